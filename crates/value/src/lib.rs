@@ -1,4 +1,33 @@
-//! Types and values of the configuration language.
+//! Types and values of the configuration language, with go-cty's semantics.
+//!
+//! Invariants:
+//! - Values are immutable and shared: a clone is at most a reference count.
+//! - Each collection caches whether it holds an unknown and which marks it holds.
+//! - Strings, keys and attribute names are in Unicode normal form C; keys and names are sorted by their bytes.
+//! - Sets hold distinct, unmarked elements in go-cty's order; the marks of an element move to its set.
+//! - A value's type never has optional attributes: only constraints do.
+
+mod entries;
+mod equality;
+mod marks;
+mod number;
+mod path;
+mod refinements;
+mod set;
+mod text;
+mod types;
+mod value;
+mod walk;
+
+pub use dashu_int::IBig as Integer;
+pub use entries::{Entries, Names};
+pub use marks::Marks;
+pub use number::{Number, NumberError};
+pub use path::{Path, Step};
+pub use refinements::{Bound, Refinements};
+pub use text::{go_quote, normalize, write_go_quoted};
+pub use types::{ObjectType, Type};
+pub use value::{Value, View};
 
 /// Shared immutable text.
 pub type Str = arcstr::ArcStr;
