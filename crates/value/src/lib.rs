@@ -7,9 +7,14 @@
 //! - Sets hold distinct, unmarked elements in go-cty's order; the marks of an element move to its set.
 //! - A value's type never has optional attributes: only constraints do.
 
+mod codec;
+mod convert;
 mod entries;
 mod equality;
+mod error;
+pub mod json;
 mod marks;
+pub mod msgpack;
 mod number;
 mod path;
 mod refinements;
@@ -19,8 +24,10 @@ mod types;
 mod value;
 mod walk;
 
+pub use convert::{can_convert, can_convert_safely, conformance_errors, convert, unify, unify_safely};
 pub use dashu_int::IBig as Integer;
 pub use entries::{Entries, Names};
+pub use error::ConvertError;
 pub use marks::Marks;
 pub use number::{Number, NumberError};
 pub use path::{Path, Step};
@@ -28,6 +35,9 @@ pub use refinements::{Bound, Refinements};
 pub use text::{go_quote, normalize, write_go_quoted};
 pub use types::{ObjectType, Type};
 pub use value::{Value, View};
+
+/// The deepest nesting that decoders accept.
+pub const MAX_DEPTH: u32 = 512;
 
 /// Shared immutable text.
 pub type Str = arcstr::ArcStr;

@@ -1,6 +1,7 @@
 //! Types and type constraints.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::entries::{position, sort_pairs};
@@ -23,14 +24,15 @@ pub enum Type {
 }
 
 /// The attributes of an object type, sorted by name.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct ObjectType {
     names: Names,
     types: Box<[Type]>,
     /// Empty when no attribute is optional.
     optional: Box<[bool]>,
     has_dynamic: bool,
-    has_optional: bool,
+    /// The type without optional attributes, if it has any at any depth.
+    required: Option<Type>,
 }
 
 impl ObjectType {
@@ -39,7 +41,9 @@ impl ObjectType {
         let optional: Box<[bool]> = if optional.contains(&true) { optional.into() } else { Box::default() };
         let has_dynamic = types.iter().any(Type::has_dynamic);
         let has_optional = !optional.is_empty() || types.iter().any(Type::has_optional);
-        ObjectType { names, types: types.into(), optional, has_dynamic, has_optional }
+        let required = has_optional
+            .then(|| Type::object_from_names(names.clone(), types.iter().map(Type::without_optional).collect()));
+        ObjectType { names, types: types.into(), optional, has_dynamic, required }
     }
 
     pub fn names(&self) -> &Names {
@@ -76,6 +80,12 @@ impl ObjectType {
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Str, &Type)> + Clone {
         self.names.iter().zip(&self.types)
+    }
+}
+
+impl Hash for ObjectType {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.names, &self.types).hash(state);
     }
 }
 
@@ -172,6 +182,11 @@ impl Type {
         }
     }
 
+    /// The same kind of collection with another element type.
+    pub(crate) fn with_element(&self, element: Type) -> Type {
+        self.with_children([element].into_iter())
+    }
+
     /// Whether `Dynamic` appears at any depth.
     pub fn has_dynamic(&self) -> bool {
         match self {
@@ -184,7 +199,7 @@ impl Type {
     /// Whether an optional attribute appears at any depth.
     pub fn has_optional(&self) -> bool {
         match self {
-            Type::Object(object) => object.has_optional,
+            Type::Object(object) => object.required.is_some(),
             _ => self.children().iter().any(Type::has_optional),
         }
     }
@@ -195,7 +210,11 @@ impl Type {
     }
 
     pub(crate) fn into_required(self) -> Type {
-        if self.has_optional() { self.with_children(self.children().iter().map(Type::without_optional)) } else { self }
+        match &self {
+            Type::Object(object) => object.required.clone().unwrap_or(self),
+            _ if self.has_optional() => self.with_children(self.children().iter().map(Type::without_optional)),
+            _ => self,
+        }
     }
 
     /// Whether this type is `constraint` with each `Dynamic` filled in.

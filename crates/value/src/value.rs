@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::entries::{NO_NAMES, sort_pairs};
 use crate::text::normalize_shared;
-use crate::{Entries, Marks, Names, Number, Refinements, Str, Type, set};
+use crate::{ConvertError, Entries, Marks, Names, Number, Refinements, Str, Type, set};
 
 /// A value. The default is the untyped null.
 ///
@@ -147,6 +147,24 @@ impl Value {
             _ => (Kind::List, Marks::NONE),
         };
         Value::container(kind, names, values, ty.into()).with_marks(marks)
+    }
+
+    /// A container shaped like `constraint`, whose open types come from the `values`, which must conform.
+    pub(crate) fn assemble(constraint: &Type, names: Option<Names>, values: Vec<Value>) -> Result<Value, ConvertError> {
+        let is_open = constraint.has_dynamic();
+        if !constraint.is_collection() {
+            let kind = if names.is_some() { Kind::Object } else { Kind::Tuple };
+            let ty = if is_open { OnceLock::new() } else { constraint.without_optional().into() };
+            return Ok(Value::container(kind, names, values, ty));
+        }
+        let mut types = values.iter().map(Value::ty).filter(|ty| !ty.is_dynamic());
+        let ty = match is_open.then(|| types.next()).flatten() {
+            Some(first) if types.any(|ty| ty != first) => return Err(ConvertError::mixed_elements(constraint)),
+            Some(first) => constraint.with_element(first.clone()),
+            None if is_open && !values.is_empty() => constraint.with_element(Type::Dynamic),
+            None => constraint.clone(),
+        };
+        Ok(Value::collection(ty, names, values))
     }
 
     pub(crate) fn container(kind: Kind, names: Option<Names>, values: Vec<Value>, ty: OnceLock<Type>) -> Value {

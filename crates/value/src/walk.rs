@@ -28,9 +28,7 @@ impl Value {
             Value::container(container.kind, names, children, OnceLock::new())
         } else {
             let ty = match children.iter().map(Value::ty).find(|ty| !ty.is_dynamic()) {
-                Some(element) if self.ty().element() != Some(element) => {
-                    self.ty().with_children([element.clone()].into_iter())
-                }
+                Some(element) if self.ty().element() != Some(element) => self.ty().with_element(element.clone()),
                 _ => self.ty().clone(),
             };
             Value::collection(ty, names, children)

@@ -1,0 +1,60 @@
+//! The error of conversions and codecs.
+
+use std::fmt;
+
+use crate::{MAX_DEPTH, Path, Step, Type};
+
+/// Why a value could not become another type or an encoding, or be read from one. It never quotes a value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct ConvertError {
+    /// The part of the value at fault.
+    pub path: Path,
+    pub message: String,
+}
+
+impl ConvertError {
+    #[cold]
+    pub(crate) fn new(message: impl ToString) -> ConvertError {
+        ConvertError { path: Path::new(), message: message.to_string() }
+    }
+
+    pub(crate) fn expected(wanted: &Type, found: &str) -> ConvertError {
+        ConvertError::new(format!("expected {}, found {found}", wanted.friendly_name()))
+    }
+
+    pub(crate) fn mixed_elements(collection: &Type) -> ConvertError {
+        ConvertError::new(format!("the elements have no type in common, which a {} needs", collection.friendly_name()))
+    }
+
+    pub(crate) fn tuple_length(wanted: usize, found: usize) -> ConvertError {
+        ConvertError::new(format!("expected a tuple of length {wanted}, found one of length {found}"))
+    }
+
+    pub(crate) fn missing_attribute(name: &str) -> ConvertError {
+        ConvertError::new(format!("the required attribute {name:?} is missing"))
+    }
+
+    pub(crate) fn unexpected_attribute(name: &str) -> ConvertError {
+        ConvertError::new(format!("the attribute {name:?} is not expected here"))
+    }
+
+    pub(crate) fn too_deep() -> ConvertError {
+        ConvertError::new(format!("the value is nested more than {MAX_DEPTH} levels deep"))
+    }
+
+    /// The same error, seen from the parent.
+    #[cold]
+    pub(crate) fn within(mut self, step: Step) -> ConvertError {
+        // The path to a part that is too deep would fill the screen.
+        if self != ConvertError::too_deep() {
+            self.path.0.insert(0, step);
+        }
+        self
+    }
+}
+
+impl fmt::Display for ConvertError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.path.is_empty() { f.write_str(&self.message) } else { write!(f, "at {}: {}", self.path, self.message) }
+    }
+}
