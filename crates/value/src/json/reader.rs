@@ -71,6 +71,10 @@ impl<'a> Reader<'a> {
         found
     }
 
+    pub(super) fn accept_null(&mut self) -> bool {
+        self.peek().is_some() && self.take(b"null")
+    }
+
     pub(super) fn require(&mut self, punctuation: u8) -> Result<()> {
         if self.accept(punctuation) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(punctuation)))) }
     }

@@ -75,6 +75,9 @@ pub(super) fn read_type(reader: &mut Reader) -> Result<Type> {
         "list" => Type::list(reader.nested(read_type)?),
         "set" => Type::set(reader.nested(read_type)?),
         "map" => Type::map(reader.nested(read_type)?),
+        // Go writes some empty slices and maps as null.
+        "tuple" if reader.accept_null() => Type::tuple([]),
+        "object" if reader.accept_null() => Type::empty_object(),
         "tuple" => {
             reader.require(b'[')?;
             Type::tuple(reader.elements(|reader, _| read_type(reader))?)
