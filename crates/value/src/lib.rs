@@ -32,7 +32,7 @@ pub use marks::Marks;
 pub use number::{Number, NumberError};
 pub use path::{Path, Step};
 pub use refinements::{Bound, Refinements};
-pub use text::{go_quote, normalize, write_go_quoted};
+pub use text::{go_quote, is_printable, normalize, write_go_quoted};
 pub use types::{ObjectType, Type};
 pub use value::{Value, View};
 

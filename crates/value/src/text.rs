@@ -68,7 +68,8 @@ pub fn write_go_quoted(out: &mut String, text: &str) {
     out.push('"');
 }
 
-fn is_printable(character: char) -> bool {
+/// Whether the character leaves a mark on the page. No kind of space does.
+pub fn is_printable(character: char) -> bool {
     use GeneralCategory::*;
     !matches!(
         get_general_category(character),

@@ -1,0 +1,229 @@
+//! Errors and warnings, as data. Rendering them is another crate's job.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use crate::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// One error or warning. It is one pointer wide, and dereferences to its [`DiagnosticData`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Diagnostic(Box<DiagnosticData>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DiagnosticData {
+    pub severity: Severity,
+    pub summary: String,
+    pub detail: String,
+    pub span: Option<Span>,
+    /// The resource instance concerned.
+    pub address: Option<String>,
+    pub values: Vec<DiagnosticValue>,
+    /// The fix. May have several lines.
+    pub hint: Option<String>,
+}
+
+/// A value involved in a diagnostic, such as `var.x` and `is "a"`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DiagnosticValue {
+    pub reference: String,
+    pub statement: String,
+}
+
+impl Diagnostic {
+    #[cold]
+    pub fn new(severity: Severity, summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
+        let (summary, detail) = (summary.into(), detail.into());
+        let values = Vec::new();
+        Diagnostic(Box::new(DiagnosticData {
+            severity,
+            summary,
+            detail,
+            span: None,
+            address: None,
+            values,
+            hint: None,
+        }))
+    }
+
+    pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Error, summary, detail)
+    }
+
+    pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(Severity::Warning, summary, detail)
+    }
+
+    /// Sets the place. Takes a `Span` or an `Option<Span>`.
+    #[must_use]
+    pub fn at(mut self, span: impl Into<Option<Span>>) -> Diagnostic {
+        self.0.span = span.into().filter(|span| *span != Span::default());
+        self
+    }
+
+    /// Sets the place, unless there is one already.
+    #[must_use]
+    pub fn or_at(self, span: Span) -> Diagnostic {
+        if self.span.is_some() { self } else { self.at(span) }
+    }
+
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Diagnostic {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    #[must_use]
+    pub fn address(mut self, address: impl ToString) -> Diagnostic {
+        self.0.address = Some(address.to_string());
+        self
+    }
+
+    #[must_use]
+    pub fn value(mut self, reference: impl Into<String>, statement: impl Into<String>) -> Diagnostic {
+        self.0.values.push(DiagnosticValue { reference: reference.into(), statement: statement.into() });
+        self
+    }
+
+    /// Ends the detail with `Did you mean "x"?` if a candidate is close to `name`.
+    #[must_use]
+    pub fn suggest<'a>(mut self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Diagnostic {
+        if let Some(close) = did_you_mean(name, candidates) {
+            self.0.detail.push_str(&format!(" Did you mean \"{close}\"?"));
+        }
+        self
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl Deref for Diagnostic {
+    type Target = DiagnosticData;
+
+    fn deref(&self) -> &DiagnosticData {
+        &self.0
+    }
+}
+
+impl DerefMut for Diagnostic {
+    fn deref_mut(&mut self) -> &mut DiagnosticData {
+        &mut self.0
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let separator = if self.detail.is_empty() { "" } else { ": " };
+        write!(formatter, "{}{separator}{}", self.summary, self.detail)
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// A list of diagnostics. It dereferences to a `Vec`, for `push`, `iter`, `retain` and the rest.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    pub fn new() -> Diagnostics {
+        Diagnostics::default()
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.0.iter().any(Diagnostic::is_error)
+    }
+
+    /// Keeps the diagnostics of a failure, and gives the value of a success.
+    pub fn take<T>(&mut self, result: Result<T, impl Into<Diagnostics>>) -> Option<T> {
+        result.map_err(|error| self.0.extend(error.into())).ok()
+    }
+
+    /// Keeps the diagnostics of a `(value, diagnostics)` pair, and gives the value.
+    pub fn absorb<T>(&mut self, (value, diagnostics): (T, Diagnostics)) -> T {
+        self.0.extend(diagnostics);
+        value
+    }
+}
+
+impl Deref for Diagnostics {
+    type Target = Vec<Diagnostic>;
+
+    fn deref(&self) -> &Vec<Diagnostic> {
+        &self.0
+    }
+}
+
+impl DerefMut for Diagnostics {
+    fn deref_mut(&mut self) -> &mut Vec<Diagnostic> {
+        &mut self.0
+    }
+}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Diagnostics {
+        Diagnostics(vec![diagnostic])
+    }
+}
+
+impl From<Vec<Diagnostic>> for Diagnostics {
+    fn from(list: Vec<Diagnostic>) -> Diagnostics {
+        Diagnostics(list)
+    }
+}
+
+impl FromIterator<Diagnostic> for Diagnostics {
+    fn from_iter<I: IntoIterator<Item = Diagnostic>>(items: I) -> Diagnostics {
+        Diagnostics(items.into_iter().collect())
+    }
+}
+
+impl IntoIterator for Diagnostics {
+    type Item = Diagnostic;
+    type IntoIter = std::vec::IntoIter<Diagnostic>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Diagnostics {
+    type Item = &'a Diagnostic;
+    type IntoIter = std::slice::Iter<'a, Diagnostic>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for Diagnostics {}
+
+/// The candidate nearest to `name`, if one is near enough to be a slip. The first wins a tie.
+pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Measuring costs the product of the two lengths.
+    const LONGEST_NAME: usize = 256;
+    if name.len() > LONGEST_NAME {
+        return None;
+    }
+    let allowed = name.len().div_ceil(3).clamp(1, 3);
+    let lowercase = name.to_lowercase();
+    candidates
+        .into_iter()
+        .filter(|candidate| *candidate != name && candidate.len().abs_diff(name.len()) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&lowercase, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}

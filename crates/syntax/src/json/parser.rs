@@ -1,0 +1,197 @@
+//! A JSON parser that keeps spans, repeated keys and every digit of a number.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use oxisol_value::{Number, Str, Value};
+
+use crate::native::{template_at, too_deep};
+use crate::source::check_size;
+use crate::{Diagnostic, Expr, ExprKind, FileId, JsonString, MAX_NESTING, ObjectItem, Source, Span};
+
+type Parsed<T> = Result<T, Diagnostic>;
+
+struct Parser<'a> {
+    text: &'a str,
+    file: FileId,
+    position: usize,
+}
+
+pub(super) fn parse(source: &Source) -> Parsed<Expr> {
+    check_size(&source.text, source.whole())?;
+    let mut parser = Parser { text: &source.text, file: source.id, position: 0 };
+    if source.text.starts_with('\u{feff}') {
+        return Err(parser
+            .error("A JSON file cannot start with a byte order mark.")
+            .hint("save it as UTF-8 without a BOM"));
+    }
+    let value = parser.value(0)?;
+    match parser.peek() {
+        None => Ok(value),
+        Some(_) => Err(parser.expected("the end of the text")),
+    }
+}
+
+impl Parser<'_> {
+    fn peek(&mut self) -> Option<u8> {
+        let bytes = self.text.as_bytes();
+        while let Some(b' ' | b'\t' | b'\r' | b'\n') = bytes.get(self.position) {
+            self.position += 1;
+        }
+        bytes.get(self.position).copied()
+    }
+
+    fn take_if(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.position += usize::from(found);
+        found
+    }
+
+    fn since(&self, start: usize) -> Span {
+        Span::new(self.file, start, self.position)
+    }
+
+    fn error(&self, detail: impl Into<String>) -> Diagnostic {
+        let span = Span::new(self.file, self.position, self.text.ceil_char_boundary(self.position + 1));
+        Diagnostic::error("Invalid JSON", detail).at(span)
+    }
+
+    fn expected(&mut self, wanted: &str) -> Diagnostic {
+        let next = self.peek();
+        let error = self.error(format!("Expected {wanted} here."));
+        match next {
+            Some(b'/' | b'#') => error.hint("JSON has no comments; in a block, a property named \"//\" is ignored"),
+            Some(b'\'') => error.hint("strings take double quotes"),
+            Some(b'=') => error.hint("JSON puts a colon between a name and its value"),
+            _ => error,
+        }
+    }
+
+    fn value(&mut self, depth: usize) -> Parsed<Expr> {
+        let (first, start) = (self.peek(), self.position);
+        if depth > MAX_NESTING {
+            return Err(too_deep(self.since(start)));
+        }
+        let kind = match first {
+            Some(b'{') => self.object(depth),
+            Some(b'[') => self.list(b']', |parser| parser.value(depth + 1)).map(|items| ExprKind::Tuple(items.into())),
+            Some(b'"') => self.string(),
+            _ => self.word().map(ExprKind::Literal),
+        }?;
+        Ok(Expr::new(kind, self.since(start)))
+    }
+
+    fn list<T>(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let open = self.position;
+        self.position += 1;
+        let mut items = Vec::new();
+        if self.take_if(close) {
+            return Ok(items);
+        }
+        loop {
+            items.push(item(self)?);
+            if self.take_if(close) {
+                return Ok(items);
+            }
+            self.comma(open, close)?;
+        }
+    }
+
+    fn comma(&mut self, open: usize, close: u8) -> Parsed<()> {
+        let one_byte = |start: usize| Span::new(self.file, start, start + 1);
+        let (open, comma) = (one_byte(open), one_byte(self.position));
+        if self.peek().is_none() {
+            return Err(self.error(format!("This has no {} to close it.", char::from(close))).at(open));
+        }
+        if !self.take_if(b',') {
+            return Err(self.expected(&format!("a comma or {}", char::from(close))));
+        }
+        if self.peek() == Some(close) {
+            return Err(self.error("JSON allows no comma after the last item.").at(comma).hint("remove the comma"));
+        }
+        Ok(())
+    }
+
+    fn object(&mut self, depth: usize) -> Parsed<ExprKind> {
+        let mut items = self.list(b'}', |parser| {
+            if parser.peek() != Some(b'"') {
+                return Err(parser.expected("a property's name in double quotes"));
+            }
+            let key = parser.value(depth)?;
+            if !parser.take_if(b':') {
+                return Err(parser.expected("a colon"));
+            }
+            Ok(ObjectItem { key, value: parser.value(depth + 1)? })
+        })?;
+        mark_repeats(&mut items);
+        Ok(ExprKind::Object(items.into()))
+    }
+
+    fn word(&mut self) -> Parsed<Value> {
+        let rest = &self.text[self.position..];
+        let length = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
+        let value = match &rest[..length] {
+            "true" => Value::from(true),
+            "false" => Value::from(false),
+            "null" => Value::NULL,
+            word if serde_json::from_str::<serde::de::IgnoredAny>(word).is_ok() => {
+                Value::from(Number::parse(word).map_err(|_| self.error("This number is too large."))?)
+            }
+            _ => return Err(self.expected("a JSON value")),
+        };
+        self.position += length;
+        Ok(value)
+    }
+
+    fn string(&mut self) -> Parsed<ExprKind> {
+        let (start, bytes) = (self.position, self.text.as_bytes());
+        let (mut end, mut escaped) = (start + 1, false);
+        loop {
+            match bytes.get(end) {
+                Some(b'"') => break,
+                Some(b'\\') => (end, escaped) = (end + 2, true),
+                Some(b' '..) => end += 1,
+                _ => {
+                    return Err(
+                        self.error("This string has no closing quote on its line, or holds a control character.")
+                    );
+                }
+            }
+        }
+        let raw = &self.text[start + 1..end];
+        let text = if escaped { self.unescape(&self.text[start..=end])? } else { raw.into() };
+        self.position = end + 1;
+        let is_template = memchr::memchr_iter(b'{', text.as_bytes()).any(|brace| text[..brace].ends_with(['$', '%']));
+        let span = self.since(start);
+        let template = if is_template {
+            let parsed = template_at(&text, Span::new(self.file, start + 1, end));
+            parsed.unwrap_or_else(|error| Expr::new(ExprKind::Invalid(error), span))
+        } else {
+            Expr::literal(Value::from(text.clone()), span)
+        };
+        Ok(ExprKind::JsonString(Arc::new(JsonString { text, template, repeated: false })))
+    }
+
+    fn unescape(&self, quoted: &str) -> Parsed<Str> {
+        serde_json::from_str::<String>(quoted)
+            .map(Str::from)
+            .map_err(|_| self.error("This string holds an invalid escape sequence.").hint(r"for a backslash, write \\"))
+    }
+}
+
+fn mark_repeats(items: &mut [ObjectItem]) {
+    if items.len() < 2 {
+        return;
+    }
+    let mut seen = HashSet::with_capacity(items.len());
+    for ObjectItem { key, .. } in items {
+        if let ExprKind::JsonString(string) = &mut key.kind
+            && !seen.insert(string.text.clone())
+        {
+            let detail = format!("This object has the key {} already.", crate::quote(&string.text));
+            let error = Diagnostic::error("Duplicate object key", detail).at(key.span);
+            let template = Expr::new(ExprKind::Invalid(error), key.span);
+            *string = Arc::new(JsonString { text: string.text.clone(), template, repeated: true });
+        }
+    }
+}

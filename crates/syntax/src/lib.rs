@@ -1,0 +1,27 @@
+//! Text in, trees out: sources and spans, diagnostics, the native and JSON parsers, and the formatter.
+//!
+//! Both syntaxes produce one tree, which is immutable and cheap to clone. No tree is deeper than [`MAX_DEPTH`], so code
+//! that walks one may recurse. A parser that reports an error returns only the part that it understood: do not look for
+//! further mistakes in it. Nothing here reads a file.
+
+mod body;
+mod diagnostic;
+mod expr;
+mod json;
+mod native;
+mod schema;
+mod source;
+mod statics;
+mod write;
+
+pub use body::{Attribute, Block, Body, Label};
+pub use diagnostic::{Diagnostic, DiagnosticData, DiagnosticValue, Diagnostics, Severity, did_you_mean};
+pub use expr::{
+    Access, Binary, BinaryOperator, Call, Conditional, Expr, ExprKind, For, Index, JsonString, ObjectItem, Splat, Step,
+    StepKind, Traversal, UnaryOperator,
+};
+pub use json::{parse_json_expression, parse_json_file};
+pub use native::{MAX_DEPTH, MAX_NESTING, parse_expression, parse_file, parse_template, parse_traversal};
+pub use schema::{AttributeSchema, BlockSchema, BodySchema, Content};
+pub use source::{FileId, MAX_SOURCE_SIZE, Position, Source, Sources, Span};
+pub use write::{is_identifier, quote, write_value};

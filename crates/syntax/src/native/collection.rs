@@ -1,0 +1,177 @@
+//! What is written as a list of things: tuples, objects, `for` expressions and calls.
+
+use std::sync::Arc;
+
+use oxisol_value::Str;
+
+use super::lexer::{Kind, Token};
+use super::parser::{Parsed, Parser};
+use crate::{Call, Expr, ExprKind, For, ObjectItem, Traversal};
+
+const INVALID_FOR: &str = "Invalid for expression";
+
+/// `for key, value in collection`.
+pub(super) struct ForHeader {
+    key_variable: Option<Str>,
+    value_variable: Str,
+    collection: Expr,
+}
+
+impl ForHeader {
+    pub(super) fn with_value(self, value: Expr) -> For {
+        let ForHeader { key_variable, value_variable, collection } = self;
+        For { key_variable, value_variable, collection, key: None, value, condition: None, group: false }
+    }
+}
+
+impl Parser<'_> {
+    pub(super) fn tuple(&mut self) -> Parsed<ExprKind> {
+        let open = self.take();
+        let outer = std::mem::replace(&mut self.newlines, false);
+        let kind = if self.at_keyword("for") {
+            self.for_expression(Kind::CloseBracket)?
+        } else {
+            let mut items = Vec::new();
+            while !self.take_if(Kind::CloseBracket) {
+                items.push(self.expression()?);
+                self.separator(open, Kind::CloseBracket, "a comma or a closing bracket")?;
+            }
+            ExprKind::Tuple(items.into())
+        };
+        self.newlines = outer;
+        Ok(kind)
+    }
+
+    /// Takes a comma, unless the list ends here.
+    fn separator(&mut self, open: Token, close: Kind, wanted: &str) -> Parsed<()> {
+        match self.peek().kind {
+            Kind::End => Err(self.unclosed(open)),
+            kind if kind == close => Ok(()),
+            _ => self.expect(Kind::Comma, "Missing separator", wanted).map(drop),
+        }
+    }
+
+    pub(super) fn object(&mut self) -> Parsed<ExprKind> {
+        let open = self.take();
+        let outer = std::mem::replace(&mut self.newlines, false);
+        let kind = if self.at_keyword("for") { self.for_expression(Kind::CloseBrace) } else { self.object_items(open) };
+        self.newlines = outer;
+        kind
+    }
+
+    fn object_items(&mut self, open: Token) -> Parsed<ExprKind> {
+        self.newlines = true;
+        let mut items = Vec::new();
+        loop {
+            while self.take_if(Kind::Newline) {}
+            if self.take_if(Kind::CloseBrace) {
+                return Ok(ExprKind::Object(items.into()));
+            }
+            let key = self.object_key(open)?;
+            items.push(ObjectItem { key, value: self.expression()? });
+            if !self.take_if(Kind::Newline) {
+                self.separator(open, Kind::CloseBrace, "a comma, a new line or a closing brace")?;
+            }
+        }
+    }
+
+    fn object_key(&mut self, open: Token) -> Parsed<Expr> {
+        let first = self.peek();
+        let mut key = self.expression()?;
+        key.kind = match key.kind {
+            ExprKind::Traversal(traversal) => ExprKind::BareKey(traversal),
+            // Even `null` and `true` are only names here.
+            ExprKind::Literal(_) if first.kind == Kind::Identifier => ExprKind::BareKey(Arc::new(Traversal {
+                root: self.text(first).into(),
+                root_span: key.span,
+                steps: vec![],
+            })),
+            other => other,
+        };
+        if self.take_if(Kind::Equals) || self.take_if(Kind::Colon) {
+            Ok(key)
+        } else {
+            Err(self.key_without_value(open))
+        }
+    }
+
+    pub(super) fn for_header(&mut self) -> Parsed<ForHeader> {
+        let variable = |parser: &mut Self| {
+            parser.expect(Kind::Identifier, INVALID_FOR, "a variable name").map(|name| Str::from(parser.text(name)))
+        };
+        let first = variable(self)?;
+        let (key_variable, value_variable) =
+            if self.take_if(Kind::Comma) { (Some(first), variable(self)?) } else { (None, first) };
+        if !self.at_keyword("in") {
+            return Err(self.unexpected(INVALID_FOR, "the word \"in\""));
+        }
+        self.take();
+        Ok(ForHeader { key_variable, value_variable, collection: self.expression()? })
+    }
+
+    fn for_expression(&mut self, close: Kind) -> Parsed<ExprKind> {
+        self.take();
+        let header = self.for_header()?;
+        self.expect(Kind::Colon, INVALID_FOR, "a colon after the collection")?;
+        let mut result = Arc::new(header.with_value(self.expression()?));
+        self.for_ending(Arc::make_mut(&mut result), close)?;
+        Ok(ExprKind::For(result))
+    }
+
+    fn for_ending(&mut self, result: &mut For, close: Kind) -> Parsed<()> {
+        if close == Kind::CloseBrace {
+            if !self.take_if(Kind::Arrow) {
+                let error = self.unexpected(INVALID_FOR, "\"=>\" after the key");
+                let error = error.hint("write {for ... : KEY => VALUE} for an object, or [for ... : VALUE] for a list");
+                return Err(if self.peek().kind == Kind::Equals { error } else { error.at(result.value.span) });
+            }
+            result.key = Some(std::mem::replace(&mut result.value, self.expression()?));
+            result.group = self.take_if(Kind::Ellipsis);
+        } else if matches!(self.peek().kind, Kind::Arrow | Kind::Ellipsis) {
+            let error = self.unexpected(INVALID_FOR, "a closing bracket").at(result.value.span);
+            return Err(error.hint("keys and grouping need braces: {for ... : KEY => VALUE}"));
+        }
+        if self.at_keyword("if") {
+            self.take();
+            result.condition = Some(self.expression()?);
+        }
+        self.expect(
+            close,
+            INVALID_FOR,
+            if close == Kind::CloseBrace { "a closing brace" } else { "a closing bracket" },
+        )?;
+        Ok(())
+    }
+
+    pub(super) fn call(&mut self, first: Token) -> Parsed<ExprKind> {
+        let name = self.function_name(first)?;
+        let mut call = Call { name, name_span: self.since(first), arguments: Vec::new(), expand_last: false };
+        let open = self.expect(Kind::OpenParenthesis, "Invalid function call", "an opening parenthesis")?;
+        let outer = std::mem::replace(&mut self.newlines, false);
+        while !self.take_if(Kind::CloseParenthesis) {
+            call.arguments.push(self.expression()?);
+            if self.take_if(Kind::Ellipsis) {
+                call.expand_last = true;
+                self.expect(Kind::CloseParenthesis, "Invalid function call", "a closing parenthesis after \"...\"")?;
+                break;
+            }
+            self.separator(open, Kind::CloseParenthesis, "a comma or a closing parenthesis")?;
+        }
+        self.newlines = outer;
+        Ok(ExprKind::Call(Arc::new(call)))
+    }
+
+    fn function_name(&mut self, first: Token) -> Parsed<Str> {
+        if self.peek().kind != Kind::DoubleColon {
+            return Ok(self.text(first).into());
+        }
+        let mut name = self.text(first).to_owned();
+        while self.take_if(Kind::DoubleColon) {
+            name.push_str("::");
+            name.push_str(
+                self.expect(Kind::Identifier, "Invalid function call", "a name after \"::\"")?.text(self.source),
+            );
+        }
+        Ok(name.into())
+    }
+}

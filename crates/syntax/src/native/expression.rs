@@ -1,0 +1,226 @@
+//! Operators, terms, and the steps that follow a term.
+
+use std::sync::Arc;
+
+use oxisol_value::{Number, Str, Value};
+
+use super::lexer::{Kind, MINUS, STAR, Token};
+use super::parser::{Parsed, Parser};
+use crate::{
+    Access, Binary, BinaryOperator, Conditional, Diagnostic, Expr, ExprKind, Index, Splat, Step, StepKind, Traversal,
+    UnaryOperator,
+};
+
+fn precedence(operator: BinaryOperator) -> u8 {
+    use BinaryOperator as Op;
+    match operator {
+        Op::Or => 1,
+        Op::And => 2,
+        Op::Equal | Op::NotEqual => 3,
+        Op::Less | Op::LessOrEqual | Op::Greater | Op::GreaterOrEqual => 4,
+        Op::Add | Op::Subtract => 5,
+        Op::Multiply | Op::Divide | Op::Modulo => 6,
+    }
+}
+
+impl Parser<'_> {
+    pub(super) fn whole_expression(mut self) -> Parsed<Expr> {
+        let expr = self.expression()?;
+        self.expect(Kind::End, "Extra text after expression", "the end of the expression")?;
+        Ok(expr)
+    }
+
+    pub(super) fn whole_traversal(mut self) -> Parsed<Traversal> {
+        const SUMMARY: &str = "Invalid address";
+        let root = self.expect(Kind::Identifier, SUMMARY, "a name")?;
+        let mut steps = Vec::new();
+        while !self.take_if(Kind::End) {
+            let first = self.peek();
+            let kind = if self.take_if(Kind::Dot) {
+                StepKind::Attribute(self.expect(Kind::Identifier, SUMMARY, "a name")?.text(self.source).into())
+            } else {
+                self.expect(Kind::OpenBracket, SUMMARY, "a dot or an opening bracket")?;
+                let key = match self.peek().kind {
+                    Kind::Number => self.number()?,
+                    Kind::OpenQuote => Value::from(self.plain_string("key")?),
+                    _ => return Err(self.unquoted_key(SUMMARY)),
+                };
+                self.expect(Kind::CloseBracket, SUMMARY, "a closing bracket")?;
+                StepKind::Index(key)
+            };
+            steps.push(Step { kind, span: self.since(first) });
+        }
+        Ok(Traversal { root: self.text(root).into(), root_span: self.span(root), steps })
+    }
+
+    pub(super) fn expression(&mut self) -> Parsed<Expr> {
+        self.nested(|parser| {
+            let first = parser.binary(0)?;
+            if parser.peek().kind == Kind::Question { parser.conditional(first) } else { Ok(first) }
+        })
+    }
+
+    /// Reads `a ? b : c ? d : e` in a loop, so that a long chain does not count as nesting.
+    fn conditional(&mut self, mut last: Expr) -> Parsed<Expr> {
+        let mut arms = Vec::new();
+        while self.take_if(Kind::Question) {
+            let if_true = self.expression()?;
+            self.expect(Kind::Colon, "Incomplete conditional", "a colon and the value for a false condition")?;
+            arms.push((std::mem::replace(&mut last, self.binary(0)?), if_true));
+            self.grow()?;
+        }
+        Ok(arms.into_iter().rfold(last, |if_false, (condition, if_true)| {
+            let span = condition.span.to(if_false.span);
+            Expr::new(ExprKind::Conditional(Arc::new(Conditional { condition, if_true, if_false })), span)
+        }))
+    }
+
+    fn binary(&mut self, above: u8) -> Parsed<Expr> {
+        let mut left = self.operand()?;
+        while let Kind::Operator(operator) = self.peek().kind
+            && precedence(operator) > above
+        {
+            self.take();
+            let right = self.nested(|parser| parser.binary(precedence(operator)))?;
+            self.grow()?;
+            let span = left.span.to(right.span);
+            left = Expr::new(ExprKind::Binary(Arc::new(Binary { operator, left, right })), span);
+        }
+        Ok(left)
+    }
+
+    fn operand(&mut self) -> Parsed<Expr> {
+        let term = self.term()?;
+        if matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) { self.steps(term) } else { Ok(term) }
+    }
+
+    fn term(&mut self) -> Parsed<Expr> {
+        let first = self.peek();
+        let kind = match first.kind {
+            Kind::Number => self.number().map(ExprKind::Literal),
+            Kind::Identifier => self.named(),
+            Kind::OpenQuote | Kind::OpenHeredoc => self.string(),
+            Kind::OpenBracket => self.tuple(),
+            Kind::OpenBrace => self.object(),
+            Kind::OpenParenthesis => self.parentheses(),
+            MINUS => self.unary(UnaryOperator::Negate),
+            Kind::Bang => self.unary(UnaryOperator::Not),
+            _ => Err(self.missing_expression()),
+        }?;
+        Ok(Expr::new(kind, self.since(first)))
+    }
+
+    fn number(&mut self) -> Parsed<Value> {
+        let token = self.take();
+        Number::parse(self.text(token)).map(Value::from).map_err(|_| {
+            let error = Diagnostic::error("Invalid number", "This is not a number, or is too large to be one.");
+            error.at(self.span(token)).hint("put a version or an address in quotes")
+        })
+    }
+
+    fn named(&mut self) -> Parsed<ExprKind> {
+        let name = self.take();
+        if matches!(self.peek().kind, Kind::OpenParenthesis | Kind::DoubleColon) {
+            return self.call(name);
+        }
+        Ok(match self.text(name) {
+            "true" => ExprKind::Literal(Value::from(true)),
+            "false" => ExprKind::Literal(Value::from(false)),
+            "null" => ExprKind::Literal(Value::NULL),
+            root => {
+                let traversal = Traversal { root: root.into(), root_span: self.span(name), steps: Vec::new() };
+                ExprKind::Traversal(Arc::new(traversal))
+            }
+        })
+    }
+
+    fn unary(&mut self, operator: UnaryOperator) -> Parsed<ExprKind> {
+        self.take();
+        Ok(ExprKind::Unary(operator, Arc::new(self.nested(Self::operand)?)))
+    }
+
+    fn parentheses(&mut self) -> Parsed<ExprKind> {
+        self.take();
+        let outer = std::mem::replace(&mut self.newlines, false);
+        let inner = self.expression()?;
+        self.expect(Kind::CloseParenthesis, "Unclosed parenthesis", "a closing parenthesis")?;
+        self.newlines = outer;
+        Ok(ExprKind::Parentheses(Arc::new(inner)))
+    }
+
+    fn steps(&mut self, mut source: Expr) -> Parsed<Expr> {
+        while matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) {
+            let first = self.take();
+            source = match (first.kind, self.take_if(STAR)) {
+                (Kind::Dot, false) => {
+                    let step = self.dotted_step(first)?;
+                    self.append(source, step)
+                }
+                (Kind::Dot, true) => self.attribute_splat(source, first),
+                (_, false) => self.index(source, first),
+                (_, true) => self.full_splat(source, first),
+            }?;
+        }
+        Ok(source)
+    }
+
+    fn dotted_step(&mut self, dot: Token) -> Parsed<Step> {
+        let next = self.peek();
+        let kind = match next.kind {
+            Kind::Identifier => StepKind::Attribute(Str::from(self.take().text(self.source))),
+            Kind::Number if !self.text(next).contains('.') => StepKind::Index(self.number()?),
+            _ => return Err(self.invalid_step()),
+        };
+        Ok(Step { kind, span: self.since(dot) })
+    }
+
+    fn append(&mut self, mut source: Expr, step: Step) -> Parsed<Expr> {
+        let span = source.span.to(step.span);
+        match &mut source.kind {
+            ExprKind::Traversal(traversal) => Arc::make_mut(traversal).steps.push(step),
+            ExprKind::Access(access) => Arc::make_mut(access).steps.push(step),
+            _ => {
+                self.grow()?;
+                return Ok(Expr::new(ExprKind::Access(Arc::new(Access { source, steps: vec![step] })), span));
+            }
+        }
+        Ok(Expr { span, ..source })
+    }
+
+    fn index(&mut self, collection: Expr, open: Token) -> Parsed<Expr> {
+        let outer = std::mem::replace(&mut self.newlines, false);
+        let key = self.expression()?;
+        self.expect(Kind::CloseBracket, "Unclosed index", "a closing bracket")?;
+        self.newlines = outer;
+        let brackets = self.since(open);
+        if let ExprKind::Literal(key) = key.kind {
+            return self.append(collection, Step { kind: StepKind::Index(key), span: brackets });
+        }
+        self.grow()?;
+        let span = collection.span.to(brackets);
+        Ok(Expr::new(ExprKind::Index(Arc::new(Index { collection, key })), span))
+    }
+
+    /// `.*` takes only the dotted steps after it. A later bracket applies to the whole result.
+    fn attribute_splat(&mut self, source: Expr, dot: Token) -> Parsed<Expr> {
+        let mut each = Expr::new(ExprKind::SplatItem, self.since(dot));
+        while self.take_if(Kind::Dot) {
+            let step = self.dotted_step(self.previous)?;
+            each = self.append(each, step)?;
+        }
+        self.splat(source, each)
+    }
+
+    fn full_splat(&mut self, source: Expr, open: Token) -> Parsed<Expr> {
+        self.expect(Kind::CloseBracket, "Unclosed splat", "a closing bracket")?;
+        let item = Expr::new(ExprKind::SplatItem, self.since(open));
+        let each = self.nested(|parser| parser.steps(item))?;
+        self.splat(source, each)
+    }
+
+    fn splat(&mut self, source: Expr, each: Expr) -> Parsed<Expr> {
+        self.grow()?;
+        let span = source.span.to(each.span);
+        Ok(Expr::new(ExprKind::Splat(Arc::new(Splat { source, each })), span))
+    }
+}

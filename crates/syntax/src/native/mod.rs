@@ -1,0 +1,58 @@
+//! The native syntax: a lexer, and a recursive-descent parser over its tokens.
+
+mod collection;
+mod expression;
+pub(crate) mod lexer;
+pub(crate) mod parser;
+mod slips;
+mod structure;
+mod template;
+
+use crate::{Body, Diagnostic, Diagnostics, Expr, Source, Span, Traversal};
+use lexer::Start;
+use parser::Parser;
+
+/// How deeply brackets, blocks and templates may nest.
+pub const MAX_NESTING: usize = 500;
+
+/// How deep an expression's tree may be. Each link of a chain such as `a + b + c` is one level.
+pub const MAX_DEPTH: usize = 2000;
+
+pub fn parse_file(source: &Source) -> (Body, Diagnostics) {
+    match lexer::lex(&source.text, source.whole(), Start::Code) {
+        Ok(tokens) => Parser::new(&source.text, source.whole(), &tokens).file(),
+        Err(error) => (Body::default(), error.into()),
+    }
+}
+
+/// Parses a text that is one expression. Newlines in it mean nothing.
+pub fn parse_expression(source: &Source) -> Result<Expr, Diagnostic> {
+    expression_at(&source.text, source.whole())
+}
+
+/// Parses a text that is a template with no quotes around it, as `templatefile` reads.
+pub fn parse_template(source: &Source) -> Result<Expr, Diagnostic> {
+    template_at(&source.text, source.whole())
+}
+
+/// Parses an address: a name, then attribute names and literal keys.
+pub fn parse_traversal(source: &Source) -> Result<Traversal, Diagnostic> {
+    traversal_at(&source.text, source.whole())
+}
+
+pub(crate) fn expression_at(text: &str, span: Span) -> Result<Expr, Diagnostic> {
+    Parser::new(text, span, &lexer::lex(text, span, Start::Code)?).whole_expression()
+}
+
+pub(crate) fn template_at(text: &str, span: Span) -> Result<Expr, Diagnostic> {
+    Parser::new(text, span, &lexer::lex(text, span, Start::Template)?).whole_template()
+}
+
+pub(crate) fn traversal_at(text: &str, span: Span) -> Result<Traversal, Diagnostic> {
+    Parser::new(text, span, &lexer::lex(text, span, Start::Code)?).whole_traversal()
+}
+
+pub(crate) fn too_deep(span: Span) -> Diagnostic {
+    let detail = format!("Brackets, blocks and templates may nest {MAX_NESTING} levels deep, and these go deeper.");
+    Diagnostic::error("Nested too deeply", detail).at(span)
+}

@@ -1,0 +1,142 @@
+//! Files, blocks and attributes.
+
+use oxisol_value::Str;
+
+use super::lexer::{Kind, Token};
+use super::parser::{Parsed, Parser};
+use crate::body::remove_repeats;
+use crate::{Attribute, Block, Body, Content, Diagnostic, Diagnostics, Label, Span};
+
+impl Parser<'_> {
+    pub(crate) fn file(mut self) -> (Body, Diagnostics) {
+        let mut content = Content::default();
+        let mut recovered = false;
+        loop {
+            (self.newlines, self.nesting) = (true, 0);
+            match self.peek().kind {
+                Kind::End => break,
+                Kind::Newline => {
+                    self.take();
+                }
+                // After a mistake, we may have resumed in the middle of a block.
+                Kind::CloseBrace if recovered => self.skip_to_next_block(),
+                _ => {
+                    if let Err(error) = self.item(&mut content) {
+                        self.diagnostics.push(error);
+                        self.skip_to_next_block();
+                        recovered = true;
+                    }
+                }
+            }
+        }
+        (self.body(content, self.whole), self.diagnostics)
+    }
+
+    /// Resumes at the next unindented `word "label"` or `word {` that follows an unindented `}`.
+    fn skip_to_next_block(&mut self) {
+        let mut closed = false;
+        while let [token, next, ..] = &self.tokens[self.index..] {
+            if self.source[..token.start as usize].ends_with('\n') {
+                closed |= token.kind == Kind::CloseBrace;
+                if closed && token.kind == Kind::Identifier && matches!(next.kind, Kind::OpenQuote | Kind::OpenBrace) {
+                    return;
+                }
+            }
+            self.index += 1;
+        }
+    }
+
+    fn body(&mut self, Content { mut attributes, blocks }: Content, span: Span) -> Body {
+        remove_repeats(&mut attributes, &mut self.diagnostics);
+        Body::new(attributes, blocks, span)
+    }
+
+    fn item(&mut self, content: &mut Content) -> Parsed<()> {
+        let name = self.item_name()?;
+        match self.peek().kind {
+            Kind::Equals => content.attributes.push(self.attribute(name)?),
+            Kind::OpenBrace | Kind::OpenQuote | Kind::Identifier => content.blocks.push(self.block(name)?),
+            _ => return Err(self.neither_argument_nor_block(name)),
+        }
+        if self.take_if(Kind::Newline) || self.peek().kind == Kind::End {
+            return Ok(());
+        }
+        Err(self.unended_line())
+    }
+
+    fn item_name(&mut self) -> Parsed<Token> {
+        if self.peek().kind == Kind::Identifier { Ok(self.take()) } else { Err(self.missing_item_name()) }
+    }
+
+    fn attribute(&mut self, name: Token) -> Parsed<Attribute> {
+        self.take();
+        self.height = 0;
+        let expr = self.expression()?;
+        Ok(Attribute { name: self.text(name).into(), expr, name_span: self.span(name), span: self.since(name) })
+    }
+
+    fn block(&mut self, kind: Token) -> Parsed<Block> {
+        let labels = self.labels()?;
+        let header_span = self.since(kind);
+        let open = self.take();
+        let content = self.nested(|parser| {
+            let content = parser.block_content(open);
+            // Blocks do not add to the height of any expression.
+            parser.height = 0;
+            content
+        })?;
+        let body = self.body(content, self.since(open));
+        let (kind_span, span) = (self.span(kind), self.since(kind));
+        Ok(Block { kind: self.text(kind).into(), labels, body, kind_span, header_span, span })
+    }
+
+    /// Stops at the opening brace.
+    fn labels(&mut self) -> Parsed<Vec<Label>> {
+        let mut labels = Vec::new();
+        loop {
+            let first = self.peek();
+            let text: Str = match first.kind {
+                Kind::OpenBrace => return Ok(labels),
+                Kind::Identifier => self.take().text(self.source).into(),
+                Kind::OpenQuote => self.plain_string("block label")?,
+                _ => return Err(self.missing_block_brace()),
+            };
+            labels.push(Label { text, span: self.since(first) });
+        }
+    }
+
+    fn block_content(&mut self, open: Token) -> Parsed<Content> {
+        let mut content = Content::default();
+        if !matches!(self.peek().kind, Kind::Newline | Kind::CloseBrace | Kind::End) {
+            content.attributes.push(self.one_line_content(open)?);
+            return Ok(content);
+        }
+        loop {
+            match self.peek().kind {
+                Kind::Newline | Kind::CloseBrace => {
+                    if self.take().kind == Kind::CloseBrace {
+                        return Ok(content);
+                    }
+                }
+                Kind::End => return Err(self.unclosed(open)),
+                _ => self.item(&mut content)?,
+            }
+        }
+    }
+
+    fn one_line_content(&mut self, open: Token) -> Parsed<Attribute> {
+        const SUMMARY: &str = "Invalid one-line block";
+        let spread = |error: Diagnostic| {
+            error.hint("a block on one line holds one argument at most; otherwise start a new line after the {")
+        };
+        let name = self.item_name()?;
+        if self.peek().kind != Kind::Equals {
+            return Err(spread(self.unexpected(SUMMARY, "an equals sign")));
+        }
+        let attribute = self.attribute(name)?;
+        match self.peek().kind {
+            Kind::End => Err(self.unclosed(open)),
+            _ => self.expect(Kind::CloseBrace, SUMMARY, "the closing brace").map(|_| attribute).map_err(spread),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Source texts, and places in them.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use oxisol_value::Str;
+use unicode_segmentation::UnicodeSegmentation;
+
+use crate::Diagnostic;
+
+/// The largest source that is parsed, in bytes. Offsets therefore fit in 32 bits.
+pub const MAX_SOURCE_SIZE: usize = 256 << 20;
+
+/// Names one text in a [`Sources`]. The default names no text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId(u32);
+
+/// A range of bytes in one text. The default is nowhere, for things that have no source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(file: FileId, start: usize, end: usize) -> Span {
+        Span { file, start: start as u32, end: end as u32 }
+    }
+
+    /// From the start of `self` to the end of `last`.
+    pub fn to(self, last: Span) -> Span {
+        Span { end: last.end, ..self }
+    }
+
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// A place in a text. Lines and columns count from 1; a column is one grapheme cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+    pub byte: usize,
+}
+
+/// One named text.
+pub struct Source {
+    pub id: FileId,
+    pub name: Str,
+    pub text: Str,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let later = memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|newline| newline + 1);
+            std::iter::once(bom_length(&self.text)).chain(later).collect()
+        })
+    }
+
+    /// The number of the line that holds `byte`.
+    pub fn line_number(&self, byte: u32) -> usize {
+        self.line_starts().partition_point(|&start| start <= byte as usize).max(1)
+    }
+
+    pub fn position(&self, byte: u32) -> Position {
+        let line = self.line_number(byte);
+        let before = self.text.get(self.line_starts()[line - 1]..byte as usize).unwrap_or_default();
+        let width = if before.is_ascii() { before.len() } else { before.graphemes(true).count() };
+        Position { line, column: width + 1, byte: byte as usize }
+    }
+
+    /// The offset and the text of a line (counted from 1), without its line ending.
+    pub fn line(&self, number: usize) -> Option<(usize, &str)> {
+        let start = *self.line_starts().get(number.checked_sub(1)?)?;
+        Some((start, self.text[start..].lines().next().unwrap_or_default()))
+    }
+
+    pub(crate) fn whole(&self) -> Span {
+        Span::new(self.id, 0, self.text.len())
+    }
+
+    /// The text under `span`; empty if the span does not fit.
+    pub fn slice(&self, span: Span) -> &str {
+        self.text.get(span.range()).unwrap_or_default()
+    }
+}
+
+// The text is left out: variable files hold secrets.
+impl fmt::Debug for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Source").field(&self.name).finish()
+    }
+}
+
+/// Every text of a run. It only grows, and through a shared reference, since templates are read during evaluation.
+#[derive(Debug, Default)]
+pub struct Sources {
+    files: RwLock<Vec<Arc<Source>>>,
+}
+
+impl Sources {
+    pub fn new() -> Sources {
+        Sources::default()
+    }
+
+    pub fn add(&self, name: impl Into<Str>, text: impl Into<Str>) -> FileId {
+        self.insert(name, text).id
+    }
+
+    /// As [`Sources::add`], but gives the whole source, which the parsers take.
+    pub fn insert(&self, name: impl Into<Str>, text: impl Into<Str>) -> Arc<Source> {
+        let (name, text) = (name.into(), text.into());
+        let mut files = self.files.write().unwrap_or_else(PoisonError::into_inner);
+        let id = FileId(files.len() as u32 + 1);
+        let source = Arc::new(Source { id, name, text, line_starts: OnceLock::new() });
+        files.push(source.clone());
+        source
+    }
+
+    /// Adds the contents of a file, which must be UTF-8.
+    pub fn load(&self, name: impl Into<Str>, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
+        let name = name.into();
+        let utf16 =
+            matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, ..]);
+        let (readable, detail) = match std::str::from_utf8(bytes) {
+            _ if utf16 => (&[][..], format!("{name} is saved as UTF-16, and only UTF-8 can be read.")),
+            Ok(text) => return Ok(self.insert(name, text)),
+            Err(error) => (&bytes[..error.valid_up_to()], format!("{name} holds bytes that are not valid UTF-8.")),
+        };
+        let file = self.add(name, String::from_utf8_lossy(readable));
+        Err(Diagnostic::error("Invalid character encoding", detail)
+            .at(Span::new(file, readable.len(), readable.len()))
+            .hint("save the file as UTF-8"))
+    }
+
+    pub fn get(&self, file: FileId) -> Option<Arc<Source>> {
+        let files = self.files.read().unwrap_or_else(PoisonError::into_inner);
+        files.get((file.0 as usize).checked_sub(1)?).cloned()
+    }
+
+    /// The texts so far, in the order in which they were added.
+    pub fn files(&self) -> Vec<Arc<Source>> {
+        self.files.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The text under `span`; empty if the span is nowhere.
+    pub fn text(&self, span: Span) -> String {
+        self.get(span.file).map(|source| source.slice(span).to_owned()).unwrap_or_default()
+    }
+
+    /// `main.tf:12`, for messages that point at a second place.
+    pub fn location(&self, span: Span) -> String {
+        match self.get(span.file) {
+            Some(source) => format!("{}:{}", source.name, source.line_number(span.start)),
+            None => "an unknown place".to_owned(),
+        }
+    }
+}
+
+pub(crate) fn bom_length(text: &str) -> usize {
+    if text.starts_with('\u{feff}') { 3 } else { 0 }
+}
+
+pub(crate) fn check_size(text: &str, span: Span) -> Result<(), Diagnostic> {
+    if text.len() <= MAX_SOURCE_SIZE {
+        return Ok(());
+    }
+    let detail = format!("This text has {} MiB, and the limit is {} MiB.", text.len() >> 20, MAX_SOURCE_SIZE >> 20);
+    Err(Diagnostic::error("File too large", detail).at(Span { end: span.start, ..span }))
+}
