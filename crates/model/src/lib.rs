@@ -1,0 +1,35 @@
+//! The vocabulary that the other crates share: addresses, schemas, state, plans and progress events, and the traits
+//! behind which providers and state stores stand.
+//!
+//! Nothing here does I/O. Whatever is stored holds its values as [`Storable`], which cannot be ephemeral.
+
+mod address;
+mod checks;
+mod event;
+mod plan;
+mod provider;
+mod schema;
+mod state;
+mod storable;
+mod store;
+
+pub use address::*;
+pub use checks::*;
+pub use event::*;
+pub use plan::*;
+pub use provider::*;
+pub use schema::*;
+pub use state::*;
+pub use storable::*;
+pub use store::*;
+
+/// The Terraform release that Oxisol is compatible with. Providers, `required_version` and the state see this one.
+pub const TERRAFORM_VERSION: &str = "1.15.5";
+
+/// Whose meaning applies where Terraform and OpenTofu read the same input differently.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    #[default]
+    Terraform,
+    OpenTofu,
+}

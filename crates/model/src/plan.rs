@@ -1,0 +1,177 @@
+//! A plan is data: all that an apply needs beside the configuration.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use oxisol_value::{Path, Str, Value};
+
+use crate::{
+    CheckResults, DeposedKey, ImportKey, InstanceAddress, InstanceKey, ProviderAddress, State, Storable, Target,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PlanMode {
+    #[default]
+    Normal,
+    Destroy,
+    RefreshOnly,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub mode: PlanMode,
+    /// RFC 3339, in UTC.
+    pub timestamp: Str,
+    /// The root module's variables as they were given, or their defaults; without the ephemeral ones.
+    pub variables: BTreeMap<Str, Storable>,
+    /// Ephemeral variables that were set for the plan, and must be set again for its apply.
+    pub apply_time_variables: BTreeSet<Str>,
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+    /// Sorted by address, the current object before deposed ones. Holds no-ops too.
+    pub changes: Vec<ResourceChange>,
+    /// What the refresh found changed outside, and what only moved. Sorted likewise.
+    pub drift: Vec<ResourceChange>,
+    /// The root module's outputs.
+    pub outputs: BTreeMap<Str, OutputChange>,
+    /// In the order in which each resource instance triggers them.
+    pub action_invocations: Vec<ActionInvocation>,
+    /// The attributes whose values may have contributed to a change.
+    pub relevant_attributes: Vec<(InstanceAddress, Path)>,
+    pub checks: CheckResults,
+    /// The state after moves, imports and the refresh. Its lineage and serial are those of the stored state.
+    pub prior_state: State,
+    /// Digests of what functions read from files, which must not change before the apply.
+    pub function_results: BTreeMap<String, String>,
+    /// Planning failed, and this is as far as it came.
+    pub errored: bool,
+    /// Applying leaves nothing for another plan to do.
+    pub complete: bool,
+    /// Applying would change something.
+    pub applyable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    NoOp,
+    Create,
+    Read,
+    Update,
+    DeleteThenCreate,
+    CreateThenDelete,
+    Delete,
+    Forget,
+    /// A replacement whose old object is only forgotten.
+    CreateThenForget,
+}
+
+impl Action {
+    pub fn is_replace(self) -> bool {
+        matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete | Self::CreateThenForget)
+    }
+
+    pub fn creates(self) -> bool {
+        self == Self::Create || self.is_replace()
+    }
+
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Delete | Self::DeleteThenCreate | Self::CreateThenDelete)
+    }
+}
+
+/// Why an action was chosen, where the diff does not show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    ReplaceBecauseTainted,
+    ReplaceBecauseCannotUpdate,
+    ReplaceByRequest,
+    ReplaceByTriggers,
+    DeleteBecauseNoResourceConfig,
+    DeleteBecauseWrongRepetition,
+    DeleteBecauseCountIndex,
+    DeleteBecauseEachKey,
+    DeleteBecauseEnabledFalse,
+    DeleteBecauseNoModule,
+    DeleteBecauseNoMoveTarget,
+    ReadBecauseConfigUnknown,
+    ReadBecauseDependencyPending,
+    ReadBecauseCheckNested,
+}
+
+#[derive(Clone, Debug)]
+pub struct ResourceChange {
+    pub address: InstanceAddress,
+    pub deposed: Option<DeposedKey>,
+    pub provider: Arc<ProviderAddress>,
+    pub provider_key: InstanceKey,
+    pub action: Action,
+    pub reason: Option<Reason>,
+    /// Of the schema's type, with every sensitive mark, those that the schema asks for included. Null for a create.
+    pub before: Storable,
+    /// Likewise. Null for a delete or a forget.
+    pub after: Storable,
+    pub before_identity: Option<Value>,
+    pub after_identity: Option<Value>,
+    /// The attributes that force a replacement.
+    pub replace_paths: Vec<Path>,
+    pub private: Bytes,
+    /// The address in the stored state, where that is another.
+    pub moved_from: Option<Box<InstanceAddress>>,
+    pub import: Option<Box<Import>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Import {
+    pub key: ImportKey,
+    /// The whole `resource` block, where the plan had to generate one.
+    pub generated_config: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct OutputChange {
+    /// `NoOp`, `Create`, `Update` or `Delete`.
+    pub action: Action,
+    /// With no marks. Null where there was, or will be, no value.
+    pub before: Storable,
+    pub after: Storable,
+    /// The output is declared sensitive, or was stored so.
+    pub sensitive: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TriggerEvent {
+    BeforeCreate,
+    AfterCreate,
+    BeforeUpdate,
+    AfterUpdate,
+}
+
+#[derive(Clone, Debug)]
+pub struct ActionInvocation {
+    /// Its mode is `Action`.
+    pub address: InstanceAddress,
+    pub provider: Arc<ProviderAddress>,
+    /// With write-only arguments null.
+    pub config: Storable,
+    /// `None` where the command line asked for it.
+    pub trigger: Option<Trigger>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trigger {
+    pub resource: InstanceAddress,
+    pub event: TriggerEvent,
+    /// Which `action_trigger` block, and which of its actions.
+    pub block_index: usize,
+    pub action_index: usize,
+}
+
+impl Plan {
+    /// Whether any resource or output would change, or an action run.
+    pub fn has_changes(&self) -> bool {
+        self.changes.iter().any(|c| c.action != Action::NoOp || c.moved_from.is_some() || c.import.is_some())
+            || self.outputs.values().any(|output| output.action != Action::NoOp)
+            || !self.action_invocations.is_empty()
+    }
+}

@@ -1,0 +1,207 @@
+//! What a provider says about its configuration, its types and its functions.
+
+use std::sync::Arc;
+
+use oxisol_value::{Str, Type};
+
+use crate::Mode;
+
+/// One provider's schemas. Lookups may decode on demand, and repeated ones are cheap.
+pub trait ProviderSchema: Send + Sync {
+    fn provider(&self) -> Arc<Schema>;
+    fn provider_meta(&self) -> Option<Arc<Schema>>;
+    fn resource(&self, mode: Mode, type_name: &str) -> Option<Arc<Schema>>;
+    /// Sorted.
+    fn type_names(&self, mode: Mode) -> Vec<Str>;
+    fn function(&self, name: &str) -> Option<Arc<FunctionSchema>>;
+    /// Sorted.
+    fn function_names(&self) -> Vec<Str>;
+    fn capabilities(&self) -> Capabilities;
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Capabilities {
+    /// The provider wants to be asked to plan a destroy.
+    pub plan_destroy: bool,
+    pub move_resource_state: bool,
+    pub generate_resource_config: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Schema {
+    pub version: u64,
+    pub block: BlockSchema,
+    pub identity: Option<IdentitySchema>,
+}
+
+/// In `block`, `required` and `optional` say what an import must and may give.
+#[derive(Clone, Debug)]
+pub struct IdentitySchema {
+    pub version: u64,
+    pub block: BlockSchema,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Documentation {
+    pub description: Str,
+    pub is_markdown: bool,
+    pub deprecated: bool,
+    pub deprecation_message: Str,
+}
+
+/// The body of a block, or the object of a nested attribute.
+#[derive(Clone, Debug)]
+pub struct BlockSchema {
+    members: Vec<Member>,
+    ty: Type,
+    has_sensitive: bool,
+    has_write_only: bool,
+    pub documentation: Documentation,
+}
+
+/// An attribute or a type of nested block.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: Str,
+    /// The type of this member's value, with no optional attributes.
+    pub ty: Type,
+    /// Written as a block, not as an argument. Then `nested` is set and the flags below are not.
+    pub is_block: bool,
+    pub nested: Option<Box<Nested>>,
+    pub required: bool,
+    pub optional: bool,
+    pub computed: bool,
+    pub sensitive: bool,
+    pub write_only: bool,
+    pub documentation: Documentation,
+}
+
+#[derive(Clone, Debug)]
+pub struct Nested {
+    pub nesting: Nesting,
+    pub block: BlockSchema,
+    pub min_items: usize,
+    /// Zero for no limit.
+    pub max_items: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nesting {
+    Single,
+    /// Like `Single`, but an absent block is an object of nulls and not null.
+    Group,
+    List,
+    Set,
+    Map,
+}
+
+impl Member {
+    /// An attribute with no flag set.
+    pub fn attribute(name: impl Into<Str>, ty: Type) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            is_block: false,
+            nested: None,
+            required: false,
+            optional: false,
+            computed: false,
+            sensitive: false,
+            write_only: false,
+            documentation: Documentation::default(),
+        }
+    }
+
+    pub fn nested_attribute(name: impl Into<Str>, nested: Nested) -> Self {
+        let object = nested.block.ty.clone();
+        let ty = match nested.nesting {
+            Nesting::Single | Nesting::Group => object,
+            Nesting::List => Type::list(object),
+            Nesting::Set => Type::set(object),
+            Nesting::Map => Type::map(object),
+        };
+        Self { nested: Some(Box::new(nested)), ..Self::attribute(name, ty) }
+    }
+
+    pub fn block(name: impl Into<Str>, nested: Nested) -> Self {
+        // Blocks whose attributes may differ in type form a tuple or an object, whose type only the value knows.
+        let varies = matches!(nested.nesting, Nesting::List | Nesting::Map) && nested.block.ty.has_dynamic();
+        let member = Self::nested_attribute(name, nested);
+        Self { is_block: true, ty: if varies { Type::Dynamic } else { member.ty.clone() }, ..member }
+    }
+
+    pub fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+
+    pub fn computed(self) -> Self {
+        Self { computed: true, ..self }
+    }
+}
+
+impl BlockSchema {
+    pub fn new(mut members: Vec<Member>) -> Self {
+        members.sort_by(|a, b| a.name.cmp(&b.name));
+        members.dedup_by(|a, b| a.name == b.name);
+        let inner = || members.iter().filter_map(|member| member.nested.as_ref()).map(|nested| &nested.block);
+        Self {
+            ty: Type::object(members.iter().map(|member| (member.name.clone(), member.ty.clone()))),
+            has_sensitive: members.iter().any(|member| member.sensitive) || inner().any(|block| block.has_sensitive),
+            has_write_only: members.iter().any(|member| member.write_only) || inner().any(|block| block.has_write_only),
+            members,
+            documentation: Documentation::default(),
+        }
+    }
+
+    /// Sorted by name, so they line up with the attributes of a value of this block.
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    pub fn member(&self, name: &str) -> Option<&Member> {
+        self.members.binary_search_by(|member| member.name.as_str().cmp(name)).ok().map(|at| &self.members[at])
+    }
+
+    /// The object type of this block's values.
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    /// At any depth.
+    pub fn has_sensitive(&self) -> bool {
+        self.has_sensitive
+    }
+
+    /// At any depth.
+    pub fn has_write_only(&self) -> bool {
+        self.has_write_only
+    }
+}
+
+impl Default for BlockSchema {
+    fn default() -> Self {
+        Self::new(Vec::new())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionSchema {
+    pub parameters: Vec<ParameterSchema>,
+    pub variadic: Option<ParameterSchema>,
+    pub returns: Type,
+    pub summary: Str,
+    pub documentation: Documentation,
+}
+
+#[derive(Clone, Debug)]
+pub struct ParameterSchema {
+    pub name: Str,
+    pub ty: Type,
+    pub allow_null: bool,
+    pub allow_unknown: bool,
+    pub documentation: Documentation,
+}
