@@ -1,0 +1,247 @@
+//! One provider process, from its start to its end.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::channel::oneshot;
+use futures::future::{BoxFuture, Shared};
+use futures::{FutureExt, StreamExt};
+use oxisol_model::ProviderSource;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+use tokio::process::{Child, ChildStdout, Command};
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use crate::connection::{CallError, Connection};
+use crate::handshake::{Address, Endpoint, MAGIC_COOKIE};
+use crate::output::{Output, logs_are_wanted};
+use crate::tls::Identity;
+use crate::wire::{Method, StdioData};
+use crate::{platform, runtime};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a process may take to end by itself, once it was asked to or has dropped the connection.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long to wait for lines that are due: a handshake that is no longer needed, or the last of the output.
+const OUTPUT_TIMEOUT: Duration = Duration::from_millis(50);
+const HANDSHAKE_BYTES: u64 = 8 << 10;
+
+#[derive(Clone)]
+pub(crate) enum Origin {
+    Executable(PathBuf),
+    /// Somebody else's process, which we never end.
+    Running(Endpoint),
+}
+
+/// Ends the process when dropped.
+pub(crate) struct Process {
+    pub life: Arc<Life>,
+}
+
+/// What those who do not own a process may know of it.
+pub(crate) struct Life {
+    /// Or why the process did not start.
+    connection: Shared<BoxFuture<'static, Result<Connection, String>>>,
+    /// How the process ended, and its last output.
+    ending: Shared<BoxFuture<'static, String>>,
+    release: Notify,
+    has_ended: AtomicBool,
+    /// A configured provider may have things to tidy up, so it is asked to end and not just killed.
+    pub is_configured: AtomicBool,
+    pub was_asked_for_schema: AtomicBool,
+}
+
+impl Process {
+    /// Returns at once.
+    pub(crate) fn start(source: &ProviderSource, origin: &Origin) -> Self {
+        let (connected, connection) = oneshot::channel();
+        let (ended, ending) = oneshot::channel();
+        let life = Arc::new(Life {
+            connection: connection.map(|sent| sent.unwrap_or_else(|_| Err("It was stopped.".into()))).boxed().shared(),
+            ending: ending.map(Result::unwrap_or_default).boxed().shared(),
+            release: Notify::new(),
+            has_ended: AtomicBool::new(false),
+            is_configured: AtomicBool::new(false),
+            was_asked_for_schema: AtomicBool::new(false),
+        });
+        let (source, origin, supervised) = (source.clone(), origin.clone(), life.clone());
+        runtime::spawn(async move {
+            let ending = match origin {
+                Origin::Executable(path) => supervise(&source, &path, &supervised, connected).await,
+                Origin::Running(endpoint) => {
+                    let opened = Connection::open(&endpoint).await;
+                    connected.send(opened.map_err(|why| format!("TF_REATTACH_PROVIDERS names it, but {why}."))).ok();
+                    String::new()
+                }
+            };
+            supervised.has_ended.store(true, Ordering::Relaxed);
+            ended.send(ending).ok();
+        });
+        Self { life }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.life.release();
+    }
+}
+
+impl Life {
+    pub(crate) async fn connection(&self) -> Result<Connection, String> {
+        self.connection.clone().await
+    }
+
+    pub(crate) fn release(&self) {
+        self.release.notify_one();
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.has_ended.load(Ordering::Relaxed)
+    }
+
+    pub(crate) async fn wait(&self) {
+        self.ending.clone().await;
+    }
+
+    /// Sentences on why a call failed, with the last output if the process has ended.
+    pub(crate) async fn explain(&self, error: CallError) -> String {
+        match error {
+            CallError::Unimplemented => "It does not support this operation; a newer version of it may.".into(),
+            CallError::Refused(why) => format!("The call failed: {why}."),
+            CallError::Disconnected(why) => {
+                let ending = self.ending.clone();
+                let ending = runtime::spawn(async { timeout(EXIT_TIMEOUT, ending).await }).finish().await;
+                let ending = ending.ok().filter(|ending| !ending.is_empty());
+                ending.unwrap_or_else(|| format!("The connection to it broke: {why}."))
+            }
+        }
+    }
+}
+
+/// Runs the process until it ends or is released, and says how it ended.
+async fn supervise(
+    source: &ProviderSource,
+    path: &Path,
+    life: &Life,
+    connected: oneshot::Sender<Result<Connection, String>>,
+) -> String {
+    let uses_tls = std::env::var_os("TF_DISABLE_PLUGIN_TLS").is_none_or(|value| value.is_empty());
+    let mut child = match spawn(source, path, uses_tls) {
+        Ok(child) => child,
+        Err(why) => {
+            connected.send(Err(format!("{} cannot be run: {why}.", path.display()))).ok();
+            return String::new();
+        }
+    };
+    let mut stdout = BufReader::new(child.stdout.take().expect("stdout is piped"));
+    let stderr = child.stderr.take().expect("stderr is piped");
+    let output = Arc::new(Output::new(source.short()));
+    let reader = output.clone();
+    let drained = tokio::spawn(async move { reader.drain(stderr).await });
+
+    let opened = {
+        let mut opening = std::pin::pin!(timeout(START_TIMEOUT, connect(&mut stdout, uses_tls)));
+        tokio::select! {
+            opened = &mut opening => opened.unwrap_or_else(|_| Err("it did not answer within a minute".into())),
+            () = life.release.notified() => {
+                // A process that is killed between listening and saying where leaves its socket file behind.
+                timeout(OUTPUT_TIMEOUT, opening).await.ok();
+                child.kill().await.ok();
+                return String::new();
+            }
+        }
+    };
+    let reader = output.clone();
+    tokio::spawn(async move { reader.drain(stdout).await });
+
+    let failed_start = match opened {
+        Ok(connection) => {
+            tokio::spawn(drain_redirected_output(connection.clone(), output.clone()));
+            connected.send(Ok(connection.clone())).ok();
+            tokio::select! {
+                _ = child.wait() => None,
+                () = life.release.notified() => {
+                    if life.is_configured.load(Ordering::Relaxed) {
+                        // The process ends without answering.
+                        drop(connection.call::<(), ()>(Method::Shutdown, &()));
+                        timeout(EXIT_TIMEOUT, child.wait()).await.ok();
+                    }
+                    child.kill().await.ok();
+                    return "It had already been shut down.".into();
+                }
+            }
+        }
+        Err(why) => Some((connected, why)),
+    };
+
+    let status = timeout(OUTPUT_TIMEOUT, child.wait()).await.ok().and_then(Result::ok);
+    child.kill().await.ok();
+    // A process that the provider started may keep the pipe open.
+    timeout(OUTPUT_TIMEOUT, drained).await.ok();
+    let mut ending = status.map(|status| format!("Its process ended ({status}).")).unwrap_or_default();
+    let tail = output.tail();
+    if !tail.is_empty() {
+        ending = format!("{ending} The end of its output:\n\n{tail}").trim_start().into();
+    }
+    if let Some((connected, why)) = failed_start {
+        connected.send(Err(format!("{} was run, but {why}. {ending}", path.display()).trim_end().into())).ok();
+    }
+    ending
+}
+
+fn spawn(source: &ProviderSource, path: &Path, uses_tls: bool) -> Result<Child, String> {
+    let mut command = Command::new(path);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command.envs([MAGIC_COOKIE, ("PLUGIN_PROTOCOL_VERSIONS", "5,6")]);
+    command.envs([("PLUGIN_MIN_PORT", "10000"), ("PLUGIN_MAX_PORT", "25000")]);
+    if uses_tls {
+        command.env("PLUGIN_CLIENT_CERT", Identity::get()?.certificate_pem());
+    } else {
+        command.env_remove("PLUGIN_CLIENT_CERT");
+    }
+    command.envs(tuning(source).into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    platform::tie_to_this_process(&mut command);
+    command.spawn().map_err(|error| error.to_string())
+}
+
+/// By default a provider spends most of its time on logs that nobody reads, and on collecting their garbage.
+fn tuning(source: &ProviderSource) -> Vec<(String, &'static str)> {
+    let mut variables = vec![("GOGC".to_owned(), "400")];
+    if !logs_are_wanted() {
+        let own = format!("PROVIDER_{}", source.name.to_uppercase().replace('-', "_"));
+        let loggers = ["SDK", "SDK_PROTO", "SDK_FRAMEWORK", "SDK_HELPER_SCHEMA", "SDK_MUX", &own];
+        variables.extend(loggers.map(|logger| (format!("TF_LOG_{logger}"), "off")));
+    }
+    variables
+}
+
+async fn connect(stdout: &mut BufReader<ChildStdout>, uses_tls: bool) -> Result<Connection, String> {
+    let mut line = Vec::new();
+    stdout.take(HANDSHAKE_BYTES).read_until(b'\n', &mut line).await.map_err(|error| error.to_string())?;
+    if line.is_empty() {
+        return Err("it gave no handshake".into());
+    }
+    let endpoint = Endpoint::parse(&String::from_utf8_lossy(&line))?;
+    let opened = if uses_tls && endpoint.certificate.is_none() {
+        Err("it offers no certificate to secure the connection with".into())
+    } else {
+        Connection::open(&endpoint).await
+    };
+    // Nobody else connects, and this way no manner of ending leaves the file behind.
+    if let Address::Unix(path) = &endpoint.address {
+        platform::remove_socket(path);
+    }
+    opened
+}
+
+/// After its handshake go-plugin sends what the provider prints to this stream, and blocks it if nobody reads.
+async fn drain_redirected_output(connection: Connection, output: Arc<Output>) {
+    let mut chunks = connection.stream::<(), StdioData>(Method::StreamStdio, &());
+    while let Some(Ok(chunk)) = chunks.next().await {
+        output.log(log::Level::Debug, String::from_utf8_lossy(&chunk.data).trim_end());
+    }
+}

@@ -1,0 +1,69 @@
+//! Calls to one process, with every failure turned into a problem for the user.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use oxisol_model::Problem;
+use prost::Message;
+
+use crate::connection::{CallError, Connection};
+use crate::process::Life;
+use crate::schema::fetch;
+use crate::wire::Method;
+
+pub(super) struct Session {
+    pub name: String,
+    life: Arc<Life>,
+    ready: Shared<BoxFuture<'static, Result<Connection, String>>>,
+    has_reported_crash: AtomicBool,
+}
+
+impl Session {
+    /// Unless `schema_is_optional`, a process sets itself up while it gives its schema, so that call must come first.
+    pub(super) fn new(name: String, life: Arc<Life>, schema_is_optional: bool) -> Self {
+        let is_set_up = schema_is_optional || life.was_asked_for_schema.load(Ordering::Relaxed);
+        let setting_up = (!is_set_up).then(|| fetch(&life));
+        let starting = life.clone();
+        let ready = async move {
+            if let Some(setting_up) = setting_up {
+                setting_up.finish().await?;
+            }
+            starting.connection().await
+        };
+        Self { name, life, ready: ready.boxed().shared(), has_reported_crash: AtomicBool::new(false) }
+    }
+
+    pub(super) async fn connection(&self) -> Result<&Connection, Problem> {
+        let ready = loop {
+            match self.ready.peek() {
+                Some(ready) => break ready,
+                None => drop(self.ready.clone().await),
+            }
+        };
+        ready.as_ref().map_err(|why| {
+            Problem::error("Provider failed to start", format!("The provider {} did not start. {why}", self.name))
+        })
+    }
+
+    pub(super) async fn call<R: Message + Default>(&self, method: Method, request: impl Message) -> Result<R, Problem> {
+        match self.connection().await?.call(method, &request).await {
+            Ok(response) => Ok(response),
+            Err(error) => Err(Box::pin(self.failure(method, error)).await),
+        }
+    }
+
+    pub(super) async fn failure(&self, method: Method, error: CallError) -> Problem {
+        let is_crash = matches!(error, CallError::Disconnected(_));
+        // A crash fails every call, and its output is shown once. But `try` can discard a function's error.
+        let is_repeat =
+            is_crash && method != Method::CallFunction && self.has_reported_crash.swap(true, Ordering::Relaxed);
+        let why =
+            if is_repeat { "It had crashed, as another error shows.".into() } else { self.life.explain(error).await };
+        let protocol = self.ready.peek().and_then(|ready| ready.as_ref().ok()).map(|connection| connection.protocol);
+        let call = protocol.and_then(|protocol| method.uri(protocol).rsplit('/').next()).unwrap_or_default();
+        let summary = if is_crash { "Provider crashed" } else { "Provider call failed" };
+        Problem::error(summary, format!("The provider {} did not complete {call}. {why}", self.name))
+    }
+}
