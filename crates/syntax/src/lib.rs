@@ -7,6 +7,7 @@
 mod body;
 mod diagnostic;
 mod expr;
+mod format;
 mod json;
 mod native;
 mod schema;
@@ -20,6 +21,7 @@ pub use expr::{
     Access, Binary, BinaryOperator, Call, Conditional, Expr, ExprKind, For, Index, JsonString, ObjectItem, Splat, Step,
     StepKind, Traversal, UnaryOperator,
 };
+pub use format::{format, format_generated};
 pub use json::{parse_json_expression, parse_json_file};
 pub use native::{MAX_DEPTH, MAX_NESTING, parse_expression, parse_file, parse_template, parse_traversal};
 pub use schema::{AttributeSchema, BlockSchema, BodySchema, Content};

@@ -70,8 +70,7 @@ impl Source {
     pub fn position(&self, byte: u32) -> Position {
         let line = self.line_number(byte);
         let before = self.text.get(self.line_starts()[line - 1]..byte as usize).unwrap_or_default();
-        let width = if before.is_ascii() { before.len() } else { before.graphemes(true).count() };
-        Position { line, column: width + 1, byte: byte as usize }
+        Position { line, column: width(before) + 1, byte: byte as usize }
     }
 
     /// The offset and the text of a line (counted from 1), without its line ending.
@@ -160,6 +159,11 @@ impl Sources {
             None => "an unknown place".to_owned(),
         }
     }
+}
+
+/// The number of columns that `text` takes.
+pub(crate) fn width(text: &str) -> usize {
+    if text.is_ascii() && !text.contains('\r') { text.len() } else { text.graphemes(true).count() }
 }
 
 pub(crate) fn bom_length(text: &str) -> usize {

@@ -37,7 +37,11 @@ fn write_quoted(text: &str, output: &mut String) {
 pub fn write_value(value: &Value) -> String {
     let mut output = String::new();
     write_unformatted(value, &mut output);
-    output
+    if !output.contains('\n') {
+        return output;
+    }
+    // Text too large to lay out is still a correct expression.
+    crate::format_generated(&output).unwrap_or(output)
 }
 
 fn write_unformatted(value: &Value, output: &mut String) {

@@ -48,6 +48,18 @@ pub(crate) enum Kind {
     End,
 }
 
+impl Kind {
+    /// 1 if this opens a bracket of any sort, and -1 if it closes one.
+    pub(crate) fn depth_change(self) -> isize {
+        use Kind::*;
+        match self {
+            OpenBrace | OpenBracket | OpenParenthesis | OpenInterpolation | OpenDirective => 1,
+            CloseBrace | CloseBracket | CloseParenthesis | CloseSequence => -1,
+            _ => 0,
+        }
+    }
+}
+
 pub(crate) const MINUS: Kind = Kind::Operator(BinaryOperator::Subtract);
 pub(crate) const STAR: Kind = Kind::Operator(BinaryOperator::Multiply);
 
@@ -61,6 +73,10 @@ pub(crate) struct Token {
 impl Token {
     pub(crate) fn text(self, source: &str) -> &str {
         &source[self.start as usize..self.end as usize]
+    }
+
+    pub(crate) fn is_line_comment(self, source: &str) -> bool {
+        self.kind == Kind::Comment && !self.text(source).starts_with("/*")
     }
 }
 
