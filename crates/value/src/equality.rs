@@ -62,15 +62,18 @@ impl Value {
             return Some(false);
         }
         if left.kind == Kind::Set {
-            // An unknown at any depth may still make the sets equal.
-            return (self.is_wholly_known() && other.is_wholly_known())
-                .then(|| same_shape(left, right) && set::is_subset(&left.values, &right.values));
+            // As in go-cty, an element that is only partly unknown equals nothing.
+            return left.values.iter().chain(&right.values).all(Value::is_known).then(|| {
+                self.is_wholly_known() && same_shape(left, right) && set::is_subset(&left.values, &right.values)
+            });
         }
         if !same_shape(left, right) {
             return Some(false);
         }
         let mut results = left.values.iter().zip(&right.values).map(|(left, right)| left.known_equals(right));
-        results.find(|result| *result != Some(true)).unwrap_or(Some(true))
+        let first = results.find(|result| *result != Some(true)).unwrap_or(Some(true));
+        // go-cty stops at the first unknown, and visits names in random order: take its most definite answer.
+        first.or_else(|| (left.names.is_some() && results.any(|result| result == Some(false))).then_some(false))
     }
 
     /// Whether no unknown part has a type that is still open.

@@ -84,9 +84,10 @@ fn write_sort_key(key: &mut String, value: &Value) {
     key.push(close);
 }
 
-/// Whether every element of `left` is certainly in `right`.
+/// Whether every element of `left` is in `right`. Equal sets can differ in order where sort keys tie.
 pub(crate) fn is_subset(left: &[Value], right: &[Value]) -> bool {
-    left.iter().enumerate().all(|(position, element)| {
-        right.get(position).into_iter().chain(right).any(|candidate| are_duplicates(element, candidate))
-    })
+    left == right || {
+        let right: foldhash::HashSet<&Value> = right.iter().collect();
+        left.iter().all(|element| right.contains(element))
+    }
 }

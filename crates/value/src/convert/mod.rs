@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use crate::types::same_names;
 use crate::value::{Container, Kind};
-use crate::{ConvertError, Entries, Marks, Number, NumberError, ObjectType, Refinements, Step, Type, Value, View};
+use crate::{ConvertError, Entries, Marks, Number, NumberError, ObjectType, Refinements, Step, Str, Type, Value, View};
 use rules::{Mode, element_target, resolve};
 
 /// A borrowed result is the input, unchanged.
@@ -204,9 +204,9 @@ fn to_object(
     Ok(None)
 }
 
-fn missing_attribute(name: &str, given: &[crate::Str], object: &ObjectType) -> ConvertError {
+fn missing_attribute(name: &str, given: &[Str], object: &ObjectType) -> ConvertError {
     let mut error = ConvertError::missing_attribute(name);
-    let is_misspelling = |key: &&crate::Str| object.get(key).is_none() && strsim::damerau_levenshtein(key, name) <= 2;
+    let is_misspelling = |key: &&Str| object.get(key).is_none() && strsim::damerau_levenshtein(key, name) <= 2;
     if let Some(key) = given.iter().filter(|key| key.len() > 2).find(is_misspelling) {
         error.message.push_str(&format!("; did you mean it where you wrote {key:?}?"));
     }

@@ -1,6 +1,6 @@
 //! Which types convert to which, judged without a value.
 
-use crate::{ConvertError, Step, Type};
+use crate::{ConvertError, Step, Type, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
@@ -100,7 +100,7 @@ pub fn conformance_errors(given: &Type, wanted: &Type) -> Vec<ConvertError> {
             vec![ConvertError::tuple_length(to.len(), from.len())]
         }
         _ if given.has_shape_of(wanted) => {
-            let key = |position: usize| if given.is_collection() { crate::Value::dynamic() } else { position.into() };
+            let key = |position: usize| if given.is_collection() { Value::dynamic() } else { position.into() };
             let pairs = given.children().iter().zip(wanted.children()).enumerate();
             pairs.flat_map(|(position, (from, to))| inside(Step::Index(key(position)), from, to)).collect()
         }

@@ -287,7 +287,7 @@ impl Number {
         if let (Form::Small(left, 64..), Form::Small(right, _)) = (&self.0, &other.0) {
             return Ok(Number(Form::Small(if *right == 0 { *left } else { left.wrapping_rem(*right) }, precision)));
         }
-        let (Some(left), Some(right)) = (self.float(), other.float()) else { return self.multiply(other) };
+        let (Some(left), Some(right)) = (self.float(), other.float()) else { return Err(NumberError::Undefined) };
         if right.is_zero() {
             return Ok(self.clone());
         }
