@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use oxisol_value::{Str, Value};
 
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, ObjectItems, Span};
 
 #[derive(Clone, Debug)]
 pub struct Expr {
@@ -27,7 +27,7 @@ pub enum ExprKind {
     /// The current element, inside [`Splat::each`].
     SplatItem,
     Tuple(Arc<[Expr]>),
-    Object(Arc<[ObjectItem]>),
+    Object(Arc<ObjectItems>),
     /// An unquoted object key. It refers to nothing; its value is [`Traversal::as_key`].
     BareKey(Arc<Traversal>),
     Call(Arc<Call>),

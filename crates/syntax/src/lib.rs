@@ -10,6 +10,7 @@ mod expr;
 mod format;
 mod json;
 mod native;
+mod object;
 mod schema;
 mod source;
 mod statics;
@@ -24,6 +25,7 @@ pub use expr::{
 pub use format::{format, format_generated};
 pub use json::{parse_json_expression, parse_json_file};
 pub use native::{MAX_DEPTH, MAX_NESTING, parse_expression, parse_file, parse_template, parse_traversal};
+pub use object::{ObjectItems, ObjectLayout};
 pub use schema::{AttributeSchema, BlockSchema, BodySchema, Content};
 pub use source::{FileId, MAX_SOURCE_SIZE, Position, Source, Sources, Span};
 pub use write::{is_identifier, quote, write_value};

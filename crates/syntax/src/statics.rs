@@ -37,7 +37,7 @@ impl Expr {
             ExprKind::Object(items) if items.first().is_some_and(|item| item.key.is_json_string()) => {
                 let read =
                     |it: &ObjectItem| ObjectItem { key: it.key.literal_reading(), value: it.value.literal_reading() };
-                ExprKind::Object(items.iter().map(read).collect())
+                ExprKind::Object(Arc::new(items.iter().map(read).collect::<Vec<_>>().into()))
             }
             other => other.clone(),
         };

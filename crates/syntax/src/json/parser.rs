@@ -124,7 +124,7 @@ impl Parser<'_> {
             Ok(ObjectItem { key, value: parser.value(depth + 1)? })
         })?;
         mark_repeats(&mut items);
-        Ok(ExprKind::Object(items.into()))
+        Ok(ExprKind::Object(Arc::new(items.into())))
     }
 
     fn word(&mut self) -> Parsed<Value> {

@@ -65,7 +65,7 @@ impl Parser<'_> {
         loop {
             while self.take_if(Kind::Newline) {}
             if self.take_if(Kind::CloseBrace) {
-                return Ok(ExprKind::Object(items.into()));
+                return Ok(ExprKind::Object(Arc::new(items.into())));
             }
             let key = self.object_key(open)?;
             items.push(ObjectItem { key, value: self.expression()? });
