@@ -1,0 +1,141 @@
+//! `condition ? a : b`, whose result has a type and marks that depend on both branches.
+
+use std::cmp::Ordering;
+
+use oxisol_syntax::{Conditional, Diagnostic};
+use oxisol_value::{Bound, Path, Type, Value, convert, unify};
+
+use super::{Evaluator, Failed, Failure, Outcome};
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn conditional(&mut self, it: &'a Conditional) -> Outcome {
+        let mut failed = Failed::default();
+        let condition = self.condition(it).map_err(|failure| failure.standing_in(Type::Bool));
+        let condition = failed.absorb(condition)?;
+        let mut branch = |expr, is_taken| match is_taken {
+            true => failed.absorb(self.eval(expr)),
+            false => Failed::default().absorb(self.quietly(expr)),
+        };
+        let if_true = branch(&it.if_true, condition.as_bool() == Some(true))?;
+        let if_false = branch(&it.if_false, condition.as_bool() == Some(false))?;
+        let marks = condition.marks() | if_true.marks() | if_false.marks();
+        let Some(truth) = condition.as_bool() else {
+            let ty = self.result_type(it, &if_true, &if_false)?;
+            return failed.finish(either(ty, &if_true, &if_false).with_marks(marks));
+        };
+        let (taken, other) = if truth { (&if_true, &if_false) } else { (&if_false, &if_true) };
+        if is_untyped(other) && !is_plain_null(taken) || taken.ty() == other.ty() {
+            return failed.finish(taken.clone().with_marks(marks));
+        }
+        let ty = self.result_type(it, &if_true, &if_false)?;
+        match convert(taken, &ty) {
+            Ok(value) => failed.finish(value.with_marks(marks)),
+            Err(_) => Err(self.inconsistent(it, &if_true, &if_false).standing_in(ty)),
+        }
+    }
+
+    fn condition(&mut self, it: &'a Conditional) -> Outcome {
+        let value = self.eval(&it.condition)?;
+        // HCL does not look at the type of an unknown condition.
+        if !value.is_known() {
+            return Ok(value);
+        }
+        self.require(value, &Type::Bool, &it.condition, "Invalid condition", "The condition")
+    }
+
+    fn result_type(&self, it: &Conditional, if_true: &Value, if_false: &Value) -> Outcome<Type> {
+        if is_plain_null(if_true) {
+            Ok(if_false.ty().clone())
+        } else if is_plain_null(if_false) {
+            Ok(if_true.ty().clone())
+        } else if is_untyped(if_true) || is_untyped(if_false) {
+            Ok(Type::Dynamic)
+        } else {
+            unify([if_true.ty(), if_false.ty()]).ok_or_else(|| self.inconsistent(it, if_true, if_false))
+        }
+    }
+
+    fn inconsistent(&self, it: &Conditional, if_true: &Value, if_false: &Value) -> Failure {
+        self.fail(|| {
+            // The names in a sensitive object may be secret too.
+            let reason = match (if_true.deep_marks() | if_false.deep_marks()).is_empty() {
+                true => difference(if_true.ty(), if_false.ty(), Path::new()),
+                false => kinds(if_true.ty(), if_false.ty()),
+            };
+            let detail = format!("Both results must convert to one type, but {reason}.");
+            let error = Diagnostic::error("Inconsistent conditional result types", detail)
+                .at(it.if_true.span.to(it.if_false.span))
+                .hint("to choose between values of different shapes, write [a, b][condition ? 0 : 1]");
+            self.with_values(self.with_values(error, &it.if_true), &it.if_false)
+        })
+    }
+}
+
+/// Whether this is a null or an unknown of no type. It does not compute the type of a container.
+fn is_untyped(value: &Value) -> bool {
+    value.depth() == 0 && value.ty().is_dynamic()
+}
+
+fn is_plain_null(value: &Value) -> bool {
+    *value == Value::NULL
+}
+
+/// An unknown that covers both values.
+fn either(ty: Type, first: &Value, second: &Value) -> Value {
+    if first.is_null() && second.is_null() {
+        return Value::null(ty);
+    }
+    let (left, right) = (first.range(), second.range());
+    let mut result = Value::unknown(ty);
+    if first.ty() == second.ty() {
+        let widest = |left: Option<Bound>, right: Option<Bound>, outwards| {
+            left.zip(right).map(|(left, right)| match left.value.compare(&right.value) {
+                Ordering::Equal => Bound { inclusive: left.inclusive || right.inclusive, ..left },
+                order if order == outwards => left,
+                _ => right,
+            })
+        };
+        let lower = widest(left.lower, right.lower, Ordering::Less);
+        let upper = widest(left.upper, right.upper, Ordering::Greater);
+        let longest = left.max_length.zip(right.max_length).map(|(left, right)| left.max(right));
+        result =
+            result.with_number_range(lower, upper).with_length_range(left.min_length.min(right.min_length), longest);
+    }
+    if left.not_null && right.not_null { result.not_null() } else { result }
+}
+
+fn kinds(first: &Type, second: &Type) -> String {
+    format!("the first is of type {} and the second of type {}", first.friendly_name(), second.friendly_name())
+}
+
+/// Where two types that cannot be unified part.
+fn difference(first: &Type, second: &Type, path: Path) -> String {
+    let clash = |first: &Type, second: &Type| unify([first, second]).is_none();
+    let reason = match (first, second) {
+        (Type::Object(left), Type::Object(right)) => {
+            for (name, ty) in left.iter() {
+                if let Some(other) = right.get(name).filter(|other| clash(ty, other)) {
+                    return difference(ty, other, path.attribute(name));
+                }
+            }
+            let only_first = left.names().iter().find(|name| right.get(name).is_none()).map(|name| ("first", name));
+            let only_second =
+                || right.names().iter().find(|name| left.get(name).is_none()).map(|name| ("second", name));
+            match only_first.or_else(only_second) {
+                Some((which, name)) => format!("only the {which} has the attribute {:?}", name.as_str()),
+                None => kinds(first, second),
+            }
+        }
+        (Type::Tuple(left), Type::Tuple(right)) if left.len() != right.len() => {
+            format!("the tuples have {} and {} elements, which have no common type", left.len(), right.len())
+        }
+        (Type::Tuple(left), Type::Tuple(right)) => {
+            match left.iter().zip(right.iter()).position(|(left, right)| clash(left, right)) {
+                Some(at) => return difference(&left[at], &right[at], path.index(at)),
+                None => kinds(first, second),
+            }
+        }
+        _ => kinds(first, second),
+    };
+    if path.is_empty() { reason } else { format!("at {path} {reason}") }
+}

@@ -1,0 +1,233 @@
+//! The evaluator.
+//!
+//! HCL discards the errors of an untaken branch but still uses its type, so a failed expression needs a stand-in value.
+//! Where errors may be discarded the evaluator runs quietly: a failure builds no message, and evaluation goes on with
+//! the stand-in. Elsewhere the first error ends it.
+
+mod access;
+mod call;
+mod conditional;
+mod explain;
+mod loops;
+mod operators;
+mod template;
+mod template_call;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use oxisol_syntax::{Diagnostic, Expr, ExprKind, ObjectItems, Span};
+use oxisol_value::{MAX_DEPTH, Marks, Str, Type, Value, convert};
+
+pub use call::is_function;
+pub use explain::{describe, with_values};
+pub use loops::for_each_entry;
+pub(crate) use template_call::TemplateCache;
+
+use crate::{ConstantScope, Scope};
+
+pub fn evaluate(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
+    Evaluator::new(scope).eval(expr).map_err(|failure| failure.into_diagnostic(expr.span))
+}
+
+/// Evaluates with no references and no functions.
+pub fn evaluate_constant(expr: &Expr) -> Result<Value, Diagnostic> {
+    evaluate(expr, &ConstantScope::WITHOUT_FUNCTIONS)
+}
+
+type Outcome<T = Value> = Result<T, Failure>;
+
+enum Failure {
+    /// An error in quiet mode, and the value that stands in for the result.
+    Quiet(Value),
+    /// An error outside quiet mode, or one that nothing may discard.
+    Reported(Diagnostic),
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(diagnostic: Diagnostic) -> Failure {
+        Failure::Reported(diagnostic)
+    }
+}
+
+impl Failure {
+    fn into_diagnostic(self, span: Span) -> Diagnostic {
+        match self {
+            Failure::Reported(diagnostic) => diagnostic.or_at(span),
+            Failure::Quiet(_) => Diagnostic::error("Invalid expression", "This cannot be evaluated.").at(span),
+        }
+    }
+
+    /// Replaces the stand-in.
+    fn standing_in(self, ty: Type) -> Failure {
+        match self {
+            Failure::Quiet(_) => Failure::Quiet(Value::unknown(ty)),
+            reported => reported,
+        }
+    }
+}
+
+/// Whether a part of an expression has failed quietly.
+#[derive(Clone, Copy, Default)]
+struct Failed(bool);
+
+impl Failed {
+    /// The value of a part, or its stand-in.
+    #[inline]
+    fn absorb(&mut self, outcome: Outcome) -> Outcome {
+        match outcome {
+            Err(Failure::Quiet(value)) => {
+                self.0 = true;
+                Ok(value)
+            }
+            other => other,
+        }
+    }
+
+    #[inline]
+    fn finish(self, value: Value) -> Outcome {
+        if self.0 { Err(Failure::Quiet(value)) } else { Ok(value) }
+    }
+}
+
+struct Evaluator<'a> {
+    scope: &'a dyn Scope,
+    /// The variables of the enclosing `for` expressions, innermost last.
+    variables: Vec<(&'a str, Value)>,
+    /// The element that the innermost splat is at.
+    splat_item: Value,
+    quiet: bool,
+    /// An error is being found again, with the marks that hide its values.
+    is_hiding: bool,
+    iterations: usize,
+    /// The total depth of the templates that are being rendered.
+    template_depth: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(scope: &'a dyn Scope) -> Self {
+        let splat_item = Value::NULL;
+        Evaluator {
+            scope,
+            variables: Vec::new(),
+            splat_item,
+            quiet: false,
+            is_hiding: false,
+            iterations: 0,
+            template_depth: 0,
+        }
+    }
+
+    fn eval(&mut self, expr: &'a Expr) -> Outcome {
+        match &expr.kind {
+            ExprKind::Literal(value) => Ok(value.clone()),
+            ExprKind::Traversal(traversal) => self.traversal(traversal, expr),
+            ExprKind::Access(access) => self.access(access, expr),
+            ExprKind::Index(index) => self.index(index, expr),
+            ExprKind::Splat(splat) => self.splat(splat),
+            ExprKind::SplatItem => Ok(self.splat_item.clone()),
+            ExprKind::Tuple(items) => self.tuple(items, expr.span),
+            ExprKind::Object(items) => self.object(items, expr.span),
+            ExprKind::BareKey(key) => key.as_key().map_err(|error| self.fail(|| error)),
+            ExprKind::Call(call) => self.call(call, expr),
+            ExprKind::Unary(operator, operand) => self.unary(*operator, operand),
+            ExprKind::Binary(binary) => self.binary(binary, expr),
+            ExprKind::Conditional(conditional) => self.conditional(conditional),
+            ExprKind::For(it) => self.for_expression(it, expr.span),
+            ExprKind::Parentheses(inner) | ExprKind::Interpolation(inner) => self.eval(inner),
+            ExprKind::Template(parts) => self.template(parts, expr.span),
+            ExprKind::TemplateFor(it) => self.template_for(it, expr.span),
+            ExprKind::JsonString(string) => self.eval(&string.template),
+            ExprKind::Invalid(error) => Err(self.fail(|| error.clone())),
+        }
+    }
+
+    fn quietly(&mut self, expr: &'a Expr) -> Outcome {
+        let outer = std::mem::replace(&mut self.quiet, true);
+        let outcome = self.eval(expr);
+        self.quiet = outer;
+        outcome
+    }
+
+    /// A failure that an unknown of unknown type stands in for.
+    #[cold]
+    fn fail(&self, error: impl FnOnce() -> Diagnostic) -> Failure {
+        if self.quiet { Failure::Quiet(Value::dynamic()) } else { Failure::Reported(error()) }
+    }
+
+    /// As [`Self::fail`], showing the values that `expr` refers to. The error is at `expr` unless it has a place.
+    #[cold]
+    fn fail_in(&self, expr: &Expr, error: impl FnOnce() -> Diagnostic) -> Failure {
+        self.fail(|| self.with_values(error().or_at(expr.span), expr))
+    }
+
+    /// Converts the value of `expr`, which may not be null, to a primitive type. `role` is what a message calls it.
+    #[inline]
+    fn require(&self, value: Value, ty: &Type, expr: &Expr, summary: &str, role: &str) -> Outcome {
+        if value.is_null() {
+            let detail = || format!("{role} is null, and must be a {ty}.");
+            return Err(self.fail_in(expr, || Diagnostic::error(summary, detail())));
+        }
+        self.coerce(value, ty, expr, summary, role)
+    }
+
+    /// As [`Self::require`], but lets a null through.
+    #[inline]
+    fn coerce(&self, value: Value, ty: &Type, expr: &Expr, summary: &str, role: &str) -> Outcome {
+        if value.ty() == ty {
+            return Ok(value);
+        }
+        convert(&value, ty).map_err(|_| {
+            let detail = || format!("{role} must be a {ty}, and it is {}.", describe(&value));
+            self.fail_in(expr, || Diagnostic::error(summary, detail()))
+        })
+    }
+
+    fn tuple(&mut self, items: &'a [Expr], span: Span) -> Outcome {
+        let mut failed = Failed::default();
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            values.push(failed.absorb(self.eval(item))?);
+        }
+        failed.finish(within_depth(Value::tuple(values), span)?)
+    }
+
+    fn object(&mut self, items: &'a ObjectItems, span: Span) -> Outcome {
+        let Some(layout) = items.layout() else { return self.object_with_computed_keys(items, span) };
+        let mut failed = Failed::default();
+        let mut values = vec![Value::NULL; layout.names.len()];
+        for (item, position) in items.iter().zip(&layout.positions) {
+            values[*position] = failed.absorb(self.eval(&item.value))?;
+        }
+        failed.finish(within_depth(Value::object_from_names(layout.names.clone(), values), span)?)
+    }
+
+    fn object_with_computed_keys(&mut self, items: &'a ObjectItems, span: Span) -> Outcome {
+        let (mut failed, mut marks) = (Failed::default(), Marks::NONE);
+        let mut entries: Vec<(Str, Value)> = Vec::with_capacity(items.len());
+        for item in items.iter() {
+            let key = failed.absorb(self.key(&item.key))?;
+            let value = failed.absorb(self.eval(&item.value))?;
+            marks |= key.marks();
+            entries.extend(key.as_string().map(|name| (name.clone(), value)));
+        }
+        if entries.len() < items.len() {
+            return failed.finish(Value::dynamic());
+        }
+        failed.finish(within_depth(Value::object(entries).with_marks(marks), span)?)
+    }
+
+    fn key(&mut self, expr: &'a Expr) -> Outcome {
+        let key = self.eval(expr).map_err(|failure| failure.standing_in(Type::Dynamic))?;
+        self.require(key, &Type::String, expr, "Invalid object key", "The key")
+    }
+}
+
+/// Operations on values recurse, so their nesting is bounded where they are built.
+#[inline]
+fn within_depth(value: Value, span: Span) -> Result<Value, Diagnostic> {
+    if value.depth() <= MAX_DEPTH {
+        return Ok(value);
+    }
+    let detail = format!("This value has more than {MAX_DEPTH} levels of collections inside each other.");
+    Err(Diagnostic::error("Value nested too deeply", detail).at(span))
+}

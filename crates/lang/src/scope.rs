@@ -1,0 +1,90 @@
+//! What an expression can see.
+
+use std::sync::Arc;
+
+use oxisol_syntax::{Diagnostic, Sources, Traversal};
+use oxisol_value::Value;
+
+use crate::eval::TemplateCache;
+use crate::functions::{Environment, FunctionError};
+
+/// Answers an expression's references and provider function calls.
+pub trait Scope {
+    /// The value of the traversal's root and first steps, and how many steps that took. The evaluator applies the rest.
+    ///
+    /// An error ends the evaluation, even inside `try` or an untaken branch. So leave a step that `try` may catch,
+    /// such as a missing instance key, to the evaluator.
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic>;
+
+    /// `None` where no function may be called.
+    fn runtime(&self) -> Option<&Runtime>;
+
+    /// Calls `provider::PROVIDER::FUNCTION`. [`crate::functions::Signature::call`] prepares the arguments, which come as
+    /// they were evaluated. The evaluator places an error, and `try` catches it unless it is `fatal`.
+    fn call_provider_function(&self, _provider: &str, _function: &str, _: Vec<Value>) -> Result<Value, FunctionError> {
+        Err(FunctionError::new("a provider's functions are not available here"))
+    }
+}
+
+/// What functions need. One serves every scope of a phase.
+pub struct Runtime {
+    pub environment: Environment,
+    pub sources: Arc<Sources>,
+    pub(crate) templates: TemplateCache,
+}
+
+impl Runtime {
+    pub fn new(environment: Environment, sources: Arc<Sources>) -> Runtime {
+        Runtime { environment, sources, templates: TemplateCache::default() }
+    }
+}
+
+/// A scope with no references.
+#[derive(Clone, Copy)]
+pub struct ConstantScope<'a>(Option<&'a Runtime>);
+
+impl<'a> ConstantScope<'a> {
+    pub const WITHOUT_FUNCTIONS: ConstantScope<'static> = ConstantScope(None);
+
+    pub fn with_functions(runtime: &'a Runtime) -> Self {
+        ConstantScope(Some(runtime))
+    }
+}
+
+impl Scope for ConstantScope<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        let detail = format!("Only a constant can be written here, and {traversal} is a reference.");
+        let error = Diagnostic::error("Reference not allowed", detail).at(traversal.span());
+        Err(if traversal.steps.is_empty() { error.hint(format!("for text, write \"{traversal}\"")) } else { error })
+    }
+
+    fn runtime(&self) -> Option<&Runtime> {
+        self.0
+    }
+}
+
+/// One more name on top of a scope, which it shadows. Bindings nest, and allocate nothing.
+pub struct Binding<'a> {
+    pub parent: &'a dyn Scope,
+    pub name: &'a str,
+    pub value: Value,
+}
+
+impl Scope for Binding<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        if traversal.root == self.name { Ok((self.value.clone(), 0)) } else { self.parent.resolve(traversal) }
+    }
+
+    fn runtime(&self) -> Option<&Runtime> {
+        self.parent.runtime()
+    }
+
+    fn call_provider_function(
+        &self,
+        provider: &str,
+        function: &str,
+        arguments: Vec<Value>,
+    ) -> Result<Value, FunctionError> {
+        self.parent.call_provider_function(provider, function, arguments)
+    }
+}
