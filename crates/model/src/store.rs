@@ -12,8 +12,8 @@ use crate::{InstanceAddress, InstanceUpdate, Operation, OutputState};
 #[error("{0}")]
 pub struct JournalError(pub String);
 
-/// Makes an apply's progress outlast a crash. It starts from the plan's prior state. After one error, every later
-/// call fails too, so that no new operation starts.
+/// Makes an apply's progress outlast a crash. It starts from the plan's prior state. After one error, or a snapshot
+/// that the store refused, every `begin` fails, so that no new operation starts; `record` works for as long as it can.
 pub trait Journal: Send + Sync {
     /// Notes that an operation is about to start. The note outlasts this process once the call returns.
     fn begin(&self, address: &InstanceAddress, operation: Operation) -> Result<(), JournalError>;

@@ -1,0 +1,169 @@
+//! A configured backend, and the table of the kinds that there are.
+
+use oxisol_model::{BlockSchema, Dialect, State};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::Value;
+
+use crate::local::Local;
+use crate::store::Workspaces;
+use crate::{BackendSettings, DataFolder, Encryption, Locking, Result, Session, StateFlags, StateStore};
+
+pub const DEFAULT_WORKSPACE: &str = "default";
+
+/// One kind of backend.
+pub(crate) struct Kind {
+    pub(crate) name: &'static str,
+    /// The arguments of both peers together.
+    pub(crate) schema: fn() -> BlockSchema,
+    pub(crate) only_terraform: &'static [&'static str],
+    pub(crate) only_opentofu: &'static [&'static str],
+    pub(crate) configure: fn(&Value) -> Result<Box<dyn Workspaces>>,
+}
+
+const KINDS: &[Kind] = &[crate::local::KIND];
+
+/// Backends that a peer has, or had.
+const OTHER_KINDS: &[&str] = &[
+    "artifactory",
+    "azure",
+    "azurerm",
+    "cloud",
+    "consul",
+    "cos",
+    "etcd",
+    "etcdv3",
+    "gcs",
+    "http",
+    "inmem",
+    "kubernetes",
+    "manta",
+    "oci",
+    "oss",
+    "pg",
+    "remote",
+    "s3",
+    "swift",
+];
+
+pub struct Backend {
+    settings: BackendSettings,
+    workspaces: Box<dyn Workspaces>,
+    data_folder: DataFolder,
+    encryption: Encryption,
+}
+
+impl Backend {
+    /// The arguments of a kind of backend. None is required, since `-backend-config` or the environment may give it.
+    pub fn schema(kind: &str) -> Result<BlockSchema> {
+        Ok((find_kind(kind)?.schema)())
+    }
+
+    pub(crate) fn arguments_unknown_to(kind: &str, dialect: Dialect) -> &'static [&'static str] {
+        find_kind(kind).map_or(&[], |kind| match dialect {
+            Dialect::Terraform => kind.only_opentofu,
+            Dialect::OpenTofu => kind.only_terraform,
+        })
+    }
+
+    /// Checks the arguments. Nothing is reached until it is used.
+    pub fn new(settings: BackendSettings, data_folder: &DataFolder, encryption: &Encryption) -> Result<Self> {
+        let settings = BackendSettings::new(&settings.kind, &settings.config)?;
+        if !settings.config.is_wholly_known() {
+            return Err(Diagnostic::error("Invalid backend argument", "A backend's arguments must all be known."));
+        }
+        let workspaces = (find_kind(&settings.kind)?.configure)(&settings.config)?;
+        Ok(Self { settings, workspaces, data_folder: data_folder.clone(), encryption: encryption.clone() })
+    }
+
+    /// Applies `-state`, `-state-out` and `-backup`. As in Terraform, only the local backend heeds them.
+    #[must_use]
+    pub fn with_state_flags(mut self, flags: StateFlags) -> Self {
+        if self.is_local() {
+            self.workspaces = Box::new(Local::new(&self.settings.config, flags));
+        }
+        self
+    }
+
+    pub fn settings(&self) -> &BackendSettings {
+        &self.settings
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.settings.kind == "local"
+    }
+
+    /// The default workspace, then the others in order.
+    pub fn workspaces(&self) -> Result<Vec<String>> {
+        let mut names = self.workspaces.list()?;
+        names.retain(|name| name != DEFAULT_WORKSPACE);
+        names.sort();
+        names.dedup();
+        names.insert(0, DEFAULT_WORKSPACE.into());
+        Ok(names)
+    }
+
+    /// Leaves a workspace that exists as it is.
+    pub fn create_workspace(&self, name: &str, locking: Option<Locking<'_>>) -> Result<()> {
+        check_workspace_name(name)?;
+        if self.workspaces.create_without_state(name)? {
+            return Ok(());
+        }
+        let mut session = self.open(name, locking)?;
+        session.read(&mut Diagnostics::new())?;
+        if !session.has_state() {
+            session.write(&State::default())?;
+        }
+        session.close()
+    }
+
+    /// Deletes a workspace with whatever its state holds. The caller first looks, and closes its session.
+    pub fn delete_workspace(&self, name: &str) -> Result<()> {
+        check_workspace_name(name)?;
+        if name == DEFAULT_WORKSPACE {
+            return Err(Diagnostic::error("Cannot delete the workspace", "The default workspace always exists."));
+        }
+        self.workspaces.delete(name)
+    }
+
+    /// Opens a workspace's state: locked, or without the lock for `-lock=false` and commands that only read.
+    pub fn open(&self, workspace: &str, locking: Option<Locking<'_>>) -> Result<Session> {
+        Session::open(self.store(workspace)?, &self.data_folder, self.encryption.clone(), locking)
+    }
+
+    pub fn force_unlock(&self, workspace: &str, id: &str) -> Result<()> {
+        self.store(workspace)?.force_unlock(id)
+    }
+
+    pub(crate) fn store(&self, workspace: &str) -> Result<Box<dyn StateStore>> {
+        check_workspace_name(workspace)?;
+        self.workspaces.store(workspace)
+    }
+}
+
+fn find_kind(name: &str) -> Result<&'static Kind> {
+    KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
+        let supported = || KINDS.iter().map(|kind| kind.name);
+        let list = supported().collect::<Vec<_>>().join(", ");
+        if OTHER_KINDS.contains(&name) {
+            Diagnostic::error(
+                "Unsupported backend",
+                format!("This build of Oxisol does not have the {name:?} backend."),
+            )
+            .hint(format!("move the state with `terraform init -migrate-state` to one of: {list}"))
+        } else {
+            Diagnostic::error("Unknown backend", format!("There is no backend named {name:?}."))
+                .suggest(name, supported())
+                .hint(format!("the backends are: {list}"))
+        }
+    })
+}
+
+/// A name must be usable as it stands in a path and in a URL.
+pub fn check_workspace_name(name: &str) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c);
+    if matches!(name, "" | "." | "..") || !name.chars().all(is_allowed) {
+        return Err(Diagnostic::error("Invalid workspace name", format!("{name:?} cannot name a workspace."))
+            .hint("use letters, digits, dashes, underscores and dots"));
+    }
+    Ok(())
+}

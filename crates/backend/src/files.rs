@@ -1,0 +1,138 @@
+//! Whole-file writes that a crash cannot tear.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once};
+
+use oxisol_syntax::Diagnostic;
+use tempfile::NamedTempFile;
+
+/// As many links as Linux follows.
+const LONGEST_LINK_CHAIN: usize = 40;
+
+/// Whether a write waits for the disk.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Durability {
+    Synced,
+    Cached,
+}
+
+/// Turns the signal for a write past the file size limit, which kills, into an error from that write.
+pub(crate) fn survive_size_limit() {
+    static ONCE: Once = Once::new();
+    // Unlike an ignored signal, a handler is not passed on to provisioners.
+    ONCE.call_once(|| drop(signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())));
+}
+
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// `.NAME` and `suffix`, beside `path`.
+pub(crate) fn hidden_sibling(path: &Path, suffix: &str) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.with_file_name(format!(".{}{suffix}", name.strip_prefix('.').unwrap_or(&name)))
+}
+
+/// Where `path` leads, even if nothing is there yet.
+pub(crate) fn follow_links(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..LONGEST_LINK_CHAIN {
+        let Ok(target) = fs::read_link(&path) else { break };
+        path = folder_of(&path).join(target);
+    }
+    path
+}
+
+/// `None` where there is no such file.
+pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// The names in a folder, which may be absent.
+pub(crate) fn entries(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
+    optional(fs::read_dir(folder))?.into_iter().flatten().collect()
+}
+
+pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
+    match File::open(folder_of(path))?.sync_all() {
+        // Some network file systems cannot sync a folder.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        result => result,
+    }
+}
+
+pub(crate) fn replace(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
+    replace_with(path, bytes, durability, |_| Ok(())).map(drop)
+}
+
+/// Gives the new file, which `prepare` sees before it takes the old one's place; or `None` where `path` cannot be
+/// replaced and was written in place. A new file is private, and an old one keeps its mode and owner.
+pub(crate) fn replace_with(
+    path: &Path,
+    bytes: &[u8],
+    durability: Durability,
+    prepare: impl FnOnce(&File) -> io::Result<()>,
+) -> io::Result<Option<File>> {
+    survive_size_limit();
+    let old = optional(fs::metadata(path))?;
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return fs::write(path, bytes).map(|()| None);
+    }
+    let path = &follow_links(path);
+    let mut new = temporary_beside(path)?;
+    new.as_file_mut().write_all(bytes)?;
+    if let Some(old) = old {
+        // Only root may give a file away, while any member may keep its group.
+        let _ = fchown(&new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&new, None, Some(old.gid())));
+        new.as_file().set_permissions(old.permissions())?;
+    }
+    if durability == Durability::Synced {
+        new.as_file().sync_all()?;
+    }
+    prepare(new.as_file())?;
+    match new.persist(path) {
+        Ok(file) if durability == Durability::Synced => sync_folder_of(path).map(|()| Some(file)),
+        Ok(file) => Ok(Some(file)),
+        // The file is a mount point, as in a container that is given only its state.
+        Err(failure) if failure.error.kind() == ErrorKind::ResourceBusy => {
+            let mut file = File::options().write(true).open(path)?;
+            file.write_all(bytes)?;
+            file.set_len(bytes.len() as u64)?;
+            file.sync_all().map(|()| None)
+        }
+        Err(failure) => Err(failure.error),
+    }
+}
+
+fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let stem = hidden_sibling(path, ".");
+    tempfile::Builder::new().prefix(stem.file_name().unwrap_or_default()).suffix(".tmp").tempfile_in(folder_of(path))
+}
+
+/// The files beside `path` whose names are `.NAME.`, one word, and `suffix`; sorted.
+pub(crate) fn hidden_siblings(path: &Path, suffix: &str) -> io::Result<Vec<PathBuf>> {
+    let stem = hidden_sibling(path, ".");
+    let prefix = stem.file_name().unwrap_or_default().to_string_lossy();
+    let mut found: Vec<_> = entries(folder_of(path))?
+        .iter()
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(|name| {
+            let word = name.strip_prefix(&*prefix).and_then(|rest| rest.strip_suffix(suffix));
+            word.is_some_and(|word| !word.contains('.'))
+        })
+        .map(|name| path.with_file_name(name))
+        .collect();
+    found.sort();
+    Ok(found)
+}
+
+/// For `map_err`: `summary`, with the path and the system's reason.
+pub(crate) fn failure<'a>(summary: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Diagnostic + 'a {
+    move |error| Diagnostic::error(summary, format!("{}: {error}.", path.display()))
+}

@@ -1,0 +1,186 @@
+//! The open journal file, shared by the engine, the thread that syncs it and the thread that stores snapshots.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::channel::oneshot;
+use futures::future::BoxFuture;
+use oxisol_model::{InstanceAddress, InstanceUpdate, Journal, JournalError, Operation};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::SUFFIX;
+use super::entry::{self, Entry, HEADER};
+use crate::Result;
+use crate::encryption::Cipher;
+use crate::files::{self, failure};
+use crate::keeper::Snapshot;
+
+/// A sync waits for the rest of a burst of records: until none has come for `QUIET`, but not past `LONGEST_DELAY`.
+const QUIET: Duration = Duration::from_micros(100);
+const LONGEST_DELAY: Duration = Duration::from_millis(10);
+
+pub(crate) struct Log {
+    path: PathBuf,
+    file: File,
+    cipher: Cipher,
+    pending: Mutex<Pending>,
+    has_waiters: Condvar,
+    has_updates: Condvar,
+}
+
+#[derive(Default)]
+struct Pending {
+    /// Frames that the system does not have yet.
+    frames: Vec<u8>,
+    waiters: Vec<oneshot::Sender<Result<(), JournalError>>>,
+    /// Those that no snapshot has taken yet, and how many there have been in all.
+    updates: Vec<InstanceUpdate>,
+    update_count: usize,
+    /// The file failed. It may end in a torn frame, so nothing more is appended.
+    broken: Option<JournalError>,
+    /// Why no operation may start.
+    halted: Option<JournalError>,
+    is_stopping: bool,
+}
+
+impl Log {
+    pub(super) fn create(anchor: &Path, cipher: Cipher, start: &Entry<'_>) -> Result<Self> {
+        files::survive_size_limit();
+        let name = format!(".{}-{}{SUFFIX}", jiff::Timestamp::now().as_microsecond(), std::process::id());
+        let path = files::hidden_sibling(anchor, &name);
+        let head = [HEADER, &start.to_frame(&cipher)?].concat();
+        let create = || {
+            fs::create_dir_all(files::folder_of(&path))?;
+            let mut file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
+            file.lock().and_then(|()| file.write_all(&head)).inspect_err(|_| drop(fs::remove_file(&path)))?;
+            Ok(file)
+        };
+        let file = create().map_err(failure("Cannot start the journal", &path))?;
+        let (pending, has_waiters, has_updates) = Default::default();
+        Ok(Self { path, file, cipher, pending, has_waiters, has_updates })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Notes that a state with every update is about to be stored. The journal need not work for that to go ahead.
+    pub(crate) fn announce(&self, snapshot: &Snapshot) {
+        let count = self.pending.lock().update_count;
+        let _ = self.append(&Entry::Storing(snapshot.fingerprint(), count));
+    }
+
+    /// If this fails, the next command finds that the journal holds nothing new.
+    pub(crate) fn remove(&self) {
+        let _ = fs::remove_file(&self.path);
+    }
+
+    /// Hands the entry, and all before it, to the system.
+    pub(super) fn append(&self, entry: &Entry<'_>) -> Result<(), JournalError> {
+        let frame = entry.to_frame(&self.cipher).map_err(|error| self.halt(&error.to_string()))?;
+        let mut pending = self.pending.lock();
+        pending.frames.extend_from_slice(&frame);
+        self.flush(&mut pending)
+    }
+
+    /// Lets no new operation start. Those under way are still recorded.
+    pub(super) fn halt(&self, why: &str) -> JournalError {
+        self.pending.lock().halted.get_or_insert_with(|| JournalError(why.to_owned())).clone()
+    }
+
+    pub(super) fn stop(&self) {
+        self.pending.lock().is_stopping = true;
+        self.has_waiters.notify_all();
+        self.has_updates.notify_all();
+    }
+
+    /// Waits for `pause` and for an update; gives those since the last call, and the count of all. `None` once stopped.
+    pub(super) fn next_updates(&self, pause: Duration) -> Option<(Vec<InstanceUpdate>, usize)> {
+        let mut pending = self.pending.lock();
+        self.has_updates.wait_while_for(&mut pending, |pending| !pending.is_stopping, pause);
+        self.has_updates.wait_while(&mut pending, |pending| !pending.is_stopping && pending.updates.is_empty());
+        (!pending.is_stopping).then(|| (std::mem::take(&mut pending.updates), pending.update_count))
+    }
+
+    /// Makes records durable, in groups, until the log is stopped.
+    pub(super) fn keep_syncing(&self) {
+        let mut is_named = false;
+        let mut pending = self.pending.lock();
+        loop {
+            self.has_waiters.wait_while(&mut pending, |pending| pending.waiters.is_empty() && !pending.is_stopping);
+            if pending.waiters.is_empty() {
+                return;
+            }
+            let (started, mut seen) = (Instant::now(), 0);
+            while self.flush(&mut pending).is_ok() && pending.waiters.len() > seen && started.elapsed() < LONGEST_DELAY
+            {
+                seen = pending.waiters.len();
+                MutexGuard::unlocked(&mut pending, || std::thread::sleep(QUIET));
+            }
+            let waiters = std::mem::take(&mut pending.waiters);
+            let mut result = self.flush(&mut pending);
+            if result.is_ok() {
+                let sync = || {
+                    self.file.sync_data()?;
+                    if std::mem::replace(&mut is_named, true) { Ok(()) } else { files::sync_folder_of(&self.path) }
+                };
+                result = MutexGuard::unlocked(&mut pending, sync).map_err(|error| self.break_off(&mut pending, error));
+            }
+            MutexGuard::unlocked(&mut pending, || waiters.into_iter().for_each(|it| drop(it.send(result.clone()))));
+        }
+    }
+
+    fn flush(&self, pending: &mut Pending) -> Result<(), JournalError> {
+        let result = match &pending.broken {
+            Some(error) => Err(error.clone()),
+            None => (&self.file).write_all(&pending.frames).map_err(|error| self.break_off(pending, error)),
+        };
+        pending.frames.clear();
+        result
+    }
+
+    fn break_off(&self, pending: &mut Pending, error: io::Error) -> JournalError {
+        let error = JournalError(format!("Cannot write the journal {}: {error}.", self.path.display()));
+        pending.broken.get_or_insert(error).clone()
+    }
+}
+
+impl Journal for Log {
+    fn begin(&self, address: &InstanceAddress, operation: Operation) -> Result<(), JournalError> {
+        if let Some(error) = &self.pending.lock().halted {
+            return Err(error.clone());
+        }
+        let verb = match operation {
+            Operation::Create => "create",
+            Operation::Update => "update",
+            Operation::Delete => "delete",
+            // Nothing outside changes, so nothing can be lost.
+            _ => return self.pending.lock().broken.clone().map_or(Ok(()), Err),
+        };
+        self.append(&Entry::Begin(address.to_string().into(), verb.into()))
+    }
+
+    fn record(&self, update: InstanceUpdate) -> BoxFuture<'static, Result<(), JournalError>> {
+        let frame = match entry::update_frame(&update, &self.cipher) {
+            Ok(frame) => frame,
+            Err(error) => return std::future::ready(Err(self.halt(&error.to_string()))).boxed(),
+        };
+        let (sender, receiver) = oneshot::channel();
+        let mut pending = self.pending.lock();
+        if !pending.is_stopping {
+            pending.frames.extend_from_slice(&frame);
+            pending.waiters.push(sender);
+            pending.updates.push(update);
+            pending.update_count += 1;
+            self.has_waiters.notify_one();
+            if pending.updates.len() == 1 {
+                self.has_updates.notify_one();
+            }
+        }
+        receiver.map(|sent| sent.unwrap_or_else(|_| Err(JournalError("The journal is closed.".into())))).boxed()
+    }
+}

@@ -1,0 +1,92 @@
+//! A store, with what is known to be in it.
+
+use bytes::Bytes;
+use oxisol_model::{State, TERRAFORM_VERSION};
+use serde::{Deserialize, Serialize};
+
+use crate::encryption::Cipher;
+use crate::{Result, StateStore, state_file};
+
+pub(crate) struct Keeper {
+    pub(crate) store: Box<dyn StateStore>,
+    pub(crate) cipher: Cipher,
+    /// As last read or written. `None` where the store holds no state.
+    pub(crate) stored: Option<Snapshot>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    pub(crate) state: State,
+    /// Not encrypted.
+    pub(crate) text: Bytes,
+}
+
+/// Tells one stored state from another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    pub(crate) lineage: String,
+    pub(crate) serial: u64,
+    checksum: u32,
+}
+
+impl Snapshot {
+    pub(crate) fn new(mut state: State) -> Result<Self> {
+        state.terraform_version = TERRAFORM_VERSION.into();
+        Ok(Self { text: state_file::encode(&state)?.into(), state })
+    }
+
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        let Self { state, text } = self;
+        Fingerprint { lineage: state.lineage.to_string(), serial: state.serial, checksum: crc32fast::hash(text) }
+    }
+}
+
+impl Keeper {
+    pub(crate) fn load(&mut self) -> Result<()> {
+        let text = self.store.read()?.map(|stored| self.cipher.open(stored)).transpose()?;
+        let decode = |text| state_file::decode(&text, &self.store.location()).map(|state| Snapshot { state, text });
+        self.stored = text.map(decode).transpose()?;
+        Ok(())
+    }
+
+    pub(crate) fn state(&self) -> State {
+        self.stored.as_ref().map(|stored| stored.state.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        self.stored.as_ref().map(Snapshot::fingerprint).unwrap_or_default()
+    }
+
+    /// Gives `state` the lineage and serial that it would be stored with. Says whether its content is new.
+    pub(crate) fn stamp(&self, state: &mut State) -> bool {
+        let stored = self.stored.as_ref().map(|stored| &stored.state);
+        let is_new = stored.is_none_or(|stored| !state_file::same_content(stored, state));
+        if let Some(stored) = stored.filter(|stored| !stored.lineage.is_empty()) {
+            state.lineage = stored.lineage.clone();
+        } else if state.lineage.is_empty() && is_new {
+            state.lineage = uuid::Uuid::new_v4().to_string().into();
+        }
+        state.serial = stored.map_or(0, |stored| stored.serial).saturating_add(is_new.into());
+        is_new
+    }
+
+    /// What to write so that the store holds `state`; `None` where it does already.
+    pub(crate) fn prepare(&self, mut state: State) -> Result<Option<Snapshot>> {
+        if self.stamp(&mut state) {
+            return Snapshot::new(state).map(Some);
+        }
+        // Some servers refuse a serial that they have seen.
+        let Some(path) = self.store.local_path() else { return Ok(None) };
+        // As in Terraform, a file in an older layout is brought up to date, and `-state-out` is always written.
+        let snapshot = Snapshot::new(state)?;
+        let is_current = path.display().to_string() == self.store.location()
+            && self.stored.as_ref().is_some_and(|stored| state_file::same_layout(&stored.text, &snapshot.text));
+        Ok(Some(snapshot).filter(|_| !is_current))
+    }
+
+    pub(crate) fn commit(&mut self, snapshot: Snapshot) -> Result<()> {
+        self.store.write(self.cipher.seal(snapshot.text.clone())?)?;
+        self.stored = Some(snapshot);
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! Keeps states and saved plans. A [`Backend`] holds one state for each workspace, and a command works on one of them
+//! through a [`Session`].
+//!
+//! Invariants:
+//! - A state that cannot be read, or a store that cannot be reached, is an error and never an empty state.
+//! - A stored state is always whole: it is replaced in one step, and its serial rises only with its content.
+//! - An operation is in the journal before it is reported complete, and the journal goes only once a stored state
+//!   holds it. A journal is replayed only over a state that its own apply read or wrote.
+//! - A [`StateStore`] sees only bytes. The format, encryption and the journal all lie above it.
+//! - Every call may block.
+
+mod backend;
+mod data_folder;
+mod encryption;
+mod files;
+mod journal;
+mod keeper;
+mod local;
+mod lock;
+mod migrate;
+mod plan_file;
+mod remote_states;
+mod session;
+mod settings;
+pub mod state_file;
+mod store;
+#[cfg(test)]
+mod testing;
+
+pub use backend::{Backend, DEFAULT_WORKSPACE, check_workspace_name};
+pub use data_folder::{BackendRecord, DataFolder};
+pub use encryption::Encryption;
+pub use local::StateFlags;
+pub use lock::{LockInfo, Locking};
+pub use migrate::{MigrationQuestion, migrate};
+pub use plan_file::{LockedProvider, SavedPlan};
+pub use remote_states::RemoteStateReader;
+pub use session::Session;
+pub use settings::BackendSettings;
+pub use store::{LockError, StateStore};
+
+type Result<T, E = oxisol_syntax::Diagnostic> = std::result::Result<T, E>;

@@ -1,0 +1,54 @@
+//! Terraform's lock on a local state: an `fcntl` lock on the file itself.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
+
+use crate::files::optional;
+
+/// What a replaced file is left holding. Terraform refuses it, and prints the "version".
+pub(super) const REPLACED: &[u8] =
+    br#"{"version": 4, "terraform_version": "this state was replaced while the command waited for it: run it again"}"#;
+
+/// Fails with `WouldBlock` where someone else holds the lock.
+pub(super) fn lock(file: &File) -> io::Result<()> {
+    let whole = libc::flock { l_type: libc::F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+    // This kind excludes Terraform's, but is not dropped when `file()` opens the state and closes it again.
+    #[cfg(target_os = "linux")]
+    let command = FcntlArg::F_OFD_SETLK(&whole);
+    #[cfg(not(target_os = "linux"))]
+    let command = FcntlArg::F_SETLK(&whole);
+    match fcntl(file, command) {
+        Err(Errno::EACCES | Errno::EAGAIN) => Err(ErrorKind::WouldBlock.into()),
+        result => Ok(result.map(drop)?),
+    }
+}
+
+/// Opens and locks the file that is at `path`, making an empty one where there is none.
+pub(super) fn open_locked(path: &Path) -> io::Result<File> {
+    loop {
+        let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
+        lock(&file)?;
+        if is_at(&file, path)? {
+            return Ok(file);
+        }
+    }
+}
+
+pub(super) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    let open = file.metadata()?;
+    Ok(optional(fs::metadata(path))?.is_some_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino())))
+}
+
+/// Releases a file that is no longer the state. With `-lock-timeout`, Terraform keeps trying the file that it first
+/// opened: it would plan from that old state, and write its result where nobody can find it.
+pub(super) fn retire(file: File) {
+    if file.metadata().is_ok_and(|metadata| metadata.nlink() == 0) {
+        let _ = file.write_all_at(REPLACED, 0).and_then(|()| file.set_len(REPLACED.len() as u64));
+    }
+}

@@ -1,0 +1,94 @@
+//! The `local` backend: states in files.
+
+mod file_lock;
+mod store;
+
+use std::fs;
+use std::path::PathBuf;
+
+use oxisol_model::{BlockSchema, Member};
+use oxisol_syntax::Diagnostic;
+use oxisol_value::{Type, Value};
+
+use self::store::LocalStore;
+use crate::backend::Kind;
+use crate::files::{self, failure, optional};
+use crate::store::Workspaces;
+use crate::{DEFAULT_WORKSPACE, Result, StateStore};
+
+const STATE_FILE: &str = "terraform.tfstate";
+const WORKSPACES_FOLDER: &str = "terraform.tfstate.d";
+
+pub(crate) const KIND: Kind = Kind { name: "local", schema, only_terraform: &[], only_opentofu: &[], configure };
+
+/// The flags that place a local state.
+#[derive(Clone, Debug, Default)]
+pub struct StateFlags {
+    pub state: Option<PathBuf>,
+    pub state_out: Option<PathBuf>,
+    /// `-` for no backup.
+    pub backup: Option<PathBuf>,
+    /// Names the backup `STATE.SECONDS.backup`, as the `state` commands do, unless `backup` is set.
+    pub timestamped_backup: bool,
+}
+
+pub(crate) struct Local {
+    path: PathBuf,
+    workspaces_folder: PathBuf,
+    flags: StateFlags,
+}
+
+pub(crate) fn schema() -> BlockSchema {
+    BlockSchema::new(["path", "workspace_dir"].map(|name| Member::attribute(name, Type::String).optional()).into())
+}
+
+fn configure(config: &Value) -> Result<Box<dyn Workspaces>> {
+    if config.children().iter().any(|value| value.as_str() == Some("")) {
+        return Err(Diagnostic::error("Invalid backend argument", "The paths of the local backend cannot be empty.")
+            .hint("leave the argument out to use its default"));
+    }
+    Ok(Box::new(Local::new(config, StateFlags::default())))
+}
+
+impl Local {
+    pub(crate) fn new(config: &Value, flags: StateFlags) -> Self {
+        let path = |name, default| config.get(name).and_then(Value::as_str).unwrap_or(default).into();
+        Self { path: path("path", STATE_FILE), workspaces_folder: path("workspace_dir", WORKSPACES_FOLDER), flags }
+    }
+}
+
+impl Workspaces for Local {
+    fn list(&self) -> Result<Vec<String>> {
+        let folder = &self.workspaces_folder;
+        let entries = files::entries(folder).map_err(failure("Cannot list the workspaces", folder))?;
+        let folders = entries.iter().filter(|entry| entry.path().is_dir());
+        Ok(folders.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
+    }
+
+    fn store(&self, workspace: &str) -> Result<Box<dyn StateStore>> {
+        let StateFlags { state, state_out, backup, timestamped_backup } = self.flags.clone();
+        let input = state.unwrap_or_else(|| match workspace {
+            DEFAULT_WORKSPACE => self.path.clone(),
+            name => self.workspaces_folder.join(name).join(STATE_FILE),
+        });
+        let output = state_out.unwrap_or_else(|| input.clone());
+        let backup = backup.unwrap_or_else(|| {
+            let stamped = output.with_added_extension(jiff::Timestamp::now().as_second().to_string());
+            if timestamped_backup { &stamped } else { &output }.with_added_extension("backup")
+        });
+        Ok(Box::new(LocalStore::new(input, output, Some(backup).filter(|path| path.as_os_str() != "-"))))
+    }
+
+    fn delete(&self, workspace: &str) -> Result<()> {
+        let folder = self.workspaces_folder.join(workspace);
+        optional(fs::remove_dir_all(&folder)).map(drop).map_err(failure("Cannot delete the workspace", &folder))
+    }
+
+    fn create_without_state(&self, workspace: &str) -> Result<bool> {
+        if workspace != DEFAULT_WORKSPACE {
+            let folder = self.workspaces_folder.join(workspace);
+            fs::create_dir_all(&folder).map_err(failure("Cannot create the workspace", &folder))?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,131 @@
+//! One state file, with its lock and its backup.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use oxisol_syntax::Diagnostic;
+
+use super::file_lock;
+use crate::files::{self, Durability, failure, optional};
+use crate::{LockError, LockInfo, Result, StateStore};
+
+pub(super) struct LocalStore {
+    /// Read until the first write.
+    input: PathBuf,
+    output: PathBuf,
+    /// Until the first write.
+    backup: Option<PathBuf>,
+    /// The output file, while it is locked.
+    locked: Option<File>,
+    /// The file before it. It stays locked and whole for a while, for those who opened it just before it was replaced.
+    replaced: Option<File>,
+}
+
+impl LocalStore {
+    pub(super) fn new(input: PathBuf, output: PathBuf, backup: Option<PathBuf>) -> Self {
+        Self { input, output, backup, locked: None, replaced: None }
+    }
+
+    fn info_path(&self) -> PathBuf {
+        files::hidden_sibling(&self.output, ".lock.info")
+    }
+
+    fn contents(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let read = |mut file: &File| {
+            let mut bytes = Vec::new();
+            file.read_to_end(&mut bytes).map(|_| bytes)
+        };
+        if let Some(mut file) = self.locked.as_ref()
+            && file_lock::is_at(file, path)?
+        {
+            file.rewind()?;
+            return read(file);
+        }
+        loop {
+            let Some(file) = optional(File::open(path))? else { return Ok(Vec::new()) };
+            let bytes = read(&file)?;
+            // A writer spoils a file some time after replacing it.
+            if file_lock::is_at(&file, path)? {
+                return Ok(bytes);
+            }
+        }
+    }
+
+    fn back_up(&mut self) -> Result<()> {
+        let Some(backup) = &self.backup else { return Ok(()) };
+        let old = self.contents(&self.output).map_err(failure("Cannot back up the state", &self.output))?;
+        if !old.is_empty() {
+            files::replace(backup, &old, Durability::Cached).map_err(failure("Cannot back up the state", backup))?;
+        }
+        self.backup = None;
+        Ok(())
+    }
+}
+
+impl StateStore for LocalStore {
+    fn location(&self) -> String {
+        self.input.display().to_string()
+    }
+
+    fn read(&mut self) -> Result<Option<Bytes>> {
+        let bytes = self.contents(&self.input).map_err(failure("Cannot read the state", &self.input))?;
+        // Taking the lock makes an empty file.
+        Ok(Some(Bytes::from(bytes)).filter(|bytes| !bytes.is_empty()))
+    }
+
+    fn write(&mut self, bytes: Bytes) -> Result<()> {
+        self.back_up()?;
+        let is_locked = self.locked.is_some();
+        let keep_lock = |new: &File| if is_locked { file_lock::lock(new) } else { Ok(()) };
+        let new = fs::create_dir_all(files::folder_of(&self.output))
+            .and_then(|()| files::replace_with(&self.output, &bytes, Durability::Synced, keep_lock))
+            .map_err(failure("Cannot write the state", &self.output))?;
+        if is_locked && new.is_some() {
+            let old = std::mem::replace(&mut self.locked, new);
+            std::mem::replace(&mut self.replaced, old).into_iter().for_each(file_lock::retire);
+        }
+        self.input.clone_from(&self.output);
+        Ok(())
+    }
+
+    fn lock(&mut self, info: &LockInfo) -> Result<(), LockError> {
+        let path = &self.output;
+        match fs::create_dir_all(files::folder_of(path)).and_then(|()| file_lock::open_locked(path)) {
+            Ok(file) => self.locked = Some(file),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                return Err(LockError::Held(LockInfo::from_json(&fs::read(self.info_path()).unwrap_or_default())));
+            }
+            Err(error) => return Err(failure("Cannot acquire the state lock", path)(error).into()),
+        }
+        // The description only helps a blocked run to name this one, so a full disk need not stop a plan.
+        files::survive_size_limit();
+        let _ = fs::write(self.info_path(), info.to_json());
+        // Copies that a killed run had half written.
+        for stale in files::hidden_siblings(&files::follow_links(path), ".tmp").unwrap_or_default() {
+            let _ = fs::remove_file(stale);
+        }
+        Ok(())
+    }
+
+    fn unlock(&mut self) -> Result<()> {
+        let Some(file) = self.locked.take() else { return Ok(()) };
+        let _ = fs::remove_file(self.info_path());
+        let is_empty = file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0);
+        if is_empty && file_lock::is_at(&file, &self.output).unwrap_or(false) {
+            let _ = fs::remove_file(files::follow_links(&self.output));
+        }
+        self.replaced.take().into_iter().chain([file]).for_each(file_lock::retire);
+        Ok(())
+    }
+
+    fn force_unlock(&mut self, _: &str) -> Result<()> {
+        let detail = "The lock on a local state belongs to a running process, and ends with it.";
+        Err(Diagnostic::error("Cannot unlock a local state", detail).hint("wait for that process, or stop it"))
+    }
+
+    fn local_path(&self) -> Option<&Path> {
+        Some(&self.output)
+    }
+}

@@ -1,0 +1,46 @@
+//! Reads other configurations' outputs, for `terraform_remote_state`.
+
+use std::collections::BTreeMap;
+
+use oxisol_model::{OutputState, RemoteStates};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::{Str, Value};
+
+use crate::{Backend, BackendSettings, DataFolder, Encryption, Result};
+
+pub struct RemoteStateReader {
+    data_folder: DataFolder,
+    encryption: Encryption,
+}
+
+impl RemoteStateReader {
+    pub fn new(data_folder: &DataFolder, encryption: &Encryption) -> Self {
+        Self { data_folder: data_folder.clone(), encryption: encryption.clone() }
+    }
+
+    fn read(&self, kind: &str, config: &Value, workspace: &str) -> Result<Option<BTreeMap<Str, OutputState>>> {
+        let backend = Backend::new(BackendSettings::new(kind, config)?, &self.data_folder, &self.encryption)?;
+        let mut session = backend.open(workspace, None)?;
+        let state = session.read(&mut Diagnostics::new())?;
+        Ok(session.has_state().then_some(state.outputs))
+    }
+}
+
+impl RemoteStates for RemoteStateReader {
+    fn validate(&self, backend: &str, config: &Value) -> Result<(), String> {
+        BackendSettings::new(backend, config).map(drop).map_err(describe)
+    }
+
+    fn outputs(
+        &self,
+        backend: &str,
+        config: &Value,
+        workspace: &str,
+    ) -> Result<Option<BTreeMap<Str, OutputState>>, String> {
+        self.read(backend, config, workspace).map_err(describe)
+    }
+}
+
+fn describe(error: Diagnostic) -> String {
+    error.to_string()
+}

@@ -1,0 +1,63 @@
+//! What each kind of backend provides.
+
+use std::path::Path;
+
+use bytes::Bytes;
+use oxisol_syntax::Diagnostic;
+
+use crate::{LockInfo, Result};
+
+/// The place where one state is kept.
+pub trait StateStore: Send {
+    /// Names the place for people, and tells it from every other. Holds no secret.
+    fn location(&self) -> String;
+
+    /// `None` only where the store was reached and holds no state.
+    fn read(&mut self) -> Result<Option<Bytes>>;
+
+    /// Replaces the state in one durable step.
+    fn write(&mut self, bytes: Bytes) -> Result<()>;
+
+    /// Tries once.
+    fn lock(&mut self, info: &LockInfo) -> Result<(), LockError>;
+
+    /// Releases the lock that [`Self::lock`] took.
+    fn unlock(&mut self) -> Result<()>;
+
+    /// Releases someone else's lock, if it has this id.
+    fn force_unlock(&mut self, id: &str) -> Result<()>;
+
+    /// The file that is written, for a state on this machine. Its journal lies beside it.
+    fn local_path(&self) -> Option<&Path> {
+        None
+    }
+}
+
+#[derive(Debug)]
+pub enum LockError {
+    /// By this holder, where the store tells.
+    Held(Option<Box<LockInfo>>),
+    Failed(Diagnostic),
+}
+
+impl From<Diagnostic> for LockError {
+    fn from(error: Diagnostic) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// The states of one configured backend.
+pub(crate) trait Workspaces: Send + Sync {
+    /// The workspaces beside the default one, in any order.
+    fn list(&self) -> Result<Vec<String>>;
+
+    /// Touches nothing until the store is used.
+    fn store(&self, workspace: &str) -> Result<Box<dyn StateStore>>;
+
+    fn delete(&self, workspace: &str) -> Result<()>;
+
+    /// Makes a workspace exist with no state, if this backend can. Otherwise it is given an empty state.
+    fn create_without_state(&self, _workspace: &str) -> Result<bool> {
+        Ok(false)
+    }
+}
