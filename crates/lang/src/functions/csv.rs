@@ -1,0 +1,74 @@
+//! CSV as RFC 4180 has it. Stray quotes are errors, which the `csv` crate would let through.
+
+use itertools::Itertools;
+use oxisol_value::{Names, Type, Value};
+
+use super::error::{FunctionError, Result, check_elements};
+
+struct Reader<'a> {
+    whole: &'a str,
+    rest: &'a str,
+}
+
+impl Reader<'_> {
+    fn error(&self, problem: &str) -> FunctionError {
+        let read = self.whole[..self.whole.len() - self.rest.len()].trim_end_matches('\n');
+        FunctionError::at(0, format!("line {} of the CSV {problem}", read.matches('\n').count() + 1))
+    }
+
+    fn field(&mut self) -> Result<Value> {
+        if !self.rest.starts_with('"') {
+            let field;
+            (field, self.rest) = self.rest.split_at(self.rest.find([',', '\n', '"']).unwrap_or(self.rest.len()));
+            return Ok(field.into());
+        }
+        // A doubled quote is one that closes and one that opens again.
+        let mut field = String::new();
+        while let Some(quoted) = self.rest.strip_prefix('"') {
+            let part;
+            (part, self.rest) = quoted.split_once('"').ok_or_else(|| self.error("has a quote that is never closed"))?;
+            field.push_str(part);
+            field.extend(self.rest.starts_with('"').then_some('"'));
+        }
+        Ok(field.into())
+    }
+
+    fn record(&mut self) -> Result<Option<Vec<Value>>> {
+        self.rest = self.rest.trim_start_matches('\n');
+        if self.rest.is_empty() {
+            return Ok(None);
+        }
+        let mut fields = vec![self.field()?];
+        while let Some(rest) = self.rest.strip_prefix(',') {
+            self.rest = rest;
+            fields.push(self.field()?);
+        }
+        if !self.rest.is_empty() && !self.rest.starts_with('\n') {
+            return Err(self.error("has a stray quote; put the whole field in quotes and double those inside"));
+        }
+        Ok(Some(fields))
+    }
+}
+
+pub(super) fn decode(text: &str) -> Result {
+    let text = text.strip_suffix('\r').unwrap_or(text).replace("\r\n", "\n");
+    let mut reader = Reader { whole: &text, rest: &text };
+    let header = reader.record()?.ok_or_else(|| FunctionError::at(0, "the CSV has no header line"))?;
+    let names = header.iter().map(|name| name.as_str().unwrap_or_default());
+    if let Some(name) = names.clone().duplicates().next() {
+        let repeated = FunctionError::at(0, "two columns have the same name");
+        return Err(repeated.or_revealing(format!("two columns are named {name:?}")));
+    }
+    let (columns, names): (Vec<usize>, Vec<&str>) = names.enumerate().sorted_by_key(|&(_, name)| name).unzip();
+    let names: Names = names.into_iter().map(Into::into).collect();
+
+    let mut rows = Vec::new();
+    while let Some(fields) = reader.record()? {
+        if fields.len() != columns.len() {
+            return Err(reader.error(&format!("has {} fields, but the header has {}", fields.len(), columns.len())));
+        }
+        check_elements(rows.len())?;
+        rows.push(Value::object_from_names(names.clone(), columns.iter().map(|&at| fields[at].clone()).collect()));
+    }
+    Ok(Value::list(Type::object_from_names(names, vec![Type::String; columns.len()]), rows))
+}

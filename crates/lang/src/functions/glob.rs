@@ -1,0 +1,94 @@
+//! The patterns of `fileset`: `*`, `?`, `[a-z]`, `[^a]` and `{a,b}` within a name, and `**` for any depth.
+//!
+//! Wildcards match hidden files too, and symbolic links to folders are followed.
+
+use std::fs;
+use std::path::Path;
+
+use regex::Regex;
+
+use super::error::{FunctionError, Result};
+
+/// Stops links that lead back into their own folders, which multiply the paths at each level.
+const MOST_ENTRIES: usize = 2_000_000;
+
+enum Component<'a> {
+    Name(&'a str),
+    AnyDepth,
+    /// `None` if it is malformed, which only matters once there is a name to match.
+    Wildcard(Option<Regex>),
+}
+
+fn translate(component: &str) -> Option<Regex> {
+    let literal = |character: char| format!("\\x{{{:x}}}", u32::from(character));
+    let (mut source, mut characters) = (String::from("(?s)^"), component.chars());
+    let (mut open_braces, mut in_class) = (0usize, false);
+    while let Some(character) = characters.next() {
+        let translated = match (character, in_class) {
+            ('\\', _) => &literal(characters.next()?),
+            ('^', true) if source.ends_with('[') => "^",
+            ('-', true) => "-",
+            (']', true) | ('[', false) => {
+                in_class = !in_class;
+                if in_class { "[" } else { "]" }
+            }
+            ('*', false) => ".*",
+            ('?', false) => ".",
+            ('{', false) => {
+                open_braces += 1;
+                "(?:"
+            }
+            (',', false) if open_braces > 0 => "|",
+            ('}', false) if open_braces > 0 => {
+                open_braces -= 1;
+                ")"
+            }
+            _ => &literal(character),
+        };
+        source.push_str(translated);
+    }
+    Regex::new(&(source + "$")).ok()
+}
+
+/// The paths that exist and match a clean pattern, in no particular order and perhaps more than once.
+pub(super) fn find(pattern: &str) -> Result<Vec<String>> {
+    let components: Vec<_> = (pattern.split('/').filter(|component| !component.is_empty()))
+        .map(|component| match component {
+            "**" => Component::AnyDepth,
+            _ if component.contains(['*', '?', '[', '{', '\\']) => Component::Wildcard(translate(component)),
+            _ => Component::Name(component),
+        })
+        .collect();
+    let start = if pattern.starts_with('/') { "/." } else { "." };
+    let (mut found, mut pending, mut entries) = (Vec::new(), vec![(start.to_owned(), &components[..])], 0);
+
+    while let Some((path, components)) = pending.pop() {
+        let Some((component, rest)) = components.split_first() else {
+            found.extend(fs::symlink_metadata(&path).is_ok().then_some(path));
+            continue;
+        };
+        if let Component::Name(name) = component {
+            pending.push((format!("{path}/{name}"), rest));
+            continue;
+        }
+        for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
+            entries += 1;
+            if entries > MOST_ENTRIES {
+                return Err(FunctionError::past_limit("the pattern visits more than the limit of 2,000,000 files"));
+            }
+            let name = entry.file_name();
+            let name = name.to_string_lossy();
+            let child = format!("{path}/{name}");
+            match component {
+                Component::Wildcard(Some(regex)) => pending.extend(regex.is_match(&name).then_some((child, rest))),
+                Component::Wildcard(None) => return Err(FunctionError::at(1, "it has a [ or { that is not closed")),
+                _ if Path::new(&child).is_dir() => pending.push((child, components)),
+                _ => found.extend((rest.is_empty() && Path::new(&child).exists()).then_some(child)),
+            }
+        }
+        if matches!(component, Component::AnyDepth) && !rest.is_empty() {
+            pending.push((path, rest));
+        }
+    }
+    Ok(found)
+}
