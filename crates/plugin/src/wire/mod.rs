@@ -13,8 +13,8 @@ pub use schema::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
-    V5,
-    V6,
+    V5 = 5,
+    V6 = 6,
 }
 
 impl Protocol {

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    oxisol_test_provider::main()
+}
