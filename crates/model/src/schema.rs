@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oxisol_value::{Str, Type};
+use oxisol_value::{Str, Type, Value};
 
 use crate::Mode;
 
@@ -130,6 +130,20 @@ impl Member {
         Self { is_block: true, ty: if varies { Type::Dynamic } else { member.ty.clone() }, ..member }
     }
 
+    /// The value when nothing is configured: null, but for a collection or a group of blocks.
+    pub fn empty_value(&self) -> Value {
+        let Some(nested) = self.nested.as_ref().filter(|_| self.is_block) else { return Value::null(self.ty.clone()) };
+        match nested.nesting {
+            Nesting::Single => Value::null(self.ty.clone()),
+            Nesting::Group => nested.block.empty_value(),
+            Nesting::List if self.ty.is_dynamic() => Value::tuple(Vec::new()),
+            Nesting::Map if self.ty.is_dynamic() => Value::empty_object(),
+            Nesting::List => Value::list(nested.block.ty.clone(), Vec::new()),
+            Nesting::Set => Value::set(nested.block.ty.clone(), Vec::new()),
+            Nesting::Map => Value::map::<Str>(nested.block.ty.clone(), []),
+        }
+    }
+
     pub fn required(self) -> Self {
         Self { required: true, ..self }
     }
@@ -169,6 +183,11 @@ impl BlockSchema {
     /// The object type of this block's values.
     pub fn ty(&self) -> &Type {
         &self.ty
+    }
+
+    /// The value of a block with nothing in it.
+    pub fn empty_value(&self) -> Value {
+        Value::object_of_type(&self.ty, self.members.iter().map(Member::empty_value).collect())
     }
 
     /// At any depth.

@@ -132,6 +132,13 @@ impl Value {
         Value::container(Kind::Object, Some(names), values, OnceLock::new())
     }
 
+    /// An object with one of `values` for each attribute of `ty`, to which they must conform. It shares the type.
+    pub fn object_of_type(ty: &Type, values: Vec<Value>) -> Value {
+        let names = ty.as_object().map_or(&*NO_NAMES, |object| object.names()).clone();
+        let shared = if ty.has_dynamic() { OnceLock::new() } else { ty.without_optional().into() };
+        Value::container(Kind::Object, Some(names), values, shared)
+    }
+
     /// A list, set or map that shares the given type.
     pub(crate) fn collection(ty: Type, names: Option<Names>, mut values: Vec<Value>) -> Value {
         let ty = ty.into_required();
