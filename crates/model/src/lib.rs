@@ -12,6 +12,7 @@ mod schema;
 mod state;
 mod storable;
 mod store;
+mod version;
 
 pub use address::*;
 pub use checks::*;
@@ -22,6 +23,7 @@ pub use schema::*;
 pub use state::*;
 pub use storable::*;
 pub use store::*;
+pub use version::*;
 
 /// The Terraform release that Oxisol is compatible with. Providers, `required_version` and the state see this one.
 pub const TERRAFORM_VERSION: &str = "1.15.5";
