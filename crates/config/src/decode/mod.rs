@@ -1,0 +1,112 @@
+//! From the bodies of a folder's files to a [`Module`].
+
+mod call;
+mod common;
+mod declarations;
+mod lifecycle;
+mod provider;
+mod refactoring;
+mod resource;
+mod settings;
+mod values;
+
+use std::collections::btree_map::Entry;
+
+use oxisol_syntax::{Body, Diagnostic, Diagnostics, Sources, Span};
+
+pub(crate) use common::schema;
+use declarations::Declarations;
+
+use crate::{Module, Resource};
+
+/// A parsed configuration file.
+pub(crate) struct File {
+    pub(crate) body: Body,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Primary,
+    Query,
+    Override,
+}
+
+/// Each method reports what is wrong and goes on, so that one run shows all the independent mistakes.
+pub(crate) struct Decoder<'a> {
+    pub(crate) sources: &'a Sources,
+    pub(crate) diagnostics: Diagnostics,
+}
+
+/// `files` are ordered by role, and then by name.
+pub(crate) fn module(files: &[File], sources: &Sources) -> (Module, Diagnostics) {
+    let mut decoder = Decoder { sources, diagnostics: Diagnostics::new() };
+    let mut declarations = Declarations::default();
+    for file in files {
+        decoder.declare(file, &mut declarations);
+    }
+    let mut module = Module { locals: declarations.locals, ..Module::default() };
+    for (block, role) in &declarations.settings {
+        decoder.settings(block, *role, &mut module);
+    }
+    // What a newer release would accept is no mistake of its own.
+    let unmet = settings::unmet_versions(&module);
+    if !unmet.is_empty() {
+        return (module, unmet);
+    }
+    for declaration in &declarations.blocks {
+        decoder.block(declaration, &mut module);
+    }
+    decoder.check_imports(&module);
+    decoder.name_providers(&mut module);
+    (module, decoder.diagnostics)
+}
+
+impl Decoder<'_> {
+    fn block(&mut self, declaration: &declarations::Declaration, module: &mut Module) {
+        let block = &declaration.block;
+        match block.kind.as_str() {
+            "variable" => module.variables.extend(self.variable(block).map(|it| (it.name.clone(), it))),
+            "output" => module.outputs.extend(self.output(block).map(|it| (it.name.clone(), it))),
+            "module" => module.calls.extend(self.call(block).map(|it| (it.name.clone(), it))),
+            "provider" => module.provider_blocks.extend(self.provider(block).map(|it| (it.name.clone(), it))),
+            "moved" => module.moved.extend(self.moved(block)),
+            "removed" => module.removed.extend(self.removed(block)),
+            "import" => module.imports.extend(self.import(block)),
+            "check" => {
+                let (check, data) = self.check(block);
+                module.checks.insert(check.name.clone(), check);
+                data.into_iter().for_each(|data| self.add_resource(data, module));
+            }
+            _ => {
+                let resource = self.resource(block, &declaration.lifecycle_overrides);
+                self.add_resource(resource, module);
+            }
+        }
+    }
+
+    /// Only the data source of a `check` block can still collide here.
+    fn add_resource(&mut self, resource: Resource, module: &mut Module) {
+        match module.resources.entry(resource.name.clone()) {
+            Entry::Occupied(first) => self.duplicate(&resource.name.to_string(), first.get().span, resource.span),
+            Entry::Vacant(place) => {
+                place.insert(resource);
+            }
+        }
+    }
+
+    pub(crate) fn report(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    pub(crate) fn error(&mut self, span: Span, summary: impl Into<String>, detail: impl Into<String>) {
+        self.report(Diagnostic::error(summary, detail).at(span));
+    }
+
+    pub(crate) fn duplicate(&mut self, what: &str, first: Span, second: Span) {
+        let detail = format!("There is already {what} at {}.", self.sources.location(first));
+        self.report(
+            Diagnostic::error("Duplicate declaration", detail).at(second).hint("remove or rename one of the two"),
+        );
+    }
+}

@@ -1,0 +1,138 @@
+//! `moved`, `removed` and `import` blocks.
+
+use std::collections::HashMap;
+
+use oxisol_model::{InstanceKey, Mode, Target};
+use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Expr, Span};
+
+use super::{Decoder, schema};
+use crate::shape::{self, Chain};
+use crate::{Import, ImportBy, ImportTarget, Module, Moved, Removed, When};
+
+impl Decoder<'_> {
+    pub(crate) fn target(&mut self, expr: &Expr) -> Option<Target> {
+        let traversal = self.traversal(expr)?;
+        self.diagnostics.take(Target::from_traversal(&traversal))
+    }
+
+    fn target_argument(&mut self, content: &Content, name: &str) -> Option<(Target, Span)> {
+        let expr = &content.get(name)?.expr;
+        Some((self.target(expr)?, expr.span))
+    }
+
+    pub(super) fn moved(&mut self, block: &Block) -> Option<Moved> {
+        let content = self.content(&block.body, schema!(BodySchema::new().required("from").required("to")));
+        let ((from, _), (to, _)) = self.target_argument(&content, "from").zip(self.target_argument(&content, "to"))?;
+        let mode = |target: &Target| target.resource().map(|resource| resource.name.mode);
+        let detail = match (mode(&from), mode(&to)) {
+            (None, None) | (Some(Mode::Managed), Some(Mode::Managed)) | (Some(Mode::Data), Some(Mode::Data)) => {
+                return Some(Moved { from, to, span: block.header_span });
+            }
+            (Some(_), Some(_)) => "both must be managed resources, or both data sources",
+            _ => "both must be resources, or both modules",
+        };
+        self.error(block.header_span, "Invalid moved block", format!("{from} cannot move to {to}: {detail}."));
+        None
+    }
+
+    pub(super) fn removed(&mut self, block: &Block) -> Option<Removed> {
+        const SUMMARY: &str = "Invalid removed block";
+        let schema = schema!(
+            BodySchema::new()
+                .required("from")
+                .block("lifecycle", [])
+                .block("connection", [])
+                .block("provisioner", ["type"])
+        );
+        let content = self.content(&block.body, schema);
+        let destroy = self.single(&content, "lifecycle").and_then(|lifecycle| {
+            let content = self.content(&lifecycle.body, schema!(BodySchema::new().optional(["destroy"])));
+            self.flag(&content, "destroy")
+        });
+        let (provisioners, connection) = self.provisioners(&content);
+        let (from, from_span) = self.target_argument(&content, "from")?;
+        if matches!(from, Target::Instance(_)) || from.module().0.iter().any(|step| step.key != InstanceKey::None) {
+            let error = Diagnostic::error(SUMMARY, format!("{from} has a key, but only whole blocks can be removed."));
+            self.report(
+                error.at(from_span).hint("to remove one instance, first give it its own name with a moved block"),
+            );
+        }
+        let resource = from.resource().map(|resource| resource.name.clone());
+        if resource.as_ref().is_some_and(|name| name.mode != Mode::Managed) {
+            let error = Diagnostic::error(SUMMARY, format!("{from} is never destroyed, so it needs no removed block."));
+            self.report(error.at(from_span).hint("delete this block"));
+        }
+        for provisioner in &provisioners {
+            if resource.is_none() {
+                self.error(provisioner.span, SUMMARY, "The removal of a module cannot have provisioners.");
+            } else if provisioner.when != When::Destroy {
+                let error = Diagnostic::error(SUMMARY, "Only destroy provisioners can run here.");
+                self.report(error.at(provisioner.span).hint("add when = destroy"));
+            }
+        }
+        Some(Removed {
+            module: from.module().path(),
+            resource,
+            destroy,
+            provisioners,
+            connection,
+            span: block.header_span,
+        })
+    }
+
+    pub(super) fn import(&mut self, block: &Block) -> Option<Import> {
+        let schema = schema!(BodySchema::new().required("to").optional(["id", "identity", "for_each", "provider"]));
+        let content = self.content(&block.body, schema);
+        let span = block.header_span;
+        let expr = |name: &str| content.get(name).map(|attribute| attribute.expr.clone());
+        let key = match (expr("id"), expr("identity")) {
+            (Some(id), None) => ImportBy::Id(id),
+            (None, Some(identity)) => ImportBy::Identity(identity),
+            _ => {
+                self.error(span, "Invalid import block", "An import needs exactly one of \"id\" and \"identity\".");
+                return None;
+            }
+        };
+        let to = self.import_target(&expr("to")?)?;
+        let provider = self.provider_argument(&content, &to.instance.name.type_name, span);
+        Some(Import { to, key, for_each: expr("for_each"), provider, span })
+    }
+
+    fn import_target(&mut self, expr: &Expr) -> Option<ImportTarget> {
+        let target = Chain::read(expr).and_then(|mut chain| {
+            let calls = chain.take_calls();
+            let (instance, rest) = chain.into_instance()?;
+            let is_valid = rest.is_empty() && instance.name.mode == Mode::Managed;
+            is_valid.then_some(ImportTarget { calls, instance, span: expr.span })
+        });
+        if target.is_none() {
+            let detail = "\"to\" must be the address of a managed resource instance, in which only keys are computed.";
+            self.error(expr.span, "Invalid import address", detail);
+        }
+        target
+    }
+
+    pub(super) fn check_imports(&mut self, module: &Module) {
+        let mut seen = HashMap::new();
+        for import in &module.imports {
+            let to = &import.to;
+            let declared = module.resources.get(&to.instance.name).filter(|_| to.calls.is_empty());
+            let differs = declared.is_some_and(|it| it.provider.is_implied || it.provider.name != import.provider.name);
+            if !import.provider.is_implied && (differs || !to.calls.is_empty()) {
+                let detail = "An import names a provider only for a resource whose configuration is to be generated.";
+                let error = Diagnostic::error("Invalid import provider", detail).at(import.provider.span);
+                self.report(error.hint("set the provider on the resource, or in its module's call"));
+            }
+            // Computed keys are compared once they are known.
+            let keys = to.calls.iter().map(|(_, key)| key).chain([&to.instance.key]).map(|key| match key {
+                None => Some(InstanceKey::None),
+                Some(key) => InstanceKey::from_value(&shape::constant(key).ok()?),
+            });
+            if let Some(keys) = keys.collect::<Option<Vec<_>>>().filter(|_| import.for_each.is_none())
+                && let Some(first) = seen.insert((to.block(), keys), import.span)
+            {
+                self.duplicate(&format!("an import to {}", self.sources.text(to.span)), first, import.span);
+            }
+        }
+    }
+}

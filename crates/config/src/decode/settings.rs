@@ -1,0 +1,110 @@
+//! `terraform` blocks.
+
+use oxisol_model::{TERRAFORM_VERSION, Version, VersionConstraints};
+use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Diagnostics, Expr, Span};
+
+use super::common::constant_string;
+use super::{Decoder, Role, schema};
+use crate::{Backend, Module, Settings, VersionRequirement, shape};
+
+/// The OpenTofu release that Oxisol is compatible with.
+const OPENTOFU_VERSION: &str = "1.11.5";
+
+pub(super) fn unmet_versions(module: &Module) -> Diagnostics {
+    let is_met = |text: &str| {
+        let mut ours = [TERRAFORM_VERSION, OPENTOFU_VERSION].into_iter().flat_map(Version::parse);
+        VersionConstraints::parse(text).is_ok_and(|constraints| ours.any(|version| constraints.allows(&version)))
+    };
+    let refuse = |required: &VersionRequirement| {
+        let detail = format!(
+            "This module needs version \"{}\". Oxisol stands for Terraform {TERRAFORM_VERSION} and OpenTofu \
+             {OPENTOFU_VERSION}.",
+            required.text
+        );
+        Diagnostic::error("Unsupported Terraform version", detail).at(required.span)
+    };
+    module.required_versions.iter().filter(|required| !is_met(&required.text)).map(refuse).collect()
+}
+
+impl Decoder<'_> {
+    pub(super) fn settings(&mut self, block: &Block, role: Role, module: &mut Module) {
+        let schema = schema!(
+            BodySchema::new()
+                .optional(["required_version", "experiments", "language"])
+                .block("required_providers", [])
+                .block("provider_meta", ["provider"])
+                .block("backend", ["type"])
+                .block("cloud", [])
+                .block("encryption", [])
+        );
+        let content = self.content(&block.body, schema);
+        let is_override = role == Role::Override;
+        self.keyword(&content, "language", &[("TF2021", ())]);
+        if let Some(experiments) = content.get("experiments") {
+            let error =
+                Diagnostic::error("Unsupported experiments", "Only alpha releases of Terraform have experiments.");
+            self.report(error.at(experiments.name_span).hint("remove this argument"));
+        }
+        if let Some(required) = content.get("required_version").and_then(|it| self.version_requirement(&it.expr)) {
+            module.required_versions.retain(|earlier| !is_override || earlier.span.file == required.span.file);
+            module.required_versions.push(required);
+        }
+        for block in content.blocks_of("required_providers") {
+            let first = module.required_providers.values().next().map(|required| required.span);
+            if self.is_first("required_providers", first.filter(|_| !is_override), block) {
+                for entry in self.diagnostics.absorb(block.body.attributes()) {
+                    module.required_providers.extend(self.required_provider(&entry).map(|it| (entry.name, it)));
+                }
+            }
+        }
+        for block in content.blocks_of("provider_meta") {
+            let Some(local) = self.local_name(&block.labels[0].text, block.header_span) else { continue };
+            for attribute in self.diagnostics.absorb(block.body.attributes()) {
+                self.diagnostics.take(shape::constant(&attribute.expr));
+            }
+            let first = module.provider_metas.insert(local, block.into()).map(|meta| meta.span);
+            self.is_first("provider_meta", first.filter(|_| !is_override), block);
+        }
+        for block in content.blocks_of("encryption") {
+            match &mut module.encryption {
+                Some(base) if is_override => base.body = base.body.merge(&block.body),
+                Some(first) => self.duplicate("an encryption block", first.span, block.header_span),
+                None => module.encryption = Some(block.into()),
+            }
+        }
+        self.state_storage(&content, is_override, module);
+    }
+
+    fn state_storage(&mut self, content: &Content, is_override: bool, module: &mut Module) {
+        for block in content.blocks.iter().filter(|block| block.kind == "backend" || block.kind == "cloud") {
+            let backend = module.backend.take().map(|backend| backend.span);
+            let cloud = module.cloud.take().map(|cloud| cloud.span);
+            let first = backend.or(cloud).filter(|first| !is_override || first.file == block.header_span.file);
+            let Settings { body, span } = block.into();
+            match (backend, first) {
+                // Terraform blames the backend of such a pair, whichever comes first.
+                (Some(backend), Some(_)) if block.kind == "cloud" => self.duplicate("a cloud block", span, backend),
+                (_, Some(first)) => self.duplicate("a backend or cloud block", first, span),
+                _ => {}
+            }
+            match block.labels.first() {
+                Some(kind) => {
+                    module.backend = Some(Backend { kind: kind.text.clone(), kind_span: kind.span, body, span })
+                }
+                None => module.cloud = Some(Settings { body, span }),
+            }
+        }
+    }
+
+    fn is_first(&mut self, kind: &str, earlier: Option<Span>, block: &Block) -> bool {
+        earlier.inspect(|first| self.duplicate(&format!("a {kind} block"), *first, block.header_span)).is_none()
+    }
+
+    pub(crate) fn version_requirement(&mut self, expr: &Expr) -> Option<VersionRequirement> {
+        if shape::constant(expr).is_ok_and(|value| value.is_null()) {
+            return None;
+        }
+        let text = self.diagnostics.take(constant_string(expr))?;
+        self.diagnostics.take(VersionRequirement::new(text, expr.span))
+    }
+}

@@ -1,0 +1,148 @@
+//! `variable`, `output` and `check` blocks.
+
+use oxisol_lang::{TypeConstraint, free_traversals};
+use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Expr};
+use oxisol_value::{Str, Value};
+
+use super::{Decoder, schema};
+use crate::{Check, Condition, Output, Reference, Resource, Subject, Variable, shape};
+
+/// These mean something else in the `module` block that would set the variable.
+const RESERVED_VARIABLES: [&str; 11] = [
+    "source",
+    "version",
+    "count",
+    "for_each",
+    "depends_on",
+    "providers",
+    "provider",
+    "lifecycle",
+    "locals",
+    "ignore_nested_deprecations",
+    "_",
+];
+
+impl Decoder<'_> {
+    pub(crate) fn variable(&mut self, block: &Block) -> Option<Variable> {
+        let name = self.label(block, 0);
+        if RESERVED_VARIABLES.contains(&name.as_str()) {
+            let detail = format!("\"{name}\" has its own meaning in module blocks, so it cannot name a variable.");
+            self.error(block.labels[0].span, "Invalid variable name", detail);
+        }
+        let schema = schema!(
+            BodySchema::new()
+                .optional([
+                    "description",
+                    "type",
+                    "default",
+                    "nullable",
+                    "sensitive",
+                    "ephemeral",
+                    "const",
+                    "deprecated"
+                ])
+                .block("validation", [])
+        );
+        let content = self.content(&block.body, schema);
+        let default = content.get("default").map(|default| &default.expr);
+        let mut variable = Variable {
+            description: self.string(&content, "description"),
+            constraint: self.constraint(&content).unwrap_or_default(),
+            has_type: content.get("type").is_some(),
+            default: None,
+            default_span: default.map(|expr| expr.span).unwrap_or_default(),
+            nullable: self.flag(&content, "nullable").unwrap_or(true),
+            sensitive: self.flag(&content, "sensitive").unwrap_or(false),
+            ephemeral: self.flag(&content, "ephemeral").unwrap_or(false),
+            is_const: self.flag(&content, "const").unwrap_or(false),
+            deprecated: self.string(&content, "deprecated"),
+            validations: self.conditions(&content, "validation"),
+            span: block.header_span,
+            name,
+        };
+        if variable.is_const && (variable.sensitive || variable.ephemeral) {
+            let detail = "A const variable can be neither sensitive nor ephemeral: its value may be shown and stored.";
+            self.error(variable.span, "Invalid const variable", detail);
+        }
+        for validation in &variable.validations {
+            self.check_validation(&variable.name, validation);
+        }
+        if let Some(expr) = default {
+            variable.default = Some(self.default(&variable, expr)?);
+        }
+        Some(variable)
+    }
+
+    fn constraint(&mut self, content: &Content) -> Option<TypeConstraint> {
+        self.diagnostics.take(TypeConstraint::parse(&content.get("type")?.expr))
+    }
+
+    fn default(&mut self, variable: &Variable, expr: &Expr) -> Option<Value> {
+        let value = self.diagnostics.take(shape::constant(expr))?;
+        let name = &variable.name;
+        let detail = match variable.constraint.apply(&value) {
+            Ok(value) if variable.nullable || !value.is_null() => return Some(value),
+            Ok(_) => format!("The default of var.{name} is null, but the variable has nullable = false."),
+            Err(_) if variable.sensitive => format!("The default of var.{name} does not fit its type."),
+            Err(error) => format!("The default of var.{name} does not fit its type: {error}."),
+        };
+        self.error(expr.span, "Invalid default value for variable", detail);
+        None
+    }
+
+    fn check_validation(&mut self, name: &Str, validation: &Condition) {
+        let own = Subject::Variable(name.clone());
+        let traversals = free_traversals(&validation.condition);
+        if !traversals.into_iter().any(|traversal| Reference::parse(traversal).is_ok_and(|it| it.subject == own)) {
+            let detail = format!("This condition does not refer to var.{name}, so it cannot test its value.");
+            self.error(validation.condition.span, "Invalid validation condition", detail);
+        }
+    }
+
+    pub(super) fn output(&mut self, block: &Block) -> Option<Output> {
+        let schema = schema!(
+            BodySchema::new()
+                .required("value")
+                .optional(["description", "type", "sensitive", "ephemeral", "deprecated", "depends_on"])
+                .block("precondition", [])
+                .block("postcondition", [])
+        );
+        let content = self.content(&block.body, schema);
+        for block in content.blocks_of("postcondition") {
+            let error = Diagnostic::error("Unsupported block type", "An output cannot have a postcondition.");
+            self.report(error.at(block.kind_span).hint("write precondition"));
+        }
+        Some(Output {
+            name: self.label(block, 0),
+            description: self.string(&content, "description"),
+            constraint: self.constraint(&content),
+            sensitive: self.flag(&content, "sensitive").unwrap_or(false),
+            ephemeral: self.flag(&content, "ephemeral").unwrap_or(false),
+            deprecated: self.string(&content, "deprecated"),
+            depends_on: self.depends_on(&content),
+            preconditions: self.conditions(&content, "precondition"),
+            span: block.header_span,
+            expr: content.get("value")?.expr.clone(),
+        })
+    }
+
+    pub(super) fn check(&mut self, block: &Block) -> (Check, Option<Resource>) {
+        let name = self.label(block, 0);
+        let schema = schema!(BodySchema::new().block("data", ["type", "name"]).block("assert", []));
+        let content = self.content(&block.body, schema);
+        if content.blocks_of("assert").next().is_none() {
+            self.error(block.header_span, "Missing assert block", "A check needs at least one assert block.");
+        }
+        let data = self.single(&content, "data").map(|data| self.resource(data, &[]));
+        let data = data.map(|data| Resource { check: Some(name.clone()), ..data });
+        if let Some(expr) = data.as_ref().and_then(|data| data.repetition.expr()) {
+            self.error(
+                expr.span,
+                "Repeated data source in a check",
+                "The data source of a check has exactly one instance.",
+            );
+        }
+        let asserts = self.conditions(&content, "assert");
+        (Check { name, data: data.as_ref().map(|data| data.name.clone()), asserts, span: block.header_span }, data)
+    }
+}

@@ -1,0 +1,147 @@
+//! Where files come from. Paths use `/`, and are relative to the working directory unless absolute.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use oxisol_syntax::{Body, Diagnostic, Diagnostics, Source, Sources, parse_file, parse_json_file};
+use oxisol_value::Str;
+
+use crate::FoundModule;
+
+pub trait Files {
+    /// The names of the files in a folder, sorted.
+    fn list(&self, directory: &str) -> io::Result<Vec<Str>>;
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>>;
+
+    /// The path of a folder once symbolic links are followed.
+    fn follow_links(&self, directory: &str) -> Str;
+}
+
+/// The file system, seen from a working directory.
+pub struct Disk(pub PathBuf);
+
+impl Files for Disk {
+    fn list(&self, directory: &str) -> io::Result<Vec<Str>> {
+        let mut names = Vec::new();
+        for entry in std::fs::read_dir(self.0.join(directory))? {
+            let entry = entry?;
+            if !entry.file_type()?.is_dir() {
+                names.push(Str::from(entry.file_name().to_string_lossy()));
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        std::fs::read(self.0.join(path))
+    }
+
+    /// Unlike `canonicalize`, keeps a relative path relative: it becomes `path.module`, which ends up in the state.
+    fn follow_links(&self, directory: &str) -> Str {
+        // The system refuses a loop when the folder is read.
+        const MOST_LINKS: usize = 255;
+        let mut path = Str::from(directory);
+        for _ in 0..MOST_LINKS {
+            let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
+            let mut links = ends.filter_map(|end| Some((end, std::fs::read_link(self.0.join(&path[..end])).ok()?)));
+            let Some((end, target)) = links.next() else { break };
+            let target = join(&join(&path[..end], ".."), &target.to_string_lossy());
+            path = join(&target, path[end..].trim_start_matches('/'));
+        }
+        path
+    }
+}
+
+/// Everything that loading read. As [`Files`] and as a [`crate::ModuleFinder`], it gives the same configuration again.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    /// The text of each file, by folder and then by file name.
+    pub folders: BTreeMap<Str, BTreeMap<Str, Str>>,
+    /// Where each folder that is reached through a symbolic link really is.
+    pub links: BTreeMap<Str, Str>,
+    /// Each module that is not local, by its call names joined with dots.
+    pub modules: BTreeMap<Str, FoundModule>,
+}
+
+impl Snapshot {
+    pub fn insert(&mut self, path: &str, text: impl Into<Str>) {
+        let (directory, name) = split(path);
+        self.folders.entry(directory).or_default().insert(name.into(), text.into());
+    }
+}
+
+impl Files for Snapshot {
+    fn list(&self, directory: &str) -> io::Result<Vec<Str>> {
+        Ok(self.folders.get(&join(directory, "")).ok_or(io::ErrorKind::NotFound)?.keys().cloned().collect())
+    }
+
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        let (directory, name) = split(path);
+        let text = self.folders.get(&directory).and_then(|folder| folder.get(name)).ok_or(io::ErrorKind::NotFound)?;
+        Ok(text.as_bytes().to_vec())
+    }
+
+    fn follow_links(&self, directory: &str) -> Str {
+        self.links.get(directory).cloned().unwrap_or_else(|| directory.into())
+    }
+}
+
+// The texts are left out: they may hold secrets.
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_set().entries(self.folders.keys()).finish()
+    }
+}
+
+fn split(path: &str) -> (Str, &str) {
+    (join(path, ".."), path.rsplit('/').next().unwrap_or(path))
+}
+
+/// `path` as seen from `directory`, with no needless `.` or `..`.
+pub(crate) fn join(directory: &str, path: &str) -> Str {
+    let directory = if path.starts_with('/') { "/" } else { directory };
+    let mut parts = Vec::new();
+    for part in directory.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    match (directory.starts_with('/'), parts.is_empty()) {
+        (true, _) => arcstr::format!("/{}", parts.join("/")),
+        (false, true) => ".".into(),
+        (false, false) => parts.join("/").into(),
+    }
+}
+
+/// Reads a file in the syntax that its name implies. After an error, nothing more can be learnt from it.
+pub(crate) fn parse(files: &dyn Files, sources: &Sources, path: &str) -> Result<(Arc<Source>, Body), Diagnostics> {
+    let unreadable = |error| Diagnostic::error("Unreadable file", format!("{path} cannot be read: {error}."));
+    let source = sources.load(path, &files.read(path).map_err(unreadable)?)?;
+    let (body, diagnostics) = if path.ends_with(".json") { parse_json_file(&source) } else { parse_file(&source) };
+    if diagnostics.has_errors() { Err(diagnostics) } else { Ok((source, body)) }
+}
+
+/// Editors and other tools leave these beside real files.
+pub(crate) fn is_ignored(name: &str) -> bool {
+    name.starts_with('.') || name.ends_with('~') || (name.starts_with('#') && name.ends_with('#'))
+}
+
+/// Among sorted `names`, those with one of `extensions`, each with its stem and whether it is OpenTofu's. A pair is
+/// Terraform's extension and OpenTofu's, whose file hides Terraform's of the same stem.
+pub(crate) fn select<'a>(names: &'a [Str], extensions: &[(&str, &str)]) -> Vec<(&'a Str, &'a str, bool)> {
+    let classify = |name: &'a Str| {
+        extensions.iter().find_map(|(terraform, opentofu)| match name.strip_suffix(terraform) {
+            Some(stem) => {
+                names.binary_search(&arcstr::format!("{stem}{opentofu}")).is_err().then_some((name, stem, false))
+            }
+            None => name.strip_suffix(opentofu).map(|stem| (name, stem, true)),
+        })
+    };
+    names.iter().filter(|name| !is_ignored(name)).filter_map(classify).collect()
+}

@@ -1,0 +1,232 @@
+//! Values for the root module's variables, from the environment, files and flags.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Sources, Span, parse_expression};
+use oxisol_value::{Str, Value};
+
+use crate::files::{self, Files};
+use crate::{Module, Variable, lint, shape};
+
+/// How many undeclared variables get a warning of their own.
+const SEPARATE_WARNINGS: usize = 2;
+
+#[derive(Clone)]
+pub enum VariableFlag {
+    /// The `NAME=VALUE` of `-var`.
+    Value(String),
+    /// The path of `-var-file`.
+    File(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Environment,
+    File(Str),
+    Flag,
+    Prompt,
+}
+
+/// One place that sets a variable.
+#[derive(Clone)]
+pub struct Assignment {
+    pub origin: Origin,
+    written: Written,
+}
+
+#[derive(Clone)]
+enum Written {
+    /// What it means depends on the variable's type.
+    Text(Str),
+    Expr(Expr),
+}
+
+/// A value as it was given: neither converted nor marked.
+#[derive(Clone)]
+pub struct InputValue {
+    pub value: Value,
+    pub origin: Origin,
+    /// Only in a file.
+    pub span: Option<Span>,
+}
+
+impl fmt::Debug for InputValue {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("InputValue").field("origin", &self.origin).finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// Only for declared variables.
+    pub values: BTreeMap<Str, InputValue>,
+    /// The variables that have no default and that nothing sets, sorted.
+    pub unset: Vec<Str>,
+}
+
+/// Every assignment to each name. The last one wins.
+#[derive(Clone, Default)]
+pub struct Assignments(pub BTreeMap<Str, Vec<Assignment>>);
+
+impl Assignment {
+    pub fn text(origin: Origin, text: &str) -> Self {
+        Self { origin, written: Written::Text(text.into()) }
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        match &self.written {
+            Written::Text(_) => None,
+            Written::Expr(expr) => Some(expr.span),
+        }
+    }
+
+    /// Text is a string for a variable with a primitive type or with none, and an expression for any other.
+    pub fn value(&self, variable: &Variable, sources: &Sources) -> Result<InputValue, Diagnostic> {
+        let name = &variable.name;
+        let value = match &self.written {
+            Written::Expr(expr) => shape::constant(expr),
+            Written::Text(text) if !variable.has_type || variable.constraint.ty().is_primitive() => {
+                Ok(text.as_str().into())
+            }
+            Written::Text(text) => parse_expression(&sources.insert(format!("<value for var.{name}>"), text.clone()))
+                .and_then(|expr| shape::constant(&expr))
+                .map_err(|error| {
+                    error.hint(format!(
+                        "the type of var.{name} makes this an expression, such as [\"a\"] or {{ a = \"b\" }}"
+                    ))
+                }),
+        };
+        let value = value.map_err(|error| {
+            if !variable.sensitive && !variable.ephemeral {
+                return error;
+            }
+            // The error's excerpt and its detail would show the secret.
+            let place = self.span().map(|span| format!(" at {}", sources.location(span))).unwrap_or_default();
+            let detail = format!("The secret value of var.{name}{place} is not a valid constant.");
+            Diagnostic::error(error.summary.clone(), detail).at(variable.span)
+        })?;
+        Ok(InputValue { value, origin: self.origin.clone(), span: self.span() })
+    }
+}
+
+impl Assignments {
+    /// Reads all sources in Terraform's order: the environment, the automatic files in `directory`, then the flags.
+    pub fn collect<N: AsRef<str>, V: AsRef<str>>(
+        files: &dyn Files,
+        sources: &Sources,
+        directory: &str,
+        environment: impl IntoIterator<Item = (N, V)>,
+        flags: &[VariableFlag],
+    ) -> (Self, Diagnostics) {
+        let mut all = Self::default();
+        for (name, text) in environment {
+            if let Some(name) = name.as_ref().strip_prefix("TF_VAR_") {
+                all.push(name, Assignment::text(Origin::Environment, text.as_ref()));
+            }
+        }
+        let mut diagnostics = all.add_automatic_files(files, sources, directory);
+        for flag in flags {
+            match flag {
+                VariableFlag::Value(text) => diagnostics.extend(all.add_flag(text).err()),
+                VariableFlag::File(path) => diagnostics.extend(all.add_file(files, sources, path)),
+            }
+        }
+        (all, diagnostics)
+    }
+
+    pub fn push(&mut self, name: &str, assignment: Assignment) {
+        self.0.entry(name.into()).or_default().push(assignment);
+    }
+
+    /// Adds `terraform.tfvars`, `terraform.tfvars.json`, and then each `*.auto.tfvars` of either syntax by name.
+    pub fn add_automatic_files(&mut self, files: &dyn Files, sources: &Sources, directory: &str) -> Diagnostics {
+        let names = match files.list(directory) {
+            Ok(names) => names,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+            Err(error) => return Diagnostic::error("Unreadable folder", format!("{directory}: {error}.")).into(),
+        };
+        let native = |name: &'_ Str| name.strip_suffix(".json").unwrap_or(name).to_owned();
+        let first = names.iter().filter(|name| native(name) == "terraform.tfvars");
+        let later = names.iter().filter(|name| native(name).ends_with(".auto.tfvars"));
+        first.chain(later).flat_map(|name| self.add_file(files, sources, &files::join(directory, name))).collect()
+    }
+
+    fn add_flag(&mut self, text: &str) -> Result<(), Diagnostic> {
+        // The text is not repeated, since it may be a secret.
+        let invalid = |detail: &str| Diagnostic::error("Invalid -var option", detail).hint("write -var 'NAME=VALUE'");
+        let (name, text) = text.split_once('=').ok_or_else(|| invalid("It has no equals sign."))?;
+        if name.ends_with(' ') {
+            return Err(invalid(&format!("There is a space after the name {}.", name.trim_end())));
+        }
+        self.push(name, Assignment::text(Origin::Flag, text));
+        Ok(())
+    }
+
+    fn add_file(&mut self, files: &dyn Files, sources: &Sources, path: &str) -> Diagnostics {
+        let mut diagnostics = Diagnostics::new();
+        let Some((source, body)) = diagnostics.take(files::parse(files, sources, path)) else { return diagnostics };
+        if let Some(block) = body.as_native().and_then(|content| content.blocks_of("variable").next()) {
+            let name = block.labels.first().map_or("NAME", |label| &label.text);
+            return Diagnostic::error(
+                "Variable declared in a variables file",
+                "This file only gives values to variables.",
+            )
+            .at(block.kind_span)
+            .hint(format!("move the block to a .tf file, and write {name} = VALUE here"))
+            .into();
+        }
+        lint::repeated_keys(&body, sources, &mut diagnostics);
+        for attribute in diagnostics.absorb(body.attributes()) {
+            let origin = Origin::File(source.name.clone());
+            self.push(&attribute.name, Assignment { origin, written: Written::Expr(attribute.expr) });
+        }
+        diagnostics
+    }
+
+    /// The values for a module's variables. An assignment that a later one overrides is not even read.
+    pub fn resolve(&self, module: &Module, sources: &Sources) -> (Inputs, Diagnostics) {
+        let (mut inputs, mut diagnostics) = (Inputs::default(), Diagnostics::new());
+        for (name, variable) in &module.variables {
+            match self.0.get(name).and_then(|all| all.last()) {
+                Some(last) => {
+                    inputs.values.extend(diagnostics.take(last.value(variable, sources)).map(|it| (name.clone(), it)))
+                }
+                None if variable.default.is_none() => inputs.unset.push(name.clone()),
+                None => {}
+            }
+        }
+        (inputs, diagnostics)
+    }
+
+    /// An undeclared name is an error in a flag and a warning in a file. The environment may serve many configurations.
+    pub fn check_declared(&self, module: &Module) -> Diagnostics {
+        const SUMMARY: &str = "Value for undeclared variable";
+        let mut diagnostics = Diagnostics::new();
+        let mut in_files = Vec::new();
+        for (name, all) in self.0.iter().filter(|(name, _)| !module.variables.contains_key(*name)) {
+            let detail = |place: &str| format!("{place} sets \"{name}\", but the root module has no such variable.");
+            let problem = match all.last().map(|last| &last.origin) {
+                Some(Origin::Flag) => Diagnostic::error(SUMMARY, detail("A -var option")),
+                Some(Origin::File(path)) if in_files.len() < SEPARATE_WARNINGS => {
+                    Diagnostic::warning(SUMMARY, detail(path))
+                }
+                Some(Origin::File(_)) => {
+                    in_files.push(name.as_str());
+                    continue;
+                }
+                _ => continue,
+            };
+            if !problem.is_error() {
+                in_files.push(name);
+            }
+            let problem = problem.suggest(name, module.variables.keys().map(Str::as_str));
+            diagnostics.push(problem.hint(format!("to use the value, add variable \"{name}\" {{}}")));
+        }
+        if let Some(others @ [_, ..]) = in_files.get(SEPARATE_WARNINGS..) {
+            let detail = format!("These are also set in files, but not declared: {}.", others.join(", "));
+            diagnostics.push(Diagnostic::warning("Values for undeclared variables", detail));
+        }
+        diagnostics
+    }
+}

@@ -1,0 +1,29 @@
+//! A configuration as plain data: the tree of modules, decoded from syntax, with every provider reference resolved.
+//!
+//! Invariants:
+//! - Decoding needs no provider. The bodies that a provider's schema describes stay as syntax.
+//! - A folder is read and decoded once, however often it is called.
+//! - A [`Config`] exists only if loading found no error, so each module call has its child and each provider reference
+//!   has its entry in [`ModuleNode::providers`].
+
+mod decode;
+mod files;
+pub mod inputs;
+mod lint;
+mod load;
+mod module;
+mod provider;
+mod refactoring;
+mod reference;
+mod resource;
+mod shape;
+mod tree;
+
+pub use files::{Disk, Files, Snapshot};
+pub use load::*;
+pub use module::*;
+pub use provider::*;
+pub use refactoring::*;
+pub use reference::*;
+pub use resource::*;
+pub use tree::*;

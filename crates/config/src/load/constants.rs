@@ -1,0 +1,133 @@
+//! Values that are needed before there is a plan: in module sources, the backend and encryption.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+
+use oxisol_lang::{Runtime, Scope, evaluate};
+use oxisol_syntax::{Diagnostic, Traversal};
+use oxisol_value::{Marks, Str, Value};
+
+use super::RootModule;
+use crate::inputs::InputValue;
+use crate::{Module, ModuleCall, Reference, Subject, Variable};
+
+/// The summary of the error for a reference to something that only a plan knows.
+pub(super) const NOT_CONSTANT: &str = "Value not known before the plan";
+
+/// How many local values and variables may wait for each other at once.
+const LONGEST_CHAIN: usize = 200;
+
+#[derive(Clone, Copy)]
+pub struct StaticContext<'a> {
+    /// The values of the root module's variables.
+    pub inputs: &'a BTreeMap<Str, InputValue>,
+    pub runtime: &'a Runtime,
+    pub workspace: &'a str,
+    /// The value of `path.cwd`.
+    pub working_directory: &'a str,
+}
+
+/// Evaluates a module's variables and local values when they are asked for, and each once. Sensitive and ephemeral
+/// variables give marked values.
+pub struct StaticScope<'a> {
+    context: StaticContext<'a>,
+    pub(super) module: &'a Module,
+    pub(super) directory: &'a Str,
+    pub(super) caller: Option<(&'a StaticScope<'a>, &'a ModuleCall)>,
+    known: RefCell<HashMap<Subject, Result<Value, Diagnostic>>>,
+    pending: RefCell<Vec<Subject>>,
+}
+
+impl RootModule {
+    pub fn scope<'a>(&'a self, context: StaticContext<'a>) -> StaticScope<'a> {
+        StaticScope::new(context, &self.module, &self.directory, None)
+    }
+}
+
+impl<'a> StaticScope<'a> {
+    pub(super) fn new(
+        context: StaticContext<'a>,
+        module: &'a Module,
+        directory: &'a Str,
+        caller: Option<(&'a StaticScope<'a>, &'a ModuleCall)>,
+    ) -> Self {
+        Self { context, module, directory, caller, known: RefCell::default(), pending: RefCell::default() }
+    }
+
+    fn root(&self) -> &Self {
+        self.caller.map_or(self, |(caller, _)| caller.root())
+    }
+
+    /// The chain is counted in the root, since it may run through many modules.
+    fn once(
+        &self,
+        reference: &Reference,
+        compute: impl FnOnce() -> Result<Value, Diagnostic>,
+    ) -> Result<Value, Diagnostic> {
+        let subject = &reference.subject;
+        if let Some(known) = self.known.borrow().get(subject) {
+            return known.clone();
+        }
+        let pending = &self.root().pending;
+        if pending.borrow().len() >= LONGEST_CHAIN {
+            let detail =
+                format!("{subject} ends a chain of over {LONGEST_CHAIN} values that are needed before the plan.");
+            return Err(Diagnostic::error("Too many nested references", detail).at(reference.span));
+        }
+        let cycle = Diagnostic::error("Cycle", format!("The value of {subject} depends on itself.")).at(reference.span);
+        self.known.borrow_mut().insert(subject.clone(), Err(cycle));
+        pending.borrow_mut().push(subject.clone());
+        let result = compute();
+        pending.borrow_mut().pop();
+        self.known.borrow_mut().insert(subject.clone(), result.clone());
+        result
+    }
+
+    fn variable(&self, variable: &Variable) -> Result<Value, Diagnostic> {
+        let name = &variable.name;
+        let given = match self.caller {
+            Some((caller, call)) => call.arguments.get(name).map(|it| evaluate(&it.expr, caller)).transpose()?,
+            None => self.context.inputs.get(name).map(|input| input.value.clone()),
+        };
+        let given = given.filter(|value| variable.nullable || !value.is_null());
+        let value = given.or_else(|| variable.default.clone()).ok_or_else(|| {
+            let detail = format!("var.{name} has no value, and it is needed before the plan.");
+            let hint = format!("give it a default, or set it with -var {name}=VALUE");
+            Diagnostic::error("No value for required variable", detail).at(variable.span).hint(hint)
+        })?;
+        let value = variable.constraint.apply(&value).map_err(|error| {
+            let why = if variable.sensitive || variable.ephemeral { String::new() } else { format!(": {error}") };
+            let detail = format!("The value of var.{name} does not fit its type{why}.");
+            Diagnostic::error("Invalid value for variable", detail).at(variable.span)
+        })?;
+        let marks = [(variable.sensitive, Marks::SENSITIVE), (variable.ephemeral, Marks::EPHEMERAL)];
+        Ok(marks.into_iter().filter(|(is_set, _)| *is_set).fold(value, |value, (_, mark)| value.with_marks(mark)))
+    }
+}
+
+impl Scope for StaticScope<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        let reference = Reference::parse(traversal)?;
+        self.module.check_reference(&reference)?;
+        let value = match &reference.subject {
+            Subject::Variable(name) => self.once(&reference, || self.variable(&self.module.variables[name]))?,
+            Subject::Local(name) => self.once(&reference, || evaluate(&self.module.locals[name].expr, self))?,
+            Subject::PathModule => Value::from(self.directory.clone()),
+            Subject::PathRoot => Value::from(self.root().directory.clone()),
+            Subject::PathCwd => Value::from(self.context.working_directory),
+            Subject::Workspace => Value::from(self.context.workspace),
+            other => {
+                let detail = format!(
+                    "Module sources, const variables and backends are settled first, so they cannot depend on {other}."
+                );
+                let hint = "use only constants, variables and local values that are made of those";
+                return Err(Diagnostic::error(NOT_CONSTANT, detail).at(reference.span).hint(hint));
+            }
+        };
+        Ok((value, reference.steps))
+    }
+
+    fn runtime(&self) -> Option<&Runtime> {
+        Some(self.context.runtime)
+    }
+}

@@ -1,0 +1,147 @@
+//! Finds the provider configuration behind each name, and checks how calls pass them on.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use oxisol_model::ProviderSource;
+use oxisol_syntax::{BodySchema, Diagnostic, Diagnostics};
+use oxisol_value::Str;
+
+use crate::{
+    Config, Module, ModuleCall, ModuleId, PassedKey, PassedProvider, ProviderBlock, ProviderName, ProviderReference,
+    ResolvedProvider,
+};
+
+impl Config {
+    /// What serves a provider in a module. For the names that the module itself uses, [`crate::ModuleNode::provider`]
+    /// has the answer ready.
+    pub fn resolve_provider(&self, mut id: ModuleId, source: &ProviderSource, alias: Option<&Str>) -> ResolvedProvider {
+        let (mut alias, mut key) = (alias.cloned(), None);
+        while let Some((parent, call)) = self.modules[id].parent.zip(self.call(id)) {
+            let module = &self.modules[id].module;
+            let is_wanted = |passed: &&PassedProvider| {
+                passed.child.alias == alias && module.source_of(&passed.child.local).as_ref() == Some(source)
+            };
+            match call.providers.iter().find(is_wanted) {
+                Some(passed) => {
+                    alias = passed.parent.name.alias.clone();
+                    key = passed.parent.key.clone().map(|expr| PassedKey { callee: id, expr }).or(key);
+                }
+                // Only default configurations are inherited. They go by source, whatever the local names.
+                None if alias.is_some() || module.provider_block(source, None).is_some() => break,
+                None => {}
+            }
+            id = parent;
+        }
+        let address =
+            oxisol_model::ProviderAddress { module: self.modules[id].path.clone(), source: source.clone(), alias };
+        ResolvedProvider { address: Arc::new(address), key }
+    }
+}
+
+pub(super) fn resolve(config: &mut Config, diagnostics: &mut Diagnostics) {
+    let mut addresses = HashSet::new();
+    for id in 0..config.modules.len() {
+        let module = config.modules[id].module.clone();
+        let defaults = module.provider_sources.keys().map(|local| ProviderName { local: local.clone(), alias: None });
+        let used: HashSet<&ProviderName> = module.provider_references().map(|reference| &reference.name).collect();
+        let mut providers = BTreeMap::new();
+        for name in defaults.chain(used.into_iter().chain(module.provider_blocks.keys()).cloned()) {
+            let mut resolved = config.resolve_provider(id, &module.provider_sources[&name.local], name.alias.as_ref());
+            match addresses.get(&resolved.address) {
+                Some(shared) => resolved.address = Arc::clone(shared),
+                None => drop(addresses.insert(resolved.address.clone())),
+            }
+            providers.insert(name, resolved);
+        }
+        config.modules[id].providers = providers;
+
+        diagnostics.extend(module.provider_references().filter_map(|reference| check_key(&module, reference)));
+        if let Some((parent, call)) = config.modules[id].parent.zip(config.call(id)) {
+            check_call(&config.modules[parent].module, call, &module, diagnostics);
+            check_own_blocks(config, id, diagnostics);
+        }
+    }
+}
+
+/// An empty block only says that the module expects to be passed a configuration.
+fn is_empty(block: &ProviderBlock) -> bool {
+    block.version.is_none() && block.for_each.is_none() && block.body.content(&BodySchema::new()).1.is_empty()
+}
+
+fn check_key(module: &Module, reference: &ProviderReference) -> Option<Diagnostic> {
+    let name = &reference.name;
+    let is_repeated = module.provider_blocks.get(name).is_some_and(|block| block.for_each.is_some());
+    let (detail, hint) = match (is_repeated, &reference.key) {
+        (true, None) => {
+            (format!("{name} has for_each, so a key must pick one instance."), format!("write {name}[KEY]"))
+        }
+        (false, Some(_)) => {
+            (format!("{name} has no for_each in this module, so it takes no key."), format!("write {name}"))
+        }
+        _ => return None,
+    };
+    Some(Diagnostic::error("Invalid provider reference", detail).at(reference.span).hint(hint))
+}
+
+fn check_call(parent: &Module, call: &ModuleCall, child: &Module, diagnostics: &mut Diagnostics) {
+    let module = format!("module \"{}\"", call.name);
+    for (local, required) in &child.required_providers {
+        for alias in &required.aliases {
+            let name = ProviderName { local: local.clone(), alias: Some(alias.clone()) };
+            let is_configured = child.provider_blocks.get(&name).is_some_and(|block| !is_empty(block));
+            if !is_configured && !call.providers.iter().any(|passed| passed.child == name) {
+                let error =
+                    Diagnostic::error("Missing provider configuration", format!("{module} must be passed {name}."));
+                diagnostics.push(error.at(call.span).hint(format!("add providers = {{ {name} = {local} }}")));
+            }
+        }
+    }
+    for passed in &call.providers {
+        let (name, given) = (&passed.child, &passed.parent.name);
+        let Some((wanted, source)) = child.source_of(&name.local).zip(parent.source_of(&given.local)) else { continue };
+        let block = child.provider_blocks.get(name);
+        let required = child.required_providers.get(&name.local);
+        let declaration = format!("{} = {{ source = \"{}\" }}", name.local, source.short());
+        let problem = if block.is_some_and(|block| !is_empty(block)) {
+            let detail = format!("{module} configures {name} itself, so it cannot be passed one.");
+            Diagnostic::error("Cannot override provider configuration", detail)
+        } else if wanted != source {
+            let detail = format!("{given} is {}, but in {module}, {name} is {}.", source.short(), wanted.short());
+            let error = Diagnostic::error("Provider type mismatch", detail);
+            if required.is_some() { error } else { error.hint(format!("add {declaration} to its required_providers")) }
+        } else if block.is_none()
+            && !required.is_some_and(|it| name.alias.iter().all(|alias| it.aliases.contains(alias)))
+        {
+            let missing = if required.is_some() { format!("configuration_aliases = [{name}]") } else { declaration };
+            Diagnostic::warning("Reference to undefined provider", format!("{module} does not declare {name}."))
+                .hint(format!("add {missing} to its required_providers"))
+        } else {
+            continue;
+        };
+        diagnostics.push(problem.at(passed.child_span));
+    }
+}
+
+/// A configuration inside a child module belongs to no instance of it, and cannot wait for anything.
+fn check_own_blocks(config: &Config, id: ModuleId, diagnostics: &mut Diagnostics) {
+    for block in config.modules[id].module.provider_blocks.values() {
+        if is_empty(block) {
+            let detail = format!("The empty block for {} is an old way to ask for a configuration.", block.name);
+            let warning = Diagnostic::warning("Redundant empty provider block", detail);
+            diagnostics.push(warning.at(block.span).hint("declare it in required_providers instead"));
+            continue;
+        }
+        let mut calls = config.ancestry(id).filter_map(|id| config.call(id));
+        let first_dependency = |call: &ModuleCall| call.depends_on.first().map(|first| first.span());
+        if let Some(span) = calls.find_map(|call| first_dependency(call).or(call.repetition.expr().map(|it| it.span))) {
+            let detail = format!(
+                "The provider block at {} is inside this call, so it cannot have count, for_each, enabled or depends_on.",
+                config.sources.location(block.span)
+            );
+            let error = Diagnostic::error("Module has its own provider configuration", detail);
+            diagnostics.push(error.at(span).hint("move the provider block to the root module"));
+            return;
+        }
+    }
+}

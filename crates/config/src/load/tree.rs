@@ -1,0 +1,259 @@
+//! Follows module calls.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use oxisol_lang::{evaluate, free_traversals};
+use oxisol_model::{ModulePath, ProviderSource, VersionConstraints};
+use oxisol_syntax::{Diagnostic, Diagnostics, Expr, did_you_mean};
+use oxisol_value::{Str, Type, convert};
+
+use super::constants::{NOT_CONSTANT, StaticContext, StaticScope};
+use super::{Folder, Reader, RootModule, providers};
+use crate::files::{self, Files, Snapshot};
+use crate::{Config, FoundModule, Module, ModuleCall, ModuleId, ModuleNode, ROOT, VersionRequirement};
+
+pub const MAX_MODULE_DEPTH: usize = 100;
+
+/// Counts each `module` block once for each place in the tree, however many instances it has.
+pub const MAX_MODULES: usize = 200_000;
+
+/// Finds, or installs, the modules whose source is not a local path.
+pub trait ModuleFinder {
+    /// An error with no place is shown at the call.
+    fn find(&mut self, request: &ModuleRequest<'_>) -> Result<FoundModule, Diagnostic>;
+}
+
+pub struct ModuleRequest<'a> {
+    pub path: &'a ModulePath,
+    pub source: &'a str,
+    /// `None` where the call has no `version`.
+    pub version: Option<VersionConstraints>,
+}
+
+impl ModuleRequest<'_> {
+    /// The call names joined with dots, as `modules.json` and [`Snapshot::modules`] have them.
+    pub fn key(&self) -> Str {
+        self.path.0.join(".").into()
+    }
+}
+
+impl ModuleFinder for &Snapshot {
+    fn find(&mut self, request: &ModuleRequest<'_>) -> Result<FoundModule, Diagnostic> {
+        let missing = || Diagnostic::error("Module not installed", format!("{} was not loaded before.", request.path));
+        self.modules.get(&request.key()).cloned().ok_or_else(missing)
+    }
+}
+
+pub struct TreeOptions<'a> {
+    pub files: &'a dyn Files,
+    pub finder: &'a mut dyn ModuleFinder,
+    pub context: StaticContext<'a>,
+    /// The host for a provider whose source was written without one.
+    pub provider_host: &'a dyn Fn(&ProviderSource) -> Str,
+}
+
+impl RootModule {
+    /// `None` beside an error.
+    pub fn load_tree(self, options: TreeOptions<'_>) -> (Option<Config>, Diagnostics) {
+        let reader = Reader::new(options.files, self.sources, self.dialect, self.snapshot);
+        let mut builder = Builder { reader, options, nodes: Vec::new(), folders: HashMap::new() };
+        let module = builder.share(self.module);
+        builder.nodes.push(ModuleNode {
+            path: ModulePath::default(),
+            parent: None,
+            call_name: Str::new(),
+            children: BTreeMap::new(),
+            directory: self.directory.clone(),
+            source: Str::new(),
+            version_constraint: None,
+            version: None,
+            module: module.clone(),
+            providers: BTreeMap::new(),
+        });
+        builder.children(ROOT, &StaticScope::new(builder.options.context, &module, &self.directory, None), Folder::Own);
+
+        let Reader { sources, dialect, snapshot, mut diagnostics, .. } = builder.reader;
+        let mut config = Config { modules: builder.nodes, sources, dialect, snapshot };
+        if !diagnostics.has_errors() {
+            providers::resolve(&mut config, &mut diagnostics);
+        }
+        // A folder that is called twice makes each of its mistakes twice.
+        let mut seen = HashSet::new();
+        diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
+        ((!diagnostics.has_errors()).then_some(config), diagnostics)
+    }
+}
+
+struct Builder<'a> {
+    reader: Reader<'a>,
+    options: TreeOptions<'a>,
+    nodes: Vec<ModuleNode>,
+    /// `None` for a folder with errors.
+    folders: HashMap<Str, Option<Arc<Module>>>,
+}
+
+impl Builder<'_> {
+    fn share(&self, mut module: Module) -> Arc<Module> {
+        for (local, source) in &mut module.provider_sources {
+            let required = module.required_providers.get_mut(local);
+            if source.is_public() && !required.as_ref().is_some_and(|required| required.has_host) {
+                source.host = (self.options.provider_host)(source);
+                required.into_iter().for_each(|required| required.source = source.clone());
+            }
+        }
+        Arc::new(module)
+    }
+
+    /// Gives `None` once a limit is reached, which ends the whole walk.
+    fn children(&mut self, parent: ModuleId, scope: &StaticScope<'_>, kind: Folder) -> Option<()> {
+        for call in scope.module.calls.values() {
+            let path = self.nodes[parent].path.child(call.name.clone());
+            if path.0.len() > MAX_MODULE_DEPTH || self.nodes.len() >= MAX_MODULES {
+                let detail = format!("Modules may nest {MAX_MODULE_DEPTH} deep, and number {MAX_MODULES} in all.");
+                self.reader.diagnostics.push(Diagnostic::error("Too many modules", detail).at(call.span));
+                return None;
+            }
+            let located = self.locate(parent, &path, call, scope);
+            let Some((source, version_constraint, found)) = self.reader.diagnostics.take(located) else { continue };
+            let kind = if is_local(&source) { kind } else { Folder::Installed };
+            let Some(module) = self.folder(&found.directory, call, kind) else { continue };
+            check_arguments(call, &module, scope, &mut self.reader.diagnostics);
+
+            let id = self.nodes.len();
+            self.nodes[parent].children.insert(call.name.clone(), id);
+            self.nodes.push(ModuleNode {
+                path,
+                parent: Some(parent),
+                call_name: call.name.clone(),
+                children: BTreeMap::new(),
+                directory: found.directory.clone(),
+                source,
+                version_constraint,
+                version: found.version,
+                module: module.clone(),
+                providers: BTreeMap::new(),
+            });
+            let inner = StaticScope::new(self.options.context, &module, &found.directory, Some((scope, call)));
+            self.children(id, &inner, kind)?;
+        }
+        Some(())
+    }
+
+    /// The call's source and version constraint, and the folder that they lead to.
+    fn locate(
+        &mut self,
+        parent: ModuleId,
+        path: &ModulePath,
+        call: &ModuleCall,
+        scope: &StaticScope<'_>,
+    ) -> Result<(Str, Option<Str>, FoundModule), Diagnostic> {
+        let invalid = |detail: &str| Diagnostic::error("Invalid module source", detail).at(call.source.span);
+        let source = text(&call.source, "source", scope)?.ok_or_else(|| invalid("The source is null."))?;
+        let version = match &call.version {
+            Some(expr) => text(expr, "version", scope)?.map(|it| VersionRequirement::new(it, expr.span)).transpose()?,
+            None => None,
+        };
+        if is_local(&source) && version.is_some() {
+            return Err(invalid("A local module has no versions.").hint("remove the version argument"));
+        }
+        let directory = files::join(&self.nodes[parent].directory, &source.replace('\\', "/"));
+        let found = if is_local(&source) {
+            let real = self.options.files.follow_links(&directory);
+            if real != directory {
+                self.reader.snapshot.links.insert(directory, real.clone());
+            }
+            refuse_recursion(&real, call, scope)?;
+            FoundModule { directory: real, version: None }
+        } else {
+            let version = version.as_ref().and_then(|version| VersionConstraints::parse(&version.text).ok());
+            let request = ModuleRequest { path, source: &source, version };
+            let found =
+                self.options.finder.find(&request).map_err(|error| match self.options.files.list(&directory) {
+                    Ok(_) if !source.starts_with('/') && !source.is_empty() => {
+                        invalid("A local path starts with ./ or ../.").hint(format!("write source = \"./{source}\""))
+                    }
+                    _ => error.or_at(call.span),
+                })?;
+            self.reader.snapshot.modules.insert(request.key(), found.clone());
+            found
+        };
+        Ok((source, version.map(|version| version.text), found))
+    }
+
+    fn folder(&mut self, directory: &Str, call: &ModuleCall, kind: Folder) -> Option<Arc<Module>> {
+        if let Some(known) = self.folders.get(directory) {
+            return known.clone();
+        }
+        let earlier = self.reader.diagnostics.len();
+        let module = self.reader.module(directory, kind).map(|module| self.share(module));
+        for unplaced in self.reader.diagnostics[earlier..].iter_mut().filter(|it| it.span.is_none()) {
+            unplaced.span = Some(call.span);
+        }
+        for import in module.iter().flat_map(|module| &module.imports) {
+            let warning =
+                Diagnostic::warning("Import block ignored", "Only the root module's import blocks take effect.");
+            self.reader
+                .diagnostics
+                .push(warning.at(import.span).hint("move it to the root module, with the full address"));
+        }
+        self.folders.insert(directory.clone(), module.clone());
+        module
+    }
+}
+
+fn is_local(source: &str) -> bool {
+    ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
+}
+
+/// `None` for null.
+fn text(expr: &Expr, what: &str, scope: &StaticScope<'_>) -> Result<Option<Str>, Diagnostic> {
+    let value = evaluate(expr, scope)?;
+    let why = match convert(&value, &Type::String) {
+        Ok(value) if !value.marks().is_empty() => {
+            "is shown and stored, so it cannot be sensitive or ephemeral".to_owned()
+        }
+        Ok(value) if !value.is_known() => "must be known before the plan".to_owned(),
+        Ok(value) => return Ok(value.as_string().cloned()),
+        Err(_) => format!("must be a string, not {}", value.ty().friendly_name()),
+    };
+    Err(Diagnostic::error(format!("Invalid module {what}"), format!("A module's {what} {why}.")).at(expr.span))
+}
+
+/// A computed source on the way may end the recursion, and otherwise the limit on depth does.
+fn refuse_recursion(directory: &Str, call: &ModuleCall, scope: &StaticScope<'_>) -> Result<(), Diagnostic> {
+    let mut fixed_calls = std::iter::successors(Some((scope, call)), |(scope, _)| scope.caller)
+        .take_while(|(_, call)| free_traversals(&call.source).is_empty());
+    if fixed_calls.any(|(scope, _)| scope.directory == directory) {
+        let detail = format!("module \"{}\" leads back to the folder {directory}, so the calls never end.", call.name);
+        return Err(Diagnostic::error("Module calls itself", detail).at(call.source.span));
+    }
+    Ok(())
+}
+
+fn check_arguments(call: &ModuleCall, child: &Module, scope: &StaticScope<'_>, diagnostics: &mut Diagnostics) {
+    let unset = || child.variables.values().filter(|variable| !call.arguments.contains_key(&variable.name));
+    let mut misspelt = Vec::new();
+    for (name, argument) in &call.arguments {
+        match child.variables.get(name) {
+            Some(variable) if variable.is_const => {
+                // Other errors are the plan's to report, if the value is not needed before.
+                diagnostics.extend(evaluate(&argument.expr, scope).err().filter(|error| error.summary == NOT_CONSTANT));
+            }
+            Some(_) => {}
+            None => {
+                let candidates = || unset().map(|variable| variable.name.as_str());
+                misspelt.extend(did_you_mean(name, candidates()));
+                let detail = format!("module \"{}\" has no variable \"{name}\".", call.name);
+                let error = Diagnostic::error("Unsupported argument", detail).suggest(name, candidates());
+                diagnostics.push(error.at(argument.name_span));
+            }
+        }
+    }
+    for variable in unset().filter(|variable| variable.default.is_none() && !misspelt.contains(&variable.name.as_str()))
+    {
+        let detail = format!("module \"{}\" needs \"{}\", which has no default.", call.name, variable.name);
+        let error = Diagnostic::error("Missing required argument", detail).hint(format!("add {} = ...", variable.name));
+        diagnostics.push(error.at(call.span));
+    }
+}
