@@ -50,16 +50,15 @@ impl Upgrader<'_> {
         }
     }
 
-    /// Labels are quoted in the one canonical way, and comments between them are dropped.
+    /// Labels are quoted in the one canonical way, and comments before them are dropped.
     fn labels(&mut self, block: &Block) {
-        let (Some(first), Some(last)) = (block.labels.first(), block.labels.last()) else { return };
-        let span = first.span.to(last.span);
+        let span = Span { start: block.kind_span.end, ..block.header_span };
         let written = &self.source[span.range()];
         let quotes = written.bytes().filter(|&byte| byte == b'"').count();
         let plain = written.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\\' | b'*'));
         if quotes != 2 * block.labels.len() || !plain {
             let quoted: Vec<String> = block.labels.iter().map(|label| quote(&label.text)).collect();
-            self.edits.push((span, quoted.join(" ")));
+            self.edits.push((span, format!(" {}", quoted.join(" "))));
         }
     }
 

@@ -152,7 +152,9 @@ impl Parser<'_> {
             call.arguments.push(self.expression()?);
             if self.take_if(Kind::Ellipsis) {
                 call.expand_last = true;
-                self.expect(Kind::CloseParenthesis, "Invalid function call", "a closing parenthesis after \"...\"")?;
+                let dots = self.span(self.previous);
+                self.expect(Kind::CloseParenthesis, "Invalid function call", "a closing parenthesis after \"...\"")
+                    .map_err(|error| error.at(dots))?;
                 break;
             }
             self.separator(open, Kind::CloseParenthesis, "a comma or a closing parenthesis")?;

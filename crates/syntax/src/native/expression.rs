@@ -190,7 +190,7 @@ impl Parser<'_> {
     fn index(&mut self, collection: Expr, open: Token) -> Parsed<Expr> {
         let outer = std::mem::replace(&mut self.newlines, false);
         let key = self.expression()?;
-        self.expect(Kind::CloseBracket, "Unclosed index", "a closing bracket")?;
+        self.close_index(open)?;
         self.newlines = outer;
         let brackets = self.since(open);
         if let ExprKind::Literal(key) = key.kind {
@@ -199,6 +199,10 @@ impl Parser<'_> {
         self.grow()?;
         let span = collection.span.to(brackets);
         Ok(Expr::new(ExprKind::Index(Arc::new(Index { collection, key })), span))
+    }
+
+    fn close_index(&mut self, open: Token) -> Parsed<()> {
+        if self.take_if(Kind::CloseBracket) { Ok(()) } else { Err(self.unclosed_index(open)) }
     }
 
     /// `.*` takes only the dotted steps after it. A later bracket applies to the whole result.
@@ -212,7 +216,7 @@ impl Parser<'_> {
     }
 
     fn full_splat(&mut self, source: Expr, open: Token) -> Parsed<Expr> {
-        self.expect(Kind::CloseBracket, "Unclosed splat", "a closing bracket")?;
+        self.close_index(open)?;
         let item = Expr::new(ExprKind::SplatItem, self.since(open));
         let each = self.nested(|parser| parser.steps(item))?;
         self.splat(source, each)

@@ -69,6 +69,26 @@ impl Parser<'_> {
         Diagnostic::error(summary, format!("This {} has no {close} to close it.", self.text(open))).at(self.span(open))
     }
 
+    /// Like Terraform, this points at the bracket that does close `open`, or at the end of the text.
+    #[cold]
+    pub(super) fn unclosed_index(&mut self, open: Token) -> Diagnostic {
+        let error = self.unexpected("Unclosed index", "a closing bracket after the key");
+        let found = self.peek();
+        let mut depth = 1;
+        let close = self.tokens[self.index..].iter().find(|token| {
+            depth += i32::from(token.kind == Kind::OpenBracket) - i32::from(token.kind == Kind::CloseBracket);
+            depth == 0 || token.kind == Kind::End
+        });
+        let line = |token: Token| self.source[..token.start as usize].matches('\n').count() + 1;
+        match close {
+            Some(&close) if found.kind != Kind::Invalid && line(close) != line(found) => {
+                let detail = format!("The [ on line {} has no ] after its key.", line(open));
+                Diagnostic::error("Unclosed index", detail).at(self.span(close))
+            }
+            _ => error,
+        }
+    }
+
     #[cold]
     pub(super) fn missing_item_name(&mut self) -> Diagnostic {
         let hint = match self.peek().kind {
