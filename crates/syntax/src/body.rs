@@ -1,8 +1,8 @@
 //! Bodies of either syntax, read through a schema.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
+use foldhash::{HashSet, HashSetExt};
 use oxisol_value::Str;
 
 use crate::json::JsonBody;

@@ -1,9 +1,10 @@
 //! A JSON parser that keeps spans, repeated keys and every digit of a number.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use oxisol_value::{Number, Str, Value};
+use foldhash::{HashSet, HashSetExt};
+use oxisol_value::json::decode_plain;
+use oxisol_value::{Str, Value};
 
 use crate::native::{template_at, too_deep};
 use crate::source::check_size;
@@ -130,33 +131,27 @@ impl Parser<'_> {
     fn word(&mut self) -> Parsed<Value> {
         let rest = &self.text[self.position..];
         let length = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
-        let value = match &rest[..length] {
-            "true" => Value::from(true),
-            "false" => Value::from(false),
-            "null" => Value::NULL,
-            word if serde_json::from_str::<serde::de::IgnoredAny>(word).is_ok() => {
-                Value::from(Number::parse(word).map_err(|_| self.error("This number is too large."))?)
-            }
-            _ => return Err(self.expected("a JSON value")),
-        };
+        let value = decode_plain(&rest[..length]).map_err(|_| self.expected("a JSON value"))?;
         self.position += length;
         Ok(value)
     }
 
-    fn string(&mut self) -> Parsed<ExprKind> {
-        let (start, bytes) = (self.position, self.text.as_bytes());
-        let (mut end, mut escaped) = (start + 1, false);
+    /// Where the string that starts here stops, rightly or not, and whether it has escapes.
+    fn string_end(&self) -> (usize, bool) {
+        let (mut end, mut escaped) = (self.position + 1, false);
         loop {
-            match bytes.get(end) {
-                Some(b'"') => break,
+            match self.text.as_bytes().get(end) {
+                None | Some(b'"' | ..b' ') => return (end, escaped),
                 Some(b'\\') => (end, escaped) = (end + 2, true),
-                Some(b' '..) => end += 1,
-                _ => {
-                    return Err(
-                        self.error("This string has no closing quote on its line, or holds a control character.")
-                    );
-                }
+                Some(_) => end += 1,
             }
+        }
+    }
+
+    fn string(&mut self) -> Parsed<ExprKind> {
+        let (start, (end, escaped)) = (self.position, self.string_end());
+        if self.text.as_bytes().get(end) != Some(&b'"') {
+            return Err(self.error("This string has no closing quote on its line, or holds a control character."));
         }
         let raw = &self.text[start + 1..end];
         let text = if escaped { self.unescape(&self.text[start..=end])? } else { raw.into() };
@@ -173,9 +168,10 @@ impl Parser<'_> {
     }
 
     fn unescape(&self, quoted: &str) -> Parsed<Str> {
-        serde_json::from_str::<String>(quoted)
-            .map(Str::from)
-            .map_err(|_| self.error("This string holds an invalid escape sequence.").hint(r"for a backslash, write \\"))
+        let text = decode_plain(quoted).ok().and_then(|value| value.as_string().cloned());
+        text.ok_or_else(|| {
+            self.error("This string holds an invalid escape sequence.").hint(r"for a backslash, write \\")
+        })
     }
 }
 

@@ -66,13 +66,14 @@ impl Parser<'_> {
         while self.take_if(Kind::Question) {
             let if_true = self.expression()?;
             self.expect(Kind::Colon, "Incomplete conditional", "a colon and the value for a false condition")?;
-            arms.push((std::mem::replace(&mut last, self.binary(0)?), if_true));
-            self.grow()?;
+            let next = self.nested(|parser| parser.binary(0))?;
+            arms.push((std::mem::replace(&mut last, next), if_true));
         }
-        Ok(arms.into_iter().rfold(last, |if_false, (condition, if_true)| {
+        arms.into_iter().try_rfold(last, |if_false, (condition, if_true)| {
+            self.grow()?;
             let span = condition.span.to(if_false.span);
-            Expr::new(ExprKind::Conditional(Arc::new(Conditional { condition, if_true, if_false })), span)
-        }))
+            Ok(Expr::new(ExprKind::Conditional(Arc::new(Conditional { condition, if_true, if_false })), span))
+        })
     }
 
     fn binary(&mut self, above: u8) -> Parsed<Expr> {
@@ -190,7 +191,9 @@ impl Parser<'_> {
     fn index(&mut self, collection: Expr, open: Token) -> Parsed<Expr> {
         let outer = std::mem::replace(&mut self.newlines, false);
         let key = self.expression()?;
-        self.close_index(open)?;
+        if !self.take_if(Kind::CloseBracket) {
+            return Err(self.unclosed_index(open));
+        }
         self.newlines = outer;
         let brackets = self.since(open);
         if let ExprKind::Literal(key) = key.kind {
@@ -199,10 +202,6 @@ impl Parser<'_> {
         self.grow()?;
         let span = collection.span.to(brackets);
         Ok(Expr::new(ExprKind::Index(Arc::new(Index { collection, key })), span))
-    }
-
-    fn close_index(&mut self, open: Token) -> Parsed<()> {
-        if self.take_if(Kind::CloseBracket) { Ok(()) } else { Err(self.unclosed_index(open)) }
     }
 
     /// `.*` takes only the dotted steps after it. A later bracket applies to the whole result.
@@ -216,7 +215,7 @@ impl Parser<'_> {
     }
 
     fn full_splat(&mut self, source: Expr, open: Token) -> Parsed<Expr> {
-        self.close_index(open)?;
+        self.expect(Kind::CloseBracket, "Unclosed splat", "a closing bracket")?;
         let item = Expr::new(ExprKind::SplatItem, self.since(open));
         let each = self.nested(|parser| parser.steps(item))?;
         self.splat(source, each)

@@ -293,6 +293,11 @@ impl<'a> Lexer<'a> {
                 }
                 [_, b'{', ..] => break true,
                 [b'$', b'$', b'{', ..] | [b'%', b'%', b'{', ..] => length += 3,
+                // HCL ends a token here, so a strip marker on the next line leaves this space alone.
+                [_, b' ' | b'\t', b'\n', ..] | [_, b' ' | b'\t', b'\r', b'\n', ..] => {
+                    length += 2;
+                    break false;
+                }
                 _ => length += 1,
             }
         };

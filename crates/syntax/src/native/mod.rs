@@ -13,7 +13,7 @@ use lexer::Start;
 use parser::Parser;
 
 /// How deeply brackets, blocks and templates may nest.
-pub const MAX_NESTING: usize = 500;
+pub const MAX_NESTING: usize = 256;
 
 /// How deep an expression's tree may be. Each link of a chain such as `a + b + c` is one level.
 pub const MAX_DEPTH: usize = 2000;

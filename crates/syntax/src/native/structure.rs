@@ -7,11 +7,14 @@ use super::parser::{Parsed, Parser};
 use crate::body::remove_repeats;
 use crate::{Attribute, Block, Body, Content, Diagnostic, Diagnostics, Label, Span};
 
+/// A file with more errors than this is probably no configuration at all.
+const MAX_ERRORS: usize = 20;
+
 impl Parser<'_> {
     pub(crate) fn file(mut self) -> (Body, Diagnostics) {
         let mut content = Content::default();
         let mut recovered = false;
-        loop {
+        while self.diagnostics.len() < MAX_ERRORS {
             (self.newlines, self.nesting) = (true, 0);
             match self.peek().kind {
                 Kind::End => break,
