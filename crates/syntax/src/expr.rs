@@ -203,8 +203,24 @@ impl Expr {
 
     /// Calls `visit` on this node and on every node below it, parents first.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
-        visit(self);
-        self.for_each_child(|child| child.walk(visit));
+        self.descend(|expr| {
+            visit(expr);
+            true
+        });
+    }
+
+    /// Visits a node's children only if `enter` says so. It is a loop, because chains make trees deep.
+    fn descend<'a>(&'a self, mut enter: impl FnMut(&'a Expr) -> bool) {
+        let mut pending = Vec::new();
+        let mut next = Some(self);
+        while let Some(expr) = next {
+            if enter(expr) {
+                let first_child = pending.len();
+                expr.for_each_child(|child| pending.push(child));
+                pending[first_child..].reverse();
+            }
+            next = pending.pop();
+        }
     }
 
     /// The references of this expression, in source order: each traversal whose root no `for` declares.
@@ -215,17 +231,23 @@ impl Expr {
     }
 
     fn collect_variables<'a>(&'a self, declared: &mut Vec<&'a Str>, found: &mut Vec<&'a Traversal>) {
-        match &self.kind {
-            ExprKind::Traversal(traversal) if !declared.contains(&&traversal.root) => found.push(traversal),
+        self.descend(|expr| match &expr.kind {
+            ExprKind::Traversal(traversal) if !declared.contains(&&traversal.root) => {
+                found.push(traversal);
+                false
+            }
             ExprKind::For(it) | ExprKind::TemplateFor(it) => {
                 it.collection.collect_variables(declared, found);
                 let outer = declared.len();
                 declared.extend(it.key_variable.iter().chain([&it.value_variable]));
-                it.scoped().for_each(|child| child.collect_variables(declared, found));
+                for child in it.scoped() {
+                    child.collect_variables(declared, found);
+                }
                 declared.truncate(outer);
+                false
             }
-            _ => self.for_each_child(|child| child.collect_variables(declared, found)),
-        }
+            _ => true,
+        });
     }
 }
 
