@@ -1,0 +1,185 @@
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::{env, fs, thread};
+
+use oxisol_syntax::{Diagnostic, Diagnostics, Source, Sources};
+
+use crate::ui::Ui;
+use crate::{Result, STACK_SIZE};
+
+const EXTENSIONS: &[&str] = &[".tf", ".tfvars", ".tftest.hcl", ".tfmock.hcl", ".tfquery.hcl", ".tofu", ".tofutest.hcl"];
+const NOT_FORMATTED: u8 = 3;
+const FAILED: u8 = 2;
+/// Fewer files than this do not pay for another thread.
+const FILES_FOR_A_THREAD: usize = 8;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Files or folders; by default the current folder. `-` formats the standard input.
+    #[arg(value_name = "PATH")]
+    paths: Vec<String>,
+    /// Change nothing, and exit with status 3 if a file would change.
+    #[arg(long)]
+    check: bool,
+    /// Show each change as a diff.
+    #[arg(long)]
+    diff: bool,
+    /// Do not name the files that differ.
+    #[arg(long, default_value = "true")]
+    list: bool,
+    /// Also format the folders within a folder.
+    #[arg(long)]
+    recursive: bool,
+    /// Do not change the files.
+    #[arg(long, default_value = "true")]
+    write: bool,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let mut errors = Diagnostics::new();
+    let reports = if arguments.paths.first().is_some_and(|path| path == "-") {
+        vec![arguments.format_input(&ui.sources)]
+    } else {
+        let mut files = Vec::new();
+        let current = arguments.paths.is_empty().then_some(".");
+        for path in arguments.paths.iter().map(String::as_str).chain(current) {
+            errors.extend(arguments.gather(&shortest(Path::new(path)), &mut files).err());
+        }
+        arguments.format_files(&files, &ui.sources)
+    };
+    let reports: Vec<Report> = reports.into_iter().filter_map(|report| errors.take(report)).collect();
+    ui.print(reports.iter().map(|report| report.text.as_str()).collect::<String>());
+    if errors.has_errors() {
+        ui.show(errors);
+        return Ok(FAILED.into());
+    }
+    let differs = arguments.check && reports.iter().any(|report| report.differs);
+    Ok(if differs { NOT_FORMATTED.into() } else { ExitCode::SUCCESS })
+}
+
+#[derive(Default)]
+struct Report {
+    differs: bool,
+    text: String,
+    /// What to write over the file.
+    replacement: Option<String>,
+}
+
+impl Arguments {
+    fn gather(&self, path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {
+        let is_formattable = |path: &Path| EXTENSIONS.iter().any(|end| path.to_string_lossy().ends_with(end));
+        let folder = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+        if !fs::metadata(folder).map_err(failure("read", path))?.is_dir() {
+            if !is_formattable(path) {
+                let detail = format!("{} ends in none of {}.", path.display(), EXTENSIONS.join(", "));
+                return Err(Diagnostic::error("Cannot format this kind of file", detail));
+            }
+            files.push(path.into());
+            return Ok(());
+        }
+        let describe = |entry: io::Result<fs::DirEntry>| entry.and_then(|it| Ok((it.file_name(), it.file_type()?)));
+        let entries = fs::read_dir(folder).and_then(|entries| entries.map(describe).collect::<io::Result<Vec<_>>>());
+        let mut entries = entries.map_err(failure("read", folder))?;
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        for (name, kind) in entries {
+            let child = path.join(&name);
+            if name.as_encoded_bytes().starts_with(b".") {
+                continue;
+            } else if kind.is_dir() && self.recursive {
+                self.gather(&child, files)?;
+            } else if !kind.is_dir() && is_formattable(&child) {
+                files.push(child);
+            }
+        }
+        Ok(())
+    }
+
+    /// The reports are in the order of `files`.
+    fn format_files(&self, files: &[PathBuf], sources: &Sources) -> Vec<Result<Report>> {
+        let reports: Vec<OnceLock<Result<Report>>> = files.iter().map(|_| OnceLock::new()).collect();
+        let next = AtomicUsize::new(0);
+        let work = || {
+            loop {
+                let position = next.fetch_add(1, Ordering::Relaxed);
+                let Some(path) = files.get(position) else { break };
+                reports[position].get_or_init(|| self.format_file(path, sources));
+            }
+        };
+        thread::scope(|scope| {
+            if files.len() > FILES_FOR_A_THREAD {
+                for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(files.len() / FILES_FOR_A_THREAD)
+                {
+                    // Without the thread, the others do its share.
+                    let _ = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
+                }
+            }
+            work();
+        });
+        // Writing comes last, so that a file which two links lead to is not read while it is half written.
+        let store = |(path, report): (&PathBuf, Result<Report>)| {
+            let report = report?;
+            if let Some(formatted) = &report.replacement {
+                fs::write(path, formatted).map_err(failure("write", path))?;
+            }
+            Ok(report)
+        };
+        files.iter().zip(reports.into_iter().filter_map(OnceLock::into_inner)).map(store).collect()
+    }
+
+    fn format_file(&self, path: &Path, sources: &Sources) -> Result<Report> {
+        let bytes = fs::read(path).map_err(failure("read", path))?;
+        let name = path.to_string_lossy();
+        let (source, formatted) = format(&name, &bytes, sources)?;
+        let mut report = Report { differs: formatted.as_bytes() != bytes, ..Report::default() };
+        if report.differs && self.list {
+            report.text = format!("{name}\n");
+        }
+        if report.differs && self.diff {
+            report.text += &diff(&source, &formatted);
+        }
+        if self.write && !self.check {
+            report.replacement = report.differs.then_some(formatted);
+        } else if !(self.list || self.diff || self.check) {
+            report.text = formatted;
+        }
+        Ok(report)
+    }
+
+    fn format_input(&self, sources: &Sources) -> Result<Report> {
+        const NAME: &str = "<stdin>";
+        let mut bytes = Vec::new();
+        io::stdin().read_to_end(&mut bytes).map_err(failure("read", Path::new(NAME)))?;
+        let (source, formatted) = format(NAME, &bytes, sources)?;
+        let differs = formatted.as_bytes() != bytes;
+        let text = match (self.diff, self.check) {
+            (true, _) => diff(&source, &formatted),
+            (false, true) => String::new(),
+            (false, false) => formatted,
+        };
+        Ok(Report { differs, text, replacement: None })
+    }
+}
+
+fn format(name: &str, bytes: &[u8], sources: &Sources) -> Result<(Arc<Source>, String)> {
+    let source = sources.load(name, bytes)?;
+    oxisol_syntax::format(&source).map(|formatted| (source, formatted))
+}
+
+fn diff(Source { name, text, .. }: &Source, formatted: &str) -> String {
+    let diff = similar::TextDiff::from_lines(text.as_str(), formatted);
+    diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string()
+}
+
+/// Relative to the current folder where it lies within; empty for that folder itself.
+fn shortest(path: &Path) -> PathBuf {
+    let current = path.is_absolute().then(env::current_dir).and_then(Result::ok);
+    let path = current.and_then(|current| path.strip_prefix(current).ok()).unwrap_or(path);
+    path.components().filter(|part| *part != Component::CurDir).collect()
+}
+
+fn failure(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Diagnostic {
+    move |error| Diagnostic::error(format!("Cannot {verb} {}", path.display()), format!("{error}."))
+}

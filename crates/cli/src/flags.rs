@@ -1,0 +1,148 @@
+//! Go's flags in front of clap: one dash or two, `-flag value` or `-flag=value`, `-switch=false`, the last one wins, and
+//! flags end at the first other word.
+//!
+//! A `bool` field is a switch; `default_value = "true"` makes one that is turned off with `-name=false`.
+
+use std::any::TypeId;
+use std::process::ExitCode;
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Arg, ArgAction, Args, FromArgMatches};
+use oxisol_syntax::{Diagnostic, did_you_mean};
+
+use crate::commands::Command;
+use crate::ui::Ui;
+use crate::{Result, help};
+
+/// A command as it was called.
+pub(crate) struct Invocation<'a> {
+    pub(crate) command: &'a Command,
+    /// Such as `state mv`.
+    pub(crate) path: &'a str,
+    pub(crate) words: &'a [String],
+}
+
+/// The flags that every command takes.
+#[derive(Args)]
+struct Common {
+    /// Print no colours. NO_COLOR does the same.
+    #[arg(long)]
+    no_color: bool,
+    /// Show only the summary of each warning, unless there is an error too.
+    #[arg(long)]
+    compact_warnings: bool,
+}
+
+impl Invocation<'_> {
+    /// Parses the flags and runs the command, or prints its help.
+    pub(crate) fn run<A: Args>(&self, ui: &mut Ui, run: fn(A, &mut Ui) -> Result<ExitCode>) -> Result<ExitCode> {
+        let parser = parser(A::augment_args(Common::augment_args(clap::Command::new("oxisol"))));
+        if asks_for_help(self.words) {
+            ui.print(help::command(self.command, self.path, &parser));
+            return Ok(ExitCode::SUCCESS);
+        }
+        let with_hint = |error: Diagnostic| match error.hint {
+            Some(_) => error,
+            None => error.hint(format!("see `oxisol {} -help`", self.path)),
+        };
+        let translated = translate(&parser, self.words).map_err(with_hint)?;
+        let parsed = parser
+            .try_get_matches_from(translated)
+            .and_then(|matches| Ok((Common::from_arg_matches(&matches)?, A::from_arg_matches(&matches)?)));
+        let (common, arguments) = parsed.map_err(|error| with_hint(explain(&error)))?;
+        if common.no_color {
+            ui.disable_color();
+        }
+        ui.compact_warnings = common.compact_warnings;
+        run(arguments, ui)
+    }
+}
+
+fn parser(command: clap::Command) -> clap::Command {
+    command.no_binary_name(true).args_override_self(true).mut_args(|arg| {
+        if !matches!(arg.get_action(), ArgAction::SetTrue) {
+            return arg;
+        }
+        let default = if arg.get_default_values().is_empty() { "false" } else { "true" };
+        arg.action(ArgAction::Set).value_parser(parse_switch).default_value(default)
+    })
+}
+
+pub(crate) fn is_switch(arg: &Arg) -> bool {
+    arg.get_value_parser().type_id() == TypeId::of::<bool>()
+}
+
+pub(crate) fn asks_for_help(words: &[String]) -> bool {
+    words.iter().take_while(|word| *word != "--").any(|word| matches!(word.as_str(), "-h" | "-help" | "--help"))
+}
+
+/// The name and the value in `-name=value`.
+pub(crate) fn split(word: &str) -> (&str, Option<&str>) {
+    let flag = word.strip_prefix("--").or_else(|| word.strip_prefix('-')).unwrap_or(word);
+    flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)))
+}
+
+/// Rewrites each flag as `--name=value`, and puts `--` before the other words.
+fn translate(parser: &clap::Command, words: &[String]) -> Result<Vec<String>, Diagnostic> {
+    let find = |name: &str| parser.get_arguments().find(|arg| arg.get_long() == Some(name));
+    // As in Terraform, these two may stand anywhere.
+    let (anywhere, words): (Vec<_>, Vec<_>) =
+        words.iter().partition(|word| matches!(word.as_str(), "-no-color" | "-compact-warnings"));
+    let mut translated: Vec<_> = anywhere.iter().map(|word| format!("-{word}=true")).collect();
+    let mut words = words.into_iter().peekable();
+    while let Some(word) = words.next_if(|word| word.starts_with('-') && *word != "-") {
+        if word == "--" {
+            break;
+        }
+        let (name, value) = split(word);
+        let Some(arg) = find(name) else {
+            let close = did_you_mean(name, parser.get_arguments().filter_map(Arg::get_long));
+            let suggestion = close.map(|close| format!(" Did you mean -{close}?")).unwrap_or_default();
+            return Err(Diagnostic::error("Unknown flag", format!("This command has no flag -{name}.{suggestion}")));
+        };
+        let value = value.or_else(|| if is_switch(arg) { Some("true") } else { words.next().map(String::as_str) });
+        let value = value.ok_or_else(|| Diagnostic::error("Invalid flag", format!("-{name} needs a value.")))?;
+        translated.push(format!("--{name}={value}"));
+    }
+    let rest: Vec<_> = words.cloned().collect();
+    let takes_many = parser.get_positionals().any(|arg| matches!(arg.get_action(), ArgAction::Append));
+    if let Some(extra) = rest.get(parser.get_positionals().count()).filter(|_| !takes_many) {
+        // The word may be a value that lost its flag, and so a secret.
+        let (name, value) = split(extra);
+        let shown = value.map_or(extra.clone(), |value| format!("{}...", &extra[..extra.len() - value.len()]));
+        let error = Diagnostic::error("Too many arguments", format!("This command has no use for {shown:?}."));
+        let is_flag = extra.starts_with('-') && find(name).is_some();
+        return Err(if is_flag { error.hint("put flags before the other arguments") } else { error });
+    }
+    translated.push("--".into());
+    translated.extend(rest);
+    Ok(translated)
+}
+
+fn explain(error: &clap::Error) -> Diagnostic {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    // clap writes a flag as `--name <VALUE>`.
+    let flag = |kind| context(kind).split(' ').next().unwrap_or_default().replacen("--", "-", 1);
+    let name = flag(ContextKind::InvalidArg);
+    let detail = match (error.kind(), std::error::Error::source(error)) {
+        (ErrorKind::MissingRequiredArgument, _) => {
+            let missing = context(ContextKind::InvalidArg).replace(['<', '>'], "").replace("...", "");
+            return Diagnostic::error("Missing argument", format!("This command also needs {missing}."));
+        }
+        (ErrorKind::ArgumentConflict, _) => format!("{name} cannot be used with {}.", flag(ContextKind::PriorArg)),
+        (_, Some(why)) => format!("{name} cannot be {:?}: {why}.", context(ContextKind::InvalidValue)),
+        _ => match context(ContextKind::ValidValue).as_str() {
+            "" => format!("{name} needs a value."),
+            valid => format!("{name} must be one of: {valid}."),
+        },
+    };
+    Diagnostic::error("Invalid flag", detail)
+}
+
+pub(crate) fn parse_switch(text: &str) -> Result<bool, &'static str> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err("it is either true or false"),
+    }
+}
