@@ -6,6 +6,7 @@
 //! - A [`Config`] exists only if loading found no error, so each module call has its child and each provider reference
 //!   has its entry in [`ModuleNode::providers`].
 
+pub mod body;
 mod decode;
 mod files;
 pub mod inputs;
@@ -19,6 +20,7 @@ mod resource;
 mod shape;
 mod tree;
 
+pub use body::BoundBody;
 pub use files::{Disk, Files, Snapshot};
 pub use load::*;
 pub use module::*;

@@ -1,0 +1,258 @@
+//! Gives a bound body its value.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use oxisol_lang::{Binding, Scope, describe, evaluate, for_each_entry, with_values};
+use oxisol_model::Nesting;
+use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span};
+use oxisol_value::{Marks, Names, Str, Type, Value, convert};
+
+use super::{Argument, Blocks, BoundBody, Dynamic, Form, NestedBlock, hint};
+
+/// The most blocks that the `dynamic` blocks of one body may give together.
+const MOST_BLOCKS: usize = 1_000_000;
+
+static ITERATOR: LazyLock<Names> = LazyLock::new(|| [Str::from("key"), Str::from("value")].into());
+
+/// Where a body is evaluated.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    scope: &'a dyn Scope,
+    /// The block whose body it is, unless that is the outermost.
+    parent: Option<(&'a Blocks, &'a NestedBlock)>,
+    /// From the `for_each` that made the block. Each argument takes them.
+    marks: Marks,
+    /// The block stands for an unknown number of blocks, so its arguments are unknown.
+    is_placeholder: bool,
+}
+
+/// The blocks of one type so far.
+#[derive(Default)]
+struct Expansion {
+    values: Vec<Value>,
+    /// In place of `values`, for a map.
+    by_label: BTreeMap<Str, Value>,
+    /// The first block past the most that are allowed.
+    excess: Option<Span>,
+    is_unknown: bool,
+}
+
+#[derive(Default)]
+struct Evaluation {
+    diagnostics: Diagnostics,
+    generated: usize,
+}
+
+impl BoundBody {
+    /// An object of the schema's type, or an error for each argument at fault.
+    pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value, Diagnostics> {
+        Evaluation::run(scope, |evaluation, context| evaluation.body(self, context))
+    }
+}
+
+impl Blocks {
+    /// The value of these blocks alone.
+    pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value, Diagnostics> {
+        Evaluation::run(scope, |evaluation, context| evaluation.blocks(self, context))
+    }
+
+    pub(super) fn check_count(&self, name: &str, count: usize, excess: Option<Span>) -> Result<(), Diagnostic> {
+        let blocks = |count: usize| format!("{count} \"{name}\" block{}", if count == 1 { "" } else { "s" });
+        if count < self.min_items {
+            let detail = format!("At least {} must be here, and there are {count}.", blocks(self.min_items));
+            let opening = Span { end: self.parent_span.end.min(self.parent_span.start + 1), ..self.parent_span };
+            Err(Diagnostic::error("Missing block", detail).at(opening))
+        } else if self.max_items > 0 && count > self.max_items {
+            let detail = format!("At most {} may be here, and there are {count}.", blocks(self.max_items));
+            Err(Diagnostic::error("Too many blocks", detail).at(excess))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl Evaluation {
+    /// `work` gives `None` only after it has reported an error.
+    fn run(scope: &dyn Scope, work: impl FnOnce(&mut Self, Context) -> Option<Value>) -> Result<Value, Diagnostics> {
+        let mut evaluation = Evaluation::default();
+        let context = Context { scope, parent: None, marks: Marks::NONE, is_placeholder: false };
+        work(&mut evaluation, context).ok_or(evaluation.diagnostics)
+    }
+
+    fn body(&mut self, body: &BoundBody, context: Context) -> Option<Value> {
+        if body.settings.is_empty() {
+            return Some(body.empty.clone());
+        }
+        let (mut values, mut is_whole) = (body.empty.children().to_vec(), true);
+        for setting in &body.settings {
+            let value = match &setting.form {
+                Form::Argument(argument) => self.diagnostics.take(argument_value(argument, context)),
+                Form::Blocks(blocks) => self.blocks(blocks, context),
+            };
+            is_whole &= value.is_some();
+            values[setting.position] = value.unwrap_or_default();
+        }
+        is_whole.then(|| Value::object_of_type(&body.ty, values))
+    }
+
+    fn blocks(&mut self, blocks: &Blocks, context: Context) -> Option<Value> {
+        let (mut expansion, mut is_whole) = (Expansion::default(), true);
+        for item in &blocks.items {
+            let context = Context { parent: Some((blocks, item)), ..context };
+            let added = match &item.dynamic {
+                Some(dynamic) => self.dynamic(dynamic, blocks, item, context, &mut expansion),
+                None => {
+                    let label = item.syntax.labels.first().map(|label| label.text.clone());
+                    self.body(&item.body, context)
+                        .and_then(|value| self.add(&mut expansion, blocks, item, label, value))
+                }
+            };
+            is_whole &= added.is_some();
+        }
+        let first = blocks.items.first().filter(|_| is_whole)?;
+        let is_single = matches!(blocks.nesting, Nesting::Single | Nesting::Group);
+        // In the other two cases Terraform keeps the placeholder, as if there were exactly one block.
+        if (expansion.is_unknown || context.is_placeholder) && !is_single && !blocks.is_attribute {
+            return Some(Value::unknown(blocks.ty.clone()));
+        }
+        let Expansion { mut values, by_label, excess, .. } = expansion;
+        self.diagnostics.take(blocks.check_count(first.syntax.effective_kind(), values.len(), excess))?;
+        let element = || first.body.ty.clone();
+        Some(match blocks.nesting {
+            _ if values.is_empty() && by_label.is_empty() => blocks.empty.clone(),
+            Nesting::Single | Nesting::Group => values.swap_remove(0),
+            Nesting::List if blocks.ty.is_dynamic() => Value::tuple(values),
+            Nesting::Map if blocks.ty.is_dynamic() => Value::object(by_label),
+            _ if blocks.ty.has_dynamic() => {
+                let mixed =
+                    |error| Diagnostic::error("Blocks of different types", format!("These blocks differ: {error}."));
+                let converted = convert(&Value::tuple(values), &blocks.ty);
+                self.diagnostics.take(converted.map_err(|error| mixed(error).at(first.syntax.header_span)))?
+            }
+            Nesting::List => Value::list(element(), values),
+            Nesting::Set => Value::set(element(), values),
+            Nesting::Map => Value::map(element(), by_label),
+        })
+    }
+
+    fn add(
+        &mut self,
+        to: &mut Expansion,
+        blocks: &Blocks,
+        item: &NestedBlock,
+        label: Option<Str>,
+        value: Value,
+    ) -> Option<()> {
+        let Some(label) = label else {
+            if to.values.len() == blocks.max_items {
+                to.excess = Some(item.syntax.header_span);
+            }
+            to.values.push(value);
+            return Some(());
+        };
+        if to.by_label.insert(label.clone(), value).is_none() {
+            return Some(());
+        }
+        let detail =
+            format!("There is already a \"{}\" block with the label {:?}.", item.syntax.effective_kind(), &*label);
+        self.diagnostics.push(Diagnostic::error("Duplicate block", detail).at(item.syntax.header_span));
+        None
+    }
+
+    fn dynamic(
+        &mut self,
+        dynamic: &Dynamic,
+        blocks: &Blocks,
+        item: &NestedBlock,
+        context: Context,
+        expansion: &mut Expansion,
+    ) -> Option<()> {
+        let collection = self.diagnostics.take(collection(&dynamic.for_each, context.scope))?;
+        let marks = collection.marks();
+        self.generated += collection.len();
+        if self.generated > MOST_BLOCKS {
+            let detail = format!("The dynamic blocks here would give more than {MOST_BLOCKS} blocks.");
+            self.diagnostics.push(Diagnostic::error("Too many blocks", detail).at(dynamic.for_each.span));
+            return None;
+        }
+        let is_placeholder = context.is_placeholder || !collection.is_known();
+        let mut generate = |key: Value, value: Value| {
+            let iterator = Value::object_from_names(ITERATOR.clone(), vec![key, value]);
+            let scope = &Binding { parent: context.scope, name: &dynamic.iterator, value: iterator.clone() };
+            let label = dynamic.label.as_ref().filter(|_| !is_placeholder).map(|expr| label(expr, scope));
+            let label = self.diagnostics.take(label.transpose())?;
+            let context = Context { scope, marks, is_placeholder, ..context };
+            let value = self.generated_body(&item.body, context, &dynamic.iterator, iterator)?;
+            let value = if dynamic.marks_blocks { value.with_marks(marks) } else { value };
+            self.add(expansion, blocks, item, label, value)
+        };
+        // One element's errors are enough: the others would repeat them.
+        match collection.is_known() {
+            true => for_each_entry(&collection).try_for_each(|(key, value)| generate(key, value.clone()))?,
+            false => generate(Value::dynamic(), Value::dynamic())?,
+        }
+        expansion.is_unknown |= is_placeholder;
+        Some(())
+    }
+
+    /// The iterator does not take the marks of its collection, or `for_each` in a nested block would pass them on
+    /// differently than in Terraform. An error could then show it, so errors are found again with the marks put on.
+    fn generated_body(&mut self, body: &BoundBody, context: Context, name: &str, iterator: Value) -> Option<Value> {
+        let reported = self.diagnostics.len();
+        let value = self.body(body, context);
+        if value.is_none() && !context.marks.is_empty() {
+            let revealing = self.diagnostics.split_off(reported);
+            let scope = &Binding { parent: context.scope, name, value: iterator.with_marks(context.marks) };
+            if self.body(body, Context { scope, ..context }).is_some() {
+                let hide = |error: Diagnostic| {
+                    Diagnostic::error(&error.summary, "A sensitive value is involved.").at(error.span)
+                };
+                self.diagnostics.extend(revealing.into_iter().map(hide));
+            }
+        }
+        value
+    }
+}
+
+fn argument_value(argument: &Argument, context: Context) -> Result<Value, Diagnostic> {
+    let (name, expr) = (&argument.attribute.name, &argument.attribute.expr);
+    if context.is_placeholder {
+        return Ok(Value::unknown(argument.constraint.clone()).with_marks(context.marks));
+    }
+    let value = evaluate(expr, context.scope)?;
+    if argument.is_read_only && !value.is_null() {
+        let detail = format!("The provider decides \"{name}\", so it cannot be set.");
+        return Err(Diagnostic::error("Read-only argument", detail).at(expr.span).hint("remove the argument"));
+    }
+    match convert(&value, &argument.constraint) {
+        Ok(converted) => Ok(converted.with_marks(context.marks)),
+        Err(error) => {
+            let error = hint::wrong_type(argument, &value, &error, context.parent, context.scope);
+            Err(with_values(error.at(expr.span), expr, context.scope))
+        }
+    }
+}
+
+fn collection(for_each: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
+    let value = evaluate(for_each, scope)?;
+    if value.depth() > 0 || !value.is_null() && !value.ty().is_primitive() {
+        return Ok(value);
+    }
+    let detail = format!("for_each needs a list, set, tuple, map or object, and this is {}.", describe(&value));
+    let hint = "for one block or none, write for_each = condition ? [value] : []";
+    Err(with_values(
+        Diagnostic::error("Invalid for_each in a dynamic block", detail).at(for_each.span).hint(hint),
+        for_each,
+        scope,
+    ))
+}
+
+fn label(expr: &Expr, scope: &dyn Scope) -> Result<Str, Diagnostic> {
+    let value = evaluate(expr, scope)?;
+    let text = convert(&value, &Type::String).ok().filter(|text| text.marks().is_empty());
+    text.and_then(|text| text.as_string().cloned()).ok_or_else(|| {
+        let detail = format!("A label must be a string that is known and no secret, and this is {}.", describe(&value));
+        with_values(Diagnostic::error("Invalid label in a dynamic block", detail).at(expr.span), expr, scope)
+    })
+}

@@ -1,0 +1,112 @@
+//! What a bound body refers to, and where its parts are written.
+
+use oxisol_lang::{Usage, visit_usages};
+use oxisol_model::Nesting;
+use oxisol_syntax::{Expr, Span};
+use oxisol_value::{Path, Step};
+
+use super::{Blocks, BoundBody, Form, NestedBlock};
+
+impl BoundBody {
+    /// Calls `visit` on each provider function call, and each traversal whose root is no iterator or `for` variable.
+    pub fn visit<'a>(&'a self, visit: &mut dyn FnMut(Usage<'a>)) {
+        Visitor { iterators: Vec::new(), visit }.body(self, &[]);
+    }
+
+    /// As [`BoundBody::visit`], for only the expressions that can decide the part of the value at `path`.
+    pub fn visit_at<'a>(&'a self, path: &Path, visit: &mut dyn FnMut(Usage<'a>)) {
+        Visitor { iterators: Vec::new(), visit }.body(self, path);
+    }
+
+    /// The expression of the argument that holds `path`, or else the header of the innermost nested block on the way to
+    /// it. `None` if the body sets nothing on that path.
+    pub fn span_of(&self, path: &Path) -> Option<Span> {
+        self.locate(path)
+    }
+
+    fn locate(&self, path: &[Step]) -> Option<Span> {
+        let (step, rest) = path.split_first()?;
+        match &self.setting(step.name()?)?.form {
+            Form::Argument(argument) => Some(argument.attribute.expr.span),
+            Form::Blocks(blocks) => match blocks.select(rest) {
+                ([only], rest) => only.body.locate(rest).or(Some(only.syntax.header_span)),
+                (candidates, rest) => {
+                    let mut places = candidates.iter().filter_map(|block| block.body.locate(rest));
+                    let unique = places.next().filter(|_| places.next().is_none());
+                    unique.or(candidates.first().map(|block| block.syntax.header_span))
+                }
+            },
+        }
+    }
+}
+
+impl Blocks {
+    /// As [`BoundBody::visit`], for these blocks alone.
+    pub fn visit<'a>(&'a self, visit: &mut dyn FnMut(Usage<'a>)) {
+        Visitor { iterators: Vec::new(), visit }.blocks(self, &[]);
+    }
+
+    /// The blocks that `path` may lead into, and the rest of it.
+    fn select<'p>(&self, path: &'p [Step]) -> (&[NestedBlock], &'p [Step]) {
+        let (key, rest) = match (self.nesting, path.split_first()) {
+            (Nesting::Map, Some(split)) | (Nesting::List | Nesting::Set, Some(split @ (Step::Index(_), _))) => split,
+            _ => return (&self.items, path),
+        };
+        let first_dynamic = self.items.iter().position(|item| item.dynamic.is_some()).unwrap_or(self.items.len());
+        let exact = match (self.nesting, key) {
+            (Nesting::List, Step::Index(index)) => match index.as_number().and_then(|index| index.to_usize()) {
+                Some(index) if index < first_dynamic => Some(index),
+                Some(_) if first_dynamic < self.items.len() => return (&self.items[first_dynamic..], rest),
+                _ => None,
+            },
+            (Nesting::Map, _) => self.items.iter().position(|item| {
+                item.dynamic.is_none() && item.syntax.labels.first().map(|label| label.text.as_str()) == key.name()
+            }),
+            _ => None,
+        };
+        (exact.map_or(&self.items, |position| &self.items[position..=position]), rest)
+    }
+}
+
+struct Visitor<'a, 'v> {
+    iterators: Vec<&'a str>,
+    visit: &'v mut dyn FnMut(Usage<'a>),
+}
+
+impl<'a> Visitor<'a, '_> {
+    fn body(&mut self, body: &'a BoundBody, path: &[Step]) {
+        let (settings, rest) = match path.split_first() {
+            Some((step, rest)) => {
+                (step.name().and_then(|name| body.setting(name)).map_or(&[][..], std::slice::from_ref), rest)
+            }
+            None => (&body.settings[..], path),
+        };
+        for setting in settings {
+            match &setting.form {
+                Form::Argument(argument) => self.expr(&argument.attribute.expr),
+                Form::Blocks(blocks) => self.blocks(blocks, rest),
+            }
+        }
+    }
+
+    fn blocks(&mut self, blocks: &'a Blocks, path: &[Step]) {
+        let (items, rest) = blocks.select(path);
+        for item in items {
+            let outer = self.iterators.len();
+            if let Some(dynamic) = &item.dynamic {
+                self.expr(&dynamic.for_each);
+                self.iterators.push(&dynamic.iterator);
+                dynamic.label.iter().for_each(|label| self.expr(label));
+            }
+            self.body(&item.body, rest);
+            self.iterators.truncate(outer);
+        }
+    }
+
+    fn expr(&mut self, expr: &'a Expr) {
+        visit_usages(expr, &mut |usage| match usage {
+            Usage::Traversal(traversal) if self.iterators.contains(&traversal.root.as_str()) => {}
+            usage => (self.visit)(usage),
+        });
+    }
+}
