@@ -10,6 +10,7 @@ pub mod body;
 mod decode;
 mod files;
 pub mod inputs;
+pub mod json;
 mod lint;
 mod load;
 mod module;
@@ -18,6 +19,7 @@ mod refactoring;
 mod reference;
 mod resource;
 mod shape;
+pub mod test_file;
 mod tree;
 
 pub use body::BoundBody;

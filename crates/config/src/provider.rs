@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use oxisol_model::{ProviderAddress, ProviderSource};
-use oxisol_syntax::{Body, Diagnostic, Diagnostics, Expr, Span};
+use oxisol_syntax::{Body, BodySchema, Diagnostic, Diagnostics, Expr, Span};
 use oxisol_value::Str;
 
 use crate::{Config, Module, ModuleId, ModuleNode, VersionRequirement};
@@ -50,6 +50,13 @@ pub struct ProviderBlock {
     pub for_each: Option<Expr>,
     pub version: Option<VersionRequirement>,
     pub span: Span,
+}
+
+impl ProviderBlock {
+    /// In a child module, an empty block only says that the module expects to be passed a configuration.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.version.is_none() && self.for_each.is_none() && self.body.content(&BodySchema::new()).1.is_empty()
+    }
 }
 
 #[derive(Clone, Debug)]

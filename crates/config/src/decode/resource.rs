@@ -21,8 +21,7 @@ impl Decoder<'_> {
             "ephemeral" => (Mode::Ephemeral, schema!(with_lifecycle())),
             "action" => (Mode::Action, schema!(repeatable().block("config", []))),
             "list" => {
-                let list =
-                    schema!(repeatable().optional(["include_resource", "limit", "depends_on"]).block("config", []));
+                let list = schema!(repeatable().optional(["include_resource", "limit"]).block("config", []));
                 (Mode::List, list)
             }
             _ => (Mode::Managed, schema!(with_lifecycle().block("connection", []).block("provisioner", ["type"]))),

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use oxisol_model::ProviderSource;
-use oxisol_syntax::{BodySchema, Diagnostic, Diagnostics};
+use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
 use crate::{
-    Config, Module, ModuleCall, ModuleId, PassedKey, PassedProvider, ProviderBlock, ProviderName, ProviderReference,
-    ResolvedProvider,
+    Config, Module, ModuleCall, ModuleId, PassedKey, PassedProvider, ProviderName, ProviderReference, ResolvedProvider,
 };
 
 impl Config {
@@ -64,11 +63,6 @@ pub(super) fn resolve(config: &mut Config, diagnostics: &mut Diagnostics) {
     }
 }
 
-/// An empty block only says that the module expects to be passed a configuration.
-fn is_empty(block: &ProviderBlock) -> bool {
-    block.version.is_none() && block.for_each.is_none() && block.body.content(&BodySchema::new()).1.is_empty()
-}
-
 fn check_key(module: &Module, reference: &ProviderReference) -> Option<Diagnostic> {
     let name = &reference.name;
     let is_repeated = module.provider_blocks.get(name).is_some_and(|block| block.for_each.is_some());
@@ -89,7 +83,7 @@ fn check_call(parent: &Module, call: &ModuleCall, child: &Module, diagnostics: &
     for (local, required) in &child.required_providers {
         for alias in &required.aliases {
             let name = ProviderName { local: local.clone(), alias: Some(alias.clone()) };
-            let is_configured = child.provider_blocks.get(&name).is_some_and(|block| !is_empty(block));
+            let is_configured = child.provider_blocks.get(&name).is_some_and(|block| !block.is_empty());
             if !is_configured && !call.providers.iter().any(|passed| passed.child == name) {
                 let error =
                     Diagnostic::error("Missing provider configuration", format!("{module} must be passed {name}."));
@@ -103,7 +97,7 @@ fn check_call(parent: &Module, call: &ModuleCall, child: &Module, diagnostics: &
         let block = child.provider_blocks.get(name);
         let required = child.required_providers.get(&name.local);
         let declaration = format!("{} = {{ source = \"{}\" }}", name.local, source.short());
-        let problem = if block.is_some_and(|block| !is_empty(block)) {
+        let problem = if block.is_some_and(|block| !block.is_empty()) {
             let detail = format!("{module} configures {name} itself, so it cannot be passed one.");
             Diagnostic::error("Cannot override provider configuration", detail)
         } else if wanted != source {
@@ -126,7 +120,7 @@ fn check_call(parent: &Module, call: &ModuleCall, child: &Module, diagnostics: &
 /// A configuration inside a child module belongs to no instance of it, and cannot wait for anything.
 fn check_own_blocks(config: &Config, id: ModuleId, diagnostics: &mut Diagnostics) {
     for block in config.modules[id].module.provider_blocks.values() {
-        if is_empty(block) {
+        if block.is_empty() {
             let detail = format!("The empty block for {} is an old way to ask for a configuration.", block.name);
             let warning = Diagnostic::warning("Redundant empty provider block", detail);
             diagnostics.push(warning.at(block.span).hint("declare it in required_providers instead"));
