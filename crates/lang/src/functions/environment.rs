@@ -23,7 +23,7 @@ impl Environment {
         Self::default()
     }
 
-    /// `timestamp`, `uuid` and `bcrypt` are unknown. The timestamp is RFC 3339 text, as from [`super::current_timestamp`].
+    /// `timestamp`, `uuid` and `bcrypt` are unknown. The timestamp is as from [`super::current_timestamp`].
     pub fn for_plan(plan_timestamp: &str) -> Self {
         Self { plan_timestamp: Some(plan_timestamp.into()), ..Self::default() }
     }

@@ -101,8 +101,8 @@ fn unreadable(path: &str, error: &io::Error) -> FunctionError {
     match error.kind() {
         ErrorKind::NotFound => path_error(
             path,
-            "does not exist; paths start at the working folder, so a module's own files need \"${path.module}/\" first, \
-             and a file that a resource writes needs a data source",
+            "does not exist; paths start at the working folder, so a module's own files need \"${path.module}/\" \
+             first, and a file that a resource writes needs a data source",
         ),
         _ => path_error(path, &format!("cannot be read: {}", error.kind())),
     }

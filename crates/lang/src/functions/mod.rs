@@ -27,6 +27,8 @@ mod sequences;
 mod sets;
 mod signature;
 mod strings;
+#[cfg(test)]
+mod tests;
 mod time;
 mod timestamp;
 mod yaml;

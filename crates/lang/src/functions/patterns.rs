@@ -62,7 +62,7 @@ fn unknown_match_type(call: &Call) -> Result<Type> {
 
 fn match_value(pattern: &Pattern, captures: &Captures) -> Value {
     let group = |number| captures.get(number).map_or(Value::null(Type::String), |found| found.as_str().into());
-    let groups = (1..captures.len()).map(group);
+    let groups = (1..=pattern.groups.len()).map(group);
     match pattern.groups.first() {
         None => group(0),
         Some(None) => Value::tuple(groups.collect()),

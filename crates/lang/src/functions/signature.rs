@@ -104,7 +104,8 @@ pub(super) fn prepare<'a>(
         if !ty.is_dynamic() && argument.ty() != ty {
             *argument = convert_argument(position, argument, ty)?;
         }
-        if argument.is_null() && !accepts.contains(Accepts::NULL) {
+        // Terraform checks nothing after an argument of no type.
+        if argument.is_null() && !accepts.contains(Accepts::NULL) && readiness != Readiness::Untyped {
             return Err(FunctionError::at(position, "it must not be null"));
         }
         if !argument.deep_marks().is_empty() && !accepts.contains(Accepts::MARKED) {

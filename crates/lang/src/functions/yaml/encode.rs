@@ -5,6 +5,7 @@ use std::fmt::Write;
 use oxisol_value::{Value, View};
 
 use super::super::error::{Result, check_bytes};
+use super::is_break;
 
 /// Quoted text folds at the first space past this column.
 const WIDTH: usize = 80;
@@ -19,10 +20,6 @@ pub(in super::super) fn encode(value: &Value) -> Result<String> {
         emitter.output.push_str("...\n");
     }
     Ok(emitter.output)
-}
-
-fn is_break(character: char) -> bool {
-    matches!(character, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
 fn is_printable(character: char) -> bool {

@@ -1,0 +1,135 @@
+//! The files in `answers` hold `expression => answer`, as Terraform's console gave it, on one line.
+//! `local.s` is an unknown string, `local.d` an unknown of unknown type and `var.e` an ephemeral string.
+
+mod files;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use oxisol_syntax::{Sources, parse_expression};
+use oxisol_value::{Marks, Type, Value};
+
+use super::{Environment, FunctionError, Parameter, Signature, all, lookup};
+use crate::{Binding, ConstantScope, Runtime, evaluate_for_console};
+
+const PLANNED_AT: &str = "2031-05-06T07:08:09Z";
+
+fn runtime(environment: Environment) -> Runtime {
+    Runtime::new(environment, Arc::new(Sources::new()))
+}
+
+fn applying() -> Runtime {
+    runtime(Environment::for_apply(PLANNED_AT, BTreeMap::new()))
+}
+
+/// The console's text on one line, or the detail of the error.
+fn answer(runtime: &Runtime, expression: &str) -> Result<String, String> {
+    let locals = Value::object([("s", Value::unknown(Type::String)), ("d", Value::dynamic())]);
+    let variables = Value::object([("e", Value::from("eph").with_marks(Marks::EPHEMERAL))]);
+    let scope = Binding { parent: &ConstantScope::with_functions(runtime), name: "local", value: locals };
+    let scope = Binding { parent: &scope, name: "var", value: variables };
+    let parsed = parse_expression(&runtime.sources.insert("test", expression)).expect(expression);
+    let text = evaluate_for_console(&parsed, &scope).map_err(|error| error.detail.to_string())?;
+    Ok(text.split('\n').map(str::trim_start).join(" "))
+}
+
+fn check(runtime: &Runtime, table: &str) {
+    let rows = table.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let wrong = rows.filter_map(|row| {
+        let (expression, expected) = row.split_once(" => ").expect(row);
+        let found = answer(runtime, expression);
+        (found.as_deref().unwrap_or("error") != expected).then(|| format!("{row}\n  but found {found:?}"))
+    });
+    let wrong = wrong.collect::<Vec<_>>().join("\n");
+    assert!(wrong.is_empty(), "{wrong}");
+}
+
+macro_rules! recorded {
+    ($($name:ident)*) => {$(
+        #[test]
+        fn $name() {
+            check(&applying(), include_str!(concat!("answers/", stringify!($name), ".txt")));
+        }
+    )*};
+}
+recorded!(collections differences encodings marks network numbers opentofu patterns strings time unknowns yaml);
+
+#[test]
+fn names_are_distinct() {
+    assert_eq!(all().map(|function| function.name()).duplicates().collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn impure_functions_wait_for_apply() {
+    let impure =
+        r#"[timestamp(), uuid(), bcrypt("x")] => [ (known after apply), (known after apply), (known after apply), ]"#;
+    let (validating, planning) = (runtime(Environment::for_validate()), runtime(Environment::for_plan(PLANNED_AT)));
+    check(&validating, impure);
+    check(&validating, "plantimestamp() => (known after apply)");
+    check(&planning, impure);
+    for runtime in [planning, applying()] {
+        check(&runtime, &format!("plantimestamp() => {PLANNED_AT:?}"));
+    }
+}
+
+#[test]
+fn absurd_results_are_refused_even_inside_try() {
+    let aliases = (1..12).map(|n| format!("a{n}: &a{n} [{}]", format!("*a{},", n - 1).repeat(9))).join("\\n");
+    for expression in [
+        "setproduct(range(999), range(999), range(999))",
+        r#"format("%88888888888d", 1)"#,
+        r#"format("%.99999999999999999999999f", 1)"#,
+        r#"indent(4000000000, "a\nb")"#,
+        r#"replace(format("%20000s", ""), " ", format("%20000s", ""))"#,
+        r#"join(format("%999999s", ""), range(999))"#,
+        r#"parseint(format("%0200000d", 1), 10)"#,
+        r#"yamldecode(replace(format("%9000s", ""), " ", "["))"#,
+        &format!(r#"yamldecode("a0: &a0 x\n{aliases}")"#),
+    ] {
+        let error = answer(&applying(), &format!("try({expression}, 0)")).unwrap_err();
+        assert!(error.contains("limit"), "{expression}: {error}");
+    }
+}
+
+#[test]
+fn errors_quote_arguments_unless_they_are_marked() {
+    for call in [
+        "cidrhost(@, 1)",
+        "file(@)",
+        r#"formatdate("YYYY", @)"#,
+        "lookup({}, @)",
+        "parseint(@, 10)",
+        r#"csvdecode("${@},${@}")"#,
+    ] {
+        let error = |argument| answer(&applying(), &call.replace('@', argument)).unwrap_err();
+        assert!(error(r#""hush""#).contains("hush"), "{call}");
+        assert!(!error(r#"sensitive("hush")"#).contains("hush"), "{call}");
+    }
+}
+
+#[test]
+fn errors_name_the_argument_at_fault() {
+    let fault = |arguments| lookup("substr").unwrap().call(arguments, &Environment::default()).unwrap_err().argument;
+    assert_eq!(fault(vec!["a".into()]), None);
+    assert_eq!(fault(vec!["a".into(), "x".into(), 1.into()]), Some(1));
+    assert_eq!(fault(vec!["a".into(), 0.into(), Value::NULL]), Some(2));
+    assert_eq!(fault(vec!["a".into(), 0.into(), 1.into(), 2.into()]), Some(3));
+}
+
+#[test]
+fn a_provider_function_sees_only_what_its_parameters_accept() {
+    let signature = Signature {
+        parameters: &[Parameter::of_provider("text", &Type::String, false, false)],
+        variadic: Some(Parameter::of_provider("rest", &Type::Dynamic, true, true)),
+        return_type: &Type::Number,
+    };
+    let call = |arguments| signature.call(arguments, |seen| Ok(Value::tuple(seen)));
+    let secret = |value: Value| value.with_marks(Marks::SENSITIVE);
+    assert_eq!(
+        call(vec![secret(1.into()), Value::NULL, Value::dynamic()]),
+        Ok(secret(Value::tuple(vec!["1".into(), Value::NULL, Value::dynamic()])))
+    );
+    assert_eq!(call(vec![secret(Value::dynamic())]), Ok(secret(Value::unknown(Type::Number))));
+    assert_eq!(call(vec![Value::NULL]), Err(FunctionError::at(0, "it must not be null")));
+}

@@ -1,0 +1,76 @@
+//! The parser's events, with its faults and its differences from Terraform's parser kept in one place.
+//!
+//! It is libyaml, like Terraform's, because files in use rely on libyaml's leniency about indentation.
+
+use libyaml_safer::{Event, EventData, Mark, Parser};
+
+use super::super::error::{FunctionError, Result};
+use super::is_break;
+
+/// The parser panics on a block scalar that ends without a line break, so such text gets one. It is of a kind that the
+/// parser passes on unchanged, so it can be taken off again.
+const ADDED_BREAK: char = '\u{2028}';
+
+pub(super) struct Events<'text> {
+    parser: Parser<&'text [u8]>,
+    /// The offset just after [`ADDED_BREAK`].
+    added_end: Option<usize>,
+    unknown_escape: Option<usize>,
+}
+
+/// Gives `consume` the events of the text, perhaps more than once, and returns its last result.
+pub(super) fn read(text: &str, consume: impl Fn(&mut Events) -> Result) -> Result {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    // The parser also panics on a tag with a comma straight after it, as in `[!tag, 1]`. An @ is an error wherever a
+    // tag could start and plain text elsewhere, so a trial with it finds them.
+    if text.split_ascii_whitespace().any(may_be_tag_and_comma) {
+        let words = text.split_inclusive(|character: char| character.is_ascii_whitespace());
+        let masked = words.map(|word| if may_be_tag_and_comma(word) { word.replace('!', "@") } else { word.into() });
+        read_safe(masked.collect(), &consume)?;
+    }
+    read_safe(text.to_owned(), &consume)
+}
+
+fn may_be_tag_and_comma(word: &str) -> bool {
+    let is_one_verbatim_tag =
+        word.starts_with("!<") && word.split_once('>').is_some_and(|(_, rest)| !rest.contains(','));
+    !is_one_verbatim_tag && word.split_once('!').is_some_and(|(_, rest)| rest.contains(','))
+}
+
+fn read_safe(mut text: String, consume: impl Fn(&mut Events) -> Result) -> Result {
+    let lacks_break = !text.ends_with(is_break);
+    text.extend(lacks_break.then_some(ADDED_BREAK));
+    loop {
+        let mut parser = Parser::new();
+        parser.set_input(text.as_bytes());
+        let mut events = Events { parser, added_end: lacks_break.then_some(text.len()), unknown_escape: None };
+        let result = consume(&mut events);
+        // In double quotes Terraform takes \' for a quote, although YAML has no such escape.
+        match events.unknown_escape.filter(|&at| text.get(at..).is_some_and(|rest| rest.starts_with("\\'"))) {
+            Some(backslash) => text.remove(backslash),
+            None => return result,
+        };
+    }
+}
+
+pub(super) fn error(mark: Mark, problem: &str) -> FunctionError {
+    FunctionError::at(0, format!("the YAML at line {}, column {} {problem}", mark.line + 1, mark.column + 1))
+}
+
+impl Events<'_> {
+    pub(super) fn next(&mut self) -> Result<Event> {
+        let mut event = self.parser.parse().map_err(|failure| {
+            let problem = format!("is not valid: {}", failure.problem());
+            let Some(mark) = failure.problem_mark() else { return FunctionError::at(0, format!("the YAML {problem}")) };
+            self.unknown_escape = problem.contains("unknown escape").then_some(mark.index as usize);
+            error(mark, &problem)
+        })?;
+        if let EventData::Scalar { value, .. } = &mut event.data
+            && self.added_end == Some(event.end_mark.index as usize)
+            && value.ends_with(ADDED_BREAK)
+        {
+            value.pop();
+        }
+        Ok(event)
+    }
+}
