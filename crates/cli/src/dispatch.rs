@@ -55,7 +55,7 @@ fn dispatch(ui: &mut Ui) -> Result<ExitCode> {
 
 fn change_folder(ui: &mut Ui, folder: &str) -> Result<(), Diagnostic> {
     if ui.original_folder.is_none() {
-        ui.original_folder = env::current_dir().ok();
+        ui.original_folder = oxisol_lang::functions::working_folder().ok();
     }
     env::set_current_dir(folder)
         .map_err(|error| Diagnostic::error("Cannot change the folder", format!("-chdir={folder}: {error}.")))

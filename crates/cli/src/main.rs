@@ -10,6 +10,8 @@ mod dispatch;
 mod flags;
 mod help;
 mod logging;
+mod project;
+mod signals;
 mod ui;
 
 use std::process::ExitCode;

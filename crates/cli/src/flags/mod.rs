@@ -3,6 +3,8 @@
 //!
 //! A `bool` field is a switch; `default_value = "true"` makes one that is turned off with `-name=false`.
 
+mod shared;
+
 use std::any::TypeId;
 use std::process::ExitCode;
 
@@ -10,6 +12,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Args, FromArgMatches};
 use oxisol_syntax::{Diagnostic, did_you_mean};
 
+pub(crate) use self::shared::*;
 use crate::commands::Command;
 use crate::ui::Ui;
 use crate::{Result, help};
@@ -139,7 +142,7 @@ fn explain(error: &clap::Error) -> Diagnostic {
     Diagnostic::error("Invalid flag", detail)
 }
 
-pub(crate) fn parse_switch(text: &str) -> Result<bool, &'static str> {
+fn parse_switch(text: &str) -> Result<bool, &'static str> {
     match text {
         "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
         "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),

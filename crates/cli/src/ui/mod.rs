@@ -1,9 +1,10 @@
 //! What a command says and asks.
 
+mod prompt;
+
 use std::cell::RefCell;
 use std::env;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ pub(crate) struct Ui {
     /// Every text that a diagnostic may point into.
     pub(crate) sources: Arc<Sources>,
     /// Where the command was started, if `-chdir` then left it.
-    pub(crate) original_folder: Option<PathBuf>,
+    pub(crate) original_folder: Option<String>,
     pub(crate) compact_warnings: bool,
     color: bool,
     /// Warnings wait here, so that similar ones are shown as one, and after the result.
@@ -39,6 +40,10 @@ impl Ui {
         self.color = false;
     }
 
+    pub(crate) fn bold(&self, text: &str) -> String {
+        if self.color { format!("\x1b[1m{text}\x1b[0m") } else { text.to_owned() }
+    }
+
     pub(crate) fn print(&self, text: impl AsRef<[u8]>) {
         let mut out = io::stdout().lock();
         if let Err(error) = out.write_all(text.as_ref()).and_then(|()| out.flush())
@@ -59,6 +64,14 @@ impl Ui {
         }
         self.held.borrow_mut().extend(diagnostics);
         Ok(())
+    }
+
+    /// As [`Ui::check`], for what gives no value beside an error.
+    pub(crate) fn require<T>(&self, (value, diagnostics): (Option<T>, Diagnostics)) -> Result<T> {
+        match value {
+            Some(value) => self.check(diagnostics).map(|()| value),
+            None => Err(diagnostics),
+        }
     }
 
     /// Shows what is left to show, and gives the exit status.

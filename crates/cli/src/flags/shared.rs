@@ -1,0 +1,116 @@
+//! Groups of flags that several commands take, each with `#[command(flatten)]`.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
+use oxisol_backend::{Locking, StateFlags};
+use oxisol_config::inputs::VariableFlag;
+
+use crate::signals;
+
+/// `-var` and `-var-file`, in the order in which they were given.
+#[derive(Default)]
+pub(crate) struct Variables(pub(crate) Vec<VariableFlag>);
+
+impl Args for Variables {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        let flag = |name, value, help| Arg::new(name).long(name).value_name(value).help(help).action(ArgAction::Append);
+        command.args([
+            flag("var", "NAME=VALUE", "Set a variable of the root module. May be repeated"),
+            flag("var-file", "FILE", "Set variables from a file, after the automatic ones. May be repeated"),
+        ])
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Variables {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |name, flag: fn(String) -> VariableFlag| {
+            let values = matches.get_many::<String>(name).into_iter().flatten().cloned().map(flag);
+            matches.indices_of(name).into_iter().flatten().zip(values)
+        };
+        let mut all: Vec<_> = given("var", VariableFlag::Value).chain(given("var-file", VariableFlag::File)).collect();
+        all.sort_by_key(|(position, _)| *position);
+        Ok(Self(all.into_iter().map(|(_, flag)| flag).collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Input {
+    /// Never ask a question; fail instead. TF_INPUT=0 does the same.
+    #[arg(long, default_value = "true")]
+    input: bool,
+}
+
+impl Input {
+    pub(crate) fn is_allowed(&self) -> bool {
+        self.input && env::var("TF_INPUT").map_or(true, |text| super::parse_switch(&text) != Ok(false))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Lock {
+    /// Do not lock the state. Dangerous if another run may be using it.
+    #[arg(long, default_value = "true")]
+    lock: bool,
+    /// How long to wait for the lock, such as 30s or 5m.
+    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = parse_duration)]
+    lock_timeout: Duration,
+}
+
+impl Lock {
+    /// `operation` is what others are told while they wait.
+    pub(crate) fn locking<'a>(&self, operation: &'a str) -> Option<Locking<'a>> {
+        let keep_waiting = &|| !signals::is_interrupted();
+        self.lock.then_some(Locking { operation, timeout: self.lock_timeout, keep_waiting })
+    }
+}
+
+#[derive(Args, Default)]
+pub(crate) struct StateFile {
+    /// With the local backend, read the state from this file.
+    #[arg(long, value_name = "FILE")]
+    pub(crate) state: Option<PathBuf>,
+}
+
+impl StateFile {
+    pub(crate) fn flags(&self) -> StateFlags {
+        StateFlags { state: self.state.clone(), ..StateFlags::default() }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct StateFiles {
+    #[command(flatten)]
+    pub(crate) input: StateFile,
+    /// With the local backend, write the state to this file.
+    #[arg(long, value_name = "FILE")]
+    pub(crate) state_out: Option<PathBuf>,
+    /// With the local backend, keep the previous state in this file; `-` for none.
+    #[arg(long, value_name = "FILE")]
+    pub(crate) backup: Option<PathBuf>,
+}
+
+impl StateFiles {
+    pub(crate) fn flags(&self) -> StateFlags {
+        StateFlags { state_out: self.state_out.clone(), backup: self.backup.clone(), ..self.input.flags() }
+    }
+}
+
+/// Go's durations, such as `1m30s` and `1.5h`.
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    const EXPECTED: &str = "a duration is a number and a unit, such as 30s or 5m";
+    if text == "0" {
+        return Ok(Duration::ZERO);
+    }
+    text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok()).ok_or(EXPECTED)
+}

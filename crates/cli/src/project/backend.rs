@@ -1,0 +1,75 @@
+//! From the `backend` block, and what `init` recorded, to a backend.
+
+use oxisol_backend::{Backend, BackendSettings, Encryption, StateFlags};
+use oxisol_lang::{Scope, evaluate};
+use oxisol_model::BlockSchema;
+use oxisol_syntax::{Body, BodySchema, Diagnostic};
+use oxisol_value::Value;
+
+use super::Project;
+use crate::Result;
+
+impl Project {
+    /// The backend that `init` set up, if the configuration still asks for it; the local one if it asks for none.
+    pub(crate) fn backend(&self, flags: StateFlags) -> Result<Backend> {
+        let needs_init = |detail: String, flag: &str| {
+            let error = Diagnostic::error("The backend is not initialised", detail);
+            let error = error.at(self.root.module.backend.as_ref().map(|block| block.span));
+            Err(error.hint(format!("run `oxisol init{flag}`")).into())
+        };
+        let settings = match (self.backend_block()?, self.data_folder.backend_record()?) {
+            (None, None) => BackendSettings::default(),
+            (Some(block), Some(record)) if record.matches(&block) => record.settings,
+            (Some(block), None) => return needs_init(format!("The {} backend is new here.", block.kind), ""),
+            (Some(_), Some(_)) => return needs_init("The `backend` block has changed.".into(), " -migrate-state"),
+            (None, Some(record)) => {
+                let detail = format!("The state is in the {} backend, whose block is gone.", record.settings.kind);
+                return needs_init(detail, " -migrate-state");
+            }
+        };
+        Ok(Backend::new(settings, &self.data_folder, &self.encryption()?)?.with_state_flags(flags))
+    }
+
+    /// The `backend` block as it is written, without `-backend-config`.
+    pub(crate) fn backend_block(&self) -> Result<Option<BackendSettings>> {
+        if let Some(cloud) = &self.root.module.cloud {
+            let error = Diagnostic::error("Unsupported cloud block", "Oxisol cannot yet work with HCP Terraform.");
+            return Err(error.at(cloud.span).hint("move the state to a `backend` block's store with Terraform").into());
+        }
+        let Some(block) = &self.root.module.backend else { return Ok(None) };
+        let schema = Backend::schema(&block.kind).map_err(|error| error.at(block.kind_span))?;
+        let arguments = backend_arguments(&block.body, &schema, &self.root.scope(self.context()))?;
+        Ok(Some(BackendSettings::new(&block.kind, &arguments).map_err(|error| error.at(block.span))?))
+    }
+
+    pub(crate) fn encryption(&self) -> Result<Encryption> {
+        let Some(block) = &self.root.module.encryption else { return Ok(Encryption::default()) };
+        let detail = "Oxisol cannot yet encrypt states and plans, and will not write them in the clear instead.";
+        Err(Diagnostic::error("Unsupported encryption block", detail).at(block.span).into())
+    }
+}
+
+/// An object of the arguments that `body` sets.
+pub(crate) fn backend_arguments(body: &Body, schema: &BlockSchema, scope: &dyn Scope) -> Result<Value> {
+    let expected = schema.members().iter().fold(BodySchema::new(), |expected, member| match member.is_block {
+        true => expected.block(member.name.clone(), []),
+        false => expected.optional([member.name.clone()]),
+    });
+    let (content, mut diagnostics) = body.content(&expected);
+    let mut arguments = Vec::new();
+    for attribute in &content.attributes {
+        let Some(value) = diagnostics.take(evaluate(&attribute.expr, scope)) else { continue };
+        if !value.deep_marks().is_empty() {
+            let detail = "A backend's arguments are stored in the clear, in .terraform and in saved plans.";
+            let error = Diagnostic::error("Secret in a backend argument", detail).at(attribute.expr.span);
+            diagnostics.push(error.hint("give credentials to the backend through its environment variables"));
+        }
+        arguments.push((attribute.name.clone(), value));
+    }
+    for block in &content.blocks {
+        let Some(nested) = schema.member(&block.kind).and_then(|member| member.nested.as_ref()) else { continue };
+        let value = diagnostics.take(backend_arguments(&block.body, &nested.block, scope));
+        arguments.extend(value.map(|value| (block.kind.clone(), value)));
+    }
+    if diagnostics.has_errors() { Err(diagnostics) } else { Ok(Value::object(arguments)) }
+}

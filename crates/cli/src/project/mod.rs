@@ -1,0 +1,121 @@
+//! The working folder as commands see it: its root module and variables, and from those its backend and its modules.
+
+mod backend;
+
+use std::env;
+use std::path::PathBuf;
+
+use oxisol_backend::DataFolder;
+use oxisol_config::inputs::{Assignment, Assignments, Inputs, Origin};
+use oxisol_config::{Config, Disk, Files, ModuleFinder, RootModule, StaticContext, TreeOptions};
+use oxisol_lang::{Environment, Runtime};
+use oxisol_model::ProviderSource;
+use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::Str;
+
+use crate::Result;
+use crate::flags::Variables;
+use crate::ui::Ui;
+
+pub(crate) struct Project {
+    pub(crate) data_folder: DataFolder,
+    pub(crate) workspace: String,
+    pub(crate) root: RootModule,
+    pub(crate) assignments: Assignments,
+    pub(crate) inputs: Inputs,
+    /// The value of `path.cwd`.
+    pub(crate) original_folder: Str,
+    runtime: Runtime,
+}
+
+/// The files of the working folder.
+pub(crate) fn disk() -> Disk {
+    Disk(PathBuf::new())
+}
+
+impl Project {
+    /// Reads the root module, which may have no files, and the values of its variables.
+    pub(crate) fn load(ui: &Ui, variables: &Variables) -> Result<Self> {
+        Self::with_root(ui, ui.require(RootModule::load(&disk(), ui.sources.clone(), "."))?, variables)
+    }
+
+    pub(crate) fn with_root(ui: &Ui, root: RootModule, variables: &Variables) -> Result<Self> {
+        let (assignments, mut diagnostics) =
+            Assignments::collect(&disk(), &ui.sources, ".", environment(), &variables.0);
+        let inputs = diagnostics.absorb(assignments.resolve(&root.module, &ui.sources));
+        ui.check(diagnostics)?;
+        Self::new(ui, root, assignments, inputs)
+    }
+
+    fn new(ui: &Ui, root: RootModule, assignments: Assignments, inputs: Inputs) -> Result<Self> {
+        let data_folder = DataFolder::from_environment();
+        Ok(Self {
+            workspace: data_folder.workspace()?,
+            data_folder,
+            root,
+            assignments,
+            inputs,
+            original_folder: original_folder(ui)?,
+            runtime: Runtime::new(Environment::for_validate(), ui.sources.clone()),
+        })
+    }
+
+    /// What module sources and the backend may refer to.
+    pub(crate) fn context(&self) -> StaticContext<'_> {
+        StaticContext {
+            inputs: &self.inputs.values,
+            runtime: &self.runtime,
+            workspace: &self.workspace,
+            working_directory: &self.original_folder,
+        }
+    }
+
+    /// Follows the module calls. `provider_host` serves providers whose source was written without a host.
+    pub(crate) fn load_tree(
+        &self,
+        ui: &Ui,
+        files: &dyn Files,
+        finder: &mut dyn ModuleFinder,
+        provider_host: &dyn Fn(&ProviderSource) -> Str,
+    ) -> Result<Config> {
+        ui.require(self.root.clone().load_tree(TreeOptions { files, finder, context: self.context(), provider_host }))
+    }
+
+    /// Asks for each variable that needs a value, until the input ends.
+    pub(crate) fn ask_for_variables(&mut self, ui: &Ui) -> Result<()> {
+        while let Some(name) = self.inputs.unset.first() {
+            let variable = &self.root.module.variables[name];
+            let details = variable.description.as_deref().unwrap_or_default();
+            let is_secret = variable.sensitive || variable.ephemeral;
+            let Some(answer) = ui.ask(&format!("var.{name}"), details, is_secret)? else { break };
+            let value = Assignment::text(Origin::Prompt, answer.trim_end()).value(variable, &ui.sources)?;
+            self.inputs.values.insert(self.inputs.unset.remove(0), value);
+        }
+        Ok(())
+    }
+
+    /// Refuses variables with no value, and values with no variable.
+    pub(crate) fn check_variables(&self) -> Diagnostics {
+        let mut diagnostics = self.assignments.check_declared(&self.root.module);
+        diagnostics.extend(self.inputs.unset.iter().map(|name| {
+            Diagnostic::error(
+                "No value for required variable",
+                format!("var.{name} has no default, and nothing sets it."),
+            )
+            .at(self.root.module.variables[name].span)
+            .hint(format!("add -var '{name}=VALUE', or set it in terraform.tfvars or TF_VAR_{name}"))
+        }));
+        diagnostics
+    }
+}
+
+fn environment() -> impl Iterator<Item = (String, String)> {
+    let variables = env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_VAR_"));
+    variables.map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+}
+
+fn original_folder(ui: &Ui) -> Result<Str, Diagnostic> {
+    let folder = ui.original_folder.clone().map_or_else(oxisol_lang::functions::working_folder, Ok);
+    let folder = folder.map_err(|error| Diagnostic::error("Cannot find the current folder", format!("{error}.")))?;
+    Ok(folder.into())
+}
