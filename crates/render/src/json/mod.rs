@@ -1,0 +1,52 @@
+//! The JSON documents that commands print. Each ends with a line ending.
+
+mod checks;
+mod plan;
+mod schema;
+mod state;
+mod writer;
+
+use std::io::{self, Write};
+
+use oxisol_model::{OutputState, State};
+use oxisol_syntax::{Diagnostic, Sources};
+pub(crate) use plan::reason_name;
+pub use plan::write_plan;
+pub use schema::write_provider_schemas;
+pub use state::write_state;
+pub(crate) use writer::Json;
+
+use crate::diagnostic::Excerpts;
+
+/// `output -json`.
+pub fn write_outputs(out: &mut dyn Write, state: &State) -> io::Result<()> {
+    let mut json = Json::default();
+    json.object(|json| {
+        for (name, output) in &state.outputs {
+            json.key(name).output(output.sensitive, Some(output.value.ty()), Some(&output.value));
+        }
+    });
+    json.indented().finish(out)
+}
+
+/// `output -json NAME`.
+pub fn write_output(out: &mut dyn Write, output: &OutputState) -> io::Result<()> {
+    let mut json = Json::default();
+    json.value(&output.value);
+    json.finish(out)
+}
+
+/// `validate -json`.
+pub fn write_validation(out: &mut dyn Write, diagnostics: &[Diagnostic], sources: &Sources) -> io::Result<()> {
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+    let mut excerpts = Excerpts::new(sources);
+    let mut json = Json::default();
+    json.object(|json| {
+        json.key("format_version").string("1.0");
+        json.key("valid").bool(errors == 0);
+        json.key("error_count").number(errors);
+        json.key("warning_count").number(diagnostics.len() - errors);
+        json.key("diagnostics").array(diagnostics, |json, diagnostic| json.diagnostic(diagnostic, &mut excerpts));
+    });
+    json.indented().finish(out)
+}

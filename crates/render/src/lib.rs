@@ -1,0 +1,56 @@
+//! Plans, states, diagnostics and progress, as text for people and as JSON for programs.
+//!
+//! Invariants:
+//! - JSON, and the indented lines and totals of a plan, are Terraform's, quirks included. Prose is our own.
+//! - Text for people hides sensitive values and copies of them; JSON holds exactly what Terraform's does.
+//! - Users' text cannot put a control sequence on the terminal, except through the outputs that are asked for by name.
+//! - Output is streamed, and its cost is close to linear in the size of the input.
+
+mod diagnostic;
+mod diff;
+pub mod json;
+mod modules;
+mod outputs;
+mod plan;
+mod progress;
+mod schemas;
+mod secrets;
+mod state;
+mod summary;
+mod text;
+
+pub use diagnostic::{write_compact_warnings, write_diagnostics};
+pub use outputs::{output_raw, output_text, write_outputs};
+use oxisol_syntax::Diagnostic;
+pub use plan::write_plan;
+pub use progress::{JsonStream, Level, PlainProgress};
+pub use state::{write_instance, write_state};
+pub use summary::{Summary, Totals};
+
+/// How text for people looks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Style {
+    pub color: bool,
+    pub show_sensitive: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Write(#[from] std::io::Error),
+    /// A schema is missing, or a stored object does not fit its schema.
+    #[error(transparent)]
+    Content(#[from] Diagnostic),
+}
+
+impl From<Error> for Diagnostic {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Write(error) => Diagnostic::error("Cannot write the output", error.to_string()),
+            Error::Content(diagnostic) => diagnostic,
+        }
+    }
+}
+
+/// How many bytes are gathered before a write.
+const CHUNK_SIZE: usize = 64 * 1024;

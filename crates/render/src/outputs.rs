@@ -1,0 +1,56 @@
+//! The root module's outputs, for people and for shells.
+
+use std::io::{self, Write};
+
+use oxisol_model::{OutputState, ProviderCatalog, State};
+use oxisol_syntax::Diagnostic;
+use oxisol_value::View;
+
+use crate::Style;
+use crate::schemas::Schemas;
+use crate::secrets::Secrets;
+use crate::text::Text;
+
+/// One `name = value` for each output, as `output` prints them and an apply ends with.
+///
+/// `catalog` serves only to find copies of secrets. It may fail, and is not asked unless the state has sensitive values.
+pub fn write_outputs(
+    out: &mut dyn Write,
+    state: &State,
+    catalog: &dyn ProviderCatalog,
+    style: Style,
+) -> io::Result<()> {
+    if state.outputs.is_empty() {
+        return Ok(());
+    }
+    let secrets = Secrets::of_state(state, &mut Schemas::new(catalog), style);
+    let mut text = Text::new(style.color);
+    for (name, output) in &state.outputs {
+        text.untrusted(name);
+        text.push(" = ");
+        if !style.show_sensitive && (output.sensitive || secrets.shown_within(&output.value)) {
+            text.push("<sensitive>\n");
+        } else {
+            output_text(output).split_terminator('\n').for_each(|line| text.untrusted_line(line));
+        }
+    }
+    text.flush(out)
+}
+
+/// What `output NAME` prints, with its line ending. Naming an output reveals it.
+pub fn output_text(output: &OutputState) -> String {
+    oxisol_lang::format_value(&output.value) + "\n"
+}
+
+/// What `output -raw NAME` prints.
+pub fn output_raw(name: &str, output: &OutputState) -> Result<String, Diagnostic> {
+    let kind = match output.value.view() {
+        View::String(text) => return Ok(text.to_string()),
+        View::Number(number) => return Ok(number.to_string()),
+        View::Bool(flag) => return Ok(flag.to_string()),
+        View::Null => "null".to_owned(),
+        _ => format!("of type {}", output.value.ty().friendly_name()),
+    };
+    let detail = format!("-raw prints only strings, numbers and bools, and the output {name:?} is {kind}.");
+    Err(Diagnostic::error("Output has no raw form", detail).hint(format!("run `oxisol output -json {name}`")))
+}

@@ -1,0 +1,205 @@
+//! A plan, for people.
+
+mod heading;
+
+use std::io::Write;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use oxisol_model::{
+    Action, ActionInvocation, InstanceAddress, Mode, Plan, PlanMode, ProviderCatalog, ResourceChange, TriggerEvent,
+};
+use oxisol_value::{Path, Type, Value};
+
+use crate::diff::{Diff, Differ, Edit, Look};
+use crate::schemas::Schemas;
+use crate::secrets::Secrets;
+use crate::text::{Color, Text};
+use crate::{Error, Style, Summary, Totals};
+
+/// Writes the changes made elsewhere, the planned changes, their totals and the changes to outputs; or that there are
+/// none. Starts with an empty line.
+pub fn write_plan(out: &mut dyn Write, plan: &Plan, catalog: &dyn ProviderCatalog, style: Style) -> Result<(), Error> {
+    let mut schemas = Schemas::new(catalog);
+    let secrets = Secrets::of_plan(plan, &mut schemas, style);
+    let differ = Differ { secrets: &secrets, show_sensitive: style.show_sensitive };
+    let mut printer = Printer { out, text: Text::new(style.color), plan, schemas, differ };
+    printer.plan()?;
+    Ok(printer.text.flush(printer.out)?)
+}
+
+/// Whether a change is worth a mention. Dropping the result of a data source is not.
+pub(crate) fn is_shown(change: &ResourceChange) -> bool {
+    match change.action {
+        Action::NoOp => change.moved_from.is_some() || change.import.is_some(),
+        _ => is_listed(change),
+    }
+}
+
+/// Whether a change appears in JSON.
+pub(crate) fn is_listed(change: &ResourceChange) -> bool {
+    change.address.mode() == Mode::Managed || (change.address.mode() == Mode::Data && change.action != Action::Delete)
+}
+
+/// Outside a refresh-only plan, a mere move is shown among the changes instead.
+pub(crate) fn listed_drift(plan: &Plan) -> impl Iterator<Item = &ResourceChange> {
+    plan.drift.iter().filter(|drift| plan.mode == PlanMode::RefreshOnly || drift.action != Action::NoOp)
+}
+
+struct Printer<'a> {
+    out: &'a mut dyn Write,
+    text: Text,
+    plan: &'a Plan,
+    schemas: Schemas<'a>,
+    differ: Differ<'a>,
+}
+
+impl Printer<'_> {
+    fn plan(&mut self) -> Result<(), Error> {
+        let plan = self.plan;
+        let outputs: Vec<(&str, Diff<'_>)> = (plan.outputs.iter())
+            .map(|(name, output)| {
+                let diff =
+                    self.differ.output(const { &Type::Dynamic }, [&output.before, &output.after], output.sensitive);
+                (name.as_str(), diff)
+            })
+            .collect();
+        let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
+        let has_work = plan.changes.iter().any(is_shown) || !plan.action_invocations.is_empty();
+        let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && self.drift()?;
+        if has_work {
+            self.changes()?;
+        }
+        if changes_outputs {
+            self.text.push("\nChanges to Outputs:\n");
+            self.text.outputs(&outputs);
+        }
+        if !has_work {
+            self.conclusion(changes_outputs, has_drift);
+        }
+        Ok(())
+    }
+
+    /// What to say of a plan that touches no resource.
+    fn conclusion(&mut self, changes_outputs: bool, has_drift: bool) {
+        let (verdict, explanation) = match self.plan.mode {
+            _ if self.plan.errored => (Some((Color::BoldRed, "Planning failed.")), "The errors say why."),
+            PlanMode::RefreshOnly if has_drift => {
+                (None, "Applying this refresh-only plan records these values in the state, and changes no real object.")
+            }
+            _ if changes_outputs => {
+                (None, "Applying this plan saves the new output values in the state, and changes no real object.")
+            }
+            mode => (
+                Some((Color::BoldGreen, "No changes.")),
+                match mode {
+                    PlanMode::Normal => "Your infrastructure matches the configuration.",
+                    PlanMode::RefreshOnly => "Your infrastructure still matches the state.",
+                    PlanMode::Destroy => "There is nothing to destroy.",
+                },
+            ),
+        };
+        self.text.push("\n");
+        if let Some((color, verdict)) = verdict {
+            self.text.paint(color, verdict);
+            self.text.push(" ");
+        }
+        writeln!(self.text, "{explanation}");
+    }
+
+    /// Returns whether there was any to show.
+    fn drift(&mut self) -> Result<bool, Error> {
+        let plan = self.plan;
+        let mut relevant: HashMap<&InstanceAddress, Vec<&Path>> = HashMap::default();
+        for (address, path) in plan.relevant_attributes.iter().filter(|_| !plan.drift.is_empty()) {
+            relevant.entry(address).or_default().push(path);
+        }
+        let mut is_first = true;
+        for drift in listed_drift(plan) {
+            let paths = match relevant.get(&drift.address) {
+                _ if plan.mode == PlanMode::RefreshOnly => None,
+                Some(paths) => Some(paths.as_slice()),
+                None => continue,
+            };
+            let schema = self.schemas.get(&drift.provider.source, &drift.address.resource.name)?;
+            let diff = self.differ.resource(&schema.block, [&drift.before, &drift.after], &[], paths);
+            if diff.edit == Edit::Keep
+                && (paths.is_some() || (drift.action == Action::NoOp && drift.moved_from.is_none()))
+            {
+                continue;
+            }
+            if std::mem::take(&mut is_first) {
+                self.text.push("\n");
+                self.text.paint(Color::Bold, "Note: Objects have changed outside of Oxisol");
+                self.text.push("\n");
+            }
+            self.resource(drift, &diff, true)?;
+        }
+        Ok(!is_first)
+    }
+
+    fn changes(&mut self) -> Result<(), Error> {
+        let plan = self.plan;
+        let changes = || plan.changes.iter().filter(|change| is_shown(change));
+        let mut triggered = (plan.action_invocations.iter())
+            .filter_map(|invocation| Some((invocation.trigger.as_ref()?, invocation)))
+            .sorted_by_key(|(trigger, _)| (trigger.block_index, trigger.action_index))
+            .into_group_map_by(|(trigger, _)| &trigger.resource);
+        self.text.legend(|action| changes().any(|change| change.action == action));
+        self.text.push(match plan.errored {
+            true => "\nOxisol planned these actions before it met an error:\n",
+            false => "\nOxisol will perform the following actions:\n",
+        });
+        for change in changes() {
+            let schema = self.schemas.get(&change.provider.source, &change.address.resource.name)?;
+            let after = if change.action == Action::Forget { &change.before } else { &change.after };
+            let diff = self.differ.resource(&schema.block, [&change.before, after], &change.replace_paths, None);
+            self.resource(change, &diff, false)?;
+            let Some(invocations) = triggered.remove(&change.address) else { continue };
+            let (before, after): (Vec<_>, Vec<_>) = invocations.into_iter().partition(|(trigger, _)| {
+                matches!(trigger.event, TriggerEvent::BeforeCreate | TriggerEvent::BeforeUpdate)
+            });
+            for (when, invocations) in [("before", before), ("after", after)] {
+                if !invocations.is_empty() {
+                    writeln!(self.text, "\n    # Actions to be invoked {when} this change in order:");
+                    invocations.iter().try_for_each(|(_, invocation)| self.invocation(invocation))?;
+                    self.text.push("\n");
+                }
+            }
+        }
+        self.text.push("\n");
+        self.text.painted(Color::Bold, |text| write!(text, "{}", Summary::Plan(Totals::of_plan(plan))));
+        self.text.push("\n");
+        for invocation in plan.action_invocations.iter().filter(|invocation| invocation.trigger.is_none()) {
+            self.text.push("\n");
+            self.text.painted(Color::Bold, |text| write!(text, "  # {}", invocation.address));
+            self.text.push(" will be invoked\n");
+            self.invocation(invocation)?;
+        }
+        Ok(())
+    }
+
+    fn resource(&mut self, change: &ResourceChange, diff: &Diff<'_>, is_drift: bool) -> Result<(), Error> {
+        self.text.push("\n");
+        self.text.heading(change, is_drift);
+        self.text.diff(diff, Look::change().showing_unchanged(change.import.is_some()));
+        self.text.push("\n");
+        Ok(self.text.spill(self.out)?)
+    }
+
+    fn invocation(&mut self, invocation: &ActionInvocation) -> Result<(), Error> {
+        let name = &invocation.address.resource.name;
+        let schema = self.schemas.get(&invocation.provider.source, name)?;
+        self.text.push("    ");
+        self.text.block_header(name);
+        self.text.push("{\n");
+        if !invocation.config.is_empty() {
+            let diff = self.differ.resource(&schema.block, [const { &Value::NULL }, &invocation.config], &[], None);
+            self.text.push("        config ");
+            self.text.diff(&diff, Look::plain(2));
+            self.text.push("\n");
+        }
+        self.text.push("    }\n");
+        Ok(())
+    }
+}

@@ -1,0 +1,176 @@
+//! Buffers progress, counts it, and keeps time.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use oxisol_model::{DeposedKey, Event, InstanceAddress, Mode, Operation, Stage, Subject};
+use oxisol_value::Value;
+
+use crate::{CHUNK_SIZE, Totals};
+
+const LONGEST_DELAY: Duration = Duration::from_millis(40);
+const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Turns events into bytes, and holds those until they are written.
+pub(super) trait Format: Send + 'static {
+    fn event(&mut self, event: Event<'_>);
+    /// Says that an operation is still running.
+    fn reminder(&mut self, subject: Subject<'_>, elapsed: Duration);
+    fn pending(&self) -> &[u8];
+    fn clear(&mut self);
+}
+
+pub(super) struct Channel<F: Format> {
+    shared: Arc<Shared<F>>,
+    /// The timer starts with the first thing that is left in the buffer, if the system has a thread to give.
+    has_timer: OnceLock<bool>,
+}
+
+struct Shared<F> {
+    state: Mutex<State<F>>,
+    closing: Condvar,
+}
+
+struct State<F> {
+    format: F,
+    out: Box<dyn Write + Send>,
+    /// A closed pipe must not stop an apply, so the first error waits for a flush.
+    error: Option<io::Error>,
+    running: HashMap<(InstanceAddress, Option<DeposedKey>, Operation), Running>,
+    totals: Totals,
+    is_closed: bool,
+}
+
+struct Running {
+    object: Value,
+    started: Instant,
+    next_reminder: Duration,
+}
+
+impl<F: Format> Channel<F> {
+    pub(super) fn new(format: F, out: Box<dyn Write + Send>) -> Self {
+        let (running, totals) = Default::default();
+        let state = Mutex::new(State { format, out, error: None, running, totals, is_closed: false });
+        Self { shared: Arc::new(Shared { state, closing: Condvar::new() }), has_timer: OnceLock::new() }
+    }
+
+    pub(super) fn report(&self, event: Event<'_>) {
+        let mut state = self.shared.lock();
+        state.track(event);
+        state.format.event(event);
+        self.release(state);
+    }
+
+    pub(super) fn write(&self, write: impl FnOnce(&mut F)) {
+        let mut state = self.shared.lock();
+        write(&mut state.format);
+        self.release(state);
+    }
+
+    /// Sees to it that what is buffered gets written soon.
+    fn release(&self, mut state: MutexGuard<'_, State<F>>) {
+        let length = state.format.pending().len();
+        if length > 0 && (length >= CHUNK_SIZE || !self.has_timer.get_or_init(|| self.start_timer())) {
+            state.flush();
+        }
+    }
+
+    fn start_timer(&self) -> bool {
+        let shared = self.shared.clone();
+        let tick = move || {
+            let mut state = shared.lock();
+            while !state.is_closed {
+                state = shared.closing.wait_timeout(state, LONGEST_DELAY).unwrap_or_else(PoisonError::into_inner).0;
+                state.remind(Instant::now());
+                state.flush();
+            }
+        };
+        thread::Builder::new().name("progress".into()).spawn(tick).is_ok()
+    }
+
+    pub(super) fn flush(&self) -> io::Result<()> {
+        let mut state = self.shared.lock();
+        state.flush();
+        state.error.take().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn totals(&self) -> Totals {
+        self.shared.lock().totals
+    }
+
+    #[cfg(test)]
+    pub(super) fn pretend_waited(&self, duration: Duration) {
+        self.shared.lock().remind(Instant::now() + duration);
+    }
+}
+
+impl<F: Format> Drop for Channel<F> {
+    fn drop(&mut self) {
+        let mut state = self.shared.lock();
+        state.running.clear();
+        state.flush();
+        state.is_closed = true;
+        self.shared.closing.notify_one();
+    }
+}
+
+impl<F> Shared<F> {
+    fn lock(&self) -> MutexGuard<'_, State<F>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<F: Format> State<F> {
+    fn track(&mut self, event: Event<'_>) {
+        use Operation::{Forget, Import, PrepareImport, Refresh};
+        let is_timed = |subject: &Subject<'_>| !matches!(subject.operation, Refresh | PrepareImport | Import | Forget);
+        let key = |subject: Subject<'_>| (subject.address.clone(), subject.deposed.cloned(), subject.operation);
+        match event {
+            Event::Started(subject) if is_timed(&subject) => {
+                let (object, started) = (subject.object.clone(), Instant::now());
+                self.running.insert(key(subject), Running { object, started, next_reminder: REMINDER_INTERVAL });
+            }
+            Event::Finished(subject, _) | Event::Failed(subject, _) if is_timed(&subject) => {
+                self.running.remove(&key(subject));
+            }
+            _ => {}
+        }
+        match event {
+            Event::Finished(subject, _) if subject.address.mode() == Mode::Managed => match subject.operation {
+                Operation::Create => self.totals.added += 1,
+                Operation::Update => self.totals.changed += 1,
+                Operation::Delete => self.totals.destroyed += 1,
+                Import => self.totals.imported += 1,
+                Forget => self.totals.forgotten += 1,
+                _ => {}
+            },
+            Event::Action { step: Stage::Finished, .. } => self.totals.invoked += 1,
+            _ => {}
+        }
+    }
+
+    fn remind(&mut self, now: Instant) {
+        for ((address, deposed, operation), running) in &mut self.running {
+            let elapsed = now.saturating_duration_since(running.started);
+            if elapsed >= running.next_reminder {
+                running.next_reminder = Duration::from_secs(elapsed.as_secs()) + REMINDER_INTERVAL;
+                let subject =
+                    Subject { address, deposed: deposed.as_ref(), operation: *operation, object: &running.object };
+                self.format.reminder(subject, elapsed);
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if self.format.pending().is_empty() {
+            return;
+        }
+        if let Err(error) = self.out.write_all(self.format.pending()).and_then(|()| self.out.flush()) {
+            self.error.get_or_insert(error);
+        }
+        self.format.clear();
+    }
+}

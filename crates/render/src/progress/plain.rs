@@ -1,0 +1,176 @@
+//! Progress as lines for people.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use itertools::Itertools;
+use oxisol_model::{ActionInvocation, Event, InstanceAddress, Operation, Progress, Stage, Subject};
+use oxisol_value::{Value, View};
+
+use super::channel::{Channel, Format};
+use super::{Label, STOPPING, Seconds, label, wording};
+use crate::text::{Color, Text};
+use crate::{Style, Totals};
+
+/// Lines reach `out` within about 50 ms, and on drop. Flush before writing anything else to the same place.
+pub struct PlainProgress(Channel<Lines>);
+
+impl PlainProgress {
+    /// A concise one prints only what provisioners and actions do.
+    pub fn new(out: impl Write + Send + 'static, style: Style, is_concise: bool) -> Self {
+        Self(Channel::new(Lines { text: Text::new(style.color), is_concise }, Box::new(out)))
+    }
+
+    /// Also reports a write that failed earlier.
+    pub fn flush(&self) -> io::Result<()> {
+        self.0.flush()
+    }
+
+    /// What has been done so far.
+    pub fn totals(&self) -> Totals {
+        self.0.totals()
+    }
+}
+
+impl Progress for PlainProgress {
+    fn report(&self, event: Event<'_>) {
+        self.0.report(event);
+    }
+}
+
+struct Lines {
+    text: Text,
+    is_concise: bool,
+}
+
+impl Format for Lines {
+    fn event(&mut self, event: Event<'_>) {
+        match event {
+            Event::Started(_) | Event::Finished(..) if self.is_concise => {}
+            Event::Started(Subject { operation: Operation::Forget, .. }) | Event::Failed(..) => {}
+            Event::Started(subject) => {
+                self.line(subject, None, |text| write!(text, "{}...", wording(subject.operation).0))
+            }
+            Event::Finished(subject, elapsed) => self.finished(subject, elapsed),
+            Event::Provisioner { address, name, step } => self.provisioner(address, name, step),
+            Event::Action { invocation, step } => self.action(invocation, step),
+            Event::Stopping => writeln!(self.text, "{STOPPING}"),
+        }
+    }
+
+    fn reminder(&mut self, subject: Subject<'_>, elapsed: Duration) {
+        if !self.is_concise {
+            let verb = wording(subject.operation).0.to_lowercase();
+            self.line(subject, Some(elapsed.into()), |text| write!(text, "Still {verb}..."));
+        }
+    }
+
+    fn pending(&self) -> &[u8] {
+        self.text.buffer.as_bytes()
+    }
+
+    fn clear(&mut self) {
+        self.text.buffer.clear();
+    }
+}
+
+impl Lines {
+    fn finished(&mut self, subject: Subject<'_>, elapsed: Duration) {
+        let noun = wording(subject.operation).1;
+        let object = match subject.operation {
+            Operation::Refresh | Operation::PrepareImport | Operation::Forget => return,
+            Operation::Import => return self.line(subject, None, |text| write!(text, "{noun} complete")),
+            Operation::Delete => const { &Value::NULL },
+            _ => subject.object,
+        };
+        let elapsed = Seconds::from(elapsed);
+        self.line(Subject { object, ..subject }, None, |text| write!(text, "{noun} complete after {elapsed}"));
+    }
+
+    fn line(&mut self, subject: Subject<'_>, elapsed: Option<Seconds>, words: impl FnOnce(&mut Text)) {
+        self.text.painted(Color::Bold, |text| {
+            write!(text, "{}", subject.address);
+            if let Some(key) = subject.deposed {
+                text.untrusted(&format!(" (deposed object {key})"));
+            }
+            text.push(": ");
+            words(text);
+            let label = shown_label(subject);
+            if label.is_none() && elapsed.is_none() {
+                return;
+            }
+            text.push(" [");
+            if let Some((name, value)) = &label {
+                write!(text, "{name}=");
+                text.untrusted(value);
+            }
+            if let Some(Seconds(seconds)) = elapsed {
+                let comma = if label.is_some() { ", " } else { "" };
+                write!(text, "{comma}{:02}m{:02}s elapsed", seconds / 60, seconds % 60);
+            }
+            text.push("]");
+        });
+        self.text.push("\n");
+    }
+
+    fn provisioner(&mut self, address: &InstanceAddress, name: &str, step: Stage<'_>) {
+        match step {
+            Stage::Started => {
+                self.text.painted(Color::Bold, |text| write!(text, "{address}: Provisioning with '{name}'..."));
+                self.text.push("\n");
+            }
+            // A command that redraws its line separates the versions by carriage returns.
+            Stage::Output(output) => {
+                for line in output.split('\r').map(str::trim_end).filter(|line| !line.is_empty()) {
+                    self.text.painted(Color::Bold, |text| write!(text, "{address} ({name}): "));
+                    self.text.command_output(line);
+                }
+            }
+            Stage::Finished | Stage::Failed => {}
+        }
+    }
+
+    fn action(&mut self, invocation: &ActionInvocation, step: Stage<'_>) {
+        let cause =
+            invocation.trigger.as_ref().map_or_else(|| "CLI".to_owned(), |trigger| trigger.resource.to_string());
+        let action = format!("{} (triggered by {cause})", invocation.address);
+        match step {
+            Stage::Started => writeln!(self.text, "Action started: {action}"),
+            Stage::Finished => writeln!(self.text, "Action complete: {action}"),
+            Stage::Failed => writeln!(self.text, "Action failed: {action}"),
+            Stage::Output(line) if line.trim().is_empty() => {}
+            Stage::Output(line) => {
+                write!(self.text, "Action {action}: ");
+                self.text.command_output(line);
+            }
+        }
+    }
+}
+
+fn shown_label(Subject { operation, object, .. }: Subject<'_>) -> Option<Label> {
+    match operation {
+        Operation::Open | Operation::Renew | Operation::Close => None,
+        Operation::Import | Operation::PrepareImport if !object.deep_marks().is_empty() => None,
+        Operation::Import | Operation::PrepareImport => match object.entries() {
+            None => Some(("id", object.as_string()?.clone())),
+            Some(identity) => {
+                let mut parts = identity.iter().map(|(name, part)| format!("{name}={}", identity_part(part)));
+                Some(("identity", parts.join(",").into()))
+            }
+        },
+        // Many providers use an argument as the id, and that argument may be sensitive.
+        _ => label(object).filter(|(_, id)| {
+            !object.children().iter().any(|other| other.marks().is_sensitive() && other.as_string() == Some(id))
+        }),
+    }
+}
+
+fn identity_part(part: &Value) -> String {
+    match part.view() {
+        View::String(text) => text.to_string(),
+        View::Number(number) => number.to_string(),
+        View::Bool(flag) => flag.to_string(),
+        View::Null | View::Unknown => "<null>".to_owned(),
+        _ => format!("[{}]", part.children().iter().map(identity_part).join(",")),
+    }
+}

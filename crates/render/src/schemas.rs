@@ -1,0 +1,62 @@
+//! Finding the schema of an instance, and decoding stored objects by it.
+
+use std::sync::Arc;
+
+use oxisol_model::{BlockSchema, Nesting, ProviderCatalog, ProviderSource, ResourceName, Schema, StoredObject};
+use oxisol_syntax::Diagnostic;
+use oxisol_value::{Marks, Value};
+
+pub(crate) struct Schemas<'a> {
+    catalog: &'a dyn ProviderCatalog,
+    /// Instances come sorted, so most have the type of the one before.
+    last: Option<(ProviderSource, ResourceName, Arc<Schema>)>,
+}
+
+impl<'a> Schemas<'a> {
+    pub(crate) fn new(catalog: &'a dyn ProviderCatalog) -> Self {
+        Self { catalog, last: None }
+    }
+
+    pub(crate) fn get(&mut self, source: &ProviderSource, name: &ResourceName) -> Result<Arc<Schema>, Diagnostic> {
+        if let Some((last_source, last, schema)) = &self.last
+            && (last.mode, &last.type_name, last_source) == (name.mode, &name.type_name, source)
+        {
+            return Ok(schema.clone());
+        }
+        let schema = self.catalog.schema(source)?.resource(name.mode, &name.type_name).ok_or_else(|| {
+            Diagnostic::error("Unknown resource type", format!("The provider {source} has no schema for {name}."))
+                .hint("install the version of the provider that last managed it")
+        })?;
+        self.last = Some((source.clone(), name.clone(), schema.clone()));
+        Ok(schema)
+    }
+}
+
+/// The object's attributes, sensitive wherever the state or the schema says so.
+pub(crate) fn decode(object: &StoredObject, schema: &Schema, name: &ResourceName) -> Result<Value, Diagnostic> {
+    let value = object.attributes.decode(schema.block.ty()).map_err(|reason| unreadable(name, &reason))?;
+    Ok(mark_sensitive(&value, &schema.block))
+}
+
+pub(crate) fn unreadable(name: &ResourceName, reason: &str) -> Diagnostic {
+    Diagnostic::error("Cannot show a stored object", format!("{name} does not fit its provider's schema: {reason}."))
+        .hint("run `oxisol apply -refresh-only` to bring the state up to the installed provider")
+}
+
+fn mark_sensitive(value: &Value, block: &BlockSchema) -> Value {
+    let Some(entries) = value.entries().filter(|_| block.has_sensitive()) else { return value.clone() };
+    let members = entries.iter().map(|(name, child)| {
+        let Some(member) = block.member(name) else { return child.clone() };
+        match &member.nested {
+            _ if member.sensitive => child.clone().with_marks(Marks::SENSITIVE),
+            Some(nested) if matches!(nested.nesting, Nesting::Single | Nesting::Group) => {
+                mark_sensitive(child, &nested.block)
+            }
+            Some(nested) if !child.is_empty() => {
+                child.with_children(child.children().iter().map(|one| mark_sensitive(one, &nested.block)).collect())
+            }
+            _ => child.clone(),
+        }
+    });
+    value.with_children(members.collect())
+}
