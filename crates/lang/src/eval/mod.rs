@@ -13,7 +13,7 @@ mod operators;
 mod template;
 mod template_call;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 use oxisol_syntax::{Diagnostic, Expr, ExprKind, ObjectItems, Span};
 use oxisol_value::{MAX_DEPTH, Marks, Str, Type, Value, convert};
