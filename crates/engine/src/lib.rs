@@ -1,0 +1,3 @@
+//! Validates, plans and applies configurations.
+
+mod objects;
