@@ -35,3 +35,9 @@ fn main() -> ExitCode {
         }
     }
 }
+
+/// Keeps a large value until the process ends, which frees it far sooner than its destructor. Never for what holds a
+/// lock or a provider.
+fn leak<T>(value: T) -> &'static mut T {
+    Box::leak(Box::new(value))
+}

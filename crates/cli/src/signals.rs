@@ -15,13 +15,16 @@ pub(crate) fn is_interrupted() -> bool {
     IS_INTERRUPTED.load(Ordering::Relaxed)
 }
 
-/// Call it once, before taking a lock. Until then a signal simply ends the process.
-pub(crate) fn watch(on_interrupt: impl FnOnce() + Send + 'static) -> Result<(), Diagnostic> {
+/// Call it before taking a lock. Until then a signal simply ends the process.
+pub(crate) fn watch() -> Result<(), Diagnostic> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if IS_WATCHING.swap(true, Ordering::Relaxed) {
+        return Ok(());
+    }
     let watching = Signals::new([SIGINT, SIGTERM]).and_then(|mut signals| {
         thread::Builder::new().spawn(move || {
             signals.forever().next();
             IS_INTERRUPTED.store(true, Ordering::Relaxed);
-            on_interrupt();
             let _ = writeln!(io::stderr(), "\nInterrupted: stopping safely. Interrupt again to exit at once.");
             signals.forever().next();
             let _ = writeln!(io::stderr(), "\nInterrupted again. The next command here recovers what was finished.");

@@ -1,7 +1,11 @@
 //! The table of commands. Each has a file with its flags, `Arguments`, and its `run`.
 
 mod fmt;
+mod force_unlock;
+mod state;
+mod taint;
 mod version;
+mod workspace;
 
 use std::process::ExitCode;
 
@@ -30,6 +34,10 @@ macro_rules! command {
     };
 }
 
+const fn group(name: &'static str, summary: &'static str, children: &'static [Command]) -> Command {
+    Command { name, summary, body: Body::Group, children }
+}
+
 const fn unsupported(name: &'static str, hint: &'static str) -> Command {
     Command { name, summary: "", body: Body::Unsupported(hint), children: &[] }
 }
@@ -39,8 +47,31 @@ pub(crate) const MAIN_COMMANDS: usize = 0;
 
 pub(crate) const COMMANDS: &[Command] = &[
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),
+    command!("force-unlock", force_unlock::run, "Release a lock that a dead run left on the state"),
+    group("state", "Read and edit the state", STATE),
+    command!("taint", taint::taint, "Mark an instance for replacement"),
+    command!("untaint", taint::untaint, "Clear an instance's mark for replacement"),
     command!("version", version::run, "Show the version of Oxisol, and of the providers in use"),
+    group("workspace", "Keep several states for one configuration", WORKSPACE),
     unsupported("login", "put the host's token in TF_TOKEN_host_name, or in a `credentials` block of ~/.terraformrc"),
     unsupported("logout", "remove the host's token from ~/.terraform.d/credentials.tfrc.json"),
     unsupported("stacks", "Stacks run only in HCP Terraform; a root module for each deployment does the same job"),
+];
+
+const STATE: &[Command] = &[
+    command!("identities", state::identities::run, "List the identities of the instances in the state"),
+    command!("list", state::list::run, "List the instances in the state"),
+    command!("mv", state::mv::run, "Give an instance, a resource or a module another address"),
+    command!("pull", state::pull::run, "Print the state"),
+    command!("push", state::push::run, "Overwrite the state with a file"),
+    command!("replace-provider", state::replace_provider::run, "Give one provider's resources to another"),
+    command!("rm", state::rm::run, "Forget instances without destroying them"),
+];
+
+const WORKSPACE: &[Command] = &[
+    command!("delete", workspace::delete::run, "Delete a workspace"),
+    command!("list", workspace::list::run, "List the workspaces"),
+    command!("new", workspace::new::run, "Create a workspace, and select it"),
+    command!("select", workspace::select::run, "Select a workspace"),
+    command!("show", workspace::show::run, "Print the name of the current workspace"),
 ];

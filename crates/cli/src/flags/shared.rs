@@ -7,6 +7,8 @@ use std::time::Duration;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
 use oxisol_backend::{Locking, StateFlags};
 use oxisol_config::inputs::VariableFlag;
+use oxisol_model::{InstanceAddress, Target};
+use oxisol_syntax::Diagnostic;
 
 use crate::signals;
 
@@ -104,6 +106,40 @@ impl StateFiles {
     pub(crate) fn flags(&self) -> StateFlags {
         StateFlags { state_out: self.state_out.clone(), backup: self.backup.clone(), ..self.input.flags() }
     }
+}
+
+/// What the commands that edit a state have in common.
+#[derive(Args)]
+pub(crate) struct Editing {
+    #[command(flatten)]
+    pub(crate) lock: Lock,
+    #[command(flatten)]
+    pub(crate) variables: Variables,
+    // Only HCP Terraform's workspaces have a version of their own.
+    #[arg(long, hide = true)]
+    ignore_remote_version: bool,
+}
+
+/// For the commands that have no text for people.
+#[derive(Args)]
+pub(crate) struct OnlyJson {
+    /// Print JSON. Required.
+    #[arg(long)]
+    json: bool,
+}
+
+impl OnlyJson {
+    pub(crate) fn check(&self) -> Result<(), Diagnostic> {
+        let missing = || Diagnostic::error("Missing flag", "This command prints only JSON.").hint("add -json");
+        self.json.then_some(()).ok_or_else(missing)
+    }
+}
+
+/// An address that must name one instance of a resource.
+pub(crate) fn parse_instance(text: &str) -> Result<InstanceAddress, Diagnostic> {
+    Target::parse(text)?.into_instance().ok_or_else(|| {
+        Diagnostic::error("Invalid address", format!("`{text}` names a module, and one resource instance is needed."))
+    })
 }
 
 /// Go's durations, such as `1m30s` and `1.5h`.

@@ -1,6 +1,7 @@
 //! The working folder as commands see it: its root module and variables, and from those its backend and its modules.
 
 mod backend;
+mod state;
 
 use std::env;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
+pub(crate) use self::state::OpenState;
 use crate::Result;
 use crate::flags::Variables;
 use crate::ui::Ui;

@@ -1,10 +1,12 @@
 //! The state in memory. Objects are shared, so a copy costs one reference count for each.
 
+mod edit;
 mod object;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use edit::Moving;
 pub use object::*;
 use oxisol_value::Str;
 

@@ -1,0 +1,65 @@
+use std::fmt::Write;
+use std::process::ExitCode;
+
+use oxisol_model::{Attributes, InstanceAddress, State, Target};
+
+use crate::flags::{StateFile, Variables};
+use crate::project::Project;
+use crate::ui::Ui;
+use crate::{Result, leak};
+
+#[derive(clap::Args)]
+pub(crate) struct Selection {
+    /// Only the instances of these resources or modules.
+    #[arg(value_name = "ADDRESS")]
+    addresses: Vec<String>,
+    /// Only the instances whose `id` attribute is this.
+    #[arg(long, value_name = "ID")]
+    id: Option<String>,
+    #[command(flatten)]
+    state: StateFile,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+pub(crate) fn run(selection: Selection, ui: &mut Ui) -> Result<ExitCode> {
+    let (_, addresses) = selection.read(ui)?;
+    let mut text = String::new();
+    for address in leak(addresses) {
+        let _ = writeln!(text, "{address}");
+    }
+    ui.print(text);
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Selection {
+    pub(super) fn read(&self, ui: &Ui) -> Result<(&'static State, Vec<InstanceAddress>)> {
+        let opened = Project::load(ui, &self.variables)?.open_state(ui, self.state.flags(), None)?.existing()?;
+        let state = &leak(opened).state;
+        let mut addresses = Vec::new();
+        if self.addresses.is_empty() {
+            addresses.extend(state.instances().map(|(address, ..)| address));
+        }
+        for text in &self.addresses {
+            let target = Target::parse(text)?;
+            match state.find(&target) {
+                found if found.is_empty() => return Err(state.not_found(&target).into()),
+                found => addresses.extend(found),
+            }
+        }
+        if let Some(id) = self.id.as_ref().filter(|id| !id.is_empty()) {
+            addresses.retain(|address| id_of(state, address).as_ref() == Some(id));
+        }
+        Ok((state, addresses))
+    }
+}
+
+fn id_of(state: &State, address: &InstanceAddress) -> Option<String> {
+    match &state.instance(address)?.current.as_ref()?.attributes {
+        Attributes::Flat(attributes) => attributes.get("id").cloned(),
+        attributes => {
+            let attributes: serde_json::Value = serde_json::from_slice(&attributes.to_json().ok()?).ok()?;
+            attributes.get("id")?.as_str().map(str::to_owned)
+        }
+    }
+}

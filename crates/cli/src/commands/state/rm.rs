@@ -1,0 +1,55 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use oxisol_model::Target;
+
+use super::open_for_edit;
+use crate::Result;
+use crate::flags::Editing;
+use crate::project::Project;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+#[command(after_help = "A `removed` block does the same in a plan, where it can be reviewed.")]
+pub(crate) struct Arguments {
+    /// Instances, resources or modules.
+    #[arg(value_name = "ADDRESS", required = true)]
+    addresses: Vec<String>,
+    /// List what would be forgotten, and change nothing.
+    #[arg(long)]
+    dry_run: bool,
+    /// Edit this file instead of the workspace's state.
+    #[arg(long, value_name = "FILE")]
+    state: Option<PathBuf>,
+    /// Keep the previous state in this file.
+    #[arg(long, value_name = "FILE")]
+    backup: Option<PathBuf>,
+    #[command(flatten)]
+    editing: Editing,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let targets = arguments.addresses.iter().map(|text| Target::parse(text)).collect::<Result<Vec<_>, _>>()?;
+    let project = Project::load(ui, &arguments.editing.variables)?;
+    let locking = arguments.editing.lock.locking("state-rm");
+    let mut opened = open_for_edit(ui, &project, arguments.state, arguments.backup, locking)?.existing()?;
+    let verb = if arguments.dry_run { "Would remove" } else { "Removed" };
+    let mut lines = Vec::new();
+    for target in &targets {
+        for address in opened.state.find(target) {
+            opened.state.remove_instance(&address);
+            lines.push(format!("{verb} {address}\n"));
+        }
+    }
+    match (arguments.dry_run, lines.len()) {
+        (true, 0) => lines.push("Would have removed nothing.\n".into()),
+        (true, _) => {}
+        (false, 0) => return Err(targets.iter().map(|target| opened.state.not_found(target)).collect()),
+        (false, count) => {
+            opened.save()?;
+            lines.push(format!("Successfully removed {count} resource instance(s).\n"));
+        }
+    }
+    ui.print(lines.concat());
+    Ok(ExitCode::SUCCESS)
+}

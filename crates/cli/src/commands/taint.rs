@@ -1,0 +1,60 @@
+use std::process::ExitCode;
+
+use oxisol_model::{Mode, Target};
+use oxisol_syntax::{Diagnostic, Severity};
+
+use crate::Result;
+use crate::flags::{Editing, StateFiles, parse_instance};
+use crate::project::Project;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+#[command(after_help = "The next apply replaces a tainted instance. `apply -replace=ADDRESS` does that in one step.")]
+pub(crate) struct Arguments {
+    /// One instance, such as aws_instance.web[0].
+    #[arg(value_name = "ADDRESS")]
+    address: String,
+    /// Succeed even if the state has no such instance.
+    #[arg(long)]
+    allow_missing: bool,
+    #[command(flatten)]
+    state: StateFiles,
+    #[command(flatten)]
+    editing: Editing,
+}
+
+pub(crate) fn taint(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    set_tainted(&arguments, ui, true)
+}
+
+pub(crate) fn untaint(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    set_tainted(&arguments, ui, false)
+}
+
+fn set_tainted(arguments: &Arguments, ui: &Ui, is_tainted: bool) -> Result<ExitCode> {
+    let address = parse_instance(&arguments.address)?;
+    if address.mode() != Mode::Managed {
+        return Err(Diagnostic::error("Not a managed resource", format!("{address} is never replaced.")).into());
+    }
+    let locking = arguments.editing.lock.locking(if is_tainted { "taint" } else { "untaint" });
+    let mut opened =
+        Project::load(ui, &arguments.editing.variables)?.open_state(ui, arguments.state.flags(), locking)?;
+    match opened.state.set_tainted(&address, is_tainted) {
+        None => {
+            let mut missing = opened.state.not_found(&Target::Instance(address));
+            if arguments.allow_missing {
+                missing.severity = Severity::Warning;
+            }
+            ui.check(missing.into())?;
+        }
+        Some(false) if !is_tainted => {
+            return Err(Diagnostic::error("Not tainted", format!("{address} has no mark to clear.")).into());
+        }
+        Some(_) => {
+            opened.save()?;
+            let result = if is_tainted { "tainted: the next apply replaces it" } else { "no longer tainted" };
+            ui.line(format_args!("{address} is {result}."));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

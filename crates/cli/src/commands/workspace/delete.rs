@@ -1,0 +1,48 @@
+use std::process::ExitCode;
+
+use oxisol_backend::StateFlags;
+use oxisol_syntax::Diagnostic;
+
+use crate::Result;
+use crate::flags::{Lock, Variables};
+use crate::project::{OpenState, Project};
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The workspace to delete, with its state.
+    #[arg(value_name = "NAME")]
+    name: String,
+    /// Delete it even if it manages objects, which then stay and are forgotten.
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    lock: Lock,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+pub(crate) fn run(Arguments { name, force, lock, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let project = Project::load(ui, &variables)?;
+    let backend = project.backend(StateFlags::default())?;
+    let workspaces = backend.workspaces()?;
+    let refuse = |why: &str| Diagnostic::error("Cannot delete the workspace", format!("{name:?} {why}."));
+    if !workspaces.contains(&name) {
+        return Err(super::not_found(&name, &workspaces).into());
+    } else if name == project.workspace {
+        return Err(refuse("is the current workspace").hint("select another one first").into());
+    }
+    let opened = OpenState::open(ui, &backend, &name, lock.locking("workspace-delete"))?;
+    let managed: Vec<_> = opened.state.managed_instances().collect();
+    let managed = managed.first().map(|first| format!("{} object(s), such as {first}", managed.len()));
+    if let Some(managed) = managed.as_ref().filter(|_| !force) {
+        let hint = "select it and run `oxisol destroy`; -force forgets the objects instead";
+        return Err(refuse(&format!("still manages {managed}")).hint(hint).into());
+    }
+    opened.session.close()?;
+    backend.delete_workspace(&name)?;
+    ui.line(format_args!("Deleted workspace {name:?}!"));
+    let warn = |managed| Diagnostic::warning("Objects were left behind", format!("Nothing now manages {managed}."));
+    ui.check(managed.map(warn).into_iter().collect())?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,23 @@
+pub(super) mod delete;
+pub(super) mod list;
+pub(super) mod new;
+pub(super) mod select;
+pub(super) mod show;
+
+use oxisol_backend::DataFolder;
+use oxisol_syntax::Diagnostic;
+
+fn not_found(name: &str, workspaces: &[String]) -> Diagnostic {
+    Diagnostic::error("No such workspace", format!("There is no workspace {name:?}."))
+        .suggest(name, workspaces.iter().map(String::as_str))
+}
+
+/// A selection would have no effect while `TF_WORKSPACE` is set.
+fn overridden(name: &str) -> Diagnostic {
+    let current = DataFolder::workspace_override().unwrap_or_default();
+    Diagnostic::error(
+        "Cannot select the workspace",
+        format!("TF_WORKSPACE is {current:?}, and wins over any selection."),
+    )
+    .hint(format!("unset TF_WORKSPACE, or set it to {name}"))
+}

@@ -1,0 +1,43 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use oxisol_backend::{DataFolder, Locking, StateFlags};
+
+use crate::Result;
+use crate::flags::Variables;
+use crate::project::Project;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The workspace for later commands in this folder.
+    #[arg(value_name = "NAME")]
+    name: String,
+    /// Create the workspace if it does not exist.
+    #[arg(long)]
+    or_create: bool,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+pub(crate) fn run(Arguments { name, or_create, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    if DataFolder::workspace_override().is_some() {
+        return Err(super::overridden(&name).into());
+    }
+    let project = Project::load(ui, &variables)?;
+    let backend = project.backend(StateFlags::default())?;
+    let workspaces = backend.workspaces()?;
+    let is_new = !workspaces.contains(&name);
+    if is_new && !or_create {
+        return Err(super::not_found(&name, &workspaces).hint("add -or-create to create it").into());
+    } else if is_new {
+        backend.create_workspace(&name, Some(Locking::new("workspace-new", Duration::ZERO)))?;
+    }
+    project.data_folder.select_workspace(&name)?;
+    if is_new {
+        ui.line(format_args!("Created and switched to workspace {name:?}!"));
+    } else if name != project.workspace {
+        ui.line(format_args!("Switched to workspace {name:?}."));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,149 @@
+//! Changes that people make to a state by hand. Each either succeeds, or leaves the state as it was.
+
+use std::sync::Arc;
+
+use oxisol_syntax::Diagnostic;
+
+use crate::{
+    InstanceAddress, InstanceKey, Mode, ModuleInstance, ProviderAddress, ProviderSource, ResourceAddress,
+    ResourceState, State, Target,
+};
+
+/// Resources, or single instances, that were taken out of a state and are on their way to new addresses.
+pub struct Moving {
+    from: Target,
+    to: Target,
+    resources: Vec<(ResourceAddress, ResourceState)>,
+}
+
+impl State {
+    /// The instances that `target` covers, in address order.
+    pub fn find(&self, target: &Target) -> Vec<InstanceAddress> {
+        let resources: Vec<_> = match target.resource() {
+            Some(address) => self.resources.get_key_value(address).into_iter().collect(),
+            None => self.resources.iter().filter(|(address, _)| target.contains_module(&address.module)).collect(),
+        };
+        let instances = resources
+            .into_iter()
+            .flat_map(|(address, it)| it.instances.keys().map(|key| address.instance(key.clone())));
+        instances.filter(|address| target.contains(address)).collect()
+    }
+
+    /// The error for an address that names nothing here.
+    pub fn not_found(&self, target: &Target) -> Diagnostic {
+        let error = Diagnostic::error("No such address in the state", format!("The state holds no {target}."));
+        let whole = target.resource().map_or_else(|| target.clone(), |resource| Target::Resource(resource.clone()));
+        if let Some(sibling) = self.find(&whole).first() {
+            return error.hint(format!("give the keys as they are in '{sibling}'"));
+        }
+        let names: Vec<String> = self.resources.keys().map(ToString::to_string).collect();
+        error
+            .suggest(&whole.to_string(), names.iter().map(String::as_str))
+            .hint("`oxisol state list` shows what it holds")
+    }
+
+    /// Marks an object for replacement, or clears that mark. Says whether it had the mark.
+    pub fn set_tainted(&mut self, address: &InstanceAddress, is_tainted: bool) -> Option<bool> {
+        let object = self.resources.get_mut(&address.resource)?.instances.get_mut(&address.key)?.current.as_mut()?;
+        Some(std::mem::replace(&mut Arc::make_mut(object).is_tainted, is_tainted))
+    }
+
+    /// Gives the resources of one provider to another, with the same aliases, and names those resources.
+    pub fn replace_provider(&mut self, from: &ProviderSource, to: &ProviderSource) -> Vec<ResourceAddress> {
+        let matching = self.resources.iter_mut().filter(|(_, resource)| resource.provider.source == *from);
+        let replace = |(address, resource): (&ResourceAddress, &mut ResourceState)| {
+            resource.provider = Arc::new(ProviderAddress { source: to.clone(), ..(*resource.provider).clone() });
+            address.clone()
+        };
+        matching.map(replace).collect()
+    }
+
+    /// The first half of a move: this state without `from`, and what [`State::put`] then adds to any state as `to`.
+    pub fn take(&self, from: &Target, to: &Target) -> Result<(State, Moving), Diagnostic> {
+        let refuse = |why: &str| Diagnostic::error("Invalid move", format!("{from} cannot become {to}: {why}."));
+        let mut rest = self.clone();
+        let mut resources = Vec::new();
+        let mut to = to.clone();
+        match (from, from.resource().zip(to.resource().cloned())) {
+            (Target::Module(module), _) if to.resource().is_none() => {
+                for (address, resource) in rest.resources.extract_if(.., |address, _| is_within(address, module)) {
+                    let relative = ModuleInstance(address.module.0[module.0.len()..].into());
+                    resources.push((ResourceAddress { module: to.module().join(&relative), ..address }, resource));
+                }
+            }
+            (_, None) => return Err(refuse("only one of them is a module")),
+            (_, Some((old, new))) if (old.name.mode, &old.name.type_name) != (new.name.mode, &new.name.type_name) => {
+                return Err(
+                    refuse("their types differ").hint("a `moved` block can change a type, if the provider agrees")
+                );
+            }
+            (_, Some((old, new))) => {
+                let stored = self.resources.get(old).ok_or_else(|| self.not_found(from))?;
+                let is_repeated = stored.instances.keys().any(|key| *key != InstanceKey::None);
+                match (from, &to) {
+                    (Target::Resource(_), Target::Instance(_)) if is_repeated => {
+                        return Err(refuse("it has keyed instances").hint("move one instance at a time, by its key"));
+                    }
+                    (Target::Resource(_), _) if is_repeated => {
+                        resources.extend(rest.resources.remove(old).map(|it| (new, it)))
+                    }
+                    _ => {
+                        let target = new.instance(key_of(&to));
+                        let instance = rest.remove_instance(&old.instance(key_of(from)));
+                        let instances = [(target.key.clone(), instance.ok_or_else(|| self.not_found(from))?)].into();
+                        let (provider, unknown_fields) = (stored.provider.clone(), stored.unknown_fields.clone());
+                        resources.push((new, ResourceState { provider, instances, unknown_fields }));
+                        to = Target::Instance(target);
+                    }
+                }
+            }
+        }
+        if resources.is_empty() {
+            return Err(self.not_found(from));
+        }
+        Ok((rest, Moving { from: from.clone(), to, resources }))
+    }
+
+    /// The second half of a move. Refuses an address that is in use.
+    pub fn put(&mut self, Moving { from, to, resources }: Moving) -> Result<(), Diagnostic> {
+        let is_in_use = match &to {
+            Target::Module(module) => {
+                self.resources.keys().any(|address| address.module == *module)
+                    || resources.iter().any(|(address, _)| self.resources.contains_key(address))
+            }
+            Target::Resource(address) => self.resources.contains_key(address),
+            Target::Instance(address) => self.instance(address).is_some(),
+        };
+        if is_in_use {
+            let error = Diagnostic::error("Invalid move", format!("{from} cannot become {to}, which is in use."));
+            return Err(error.hint("move that out of the way first"));
+        }
+        for (address, mut moved) in resources {
+            match self.resources.get_mut(&address) {
+                Some(present) => present.instances.append(&mut moved.instances),
+                None => drop(self.resources.insert(address, moved)),
+            }
+        }
+        // As in Terraform, dependencies on the old address go; the next apply records them again in full.
+        let instances = self.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
+        for object in instances.filter_map(|instance| instance.current.as_mut()) {
+            if object.dependencies.iter().any(|dependency| from.touches_block(dependency)) {
+                Arc::make_mut(object).dependencies = Arc::default();
+            }
+        }
+        Ok(())
+    }
+
+    /// The instances that stand for real objects.
+    pub fn managed_instances(&self) -> impl Iterator<Item = InstanceAddress> {
+        self.instances().map(|(address, ..)| address).filter(|address| address.mode() == Mode::Managed)
+    }
+}
+
+fn is_within(address: &ResourceAddress, module: &ModuleInstance) -> bool {
+    address.module.0.starts_with(&module.0)
+}
+
+fn key_of(target: &Target) -> InstanceKey {
+    target.clone().into_instance().map(|instance| instance.key).unwrap_or_default()
+}
