@@ -26,6 +26,8 @@ pub enum Origin {
     File(Str),
     Flag,
     Prompt,
+    /// The plan that is being applied.
+    Plan,
 }
 
 /// One place that sets a variable.

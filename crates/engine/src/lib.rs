@@ -1,3 +1,71 @@
-//! Validates, plans and applies configurations.
+//! Validates, plans and applies a configuration. Providers and state stores are known only by their traits.
+//!
+//! Invariants:
+//! - Every phase is a [`walk`] over the one static [`graph`], with the one evaluator. Phases differ only in where a
+//!   resource instance's value comes from.
+//! - All runs on the caller's thread. Evaluation is synchronous; only provider calls, provisioners and the journal's
+//!   syncs are awaited.
+//! - A plan changes nothing. An apply does only what its plan holds, in the order that `apply::order` derives.
+//! - No operation is reported finished, and nothing that waits for it starts, before its result is durable.
 
+mod apply;
+mod builtin;
+mod evaluate;
+mod graph;
+mod interrupt;
 mod objects;
+mod plan;
+mod providers;
+mod provision;
+mod resource;
+mod schedule;
+mod validate;
+mod walk;
+
+use oxisol_config::Config;
+use oxisol_model::{Progress, ProviderCatalog};
+use oxisol_syntax::Diagnostics;
+use oxisol_value::Str;
+
+pub use self::apply::Applied;
+pub use self::builtin::WithBuiltIn;
+pub use self::evaluate::Values;
+use self::graph::Graph;
+pub use self::interrupt::Interrupt;
+pub use self::plan::{PlanOptions, Planned};
+use self::providers::Providers;
+pub use self::walk::Inputs;
+
+/// What the engine needs from the program around it.
+#[derive(Clone)]
+pub struct Host<'a> {
+    /// Must include the built-in provider: see [`WithBuiltIn`].
+    pub catalog: &'a dyn ProviderCatalog,
+    pub progress: &'a dyn Progress,
+    pub interrupt: Interrupt,
+    /// How many instances may be in a provider's or a provisioner's hands at once.
+    pub parallelism: usize,
+    pub workspace: Str,
+    /// The value of `path.cwd`.
+    pub original_directory: Str,
+    /// The root module is under test, so it stands in for a child and may have ephemeral outputs.
+    pub is_test: bool,
+}
+
+/// A configuration, matched to its providers' schemas. Dropping it ends the providers that it started.
+pub struct Engine<'a> {
+    config: &'a Config,
+    host: Host<'a>,
+    graph: Graph<'a>,
+    providers: Providers<'a>,
+}
+
+impl<'a> Engine<'a> {
+    /// Makes the checks that need schemas but no values. Gives no engine if one of them adds an error.
+    pub fn new(config: &'a Config, host: Host<'a>, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let mut found = config.check_provider_aliases();
+        let graph = Graph::build(config, host.catalog, &mut found);
+        diagnostics.extend(found);
+        Some(Self { config, providers: Providers::new(host.catalog), graph: graph?, host })
+    }
+}

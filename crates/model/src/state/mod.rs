@@ -110,6 +110,27 @@ impl State {
         removed
     }
 
+    /// Changes one instance, which is added if it is missing and removed if it is left empty.
+    pub fn edit(
+        &mut self,
+        address: &InstanceAddress,
+        provider: &Arc<ProviderAddress>,
+        edit: impl FnOnce(&mut InstanceState),
+    ) {
+        let mut instance = self.instance(address).cloned().unwrap_or_default();
+        edit(&mut instance);
+        self.update(InstanceUpdate { address: address.clone(), provider: provider.clone(), instance });
+    }
+
+    /// A null removes the output.
+    pub fn set_output(&mut self, name: &Str, output: OutputState) {
+        if output.value.is_null() {
+            self.outputs.remove(name);
+        } else {
+            self.outputs.insert(name.clone(), output);
+        }
+    }
+
     pub fn update(&mut self, InstanceUpdate { address, provider, instance }: InstanceUpdate) {
         if instance.is_empty() {
             self.remove_instance(&address);

@@ -1,0 +1,273 @@
+//! Applying: runs a plan's operations in their order, and keeps every result.
+
+mod delete;
+mod import;
+mod make;
+mod order;
+
+use std::cell::{OnceCell, RefCell};
+
+use fixedbitset::FixedBitSet;
+use foldhash::{HashMap, HashSet};
+use futures::StreamExt;
+use oxisol_config::ROOT;
+use oxisol_config::inputs::{InputValue, Origin};
+use oxisol_lang::Environment;
+use oxisol_model::{
+    Action, ActionUpdate, DeposedKey, Event, InstanceAddress, InstanceState, InstanceUpdate, Journal, JournalError,
+    Mode, OutputState, Plan, PlanMode, ResourceChange, Stage, State, Storable,
+};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+
+use self::order::Operation;
+pub(crate) use self::order::order;
+use crate::Engine;
+use crate::graph::{Kind, NodeId, Selection};
+use crate::resource::Instance;
+use crate::schedule::{self, Failed, Outcome};
+use crate::walk::{Expansion, Inputs, Phase, Walk};
+
+pub struct Applied {
+    /// To be stored, also after an error.
+    pub state: State,
+    pub diagnostics: Diagnostics,
+}
+
+/// Ready once a change to the state is durable.
+type Commit = futures::future::BoxFuture<'static, Result<(), JournalError>>;
+
+struct Applier<'a> {
+    walk: &'a Walk<'a>,
+    plan: &'a Plan,
+    journal: &'a dyn Journal,
+    state: RefCell<State>,
+    /// By node.
+    expansions: Vec<OnceCell<Vec<Expansion>>>,
+    /// Instances that are in the state only until their delete.
+    leaving: HashSet<&'a InstanceAddress>,
+    /// By change: where a replacement put the old object.
+    deposed: RefCell<HashMap<usize, DeposedKey>>,
+    has_journal_failed: OnceCell<()>,
+}
+
+impl Engine<'_> {
+    /// Only the ephemeral variables are taken from `inputs`; the plan has the others.
+    pub fn apply(&self, plan: &Plan, inputs: Inputs, journal: &dyn Journal) -> Applied {
+        let mut diagnostics = Diagnostics::new();
+        let prepared = self.apply_inputs(plan, inputs).and_then(|inputs| Ok((inputs, order(&self.graph, plan)?)));
+        let Some((inputs, operations)) = diagnostics.take(prepared) else {
+            return Applied { state: plan.prior_state.clone(), diagnostics };
+        };
+        let walk = Walk::new(
+            self,
+            Phase::Apply,
+            inputs,
+            Environment::for_apply(&plan.timestamp, plan.function_results.clone()),
+        );
+        walk.checks.expect_as_planned(&self.graph, &plan.checks);
+        let is_leaving = |change: &&ResourceChange| {
+            matches!(change.action, Action::Delete | Action::Forget) && change.deposed.is_none()
+        };
+        let mut state = plan.prior_state.clone();
+        state.outputs.retain(|name, _| plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));
+        let applier = Applier {
+            walk: &walk,
+            plan,
+            journal,
+            state: RefCell::new(state),
+            expansions: vec![OnceCell::new(); self.graph.len()],
+            leaving: plan
+                .changes
+                .iter()
+                .filter(|_| plan.mode == PlanMode::Normal)
+                .filter(is_leaving)
+                .map(|it| &it.address)
+                .collect(),
+            deposed: RefCell::default(),
+            has_journal_failed: OnceCell::new(),
+        };
+        applier.announce_imports();
+        let needed = applier.needed_nodes(&operations);
+        walk.drive(schedule::run(&operations, async |operation| match *operation {
+            Operation::Evaluate(id) if needed.contains(id.index()) => applier.evaluate(id).await,
+            Operation::Evaluate(_) | Operation::Barrier => Ok(()),
+            Operation::Expand(id) => applier.expand(id),
+            // Boxed, so that the many tasks which only wait stay small.
+            Operation::Make { node, change } => Box::pin(applier.make(node, change)).await,
+            Operation::Delete { change } => Box::pin(applier.delete(change)).await,
+            Operation::Invoke { node, invocation } => Box::pin(applier.invoke(node, invocation)).await,
+        }));
+        let mut state = applier.state.into_inner();
+        state.checks =
+            if plan.mode == PlanMode::RefreshOnly { plan.checks.clone() } else { walk.checks.results(&self.graph) };
+        Applied { state, diagnostics: walk.take_diagnostics() }
+    }
+
+    fn apply_inputs(&self, plan: &Plan, mut inputs: Inputs) -> Result<Inputs, Diagnostic> {
+        if plan.errored {
+            return Err(Diagnostic::error(
+                "Cannot apply a failed plan",
+                "Planning ended with an error, so the plan is incomplete.",
+            ));
+        }
+        let variables = &self.config.root().module.variables;
+        inputs.retain(|name, _| variables.get(name).is_some_and(|variable| variable.ephemeral));
+        if let Some(name) = plan.apply_time_variables.iter().find(|name| !inputs.contains_key(*name)) {
+            let detail = "The variable is ephemeral, so the plan does not hold its value. Set it again for the apply.";
+            return Err(
+                Diagnostic::error(format!("No value for var.{name}"), detail).at(variables.get(name).map(|it| it.span))
+            );
+        }
+        inputs.extend(plan.variables.iter().map(|(name, value)| {
+            (name.clone(), InputValue { value: (**value).clone(), origin: Origin::Plan, span: None })
+        }));
+        Ok(inputs)
+    }
+}
+
+impl Applier<'_> {
+    /// What the operations, the outputs and the checks rest on. Nothing else is evaluated.
+    fn needed_nodes(&self, operations: &order::Operations) -> FixedBitSet {
+        let (graph, plan) = (self.walk.graph, self.plan);
+        let mut changing = FixedBitSet::with_capacity(graph.len());
+        let mut roots = Vec::new();
+        let mut last_provider = None;
+        for operation in operations.node_weights() {
+            match *operation {
+                Operation::Expand(id) => {
+                    changing.insert(id.index());
+                    roots.push(id);
+                }
+                Operation::Delete { change } if plan.changes[change].address.mode() == Mode::Managed => {
+                    let provider = &plan.changes[change].provider;
+                    if last_provider.replace(provider) != Some(provider) {
+                        roots.extend(graph.providers.get(&**provider));
+                    }
+                }
+                _ => {}
+            }
+        }
+        if plan.mode == PlanMode::Normal {
+            let selection = Selection::new(graph, &plan.targets, &plan.excludes);
+            let checked = self.walk.checks.nodes().into_iter().filter(|id| graph.block(*id).is_none());
+            roots.extend(
+                checked.chain(graph.symbols[ROOT].outputs.values().copied()).filter(|id| selection.has_node(*id)),
+            );
+        }
+        graph.needed_from_state(roots, |id| changing.contains(id.index()))
+    }
+
+    async fn evaluate(&self, id: NodeId) -> Outcome {
+        let node = &self.walk.graph.nodes[id];
+        match &node.kind {
+            Kind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
+                let state = self.state.borrow();
+                // A provider that is configured from an object needs its values even after that object is destroyed.
+                let state = if self.plan.mode == PlanMode::Destroy { &self.plan.prior_state } else { &state };
+                self.walk.values_from_state(id, block, state, |address| {
+                    self.leaving.is_empty() || !self.leaving.contains(address)
+                })
+            }
+            Kind::Output(output) if node.module == ROOT && !output.ephemeral => {
+                self.walk.evaluate(id).await?;
+                let value = Storable::sensitive_at(&self.walk.value(id, 0).ok_or(Failed)?.unknown_as_null(), &[]);
+                self.state.borrow_mut().set_output(&output.name, OutputState { value, sensitive: output.sensitive });
+                Ok(())
+            }
+            _ => self.walk.evaluate(id).await,
+        }
+    }
+
+    fn expand(&self, id: NodeId) -> Outcome {
+        let expansions = self.walk.expand_block(id, self.walk.graph.block(id).ok_or(Failed)?)?;
+        self.expansions[id.index()].get_or_init(|| expansions);
+        Ok(())
+    }
+
+    fn instance(&self, id: NodeId, address: &InstanceAddress) -> Outcome<Instance<'_>> {
+        let frames = self.walk.frames(self.walk.graph.nodes[id].module);
+        let found =
+            frames.and_then(|frames| frames.position(&address.resource.module)).zip(self.expansions[id.index()].get());
+        self.walk.accept(found.and_then(|(frame, all)| self.walk.instance(id, all, frame, &address.key)).ok_or_else(
+            || {
+                let detail = "The plan has this instance, but count or for_each no longer gives it. Plan again.";
+                Diagnostic::error("Instance no longer declared", detail)
+                    .at(self.walk.graph.describe(id).1)
+                    .address(address)
+            },
+        ))
+    }
+
+    fn announce_imports(&self) {
+        for change in self.plan.changes.iter().filter(|change| change.import.is_some()) {
+            let operation = oxisol_model::Operation::Import;
+            let subject =
+                oxisol_model::Subject { address: &change.address, deposed: None, operation, object: &change.before };
+            self.walk.announce(Event::Started(subject));
+            self.walk.announce(Event::Finished(subject, std::time::Duration::ZERO));
+        }
+    }
+
+    /// Notes an operation that may leave traces outside the state.
+    fn begin(&self, change: &ResourceChange, operation: oxisol_model::Operation) -> Outcome {
+        self.journal.begin(&change.address, operation).or_else(|error| self.journal_failed(&error))
+    }
+
+    /// Changes an instance's state at once.
+    fn commit(&self, change: &ResourceChange, edit: impl FnOnce(&mut InstanceState)) -> Commit {
+        let mut instance = InstanceState::default();
+        self.state.borrow_mut().edit(&change.address, &change.provider, |stored| {
+            edit(stored);
+            stored.provider_key = change.provider_key.clone();
+            instance = stored.clone();
+        });
+        self.journal.record(InstanceUpdate {
+            address: change.address.clone(),
+            provider: change.provider.clone(),
+            instance,
+        })
+    }
+
+    async fn durable(&self, commit: Commit) -> Outcome {
+        commit.await.or_else(|error| self.journal_failed(&error))
+    }
+
+    fn journal_failed(&self, error: &JournalError) -> Outcome {
+        self.has_journal_failed.get_or_init(|| {
+            let detail = format!("{error}\n\nNo further operation was started.");
+            self.walk.report(Diagnostic::error("Cannot record the apply's progress", detail));
+        });
+        Err(Failed)
+    }
+
+    /// The right to start an operation.
+    async fn permit(&self) -> Outcome<tokio::sync::SemaphorePermit<'_>> {
+        let permit = self.walk.permit().await?;
+        if self.has_journal_failed.get().is_some() { Err(Failed) } else { Ok(permit) }
+    }
+
+    async fn invoke(&self, node: NodeId, invocation: usize) -> Outcome {
+        let invocation = &self.plan.action_invocations[invocation];
+        let _permit = self.permit().await?;
+        let action = self.instance(node, &invocation.address)?;
+        let (subject, config) = (action.subject(), action.config()?);
+        if !config.is_wholly_known() {
+            return subject.fail("Action's arguments are unknown", "They rest on an object that does not exist yet.");
+        }
+        let (provider, _) = action.provider().await?;
+        let announce = |step| self.walk.announce(Event::Action { invocation, step });
+        announce(Stage::Started);
+        let mut outcome = Ok(());
+        let mut updates = provider.invoke_action(subject.ty, &config).await;
+        while let Some(update) = updates.next().await {
+            match update {
+                ActionUpdate::Progress(text) => {
+                    self.walk.announce(Event::Action { invocation, step: Stage::Output(&text) })
+                }
+                ActionUpdate::Completed(problems) => outcome = subject.problems(problems),
+            }
+        }
+        announce(if outcome.is_ok() { Stage::Finished } else { Stage::Failed });
+        outcome
+    }
+}

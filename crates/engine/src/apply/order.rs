@@ -1,0 +1,360 @@
+//! The order of an apply: one pure function from a plan's changes and the dependencies to a graph of operations.
+//!
+//! Creates, updates and reads follow the configuration's references. Deletes follow the dependencies in the state:
+//! - an object is deleted before what it depends on is deleted, created or updated;
+//! - an object is deleted before what depends on it is created or updated.
+//!
+//! With `create_before_destroy`, a delete instead comes after all those creates and updates. Operations wait for whole
+//! blocks through barriers, so the edges number no more than the operations and the stored dependencies together.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use oxisol_model::{
+    Action, BlockAddress, Mode, Plan, ProviderAddress, ResourceAddress, ResourceChange, StoredObject, TriggerEvent,
+};
+use oxisol_syntax::Diagnostic;
+use petgraph::algo::{has_path_connecting, kosaraju_scc};
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+
+use crate::graph::{Graph, NodeId};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operation {
+    /// Evaluates a node. For a block, it comes after the block's operations.
+    Evaluate(NodeId),
+    /// Works out a block's instances, before its operations.
+    Expand(NodeId),
+    /// Creates, updates or reads for a change; for a no-op, checks the conditions.
+    Make {
+        node: NodeId,
+        change: usize,
+    },
+    /// Deletes or forgets for a change.
+    Delete {
+        change: usize,
+    },
+    Invoke {
+        node: NodeId,
+        invocation: usize,
+    },
+    Barrier,
+}
+
+/// How much an edge matters. Where the rules contradict each other, the weakest edges give way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Link {
+    #[default]
+    Required,
+    /// Between the deletes of two objects that each list the other, in the direction that is not yet applied.
+    Reversed,
+    /// Between a delete and another object's create or update.
+    Mixed,
+    /// A provider that is configured from an object needs it created before it can delete anything.
+    AcrossProviders,
+}
+
+pub(crate) type Operations = DiGraph<Operation, Link>;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Kind {
+    Make,
+    EarlyDelete,
+    LateDelete,
+}
+
+/// Operations on one resource that are alike in everything that orders them.
+struct Group<'p> {
+    resource: &'p ResourceAddress,
+    provider: &'p ProviderAddress,
+    kind: Kind,
+    dependencies: Arc<[BlockAddress]>,
+    start: NodeIndex,
+    end: NodeIndex,
+}
+
+struct Builder<'p> {
+    graph: &'p Graph<'p>,
+    plan: &'p Plan,
+    operations: Operations,
+    /// By node, for blocks with operations.
+    expands: HashMap<NodeId, NodeIndex>,
+    groups: Vec<Group<'p>>,
+    has_deletes: bool,
+}
+
+pub(crate) fn order(graph: &Graph<'_>, plan: &Plan) -> Result<Operations, Diagnostic> {
+    let mut operations = Operations::with_capacity(graph.len() + plan.changes.len(), 2 * plan.changes.len());
+    graph.nodes.node_indices().for_each(|id| _ = operations.add_node(Operation::Evaluate(id)));
+    let has_deletes = plan.changes.iter().any(|change| change.action.deletes());
+    let mut builder = Builder { graph, plan, operations, expands: HashMap::default(), groups: Vec::new(), has_deletes };
+    let makes = builder.add_changes();
+    builder.add_invocations(&makes);
+    builder.add_references();
+    builder.add_stored_dependencies();
+    let needs_check = has_deletes || !plan.action_invocations.is_empty();
+    if needs_check && has_cycle(&builder.operations) { builder.untangle() } else { Ok(builder.operations) }
+}
+
+fn has_cycle(operations: &Operations) -> bool {
+    petgraph::algo::toposort(operations, None).is_err()
+}
+
+impl<'p> Builder<'p> {
+    fn link(&mut self, earlier: NodeIndex, later: NodeIndex) {
+        self.operations.add_edge(earlier, later, Link::Required);
+    }
+
+    fn expand(&mut self, node: NodeId) -> NodeIndex {
+        *self.expands.entry(node).or_insert_with(|| {
+            let expand = self.operations.add_node(Operation::Expand(node));
+            self.operations.add_edge(expand, node, Link::Required);
+            expand
+        })
+    }
+
+    /// Gives each change's `Make`, if it has one.
+    fn add_changes(&mut self) -> Vec<Option<NodeIndex>> {
+        let (graph, plan) = (self.graph, self.plan);
+        let mut makes = vec![None; plan.changes.len()];
+        let mut position = 0;
+        for changes in plan.changes.chunk_by(|a, b| a.address.resource == b.address.resource) {
+            let node = graph.find_block(&changes[0].address.resource.block());
+            let has_conditions = node.and_then(|id| graph.block(id)).is_some_and(|block| block.condition_count() > 0);
+            let first_group = self.groups.len();
+            for change in changes {
+                let is_made = match change.action {
+                    Action::Delete | Action::Forget => false,
+                    Action::NoOp => has_conditions && change.deposed.is_none(),
+                    _ => true,
+                };
+                if let Some(node) = node.filter(|_| is_made) {
+                    makes[position] = Some(self.add_make(node, position, first_group));
+                }
+                if !matches!(change.action, Action::NoOp | Action::Create | Action::Read | Action::Update) {
+                    // A deposed object's change follows that of its instance's current object.
+                    let same_instance =
+                        (0..=position).rev().take_while(|at| plan.changes[*at].address == change.address);
+                    let make = same_instance.last().and_then(|first| makes[first]);
+                    self.add_delete(position, make, first_group);
+                }
+                position += 1;
+            }
+        }
+        makes
+    }
+
+    fn stored(&self, change: &ResourceChange) -> Option<&'p Arc<StoredObject>> {
+        self.plan.prior_state.instance(&change.address)?.object(change.deposed.as_ref())
+    }
+
+    fn add_make(&mut self, node: NodeId, position: usize, first_group: usize) -> NodeIndex {
+        let change = &self.plan.changes[position];
+        let make = self.operations.add_node(Operation::Make { node, change: position });
+        let expand = self.expand(node);
+        self.link(expand, make);
+        self.link(make, node);
+        if self.has_deletes && change.action != Action::NoOp {
+            let dependencies =
+                self.stored(change).map_or_else(|| self.graph.dependencies(node), |it| it.dependencies.clone());
+            self.join_group(first_group, change, Kind::Make, dependencies, make);
+        }
+        make
+    }
+
+    fn add_delete(&mut self, position: usize, make: Option<NodeIndex>, first_group: usize) {
+        let change = &self.plan.changes[position];
+        let delete = self.operations.add_node(Operation::Delete { change: position });
+        match make {
+            Some(make) if change.action == Action::DeleteThenCreate => self.link(delete, make),
+            Some(make) => self.link(make, delete),
+            None => {}
+        }
+        let Some(stored) =
+            self.stored(change).filter(|_| change.action.deletes() && change.address.mode() == Mode::Managed)
+        else {
+            return;
+        };
+        if let Some(provider) = self.graph.providers.get(&*change.provider) {
+            self.link(*provider, delete);
+        }
+        let is_late = match change.action {
+            Action::Delete => change.deposed.is_some() || stored.create_before_destroy,
+            action => action == Action::CreateThenDelete,
+        };
+        let kind = if is_late { Kind::LateDelete } else { Kind::EarlyDelete };
+        self.join_group(first_group, change, kind, stored.dependencies.clone(), delete);
+    }
+
+    fn join_group(
+        &mut self,
+        first: usize,
+        change: &'p ResourceChange,
+        kind: Kind,
+        dependencies: Arc<[BlockAddress]>,
+        operation: NodeIndex,
+    ) {
+        let is_alike = |group: &&Group<'_>| {
+            group.kind == kind
+                && (Arc::ptr_eq(&group.dependencies, &dependencies) || group.dependencies == dependencies)
+        };
+        let (start, end) =
+            self.groups[first..].iter().find(is_alike).map(|group| (group.start, group.end)).unwrap_or_else(|| {
+                let (start, end) =
+                    (self.operations.add_node(Operation::Barrier), self.operations.add_node(Operation::Barrier));
+                self.groups.push(Group {
+                    resource: &change.address.resource,
+                    provider: &change.provider,
+                    kind,
+                    dependencies,
+                    start,
+                    end,
+                });
+                (start, end)
+            });
+        self.link(start, operation);
+        self.link(operation, end);
+    }
+
+    /// The actions of one instance run one after another, around its own operation.
+    fn add_invocations(&mut self, makes: &[Option<NodeIndex>]) {
+        let (graph, plan) = (self.graph, self.plan);
+        let mut previous: HashMap<(usize, bool), NodeIndex> = HashMap::default();
+        for (invocation, planned) in plan.action_invocations.iter().enumerate() {
+            let Some(node) = graph.find_block(&planned.address.resource.block()) else { continue };
+            let invoke = self.operations.add_node(Operation::Invoke { node, invocation });
+            self.expand(node);
+            self.link(node, invoke);
+            let Some(trigger) = &planned.trigger else { continue };
+            let change = plan.changes.partition_point(|change| change.address < trigger.resource);
+            let Some(make) = makes.get(change).copied().flatten() else { continue };
+            let is_before = matches!(trigger.event, TriggerEvent::BeforeCreate | TriggerEvent::BeforeUpdate);
+            if let Some(earlier) = previous.insert((change, is_before), invoke) {
+                self.link(earlier, invoke);
+            }
+            if is_before { self.link(invoke, make) } else { self.link(make, invoke) }
+        }
+    }
+
+    fn add_references(&mut self) {
+        let graph = self.graph;
+        for edge in graph.nodes.edge_references() {
+            self.link(edge.source(), self.expands.get(&edge.target()).copied().unwrap_or(edge.target()));
+        }
+        // A check reads the world as the apply leaves it.
+        let is_scoped = |id: &NodeId| graph.block(*id).is_some_and(|block| block.config.check.is_some());
+        let scoped: Vec<NodeId> = self.expands.keys().copied().filter(is_scoped).collect();
+        if !scoped.is_empty() {
+            let after_checks = graph.closure(scoped.iter().copied(), |id| graph.nodes.neighbors(id));
+            let barrier = self.operations.add_node(Operation::Barrier);
+            let changing: Vec<NodeId> =
+                self.expands.keys().copied().filter(|id| !after_checks.contains(id.index())).collect();
+            changing.into_iter().for_each(|id| self.link(id, barrier));
+            scoped.into_iter().for_each(|id| self.link(barrier, self.expands[&id]));
+        }
+    }
+
+    fn add_stored_dependencies(&mut self) {
+        let Self { graph, groups, operations, .. } = self;
+        let mut by_block: HashMap<BlockAddress, Vec<&Group<'_>>> = HashMap::default();
+        let mut by_resource: HashMap<&ResourceAddress, Vec<&Group<'_>>> = HashMap::default();
+        for group in groups.iter() {
+            by_block.entry(group.resource.block()).or_default().push(group);
+            by_resource.entry(group.resource).or_default().push(group);
+        }
+        // Each stands before, or after, all groups of one kind in one block.
+        let mut gates: HashMap<(&BlockAddress, Kind, bool), Option<NodeIndex>> = HashMap::default();
+
+        for group in groups.iter() {
+            let own_block = group.resource.block();
+            for dependency in group.dependencies.iter().filter(|dependency| **dependency != own_block) {
+                let Some(all) = by_block.get(dependency) else { continue };
+                // Within one module, an instance of it has nothing to do with the other instances.
+                let is_sibling = dependency.module == own_block.module;
+                let sibling =
+                    ResourceAddress { module: group.resource.module.clone(), name: dependency.resource.clone() };
+                for (kind, goes_first) in rules(group.kind) {
+                    let link = match kind {
+                        _ if all[0].provider != group.provider => Link::AcrossProviders,
+                        _ if kind == Kind::Make || group.kind == Kind::Make => Link::Mixed,
+                        _ if is_reversed(graph, &own_block, dependency, all[0]) => Link::Reversed,
+                        _ => Link::Required,
+                    };
+                    let others: Vec<NodeIndex> = if is_sibling {
+                        let others = by_resource.get(&sibling).into_iter().flatten().filter(|other| other.kind == kind);
+                        others.map(|other| if goes_first { other.start } else { other.end }).collect()
+                    } else {
+                        let gate = gates
+                            .entry((dependency, kind, goes_first))
+                            .or_insert_with(|| gate(operations, all, kind, goes_first));
+                        gate.iter().copied().collect()
+                    };
+                    for other in others {
+                        let (earlier, later) = if goes_first { (group.end, other) } else { (other, group.start) };
+                        operations.add_edge(earlier, later, link);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Keeps as many of the edges on cycles as fit, the stronger first.
+    fn untangle(mut self) -> Result<Operations, Diagnostic> {
+        let mut tangle_of = vec![0; self.operations.node_count()];
+        for (number, tangle) in kosaraju_scc(&self.operations).into_iter().enumerate() {
+            tangle.into_iter().for_each(|operation| tangle_of[operation.index()] = number);
+        }
+        let mut doubtful = Vec::new();
+        self.operations.retain_edges(|operations, edge| {
+            let Some((earlier, later)) = operations.edge_endpoints(edge) else { return true };
+            let stays = operations[edge] == Link::Required || tangle_of[earlier.index()] != tangle_of[later.index()];
+            doubtful.extend((!stays).then_some((operations[edge], earlier, later)));
+            stays
+        });
+        if let Some(tangle) = kosaraju_scc(&self.operations).into_iter().find(|tangle| tangle.len() > 1) {
+            let names = tangle.into_iter().filter_map(|operation| match self.operations[operation] {
+                Operation::Make { change, .. } => Some(self.plan.changes[change].address.to_string()),
+                Operation::Delete { change } => Some(format!("{} (destroy)", self.plan.changes[change].address)),
+                Operation::Invoke { invocation, .. } => {
+                    Some(self.plan.action_invocations[invocation].address.to_string())
+                }
+                _ => None,
+            });
+            let detail = format!("These operations wait for each other: {}.", names.sorted().take(20).join(", "));
+            return Err(Diagnostic::error("Cycle", detail).hint("apply the change in two steps, with -target"));
+        }
+        doubtful.sort_unstable();
+        for (link, earlier, later) in doubtful {
+            if !has_path_connecting(&self.operations, later, earlier, None) {
+                self.operations.add_edge(earlier, later, link);
+            }
+        }
+        Ok(self.operations)
+    }
+}
+
+/// For a kind of operation on a dependent: each kind on its dependency that matters, and whether the dependent's goes first.
+fn rules(kind: Kind) -> Vec<(Kind, bool)> {
+    match kind {
+        Kind::Make => vec![(Kind::EarlyDelete, false), (Kind::LateDelete, true)],
+        _ => vec![(Kind::EarlyDelete, true), (Kind::LateDelete, true), (Kind::Make, kind == Kind::EarlyDelete)],
+    }
+}
+
+fn gate(operations: &mut Operations, groups: &[&Group<'_>], kind: Kind, is_before: bool) -> Option<NodeIndex> {
+    let mut gate = None;
+    for group in groups.iter().filter(|group| group.kind == kind) {
+        let gate = *gate.get_or_insert_with(|| operations.add_node(Operation::Barrier));
+        let (earlier, later) = if is_before { (gate, group.start) } else { (group.end, gate) };
+        operations.add_edge(earlier, later, Link::Required);
+    }
+    gate
+}
+
+/// Whether the configuration has `dependent` depend on `dependency`, whose object still depends on it.
+fn is_reversed(graph: &Graph<'_>, dependent: &BlockAddress, dependency: &BlockAddress, other: &Group<'_>) -> bool {
+    other.dependencies.contains(dependent)
+        && graph.find_block(dependent).is_some_and(|id| graph.dependencies(id).contains(dependency))
+}

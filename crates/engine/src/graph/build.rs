@@ -1,0 +1,160 @@
+//! Builds the graph: first a node for each declaration, then an edge for each reference.
+
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
+use oxisol_config::{BoundBody, Config, IgnoreChanges, Import, ModuleId, ProviderBlock, Resource};
+use oxisol_model::{BlockAddress, Mode, ProviderAddress, ProviderCatalog};
+use oxisol_syntax::Diagnostics;
+use petgraph::graph::DiGraph;
+
+use super::references::{Linker, check_path};
+use super::{Block, Graph, Kind, Node, NodeId, ProviderNode, Symbols};
+use crate::{providers, provision};
+
+impl<'c> Graph<'c> {
+    /// Adds its errors and warnings to `diagnostics`, and gives no graph if there is an error.
+    pub(crate) fn build(
+        config: &'c Config,
+        catalog: &dyn ProviderCatalog,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Self> {
+        let mut graph = Self {
+            config,
+            nodes: DiGraph::new(),
+            symbols: Vec::with_capacity(config.modules.len()),
+            providers: HashMap::default(),
+            order: Vec::new(),
+            upstream: OnceCell::new(),
+        };
+        let mut imports: HashMap<BlockAddress, Vec<(ModuleId, &Import)>> = HashMap::default();
+        for (id, node) in config.modules.iter().enumerate() {
+            for import in &node.module.imports {
+                let BlockAddress { module, resource } = import.to.block();
+                imports
+                    .entry(BlockAddress { module: node.path.join(&module), resource })
+                    .or_default()
+                    .push((id, import));
+            }
+            graph.declare_module(id, catalog, &mut imports, diagnostics);
+        }
+        for id in graph.nodes.node_indices() {
+            Linker::link(&mut graph, id, diagnostics);
+        }
+        if diagnostics.has_errors() {
+            return None;
+        }
+        match petgraph::algo::toposort(&graph.nodes, None) {
+            Ok(order) => graph.order = order,
+            Err(_) => {
+                diagnostics.extend(graph.cycle_errors());
+                return None;
+            }
+        }
+        graph.spread_create_before_destroy();
+        Some(graph)
+    }
+
+    fn declare_module(
+        &mut self,
+        module: ModuleId,
+        catalog: &dyn ProviderCatalog,
+        imports: &mut HashMap<BlockAddress, Vec<(ModuleId, &'c Import)>>,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let config = self.config;
+        let node = &config.modules[module];
+        let call = self.nodes.add_node(Node { module, kind: Kind::Call });
+        let closed = self.nodes.add_node(Node { module, kind: Kind::Closed });
+        self.nodes.add_edge(call, closed, ());
+        if let Some(parent) = node.parent {
+            self.nodes.add_edge(self.symbols[parent].call, call, ());
+            self.nodes.add_edge(closed, self.symbols[parent].closed, ());
+        }
+        let mut add = |kind: Kind<'c>| -> NodeId {
+            // A provider that nothing uses must have nothing waiting for it.
+            let is_awaited = !matches!(kind, Kind::Provider(_));
+            let id = self.nodes.add_node(Node { module, kind });
+            self.nodes.add_edge(call, id, ());
+            if is_awaited {
+                self.nodes.add_edge(id, closed, ());
+            }
+            id
+        };
+
+        let declared = &*node.module;
+        let mut symbols = Symbols { call, closed, ..Symbols::default() };
+        symbols.variables.extend(declared.variables.iter().map(|(name, it)| (&**name, add(Kind::Variable(it)))));
+        symbols.locals.extend(declared.locals.iter().map(|(name, it)| (&**name, add(Kind::Local(it)))));
+        symbols.outputs.extend(declared.outputs.iter().map(|(name, it)| (&**name, add(Kind::Output(it)))));
+        for (name, resource) in &declared.resources {
+            let Some(mut block) = diagnostics.take(bind_block(config, module, resource, catalog)) else { continue };
+            block.imports = imports.remove(&block.address).unwrap_or_default();
+            let id = add(Kind::Block(Box::new(block)));
+            symbols.blocks.insert(name, id);
+            if !resource.lifecycle.action_triggers.is_empty() {
+                add(Kind::Triggers(id));
+            }
+        }
+        for check in declared.checks.values() {
+            add(Kind::Check(check));
+        }
+        for block in declared.provider_blocks.values() {
+            let Some(source) = declared.provider_sources.get(&block.name.local) else { continue };
+            let address =
+                ProviderAddress { module: node.path.clone(), source: source.clone(), alias: block.name.alias.clone() };
+            let body = bind_provider(&address, block, catalog);
+            let id = add(Kind::Provider(Box::new(ProviderNode { address: address.clone(), config: block, body })));
+            self.providers.insert(address, id);
+        }
+        self.symbols.push(symbols);
+    }
+}
+
+fn bind_provider(
+    address: &ProviderAddress,
+    block: &ProviderBlock,
+    catalog: &dyn ProviderCatalog,
+) -> Result<BoundBody, Diagnostics> {
+    BoundBody::bind(&block.body, &catalog.schema(&address.source)?.provider().block)
+}
+
+fn bind_block<'c>(
+    config: &'c Config,
+    module: ModuleId,
+    resource: &'c Resource,
+    catalog: &dyn ProviderCatalog,
+) -> Result<Block<'c>, Diagnostics> {
+    let node = &config.modules[module];
+    let provider = node.provider(&resource.provider).address.clone();
+    let name = &resource.name;
+    let schema = providers::resource_schema(catalog, &provider.source, name, Some(resource.type_span))?;
+    let mut diagnostics = Diagnostics::new();
+    let body = diagnostics.take(BoundBody::bind(&resource.body, &schema.block));
+    let provisioners = diagnostics.take(provision::bind(&resource.provisioners, resource.connection.as_ref()));
+    if let IgnoreChanges::Paths(paths) = &resource.lifecycle.ignore_changes {
+        for ignored in paths {
+            diagnostics.take(check_path(&schema.block, &ignored.path, name).map_err(|error| error.at(ignored.span)));
+        }
+    }
+    let provider_meta = match name.mode {
+        Mode::Managed | Mode::Data => providers::meta(config, module, &provider.source, catalog)?,
+        _ => None,
+    };
+    match (body, provisioners) {
+        (Some(body), Some(provisioners)) if diagnostics.is_empty() => Ok(Block {
+            address: BlockAddress { module: node.path.clone(), resource: name.clone() },
+            config: resource,
+            provider,
+            schema,
+            body,
+            provider_meta,
+            provisioners,
+            imports: Vec::new(),
+            depends_on: Vec::new(),
+            create_before_destroy: resource.lifecycle.create_before_destroy == Some(true),
+            dependencies: OnceCell::new(),
+        }),
+        _ => Err(diagnostics),
+    }
+}

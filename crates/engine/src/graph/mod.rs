@@ -1,0 +1,201 @@
+//! The static dependency graph: one node for each thing that a module declares, whatever its number of instances.
+//!
+//! A node stands for all its instances in all instances of its module, and what refers to it waits for them all. So
+//! the graph's size follows the text of the configuration. An edge runs from what is needed to what needs it.
+
+mod build;
+mod cycle;
+mod dependencies;
+mod references;
+mod selection;
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
+use oxisol_config::{BoundBody, Check, Config, Import, Local, ModuleId, Output, ProviderBlock, Resource, Variable};
+use oxisol_model::{BlockAddress, Mode, ProviderAddress, ResourceName, ResourceType, Schema};
+use oxisol_syntax::{Diagnostics, Span};
+use oxisol_value::Value;
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+pub(crate) use self::references::static_path;
+pub(crate) use self::selection::{Selection, is_named};
+use crate::provision::BoundProvisioner;
+
+pub(crate) type NodeId = NodeIndex;
+
+pub(crate) struct Graph<'c> {
+    pub config: &'c Config,
+    pub nodes: DiGraph<Node<'c>, ()>,
+    /// By module.
+    pub symbols: Vec<Symbols<'c>>,
+    pub providers: HashMap<ProviderAddress, NodeId>,
+    /// Each node after all that it needs.
+    order: Vec<NodeId>,
+    upstream: OnceCell<dependencies::Upstream>,
+}
+
+pub(crate) struct Node<'c> {
+    pub module: ModuleId,
+    pub kind: Kind<'c>,
+}
+
+pub(crate) enum Kind<'c> {
+    /// Works out the instances of the module. Everything in the module waits for it.
+    Call,
+    /// Waits for everything in the module.
+    Closed,
+    Variable(&'c Variable),
+    Local(&'c Local),
+    Output(&'c Output),
+    Block(Box<Block<'c>>),
+    /// Decides which actions the changes of a resource trigger.
+    Triggers(NodeId),
+    Provider(Box<ProviderNode<'c>>),
+    Check(&'c Check),
+}
+
+/// A block whose type a provider defines, matched to its schema.
+pub(crate) struct Block<'c> {
+    pub address: BlockAddress,
+    pub config: &'c Resource,
+    pub provider: Arc<ProviderAddress>,
+    pub schema: Arc<Schema>,
+    pub body: BoundBody,
+    pub provider_meta: Option<Value>,
+    pub provisioners: Vec<BoundProvisioner<'c>>,
+    /// Each with the module that declares it.
+    pub imports: Vec<(ModuleId, &'c Import)>,
+    /// What `depends_on` names.
+    pub depends_on: Vec<NodeId>,
+    /// Declared, or inherited from a dependent.
+    pub create_before_destroy: bool,
+    dependencies: OnceCell<Arc<[BlockAddress]>>,
+}
+
+impl Block<'_> {
+    pub(crate) fn mode(&self) -> Mode {
+        self.address.resource.mode
+    }
+
+    pub(crate) fn resource_type(&self) -> ResourceType<'_> {
+        let name = &self.address.resource.type_name;
+        ResourceType { mode: self.mode(), name, schema: &self.schema, meta: self.provider_meta.as_ref() }
+    }
+
+    pub(crate) fn condition_count(&self) -> usize {
+        self.config.lifecycle.preconditions.len() + self.config.lifecycle.postconditions.len()
+    }
+}
+
+pub(crate) struct ProviderNode<'c> {
+    pub address: ProviderAddress,
+    pub config: &'c ProviderBlock,
+    /// Mistakes count only if something uses the provider.
+    pub body: Result<BoundBody, Diagnostics>,
+}
+
+/// The nodes of one module, by name.
+#[derive(Default)]
+pub(crate) struct Symbols<'c> {
+    pub call: NodeId,
+    pub closed: NodeId,
+    /// What the call's `depends_on` names.
+    pub depends_on: Vec<NodeId>,
+    pub variables: HashMap<&'c str, NodeId>,
+    pub locals: HashMap<&'c str, NodeId>,
+    pub outputs: BTreeMap<&'c str, NodeId>,
+    pub blocks: HashMap<&'c ResourceName, NodeId>,
+}
+
+impl<'c> Graph<'c> {
+    pub(crate) fn len(&self) -> usize {
+        self.nodes.node_count()
+    }
+
+    pub(crate) fn block(&self, id: NodeId) -> Option<&Block<'c>> {
+        match &self.nodes[id].kind {
+            Kind::Block(block) => Some(block),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (NodeId, &Block<'c>)> {
+        self.nodes.node_indices().filter_map(|id| Some((id, self.block(id)?)))
+    }
+
+    pub(crate) fn find_block(&self, address: &BlockAddress) -> Option<NodeId> {
+        self.symbols[self.config.find(&address.module)?].blocks.get(&address.resource).copied()
+    }
+
+    /// The nodes that `id` needs directly.
+    pub(crate) fn needs(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        self.nodes.neighbors_directed(id, Direction::Incoming)
+    }
+
+    /// `starts`, and all that `next` leads to from them.
+    pub(crate) fn closure<I: IntoIterator<Item = NodeId>>(
+        &self,
+        starts: impl IntoIterator<Item = NodeId>,
+        next: impl Fn(NodeId) -> I,
+    ) -> FixedBitSet {
+        let mut reached = FixedBitSet::with_capacity(self.len());
+        let mut pending: Vec<NodeId> = starts.into_iter().collect();
+        while let Some(id) = pending.pop() {
+            if !reached.put(id.index()) {
+                pending.extend(next(id));
+            }
+        }
+        reached
+    }
+
+    /// `starts`, and all that they need.
+    pub(crate) fn with_needs(&self, starts: impl IntoIterator<Item = NodeId>) -> FixedBitSet {
+        self.closure(starts, |id| self.needs(id))
+    }
+
+    /// `starts`, and what must be evaluated for them where resources come from the state, except the `changing` ones.
+    pub(crate) fn needed_from_state(
+        &self,
+        starts: impl IntoIterator<Item = NodeId>,
+        changing: impl Fn(NodeId) -> bool,
+    ) -> FixedBitSet {
+        self.closure(starts, |id| match self.block(id) {
+            Some(block) if matches!(block.mode(), Mode::Managed | Mode::Data) && !changing(id) => {
+                vec![self.symbols[self.nodes[id].module].call]
+            }
+            _ => self.needs(id).collect(),
+        })
+    }
+
+    /// The same shape with other weights, for the scheduler. Indexes stay as they are.
+    pub(crate) fn tasks<T, E: Default>(&self, task: impl Fn(NodeId) -> T) -> DiGraph<T, E> {
+        self.nodes.map(|id, _| task(id), |_, ()| E::default())
+    }
+
+    /// A node's name for people, and where it is declared.
+    pub(crate) fn describe(&self, id: NodeId) -> (String, Option<Span>) {
+        let node = &self.nodes[id];
+        let path = &self.config.modules[node.module].path;
+        let (name, span) = match &node.kind {
+            Kind::Call | Kind::Closed => {
+                return (path.to_string(), self.config.call(node.module).map(|call| call.span));
+            }
+            Kind::Provider(provider) => return (provider.address.to_string(), Some(provider.config.span)),
+            Kind::Triggers(resource) => return self.describe(*resource),
+            Kind::Block(block) => (block.address.resource.to_string(), block.config.span),
+            Kind::Variable(variable) => {
+                let argument = self.config.call(node.module).and_then(|call| call.arguments.get(&variable.name));
+                (format!("var.{}", variable.name), argument.map_or(variable.span, |argument| argument.expr.span))
+            }
+            Kind::Local(local) => (format!("local.{}", local.name), local.span),
+            Kind::Output(output) => (format!("output.{}", output.name), output.span),
+            Kind::Check(check) => (format!("check.{}", check.name), check.span),
+        };
+        (if path.is_root() { name } else { format!("{path}.{name}") }, Some(span))
+    }
+}

@@ -1,0 +1,376 @@
+//! Turns the references of one node into edges, and checks each as far as that needs no values.
+
+use std::sync::Arc;
+
+use oxisol_config::{Condition, ImportBy, ModuleId, Reference, Repetition, Selector, Subject};
+use oxisol_lang::{Usage, free_traversals};
+use oxisol_model::{BlockSchema, InstanceKey, Mode, Nesting, ResourceName};
+use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span, StepKind, Traversal};
+use oxisol_value::{Path, Step, Str, Type};
+
+use super::{Block, Graph, Kind, NodeId};
+
+/// Where an expression stands, which decides what it may refer to.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    module: ModuleId,
+    repetition: &'a Repetition,
+    /// `self` is the node's block, which may also be named.
+    has_self: bool,
+}
+
+impl Place<'_> {
+    fn plain(module: ModuleId) -> Self {
+        Self { module, repetition: &Repetition::Single, has_self: false }
+    }
+}
+
+pub(super) struct Linker<'g, 'c> {
+    graph: &'g Graph<'c>,
+    node: NodeId,
+    needs: Vec<NodeId>,
+    depends_on: Vec<NodeId>,
+    diagnostics: Diagnostics,
+}
+
+impl<'c> Linker<'_, 'c> {
+    pub(crate) fn link(graph: &mut Graph<'c>, node: NodeId, all_diagnostics: &mut Diagnostics) {
+        let mut linker =
+            Linker { graph, node, needs: Vec::new(), depends_on: Vec::new(), diagnostics: Diagnostics::new() };
+        linker.node();
+        let Linker { mut needs, depends_on, diagnostics, .. } = linker;
+        needs.sort_unstable();
+        needs.dedup();
+        for needed in needs {
+            graph.nodes.add_edge(needed, node, ());
+        }
+        let module = graph.nodes[node].module;
+        match &mut graph.nodes[node].kind {
+            Kind::Provider(provider) if diagnostics.has_errors() => return provider.body = Err(diagnostics),
+            Kind::Block(block) => block.depends_on = depends_on,
+            Kind::Call => graph.symbols[module].depends_on = depends_on,
+            _ => {}
+        }
+        all_diagnostics.extend(diagnostics);
+    }
+
+    fn node(&mut self) {
+        let (graph, config) = (self.graph, self.graph.config);
+        let module = graph.nodes[self.node].module;
+        let here = Place::plain(module);
+        let call = config.call(module).zip(config.modules[module].parent);
+        match &graph.nodes[self.node].kind {
+            Kind::Closed => {}
+            Kind::Call => {
+                let Some((call, parent)) = call else { return };
+                self.exprs(call.repetition.expr(), Place::plain(parent));
+                self.depends_on(&call.depends_on, parent);
+                let inside = Place { repetition: &call.repetition, ..Place::plain(parent) };
+                self.exprs(call.providers.iter().filter_map(|passed| passed.parent.key.as_ref()), inside);
+            }
+            Kind::Variable(variable) => {
+                self.conditions(&variable.validations, here);
+                self.needs.retain(|needed| *needed != self.node);
+                if let Some((call, parent)) = call {
+                    let argument = call.arguments.get(&variable.name).map(|argument| &argument.expr);
+                    self.exprs(argument, Place { repetition: &call.repetition, ..Place::plain(parent) });
+                }
+            }
+            Kind::Local(local) => self.exprs([&local.expr], here),
+            Kind::Output(output) => {
+                self.exprs([&output.expr], here);
+                self.conditions(&output.preconditions, here);
+                self.depends_on(&output.depends_on, module);
+            }
+            Kind::Block(block) => self.block(block, module),
+            Kind::Triggers(resource) => self.triggers(*resource, module),
+            Kind::Provider(provider) => {
+                self.exprs(&provider.config.for_each, here);
+                let repetition = provider.config.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
+                let inside = Place { repetition: &repetition, ..here };
+                provider.body.iter().for_each(|body| body.visit(&mut |usage| self.usage(usage, inside)));
+            }
+            Kind::Check(check) => {
+                self.conditions(&check.asserts, here);
+                self.needs.extend(check.data.as_ref().and_then(|name| graph.symbols[module].blocks.get(name)));
+            }
+        }
+    }
+
+    fn block(&mut self, block: &Block<'c>, module: ModuleId) {
+        let resource = block.config;
+        let inside = Place { module, repetition: &resource.repetition, has_self: false };
+        let afterwards = Place { has_self: true, ..inside };
+        self.needs.extend(self.graph.providers.get(&*block.provider));
+        self.exprs(resource.repetition.expr(), Place::plain(module));
+        self.exprs([&resource.provider.key, &resource.include_resource, &resource.limit].into_iter().flatten(), inside);
+        block.body.visit(&mut |usage| self.usage(usage, inside));
+        self.conditions(&resource.lifecycle.preconditions, inside);
+        self.conditions(&resource.lifecycle.postconditions, afterwards);
+        for body in block.provisioners.iter().flat_map(|provisioner| provisioner.bodies()) {
+            body.visit(&mut |usage| self.usage(usage, afterwards));
+        }
+        for trigger in &resource.lifecycle.replace_triggered_by {
+            let keys = trigger.path.iter().filter_map(|selector| match selector {
+                Selector::Index(key) => Some(key),
+                Selector::Attribute(_) => None,
+            });
+            self.exprs(keys.chain(&trigger.instance.key), inside);
+            self.named_block(&trigger.instance.name, trigger.instance.span, module);
+        }
+        for (declaring, import) in &block.imports {
+            self.exprs(&import.for_each, Place::plain(*declaring));
+            let repetition = import.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
+            let (ImportBy::Id(key) | ImportBy::Identity(key)) = &import.key;
+            self.exprs(import.to.keys().chain([key]), Place { repetition: &repetition, ..Place::plain(*declaring) });
+        }
+        self.depends_on(&resource.depends_on, module);
+    }
+
+    fn triggers(&mut self, resource: NodeId, module: ModuleId) {
+        self.needs.push(resource);
+        let Some(block) = self.graph.block(resource) else { return };
+        let inside = Place { module, repetition: &block.config.repetition, has_self: false };
+        for trigger in &block.config.lifecycle.action_triggers {
+            self.exprs(&trigger.condition, inside);
+            for action in &trigger.actions {
+                self.exprs(&action.key, inside);
+                self.named_block(&action.name, action.span, module);
+            }
+        }
+    }
+
+    fn named_block(&mut self, name: &ResourceName, span: Span, module: ModuleId) {
+        let reference =
+            Reference { subject: Subject::Resource { name: name.clone(), key: InstanceKey::None }, steps: 0, span };
+        self.diagnostics.take(self.graph.config.modules[module].module.check_reference(&reference));
+        self.needs.extend(self.graph.symbols[module].blocks.get(name).filter(|needed| **needed != self.node));
+    }
+
+    fn conditions(&mut self, conditions: &[Condition], place: Place<'_>) {
+        self.exprs(conditions.iter().flat_map(|it| [&it.condition, &it.error_message]), place);
+    }
+
+    fn exprs<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>, place: Place<'_>) {
+        exprs.into_iter().flat_map(free_traversals).for_each(|traversal| self.traversal(traversal, place));
+    }
+
+    fn depends_on(&mut self, traversals: &[Arc<Traversal>], module: ModuleId) {
+        let first = self.needs.len();
+        for traversal in traversals {
+            let Some(reference) = self.diagnostics.take(Reference::parse(traversal)) else { continue };
+            if reference.steps < traversal.steps.len() {
+                let detail = "depends_on takes a whole resource or module, not one of its attributes.";
+                self.diagnostics.push(Diagnostic::error("Invalid depends_on reference", detail).at(traversal.span()));
+            } else {
+                self.traversal(traversal, Place::plain(module));
+            }
+        }
+        self.depends_on = self.needs[first..].to_vec();
+    }
+
+    fn usage(&mut self, usage: Usage<'_>, place: Place<'_>) {
+        if let Usage::Traversal(traversal) = usage {
+            self.traversal(traversal, place);
+        }
+    }
+
+    fn traversal(&mut self, traversal: &Traversal, place: Place<'_>) {
+        let result = Reference::parse(traversal).and_then(|reference| self.reference(&reference, traversal, place));
+        self.diagnostics.take(result.map_err(|error| error.or_at(traversal.span())));
+    }
+
+    fn reference(&mut self, reference: &Reference, traversal: &Traversal, place: Place<'_>) -> Result<(), Diagnostic> {
+        let graph = self.graph;
+        let symbols = &graph.symbols[place.module];
+        graph.config.modules[place.module].module.check_reference(reference)?;
+        let rest = &traversal.steps[reference.steps..];
+        match &reference.subject {
+            Subject::Variable(name) => self.needs.extend(symbols.variables.get(name.as_str())),
+            Subject::Local(name) => self.needs.extend(symbols.locals.get(name.as_str())),
+            Subject::Module { call, key, output } => {
+                self.module(place.module, call, key, output.as_ref(), reference.span)?
+            }
+            Subject::Resource { name, key } => {
+                // A block that failed to bind has no node, and has been reported.
+                let Some((id, block)) = symbols.blocks.get(name).and_then(|id| Some((*id, graph.block(*id)?))) else {
+                    return Ok(());
+                };
+                self.resource(id, block, place)?;
+                match (block.config.repetition.is_keyed(), key) {
+                    (true, InstanceKey::None) if rest.is_empty() => {}
+                    (true, InstanceKey::None) => return check_keyless(block, rest),
+                    (false, InstanceKey::Index(_)) => {
+                        let detail = format!("{name} has neither count nor for_each, so it has no instance {key}.");
+                        return Err(Diagnostic::error("Unexpected instance key", detail).hint(format!("remove {key}")));
+                    }
+                    (false, InstanceKey::Name(_)) => {}
+                    _ => self.attributes(block, rest)?,
+                }
+            }
+            Subject::SelfObject => match graph.block(self.node).filter(|_| place.has_self) {
+                Some(block) => self.attributes(block, rest)?,
+                None => {
+                    let detail = "self exists only in provisioner, connection and postcondition blocks.";
+                    return Err(Diagnostic::error("Invalid \"self\" reference", detail));
+                }
+            },
+            Subject::CountIndex if !matches!(place.repetition, Repetition::Count(_)) => {
+                let error = Diagnostic::error(
+                    "Reference to \"count\" without count",
+                    "count.index exists only inside a block that sets count.",
+                );
+                let has_for_each = matches!(place.repetition, Repetition::ForEach(_));
+                return Err(if has_for_each {
+                    error.hint("this block sets for_each: use each.key or each.value")
+                } else {
+                    error
+                });
+            }
+            Subject::EachKey | Subject::EachValue if !matches!(place.repetition, Repetition::ForEach(_)) => {
+                let detail = format!("{traversal} exists only inside a resource or module block that sets for_each.");
+                return Err(Diagnostic::error("Reference to \"each\" without for_each", detail).hint(
+                    "inside dynamic \"NAME\", the element is NAME.value; in a block with count, use count.index",
+                ));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn resource(&mut self, id: NodeId, block: &Block<'_>, place: Place<'_>) -> Result<(), Diagnostic> {
+        let name = &block.address.resource;
+        if block.mode() == Mode::Action {
+            return Err(Diagnostic::error(
+                "Invalid reference",
+                format!("{name} has no value: an action is only triggered."),
+            ));
+        }
+        if let Some(owner) = &block.config.check
+            && !matches!(self.graph.nodes[self.node].kind, Kind::Check(check) if check.name == *owner)
+            && id != self.node
+        {
+            return Err(Diagnostic::error(
+                "Reference to a scoped data source",
+                format!("{name} belongs to check.{owner}."),
+            ));
+        }
+        if id != self.node {
+            self.needs.push(id);
+        } else if !place.has_self {
+            return Err(Diagnostic::error(
+                "Self-referential block",
+                format!("The arguments of {name} cannot refer to {name}."),
+            ));
+        }
+        Ok(())
+    }
+
+    /// One output of a module is needed alone only where the reference names it statically.
+    fn module(
+        &mut self,
+        module: ModuleId,
+        call: &Str,
+        key: &InstanceKey,
+        output: Option<&Str>,
+        span: Span,
+    ) -> Result<(), Diagnostic> {
+        let config = self.graph.config;
+        let Some(&child) = config.modules[module].children.get(call) else { return Ok(()) };
+        let symbols = &self.graph.symbols[child];
+        let declared = &config.modules[child].module.outputs;
+        let is_keyed = config.call(child).is_some_and(|call| call.repetition.is_keyed());
+        match output.filter(|_| is_keyed == (*key != InstanceKey::None)) {
+            None => self.needs.push(symbols.closed),
+            Some(name) => {
+                self.needs.extend(symbols.outputs.get(name.as_str()));
+                // Evaluation reports a missing output, unless `try` forgives it.
+                self.needs.push(symbols.call);
+                if let Some(why) = declared.get(name).and_then(|output| output.deprecated.as_ref()) {
+                    let summary = format!("The output \"{name}\" of module.{call} is deprecated");
+                    self.diagnostics.push(Diagnostic::warning(summary, why.as_str()).at(span));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn attributes(&mut self, block: &Block<'_>, steps: &[oxisol_syntax::Step]) -> Result<(), Diagnostic> {
+        let name = &block.address.resource;
+        let Some(first) = steps.first().filter(|_| block.mode() != Mode::List) else { return Ok(()) };
+        check_path(&block.schema.block, &static_path(steps), name).map_err(|error| error.at(first.span))?;
+        if let Some(member) = first.as_attribute().and_then(|attribute| block.schema.block.member(attribute))
+            && member.documentation.deprecated
+        {
+            let summary = format!("The attribute \"{}\" of {} is deprecated", member.name, name.type_name);
+            let warning = Diagnostic::warning(summary, member.documentation.deprecation_message.as_str());
+            self.diagnostics.push(warning.at(first.span));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn static_path(steps: &[oxisol_syntax::Step]) -> Path {
+    let step = |step: &oxisol_syntax::Step| match &step.kind {
+        StepKind::Attribute(name) => Step::Attribute(name.clone()),
+        StepKind::Index(key) => Step::Index(key.clone()),
+    };
+    steps.iter().map(step).collect()
+}
+
+/// An attribute follows the name of a repeated block, with no key between them.
+fn check_keyless(block: &Block<'_>, rest: &[oxisol_syntax::Step]) -> Result<(), Diagnostic> {
+    let name = &block.address.resource;
+    let (keyword, one, all) = match block.config.repetition {
+        Repetition::Count(_) => ("count", "count.index", format!("{name}[*]")),
+        _ => ("for_each", "each.key", format!("values({name})[*]")),
+    };
+    let rest: String = rest.iter().map(ToString::to_string).collect();
+    Err(Diagnostic::error(
+        "Missing instance key",
+        format!("{name} sets {keyword}, so its attributes belong to its instances."),
+    )
+    .hint(format!("for one instance, write {name}[{one}]{rest}; for all of them, {all}{rest}")))
+}
+
+/// Whether a value of the block could have a part at `path`.
+pub(super) fn check_path(schema: &BlockSchema, path: &[Step], owner: &ResourceName) -> Result<(), Diagnostic> {
+    let Some((first, rest)) = path.split_first() else { return Ok(()) };
+    let names = schema.members().iter().map(|member| member.name.as_str());
+    let member = first.name().and_then(|name| schema.member(name)).ok_or_else(|| no_attribute(first, owner, names))?;
+    match member.nested.as_ref().filter(|_| member.is_block).map(|nested| (nested.nesting, &nested.block, rest)) {
+        Some((Nesting::Single | Nesting::Group, block, rest))
+        | Some((Nesting::List, block, [Step::Index(_), rest @ ..]))
+        | Some((Nesting::Map, block, [_, rest @ ..])) => check_path(block, rest, owner),
+        _ => check_type(&member.ty, &member.name, rest, owner),
+    }
+}
+
+fn check_type(ty: &Type, name: &str, path: &[Step], owner: &ResourceName) -> Result<(), Diagnostic> {
+    let Some((first, rest)) = path.split_first() else { return Ok(()) };
+    let refuse = |what: &str| Diagnostic::error("Invalid attribute path", format!("\"{name}\" of {owner} is {what}."));
+    match (ty, first) {
+        (Type::Dynamic | Type::Tuple(_), _) => Ok(()),
+        (Type::Object(object), _) => match first.name().and_then(|name| object.get(name)) {
+            Some(inner) => check_type(inner, first.name().unwrap_or(name), rest, owner),
+            None => Err(no_attribute(first, owner, object.names().iter().map(Str::as_str))),
+        },
+        (Type::Map(element), _) | (Type::List(element), Step::Index(_)) => check_type(element, name, rest, owner),
+        (Type::List(_), _) => Err(refuse("a list").hint(format!("write {name}[0]{first} or {name}[*]{first}"))),
+        (Type::Set(_), _) => Err(refuse("a set, whose elements have no keys")
+            .hint(format!("use a for expression, or one(...) if {name} has a single element"))),
+        _ => Err(refuse(&format!("a {}, which has no parts", ty.friendly_name()))),
+    }
+}
+
+fn no_attribute<'a>(step: &Step, owner: &ResourceName, names: impl Iterator<Item = &'a str> + Clone) -> Diagnostic {
+    const MOST_LISTED: usize = 40;
+    let wanted = step.name().map_or_else(|| step.to_string(), str::to_owned);
+    let mut listed: Vec<&str> = names.clone().take(MOST_LISTED + 1).collect();
+    if let Some(last) = listed.get_mut(MOST_LISTED) {
+        *last = "...";
+    }
+    Diagnostic::error("Unsupported attribute", format!("{owner} has no attribute \"{wanted}\" here."))
+        .suggest(&wanted, names)
+        .hint(format!("the attributes are {}", listed.join(", ")))
+}

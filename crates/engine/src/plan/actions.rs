@@ -1,0 +1,118 @@
+//! Plans the actions that resources' changes trigger, or that the command line asks for.
+
+use oxisol_config::ActionTrigger;
+use oxisol_model::{Action, ActionInvocation, InstanceKey, Mode, Storable, Trigger, TriggerEvent};
+use oxisol_syntax::Diagnostic;
+use oxisol_value::{Marks, Type, convert};
+
+use super::Planner;
+use crate::graph::NodeId;
+use crate::objects;
+use crate::resource::Instance;
+use crate::schedule::Outcome;
+use crate::walk::Place;
+
+impl Planner<'_> {
+    pub(super) async fn trigger_actions(&self, resource: NodeId) -> Outcome {
+        let Some(block) = self.walk.graph.block(resource) else { return Ok(()) };
+        let module = self.walk.graph.nodes[resource].module;
+        let changes = self.blocks[resource.index()].changes.borrow().clone();
+        for change in changes {
+            let events = match change.action {
+                Action::Update => [TriggerEvent::BeforeUpdate, TriggerEvent::AfterUpdate],
+                action if action.creates() => [TriggerEvent::BeforeCreate, TriggerEvent::AfterCreate],
+                _ => continue,
+            };
+            let frame = self.walk.frames(module).and_then(|frames| frames.position(&change.address.resource.module));
+            let Some(instance) = frame.and_then(|frame| self.instance(resource, frame, &change.address.key)) else {
+                continue;
+            };
+            for (block_index, trigger) in block.config.lifecycle.action_triggers.iter().enumerate() {
+                let mut events = events.into_iter().filter(|event| trigger.events.contains(event)).peekable();
+                if events.peek().is_none() || !self.walk.accept(holds(trigger, instance.place()))? {
+                    continue;
+                }
+                for event in events {
+                    for action_index in 0..trigger.actions.len() {
+                        let action =
+                            self.walk.accept(self.triggered_action(trigger, action_index, instance.place()))?;
+                        let cause = Trigger { resource: change.address.clone(), event, block_index, action_index };
+                        self.plan_action(&action, Some(cause)).await?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn invoke_actions(&self) {
+        for target in &self.options.invoke {
+            let mut is_found = false;
+            for (id, _) in self
+                .walk
+                .graph
+                .blocks()
+                .filter(|(_, it)| it.mode() == Mode::Action && target.touches_block(&it.address))
+            {
+                for (frame, expansion) in self.expansions(id).unwrap_or_default().iter().enumerate() {
+                    let instances =
+                        (0..expansion.len()).filter_map(|position| self.instance(id, frame, &expansion.key(position)));
+                    for action in instances.filter(|action| target.contains(&action.address)) {
+                        is_found = true;
+                        let _ = self.plan_action(&action, None).await;
+                    }
+                }
+            }
+            if !is_found {
+                self.walk
+                    .report(Diagnostic::error("No such action", format!("The configuration has no action {target}.")));
+            }
+        }
+    }
+
+    fn instance(&self, id: NodeId, frame: usize, key: &InstanceKey) -> Option<Instance<'_>> {
+        self.walk.instance(id, self.expansions(id)?, frame, key)
+    }
+
+    fn triggered_action(
+        &self,
+        trigger: &ActionTrigger,
+        index: usize,
+        place: Place<'_>,
+    ) -> Result<Instance<'_>, Diagnostic> {
+        let reference = &trigger.actions[index];
+        let key = match &reference.key {
+            Some(expr) => InstanceKey::from_value(&place.evaluate(expr)?),
+            None => Some(InstanceKey::None),
+        };
+        let id = self.walk.graph.symbols[place.module].blocks.get(&reference.name);
+        id.zip(key).and_then(|(id, key)| self.instance(*id, place.frame, &key)).ok_or_else(|| {
+            Diagnostic::error("No such action", format!("{} has no instance with this key.", reference.name))
+                .at(reference.span)
+        })
+    }
+
+    async fn plan_action(&self, action: &Instance<'_>, trigger: Option<Trigger>) -> Outcome {
+        let (subject, schema) = (action.subject(), &action.block.schema.block);
+        let _permit = self.walk.permit().await?;
+        let config = action.config()?;
+        let (provider, _) = action.provider().await?;
+        subject.problems(provider.validate(subject.ty, &config).await)?;
+        subject.problems(provider.plan_action(subject.ty, &config).await)?;
+        let stored = objects::mark_sensitive(schema, objects::without_write_only(schema, config));
+        self.invocations.borrow_mut().push(ActionInvocation {
+            address: action.address.clone(),
+            provider: action.block.provider.clone(),
+            config: Storable::sensitive_at(&stored, &stored.marked_paths(Marks::SENSITIVE)),
+            trigger,
+        });
+        Ok(())
+    }
+}
+
+fn holds(trigger: &ActionTrigger, place: Place<'_>) -> Result<bool, Diagnostic> {
+    let Some(condition) = &trigger.condition else { return Ok(true) };
+    let flag = convert(&place.evaluate(condition)?, &Type::Bool).ok().and_then(|flag| flag.as_bool());
+    let detail = "The condition of an action_trigger must be true or false, and known during the plan.";
+    flag.ok_or_else(|| Diagnostic::error("Invalid condition", detail).at(condition.span))
+}

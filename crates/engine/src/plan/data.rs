@@ -1,0 +1,83 @@
+//! Plans one instance of a data source: reads it now, or puts the read off until the apply.
+
+use oxisol_model::{Action, ModuleInstance, PlanMode, Reason, ResourceChange};
+use oxisol_value::{Marks, Value};
+
+use super::{Owner, Planner};
+use crate::graph::NodeId;
+use crate::objects;
+use crate::resource::{Instance, Live};
+use crate::schedule::Outcome;
+use crate::walk::Rule;
+
+impl Planner<'_> {
+    /// `blockers` are the resources whose changes must come before the read.
+    pub(super) async fn data_source(&self, instance: &Instance<'_>, blockers: &[NodeId]) -> Outcome<Value> {
+        let (subject, block) = (instance.subject(), instance.block);
+        let (schema, lifecycle) = (&*block.schema, &block.config.lifecycle);
+        let _permit = self.walk.permit().await?;
+        instance.conditions(&lifecycle.preconditions, Rule::Precondition, None)?;
+        let config = instance.config()?;
+        let (provider, key) = instance.provider().await?;
+        let owner = Owner { provider: block.provider.clone(), key };
+        let nothing = Live::absent(schema);
+        let later = |reason, after| ResourceChange {
+            action: Action::Read,
+            reason: Some(reason),
+            after,
+            ..self.no_change(&instance.address, &owner, &nothing)
+        };
+
+        let module = &instance.address.resource.module;
+        let reason = match config.is_wholly_known() {
+            false => Some(Reason::ReadBecauseConfigUnknown),
+            true => {
+                blockers.iter().any(|id| self.is_pending(*id, module)).then_some(Reason::ReadBecauseDependencyPending)
+            }
+        };
+        let value = match reason {
+            Some(_) if self.mode != PlanMode::Normal => return self.unplanned_value(instance),
+            Some(reason) => {
+                subject.problems(provider.validate(subject.ty, &config).await)?;
+                let planned = objects::planned_data(&schema.block, &config.unmarked_deep());
+                let planned = subject.storable(&planned, &config.marked_paths(Marks::SENSITIVE))?;
+                self.add_change(Some(instance.id), later(reason, planned.clone()));
+                self.store(&instance.address, &owner, None, None);
+                planned
+            }
+            None => {
+                let live = Live { value: instance.read(&*provider, &config).await?, ..nothing.clone() };
+                self.store(&instance.address, &owner, None, (!live.value.is_null()).then(|| live.stored(schema)));
+                // A check looks at the world again once the apply has changed it.
+                if block.config.check.is_some() && self.mode == PlanMode::Normal {
+                    self.add_change(Some(instance.id), later(Reason::ReadBecauseCheckNested, live.value.clone()));
+                }
+                live.value
+            }
+        };
+        instance.conditions(&lifecycle.postconditions, Rule::Postcondition, Some(&value))?;
+        Ok(value.into_value())
+    }
+
+    /// Whether a block has a change that a data source in `module` must wait for. Other instances of the same module
+    /// do not count.
+    fn is_pending(&self, id: NodeId, module: &ModuleInstance) -> bool {
+        let Some(block) = self.walk.graph.block(id) else { return false };
+        let planned = &self.blocks[id.index()];
+        let modules = planned.modules_with_changes.get_or_init(|| match self.mode {
+            // No create is planned, but what does not exist cannot be read about either.
+            PlanMode::Destroy => {
+                let places = self.walk.places(self.walk.graph.nodes[id].module);
+                let missing =
+                    places.filter(|place| self.walk.value(id, place.frame).is_none_or(|it| !it.is_wholly_known()));
+                missing.map(|place| place.address().clone()).collect()
+            }
+            _ => {
+                let changes = planned.changes.borrow();
+                let pending = changes.iter().filter(|change| change.action != Action::NoOp);
+                pending.map(|change| change.address.resource.module.clone()).collect()
+            }
+        });
+        if module.is_instance_of(&block.address.module) { modules.contains(module) } else { !modules.is_empty() }
+    }
+}

@@ -1,0 +1,162 @@
+//! `import` blocks: which instances they name, and fetching those objects.
+
+use foldhash::HashMap;
+use oxisol_config::{Import, ImportBy, ModuleId};
+use oxisol_model::{ImportKey, InstanceAddress, InstanceKey, Operation, PlanMode, Provider, ResourceAddress, Schema};
+use oxisol_syntax::{Diagnostic, Expr};
+use oxisol_value::{Type, Value, View, convert};
+
+use super::Planner;
+use crate::graph::{Block, NodeId};
+use crate::resource::{Live, Subject};
+use crate::schedule::Outcome;
+use crate::walk::{Each, Expansion, Place};
+
+impl Planner<'_> {
+    /// What to import into each instance of a block.
+    pub(super) fn imports(
+        &self,
+        id: NodeId,
+        block: &Block<'_>,
+        expansions: &[Expansion],
+    ) -> Outcome<HashMap<InstanceAddress, ImportKey>> {
+        let mut keys = HashMap::default();
+        let frames = self.walk.frames(self.walk.graph.nodes[id].module);
+        for (module, import) in block.imports.iter().filter(|_| self.mode == PlanMode::Normal) {
+            for (address, key) in self.walk.accept(self.expand_import(*module, import, &block.schema))? {
+                let frame = frames.and_then(|frames| frames.position(&address.resource.module));
+                if frame.and_then(|frame| expansions[frame].position(&address.key)).is_none() {
+                    let detail = format!("The configuration has no instance {address}.");
+                    return self
+                        .walk
+                        .fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
+                }
+                if keys.insert(address.clone(), key).is_some() {
+                    let detail = format!("{address} is the target of more than one import.");
+                    return self.walk.fail(Diagnostic::error("Duplicate import", detail).at(import.span));
+                }
+            }
+        }
+        Ok(keys)
+    }
+
+    pub(super) fn expand_import(
+        &self,
+        module: ModuleId,
+        import: &Import,
+        schema: &Schema,
+    ) -> Result<Vec<(InstanceAddress, ImportKey)>, Diagnostic> {
+        let mut found = Vec::new();
+        for place in self.walk.places(module) {
+            let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, place))?;
+            for each in &elements {
+                let place = place.with_each(each);
+                found.push((target(import, place)?, key(import, place, schema)?));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The imports whose targets have no `resource` block.
+    pub(super) async fn undeclared_imports(&self) {
+        let (graph, config) = (self.walk.graph, self.walk.engine.config);
+        for (module, node) in config.modules.iter().enumerate() {
+            for import in &node.module.imports {
+                let mut target = import.to.block();
+                target.module = node.path.join(&target.module);
+                let is_selected =
+                    self.options.targets.is_empty() || self.options.targets.iter().any(|it| it.touches_block(&target));
+                if graph.find_block(&target).is_some() || !is_selected {
+                    continue;
+                }
+                let _ = module;
+                let detail = format!("No resource block declares {target}.");
+                self.walk.report(
+                    Diagnostic::error("Import target is not declared", detail)
+                        .at(import.to.span)
+                        .hint("write the block, or have it written: oxisol plan -generate-config-out=generated.tf"),
+                );
+            }
+        }
+    }
+}
+
+/// Unlike a resource's, an import's `for_each` may be any collection.
+fn elements(expr: &Expr, place: Place<'_>) -> Result<Vec<Each>, Diagnostic> {
+    let refuse = |detail: &str| Diagnostic::error("Invalid for_each argument", detail).at(expr.span);
+    let collection = place.evaluate(expr)?;
+    if !collection.is_wholly_known() || !collection.marks().is_empty() {
+        return Err(refuse(
+            "The for_each of an import must be known during the plan, and neither sensitive nor ephemeral.",
+        ));
+    }
+    let each = |(key, value): (Value, &Value)| Each { key, value: value.clone() };
+    Ok(match collection.view() {
+        View::Map(entries) | View::Object(entries) => {
+            entries.iter().map(|(name, value)| each((name.clone().into(), value))).collect()
+        }
+        View::List(values) | View::Tuple(values) => (0_usize..).map(Value::from).zip(values).map(each).collect(),
+        View::Set(values) => values.iter().cloned().zip(values).map(each).collect(),
+        _ => return Err(refuse("A map, a list or a set is needed.")),
+    })
+}
+
+fn target(import: &Import, place: Place<'_>) -> Result<InstanceAddress, Diagnostic> {
+    let key = |expr: &Option<Expr>| {
+        let Some(expr) = expr else { return Ok(InstanceKey::None) };
+        let value = place.evaluate(expr)?;
+        InstanceKey::from_value(&value).filter(|_| value.marks().is_empty()).ok_or_else(|| {
+            let detail = "An instance key must be a string or a whole number that is known and not sensitive.";
+            Diagnostic::error("Invalid import target", detail).at(expr.span)
+        })
+    };
+    let mut module = place.address().clone();
+    for (name, expr) in &import.to.calls {
+        module = module.child(name.clone(), key(expr)?);
+    }
+    Ok(ResourceAddress { module, name: import.to.instance.name.clone() }.instance(key(&import.to.instance.key)?))
+}
+
+fn key(import: &Import, place: Place<'_>, schema: &Schema) -> Result<ImportKey, Diagnostic> {
+    let expr = import.key.expr();
+    let word = if matches!(import.key, ImportBy::Id(_)) { "id" } else { "identity" };
+    let refuse = |detail: String| Diagnostic::error(format!("Invalid import {word}"), detail).at(expr.span);
+    let value = place.evaluate(expr)?;
+    if value.is_null() || !value.is_wholly_known() || !value.deep_marks().is_empty() {
+        return Err(refuse(format!("The {word} must be known during the plan, and not null, sensitive or ephemeral.")));
+    }
+    if let ImportBy::Id(_) = import.key {
+        let id = convert(&value, &Type::String).ok().and_then(|id| id.as_string().cloned()).filter(|id| !id.is_empty());
+        return id.map(ImportKey::Id).ok_or_else(|| refuse("The id must be a string that is not empty.".into()));
+    }
+    let identity =
+        schema.identity.as_ref().ok_or_else(|| refuse("This resource type is imported by id only.".into()))?;
+    let attributes = identity.block.members().iter().map(|it| (it.name.clone(), it.ty.clone(), !it.required));
+    let converted = convert(&value, &Type::object_with_optional(attributes));
+    converted.map(ImportKey::Identity).map_err(|error| refuse(format!("It does not fit the type's identity: {error}.")))
+}
+
+impl Subject<'_> {
+    /// Asks the provider for an object that the state does not have yet, and reads it.
+    pub(crate) async fn import(&self, provider: &dyn Provider, key: &ImportKey) -> Outcome<Live> {
+        let shown = match key {
+            ImportKey::Id(id) => Value::from(id.clone()),
+            ImportKey::Identity(identity) => identity.clone(),
+        };
+        let step = self.start(Operation::PrepareImport, None, &shown);
+        let reply = provider.import(self.ty, key).await;
+        // As the fault is in the import and not in the block, it is not placed there.
+        let imported = Subject { block: None, ..*self }.reply(reply);
+        step.end(imported.as_ref().ok().map(|_| &shown));
+        let Ok([only]) = <[_; 1]>::try_from(imported?) else {
+            return self.fail("Cannot import", "The provider did not return exactly one object.");
+        };
+        let found = self.adopt(only.object, &[])?;
+        let live = if found.value.is_null() { found } else { self.refresh(provider, &found, None).await? };
+        if live.value.is_null() {
+            let detail = "The provider found no such object. Check the id, and the provider's region and account.";
+            return self.fail("Cannot import an object that does not exist", detail);
+        }
+        Ok(live)
+    }
+}

@@ -1,0 +1,199 @@
+//! Plans one declared instance of a managed resource.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use oxisol_config::{ReplaceTrigger, Selector};
+use oxisol_model::{
+    Action, BlockAddress, DeposedKey, Import, ImportKey, InstanceAddress, InstanceKey, PlanMode, Provider, Reason,
+    ResourceAddress, ResourceChange, StoredObject,
+};
+use oxisol_syntax::Diagnostic;
+use oxisol_value::{Path, Step, Value};
+
+use super::{Owner, Planner};
+use crate::resource::{Diff, Instance, Live, Prior, Subject};
+use crate::schedule::Outcome;
+use crate::walk::Rule;
+
+impl Planner<'_> {
+    pub(super) async fn managed(&self, instance: &Instance<'_>, import: Option<&ImportKey>) -> Outcome<Value> {
+        let (subject, block, address) = (instance.subject(), instance.block, &instance.address);
+        let (schema, lifecycle) = (&*block.schema, &block.config.lifecycle);
+        let stored = self.stored.instance(address).and_then(|instance| instance.current.as_deref());
+        if stored.is_none() && self.mode != PlanMode::Normal {
+            return Ok(Value::unknown(schema.block.ty().clone()));
+        }
+        let _permit = self.walk.permit().await?;
+        let (provider, key) = instance.provider().await?;
+        let owner = Owner { provider: block.provider.clone(), key };
+        let import = import.filter(|_| stored.is_none());
+        let live = match (stored, import) {
+            (Some(stored), _) => self.catch_up(subject, &*provider, &owner, stored, None).await?,
+            (None, Some(key)) => Box::pin(subject.import(&*provider, key)).await?,
+            (None, None) => Live::absent(schema),
+        };
+        let is_tainted = stored.is_some_and(|stored| stored.is_tainted);
+
+        let checked = instance.conditions(&lifecycle.preconditions, Rule::Precondition, None);
+        let diff = match self.mode {
+            PlanMode::Normal if checked.is_ok() => Some(self.decide(instance, &*provider, &live, is_tainted).await),
+            _ => None,
+        };
+        if stored.is_some() || import.is_some() {
+            // Until its change is applied, an object may rest on its old dependencies as well as on its new ones.
+            let declared = self.walk.graph.dependencies(instance.id);
+            let dependencies = match (stored, &diff) {
+                (None, _) | (_, Some(Ok(Diff { action: Action::NoOp, .. }))) => declared,
+                (Some(stored), _) if self.options.skip_refresh => stored.dependencies.clone(),
+                (Some(stored), _) => merged(&stored.dependencies, declared),
+            };
+            let create_before_destroy = block.create_before_destroy;
+            let object = || StoredObject { is_tainted, dependencies, create_before_destroy, ..live.stored(schema) };
+            self.store(address, &owner, None, (!live.value.is_null()).then(object));
+        }
+        checked?;
+
+        let value = match diff.transpose()? {
+            None if live.value.is_null() => return Ok(Value::unknown(schema.block.ty().clone())),
+            None => live.value.into_value(),
+            Some(Diff { action, reason, planned, replace_paths }) => {
+                let change = ResourceChange {
+                    action,
+                    reason,
+                    replace_paths,
+                    after: planned.value.clone(),
+                    after_identity: planned.identity,
+                    private: planned.private,
+                    import: import.map(|key| Box::new(Import { key: key.clone(), generated_config: None })),
+                    ..self.no_change(address, &owner, &live)
+                };
+                self.add_change(Some(instance.id), change);
+                if action.deletes() {
+                    subject.check_may_destroy()?;
+                }
+                planned.value.into_value()
+            }
+        };
+        instance.conditions(&lifecycle.postconditions, Rule::Postcondition, Some(&value))?;
+        Ok(value)
+    }
+
+    async fn decide(
+        &self,
+        instance: &Instance<'_>,
+        provider: &dyn Provider,
+        live: &Live,
+        is_tainted: bool,
+    ) -> Outcome<Diff> {
+        let mut forced = self.replace.contains(&instance.address).then_some(Reason::ReplaceByRequest);
+        for trigger in &instance.block.config.lifecycle.replace_triggered_by {
+            if self.walk.accept(self.is_triggered(instance, trigger))? {
+                forced = Some(Reason::ReplaceByTriggers);
+            }
+        }
+        instance.diff(provider, Prior { live, is_tainted, forced }, &instance.config()?).await
+    }
+
+    /// Upgrades and refreshes a stored object, and notes what changed outside.
+    pub(super) async fn catch_up(
+        &self,
+        subject: Subject<'_>,
+        provider: &dyn Provider,
+        owner: &Owner,
+        stored: &StoredObject,
+        deposed: Option<&DeposedKey>,
+    ) -> Outcome<Live> {
+        let upgraded = subject.upgrade(provider, stored).await?;
+        if self.options.skip_refresh {
+            return Ok(upgraded);
+        }
+        let live = subject.refresh(provider, &upgraded, deposed).await?;
+        let action = match live.value.is_null() {
+            true => Action::Delete,
+            false if live.value != upgraded.value => Action::Update,
+            false => Action::NoOp,
+        };
+        // Elsewhere a move shows among the changes.
+        let is_shown_move = || self.mode == PlanMode::RefreshOnly && self.moves.origin(subject.address).is_some();
+        if deposed.is_none() && (action != Action::NoOp || is_shown_move()) {
+            let (after, before_identity, after_identity) = (live.value.clone(), None, None);
+            let unchanged = self.no_change(subject.address, owner, &upgraded);
+            self.drift.borrow_mut().push(ResourceChange {
+                action,
+                after,
+                before_identity,
+                after_identity,
+                ..unchanged
+            });
+        }
+        Ok(live)
+    }
+
+    /// The value of an instance that `-target` or `-exclude` left out.
+    pub(super) fn unplanned_value(&self, instance: &Instance<'_>) -> Outcome<Value> {
+        match self.stored.instance(&instance.address).and_then(|stored| stored.current.as_ref()) {
+            Some(object) if object.schema_version == instance.block.schema.version => {
+                instance.subject().stored_value(object)
+            }
+            _ => Ok(Value::unknown(instance.block.schema.block.ty().clone())),
+        }
+    }
+
+    fn is_triggered(&self, instance: &Instance<'_>, trigger: &ReplaceTrigger) -> Result<bool, Diagnostic> {
+        let place = instance.place();
+        let refuse =
+            |detail: String| Diagnostic::error("Invalid replace_triggered_by reference", detail).at(trigger.expr.span);
+        let Some(id) = self.walk.graph.symbols[place.module].blocks.get(&trigger.instance.name) else {
+            return Ok(false);
+        };
+        let resource = ResourceAddress { module: place.address().clone(), name: trigger.instance.name.clone() };
+        let key = trigger.instance.key.as_ref().map(|key| place.evaluate(key)).transpose()?;
+        let key = key
+            .map(|key| InstanceKey::from_value(&key).ok_or_else(|| refuse("The key is not known.".into())))
+            .transpose()?;
+        let step = |selector: &Selector| match selector {
+            Selector::Attribute(name) => Ok(Step::Attribute(name.clone())),
+            Selector::Index(key) => place.evaluate(key).map(|key| Step::Index(key.unmarked())),
+        };
+        let path: Path = trigger.path.iter().map(step).collect::<Result<_, _>>()?;
+
+        let all = self.blocks[id.index()].changes.borrow();
+        let first = InstanceAddress { resource, key: key.clone().unwrap_or_default() };
+        let changes = all[all.partition_point(|change| change.address < first)..].iter().take_while(|change| {
+            change.address.resource == first.resource && (key.is_none() || change.address.key == first.key)
+        });
+        let mut changes = changes.filter(|change| change.deposed.is_none()).peekable();
+        if changes.peek().is_none() && self.selection.is_everything() && (key.is_some() || !path.is_empty()) {
+            return Err(refuse(format!("{first} has no such instance.")));
+        }
+        Ok(changes.any(|change| {
+            let differs = || {
+                path.apply(&change.before).map(Value::unmarked_deep)
+                    != path.apply(&change.after).map(Value::unmarked_deep)
+            };
+            (change.action == Action::Update || change.action.is_replace()) && (path.is_empty() || differs())
+        }))
+    }
+}
+
+fn merged(stored: &Arc<[BlockAddress]>, declared: Arc<[BlockAddress]>) -> Arc<[BlockAddress]> {
+    if *stored == declared {
+        return declared;
+    }
+    stored.iter().chain(declared.iter()).cloned().sorted_by_cached_key(ToString::to_string).dedup().collect()
+}
+
+impl Subject<'_> {
+    pub(super) fn check_may_destroy(&self) -> Outcome {
+        match self.block {
+            Some(block) if block.config.lifecycle.prevent_destroy => {
+                let detail = format!("This plan would destroy {}, which has prevent_destroy = true.", self.address);
+                let error = Diagnostic::error("Instance cannot be destroyed", detail).at(block.config.span);
+                self.walk
+                    .fail(error.address(self.address).hint("remove prevent_destroy, or narrow the plan with -target"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,321 @@
+//! Planning: compares the configuration with the refreshed state, and changes nothing.
+
+mod actions;
+mod data;
+mod destroy;
+mod imports;
+mod managed;
+mod moves;
+mod orphans;
+mod outputs;
+mod relevant;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fixedbitset::FixedBitSet;
+use foldhash::HashSet;
+use oxisol_lang::Environment;
+use oxisol_model::{
+    Action, ActionInvocation, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, Mode, ModuleInstance, Plan,
+    PlanMode, ProviderAddress, ResourceAddress, ResourceChange, State, Storable, StoredObject, Target,
+};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+
+use self::moves::Moves;
+pub(crate) use self::orphans::removed_block;
+use crate::graph::{Block, Kind, NodeId, Selection};
+use crate::resource::Live;
+use crate::schedule::{self, Outcome};
+use crate::walk::{Expansion, Inputs, Phase, Walk};
+use crate::{Engine, Values};
+
+#[derive(Clone, Default)]
+pub struct PlanOptions {
+    pub mode: PlanMode,
+    pub inputs: Inputs,
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+    pub replace: Vec<InstanceAddress>,
+    /// Actions to run. The plan then changes nothing else.
+    pub invoke: Vec<Target>,
+    pub skip_refresh: bool,
+    /// An import whose target is not declared gets a `resource` block written for it.
+    pub generate_config: bool,
+    /// Also works out what only readers of a saved plan need.
+    pub will_be_saved: bool,
+}
+
+pub struct Planned<'e> {
+    /// If `errored`, as far as planning came.
+    pub plan: Plan,
+    pub diagnostics: Diagnostics,
+    /// With resources as they are planned to be.
+    pub values: Values<'e>,
+}
+
+enum Task {
+    Node(NodeId),
+    /// A block that only the state knows.
+    Orphans(BlockAddress),
+}
+
+struct Planner<'p> {
+    walk: &'p Walk<'p>,
+    options: &'p PlanOptions,
+    mode: PlanMode,
+    selection: Selection<'p>,
+    moves: &'p Moves,
+    /// The stored state after its moves.
+    stored: &'p State,
+    stored_by_block: BTreeMap<BlockAddress, Vec<&'p ResourceAddress>>,
+    replace: HashSet<&'p InstanceAddress>,
+    prior: RefCell<State>,
+    /// By node; one more for the blocks that only the state knows.
+    blocks: Vec<BlockPlan>,
+    drift: RefCell<Vec<ResourceChange>>,
+    invocations: RefCell<Vec<ActionInvocation>>,
+}
+
+#[derive(Default)]
+struct BlockPlan {
+    expansions: OnceCell<Vec<Expansion>>,
+    /// Sorted once the block is done.
+    changes: RefCell<Vec<ResourceChange>>,
+    modules_with_changes: OnceCell<HashSet<ModuleInstance>>,
+}
+
+/// The provider configuration that manages an instance.
+#[derive(Clone)]
+struct Owner {
+    provider: Arc<ProviderAddress>,
+    key: InstanceKey,
+}
+
+impl Engine<'_> {
+    /// The configuration should have been validated.
+    pub fn plan(&self, state: &State, options: &PlanOptions) -> Planned<'_> {
+        let is_invocation = !options.invoke.is_empty();
+        let mode = if is_invocation { PlanMode::RefreshOnly } else { options.mode };
+        let phase = match mode {
+            PlanMode::Normal => Phase::Plan,
+            PlanMode::RefreshOnly => Phase::Refresh,
+            PlanMode::Destroy => Phase::Destroy,
+        };
+        let timestamp = oxisol_lang::functions::current_timestamp();
+        let walk = Walk::new(self, phase, options.inputs.clone(), Environment::for_plan(&timestamp));
+        let mut plan = Plan {
+            mode,
+            timestamp: timestamp.into(),
+            targets: if is_invocation { options.invoke.clone() } else { options.targets.clone() },
+            excludes: options.excludes.clone(),
+            ..Plan::default()
+        };
+        self.record_variables(&options.inputs, &mut plan);
+        walk.drive(async {
+            let mut stored = state.clone();
+            match Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await {
+                Ok(moves) => Planner::run(&walk, options, &stored, &moves, &mut plan).await,
+                Err(_) => plan.prior_state = stored,
+            }
+        });
+        plan.function_results = walk.runtime.environment.file_results();
+        plan.errored = walk.has_errors();
+        plan.complete = !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty();
+        plan.applyable =
+            !plan.errored && (plan.has_changes() || mode == PlanMode::RefreshOnly && !plan.drift.is_empty());
+        let mut diagnostics = walk.take_diagnostics();
+        if !options.targets.is_empty() || !options.excludes.is_empty() {
+            let detail = "-target and -exclude leave changes out. Plan without them afterwards to see what remains.";
+            diagnostics.push(Diagnostic::warning("This plan covers only part of the configuration", detail));
+        }
+        Planned { plan, diagnostics, values: Values(walk) }
+    }
+
+    fn record_variables(&self, inputs: &Inputs, plan: &mut Plan) {
+        for (name, variable) in &self.config.root().module.variables {
+            let given = inputs.get(name).map(|input| &input.value);
+            if variable.ephemeral {
+                plan.apply_time_variables.extend(given.filter(|value| !value.is_null()).map(|_| name.clone()));
+            } else if let Some(Ok(value)) = given.or(variable.default.as_ref()).cloned().map(Storable::new) {
+                plan.variables.insert(name.clone(), value);
+            }
+        }
+    }
+}
+
+impl<'p> Planner<'p> {
+    async fn run(walk: &Walk<'_>, options: &PlanOptions, stored: &State, moves: &Moves, plan: &mut Plan) {
+        let graph = walk.graph;
+        let (targets, excludes) = (plan.targets.clone(), plan.excludes.clone());
+        let mut stored_by_block: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        stored.resources.keys().for_each(|address| stored_by_block.entry(address.block()).or_default().push(address));
+        let mut planner = Planner {
+            walk,
+            options,
+            mode: plan.mode,
+            selection: Selection::new(graph, &targets, &excludes),
+            moves,
+            stored,
+            stored_by_block,
+            replace: options.replace.iter().collect(),
+            prior: RefCell::new(stored.clone()),
+            blocks: std::iter::repeat_with(BlockPlan::default).take(graph.len() + 1).collect(),
+            drift: RefCell::default(),
+            invocations: RefCell::default(),
+        };
+        planner.selection.require(graph, planner.providers_of_undeclared_blocks());
+        planner.walk_graph().await;
+        if !walk.has_errors() {
+            match plan.mode {
+                PlanMode::Normal => planner.undeclared_imports().await,
+                PlanMode::RefreshOnly => planner.invoke_actions().await,
+                PlanMode::Destroy => planner.destroy_selected().await,
+            }
+        }
+        if plan.mode != PlanMode::Destroy {
+            moves.check_sources_are_gone(walk, |id| planner.expansions(id));
+        }
+        planner.finish(plan);
+    }
+
+    async fn walk_graph(&self) {
+        let graph = self.walk.graph;
+        let mut tasks = graph.tasks::<_, ()>(Task::Node);
+        for block in self.stored_by_block.keys().filter(|block| graph.find_block(block).is_none()) {
+            let task = tasks.add_node(Task::Orphans(block.clone()));
+            for provider in self.stored_provider_nodes(block) {
+                tasks.add_edge(provider, task, ());
+            }
+        }
+        // A destroy needs the configuration only to refresh, and to configure the providers.
+        let is_destroy = self.mode == PlanMode::Destroy;
+        let is_idle = is_destroy && (self.options.skip_refresh || self.stored.resources.is_empty());
+        let stored_only = if is_destroy { self.needed_to_destroy() } else { FixedBitSet::new() };
+        schedule::run(&tasks, async |task| match task {
+            Task::Node(id) if !is_idle && self.selection.has_node(*id) => self.node(*id).await,
+            Task::Node(id) if stored_only.contains(id.index()) => self.walk.evaluate_stored(*id, self.stored).await,
+            Task::Orphans(block) if !is_idle => self.undeclared_block(block).await,
+            _ => Ok(()),
+        })
+        .await;
+    }
+
+    async fn node(&self, id: NodeId) -> Outcome {
+        match &self.walk.graph.nodes[id].kind {
+            Kind::Block(block) if block.mode() != Mode::Ephemeral => self.block(id, block).await,
+            Kind::Triggers(resource) => self.trigger_actions(*resource).await,
+            _ => self.walk.evaluate(id).await,
+        }
+    }
+
+    async fn block(&self, id: NodeId, block: &Block<'_>) -> Outcome {
+        let expansions = self.walk.expand_block(id, block)?;
+        let expansions = self.blocks[id.index()].expansions.get_or_init(|| expansions);
+        if !matches!(block.mode(), Mode::Managed | Mode::Data) {
+            return Ok(());
+        }
+        let is_selected = self.selection.instance_filter(&block.address);
+        let imports = self.imports(id, block, expansions)?;
+        let blockers = if block.mode() == Mode::Data { self.walk.graph.read_blockers(id) } else { Vec::new() };
+        let declared = self.walk.each_instance(id, block, expansions, async |instance| {
+            if !is_selected(&instance.address) {
+                self.unplanned_value(instance)
+            } else if block.mode() == Mode::Data {
+                self.data_source(instance, &blockers).await
+            } else {
+                self.managed(instance, imports.get(&instance.address)).await
+            }
+        });
+        let (declared, leftovers) = futures::join!(declared, self.leftovers(id, block, expansions, &is_selected));
+        self.blocks[id.index()].changes.borrow_mut().sort_by(by_address);
+        declared.and(leftovers)
+    }
+
+    fn expansions(&self, id: NodeId) -> Option<&[Expansion]> {
+        self.blocks[id.index()].expansions.get().map(Vec::as_slice)
+    }
+
+    /// A change that does nothing, for the caller to fill in.
+    fn no_change(&self, address: &InstanceAddress, owner: &Owner, before: &Live) -> ResourceChange {
+        ResourceChange {
+            address: address.clone(),
+            deposed: None,
+            provider: owner.provider.clone(),
+            provider_key: owner.key.clone(),
+            action: Action::NoOp,
+            reason: None,
+            before: before.value.clone(),
+            after: before.value.clone(),
+            before_identity: before.identity.clone(),
+            after_identity: before.identity.clone(),
+            replace_paths: Vec::new(),
+            private: Bytes::new(),
+            moved_from: self.moves.origin(address).cloned().map(Box::new),
+            import: None,
+        }
+    }
+
+    fn add_change(&self, block: Option<NodeId>, change: ResourceChange) {
+        self.blocks[block.map_or(self.walk.graph.len(), NodeId::index)].changes.borrow_mut().push(change);
+    }
+
+    fn store(
+        &self,
+        address: &InstanceAddress,
+        owner: &Owner,
+        deposed: Option<&DeposedKey>,
+        object: Option<StoredObject>,
+    ) {
+        self.prior.borrow_mut().edit(address, &owner.provider, |instance| {
+            instance.set_object(deposed, object.map(Arc::new));
+            instance.provider_key = owner.key.clone();
+        });
+    }
+
+    fn finish(self, plan: &mut Plan) {
+        let graph = self.walk.graph;
+        plan.outputs = self.output_changes();
+        plan.checks = self.walk.checks.results(graph);
+        plan.action_invocations = self.invocations.take();
+        plan.drift = self.drift.take();
+        plan.drift.sort_by(by_address);
+        for block in &self.blocks {
+            let mut changes = block.changes.take();
+            // Usually one block holds most changes, and they need not be copied.
+            if changes.len() > plan.changes.len() {
+                std::mem::swap(&mut changes, &mut plan.changes);
+            }
+            plan.changes.append(&mut changes);
+        }
+        plan.changes.sort_by(by_address);
+        plan.prior_state = self.prior.take();
+        if self.options.will_be_saved || !plan.drift.is_empty() {
+            plan.relevant_attributes = relevant::attributes(graph, plan);
+        }
+        self.warn_of_unused_replacements(plan);
+        // An order that cannot exist should stop the plan, not the apply.
+        if !self.walk.has_errors() && plan.changes.iter().any(|change| change.action.deletes()) {
+            let _ = self.walk.accept(crate::apply::order(graph, plan));
+        }
+    }
+
+    fn warn_of_unused_replacements(&self, plan: &Plan) {
+        for address in self.options.replace.iter().filter(|address| address.key == InstanceKey::None) {
+            let mut instances =
+                plan.changes.iter().map(|change| &change.address).filter(|it| it.resource == address.resource);
+            if let Some(example) = instances.next().filter(|it| it.key != InstanceKey::None) {
+                let detail = format!("{address} has instances with keys, and -replace names one instance.");
+                self.walk.report(
+                    Diagnostic::warning("Nothing is replaced", detail).hint(format!("write -replace='{example}'")),
+                );
+            }
+        }
+    }
+}
+
+fn by_address(a: &ResourceChange, b: &ResourceChange) -> std::cmp::Ordering {
+    (&a.address, &a.deposed).cmp(&(&b.address, &b.deposed))
+}

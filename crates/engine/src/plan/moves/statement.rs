@@ -1,0 +1,135 @@
+//! `moved` blocks as patterns over addresses, and the order in which they apply.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use oxisol_config::{Config, Moved};
+use oxisol_model::{InstanceKey, ModulePath, ResourceName, Target};
+use oxisol_syntax::Diagnostic;
+use oxisol_value::Str;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Name {
+    Call(Str),
+    Resource(ResourceName),
+}
+
+/// The leading parts of an address. A key of `None` matches any.
+pub(super) type Pattern = Vec<(Name, Option<InstanceKey>)>;
+
+pub(super) struct Statement {
+    pub from: Pattern,
+    pub to: Pattern,
+    /// How many parts of each pattern lead to the module that declares the block.
+    pub depth: usize,
+    pub block: Moved,
+}
+
+impl Statement {
+    fn new(module: &ModulePath, block: &Moved) -> Self {
+        let parts = |target: &Target| -> Pattern {
+            let calls = target.module().0.iter().map(|step| (Name::Call(step.name.clone()), Some(step.key.clone())));
+            let key = if let Target::Instance(instance) = target { instance.key.clone() } else { InstanceKey::None };
+            let resource = target.resource().map(|resource| (Name::Resource(resource.name.clone()), Some(key)));
+            module.0.iter().map(|name| (Name::Call(name.clone()), None)).chain(calls).chain(resource).collect()
+        };
+        let (mut from, mut to) = (parts(&block.from), parts(&block.to));
+        // With a key at neither end, all instances move and keep their keys.
+        if let (Some((_, from_key @ Some(InstanceKey::None))), Some((_, to_key @ Some(InstanceKey::None)))) =
+            (from.last_mut(), to.last_mut())
+        {
+            (*from_key, *to_key) = (None, None);
+        }
+        Self { from, to, depth: module.0.len(), block: block.clone() }
+    }
+
+    fn only_changes_keys(&self) -> bool {
+        self.from.iter().map(|(name, _)| name).eq(self.to.iter().map(|(name, _)| name))
+    }
+}
+
+/// Whether `inner` may be, or lie inside, something that `outer` matches.
+fn overlaps(inner: &Pattern, outer: &Pattern) -> bool {
+    inner.len() >= outer.len()
+        && inner.iter().zip(outer).all(|((name, key), (other_name, other_key))| {
+            name == other_name && (key.is_none() || other_key.is_none() || key == other_key)
+        })
+}
+
+fn is_nested(inner: &Pattern, outer: &Pattern) -> bool {
+    let is_narrower = || matches!((inner.last(), outer.last()), (Some((_, Some(_))), Some((_, None))));
+    overlaps(inner, outer) && (inner.len() > outer.len() || is_narrower())
+}
+
+/// Whether `later` must wait for `earlier`: a chain runs from its start, and what lies inside a module moves before
+/// the module leaves and after it arrives.
+fn follows(later: &Statement, earlier: &Statement) -> bool {
+    let is_chained = later.from.len() == earlier.to.len() && overlaps(&later.from, &earlier.to);
+    let leaves_with_it = is_nested(&earlier.from, &later.from) || is_nested(&earlier.to, &later.from);
+    is_chained
+        || is_nested(&later.from, &earlier.to)
+        || is_nested(&later.to, &earlier.to)
+        || leaves_with_it && !later.only_changes_keys()
+}
+
+pub(super) fn ordered(config: &Config) -> Result<Vec<Statement>, Diagnostic> {
+    let blocks =
+        config.modules.iter().flat_map(|node| node.module.moved.iter().map(|block| Statement::new(&node.path, block)));
+    let statements: Vec<_> = blocks.unique_by(|it| (it.from.clone(), it.to.clone())).collect();
+    check_unambiguous(config, &statements)?;
+
+    // Only statements that share a leading part of an address are compared, so a thousand moves stay cheap.
+    let mut ends: HashMap<Vec<&Name>, BTreeMap<&Option<InstanceKey>, Vec<usize>>> = HashMap::default();
+    let all_ends = || statements.iter().enumerate().flat_map(|(index, it)| [(index, &it.from), (index, &it.to)]);
+    for (index, end) in all_ends() {
+        let key = end.last().map_or(&None, |(_, key)| key);
+        ends.entry(end.iter().map(|(name, _)| name).collect()).or_default().entry(key).or_default().push(index);
+    }
+    let mut order = DiGraph::<(), ()>::new();
+    statements.iter().for_each(|_| _ = order.add_node(()));
+    for (one, end) in all_ends() {
+        let names: Vec<_> = end.iter().map(|(name, _)| name).collect();
+        for (length, (_, key)) in (1..).zip(end) {
+            let Some(by_key) = ends.get(&names[..length]) else { continue };
+            let near: Vec<&Vec<usize>> = match key {
+                None => by_key.values().collect(),
+                Some(_) => [by_key.get(key), by_key.get(&None)].into_iter().flatten().collect(),
+            };
+            for &other in near.into_iter().flatten().filter(|other| **other != one) {
+                for (earlier, later) in [(one, other), (other, one)] {
+                    if follows(&statements[later], &statements[earlier]) {
+                        order.add_edge(NodeIndex::new(earlier), NodeIndex::new(later), ());
+                    }
+                }
+            }
+        }
+    }
+    let sorted = petgraph::algo::toposort(&order, None).map_err(|cycle| {
+        let detail = "This block is part of a chain of moves that leads back to its start, so it has no final address.";
+        Diagnostic::error("Cycle of moved blocks", detail).at(statements[cycle.node_id().index()].block.span)
+    })?;
+    let mut statements: Vec<_> = statements.into_iter().map(Some).collect();
+    Ok(sorted.into_iter().filter_map(|index| statements[index.index()].take()).collect())
+}
+
+fn check_unambiguous(config: &Config, statements: &[Statement]) -> Result<(), Diagnostic> {
+    let (mut sources, mut destinations) = (HashMap::default(), HashMap::default());
+    for statement in statements {
+        let Moved { from, to, span } = &statement.block;
+        let refuse = |detail: String| Err(Diagnostic::error("Ambiguous moved block", detail).at(*span));
+        if statement.from == statement.to {
+            return refuse(format!("It moves {from} to itself."));
+        }
+        if let Some(other) = sources.insert(&statement.from, &statement.block) {
+            let place = config.sources.location(other.span);
+            return refuse(format!("{from} also moves to {} at {place}, and an object has one destination.", other.to));
+        }
+        if let Some(other) = destinations.insert(&statement.to, &statement.block) {
+            let place = config.sources.location(other.span);
+            return refuse(format!("{} also moves to {to} at {place}, and an address holds one object.", other.from));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! The resource attributes that may have contributed to a plan's changes. Only drift in these is shown.
+//!
+//! This reads references and evaluates nothing, so a key that is not written as a literal counts as no key.
+
+use foldhash::HashSet;
+use oxisol_config::{ModuleId, ROOT, Reference, Subject};
+use oxisol_lang::{Usage, free_traversals};
+use oxisol_model::{Action, InstanceAddress, InstanceKey, ModuleInstance, Plan, ResourceAddress};
+use oxisol_syntax::{Expr, Traversal};
+use oxisol_value::Path;
+
+use crate::graph::{Graph, static_path};
+
+/// A reference, in an instance of the module that it is written in.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Use {
+    module: ModuleId,
+    instance: ModuleInstance,
+    subject: Subject,
+    path: Path,
+}
+
+struct Search<'g> {
+    graph: &'g Graph<'g>,
+    seen: HashSet<Use>,
+    pending: Vec<Use>,
+}
+
+pub(super) fn attributes(graph: &Graph<'_>, plan: &Plan) -> Vec<(InstanceAddress, Path)> {
+    let mut search = Search { graph, seen: HashSet::default(), pending: Vec::new() };
+    let mut last = None;
+    for ResourceAddress { module: instance, name } in
+        plan.changes.iter().filter(|it| it.action != Action::NoOp).map(|it| &it.address.resource)
+    {
+        if last.replace((instance, name)) != Some((instance, name))
+            && let Some(module) = graph.config.find(&instance.path())
+        {
+            let subject = Subject::Resource { name: name.clone(), key: InstanceKey::None };
+            search.follow(&Use { module, instance: instance.clone(), subject, path: Path::new() });
+        }
+    }
+    let changed_outputs = plan.outputs.iter().filter(|(_, change)| change.action != Action::NoOp);
+    for output in changed_outputs.filter_map(|(name, _)| graph.config.root().module.outputs.get(name)) {
+        search.expr(&output.expr, ROOT, &ModuleInstance::default());
+    }
+    let mut found = Vec::new();
+    while let Some(next) = search.pending.pop() {
+        search.follow(&next);
+        if let Subject::Resource { name, key } = next.subject {
+            found.push((InstanceAddress { resource: ResourceAddress { module: next.instance, name }, key }, next.path));
+        }
+    }
+    found.sort_by_cached_key(|(address, path)| (address.clone(), path.to_string()));
+    found
+}
+
+impl Search<'_> {
+    /// Goes from a reference to those that its value is made from.
+    fn follow(&mut self, Use { module, instance, subject, path }: &Use) {
+        let (graph, config) = (self.graph, self.graph.config);
+        let node = &config.modules[*module];
+        match subject {
+            Subject::Local(name) => {
+                node.module.locals.get(name).into_iter().for_each(|it| self.expr(&it.expr, *module, instance))
+            }
+            Subject::Variable(name) => {
+                if let Some((argument, parent)) =
+                    config.call(*module).and_then(|call| call.arguments.get(name)).zip(node.parent)
+                {
+                    self.expr(&argument.expr, parent, &ModuleInstance(instance.0[..instance.0.len() - 1].into()));
+                }
+            }
+            Subject::Module { call, key, output } => {
+                let Some(&child) = node.children.get(call) else { return };
+                let outputs = config.modules[child].module.outputs.iter();
+                for (_, it) in outputs.filter(|(name, _)| output.as_ref().is_none_or(|wanted| wanted == *name)) {
+                    self.expr(&it.expr, child, &instance.child(call.clone(), key.clone()));
+                }
+            }
+            Subject::Resource { name, .. } => {
+                if let Some(block) = graph.symbols[*module].blocks.get(name).and_then(|id| graph.block(*id)) {
+                    block.body.visit_at(path, &mut |usage| {
+                        if let Usage::Traversal(traversal) = usage {
+                            self.traversal(traversal, *module, instance);
+                        }
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn expr(&mut self, expr: &Expr, module: ModuleId, instance: &ModuleInstance) {
+        free_traversals(expr).into_iter().for_each(|traversal| self.traversal(traversal, module, instance));
+    }
+
+    fn traversal(&mut self, traversal: &Traversal, module: ModuleId, instance: &ModuleInstance) {
+        let Ok(Reference { subject, steps, .. }) = Reference::parse(traversal) else { return };
+        let path = if matches!(subject, Subject::Resource { .. }) {
+            static_path(&traversal.steps[steps..])
+        } else {
+            Path::new()
+        };
+        let found = Use { module, instance: instance.clone(), subject, path };
+        if self.seen.insert(found.clone()) {
+            self.pending.push(found);
+        }
+    }
+}

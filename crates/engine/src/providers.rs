@@ -1,0 +1,111 @@
+//! The provider processes of an engine, and the look-ups in their schemas.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use oxisol_config::{BoundBody, Config, ModuleId};
+use oxisol_lang::ConstantScope;
+use oxisol_model::{FunctionSchema, Mode, Provider, ProviderCatalog, ProviderSource, ResourceName, Schema};
+use oxisol_syntax::{Diagnostic, Diagnostics, Span};
+use oxisol_value::{Str, Value};
+
+/// Starts as few processes as it can: the one that validated is the first to be configured.
+pub(crate) struct Providers<'a> {
+    catalog: &'a dyn ProviderCatalog,
+    started: RefCell<HashMap<ProviderSource, Started>>,
+}
+
+struct Started {
+    provider: Arc<dyn Provider>,
+    is_configured: bool,
+}
+
+impl<'a> Providers<'a> {
+    pub(crate) fn new(catalog: &'a dyn ProviderCatalog) -> Self {
+        Self { catalog, started: RefCell::default() }
+    }
+
+    /// An instance for the calls that need no configuration.
+    pub(crate) fn any(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic> {
+        let mut started = self.started.borrow_mut();
+        if let Some(known) = started.get(source) {
+            return Ok(known.provider.clone());
+        }
+        let provider = self.catalog.start(source)?;
+        started.insert(source.clone(), Started { provider: provider.clone(), is_configured: false });
+        Ok(provider)
+    }
+
+    /// An instance that only the caller will configure. An apply never reuses its plan's, which may have cached reads.
+    pub(crate) fn unconfigured(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic> {
+        let mut started = self.started.borrow_mut();
+        let provider = match started.get(source) {
+            Some(known) if !known.is_configured => known.provider.clone(),
+            _ => self.catalog.start(source)?,
+        };
+        started.insert(source.clone(), Started { provider: provider.clone(), is_configured: true });
+        Ok(provider)
+    }
+}
+
+pub(crate) fn resource_schema(
+    catalog: &dyn ProviderCatalog,
+    source: &ProviderSource,
+    name: &ResourceName,
+    span: Option<Span>,
+) -> Result<Arc<Schema>, Diagnostic> {
+    let schemas = catalog.schema(source)?;
+    let ResourceName { mode, type_name, .. } = name;
+    schemas.resource(*mode, type_name).ok_or_else(|| {
+        let detail = format!("The provider {} has no {} type \"{type_name}\".", source.short(), mode.keyword());
+        let names = schemas.type_names(*mode);
+        let error = Diagnostic::error(format!("Unknown {} type", mode.keyword()), detail).at(span);
+        let modes = [Mode::Managed, Mode::Data, Mode::Ephemeral, Mode::Action];
+        match modes.into_iter().find(|other| schemas.resource(*other, type_name).is_some()) {
+            Some(other) => error.hint(format!("it exists as {} \"{type_name}\"", other.keyword())),
+            None => error.suggest(type_name, names.iter().map(Str::as_str)),
+        }
+    })
+}
+
+/// The value of a module's `provider_meta` block for a provider.
+pub(crate) fn meta(
+    config: &Config,
+    module: ModuleId,
+    source: &ProviderSource,
+    catalog: &dyn ProviderCatalog,
+) -> Result<Option<Value>, Diagnostics> {
+    let module = &config.modules[module].module;
+    let mut metas = module.provider_metas.iter();
+    let Some((_, block)) = metas.find(|(local, _)| module.provider_sources.get(*local) == Some(source)) else {
+        return Ok(None);
+    };
+    let schema = catalog.schema(source)?.provider_meta().ok_or_else(|| {
+        Diagnostic::error("Unsupported provider_meta block", format!("The provider {} takes none.", source.short()))
+            .at(block.span)
+    })?;
+    BoundBody::bind(&block.body, &schema.block)?.evaluate(&ConstantScope::WITHOUT_FUNCTIONS).map(Some)
+}
+
+/// What `provider::LOCAL::FUNCTION` is in a module.
+pub(crate) fn function_schema<'c>(
+    config: &'c Config,
+    catalog: &dyn ProviderCatalog,
+    module: ModuleId,
+    local: &str,
+    function: &str,
+) -> Result<(&'c ProviderSource, Arc<FunctionSchema>), Diagnostic> {
+    let refuse = |detail: String| Diagnostic::error("Unknown provider function", detail);
+    let Some(resolved) = config.modules[module].function_provider(local) else {
+        return Err(refuse(format!("This module does not require a provider named \"{local}\"."))
+            .hint(format!("add {local} = {{ source = \"...\" }} to its required_providers block")));
+    };
+    let source = &resolved.address.source;
+    let schemas = catalog.schema(source)?;
+    let schema = schemas.function(function).ok_or_else(|| {
+        refuse(format!("The provider {} has no function \"{function}\".", source.short()))
+            .suggest(function, schemas.function_names().iter().map(Str::as_str))
+    })?;
+    Ok((source, schema))
+}

@@ -1,0 +1,148 @@
+//! Asks the provider what a configuration means for an object, and so decides the action. An apply asks again, once
+//! the values that the plan lacked are known.
+
+use bytes::Bytes;
+use oxisol_config::IgnoreChanges;
+use oxisol_model::{Action, Object, PlannedObject, Provider, Reason};
+use oxisol_value::{Marks, Path, Value};
+
+use super::{Instance, Live};
+use crate::objects;
+use crate::schedule::Outcome;
+
+pub(crate) struct Prior<'a> {
+    pub live: &'a Live,
+    pub is_tainted: bool,
+    /// Why the object must be replaced even if nothing in it changes.
+    pub forced: Option<Reason>,
+}
+
+pub(crate) struct Diff {
+    pub action: Action,
+    pub reason: Option<Reason>,
+    pub planned: Live,
+    pub replace_paths: Vec<Path>,
+}
+
+impl Instance<'_> {
+    pub(crate) async fn diff(&self, provider: &dyn Provider, prior: Prior<'_>, config: &Value) -> Outcome<Diff> {
+        let subject = self.subject();
+        subject.problems(provider.validate(subject.ty, config).await)?;
+        let before = &*prior.live.value;
+        if before.is_null() || prior.is_tainted {
+            let planned = self.plan_new(provider, config, Bytes::new()).await?;
+            let (action, reason) = match before.is_null() {
+                true => (Action::Create, None),
+                false => (self.replacement(), Some(Reason::ReplaceBecauseTainted)),
+            };
+            return Ok(Diff { action, reason, planned, replace_paths: Vec::new() });
+        }
+
+        let old = prior.live.object();
+        let (effective, sensitive) = self.without_ignored_changes(before, config);
+        let PlannedObject { mut object, requires_replace, is_legacy } = self.ask(provider, &old, &effective).await?;
+        // The legacy SDK may change what it was given, ignored or not.
+        if is_legacy {
+            object.value = match &self.block.config.lifecycle.ignore_changes {
+                IgnoreChanges::All => old.value.clone(),
+                IgnoreChanges::Paths(_) => objects::ignore_changes(&old.value, &object.value, &self.ignored_paths()),
+            };
+        }
+        let replace_paths = self.changed_paths(requires_replace, &old.value, &object.value, &effective);
+        if prior.forced.is_some() || !replace_paths.is_empty() {
+            let planned = Box::pin(self.plan_new(provider, config, object.private)).await?;
+            let reason = prior.forced.or(Some(Reason::ReplaceBecauseCannotUpdate));
+            return Ok(Diff { action: self.replacement(), reason, planned, replace_paths });
+        }
+        let is_same = object.value.known_equals(&old.value) == Some(true);
+        let value = subject.storable(&object.value, &sensitive)?;
+        let is_same = is_same && same_sensitivity(before, &value);
+        let planned = Live { value, private: object.private, identity: object.identity };
+        Ok(Diff { action: if is_same { Action::NoOp } else { Action::Update }, reason: None, planned, replace_paths })
+    }
+
+    fn replacement(&self) -> Action {
+        match (self.block.config.lifecycle.destroy, self.block.create_before_destroy) {
+            (Some(false), _) => Action::CreateThenForget,
+            (_, true) => Action::CreateThenDelete,
+            (_, false) => Action::DeleteThenCreate,
+        }
+    }
+
+    /// Plans an object from nothing, so with no change ignored.
+    async fn plan_new(&self, provider: &dyn Provider, config: &Value, private: Bytes) -> Outcome<Live> {
+        let nothing = Object { private, ..Value::null(self.block.schema.block.ty().clone()).into() };
+        let PlannedObject { object, .. } = self.ask(provider, &nothing, &config.unmarked_deep()).await?;
+        let value = self.subject().storable(&object.value, &config.marked_paths(Marks::SENSITIVE))?;
+        Ok(Live { value, private: object.private, identity: object.identity })
+    }
+
+    async fn ask(&self, provider: &dyn Provider, prior: &Object, config: &Value) -> Outcome<PlannedObject> {
+        let (subject, schema) = (self.subject(), &self.block.schema.block);
+        let proposed = objects::without_write_only(schema, objects::proposed_new(schema, &prior.value, config));
+        let planned = subject.reply(provider.plan(subject.ty, prior, &proposed, config).await)?;
+        if planned.object.value.is_null() {
+            return subject
+                .provider_fault("an invalid plan", ["It plans no object for a resource that is declared.".to_owned()]);
+        }
+        if !planned.is_legacy {
+            let faults = objects::check_plan(schema, &prior.value, config, &planned.object.value);
+            if !faults.is_empty() {
+                return subject.provider_fault("an invalid plan", faults);
+            }
+        }
+        Ok(planned)
+    }
+
+    fn ignored_paths(&self) -> Vec<Path> {
+        match &self.block.config.lifecycle.ignore_changes {
+            IgnoreChanges::All => vec![Path::new()],
+            IgnoreChanges::Paths(paths) => paths.iter().map(|ignored| ignored.path.clone()).collect(),
+        }
+    }
+
+    /// The configuration with the old values where changes are ignored, unmarked, and where it is sensitive.
+    fn without_ignored_changes(&self, before: &Value, config: &Value) -> (Value, Vec<Path>) {
+        let mut sensitive = config.marked_paths(Marks::SENSITIVE);
+        let ignored = self.ignored_paths();
+        if ignored.is_empty() {
+            return (config.unmarked_deep(), sensitive);
+        }
+        let same_step =
+            |(a, b): (&oxisol_value::Step, &oxisol_value::Step)| a == b || a.name().is_some() && a.name() == b.name();
+        let is_ignored =
+            |path: &Path| ignored.iter().any(|it| it.len() <= path.len() && it.iter().zip(path.iter()).all(same_step));
+        sensitive.retain(|path| !is_ignored(path));
+        sensitive.extend(before.marked_paths(Marks::SENSITIVE).into_iter().filter(is_ignored));
+        let before = before.unmarked_deep();
+        let effective = match self.block.config.lifecycle.ignore_changes {
+            IgnoreChanges::All => objects::ignore_all_changes(&self.block.schema.block, &before),
+            IgnoreChanges::Paths(_) => objects::ignore_changes(&before, &config.unmarked_deep(), &ignored),
+        };
+        (effective, sensitive)
+    }
+
+    /// Those of the paths that a provider says force a replacement where the value really may change.
+    fn changed_paths(&self, paths: Vec<Path>, before: &Value, after: &Value, config: &Value) -> Vec<Path> {
+        let mut changed = Vec::new();
+        for path in paths {
+            let differs = match (path.apply(before), path.apply(after)) {
+                (Some(old), Some(new)) => new.known_equals(old) != Some(true),
+                (Some(only), None) | (None, Some(only)) => !only.is_null(),
+                // What lies inside an unknown value may change too.
+                (None, None) => (0..path.len())
+                    .any(|length| Path::from(path[..length].to_vec()).apply(after).is_some_and(|it| !it.is_known())),
+            };
+            // A write-only value is never stored, so only the provider can tell that it changed.
+            let is_write_only = || objects::write_only_paths(&self.block.schema.block, config).contains(&path);
+            if (differs || is_write_only()) && !changed.contains(&path) {
+                changed.push(path);
+            }
+        }
+        changed
+    }
+}
+
+fn same_sensitivity(before: &Value, after: &Value) -> bool {
+    before.marked_paths(Marks::SENSITIVE) == after.marked_paths(Marks::SENSITIVE)
+}

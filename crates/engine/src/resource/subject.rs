@@ -1,0 +1,101 @@
+//! The instance that a provider call is about: where its errors point, and whom its events name.
+
+use std::time::Instant;
+
+use oxisol_model::{DeposedKey, Event, InstanceAddress, Operation, Problem, Reply, ResourceType, Storable};
+use oxisol_syntax::{Diagnostic, Severity};
+use oxisol_value::{Path, Value};
+
+use crate::graph::Block;
+use crate::objects;
+use crate::schedule::{Failed, Outcome};
+use crate::walk::Walk;
+
+/// For the events of an operation that has no object to name.
+pub(crate) static NO_OBJECT: Value = Value::NULL;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'w> {
+    pub walk: &'w Walk<'w>,
+    pub address: &'w InstanceAddress,
+    pub ty: ResourceType<'w>,
+    /// `None` once the block is gone from the configuration.
+    pub block: Option<&'w Block<'w>>,
+}
+
+/// An operation that has been announced.
+pub(crate) struct Step<'w> {
+    walk: &'w Walk<'w>,
+    subject: oxisol_model::Subject<'w>,
+    started: Instant,
+}
+
+impl<'w> Subject<'w> {
+    pub(crate) fn of_block(walk: &'w Walk<'w>, block: &'w Block<'w>, address: &'w InstanceAddress) -> Self {
+        Self { walk, address, ty: block.resource_type(), block: Some(block) }
+    }
+
+    pub(crate) fn diagnostic(&self, Problem { severity, summary, detail, path }: Problem) -> Diagnostic {
+        let span = self.block.map(|block| path.and_then(|path| block.body.span_of(&path)).unwrap_or(block.config.span));
+        Diagnostic::new(severity, summary, detail).at(span).address(self.address)
+    }
+
+    /// Reports a provider's errors and warnings, and fails if there is an error.
+    pub(crate) fn problems(&self, problems: Vec<Problem>) -> Outcome {
+        let outcome = if problems.iter().any(Problem::is_error) { Err(Failed) } else { Ok(()) };
+        let is_scoped = self.block.is_some_and(|block| block.config.check.is_some());
+        for problem in problems {
+            // Nothing in a `check` block stops a run.
+            let severity = if is_scoped { Severity::Warning } else { problem.severity };
+            self.walk.report(self.diagnostic(Problem { severity, ..problem }));
+        }
+        outcome
+    }
+
+    pub(crate) fn reply<T>(&self, reply: Reply<T>) -> Outcome<T> {
+        self.problems(reply.problems)?;
+        reply.value.map_or_else(|| self.provider_fault("no result", ["The answer was empty.".to_owned()]), Ok)
+    }
+
+    pub(crate) fn fail<T>(&self, summary: &str, detail: impl Into<String>) -> Outcome<T> {
+        self.walk.fail(self.diagnostic(Problem::error(summary, detail)))
+    }
+
+    /// Fails for an answer that breaks the provider protocol's rules.
+    pub(crate) fn provider_fault<T>(&self, what: &str, faults: impl IntoIterator<Item = String>) -> Outcome<T> {
+        let faults = faults.into_iter().collect::<Vec<_>>().join("\n");
+        let error = self.diagnostic(Problem::error(format!("Provider produced {what}"), faults));
+        self.walk.fail(
+            error.hint(format!("this is a fault in the provider of {}; report it to its maintainers", self.ty.name)),
+        )
+    }
+
+    /// A provider's value, fit to be stored: sensitive at `paths` and wherever the schema says.
+    pub(crate) fn storable(&self, value: &Value, paths: &[Path]) -> Outcome<Storable> {
+        let schema = &self.ty.schema.block;
+        let kept = objects::write_only_paths(schema, value);
+        if !kept.is_empty() {
+            let faults = kept.iter().map(|path| format!("The write-only argument {path} came back with a value."));
+            return self.provider_fault("an invalid object", faults);
+        }
+        let marked = objects::mark_sensitive(schema, Storable::sensitive_at(value, paths).into_value());
+        Storable::new(marked).or_else(|error| self.fail("Invalid object", error.to_string()))
+    }
+
+    pub(crate) fn start(&self, operation: Operation, deposed: Option<&'w DeposedKey>, object: &'w Value) -> Step<'w> {
+        let subject = oxisol_model::Subject { address: self.address, deposed, operation, object };
+        self.walk.announce(Event::Started(subject));
+        Step { walk: self.walk, subject, started: Instant::now() }
+    }
+}
+
+impl Step<'_> {
+    /// With the object as it now is, or `None` for a failure.
+    pub(crate) fn end(self, result: Option<&Value>) {
+        let elapsed = self.started.elapsed();
+        self.walk.announce(match result {
+            Some(object) => Event::Finished(oxisol_model::Subject { object, ..self.subject }, elapsed),
+            None => Event::Failed(self.subject, elapsed),
+        });
+    }
+}

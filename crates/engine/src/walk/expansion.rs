@@ -1,0 +1,231 @@
+//! `count`, `for_each` and `enabled`: from their values to instances, and from the instances' values to the block's.
+
+use foldhash::HashSet;
+use oxisol_config::Repetition;
+use oxisol_model::InstanceKey;
+use oxisol_syntax::{Diagnostic, Expr};
+use oxisol_value::{Type, Value, View, convert};
+
+use super::{Phase, Place, Walk};
+use crate::schedule::Outcome;
+
+/// Of resources and modules together, in one run.
+const MOST_INSTANCES: usize = 5_000_000;
+
+/// The instances of one block in one instance of its module.
+#[derive(Clone)]
+pub(crate) enum Expansion {
+    Single,
+    Disabled,
+    Count(usize),
+    /// A map, an object or a set of strings, with no marks of its own.
+    ForEach(Value),
+    Unknown,
+}
+
+/// What `count` and `each` give inside one instance.
+#[derive(Clone, Default)]
+pub(crate) struct Each {
+    /// Also `count.index`.
+    pub key: Value,
+    pub value: Value,
+}
+
+impl Each {
+    pub(crate) const NONE: Self = Self { key: Value::NULL, value: Value::NULL };
+
+    pub(crate) fn unknown(repetition: &Repetition) -> Self {
+        let ty = if matches!(repetition, Repetition::Count(_)) { Type::Number } else { Type::String };
+        Self { key: Value::unknown(ty), value: Value::dynamic() }
+    }
+
+    /// For an instance that the configuration may no longer have.
+    pub(crate) fn of_key(key: &InstanceKey) -> Self {
+        Self { key: key.to_value().unwrap_or_default(), value: Value::NULL }
+    }
+}
+
+impl Expansion {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Single => 1,
+            Self::Disabled | Self::Unknown => 0,
+            Self::Count(count) => *count,
+            Self::ForEach(collection) => collection.children().len(),
+        }
+    }
+
+    /// Keys rise with their position.
+    pub(crate) fn key(&self, position: usize) -> InstanceKey {
+        match self {
+            Self::Count(_) => InstanceKey::Index(position as i64),
+            Self::ForEach(collection) => match collection.entries() {
+                Some(entries) => InstanceKey::Name(entries.names()[position].clone()),
+                None => InstanceKey::from_value(&collection.children()[position]).unwrap_or_default(),
+            },
+            _ => InstanceKey::None,
+        }
+    }
+
+    pub(crate) fn each(&self, position: usize) -> Each {
+        let mut each = Each::of_key(&self.key(position));
+        if let Self::ForEach(collection) = self {
+            each.value = collection.children()[position].clone();
+        }
+        each
+    }
+
+    pub(crate) fn position(&self, key: &InstanceKey) -> Option<usize> {
+        match (self, key) {
+            (Self::Single, InstanceKey::None) => Some(0),
+            (Self::Count(count), InstanceKey::Index(index)) => usize::try_from(*index).ok().filter(|at| at < count),
+            (Self::ForEach(collection), InstanceKey::Name(name)) => match collection.entries() {
+                Some(entries) => entries.position(name),
+                None => collection.children().binary_search_by(|element| element.as_string().cmp(&Some(name))).ok(),
+            },
+            _ => None,
+        }
+    }
+
+    /// The value of the whole block, from those of its instances in order.
+    pub(crate) fn gather(&self, mut values: Vec<Value>) -> Value {
+        match self {
+            Self::Single => values.pop().unwrap_or_else(Value::dynamic),
+            Self::Disabled => Value::NULL,
+            Self::Unknown => Value::dynamic(),
+            Self::Count(_) => Value::tuple(values),
+            Self::ForEach(collection) => match collection.entries() {
+                Some(entries) => Value::object_from_names(entries.names().clone(), values),
+                None => {
+                    let names = collection.children().iter().filter_map(Value::as_string).cloned();
+                    Value::object_from_names(names.collect(), values)
+                }
+            },
+        }
+    }
+}
+
+impl Walk<'_> {
+    pub(crate) fn expand(&self, repetition: &Repetition, place: Place<'_>) -> Outcome<Expansion> {
+        let (keyword, expr, read): (_, _, fn(&Value, &Expr, &Place<'_>) -> _) = match repetition {
+            Repetition::Single => return Ok(Expansion::Single),
+            Repetition::Count(expr) => ("count", expr, |value, _, _| count(value)),
+            Repetition::Enabled(expr) => ("enabled", expr, |value, _, _| enabled(value)),
+            Repetition::ForEach(expr) => ("for_each", expr, for_each),
+        };
+        let value = self.accept(place.evaluate(expr))?;
+        let refuse = |error: Diagnostic| {
+            let mut error = error.at(expr.span);
+            error.summary = format!("Invalid {keyword} argument");
+            self.fail(error)
+        };
+        if value.marks().is_ephemeral() {
+            return refuse(invalid(
+                "The value is ephemeral, but instances must stay the same from one run to the next.",
+            ));
+        }
+        if value.is_null() {
+            let empty = if keyword == "for_each" {
+                "{}"
+            } else if keyword == "count" {
+                "0"
+            } else {
+                "false"
+            };
+            return refuse(invalid("The value is null.").hint(format!("for no instances, give {empty}")));
+        }
+        let expansion = read(&value, expr, &place).or_else(refuse)?;
+        if matches!(expansion, Expansion::Unknown) && matches!(self.phase, Phase::Plan | Phase::Refresh | Phase::Apply)
+        {
+            return refuse(invalid("The instances depend on values that will not be known until the apply.").hint(
+                "build the keys from values that are known now, and keep the unknown ones in the elements; \
+                 or first apply what they come from, with -target",
+            ));
+        }
+        self.instance_count.set(self.instance_count.get().saturating_add(expansion.len()));
+        if self.instance_count.get() > MOST_INSTANCES {
+            return refuse(invalid(format!("A configuration may have at most {MOST_INSTANCES} instances.")));
+        }
+        Ok(expansion)
+    }
+}
+
+fn invalid(detail: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("", detail)
+}
+
+fn count(value: &Value) -> Result<Expansion, Diagnostic> {
+    let number = convert(&value.unmarked(), &Type::Number).map_err(|_| {
+        let error = invalid(format!("A whole number is needed, and this is a {}.", value.ty().friendly_name()));
+        match value.ty() {
+            Type::Bool => error.hint("write CONDITION ? 1 : 0"),
+            Type::String => error,
+            _ => error.hint("use length(...), or for_each in place of count"),
+        }
+    })?;
+    match number.as_number() {
+        None => Ok(Expansion::Unknown),
+        Some(number) if number.is_negative() => Err(invalid("The number is negative.")),
+        Some(number) if !number.is_integer() => {
+            Err(invalid("The number has a fraction.").hint("use ceil(...) or floor(...)"))
+        }
+        Some(number) => Ok(Expansion::Count(number.to_usize().unwrap_or(usize::MAX))),
+    }
+}
+
+fn enabled(value: &Value) -> Result<Expansion, Diagnostic> {
+    if value.marks().is_sensitive() {
+        return Err(invalid("The value is sensitive, and whether the instance exists would reveal it."));
+    }
+    let flag = convert(value, &Type::Bool)
+        .map_err(|_| invalid(format!("A bool is needed, and this is a {}.", value.ty().friendly_name())))?;
+    Ok(flag.as_bool().map_or(Expansion::Unknown, |on| if on { Expansion::Single } else { Expansion::Disabled }))
+}
+
+fn for_each(value: &Value, expr: &Expr, place: &Place<'_>) -> Result<Expansion, Diagnostic> {
+    let text = || place.walk.engine.config.sources.text(expr.span);
+    if value.marks().is_sensitive() {
+        return Err(invalid("The value is sensitive, and instance keys are always shown.")
+            .hint(format!("if the keys are no secret: for_each = nonsensitive(toset(keys({})))", text())));
+    }
+    let wrong_type =
+        || invalid(format!("A map or a set of strings is needed, and this is a {}.", value.ty().friendly_name()));
+    match (value.ty(), value.view()) {
+        (Type::Dynamic | Type::Map(_) | Type::Object(_) | Type::Set(_), View::Unknown) => Ok(Expansion::Unknown),
+        (_, View::Map(_) | View::Object(_) | View::Set([])) => Ok(Expansion::ForEach(value.clone())),
+        (_, View::Set(_)) if !value.is_wholly_known() => Ok(Expansion::Unknown),
+        (Type::Set(element), View::Set(elements)) if **element == Type::String => {
+            match elements.iter().any(Value::is_null) {
+                true => Err(invalid("The set holds a null.").hint(format!("for_each = toset(compact({}))", text()))),
+                false => Ok(Expansion::ForEach(value.clone())),
+            }
+        }
+        (Type::List(_) | Type::Tuple(_) | Type::Set(_), _) => {
+            Err(wrong_type().hint(format!("for_each = {}", keyed(value.children(), &text()))))
+        }
+        _ => Err(wrong_type()),
+    }
+}
+
+/// An expression that gives the elements keys which are really distinct, and stay when others come and go.
+fn keyed(elements: &[Value], text: &str) -> String {
+    let is_key = |value: &Value| value.ty().is_primitive() && value.is_known() && !value.is_null();
+    if elements.iter().all(|element| *element.ty() == Type::String) {
+        return format!("toset({text})");
+    }
+    if elements.iter().all(is_key) {
+        return format!("{{ for item in {text} : item => item }}");
+    }
+    let is_unique = |name: &&str| {
+        let mut seen = HashSet::default();
+        let fields = elements.iter().map(|element| element.get(name));
+        fields.into_iter().all(|field| field.is_some_and(|it| is_key(it) && it.marks().is_empty() && seen.insert(it)))
+    };
+    let names = elements.first().and_then(Value::entries).unwrap_or_default().names().iter().map(|name| name.as_str());
+    let mut candidates =
+        ["key", "name", "id"].into_iter().chain(names).filter(|name| oxisol_syntax::is_identifier(name));
+    match candidates.find(is_unique) {
+        Some(field) => format!("{{ for item in {text} : item.{field} => item }}"),
+        None => format!("{{ for index, item in tolist({text}) : index => item }}"),
+    }
+}

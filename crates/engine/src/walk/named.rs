@@ -1,0 +1,145 @@
+//! Variables and outputs.
+
+use oxisol_config::{Output, ROOT, Variable};
+use oxisol_model::InstanceKey;
+use oxisol_syntax::{Diagnostic, Span};
+use oxisol_value::{Marks, Value};
+
+use super::{Phase, Place, Rule, Walk};
+use crate::graph::NodeId;
+use crate::schedule::Outcome;
+
+fn marks(sensitive: bool, ephemeral: bool) -> Marks {
+    [(sensitive, Marks::SENSITIVE), (ephemeral, Marks::EPHEMERAL)]
+        .into_iter()
+        .filter_map(|(on, mark)| on.then_some(mark))
+        .collect()
+}
+
+impl Walk<'_> {
+    pub(super) fn variable(&self, id: NodeId, variable: &Variable) -> Outcome {
+        let module = self.graph.nodes[id].module;
+        let argument = self.engine.config.call(module).and_then(|call| call.arguments.get(&variable.name));
+        let unknown = || Value::unknown(variable.constraint.ty().without_optional());
+        let declared = marks(variable.sensitive, variable.ephemeral);
+        // Many instances of a module often receive the same large value, which is then converted once.
+        let mut last: Option<(Value, Value)> = None;
+        self.checks.expect_one_in_each_frame(self, id);
+        self.in_each_frame(id, |place| {
+            let (given, span) = match (argument.zip(self.caller(module, place.frame)), self.inputs.get(&variable.name))
+            {
+                (Some((argument, caller)), _) => {
+                    (Some(self.accept(caller.evaluate(&argument.expr))?), argument.expr.span)
+                }
+                _ if module != ROOT => (None, variable.span),
+                (None, Some(input)) => (Some(input.value.clone()), input.span.unwrap_or(variable.span)),
+                (None, None) if self.phase == Phase::Validate => (Some(unknown()), variable.span),
+                (None, None) if self.phase == Phase::Inspect && variable.default.is_none() => {
+                    (Some(unknown()), variable.span)
+                }
+                (None, None) => (None, variable.span),
+            };
+            let value = match (given, &last) {
+                (Some(given), Some((same, converted))) if given == *same => converted.clone(),
+                (Some(given), _) => {
+                    let converted = self.accept(self.settle(variable, &given, module == ROOT, span))?;
+                    last.insert((given, converted)).1.clone()
+                }
+                (None, _) => self.accept(variable.default.clone().ok_or_else(|| unset(variable)))?,
+            };
+            let value = value.with_marks(declared);
+            self.conditions(
+                id,
+                &variable.validations,
+                Rule::Validation(span),
+                place.with_pending(id, &value),
+                &InstanceKey::None,
+            )?;
+            // A module is valid or not whatever it is called with.
+            Ok(if self.phase == Phase::Validate { unknown().with_marks(declared) } else { value })
+        })
+    }
+
+    /// The variable's value, from what was given for it.
+    fn settle(&self, variable: &Variable, given: &Value, is_root: bool, span: Span) -> Result<Value, Diagnostic> {
+        let name = &variable.name;
+        let refuse = |detail: String| Diagnostic::error(format!("Invalid value for var.{name}"), detail).at(span);
+        if !variable.ephemeral && given.deep_marks().is_ephemeral() {
+            return Err(refuse("The value is ephemeral, and the variable is not.".into())
+                .hint(format!("add ephemeral = true to variable \"{name}\"")));
+        }
+        // An argument is reported once, by validate; the root's inputs are not known then.
+        if let Some(why) = &variable.deprecated
+            && !given.is_null()
+            && if is_root { self.phase == Phase::Plan } else { self.phase == Phase::Validate }
+        {
+            self.report(Diagnostic::warning(format!("The variable \"{name}\" is deprecated"), why.as_str()).at(span));
+        }
+        let value = variable.constraint.apply(given).map_err(|error| {
+            let declared = self.engine.config.sources.location(variable.span);
+            // The path may hold the keys of a sensitive map.
+            let why = if variable.sensitive || given.deep_marks().is_sensitive() {
+                error.message.clone()
+            } else {
+                error.to_string()
+            };
+            refuse(format!("It does not fit the type declared at {declared}: {why}."))
+        })?;
+        if variable.nullable || !value.is_null() {
+            return Ok(value);
+        }
+        variable
+            .default
+            .clone()
+            .ok_or_else(|| refuse("The value is null, and the variable has nullable = false.".into()))
+    }
+
+    pub(super) fn output(&self, id: NodeId, output: &Output) -> Outcome {
+        self.checks.expect_one_in_each_frame(self, id);
+        self.in_each_frame(id, |place| {
+            self.conditions(id, &output.preconditions, Rule::Precondition, place, &InstanceKey::None)?;
+            let value = self.accept(self.output_value(output, place))?;
+            Ok(value.with_marks(marks(output.sensitive, output.ephemeral)))
+        })
+    }
+
+    fn output_value(&self, output: &Output, place: Place<'_>) -> Result<Value, Diagnostic> {
+        let name = &output.name;
+        let mut value = place.evaluate(&output.expr)?;
+        if let Some(constraint) = &output.constraint {
+            value = constraint.apply(&value).map_err(|error| {
+                let detail = format!("It does not fit the declared type: {error}.");
+                Diagnostic::error(format!("Invalid value for output \"{name}\""), detail).at(output.expr.span)
+            })?;
+        }
+        if self.phase == Phase::Inspect {
+            return Ok(value);
+        }
+        let is_root = place.module == ROOT;
+        if is_root && output.ephemeral && !self.engine.host.is_test {
+            let detail = "The root module's outputs are stored in the state, so they cannot be ephemeral.";
+            return Err(Diagnostic::error("Ephemeral output not allowed", detail).at(output.span));
+        }
+        if !output.ephemeral && value.deep_marks().is_ephemeral() {
+            let fix =
+                if is_root { "wrap the value in ephemeralasnull(...)" } else { "add ephemeral = true to the output" };
+            let detail = format!("The value of output \"{name}\" is ephemeral, and the output is not.");
+            return Err(Diagnostic::error("Ephemeral value not allowed", detail).at(output.expr.span).hint(fix));
+        }
+        // Validate cannot tell: a function of an unknown value may or may not keep its marks.
+        if is_root && !output.sensitive && self.phase != Phase::Validate && value.deep_marks().is_sensitive() {
+            let detail = format!("Output \"{name}\" holds a sensitive value, which would be shown.");
+            return Err(Diagnostic::error("Output refers to sensitive values", detail)
+                .at(output.span)
+                .hint("add sensitive = true to the output, or wrap what is no secret in nonsensitive(...)"));
+        }
+        Ok(value)
+    }
+}
+
+fn unset(variable: &Variable) -> Diagnostic {
+    let name = &variable.name;
+    Diagnostic::error(format!("No value for var.{name}"), "The variable has no default, and nothing sets it.")
+        .at(variable.span)
+        .hint(format!("pass -var='{name}=...', set it in terraform.tfvars, or export TF_VAR_{name}"))
+}
