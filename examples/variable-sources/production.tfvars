@@ -1,0 +1,2 @@
+size  = "from production.tfvars"
+owner = "from production.tfvars"

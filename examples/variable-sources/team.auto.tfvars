@@ -1,0 +1,1 @@
+owner = "from team.auto.tfvars"

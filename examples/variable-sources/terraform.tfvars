@@ -1,0 +1,2 @@
+size  = "from terraform.tfvars"
+owner = "from terraform.tfvars"
