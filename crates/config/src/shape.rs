@@ -88,14 +88,18 @@ impl Chain {
 
     /// Takes the leading module calls, with their keys.
     pub(crate) fn take_calls(&mut self) -> Vec<(Str, Option<Expr>)> {
-        let mut calls = Vec::new();
-        while let [Selector::Attribute(word), Selector::Attribute(name), ..] = &self.selectors[..]
+        let (mut calls, mut rest) = (Vec::new(), &self.selectors[..]);
+        while let [Selector::Attribute(word), Selector::Attribute(name), tail @ ..] = rest
             && word == "module"
         {
-            let name = name.clone();
-            self.selectors.drain(..2);
-            calls.push((name, self.take_key()));
+            let key;
+            (key, rest) = match tail {
+                [Selector::Index(key), tail @ ..] => (Some(key.clone()), tail),
+                _ => (None, tail),
+            };
+            calls.push((name.clone(), key));
         }
+        self.selectors = rest.to_vec();
         calls
     }
 

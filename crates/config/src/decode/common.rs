@@ -155,7 +155,7 @@ impl Decoder<'_> {
         let condition = content.get("condition")?.expr.clone();
         if oxisol_lang::free_traversals(&condition).is_empty() {
             let detail = "This condition refers to nothing, so its result is always the same.";
-            self.error(condition.span, format!("Invalid {} condition", block.kind), detail);
+            self.error(condition.span, format!("Invalid {} block", block.kind), detail);
             return None;
         }
         Some(Condition {

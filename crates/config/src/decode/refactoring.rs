@@ -131,7 +131,7 @@ impl Decoder<'_> {
             if let Some(keys) = keys.collect::<Option<Vec<_>>>().filter(|_| import.for_each.is_none())
                 && let Some(first) = seen.insert((to.block(), keys), import.span)
             {
-                self.duplicate(&format!("an import to {}", self.sources.text(to.span)), first, import.span);
+                self.duplicate(&format!("an import to {}", self.sources.text(to.span)), first, to.span);
             }
         }
     }

@@ -62,9 +62,9 @@ impl ProviderTable {
         let node = &config.modules[id];
         let (module, parent) = (&node.module, node.parent.map(|parent| &config.modules[parent]));
         let requirements = module.provider_requirements();
-        let entry = |name: Str, source: &ProviderSource, origin: Option<String>| {
+        let entry = |name: Str, source: &ProviderSource, origin: Option<String>, shows_version: bool| {
             let mut versions = VersionConstraints::default();
-            let written = requirements.get(source).into_iter().flatten();
+            let written = requirements.get(source).filter(|_| shows_version).into_iter().flatten();
             written.flat_map(|it| VersionConstraints::parse_for_provider(&it.text)).for_each(|it| versions.merge(&it));
             let json = ProviderJson {
                 name,
@@ -81,14 +81,13 @@ impl ProviderTable {
             for passed in &call.providers {
                 let Some(source) = module.source_of(&passed.child.local) else { continue };
                 let origin = self.origin_in(parent, &passed.parent.name, &source);
-                let mut entry = entry(passed.child.to_string().into(), &source, origin);
-                entry.json.version_constraint.clear();
+                let entry = entry(passed.child.to_string().into(), &source, origin, false);
                 self.0.insert(key(node, &passed.child), entry);
             }
         }
         for (name, block) in &module.provider_blocks {
             let source = &module.provider_sources[&name.local];
-            let mut entry = entry(name.local.clone(), source, None);
+            let mut entry = entry(name.local.clone(), source, None, true);
             entry.json.alias = name.alias.clone();
             if !block.is_empty() {
                 entry.json.expressions = expression::of_body(&block.body, &catalog.schema(source)?.provider().block);
@@ -98,14 +97,16 @@ impl ProviderTable {
         for (local, required) in &module.required_providers {
             for alias in &required.aliases {
                 let name = ProviderName { local: local.clone(), alias: Some(alias.clone()) };
-                self.0.entry(key(node, name)).or_insert_with(|| entry(local.clone(), &required.source, None));
+                self.0.entry(key(node, name)).or_insert_with(|| entry(local.clone(), &required.source, None, true));
             }
         }
         // Each provider is also listed under its own name, whatever the module calls it.
-        let required = module.required_providers.iter().map(|(local, required)| (local, &required.source));
-        for (name, source) in required.chain(requirements.keys().map(|source| (&source.name, source))) {
+        let required = module.required_providers.iter().map(|(local, required)| (local, &required.source, true));
+        for (name, source, is_declared) in
+            required.chain(requirements.keys().map(|source| (&source.name, source, false)))
+        {
             let origin = parent.and_then(|parent| self.origin_in(parent, name, source));
-            self.0.entry(key(node, name)).or_insert_with(|| entry(name.clone(), source, origin));
+            self.0.entry(key(node, name)).or_insert_with(|| entry(name.clone(), source, origin, is_declared));
         }
         Ok(())
     }

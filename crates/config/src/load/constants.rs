@@ -1,6 +1,6 @@
 //! Values that are needed before there is a plan: in module sources, the backend and encryption.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use oxisol_lang::{Runtime, Scope, evaluate};
@@ -34,8 +34,9 @@ pub struct StaticScope<'a> {
     pub(super) module: &'a Module,
     pub(super) directory: &'a Str,
     pub(super) caller: Option<(&'a StaticScope<'a>, &'a ModuleCall)>,
-    known: RefCell<HashMap<Subject, Result<Value, Diagnostic>>>,
-    pending: RefCell<Vec<Subject>>,
+    /// `None` while the value is being computed.
+    known: RefCell<HashMap<Subject, Option<Result<Value, Diagnostic>>>>,
+    chain: Cell<usize>,
 }
 
 impl RootModule {
@@ -51,7 +52,7 @@ impl<'a> StaticScope<'a> {
         directory: &'a Str,
         caller: Option<(&'a StaticScope<'a>, &'a ModuleCall)>,
     ) -> Self {
-        Self { context, module, directory, caller, known: RefCell::default(), pending: RefCell::default() }
+        Self { context, module, directory, caller, known: RefCell::default(), chain: Cell::new(0) }
     }
 
     fn root(&self) -> &Self {
@@ -66,20 +67,20 @@ impl<'a> StaticScope<'a> {
     ) -> Result<Value, Diagnostic> {
         let subject = &reference.subject;
         if let Some(known) = self.known.borrow().get(subject) {
-            return known.clone();
+            let cycle = || Diagnostic::error("Cycle", format!("The value of {subject} depends on itself."));
+            return known.clone().unwrap_or_else(|| Err(cycle().at(reference.span)));
         }
-        let pending = &self.root().pending;
-        if pending.borrow().len() >= LONGEST_CHAIN {
+        let chain = &self.root().chain;
+        if chain.get() >= LONGEST_CHAIN {
             let detail =
                 format!("{subject} ends a chain of over {LONGEST_CHAIN} values that are needed before the plan.");
             return Err(Diagnostic::error("Too many nested references", detail).at(reference.span));
         }
-        let cycle = Diagnostic::error("Cycle", format!("The value of {subject} depends on itself.")).at(reference.span);
-        self.known.borrow_mut().insert(subject.clone(), Err(cycle));
-        pending.borrow_mut().push(subject.clone());
+        self.known.borrow_mut().insert(subject.clone(), None);
+        chain.set(chain.get() + 1);
         let result = compute();
-        pending.borrow_mut().pop();
-        self.known.borrow_mut().insert(subject.clone(), result.clone());
+        chain.set(chain.get() - 1);
+        self.known.borrow_mut().insert(subject.clone(), Some(result.clone()));
         result
     }
 
