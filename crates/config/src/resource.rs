@@ -58,8 +58,6 @@ impl Repetition {
 pub struct Lifecycle {
     pub create_before_destroy: Option<bool>,
     pub prevent_destroy: bool,
-    /// OpenTofu's `destroy`: where it is false, the object is forgotten instead of destroyed.
-    pub destroy: Option<bool>,
     pub ignore_changes: IgnoreChanges,
     pub replace_triggered_by: Vec<ReplaceTrigger>,
     pub preconditions: Vec<Condition>,

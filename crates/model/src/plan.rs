@@ -62,13 +62,11 @@ pub enum Action {
     CreateThenDelete,
     Delete,
     Forget,
-    /// A replacement whose old object is only forgotten.
-    CreateThenForget,
 }
 
 impl Action {
     pub fn is_replace(self) -> bool {
-        matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete | Self::CreateThenForget)
+        matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete)
     }
 
     pub fn creates(self) -> bool {

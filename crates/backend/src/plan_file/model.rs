@@ -37,7 +37,7 @@ wire_struct!(ResourceChange {
     import
 });
 wire_enum!(Action {
-    0 NoOp, 1 Create, 2 Read, 3 Update, 4 DeleteThenCreate, 5 CreateThenDelete, 6 Delete, 7 Forget, 8 CreateThenForget,
+    0 NoOp, 1 Create, 2 Read, 3 Update, 4 DeleteThenCreate, 5 CreateThenDelete, 6 Delete, 7 Forget,
 });
 wire_enum!(Reason {
     0 ReplaceBecauseTainted, 1 ReplaceBecauseCannotUpdate, 2 ReplaceByRequest, 3 ReplaceByTriggers,

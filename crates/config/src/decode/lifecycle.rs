@@ -46,7 +46,7 @@ impl Decoder<'_> {
     fn lifecycle_content(&mut self, block: &Block, mode: Mode) -> Content {
         let managed = schema!(
             any_mode()
-                .optional(["create_before_destroy", "prevent_destroy", "destroy"])
+                .optional(["create_before_destroy", "prevent_destroy"])
                 .optional(["ignore_changes", "replace_triggered_by"])
                 .block("action_trigger", [])
         );
@@ -57,7 +57,6 @@ impl Decoder<'_> {
         lifecycle.create_before_destroy =
             self.flag(content, "create_before_destroy").or(lifecycle.create_before_destroy);
         lifecycle.prevent_destroy = self.flag(content, "prevent_destroy").unwrap_or(lifecycle.prevent_destroy);
-        lifecycle.destroy = self.flag(content, "destroy").or(lifecycle.destroy);
         // An override can neither empty the list nor take back `all`.
         match (self.ignore_changes(content), &lifecycle.ignore_changes) {
             (_, IgnoreChanges::All) => {}

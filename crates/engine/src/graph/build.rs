@@ -27,15 +27,11 @@ impl<'c> Graph<'c> {
             order: Vec::new(),
             upstream: OnceCell::new(),
         };
-        let mut imports: HashMap<BlockAddress, Vec<(ModuleId, &Import)>> = HashMap::default();
-        for (id, node) in config.modules.iter().enumerate() {
-            for import in &node.module.imports {
-                let BlockAddress { module, resource } = import.to.block();
-                imports
-                    .entry(BlockAddress { module: node.path.join(&module), resource })
-                    .or_default()
-                    .push((id, import));
-            }
+        let mut imports: HashMap<BlockAddress, Vec<&Import>> = HashMap::default();
+        for import in &config.root().module.imports {
+            imports.entry(import.to.block()).or_default().push(import);
+        }
+        for id in 0..config.modules.len() {
             graph.declare_module(id, catalog, &mut imports, diagnostics);
         }
         for id in graph.nodes.node_indices() {
@@ -59,7 +55,7 @@ impl<'c> Graph<'c> {
         &mut self,
         module: ModuleId,
         catalog: &dyn ProviderCatalog,
-        imports: &mut HashMap<BlockAddress, Vec<(ModuleId, &'c Import)>>,
+        imports: &mut HashMap<BlockAddress, Vec<&'c Import>>,
         diagnostics: &mut Diagnostics,
     ) {
         let config = self.config;

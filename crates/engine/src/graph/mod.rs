@@ -68,8 +68,7 @@ pub(crate) struct Block<'c> {
     pub body: BoundBody,
     pub provider_meta: Option<Value>,
     pub provisioners: Vec<BoundProvisioner<'c>>,
-    /// Each with the module that declares it.
-    pub imports: Vec<(ModuleId, &'c Import)>,
+    pub imports: Vec<&'c Import>,
     /// What `depends_on` names.
     pub depends_on: Vec<NodeId>,
     /// Declared, or inherited from a dependent.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oxisol_config::{Condition, ImportBy, ModuleId, Reference, Repetition, Selector, Subject};
+use oxisol_config::{Condition, ImportBy, ModuleId, ROOT, Reference, Repetition, Selector, Subject};
 use oxisol_lang::{Usage, free_traversals};
 use oxisol_model::{BlockSchema, InstanceKey, Mode, Nesting, ResourceName};
 use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span, StepKind, Traversal};
@@ -118,11 +118,11 @@ impl<'c> Linker<'_, 'c> {
             self.exprs(keys.chain(&trigger.instance.key), inside);
             self.named_block(&trigger.instance.name, trigger.instance.span, module);
         }
-        for (declaring, import) in &block.imports {
-            self.exprs(&import.for_each, Place::plain(*declaring));
+        for import in &block.imports {
+            self.exprs(&import.for_each, Place::plain(ROOT));
             let repetition = import.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
             let (ImportBy::Id(key) | ImportBy::Identity(key)) = &import.key;
-            self.exprs(import.to.keys().chain([key]), Place { repetition: &repetition, ..Place::plain(*declaring) });
+            self.exprs(import.to.keys().chain([key]), Place { repetition: &repetition, ..Place::plain(ROOT) });
         }
         self.depends_on(&resource.depends_on, module);
     }

@@ -1,7 +1,7 @@
 //! `import` blocks: which instances they name, and fetching those objects.
 
 use foldhash::HashMap;
-use oxisol_config::{Import, ImportBy, ModuleId};
+use oxisol_config::{Import, ImportBy, ROOT};
 use oxisol_model::{ImportKey, InstanceAddress, InstanceKey, Operation, PlanMode, Provider, ResourceAddress, Schema};
 use oxisol_syntax::{Diagnostic, Expr};
 use oxisol_value::{Type, Value, View, convert};
@@ -22,8 +22,8 @@ impl Planner<'_> {
     ) -> Outcome<HashMap<InstanceAddress, ImportKey>> {
         let mut keys = HashMap::default();
         let frames = self.walk.frames(self.walk.graph.nodes[id].module);
-        for (module, import) in block.imports.iter().filter(|_| self.mode == PlanMode::Normal) {
-            for (address, key) in self.walk.accept(self.expand_import(*module, import, &block.schema))? {
+        for import in block.imports.iter().filter(|_| self.mode == PlanMode::Normal) {
+            for (address, key) in self.walk.accept(self.expand_import(import, &block.schema))? {
                 let frame = frames.and_then(|frames| frames.position(&address.resource.module));
                 if frame.and_then(|frame| expansions[frame].position(&address.key)).is_none() {
                     let detail = format!("The configuration has no instance {address}.");
@@ -42,37 +42,24 @@ impl Planner<'_> {
 
     pub(super) fn expand_import(
         &self,
-        module: ModuleId,
         import: &Import,
         schema: &Schema,
     ) -> Result<Vec<(InstanceAddress, ImportKey)>, Diagnostic> {
-        let mut found = Vec::new();
-        for place in self.walk.places(module) {
-            let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, place))?;
-            for each in &elements {
-                let place = place.with_each(each);
-                found.push((target(import, place)?, key(import, place, schema)?));
-            }
-        }
-        Ok(found)
+        let root = Place::new(self.walk, ROOT, 0);
+        let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, root))?;
+        let places = elements.iter().map(|each| root.with_each(each));
+        places.map(|place| Ok((target(import, place)?, key(import, place, schema)?))).collect()
     }
 
     /// The imports whose targets have no `resource` block.
     pub(super) async fn undeclared_imports(&self) {
-        let (graph, config) = (self.walk.graph, self.walk.engine.config);
-        for (module, node) in config.modules.iter().enumerate() {
-            for import in &node.module.imports {
-                let mut target = import.to.block();
-                target.module = node.path.join(&target.module);
-                let is_selected =
-                    self.options.targets.is_empty() || self.options.targets.iter().any(|it| it.touches_block(&target));
-                if graph.find_block(&target).is_some() || !is_selected {
-                    continue;
-                }
-                let _ = module;
-                let detail = format!("No resource block declares {target}.");
+        let targets = &self.options.targets;
+        for import in &self.walk.engine.config.root().module.imports {
+            let target = import.to.block();
+            let is_selected = targets.is_empty() || targets.iter().any(|it| it.touches_block(&target));
+            if is_selected && self.walk.graph.find_block(&target).is_none() {
                 self.walk.report(
-                    Diagnostic::error("Import target is not declared", detail)
+                    Diagnostic::error("Import target is not declared", format!("No resource block declares {target}."))
                         .at(import.to.span)
                         .hint("write the block, or have it written: oxisol plan -generate-config-out=generated.tf"),
                 );

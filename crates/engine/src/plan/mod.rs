@@ -167,6 +167,7 @@ impl<'p> Planner<'p> {
             invocations: RefCell::default(),
         };
         planner.selection.require(graph, planner.providers_of_undeclared_blocks());
+        walk.report(orphans::check_removed_are_gone(walk.engine.config));
         planner.walk_graph().await;
         if !walk.has_errors() {
             match plan.mode {

@@ -5,7 +5,7 @@ use oxisol_model::{
     Action, BlockAddress, DeposedKey, Dialect, InstanceAddress, InstanceKey, InstanceState, Mode, PlanMode, Provider,
     Reason, ResourceChange, ResourceState, ResourceType, Storable, StoredObject,
 };
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
 use super::{Owner, Planner};
@@ -38,6 +38,25 @@ pub(crate) fn removed_block<'c>(config: &'c Config, block: &BlockAddress) -> Opt
     let nearest =
         covering.max_by_key(|(depth, _, removed)| (removed.resource.is_some(), depth + removed.module.0.len()));
     nearest.map(|(_, id, removed)| (id, removed))
+}
+
+/// An error for each `removed` block whose subject is still there.
+pub(super) fn check_removed_are_gone(config: &Config) -> Diagnostics {
+    let blocks =
+        config.modules.iter().enumerate().flat_map(|(id, node)| node.module.removed.iter().map(move |it| (id, it)));
+    let still_declared = blocks.filter(|(id, removed)| {
+        let module = config.descend(*id, removed.module.0.iter()).map(|id| &config.modules[id].module);
+        module.is_some_and(|module| removed.resource.as_ref().is_none_or(|name| module.resources.contains_key(name)))
+    });
+    let refuse = |(_, removed): (_, &Removed)| {
+        Diagnostic::error(
+            "Removed object is still declared",
+            "A removed block takes the place of the block that it names.",
+        )
+        .at(removed.span)
+        .hint("delete one of the two blocks")
+    };
+    still_declared.map(refuse).collect()
 }
 
 impl<'p> Planner<'p> {
@@ -186,12 +205,9 @@ impl<'p> Planner<'p> {
             private: live.private.clone(),
             ..self.no_change(subject.address, owner, live)
         };
-        let destroy = match subject.block {
-            Some(block) => block.config.lifecycle.destroy,
-            None => removed_block(config, &subject.address.resource.block())
-                .map(|(_, removed)| removed.destroy.unwrap_or(config.dialect == Dialect::Terraform)),
-        };
-        if destroy == Some(false) {
+        let removed =
+            subject.block.is_none().then(|| removed_block(config, &subject.address.resource.block())).flatten();
+        if removed.is_some_and(|(_, removed)| !removed.destroy.unwrap_or(config.dialect == Dialect::Terraform)) {
             let detail = "It will no longer be managed, but is not destroyed. To manage it again, import it.";
             self.walk.report(Diagnostic::warning("An object will be forgotten", detail).address(subject.address));
             return Ok(ResourceChange { action: Action::Forget, ..change });

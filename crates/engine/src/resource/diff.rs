@@ -62,11 +62,7 @@ impl Instance<'_> {
     }
 
     fn replacement(&self) -> Action {
-        match (self.block.config.lifecycle.destroy, self.block.create_before_destroy) {
-            (Some(false), _) => Action::CreateThenForget,
-            (_, true) => Action::CreateThenDelete,
-            (_, false) => Action::DeleteThenCreate,
-        }
+        if self.block.create_before_destroy { Action::CreateThenDelete } else { Action::DeleteThenCreate }
     }
 
     /// Plans an object from nothing, so with no change ignored.

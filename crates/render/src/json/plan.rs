@@ -137,7 +137,6 @@ impl Json {
             Action::CreateThenDelete => &["create", "delete"],
             Action::Delete => &["delete"],
             Action::Forget => &["forget"],
-            Action::CreateThenForget => &["create", "forget"],
         };
         self.key("actions").array(names, |json, name| json.string(name));
     }

@@ -12,7 +12,6 @@ impl Text {
             (Action::Delete, "destroy"),
             (Action::DeleteThenCreate, "destroy and then create replacement"),
             (Action::CreateThenDelete, "create replacement and then destroy"),
-            (Action::CreateThenForget, "create replacement and then forget"),
             (Action::Read, "read (data resources)"),
         ];
         for (index, (action, meaning)) in meanings.into_iter().filter(|(action, _)| occurs(*action)).enumerate() {
@@ -34,7 +33,6 @@ impl Text {
             Action::DeleteThenCreate => "-/+ ",
             Action::CreateThenDelete => "+/- ",
             Action::Forget => " . ",
-            Action::CreateThenForget => "+/. ",
         };
         for index in 0..symbol.len() {
             match &symbol[index..=index] {
@@ -97,9 +95,6 @@ impl Text {
                 (" will be removed from Oxisol state, but ", "will not be destroyed", "")
             }
             (Action::Forget, _) => (" will no longer be managed by Oxisol, but ", "will not be destroyed", ""),
-            (Action::CreateThenForget, _) => {
-                (" must be ", "replaced", ", but the existing object will not be destroyed")
-            }
             (_, Some(Reason::ReplaceBecauseTainted)) => (" is tainted, so must be ", "replaced", ""),
             (_, Some(Reason::ReplaceByRequest)) => (" will be ", "replaced", ", as requested"),
             (_, Some(Reason::ReplaceByTriggers)) => {
@@ -135,7 +130,7 @@ impl Text {
 fn reason(change: &ResourceChange) -> Option<String> {
     let (address, key) = (&change.address, &change.address.key);
     Some(match (change.action, change.reason) {
-        (Action::Forget | Action::CreateThenForget, _) => "destroy = false is set in the configuration".into(),
+        (Action::Forget, _) => "destroy = false is set in the configuration".into(),
         (Action::Read, Some(Reason::ReadBecauseConfigUnknown)) => "config refers to values not yet known".into(),
         (Action::Read, Some(Reason::ReadBecauseDependencyPending)) => {
             "depends on a resource or a module with changes pending".into()
