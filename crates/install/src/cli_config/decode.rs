@@ -1,0 +1,154 @@
+//! From one file's items to settings. Where two files set the same thing, the first wins.
+
+use std::path::PathBuf;
+
+use oxisol_model::ProviderSource;
+use oxisol_syntax::{Diagnostic, Source};
+
+use super::syntax::{self, Item, Node};
+use super::{CliConfig, Environment, Method, MethodKind, Pattern, Secret, host_key};
+use crate::Result;
+
+const METHODS: [&str; 4] = ["direct", "filesystem_mirror", "network_mirror", "dev_overrides"];
+
+pub(super) struct Decoder<'a> {
+    pub(super) source: &'a Source,
+    pub(super) environment: Environment<'a>,
+}
+
+impl Decoder<'_> {
+    /// Other settings belong to other programs, and are passed over.
+    pub(super) fn decode(&self, config: &mut CliConfig) -> Result<()> {
+        for item in &syntax::parse(self.source)? {
+            match item.name.as_str() {
+                "plugin_cache_dir" if config.plugin_cache.is_none() => {
+                    let path = self.expand(self.text(item)?);
+                    config.plugin_cache = (!path.is_empty()).then(|| path.into());
+                }
+                "plugin_cache_may_break_dependency_lock_file" => {
+                    config.trusts_plugin_cache |= self.text(item)? == "true"
+                }
+                "provider_installation" => self.installation(item, config)?,
+                "credentials" => {
+                    for host in self.items(item)? {
+                        if let Some(token) = self.member(host, "token")? {
+                            config.tokens.entry(host_key(&host.name)).or_insert(Secret(self.text(token)?.into()));
+                        }
+                    }
+                }
+                "credentials_helper" => {
+                    for helper in self.items(item)? {
+                        if config.helper.replace((helper.name.clone(), self.texts(helper, "args")?)).is_some() {
+                            return Err(self.error(helper, "There may be only one credentials_helper."));
+                        }
+                    }
+                }
+                "host" => {
+                    for host in self.items(item)? {
+                        let services = config.services.entry(host_key(&host.name)).or_default();
+                        let given = self.member(host, "services")?.map(|it| self.items(it)).transpose()?;
+                        for service in given.into_iter().flatten() {
+                            if let Node::Text(url) = &service.node {
+                                services.entry(service.name.clone()).or_insert_with(|| url.clone());
+                            }
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn installation(&self, block: &Item, config: &mut CliConfig) -> Result<()> {
+        if config.methods.is_some() {
+            return Err(self.error(block, "There may be only one provider_installation block."));
+        }
+        let mut methods = Vec::new();
+        for item in self.items(block)? {
+            for members in self.objects(item)? {
+                let required = |name: &str| {
+                    let missing = || self.error(item, &format!("{} needs a {name}.", item.name));
+                    self.text(members.iter().find(|member| member.name == name).ok_or_else(missing)?)
+                };
+                let kind = match item.name.as_str() {
+                    "direct" => MethodKind::Direct,
+                    "filesystem_mirror" => MethodKind::Folder(required("path")?.into()),
+                    "network_mirror" => MethodKind::Network(Secret(required("url")?.into())),
+                    "oci_mirror" => MethodKind::Unsupported("oci_mirror"),
+                    "dev_overrides" => {
+                        for member in members {
+                            let source = ProviderSource::parse(&member.name);
+                            let source = source.map_err(|why| self.error(member, &format!("{why}.")))?;
+                            config.dev_overrides.insert(source, PathBuf::from(self.text(member)?));
+                        }
+                        continue;
+                    }
+                    other => {
+                        let error = self.error(item, &format!("{other:?} is not a way to install providers."));
+                        return Err(error.suggest(other, METHODS));
+                    }
+                };
+                let patterns = |name: &str| -> Result<Vec<Pattern>> {
+                    let Some(list) = members.iter().find(|member| member.name == name) else { return Ok(Vec::new()) };
+                    let parse = |text: String| {
+                        let why =
+                            format!("{text:?} is not a pattern such as \"example.com/*/*\" or \"hashicorp/aws\".");
+                        Pattern::parse(&text).ok_or_else(|| self.error(list, &why))
+                    };
+                    self.list(list)?.into_iter().map(parse).collect()
+                };
+                methods.push(Method { kind, include: patterns("include")?, exclude: patterns("exclude")? });
+            }
+        }
+        config.methods = Some(methods);
+        Ok(())
+    }
+
+    /// Replaces `$NAME` and `${NAME}`.
+    fn expand(&self, text: &str) -> String {
+        let mut parts = text.split('$');
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.fold(start, |expanded, part| {
+            let end = part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len());
+            let (name, rest) = part.strip_prefix('{').and_then(|it| it.split_once('}')).unwrap_or(part.split_at(end));
+            expanded + &(self.environment)(name).unwrap_or_default() + rest
+        })
+    }
+
+    fn error(&self, item: &Item, detail: &str) -> Diagnostic {
+        syntax::invalid(self.source, item.span.start, detail)
+    }
+
+    fn text<'a>(&self, item: &'a Item) -> Result<&'a str> {
+        match &item.node {
+            Node::Text(text) => Ok(text),
+            _ => Err(self.error(item, &format!("{} must be a string.", item.name))),
+        }
+    }
+
+    fn list(&self, item: &Item) -> Result<Vec<String>> {
+        let text = |node: &Node| if let Node::Text(text) = node { Some(text.clone()) } else { None };
+        let texts = if let Node::List(nodes) = &item.node { nodes.iter().map(text).collect() } else { None };
+        texts.ok_or_else(|| self.error(item, &format!("{} must be a list of strings.", item.name)))
+    }
+
+    fn texts(&self, block: &Item, name: &str) -> Result<Vec<String>> {
+        self.member(block, name)?.map_or(Ok(Vec::new()), |member| self.list(member))
+    }
+
+    /// JSON writes a repeated block as a list.
+    fn objects<'a>(&self, item: &'a Item) -> Result<Vec<&'a [Item]>> {
+        let nodes = if let Node::List(nodes) = &item.node { nodes } else { std::slice::from_ref(&item.node) };
+        let objects = nodes.iter().map(|node| if let Node::Object(items) = node { Some(&items[..]) } else { None });
+        objects.collect::<Option<_>>().ok_or_else(|| self.error(item, &format!("{} must be a block.", item.name)))
+    }
+
+    fn items<'a>(&self, item: &'a Item) -> Result<Vec<&'a Item>> {
+        Ok(self.objects(item)?.into_iter().flatten().collect())
+    }
+
+    fn member<'a>(&self, block: &'a Item, name: &str) -> Result<Option<&'a Item>> {
+        Ok(self.items(block)?.into_iter().find(|member| member.name == name))
+    }
+}

@@ -1,0 +1,91 @@
+//! Small steps on the file system.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use oxisol_syntax::Diagnostic;
+use tempfile::TempDir;
+
+pub(crate) fn failure<'a>(summary: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Diagnostic + 'a {
+    move |error| Diagnostic::error(summary, format!("{}: {error}.", path.display()))
+}
+
+/// `None` where the path leads nowhere.
+pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// The sorted names in a folder, which need not exist.
+pub(crate) fn names(folder: &Path) -> io::Result<Vec<String>> {
+    let entries = optional(fs::read_dir(folder))?.into_iter().flatten();
+    let mut names =
+        entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect::<io::Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names)
+}
+
+/// Everything but folders under `root`, relative to it. Links are listed, not followed.
+pub(crate) fn walk(root: &Path) -> io::Result<Vec<PathBuf>> {
+    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(root.join(&folder))? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() { &mut pending } else { &mut found }.push(folder.join(entry.file_name()));
+        }
+    }
+    found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(found)
+}
+
+pub(crate) fn create_parent(path: &Path) -> io::Result<&Path> {
+    let parent = path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    fs::create_dir_all(parent).map(|()| parent)
+}
+
+/// Writes a file in one step. A link to the file stays a link.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = &optional(path.canonicalize())?.unwrap_or_else(|| path.into());
+    let permissions = optional(fs::metadata(path))?.map_or(Permissions::from_mode(0o644), |old| old.permissions());
+    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(create_parent(path)?)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// A place to prepare something, which then takes the place of `target` by a rename.
+pub(crate) struct Staging {
+    _folder: TempDir,
+    /// Does not exist at first.
+    pub(crate) path: PathBuf,
+}
+
+impl Staging {
+    pub(crate) fn beside(target: &Path) -> io::Result<Self> {
+        let folder = tempfile::tempdir_in(create_parent(target)?)?;
+        Ok(Self { path: folder.path().join("new"), _folder: folder })
+    }
+
+    pub(crate) fn publish(self, target: &Path) -> io::Result<()> {
+        // A link replaces a link in one step. Anything else must first be moved away.
+        if fs::rename(&self.path, target).is_err() {
+            optional(fs::rename(target, self.path.with_file_name("old")))?;
+            fs::rename(&self.path, target)?;
+        }
+        Ok(())
+    }
+}
+
+/// Makes `target` a symbolic link to `original`.
+pub(crate) fn link(original: &Path, target: &Path) -> io::Result<()> {
+    // With `-plugin-dir=.terraform/providers`, the two are one.
+    if optional(target.canonicalize())? == Some(original.canonicalize()?) {
+        return Ok(());
+    }
+    let staging = Staging::beside(target)?;
+    symlink(std::path::absolute(original)?, &staging.path)?;
+    staging.publish(target)
+}

@@ -1,0 +1,23 @@
+//! Installs providers and modules, and finds them again for the other commands.
+//!
+//! Invariants:
+//! - The lock file, `.terraform/providers` and `.terraform/modules` are as Terraform and OpenTofu write them.
+//! - No provider is installed or handed out unless it matches the lock file.
+//! - Whatever is installed appears whole, by a rename, so an interrupted or concurrent `init` leaves nothing half done.
+//! - Finding what is installed reaches no network.
+
+mod cache;
+mod checksum;
+mod cli_config;
+mod files;
+mod lock_file;
+mod modules;
+mod providers;
+
+pub use cache::Cache;
+pub use cli_config::CliConfig;
+pub use lock_file::{LOCK_FILE, LockFile, Locked};
+pub use modules::{InstalledModules, ModuleInstaller, RunModules};
+pub use providers::{InstalledProviders, Package, Platform, ProviderInstaller, Requirements};
+
+type Result<T, E = oxisol_syntax::Diagnostic> = std::result::Result<T, E>;

@@ -1,0 +1,10 @@
+//! Modules: their sources, and what is installed in `.terraform/modules`.
+
+mod installer;
+mod manifest;
+mod run_modules;
+mod source;
+
+pub use installer::ModuleInstaller;
+pub use manifest::InstalledModules;
+pub use run_modules::RunModules;

@@ -1,0 +1,88 @@
+//! The providers that `init` installed, for the commands that run them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use oxisol_model::ProviderSource;
+use oxisol_syntax::{Diagnostic, Diagnostics};
+
+use super::{Platform, Release, Requirements};
+use crate::files::{self, failure, optional};
+use crate::{Cache, CliConfig, LockFile, Locked, Result, checksum};
+
+#[derive(Clone, Debug)]
+pub struct Package {
+    pub executable: PathBuf,
+    /// The verified `h1:` checksum. A development override has none.
+    pub hash: Option<String>,
+}
+
+/// A provider that cannot be used is an error only once [`InstalledProviders::check`] finds that it is needed.
+pub struct InstalledProviders<'a> {
+    lock: &'a LockFile,
+    config: &'a CliConfig,
+    packages: BTreeMap<ProviderSource, Result<Package>>,
+}
+
+impl<'a> InstalledProviders<'a> {
+    /// Verifies each provider in the lock file. `data_folder` is `.terraform`.
+    pub fn find(lock: &'a LockFile, data_folder: &Path, config: &'a CliConfig, cache: &Cache) -> Self {
+        let locked = lock.iter().filter(|locked| !config.is_overridden(&locked.source));
+        let locked = locked.map(|locked| (locked.source.clone(), verify(locked, data_folder, cache)));
+        let overridden = config.dev_overrides.iter().map(|(source, folder)| {
+            (source.clone(), executable(folder, source).map(|executable| Package { executable, hash: None }))
+        });
+        Self { lock, config, packages: locked.chain(overridden).collect() }
+    }
+
+    pub fn packages(&self) -> impl Iterator<Item = (&ProviderSource, &Package)> {
+        self.packages.iter().filter_map(|(source, package)| Some((source, package.as_ref().ok()?)))
+    }
+
+    /// Says what keeps the required providers from running.
+    pub fn check(&self, requirements: &Requirements) -> Diagnostics {
+        let (mut diagnostics, mut unlocked) = (Diagnostics::new(), Vec::new());
+        for (source, requirement) in &requirements.0 {
+            let fits = match self.lock.get(source) {
+                _ if self.config.is_overridden(source) => Ok(()),
+                Some(locked) => requirement.check_locked(source, &locked.version),
+                None => {
+                    unlocked.push((source.short(), requirement.span));
+                    continue;
+                }
+            };
+            diagnostics.extend(fits.err().or_else(|| self.packages.get(source)?.clone().err()));
+        }
+        if let Some((_, span)) = unlocked.first() {
+            let names: Vec<_> = unlocked.iter().map(|(name, _)| name.as_str()).collect();
+            let detail = format!("The lock file has no version of {}.", names.join(", "));
+            diagnostics.push(Diagnostic::error("Provider not installed", detail).at(*span).hint("run `oxisol init`"));
+        }
+        diagnostics
+    }
+}
+
+pub(super) fn verify(locked: &Locked, data_folder: &Path, cache: &Cache) -> Result<Package> {
+    let release = Release { source: &locked.source, version: &locked.version, platform: &Platform::current() };
+    let folder = release.folder(&data_folder.join("providers"));
+    let needs_init = |summary, detail| Diagnostic::error(summary, detail).hint("run `oxisol init`");
+    let hash = optional(checksum::of_folder(&folder, cache)).map_err(failure("Cannot read the provider", &folder))?;
+    let hash = hash.ok_or_else(|| {
+        needs_init("Provider not installed", format!("{release} is not in {}.", data_folder.display()))
+    })?;
+    if !locked.hashes.is_empty() && !locked.hashes.contains(&hash) {
+        let detail = format!("{release}, in {}, matches no checksum in the lock file.", folder.display());
+        return Err(needs_init("The installed provider is not the locked one", detail));
+    }
+    Ok(Package { executable: executable(&folder, &locked.source)?, hash: Some(hash) })
+}
+
+pub(super) fn executable(folder: &Path, source: &ProviderSource) -> Result<PathBuf> {
+    let prefix = format!("terraform-provider-{}", source.name);
+    let names = files::names(folder).map_err(failure("Cannot read the provider", folder))?;
+    let fits =
+        |name: &&String| name.strip_prefix(&prefix).is_some_and(|it| it.is_empty() || it.starts_with(['_', '.']));
+    names.iter().filter(fits).map(|name| folder.join(name)).find(|path| path.is_file()).ok_or_else(|| {
+        Diagnostic::error("Invalid provider package", format!("{} has no program named {prefix}.", folder.display()))
+    })
+}

@@ -1,0 +1,75 @@
+//! Providers: what is needed, where it comes from, and what is installed.
+
+mod folder_mirror;
+mod installed;
+mod installer;
+mod origins;
+mod requirements;
+
+use std::env::consts;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use oxisol_model::{ProviderSource, Version};
+
+pub use installed::{InstalledProviders, Package};
+pub use installer::ProviderInstaller;
+pub use requirements::Requirements;
+
+/// A system and a processor, as Go names them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Platform {
+    os: String,
+    arch: String,
+}
+
+impl Platform {
+    pub fn current() -> Self {
+        let arch = match consts::ARCH {
+            "x86_64" => "amd64",
+            "aarch64" => "arm64",
+            "x86" => "386",
+            other => other,
+        };
+        Self { os: if consts::OS == "macos" { "darwin" } else { consts::OS }.into(), arch: arch.into() }
+    }
+}
+
+impl FromStr for Platform {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_word = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric());
+        let parts = text.split_once('_').filter(|(os, arch)| is_word(os) && is_word(arch));
+        let (os, arch) = parts.ok_or("a platform is a system and a processor, such as linux_amd64")?;
+        Ok(Self { os: os.into(), arch: arch.into() })
+    }
+}
+
+impl fmt::Display for Platform {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}_{}", self.os, self.arch)
+    }
+}
+
+/// One version of a provider, for one platform.
+#[derive(Clone, Copy)]
+struct Release<'a> {
+    source: &'a ProviderSource,
+    version: &'a Version,
+    platform: &'a Platform,
+}
+
+impl Release<'_> {
+    /// Its place in `.terraform/providers`, in a plugin cache or in an unpacked mirror.
+    fn folder(&self, root: &Path) -> PathBuf {
+        root.join(format!("{}/{}/{}", self.source, self.version, self.platform))
+    }
+}
+
+impl fmt::Display for Release<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {}", self.source.short(), self.version)
+    }
+}
