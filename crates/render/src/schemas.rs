@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use oxisol_model::{BlockSchema, Nesting, ProviderCatalog, ProviderSource, ResourceName, Schema, StoredObject};
+use oxisol_model::{
+    BlockSchema, Nesting, ProviderCatalog, ProviderSource, ResourceChange, ResourceName, Schema, StoredObject,
+};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Marks, Value};
 
@@ -41,6 +43,11 @@ pub(crate) fn decode(object: &StoredObject, schema: &Schema, name: &ResourceName
 pub(crate) fn unreadable(name: &ResourceName, reason: &str) -> Diagnostic {
     Diagnostic::error("Cannot show a stored object", format!("{name} does not fit its provider's schema: {reason}."))
         .hint("run `oxisol apply -refresh-only` to bring the state up to the installed provider")
+}
+
+/// A change's values with the schema's marks too, which the new object of a replacement is planned without.
+pub(crate) fn marked_versions(change: &ResourceChange, schema: &Schema) -> [Value; 2] {
+    [&change.before, &change.after].map(|version| mark_sensitive(version, &schema.block))
 }
 
 fn mark_sensitive(value: &Value, block: &BlockSchema) -> Value {

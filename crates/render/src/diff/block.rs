@@ -6,7 +6,7 @@ use oxisol_value::{Type, Value};
 use super::align::align_sets;
 use super::pair::Pair;
 use super::value::{map, object, sequence, unless_absent};
-use super::{Blocks, Diff, Differ, Edit, SequenceKind, Shape};
+use super::{Blocks, Diff, Differ, Edit, Labelled, SequenceKind, Shape};
 use crate::secrets::is_copy;
 
 impl Differ<'_> {
@@ -18,51 +18,36 @@ impl Differ<'_> {
         }
         pair.keeps_empty_strings = pair.keeps_empty_strings || schema.members().iter().any(is_beyond_legacy_sdk);
         let mut attributes = self.attributes(&pair, schema);
-        let nested = schema.members().iter().filter(|member| member.is_block);
         let mut edit = pair.edit_with(attributes.iter().map(|(_, diff)| diff.edit));
-        let mut unknown = Vec::new();
-        let mut blocks = Vec::new();
-        for (member, nested) in nested.filter_map(|member| Some((member, member.nested.as_deref()?))) {
+        let mut groups = Vec::new();
+        for member in schema.members().iter().filter(|member| member.is_block) {
             let child = pair.nested_block(&member.name);
-            if child.is_null() && !child.is_unknown() {
-                continue;
+            if let Some(nested) = member.nested.as_deref().filter(|_| !child.is_null() || child.is_unknown()) {
+                let (blocks, group_edit) = self.blocks(&child, nested);
+                edit = edit.including(group_edit);
+                groups.push((member, child, blocks));
             }
-            let (group, group_edit) = self.blocks(&child, member, nested);
-            edit = edit.including(group_edit);
-            if child.is_unknown() {
-                unknown.push(blocks.len());
-            }
-            blocks.push(group);
         }
-        for index in unknown {
-            blocks[index]
-                .blocks
-                .insert(0, (None, Diff { edit, forces_replacement: false, shape: Shape::Unknown(None) }));
-        }
-        add_write_only(&mut attributes, &pair, schema, edit);
+        let blocks = groups.into_iter().map(|(member, child, blocks)| group(member, &child, blocks, edit)).collect();
+        add_write_only(&mut attributes, schema, edit, |_| pair.clone());
         pair.diff(edit, Shape::Block { attributes, blocks })
     }
 
-    fn blocks<'a>(&self, pair: &Pair<'a>, member: &'a Member, nested: &'a Nested) -> (Blocks<'a>, Edit) {
+    /// The blocks of one type, and what happens to them together.
+    fn blocks<'a>(&self, pair: &Pair<'a>, nested: &'a Nested) -> (Vec<Labelled<'a>>, Edit) {
         let block = |pair| self.block(pair, &nested.block);
-        let is_single = matches!(nested.nesting, Nesting::Single | Nesting::Group);
         let blocks: Vec<_> = match nested.nesting {
-            Nesting::Single | Nesting::Group => vec![(None, block(pair.clone()))],
+            Nesting::Single | Nesting::Group => {
+                let diff = block(pair.clone());
+                let edit = diff.edit;
+                return (vec![(None, diff)], edit);
+            }
             Nesting::List => positions(pair).map(|element| (None, block(element))).collect(),
             Nesting::Set => align_sets(pair).into_iter().map(|place| (None, block(pair.matched(place)))).collect(),
             Nesting::Map => pair.names().map(|label| (Some(label), block(pair.entry(label)))).collect(),
         };
-        let edits = blocks.iter().map(|(_, diff)| diff.edit);
-        let edit = if is_single { edits.last().unwrap_or(Edit::Keep) } else { pair.edit_with(edits) };
-        let (before, after) = (pair.before.is_sensitive, pair.after.is_sensitive);
-        let hide = |diff: Diff<'a>| match diff.edit {
-            Edit::Add if !after => diff,
-            Edit::Remove if !before => diff,
-            _ if is_single || !(before || after) => diff,
-            _ => diff.sensitive(before, after, true),
-        };
-        let blocks = blocks.into_iter().map(|(label, diff)| (label, hide(diff))).collect();
-        (Blocks { name: &member.name, forces_replacement: pair.forces_replacement(), blocks }, edit)
+        let edit = pair.edit_with(blocks.iter().map(|(_, diff)| diff.edit));
+        (blocks, edit)
     }
 
     fn attributes<'a>(&self, pair: &Pair<'a>, schema: &'a BlockSchema) -> Vec<(&'a str, Diff<'a>)> {
@@ -91,7 +76,7 @@ impl Differ<'_> {
             Nesting::Single | Nesting::Group => {
                 let mut attributes = self.attributes(&pair, schema);
                 let edit = pair.edit_with(attributes.iter().map(|(_, diff)| diff.edit));
-                add_write_only(&mut attributes, &pair, schema, edit);
+                add_write_only(&mut attributes, schema, edit, |name| pair.attribute(name));
                 object(&pair, attributes, true)
             }
             Nesting::List => sequence(&pair, positions(&pair).map(element), SequenceKind::Sparse),
@@ -115,15 +100,37 @@ fn positions<'a>(pair: &Pair<'a>) -> impl Iterator<Item = Pair<'a>> {
     (0..pair.before.elements().len().max(pair.after.elements().len())).map(|index| pair.position(index))
 }
 
-/// Their values are never known, so they come and go with their object and are otherwise unchanged.
-fn add_write_only<'a>(attributes: &mut Vec<(&'a str, Diff<'a>)>, pair: &Pair<'a>, schema: &'a BlockSchema, edit: Edit) {
+/// Applies to each block what is true of their whole collection: that it is unknown, or sensitive.
+fn group<'a>(member: &'a Member, pair: &Pair<'a>, blocks: Vec<Labelled<'a>>, parent: Edit) -> Blocks<'a> {
+    let (before, after) = (pair.before.is_sensitive, pair.after.is_sensitive);
+    let hide = |diff: Diff<'a>| match diff.edit {
+        Edit::Add if !after => diff,
+        Edit::Remove if !before => diff,
+        _ if !(before || after) || matches!(diff.shape, Shape::Sensitive(_)) => diff,
+        _ => diff.sensitive(before, after, true),
+    };
+    let unknown =
+        pair.is_unknown().then_some(Diff { edit: parent, forces_replacement: false, shape: Shape::Unknown(None) });
+    let blocks = unknown.map(|diff| (None, diff)).into_iter().chain(blocks).map(|(label, diff)| (label, hide(diff)));
+    Blocks { name: &member.name, forces_replacement: pair.forces_replacement(), blocks: blocks.collect() }
+}
+
+/// Their values are never known, so they come and go with their object and are otherwise unchanged. `source` gives the
+/// pair whose marks and forced replacement each one shows.
+fn add_write_only<'a>(
+    attributes: &mut Vec<(&'a str, Diff<'a>)>,
+    schema: &'a BlockSchema,
+    edit: Edit,
+    source: impl Fn(&str) -> Pair<'a>,
+) {
     if !schema.has_write_only() {
         return;
     }
     let edit = if edit == Edit::Change { Edit::Keep } else { edit };
     for member in schema.members().iter().filter(|member| member.write_only) {
-        let shape = Shape::WriteOnly { sensitive: pair.before.is_sensitive || pair.after.is_sensitive };
-        attributes.push((&member.name, Diff { edit, forces_replacement: false, shape }));
+        let pair = source(&member.name);
+        let sensitive = pair.before.is_sensitive || pair.after.is_sensitive;
+        attributes.push((&member.name, pair.diff(edit, Shape::WriteOnly { sensitive })));
     }
     attributes.sort_by_key(|(name, _)| *name);
 }

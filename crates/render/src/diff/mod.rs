@@ -90,12 +90,15 @@ enum SequenceKind {
     NestedSet,
 }
 
-/// The nested blocks of one type, each with its label if they form a map.
+/// The nested blocks of one type.
 struct Blocks<'a> {
     name: &'a str,
     forces_replacement: bool,
-    blocks: Vec<(Option<&'a str>, Diff<'a>)>,
+    blocks: Vec<Labelled<'a>>,
 }
+
+/// A nested block, with its label if it is one of a map.
+type Labelled<'a> = (Option<&'a str>, Diff<'a>);
 
 pub(crate) struct Differ<'s> {
     pub(crate) secrets: &'s Secrets,
@@ -117,7 +120,8 @@ impl Differ<'_> {
 
     /// `ty` may be dynamic.
     pub(crate) fn output<'a>(&self, ty: &'a Type, [before, after]: [&'a Value; 2], sensitive: bool) -> Diff<'a> {
-        let diff = self.typed(Pair::new(before, after, false), ty);
+        let pair = Pair::new(before, after, false);
+        let diff = if ty.is_dynamic() { self.untyped(pair) } else { self.typed(pair, ty) };
         if sensitive && !self.show_sensitive { diff.concealed() } else { diff }
     }
 }

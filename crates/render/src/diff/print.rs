@@ -115,8 +115,10 @@ impl Text {
                 }
             }
             Shape::Sensitive(_) => self.word(diff, diff.forces_replacement, "(sensitive value)", look),
-            Shape::WriteOnly { sensitive: false } => self.word(diff, false, "(write-only attribute)", look),
-            Shape::WriteOnly { sensitive: true } => self.word(diff, false, "(sensitive, write-only attribute)", look),
+            Shape::WriteOnly { sensitive } => {
+                let word = if *sensitive { "(sensitive, write-only attribute)" } else { "(write-only attribute)" };
+                self.word(diff, diff.forces_replacement, word, look);
+            }
             Shape::Object { attributes, is_nested } => {
                 self.brackets(diff, diff.forces_replacement, "{}", attributes.is_empty(), look, |this| {
                     this.attributes(attributes, look.deeper().omitting_null(!is_nested));
@@ -135,9 +137,9 @@ impl Text {
                     this.elements(elements, inner, *kind == SequenceKind::List);
                 });
             }
-            Shape::Block { attributes, blocks } if attributes.is_empty() && blocks.is_empty() => self.push("{}"),
             Shape::Block { attributes, blocks } => {
-                self.brackets(diff, diff.forces_replacement, "{}", false, look.omitting_null(true), |this| {
+                let is_empty = attributes.is_empty() && blocks.is_empty();
+                self.brackets(diff, diff.forces_replacement, "{}", is_empty, look.omitting_null(true), |this| {
                     this.attributes(attributes, look.deeper());
                     this.blocks(blocks, look.deeper(), !attributes.is_empty());
                 });
@@ -189,7 +191,11 @@ impl Text {
             self.paint(Color::Yellow, "Warning");
             writeln!(self, ": this {} {first}", if is_block { "block" } else { "attribute value" });
             self.spaces(look.indent * 4);
-            writeln!(self, "  # {second}{}", if edit == Edit::Keep { " The value is unchanged." } else { "" });
+            writeln!(
+                self,
+                "  # {second}{}",
+                if edit == Edit::Keep && !is_block { " The value is unchanged." } else { "" }
+            );
         }
         self.margin(look, diff.edit);
     }

@@ -73,7 +73,9 @@ impl Text {
             self.heredoc(edit, forces, scalar.lines().into_iter().map(|line| (Edit::Keep, line)), look);
         } else {
             self.literal(scalar.value);
-            self.null_suffix(edit, look);
+            if scalar.value.is_some() {
+                self.null_suffix(edit, look);
+            }
             self.replacement_note(forces, look);
         }
     }

@@ -50,7 +50,8 @@ impl Differ<'_> {
             return None;
         }
         Some(match before.value {
-            None => pair.diff(Edit::Add, Shape::Unknown(None)),
+            // Terraform takes an element that goes from null to unknown for unchanged.
+            None => pair.diff(if before.is_explicit { Edit::Keep } else { Edit::Add }, Shape::Unknown(None)),
             Some(_) => pair.diff(Edit::Change, Shape::Unknown(Some(Box::new(diff(pair.removal()))))),
         })
     }
@@ -95,7 +96,8 @@ impl Differ<'_> {
     }
 
     /// Nothing in here is said to force a replacement, as in Terraform.
-    pub(super) fn untyped<'a>(&self, pair: Pair<'a>) -> Diff<'a> {
+    pub(super) fn untyped<'a>(&self, mut pair: Pair<'a>) -> Diff<'a> {
+        pair.before.is_explicit &= !pair.is_unknown();
         let diff = self.opaque(&pair, false, |inner| self.untyped(inner)).unwrap_or_else(|| {
             let (before, after) = (Kind::of(pair.before.value), Kind::of(pair.after.value));
             if before == after || pair.after.is_absent() {

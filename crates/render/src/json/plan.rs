@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
+use itertools::Itertools;
 use oxisol_model::{
-    Action, ActionInvocation, ImportKey, OutputChange, Plan, ProviderCatalog, Reason, ResourceChange,
+    Action, ActionInvocation, ImportKey, OutputChange, Plan, ProviderCatalog, Reason, ResourceChange, Schema,
     TERRAFORM_VERSION, TriggerEvent,
 };
 
@@ -11,7 +12,7 @@ use super::Json;
 use crate::Error;
 use crate::modules::ModuleTree;
 use crate::plan::{is_listed, listed_drift};
-use crate::schemas::Schemas;
+use crate::schemas::{Schemas, marked_versions};
 
 /// `configuration` is the JSON of the field of that name.
 pub fn write_plan(
@@ -27,9 +28,10 @@ pub fn write_plan(
         json.key("terraform_version").string(TERRAFORM_VERSION);
         json.map("variables", &plan.variables, |json, value| json.object(|json| json.key("value").value(value)));
         json.key("planned_values").object(|json| json.planned_values(out, plan, &mut schemas))?;
-        let mut change = |json: &mut Json, change| {
-            json.object(|json| json.resource_change(change));
-            json.spill(out)
+        let mut change = |json: &mut Json, change: &ResourceChange| -> Result<(), Error> {
+            let schema = schemas.get(&change.provider.source, &change.address.resource.name)?;
+            json.object(|json| json.resource_change(change, &schema));
+            Ok(json.spill(out)?)
         };
         json.list("resource_drift", listed_drift(plan), &mut change)?;
         json.list("resource_changes", plan.changes.iter().filter(|change| is_listed(change)), &mut change)?;
@@ -67,7 +69,9 @@ impl Json {
         });
         let stays =
             |change: &&ResourceChange| is_listed(change) && change.action != Action::Delete && change.deposed.is_none();
-        let changes = plan.changes.iter().filter(stays).map(|change| (&change.address.resource.module, change));
+        // Only here does `[10]` come before `[2]`.
+        let changes = plan.changes.iter().filter(stays).sorted_by_cached_key(|change| change.address.to_string());
+        let changes = changes.map(|change| (&change.address.resource.module, change));
         self.key("root_module").module("", &ModuleTree::new(changes), &mut |json, change| {
             let schema = schemas.get(&change.provider.source, &change.address.resource.name)?;
             json.key("address").display(&change.address);
@@ -84,7 +88,7 @@ impl Json {
         })
     }
 
-    fn resource_change(&mut self, change: &ResourceChange) {
+    fn resource_change(&mut self, change: &ResourceChange, schema: &Schema) {
         self.key("address").display(&change.address);
         if let Some(from) = &change.moved_from {
             self.key("previous_address").display(from);
@@ -94,11 +98,11 @@ impl Json {
         }
         self.instance_name(&change.address, &change.provider.source);
         self.text("deposed", change.deposed.as_ref().map_or("", |key| key));
-        self.key("change").object(|json| json.change(change));
+        self.key("change").object(|json| json.change(change, schema));
         self.text("action_reason", change.reason.map_or("", reason_name));
     }
 
-    fn change(&mut self, change: &ResourceChange) {
+    fn change(&mut self, change: &ResourceChange, schema: &Schema) {
         self.actions(change.action);
         self.key("before").value(&change.before);
         self.key("after").value(&change.after);
@@ -106,8 +110,9 @@ impl Json {
             true => self.key("after_unknown").raw(b"{}"),
             false => self.key("after_unknown").unknown_mask(&change.after),
         }
-        self.key("before_sensitive").sensitive_mask(&change.before);
-        self.key("after_sensitive").sensitive_mask(&change.after);
+        let [before, after] = marked_versions(change, schema);
+        self.key("before_sensitive").sensitive_mask(&before);
+        self.key("after_sensitive").sensitive_mask(&after);
         if !change.replace_paths.is_empty() {
             self.key("replace_paths").array(&change.replace_paths, Self::path);
         }

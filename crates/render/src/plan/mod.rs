@@ -12,7 +12,7 @@ use oxisol_model::{
 use oxisol_value::{Path, Type, Value};
 
 use crate::diff::{Diff, Differ, Edit, Look};
-use crate::schemas::Schemas;
+use crate::schemas::{Schemas, marked_versions};
 use crate::secrets::Secrets;
 use crate::text::{Color, Text};
 use crate::{Error, Style, Summary, Totals};
@@ -122,7 +122,8 @@ impl Printer<'_> {
                 None => continue,
             };
             let schema = self.schemas.get(&drift.provider.source, &drift.address.resource.name)?;
-            let diff = self.differ.resource(&schema.block, [&drift.before, &drift.after], &[], paths);
+            let [before, after] = marked_versions(drift, &schema);
+            let diff = self.differ.resource(&schema.block, [&before, &after], &[], paths);
             if diff.edit == Edit::Keep
                 && (paths.is_some() || (drift.action == Action::NoOp && drift.moved_from.is_none()))
             {
@@ -152,8 +153,9 @@ impl Printer<'_> {
         });
         for change in changes() {
             let schema = self.schemas.get(&change.provider.source, &change.address.resource.name)?;
-            let after = if change.action == Action::Forget { &change.before } else { &change.after };
-            let diff = self.differ.resource(&schema.block, [&change.before, after], &change.replace_paths, None);
+            let [before, after] = marked_versions(change, &schema);
+            let after = if change.action == Action::Forget { &before } else { &after };
+            let diff = self.differ.resource(&schema.block, [&before, after], &change.replace_paths, None);
             self.resource(change, &diff, false)?;
             let Some(invocations) = triggered.remove(&change.address) else { continue };
             let (before, after): (Vec<_>, Vec<_>) = invocations.into_iter().partition(|(trigger, _)| {
@@ -171,7 +173,7 @@ impl Printer<'_> {
         self.text.painted(Color::Bold, |text| write!(text, "{}", Summary::Plan(Totals::of_plan(plan))));
         self.text.push("\n");
         for invocation in plan.action_invocations.iter().filter(|invocation| invocation.trigger.is_none()) {
-            self.text.push("\n");
+            self.text.push("\nOxisol will invoke this action:\n\n");
             self.text.painted(Color::Bold, |text| write!(text, "  # {}", invocation.address));
             self.text.push(" will be invoked\n");
             self.invocation(invocation)?;

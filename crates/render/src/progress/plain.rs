@@ -174,3 +174,27 @@ fn identity_part(part: &Value) -> String {
         _ => format!("[{}]", part.children().iter().map(identity_part).join(",")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use oxisol_model::Target;
+
+    use super::*;
+
+    #[test]
+    fn only_a_running_operation_is_mentioned_every_ten_seconds() {
+        let (mut reader, writer) = io::pipe().unwrap();
+        let progress = PlainProgress::new(writer, Style::default(), false);
+        let address = Target::parse("a.b").unwrap().into_instance().unwrap();
+        let object = Value::object([("id", Value::from("1"))]);
+        let subject = Subject { address: &address, deposed: None, operation: Operation::Update, object: &object };
+        progress.report(Event::Started(subject));
+        [60, 61, 75].into_iter().for_each(|seconds| progress.0.pretend_waited(Duration::from_secs(seconds)));
+        progress.report(Event::Failed(subject, Duration::ZERO));
+        progress.0.pretend_waited(Duration::from_secs(200));
+        drop(progress);
+        let text = io::read_to_string(&mut reader).unwrap();
+        assert_eq!(text.matches("a.b: Still modifying... [id=1, 01m").count(), 2, "{text}");
+        assert_eq!(text.lines().count(), 3, "{text}");
+    }
+}
