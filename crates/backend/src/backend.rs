@@ -58,6 +58,11 @@ impl Backend {
         Ok((find_kind(kind)?.schema)())
     }
 
+    /// Accepts the name of any backend that a peer has, even one that this build lacks.
+    pub fn check_kind_exists(kind: &str) -> Result<()> {
+        if OTHER_KINDS.contains(&kind) { Ok(()) } else { find_kind(kind).map(drop) }
+    }
+
     pub(crate) fn arguments_unknown_to(kind: &str, dialect: Dialect) -> &'static [&'static str] {
         find_kind(kind).map_or(&[], |kind| match dialect {
             Dialect::Terraform => kind.only_opentofu,

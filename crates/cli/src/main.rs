@@ -37,7 +37,7 @@ fn main() -> ExitCode {
 }
 
 /// Keeps a large value until the process ends, which frees it far sooner than its destructor. Never for what holds a
-/// lock or a provider.
-fn leak<T>(value: T) -> &'static mut T {
+/// lock, nor for [`project::Providers`], whose end is that of every provider.
+fn leak<'a, T>(value: T) -> &'a mut T {
     Box::leak(Box::new(value))
 }

@@ -2,18 +2,16 @@
 //! that is in the journal.
 
 use std::io::{self, Write};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+use oxisol_engine::Interrupt;
 use oxisol_syntax::Diagnostic;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-pub(crate) fn is_interrupted() -> bool {
-    IS_INTERRUPTED.load(Ordering::Relaxed)
-}
+pub(crate) static INTERRUPT: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
 
 /// Call it before taking a lock. Until then a signal simply ends the process.
 pub(crate) fn watch() -> Result<(), Diagnostic> {
@@ -24,8 +22,7 @@ pub(crate) fn watch() -> Result<(), Diagnostic> {
     let watching = Signals::new([SIGINT, SIGTERM]).and_then(|mut signals| {
         thread::Builder::new().spawn(move || {
             signals.forever().next();
-            IS_INTERRUPTED.store(true, Ordering::Relaxed);
-            let _ = writeln!(io::stderr(), "\nInterrupted: stopping safely. Interrupt again to exit at once.");
+            INTERRUPT.raise();
             signals.forever().next();
             let _ = writeln!(io::stderr(), "\nInterrupted again. The next command here recovers what was finished.");
             signal_hook::low_level::exit(1);
@@ -34,6 +31,10 @@ pub(crate) fn watch() -> Result<(), Diagnostic> {
     watching.map(drop).map_err(|error| Diagnostic::error("Cannot watch for interrupts", format!("{error}.")))
 }
 
-pub(crate) fn interrupted() -> Diagnostic {
-    Diagnostic::error("Interrupted", "The command was stopped before it changed anything.")
+/// For the last moment before a change.
+pub(crate) fn check() -> Result<(), Diagnostic> {
+    if INTERRUPT.is_raised() {
+        return Err(Diagnostic::error("Interrupted", "The command was stopped before it changed anything."));
+    }
+    Ok(())
 }

@@ -1,9 +1,18 @@
 //! The table of commands. Each has a file with its flags, `Arguments`, and its `run`.
 
+mod apply;
+mod console;
+mod destroy;
 mod fmt;
 mod force_unlock;
+mod import;
+mod output;
+mod plan;
+mod refresh;
+mod show;
 mod state;
 mod taint;
+mod validate;
 mod version;
 mod workspace;
 
@@ -43,11 +52,20 @@ const fn unsupported(name: &'static str, hint: &'static str) -> Command {
 }
 
 /// How many of [`COMMANDS`] the help lists first.
-pub(crate) const MAIN_COMMANDS: usize = 0;
+pub(crate) const MAIN_COMMANDS: usize = 4;
 
 pub(crate) const COMMANDS: &[Command] = &[
+    command!("validate", validate::run, "Check the configuration, whatever its variables and state"),
+    command!("plan", plan::run, "Show what an apply would change"),
+    command!("apply", apply::run, "Create, change and destroy objects to match the configuration"),
+    command!("destroy", destroy::run, "Destroy all that the state holds"),
+    command!("console", console::run, "Evaluate expressions in the root module"),
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),
     command!("force-unlock", force_unlock::run, "Release a lock that a dead run left on the state"),
+    command!("import", import::run, "Bring an existing object under management"),
+    command!("output", output::run, "Show the root module's outputs, from the state"),
+    command!("refresh", refresh::run, "Bring the state up to date with the real objects"),
+    command!("show", show::run, "Show the state, or a saved plan"),
     group("state", "Read and edit the state", STATE),
     command!("taint", taint::taint, "Mark an instance for replacement"),
     command!("untaint", taint::untaint, "Clear an instance's mark for replacement"),
@@ -66,6 +84,7 @@ const STATE: &[Command] = &[
     command!("push", state::push::run, "Overwrite the state with a file"),
     command!("replace-provider", state::replace_provider::run, "Give one provider's resources to another"),
     command!("rm", state::rm::run, "Forget instances without destroying them"),
+    command!("show", state::show::run, "Show one instance"),
 ];
 
 const WORKSPACE: &[Command] = &[

@@ -38,7 +38,7 @@ fn set_tainted(arguments: &Arguments, ui: &Ui, is_tainted: bool) -> Result<ExitC
     }
     let locking = arguments.editing.lock.locking(if is_tainted { "taint" } else { "untaint" });
     let mut opened =
-        Project::load(ui, &arguments.editing.variables)?.open_state(ui, arguments.state.flags(), locking)?;
+        Project::load_for_state(ui, &arguments.editing.variables)?.open_state(ui, arguments.state.flags(), locking)?;
     match opened.state.set_tainted(&address, is_tainted) {
         None => {
             let mut missing = opened.state.not_found(&Target::Instance(address));

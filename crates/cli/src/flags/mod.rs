@@ -3,15 +3,18 @@
 //!
 //! A `bool` field is a switch; `default_value = "true"` makes one that is turned off with `-name=false`.
 
+mod planning;
 mod shared;
 
 use std::any::TypeId;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Args, FromArgMatches};
 use oxisol_syntax::{Diagnostic, did_you_mean};
 
+pub(crate) use self::planning::*;
 pub(crate) use self::shared::*;
 use crate::commands::Command;
 use crate::ui::Ui;
@@ -105,7 +108,13 @@ fn translate(parser: &clap::Command, words: &[String]) -> Result<Vec<String>, Di
         };
         let value = value.or_else(|| if is_switch(arg) { Some("true") } else { words.next().map(String::as_str) });
         let value = value.ok_or_else(|| Diagnostic::error("Invalid flag", format!("-{name} needs a value.")))?;
-        translated.push(format!("--{name}={value}"));
+        let flag = format!("--{name}=");
+        // As in Go, an empty path is none.
+        if value.is_empty() && arg.get_value_parser().type_id() == TypeId::of::<PathBuf>() {
+            translated.retain(|earlier| !earlier.starts_with(&flag));
+        } else {
+            translated.push(flag + value);
+        }
     }
     let rest: Vec<_> = words.cloned().collect();
     let takes_many = parser.get_positionals().any(|arg| matches!(arg.get_action(), ArgAction::Append));

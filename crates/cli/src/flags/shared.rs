@@ -72,7 +72,7 @@ pub(crate) struct Lock {
 impl Lock {
     /// `operation` is what others are told while they wait.
     pub(crate) fn locking<'a>(&self, operation: &'a str) -> Option<Locking<'a>> {
-        let keep_waiting = &|| !signals::is_interrupted();
+        let keep_waiting = &|| !signals::INTERRUPT.is_raised();
         self.lock.then_some(Locking { operation, timeout: self.lock_timeout, keep_waiting })
     }
 }

@@ -1,6 +1,9 @@
 //! The working folder as commands see it: its root module and variables, and from those its backend and its modules.
 
 mod backend;
+mod installed;
+mod loaded;
+mod saved;
 mod state;
 
 use std::env;
@@ -8,12 +11,14 @@ use std::path::PathBuf;
 
 use oxisol_backend::DataFolder;
 use oxisol_config::inputs::{Assignment, Assignments, Inputs, Origin};
-use oxisol_config::{Config, Disk, Files, ModuleFinder, RootModule, StaticContext, TreeOptions};
+use oxisol_config::{Config, Disk, Files, Module, ModuleFinder, RootModule, StaticContext, TreeOptions};
 use oxisol_lang::{Environment, Runtime};
 use oxisol_model::ProviderSource;
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 
+pub(crate) use self::installed::Providers;
+pub(crate) use self::loaded::{DEFAULT_PARALLELISM, Loaded};
 pub(crate) use self::state::OpenState;
 use crate::Result;
 use crate::flags::Variables;
@@ -41,10 +46,20 @@ impl Project {
         Self::with_root(ui, ui.require(RootModule::load(&disk(), ui.sources.clone(), "."))?, variables)
     }
 
+    /// For commands that need variables only to find the state. A mistake in a variables file does not stop them: at
+    /// worst it changes the backend's arguments, which then differ from those that `init` recorded.
+    pub(crate) fn load_for_state(ui: &Ui, variables: &Variables) -> Result<Self> {
+        let (root, mut diagnostics) = RootModule::load(&disk(), ui.sources.clone(), ".");
+        diagnostics.retain(Diagnostic::is_error);
+        let root = ui.require((root, diagnostics))?;
+        let has_use = root.module.backend.is_some() || root.module.encryption.is_some();
+        let collected = has_use.then(|| collect(&root.module, &ui.sources, variables));
+        let (assignments, inputs) = collected.map(|(collected, _)| collected).unwrap_or_default();
+        Self::new(ui, root, assignments, inputs)
+    }
+
     pub(crate) fn with_root(ui: &Ui, root: RootModule, variables: &Variables) -> Result<Self> {
-        let (assignments, mut diagnostics) =
-            Assignments::collect(&disk(), &ui.sources, ".", environment(), &variables.0);
-        let inputs = diagnostics.absorb(assignments.resolve(&root.module, &ui.sources));
+        let ((assignments, inputs), diagnostics) = collect(&root.module, &ui.sources, variables);
         ui.check(diagnostics)?;
         Self::new(ui, root, assignments, inputs)
     }
@@ -60,6 +75,15 @@ impl Project {
             original_folder: original_folder(ui)?,
             runtime: Runtime::new(Environment::for_validate(), ui.sources.clone()),
         })
+    }
+
+    /// In the wrong folder, a plan would destroy all that the state holds.
+    pub(crate) fn require_files(&self) -> Result<(), Diagnostic> {
+        if !self.root.module.files.is_empty() {
+            return Ok(());
+        }
+        Err(Diagnostic::error("No configuration files", "This folder has no .tf or .tofu file.")
+            .hint("change to the configuration's folder; to remove all that the state holds, run `oxisol destroy`"))
     }
 
     /// What module sources and the backend may refer to.
@@ -109,6 +133,12 @@ impl Project {
         }));
         diagnostics
     }
+}
+
+fn collect(module: &Module, sources: &Sources, flags: &Variables) -> ((Assignments, Inputs), Diagnostics) {
+    let (assignments, mut diagnostics) = Assignments::collect(&disk(), sources, ".", environment(), &flags.0);
+    let inputs = diagnostics.absorb(assignments.resolve(module, sources));
+    ((assignments, inputs), diagnostics)
 }
 
 fn environment() -> impl Iterator<Item = (String, String)> {

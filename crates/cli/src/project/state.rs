@@ -17,14 +17,23 @@ pub(crate) struct OpenState {
 
 impl OpenState {
     pub(crate) fn open(ui: &Ui, backend: &Backend, workspace: &str, locking: Option<Locking<'_>>) -> Result<Self> {
-        if locking.is_some() {
-            signals::watch()?;
-        }
-        let mut session = backend.open(workspace, locking)?;
-        let mut warnings = Diagnostics::new();
-        let state = session.read(&mut warnings);
-        ui.check(warnings)?;
-        Ok(Self { state: state?, session })
+        ui.require(Self::read(backend, workspace, locking))
+    }
+
+    /// `None` beside an error.
+    pub(super) fn read(
+        backend: &Backend,
+        workspace: &str,
+        locking: Option<Locking<'_>>,
+    ) -> (Option<Self>, Diagnostics) {
+        let mut diagnostics = Diagnostics::new();
+        let mut read = || {
+            locking.map(|_| signals::watch()).transpose()?;
+            let mut session = backend.open(workspace, locking)?;
+            session.read(&mut diagnostics).map(|state| Self { session, state })
+        };
+        let opened = read();
+        (diagnostics.take(opened), diagnostics)
     }
 
     /// Refuses a store that holds no state at all.

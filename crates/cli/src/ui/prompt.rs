@@ -43,8 +43,8 @@ fn read_line() -> Result<Option<String>, Diagnostic> {
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(io::stdin().lines().next())).map_err(unreadable)?;
     loop {
+        signals::check()?;
         match receiver.recv_timeout(Duration::from_millis(20)) {
-            _ if signals::is_interrupted() => return Err(signals::interrupted()),
             Err(RecvTimeoutError::Timeout) => {}
             line => return line.ok().flatten().transpose().map_err(unreadable),
         }

@@ -34,7 +34,8 @@ pub(crate) fn run(selection: Selection, ui: &mut Ui) -> Result<ExitCode> {
 
 impl Selection {
     pub(super) fn read(&self, ui: &Ui) -> Result<(&'static State, Vec<InstanceAddress>)> {
-        let opened = Project::load(ui, &self.variables)?.open_state(ui, self.state.flags(), None)?.existing()?;
+        let opened =
+            Project::load_for_state(ui, &self.variables)?.open_state(ui, self.state.flags(), None)?.existing()?;
         let state = &leak(opened).state;
         let mut addresses = Vec::new();
         if self.addresses.is_empty() {

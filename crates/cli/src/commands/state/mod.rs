@@ -5,6 +5,7 @@ pub(super) mod pull;
 pub(super) mod push;
 pub(super) mod replace_provider;
 pub(super) mod rm;
+pub(super) mod show;
 
 use std::path::PathBuf;
 

@@ -40,7 +40,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let (from, to) = (Target::parse(&arguments.from)?, Target::parse(&arguments.to)?);
-    let project = Project::load(ui, &arguments.editing.variables)?;
+    let project = Project::load_for_state(ui, &arguments.editing.variables)?;
     let locking = arguments.editing.lock.locking("state-mv");
     let mut source = open_for_edit(ui, &project, arguments.state, arguments.backup, locking)?.existing()?;
     // One file, opened twice, would be written twice, and the second write would drop what was moved.

@@ -16,7 +16,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let opened = leak(Project::load(ui, &arguments.variables)?.open_state(ui, StateFlags::default(), None)?);
+    let opened =
+        leak(Project::load_for_state(ui, &arguments.variables)?.open_state(ui, StateFlags::default(), None)?);
     if opened.session.has_state() {
         opened.state.terraform_version = TERRAFORM_VERSION.into();
         ui.print(state_file::encode(&opened.state)?);

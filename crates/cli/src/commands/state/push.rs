@@ -25,7 +25,7 @@ pub(crate) fn run(Arguments { path, force, editing }: Arguments, ui: &mut Ui) ->
     let mut text = Vec::new();
     let read = if path == "-" { io::stdin().read_to_end(&mut text).map(|_| text) } else { std::fs::read(&path) };
     let text = read.map_err(|error| Diagnostic::error("Cannot read the state", format!("{path}: {error}.")))?;
-    let project = Project::load(ui, &editing.variables)?;
+    let project = Project::load_for_state(ui, &editing.variables)?;
     signals::watch()?;
     let mut session =
         project.backend(StateFlags::default())?.open(&project.workspace, editing.lock.locking("state-push"))?;

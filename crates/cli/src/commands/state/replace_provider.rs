@@ -33,7 +33,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let Arguments { from, to, auto_approve, state, backup, editing } = arguments;
-    let project = Project::load(ui, &editing.variables)?;
+    let project = Project::load_for_state(ui, &editing.variables)?;
     let mut opened = open_for_edit(ui, &project, state, backup, editing.lock.locking("state-replace-provider"))?;
     let changed = opened.state.replace_provider(&from, &to);
     if changed.is_empty() {

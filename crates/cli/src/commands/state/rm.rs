@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let targets = arguments.addresses.iter().map(|text| Target::parse(text)).collect::<Result<Vec<_>, _>>()?;
-    let project = Project::load(ui, &arguments.editing.variables)?;
+    let project = Project::load_for_state(ui, &arguments.editing.variables)?;
     let locking = arguments.editing.lock.locking("state-rm");
     let mut opened = open_for_edit(ui, &project, arguments.state, arguments.backup, locking)?.existing()?;
     let verb = if arguments.dry_run { "Would remove" } else { "Removed" };

@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { name, force, lock, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load(ui, &variables)?;
+    let project = Project::load_for_state(ui, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     let workspaces = backend.workspaces()?;
     let refuse = |why: &str| Diagnostic::error("Cannot delete the workspace", format!("{name:?} {why}."));

@@ -14,7 +14,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load(ui, &arguments.variables)?;
+    let project = Project::load_for_state(ui, &arguments.variables)?;
     let line = |name: String| format!("{} {name}\n", if name == project.workspace { '*' } else { ' ' });
     ui.line(project.backend(StateFlags::default())?.workspaces()?.into_iter().map(line).collect::<String>());
     Ok(ExitCode::SUCCESS)

@@ -27,7 +27,7 @@ pub(crate) fn run(Arguments { name, state, lock, variables }: Arguments, ui: &mu
     if DataFolder::workspace_override().is_some_and(|current| current != name) {
         return Err(super::overridden(&name).into());
     }
-    let project = Project::load(ui, &variables)?;
+    let project = Project::load_for_state(ui, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     if backend.workspaces()?.contains(&name) {
         let error = Diagnostic::error("The workspace exists", format!("There is already a workspace {name:?}."));

@@ -24,7 +24,7 @@ pub(crate) fn run(Arguments { name, or_create, variables }: Arguments, ui: &mut 
     if DataFolder::workspace_override().is_some() {
         return Err(super::overridden(&name).into());
     }
-    let project = Project::load(ui, &variables)?;
+    let project = Project::load_for_state(ui, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     let workspaces = backend.workspaces()?;
     let is_new = !workspaces.contains(&name);

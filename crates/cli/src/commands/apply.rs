@@ -1,0 +1,156 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use oxisol_backend::{Backend, DEFAULT_WORKSPACE, Encryption, SavedPlan, Session};
+use oxisol_engine::{Applied, Engine, Inputs, PlanOptions, Planned};
+use oxisol_model::{Plan, PlanMode, State};
+use oxisol_render::{Summary, Totals};
+use oxisol_syntax::Diagnostic;
+
+use super::plan::{prepare, validated_engine};
+use crate::flags::{Goal, Operation, Scope, plan_options};
+use crate::project::{Loaded, OpenState};
+use crate::ui::Ui;
+use crate::{Result, leak, signals};
+
+const PURPOSE: &str = "OperationTypeApply";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A plan from `oxisol plan -out=FILE`, to carry out without asking. By default a new plan is made and shown.
+    #[arg(value_name = "PLAN")]
+    plan: Option<PathBuf>,
+    /// Do not ask first.
+    #[arg(long)]
+    auto_approve: bool,
+    #[command(flatten)]
+    goal: Goal,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    operation: Operation,
+}
+
+pub(crate) fn run(
+    Arguments { plan, auto_approve, goal, scope, operation }: Arguments,
+    ui: &mut Ui,
+) -> Result<ExitCode> {
+    operation.start_report(ui);
+    let options = plan_options(&goal, &scope)?;
+    match plan {
+        Some(path) => apply_saved(ui, &path, &operation, &options),
+        None => plan_and_apply(ui, &operation, options, auto_approve, Summary::Apply),
+    }
+}
+
+pub(super) fn plan_and_apply(
+    ui: &Ui,
+    operation: &Operation,
+    mut options: PlanOptions,
+    is_approved: bool,
+    summary: fn(Totals) -> Summary,
+) -> Result<ExitCode> {
+    if operation.json && !is_approved {
+        let error = Diagnostic::error("Approval is needed", "With -json, Oxisol cannot ask for it.");
+        return Err(error.hint("add -auto-approve, or apply a saved plan").into());
+    }
+    let (loaded, _, opened) = prepare(ui, operation, &mut options, PURPOSE)?;
+    let engine = leak(validated_engine(ui, &loaded, operation)?);
+    let Planned { plan, mut diagnostics, values } = engine.plan(leak(opened.state), &options);
+    // They hold the plan's providers, which must end before the apply starts its own.
+    drop(values);
+    let plan = leak(plan);
+    if plan.applyable && is_approved {
+        loaded.start_providers();
+    }
+    diagnostics.extend(ui.show_plan(plan, &loaded.providers.catalog).err());
+    ui.check(diagnostics)?;
+    if plan.applyable && !is_approved {
+        ui.show_warnings();
+        ask_for_approval(ui, plan, &loaded.project.workspace)?;
+    }
+    let state = execute(ui, engine, plan, options.inputs, opened.session)?;
+    conclude(ui, &loaded, plan, state, summary)
+}
+
+fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str) -> Result<(), Diagnostic> {
+    let action = match plan.mode {
+        PlanMode::Destroy => "Destroy these objects for good",
+        PlanMode::RefreshOnly if plan.action_invocations.is_empty() => "Record these changes in the state",
+        _ => "Carry out this plan",
+    };
+    let place = if workspace == DEFAULT_WORKSPACE { String::new() } else { format!(" in the workspace {workspace:?}") };
+    if ui.confirm(&format!("{action}{place}?"), "")? {
+        return Ok(());
+    }
+    let error = Diagnostic::error("Not approved", "The answer was not 'yes', so nothing was changed.");
+    Err(error.hint("where nobody can answer, add -auto-approve or apply a saved plan"))
+}
+
+fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOptions) -> Result<ExitCode> {
+    let saved = leak(SavedPlan::read(path, &Encryption::default())?);
+    let loaded = Loaded::from_saved(ui, saved)?;
+    let (plan, project) = (&saved.plan, loaded.project);
+    if plan.errored {
+        let detail = format!("{} is of a plan that failed. It can be shown, but not applied.", path.display());
+        return Err(Diagnostic::error("The saved plan is incomplete", detail).into());
+    }
+    let current = project.data_folder.workspace()?;
+    if current != saved.workspace {
+        let detail = format!("It was made in {:?}, and the current workspace is {current:?}.", saved.workspace);
+        let error = Diagnostic::error("The saved plan is for another workspace", detail);
+        return Err(error.hint(format!("run `oxisol workspace select {}`", saved.workspace)).into());
+    }
+    let PlanOptions { mode, targets, excludes, replace, .. } = ignored;
+    let differs = |given: &[_], planned| !given.is_empty() && given != planned;
+    if ![PlanMode::Normal, plan.mode].contains(mode)
+        || differs(targets, &plan.targets[..])
+        || differs(excludes, &plan.excludes[..])
+        || !replace.is_empty()
+    {
+        let detail = "Flags such as -target, -replace and -destroy shape a new plan. A saved one is applied as it is.";
+        ui.warn(Diagnostic::warning("Planning flags have no effect here", detail));
+        ui.show_warnings();
+    }
+    if plan.applyable {
+        loaded.start_providers();
+    }
+    let inputs = loaded.apply_time_inputs(ui, plan, &operation.variables)?;
+    let backend = Backend::new(saved.backend.clone(), &project.data_folder, &project.encryption()?)?;
+    let backend = backend.with_state_flags(operation.state.flags());
+    signals::watch()?;
+    let opened = OpenState::open(ui, &backend, &saved.workspace, operation.lock.locking(PURPOSE))?;
+    saved.check_fresh(leak(opened.state))?;
+    let engine = leak(loaded.engine(ui, operation.parallelism)?);
+    if let Some(stream) = ui.stream() {
+        stream.planned_changes(plan);
+    }
+    let state = execute(ui, engine, plan, inputs, opened.session)?;
+    conclude(ui, &loaded, plan, state, Summary::Apply)
+}
+
+/// Applies, stores the result whatever happened, and releases the lock.
+pub(super) fn execute(
+    ui: &Ui,
+    engine: &Engine<'_>,
+    plan: &Plan,
+    inputs: Inputs,
+    mut session: Session,
+) -> Result<&'static State> {
+    signals::check()?;
+    let journal = session.journal(&plan.prior_state)?;
+    let Applied { state, mut diagnostics } = engine.apply(plan, inputs, &*journal);
+    diagnostics.extend(session.write(&state).err());
+    diagnostics.extend(session.close().err());
+    ui.check(diagnostics)?;
+    Ok(leak(state))
+}
+
+fn conclude(ui: &Ui, loaded: &Loaded, plan: &Plan, state: &State, summary: fn(Totals) -> Summary) -> Result<ExitCode> {
+    ui.show_warnings();
+    ui.show_summary(summary);
+    if plan.mode != PlanMode::Destroy || !state.outputs.is_empty() {
+        ui.show_outputs(state, &loaded.providers.catalog)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,134 @@
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use oxisol_engine::{PlanOptions, Planned};
+use oxisol_lang::{Scope, evaluate_for_console};
+use oxisol_syntax::{Diagnostic, parse_expression};
+use rustyline::error::ReadlineError;
+
+use crate::flags::{StateFile, Variables};
+use crate::project::{DEFAULT_PARALLELISM, Project};
+use crate::ui::Ui;
+use crate::{Result, leak};
+
+const HELP: &str = "Type an expression, such as var.name or cidrsubnet(\"10.0.0.0/8\", 8, 1), to see its value.\n\
+                    type(EXPRESSION) shows its type. Leave with exit or Ctrl-D.";
+
+#[derive(clap::Args)]
+#[command(after_help = "It changes nothing and takes no lock. From piped input it prints the last result.")]
+pub(crate) struct Arguments {
+    /// Make a plan first, and see resources as they are planned to be.
+    #[arg(long)]
+    plan: bool,
+    #[command(flatten)]
+    state: StateFile,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let project = Project::load(ui, &arguments.variables)?;
+    let backend = project.backend(arguments.state.flags())?;
+    let (loaded, opened) = project.load_with_state(ui, &backend, None)?;
+    let project = loaded.project;
+    ui.check(if arguments.plan {
+        project.check_variables()
+    } else {
+        project.assignments.check_declared(&project.root.module)
+    })?;
+    let engine = loaded.engine(ui, DEFAULT_PARALLELISM)?;
+    let inputs = project.inputs.values.clone();
+    let (values, diagnostics) = if arguments.plan {
+        let Planned { values, diagnostics, .. } =
+            engine.plan(&opened.state, &PlanOptions { inputs, ..PlanOptions::default() });
+        (values, diagnostics)
+    } else {
+        engine.evaluate(&opened.state, inputs)
+    };
+    // The console is where such errors are looked into, so it goes on with what could be evaluated.
+    ui.show(ui.take_held(diagnostics));
+    let console = Console { ui, scope: leak(values) };
+    if io::stdin().is_terminal() { console.interact() } else { console.read_piped() }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+struct Console<'a> {
+    ui: &'a Ui,
+    scope: &'a dyn Scope,
+}
+
+impl Console<'_> {
+    fn read_piped(&self) -> Result<(), Diagnostic> {
+        let (mut entry, mut last) = (String::new(), String::new());
+        for line in io::stdin().lines() {
+            entry += &line.map_err(unreadable)?;
+            entry.push('\n');
+            if entry.trim() == "exit" {
+                return Ok(());
+            } else if !has_open_bracket(&entry) {
+                last = self.answer(&std::mem::take(&mut entry))?;
+            }
+        }
+        self.ui.line(if entry.is_empty() { last } else { self.answer(&entry)? });
+        Ok(())
+    }
+
+    /// The history stays in memory, since what is typed may be secret.
+    fn interact(&self) -> Result<(), Diagnostic> {
+        let mut editor = rustyline::DefaultEditor::new().map_err(unreadable)?;
+        let mut entry = String::new();
+        loop {
+            match editor.readline(if entry.is_empty() { "> " } else { "  " }) {
+                Ok(line) => entry += &(line + "\n"),
+                Err(ReadlineError::Interrupted) if !entry.is_empty() => entry.clear(),
+                Err(ReadlineError::Interrupted | ReadlineError::Eof) => return Ok(()),
+                Err(error) => return Err(unreadable(error)),
+            }
+            match entry.trim() {
+                "exit" => return Ok(()),
+                "" => {}
+                // An empty line gives up on an expression that cannot be closed.
+                text if has_open_bracket(text) && !entry.ends_with("\n\n") => continue,
+                text => {
+                    editor.add_history_entry(text).map_err(unreadable)?;
+                    match self.answer(text) {
+                        Ok(answer) => self.ui.line(answer),
+                        Err(error) => self.ui.show(error.into()),
+                    }
+                }
+            }
+            entry.clear();
+        }
+    }
+
+    fn answer(&self, entry: &str) -> Result<String, Diagnostic> {
+        match entry.trim() {
+            "" => Ok(String::new()),
+            "help" => Ok(HELP.into()),
+            text => {
+                evaluate_for_console(&parse_expression(&self.ui.sources.insert("<console-input>", text))?, self.scope)
+            }
+        }
+    }
+}
+
+/// Whether the next line continues the expression.
+fn has_open_bracket(text: &str) -> bool {
+    let (mut depth, mut is_quoted) = (0isize, false);
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' if is_quoted => drop(bytes.next()),
+            b'"' => is_quoted = !is_quoted,
+            b'#' if !is_quoted => drop(bytes.find(|byte| *byte == b'\n')),
+            b'(' | b'[' | b'{' if !is_quoted => depth += 1,
+            b')' | b']' | b'}' if !is_quoted => depth -= 1,
+            _ => {}
+        }
+    }
+    depth > 0
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("Cannot read the input", format!("{error}."))
+}

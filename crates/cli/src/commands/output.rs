@@ -1,0 +1,65 @@
+use std::process::ExitCode;
+
+use oxisol_render::{json, output_raw, output_text, write_outputs};
+use oxisol_syntax::Diagnostic;
+
+use crate::flags::{StateFile, Variables};
+use crate::project::Project;
+use crate::ui::Ui;
+use crate::{Result, leak};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// One output, which is shown even if it is sensitive.
+    #[arg(value_name = "NAME")]
+    name: Option<String>,
+    /// Print JSON, in which sensitive values are not hidden.
+    #[arg(long)]
+    json: bool,
+    /// Print one string, number or bool as it is, with no quotes and no line ending.
+    #[arg(long)]
+    raw: bool,
+    /// Show sensitive values.
+    #[arg(long)]
+    show_sensitive: bool,
+    #[command(flatten)]
+    state: StateFile,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    ui.style.show_sensitive = arguments.show_sensitive;
+    if arguments.raw && (arguments.json || arguments.name.is_none()) {
+        return Err(
+            Diagnostic::error("Invalid flag", "-raw needs the name of an output, and cannot go with -json.").into()
+        );
+    }
+    let project = Project::load_for_state(ui, &arguments.variables)?;
+    let state = &leak(project.open_state(ui, arguments.state.flags(), None)?).state;
+    if state.outputs.is_empty() && !arguments.json {
+        let warning = Diagnostic::warning("No outputs", "The state holds none.");
+        ui.warn(warning.hint("an `output` block gets its value from the next `oxisol apply`"));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let Some(name) = &arguments.name else {
+        if arguments.json {
+            ui.write(|out| json::write_outputs(out, state))?;
+        } else {
+            let providers = project.providers(ui)?;
+            ui.write(|out| write_outputs(out, state, &providers.catalog, ui.style))?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    };
+    let output = state.outputs.get(name.as_str()).ok_or_else(|| {
+        Diagnostic::error("No such output", format!("The state has no output {name:?}."))
+            .suggest(name, state.outputs.keys().map(|name| name.as_str()))
+            .hint("only the root module's outputs are stored, by an apply, and only if they are not null")
+    })?;
+    match (arguments.json, arguments.raw) {
+        (true, _) => ui.write(|out| json::write_output(out, output))?,
+        (_, true) => ui.print(output_raw(name, output)?),
+        _ => ui.print(output_text(output)),
+    }
+    Ok(ExitCode::SUCCESS)
+}

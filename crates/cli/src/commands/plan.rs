@@ -1,0 +1,138 @@
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use oxisol_backend::Backend;
+use oxisol_engine::{Engine, PlanOptions, Planned};
+use oxisol_model::{ImportKey, Plan, PlanMode};
+use oxisol_syntax::Diagnostic;
+
+use crate::flags::{Goal, Operation, Scope, plan_options};
+use crate::project::{Loaded, OpenState, Project};
+use crate::ui::Ui;
+use crate::{Result, leak, signals};
+
+const HAS_CHANGES: u8 = 2;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Save the plan, for `oxisol apply FILE`. It holds sensitive values.
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Exit with 0 for no changes, 1 for an error and 2 for changes.
+    #[arg(long)]
+    detailed_exitcode: bool,
+    /// Write a `resource` block to this new file for each `import` block that lacks one.
+    #[arg(long, value_name = "FILE")]
+    generate_config_out: Option<PathBuf>,
+    #[command(flatten)]
+    goal: Goal,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    operation: Operation,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let Arguments { out, detailed_exitcode, generate_config_out, goal, scope, operation } = arguments;
+    operation.start_report(ui);
+    let mut options = plan_options(&goal, &scope)?;
+    options.will_be_saved = out.is_some();
+    options.generate_config = generate_config_out.is_some();
+    if let Some(path) = &generate_config_out {
+        check_can_generate(path, options.mode)?;
+    }
+    let (loaded, backend, opened) = prepare(ui, &operation, &mut options, "OperationTypePlan")?;
+    let engine = leak(validated_engine(ui, &loaded, &operation)?);
+    let Planned { plan, mut diagnostics, values } = engine.plan(leak(opened.state), &options);
+    leak(values);
+    diagnostics.extend(opened.session.close().err());
+    if !plan.errored {
+        signals::check()?;
+    }
+
+    let saved = leak(loaded.to_saved(plan, &backend));
+    // A failed plan is saved too: it can be shown, though never applied.
+    if let Some(path) = &out {
+        diagnostics.extend(saved.write(path, &loaded.project.encryption()?).err());
+    }
+    let generated = generate_config_out.and_then(|path| diagnostics.take(write_generated(&path, &saved.plan)));
+    diagnostics.extend(ui.show_plan(&saved.plan, &loaded.providers.catalog).err());
+    ui.check(diagnostics)?;
+    ui.show_warnings();
+    if let Some(note) = generated.flatten() {
+        ui.note(&note);
+    }
+    let is_automated = std::env::var_os("TF_IN_AUTOMATION").is_some_and(|text| !text.is_empty());
+    if let Some(path) = out.filter(|_| saved.plan.applyable && !is_automated) {
+        let path = path.to_string_lossy();
+        ui.note(&format!(
+            "The plan is saved. To carry it out: oxisol apply {}",
+            shlex::try_quote(&path).unwrap_or_default()
+        ));
+    }
+    Ok(if detailed_exitcode && saved.plan.applyable { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
+}
+
+/// Loads all that a new plan needs, and gives `options` their inputs. `purpose` goes into the lock.
+pub(super) fn prepare(
+    ui: &Ui,
+    operation: &Operation,
+    options: &mut PlanOptions,
+    purpose: &str,
+) -> Result<(Loaded, Backend, OpenState)> {
+    let mut project = Project::load(ui, &operation.variables)?;
+    if options.mode != PlanMode::Destroy {
+        project.require_files()?;
+    }
+    let backend = project.backend(operation.state.flags())?;
+    signals::watch()?;
+    if operation.may_ask() {
+        project.ask_for_variables(ui)?;
+    }
+    let (loaded, opened) = project.load_with_state(ui, &backend, operation.lock.locking(purpose))?;
+    ui.check(loaded.project.check_variables())?;
+    options.inputs = loaded.project.inputs.values.clone();
+    Ok((loaded, backend, opened))
+}
+
+pub(super) fn validated_engine<'a>(ui: &'a Ui, loaded: &'a Loaded, operation: &Operation) -> Result<Engine<'a>> {
+    let engine = loaded.engine(ui, operation.parallelism)?;
+    ui.check(engine.validate())?;
+    Ok(engine)
+}
+
+fn check_can_generate(path: &Path, mode: PlanMode) -> Result<(), Diagnostic> {
+    let refuse = |detail: String| Err(Diagnostic::error("Cannot generate configuration", detail));
+    match mode {
+        PlanMode::Normal if path.exists() => refuse(format!("{} exists, and is never overwritten.", path.display())),
+        PlanMode::Normal => Ok(()),
+        _ => refuse("Neither -destroy nor -refresh-only imports anything.".into()),
+    }
+}
+
+/// Gives a note on what it wrote, if anything.
+fn write_generated(path: &Path, plan: &Plan) -> Result<Option<String>, Diagnostic> {
+    let imports = plan.changes.iter().filter_map(|change| change.import.as_ref());
+    let blocks: Vec<String> = imports
+        .filter_map(|import| {
+            let origin = match &import.key {
+                ImportKey::Id(id) => format!(" from {id:?}"),
+                _ => String::new(),
+            };
+            Some(format!("\n# __generated__ by Oxisol{origin}\n{}\n", import.generated_config.as_ref()?.trim_end()))
+        })
+        .collect();
+    if blocks.is_empty() {
+        return Ok(None);
+    }
+    let text = format!(
+        "# __generated__ by Oxisol\n# Check these blocks, then move them where they belong.\n{}",
+        blocks.concat()
+    );
+    let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written
+        .map_err(|error| Diagnostic::error("Cannot generate configuration", format!("{}: {error}.", path.display())))?;
+    Ok(Some(format!("{} has {} generated block(s). Check them before you apply.", path.display(), blocks.len())))
+}

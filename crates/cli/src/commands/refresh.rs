@@ -1,0 +1,36 @@
+use std::process::ExitCode;
+
+use oxisol_engine::Planned;
+use oxisol_syntax::Diagnostic;
+
+use super::apply::execute;
+use super::plan::{prepare, validated_engine};
+use crate::flags::{Goal, Operation, Scope, plan_options};
+use crate::ui::Ui;
+use crate::{Result, leak};
+
+#[derive(clap::Args)]
+#[command(after_help = "This does not ask first. `oxisol apply -refresh-only` shows what it would record, and asks.")]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    operation: Operation,
+}
+
+pub(crate) fn run(Arguments { scope, operation }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    operation.start_report(ui);
+    let mut options = plan_options(&Goal { refresh_only: true, ..Goal::default() }, &scope)?;
+    let (loaded, _, opened) = prepare(ui, &operation, &mut options, "OperationTypeRefresh")?;
+    if opened.state.managed_instances().next().is_none() {
+        ui.warn(Diagnostic::warning("Nothing to refresh", "The state has no managed object."));
+    }
+    let engine = leak(validated_engine(ui, &loaded, &operation)?);
+    let Planned { plan, diagnostics, values } = engine.plan(leak(opened.state), &options);
+    drop(values);
+    ui.check(diagnostics)?;
+    let state = execute(ui, engine, leak(plan), options.inputs, opened.session)?;
+    ui.show_warnings();
+    ui.show_outputs(state, &loaded.providers.catalog)?;
+    Ok(ExitCode::SUCCESS)
+}

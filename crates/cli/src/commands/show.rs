@@ -1,0 +1,75 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use oxisol_backend::{Encryption, SavedPlan, StateFlags};
+use oxisol_render::{json, write_plan, write_state};
+use oxisol_syntax::Diagnostic;
+
+use crate::flags::Variables;
+use crate::project::{Loaded, Project};
+use crate::ui::Ui;
+use crate::{Result, leak};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A saved plan or a state file; by default the workspace's state.
+    #[arg(value_name = "FILE", conflicts_with = "plan")]
+    path: Option<PathBuf>,
+    /// Print JSON, in which sensitive values are not hidden.
+    #[arg(long)]
+    json: bool,
+    /// Show this saved plan.
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// Show the workspace's state.
+    #[arg(long)]
+    state: bool,
+    /// Show sensitive values.
+    #[arg(long)]
+    show_sensitive: bool,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    ui.style.show_sensitive = arguments.show_sensitive;
+    let saved = match (&arguments.plan, &arguments.path) {
+        (None, None) => None,
+        _ if arguments.state => return Err(Diagnostic::error("Conflicting flags", "-state takes no file.").into()),
+        (Some(path), _) => Some(SavedPlan::read(path, &Encryption::default())?),
+        (_, Some(path)) => SavedPlan::read_if_plan(path, &Encryption::default())?,
+    };
+    match saved {
+        Some(saved) => show_plan(ui, leak(saved), arguments.json)?,
+        None => show_state(ui, arguments.path.as_deref(), &arguments)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show_plan(ui: &Ui, saved: &SavedPlan, as_json: bool) -> Result<()> {
+    let loaded = Loaded::from_saved(ui, saved)?;
+    let catalog = &loaded.providers.catalog;
+    if as_json {
+        let configuration = oxisol_config::json::configuration(loaded.config, catalog)?;
+        return Ok(ui.write(|out| json::write_plan(out, &saved.plan, configuration.as_bytes(), catalog))?);
+    }
+    Ok(ui.write(|out| write_plan(out, &saved.plan, catalog, ui.style))?)
+}
+
+fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments) -> Result<()> {
+    let project = Project::load_for_state(ui, &arguments.variables)?;
+    let (state, exists) = match path {
+        Some(path) => (&*leak(project.read_state_file(path)?), true),
+        None => {
+            let opened = leak(project.open_state(ui, StateFlags::default(), None)?);
+            (&opened.state, opened.session.has_state())
+        }
+    };
+    let providers = project.providers(ui)?;
+    match (arguments.json, exists) {
+        (true, _) => ui.write(|out| json::write_state(out, state, &providers.catalog))?,
+        (false, true) => ui.write(|out| write_state(out, state, &providers.catalog, ui.style))?,
+        (false, false) => ui.line("No state."),
+    }
+    Ok(())
+}

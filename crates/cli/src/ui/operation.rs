@@ -1,0 +1,89 @@
+//! The report of a plan or an apply: text for people, or the stream that `-json` asks for.
+
+use std::io;
+
+use oxisol_model::{Plan, Progress, ProviderCatalog, Silent, State};
+use oxisol_render::{JsonStream, PlainProgress, Summary, Totals, write_outputs, write_plan};
+use oxisol_syntax::Diagnostic;
+
+use super::{Output, Ui};
+
+pub(super) enum Reporter {
+    None,
+    Plain(PlainProgress),
+    Json(JsonStream),
+}
+
+impl Reporter {
+    pub(super) fn flush(&self) -> io::Result<()> {
+        match self {
+            Self::None => Ok(()),
+            Self::Plain(progress) => progress.flush(),
+            Self::Json(stream) => stream.flush(),
+        }
+    }
+}
+
+impl Ui {
+    /// From here on, the engine's progress is shown.
+    pub(crate) fn report_as_text(&mut self, is_concise: bool) {
+        self.warns_in_output = true;
+        self.reporter = Reporter::Plain(PlainProgress::new(Output, self.style, is_concise));
+    }
+
+    /// From here on, progress and diagnostics are messages of a stream.
+    pub(crate) fn report_as_json(&mut self) {
+        self.reporter = Reporter::Json(JsonStream::new(Output));
+    }
+
+    pub(crate) fn stream(&self) -> Option<&JsonStream> {
+        match &self.reporter {
+            Reporter::Json(stream) => Some(stream),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn progress(&self) -> &dyn Progress {
+        match &self.reporter {
+            Reporter::None => &Silent,
+            Reporter::Plain(progress) => progress,
+            Reporter::Json(stream) => stream,
+        }
+    }
+
+    /// A paragraph for people, which a stream leaves out.
+    pub(crate) fn note(&self, text: &str) {
+        if self.stream().is_none() {
+            self.line(format_args!("\n{text}"));
+        }
+    }
+
+    pub(crate) fn show_plan(&self, plan: &Plan, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
+        match self.stream() {
+            Some(stream) => stream.plan(plan),
+            None => self.write(|out| write_plan(out, plan, catalog, self.style))?,
+        }
+        Ok(())
+    }
+
+    /// The totals of what was done.
+    pub(crate) fn show_summary(&self, summary: fn(Totals) -> Summary) {
+        match &self.reporter {
+            Reporter::None => {}
+            Reporter::Plain(progress) => self.note(&self.bold(&summary(progress.totals()).to_string())),
+            Reporter::Json(stream) => stream.summary(summary(stream.totals())),
+        }
+    }
+
+    pub(crate) fn show_outputs(&self, state: &State, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
+        match self.stream() {
+            Some(stream) => stream.outputs(state),
+            None if state.outputs.is_empty() => {}
+            None => {
+                self.note(&format!("{}\n", self.bold("Outputs:")));
+                self.write(|out| write_outputs(out, state, catalog, self.style))?;
+            }
+        }
+        Ok(())
+    }
+}
