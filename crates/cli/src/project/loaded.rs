@@ -69,7 +69,7 @@ impl Project {
 impl Loaded {
     fn new(project: Project, mut config: Config, providers: Providers, state: &State) -> Result<Self> {
         providers.check(&config, state)?;
-        let locked = providers.locked.iter().map(|locked| &locked.source);
+        let locked = providers.lock.iter().map(|locked| &locked.source);
         let is_opentofu = |source: &ProviderSource| source.host == OPENTOFU_REGISTRY;
         if locked.chain(state.resources.values().map(|resource| &resource.provider.source)).any(is_opentofu) {
             config.dialect = Dialect::OpenTofu;

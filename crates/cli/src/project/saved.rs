@@ -26,7 +26,7 @@ impl Loaded {
             configuration: serde_json::json!((folders, links, modules)).to_string().into(),
             backend: backend.settings().clone(),
             workspace: self.project.workspace.clone(),
-            providers: self.providers.locked.clone(),
+            providers: self.providers.selections().collect(),
             dialect: self.config.dialect,
         }
     }
@@ -48,9 +48,9 @@ impl Loaded {
         project.workspace.clone_from(&saved.workspace);
         let providers = project.providers(ui)?;
         for planned in &saved.providers {
-            let now = providers.locked.iter().find(|locked| locked.source == planned.source);
-            if now.is_none_or(|now| now.version != planned.version) {
-                let now = now.map_or("none", |now| &now.version);
+            let now = providers.lock.get(&planned.source).map(|locked| locked.version.to_string());
+            if now.as_ref() != Some(&planned.version) {
+                let now = now.as_deref().unwrap_or("none");
                 let detail =
                     format!("It used {} {}, and the lock file now has {now}.", planned.source, planned.version);
                 let error = Diagnostic::error("The saved plan needs another provider", detail);
@@ -58,6 +58,7 @@ impl Loaded {
             }
         }
         let mut config = project.load_tree(ui, &snapshot, &mut &snapshot, &|source| providers.host(source))?;
+        providers.check(&config, &saved.plan.prior_state)?;
         config.dialect = saved.dialect;
         ui.take_held(Diagnostics::new());
         ui.check(shown)?;
