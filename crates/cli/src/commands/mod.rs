@@ -5,7 +5,9 @@ mod console;
 mod destroy;
 mod fmt;
 mod force_unlock;
+mod get;
 mod import;
+mod init;
 mod output;
 mod plan;
 mod refresh;
@@ -52,9 +54,10 @@ const fn unsupported(name: &'static str, hint: &'static str) -> Command {
 }
 
 /// How many of [`COMMANDS`] the help lists first.
-pub(crate) const MAIN_COMMANDS: usize = 4;
+pub(crate) const MAIN_COMMANDS: usize = 5;
 
 pub(crate) const COMMANDS: &[Command] = &[
+    command!("init", init::run, "Install providers and modules, and set up the backend"),
     command!("validate", validate::run, "Check the configuration, whatever its variables and state"),
     command!("plan", plan::run, "Show what an apply would change"),
     command!("apply", apply::run, "Create, change and destroy objects to match the configuration"),
@@ -62,6 +65,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("console", console::run, "Evaluate expressions in the root module"),
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),
     command!("force-unlock", force_unlock::run, "Release a lock that a dead run left on the state"),
+    command!("get", get::run, "Install the modules"),
     command!("import", import::run, "Bring an existing object under management"),
     command!("output", output::run, "Show the root module's outputs, from the state"),
     command!("refresh", refresh::run, "Bring the state up to date with the real objects"),

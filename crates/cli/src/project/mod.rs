@@ -17,6 +17,7 @@ use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 
+pub(crate) use self::backend::backend_arguments;
 pub(crate) use self::installed::Providers;
 pub(crate) use self::loaded::{DEFAULT_PARALLELISM, Loaded};
 pub(crate) use self::state::OpenState;
