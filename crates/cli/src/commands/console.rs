@@ -27,9 +27,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load(ui, &arguments.variables)?;
-    let backend = project.backend(arguments.state.flags())?;
-    let (loaded, opened) = project.load_with_state(ui, &backend, None)?;
+    let (loaded, state) = Project::load(ui, &arguments.variables)?.load_to_inspect(ui, arguments.state.flags())?;
     let project = loaded.project;
     ui.check(if arguments.plan {
         project.check_variables()
@@ -39,11 +37,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let engine = loaded.engine(ui, DEFAULT_PARALLELISM)?;
     let inputs = project.inputs.values.clone();
     let (values, diagnostics) = if arguments.plan {
-        let Planned { values, diagnostics, .. } =
-            engine.plan(&opened.state, &PlanOptions { inputs, ..PlanOptions::default() });
+        let Planned { values, diagnostics, .. } = engine.plan(state, &PlanOptions { inputs, ..PlanOptions::default() });
         (values, diagnostics)
     } else {
-        engine.evaluate(&opened.state, inputs)
+        engine.evaluate(state, inputs)
     };
     // The console is where such errors are looked into, so it goes on with what could be evaluated.
     ui.show(ui.take_held(diagnostics));

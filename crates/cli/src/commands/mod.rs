@@ -6,10 +6,14 @@ mod destroy;
 mod fmt;
 mod force_unlock;
 mod get;
+mod graph;
 mod import;
 mod init;
+mod metadata_functions;
+mod modules;
 mod output;
 mod plan;
+mod providers;
 mod refresh;
 mod show;
 mod state;
@@ -66,8 +70,15 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),
     command!("force-unlock", force_unlock::run, "Release a lock that a dead run left on the state"),
     command!("get", get::run, "Install the modules"),
+    command!("graph", graph::run, "Print what depends on what, in Graphviz's DOT language"),
     command!("import", import::run, "Bring an existing object under management"),
+    group("metadata", "Describe the language, for editors", METADATA),
+    command!("modules", modules::run, "List the modules that the configuration calls"),
     command!("output", output::run, "Show the root module's outputs, from the state"),
+    Command {
+        children: PROVIDERS,
+        ..command!("providers", providers::list::run, "Show which module needs which provider")
+    },
     command!("refresh", refresh::run, "Bring the state up to date with the real objects"),
     command!("show", show::run, "Show the state, or a saved plan"),
     group("state", "Read and edit the state", STATE),
@@ -79,6 +90,10 @@ pub(crate) const COMMANDS: &[Command] = &[
     unsupported("logout", "remove the host's token from ~/.terraform.d/credentials.tfrc.json"),
     unsupported("stacks", "Stacks run only in HCP Terraform; a root module for each deployment does the same job"),
 ];
+
+const METADATA: &[Command] = &[command!("functions", metadata_functions::run, "Print each function's signature")];
+
+const PROVIDERS: &[Command] = &[command!("schema", providers::schema::run, "Print the schema of each provider in use")];
 
 const STATE: &[Command] = &[
     command!("identities", state::identities::run, "List the identities of the instances in the state"),

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use oxisol_backend::{Backend, Locking};
+use oxisol_backend::{Backend, Locking, StateFlags};
 use oxisol_config::Config;
 use oxisol_engine::{Engine, Host};
 use oxisol_model::{Dialect, OPENTOFU_REGISTRY, ProviderSource, State};
@@ -28,6 +28,12 @@ impl Project {
         let providers = self.start_providers(ui)?;
         let config = self.configuration(ui, &providers)?;
         Loaded::new(self, config, providers, &State::default())
+    }
+
+    /// For the commands that only look at the state, and so take no lock.
+    pub(crate) fn load_to_inspect(self, ui: &Ui, flags: StateFlags) -> Result<(Loaded, &'static State)> {
+        let backend = self.backend(flags)?;
+        self.load_with_state(ui, &backend, None).map(|(loaded, opened)| (loaded, &leak(opened).state))
     }
 
     /// Providers start, and the state is locked and read, while the modules load.

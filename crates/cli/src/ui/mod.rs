@@ -2,6 +2,7 @@
 
 mod operation;
 mod prompt;
+mod tree;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use oxisol_render::{Style, write_compact_warnings, write_diagnostics};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 use self::operation::Reporter;
+pub(crate) use self::tree::Tree;
 use crate::Result;
 
 pub(crate) struct Ui {

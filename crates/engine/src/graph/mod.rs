@@ -6,6 +6,7 @@
 mod build;
 mod cycle;
 mod dependencies;
+mod dot;
 mod references;
 mod selection;
 

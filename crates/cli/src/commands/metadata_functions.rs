@@ -1,0 +1,81 @@
+use std::process::ExitCode;
+
+use oxisol_lang::functions::{self, Accepts, Function, Parameter};
+use oxisol_value::Type;
+use serde_json::{Map, Value, json};
+
+use crate::Result;
+use crate::flags::OnlyJson;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    format: OnlyJson,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.format.check()?;
+    let mut signatures = Map::new();
+    for (name, signature) in functions::all().map(|it| (it.name(), of_function(it))).chain(of_evaluator()) {
+        signatures.insert(format!("core::{name}"), signature.clone());
+        signatures.insert(name.into(), signature);
+    }
+    ui.line(json!({ "format_version": "1.0", "function_signatures": signatures }));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn of_function(function: &Function) -> Value {
+    let mut signature =
+        json!({ "description": function.description(), "return_type": of_type(function.return_type()) });
+    if function.parameters().len() > 0 {
+        signature["parameters"] = function.parameters().map(of_parameter).collect();
+    }
+    if let Some(variadic) = function.variadic() {
+        signature["variadic_parameter"] = of_parameter(variadic);
+    }
+    signature
+}
+
+fn of_parameter(Parameter { name, ty, accepts }: Parameter<'_>) -> Value {
+    let mut parameter = json!({ "name": name, "type": of_type(ty) });
+    if accepts.contains(Accepts::NULL) {
+        parameter["is_nullable"] = true.into();
+    }
+    parameter
+}
+
+fn of_type(ty: &Type) -> Value {
+    serde_json::from_str(&oxisol_value::json::encode_type(ty)).unwrap_or_default()
+}
+
+/// The functions that work on expressions, which the evaluator answers itself.
+fn of_evaluator() -> [(&'static str, Value); 5] {
+    let any = |name| json!({ "name": name, "type": "dynamic" });
+    let of = |description, returns, key: &str, parameters| json!({ "description": description, "return_type": returns, key: parameters });
+    let (path, nullable) = (
+        json!({ "name": "path", "type": "string" }),
+        json!({ "name": "value", "type": "dynamic", "is_nullable": true }),
+    );
+    [
+        (
+            "can",
+            of("Whether an expression evaluates without an error.", "bool", "parameters", json!([any("expression")])),
+        ),
+        ("convert", of("A value, converted to a type.", "dynamic", "parameters", json!([nullable, any("type")]))),
+        ("templatefile", of("A file, rendered as a template.", "dynamic", "parameters", json!([path, any("vars")]))),
+        (
+            "templatestring",
+            of("A string, rendered as a template.", "string", "parameters", json!([any("template"), any("vars")])),
+        ),
+        (
+            "try",
+            of(
+                "The first expression that evaluates without an error.",
+                "dynamic",
+                "variadic_parameter",
+                any("expressions"),
+            ),
+        ),
+    ]
+}
