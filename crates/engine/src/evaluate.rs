@@ -7,11 +7,11 @@ use oxisol_model::{InstanceAddress, InstanceKey, Mode, ResourceAddress, State, S
 use oxisol_syntax::{Diagnostic, Diagnostics, Traversal};
 use oxisol_value::Value;
 
+use crate::Engine;
 use crate::graph::{Block, NodeId};
 use crate::resource::Subject;
 use crate::schedule::{self, Outcome};
 use crate::walk::{Inputs, Phase, Place, Walk};
-use crate::{Engine, objects};
 
 /// The root module's scope at the end of a walk. What failed to evaluate, or does not exist yet, is unknown.
 pub struct Values<'e>(pub(crate) Walk<'e>);
@@ -130,7 +130,7 @@ impl Subject<'_> {
     pub(crate) fn stored_value(&self, object: &StoredObject) -> Outcome<Value> {
         let schema = &self.ty.schema.block;
         match object.attributes.decode(schema.ty()) {
-            Ok(value) => Ok(objects::mark_sensitive(schema, value.into_value())),
+            Ok(value) => Ok(schema.mark_sensitive(&value)),
             Err(why) => self.fail("Stored object does not fit its schema", format!("{why}. A refresh upgrades it.")),
         }
     }

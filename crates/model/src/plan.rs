@@ -23,7 +23,7 @@ pub struct Plan {
     pub mode: PlanMode,
     /// RFC 3339, in UTC.
     pub timestamp: Str,
-    /// The root module's variables as they were given, or their defaults; without the ephemeral ones.
+    /// The root module's variables as they were given, or their defaults; of the ephemeral ones, only defaults.
     pub variables: BTreeMap<Str, Storable>,
     /// Ephemeral variables that were set for the plan, and must be set again for its apply.
     pub apply_time_variables: BTreeSet<Str>,
@@ -105,9 +105,9 @@ pub struct ResourceChange {
     pub provider_key: InstanceKey,
     pub action: Action,
     pub reason: Option<Reason>,
-    /// Of the schema's type, with every sensitive mark, those that the schema asks for included. Null for a create.
+    /// Of the schema's type, with its sensitive marks. Null for a create.
     pub before: Storable,
-    /// Likewise. Null for a delete or a forget.
+    /// Likewise, but a replacement lacks the marks that the schema asks for. Null for a delete or a forget.
     pub after: Storable,
     pub before_identity: Option<Value>,
     pub after_identity: Option<Value>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oxisol_value::{Str, Type, Value};
+use oxisol_value::{Marks, Str, Type, Value};
 
 use crate::Mode;
 
@@ -193,6 +193,23 @@ impl BlockSchema {
     /// At any depth.
     pub fn has_sensitive(&self) -> bool {
         self.has_sensitive
+    }
+
+    /// Marks the attributes of one of this block's values that the schema calls sensitive, null ones too.
+    pub fn mark_sensitive(&self, value: &Value) -> Value {
+        let Some(entries) = value.entries().filter(|_| self.has_sensitive) else { return value.clone() };
+        let members = entries.iter().map(|(name, child)| {
+            let Some(member) = self.member(name) else { return child.clone() };
+            match member.nested.as_deref().filter(|nested| nested.block.has_sensitive) {
+                _ if member.sensitive => child.clone().with_marks(Marks::SENSITIVE),
+                Some(Nested { nesting: Nesting::Single | Nesting::Group, block, .. }) => block.mark_sensitive(child),
+                Some(Nested { block, .. }) if !child.is_empty() => {
+                    child.with_children(child.children().iter().map(|one| block.mark_sensitive(one)).collect())
+                }
+                _ => child.clone(),
+            }
+        });
+        value.with_children(members.collect())
     }
 
     /// At any depth.

@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use oxisol_model::{
-    BlockSchema, Nesting, ProviderCatalog, ProviderSource, ResourceChange, ResourceName, Schema, StoredObject,
-};
+use oxisol_model::{ProviderCatalog, ProviderSource, ResourceChange, ResourceName, Schema, StoredObject};
 use oxisol_syntax::Diagnostic;
-use oxisol_value::{Marks, Value};
+use oxisol_value::Value;
 
 pub(crate) struct Schemas<'a> {
     catalog: &'a dyn ProviderCatalog,
@@ -37,7 +35,7 @@ impl<'a> Schemas<'a> {
 /// The object's attributes, sensitive wherever the state or the schema says so.
 pub(crate) fn decode(object: &StoredObject, schema: &Schema, name: &ResourceName) -> Result<Value, Diagnostic> {
     let value = object.attributes.decode(schema.block.ty()).map_err(|reason| unreadable(name, &reason))?;
-    Ok(mark_sensitive(&value, &schema.block))
+    Ok(schema.block.mark_sensitive(&value))
 }
 
 pub(crate) fn unreadable(name: &ResourceName, reason: &str) -> Diagnostic {
@@ -47,23 +45,5 @@ pub(crate) fn unreadable(name: &ResourceName, reason: &str) -> Diagnostic {
 
 /// A change's values with the schema's marks too, which the new object of a replacement is planned without.
 pub(crate) fn marked_versions(change: &ResourceChange, schema: &Schema) -> [Value; 2] {
-    [&change.before, &change.after].map(|version| mark_sensitive(version, &schema.block))
-}
-
-fn mark_sensitive(value: &Value, block: &BlockSchema) -> Value {
-    let Some(entries) = value.entries().filter(|_| block.has_sensitive()) else { return value.clone() };
-    let members = entries.iter().map(|(name, child)| {
-        let Some(member) = block.member(name) else { return child.clone() };
-        match &member.nested {
-            _ if member.sensitive => child.clone().with_marks(Marks::SENSITIVE),
-            Some(nested) if matches!(nested.nesting, Nesting::Single | Nesting::Group) => {
-                mark_sensitive(child, &nested.block)
-            }
-            Some(nested) if !child.is_empty() => {
-                child.with_children(child.children().iter().map(|one| mark_sensitive(one, &nested.block)).collect())
-            }
-            _ => child.clone(),
-        }
-    });
-    value.with_children(members.collect())
+    [&change.before, &change.after].map(|version| schema.block.mark_sensitive(version))
 }

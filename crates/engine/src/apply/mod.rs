@@ -118,9 +118,13 @@ impl Engine<'_> {
                 Diagnostic::error(format!("No value for var.{name}"), detail).at(variables.get(name).map(|it| it.span))
             );
         }
-        inputs.extend(plan.variables.iter().map(|(name, value)| {
-            (name.clone(), InputValue { value: (**value).clone(), origin: Origin::Plan, span: None })
-        }));
+        for (name, value) in &plan.variables {
+            inputs.entry(name.clone()).or_insert(InputValue {
+                value: (**value).clone(),
+                origin: Origin::Plan,
+                span: None,
+            });
+        }
         Ok(inputs)
     }
 }

@@ -19,13 +19,8 @@ use oxisol_value::{Step, Value, View};
 pub(crate) use compatible::check_compatible;
 pub(crate) use ignore::{ignore_all_changes, ignore_changes};
 pub(crate) use propose::{planned_data, proposed_new};
-pub(crate) use reshape::{mark_sensitive, normalize_legacy, without_write_only, write_only_paths};
+pub(crate) use reshape::{normalize_legacy, without_write_only, write_only_paths};
 pub(crate) use valid::check_plan;
-
-/// The value of a block with nothing in it.
-pub(crate) fn empty_value(schema: &BlockSchema) -> Value {
-    schema.empty_value()
-}
 
 fn is_single(nested: &Nested) -> bool {
     matches!(nested.nesting, Nesting::Single | Nesting::Group)

@@ -1,23 +1,9 @@
 //! Changes to one object that its schema calls for.
 
 use oxisol_model::{BlockSchema, Member, Nested, Nesting};
-use oxisol_value::{Marks, Path, Step, Value};
+use oxisol_value::{Path, Step, Value};
 
 use super::{is_single, map_members, map_objects, step};
-
-/// Marks the attributes that the schema calls sensitive, null ones too. `value` may have marks.
-pub(crate) fn mark_sensitive(schema: &BlockSchema, value: Value) -> Value {
-    if !schema.has_sensitive() {
-        return value;
-    }
-    map_members(schema, &value, |_, member, value| match &member.nested {
-        _ if member.sensitive => value.clone().with_marks(Marks::SENSITIVE),
-        Some(nested) if nested.block.has_sensitive() => {
-            map_objects(nested, value, |_, object| mark_sensitive(&nested.block, object.clone()))
-        }
-        _ => value.clone(),
-    })
-}
 
 /// Makes each write-only attribute a null with no marks. `value` may have marks.
 pub(crate) fn without_write_only(schema: &BlockSchema, value: Value) -> Value {

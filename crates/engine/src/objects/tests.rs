@@ -190,13 +190,13 @@ fn legacy_blocks() {
     for (given, expected) in cases {
         assert_eq!(normalize_legacy(&schema(), &value(given)), value(expected), "{given}");
     }
-    assert_eq!(empty_value(&schema()), value(""));
+    assert_eq!(schema().empty_value(), value(""));
 }
 
 #[test]
 fn sensitive_and_write_only_attributes() {
     let names = |paths: Vec<Path>| paths.iter().map(Path::to_string).collect::<Vec<_>>().join(" ");
-    let marked = |given| names(mark_sensitive(&schema(), value(given)).marked_paths(Marks::SENSITIVE));
+    let marked = |given| names(schema().mark_sensitive(&value(given)).marked_paths(Marks::SENSITIVE));
     assert_eq!(marked("a=S, list=[{}], vault=[{}]"), ".a .list[0].secret .secret .vault");
     assert_eq!(marked("list=U"), ".secret");
     assert_eq!(marked("null"), "");

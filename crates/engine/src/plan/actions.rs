@@ -99,7 +99,7 @@ impl Planner<'_> {
         let (provider, _) = action.provider().await?;
         subject.problems(provider.validate(subject.ty, &config).await)?;
         subject.problems(provider.plan_action(subject.ty, &config).await)?;
-        let stored = objects::mark_sensitive(schema, objects::without_write_only(schema, config));
+        let stored = schema.mark_sensitive(&objects::without_write_only(schema, config));
         self.invocations.borrow_mut().push(ActionInvocation {
             address: action.address.clone(),
             provider: action.block.provider.clone(),

@@ -72,7 +72,11 @@ impl Planner<'_> {
                 if action.deletes() {
                     subject.check_may_destroy()?;
                 }
-                planned.value.into_value()
+                if action.is_replace() {
+                    schema.block.mark_sensitive(&planned.value)
+                } else {
+                    planned.value.into_value()
+                }
             }
         };
         instance.conditions(&lifecycle.postconditions, Rule::Postcondition, Some(&value))?;

@@ -137,8 +137,8 @@ impl Engine<'_> {
     fn record_variables(&self, inputs: &Inputs, plan: &mut Plan) {
         for (name, variable) in &self.config.root().module.variables {
             let given = inputs.get(name).map(|input| &input.value);
-            if variable.ephemeral {
-                plan.apply_time_variables.extend(given.filter(|value| !value.is_null()).map(|_| name.clone()));
+            if let Some(value) = given.filter(|_| variable.ephemeral) {
+                plan.apply_time_variables.extend((!value.is_null()).then(|| name.clone()));
             } else if let Some(Ok(value)) = given.or(variable.default.as_ref()).cloned().map(Storable::new) {
                 plan.variables.insert(name.clone(), value);
             }

@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 use oxisol_config::IgnoreChanges;
-use oxisol_model::{Action, Object, PlannedObject, Provider, Reason};
+use oxisol_model::{Action, Object, PlannedObject, Provider, Reason, Storable};
 use oxisol_value::{Marks, Path, Value};
 
 use super::{Instance, Live};
@@ -50,7 +50,9 @@ impl Instance<'_> {
         }
         let replace_paths = self.changed_paths(requires_replace, &old.value, &object.value, &effective);
         if prior.forced.is_some() || !replace_paths.is_empty() {
-            let planned = Box::pin(self.plan_new(provider, config, object.private)).await?;
+            let mut planned = Box::pin(self.plan_new(provider, config, object.private)).await?;
+            // As in Terraform's plan JSON. Whoever shows or uses the value adds the schema's marks.
+            planned.value = Storable::sensitive_at(&planned.value, &config.marked_paths(Marks::SENSITIVE));
             let reason = prior.forced.or(Some(Reason::ReplaceBecauseCannotUpdate));
             return Ok(Diff { action: self.replacement(), reason, planned, replace_paths });
         }

@@ -78,7 +78,7 @@ impl<'w> Subject<'w> {
             let faults = kept.iter().map(|path| format!("The write-only argument {path} came back with a value."));
             return self.provider_fault("an invalid object", faults);
         }
-        let marked = objects::mark_sensitive(schema, Storable::sensitive_at(value, paths).into_value());
+        let marked = schema.mark_sensitive(&Storable::sensitive_at(value, paths));
         Storable::new(marked).or_else(|error| self.fail("Invalid object", error.to_string()))
     }
 

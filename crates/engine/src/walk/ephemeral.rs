@@ -12,7 +12,6 @@ use tokio::sync::Notify;
 
 use super::{Phase, Rule, Walk};
 use crate::graph::{Block, NodeId};
-use crate::objects;
 use crate::resource::{Instance, NO_OBJECT, Subject};
 use crate::schedule::Outcome;
 
@@ -63,7 +62,7 @@ impl Walk<'_> {
         });
         self.leases.opened.notify_one();
         let value = value.with_marks_at(&config.marked_paths(Marks::SENSITIVE), Marks::SENSITIVE);
-        let value = objects::mark_sensitive(schema, value).with_marks(Marks::EPHEMERAL);
+        let value = schema.mark_sensitive(&value).with_marks(Marks::EPHEMERAL);
         instance.conditions(&lifecycle.postconditions, Rule::Postcondition, Some(&value))?;
         Ok(value)
     }
