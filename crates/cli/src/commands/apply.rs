@@ -118,7 +118,6 @@ fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOption
     let inputs = loaded.apply_time_inputs(ui, plan, &operation.variables)?;
     let backend = Backend::new(saved.backend.clone(), &project.data_folder, &project.encryption()?)?;
     let backend = backend.with_state_flags(operation.state.flags());
-    signals::watch()?;
     let opened = OpenState::open(ui, &backend, &saved.workspace, operation.lock.locking(PURPOSE))?;
     saved.check_fresh(leak(opened.state))?;
     let engine = leak(loaded.engine(ui, operation.parallelism)?);

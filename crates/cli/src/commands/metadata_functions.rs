@@ -52,21 +52,22 @@ fn of_type(ty: &Type) -> Value {
 /// The functions that work on expressions, which the evaluator answers itself.
 fn of_evaluator() -> [(&'static str, Value); 5] {
     let any = |name| json!({ "name": name, "type": "dynamic" });
+    let text = |name| json!({ "name": name, "type": "string" });
     let of = |description, returns, key: &str, parameters| json!({ "description": description, "return_type": returns, key: parameters });
-    let (path, nullable) = (
-        json!({ "name": "path", "type": "string" }),
-        json!({ "name": "value", "type": "dynamic", "is_nullable": true }),
-    );
+    let nullable = json!({ "name": "value", "type": "dynamic", "is_nullable": true });
     [
         (
             "can",
             of("Whether an expression evaluates without an error.", "bool", "parameters", json!([any("expression")])),
         ),
         ("convert", of("A value, converted to a type.", "dynamic", "parameters", json!([nullable, any("type")]))),
-        ("templatefile", of("A file, rendered as a template.", "dynamic", "parameters", json!([path, any("vars")]))),
+        (
+            "templatefile",
+            of("A file, rendered as a template.", "dynamic", "parameters", json!([text("path"), any("vars")])),
+        ),
         (
             "templatestring",
-            of("A string, rendered as a template.", "string", "parameters", json!([any("template"), any("vars")])),
+            of("A string, rendered as a template.", "string", "parameters", json!([text("template"), any("vars")])),
         ),
         (
             "try",

@@ -52,27 +52,31 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         signals::check()?;
     }
 
-    let saved = leak(loaded.to_saved(plan, &backend));
     // A failed plan is saved too: it can be shown, though never applied.
-    if let Some(path) = &out {
-        diagnostics.extend(saved.write(path, &loaded.project.encryption()?).err());
-    }
-    let generated = generate_config_out.and_then(|path| diagnostics.take(write_generated(&path, &saved.plan)));
-    diagnostics.extend(ui.show_plan(&saved.plan, &loaded.providers.catalog).err());
+    let plan: &Plan = match &out {
+        Some(path) => {
+            let saved = leak(loaded.to_saved(plan, &backend));
+            diagnostics.extend(saved.write(path, &loaded.project.encryption()?).err());
+            &saved.plan
+        }
+        None => leak(plan),
+    };
+    let generated = generate_config_out.and_then(|path| diagnostics.take(write_generated(&path, plan)));
+    diagnostics.extend(ui.show_plan(plan, &loaded.providers.catalog).err());
     ui.check(diagnostics)?;
     ui.show_warnings();
     if let Some(note) = generated.flatten() {
         ui.note(&note);
     }
     let is_automated = std::env::var_os("TF_IN_AUTOMATION").is_some_and(|text| !text.is_empty());
-    if let Some(path) = out.filter(|_| saved.plan.applyable && !is_automated) {
+    if let Some(path) = out.filter(|_| plan.applyable && !is_automated) {
         let path = path.to_string_lossy();
         ui.note(&format!(
             "The plan is saved. To carry it out: oxisol apply {}",
             shlex::try_quote(&path).unwrap_or_default()
         ));
     }
-    Ok(if detailed_exitcode && saved.plan.applyable { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
+    Ok(if detailed_exitcode && plan.applyable { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
 }
 
 /// Loads all that a new plan needs, and gives `options` their inputs. `purpose` goes into the lock.
@@ -87,7 +91,6 @@ pub(super) fn prepare(
         project.require_files()?;
     }
     let backend = project.backend(operation.state.flags())?;
-    signals::watch()?;
     if operation.may_ask() {
         project.ask_for_variables(ui)?;
     }

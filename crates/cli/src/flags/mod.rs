@@ -37,11 +37,21 @@ struct Common {
     /// Show only the summary of each warning, unless there is an error too.
     #[arg(long)]
     compact_warnings: bool,
+    /// Show every warning, also those that differ only in their instance.
+    #[arg(long, default_value = "true")]
+    consolidate_warnings: bool,
+    /// Show every error, also those that differ only in their instance.
+    #[arg(long, default_value = "true")]
+    consolidate_errors: bool,
 }
 
 impl Invocation<'_> {
     /// Parses the flags and runs the command, or prints its help.
     pub(crate) fn run<A: Args>(&self, ui: &mut Ui, run: fn(A, &mut Ui) -> Result<ExitCode>) -> Result<ExitCode> {
+        // Looked for first, so that it also holds for an error in another flag.
+        if self.words.iter().any(|word| word == "-no-color") {
+            ui.disable_color();
+        }
         let parser = parser(A::augment_args(Common::augment_args(clap::Command::new("oxisol"))));
         if asks_for_help(self.words) {
             ui.print(help::command(self.command, self.path, &parser));
@@ -60,6 +70,7 @@ impl Invocation<'_> {
             ui.disable_color();
         }
         ui.compact_warnings = common.compact_warnings;
+        ui.consolidates = [common.consolidate_warnings, common.consolidate_errors];
         run(arguments, ui)
     }
 }

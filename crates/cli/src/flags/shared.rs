@@ -48,7 +48,7 @@ impl FromArgMatches for Variables {
 
 #[derive(Args)]
 pub(crate) struct Input {
-    /// Never ask a question; fail instead. TF_INPUT=0 does the same.
+    /// Do not ask for what is missing; fail instead. TF_INPUT=0 does the same.
     #[arg(long, default_value = "true")]
     input: bool,
 }

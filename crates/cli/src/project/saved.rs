@@ -94,6 +94,11 @@ impl Loaded {
                 });
             }
         }
+        for name in plan.apply_time_variables.iter().filter(|name| !values.contains_key(*name)) {
+            let detail = format!("var.{name} is ephemeral, so the plan does not hold the value that it was made with.");
+            let error = Diagnostic::error("No value for required variable", detail).hint("set it again for the apply");
+            diagnostics.push(error.at(module.variables.get(name).map(|variable| variable.span)));
+        }
         ui.check(diagnostics).map(|()| values)
     }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Ui {
     pub(crate) original_folder: Option<String>,
     pub(crate) style: Style,
     pub(crate) compact_warnings: bool,
+    /// Whether like warnings, and like errors, are shown as one.
+    pub(crate) consolidates: [bool; 2],
     /// Set where the output is a report for people. Elsewhere it is data, which a warning would spoil.
     pub(crate) warns_in_output: bool,
     reporter: Reporter,
@@ -59,6 +61,7 @@ impl Default for Ui {
             original_folder: None,
             style: Style { color, show_sensitive: false },
             compact_warnings: false,
+            consolidates: [true; 2],
             warns_in_output: false,
             reporter: Reporter::None,
             held: RefCell::default(),
@@ -136,12 +139,13 @@ impl Ui {
         }
         let is_compact = self.compact_warnings && !diagnostics.has_errors();
         let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.into_iter().partition(Diagnostic::is_error);
-        for (group, is_in_output) in [(warnings, self.warns_in_output), (errors, false)] {
-            if group.is_empty() {
-                continue;
+        let write = if is_compact { write_compact_warnings } else { write_diagnostics };
+        let groups = [(warnings, self.warns_in_output), (errors, false)].into_iter().zip(self.consolidates);
+        for ((group, is_in_output), consolidates) in groups.filter(|((group, _), _)| !group.is_empty()) {
+            let mut text = Vec::new();
+            for together in group.chunks(if consolidates || is_compact { group.len() } else { 1 }) {
+                let _ = write(&mut text, together, &self.sources, self.style);
             }
-            let (mut text, write) = (Vec::new(), if is_compact { write_compact_warnings } else { write_diagnostics });
-            let _ = write(&mut text, &group, &self.sources, self.style);
             if is_in_output {
                 self.print(text);
             } else {

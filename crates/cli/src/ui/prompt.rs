@@ -14,6 +14,7 @@ use crate::signals;
 impl Ui {
     /// `None` at the end of the input. A secret answer is not echoed.
     pub(crate) fn ask(&self, title: &str, details: &str, is_secret: bool) -> Result<Option<String>, Diagnostic> {
+        signals::watch()?;
         let echoing = tcgetattr(io::stdin()).ok().filter(|_| is_secret);
         if let Some(mut silent) = echoing.clone() {
             silent.local_flags.remove(LocalFlags::ECHO);

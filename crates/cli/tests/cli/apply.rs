@@ -1,0 +1,107 @@
+use oxisol_test_provider::Protocol;
+
+use crate::harness::Project;
+
+const CHAIN: &str = r#"
+resource "test_object" "a" { name = "a" }
+resource "test_object" "b" {
+  name  = "b"
+  value = test_object.a.id
+}
+output "b" { value = test_object.b.id }
+"#;
+
+#[test]
+fn objects_are_created_and_destroyed_in_order_on_both_protocols() {
+    for protocol in [Protocol::V5, Protocol::V6] {
+        let project = Project::with_protocol(CHAIN, protocol);
+        project
+            .apply()
+            .says("Apply complete! Resources: 2 added, 0 changed, 0 destroyed.\n\nOutputs:\n\nb = \"b-1\"\n");
+        project.succeed("destroy -auto-approve").says("Destroy complete! Resources: 2 destroyed.");
+        assert_eq!(project.provider().changes(), ["create a", "create b", "delete b", "delete a"]);
+    }
+}
+
+#[test]
+fn only_yes_approves() {
+    let project = Project::new("resource \"terraform_data\" \"a\" {}");
+    for answer in ["", "y\n", "no\n"] {
+        project.run_with_input("apply", answer).exits(1).complains("Not approved");
+    }
+    project.run("apply -json").exits(1).says("Approval is needed");
+    project.fail("state list", "No state");
+    project.run_with_input("apply", "yes\r\n").exits(0).says("1 added");
+    project.succeed("apply").omits("Enter a value");
+    project.fail("destroy", "Not approved");
+}
+
+#[test]
+fn a_failed_apply_keeps_what_was_made() {
+    let project = Project::with_provider(CHAIN);
+    project.provider().set_faults("b create error");
+    project.fail("apply -auto-approve", "test_object.b").omits("Apply complete");
+    assert_eq!(project.addresses(), "test_object.a");
+}
+
+#[test]
+fn a_mistake_or_an_empty_folder_changes_nothing() {
+    let project = Project::with_provider(CHAIN);
+    project.apply();
+    let state = project.read("terraform.tfstate");
+    for mistake in ["output \"a\" { value = local.absent }", "module \"m\" { source = \"./absent\" }", "locals {"] {
+        project.write("main.tf", mistake);
+        project.fail("apply -auto-approve", "main.tf");
+    }
+    std::fs::remove_file(project.path("main.tf")).unwrap();
+    project.fail("apply -auto-approve", "No configuration files");
+    assert_eq!(project.read("terraform.tfstate"), state);
+    project.succeed("destroy -auto-approve").says("2 destroyed");
+}
+
+#[test]
+fn the_stream_tells_the_whole_story() {
+    let project = Project::new("resource \"terraform_data\" \"a\" {}\noutput \"o\" { value = 1 }");
+    let messages = project.succeed("apply -auto-approve -json").messages();
+    let kinds: Vec<_> = messages.iter().map(|message| message["type"].as_str().unwrap()).collect();
+    let expected = "version planned_change change_summary outputs apply_start apply_complete change_summary outputs";
+    assert_eq!(kinds.join(" "), expected);
+}
+
+#[test]
+fn refresh_records_drift_and_makes_nothing() {
+    let project = Project::with_provider(CHAIN);
+    project.apply();
+    std::fs::remove_file(project.provider().object_path("b-1")).unwrap();
+    project.succeed("refresh");
+    assert_eq!((project.addresses(), project.provider().objects()), ("test_object.a".into(), vec!["a-1".into()]));
+}
+
+#[test]
+fn import_adopts_one_declared_object() {
+    let project = Project::with_provider(CHAIN);
+    project.apply();
+    project.succeed("state rm test_object.a");
+    project.fail("import test_object.c a-1", "not declared");
+    project.run("import test_object.a absent").exits(1);
+    project.succeed("import test_object.a a-1").says("Import successful!");
+    project.succeed("plan -detailed-exitcode");
+}
+
+#[test]
+fn an_action_is_invoked_alone() {
+    let action = "action \"test_notify\" \"n\" {\n  config { name = \"n\" }\n}\n";
+    let project = Project::with_provider(&format!("{CHAIN}{action}"));
+    project.succeed("apply -auto-approve -invoke=action.test_notify.n").says("0 added").says("1 invoked");
+}
+
+#[test]
+fn state_flags_place_the_files() {
+    let project = Project::new("variable \"v\" {}\noutput \"v\" { value = var.v }");
+    project.succeed("apply -auto-approve -var v=1 -state=a");
+    project.succeed("apply -auto-approve -var v=2 -state=a -state-out=b");
+    project.succeed("apply -auto-approve -var v=3 -state=b -backup=c");
+    for (file, value) in [("a", "1"), ("b", "3"), ("c", "2")] {
+        project.succeed(&format!("output -state={file} -raw v")).prints(value);
+    }
+}

@@ -1,0 +1,13 @@
+//! Runs the `oxisol` binary as a user would. To add tests, add a module here and use [`harness::Project`].
+
+mod apply;
+mod console;
+mod flags;
+mod fmt;
+mod harness;
+mod inspect;
+mod interrupt;
+mod plan;
+mod saved_plan;
+mod state;
+mod workspace;

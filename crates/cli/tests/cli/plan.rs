@@ -1,0 +1,120 @@
+use crate::harness::Project;
+
+const PAIR: &str = "resource \"terraform_data\" \"a\" {}\nresource \"terraform_data\" \"b\" {}\n";
+
+#[test]
+fn the_detailed_status_tells_changes_from_none() {
+    let project = Project::new(PAIR);
+    project.run("plan -detailed-exitcode").exits(2).says("Plan: 2 to add, 0 to change, 0 to destroy.");
+    assert!(!project.path("terraform.tfstate").exists());
+    project.apply();
+    project.succeed("plan -detailed-exitcode").says("No changes.").says("Refreshing");
+    project.succeed("plan -concise").omits("Refreshing");
+    project
+        .run("plan -detailed-exitcode -replace=terraform_data.a")
+        .exits(2)
+        .says("1 to add, 0 to change, 1 to destroy");
+}
+
+#[test]
+fn targets_and_exclusions_come_from_flags_and_files() {
+    let project = Project::new(PAIR);
+    project.write("list", "\u{feff}# first\r\n\r\n terraform_data.a\r\n");
+    for flags in ["-target=terraform_data.a", "-target-file=list", "-exclude=terraform_data.b"] {
+        project.succeed(&format!("plan {flags}")).says("terraform_data.a").omits("terraform_data.b");
+    }
+    project.succeed("plan -exclude-file=list").says("terraform_data.b").omits("terraform_data.a");
+    project.fail("plan -target-file=main.tf", "line 1");
+}
+
+#[test]
+fn flags_that_contradict_are_refused() {
+    let project = Project::new(PAIR);
+    for flags in [
+        "-destroy -refresh-only",
+        "-refresh-only -refresh=false",
+        "-destroy -replace=a.b",
+        "-target=a.b -exclude=a.c",
+        "-invoke=action.a.b -target=a.b",
+    ] {
+        project.fail(&format!("plan {flags}"), "Conflicting flags");
+    }
+    for flags in ["-replace=data.a.b", "-replace=module.a", "-invoke=a.b", "-target=action.a.b", "-target=a"] {
+        project.fail(&format!("plan {flags}"), "Invalid address");
+    }
+}
+
+#[test]
+fn a_missing_variable_is_asked_for_unless_that_is_forbidden() {
+    let mut project = Project::new("variable \"v\" { description = \"Which?\" }\noutput \"v\" { value = var.v }");
+    project.run_with_input("plan", "typed\n").exits(0).says("Which?").says("v = \"typed\"");
+    project.fail("plan", "No value for required variable").complains("main.tf");
+    project.fail("plan -var v=1 -var w=1", "undeclared");
+    project.run_with_input("plan -input=false", "typed\n").exits(1).omits("Enter a value");
+    project.set("TF_INPUT", "0");
+    project.run_with_input("plan", "typed\n").exits(1).omits("Enter a value");
+    project.set("TF_VAR_v", "set");
+    project.succeed("plan").says("v = \"set\"");
+}
+
+#[test]
+fn with_json_errors_are_messages_too() {
+    let run = Project::new("output \"a\" { value = local.absent }").run("plan -json").exits(1);
+    let messages = run.messages();
+    assert_eq!(messages.iter().map(|message| &message["type"]).collect::<Vec<_>>(), ["version", "diagnostic"]);
+    assert_eq!((&messages[1]["diagnostic"]["range"]["filename"], run.stderr.as_str()), (&"main.tf".into(), ""));
+}
+
+#[test]
+fn generated_configuration_imports_with_no_other_change() {
+    let project = Project::with_provider("resource \"test_object\" \"a\" { name = \"a\" }");
+    project.apply();
+    project.succeed("state rm test_object.a");
+    project.write("main.tf", "import {\n  to = test_object.a\n  id = \"a-1\"\n}\n");
+    project.fail("plan -generate-config-out=main.tf", "never overwritten");
+    project.succeed("plan -generate-config-out=new.tf");
+    project.apply().says("1 imported, 0 added, 0 changed");
+}
+
+#[test]
+fn a_provider_or_a_backend_needs_init() {
+    Project::new("resource \"test_object\" \"a\" { name = \"a\" }").fail("plan", "run `oxisol init`");
+    let project = Project::new("terraform {\n  backend \"local\" { path = \"one\" }\n}\n");
+    project.fail("plan", "The backend is not initialised");
+    project.succeed("init");
+    project.succeed("plan");
+    for changed in ["terraform {\n  backend \"local\" { path = \"two\" }\n}\n", PAIR] {
+        project.write("main.tf", changed);
+        project.fail("plan", "-migrate-state");
+    }
+    Project::new("terraform {\n  cloud {}\n}\n").fail("plan", "Unsupported cloud block");
+}
+
+#[test]
+fn a_tofu_file_selects_opentofus_meaning() {
+    let project = Project::new(PAIR);
+    project.apply();
+    project.write("main.tf", "removed { from = terraform_data.a }\nresource \"terraform_data\" \"b\" {}\n");
+    project.succeed("plan").says("terraform_data.a will be destroyed");
+    project.write("empty.tofu", "");
+    project.succeed("plan").omits("will be destroyed");
+}
+
+#[test]
+fn validate_needs_neither_variables_nor_the_backend() {
+    let project = Project::new("variable \"v\" {}\nterraform {\n  backend \"s3\" {}\n}\n");
+    project.succeed("validate").says("Success!");
+    project.write("tests/a.tftest.hcl", "run {}");
+    let report = project.run("validate -json").exits(1).json();
+    assert_eq!((&report["valid"], &report["error_count"]), (&false.into(), &1.into()));
+    assert_eq!(project.succeed("validate -json -no-tests").json()["valid"], true);
+    Project::new("terraform {\n  backend \"s4\" {}\n}\n").fail("validate", "Unknown backend");
+}
+
+#[test]
+fn like_errors_are_shown_as_one_unless_asked_otherwise() {
+    let project =
+        Project::new("resource \"terraform_data\" \"a\" {\n  count = 3\n  input = file(\"absent${count.index}\")\n}\n");
+    let count = |line| project.run(line).exits(1).stderr.matches("Error:").count();
+    assert_eq!((count("plan"), count("plan -consolidate-errors=false")), (1, 3));
+}

@@ -1,0 +1,125 @@
+use crate::harness::Project;
+
+const ALL: &str = r#"terraform_data.many[0] terraform_data.many[1] terraform_data.one module.m["k"].terraform_data.x"#;
+
+fn applied() -> Project {
+    let project = Project::new(
+        r#"resource "terraform_data" "many" { count = 2 }
+        resource "terraform_data" "one" { input = terraform_data.many[0].id }
+        module "m" {
+          source   = "./m"
+          for_each = toset(["k"])
+        }"#,
+    );
+    project.write("m/main.tf", "resource \"terraform_data\" \"x\" {}");
+    project.apply();
+    project
+}
+
+#[test]
+fn list_selects_by_address_and_by_id() {
+    let project = applied();
+    assert_eq!(project.addresses(), ALL);
+    project
+        .succeed("state list module.m 'terraform_data.many[1]'")
+        .prints("module.m[\"k\"].terraform_data.x\nterraform_data.many[1]\n");
+    let id = project.state()["resources"][1]["instances"][0]["attributes"]["id"].to_string();
+    project.succeed(&format!("state list -id={id}")).prints("terraform_data.one\n");
+    project.fail("state list terraform_data.many[2]", "'terraform_data.many[0]'");
+}
+
+#[test]
+fn mv_moves_resources_instances_and_modules() {
+    let project = applied();
+    project.succeed("state mv -dry-run terraform_data.many terraform_data.other");
+    assert_eq!(project.addresses(), ALL);
+    for addresses in [
+        "terraform_data.many terraform_data.all",
+        "terraform_data.all[0] terraform_data.bare",
+        "terraform_data.one terraform_data.all[5]",
+        "'module.m[\"k\"]' module.a.module.b",
+    ] {
+        project.succeed(&format!("state mv {addresses}"));
+    }
+    let moved = "terraform_data.all[1] terraform_data.all[5] terraform_data.bare module.a.module.b.terraform_data.x";
+    assert_eq!(project.addresses(), moved);
+    project.succeed("state pull").omits("terraform_data.many");
+}
+
+#[test]
+fn a_refused_move_changes_nothing() {
+    let project = applied();
+    for (addresses, error) in [
+        ("terraform_data.many[0] terraform_data.one", "in use"),
+        ("terraform_data.many terraform_data.one", "in use"),
+        ("terraform_data.one terraform_data.one", "already there"),
+        ("terraform_data.many terraform_data.new[0]", "keyed instances"),
+        ("terraform_data.one other_type.one", "types differ"),
+        ("terraform_data.one module.new", "only one of them is a module"),
+        ("terraform_data.absent terraform_data.new", "No such address"),
+        ("module.m module.new", "No such address"),
+    ] {
+        project.fail(&format!("state mv {addresses}"), error);
+    }
+    assert_eq!(project.addresses(), ALL);
+}
+
+#[test]
+fn mv_splits_a_state_and_survives_two_names_for_one_file() {
+    let project = applied();
+    project.succeed("state mv -state-out=other terraform_data.one terraform_data.one");
+    project.succeed("state list -state=other").prints("terraform_data.one\n");
+    project.succeed("state list").omits("terraform_data.one");
+    project.succeed("state mv -state=other -state-out=./other terraform_data.one terraform_data.two");
+    project.succeed("state list -state=other").prints("terraform_data.two\n");
+}
+
+#[test]
+fn rm_forgets_and_keeps_a_backup() {
+    let project = applied();
+    project.succeed("state rm -dry-run module.m").says("Would remove");
+    project.fail("state rm terraform_data.absent", "No such address");
+    project.succeed("state rm -backup=before module.m terraform_data.many").says("3 resource instance(s)");
+    assert_eq!(project.addresses(), "terraform_data.one");
+    project.succeed("state list -state=before").says("module.m");
+}
+
+#[test]
+fn push_takes_only_a_later_state_unless_forced() {
+    let project = applied();
+    project.write("old", &project.succeed("state pull").stdout);
+    project.succeed("state rm module.m");
+    project.fail("state push old", "does not follow");
+    project.run("state push -force main.tf").exits(1);
+    project.run_with_input("state push -force -", &project.read("old")).exits(0);
+    assert_eq!(project.addresses(), ALL);
+    Project::empty().succeed("state pull").prints("");
+}
+
+#[test]
+fn replace_provider_asks_and_can_switch_registries() {
+    let project = Project::with_provider("resource \"test_object\" \"a\" { name = \"a\" }");
+    project.apply();
+    assert_eq!(project.succeed("state identities -json").json()["test_object.a"]["id"], "a-1");
+    let line = "state replace-provider hashicorp/test registry.opentofu.org/hashicorp/test";
+    project.fail(line, "Not approved");
+    project.run_with_input(line, "yes\n").exits(0);
+    assert_eq!(project.state()["resources"][0]["provider"], "provider[\"registry.opentofu.org/hashicorp/test\"]");
+}
+
+#[test]
+fn taint_plans_a_replacement_and_untaint_calls_it_off() {
+    let project = applied();
+    project.fail("taint terraform_data.many", "No such address");
+    project.succeed("taint -allow-missing terraform_data.absent").complains("Warning");
+    project.fail("untaint terraform_data.one", "Not tainted");
+    project.succeed("taint terraform_data.one");
+    project.succeed("plan").says("1 to add, 0 to change, 1 to destroy");
+    project.succeed("untaint terraform_data.one");
+    project.succeed("plan -detailed-exitcode");
+}
+
+#[test]
+fn a_local_lock_cannot_be_forced() {
+    applied().run("force-unlock -force some-id").exits(1).omits("is unlocked");
+}
