@@ -83,6 +83,17 @@ impl Assignment {
         }
     }
 
+    /// For a test, which may read a name that nothing declares. Text is a constant if it reads as one, or else a string.
+    pub fn undeclared_value(&self) -> Result<InputValue, Diagnostic> {
+        let value = match &self.written {
+            Written::Expr(expr) => shape::constant(expr)?,
+            Written::Text(text) => parse_expression(&Sources::new().insert("", text.clone()))
+                .and_then(|expr| shape::constant(&expr))
+                .unwrap_or_else(|_| text.as_str().into()),
+        };
+        Ok(InputValue { value, origin: self.origin.clone(), span: self.span() })
+    }
+
     /// Text is a string for a variable with a primitive type or with none, and an expression for any other.
     pub fn value(&self, variable: &Variable, sources: &Sources) -> Result<InputValue, Diagnostic> {
         let name = &variable.name;

@@ -19,6 +19,7 @@ mod providers;
 mod provision;
 mod resource;
 mod schedule;
+mod test;
 mod validate;
 mod walk;
 
@@ -34,6 +35,8 @@ use self::graph::Graph;
 pub use self::interrupt::Interrupt;
 pub use self::plan::{PlanOptions, Planned};
 use self::providers::Providers;
+use self::test::Testing;
+pub use self::test::{LoadedTest, Tester};
 pub use self::walk::Inputs;
 
 /// What the engine needs from the program around it.
@@ -58,14 +61,16 @@ pub struct Engine<'a> {
     host: Host<'a>,
     graph: Graph<'a>,
     providers: Providers<'a>,
+    testing: Option<Testing>,
 }
 
 impl<'a> Engine<'a> {
     /// Makes the checks that need schemas but no values. Gives no engine if one of them adds an error.
     pub fn new(config: &'a Config, host: Host<'a>, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let mut found = config.check_provider_aliases();
+        // A test file may supply what the configuration lacks.
+        let mut found = if host.is_test { Diagnostics::new() } else { config.check_provider_aliases() };
         let graph = Graph::build(config, host.catalog, &mut found);
         diagnostics.extend(found);
-        Some(Self { config, providers: Providers::new(host.catalog), graph: graph?, host })
+        Some(Self { config, providers: Providers::new(host.catalog), graph: graph?, host, testing: None })
     }
 }

@@ -12,6 +12,7 @@ mod schema;
 mod state;
 mod storable;
 mod store;
+mod test;
 mod version;
 
 pub use address::*;
@@ -23,6 +24,7 @@ pub use schema::*;
 pub use state::*;
 pub use storable::*;
 pub use store::*;
+pub use test::*;
 pub use version::*;
 
 /// The Terraform release that Oxisol is compatible with. Providers, `required_version` and the state see this one.

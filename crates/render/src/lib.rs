@@ -17,6 +17,7 @@ mod schemas;
 mod secrets;
 mod state;
 mod summary;
+mod test;
 mod text;
 
 pub use diagnostic::{write_compact_warnings, write_diagnostics};
@@ -26,6 +27,7 @@ pub use plan::write_plan;
 pub use progress::{JsonStream, Level, PlainProgress};
 pub use state::{write_instance, write_state};
 pub use summary::{Summary, Totals};
+pub use test::{TestSummary, TestView, write_junit};
 
 /// How text for people looks.
 #[derive(Clone, Copy, Debug, Default)]

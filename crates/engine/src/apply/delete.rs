@@ -51,7 +51,7 @@ impl Applier<'_> {
             return outcome;
         }
 
-        let provider = walk.provider(&change.provider, &change.provider_key).await?;
+        let provider = walk.provider_of(address, &change.provider, &change.provider_key).await?;
         let is_provisioned = !stored.is_tainted && deposed.is_none();
         let removed = removed_block(walk.engine.config, &address.resource.block()).filter(|_| block.is_none());
         let removed = removed.map(|(_, it)| provision::bind(&it.provisioners, it.connection.as_ref())).transpose();

@@ -32,7 +32,7 @@ impl Applier<'_> {
                     .subject()
                     .fail("Arguments are still unknown", "They rest on objects that this apply leaves out.");
             }
-            let provider = self.walk.provider(&change.provider, &change.provider_key).await?;
+            let provider = self.walk.provider_of(&change.address, &change.provider, &change.provider_key).await?;
             match change.action {
                 Action::Read => self.read(&instance, change, &*provider, &config).await?,
                 _ => self.create_or_update(&instance, position, &*provider, &config, permit).await?,

@@ -100,6 +100,7 @@ impl Engine<'_> {
         let mut state = applier.state.into_inner();
         state.checks =
             if plan.mode == PlanMode::RefreshOnly { plan.checks.clone() } else { walk.checks.results(&self.graph) };
+        walk.hand_over_values();
         Applied { state, diagnostics: walk.take_diagnostics() }
     }
 

@@ -191,6 +191,7 @@ fn merged(stored: &Arc<[BlockAddress]>, declared: Arc<[BlockAddress]>) -> Arc<[B
 impl Subject<'_> {
     pub(super) fn check_may_destroy(&self) -> Outcome {
         match self.block {
+            _ if self.walk.engine.testing.as_ref().is_some_and(|testing| testing.is_cleaning_up) => Ok(()),
             Some(block) if block.config.lifecycle.prevent_destroy => {
                 let detail = format!("This plan would destroy {}, which has prevent_destroy = true.", self.address);
                 let error = Diagnostic::error("Instance cannot be destroyed", detail).at(block.config.span);

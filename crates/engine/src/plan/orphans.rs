@@ -175,7 +175,7 @@ impl<'p> Planner<'p> {
         let block = id.and_then(|id| walk.graph.block(id));
         let provider = block.map_or(&leftover.resource.provider, |block| &block.provider).clone();
         let owner = Owner { provider, key: leftover.instance.provider_key.clone() };
-        let provider = walk.provider(&owner.provider, &owner.key).await?;
+        let provider = walk.provider_of(address, &owner.provider, &owner.key).await?;
         if let Some(block) = block {
             return work(Subject::of_block(walk, block, address), &*provider, &owner).await;
         }

@@ -74,7 +74,7 @@ impl<'w> Instance<'w> {
 
     pub(crate) async fn provider(&self) -> Outcome<(Arc<dyn Provider>, InstanceKey)> {
         let key = self.walk().provider_key(&self.block.config.provider, self.place())?;
-        Ok((self.walk().provider(&self.block.provider, &key).await?, key))
+        Ok((self.walk().provider_of(&self.address, &self.block.provider, &key).await?, key))
     }
 
     pub(crate) fn place_with_self<'a>(&'a self, this: &'a Value) -> Place<'a> {

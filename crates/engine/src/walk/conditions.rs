@@ -150,6 +150,11 @@ impl Walk<'_> {
                     let resource = oxisol_model::ResourceAddress { module: place.address().clone(), name };
                     diagnostic = diagnostic.address(resource.instance(key.clone()));
                 }
+                if let Some(testing) = self.engine.testing.as_ref().filter(|_| status != CheckStatus::Error)
+                    && let Some(tallies) = self.checks.0.borrow().get(&id)
+                {
+                    testing.note_failure(tallies.subject.clone(), place.address(), key, &diagnostic);
+                }
                 outcome = if diagnostic.is_error() { Err(Failed) } else { outcome };
                 self.report(diagnostic);
             }
@@ -224,7 +229,7 @@ impl Walk<'_> {
             !data.and_then(|data| self.value(*data, place.frame)).is_some_and(|value| value.is_null())
         };
         let outcomes = places
-            .filter(is_readable)
+            .filter(|place| is_readable(place) && place.overridden_outputs().is_none())
             .map(|place| self.conditions(id, &check.asserts, Rule::Assertion, place, &InstanceKey::None));
         outcomes.fold(Ok(()), Result::and)
     }

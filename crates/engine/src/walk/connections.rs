@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use oxisol_config::{BoundBody, ModuleId, ProviderReference, Repetition};
 use oxisol_lang::ConstantScope;
 use oxisol_lang::functions::{FunctionError, Parameter, Signature};
-use oxisol_model::{InstanceKey, Problem, Provider, ProviderAddress};
+use oxisol_model::{InstanceAddress, InstanceKey, Problem, Provider, ProviderAddress};
 use oxisol_syntax::{Body, Diagnostic, Diagnostics, Span};
 use oxisol_value::{Type, Value, convert};
 use tokio::sync::OnceCell;
@@ -46,6 +46,11 @@ impl Walk<'_> {
         if self.phase == Phase::Inspect || self.phase == Phase::Validate && is_empty {
             return Ok(());
         }
+        // A module inside an overridden one has no instances.
+        let has_instances = self.places(module).next().is_some();
+        if self.engine.testing.as_ref().is_some_and(|testing| testing.supplies(&node.address) || !has_instances) {
+            return Ok(());
+        }
         let body = self.accept(node.body.as_ref().map_err(Clone::clone))?;
         let place = Place::new(self, module, 0);
         let repetition = node.config.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
@@ -67,8 +72,21 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// The provider that serves an instance. In a test, that may be a mock.
+    pub(crate) async fn provider_of(
+        &self,
+        instance: &InstanceAddress,
+        address: &ProviderAddress,
+        key: &InstanceKey,
+    ) -> Outcome<Arc<dyn Provider>> {
+        match self.engine.testing.as_ref().and_then(|testing| testing.mock(instance, address, &self.engine.providers)) {
+            Some(mock) => self.accept(mock),
+            None => self.provider(address, key).await,
+        }
+    }
+
     /// The configured provider. Its block, if it has one, must have been evaluated.
-    pub(crate) async fn provider(&self, address: &ProviderAddress, key: &InstanceKey) -> Outcome<Arc<dyn Provider>> {
+    async fn provider(&self, address: &ProviderAddress, key: &InstanceKey) -> Outcome<Arc<dyn Provider>> {
         let connection = match self.connections.get(address, key) {
             Some(connection) => connection,
             None => self.connections.add(address, key.clone(), self.accept(self.implied_config(address, key))?),
@@ -77,9 +95,14 @@ impl Walk<'_> {
             return provider.clone();
         }
         let configure = async || {
+            let testing = self.engine.testing.as_ref();
+            if let Some(provider) = testing.and_then(|testing| testing.configured(address, &connection.config)) {
+                return Ok(provider);
+            }
             let provider = self.accept(self.engine.providers.unconfigured(&address.source))?;
             self.provider_problems(address, provider.validate_config(&connection.config).await)?;
             self.provider_problems(address, provider.configure(&connection.config).await)?;
+            testing.inspect(|testing| testing.keep_configured(address, &connection.config, &provider));
             Ok(provider)
         };
         Box::pin(connection.provider.get_or_init(configure)).await.clone()
@@ -87,6 +110,9 @@ impl Walk<'_> {
 
     /// The root module has an empty default configuration of every provider.
     fn implied_config(&self, address: &ProviderAddress, key: &InstanceKey) -> Result<Value, Diagnostics> {
+        if let Some(supplied) = self.engine.testing.as_ref().and_then(|testing| testing.provider_config(address, key)) {
+            return supplied;
+        }
         if !address.module.is_root() || address.alias.is_some() || *key != InstanceKey::None {
             let detail = format!("Objects need the provider configuration {address}{key}, and it does not exist.");
             let span = self.engine.config.provider_block(address).map(|(_, block)| block.span);
@@ -106,6 +132,7 @@ impl Walk<'_> {
 
     fn provider_problems(&self, address: &ProviderAddress, problems: Vec<Problem>) -> Outcome {
         let node = self.graph.providers.get(address).and_then(|id| match &self.graph.nodes[*id].kind {
+            _ if self.engine.testing.as_ref().is_some_and(|testing| testing.supplies(address)) => None,
             crate::graph::Kind::Provider(node) => Some(node),
             _ => None,
         });

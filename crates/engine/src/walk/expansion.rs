@@ -108,6 +108,7 @@ impl Expansion {
 impl Walk<'_> {
     pub(crate) fn expand(&self, repetition: &Repetition, place: Place<'_>) -> Outcome<Expansion> {
         let (keyword, expr, read): (_, _, fn(&Value, &Expr, &Place<'_>) -> _) = match repetition {
+            _ if place.overridden_outputs().is_some() => return Ok(Expansion::Disabled),
             Repetition::Single => return Ok(Expansion::Single),
             Repetition::Count(expr) => ("count", expr, |value, _, _| count(value)),
             Repetition::Enabled(expr) => ("enabled", expr, |value, _, _| enabled(value)),

@@ -35,6 +35,9 @@ use crate::schedule::{Failed, Outcome};
 /// The values given for the root module's variables.
 pub type Inputs = BTreeMap<Str, InputValue>;
 
+/// By node, then by instance of its module.
+pub(crate) type NodeValues = Vec<OnceCell<Vec<Value>>>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
     /// Each module has one instance, and every variable and resource is unknown.
@@ -60,8 +63,7 @@ pub(crate) struct Walk<'e> {
     inputs: Inputs,
     /// By module.
     frames: Vec<OnceCell<Frames>>,
-    /// By node, then by instance of its module.
-    values: Vec<OnceCell<Vec<Value>>>,
+    values: NodeValues,
     connections: connections::Connections,
     leases: ephemeral::Leases,
     permits: Semaphore,
@@ -71,6 +73,7 @@ pub(crate) struct Walk<'e> {
 
 impl<'e> Walk<'e> {
     pub(crate) fn new(engine: &'e Engine<'e>, phase: Phase, inputs: Inputs, environment: Environment) -> Self {
+        let applied = engine.testing.as_ref().and_then(|testing| testing.applied.take()).filter(|_| phase == Phase::Inspect);
         Self {
             engine,
             graph: &engine.graph,
@@ -79,7 +82,7 @@ impl<'e> Walk<'e> {
             checks: Checks::new(&engine.graph),
             inputs,
             frames: engine.config.modules.iter().map(|_| OnceCell::new()).collect(),
-            values: vec![OnceCell::new(); engine.graph.len()],
+            values: applied.unwrap_or_else(|| vec![OnceCell::new(); engine.graph.len()]),
             connections: connections::Connections::default(),
             leases: ephemeral::Leases::default(),
             permits: Semaphore::new(engine.host.parallelism.clamp(1, Semaphore::MAX_PERMITS)),
@@ -132,12 +135,22 @@ impl<'e> Walk<'e> {
     pub(crate) fn in_each_frame(&self, id: NodeId, mut value: impl FnMut(Place<'_>) -> Outcome<Value>) -> Outcome {
         let mut outcome = Ok(());
         let places = self.places(self.graph.nodes[id].module);
+        let mut value = |place: Place<'_>| match (place.overridden_outputs(), &self.graph.nodes[id].kind) {
+            (Some(outputs), Kind::Output(output)) => Ok(outputs.get(&output.name).cloned().unwrap_or_default()),
+            (Some(_), _) => Ok(Value::dynamic()),
+            (None, _) => value(place),
+        };
         let values = places.filter_map(|place| value(place).map_err(|failed| outcome = Err(failed)).ok()).collect();
         outcome.map(|()| self.set_values(id, values))
     }
 
     pub(crate) fn set_values(&self, id: NodeId, values: Vec<Value>) {
         self.values[id.index()].get_or_init(|| values);
+    }
+
+    /// Leaves the values for a test's assertions.
+    pub(crate) fn hand_over_values(&self) {
+        self.engine.testing.iter().for_each(|testing| drop(testing.applied.replace(Some(self.values.clone()))));
     }
 
     /// `None` for a node that this walk left out, or that failed.

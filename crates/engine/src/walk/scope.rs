@@ -47,6 +47,11 @@ impl<'w> Place<'w> {
         self.walk.frames(self.module).and_then(|frames| frames.address(self.frame)).unwrap_or(&ROOT)
     }
 
+    /// What a test gives in place of this instance of the module, in which nothing is then evaluated.
+    pub(crate) fn overridden_outputs(&self) -> Option<&'w Value> {
+        self.walk.engine.testing.as_ref().filter(|_| self.walk.phase != Phase::Validate)?.module_outputs(self.address())
+    }
+
     pub(crate) fn evaluate(&self, expr: &Expr) -> Result<Value, Diagnostic> {
         oxisol_lang::evaluate(expr, self)
     }

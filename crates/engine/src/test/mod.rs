@@ -1,0 +1,104 @@
+//! Runs test files.
+//!
+//! A run is a plan, and perhaps an apply, on a state that exists only in memory. [`file`] decides what runs when and with
+//! which values, [`worker`] carries one run out, and [`stand_ins`] is all that the rest of the engine knows of tests.
+
+mod assertions;
+mod expectations;
+mod file;
+mod fill;
+mod job;
+mod mock;
+mod scope;
+mod stand_ins;
+mod worker;
+
+use itertools::Itertools;
+use oxisol_config::Config;
+use oxisol_config::inputs::Assignments;
+use oxisol_config::test_file::{Override, TestFile};
+use oxisol_model::{FileResult, ProviderCatalog, Target, TestEvent};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::Str;
+
+pub(crate) use self::stand_ins::Testing;
+use self::worker::Worker;
+use crate::Interrupt;
+
+/// A test file with all that it runs.
+pub struct LoadedTest<'a> {
+    pub file: &'a TestFile,
+    /// The configuration under test.
+    pub config: &'a Config,
+    /// By run. Runs that name the same module should share one, which is then validated once.
+    pub run_configs: Vec<&'a Config>,
+    /// The values from the environment, variable files and flags.
+    pub assignments: &'a Assignments,
+}
+
+/// What tests need from the program around them. The fields mean what those of [`crate::Host`] do.
+#[derive(Clone)]
+pub struct Tester<'a> {
+    pub catalog: &'a dyn ProviderCatalog,
+    /// Stops the runs, and never the clean-up.
+    pub interrupt: Interrupt,
+    pub parallelism: usize,
+    pub workspace: Str,
+    pub original_directory: Str,
+}
+
+impl<'a> Tester<'a> {
+    pub fn run(&self, tests: &[LoadedTest<'a>], report: &mut dyn FnMut(TestEvent<'_>)) -> Vec<FileResult> {
+        let mut worker = Worker::new(self.clone());
+        tests.iter().map(|test| file::run(test, &mut worker, report)).collect()
+    }
+
+    /// Checks the overrides, and the modules that runs name. The configuration under test is left to the caller.
+    pub fn validate(&self, tests: &[LoadedTest<'a>]) -> Diagnostics {
+        let mut diagnostics = Diagnostics::new();
+        for test in tests {
+            diagnostics.extend(test.check_file_overrides());
+            for (run, config) in test.file.runs.iter().zip(&test.run_configs) {
+                diagnostics.extend(check_overrides(&run.overrides, &[config]));
+            }
+        }
+        let modules =
+            tests.iter().flat_map(|test| test.run_configs.iter().filter(|config| !std::ptr::eq(**config, test.config)));
+        let mut worker = Worker::new(self.clone());
+        for config in modules.unique_by(|config| std::ptr::from_ref(**config)) {
+            worker.engine(config, Default::default(), &mut diagnostics);
+        }
+        diagnostics
+    }
+}
+
+impl LoadedTest<'_> {
+    fn check_file_overrides(&self) -> Diagnostics {
+        let configs: Vec<_> = self.run_configs.iter().copied().chain([self.config]).collect();
+        let of_mocks = self.file.mock_providers.values().flat_map(|mock| &mock.overrides);
+        // A folder of mock files may serve many modules.
+        let own = of_mocks.filter(|it| self.file.runs.first().is_some_and(|run| run.span.file == it.span.file));
+        check_overrides(self.file.overrides.iter().chain(own), &configs)
+    }
+}
+
+/// Warns of the overrides whose target none of the configurations declares.
+fn check_overrides<'o>(overrides: impl IntoIterator<Item = &'o Override>, configs: &[&Config]) -> Diagnostics {
+    let stray = overrides.into_iter().filter(|it| !configs.iter().any(|config| is_declared(&it.target, config)));
+    let warning = |it: &Override| {
+        let nodes = configs.iter().filter_map(|config| config.node(&it.target.module().path()));
+        let known: Vec<_> = nodes.flat_map(|node| node.module.resources.keys()).map(ToString::to_string).collect();
+        let name = it.target.resource().map(|resource| resource.name.to_string()).unwrap_or_default();
+        Diagnostic::warning("Override has no effect", format!("The configuration does not declare {}.", it.target))
+            .at(it.target_span)
+            .suggest(&name, known.iter().map(String::as_str))
+    };
+    stray.map(warning).collect()
+}
+
+fn is_declared(target: &Target, config: &Config) -> bool {
+    match target.resource() {
+        Some(resource) => config.resource(&resource.block()).is_some(),
+        None => config.find(&target.module().path()).is_some(),
+    }
+}
