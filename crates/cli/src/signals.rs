@@ -15,6 +15,11 @@ pub(crate) static INTERRUPT: LazyLock<Interrupt> = LazyLock::new(Interrupt::defa
 
 /// Call it before taking a lock. Until then a signal simply ends the process.
 pub(crate) fn watch() -> Result<(), Diagnostic> {
+    watch_with("The next command here recovers what was finished.")
+}
+
+/// `consequence` is that of a second signal.
+pub(crate) fn watch_with(consequence: &'static str) -> Result<(), Diagnostic> {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if IS_WATCHING.swap(true, Ordering::Relaxed) {
         return Ok(());
@@ -24,7 +29,7 @@ pub(crate) fn watch() -> Result<(), Diagnostic> {
             signals.forever().next();
             INTERRUPT.raise();
             signals.forever().next();
-            let _ = writeln!(io::stderr(), "\nInterrupted again. The next command here recovers what was finished.");
+            let _ = writeln!(io::stderr(), "\nInterrupted again. {consequence}");
             signal_hook::low_level::exit(1);
         })
     });

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use oxisol_config::{RootModule, TreeOptions, test_file};
+use oxisol_config::test_file;
 use oxisol_install::{ModuleInstaller, Requirements, RunModules};
 use oxisol_model::ProviderSource;
 
@@ -48,18 +48,7 @@ pub(super) fn install_modules(
         requirements.add_test_file(file, &config);
         for (run, module) in file.runs.iter().filter_map(|run| Some((run, run.module.as_ref()?))) {
             let mut finder = RunModules::new(&mut installer, file, run);
-            let (key, directory) = (finder.key(), finder.root(module)?.directory);
-            let root = ui.require(RootModule::load(&disk(), ui.sources.clone(), &directory));
-            let root = root.map_err(|errors| {
-                errors.into_iter().map(|it| it.or_at(module.span)).collect::<oxisol_syntax::Diagnostics>()
-            })?;
-            let context = project.context();
-            let tree = ui.require(root.load_tree(TreeOptions {
-                files: &disk(),
-                finder: &mut finder,
-                context,
-                provider_host,
-            }))?;
+            let (key, tree) = (finder.key(), project.load_run_module(ui, &mut finder, module, provider_host)?);
             installer.add_tree(&key, &module.source, &tree);
             requirements.add_config(&tree);
         }

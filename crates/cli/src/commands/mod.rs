@@ -18,6 +18,7 @@ mod refresh;
 mod show;
 mod state;
 mod taint;
+mod test;
 mod validate;
 mod version;
 mod workspace;
@@ -83,6 +84,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("show", show::run, "Show the state, or a saved plan"),
     group("state", "Read and edit the state", STATE),
     command!("taint", taint::taint, "Mark an instance for replacement"),
+    command!("test", test::run, "Run the configuration's tests"),
     command!("untaint", taint::untaint, "Clear an instance's mark for replacement"),
     command!("version", version::run, "Show the version of Oxisol, and of the providers in use"),
     group("workspace", "Keep several states for one configuration", WORKSPACE),

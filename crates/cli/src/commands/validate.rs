@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use oxisol_backend::Backend;
-use oxisol_config::{RootModule, test_file};
+use oxisol_config::RootModule;
 
 use crate::flags::Variables;
 use crate::project::{DEFAULT_PARALLELISM, Project, disk};
@@ -57,9 +57,9 @@ fn validate(arguments: &Arguments, ui: &Ui) -> Result<()> {
     let loaded = Project::with_root(ui, root, &arguments.variables)?.load_all(ui)?;
     let mut diagnostics = loaded.project.assignments.check_declared(&loaded.project.root.module);
     diagnostics.retain(|diagnostic| diagnostic.is_error());
-    if !arguments.no_tests {
-        diagnostics.extend(test_file::load(&disk(), &ui.sources, &arguments.test_directory).1);
-    }
     ui.check(diagnostics)?;
-    ui.check(leak(loaded.engine(ui, DEFAULT_PARALLELISM)?).validate())
+    let tests = if arguments.no_tests { Vec::new() } else { loaded.tests(ui, &arguments.test_directory, |_| true)? };
+    let mut diagnostics = leak(loaded.engine(ui, DEFAULT_PARALLELISM)?).validate();
+    diagnostics.extend(loaded.tester(DEFAULT_PARALLELISM).validate(&tests));
+    ui.check(diagnostics)
 }

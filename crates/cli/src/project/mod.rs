@@ -5,6 +5,7 @@ mod installed;
 mod loaded;
 mod saved;
 mod state;
+mod test_files;
 
 use std::env;
 use std::path::PathBuf;

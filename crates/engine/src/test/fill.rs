@@ -13,7 +13,12 @@ pub(super) fn unknown(schema: &BlockSchema, object: &Value) -> Value {
 }
 
 /// Takes what `given` has, and makes up the rest: the same again for the same `seed`.
-pub(super) fn computed(schema: &BlockSchema, object: &Value, given: Option<&Value>, seed: u64) -> Result<Value, String> {
+pub(super) fn computed(
+    schema: &BlockSchema,
+    object: &Value,
+    given: Option<&Value>,
+    seed: u64,
+) -> Result<Value, String> {
     each_gap(schema, object, &mut Vec::new(), seed, &|member, names, seed| {
         let path = |length: usize| names[..length].iter().map(|name| name.as_str()).collect::<Vec<_>>().join(".");
         let mut found = given;
@@ -28,7 +33,8 @@ pub(super) fn computed(schema: &BlockSchema, object: &Value, given: Option<&Valu
         if is_repeated && found.entries().is_some() {
             return Ok(generate(&member.ty, seed));
         }
-        convert(&complete(found, &member.ty, seed), &member.ty).map_err(|error| format!("{}: {error}", path(names.len())))
+        convert(&complete(found, &member.ty, seed), &member.ty)
+            .map_err(|error| format!("{}: {error}", path(names.len())))
     })
 }
 
@@ -54,7 +60,8 @@ fn each_gap<'s, E>(
             }
             Some(nested) if !value.is_empty() => {
                 let elements = value.children().iter().enumerate();
-                let filled = elements.map(|(at, element)| each_gap(&nested.block, element, names, derive(seed, at), fill));
+                let filled =
+                    elements.map(|(at, element)| each_gap(&nested.block, element, names, derive(seed, at), fill));
                 value.with_children(filled.collect::<Result<_, _>>()?)
             }
             _ => value.clone(),

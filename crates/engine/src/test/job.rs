@@ -59,15 +59,15 @@ impl<'a> Preparer<'_, 'a> {
                 Some(None) if variable.default.is_none() => {
                     let detail = format!("The variable has no default, and run \"{}\" does not set it.", run.name);
                     let error = Diagnostic::error(format!("No value for var.{name}"), detail).at(variable.span);
-                    self.diagnostics.push(error.hint(format!("add variables {{ {name} = ... }} to the run or its file")));
+                    self.diagnostics
+                        .push(error.hint(format!("add variables {{ {name} = ... }} to the run or its file")));
                 }
                 _ => {}
             }
         }
         let file_values = self.file_values(run, config, &inputs);
-        let is_unused = |name: &Str| {
-            !declared.contains_key(name) && !file_values.contains_key(&Subject::Variable(name.clone()))
-        };
+        let is_unused =
+            |name: &Str| !declared.contains_key(name) && !file_values.contains_key(&Subject::Variable(name.clone()));
         for (name, attribute) in run.variables.iter().filter(|(name, _)| is_unused(name)) {
             let detail = format!("The module of run \"{}\" has no variable \"{name}\".", run.name);
             let warning = Diagnostic::warning("Value for undeclared variable", detail).at(attribute.name_span);
@@ -81,7 +81,8 @@ impl<'a> Preparer<'_, 'a> {
             seed: position as u64,
         };
         inputs.retain(|name, _| declared.contains_key(name));
-        let job = Job { run, config, is_opentofu: file.is_opentofu, inputs, stand_ins: Arc::new(stand_ins), file_values };
+        let job =
+            Job { run, config, is_opentofu: file.is_opentofu, inputs, stand_ins: Arc::new(stand_ins), file_values };
         (!self.diagnostics.has_errors()).then_some(job)
     }
 
@@ -141,7 +142,10 @@ impl<'a> Preparer<'_, 'a> {
                 Diagnostic::error("Invalid for_each argument", "A map or a set of strings is needed.").at(for_each.span)
             })?;
             let each = Value::object([("key", name.clone().into()), ("value", value.clone())]);
-            Ok((InstanceKey::Name(name.clone()), body.evaluate(&Binding { parent: &scope, name: "each", value: each })?))
+            Ok((
+                InstanceKey::Name(name.clone()),
+                body.evaluate(&Binding { parent: &scope, name: "each", value: each })?,
+            ))
         };
         collection.children().iter().enumerate().map(config).collect()
     }
@@ -157,7 +161,9 @@ impl<'a> Preparer<'_, 'a> {
     fn overrides<'o>(&mut self, overrides: impl IntoIterator<Item = &'o Override>, config: &Config) -> Overrides {
         // The others may read runs that are still to come.
         let relevant = overrides.into_iter().filter(|it| super::is_declared(&it.target, config));
-        relevant.filter_map(|it| Some((it.target.clone(), self.answer(it.values.as_ref(), it.during, it.span)?))).collect()
+        relevant
+            .filter_map(|it| Some((it.target.clone(), self.answer(it.values.as_ref(), it.during, it.span)?)))
+            .collect()
     }
 
     fn answer(&mut self, expr: Option<&Expr>, during: Command, span: Span) -> Option<Arc<Answer>> {

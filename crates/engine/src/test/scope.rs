@@ -75,7 +75,8 @@ impl<'a> FileScope<'a> {
 
     fn declared_variable(&self, variable: &Variable) -> Result<InputValue, Diagnostic> {
         let name = &variable.name;
-        let refuse = |summary: &str, detail| Diagnostic::error(format!("{summary} var.{name}"), detail).at(variable.span);
+        let refuse =
+            |summary: &str, detail| Diagnostic::error(format!("{summary} var.{name}"), detail).at(variable.span);
         let given = self.outside(name, Some(variable))?.map(|input| input.value);
         let value = given.or_else(|| variable.default.clone()).ok_or_else(|| {
             refuse("No value for", "The variable has no default, and nothing sets it.".into())
@@ -125,8 +126,10 @@ impl<'a> FileScope<'a> {
                     let detail = format!("run \"{name}\" has not finished yet, so it has no outputs.");
                     Diagnostic::error("Reference to a later run", detail).hint("move it before the runs that need it")
                 }
-                None => Diagnostic::error("Reference to an undeclared run", format!("This file has no run \"{name}\"."))
-                    .suggest(name, file.runs.iter().map(|run| run.name.as_str())),
+                None => {
+                    Diagnostic::error("Reference to an undeclared run", format!("This file has no run \"{name}\"."))
+                        .suggest(name, file.runs.iter().map(|run| run.name.as_str()))
+                }
             },
             other => {
                 let detail = format!("Only var.NAME and run.NAME can be used here. {other} belongs to the module.");

@@ -144,7 +144,13 @@ impl Testing {
         candidates.map(Target::Module).find_map(|target| Some(&overrides.get(&target)?.values))
     }
 
-    pub(crate) fn note_failure(&self, subject: Checkable, module: &ModuleInstance, key: &InstanceKey, why: &Diagnostic) {
+    pub(crate) fn note_failure(
+        &self,
+        subject: Checkable,
+        module: &ModuleInstance,
+        key: &InstanceKey,
+        why: &Diagnostic,
+    ) {
         let failure = Failure { subject, module: module.clone(), key: key.clone(), diagnostic: why.clone() };
         self.failures.borrow_mut().push(failure);
     }

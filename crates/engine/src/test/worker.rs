@@ -123,7 +123,11 @@ impl<'a> Worker<'a> {
         let mut found = Diagnostics::new();
         let mut verdict = attempt(engine, job, job.is_opentofu, state, &mut found);
         // A `.tftest` file in an OpenTofu project may be written for either tool. Only OpenTofu's plans know mocked values.
-        if verdict.status == TestStatus::Error && verdict.state.is_none() && job.stand_ins.is_opentofu && !job.is_opentofu {
+        if verdict.status == TestStatus::Error
+            && verdict.state.is_none()
+            && job.stand_ins.is_opentofu
+            && !job.is_opentofu
+        {
             found.clear();
             verdict = attempt(engine, job, true, state, &mut found);
         }
@@ -147,7 +151,8 @@ impl<'a> Worker<'a> {
         let Planned { mut plan, diagnostics: mut found, .. } = engine.plan(&state, &options);
         // What failed in the run may well fail in the refresh too, and the objects can go without it.
         if plan.errored {
-            Planned { plan, diagnostics: found, .. } = engine.plan(&state, &PlanOptions { skip_refresh: true, ..options });
+            Planned { plan, diagnostics: found, .. } =
+                engine.plan(&state, &PlanOptions { skip_refresh: true, ..options });
         }
         let (left, applied) = if plan.errored { (state, Diagnostics::new()) } else { apply(engine, job, &plan) };
         diagnostics.extend(found.into_iter().chain(applied).filter(Diagnostic::is_error));
@@ -156,36 +161,42 @@ impl<'a> Worker<'a> {
     }
 }
 
-fn attempt(engine: &Engine<'_>, job: &Job<'_>, is_early: bool, state: &State, diagnostics: &mut Diagnostics) -> Verdict {
-engine.testing.iter().for_each(|testing| testing.is_early.set(is_early));
-        let options = &job.run.options;
-        let options = PlanOptions {
-            mode: if options.refresh_only { PlanMode::RefreshOnly } else { PlanMode::Normal },
-            inputs: job.inputs.clone(),
-            targets: options.targets.clone(),
-            replace: options.replace.clone(),
-            skip_refresh: !options.refresh,
-            ..PlanOptions::default()
-        };
-        let Planned { plan, diagnostics: mut found, values, .. } = engine.plan(state, &options);
-        if job.run.command == Command::Plan {
-            return Verdict { plan: Some(plan), ..conclude(job, engine, &values, found, diagnostics) };
-        }
-        drop(values);
-        // The apply checks again, with more known.
-        let failures = failures(job, engine, &found);
-        found.retain(|diagnostic| !failures.is_of_check(diagnostic));
-        for diagnostic in found.iter_mut().filter(|it| failures.is_expected(it, &job.run.expect_failures)) {
-            diagnostic.hint = Some("this failure is expected, but it stops the apply: set command = plan".into());
-        }
-        diagnostics.extend(found);
-        if plan.errored {
-            return Verdict::bare(TestStatus::Error);
-        }
-        let (state, found) = apply(engine, job, &plan);
-        // The apply has reported all that this could.
-        let (values, _) = engine.evaluate(&state, job.inputs.clone());
-Verdict { state: Some(state), ..conclude(job, engine, &values, found, diagnostics) }
+fn attempt(
+    engine: &Engine<'_>,
+    job: &Job<'_>,
+    is_early: bool,
+    state: &State,
+    diagnostics: &mut Diagnostics,
+) -> Verdict {
+    engine.testing.iter().for_each(|testing| testing.is_early.set(is_early));
+    let options = &job.run.options;
+    let options = PlanOptions {
+        mode: if options.refresh_only { PlanMode::RefreshOnly } else { PlanMode::Normal },
+        inputs: job.inputs.clone(),
+        targets: options.targets.clone(),
+        replace: options.replace.clone(),
+        skip_refresh: !options.refresh,
+        ..PlanOptions::default()
+    };
+    let Planned { plan, diagnostics: mut found, values, .. } = engine.plan(state, &options);
+    if job.run.command == Command::Plan {
+        return Verdict { plan: Some(plan), ..conclude(job, engine, &values, found, diagnostics) };
+    }
+    drop(values);
+    // The apply checks again, with more known.
+    let failures = failures(job, engine, &found);
+    found.retain(|diagnostic| !failures.is_of_check(diagnostic));
+    for diagnostic in found.iter_mut().filter(|it| failures.is_expected(it, &job.run.expect_failures)) {
+        diagnostic.hint = Some("this failure is expected, but it stops the apply: set command = plan".into());
+    }
+    diagnostics.extend(found);
+    if plan.errored {
+        return Verdict::bare(TestStatus::Error);
+    }
+    let (state, found) = apply(engine, job, &plan);
+    // The apply has reported all that this could.
+    let (values, _) = engine.evaluate(&state, job.inputs.clone());
+    Verdict { state: Some(state), ..conclude(job, engine, &values, found, diagnostics) }
 }
 
 fn apply(engine: &Engine<'_>, job: &Job<'_>, plan: &Plan) -> (State, Diagnostics) {

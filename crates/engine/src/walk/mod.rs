@@ -73,7 +73,8 @@ pub(crate) struct Walk<'e> {
 
 impl<'e> Walk<'e> {
     pub(crate) fn new(engine: &'e Engine<'e>, phase: Phase, inputs: Inputs, environment: Environment) -> Self {
-        let applied = engine.testing.as_ref().and_then(|testing| testing.applied.take()).filter(|_| phase == Phase::Inspect);
+        let applied =
+            engine.testing.as_ref().and_then(|testing| testing.applied.take()).filter(|_| phase == Phase::Inspect);
         Self {
             engine,
             graph: &engine.graph,

@@ -40,7 +40,9 @@ impl TestView<'_> {
     pub fn stream(&self, stream: &JsonStream, event: TestEvent<'_>) -> Result<(), Error> {
         let about = |file, run| About { stream, file, run };
         match event {
-            TestEvent::FileStarted { file } => about(file, None).progress("in progress", json!({"progress": "starting"})),
+            TestEvent::FileStarted { file } => {
+                about(file, None).progress("in progress", json!({"progress": "starting"}))
+            }
             TestEvent::RunStarted { file, run } => {
                 about(file, Some(run)).progress("in progress", json!({"progress": "starting", "elapsed": 0}));
             }
@@ -63,7 +65,12 @@ impl TestView<'_> {
                 let about = about(file, Some(run));
                 let left: Vec<_> = left.managed_instances().map(|it| json!({"instance": it.to_string()})).collect();
                 if !left.is_empty() {
-                    about.send(Level::Error, "test_cleanup", &left_behind(file, run), json!({"failed_resources": left}));
+                    about.send(
+                        Level::Error,
+                        "test_cleanup",
+                        &left_behind(file, run),
+                        json!({"failed_resources": left}),
+                    );
                 }
                 stream.diagnostics(diagnostics, self.sources, &about.fields());
             }
@@ -81,7 +88,8 @@ impl TestView<'_> {
         let (mut document, mut schemas, mut body) = (Vec::new(), Vec::new(), Map::new());
         let mut copy = |document: &[u8], parts: &[(&str, &str)]| {
             let mut document: Value = serde_json::from_slice(document).map_err(std::io::Error::from)?;
-            let part = |(name, pointer): &(&str, &str)| Some(((*name).to_owned(), document.pointer_mut(pointer)?.take()));
+            let part =
+                |(name, pointer): &(&str, &str)| Some(((*name).to_owned(), document.pointer_mut(pointer)?.take()));
             body.extend(parts.iter().filter_map(part));
             Ok::<_, Error>(())
         };
@@ -130,8 +138,7 @@ impl JsonStream {
 
     pub fn test_summary(&self, summary: &TestSummary) {
         let TestSummary { status, passed, failed, errored, skipped } = summary;
-        let body =
-            json!({"status": status.as_str(), "passed": passed, "failed": failed, "errored": errored, "skipped": skipped});
+        let body = json!({"status": status.as_str(), "passed": passed, "failed": failed, "errored": errored, "skipped": skipped});
         self.message(Level::Info, "test_summary", &summary.to_string(), &[("test_summary", body)]);
     }
 }

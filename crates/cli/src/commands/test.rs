@@ -1,0 +1,119 @@
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use oxisol_backend::state_file;
+use oxisol_config::test_file::TestFile;
+use oxisol_model::{FileResult, State, TestEvent};
+use oxisol_render::{TestSummary, TestView, write_junit};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+
+use crate::flags::Variables;
+use crate::project::Project;
+use crate::ui::Ui;
+use crate::{Result, signals};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Runs that apply make real objects, unless their providers are mocked, and destroy them at the \
+                        end of their file. The configuration's own state is never read or written."
+)]
+pub(crate) struct Arguments {
+    /// Only this test file, such as tests/main.tftest.hcl. May be repeated.
+    #[arg(long, value_name = "FILE")]
+    filter: Vec<PathBuf>,
+    /// Where the test files are, beside those in the root module's folder.
+    #[arg(long, value_name = "FOLDER", default_value = "tests")]
+    test_directory: String,
+    /// Show the plan or the state that each run ends with.
+    #[arg(long)]
+    verbose: bool,
+    /// Print a stream of JSON messages.
+    #[arg(long)]
+    json: bool,
+    /// Also write the results to this file, as a JUnit report.
+    #[arg(long, value_name = "FILE")]
+    junit_xml: Option<PathBuf>,
+    /// How many instances providers may work on at once, and how many parallel runs go at once.
+    #[arg(long, value_name = "N", default_value = "10")]
+    parallelism: usize,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    if arguments.json {
+        ui.report_as_json()
+    } else {
+        ui.report_as_text(true)
+    }
+    let loaded = Project::load(ui, &arguments.variables)?.load_all(ui)?;
+    let is_named =
+        |filter: &Path, file: &TestFile| filter.strip_prefix(".").unwrap_or(filter) == Path::new(&*file.path);
+    let is_chosen =
+        |file: &TestFile| arguments.filter.is_empty() || arguments.filter.iter().any(|it| is_named(it, file));
+    let tests = loaded.tests(ui, &arguments.test_directory, is_chosen)?;
+    for filter in arguments.filter.iter().filter(|filter| !tests.iter().any(|test| is_named(filter, test.file))) {
+        let warning = Diagnostic::warning("Unknown test file", format!("-filter={} matches none.", filter.display()));
+        ui.warn(warning.hint("give the file's path from the root module's folder"));
+    }
+    if arguments.test_directory != "tests" && !Path::new(&arguments.test_directory).is_dir() {
+        ui.warn(Diagnostic::warning("No such test folder", format!("{} does not exist.", arguments.test_directory)));
+    }
+    ui.show_warnings();
+    if let Some(stream) = ui.stream() {
+        let files = tests.iter().map(|test| test.file);
+        stream.test_abstract(files.map(|file| (&*file.path, file.runs.iter().map(|run| &*run.name).collect())));
+    }
+
+    signals::watch_with("What the tests had made by then is not destroyed.")?;
+    let catalog = &loaded.providers.catalog;
+    let view = TestView { sources: &ui.sources, catalog, style: ui.style, is_verbose: arguments.verbose };
+    // Nothing may stop the tests before their clean-up.
+    let mut errors = Diagnostics::new();
+    let results = loaded.tester(arguments.parallelism).run(&tests, &mut |event| {
+        errors.take(match ui.stream() {
+            Some(stream) => view.stream(stream, event).map_err(Diagnostic::from),
+            None => ui.write(|out| view.write(out, &mut io::stderr(), event)),
+        });
+        if let TestEvent::DestroyFinished { left, .. } = event
+            && left.managed_instances().next().is_some()
+            && loaded.project.root.module.encryption.is_none()
+        {
+            ui.show(keep(left, loaded.project.data_folder.path()).unwrap_or_else(|error| error).into());
+        }
+    });
+    errors.extend(arguments.junit_xml.and_then(|path| write_report(&path, &results, ui).err()));
+    let summary = TestSummary::new(&results, signals::INTERRUPT.is_raised());
+    match ui.stream() {
+        Some(stream) => stream.test_summary(&summary),
+        None => ui.write(|out| view.write_summary(out, &summary))?,
+    }
+    ui.check(errors)?;
+    Ok(if summary.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Stores the state of what a clean-up left, and gives a warning that says where.
+fn keep(left: &State, data_folder: &Path) -> Result<Diagnostic, Diagnostic> {
+    let path = data_folder.join(format!("test-leftovers-{}.tfstate", jiff::Timestamp::now().as_nanosecond()));
+    let text = state_file::encode(left)?;
+    fs::create_dir_all(data_folder)
+        .and_then(|()| OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?.write_all(&text))
+        .map_err(|error| cannot_write(&path, &error))?;
+    Ok(Diagnostic::warning("A test left objects behind", format!("Their state is in {}.", path.display()))
+        .hint(format!("to try again, with the run's module and variables: oxisol destroy -state={}", path.display())))
+}
+
+fn write_report(path: &Path, results: &[FileResult], ui: &Ui) -> Result<(), Diagnostic> {
+    let written = File::create(path).map(BufWriter::new).and_then(|mut file| {
+        write_junit(&mut file, results, &ui.sources)?;
+        file.flush()
+    });
+    written.map_err(|error| cannot_write(path, &error))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Diagnostic {
+    Diagnostic::error("Cannot write a file", format!("{}: {error}.", path.display()))
+}
