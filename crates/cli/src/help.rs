@@ -31,7 +31,7 @@ pub(crate) fn group(command: &Command, path: &str) -> String {
 
 pub(crate) fn command(command: &Command, path: &str, parser: &clap::Command) -> String {
     let mut text = format!("Usage: oxisol {path} [flags]");
-    for arg in parser.get_positionals() {
+    for arg in parser.get_positionals().filter(|arg| !arg.is_hide_set()) {
         let more = if matches!(arg.get_action(), clap::ArgAction::Append) { "..." } else { "" };
         let (open, close) = if arg.is_required_set() { ("", "") } else { ("[", "]") };
         let _ = write!(text, " {open}{}{more}{close}", value_name(arg));

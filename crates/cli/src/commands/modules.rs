@@ -19,12 +19,11 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let project = Project::load(ui, &arguments.variables)?;
-    project.require_files()?;
     let config = project.configuration(ui, &project.providers(ui)?)?;
     if arguments.json {
         let describe = |node: &ModuleNode| json!({ "key": node.call_name, "source": node.source, "version": node.version.as_deref().unwrap_or_default() });
         let modules: Vec<_> = config.modules.iter().skip(1).map(describe).collect();
-        ui.line(json!({ "format_version": "1.0", "modules": modules }));
+        ui.line(json!({ "format_version": "1.0", "modules": Some(modules).filter(|all| !all.is_empty()) }));
     } else if config.root().children.is_empty() {
         ui.line("No modules found in configuration.");
     } else {

@@ -87,7 +87,7 @@ pub(super) fn prepare(
     purpose: &str,
 ) -> Result<(Loaded, Backend, OpenState)> {
     let mut project = Project::load(ui, &operation.variables)?;
-    if options.mode != PlanMode::Destroy {
+    if options.mode != PlanMode::Destroy && purpose != super::refresh::PURPOSE {
         project.require_files()?;
     }
     let backend = project.backend(operation.state.flags())?;

@@ -9,6 +9,8 @@ use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::ui::Ui;
 use crate::{Result, leak};
 
+pub(super) const PURPOSE: &str = "OperationTypeRefresh";
+
 #[derive(clap::Args)]
 #[command(after_help = "This does not ask first. `oxisol apply -refresh-only` shows what it would record, and asks.")]
 pub(crate) struct Arguments {
@@ -21,7 +23,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { scope, operation }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     operation.start_report(ui);
     let mut options = plan_options(&Goal { refresh_only: true, ..Goal::default() }, &scope)?;
-    let (loaded, _, opened) = prepare(ui, &operation, &mut options, "OperationTypeRefresh")?;
+    let (loaded, _, opened) = prepare(ui, &operation, &mut options, PURPOSE)?;
     if opened.state.managed_instances().next().is_none() {
         ui.warn(Diagnostic::warning("Nothing to refresh", "The state has no managed object."));
     }

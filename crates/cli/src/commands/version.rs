@@ -13,6 +13,9 @@ pub(crate) struct Arguments {
     /// Print JSON.
     #[arg(long)]
     json: bool,
+    // Terraform ignores them too.
+    #[arg(hide = true)]
+    others: Vec<String>,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {

@@ -56,6 +56,7 @@ fn a_mistake_or_an_empty_folder_changes_nothing() {
     std::fs::remove_file(project.path("main.tf")).unwrap();
     project.fail("apply -auto-approve", "No configuration files");
     assert_eq!(project.read("terraform.tfstate"), state);
+    project.succeed("refresh");
     project.succeed("destroy -auto-approve").says("2 destroyed");
 }
 

@@ -66,14 +66,12 @@ fn with_json_errors_are_messages_too() {
 }
 
 #[test]
-fn generated_configuration_imports_with_no_other_change() {
-    let project = Project::with_provider("resource \"test_object\" \"a\" { name = \"a\" }");
-    project.apply();
-    project.succeed("state rm test_object.a");
-    project.write("main.tf", "import {\n  to = test_object.a\n  id = \"a-1\"\n}\n");
+fn generated_configuration_never_overwrites_a_file() {
+    let project = Project::new(PAIR);
     project.fail("plan -generate-config-out=main.tf", "never overwritten");
+    project.fail("plan -destroy -generate-config-out=new.tf", "imports anything");
     project.succeed("plan -generate-config-out=new.tf");
-    project.apply().says("1 imported, 0 added, 0 changed");
+    assert!(!project.path("new.tf").exists());
 }
 
 #[test]

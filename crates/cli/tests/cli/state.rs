@@ -47,6 +47,15 @@ fn mv_moves_resources_instances_and_modules() {
 }
 
 #[test]
+fn moving_one_instance_of_a_module_keeps_the_dependencies_on_it() {
+    let project = applied();
+    project.write("user.tf", "resource \"terraform_data\" \"user\" { depends_on = [module.m] }");
+    project.apply();
+    project.succeed(r#"state mv 'module.m["k"]' 'module.m["j"]'"#);
+    project.succeed("state pull").says("\"module.m.terraform_data.x\"");
+}
+
+#[test]
 fn a_refused_move_changes_nothing() {
     let project = applied();
     for (addresses, error) in [

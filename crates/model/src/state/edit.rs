@@ -124,7 +124,11 @@ impl State {
                 None => drop(self.resources.insert(address, moved)),
             }
         }
-        // As in Terraform, dependencies on the old address go; the next apply records them again in full.
+        // As in Terraform, dependencies on the old address go; the next apply records them again in full. They have no
+        // keys, so one instance of a module is not what they name.
+        if matches!(&from, Target::Module(module) if *module != module.path().unkeyed()) {
+            return Ok(());
+        }
         let instances = self.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
         for object in instances.filter_map(|instance| instance.current.as_mut()) {
             if object.dependencies.iter().any(|dependency| from.touches_block(dependency)) {
