@@ -15,12 +15,19 @@ pub(crate) struct Kind {
     pub(crate) name: &'static str,
     /// The arguments of both peers together.
     pub(crate) schema: fn() -> BlockSchema,
-    pub(crate) only_terraform: &'static [&'static str],
-    pub(crate) only_opentofu: &'static [&'static str],
+    /// Names, separated by spaces. That of a nested argument is `OUTER.INNER`.
+    pub(crate) only_terraform: &'static str,
+    pub(crate) only_opentofu: &'static str,
     pub(crate) configure: fn(&Value) -> Result<Box<dyn Workspaces>>,
 }
 
-const KINDS: &[Kind] = &[crate::local::KIND];
+fn kinds() -> impl Iterator<Item = &'static Kind> {
+    #[cfg(feature = "remote")]
+    let remote = crate::remote::KINDS;
+    #[cfg(not(feature = "remote"))]
+    let remote = &[];
+    [&crate::local::KIND].into_iter().chain(remote)
+}
 
 /// Backends that a peer has, or had.
 const OTHER_KINDS: &[&str] = &[
@@ -63,8 +70,8 @@ impl Backend {
         if OTHER_KINDS.contains(&kind) { Ok(()) } else { find_kind(kind).map(drop) }
     }
 
-    pub(crate) fn arguments_unknown_to(kind: &str, dialect: Dialect) -> &'static [&'static str] {
-        find_kind(kind).map_or(&[], |kind| match dialect {
+    pub(crate) fn arguments_unknown_to(kind: &str, dialect: Dialect) -> &'static str {
+        find_kind(kind).map_or("", |kind| match dialect {
             Dialect::Terraform => kind.only_opentofu,
             Dialect::OpenTofu => kind.only_terraform,
         })
@@ -77,7 +84,16 @@ impl Backend {
             return Err(Diagnostic::error("Invalid backend argument", "A backend's arguments must all be known."));
         }
         let workspaces = (find_kind(&settings.kind)?.configure)(&settings.config)?;
-        Ok(Self { settings, workspaces, data_folder: data_folder.clone(), encryption: encryption.clone() })
+        Ok(Self::of(settings, workspaces, data_folder, encryption))
+    }
+
+    pub(crate) fn of(
+        settings: BackendSettings,
+        workspaces: Box<dyn Workspaces>,
+        data_folder: &DataFolder,
+        encryption: &Encryption,
+    ) -> Self {
+        Self { settings, workspaces, data_folder: data_folder.clone(), encryption: encryption.clone() }
     }
 
     /// Applies `-state`, `-state-out` and `-backup`. As in Terraform, only the local backend heeds them.
@@ -146,8 +162,8 @@ impl Backend {
 }
 
 fn find_kind(name: &str) -> Result<&'static Kind> {
-    KINDS.iter().find(|kind| kind.name == name).ok_or_else(|| {
-        let supported = || KINDS.iter().map(|kind| kind.name);
+    kinds().find(|kind| kind.name == name).ok_or_else(|| {
+        let supported = || kinds().map(|kind| kind.name);
         let list = supported().collect::<Vec<_>>().join(", ");
         if OTHER_KINDS.contains(&name) {
             Diagnostic::error(

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use oxisol_model::{Dialect, TERRAFORM_VERSION};
 use oxisol_syntax::Diagnostic;
-use oxisol_value::json;
+use oxisol_value::{Value, json};
 use serde::Deserialize;
 
 use crate::files::{self, Durability, failure, optional};
@@ -19,25 +19,28 @@ const RECORD_VERSION: u64 = 3;
 pub struct DataFolder(PathBuf);
 
 /// The backend that `init` set up.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct BackendRecord {
     /// With `-backend-config` applied.
     pub settings: BackendSettings,
     /// Of the `backend` block alone.
     hash: u64,
+    /// The arguments as they were stored. A peer lists every one that its release has, and hashes those.
+    shape: Value,
 }
 
 impl BackendRecord {
     /// `block` is the `backend` block as written; `settings` is the same after `-backend-config`.
     pub fn new(block: &BackendSettings, settings: BackendSettings, dialect: Dialect) -> Self {
-        Self { settings, hash: block.hash(dialect).into() }
+        let shape = block.shape(dialect);
+        Self { settings, hash: block.hash(&shape).into(), shape }
     }
 
     /// Whether this record still stands for the `backend` block, so that no `init` is needed.
     pub fn matches(&self, block: &BackendSettings) -> bool {
-        let has_hash = |dialect| self.hash == u64::from(block.hash(dialect));
+        let shapes = [self.shape.clone(), block.shape(Dialect::Terraform), block.shape(Dialect::OpenTofu)];
         self.settings.kind == block.kind
-            && (self.settings == *block || has_hash(Dialect::Terraform) || has_hash(Dialect::OpenTofu))
+            && (self.settings == *block || shapes.iter().any(|shape| self.hash == u64::from(block.hash(shape))))
     }
 }
 
@@ -117,14 +120,14 @@ impl DataFolder {
         Backend::schema(&kind)?;
         let config = json::decode_plain(config.to_string()).map_err(|_| invalid("it is damaged."))?;
         let settings = BackendSettings::new(&kind, &config).map_err(|error| invalid(&error.detail))?;
-        Ok(Some(BackendRecord { settings, hash }))
+        Ok(Some(BackendRecord { settings, hash, shape: config }))
     }
 
     /// `None` records that the `backend` block is gone.
     pub fn set_backend_record(&self, record: Option<&BackendRecord>) -> Result<()> {
         const SUMMARY: &str = "Cannot record the initialised backend";
         let mut stored = serde_json::json!({ "version": RECORD_VERSION, "terraform_version": TERRAFORM_VERSION });
-        if let Some(BackendRecord { settings, hash }) = record {
+        if let Some(BackendRecord { settings, hash, .. }) = record {
             let invalid = |_| Diagnostic::error(SUMMARY, "Its arguments must all be known.");
             let text = json::encode(&settings.config, settings.config.ty()).map_err(invalid)?;
             let mut config = serde_json::from_str(&text).unwrap_or_default();
@@ -151,8 +154,6 @@ fn drop_nulls(json: &mut serde_json::Value) {
 
 #[cfg(test)]
 mod tests {
-    use oxisol_value::Value;
-
     use super::*;
 
     fn at(path: &str) -> BackendSettings {
@@ -163,20 +164,20 @@ mod tests {
     fn a_record_remembers_overrides_and_notices_a_changed_block() {
         let folder = tempfile::tempdir().unwrap();
         let data = DataFolder::new(folder.path().join("data"));
-        assert_eq!(data.backend_record().unwrap(), None);
+        assert!(data.backend_record().unwrap().is_none());
         let block = BackendSettings::default();
         data.set_backend_record(Some(&BackendRecord::new(&block, at("one"), Dialect::Terraform))).unwrap();
         let record = data.backend_record().unwrap().unwrap();
         assert_eq!(record.settings, at("one"));
         assert!(record.matches(&block) && record.matches(&at("one")) && !record.matches(&at("two")));
         data.set_backend_record(None).unwrap();
-        assert_eq!(data.backend_record().unwrap(), None);
+        assert!(data.backend_record().unwrap().is_none());
     }
 
     #[test]
     fn a_damaged_record_is_an_error() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join(RECORD_FILE), "{\"version\": 3, \"back").unwrap();
-        assert!(DataFolder::new(folder.path()).backend_record().unwrap_err().detail.contains("damaged"));
+        assert!(DataFolder::new(folder.path()).backend_record().err().unwrap().detail.contains("damaged"));
     }
 }

@@ -12,6 +12,8 @@ pub(crate) struct Keeper {
     pub(crate) cipher: Cipher,
     /// As last read or written. `None` where the store holds no state.
     pub(crate) stored: Option<Snapshot>,
+    /// The stored state was opened by a fallback, and is due to be encrypted as the configuration now says.
+    pub(crate) needs_resealing: bool,
 }
 
 #[derive(Clone)]
@@ -43,9 +45,12 @@ impl Snapshot {
 
 impl Keeper {
     pub(crate) fn load(&mut self) -> Result<()> {
-        let text = self.store.read()?.map(|stored| self.cipher.open(stored)).transpose()?;
-        let decode = |text| state_file::decode(&text, &self.store.location()).map(|state| Snapshot { state, text });
-        self.stored = text.map(decode).transpose()?;
+        (self.stored, self.needs_resealing) = (None, false);
+        let Some(stored) = self.store.read()? else { return Ok(()) };
+        let location = self.store.location();
+        let (text, needs_resealing) = self.cipher.open(stored, &location)?;
+        self.stored = Some(Snapshot { state: state_file::decode(&text, &location)?, text });
+        self.needs_resealing = needs_resealing;
         Ok(())
     }
 
@@ -60,7 +65,7 @@ impl Keeper {
     /// Gives `state` the lineage and serial that it would be stored with. Says whether its content is new.
     pub(crate) fn stamp(&self, state: &mut State) -> bool {
         let stored = self.stored.as_ref().map(|stored| &stored.state);
-        let is_new = stored.is_none_or(|stored| !state_file::same_content(stored, state));
+        let is_new = self.needs_resealing || stored.is_none_or(|stored| !state_file::same_content(stored, state));
         if let Some(stored) = stored.filter(|stored| !stored.lineage.is_empty()) {
             state.lineage = stored.lineage.clone();
         } else if state.lineage.is_empty() && is_new {
@@ -85,8 +90,12 @@ impl Keeper {
     }
 
     pub(crate) fn commit(&mut self, snapshot: Snapshot) -> Result<()> {
+        if let Some(old) = self.stored.as_ref().filter(|_| self.needs_resealing && self.store.local_path().is_some()) {
+            // The backup would otherwise keep the secrets in the clear, or under the retired key.
+            self.store.back_up_as(&self.cipher.seal(old.text.clone())?)?;
+        }
         self.store.write(self.cipher.seal(snapshot.text.clone())?)?;
-        self.stored = Some(snapshot);
+        (self.stored, self.needs_resealing) = (Some(snapshot), false);
         Ok(())
     }
 }

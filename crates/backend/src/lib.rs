@@ -19,6 +19,8 @@ mod local;
 mod lock;
 mod migrate;
 mod plan_file;
+#[cfg(feature = "remote")]
+mod remote;
 mod remote_states;
 mod session;
 mod settings;

@@ -71,17 +71,22 @@ impl<'a> Locking<'a> {
 
 impl LockInfo {
     pub(crate) fn new(operation: &str, path: String) -> Self {
-        let user = nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name);
         let host = nix::unistd::gethostname().unwrap_or_default();
         Self {
             id: uuid::Uuid::new_v4().to_string(),
             operation: operation.into(),
             info: String::new(),
-            who: format!("{}@{}", user.unwrap_or_default(), host.display()),
+            who: format!("{}@{}", user_name().unwrap_or_default(), host.display()),
             version: TERRAFORM_VERSION.into(),
             created: jiff::Timestamp::now().to_string(),
             path,
         }
+    }
+
+    /// For a store that says the state is locked: the holder may be this very request, whose first answer was lost.
+    #[cfg(feature = "remote")]
+    pub(crate) fn check_is(&self, holder: Option<Box<Self>>) -> Result<(), LockError> {
+        if holder.as_ref().is_some_and(|holder| holder.id == self.id) { Ok(()) } else { Err(LockError::Held(holder)) }
     }
 
     pub(crate) fn to_json(&self) -> String {
@@ -91,6 +96,10 @@ impl LockInfo {
     pub(crate) fn from_json(text: &[u8]) -> Option<Box<Self>> {
         serde_json::from_slice::<Box<Self>>(text).ok().filter(|info| !info.id.is_empty())
     }
+}
+
+pub(crate) fn user_name() -> Option<String> {
+    nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name)
 }
 
 /// `holder_died` says that the lock is that of an apply which left its journal here.

@@ -15,7 +15,8 @@ pub struct RemoteStateReader {
 
 impl RemoteStateReader {
     pub fn new(data_folder: &DataFolder, encryption: &Encryption) -> Self {
-        Self { data_folder: data_folder.clone(), encryption: encryption.clone() }
+        let encryption = Encryption { state: encryption.remote_states.clone(), ..Encryption::default() };
+        Self { data_folder: data_folder.clone(), encryption }
     }
 
     fn read(&self, kind: &str, config: &Value, workspace: &str) -> Result<Option<BTreeMap<Str, OutputState>>> {

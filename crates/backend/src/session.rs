@@ -8,6 +8,7 @@ use oxisol_model::{Journal, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use parking_lot::Mutex;
 
+use crate::encryption::is_sealed;
 use crate::files::{self, Durability};
 use crate::journal::{self, Leftover, Recorder};
 use crate::keeper::{Keeper, Snapshot};
@@ -46,8 +47,15 @@ impl Session {
                 return Err(lock::held_error(&*store, holder.as_deref(), died));
             }
         };
-        let keeper = Arc::new(Mutex::new(Keeper { store, cipher: encryption.state, stored: None }));
-        Ok(Self { keeper, anchor, lock_id, is_loaded: false, recovered: None, recorder: None })
+        let needs_state = store.needs_state_to_lock();
+        let keeper =
+            Arc::new(Mutex::new(Keeper { store, cipher: encryption.state, stored: None, needs_resealing: false }));
+        let session = Self { keeper, anchor, lock_id, is_loaded: false, recovered: None, recorder: None };
+        if needs_state {
+            let lineage = uuid::Uuid::new_v4().to_string().into();
+            session.keeper.lock().commit(Snapshot::new(State { lineage, ..State::default() })?)?;
+        }
+        Ok(session)
     }
 
     /// Where the state is, for people.
@@ -132,7 +140,7 @@ impl Session {
             }
             if stored.lineage == state.lineage && state.serial <= stored.serial {
                 let is_same = state_file::same_content(stored, &state);
-                if is_same && keeper.store.local_path().is_none() {
+                if is_same && !keeper.needs_resealing && keeper.store.local_path().is_none() {
                     return Ok(());
                 }
                 // A saved plan would otherwise take this state for the one that it was made from.
@@ -145,9 +153,10 @@ impl Session {
         keeper.commit(Snapshot::new(state)?)
     }
 
-    /// Decodes a state file for `push`, decrypting it as the stored state would be. `origin` names it in errors.
+    /// Decodes a state file for `push`, decrypting it if it is encrypted. `origin` names it in errors.
     pub fn decode(&self, text: Bytes, origin: &str) -> Result<State> {
-        state_file::decode(&self.keeper.lock().cipher.open(text)?, origin)
+        let text = if is_sealed(&text) { self.keeper.lock().cipher.open(text, origin)?.0 } else { text };
+        state_file::decode(&text, origin)
     }
 
     /// Releases the lock.

@@ -1,5 +1,6 @@
 //! A backend's type and arguments.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use oxisol_model::{BlockSchema, Dialect};
@@ -33,17 +34,27 @@ impl Default for BackendSettings {
 impl BackendSettings {
     /// Converts an object or a map that holds some of a backend's arguments. Marks are dropped, and unknowns kept.
     pub fn new(kind: &str, arguments: &Value) -> Result<Self> {
-        let config = conform(&Backend::schema(kind)?, &arguments.unmarked_deep(), kind)?;
+        let config = conform(&Backend::schema(kind)?, &arguments.unmarked_deep(), &format!("{kind} backend"))?;
         Ok(Self { kind: kind.into(), config })
     }
 
-    /// The number by which the peers tell that a `backend` block changed: a checksum of its type and arguments.
-    pub(crate) fn hash(&self, dialect: Dialect) -> u32 {
-        let mut text = String::new();
-        let value = Value::tuple(vec![self.kind.clone().into(), self.config.clone()]);
-        let absent = Backend::arguments_unknown_to(&self.kind, dialect);
-        write_for_hash(&value, absent, &mut text);
-        crc32fast::hash(text.as_bytes())
+    /// The number by which the peers tell that a `backend` block changed: a checksum of its type and of every argument
+    /// that the peer has, set or not. `shape` has a member for each of those.
+    pub(crate) fn hash(&self, shape: &Value) -> u32 {
+        let mut text = format!("<{};", oxisol_value::go_quote(&self.kind));
+        write_for_hash(&self.config, shape, &mut text);
+        crc32fast::hash((text + ";>").as_bytes())
+    }
+
+    /// The arguments without those that only the other peer has.
+    pub(crate) fn shape(&self, dialect: Dialect) -> Value {
+        fn without(value: &Value, prefix: &str, absent: &str) -> Value {
+            let View::Object(entries) = value.view() else { return Value::NULL };
+            let named = entries.iter().map(|(name, value)| (format!("{prefix}{name}"), name, value));
+            let kept = named.filter(|(path, ..)| !absent.split_whitespace().any(|name| name == path));
+            Value::object(kept.map(|(path, name, value)| (name.clone(), without(value, &(path + "."), absent))))
+        }
+        without(&self.config, "", Backend::arguments_unknown_to(&self.kind, dialect))
     }
 }
 
@@ -53,24 +64,25 @@ fn with_all_members(schema: &BlockSchema, given: &Value) -> Value {
     }))
 }
 
-fn conform(schema: &BlockSchema, given: &Value, kind: &str) -> Result<Value> {
-    let invalid = |detail: String| Diagnostic::error("Invalid backend argument", detail);
+/// `owner` is what takes the arguments, such as `s3 backend`.
+pub(crate) fn conform(schema: &BlockSchema, given: &Value, owner: &str) -> Result<Value> {
+    let invalid = |detail: String| Diagnostic::error("Invalid argument", detail);
     if !given.is_known() {
         return Ok(Value::unknown(schema.ty().clone()));
     }
     if !given.is_null() && given.entries().is_none() {
-        return Err(invalid(format!("The {kind} backend takes an object here, not {}.", given.ty().friendly_name())));
+        return Err(invalid(format!("The {owner} takes an object here, not {}.", given.ty().friendly_name())));
     }
     let mut converted = Vec::new();
     for (name, value) in given.entries().unwrap_or_default().iter().filter(|(_, value)| !value.is_null()) {
         let Some(member) = schema.member(name) else {
             let names = schema.members().iter().map(|member| member.name.as_str());
-            return Err(invalid(format!("The {kind} backend has no argument {name:?}.")).suggest(name, names));
+            return Err(invalid(format!("The {owner} has no argument {name:?}.")).suggest(name, names));
         };
         let value = match &member.nested {
-            Some(nested) => conform(&nested.block, value, kind)?,
+            Some(nested) => conform(&nested.block, value, owner)?,
             None => oxisol_value::convert(value, &member.ty).map_err(|_| {
-                invalid(format!("The argument {name:?} of the {kind} backend must be {}.", member.ty.friendly_name()))
+                invalid(format!("The argument {name:?} of the {owner} must be {}.", member.ty.friendly_name()))
             })?,
         };
         converted.push((name.clone(), value));
@@ -78,30 +90,33 @@ fn conform(schema: &BlockSchema, given: &Value, kind: &str) -> Result<Value> {
     Ok(with_all_members(schema, &Value::object(converted)))
 }
 
-fn write_for_hash(value: &Value, absent: &[&str], text: &mut String) {
-    let (open, close) = match value.view() {
-        View::Null => return text.push('~'),
-        View::Unknown => return text.push('?'),
+fn write_for_hash(value: &Value, shape: &Value, text: &mut String) {
+    let quote = oxisol_value::go_quote;
+    let (brackets, members): (_, Vec<(String, &Value, Option<&Value>)>) = match value.view() {
+        View::Null | View::Unknown => return text.push('~'),
         View::Bool(flag) => return text.push(if flag { 'T' } else { 'F' }),
         View::Number(number) => return text.push_str(&number.to_string()),
-        View::String(string) => return text.push_str(&oxisol_value::go_quote(string)),
-        View::List(_) | View::Set(_) => ('[', ']'),
-        View::Map(_) => ('{', '}'),
-        View::Tuple(_) | View::Object(_) => ('<', '>'),
-    };
-    text.push(open);
-    for (position, child) in value.children().iter().enumerate() {
-        match value.view() {
-            View::Map(entries) => *text += &format!("{}:", oxisol_value::go_quote(&entries.names()[position])),
-            View::Object(entries) if child.is_null() && absent.contains(&entries.names()[position].as_str()) => {
-                continue;
-            }
-            _ => {}
+        View::String(string) => return text.push_str(&quote(string)),
+        View::List(items) | View::Set(items) | View::Tuple(items) => {
+            (['[', ']'], items.iter().map(|item| (String::new(), item, None)).collect())
         }
-        write_for_hash(child, if value.entries().is_some() { &[] } else { absent }, text);
+        View::Map(entries) => (['{', '}'], entries.iter().map(|(key, item)| (quote(key) + ":", item, None)).collect()),
+        View::Object(entries) => {
+            let set = entries.iter().filter(|(_, value)| !value.is_null()).map(|(name, _)| name);
+            let names: BTreeSet<_> = set.chain(shape.entries().unwrap_or_default().names().iter()).collect();
+            // Where the block lacks one, the shape's own member stands in, since both are null.
+            let member =
+                |name: &Str| entries.get(name).or(shape.get(name)).map(|it| (String::new(), it, shape.get(name)));
+            (['<', '>'], names.into_iter().filter_map(member).collect())
+        }
+    };
+    text.push(brackets[0]);
+    for (label, member, shape) in members {
+        text.push_str(&label);
+        write_for_hash(member, shape.unwrap_or(&Value::NULL), text);
         text.push(';');
     }
-    text.push(close);
+    text.push(brackets[1]);
 }
 
 #[cfg(test)]
@@ -110,9 +125,29 @@ mod tests {
 
     #[test]
     fn the_hash_is_the_one_that_the_peers_compute() {
-        assert_eq!(BackendSettings::default().hash(Dialect::Terraform), 666019178);
-        let settings = BackendSettings::new("local", &Value::object([("path", "x/s.tfstate".into())])).unwrap();
-        assert_eq!(settings.hash(Dialect::OpenTofu), 3114535407);
+        let hash = |settings: &BackendSettings, dialect| settings.hash(&settings.shape(dialect));
+        assert_eq!(hash(&BackendSettings::default(), Dialect::Terraform), 666019178);
+        let settings = crate::testing::settings("local", serde_json::json!({ "path": "x/s.tfstate" }));
+        assert_eq!(hash(&settings, Dialect::OpenTofu), 3114535407);
+    }
+
+    #[test]
+    #[cfg(feature = "remote")]
+    fn each_peer_hashes_only_its_own_arguments() {
+        let url = "http://127.0.0.1:47102";
+        let arguments = serde_json::json!({
+            "bucket": "bkt", "key": "a/s.tfstate", "dynamodb_table": "locks",
+            "use_path_style": true, "use_lockfile": true, "encrypt": true,
+            "endpoints": { "s3": url, "dynamodb": url, "sts": url, "iam": url },
+            "assume_role": {
+                "role_arn": "arn:aws:iam::123456789012:role/x",
+                "tags": { "a": "b" },
+                "policy_arns": ["arn:aws:iam::123456789012:policy/p"],
+            },
+        });
+        let settings = crate::testing::settings("s3", arguments);
+        let hashes = [Dialect::Terraform, Dialect::OpenTofu].map(|dialect| settings.hash(&settings.shape(dialect)));
+        assert_eq!(hashes, [1685561872, 148065791]);
     }
 
     #[test]

@@ -21,6 +21,16 @@ pub trait StateStore: Send {
     /// Tries once.
     fn lock(&mut self, info: &LockInfo) -> Result<(), LockError>;
 
+    /// Whether the lock just taken also shuts out other states, until this one has been written for the first time.
+    fn needs_state_to_lock(&self) -> bool {
+        false
+    }
+
+    /// Keeps `bytes` as the backup in place of what the next write replaces, where this store keeps backups.
+    fn back_up_as(&mut self, _bytes: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     /// Releases the lock that [`Self::lock`] took.
     fn unlock(&mut self) -> Result<()>;
 

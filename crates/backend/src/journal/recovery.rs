@@ -71,10 +71,7 @@ impl Leftover {
             return if bytes.starts_with(MAGIC) && !HEADER.starts_with(&bytes) { Err(foreign()) } else { Ok(journal) };
         };
         for payload in entry::payloads(bytes.slice_ref(body)) {
-            let text = cipher.open(payload).map_err(|mut error| {
-                error.detail = format!("{}: {}", path.display(), error.detail);
-                error
-            })?;
+            let (text, _) = cipher.open(payload, &path.display().to_string())?;
             journal.add(&text).ok_or_else(foreign)?;
         }
         Ok(journal)

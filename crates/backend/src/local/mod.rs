@@ -2,6 +2,8 @@
 
 mod file_lock;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
 use std::path::PathBuf;
@@ -19,7 +21,7 @@ use crate::{DEFAULT_WORKSPACE, Result, StateStore};
 const STATE_FILE: &str = "terraform.tfstate";
 const WORKSPACES_FOLDER: &str = "terraform.tfstate.d";
 
-pub(crate) const KIND: Kind = Kind { name: "local", schema, only_terraform: &[], only_opentofu: &[], configure };
+pub(crate) const KIND: Kind = Kind { name: "local", schema, only_terraform: "", only_opentofu: "", configure };
 
 /// The flags that place a local state.
 #[derive(Clone, Debug, Default)]

@@ -52,16 +52,6 @@ impl LocalStore {
             }
         }
     }
-
-    fn back_up(&mut self) -> Result<()> {
-        let Some(backup) = &self.backup else { return Ok(()) };
-        let old = self.contents(&self.output).map_err(failure("Cannot back up the state", &self.output))?;
-        if !old.is_empty() {
-            files::replace(backup, &old, Durability::Cached).map_err(failure("Cannot back up the state", backup))?;
-        }
-        self.backup = None;
-        Ok(())
-    }
 }
 
 impl StateStore for LocalStore {
@@ -76,7 +66,10 @@ impl StateStore for LocalStore {
     }
 
     fn write(&mut self, bytes: Bytes) -> Result<()> {
-        self.back_up()?;
+        if self.backup.is_some() {
+            let old = self.contents(&self.output).map_err(failure("Cannot back up the state", &self.output))?;
+            self.back_up_as(&old)?;
+        }
         let is_locked = self.locked.is_some();
         let keep_lock = |new: &File| if is_locked { file_lock::lock(new) } else { Ok(()) };
         let new = fs::create_dir_all(files::folder_of(&self.output))
@@ -87,6 +80,14 @@ impl StateStore for LocalStore {
             std::mem::replace(&mut self.replaced, old).into_iter().for_each(file_lock::retire);
         }
         self.input.clone_from(&self.output);
+        Ok(())
+    }
+
+    fn back_up_as(&mut self, bytes: &[u8]) -> Result<()> {
+        if let Some(backup) = self.backup.as_ref().filter(|_| !bytes.is_empty()) {
+            files::replace(backup, bytes, Durability::Cached).map_err(failure("Cannot back up the state", backup))?;
+        }
+        self.backup = None;
         Ok(())
     }
 

@@ -14,6 +14,7 @@ use oxisol_model::{Dialect, Plan, ProviderSource, State};
 use oxisol_syntax::Diagnostic;
 
 use self::wire::{Reader, Wire, Writer};
+use crate::encryption::is_sealed;
 use crate::files::{self, Durability, failure};
 use crate::{BackendSettings, Encryption, Result, state_file};
 
@@ -62,7 +63,14 @@ impl SavedPlan {
 
     /// `None` for a file that is no engine's plan, and may be a state.
     pub fn read_if_plan(path: &Path, encryption: &Encryption) -> Result<Option<Self>> {
-        let bytes = encryption.plan.open(fs::read(path).map_err(failure(UNREADABLE, path))?.into())?;
+        let bytes = Bytes::from(fs::read(path).map_err(failure(UNREADABLE, path))?);
+        // An encrypted state shows its serial first.
+        let is_plan = [MAGIC.as_bytes(), ZIP_MAGIC].iter().any(|magic| bytes.starts_with(magic))
+            || (is_sealed(&bytes) && !bytes.starts_with(b"{\"serial\""));
+        if !is_plan {
+            return Ok(None);
+        }
+        let (bytes, _) = encryption.plan.open(bytes, &path.display().to_string())?;
         let refuse = |why: &str| {
             Diagnostic::error(UNREADABLE, format!("{} {why}.", path.display()))
                 .hint("make the plan again with `oxisol plan -out=FILE`")

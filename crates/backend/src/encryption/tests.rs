@@ -1,0 +1,130 @@
+use std::fs;
+use std::path::Path;
+
+use oxisol_model::{RemoteStates, State};
+use oxisol_syntax::ExprKind;
+use serde_json::json;
+
+use super::*;
+use crate::remote::fake::{answer, serve};
+use crate::testing::*;
+use crate::{Backend, DataFolder, RemoteStateReader};
+
+const METHODS: &str = r#"
+    key_provider "pbkdf2" "p" { passphrase = "correct-horse-battery" }
+    key_provider "pbkdf2" "q" {
+      chain         = key_provider.pbkdf2.p
+      iterations    = 200000
+      hash_function = "sha256"
+    }
+    method "aes_gcm" "p" { keys = key_provider.pbkdf2.p }
+    method "aes_gcm" "q" { keys = key_provider.pbkdf2.q }
+    method "unencrypted" "plain" {}
+"#;
+
+/// The first text follows [`METHODS`], and the others override it.
+fn configured(texts: &[&str]) -> Result<Encryption, Diagnostics> {
+    fn constant(expr: &Expr) -> Result<Value> {
+        let ExprKind::Literal(value) = &expr.kind else { return Ok(expr.as_string().cloned().unwrap().into()) };
+        Ok(value.clone())
+    }
+    let parse = |(position, text): (usize, &&str)| {
+        let text = format!("{}{text}", if position == 0 { METHODS } else { "" });
+        let (body, diagnostics) = oxisol_syntax::parse_file(&Sources::new().insert("main.tofu", text));
+        assert!(diagnostics.is_empty(), "{diagnostics}");
+        body
+    };
+    decode(&texts.iter().enumerate().map(parse).collect::<Vec<_>>(), &constant)
+}
+
+fn backend(folder: &Path, text: &str) -> Backend {
+    let settings = settings("local", json!({ "path": folder.join("state") }));
+    Backend::new(settings, &DataFolder::new(folder), &configured(&[text]).unwrap()).unwrap()
+}
+
+fn holds_secret(folder: &Path) -> bool {
+    names_in(folder)
+        .iter()
+        .any(|name| String::from_utf8_lossy(&fs::read(folder.join(name)).unwrap()).contains("t0p-secret"))
+}
+
+#[test]
+fn a_state_that_opentofu_encrypted_is_read_only_with_its_key() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("state"), include_str!("from_opentofu.tfstate")).unwrap();
+    let outputs = |texts: &[&str]| {
+        let reader = RemoteStateReader::new(&DataFolder::new(folder.path()), &configured(texts).unwrap());
+        reader.outputs("local", &local(folder.path()).settings().config, "default")
+    };
+    let sources = "remote_state_data_sources {\n remote_state_data_source \"a\" { method = method.aes_gcm.p }\n}";
+    assert!(outputs(&[sources]).unwrap().unwrap().contains_key("a"));
+    assert!(outputs(&[""]).unwrap_err().contains("is encrypted"));
+    let wrong = r#"key_provider "pbkdf2" "p" { passphrase = "wrong-horse-battery" }"#;
+    assert!(outputs(&[sources, wrong]).unwrap_err().contains("the key is wrong"));
+}
+
+#[test]
+fn a_fallback_moves_a_state_to_encryption_and_nothing_stays_in_the_clear() {
+    let folder = tempfile::tempdir().unwrap();
+    let state = state_of(&[("t.a", "t0p-secret")]);
+    open(&local(folder.path())).write(&state).unwrap();
+    let strict = backend(folder.path(), "state { method = method.aes_gcm.q }");
+    assert!(open(&strict).read(&mut Diagnostics::new()).unwrap_err().detail.contains("is not encrypted"));
+
+    let moving = "state {\n method = method.aes_gcm.q\n fallback { method = method.unencrypted.plain }\n}";
+    open(&backend(folder.path(), moving)).write(&state).unwrap();
+    let mut session = open(&strict);
+    let prior = session.read(&mut Diagnostics::new()).unwrap();
+    pollster::block_on(session.journal(&prior).unwrap().record(update("t.b", Some("t0p-secret")))).unwrap();
+    drop(session);
+    assert!(names_in(folder.path()).len() == 3 && !holds_secret(folder.path()));
+    assert_eq!(listing(&peek(&strict).0), ["t.a=t0p-secret", "t.b=t0p-secret"]);
+    assert!(open(&local(folder.path())).write(&State::default()).is_err());
+}
+
+#[test]
+fn aws_kms_makes_a_key_and_recovers_it() {
+    let key = "MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=";
+    let server = serve(move |_| answer(200, json!({ "Plaintext": key, "CiphertextBlob": "YmxvYg==" })));
+    let schema = keys::schema("aws_kms").unwrap();
+    let values =
+        json!({ "kms_key_id": "k", "key_spec": "AES_256", "region": "r", "access_key": "a", "secret_key": "s" });
+    let values = oxisol_value::json::decode_plain(values.to_string()).unwrap();
+    let arguments = crate::remote::arguments::Arguments {
+        owner: "key_provider.aws_kms.k".into(),
+        values: crate::settings::conform(&schema, &values, "test").unwrap(),
+        environment: crate::remote::arguments::Environment(
+            [("AWS_ENDPOINT_URL_KMS".into(), server.url.clone())].into(),
+        ),
+    };
+    let provider = || keys::KeyProvider::new("aws_kms", &arguments, None).unwrap();
+    let (made, metadata) = provider().for_sealing().unwrap();
+    assert_eq!(metadata["key_provider.aws_kms.k"], br#"{"ciphertext_blob":"YmxvYg=="}"#);
+    assert_eq!(provider().for_opening(&metadata).unwrap(), made);
+    assert_eq!(server.log.lock()[1].field("x-amz-target"), "TrentService.Decrypt");
+}
+
+#[test]
+fn mistakes_are_refused() {
+    let used = "plan { method = method.aes_gcm.p }";
+    let cases: &[(&[&str], &str)] = &[
+        (&["state { enforced = true }"], "names no method"),
+        (
+            &["state { enforced = true }", "state {\n enforced = false\n method = method.unencrypted.plain\n}"],
+            "enforced",
+        ),
+        (&["state { method = method.aes_gcm.pp }"], "Did you mean \"method.aes_gcm.p\""),
+        (&[used, r#"key_provider "pbkdf2" "p" { passphrase = "short" }"#], "16 characters"),
+        (&[used, r#"key_provider "pbkdf2" "p" { iterations = 1 }"#], "must lie between"),
+        (&[used, r#"key_provider "pbkdf2" "p" { chain = key_provider.pbkdf2.q }"#], "depends on itself"),
+        (
+            &[used, "key_provider \"gcp_kms\" \"g\" {}\nmethod \"aes_gcm\" \"p\" { keys = key_provider.gcp_kms.g }"],
+            "\"gcp_kms\"",
+        ),
+        (&[r#"method "unencrypted" "plain" {}"#], "declared twice"),
+    ];
+    for (texts, cause) in cases {
+        let error = configured(texts).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -1,0 +1,56 @@
+//! The DynamoDB table that holds locks, and the digest of each state.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::remote::aws::Aws;
+use crate::remote::client::Response;
+use crate::{LockError, LockInfo, Result};
+
+#[derive(Clone)]
+pub(super) struct Table {
+    pub(super) aws: Arc<Aws>,
+    pub(super) name: String,
+}
+
+impl Table {
+    pub(super) fn lock(&self, item: &str, info: &LockInfo) -> Result<(), LockError> {
+        let entry = json!({ "LockID": { "S": item }, "Info": { "S": info.to_json() } });
+        let response =
+            self.call("PutItem", json!({ "Item": entry, "ConditionExpression": "attribute_not_exists(LockID)" }))?;
+        if response.code() == "ConditionalCheckFailedException" {
+            return info.check_is(self.holder(item)?);
+        }
+        Ok(response.success().map(drop)?)
+    }
+
+    pub(super) fn holder(&self, item: &str) -> Result<Option<Box<LockInfo>>> {
+        Ok(self.get(item, "Info")?.and_then(|text| LockInfo::from_json(text.as_bytes())))
+    }
+
+    pub(super) fn digest(&self, item: &str) -> Result<Option<String>> {
+        self.get(&format!("{item}-md5"), "Digest")
+    }
+
+    pub(super) fn set_digest(&self, item: &str, digest: Option<&str>) -> Result<()> {
+        let item = format!("{item}-md5");
+        let Some(digest) = digest else { return self.delete(&item) };
+        let entry = json!({ "LockID": { "S": item }, "Digest": { "S": digest } });
+        self.call("PutItem", json!({ "Item": entry }))?.success().map(drop)
+    }
+
+    pub(super) fn delete(&self, item: &str) -> Result<()> {
+        self.call("DeleteItem", json!({ "Key": { "LockID": { "S": item } } }))?.success().map(drop)
+    }
+
+    fn get(&self, item: &str, field: &str) -> Result<Option<String>> {
+        let response = self.call("GetItem", json!({ "Key": { "LockID": { "S": item } }, "ConsistentRead": true }))?;
+        Ok(response.success()?.json()["Item"][field]["S"].as_str().filter(|text| !text.is_empty()).map(str::to_owned))
+    }
+
+    fn call(&self, operation: &str, mut input: Value) -> Result<Response> {
+        input["TableName"] = self.name.as_str().into();
+        self.aws.call("dynamodb", &format!("DynamoDB_20120810.{operation}"), &input)
+    }
+}

@@ -1,0 +1,353 @@
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use oxisol_model::{Operation, State};
+use oxisol_syntax::Diagnostics;
+use serde_json::{Value as Json, json};
+use tempfile::TempDir;
+
+use super::arguments::{Arguments, Environment};
+use super::fake::{self, Server, answer, serve};
+use crate::testing::*;
+use crate::{Backend, DataFolder, Encryption, LockInfo, Result};
+
+/// Sees only the given variables, and never a metadata service.
+fn configure(kind: &str, base: Json, extra: Json, variables: &[(&str, &str)]) -> Result<(Backend, TempDir)> {
+    let merged = [base, extra].into_iter().flat_map(|it| it.as_object().cloned().unwrap()).collect();
+    let (settings, folder) = (settings(kind, Json::Object(merged)), tempfile::tempdir().unwrap());
+    let variables = [("AWS_EC2_METADATA_DISABLED", "true")].iter().chain(variables);
+    let environment = Environment(variables.map(|(name, value)| ((*name).into(), (*value).into())).collect());
+    let arguments = Arguments { owner: format!("{kind} backend"), values: settings.config.clone(), environment };
+    let workspaces = match kind {
+        "azurerm" => super::azure::configure(&arguments),
+        "gcs" => super::gcs::configure(&arguments),
+        "http" => super::http::configure(&arguments),
+        "pg" => super::pg::configure(&arguments),
+        _ => super::s3::configure(&arguments),
+    };
+    Ok((Backend::of(settings, workspaces?, &DataFolder::new(folder.path()), &Encryption::default()), folder))
+}
+
+const KEYS: &[(&str, &str)] = &[("AWS_ACCESS_KEY_ID", "ambient"), ("AWS_SECRET_ACCESS_KEY", "s")];
+
+fn s3(server: &Server, extra: Json, variables: &[(&str, &str)]) -> Result<(Backend, TempDir)> {
+    let url = &server.url;
+    let endpoints = json!({ "s3": url, "dynamodb": url, "sts": url, "sso": url });
+    let base = json!({ "bucket": "bucket", "key": "a b/s&t", "region": "r", "max_retries": 1, "endpoints": endpoints });
+    configure("s3", base, extra, variables)
+}
+
+fn gcs(server: &Server, extra: Json) -> (Backend, TempDir) {
+    let endpoint = format!("{}/storage/v1/b", server.url);
+    let base = json!({ "bucket": "bucket", "prefix": "/p", "access_token": "t", "storage_custom_endpoint": endpoint });
+    configure("gcs", base, extra, &[]).unwrap()
+}
+
+fn azure(server: &Server, extra: Json) -> (Backend, TempDir) {
+    let base = json!({ "storage_account_name": "a", "container_name": "bucket", "key": "s&t", "access_key": "a2V5" });
+    configure("azurerm", base, extra, &[("AZURE_STORAGE_SERVICE_ENDPOINT", &server.url)]).unwrap()
+}
+
+fn http(server: &Server, extra: Json) -> (Backend, TempDir) {
+    let url = &server.url;
+    let base = json!({ "address": url, "lock_address": url, "unlock_address": url, "retry_wait_min": 0 });
+    configure("http", base, extra, &[]).unwrap()
+}
+
+fn read(backend: &Backend) -> Result<State> {
+    backend.open("default", None)?.read(&mut Diagnostics::new())
+}
+
+fn check_states_and_locks(backend: &Backend) {
+    assert!(read(backend).unwrap().is_empty());
+    let mut session = open(backend);
+    session.write(&state_of(&[("t.a", "1")])).unwrap();
+    let error = backend.open("default", locking()).err().unwrap();
+    assert!(error.detail.contains("Operation: test"), "{error}");
+    session.close().unwrap();
+    assert_eq!(listing(&read(backend).unwrap()), ["t.a=1"]);
+
+    let dead = LockInfo::new("dead", String::new());
+    backend.store("default").unwrap().lock(&dead).unwrap();
+    assert!(backend.force_unlock("default", "other").is_err());
+    backend.force_unlock("default", &dead.id).unwrap();
+    open(backend).close().unwrap();
+}
+
+fn check_workspaces(backend: &Backend) {
+    for name in ["green", "blue", "red"] {
+        backend.create_workspace(name, locking()).unwrap();
+    }
+    backend.delete_workspace("red").unwrap();
+    assert_eq!(backend.workspaces().unwrap(), ["default", "blue", "green"]);
+}
+
+fn was_asked(server: &Server, text: &str) -> bool {
+    format!("{:?}", server.log.lock()).contains(text)
+}
+
+#[test]
+fn every_store_keeps_states_locks_and_workspaces_under_terraforms_names() {
+    type Make = fn(&Server) -> (Backend, TempDir);
+    let stores: [(Server, Make, &[&str]); 4] = [
+        (
+            serve(fake::aws()),
+            |it| s3(it, json!({ "use_lockfile": true }), KEYS).unwrap(),
+            &["/env:/blue/a b/s&t.tflock"],
+        ),
+        (serve(fake::aws()), |it| s3(it, json!({ "dynamodb_table": "t" }), KEYS).unwrap(), &["bucket/a b/s&t-md5"]),
+        (serve(fake::gcs()), |it| gcs(it, json!({})), &["p/default.tfstate", "p/blue.tflock", "Bearer t"]),
+        (serve(fake::azure()), |it| azure(it, json!({})), &["/bucket/s&tenv:blue", "SharedKey a:"]),
+    ];
+    for (server, make, names) in stores {
+        let (backend, _folder) = make(&server);
+        check_states_and_locks(&backend);
+        check_workspaces(&backend);
+        names.iter().for_each(|name| assert!(was_asked(&server, name), "{name}"));
+    }
+    let (backend, _folder) = http(&serve(fake::http()), json!({}));
+    check_states_and_locks(&backend);
+    assert!(backend.create_workspace("blue", None).is_err());
+}
+
+#[test]
+fn a_store_that_is_missing_or_failing_is_never_an_empty_one() {
+    let other = json!({ "bucket": "other" });
+    for (backend, _folder) in [
+        s3(&serve(fake::aws()), other.clone(), KEYS).unwrap(),
+        s3(&serve(|_| answer(404, "no such page")), json!({}), KEYS).unwrap(),
+        s3(&serve(|_| answer(403, "")), json!({}), KEYS).unwrap(),
+        gcs(&serve(fake::gcs()), other),
+        azure(&serve(fake::azure()), json!({ "container_name": "other" })),
+        http(&serve(|_| answer(503, "")), json!({})),
+        http(&serve(|_| answer(200, "<html>Sign in</html>")), json!({})),
+        configure("pg", json!({ "conn_str": "host=/nowhere/to/be/found" }), json!({}), &[]).unwrap(),
+    ] {
+        assert!(read(&backend).is_err(), "{:?}", backend.settings());
+    }
+}
+
+#[test]
+fn a_lock_whose_answer_was_lost_is_still_ours() {
+    let (mut store, mut is_first) = (fake::aws(), true);
+    let server = serve(move |request| {
+        Some(store(request)).filter(|_| !std::mem::take(&mut is_first)).unwrap_or(answer(503, ""))
+    });
+    open(&s3(&server, json!({ "use_lockfile": true }), KEYS).unwrap().0).close().unwrap();
+    assert_eq!(server.log.lock().iter().filter(|request| request.method == "PUT").count(), 2);
+}
+
+#[test]
+fn a_digest_that_could_not_be_written_does_not_shut_the_state_away() {
+    let (mut store, mut digests) = (fake::aws(), 0);
+    let server = serve(move |request| {
+        digests += usize::from(request.body.contains("Digest"));
+        if request.body.contains("Digest") && digests > 1 { answer(403, "") } else { store(request) }
+    });
+    let (backend, _folder) = s3(&server, json!({ "dynamodb_table": "t" }), KEYS).unwrap();
+    open(&backend).write(&state_of(&[("t.a", "1")])).unwrap();
+    assert!(open(&backend).write(&state_of(&[("t.a", "2")])).is_err());
+    assert_eq!(listing(&read(&backend).unwrap()), ["t.a=2"]);
+}
+
+#[test]
+fn a_store_that_fails_halts_the_apply_and_loses_nothing() {
+    let (mut store, is_down) = (fake::http(), Arc::new(AtomicBool::new(true)));
+    let watched = is_down.clone();
+    let server = serve(
+        move |it| if it.method == "POST" && watched.load(Ordering::SeqCst) { answer(500, "") } else { store(it) },
+    );
+    let (backend, _folder) = http(&server, json!({}));
+    let mut session = open(&backend);
+    let journal = session.journal(&State::default()).unwrap();
+    pollster::block_on(journal.record(update("t.a", Some("1")))).unwrap();
+    while journal.begin(&address("t.b"), Operation::Create).is_ok() {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    pollster::block_on(journal.record(update("t.b", Some("2")))).unwrap();
+    drop((journal, session));
+    is_down.store(false, Ordering::SeqCst);
+    open(&backend).read(&mut Diagnostics::new()).unwrap();
+    assert_eq!(listing(&read(&http(&server, json!({})).0).unwrap()), ["t.a=1", "t.b=2"]);
+}
+
+#[test]
+fn a_redirected_write_is_not_taken_for_a_write_and_credentials_stay_with_their_host() {
+    let target = serve(fake::http());
+    let location = format!("location: {}/moved\r\n", target.url);
+    let server = serve(move |_| (302, location.clone(), String::new()));
+    let (backend, _folder) = http(&server, json!({ "username": "u", "password": "p" }));
+    assert!(backend.open("default", None).unwrap().write(&state_of(&[("t.a", "1")])).is_err());
+    assert!(was_asked(&server, "Basic dTpw") && was_asked(&target, "/moved") && !was_asked(&target, "Basic"));
+}
+
+#[test]
+fn aws_credentials_come_from_the_source_that_the_sdks_would_choose() {
+    let folder = tempfile::tempdir().unwrap();
+    let home = folder.path().to_str().unwrap();
+    let file = |name: &str, text: &str| {
+        fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
+        fs::write(folder.path().join(name), text).unwrap();
+        format!("{home}/{name}")
+    };
+    let expiry = "2999-01-01T00:00:00Z";
+    let keys = move |id| json!({ "Version": 1, "Code": "Success", "AccessKeyId": id, "SecretAccessKey": "s", "Token": "t", "Expiration": expiry });
+    let config = format!(
+        "[profile chained]\nrole_arn = arn:aws:iam::123456789012:role/chained\nsource_profile = filed\n\
+         [profile process]\ncredential_process = cat {}\n[profile cycle]\nrole_arn = r\nsource_profile = cycle\n\
+         [profile broken]\ncredential_process = false\n\
+         [profile sso]\nsso_start_url = https://example.test\nsso_region = us-east-1\nsso_account_id = 1\nsso_role_name = n\n",
+        file("process", &keys("process").to_string())
+    );
+    file(".aws/config", &config);
+    file(".aws/credentials", "[filed]\naws_access_key_id = filed\naws_secret_access_key = s\n");
+    let cache = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA1_FOR_LEGACY_USE_ONLY, b"https://example.test");
+    file(
+        &format!(".aws/sso/cache/{}.json", hex::encode(cache)),
+        &json!({ "accessToken": "t", "expiresAt": expiry }).to_string(),
+    );
+    let (token, other) =
+        (file("token", "jwt"), file("other", "[default]\naws_access_key_id = other\naws_secret_access_key = s"));
+
+    let mut store = fake::aws();
+    let server = serve(move |request| match request.path.as_str() {
+        "/federation/credentials" => {
+            let keys = json!({ "accessKeyId": "sso", "secretAccessKey": "s", "sessionToken": "t", "expiration": 32472144000000_u64 });
+            answer(200, json!({ "roleCredentials": keys }))
+        }
+        "/container" => answer(200, keys("container")),
+        path if path.ends_with("/security-credentials/role") => answer(200, keys("instance")),
+        path if path.starts_with("/latest/") => answer(200, "role"),
+        _ => store(request),
+    });
+    let role = |name| format!("arn:aws:iam::123456789012:role/{name}");
+    let (web, container) = (role("web"), format!("{}/container", server.url));
+    let metadata = [("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.url.as_str()), ("AWS_EC2_METADATA_DISABLED", "")];
+    let cases: &[(Json, &[(&str, &str)], Option<&str>)] = &[
+        (json!({}), KEYS, Some("ambient")),
+        (json!({ "access_key": "static", "secret_key": "s" }), KEYS, Some("static")),
+        (json!({ "profile": "filed" }), KEYS, Some("filed")),
+        (json!({ "shared_credentials_files": ["~/absent", other] }), &[], Some("other")),
+        (json!({ "profile": "chained" }), &[], Some("chained")),
+        (json!({}), &[("AWS_PROFILE", "process")], Some("process")),
+        (json!({ "profile": "sso" }), &[], Some("sso")),
+        (json!({ "assume_role": { "role_arn": role("assumed"), "duration": "1h30m" } }), KEYS, Some("assumed")),
+        (json!({ "assume_role_with_web_identity": { "role_arn": web, "web_identity_token": "t" } }), &[], Some("web")),
+        (json!({}), &[("AWS_ROLE_ARN", &web), ("AWS_WEB_IDENTITY_TOKEN_FILE", &token)], Some("web")),
+        (json!({}), &[("AWS_CONTAINER_CREDENTIALS_FULL_URI", &container)], Some("container")),
+        (json!({}), &metadata, Some("instance")),
+        (json!({ "allowed_account_ids": ["111"] }), KEYS, Some("ambient")),
+        (json!({ "forbidden_account_ids": ["111"] }), KEYS, None),
+        (json!({ "profile": "cycle" }), &metadata, None),
+        (json!({ "profile": "broken" }), &metadata, None),
+        (json!({ "profile": "misspelt" }), &metadata, None),
+        (json!({ "skip_metadata_api_check": true }), &metadata, None),
+        (json!({}), &metadata[..1], None),
+    ];
+    for (extra, variables, key) in cases {
+        server.log.lock().clear();
+        let variables = [variables, &[("HOME", home)][..]].concat();
+        let result = s3(&server, extra.clone(), &variables).and_then(|(backend, _)| read(&backend));
+        assert_eq!(result.is_ok(), key.is_some(), "{extra} {variables:?} {result:?}");
+        match key {
+            Some(key) => {
+                assert!(server.log.lock().last().unwrap().field("authorization").contains(&format!("={key}/")))
+            }
+            None => assert!(!was_asked(&server, "/latest/") && !was_asked(&server, "/bucket"), "{extra}"),
+        }
+    }
+}
+
+#[test]
+fn s3_arguments_reach_the_request_or_are_refused() {
+    let server = serve(fake::aws());
+    let key = "MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=";
+    for (extra, header, value) in [
+        (json!({ "encrypt": true }), "x-amz-server-side-encryption", "AES256"),
+        (json!({ "encrypt": true, "kms_key_id": "k" }), "x-amz-server-side-encryption-aws-kms-key-id", "k"),
+        (json!({ "encrypt": true, "sse_customer_key": key }), "x-amz-server-side-encryption-customer-key", key),
+        (json!({ "acl": "private" }), "x-amz-acl", "private"),
+        (json!({ "state_tags": { "a:b": "c d" } }), "x-amz-tagging", "a%3Ab=c%20d"),
+        (json!({ "skip_s3_checksum": true }), "x-amz-checksum-sha256", ""),
+    ] {
+        open(&s3(&server, extra, KEYS).unwrap().0).write(&state_of(&[("t.a", header)])).unwrap();
+        let last = server.log.lock().pop().unwrap();
+        assert_eq!((last.method.as_str(), last.field(header)), ("PUT", value));
+    }
+    for extra in [
+        json!({ "key": "/state" }),
+        json!({ "key": null }),
+        json!({ "region": "evil.test/" }),
+        json!({ "access_key": "secret" }),
+        json!({ "encrypt": true, "sse_customer_key": "secret" }),
+        json!({ "endpoint": "secret" }),
+        json!({ "assume_role": { "role_arn": "r", "duration": "1s" } }),
+    ] {
+        let error = s3(&server, extra, KEYS).err().unwrap();
+        assert!(error.summary.contains("argument") && !error.detail.contains("\"secret\""), "{error}");
+    }
+}
+
+#[test]
+fn azure_finds_its_key_or_token_through_entra_id() {
+    let blobs = serve(fake::azure());
+    let services = serve(|request| {
+        let url = format!("http://{}", request.field("host"));
+        let cloud = json!({ "resourceManager": url, "authentication": { "loginEndpoint": url }, "suffixes": { "storage": "x" } });
+        answer(
+            200,
+            match request.path.as_str() {
+                "/metadata/endpoints" => cloud,
+                "/ci" => json!({ "value": "from-ci" }),
+                _ => json!({ "access_token": "issued", "keys": [{ "value": "a2V5" }] }),
+            },
+        )
+    });
+    let url = &services.url;
+    for (mut extra, asked, shown) in [
+        (json!({ "client_secret": "s" }), "/subscriptions/s/resourceGroups/g/", "SharedKey a:"),
+        (json!({ "use_azuread_auth": true, "client_secret": "s" }), "client_secret=s", "Bearer issued"),
+        (
+            json!({ "use_oidc": true, "oidc_request_url": format!("{url}/ci"), "oidc_request_token": "t" }),
+            "=from-ci",
+            "SharedKey",
+        ),
+        (
+            json!({ "use_azuread_auth": true, "use_msi": true, "msi_endpoint": format!("{url}/msi") }),
+            "/msi",
+            "Bearer issued",
+        ),
+        (json!({ "sas_token": "?sig=x" }), "/metadata", "\"sig\": \"x\""),
+    ] {
+        for (name, value) in [
+            ("access_key", ""),
+            ("metadata_host", url),
+            ("tenant_id", "t"),
+            ("client_id", "c"),
+            ("subscription_id", "s"),
+            ("resource_group_name", "g"),
+        ] {
+            extra[name] = value.into();
+        }
+        read(&azure(&blobs, extra).0).unwrap();
+        assert!(was_asked(&services, asked) && was_asked(&blobs, shown), "{asked}");
+        [&services, &blobs].into_iter().for_each(|server| server.log.lock().clear());
+    }
+}
+
+#[test]
+fn gcs_exchanges_a_service_accounts_key_for_a_token() {
+    use aws_lc_rs::encoding::AsDer;
+    use base64::Engine;
+
+    let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap().as_der().unwrap();
+    let pem =
+        format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", super::BASE64.encode(key.as_ref()));
+    let tokens =
+        serve(|_| answer(200, json!({ "access_token": "issued", "expires_in": 3600, "token_type": "Bearer" })));
+    let account = json!({ "type": "service_account", "client_email": "a@example.test", "private_key": pem, "token_uri": tokens.url });
+    let server = serve(fake::gcs());
+    read(&gcs(&server, json!({ "access_token": null, "credentials": account.to_string() })).0).unwrap();
+    assert!(was_asked(&tokens, "jwt-bearer") && was_asked(&server, "Bearer issued"));
+}
