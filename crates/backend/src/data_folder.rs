@@ -29,6 +29,12 @@ pub struct BackendRecord {
     shape: Value,
 }
 
+impl PartialEq for BackendRecord {
+    fn eq(&self, other: &Self) -> bool {
+        self.settings == other.settings && self.hash == other.hash
+    }
+}
+
 impl BackendRecord {
     /// `block` is the `backend` block as written; `settings` is the same after `-backend-config`.
     pub fn new(block: &BackendSettings, settings: BackendSettings, dialect: Dialect) -> Self {

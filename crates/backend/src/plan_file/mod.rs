@@ -7,6 +7,7 @@ mod values;
 mod wire;
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -14,13 +15,14 @@ use oxisol_model::{Dialect, Plan, ProviderSource, State};
 use oxisol_syntax::Diagnostic;
 
 use self::wire::{Reader, Wire, Writer};
-use crate::encryption::is_sealed;
 use crate::files::{self, Durability, failure};
 use crate::{BackendSettings, Encryption, Result, state_file};
 
 const MAGIC: &str = "oxisol plan ";
 const FORMAT_VERSION: u32 = 1;
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+/// An encrypted state starts with its serial instead.
+const SEALED_MAGIC: &[u8] = b"{\"meta\"";
 const UNREADABLE: &str = "Cannot read the saved plan";
 
 #[derive(Clone)]
@@ -54,6 +56,12 @@ impl SavedPlan {
             .map_err(failure("Cannot save the plan", path))
     }
 
+    /// Whether reading the file takes an [`Encryption`] with its key.
+    pub fn is_encrypted(path: &Path) -> bool {
+        let mut head = [0; SEALED_MAGIC.len()];
+        fs::File::open(path).and_then(|mut file| file.read_exact(&mut head)).is_ok() && head == SEALED_MAGIC
+    }
+
     pub fn read(path: &Path, encryption: &Encryption) -> Result<Self> {
         Self::read_if_plan(path, encryption)?.ok_or_else(|| {
             Diagnostic::error(UNREADABLE, format!("{} is not a saved plan.", path.display()))
@@ -64,10 +72,7 @@ impl SavedPlan {
     /// `None` for a file that is no engine's plan, and may be a state.
     pub fn read_if_plan(path: &Path, encryption: &Encryption) -> Result<Option<Self>> {
         let bytes = Bytes::from(fs::read(path).map_err(failure(UNREADABLE, path))?);
-        // An encrypted state shows its serial first.
-        let is_plan = [MAGIC.as_bytes(), ZIP_MAGIC].iter().any(|magic| bytes.starts_with(magic))
-            || (is_sealed(&bytes) && !bytes.starts_with(b"{\"serial\""));
-        if !is_plan {
+        if ![MAGIC.as_bytes(), ZIP_MAGIC, SEALED_MAGIC].iter().any(|magic| bytes.starts_with(magic)) {
             return Ok(None);
         }
         let (bytes, _) = encryption.plan.open(bytes, &path.display().to_string())?;

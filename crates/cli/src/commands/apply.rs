@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::{Backend, DEFAULT_WORKSPACE, Encryption, SavedPlan, Session};
+use oxisol_backend::{Backend, DEFAULT_WORKSPACE, SavedPlan, Session};
 use oxisol_engine::{Applied, Engine, Inputs, PlanOptions, Planned};
 use oxisol_model::{Plan, PlanMode, State};
 use oxisol_render::{Summary, Totals};
@@ -9,7 +9,7 @@ use oxisol_syntax::Diagnostic;
 
 use super::plan::{prepare, validated_engine};
 use crate::flags::{Goal, Operation, Scope, plan_options};
-use crate::project::{Loaded, OpenState};
+use crate::project::{Loaded, OpenState, Project};
 use crate::ui::Ui;
 use crate::{Result, leak, signals};
 
@@ -88,7 +88,7 @@ fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str) -> Result<(), Diagnos
 }
 
 fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOptions) -> Result<ExitCode> {
-    let saved = leak(SavedPlan::read(path, &Encryption::default())?);
+    let saved = leak(SavedPlan::read(path, &Project::plan_encryption(ui, path, &operation.variables)?)?);
     let loaded = Loaded::from_saved(ui, saved)?;
     let (plan, project) = (&saved.plan, loaded.project);
     if plan.errored {
@@ -116,6 +116,9 @@ fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOption
         loaded.start_providers();
     }
     let inputs = loaded.apply_time_inputs(ui, plan, &operation.variables)?;
+    if !plan.apply_time_variables.is_empty() {
+        project.take_encryption_from_folder(ui, &operation.variables)?;
+    }
     let backend = Backend::new(saved.backend.clone(), &project.data_folder, &project.encryption()?)?;
     let backend = backend.with_state_flags(operation.state.flags());
     let opened = OpenState::open(ui, &backend, &saved.workspace, operation.lock.locking(PURPOSE))?;

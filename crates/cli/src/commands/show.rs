@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::{Encryption, SavedPlan, StateFlags};
+use oxisol_backend::{SavedPlan, StateFlags};
 use oxisol_render::{json, write_plan, write_state};
 use oxisol_syntax::Diagnostic;
 
@@ -36,8 +36,8 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let saved = match (&arguments.plan, &arguments.path) {
         (None, None) => None,
         _ if arguments.state => return Err(Diagnostic::error("Conflicting flags", "-state takes no file.").into()),
-        (Some(path), _) => Some(SavedPlan::read(path, &Encryption::default())?),
-        (_, Some(path)) => SavedPlan::read_if_plan(path, &Encryption::default())?,
+        (Some(path), _) => Some(SavedPlan::read(path, &Project::plan_encryption(ui, path, &arguments.variables)?)?),
+        (_, Some(path)) => SavedPlan::read_if_plan(path, &Project::plan_encryption(ui, path, &arguments.variables)?)?,
     };
     match saved {
         Some(saved) => show_plan(ui, leak(saved), arguments.json)?,

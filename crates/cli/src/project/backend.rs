@@ -1,6 +1,8 @@
 //! From the `backend` block, and what `init` recorded, to a backend.
 
-use oxisol_backend::{Backend, BackendSettings, Encryption, StateFlags};
+use std::path::Path;
+
+use oxisol_backend::{Backend, BackendSettings, Encryption, SavedPlan, StateFlags};
 use oxisol_lang::{Scope, evaluate};
 use oxisol_model::BlockSchema;
 use oxisol_syntax::{Body, BodySchema, Diagnostic};
@@ -8,6 +10,8 @@ use oxisol_value::Value;
 
 use super::Project;
 use crate::Result;
+use crate::flags::Variables;
+use crate::ui::Ui;
 
 impl Project {
     /// The backend that `init` set up, if the configuration still asks for it; the local one if it asks for none.
@@ -42,10 +46,30 @@ impl Project {
         Ok(Some(BackendSettings::new(&block.kind, &arguments).map_err(|error| error.at(block.span))?))
     }
 
+    /// Kept, so that each key is made once.
     pub(crate) fn encryption(&self) -> Result<Encryption> {
-        let Some(block) = &self.root.module.encryption else { return Ok(Encryption::default()) };
-        let detail = "Oxisol cannot yet encrypt states and plans, and will not write them in the clear instead.";
-        Err(Diagnostic::error("Unsupported encryption block", detail).at(block.span).into())
+        if let Some(encryption) = self.encryption.get() {
+            return Ok(encryption.clone());
+        }
+        let (block, scope) = (self.root.module.encryption.as_ref(), self.root.scope(self.context()));
+        let made = Encryption::configure(block.map(|it| &it.body), &self.root.sources, &|expr| evaluate(expr, &scope))?;
+        Ok(self.encryption.get_or_init(|| made).clone())
+    }
+
+    /// What opens the saved plan at `path`. The plan's own configuration is inside it, so the folder's gives the key.
+    pub(crate) fn plan_encryption(ui: &Ui, path: &Path, variables: &Variables) -> Result<Encryption> {
+        match SavedPlan::is_encrypted(path) {
+            true => Self::load_for_state(ui, variables)?.encryption(),
+            false => Ok(Encryption::default()),
+        }
+    }
+
+    /// For a saved plan's project, which lacks the ephemeral variables that a passphrase may come from.
+    pub(crate) fn take_encryption_from_folder(&self, ui: &Ui, variables: &Variables) -> Result<()> {
+        if self.root.module.encryption.is_some() {
+            let _ = self.encryption.set(Self::load_for_state(ui, variables)?.encryption()?);
+        }
+        Ok(())
     }
 }
 

@@ -9,8 +9,9 @@ mod test_files;
 
 use std::env;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
-use oxisol_backend::DataFolder;
+use oxisol_backend::{DataFolder, Encryption};
 use oxisol_config::inputs::{Assignment, Assignments, Inputs, Origin};
 use oxisol_config::{Config, Disk, Files, Module, ModuleFinder, RootModule, StaticContext, TreeOptions};
 use oxisol_lang::{Environment, Runtime};
@@ -35,6 +36,7 @@ pub(crate) struct Project {
     /// The value of `path.cwd`.
     pub(crate) original_folder: Str,
     runtime: Runtime,
+    encryption: OnceLock<Encryption>,
 }
 
 /// The files of the working folder.
@@ -75,6 +77,7 @@ impl Project {
             assignments,
             inputs,
             original_folder: original_folder(ui)?,
+            encryption: OnceLock::new(),
             runtime: Runtime::new(Environment::for_validate(), ui.sources.clone()),
         })
     }
