@@ -30,12 +30,13 @@ pub trait Scope {
 pub struct Runtime {
     pub environment: Environment,
     pub sources: Arc<Sources>,
+    pub follows_opentofu: bool,
     pub(crate) templates: TemplateCache,
 }
 
 impl Runtime {
     pub fn new(environment: Environment, sources: Arc<Sources>) -> Runtime {
-        Runtime { environment, sources, templates: TemplateCache::default() }
+        Runtime { environment, sources, follows_opentofu: false, templates: TemplateCache::default() }
     }
 }
 

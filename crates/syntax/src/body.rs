@@ -161,13 +161,17 @@ impl Body {
         (content, Body { items: Arc::new(rest), span: self.span })
     }
 
-    fn missing(&self, name: &str) -> Diagnostic {
-        // Terraform points at the opening brace in the native syntax, and at the closing one in JSON.
-        let span = match &*self.items {
+    /// Where Terraform reports what concerns the whole body: its opening brace, or in JSON its closing one.
+    pub fn brace_span(&self) -> Span {
+        match &*self.items {
             Items::Native(_) => Span { end: self.span.end.min(self.span.start + 1), ..self.span },
             Items::Json(_) => Span { start: self.span.end.saturating_sub(1), ..self.span },
-            Items::Merged { base, .. } => return base.missing(name),
-        };
+            Items::Merged { base, .. } => base.brace_span(),
+        }
+    }
+
+    fn missing(&self, name: &str) -> Diagnostic {
+        let span = self.brace_span();
         Diagnostic::error("Missing required argument", format!("The argument \"{name}\" must be set here.")).at(span)
     }
 

@@ -24,6 +24,21 @@ impl BoundBody {
         self.locate(path)
     }
 
+    /// As [`BoundBody::span_of`], but as Terraform does it: only through blocks that are written out and have an index
+    /// or a label. Programs that read `-json` diagnostics expect this line.
+    pub fn static_span_of(&self, path: &[Step]) -> Option<Span> {
+        let (step, rest) = path.split_first()?;
+        match &self.setting(step.name()?)?.form {
+            Form::Argument(argument) => (rest.len() < 2).then_some(argument.attribute.expr.span),
+            Form::Blocks(blocks) => match blocks.select(rest) {
+                ([only], rest) if only.dynamic.is_none() && blocks.nesting != Nesting::Set => {
+                    only.body.static_span_of(rest).or(Some(only.syntax.body.brace_span()))
+                }
+                _ => None,
+            },
+        }
+    }
+
     fn locate(&self, path: &[Step]) -> Option<Span> {
         let (step, rest) = path.split_first()?;
         match &self.setting(step.name()?)?.form {

@@ -49,8 +49,9 @@ impl Applier<'_> {
         config: &Value,
     ) -> Outcome<Value> {
         let schema = &instance.block.schema;
-        let live = Live { value: instance.read(provider, config).await?, ..Live::absent(schema) };
-        let object = (!live.value.is_null()).then(|| Arc::new(live.stored(schema)));
+        let Some(value) = instance.read(provider, config).await? else { return Ok((*change.after).clone()) };
+        let live = Live { value, ..Live::absent(schema) };
+        let object = Some(Arc::new(live.stored(schema)));
         // A read can be repeated, so nothing waits for its record.
         drop(self.commit(change, |stored| stored.current = object));
         Ok(live.value.into_value())

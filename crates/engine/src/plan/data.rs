@@ -28,6 +28,13 @@ impl Planner<'_> {
             ..self.no_change(&instance.address, &owner, &nothing)
         };
 
+        let unread = || {
+            subject.storable(
+                &objects::planned_data(&schema.block, &config.unmarked_deep()),
+                &config.marked_paths(Marks::SENSITIVE),
+            )
+        };
+
         let module = &instance.address.resource.module;
         let reason = match config.is_wholly_known() {
             false => Some(Reason::ReadBecauseConfigUnknown),
@@ -39,20 +46,29 @@ impl Planner<'_> {
             Some(_) if self.mode != PlanMode::Normal => return self.unplanned_value(instance),
             Some(reason) => {
                 subject.problems(provider.validate(subject.ty, &config).await)?;
-                let planned = objects::planned_data(&schema.block, &config.unmarked_deep());
-                let planned = subject.storable(&planned, &config.marked_paths(Marks::SENSITIVE))?;
+                let planned = unread()?;
                 self.add_change(Some(instance.id), later(reason, planned.clone()));
                 self.store(&instance.address, &owner, None, None);
                 planned
             }
             None => {
-                let live = Live { value: instance.read(&*provider, &config).await?, ..nothing.clone() };
-                self.store(&instance.address, &owner, None, (!live.value.is_null()).then(|| live.stored(schema)));
+                let value = instance.read(&*provider, &config).await?.map_or_else(unread, Ok)?;
+                let known = if value.is_wholly_known() {
+                    value.clone()
+                } else {
+                    subject.storable(&value.unknown_as_null(), &[])?
+                };
+                self.store(
+                    &instance.address,
+                    &owner,
+                    None,
+                    Some(Live { value: known, ..nothing.clone() }.stored(schema)),
+                );
                 // A check looks at the world again once the apply has changed it.
                 if block.config.check.is_some() && self.mode == PlanMode::Normal {
-                    self.add_change(Some(instance.id), later(Reason::ReadBecauseCheckNested, live.value.clone()));
+                    self.add_change(Some(instance.id), later(Reason::ReadBecauseCheckNested, value.clone()));
                 }
-                live.value
+                value
             }
         };
         instance.conditions(&lifecycle.postconditions, Rule::Postcondition, Some(&value))?;

@@ -72,11 +72,7 @@ impl Planner<'_> {
                 if action.deletes() {
                     subject.check_may_destroy()?;
                 }
-                if action.is_replace() {
-                    schema.block.mark_sensitive(&planned.value)
-                } else {
-                    planned.value.into_value()
-                }
+                planned.value.into_value()
             }
         };
         instance.conditions(&lifecycle.postconditions, Rule::Postcondition, Some(&value))?;

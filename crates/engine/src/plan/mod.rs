@@ -294,7 +294,7 @@ impl<'p> Planner<'p> {
         plan.changes.sort_by(by_address);
         plan.prior_state = self.prior.take();
         if self.options.will_be_saved || !plan.drift.is_empty() {
-            plan.relevant_attributes = relevant::attributes(graph, plan);
+            plan.relevant_attributes = relevant::attributes(self.walk, plan);
         }
         self.warn_of_unused_replacements(plan);
         // An order that cannot exist should stop the plan, not the apply.

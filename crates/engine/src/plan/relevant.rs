@@ -10,6 +10,7 @@ use oxisol_syntax::{Expr, Traversal};
 use oxisol_value::Path;
 
 use crate::graph::{Graph, static_path};
+use crate::walk::Walk;
 
 /// A reference, in an instance of the module that it is written in.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,7 +27,8 @@ struct Search<'g> {
     pending: Vec<Use>,
 }
 
-pub(super) fn attributes(graph: &Graph<'_>, plan: &Plan) -> Vec<(InstanceAddress, Path)> {
+pub(super) fn attributes(walk: &Walk<'_>, plan: &Plan) -> Vec<(InstanceAddress, Path)> {
+    let graph = walk.graph;
     let mut search = Search { graph, seen: HashSet::default(), pending: Vec::new() };
     let mut last = None;
     for ResourceAddress { module: instance, name } in
@@ -42,6 +44,14 @@ pub(super) fn attributes(graph: &Graph<'_>, plan: &Plan) -> Vec<(InstanceAddress
     let changed_outputs = plan.outputs.iter().filter(|(_, change)| change.action != Action::NoOp);
     for output in changed_outputs.filter_map(|(name, _)| graph.config.root().module.outputs.get(name)) {
         search.expr(&output.expr, ROOT, &ModuleInstance::default());
+    }
+    // No state holds a module's outputs, so each that has a value counts as changed.
+    for (module, node) in graph.config.modules.iter().enumerate().skip(1) {
+        for (output, id) in node.module.outputs.values().zip(graph.symbols[module].outputs.values()) {
+            let places =
+                walk.places(module).filter(|place| walk.value(*id, place.frame).is_some_and(|it| !it.is_null()));
+            places.for_each(|place| search.expr(&output.expr, module, place.address()));
+        }
     }
     let mut found = Vec::new();
     while let Some(next) = search.pending.pop() {
@@ -80,8 +90,12 @@ impl Search<'_> {
             Subject::Resource { name, .. } => {
                 if let Some(block) = graph.symbols[*module].blocks.get(name).and_then(|id| graph.block(*id)) {
                     block.body.visit_at(path, &mut |usage| {
-                        if let Usage::Traversal(traversal) = usage {
-                            self.traversal(traversal, *module, instance);
+                        let Usage::Traversal(traversal) = usage else { return };
+                        match block.config.repetition.expr() {
+                            Some(repetition) if traversal.root == "each" || traversal.root == "count" => {
+                                self.expr(repetition, *module, instance)
+                            }
+                            _ => self.traversal(traversal, *module, instance),
                         }
                     });
                 }

@@ -8,8 +8,8 @@ use crate::graph::Kind;
 use crate::schedule::Outcome;
 
 impl Instance<'_> {
-    /// `config` is wholly known. A read that fails inside a `check` block gives null, and fails only the check.
-    pub(crate) async fn read(&self, provider: &dyn Provider, config: &Value) -> Outcome<Storable> {
+    /// `config` is wholly known. A read that fails inside a `check` block gives `None`, and fails only the check.
+    pub(crate) async fn read(&self, provider: &dyn Provider, config: &Value) -> Outcome<Option<Storable>> {
         let subject = self.subject();
         let step = subject.start(Operation::Read, None, &NO_OBJECT);
         let mut messages = Vec::new();
@@ -29,15 +29,15 @@ impl Instance<'_> {
             subject.storable(&value, &config.marked_paths(Marks::SENSITIVE))
         });
         step.end(read.as_deref().ok());
-        read.or_else(|failed| self.fail_check(messages.join("\n")).ok_or(failed))
+        read.map(Some).or_else(|failed| self.fail_check(messages.join("\n")).map(|()| None).ok_or(failed))
     }
 
-    fn fail_check(&self, message: String) -> Option<Storable> {
+    fn fail_check(&self, message: String) -> Option<()> {
         self.block.config.check.as_ref()?;
         let graph = self.walk().graph;
         let check = graph.nodes.neighbors(self.id).find(|id| matches!(graph.nodes[*id].kind, Kind::Check(_)))?;
         let module = &self.address.resource.module;
         self.walk().checks.record(check, module, &InstanceKey::None, CheckStatus::Fail, Some(message));
-        Some(Storable::null(self.block.schema.block.ty().clone()))
+        Some(())
     }
 }

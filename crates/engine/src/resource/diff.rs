@@ -51,7 +51,7 @@ impl Instance<'_> {
         let replace_paths = self.changed_paths(requires_replace, &old.value, &object.value, &effective);
         if prior.forced.is_some() || !replace_paths.is_empty() {
             let mut planned = Box::pin(self.plan_new(provider, config, object.private)).await?;
-            // As in Terraform's plan JSON. Whoever shows or uses the value adds the schema's marks.
+            // As in Terraform, the schema's marks are left out until the apply. The rendered diff adds them.
             planned.value = Storable::sensitive_at(&planned.value, &config.marked_paths(Marks::SENSITIVE));
             let reason = prior.forced.or(Some(Reason::ReplaceBecauseCannotUpdate));
             return Ok(Diff { action: self.replacement(), reason, planned, replace_paths });

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use oxisol_config::BoundBody;
 use oxisol_model::{DeposedKey, Event, InstanceAddress, Operation, Problem, Reply, ResourceType, Storable};
-use oxisol_syntax::{Diagnostic, Severity};
+use oxisol_syntax::{Body, Diagnostic, Severity, Span};
 use oxisol_value::{Path, Value};
 
 use crate::graph::Block;
@@ -36,8 +37,13 @@ impl<'w> Subject<'w> {
     }
 
     pub(crate) fn diagnostic(&self, Problem { severity, summary, detail, path }: Problem) -> Diagnostic {
-        let span = self.block.map(|block| path.and_then(|path| block.body.span_of(&path)).unwrap_or(block.config.span));
-        Diagnostic::new(severity, summary, detail).at(span).address(self.address)
+        let diagnostic = Diagnostic::new(severity, summary, detail).address(self.address);
+        match self.block {
+            Some(block) => {
+                self.walk.place_in(diagnostic, &block.body, &block.config.body, block.config.span, path.as_ref())
+            }
+            None => diagnostic,
+        }
     }
 
     /// Reports a provider's errors and warnings, and fails if there is an error.
@@ -97,5 +103,28 @@ impl Step<'_> {
             Some(object) => Event::Finished(oxisol_model::Subject { object, ..self.subject }, elapsed),
             None => Event::Failed(self.subject, elapsed),
         });
+    }
+}
+
+impl Walk<'_> {
+    /// Puts a provider's diagnostic on the line where Terraform puts it, and names the argument's line if that is another.
+    pub(crate) fn place_in(
+        &self,
+        mut diagnostic: Diagnostic,
+        bound: &BoundBody,
+        body: &Body,
+        header: Span,
+        path: Option<&Path>,
+    ) -> Diagnostic {
+        let whole = if body.as_native().is_some() { header } else { body.brace_span() };
+        let span = path.and_then(|path| bound.static_span_of(path)).unwrap_or(whole);
+        let sources = &self.engine.config.sources;
+        if let Some(exact) = path.and_then(|path| bound.span_of(path)).map(|exact| sources.location(exact))
+            && exact != sources.location(span)
+        {
+            diagnostic.detail =
+                format!("{}\n\nIt is about what is written at {exact}.", diagnostic.detail).trim_start().to_owned();
+        }
+        diagnostic.at(span)
     }
 }

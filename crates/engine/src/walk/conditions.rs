@@ -106,6 +106,13 @@ impl Checks {
         }
     }
 
+    fn has_failed(&self, id: NodeId, module: &ModuleInstance) -> bool {
+        let all = self.0.borrow();
+        let tally =
+            all.get(&id).and_then(|tallies| tallies.instances.as_ref()?.get(&(module.clone(), InstanceKey::None)));
+        tally.is_some_and(|tally| tally.result.status >= CheckStatus::Fail)
+    }
+
     pub(crate) fn results(&self, graph: &Graph<'_>) -> CheckResults {
         let result = |(id, tallies): (&NodeId, &Tallies)| {
             let instance = |(key, tally): (&(ModuleInstance, InstanceKey), &Tally)| {
@@ -223,11 +230,8 @@ impl Walk<'_> {
     pub(super) fn check_block(&self, id: NodeId, check: &Check) -> Outcome {
         self.checks.expect_one_in_each_frame(self, id);
         let places = self.places(self.graph.nodes[id].module);
-        let is_readable = |place: &Place<'_>| {
-            let data = check.data.as_ref().and_then(|name| self.graph.symbols[place.module].blocks.get(name));
-            // A scoped data source that failed is null, and has been recorded as the check's failure.
-            !data.and_then(|data| self.value(*data, place.frame)).is_some_and(|value| value.is_null())
-        };
+        // A scoped data source that could not be read has failed the check already.
+        let is_readable = |place: &Place<'_>| !self.checks.has_failed(id, place.address());
         let outcomes = places
             .filter(|place| is_readable(place) && place.overridden_outputs().is_none())
             .map(|place| self.conditions(id, &check.asserts, Rule::Assertion, place, &InstanceKey::None));

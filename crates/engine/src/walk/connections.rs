@@ -138,9 +138,11 @@ impl Walk<'_> {
         });
         let outcome = if problems.iter().any(Problem::is_error) { Err(Failed) } else { Ok(()) };
         for Problem { severity, summary, detail, path } in problems {
-            let argument = || node?.body.as_ref().ok()?.span_of(path.as_ref()?);
-            let span = argument().or(node.map(|node| node.config.span));
-            self.report(Diagnostic::new(severity, summary, detail).at(span).address(address));
+            let diagnostic = Diagnostic::new(severity, summary, detail).address(address);
+            self.report(match node.and_then(|node| Some((node.config, node.body.as_ref().ok()?))) {
+                Some((block, bound)) => self.place_in(diagnostic, bound, &block.body, block.span, path.as_ref()),
+                None => diagnostic,
+            });
         }
         outcome
     }

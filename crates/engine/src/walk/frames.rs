@@ -112,20 +112,34 @@ impl Walk<'_> {
         let gather = || {
             let config = self.engine.config;
             let names: Names = config.modules[module].module.outputs.keys().cloned().collect();
+            let declared = config.modules[module].module.outputs.values();
+            let types = declared
+                .map(|output| output.constraint.as_ref().map_or(Type::Dynamic, |it| it.ty().without_optional()));
+            let object = Type::object_from_names(names.clone(), types.collect());
             if self.phase == Phase::Validate {
-                let object = Type::object_from_names(names.clone(), vec![Type::Dynamic; names.len()]);
                 return Value::unknown(match config.call(module).map(|call| &call.repetition) {
                     Some(Repetition::Count(_)) => Type::list(object),
                     Some(Repetition::ForEach(_)) => Type::map(object),
                     _ => object,
                 });
             }
+            let types = object.as_object().map_or(&[][..], |object| object.types());
             let instance = |frame| {
-                let outputs = self.graph.symbols[module].outputs.values();
-                let values = outputs.map(|id| self.value(*id, frame).cloned().unwrap_or_else(Value::dynamic));
+                let outputs = self.graph.symbols[module].outputs.values().zip(types);
+                let values = outputs
+                    .map(|(id, ty)| self.value(*id, frame).cloned().unwrap_or_else(|| Value::unknown(ty.clone())));
                 Value::object_from_names(names.clone(), values.collect())
             };
-            call.expansion.gather(self.callees(module, parent_frame).map(instance).collect())
+            let whole = call.expansion.gather(self.callees(module, parent_frame).map(instance).collect());
+            // Where every output declares an exact type, the instances form a list or a map.
+            match (&call.expansion, whole.entries()) {
+                _ if object.has_dynamic() => whole,
+                (Expansion::Count(_), _) => Value::list(object, whole.children().to_vec()),
+                (Expansion::ForEach(_), Some(entries)) => {
+                    Value::map_from_names(object, entries.names().clone(), entries.values().to_vec())
+                }
+                _ => whole,
+            }
         };
         if is_closed { call.whole.get_or_init(gather).clone() } else { gather() }
     }

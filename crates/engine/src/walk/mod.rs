@@ -19,7 +19,7 @@ use futures::future::{Either, select};
 use oxisol_config::ModuleId;
 use oxisol_config::inputs::InputValue;
 use oxisol_lang::{Environment, Runtime};
-use oxisol_model::{Event, Mode};
+use oxisol_model::{Dialect, Event, Mode};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -75,11 +75,13 @@ impl<'e> Walk<'e> {
     pub(crate) fn new(engine: &'e Engine<'e>, phase: Phase, inputs: Inputs, environment: Environment) -> Self {
         let applied =
             engine.testing.as_ref().and_then(|testing| testing.applied.take()).filter(|_| phase == Phase::Inspect);
+        let mut runtime = Runtime::new(environment, engine.config.sources.clone());
+        runtime.follows_opentofu = engine.config.dialect == Dialect::OpenTofu;
         Self {
             engine,
             graph: &engine.graph,
             phase,
-            runtime: Runtime::new(environment, engine.config.sources.clone()),
+            runtime,
             checks: Checks::new(&engine.graph),
             inputs,
             frames: engine.config.modules.iter().map(|_| OnceCell::new()).collect(),

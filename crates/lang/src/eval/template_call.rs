@@ -95,6 +95,10 @@ impl TemplateScope<'_> {
 impl Evaluator<'_> {
     pub(super) fn render(&mut self, call: &Call, expr: &Expr, arguments: Vec<Value>, runtime: &Runtime) -> Outcome {
         let is_file = core_name(&call.name) == "templatefile";
+        // Only OpenTofu renders a template inside another. Where Terraform's refusal is caught, it decides the result.
+        if self.template_depth > 0 && self.quiet && !runtime.follows_opentofu {
+            return Err(Failure::Quiet(Value::dynamic()));
+        }
         let (first, variables) = prepare(&arguments).map_err(|error| self.call_failed(call, expr, error))?;
         let marks = first.marks() | variables.deep_marks();
         let Some((text, entries)) = first.as_str().zip(variables.entries()) else {

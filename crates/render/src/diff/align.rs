@@ -94,20 +94,12 @@ pub(super) fn align_sets(pair: &Pair<'_>) -> Vec<Place> {
     places
 }
 
-/// Lists of one length are compared position by position, unless the elements only moved.
 pub(super) fn align_lists(pair: &Pair<'_>, is_object: impl Fn(&Value) -> bool) -> Vec<Place> {
     let (before, after) = (pair.before.elements(), pair.after.elements());
     if before.is_empty() || after.is_empty() {
         return unmatched(before.len(), after.len());
     }
     let (old, new) = numbered(forms(before), forms(after));
-    if old.len() == new.len() {
-        let mut remains = vec![false; old.len() + new.len()];
-        new.iter().for_each(|number| remains[*number as usize] = true);
-        if !old.iter().all(|number| remains[*number as usize]) {
-            return (0..old.len()).map(|index| (Some(index), Some(index))).collect();
-        }
-    }
     align(&old, &new, |one, other| is_object(&before[one]) && is_object(&after[other]))
 }
 
@@ -116,8 +108,16 @@ pub(super) fn align_lines(before: &[&str], after: &[&str]) -> Vec<Place> {
     align(&old, &new, |_, _| false)
 }
 
-/// Between common items, a removal and an addition for which `is_edited` holds become one change.
+/// Sequences of one length are compared position by position, unless the items only moved. Otherwise, between common
+/// items, a removal and an addition for which `is_edited` holds become one change.
 fn align(old: &[u32], new: &[u32], is_edited: impl Fn(usize, usize) -> bool) -> Vec<Place> {
+    if old.len() == new.len() {
+        let mut remains = vec![false; old.len() + new.len()];
+        new.iter().for_each(|number| remains[*number as usize] = true);
+        if !old.iter().all(|number| remains[*number as usize]) {
+            return (0..old.len()).map(|index| (Some(index), Some(index))).collect();
+        }
+    }
     let mut places = Vec::with_capacity(old.len().max(new.len()));
     let (mut x, mut y) = (0, 0);
     for common in common_subsequence(old, new).into_iter().map(Some).chain([None]) {
@@ -252,9 +252,10 @@ mod tests {
     #[test]
     fn a_long_sequence_with_many_edits_keeps_what_is_common() {
         let old: Vec<u32> = (0..50_000).collect();
-        let new: Vec<u32> = old.iter().map(|item| if item % 5 == 0 { item + 50_000 } else { *item }).collect();
+        let mut new: Vec<u32> = old.iter().map(|item| if item % 5 == 0 { item + 50_000 } else { *item }).collect();
+        new.push(100_000);
         let places = align(&old, &new, |_, _| false);
         assert_eq!(places.iter().filter(|(before, after)| before == after).count(), 40_000);
-        assert_eq!(places.len(), 60_000);
+        assert_eq!(places.len(), 60_001);
     }
 }

@@ -41,11 +41,15 @@ impl Text {
             (Edit::Change, Some(old), Some(new)) => self.document(edit, forces, [old, new], look),
             (Edit::Change, None, None) if before.is_multiline() || after.is_multiline() => {
                 let (old, new) = (before.lines(), after.lines());
-                let lines = align_lines(&old, &new).into_iter().filter_map(|place| match place {
-                    (Some(index), Some(_)) => Some((Edit::Keep, old[index])),
-                    (Some(index), None) => Some((Edit::Remove, old[index])),
-                    (None, index) => Some((Edit::Add, new[index?])),
+                let lines = align_lines(&old, &new).into_iter().flat_map(|(before, after)| {
+                    match (before.map(|index| old[index]), after.map(|index| new[index])) {
+                        (Some(line), Some(other)) if line == other => [Some((Edit::Keep, line)), None],
+                        (before, after) => {
+                            [before.map(|line| (Edit::Remove, line)), after.map(|line| (Edit::Add, line))]
+                        }
+                    }
                 });
+                let lines = lines.flatten();
                 self.heredoc(edit, forces, lines, look);
             }
             (Edit::Change, None, None) => {

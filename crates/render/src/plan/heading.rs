@@ -157,7 +157,12 @@ fn reason(change: &ResourceChange) -> Option<String> {
             }
             (Reason::DeleteBecauseWrongRepetition, _) => "because resource does not use for_each".into(),
             (Reason::DeleteBecauseCountIndex, _) => format!("because index {key} is out of range for count"),
-            (Reason::DeleteBecauseEachKey, _) => format!("because key {key} is not in for_each map"),
+            (Reason::DeleteBecauseEachKey, _) => {
+                format!(
+                    "because key [{}] is not in for_each map",
+                    oxisol_value::json::encode_plain(&key.to_value()?).ok()?
+                )
+            }
             (Reason::DeleteBecauseEnabledFalse, _) => "because enabled is false".into(),
             _ => return None,
         },
