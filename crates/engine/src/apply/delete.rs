@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oxisol_config::When;
-use oxisol_model::{Mode, Operation, ResourceChange, ResourceType};
+use oxisol_model::{Mode, Operation, ResourceChange, ResourceType, Storable, StoredObject};
 use oxisol_value::Marks;
 
 use super::Applier;
@@ -77,9 +77,13 @@ impl Applier<'_> {
         let synced = self.commit(change, |instance| match (left, outcome) {
             (_, Ok(())) => instance.set_object(deposed, None),
             (Some(left), Err(_)) => {
-                let value =
-                    oxisol_model::Storable::sensitive_at(&left.value, &change.before.marked_paths(Marks::SENSITIVE));
-                instance.set_object(deposed, Some(Arc::new(Live { value, ..left }.stored_like(&schema, &stored))));
+                let value = Storable::sensitive_at(&left.value, &change.before.marked_paths(Marks::SENSITIVE));
+                // Terraform forgets this flag here. Whatever had to come before the delete is done by now.
+                let object = StoredObject {
+                    create_before_destroy: false,
+                    ..Live { value, ..left }.stored_like(&schema, &stored)
+                };
+                instance.set_object(deposed, Some(Arc::new(object)));
             }
             (None, Err(_)) => {}
         });

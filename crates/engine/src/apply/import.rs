@@ -10,7 +10,7 @@ use super::Applied;
 use crate::Engine;
 use crate::resource::Instance;
 use crate::schedule::{self, Failed, Outcome};
-use crate::walk::{Each, Inputs, Phase, Walk};
+use crate::walk::{Each, Expansion, Inputs, Phase, Place, Walk};
 
 impl Engine<'_> {
     pub fn import(&self, state: &State, inputs: Inputs, address: &InstanceAddress, id: &str) -> Applied {
@@ -37,9 +37,7 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
     }
 
     let module = graph.nodes[node].module;
-    let roots = graph.providers.get(&*block.provider).copied().into_iter().chain([graph.symbols[module].call]);
-    let has_key = block.config.provider.key.is_some();
-    let needed = graph.needed_from_state(roots.chain(graph.needs(node).filter(|_| has_key)), |_| false);
+    let needed = graph.needed_from_state([node], |id| id == node);
     let stored = &*state;
     let tasks = graph.tasks::<_, ()>(|id| id);
     schedule::run(
@@ -51,17 +49,21 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
         return Err(Failed);
     }
 
-    let frame = walk.frames(module).and_then(|frames| frames.position(&address.resource.module)).unwrap_or_default();
-    let expansions = if has_key { walk.expand_block(node, block)? } else { Vec::new() };
-    let mut instance = walk.instance(node, &expansions, frame, &address.key).unwrap_or_else(|| {
-        Instance::new(
-            node,
-            block,
-            crate::walk::Place::new(walk, module, frame),
-            address.key.clone(),
-            Each::of_key(&address.key),
-        )
-    });
+    // Instances that cannot be worked out before other objects exist are taken on trust.
+    let frame = walk.frames(module).and_then(|frames| frames.position(&address.resource.module));
+    let expansions = walk.expand_block(node, block)?;
+    let is_unknown =
+        walk.has_unknown_instances(module) || frame.is_some_and(|it| matches!(expansions[it], Expansion::Unknown));
+    let mut instance = match frame.and_then(|frame| walk.instance(node, &expansions, frame, &address.key)) {
+        Some(instance) => instance,
+        None if is_unknown => {
+            Instance::new(node, block, Place::new(walk, module, 0), address.key.clone(), Each::of_key(&address.key))
+        }
+        None => {
+            let detail = format!("The configuration has no instance {address}.");
+            return walk.fail(Diagnostic::error("Import target is not declared", detail).at(block.config.span));
+        }
+    };
     instance.address = address.clone();
     let (provider, provider_key) = instance.provider().await?;
     let live = instance.subject().import(&*provider, &ImportKey::Id(id.into())).await?;

@@ -6,6 +6,7 @@ mod make;
 mod order;
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
@@ -15,7 +16,7 @@ use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_lang::Environment;
 use oxisol_model::{
     Action, ActionUpdate, DeposedKey, Event, InstanceAddress, InstanceState, InstanceUpdate, Journal, JournalError,
-    Mode, OutputState, Plan, PlanMode, ResourceChange, Stage, State, Storable,
+    Mode, OutputState, Plan, PlanMode, ResourceAddress, ResourceChange, ResourceState, Stage, State, Storable,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
@@ -47,6 +48,8 @@ struct Applier<'a> {
     leaving: HashSet<&'a InstanceAddress>,
     /// By change: where a replacement put the old object.
     deposed: RefCell<HashMap<usize, DeposedKey>>,
+    /// The resources whose last instance an operation removed, or failed to create.
+    emptied: RefCell<HashSet<ResourceAddress>>,
     has_journal_failed: OnceCell<()>,
 }
 
@@ -84,19 +87,28 @@ impl Engine<'_> {
                 .map(|it| &it.address)
                 .collect(),
             deposed: RefCell::default(),
+            emptied: RefCell::default(),
             has_journal_failed: OnceCell::new(),
         };
         applier.announce_imports();
         let needed = applier.needed_nodes(&operations);
+        let reached = RefCell::new(FixedBitSet::with_capacity(self.graph.len()));
         walk.drive(schedule::run(&operations, async |operation| match *operation {
             Operation::Evaluate(id) if needed.contains(id.index()) => applier.evaluate(id).await,
-            Operation::Evaluate(_) | Operation::Barrier => Ok(()),
+            Operation::Evaluate(id) => {
+                reached.borrow_mut().insert(id.index());
+                Ok(())
+            }
+            Operation::Barrier => Ok(()),
             Operation::Expand(id) => applier.expand(id),
             // Boxed, so that the many tasks which only wait stay small.
             Operation::Make { node, change } => Box::pin(applier.make(node, change)).await,
             Operation::Delete { change } => Box::pin(applier.delete(change)).await,
             Operation::Invoke { node, invocation } => Box::pin(applier.invoke(node, invocation)).await,
         }));
+        if walk.has_errors() && plan.mode == PlanMode::Normal {
+            applier.list_empty_resources(&reached.borrow());
+        }
         let mut state = applier.state.into_inner();
         state.checks =
             if plan.mode == PlanMode::RefreshOnly { plan.checks.clone() } else { walk.checks.results(&self.graph) };
@@ -203,6 +215,29 @@ impl Applier<'_> {
         ))
     }
 
+    /// After a failed apply, Terraform's state also lists each resource that was reached and has no instance.
+    fn list_empty_resources(&self, passed: &FixedBitSet) {
+        let (walk, emptied) = (self.walk, self.emptied.borrow());
+        let selection = Selection::new(walk.graph, &self.plan.targets, &self.plan.excludes);
+        let mut state = self.state.borrow_mut();
+        for (id, block) in walk.graph.blocks().filter(|(_, block)| matches!(block.mode(), Mode::Managed | Mode::Data)) {
+            let is_reached = passed.contains(id.index())
+                || self.expansions[id.index()].get().is_some()
+                || walk.value(id, 0).is_some();
+            for place in walk.places(walk.graph.nodes[id].module).filter(|_| is_reached && selection.has_node(id)) {
+                let address = ResourceAddress { module: place.address().clone(), name: block.address.resource.clone() };
+                if !emptied.contains(&address) {
+                    let empty = || ResourceState {
+                        provider: block.provider.clone(),
+                        instances: BTreeMap::new(),
+                        unknown_fields: None,
+                    };
+                    state.resources.entry(address).or_insert_with(empty);
+                }
+            }
+        }
+    }
+
     fn announce_imports(&self) {
         for change in self.plan.changes.iter().filter(|change| change.import.is_some()) {
             let operation = oxisol_model::Operation::Import;
@@ -226,6 +261,9 @@ impl Applier<'_> {
             stored.provider_key = change.provider_key.clone();
             instance = stored.clone();
         });
+        if instance.is_empty() && !self.state.borrow().resources.contains_key(&change.address.resource) {
+            self.emptied.borrow_mut().insert(change.address.resource.clone());
+        }
         self.journal.record(InstanceUpdate {
             address: change.address.clone(),
             provider: change.provider.clone(),

@@ -200,11 +200,10 @@ impl<'c> Linker<'_, 'c> {
                 match (block.config.repetition.is_keyed(), key) {
                     (true, InstanceKey::None) if rest.is_empty() => {}
                     (true, InstanceKey::None) => return check_keyless(block, rest),
-                    (false, InstanceKey::Index(_)) => {
+                    (false, InstanceKey::Index(_) | InstanceKey::Name(_)) => {
                         let detail = format!("{name} has neither count nor for_each, so it has no instance {key}.");
                         return Err(Diagnostic::error("Unexpected instance key", detail).hint(format!("remove {key}")));
                     }
-                    (false, InstanceKey::Name(_)) => {}
                     _ => self.attributes(block, rest)?,
                 }
             }

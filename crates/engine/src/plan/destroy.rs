@@ -60,7 +60,14 @@ impl Planner<'_> {
                 } else {
                     Ok(())
                 };
-                self.add_change(id, change);
+                // As in Terraform, where the refresh has already carried out the moves.
+                self.add_change(
+                    id,
+                    ResourceChange {
+                        moved_from: change.moved_from.clone().filter(|_| self.options.skip_refresh),
+                        ..change
+                    },
+                );
                 may_destroy
             })
             .await

@@ -116,7 +116,7 @@ impl Planner<'_> {
         };
         // Elsewhere a move shows among the changes.
         let is_shown_move = || self.mode == PlanMode::RefreshOnly && self.moves.origin(subject.address).is_some();
-        if deposed.is_none() && (action != Action::NoOp || is_shown_move()) {
+        if deposed.is_none() && self.mode != PlanMode::Destroy && (action != Action::NoOp || is_shown_move()) {
             let (after, before_identity, after_identity) = (live.value.clone(), None, None);
             let unchanged = self.no_change(subject.address, owner, &upgraded);
             self.drift.borrow_mut().push(ResourceChange {

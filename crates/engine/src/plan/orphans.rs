@@ -151,6 +151,12 @@ impl<'p> Planner<'p> {
                 *deposed,
                 (!live.value.is_null()).then(|| live.stored_like(subject.ty.schema, object)),
             );
+            if self.mode == PlanMode::Normal && live.value.is_null() && deposed.is_some() {
+                self.add_change(
+                    id,
+                    ResourceChange { deposed: deposed.cloned(), ..self.no_change(address, owner, &live) },
+                );
+            }
             if self.mode != PlanMode::Normal || live.value.is_null() {
                 return Ok(());
             }

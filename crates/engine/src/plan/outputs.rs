@@ -16,6 +16,7 @@ impl Planner<'_> {
         let nothing = || Storable::null(Type::Dynamic);
         let mut prior = self.prior.borrow_mut();
         let mut changes = BTreeMap::new();
+        let is_untargeted = self.options.targets.is_empty() && self.options.invoke.is_empty();
 
         for (name, output) in declared.iter().filter(|(_, output)| !output.ephemeral) {
             let id = nodes[name.as_str()];
@@ -31,7 +32,11 @@ impl Planner<'_> {
             let was_sensitive = stored.is_some_and(|stored| stored.sensitive);
             let before = stored.map_or_else(nothing, |stored| stored.value.clone());
             let (action, after) = match after {
-                _ if self.mode == PlanMode::Destroy && self.selection.has_node(id) && stored.is_some() => {
+                _ if self.mode == PlanMode::Destroy
+                    && is_untargeted
+                    && self.selection.has_node(id)
+                    && stored.is_some() =>
+                {
                     (Action::Delete, nothing())
                 }
                 Some(_) if self.mode == PlanMode::Destroy => continue,
@@ -50,7 +55,7 @@ impl Planner<'_> {
         }
 
         let removed = self.stored.outputs.iter().filter(|(name, _)| !declared.contains_key(*name));
-        for (name, OutputState { value, sensitive }) in removed.filter(|_| self.options.targets.is_empty()) {
+        for (name, OutputState { value, sensitive }) in removed.filter(|_| is_untargeted) {
             let change =
                 OutputChange { action: Action::Delete, before: value.clone(), after: nothing(), sensitive: *sensitive };
             changes.insert(name.clone(), change);

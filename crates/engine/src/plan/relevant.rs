@@ -7,7 +7,7 @@ use oxisol_config::{ModuleId, ROOT, Reference, Subject};
 use oxisol_lang::{Usage, free_traversals};
 use oxisol_model::{Action, InstanceAddress, InstanceKey, ModuleInstance, Plan, ResourceAddress};
 use oxisol_syntax::{Expr, Traversal};
-use oxisol_value::Path;
+use oxisol_value::{Path, Type};
 
 use crate::graph::{Graph, static_path};
 use crate::walk::Walk;
@@ -110,14 +110,29 @@ impl Search<'_> {
 
     fn traversal(&mut self, traversal: &Traversal, module: ModuleId, instance: &ModuleInstance) {
         let Ok(Reference { subject, steps, .. }) = Reference::parse(traversal) else { return };
-        let path = if matches!(subject, Subject::Resource { .. }) {
-            static_path(&traversal.steps[steps..])
-        } else {
-            Path::new()
+        let block = match &subject {
+            Subject::Resource { name, .. } => {
+                self.graph.symbols[module].blocks.get(name).and_then(|id| self.graph.block(*id))
+            }
+            _ => None,
         };
+        let path = block
+            .map(|it| within_schema(static_path(&traversal.steps[steps..]), it.schema.block.ty()))
+            .unwrap_or_default();
         let found = Use { module, instance: instance.clone(), subject, path };
         if self.seen.insert(found.clone()) {
             self.pending.push(found);
         }
     }
+}
+
+/// The path up to where the schema stops giving types.
+fn within_schema(path: Path, ty: &Type) -> Path {
+    let mut ty = Some(ty);
+    let steps = path.0.into_iter().take_while(|step| {
+        let Some(outer) = ty.filter(|ty| !ty.is_dynamic()) else { return false };
+        ty = outer.element().or_else(|| outer.attribute(step.name()?));
+        true
+    });
+    steps.collect()
 }

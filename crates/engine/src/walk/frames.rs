@@ -98,6 +98,13 @@ impl Walk<'_> {
         Some(call.first_frame + call.expansion.position(key)?)
     }
 
+    /// Whether a module may have instances that this walk could not work out.
+    pub(crate) fn has_unknown_instances(&self, module: ModuleId) -> bool {
+        let mut calls =
+            self.engine.config.ancestry(module).filter_map(|id| self.frames(id)).flat_map(|frames| &frames.calls);
+        calls.any(|call| matches!(call.expansion, Expansion::Unknown))
+    }
+
     /// All instances of `module` that one instance of its parent calls.
     pub(crate) fn callees(&self, module: ModuleId, parent_frame: usize) -> std::ops::Range<usize> {
         let call = self.frames(module).and_then(|frames| frames.calls.get(parent_frame));

@@ -24,7 +24,7 @@ pub struct State {
     pub terraform_version: Str,
     /// The root module's outputs, with no marks; null ones are absent.
     pub outputs: BTreeMap<Str, OutputState>,
-    /// No resource is without instances, and no instance without objects.
+    /// No instance is without objects. Only in the result of a failed apply may a resource be without instances.
     pub resources: BTreeMap<ResourceAddress, ResourceState>,
     pub checks: CheckResults,
     pub unknown_fields: UnknownFields,
