@@ -8,6 +8,7 @@
 mod commands;
 mod dispatch;
 mod flags;
+mod generated;
 mod help;
 mod logging;
 mod project;

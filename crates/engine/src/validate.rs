@@ -1,7 +1,7 @@
 //! Checks a configuration for what would be wrong whatever its variables and state.
 
 use oxisol_lang::Environment;
-use oxisol_model::{InstanceKey, Mode};
+use oxisol_model::InstanceKey;
 use oxisol_syntax::Diagnostics;
 use oxisol_value::Value;
 
@@ -36,9 +36,6 @@ async fn validate_block(walk: &Walk<'_>, id: NodeId, block: &Block<'_>) -> Outco
     instance.conditions(&resource.lifecycle.postconditions, Rule::Postcondition, Some(&this))?;
     for provisioner in &block.provisioners {
         walk.accept(provisioner.validate(instance.place_with_self(&this)))?;
-    }
-    if block.mode() == Mode::List {
-        return Ok(());
     }
     let _permit = walk.permit().await?;
     let provider = walk.accept(walk.engine.providers.any(&block.provider.source))?;

@@ -14,6 +14,7 @@ mod modules;
 mod output;
 mod plan;
 mod providers;
+mod query;
 mod refresh;
 mod show;
 mod state;
@@ -80,6 +81,7 @@ pub(crate) const COMMANDS: &[Command] = &[
         children: PROVIDERS,
         ..command!("providers", providers::list::run, "Show which module needs which provider")
     },
+    command!("query", query::run, "List existing objects, and write the blocks that import them"),
     command!("refresh", refresh::run, "Bring the state up to date with the real objects"),
     command!("show", show::run, "Show the state, or a saved plan"),
     group("state", "Read and edit the state", STATE),

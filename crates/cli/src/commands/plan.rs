@@ -1,14 +1,12 @@
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_backend::Backend;
 use oxisol_engine::{Engine, PlanOptions, Planned};
 use oxisol_model::{ImportKey, Plan, PlanMode};
-use oxisol_syntax::Diagnostic;
 
 use crate::flags::{Goal, Operation, Scope, plan_options};
+use crate::generated::{self, GeneratedFile};
 use crate::project::{Loaded, OpenState, Project};
 use crate::ui::Ui;
 use crate::{Result, leak, signals};
@@ -40,9 +38,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let mut options = plan_options(&goal, &scope)?;
     options.will_be_saved = out.is_some();
     options.generate_config = generate_config_out.is_some();
-    if let Some(path) = &generate_config_out {
-        check_can_generate(path, options.mode)?;
+    if options.generate_config && options.mode != PlanMode::Normal {
+        return Err(generated::refuse("Neither -destroy nor -refresh-only imports anything.").into());
     }
+    let generated = generate_config_out.map(GeneratedFile::new).transpose()?;
     let (loaded, backend, opened) = prepare(ui, &operation, &mut options, "OperationTypePlan")?;
     let engine = leak(validated_engine(ui, &loaded, &operation)?);
     let Planned { plan, mut diagnostics, values } = engine.plan(leak(opened.state), &options);
@@ -61,7 +60,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         }
         None => leak(plan),
     };
-    let generated = generate_config_out.and_then(|path| diagnostics.take(write_generated(&path, plan)));
+    let generated = generated.and_then(|file| diagnostics.take(file.write(generated_sections(plan))));
     diagnostics.extend(ui.show_plan(plan, &loaded.providers.catalog).err());
     ui.check(diagnostics)?;
     ui.show_warnings();
@@ -106,36 +105,12 @@ pub(super) fn validated_engine<'a>(ui: &'a Ui, loaded: &'a Loaded, operation: &O
     Ok(engine)
 }
 
-fn check_can_generate(path: &Path, mode: PlanMode) -> Result<(), Diagnostic> {
-    let refuse = |detail: String| Err(Diagnostic::error("Cannot generate configuration", detail));
-    match mode {
-        PlanMode::Normal if path.exists() => refuse(format!("{} exists, and is never overwritten.", path.display())),
-        PlanMode::Normal => Ok(()),
-        _ => refuse("Neither -destroy nor -refresh-only imports anything.".into()),
-    }
-}
-
-/// Gives a note on what it wrote, if anything.
-fn write_generated(path: &Path, plan: &Plan) -> Result<Option<String>, Diagnostic> {
-    let imports = plan.changes.iter().filter_map(|change| change.import.as_ref());
-    let blocks: Vec<String> = imports
-        .filter_map(|import| {
-            let origin = match &import.key {
-                ImportKey::Id(id) => format!(" from {id:?}"),
-                _ => String::new(),
-            };
-            Some(format!("\n# __generated__ by Oxisol{origin}\n{}\n", import.generated_config.as_ref()?.trim_end()))
-        })
-        .collect();
-    if blocks.is_empty() {
-        return Ok(None);
-    }
-    let text = format!(
-        "# __generated__ by Oxisol\n# Check these blocks, then move them where they belong.\n{}",
-        blocks.concat()
-    );
-    let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written
-        .map_err(|error| Diagnostic::error("Cannot generate configuration", format!("{}: {error}.", path.display())))?;
-    Ok(Some(format!("{} has {} generated block(s). Check them before you apply.", path.display(), blocks.len())))
+fn generated_sections(plan: &Plan) -> impl Iterator<Item = (String, String)> {
+    plan.changes.iter().filter_map(|change| change.import.as_ref()).filter_map(|import| {
+        let origin = match &import.key {
+            ImportKey::Id(id) => format!(" from {id:?}"),
+            ImportKey::Identity(_) => String::new(),
+        };
+        Some((origin, import.generated_config.clone()?))
+    })
 }

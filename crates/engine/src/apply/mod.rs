@@ -123,6 +123,13 @@ impl Engine<'_> {
                 "Planning ended with an error, so the plan is incomplete.",
             ));
         }
+        let is_generated =
+            |change: &&ResourceChange| change.import.as_ref().is_some_and(|it| it.generated_config.is_some());
+        if let Some(change) = plan.changes.iter().filter(is_generated).find(|change| change.action != Action::NoOp) {
+            let detail = format!("The generated block for {} would change the imported object.", change.address);
+            return Err(Diagnostic::error("Cannot apply generated configuration", detail)
+                .hint("check the block, and plan again"));
+        }
         let variables = &self.config.root().module.variables;
         inputs.retain(|name, _| variables.get(name).is_some_and(|variable| variable.ephemeral));
         if let Some(name) = plan.apply_time_variables.iter().find(|name| !inputs.contains_key(*name)) {

@@ -115,7 +115,7 @@ fn bind_provider(
     BoundBody::bind(&block.body, &catalog.schema(&address.source)?.provider().block)
 }
 
-fn bind_block<'c>(
+pub(crate) fn bind_block<'c>(
     config: &'c Config,
     module: ModuleId,
     resource: &'c Resource,

@@ -23,6 +23,7 @@ use oxisol_value::Value;
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 
+pub(crate) use self::build::bind_block;
 pub(crate) use self::references::static_path;
 pub(crate) use self::selection::{Selection, is_named};
 use crate::provision::BoundProvisioner;

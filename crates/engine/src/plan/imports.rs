@@ -9,7 +9,7 @@ use oxisol_value::{Type, Value, View, convert};
 use super::Planner;
 use crate::graph::{Block, NodeId};
 use crate::resource::{Live, Subject};
-use crate::schedule::Outcome;
+use crate::schedule::{self, Outcome};
 use crate::walk::{Each, Expansion, Place};
 
 impl Planner<'_> {
@@ -53,18 +53,24 @@ impl Planner<'_> {
 
     /// The imports whose targets have no `resource` block.
     pub(super) async fn undeclared_imports(&self) {
-        let targets = &self.options.targets;
-        for import in &self.walk.engine.config.root().module.imports {
+        let (walk, targets) = (self.walk, &self.options.targets);
+        let undeclared = walk.engine.config.root().module.imports.iter().filter(|import| {
             let target = import.to.block();
             let is_selected = targets.is_empty() || targets.iter().any(|it| it.touches_block(&target));
-            if is_selected && self.walk.graph.find_block(&target).is_none() {
-                self.walk.report(
-                    Diagnostic::error("Import target is not declared", format!("No resource block declares {target}."))
-                        .at(import.to.span)
-                        .hint("write the block, or have it written: oxisol plan -generate-config-out=generated.tf"),
-                );
+            is_selected && walk.graph.find_block(&target).is_none()
+        });
+        let _ = schedule::for_each(undeclared, walk.engine.host.parallelism, async |import: &Import| {
+            if self.options.generate_config {
+                return self.import_with_generated_block(import).await;
             }
-        }
+            let detail = format!("No resource block declares {}.", import.to.block());
+            walk.fail(
+                Diagnostic::error("Import target is not declared", detail)
+                    .at(import.to.span)
+                    .hint("write the block, or have it written: oxisol plan -generate-config-out=generated.tf"),
+            )
+        })
+        .await;
     }
 }
 

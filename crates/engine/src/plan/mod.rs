@@ -1,13 +1,16 @@
 //! Planning: compares the configuration with the refreshed state, and changes nothing.
 
 mod actions;
+mod block_text;
 mod data;
 mod destroy;
+mod generate;
 mod imports;
 mod managed;
 mod moves;
 mod orphans;
 mod outputs;
+mod query;
 mod relevant;
 
 use std::cell::{OnceCell, RefCell};
@@ -19,15 +22,15 @@ use fixedbitset::FixedBitSet;
 use foldhash::HashSet;
 use oxisol_lang::Environment;
 use oxisol_model::{
-    Action, ActionInvocation, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, Mode, ModuleInstance, Plan,
-    PlanMode, ProviderAddress, ResourceAddress, ResourceChange, State, Storable, StoredObject, Target,
+    Action, ActionInvocation, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, Listing, Mode, ModuleInstance,
+    Plan, PlanMode, ProviderAddress, ResourceAddress, ResourceChange, State, Storable, StoredObject, Target,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use self::moves::Moves;
 pub(crate) use self::orphans::removed_block;
 use crate::graph::{Block, Kind, NodeId, Selection};
-use crate::resource::Live;
+use crate::resource::{Instance, Live};
 use crate::schedule::{self, Outcome};
 use crate::walk::{Expansion, Inputs, Phase, Walk};
 use crate::{Engine, Values};
@@ -77,6 +80,7 @@ struct Planner<'p> {
     blocks: Vec<BlockPlan>,
     drift: RefCell<Vec<ResourceChange>>,
     invocations: RefCell<Vec<ActionInvocation>>,
+    listings: RefCell<Vec<Listing>>,
 }
 
 #[derive(Default)]
@@ -117,7 +121,7 @@ impl Engine<'_> {
         walk.drive(async {
             let mut stored = state.clone();
             match Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await {
-                Ok(moves) => Planner::run(&walk, options, &stored, &moves, &mut plan).await,
+                Ok(moves) => drop(Planner::run(&walk, options, &stored, &moves, &mut plan).await),
                 Err(_) => plan.prior_state = stored,
             }
         });
@@ -147,7 +151,14 @@ impl Engine<'_> {
 }
 
 impl<'p> Planner<'p> {
-    async fn run(walk: &Walk<'_>, options: &PlanOptions, stored: &State, moves: &Moves, plan: &mut Plan) {
+    /// Gives what the `list` blocks found, which only a query has.
+    async fn run(
+        walk: &Walk<'_>,
+        options: &PlanOptions,
+        stored: &State,
+        moves: &Moves,
+        plan: &mut Plan,
+    ) -> Vec<Listing> {
         let graph = walk.graph;
         let (targets, excludes) = (plan.targets.clone(), plan.excludes.clone());
         let mut stored_by_block: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -165,6 +176,7 @@ impl<'p> Planner<'p> {
             blocks: std::iter::repeat_with(BlockPlan::default).take(graph.len() + 1).collect(),
             drift: RefCell::default(),
             invocations: RefCell::default(),
+            listings: RefCell::default(),
         };
         planner.selection.require(graph, planner.providers_of_undeclared_blocks());
         walk.report(orphans::check_removed_are_gone(walk.engine.config));
@@ -179,7 +191,9 @@ impl<'p> Planner<'p> {
         if plan.mode != PlanMode::Destroy {
             moves.check_sources_are_gone(walk, |id| planner.expansions(id));
         }
+        let listings = planner.listings.take();
         planner.finish(plan);
+        listings
     }
 
     async fn walk_graph(&self) {
@@ -215,6 +229,10 @@ impl<'p> Planner<'p> {
     async fn block(&self, id: NodeId, block: &Block<'_>) -> Outcome {
         let expansions = self.walk.expand_block(id, block)?;
         let expansions = self.blocks[id.index()].expansions.get_or_init(|| expansions);
+        if let (Mode::List, [expansion]) = (block.mode(), &expansions[..]) {
+            let list = async |it: &Instance<'_>| self.list(it, expansion.position(&it.address.key).unwrap_or(0)).await;
+            return self.walk.each_instance(id, block, expansions, list).await;
+        }
         if !matches!(block.mode(), Mode::Managed | Mode::Data) {
             return Ok(());
         }

@@ -108,10 +108,10 @@ impl<'a> Preparer<'_, 'a> {
         let used: HashSet<_> = config.modules.iter().flat_map(|node| node.module.provider_sources.values()).collect();
         let mut providers = HashMap::default();
         for (inside, given) in names {
-            // A module that only its children connect to a provider may leave its name to the module under test.
-            let modules = [config, self.test.config].map(|config| &config.root().module);
-            let named = modules.iter().find_map(|module| module.provider_sources.get(&inside.local).cloned());
-            let source = named.or_else(|| modules[0].source_of(&inside.local));
+            // The root may leave a provider to its children, and a mock must not miss it for that.
+            let mut modules = config.modules.iter().chain([self.test.config.root()]).map(|node| &node.module);
+            let named = modules.find_map(|module| module.provider_sources.get(&inside.local).cloned());
+            let source = named.or_else(|| config.root().module.source_of(&inside.local));
             let Some(source) = source.and_then(|source| used.get(&source).copied()) else { continue };
             let supplied = match (file.mock_providers.get(given), file.providers.get(given)) {
                 (Some(mock), _) => self.mock(mock, config),

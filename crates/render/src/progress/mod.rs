@@ -11,6 +11,7 @@ use std::time::Duration;
 use oxisol_model::Operation;
 use oxisol_value::{Str, Value};
 pub use plain::PlainProgress;
+pub(crate) use plain::identity_text;
 pub use stream::{JsonStream, Level};
 
 /// The attribute by which people know an object: its name and its value.

@@ -153,16 +153,22 @@ fn shown_label(Subject { operation, object, .. }: Subject<'_>) -> Option<Label> 
         Operation::Import | Operation::PrepareImport if !object.deep_marks().is_empty() => None,
         Operation::Import | Operation::PrepareImport => match object.entries() {
             None => Some(("id", object.as_string()?.clone())),
-            Some(identity) => {
-                let mut parts = identity.iter().map(|(name, part)| format!("{name}={}", identity_part(part)));
-                Some(("identity", parts.join(",").into()))
-            }
+            Some(_) => Some(("identity", identity_text(object).into())),
         },
         // Many providers use an argument as the id, and that argument may be sensitive.
         _ => label(object).filter(|(_, id)| {
             !object.children().iter().any(|other| other.marks().is_sensitive() && other.as_string() == Some(id))
         }),
     }
+}
+
+pub(crate) fn identity_text(identity: &Value) -> String {
+    identity
+        .entries()
+        .unwrap_or_default()
+        .iter()
+        .map(|(name, part)| format!("{name}={}", identity_part(part)))
+        .join(",")
 }
 
 fn identity_part(part: &Value) -> String {

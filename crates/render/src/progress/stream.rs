@@ -46,7 +46,7 @@ impl JsonStream {
         self.0.totals()
     }
 
-    fn info(&self, kind: &str, text: impl Display, fields: impl FnOnce(&mut Json)) {
+    pub(crate) fn info(&self, kind: &str, text: impl Display, fields: impl FnOnce(&mut Json)) {
         self.0.write(|json| json.message(Level::Info, kind, text, fields));
     }
 
