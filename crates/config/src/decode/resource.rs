@@ -86,7 +86,11 @@ impl Decoder<'_> {
     fn provisioner(&mut self, block: &Block) -> Provisioner {
         const KINDS: [&str; 3] = ["local-exec", "remote-exec", "file"];
         let kind = block.labels[0].text.clone();
-        if !KINDS.contains(&kind.as_str()) {
+        if ["chef", "habitat", "puppet", "salt-masterless"].contains(&kind.as_str()) {
+            let detail = format!("The {kind} provisioner was removed in Terraform 0.15.");
+            let hint = "run the tool from a remote-exec provisioner, or from the machine's user data";
+            self.report(Diagnostic::error("Removed provisioner", detail).at(block.labels[0].span).hint(hint));
+        } else if !KINDS.contains(&kind.as_str()) {
             let detail = format!("There is no provisioner \"{kind}\", only {}.", KINDS.join(", "));
             self.report(
                 Diagnostic::error("Unknown provisioner", detail).at(block.labels[0].span).suggest(&kind, KINDS),

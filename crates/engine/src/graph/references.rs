@@ -9,6 +9,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span, StepKind, Traversal};
 use oxisol_value::{Path, Step, Str, Type};
 
 use super::{Block, Graph, Kind, NodeId};
+use crate::provision;
 
 /// Where an expression stands, which decides what it may refer to.
 #[derive(Clone, Copy)]
@@ -107,7 +108,8 @@ impl<'c> Linker<'_, 'c> {
         block.body.visit(&mut |usage| self.usage(usage, inside));
         self.conditions(&resource.lifecycle.preconditions, inside);
         self.conditions(&resource.lifecycle.postconditions, afterwards);
-        for body in block.provisioners.iter().flat_map(|provisioner| provisioner.bodies()) {
+        let connection = provision::shared_connection(resource);
+        for body in block.provisioners.iter().flat_map(|provisioner| provisioner.bodies()).chain(&connection) {
             body.visit(&mut |usage| self.usage(usage, afterwards));
         }
         for trigger in &resource.lifecycle.replace_triggered_by {

@@ -1,95 +1,80 @@
 //! The `local-exec` provisioner.
 
-use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader};
-use std::pin::pin;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
-use futures::future::{Either, select};
 use itertools::Itertools;
-use oxisol_model::{BlockSchema, Member};
-use oxisol_value::{Type, Value};
+use oxisol_value::Value;
 use shared_child::SharedChild;
 use tokio::sync::mpsc;
 
-use super::Failure;
-use crate::Interrupt;
-
-/// How much of a failed command's output its error repeats.
-const LINES_KEPT: usize = 40;
-
-pub(super) fn schema() -> BlockSchema {
-    BlockSchema::new(vec![
-        Member::attribute("command", Type::String).required(),
-        Member::attribute("environment", Type::map(Type::String)).optional(),
-        Member::attribute("interpreter", Type::list(Type::String)).optional(),
-        Member::attribute("quiet", Type::Bool).optional(),
-        Member::attribute("working_dir", Type::String).optional(),
-    ])
-}
+use super::text;
+use super::transcript::{Failure, Transcript};
 
 enum Update {
     Line(String),
     Exited(io::Result<ExitStatus>),
 }
 
-pub(super) async fn run(arguments: &Value, show: &dyn Fn(&str), interrupt: &Interrupt) -> Result<(), Failure> {
-    let text = |name: &str| arguments.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
-    let script = text("command").ok_or_else(|| "The command is empty.".to_owned())?;
+struct KillOnDrop(Arc<SharedChild>);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        // It has usually ended by itself.
+        drop(self.0.kill());
+    }
+}
+
+pub(super) async fn run(arguments: &Value, transcript: &mut Transcript<'_>) -> Result<(), Failure> {
+    let script = text(arguments, "command").ok_or("The command is empty.")?;
     let mut words: Vec<&str> =
         arguments.get("interpreter").into_iter().flat_map(Value::children).filter_map(Value::as_str).collect();
     if words.is_empty() {
         words = vec!["/bin/sh", "-c"];
     }
     words.push(script);
-    let mut command = Command::new(words[0]);
-    command.args(&words[1..]).stdin(Stdio::null());
+    let mut command = Command::new(locate(words[0]));
+    command.arg0(words[0]).args(&words[1..]).stdin(Stdio::null());
     let environment = arguments.get("environment").and_then(Value::entries).unwrap_or_default();
     command.envs(environment.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))));
-    if let Some(directory) = text("working_dir") {
-        command.current_dir(directory);
-    }
+    let directory = text(arguments, "working_dir").unwrap_or(".");
+    command.current_dir(directory);
     match arguments.get("quiet").and_then(Value::as_bool) {
-        Some(true) => show("Executing: (hidden by quiet = true)"),
-        _ => show(&format!("Executing: [{}]", words.iter().map(|word| oxisol_value::go_quote(word)).join(" "))),
+        Some(true) => transcript.note("Executing: (hidden by quiet = true)"),
+        _ => transcript
+            .note(&format!("Executing: [{}]", words.iter().map(|word| oxisol_value::go_quote(word)).join(" "))),
     }
 
-    let (child, mut updates) = spawn(command).map_err(|error| format!("The command could not be started: {error}."))?;
-    let mut tail = VecDeque::new();
-    loop {
-        let update = match select(pin!(interrupt.raised()), pin!(updates.recv())).await {
-            Either::Left(_) => {
-                // It may have ended by itself meanwhile.
-                let _ = child.kill();
-                return Err("The command was interrupted.".to_owned().into());
-            }
-            Either::Right((update, _)) => update,
-        };
-        let summary = match update {
-            Some(Update::Line(line)) => {
-                show(&line);
-                tail.drain(..tail.len().saturating_sub(LINES_KEPT - 1));
-                tail.push_back(line);
-                continue;
-            }
+    let (_child, mut updates) = spawn(command).map_err(|error| Failure {
+        summary: format!("The command could not be started: {error}."),
+        particulars: format!("Interpreter: {}\nWorking directory: {directory}", words[0]),
+    })?;
+    let summary = loop {
+        match updates.recv().await {
+            Some(Update::Line(line)) => transcript.output(line),
             Some(Update::Exited(Ok(status))) if status.success() => return Ok(()),
-            Some(Update::Exited(Ok(status))) => format!("The command ended with {status}."),
-            Some(Update::Exited(Err(error))) => format!("The command could not be waited for: {error}."),
-            None => "The command's output could not be read.".to_owned(),
-        };
-        return Err(Failure {
-            summary,
-            particulars: format!("Command: {script}\nOutput:\n{}", tail.iter().join("\n")),
-        });
-    }
+            Some(Update::Exited(Ok(status))) => break format!("The command ended with {status}."),
+            Some(Update::Exited(Err(error))) => break format!("The command could not be waited for: {error}."),
+            None => break "The command's output could not be read.".to_owned(),
+        }
+    };
+    Err(Failure { summary, particulars: format!("Command: {script}") })
 }
 
-fn spawn(mut command: Command) -> io::Result<(Arc<SharedChild>, mpsc::Receiver<Update>)> {
+/// Terraform looks for the interpreter in its own `PATH`, not in the one that `environment` gives the command.
+fn locate(program: &str) -> PathBuf {
+    let found = (!program.contains('/')).then(|| which::which(program).ok());
+    found.flatten().unwrap_or_else(|| program.into())
+}
+
+fn spawn(mut command: Command) -> io::Result<(KillOnDrop, mpsc::Receiver<Update>)> {
     let (reader, writer) = io::pipe()?;
-    let child = Arc::new(SharedChild::spawn(command.stdout(writer.try_clone()?).stderr(writer))?);
+    let child = KillOnDrop(Arc::new(SharedChild::spawn(command.stdout(writer.try_clone()?).stderr(writer))?));
     let (sender, receiver) = mpsc::channel(64);
-    let waited = child.clone();
+    let waited = child.0.clone();
     std::thread::Builder::new().name("local-exec".into()).spawn(move || {
         let lines = BufReader::new(reader).split(b'\n').map_while(Result::ok);
         let lines = lines.map(|line| Update::Line(String::from_utf8_lossy(&line).trim_end().to_owned()));

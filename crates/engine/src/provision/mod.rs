@@ -1,47 +1,92 @@
 //! Provisioners: commands that run after an object is created, or before it is destroyed.
 
+mod connection;
+mod kind;
 mod local_exec;
+#[cfg(feature = "remote")]
+mod remote;
+mod transcript;
 
-use std::sync::LazyLock;
+use std::pin::pin;
 
-use oxisol_config::{BoundBody, OnFailure, Provisioner, Settings, When};
-use oxisol_model::{BlockSchema, Event, InstanceAddress, Stage};
-use oxisol_syntax::{Diagnostic, Diagnostics, Severity};
+use futures::future::{Either, select};
+use oxisol_config::{BoundBody, OnFailure, Provisioner, Resource, Settings, When};
+use oxisol_model::{Event, InstanceAddress, Stage};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::Value;
 
+use self::kind::Kind;
+use self::transcript::{Failure, Transcript};
 use crate::schedule::{Failed, Outcome};
 use crate::walk::Place;
 
 pub(crate) struct BoundProvisioner<'c> {
     pub config: &'c Provisioner,
+    kind: Kind,
     body: BoundBody,
+    /// The provisioner's own block over the resource's.
+    connection: Option<BoundBody>,
 }
 
-/// `connection` is the resource's own block, which its provisioners share.
+/// `shared` is the resource's own connection block.
 pub(crate) fn bind<'c>(
     provisioners: &'c [Provisioner],
-    _connection: Option<&Settings>,
+    shared: Option<&Settings>,
 ) -> Result<Vec<BoundProvisioner<'c>>, Diagnostics> {
-    static LOCAL_EXEC: LazyLock<BlockSchema> = LazyLock::new(local_exec::schema);
     let bind = |config: &'c Provisioner| {
-        if config.kind != "local-exec" {
-            let detail = format!("There is no provisioner \"{}\".", config.kind);
-            return Err(Diagnostic::error("Unknown provisioner", detail)
-                .at(config.span)
-                .suggest(&config.kind, ["local-exec"])
-                .into());
-        }
-        Ok(BoundProvisioner { config, body: BoundBody::bind(&config.body, &LOCAL_EXEC)? })
+        let kind = Kind::of(config);
+        let blocks = shared.into_iter().chain(&config.connection);
+        let merged = blocks.map(|block| block.body.clone()).reduce(|shared, own| shared.merge(&own));
+        let connection = merged.map(|body| BoundBody::bind(&body, &connection::SCHEMA)).transpose()?;
+        Ok(BoundProvisioner { config, kind, body: BoundBody::bind(&config.body, kind.schema())?, connection })
     };
     provisioners.iter().map(bind).collect()
 }
 
+/// A resource depends on what its connection block refers to, even if no provisioner uses that. Mistakes in the block
+/// count only if one does.
+pub(crate) fn shared_connection(resource: &Resource) -> Option<BoundBody> {
+    BoundBody::bind(&resource.connection.as_ref()?.body, &connection::SCHEMA).ok()
+}
+
 impl BoundProvisioner<'_> {
     pub(crate) fn bodies(&self) -> impl Iterator<Item = &BoundBody> {
-        std::iter::once(&self.body)
+        std::iter::once(&self.body).chain(&self.connection)
     }
 
     pub(crate) fn validate(&self, place: Place<'_>) -> Result<(), Diagnostics> {
-        self.body.evaluate(&place).map(drop)
+        let (_, connection) = self.evaluate(place)?;
+        // Terraform refuses these only when the provisioner runs, which for an existing object may be never.
+        if self.kind != Kind::LocalExec
+            && let Some(problem) = connection::problem(connection.as_ref())
+        {
+            let summary = format!("The {} provisioner will fail if it runs", self.config.kind);
+            place.walk.report(Diagnostic::warning(summary, problem).at(self.config.span));
+        }
+        Ok(())
+    }
+
+    /// The arguments and the connection.
+    fn evaluate(&self, place: Place<'_>) -> Result<(Value, Option<Value>), Diagnostics> {
+        let arguments = self.body.evaluate(&place)?;
+        self.kind.check(&arguments).map_err(|error| error.at(self.config.span))?;
+        Ok((arguments, self.connection.as_ref().map(|body| body.evaluate(&place)).transpose()?))
+    }
+
+    async fn perform(
+        &self,
+        arguments: &Value,
+        connection: Option<&Value>,
+        transcript: &mut Transcript<'_>,
+    ) -> Result<(), Failure> {
+        if self.kind == Kind::LocalExec {
+            return local_exec::run(arguments, transcript).await;
+        }
+        match (connection::problem(connection), connection) {
+            #[cfg(feature = "remote")]
+            (None, Some(connection)) => remote::run(self.kind, arguments, connection, transcript).await,
+            (problem, _) => Err(problem.unwrap_or("This build of Oxisol has no SSH client.").into()),
+        }
     }
 }
 
@@ -53,43 +98,39 @@ pub(crate) async fn run(
     address: &InstanceAddress,
 ) -> Outcome {
     let walk = place.walk;
-    for BoundProvisioner { config, body } in provisioners.iter().filter(|it| it.config.when == when) {
-        let arguments = walk.accept(body.evaluate(&place))?;
-        let is_secret = !arguments.deep_marks().is_empty();
+    let interrupt = &walk.engine.host.interrupt;
+    for provisioner in provisioners.iter().filter(|it| it.config.when == when) {
+        let config = provisioner.config;
+        let (arguments, connection) = walk.accept(provisioner.evaluate(place))?;
         let announce = |step: Stage<'_>| walk.announce(Event::Provisioner { address, name: &config.kind, step });
         announce(Stage::Started);
-        if is_secret {
-            announce(Stage::Output("(output is hidden: the arguments hold a sensitive or ephemeral value)"));
-        }
-        let show = |line: &str| {
-            if !is_secret {
-                announce(Stage::Output(line));
-            }
+        let show = |line: &str| announce(Stage::Output(line));
+        let mut transcript = Transcript::new(&show, !arguments.deep_marks().is_empty());
+        let arguments = arguments.unmarked_deep();
+        let work = Box::pin(provisioner.perform(&arguments, connection.as_ref(), &mut transcript));
+        // Dropping the work kills its command, or hangs up.
+        let result = match select(pin!(interrupt.raised()), work).await {
+            Either::Left(_) => Err("It was interrupted.".into()),
+            Either::Right((result, _)) => result,
         };
-        let interrupt = &walk.engine.host.interrupt;
-        let result = local_exec::run(&arguments.unmarked_deep(), &show, interrupt).await;
-        announce(if result.is_ok() { Stage::Finished } else { Stage::Failed });
-        let Err(failure) = result else { continue };
-        let goes_on = config.on_failure == OnFailure::Continue && !interrupt.is_raised();
-        let detail = if is_secret { failure.summary } else { format!("{}\n{}", failure.summary, failure.particulars) };
-        let severity = if goes_on { Severity::Warning } else { Severity::Error };
-        let summary = format!("The {} provisioner failed", config.kind);
-        walk.report(Diagnostic::new(severity, summary, detail.trim_end()).at(config.span).address(address));
-        if !goes_on {
-            return Err(Failed);
+        let Err(failure) = result else {
+            announce(Stage::Finished);
+            continue;
+        };
+        if config.on_failure == OnFailure::Continue && !interrupt.is_raised() {
+            show(&format!("{} Going on, as on_failure = continue.", failure.summary));
+            announce(Stage::Failed);
+            continue;
         }
+        announce(Stage::Failed);
+        let summary = format!("The {} provisioner failed", config.kind);
+        walk.report(Diagnostic::error(summary, transcript.explain(failure)).at(config.span).address(address));
+        return Err(Failed);
     }
     Ok(())
 }
 
-struct Failure {
-    summary: String,
-    /// May hold the arguments' values.
-    particulars: String,
-}
-
-impl From<String> for Failure {
-    fn from(summary: String) -> Self {
-        Self { summary, particulars: String::new() }
-    }
+/// An empty string counts as not set.
+fn text<'a>(block: &'a Value, name: &str) -> Option<&'a str> {
+    block.get(name).and_then(Value::as_str).filter(|text| !text.is_empty())
 }
