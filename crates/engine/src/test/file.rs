@@ -12,7 +12,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
 use super::LoadedTest;
-use super::job::{Job, Preparer, asserted, references};
+use super::job::{Job, Preparer, asserted, read_by_providers, references};
 use super::scope::FileScope;
 use super::worker::{Verdict, Worker};
 
@@ -160,9 +160,7 @@ impl<'a> Runner<'_, 'a> {
             given.chain(overrides).flat_map(references).chain(asserted(run)).map(|it| it.subject).collect();
         let declared = self.test.run_configs[position].root().module.variables.keys();
         pending.extend(declared.filter(|name| !run.variables.contains_key(*name)).cloned().map(Subject::Variable));
-        for provider in file.providers.values().filter_map(|block| block.body.as_native()) {
-            pending.extend(provider_references(provider));
-        }
+        pending.extend(read_by_providers(file));
         let mut seen = HashSet::default();
         while let Some(subject) = pending.pop() {
             match subject {
@@ -201,9 +199,4 @@ impl<'a> Runner<'_, 'a> {
             (self.report)(TestEvent::DestroyFinished { file, run, diagnostics: &diagnostics, left: &left });
         }
     }
-}
-
-fn provider_references(body: &oxisol_syntax::Content) -> Vec<Subject> {
-    let own = body.attributes.iter().flat_map(|attribute| references(&attribute.expr)).map(|it| it.subject);
-    own.chain(body.blocks.iter().filter_map(|block| block.body.as_native()).flat_map(provider_references)).collect()
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use oxisol_config::test_file::{Command, MockProvider, Override, Run};
+use oxisol_config::test_file::{Command, MockProvider, Override, Run, TestFile};
 use oxisol_config::{BoundBody, Config, ProviderBlock, ProviderName, Reference, Subject};
 use oxisol_lang::Binding;
 use oxisol_model::{Dialect, InstanceKey, ModulePath, ProviderAddress, ProviderCatalog, ProviderSource};
@@ -42,6 +42,18 @@ pub(super) fn references(expr: &Expr) -> impl Iterator<Item = Reference> {
     oxisol_lang::free_traversals(expr).into_iter().filter_map(|traversal| Reference::parse_in_test(traversal).ok())
 }
 
+/// What the file's `provider` blocks refer to.
+pub(super) fn read_by_providers(file: &TestFile) -> HashSet<Subject> {
+    let mut bodies: Vec<_> = file.providers.values().map(|block| &block.body).collect();
+    let mut subjects = HashSet::default();
+    while let Some(body) = bodies.pop() {
+        let attributes = body.as_native().map_or_else(|| body.attributes().0, |content| content.attributes.clone());
+        subjects.extend(attributes.iter().flat_map(|attribute| references(&attribute.expr)).map(|it| it.subject));
+        bodies.extend(body.as_native().into_iter().flat_map(|content| &content.blocks).map(|block| &block.body));
+    }
+    subjects
+}
+
 impl<'a> Preparer<'_, 'a> {
     /// `None` beside an error.
     pub(super) fn job(&mut self, position: usize) -> Option<Job<'a>> {
@@ -66,8 +78,8 @@ impl<'a> Preparer<'_, 'a> {
             }
         }
         let file_values = self.file_values(run, config, &inputs);
-        let is_unused =
-            |name: &Str| !declared.contains_key(name) && !file_values.contains_key(&Subject::Variable(name.clone()));
+        let is_read = |subject| file_values.contains_key(&subject) || read_by_providers(file).contains(&subject);
+        let is_unused = |name: &Str| !declared.contains_key(name) && !is_read(Subject::Variable(name.clone()));
         for (name, attribute) in run.variables.iter().filter(|(name, _)| is_unused(name)) {
             let detail = format!("The module of run \"{}\" has no variable \"{name}\".", run.name);
             let warning = Diagnostic::warning("Value for undeclared variable", detail).at(attribute.name_span);
