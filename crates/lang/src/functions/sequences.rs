@@ -200,11 +200,15 @@ impl Flattener {
 }
 
 fn flatten(call: &Call) -> Result {
-    if !is_sequence(&call[0]) {
+    let mut flat = Flattener::default();
+    if is_sequence(&call[0]) {
+        flat.add(&call[0])?;
+    } else if call[0].entries().is_some() && !call[0].is_wholly_known() {
+        // Terraform checks the argument's type only once all of it is known.
+        flat.add(&Value::tuple(call[0].children().to_vec()).with_marks(call[0].marks()))?;
+    } else {
         return Err(call.must_be(0, SEQUENCE));
     }
-    let mut flat = Flattener::default();
-    flat.add(&call[0])?;
     Ok(if flat.has_unknown_length { Value::dynamic() } else { Value::tuple(flat.elements) }.with_marks(flat.marks))
 }
 
