@@ -67,6 +67,9 @@ fn expressions_show_their_constants_and_references() {
     let references = |all: &[&str]| json!({"input": {"references": all}});
     for (body, expected) in [
         ("input = [1 + 1, null]", json!({"input": {"constant_value": [2, null]}})),
+        ("input = true ? 1 : var.a", json!({"input": {"constant_value": 1, "references": ["var.a"]}})),
+        ("input = true ? 1 : \"a${var.a}\"", json!({"input": {"constant_value": "1", "references": ["var.a"]}})),
+        ("input = false && var.a", json!({"input": {"constant_value": false, "references": ["var.a"]}})),
         ("input = upper(\"a\")", json!({"input": {}})),
         ("input = var.a[\"k\"].b", references(&["var.a[\"k\"].b", "var.a[\"k\"]", "var.a"])),
         ("input = a.c.0.id", references(&["a.c[0].id", "a.c[0]", "a.c"])),

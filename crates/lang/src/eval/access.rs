@@ -6,7 +6,7 @@ use oxisol_syntax::{Access, Diagnostic, Expr, Index, Splat, Step, StepKind, Trav
 use oxisol_value::{Marks, Str, Type, Value, View, convert};
 
 use super::explain::{count, describe, list_names};
-use super::{Evaluator, Failed, Outcome};
+use super::{Evaluator, Failed, Failure, Outcome};
 
 /// A part of a value, and the marks that it inherits.
 type Part<'v> = (Cow<'v, Value>, Marks);
@@ -28,7 +28,8 @@ impl<'k> From<&'k Step> for Key<'k> {
 
 impl<'a> Evaluator<'a> {
     pub(super) fn traversal(&self, traversal: &Traversal, expr: &Expr) -> Outcome {
-        let (root, consumed) = self.root(traversal)?;
+        let unresolved = |error| if self.is_constant { self.fail(|| error) } else { Failure::Reported(error) };
+        let (root, consumed) = self.root(traversal).map_err(unresolved)?;
         match traversal.steps.get(consumed..) {
             None | Some([]) => Ok(root.into_owned()),
             Some(steps) => self.follow(&root, steps, expr),

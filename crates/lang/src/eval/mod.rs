@@ -29,9 +29,10 @@ pub fn evaluate(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
     Evaluator::new(scope).eval(expr).map_err(|failure| failure.into_diagnostic(expr.span))
 }
 
-/// Evaluates with no references and no functions.
+/// Evaluates with no references and no functions, other than in branches that are not taken.
 pub fn evaluate_constant(expr: &Expr) -> Result<Value, Diagnostic> {
-    evaluate(expr, &ConstantScope::WITHOUT_FUNCTIONS)
+    let mut evaluator = Evaluator { is_constant: true, ..Evaluator::new(&ConstantScope::WITHOUT_FUNCTIONS) };
+    evaluator.eval(expr).map_err(|failure| failure.into_diagnostic(expr.span))
 }
 
 type Outcome<T = Value> = Result<T, Failure>;
@@ -96,6 +97,8 @@ struct Evaluator<'a> {
     /// The element that the innermost splat is at.
     splat_item: Value,
     quiet: bool,
+    /// Nothing can be referred to, so a reference is an error that an untaken branch discards like any other.
+    is_constant: bool,
     /// An error is being found again, with the marks that hide its values.
     is_hiding: bool,
     iterations: usize,
@@ -111,6 +114,7 @@ impl<'a> Evaluator<'a> {
             variables: Vec::new(),
             splat_item,
             quiet: false,
+            is_constant: false,
             is_hiding: false,
             iterations: 0,
             template_depth: 0,
