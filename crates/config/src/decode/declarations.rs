@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use oxisol_syntax::{Block, BodySchema, Diagnostic};
+use oxisol_syntax::{Block, Body, BodySchema, Diagnostic};
 use oxisol_value::Str;
 
 use super::common::{constant_string, schema};
@@ -23,6 +23,14 @@ pub(super) struct Declaration {
     pub(super) block: Block,
     /// Unlike other nested blocks, a resource's `lifecycle` is overridden argument by argument.
     pub(super) lifecycle_overrides: Vec<Block>,
+    /// What the body was before each override.
+    pub(super) superseded: Vec<Body>,
+}
+
+impl Declaration {
+    fn new(block: Block) -> Self {
+        Self { block, lifecycle_overrides: Vec::new(), superseded: Vec::new() }
+    }
 }
 
 fn shared_blocks() -> BodySchema {
@@ -86,9 +94,7 @@ impl Decoder<'_> {
                 "terraform" => all.settings.push((block, file.role)),
                 "locals" => self.declare_locals(&block, is_override, all),
                 "check" | "moved" | "removed" | "import" if is_override => self.refuse_override(&block),
-                "moved" | "removed" | "import" => {
-                    all.blocks.push(Declaration { block, lifecycle_overrides: Vec::new() })
-                }
+                "moved" | "removed" | "import" => all.blocks.push(Declaration::new(block)),
                 _ => self.declare_named(block, is_override, all),
             }
         }
@@ -110,7 +116,7 @@ impl Decoder<'_> {
             }
             None => {
                 all.positions.insert(identity, all.blocks.len());
-                all.blocks.push(Declaration { block, lifecycle_overrides: Vec::new() });
+                all.blocks.push(Declaration::new(block));
             }
         }
     }
@@ -153,7 +159,8 @@ impl Decoder<'_> {
                 self.refuse_override(&block);
             }
         }
-        base.block.body = base.block.body.merge(&rest);
+        let merged = base.block.body.merge(&rest);
+        base.superseded.push(std::mem::replace(&mut base.block.body, merged));
     }
 
     pub(super) fn refuse_override(&mut self, block: &Block) {

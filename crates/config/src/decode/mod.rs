@@ -66,7 +66,10 @@ impl Decoder<'_> {
     fn block(&mut self, declaration: &declarations::Declaration, module: &mut Module) {
         let block = &declaration.block;
         match block.kind.as_str() {
-            "variable" => module.variables.extend(self.variable(block).map(|it| (it.name.clone(), it))),
+            "variable" => {
+                let variable = self.variable(block, &declaration.superseded);
+                module.variables.extend(variable.map(|it| (it.name.clone(), it)));
+            }
             "output" => module.outputs.extend(self.output(block).map(|it| (it.name.clone(), it))),
             "module" => module.calls.extend(self.call(block).map(|it| (it.name.clone(), it))),
             "provider" => module.provider_blocks.extend(self.provider(block).map(|it| (it.name.clone(), it))),

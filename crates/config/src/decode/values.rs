@@ -1,7 +1,7 @@
 //! `variable`, `output` and `check` blocks.
 
 use oxisol_lang::{TypeConstraint, free_traversals};
-use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Expr};
+use oxisol_syntax::{Block, Body, BodySchema, Content, Diagnostic, Expr};
 use oxisol_value::{Str, Value};
 
 use super::{Decoder, schema};
@@ -23,7 +23,8 @@ const RESERVED_VARIABLES: [&str; 11] = [
 ];
 
 impl Decoder<'_> {
-    pub(crate) fn variable(&mut self, block: &Block) -> Option<Variable> {
+    /// `superseded` holds what the body was before each override.
+    pub(crate) fn variable(&mut self, block: &Block, superseded: &[Body]) -> Option<Variable> {
         let name = self.label(block, 0);
         if RESERVED_VARIABLES.contains(&name.as_str()) {
             let detail = format!("\"{name}\" has its own meaning in module blocks, so it cannot name a variable.");
@@ -68,7 +69,7 @@ impl Decoder<'_> {
             self.check_validation(&variable.name, validation);
         }
         if let Some(expr) = default {
-            variable.default = Some(self.default(&variable, expr)?);
+            variable.default = Some(self.default(&variable, expr, superseded)?);
         }
         Some(variable)
     }
@@ -77,8 +78,17 @@ impl Decoder<'_> {
         self.diagnostics.take(TypeConstraint::parse(&content.get("type")?.expr))
     }
 
-    fn default(&mut self, variable: &Variable, expr: &Expr) -> Option<Value> {
-        let value = self.diagnostics.take(shape::constant(expr))?;
+    fn default(&mut self, variable: &Variable, expr: &Expr, superseded: &[Body]) -> Option<Value> {
+        let mut value = self.diagnostics.take(shape::constant(expr))?;
+        // A default is converted to each type that its variable has had since it was set.
+        for body in superseded {
+            let (content, ..) = body.partial_content(schema!(BodySchema::new().optional(["type", "default"])));
+            if content.get("default").is_some_and(|default| default.expr.span == expr.span)
+                && let Some(converted) = self.constraint(&content).and_then(|earlier| earlier.apply(&value).ok())
+            {
+                value = converted;
+            }
+        }
         let name = &variable.name;
         let detail = match variable.constraint.apply(&value) {
             Ok(value) if variable.nullable || !value.is_null() => return Some(value),

@@ -35,7 +35,7 @@ impl Decoder<'_> {
         for block in &content.blocks {
             let name = match block.kind.as_str() {
                 "variable" => {
-                    file.declared_variables.extend(self.variable(block).map(|it| (it.name.clone(), it)));
+                    file.declared_variables.extend(self.variable(block, &[]).map(|it| (it.name.clone(), it)));
                     format!("a variable \"{}\"", block.labels[0].text)
                 }
                 "run" => {

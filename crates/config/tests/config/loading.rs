@@ -73,6 +73,19 @@ resource "a" "b" {
 }
 
 #[test]
+fn an_overridden_default_goes_through_each_type() {
+    for (base, newer, expected) in [
+        ("type = string\ndefault = 1", "type = any", r#""1""#),
+        ("type = set(string)\ndefault = [2, 1, 2]", "type = list(string)", r#"["1","2"]"#),
+        ("type = string\ndefault = 1", "type = any\ndefault = 2", "2"),
+    ] {
+        let config = load(&format!("variable \"v\" {{\n{base}\n}}\n-- override.tf --\nvariable \"v\" {{\n{newer}\n}}"));
+        let default = config.root().module.variables["v"].default.as_ref().unwrap();
+        assert_eq!(oxisol_value::json::encode_plain(default).unwrap(), expected, "{base} then {newer}");
+    }
+}
+
+#[test]
 fn json_spells_references_and_keywords_as_strings() {
     let config = load(
         r#"-- a.tf.json --
