@@ -56,7 +56,9 @@ impl Log {
         let create = || {
             fs::create_dir_all(files::folder_of(&path))?;
             let mut file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
-            file.lock().and_then(|()| file.write_all(&head)).inspect_err(|_| drop(fs::remove_file(&path)))?;
+            // Some file systems have no locks, and are used with `-lock=false`.
+            let _ = file.lock();
+            file.write_all(&head).inspect_err(|_| drop(fs::remove_file(&path)))?;
             Ok(file)
         };
         let file = create().map_err(failure("Cannot start the journal", &path))?;

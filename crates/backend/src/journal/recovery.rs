@@ -213,10 +213,8 @@ pub(super) fn present(state: &State, update: &InstanceUpdate) -> InstanceUpdate 
 /// `None` for the journal of an apply that is running, or that has just ended well.
 fn read_unless_live(path: &Path) -> io::Result<Option<Bytes>> {
     let Some(mut file) = optional(File::open(path))? else { return Ok(None) };
-    match file.try_lock_shared() {
-        Ok(()) => {}
-        Err(TryLockError::WouldBlock) => return Ok(None),
-        Err(TryLockError::Error(error)) => return Err(error),
+    if matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+        return Ok(None);
     }
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;

@@ -13,7 +13,7 @@ use crate::testing::*;
 use crate::{Backend, DataFolder, Encryption, LockInfo, Result};
 
 /// Sees only the given variables, and never a metadata service.
-fn configure(kind: &str, base: Json, extra: Json, variables: &[(&str, &str)]) -> Result<(Backend, TempDir)> {
+fn configure(kind: &str, base: Json, extra: Json, variables: &Variables<'_>) -> Result<(Backend, TempDir)> {
     let merged = [base, extra].into_iter().flat_map(|it| it.as_object().cloned().unwrap()).collect();
     let (settings, folder) = (settings(kind, Json::Object(merged)), tempfile::tempdir().unwrap());
     let variables = [("AWS_EC2_METADATA_DISABLED", "true")].iter().chain(variables);
@@ -29,9 +29,11 @@ fn configure(kind: &str, base: Json, extra: Json, variables: &[(&str, &str)]) ->
     Ok((Backend::of(settings, workspaces?, &DataFolder::new(folder.path()), &Encryption::default()), folder))
 }
 
-const KEYS: &[(&str, &str)] = &[("AWS_ACCESS_KEY_ID", "ambient"), ("AWS_SECRET_ACCESS_KEY", "s")];
+type Variables<'a> = [(&'a str, &'a str)];
 
-fn s3(server: &Server, extra: Json, variables: &[(&str, &str)]) -> Result<(Backend, TempDir)> {
+const KEYS: &Variables<'_> = &[("AWS_ACCESS_KEY_ID", "ambient"), ("AWS_SECRET_ACCESS_KEY", "s")];
+
+fn s3(server: &Server, extra: Json, variables: &Variables<'_>) -> Result<(Backend, TempDir)> {
     let url = &server.url;
     let endpoints = json!({ "s3": url, "dynamodb": url, "sts": url, "sso": url });
     let base = json!({ "bucket": "bucket", "key": "a b/s&t", "region": "r", "max_retries": 1, "endpoints": endpoints });
@@ -224,7 +226,7 @@ fn aws_credentials_come_from_the_source_that_the_sdks_would_choose() {
     let role = |name| format!("arn:aws:iam::123456789012:role/{name}");
     let (web, container) = (role("web"), format!("{}/container", server.url));
     let metadata = [("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.url.as_str()), ("AWS_EC2_METADATA_DISABLED", "")];
-    let cases: &[(Json, &[(&str, &str)], Option<&str>)] = &[
+    let cases: &[(Json, &Variables<'_>, Option<&str>)] = &[
         (json!({}), KEYS, Some("ambient")),
         (json!({ "access_key": "static", "secret_key": "s" }), KEYS, Some("static")),
         (json!({ "profile": "filed" }), KEYS, Some("filed")),

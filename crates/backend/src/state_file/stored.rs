@@ -38,7 +38,7 @@ macro_rules! open_object {
                         let mut object = $name::default();
                         while let Some(Text(key)) = map.next_key()? {
                             match &*key {
-                                $(key if key == stringify!($field).trim_start_matches("r#") => {
+                                $(key if key == stringify!($field).strip_prefix("r#").unwrap_or(stringify!($field)) => {
                                     object.$field = map.next_value()?;
                                 })*
                                 _ => drop(object.unknown.insert(key.into_owned(), map.next_value()?)),
