@@ -92,7 +92,7 @@ impl Provider {
             state: encode(&planned, self.ty())?,
             requires_replace: is_renamed.then(|| path("name")).into_iter().collect(),
             private: if planned == prior { request.private } else { PLANNED },
-            identity: request.identity.filter(|_| !prior.is_null()),
+            identity: request.identity,
             legacy_type_system: operation.has("legacy"),
             deferred: operation.has("defer").then_some(()),
             diagnostics: operation.end()?,

@@ -116,3 +116,30 @@ fn like_errors_are_shown_as_one_unless_asked_otherwise() {
     let count = |line| project.run(line).exits(1).stderr.matches("Error:").count();
     assert_eq!((count("plan"), count("plan -consolidate-errors=false")), (1, 3));
 }
+
+#[test]
+fn a_replacement_keeps_the_identity_that_was_planned_for_the_update() {
+    let project = Project::with_provider("resource \"test_object\" \"a\" { name = \"a\" }");
+    project.apply();
+    project.write("main.tf", &project.read("main.tf").replace("name = \"a\"", "name = \"b\""));
+    project.succeed("plan -out=saved");
+    assert_eq!(
+        project.succeed("show -json saved").json()["resource_changes"][0]["change"]["after_identity"]["id"],
+        "a-1"
+    );
+    project.succeed("apply saved");
+    assert_ne!(project.succeed("state identities -json").json()["test_object.a"]["id"], "a-1");
+}
+
+#[test]
+fn the_outputs_of_modules_are_relevant_except_to_a_destroy() {
+    let project = Project::new("module \"m\" { source = \"./m\" }");
+    project.write("m/main.tf", "resource \"terraform_data\" \"a\" {}\noutput \"id\" { value = terraform_data.a.id }");
+    project.succeed("init");
+    project.apply();
+    for (flags, expected) in [("", Some("module.m.terraform_data.a")), ("-destroy", None)] {
+        project.succeed(&format!("plan -out=saved {flags}"));
+        let plan = project.succeed("show -json saved").json();
+        assert_eq!(plan["relevant_attributes"][0]["resource"].as_str(), expected, "{flags}");
+    }
+}

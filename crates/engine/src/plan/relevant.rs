@@ -5,7 +5,7 @@
 use foldhash::HashSet;
 use oxisol_config::{ModuleId, ROOT, Reference, Subject};
 use oxisol_lang::{Usage, free_traversals};
-use oxisol_model::{Action, InstanceAddress, InstanceKey, ModuleInstance, Plan, ResourceAddress};
+use oxisol_model::{Action, InstanceAddress, InstanceKey, ModuleInstance, Plan, PlanMode, ResourceAddress};
 use oxisol_syntax::{Expr, Traversal};
 use oxisol_value::{Path, Type};
 
@@ -45,8 +45,8 @@ pub(super) fn attributes(walk: &Walk<'_>, plan: &Plan) -> Vec<(InstanceAddress, 
     for output in changed_outputs.filter_map(|(name, _)| graph.config.root().module.outputs.get(name)) {
         search.expr(&output.expr, ROOT, &ModuleInstance::default());
     }
-    // No state holds a module's outputs, so each that has a value counts as changed.
-    for (module, node) in graph.config.modules.iter().enumerate().skip(1) {
+    // No state holds a module's outputs, so each that has a value counts as changed. A destroy changes none of them.
+    for (module, node) in graph.config.modules.iter().enumerate().skip(1).filter(|_| plan.mode != PlanMode::Destroy) {
         for (output, id) in node.module.outputs.values().zip(graph.symbols[module].outputs.values()) {
             let places =
                 walk.places(module).filter(|place| walk.value(*id, place.frame).is_some_and(|it| !it.is_null()));

@@ -30,7 +30,7 @@ impl Instance<'_> {
         subject.problems(provider.validate(subject.ty, config).await)?;
         let before = &*prior.live.value;
         if before.is_null() || prior.is_tainted {
-            let planned = self.plan_new(provider, config, Bytes::new()).await?;
+            let planned = self.plan_new(provider, config, Bytes::new(), None).await?;
             let (action, reason) = match before.is_null() {
                 true => (Action::Create, None),
                 false => (self.replacement(), Some(Reason::ReplaceBecauseTainted)),
@@ -50,7 +50,7 @@ impl Instance<'_> {
         }
         let replace_paths = self.changed_paths(requires_replace, &old.value, &object.value, &effective);
         if prior.forced.is_some() || !replace_paths.is_empty() {
-            let mut planned = Box::pin(self.plan_new(provider, config, object.private)).await?;
+            let mut planned = Box::pin(self.plan_new(provider, config, object.private, object.identity)).await?;
             // As in Terraform, the schema's marks are left out until the apply. The rendered diff adds them.
             planned.value = Storable::sensitive_at(&planned.value, &config.marked_paths(Marks::SENSITIVE));
             let reason = prior.forced.or(Some(Reason::ReplaceBecauseCannotUpdate));
@@ -67,9 +67,16 @@ impl Instance<'_> {
         if self.block.create_before_destroy { Action::CreateThenDelete } else { Action::DeleteThenCreate }
     }
 
-    /// Plans an object from nothing, so with no change ignored.
-    async fn plan_new(&self, provider: &dyn Provider, config: &Value, private: Bytes) -> Outcome<Live> {
-        let nothing = Object { private, ..Value::null(self.block.schema.block.ty().clone()).into() };
+    /// Plans an object from nothing, so with no change ignored. As in Terraform, a replacement starts from the private
+    /// data and the identity that were planned for the update.
+    async fn plan_new(
+        &self,
+        provider: &dyn Provider,
+        config: &Value,
+        private: Bytes,
+        identity: Option<Value>,
+    ) -> Outcome<Live> {
+        let nothing = Object { value: Value::null(self.block.schema.block.ty().clone()), private, identity };
         let PlannedObject { object, .. } = self.ask(provider, &nothing, &config.unmarked_deep()).await?;
         let value = self.subject().storable(&object.value, &config.marked_paths(Marks::SENSITIVE))?;
         Ok(Live { value, private: object.private, identity: object.identity })
