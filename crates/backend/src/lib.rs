@@ -36,6 +36,8 @@ pub use local::StateFlags;
 pub use lock::{LockInfo, Locking};
 pub use migrate::{MigrationQuestion, migrate};
 pub use plan_file::{LockedProvider, SavedPlan};
+#[cfg(feature = "remote")]
+pub use remote::download;
 pub use remote_states::RemoteStateReader;
 pub use session::Session;
 pub use settings::BackendSettings;

@@ -1,7 +1,8 @@
 //! The checksums in a lock file: `h1:` of a package's files, and `zh:` of its archive.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -10,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
-use crate::{Cache, files};
+use crate::{Cache, archive, files};
 
 /// Small enough to stay in the processor's cache between being read and being hashed.
 const BUFFER_SIZE: usize = 128 << 10;
@@ -19,10 +20,42 @@ const BUFFER_SIZE: usize = 128 << 10;
 const FINE_TICK: Duration = Duration::from_millis(25);
 const COARSE_TICK: Duration = Duration::from_secs(2);
 
-pub(crate) fn sha256(path: &Path) -> io::Result<String> {
+fn sha256(reader: impl Read) -> io::Result<String> {
     let mut hasher = Sha256::new();
-    io::copy(&mut BufReader::with_capacity(BUFFER_SIZE, File::open(path)?), &mut hasher)?;
+    io::copy(&mut BufReader::with_capacity(BUFFER_SIZE, reader), &mut hasher)?;
     Ok(hex::encode(hasher.finalize()))
+}
+
+/// The `h1:` checksum of files, from each one's name and SHA-256, in the order of their names.
+fn of_listing<'a>(files: impl Iterator<Item = (&'a [u8], io::Result<String>)>) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    for (name, digest) in files {
+        hasher.update([digest?.as_bytes(), b"  ", name, b"\n"].concat());
+    }
+    Ok(format!("h1:{}", BASE64_STANDARD.encode(hasher.finalize())))
+}
+
+/// The `zh:` checksum.
+pub(crate) fn of_archive(path: &Path) -> io::Result<String> {
+    Ok(format!("zh:{}", sha256(File::open(path)?)?))
+}
+
+/// The `h1:` checksum that a mirror lists. It counts an entry for a folder as an empty file, and is otherwise that of
+/// the unpacked files.
+pub(crate) fn of_archive_entries(path: &Path) -> io::Result<String> {
+    let mut digests = BTreeMap::new();
+    archive::each_zip_entry(path, |entry| {
+        digests.insert(entry.name.into_os_string(), sha256(entry.content)?);
+        Ok(())
+    })?;
+    of_listing(digests.iter().map(|(name, digest)| (name.as_encoded_bytes(), Ok(digest.clone()))))
+}
+
+/// For a folder that was just made from files with this checksum, and that no one else has yet seen.
+pub(crate) fn remember(folder: &Path, checksum: &str, cache: &Cache) {
+    if let Some(memo) = Stamp::of(folder).ok().and_then(|stamp| stamp.memo(cache)) {
+        let _ = files::write(&memo, checksum.as_bytes());
+    }
 }
 
 /// The `h1:` checksum. The files are read only if one has changed since they were last read.
@@ -35,12 +68,8 @@ pub(crate) fn of_folder(folder: &Path, cache: &Cache) -> io::Result<String> {
     }
     let wait = before.settled.duration_since(SystemTime::now()).unwrap_or_default();
     let memo = memo.filter(|_| wait <= FINE_TICK).inspect(|_| thread::sleep(wait));
-    let mut hasher = Sha256::new();
-    for name in &before.names {
-        hasher.update(sha256(&folder.join(name))?);
-        hasher.update([b"  ", name.as_os_str().as_encoded_bytes(), b"\n"].concat());
-    }
-    let checksum = format!("h1:{}", BASE64_STANDARD.encode(hasher.finalize()));
+    let digest = |name| File::open(folder.join(name)).and_then(sha256);
+    let checksum = of_listing(before.names.iter().map(|name| (name.as_os_str().as_encoded_bytes(), digest(name))))?;
     if let Some(memo) = memo
         && Stamp::of(folder)?.digest == before.digest
     {
@@ -78,5 +107,53 @@ impl Stamp {
 
     fn memo(&self, cache: &Cache) -> Option<PathBuf> {
         Some(cache.folder()?.join("checksums").join(&self.digest))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn package(root: &Path) -> PathBuf {
+        // Whole names are sorted, so `a.txt` comes before `a/b`.
+        for (name, text) in [("package/a/b", "one"), ("package/a.txt", "two")] {
+            files::write(&root.join(name), text.as_bytes()).unwrap();
+        }
+        root.join("package")
+    }
+
+    #[test]
+    fn the_checksum_is_that_of_the_sorted_listing() {
+        let root = tempfile::tempdir().unwrap();
+        assert_eq!(
+            of_folder(&package(root.path()), &Cache::default()).unwrap(),
+            "h1:1m+szREq4iRpOmmErTgMy0cilYnlMEMsxCIZw6EPvuo="
+        );
+    }
+
+    #[test]
+    fn a_checksum_is_remembered_through_links_until_a_file_changes() {
+        let root = tempfile::tempdir().unwrap();
+        let (folder, cache) = (package(root.path()), Cache::new(root.path().join("cache")));
+        let real = of_folder(&folder, &cache).unwrap();
+        let memo = Stamp::of(&folder).unwrap().memo(&cache).unwrap();
+        assert_eq!(fs::read_to_string(&memo).unwrap(), real);
+        fs::write(memo, "h1:remembered").unwrap();
+        files::link(&folder, &root.path().join("link")).unwrap();
+        assert_eq!(of_folder(&root.path().join("link"), &cache).unwrap(), "h1:remembered");
+
+        // The same size and the same time of modification.
+        let path = folder.join("a.txt");
+        let modified = fs::metadata(&path).unwrap().modified().unwrap();
+        fs::write(&path, "TWO").unwrap();
+        File::open(&path).unwrap().set_modified(modified).unwrap();
+        assert!(![real, "h1:remembered".into()].contains(&of_folder(&folder, &cache).unwrap()));
+    }
+
+    #[test]
+    fn a_cache_that_others_can_write_is_not_used() {
+        let root = tempfile::tempdir().unwrap();
+        fs::set_permissions(root.path(), std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+        assert_eq!(Cache::new(root.path().into()).folder(), None);
     }
 }

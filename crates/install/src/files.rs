@@ -1,6 +1,6 @@
 //! Small steps on the file system.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -88,4 +88,32 @@ pub(crate) fn link(original: &Path, target: &Path) -> io::Result<()> {
     let staging = Staging::beside(target)?;
     symlink(std::path::absolute(original)?, &staging.path)?;
     staging.publish(target)
+}
+
+/// Gives `target` the files of `original` that are wanted, each by `duplicate`. Links stay links.
+pub(crate) fn copy_tree(
+    original: &Path,
+    target: &Path,
+    is_wanted: impl Fn(&Path) -> bool,
+    duplicate: impl Fn(&Path, &Path) -> io::Result<()>,
+) -> io::Result<()> {
+    let names = walk(original)?;
+    fs::create_dir_all(target)?;
+    for name in names.iter().filter(|name| is_wanted(name)) {
+        let (from, to) = (original.join(name), target.join(name));
+        create_parent(&to)?;
+        if from.is_symlink() { symlink(fs::read_link(from)?, to)? } else { duplicate(&from, &to)? }
+    }
+    Ok(())
+}
+
+pub(crate) fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    fs::copy(from, to).map(drop)
+}
+
+/// Waits for other processes that hold the lock on `subject`. Dropping the file releases it.
+pub(crate) fn lock(subject: &Path) -> io::Result<File> {
+    create_parent(subject)?;
+    let file = File::options().create(true).append(true).open(subject.with_added_extension("lock"))?;
+    file.lock().map(|()| file)
 }

@@ -72,7 +72,7 @@ impl LockFile {
     }
 
     /// Gives the entry that is replaced.
-    pub fn insert(&mut self, locked: Locked) -> Option<Locked> {
+    pub(crate) fn insert(&mut self, locked: Locked) -> Option<Locked> {
         self.providers.insert(key(&locked.source.host, &locked.source), locked)
     }
 
@@ -149,4 +149,56 @@ fn decode(block: &Block) -> Result<Locked, Diagnostics> {
         constraints: content.get("constraints").map(|it| text(&it.expr)).transpose()?.unwrap_or_default(),
         hashes: hashes.iter().map(hash).collect::<Result<_>>()?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = r#"# This file is maintained automatically by "terraform init".
+# Manual edits may be lost in future updates.
+
+provider "registry.opentofu.org/acme/tool" {
+  version = "1.0.0"
+}
+
+provider "registry.terraform.io/acme/tool" {
+  version     = "2.0.0"
+  constraints = ">= 1.0.0, < 3.0.0"
+  hashes = [
+    "h1:a",
+    "zh:b",
+  ]
+}
+
+provider "registry.terraform.io/acme-labs/tool" {
+  version = "0.1.0-rc1"
+}
+"#;
+
+    fn read(text: &str) -> Result<LockFile, Diagnostics> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        LockFile::read(file.path(), &Sources::new())
+    }
+
+    #[test]
+    fn a_file_is_written_as_it_was_read() {
+        let file = read(&FILE.replace('\n', "\r\n")).unwrap();
+        assert_eq!(file.to_string(), FILE);
+        assert_eq!(file.iter().map(|locked| locked.version.to_string()).collect::<Vec<_>>(), ["2.0.0", "0.1.0-rc1"]);
+    }
+
+    #[test]
+    fn mistakes_are_refused() {
+        for (text, expected) in [
+            (&*FILE.repeat(2), "locked twice"),
+            ("provider \"a/b\" { version = \"x\" }", "not a version"),
+            ("provider \"a/b\" {}", "version"),
+            ("provider \"a/../b\" { version = \"1\" }", "letters"),
+            ("provider \"a/b\" {\nversion = \"1\"\nhashes = [\"x\"]\n}", "scheme"),
+        ] {
+            assert!(read(text).unwrap_err()[0].detail.contains(expected), "{text}");
+        }
+    }
 }

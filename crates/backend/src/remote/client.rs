@@ -80,7 +80,7 @@ impl Options {
         Ok(())
     }
 
-    fn build(&self) -> reqwest::Result<reqwest::Client> {
+    pub(super) fn build(&self) -> reqwest::Result<reqwest::Client> {
         // A redirected write would be repeated as a GET, and its success taken for the write's.
         let mut builder = reqwest::Client::builder()
             .redirect(redirect::Policy::none())

@@ -26,7 +26,7 @@ pub(super) const KIND: Kind = Kind {
     configure: |values| configure(&arguments_of("gcs", values)),
 };
 
-struct Bucket {
+pub(super) struct Bucket {
     client: Client,
     /// `None` for an emulator.
     signer: Option<Signer<google::Credential>>,
@@ -55,41 +55,48 @@ fn schema() -> BlockSchema {
 }
 
 pub(super) fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
-    let client = Client::new(Options::new(&arguments.environment));
-    let custom = ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"];
-    let universe =
-        arguments.text("universe_domain", &["GOOGLE_BACKEND_UNIVERSE_DOMAIN", "GOOGLE_CLOUD_UNIVERSE_DOMAIN"]);
-    if universe.is_some_and(|domain| domain != "googleapis.com") {
-        return Err(arguments.invalid("universe_domain", "is not supported, other than \"googleapis.com\""));
-    }
-    let emulator = arguments.environment.first(&["STORAGE_EMULATOR_HOST"]);
-    let emulator = emulator.map(|host| if host.contains("://") { host } else { format!("http://{host}") });
-    let endpoint = arguments.text("storage_custom_endpoint", &custom).or(emulator.clone());
-    let endpoint = client::endpoint(
-        arguments,
-        "storage_custom_endpoint",
-        endpoint.as_deref().unwrap_or("storage.googleapis.com"),
-    )?;
-    let endpoint = endpoint.split("/storage/v1").next().unwrap_or_default().to_owned();
+    Ok(Box::new(Arc::new(Bucket::new(arguments)?)))
+}
 
-    let kms_key = arguments.text("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]);
-    let mut key_headers = Vec::new();
-    if let Some(key) = arguments.text("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]) {
-        if kms_key.is_some() {
-            return Err(arguments.invalid("encryption_key", "cannot be set with \"kms_encryption_key\""));
+impl Bucket {
+    pub(super) fn new(arguments: &Arguments) -> Result<Self> {
+        let client = Client::new(Options::new(&arguments.environment));
+        let custom = ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"];
+        let universe =
+            arguments.text("universe_domain", &["GOOGLE_BACKEND_UNIVERSE_DOMAIN", "GOOGLE_CLOUD_UNIVERSE_DOMAIN"]);
+        if universe.is_some_and(|domain| domain != "googleapis.com") {
+            return Err(arguments.invalid("universe_domain", "is not supported, other than \"googleapis.com\""));
         }
-        let key = customer_key(arguments, "encryption_key", &file_or_text(arguments, "encryption_key", key)?)?;
-        key_headers.extend([
-            ("x-goog-encryption-algorithm", "AES256".into()),
-            ("x-goog-encryption-key", BASE64.encode(key)),
-            ("x-goog-encryption-key-sha256", BASE64.encode(sha256(&key))),
-        ]);
+        let emulator = arguments.environment.first(&["STORAGE_EMULATOR_HOST"]);
+        let emulator = emulator.map(|host| if host.contains("://") { host } else { format!("http://{host}") });
+        let endpoint = arguments.text("storage_custom_endpoint", &custom).or(emulator.clone());
+        let endpoint = client::endpoint(
+            arguments,
+            "storage_custom_endpoint",
+            endpoint.as_deref().unwrap_or("storage.googleapis.com"),
+        )?;
+        let endpoint = endpoint.split("/storage/v1").next().unwrap_or_default().to_owned();
+
+        let kms_key = arguments.text("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]);
+        let mut key_headers = Vec::new();
+        if let Some(key) = arguments.text("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]) {
+            if kms_key.is_some() {
+                return Err(arguments.invalid("encryption_key", "cannot be set with \"kms_encryption_key\""));
+            }
+            let key = customer_key(arguments, "encryption_key", &file_or_text(arguments, "encryption_key", key)?)?;
+            key_headers.extend([
+                ("x-goog-encryption-algorithm", "AES256".into()),
+                ("x-goog-encryption-key", BASE64.encode(key)),
+                ("x-goog-encryption-key-sha256", BASE64.encode(sha256(&key))),
+            ]);
+        }
+        let prefix = arguments.text("prefix", &[]).unwrap_or_default();
+        let prefix =
+            prefix.split('/').filter(|step| !matches!(*step, "" | ".")).map(|step| format!("{step}/")).collect();
+        let signer = emulator.is_none().then(|| signer(arguments, &client)).transpose()?;
+        let name = arguments.required("bucket", &[])?;
+        Ok(Self { client, signer, endpoint, name, prefix, key_headers, kms_key })
     }
-    let prefix = arguments.text("prefix", &[]).unwrap_or_default();
-    let prefix = prefix.split('/').filter(|step| !matches!(*step, "" | ".")).map(|step| format!("{step}/")).collect();
-    let signer = emulator.is_none().then(|| signer(arguments, &client)).transpose()?;
-    let name = arguments.required("bucket", &[])?;
-    Ok(Box::new(Arc::new(Bucket { client, signer, endpoint, name, prefix, key_headers, kms_key })))
 }
 
 fn file_or_text(arguments: &Arguments, name: &str, given: String) -> Result<String> {
@@ -181,6 +188,22 @@ impl Bucket {
         if response.status == 404 { Ok(()) } else { response.success().map(drop) }
     }
 
+    pub(super) fn download(&self, object: &str, generation: Option<&str>) -> Result<Bytes> {
+        let query = client::form([("alt", "media")].into_iter().chain(generation.map(|it| ("generation", it))));
+        Ok(self.send("GET", &format!("/{}?{query}", client::escape(object)), &[], Bytes::new())?.success()?.body)
+    }
+
+    pub(super) fn names(&self, query: &[(&str, &str)]) -> Result<Vec<String>> {
+        let (mut names, mut token) = (Vec::new(), String::new());
+        loop {
+            let page = self.page(&[query, &[("pageToken", &token)]].concat())?;
+            let items = page["items"].as_array().into_iter().flatten();
+            names.extend(items.filter_map(|item| item["name"].as_str()).map(String::from));
+            let Some(next) = page["nextPageToken"].as_str().filter(|next| !next.is_empty()) else { return Ok(names) };
+            token = next.to_owned();
+        }
+    }
+
     fn page(&self, query: &[(&str, &str)]) -> Result<serde_json::Value> {
         Ok(self.send("GET", &format!("?{}", client::form(query.iter().copied())), &[], Bytes::new())?.success()?.json())
     }
@@ -188,16 +211,12 @@ impl Bucket {
 
 impl Workspaces for Arc<Bucket> {
     fn list(&self) -> Result<Vec<String>> {
-        let (mut names, mut token) = (Vec::new(), String::new());
-        loop {
-            let page = self.page(&[("delimiter", "/"), ("prefix", &self.prefix), ("pageToken", &token)])?;
-            let objects = page["items"].as_array().into_iter().flatten().filter_map(|item| item["name"].as_str());
-            names.extend(
-                objects.filter_map(|it| it.strip_prefix(&self.prefix)?.strip_suffix(".tfstate")).map(String::from),
-            );
-            let Some(next) = page["nextPageToken"].as_str().filter(|next| !next.is_empty()) else { return Ok(names) };
-            token = next.to_owned();
-        }
+        let objects = self.names(&[("delimiter", "/"), ("prefix", &self.prefix)])?;
+        Ok(objects
+            .iter()
+            .filter_map(|it| it.strip_prefix(&self.prefix)?.strip_suffix(".tfstate"))
+            .map(String::from)
+            .collect())
     }
 
     fn store(&self, workspace: &str) -> Result<Box<dyn StateStore>> {

@@ -4,6 +4,7 @@ pub(crate) mod arguments;
 pub(crate) mod aws;
 mod azure;
 mod client;
+pub mod download;
 #[cfg(test)]
 pub(crate) mod fake;
 mod gcs;

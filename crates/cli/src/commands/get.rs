@@ -1,8 +1,10 @@
 use std::process::ExitCode;
 
-use oxisol_config::test_file;
-use oxisol_install::{ModuleInstaller, Requirements, RunModules};
+use oxisol_config::test_file::{self, TestFile};
+use oxisol_config::{Config, ModuleFinder};
+use oxisol_install::{CliConfig, InstalledModules, ModuleInstaller, Requirements, RunModules};
 use oxisol_model::ProviderSource;
+use oxisol_value::Str;
 
 use crate::Result;
 use crate::flags::Variables;
@@ -11,6 +13,9 @@ use crate::ui::Ui;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
+    /// Select the newest allowed versions, and download again what has no version.
+    #[arg(long)]
+    update: bool,
     #[command(flatten)]
     tests: TestDirectory,
     #[command(flatten)]
@@ -24,34 +29,76 @@ pub(super) struct TestDirectory {
     test_directory: String,
 }
 
+/// A configuration: the project's own, or one that a test runs.
+struct Tree {
+    key: Str,
+    source: Str,
+    config: Config,
+}
+
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let settings = ui.require(CliConfig::load())?;
     let project = Project::load(ui, &arguments.variables)?;
-    install_modules(ui, &project, &arguments.tests, &mut Requirements::default())?;
+    let mut installer = ModuleInstaller::new(&settings, project.data_folder.path(), arguments.update);
+    install_modules(ui, &project, &arguments.tests, &mut installer)?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Installs the modules of the configuration and of its tests, and notes the providers that they need.
+/// A line of an installer's report.
+pub(super) fn log(ui: &Ui, text: &str) {
+    match ui.stream() {
+        Some(stream) => stream.log(text),
+        None => ui.line(text),
+    }
+}
+
+/// Installs the modules of the configuration and of its tests, and gives the providers that they need.
 pub(super) fn install_modules(
     ui: &Ui,
     project: &Project,
     tests: &TestDirectory,
-    requirements: &mut Requirements,
-) -> Result<()> {
-    let mut installer = ModuleInstaller::new(project.data_folder.path());
-    let provider_host = &|source: &ProviderSource| source.host.clone();
-    let config = project.load_tree(ui, &disk(), &mut installer, provider_host)?;
-    installer.add_tree("", "", &config);
-    requirements.add_config(&config);
-    let (files, diagnostics) = test_file::load(&disk(), &ui.sources, &tests.test_directory);
-    ui.check(diagnostics)?;
-    for file in &files {
-        requirements.add_test_file(file, &config);
-        for (run, module) in file.runs.iter().filter_map(|run| Some((run, run.module.as_ref()?))) {
-            let mut finder = RunModules::new(&mut installer, file, run);
-            let (key, tree) = (finder.key(), project.load_run_module(ui, &mut finder, module, provider_host)?);
-            installer.add_tree(&key, &module.source, &tree);
-            requirements.add_config(&tree);
-        }
+    installer: &mut ModuleInstaller<'_>,
+) -> Result<Requirements> {
+    let files = tests.load(ui)?;
+    let trees = installer.complete(&|text| log(ui, text), |finder| load_trees(ui, project, &files, finder))?;
+    trees.iter().try_for_each(|tree| installer.add_tree(&tree.key, &tree.source, &tree.config))?;
+    Ok(requirements(&trees, &files))
+}
+
+/// As [`install_modules`], where they are all installed.
+pub(super) fn installed_requirements(ui: &Ui, project: &Project, tests: &TestDirectory) -> Result<Requirements> {
+    let files = tests.load(ui)?;
+    let trees = load_trees(ui, project, &files, &mut InstalledModules::new(project.data_folder.path()))?;
+    Ok(requirements(&trees, &files))
+}
+
+impl TestDirectory {
+    fn load(&self, ui: &Ui) -> Result<Vec<TestFile>> {
+        let (files, diagnostics) = test_file::load(&disk(), &ui.sources, &self.test_directory);
+        ui.check(diagnostics).map(|()| files)
     }
-    Ok(installer.finish()?)
+}
+
+fn requirements(trees: &[Tree], files: &[TestFile]) -> Requirements {
+    let mut requirements = Requirements::default();
+    trees.iter().for_each(|tree| requirements.add_config(&tree.config));
+    for (root, file) in trees.first().into_iter().cycle().zip(files) {
+        requirements.add_test_file(file, &root.config);
+    }
+    requirements
+}
+
+/// The project's own comes first.
+fn load_trees(ui: &Ui, project: &Project, files: &[TestFile], finder: &mut dyn ModuleFinder) -> Result<Vec<Tree>> {
+    // The installer settles the hosts, once it knows the state.
+    let provider_host = &|source: &ProviderSource| source.host.clone();
+    let config = project.load_tree(ui, &disk(), finder, provider_host)?;
+    let mut trees = vec![Tree { key: Str::new(), source: Str::new(), config }];
+    for (file, run) in files.iter().flat_map(|file| file.runs.iter().map(move |run| (file, run))) {
+        let Some(module) = &run.module else { continue };
+        let mut finder = RunModules::new(finder, file, run);
+        let config = project.load_run_module(ui, &mut finder, module, provider_host)?;
+        trees.push(Tree { key: finder.key(), source: module.source.clone(), config });
+    }
+    Ok(trees)
 }

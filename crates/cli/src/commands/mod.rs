@@ -97,7 +97,11 @@ pub(crate) const COMMANDS: &[Command] = &[
 
 const METADATA: &[Command] = &[command!("functions", metadata_functions::run, "Print each function's signature")];
 
-const PROVIDERS: &[Command] = &[command!("schema", providers::schema::run, "Print the schema of each provider in use")];
+const PROVIDERS: &[Command] = &[
+    command!("lock", providers::lock::run, "Add checksums for other platforms to the lock file"),
+    command!("mirror", providers::mirror::run, "Download the providers into a folder that serves as a mirror"),
+    command!("schema", providers::schema::run, "Print the schema of each provider in use"),
+];
 
 const STATE: &[Command] = &[
     command!("identities", state::identities::run, "List the identities of the instances in the state"),

@@ -7,6 +7,7 @@ mod fmt;
 mod generate;
 mod harness;
 mod inspect;
+mod install;
 mod interrupt;
 mod mocks;
 mod plan;

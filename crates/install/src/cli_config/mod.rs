@@ -2,6 +2,8 @@
 
 mod decode;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,12 +11,18 @@ use std::{env, fmt, fs};
 
 use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
+use oxisol_value::Str;
 
 use crate::Result;
 use crate::files::{self, failure, optional};
 
 /// Gives the variables that are set and not empty.
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// An environment variable that is set and not empty.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|text| !text.is_empty())
+}
 
 #[derive(Debug, Default)]
 pub struct CliConfig {
@@ -105,7 +113,7 @@ impl CliConfig {
     /// `None` beside an error.
     pub fn load() -> (Option<Self>, Diagnostics) {
         let mut diagnostics = Diagnostics::new();
-        let loaded = Self::load_in(&|name| env::var(name).ok().filter(|text| !text.is_empty()), &mut diagnostics);
+        let loaded = Self::load_in(&variable, &mut diagnostics);
         (diagnostics.take(loaded), diagnostics)
     }
 
@@ -131,6 +139,16 @@ impl CliConfig {
             decode::Decoder { source: &source, environment }.decode(&mut config)?;
         }
         Ok(config)
+    }
+
+    /// The public registry for a source with no host: OpenTofu's, unless a `host` block redirects only Terraform's.
+    pub(crate) fn default_registry(&self) -> Str {
+        let is_redirected = |host: Str| self.services.contains_key(host.as_str());
+        if is_redirected(TERRAFORM_REGISTRY) && !is_redirected(OPENTOFU_REGISTRY) {
+            TERRAFORM_REGISTRY
+        } else {
+            OPENTOFU_REGISTRY
+        }
     }
 
     /// Whether a provider comes from outside the lock file: from a developer's build or debugger.

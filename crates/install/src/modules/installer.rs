@@ -1,29 +1,161 @@
-//! Installs modules as the configuration is loaded.
+//! Installs modules. The configuration is loaded again and again: each round finds the modules that are missing one
+//! level further down, and those are then downloaded side by side.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
 
 use oxisol_config::{Config, FoundModule, ModuleFinder, ModuleRequest};
+use oxisol_model::{Version, VersionConstraints};
+use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
+use super::fetch::{Fetcher, find_subfolder};
 use super::manifest::{InstalledModules, Record};
-use super::source::{ModuleSource, clean, is_local};
-use crate::Result;
+use super::source::{ModuleSource, clean, is_local, without_secrets};
+use crate::files::{self, Staging, failure};
+use crate::{CliConfig, Result, parallel};
 
-pub struct ModuleInstaller {
+pub struct ModuleInstaller<'a> {
+    fetcher: Fetcher<'a>,
     installed: InstalledModules,
-    /// What the new manifest holds.
-    records: BTreeMap<Str, Record>,
+    /// Look for newer versions, and download again what has no version.
+    upgrade: bool,
+    missing: BTreeMap<Str, Call>,
+    /// What became of each module that was missing, by its key.
+    settled: BTreeMap<Str, Result<FoundModule>>,
+    /// Where this run has put each package, by its URL.
+    packages: BTreeMap<String, Result<PathBuf>>,
 }
 
-impl ModuleInstaller {
-    pub fn new(data_folder: &Path) -> Self {
-        Self { installed: InstalledModules::new(data_folder), records: BTreeMap::new() }
+struct Call {
+    source: ModuleSource,
+    wanted: Option<VersionConstraints>,
+    /// What is there, if it would do but for an upgrade.
+    present: Option<Record>,
+}
+
+/// A download that a call needs.
+struct Download {
+    version: Option<Str>,
+    url: String,
+    subfolder: String,
+}
+
+impl<'a> ModuleInstaller<'a> {
+    pub fn new(config: &'a CliConfig, data_folder: &Path, upgrade: bool) -> Self {
+        let (missing, settled, packages) = Default::default();
+        Self {
+            fetcher: Fetcher::new(config),
+            installed: InstalledModules::for_repair(data_folder),
+            upgrade,
+            missing,
+            settled,
+            packages,
+        }
+    }
+
+    /// Calls `load`, which is to use this installer as its finder, until no module is missing.
+    pub fn complete<T>(
+        &mut self,
+        say: &dyn Fn(&str),
+        mut load: impl FnMut(&mut Self) -> Result<T, Diagnostics>,
+    ) -> Result<T, Diagnostics> {
+        loop {
+            let loaded = load(self);
+            if self.missing.is_empty() {
+                return loaded;
+            }
+            self.install_missing(say)?;
+        }
+    }
+
+    fn install_missing(&mut self, say: &dyn Fn(&str)) -> Result<()> {
+        let calls = std::mem::take(&mut self.missing);
+        let mut pending = Vec::new();
+        for ((key, call), download) in calls.iter().zip(self.resolve(&calls)) {
+            match (download, &call.present) {
+                (Ok(download), Some(present)) if download.version.is_some() && download.version == present.version => {
+                    self.settled.insert(key.clone(), Ok(present.found()));
+                }
+                (Ok(download), _) => pending.push((key, call, download)),
+                (Err(error), _) => drop(self.settled.insert(key.clone(), Err(error))),
+            }
+        }
+        let mut first_calls = BTreeMap::new();
+        for (key, _, download) in &pending {
+            if !self.packages.contains_key(&download.url) {
+                first_calls.entry(&download.url).or_insert_with(|| self.installed.folder.join(key.as_str()));
+            }
+        }
+        let fetched = parallel::map(&first_calls, |(url, target)| {
+            let staging = Staging::beside(target).map_err(failure("Cannot install the module", target))?;
+            self.fetcher.fetch(url, &staging.path).map(|()| staging)
+        });
+        let mut staged = BTreeMap::new();
+        for ((url, target), result) in first_calls.into_iter().zip(fetched) {
+            self.packages
+                .insert(url.clone(), result.map(|staging| staged.insert(target.clone(), staging)).map(|_| target));
+        }
+
+        // If the run dies, no record may be left for a folder that now holds something else.
+        let replaced: BTreeSet<_> =
+            pending.iter().filter(|(_, _, it)| self.packages[&it.url].is_ok()).map(|it| it.0).collect();
+        self.installed.records()?.retain(|key, _| !replaced.contains(key));
+        self.installed.write()?;
+        for (target, staging) in staged {
+            staging.publish(&target).map_err(failure("Cannot install the module", &target))?;
+        }
+        for (key, call, download) in pending {
+            let record = self.place(key, call, download);
+            if let Ok(record) = &record {
+                let version = record.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+                say(&format!("- {key}: {}{version}", without_secrets(&record.source)));
+                self.installed.records()?.insert(key.clone(), record.clone());
+            }
+            self.settled.insert(key.clone(), record.map(|record| record.found()));
+        }
+        self.installed.write()
+    }
+
+    /// Calls that ask for the same thing share their requests.
+    fn resolve(&self, calls: &BTreeMap<Str, Call>) -> Vec<Result<Download>> {
+        let question = |call: &Call| (call.source.to_string(), call.wanted.as_ref().map(ToString::to_string));
+        let distinct: BTreeMap<_, _> = calls.values().map(|call| (question(call), call)).collect();
+        let answers = parallel::map(distinct, |(question, call)| {
+            let version = self.fetcher.select(&call.source, call.wanted.as_ref());
+            (question, version.and_then(|it| Ok((self.fetcher.locate(&call.source, it.as_deref())?, it))))
+        });
+        let answers: BTreeMap<_, _> = answers.into_iter().collect();
+        let download = |((url, subfolder), version): (_, Option<String>)| {
+            let version = version.and_then(|text| Version::parse(&text).ok()).map(|version| version.to_string().into());
+            Download { version, url, subfolder }
+        };
+        calls.values().map(|call| answers[&question(call)].clone().map(download)).collect()
+    }
+
+    /// Each call has its own copy, since `path.module` is part of plans and states, and modules write there.
+    fn place(&self, key: &Str, call: &Call, download: Download) -> Result<Record> {
+        let (package, target) = (self.packages[&download.url].clone()?, self.installed.folder.join(key.as_str()));
+        if package != target {
+            let copied = match package.read_link() {
+                Ok(original) => files::link(&original, &target),
+                Err(_) => Staging::beside(&target).and_then(|staging| {
+                    files::copy_tree(&package, &staging.path, |name| !name.starts_with(".git"), files::copy)?;
+                    staging.publish(&target)
+                }),
+            };
+            copied.map_err(failure("Cannot install the module", &target))?;
+        }
+        let directory = find_subfolder(&target, &download.subfolder)?;
+        let directory: PathBuf = directory.components().filter(|part| *part != Component::CurDir).collect();
+        let (source, directory) = (call.source.to_string(), directory.to_string_lossy().into());
+        Ok(Record { key: key.clone(), source, version: download.version, directory })
     }
 
     /// Notes the local modules of a loaded tree, which the peers look up in the manifest too. `key` and `source` are
     /// those of the tree's root, and empty for the project's own.
-    pub fn add_tree(&mut self, key: &str, source: &str, config: &Config) {
+    pub fn add_tree(&mut self, key: &str, source: &str, config: &Config) -> Result<()> {
+        let records = self.installed.records()?;
         for node in &config.modules {
             let source = if node.parent.is_none() { source } else { &node.source };
             let names = [key].into_iter().filter(|key| !key.is_empty()).chain(node.path.0.iter().map(Str::as_str));
@@ -35,20 +167,45 @@ impl ModuleInstaller {
                 path if path.starts_with("../") => path,
                 path => format!("./{path}"),
             };
-            self.records.insert(key.clone(), Record { key, source, version: None, directory: node.directory.clone() });
+            records.insert(key.clone(), Record { key, source, version: None, directory: node.directory.clone() });
         }
+        if records.len() > 1 { self.installed.write() } else { Ok(()) }
     }
 
-    /// Writes the manifest.
-    pub fn finish(self) -> Result<()> {
-        if self.records.len() > 1 { self.installed.write(self.records.into_values()) } else { Ok(()) }
+    /// Copies a module's files into `target`, but not the hidden ones.
+    pub fn copy_module(&self, source: &str, target: &Path) -> Result<()> {
+        let shown = PathBuf::from(without_secrets(source));
+        let failed = failure("Cannot copy the module", &shown);
+        let staging = Staging::beside(&target.join("package")).map_err(&failed)?;
+        let folder = if is_local(source) {
+            PathBuf::from(source)
+        } else {
+            let source = ModuleSource::parse(source)?;
+            let (url, subfolder) = self.fetcher.locate(&source, self.fetcher.select(&source, None)?.as_deref())?;
+            self.fetcher.fetch(&url, &staging.path)?;
+            find_subfolder(&staging.path, &subfolder)?
+        };
+        let is_visible = |name: &Path| !name.iter().any(|step| step.as_encoded_bytes().starts_with(b"."));
+        let copy_new = |from: &Path, to: &Path| match to.exists() {
+            true => Err(std::io::Error::other(format!("{} is in the way", to.display()))),
+            false => files::copy(from, to),
+        };
+        files::copy_tree(&folder, target, is_visible, copy_new).map_err(failed)
     }
 }
 
-impl ModuleFinder for ModuleInstaller {
+impl ModuleFinder for ModuleInstaller<'_> {
     fn find(&mut self, request: &ModuleRequest<'_>) -> Result<FoundModule> {
-        let record = self.installed.record(&ModuleSource::parse(request.source)?, request)?;
-        self.records.insert(request.key(), record.clone());
-        Ok(record.found())
+        if let Some(settled) = self.settled.get(&request.key()) {
+            return settled.clone();
+        }
+        let source = ModuleSource::parse(request.source)?;
+        match self.installed.record(&source, request).ok().cloned() {
+            Some(present) if !self.upgrade => Ok(present.found()),
+            present => {
+                self.missing.insert(request.key(), Call { source, wanted: request.version.clone(), present });
+                Err(Diagnostic::error("Module not installed", format!("{} is yet to be downloaded.", request.path)))
+            }
+        }
     }
 }

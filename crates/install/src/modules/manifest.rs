@@ -62,9 +62,18 @@ impl InstalledModules {
         Ok(self.records.get_or_insert_default())
     }
 
-    pub(super) fn write(&self, records: impl IntoIterator<Item = Record>) -> Result<()> {
+    /// As `new`, but a damaged manifest counts as none.
+    pub(super) fn for_repair(data_folder: &Path) -> Self {
+        let mut installed = Self::new(data_folder);
+        if installed.records().is_err() {
+            installed.records = Some(BTreeMap::new());
+        }
+        installed
+    }
+
+    pub(super) fn write(&mut self) -> Result<()> {
         let path = self.folder.join("modules.json");
-        let bytes = serde_json::to_vec(&Manifest { modules: Some(records.into_iter().collect()) });
+        let bytes = serde_json::to_vec(&Manifest { modules: Some(self.records()?.values().cloned().collect()) });
         let written = bytes.map_err(Into::into).and_then(|bytes| files::write(&path, &bytes));
         written.map_err(failure("Cannot write the list of installed modules", &path))
     }

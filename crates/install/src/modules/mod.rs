@@ -1,9 +1,10 @@
 //! Modules: their sources, and what is installed in `.terraform/modules`.
 
+mod fetch;
 mod installer;
 mod manifest;
 mod run_modules;
-mod source;
+pub(crate) mod source;
 
 pub use installer::ModuleInstaller;
 pub use manifest::InstalledModules;

@@ -9,14 +9,14 @@ use crate::Result;
 use crate::cli_config::host_key;
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct ModuleSource {
-    pub(super) package: Address,
+pub(crate) struct ModuleSource {
+    pub(crate) package: Address,
     /// The module's folder inside the package. Empty for its top.
-    pub(super) subfolder: String,
+    pub(crate) subfolder: String,
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum Address {
+pub(crate) enum Address {
     /// `path` is `namespace/name/system`.
     Registry { host: Option<String>, path: String },
     /// A URL, perhaps after a prefix such as `git::`.
@@ -44,12 +44,12 @@ fn invalid(detail: &str) -> Diagnostic {
 }
 
 /// The text before the query, and the query with its `?`.
-pub(super) fn split_query(text: &str) -> (&str, &str) {
+pub(crate) fn split_query(text: &str) -> (&str, &str) {
     text.split_at(text.find('?').unwrap_or(text.len()))
 }
 
 /// The `git` and the rest of `git::https://...`.
-pub(super) fn split_prefix(text: &str) -> (Option<&str>, &str) {
+pub(crate) fn split_prefix(text: &str) -> (Option<&str>, &str) {
     let parts = text.split_once("::").filter(|(prefix, _)| prefix.chars().all(|c| c.is_ascii_alphanumeric()));
     parts.map_or((None, text), |(prefix, rest)| (Some(prefix), rest))
 }
@@ -61,7 +61,7 @@ fn split_subfolder(text: &str) -> (&str, &str) {
 
 impl ModuleSource {
     /// Reads any source but a local path.
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         let (before, query) = split_query(text);
         let (package, subfolder) = split_subfolder(before);
         let (package, inner) = match registry(package).filter(|_| query.is_empty()) {
@@ -112,7 +112,9 @@ fn remote(package: &str, query: &str) -> Result<(String, String)> {
     let parts: Vec<&str> = rest.split('/').collect();
     let (mut query, mut subfolder) = (query.to_owned(), String::new());
     let with_suffix = |path: &str| format!("{}.git", path.strip_suffix(".git").unwrap_or(path));
-    let secure_shell = rest.strip_prefix("git@").and_then(|rest| rest.split_once(':'));
+    let secure_shell = rest
+        .split_once(':')
+        .filter(|(host, _)| !host.contains('/') && (host.starts_with("git@") || prefix == Some("git")));
     let (implied, url) = match (&parts[..], secure_shell) {
         _ if rest.contains("://") => (None, rest.to_owned()),
         (["", ..], _) if !rest.is_empty() => (None, format!("file://{rest}")),
@@ -125,7 +127,7 @@ fn remote(package: &str, query: &str) -> Result<(String, String)> {
             let mut pairs: Vec<_> = query.split(['?', '&']).filter(|pair| !pair.is_empty()).collect();
             pairs.sort_by_key(|pair| pair.split('=').next());
             query = if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&").replace('/', "%2F")) };
-            (Some("git"), format!("ssh://git@{host}/{}", path.trim_start_matches('/')))
+            (Some("git"), format!("ssh://{host}/{}", path.trim_start_matches('/')))
         }
         ([host, path @ ..], _) if host.ends_with(".amazonaws.com") && !path.is_empty() => {
             let path = path.join("/");
@@ -161,5 +163,59 @@ impl fmt::Display for ModuleSource {
                 write!(formatter, "{url}{separator}{}{query}", self.subfolder)
             }
         }
+    }
+}
+
+/// For messages: without a user, a password or a query, save for a git `ref`.
+pub(crate) fn without_secrets(source: &str) -> String {
+    let (before, query) = split_query(source);
+    let (scheme, rest) = before.split_at(before.find("://").map_or(0, |at| at + 3));
+    let authority = rest.split('/').next().unwrap_or_default();
+    let rest = &rest[authority.rfind('@').map_or(0, |at| at + 1)..];
+    let revision = query.split(['?', '&']).find(|pair| pair.starts_with("ref="));
+    format!("{scheme}{rest}{}", revision.map(|pair| format!("?{pair}")).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sources_take_the_form_that_the_peers_record() {
+        for (text, expected) in [
+            ("acme/net/aws//modules/./a/", "acme/net/aws//modules/a"),
+            ("Example.test:443/Acme/net/aws", "example.test/Acme/net/aws"),
+            ("github.com/acme/net", "git::https://github.com/acme/net.git"),
+            ("github.com/acme/net/a?ref=v1", "git::https://github.com/acme/net.git//a?ref=v1"),
+            ("github.com/acme/net.git//a?ref=v1", "git::https://github.com/acme/net.git//a?ref=v1"),
+            ("bitbucket.org/acme/net", "git::https://bitbucket.org/acme/net.git"),
+            ("git@example.test:a/b.git//c?ref=x/y&depth=1", "git::ssh://git@example.test/a/b.git//c?depth=1&ref=x%2Fy"),
+            ("git::me@example.test:a.git", "git::ssh://me@example.test/a.git"),
+            ("git::https://example.test/a.git//b?ref=c//d", "git::https://example.test/a.git//b?ref=c//d"),
+            ("git::/srv/a//b", "git::file:///srv/a//b"),
+            ("/srv/a", "file:///srv/a"),
+            ("b.s3-eu-west-1.amazonaws.com/a.zip", "s3::https://s3-eu-west-1.amazonaws.com/b/a.zip"),
+            ("www.googleapis.com/storage/v1/b/a.zip", "gcs::https://www.googleapis.com/storage/v1/b/a.zip"),
+        ] {
+            let source = ModuleSource::parse(text).unwrap();
+            assert_eq!(source.to_string(), expected);
+            assert!(source.is_recorded_as(expected), "{text}");
+        }
+        assert!(ModuleSource::parse("a/b/c").unwrap().is_recorded_as("registry.opentofu.org/a/b/c"));
+        assert!(!ModuleSource::parse("a/b/c").unwrap().is_recorded_as("example.test/a/b/c"));
+    }
+
+    #[test]
+    fn other_text_is_refused() {
+        for text in ["", "net", "modules/net", "a/b/c//../d", "a/b/c?ref=1", "github.com/acme", "git::--upload-pack=x"]
+        {
+            assert!(ModuleSource::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn messages_hold_no_secret() {
+        let source = "git::https://me:p@ss@example.test/a@b.git?sshkey=secret&ref=v1";
+        assert_eq!(without_secrets(source), "git::https://example.test/a@b.git?ref=v1");
     }
 }

@@ -1,83 +1,138 @@
 //! Selects a version of each provider, and puts it in `.terraform/providers`.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
 
 use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 use super::origins::Origins;
-use super::requirements::Requirement;
-use super::{Platform, Release, Requirements, installed};
+use super::store::{Store, Stored};
+use super::{Place, Platform, ProviderOrigin, Release, Requirements, installed};
 use crate::files::{self, failure};
-use crate::{Cache, CliConfig, LockFile, Locked, Result, checksum};
+use crate::{Cache, CliConfig, LockFile, Locked, Result, checksum, parallel};
 
 pub struct ProviderInstaller<'a> {
     pub config: &'a CliConfig,
     pub cache: &'a Cache,
     pub sources: &'a Sources,
+    /// `.terraform`.
     pub data_folder: &'a Path,
-    /// If there are any, providers come only from these.
-    pub plugin_folders: &'a [PathBuf],
-    /// Select the newest allowed versions, whatever is locked.
-    pub upgrade: bool,
+    pub origin: ProviderOrigin,
+    pub requirements: &'a Requirements,
+    pub lock: &'a LockFile,
 }
 
 impl ProviderInstaller<'_> {
-    /// Gives the new lock file.
-    pub fn install(
-        &self,
-        requirements: &Requirements,
-        lock: &LockFile,
-        say: &dyn Fn(&str),
-    ) -> Result<LockFile, Diagnostics> {
-        let origins = Origins::new(self.config, self.plugin_folders);
-        let (mut new, mut diagnostics) = (lock.clone(), Diagnostics::new());
-        new.retain(|source| requirements.0.contains_key(source));
-        for (source, requirement) in requirements.0.iter().filter(|(source, _)| !self.config.is_overridden(source)) {
-            if let Some(locked) = diagnostics.take(self.one(&origins, source, requirement, lock.get(source))) {
-                say(&format!("- {} {}", source.short(), locked.version));
-                new.insert(locked);
-            }
-        }
-        if diagnostics.has_errors() { Err(diagnostics) } else { Ok(new) }
+    /// Gives the new lock file, or `None` beside an error. `upgrade` selects the newest allowed versions, whatever is
+    /// locked.
+    pub fn install(&self, upgrade: bool, say: &dyn Fn(&str)) -> (Option<LockFile>, Diagnostics) {
+        let is_wanted = |source: &ProviderSource| !self.config.is_overridden(source);
+        let (mut new, diagnostics) =
+            self.for_each(is_wanted, upgrade, say, |origins, locked| self.put(origins, locked));
+        new.iter_mut().for_each(|new| new.retain(|source| self.requirements.contains(source)));
+        (new, diagnostics)
     }
 
-    fn one(
+    /// Selects each wanted provider's version, and does `work` on it, side by side. That may add checksums, and says
+    /// what it did.
+    pub(super) fn for_each(
         &self,
-        origins: &Origins,
-        source: &ProviderSource,
-        requirement: &Requirement,
-        old: Option<&Locked>,
-    ) -> Result<Locked> {
-        let host = old.map(|old| old.source.host.clone()).or_else(|| requirement.host.clone());
-        let source = ProviderSource { host: host.map_or_else(|| origins.host(source), Ok)?, ..source.clone() };
-        let version = match old.filter(|_| !self.upgrade) {
-            Some(old) => requirement.check_locked(&source, &old.version).map(|()| old.version.clone())?,
-            None => requirement.constraints.newest(&origins.versions(&source)?).cloned().ok_or_else(|| {
-                let detail = format!(
-                    "No mirror has a version of {} that fits.{}",
-                    source.short(),
-                    requirement.describe(self.sources)
-                );
-                Diagnostic::error("Provider not found", detail).at(requirement.span)
-            })?,
-        };
-        let hashes = old.filter(|old| old.version == version).map(|old| old.hashes.clone()).unwrap_or_default();
-        let mut locked = Locked { source, version, constraints: requirement.constraints.to_string(), hashes };
-        if locked.hashes.is_empty() || installed::verify(&locked, self.data_folder, self.cache).is_err() {
-            let release = Release { source: &locked.source, version: &locked.version, platform: &Platform::current() };
-            let folder = origins.package(release)?;
-            installed::executable(&folder, &locked.source)?;
-            let hash =
-                checksum::of_folder(&folder, self.cache).map_err(failure("Cannot read the provider", &folder))?;
-            if !locked.hashes.is_empty() && !locked.hashes.contains(&hash) {
-                let detail = format!("{release}, in {}, matches no checksum in the lock file.", folder.display());
-                return Err(Diagnostic::error("The provider is not the locked one", detail));
+        is_wanted: impl Fn(&ProviderSource) -> bool,
+        upgrade: bool,
+        say: &dyn Fn(&str),
+        work: impl Fn(&Origins<'_>, &mut Locked) -> Result<String> + Sync,
+    ) -> (Option<LockFile>, Diagnostics) {
+        let origins = Origins::new(self.config, &self.origin);
+        let results = parallel::map(self.requirements.0.iter().filter(|(source, _)| is_wanted(source)), |needed| {
+            let mut locked = origins.select(needed, self.lock.get(needed.0), upgrade, self.sources)?;
+            work(&origins, &mut locked).map(|note| (locked, note))
+        });
+        let (mut new, mut diagnostics) = (self.lock.clone(), origins.network.take_warnings());
+        for result in results {
+            match result {
+                Ok((locked, note)) => {
+                    say(&format!("- {} {}: {note}", locked.source.short(), locked.version));
+                    new.insert(locked);
+                }
+                // A registry that cannot be reached is one fault, however many providers it has.
+                Err(error) if diagnostics.contains(&error) => {}
+                Err(error) => diagnostics.push(error),
             }
-            let target = release.folder(&self.data_folder.join("providers"));
-            files::link(&folder, &target).map_err(failure("Cannot install the provider", &target))?;
-            locked.hashes.insert(hash);
         }
-        Ok(locked)
+        ((!diagnostics.has_errors()).then_some(new), diagnostics)
     }
+
+    fn put(&self, origins: &Origins<'_>, locked: &mut Locked) -> Result<String> {
+        if !locked.hashes.is_empty() && installed::verify(locked, self.data_folder, self.cache).is_ok() {
+            return Ok("already installed".into());
+        }
+        let release = Release { source: &locked.source, version: &locked.version, platform: &Platform::current() };
+        let hashes = &mut locked.hashes;
+        let target = release.folder(&self.data_folder.join("providers"));
+        let unwritable = failure("Cannot install the provider", &target);
+
+        let shared = self.config.plugin_cache.as_ref().map(|root| release.folder(root));
+        if let Some(shared) = shared.as_ref().filter(|shared| installed::executable(shared, release.source).is_ok())
+            && let Ok(hash) = checksum::of_folder(shared, self.cache)
+            && (hashes.contains(&hash) || self.config.trusts_plugin_cache && hashes.is_empty())
+        {
+            hashes.insert(hash);
+            return files::link(shared, &target).map(|()| "from the plugin cache".into()).map_err(unwritable);
+        }
+
+        let open = || Store::open(release, self.cache, self.data_folder);
+        if !hashes.is_empty()
+            && let store = open()?
+            && let Some(stored) = store.find(hashes)
+        {
+            self.place(&stored, shared.as_deref(), &target).map_err(unwritable)?;
+            hashes.insert(stored.hash);
+            return Ok("from the cache".into());
+        }
+
+        let offer = origins.offer(release)?;
+        let hash = if let Place::Folder(folder) = &offer.place {
+            installed::executable(folder, release.source)?;
+            let hash = checksum::of_folder(folder, self.cache).map_err(failure("Cannot read the provider", folder))?;
+            check_locked(release, &offer.location(), hashes, &[&hash])?;
+            files::link(folder, &target).map(|()| hash).map_err(unwritable)?
+        } else {
+            let store = open()?;
+            let stored = store.obtain(&offer, &origins.network)?;
+            check_locked(release, &offer.location(), hashes, &[&stored.hash, &stored.archive_hash])?;
+            self.place(&stored, shared.as_deref(), &target).map(|()| stored.hash).map_err(unwritable)?
+        };
+        hashes.extend(offer.vouched.into_iter().chain([hash]));
+        Ok(offer.trust)
+    }
+
+    /// `shared` is the package's place in `TF_PLUGIN_CACHE_DIR`.
+    fn place(&self, stored: &Stored, shared: Option<&Path>, target: &Path) -> io::Result<()> {
+        let Some(shared) = shared else { return stored.copy_to(target, self.cache) };
+        let _lock = files::lock(shared)?;
+        // Other projects may be running what is there.
+        if !checksum::of_folder(shared, self.cache).is_ok_and(|hash| hash == stored.hash) {
+            stored.copy_to(shared, self.cache)?;
+        }
+        files::link(shared, target)
+    }
+}
+
+pub(super) fn check_locked(
+    release: Release<'_>,
+    location: &str,
+    locked: &BTreeSet<String>,
+    hashes: &[&String],
+) -> Result<()> {
+    if locked.is_empty() || hashes.iter().any(|hash| locked.contains(*hash)) {
+        return Ok(());
+    }
+    let detail = format!("{release}, from {location}, matches no checksum in the lock file.");
+    let hint = format!(
+        "if the lock file was made on another platform, run `oxisol providers lock -platform={}`;\notherwise the package has changed since it was locked",
+        release.platform
+    );
+    Err(Diagnostic::error("The provider is not the locked one", detail).hint(hint))
 }

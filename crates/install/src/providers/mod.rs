@@ -3,8 +3,11 @@
 mod folder_mirror;
 mod installed;
 mod installer;
+mod locking;
+mod mirroring;
 mod origins;
 mod requirements;
+mod store;
 
 use std::env::consts;
 use std::fmt;
@@ -15,13 +18,15 @@ use oxisol_model::{ProviderSource, Version};
 
 pub use installed::{InstalledProviders, Package};
 pub use installer::ProviderInstaller;
+pub use origins::ProviderOrigin;
+pub(crate) use origins::{Offer, Place};
 pub use requirements::Requirements;
 
 /// A system and a processor, as Go names them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Platform {
-    os: String,
-    arch: String,
+    pub(crate) os: String,
+    pub(crate) arch: String,
 }
 
 impl Platform {
@@ -55,16 +60,21 @@ impl fmt::Display for Platform {
 
 /// One version of a provider, for one platform.
 #[derive(Clone, Copy)]
-struct Release<'a> {
-    source: &'a ProviderSource,
-    version: &'a Version,
-    platform: &'a Platform,
+pub(crate) struct Release<'a> {
+    pub(crate) source: &'a ProviderSource,
+    pub(crate) version: &'a Version,
+    pub(crate) platform: &'a Platform,
 }
 
 impl Release<'_> {
     /// Its place in `.terraform/providers`, in a plugin cache or in an unpacked mirror.
     fn folder(&self, root: &Path) -> PathBuf {
         root.join(format!("{}/{}/{}", self.source, self.version, self.platform))
+    }
+
+    /// Its name in a packed mirror.
+    fn archive_name(&self) -> String {
+        format!("terraform-provider-{}_{}_{}.zip", self.source.name, self.version, self.platform)
     }
 }
 

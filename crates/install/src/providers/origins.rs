@@ -1,49 +1,245 @@
-//! The places that providers come from, asked in order.
+//! The places that providers come from, asked in order, and the choice of a version.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY, Version};
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Diagnostic, Sources};
 use oxisol_value::Str;
 
+use super::requirements::Requirement;
 use super::{Release, folder_mirror};
-use crate::cli_config::{Method, MethodKind};
-use crate::{CliConfig, Result};
+use crate::cli_config::{Method, MethodKind, Secret};
+use crate::modules::source::without_secrets;
+use crate::network::Network;
+use crate::{CliConfig, Locked, Result, files};
 
-pub(super) struct Origins(Vec<Method>);
+/// Where a command takes providers from.
+pub enum ProviderOrigin {
+    /// As the CLI configuration says.
+    Configured,
+    /// Each provider's own registry.
+    Registry,
+    Folders(Vec<PathBuf>),
+    NetworkMirror(String),
+}
 
-impl Origins {
-    pub(super) fn new(config: &CliConfig, plugin_folders: &[PathBuf]) -> Self {
-        let folders = |paths: &[PathBuf]| paths.iter().cloned().map(MethodKind::Folder).map(Method::for_all).collect();
-        Self(match &config.methods {
-            _ if !plugin_folders.is_empty() => folders(plugin_folders),
-            Some(methods) => methods.clone(),
-            None => folders(&config.plugin_folders),
-        })
+/// A package, and what its origin says of it.
+pub(crate) struct Offer {
+    pub(crate) place: Place,
+    /// It must match one of these checksums, unless there are none.
+    pub(crate) expected: BTreeSet<String>,
+    /// The checksums of the same release for all platforms, for the lock file.
+    pub(crate) vouched: BTreeSet<String>,
+    /// For people, such as `signed by key 34365D9472D7468F`.
+    pub(crate) trust: String,
+}
+
+pub(crate) enum Place {
+    Folder(PathBuf),
+    Archive(PathBuf),
+    Url(String),
+}
+
+impl Offer {
+    pub(crate) fn new(place: Place) -> Self {
+        Self { place, expected: BTreeSet::new(), vouched: BTreeSet::new(), trust: "from a mirror".into() }
     }
 
-    fn folders(&self, source: &ProviderSource) -> impl Iterator<Item = &PathBuf> {
-        self.0.iter().filter(|method| method.serves(source)).filter_map(|method| match &method.kind {
-            MethodKind::Folder(folder) => Some(folder),
-            _ => None,
-        })
+    /// Checks a package by its checksums.
+    pub(super) fn check(&self, release: Release<'_>, hashes: &[&String]) -> Result<()> {
+        if self.expected.is_empty() || hashes.iter().any(|hash| self.expected.contains(*hash)) {
+            return Ok(());
+        }
+        let detail =
+            format!("{release}, from {}, does not have the checksum that is published for it.", self.location());
+        Err(Diagnostic::error("The provider's download is corrupt", detail).hint("try again, then tell its publisher"))
+    }
+
+    pub(super) fn location(&self) -> String {
+        match &self.place {
+            Place::Folder(path) | Place::Archive(path) => path.display().to_string(),
+            Place::Url(url) => without_secrets(url),
+        }
+    }
+}
+
+pub(super) struct Origins<'a> {
+    pub(super) network: Network<'a>,
+    config: &'a CliConfig,
+    methods: Vec<Method>,
+    /// With no `provider_installation` block, a provider that is found locally is not looked for elsewhere.
+    prefers_folders: bool,
+}
+
+impl<'a> Origins<'a> {
+    pub(super) fn new(config: &'a CliConfig, origin: &ProviderOrigin) -> Self {
+        let folders = |paths: &[PathBuf]| paths.iter().cloned().map(MethodKind::Folder).map(Method::for_all).collect();
+        let direct = vec![Method::for_all(MethodKind::Direct)];
+        let methods = match (origin, &config.methods) {
+            (ProviderOrigin::Configured, Some(methods)) => methods.clone(),
+            (ProviderOrigin::Configured, None) => [folders(&config.plugin_folders), direct].concat(),
+            (ProviderOrigin::Registry, _) => direct,
+            (ProviderOrigin::Folders(paths), _) => folders(paths),
+            (ProviderOrigin::NetworkMirror(url), _) => vec![Method::for_all(MethodKind::Network(Secret(url.clone())))],
+        };
+        let prefers_folders = matches!(origin, ProviderOrigin::Configured) && config.methods.is_none();
+        Self { network: Network::new(config), config, methods, prefers_folders }
+    }
+
+    /// What to ask, and under which address: a mirror may hold a public provider under either registry's name.
+    fn queries(&self, source: &ProviderSource) -> Result<Vec<(&MethodKind, ProviderSource)>> {
+        let twin = if source.host == TERRAFORM_REGISTRY { OPENTOFU_REGISTRY } else { TERRAFORM_REGISTRY };
+        let twin = source.is_public().then(|| ProviderSource { host: twin, ..source.clone() });
+        let (mut queries, mut is_local) = (Vec::new(), false);
+        for kind in self.methods.iter().filter(|method| method.serves(source)).map(|method| &method.kind) {
+            for source in [source].into_iter().chain(twin.iter().filter(|_| !matches!(kind, MethodKind::Direct))) {
+                if self.prefers_folders && matches!(kind, MethodKind::Folder(_)) {
+                    let has_it = !self.versions(kind, source)?.is_empty();
+                    is_local |= has_it;
+                    queries.extend(has_it.then(|| (kind, source.clone())));
+                } else if !is_local {
+                    queries.push((kind, source.clone()));
+                }
+            }
+        }
+        Ok(queries)
+    }
+
+    fn versions(&self, kind: &MethodKind, source: &ProviderSource) -> Result<Vec<Version>> {
+        match kind {
+            MethodKind::Direct => self.network.registry_versions(source),
+            MethodKind::Folder(root) => folder_mirror::versions(root, source),
+            MethodKind::Network(url) => self.network.mirror_versions(&url.0, source),
+            MethodKind::Unsupported(name) => Err(unsupported(name)),
+        }
     }
 
     /// For a source that nothing gives a host.
-    pub(super) fn host(&self, source: &ProviderSource) -> Result<Str> {
-        let source = ProviderSource { host: TERRAFORM_REGISTRY, ..source.clone() };
-        Ok(if self.versions(&source)?.is_empty() { OPENTOFU_REGISTRY } else { TERRAFORM_REGISTRY })
+    fn host(&self, source: &ProviderSource) -> Result<Str> {
+        let queries = self.queries(&ProviderSource { host: TERRAFORM_REGISTRY, ..source.clone() })?;
+        for (kind, source) in queries.into_iter().filter(|(kind, _)| !matches!(kind, MethodKind::Direct)) {
+            if !self.versions(kind, &source)?.is_empty() {
+                return Ok(source.host);
+            }
+        }
+        Ok(self.config.default_registry())
     }
 
-    pub(super) fn versions(&self, source: &ProviderSource) -> Result<Vec<Version>> {
-        let lists = self.folders(source).map(|folder| folder_mirror::versions(folder, source));
-        Ok(lists.collect::<Result<Vec<_>>>()?.concat())
+    /// The version to use, with the checksums that are already locked for it.
+    pub(super) fn select(
+        &self,
+        (source, requirement): (&ProviderSource, &Requirement),
+        old: Option<&Locked>,
+        upgrade: bool,
+        sources: &Sources,
+    ) -> Result<Locked> {
+        if (&source.host, &source.namespace) == (&ProviderSource::BUILT_IN.host, &ProviderSource::BUILT_IN.namespace) {
+            let detail = format!("The only built-in provider is {}.", ProviderSource::BUILT_IN);
+            return Err(Diagnostic::error("Provider not found", detail).at(requirement.span));
+        }
+        let host = old.map(|old| old.source.host.clone()).or_else(|| requirement.host.clone());
+        let source = ProviderSource { host: host.map_or_else(|| self.host(source), Ok)?, ..source.clone() };
+        let version = match old.filter(|_| !upgrade) {
+            Some(old) => requirement.check_locked(&source, &old.version).map(|()| old.version.clone())?,
+            None => self.newest(&source, requirement, sources)?,
+        };
+        let hashes = old.filter(|old| old.version == version).map(|old| old.hashes.clone()).unwrap_or_default();
+        Ok(Locked { source, version, constraints: requirement.constraints.to_string(), hashes })
     }
 
-    pub(super) fn package(&self, release: Release<'_>) -> Result<PathBuf> {
-        let mut found = self.folders(release.source).filter_map(|it| folder_mirror::package(it, release).transpose());
-        found.next().unwrap_or_else(|| {
-            Err(Diagnostic::error("Provider not found", format!("No mirror has {release} for {}.", release.platform)))
-        })
+    fn newest(&self, source: &ProviderSource, requirement: &Requirement, sources: &Sources) -> Result<Version> {
+        let mut versions = BTreeSet::new();
+        let mut answered = None;
+        for (kind, source) in self.queries(source)? {
+            // A mirror's other name for the provider counts only if the first gives nothing.
+            if !answered.is_some_and(|answered| std::ptr::eq(answered, kind)) {
+                let listed = self.versions(kind, &source)?;
+                answered = (!listed.is_empty()).then_some(kind);
+                versions.extend(listed);
+            }
+        }
+        if let Some(version) = requirement.constraints.newest(&versions) {
+            return Ok(version.clone());
+        }
+        if versions.is_empty() {
+            return Err(self.unknown(source, requirement));
+        }
+        let newest: Vec<_> = versions.iter().rev().take(5).map(Version::to_string).collect();
+        let (name, newest) = (source.short(), newest.join(", "));
+        let detail =
+            format!("No release of {name} fits. The newest versions are {newest}.{}", requirement.describe(sources));
+        let hint = if versions.iter().all(Version::is_prerelease) {
+            "a prerelease is chosen only by its exact version"
+        } else {
+            "loosen a constraint"
+        };
+        Err(Diagnostic::error("No version of the provider fits", detail).at(requirement.span).hint(hint))
     }
+
+    fn unknown(&self, source: &ProviderSource, requirement: &Requirement) -> Diagnostic {
+        let (name, short) = (&source.name, source.short());
+        let error = Diagnostic::error("Provider not found", format!("{short} is not in {}.", self.describe(source)));
+        let neighbours = self.methods.iter().flat_map(|method| match &method.kind {
+            MethodKind::Folder(root) => neighbours(root, source),
+            _ => Vec::new(),
+        });
+        let error = error.suggest(name, neighbours.collect::<Vec<_>>().iter().map(String::as_str)).at(requirement.span);
+        match (requirement.is_declared, requirement.span) {
+            (true, _) => error.hint("check the spelling of the source"),
+            (false, Some(_)) => {
+                error.hint(format!("give its source in required_providers: {name} = {{ source = \"OWNER/{name}\" }}"))
+            }
+            (false, None) => error
+                .hint(format!("the state needs it; if it has moved, run `oxisol state replace-provider {source} NEW`")),
+        }
+    }
+
+    pub(super) fn offer(&self, release: Release<'_>) -> Result<Offer> {
+        for (kind, source) in self.queries(release.source)? {
+            let release = Release { source: &source, ..release };
+            let offer = match kind {
+                MethodKind::Direct => self.network.registry_offer(release)?,
+                MethodKind::Folder(root) => folder_mirror::offer(root, release)?,
+                MethodKind::Network(url) => self.network.mirror_offer(&url.0, release)?,
+                MethodKind::Unsupported(name) => return Err(unsupported(name)),
+            };
+            if let Some(offer) = offer {
+                return Ok(offer);
+            }
+        }
+        let detail = format!("{release} for {} is not in {}.", release.platform, self.describe(release.source));
+        let error = Diagnostic::error("Provider package not found", detail);
+        Err(error.hint("another version may be there: change the constraint, and run `oxisol init -upgrade`"))
+    }
+
+    fn describe(&self, source: &ProviderSource) -> String {
+        let describe = |(kind, _)| match kind {
+            &MethodKind::Direct => source.host.to_string(),
+            MethodKind::Folder(root) => root.display().to_string(),
+            MethodKind::Network(url) => without_secrets(&url.0),
+            MethodKind::Unsupported(name) => (*name).into(),
+        };
+        let mut places: Vec<String> = self.queries(source).unwrap_or_default().into_iter().map(describe).collect();
+        places.dedup();
+        if places.is_empty() {
+            "any place that provider_installation allows for it".into()
+        } else {
+            places.join(" or ")
+        }
+    }
+}
+
+/// The other providers of the same owner in a mirror.
+fn neighbours(root: &Path, source: &ProviderSource) -> Vec<String> {
+    let hosts = [source.host.clone(), TERRAFORM_REGISTRY];
+    hosts
+        .iter()
+        .flat_map(|host| files::names(&root.join(format!("{host}/{}", source.namespace))).unwrap_or_default())
+        .collect()
+}
+
+fn unsupported(name: &str) -> Diagnostic {
+    Diagnostic::error("Unsupported installation method", format!("Oxisol cannot install providers by {name}."))
+        .hint("use a network_mirror or a filesystem_mirror in the CLI configuration")
 }

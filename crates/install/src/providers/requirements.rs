@@ -69,6 +69,22 @@ impl Requirements {
         }
     }
 
+    /// Drops all but `sources`, each of which must be required.
+    pub fn keep_only(&mut self, sources: &[ProviderSource]) -> Result<(), Diagnostic> {
+        if let Some(source) = sources.iter().find(|source| !self.0.contains_key(source)) {
+            let names: Vec<_> = self.0.keys().map(ProviderSource::short).collect();
+            let error =
+                Diagnostic::error("Unknown provider", format!("The configuration does not use {}.", source.short()));
+            return Err(error.suggest(&source.short(), names.iter().map(String::as_str)));
+        }
+        self.0.retain(|source, _| sources.contains(source));
+        Ok(())
+    }
+
+    pub(super) fn contains(&self, source: &ProviderSource) -> bool {
+        self.0.contains_key(source)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -84,7 +100,9 @@ impl Requirements {
         let requirement = self.0.entry(source.clone()).or_default();
         for version in versions {
             requirement.constraints.merge(&constraints(&version));
-            requirement.written.push(version);
+            if !requirement.written.iter().any(|known| known.text == version.text) {
+                requirement.written.push(version);
+            }
         }
         Some(requirement)
     }

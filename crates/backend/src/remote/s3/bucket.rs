@@ -15,7 +15,7 @@ use crate::remote::{BASE64, customer_key, md5, sha256};
 
 type Headers = Vec<(&'static str, String)>;
 
-pub(super) struct Bucket {
+pub(crate) struct Bucket {
     aws: Arc<Aws>,
     pub(super) name: String,
     /// Empty in AWS, where a bucket's name says it all; else ` at HOST`.
@@ -28,7 +28,7 @@ pub(super) struct Bucket {
 }
 
 impl Bucket {
-    pub(super) fn new(arguments: &Arguments, aws: Arc<Aws>) -> Result<Self> {
+    pub(crate) fn new(arguments: &Arguments, aws: Arc<Aws>) -> Result<Self> {
         arguments.exclusive("force_path_style", "use_path_style")?;
         let name = arguments.required("bucket", &[])?;
         let endpoint = aws.endpoint("s3");
@@ -82,6 +82,11 @@ impl Bucket {
         Ok(Some(response.success()?.body))
     }
 
+    pub(crate) fn download(&self, key: &str, version: Option<&str>) -> Result<Bytes> {
+        let query = version.map(|id| format!("?versionId={}", client::escape(id))).unwrap_or_default();
+        Ok(self.send("GET", &(client::escape_path(key) + &query), &[], Bytes::new())?.success()?.body)
+    }
+
     pub(super) fn put(&self, key: &str, bytes: Bytes, tags: &str, only_if_absent: bool) -> Result<Response> {
         let mut headers = self.write_headers.clone();
         headers.extend(self.sends_checksum.then(|| ("x-amz-checksum-sha256", BASE64.encode(sha256(&bytes)))));
@@ -94,7 +99,7 @@ impl Bucket {
         self.send("DELETE", &client::escape_path(key), &[], Bytes::new())?.success().map(drop)
     }
 
-    pub(super) fn list(&self, prefix: &str) -> Result<Vec<String>> {
+    pub(crate) fn list(&self, prefix: &str) -> Result<Vec<String>> {
         let (mut keys, mut next) = (Vec::new(), None::<String>);
         loop {
             let token = next.as_deref().map(|token| ("continuation-token", token));

@@ -11,7 +11,7 @@ use oxisol_model::BlockSchema;
 use oxisol_syntax::Diagnostic;
 use oxisol_value::Type;
 
-use self::bucket::Bucket;
+pub(super) use self::bucket::Bucket;
 use self::table::Table;
 use super::arguments::Arguments;
 use super::aws::{self, Aws};

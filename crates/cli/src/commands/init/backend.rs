@@ -1,12 +1,16 @@
 //! Sets up the backend, and moves the states when it has changed.
 
+use std::collections::BTreeMap;
 use std::fs;
 
-use oxisol_backend::{Backend, BackendRecord, BackendSettings, MigrationQuestion, migrate};
+use oxisol_backend::{
+    Backend, BackendRecord, BackendSettings, DEFAULT_WORKSPACE, DataFolder, MigrationQuestion, migrate,
+};
 use oxisol_model::{Dialect, State};
 use oxisol_syntax::{Diagnostic, Diagnostics, parse_expression, parse_file, parse_json_file};
 use oxisol_value::{Type, Value};
 
+use crate::commands::get::log;
 use crate::flags::{Input, Lock};
 use crate::project::{Project, backend_arguments};
 use crate::ui::Ui;
@@ -39,11 +43,17 @@ pub(super) struct Flags {
     lock: Lock,
 }
 
+impl Flags {
+    pub(super) fn check(&self) -> Result<(), Diagnostic> {
+        if self.reconfigure && self.migrate_state {
+            return Err(Diagnostic::error("Invalid flag", "-reconfigure cannot be used with -migrate-state."));
+        }
+        Ok(())
+    }
+}
+
 /// Gives the current workspace's state.
 pub(super) fn initialise(ui: &Ui, project: &Project, flags: &Flags, dialect: Dialect) -> Result<State> {
-    if flags.reconfigure && flags.migrate_state {
-        return Err(Diagnostic::error("Invalid flag", "-reconfigure cannot be used with -migrate-state.").into());
-    }
     let backend = match flags.backend && flags.cloud {
         true => configure(ui, project, flags, dialect)?,
         false => open(project, project.data_folder.backend_record()?.as_ref())?,
@@ -84,7 +94,10 @@ fn configure(ui: &Ui, project: &Project, flags: &Flags, dialect: Dialect) -> Res
             return Err(error.at(span).hint(hint).into());
         }
         let previous = open(project, old.as_ref())?;
-        if copy_states(ui, project, flags, &previous, &backend)? && old.is_none() {
+        if (old.is_some() || has_states(&previous)?)
+            && copy_states(ui, project, flags, &previous, &backend)?
+            && old.is_none()
+        {
             previous.retire_default_state(&backend)?;
         }
     }
@@ -99,6 +112,15 @@ fn configure(ui: &Ui, project: &Project, flags: &Flags, dialect: Dialect) -> Res
     Ok(backend)
 }
 
+fn can_ask(ui: &Ui, flags: &Flags) -> bool {
+    flags.input.is_allowed() && ui.stream().is_none()
+}
+
+fn has_states(backend: &Backend) -> Result<bool> {
+    Ok(backend.workspaces()?.len() > 1
+        || !backend.open(DEFAULT_WORKSPACE, None)?.read(&mut Diagnostics::new())?.is_empty())
+}
+
 /// Whether there were states to copy, and all were copied.
 fn copy_states(ui: &Ui, project: &Project, flags: &Flags, from: &Backend, to: &Backend) -> Result<bool> {
     let mut has_declined = false;
@@ -109,7 +131,7 @@ fn copy_states(ui: &Ui, project: &Project, flags: &Flags, from: &Backend, to: &B
         let details = format!("From: {from}\nTo:   {to}{loss}");
         let answer = match flags.force_copy {
             true => Some("yes".to_owned()),
-            false if !flags.input.is_allowed() => None,
+            false if !can_ask(ui, flags) => None,
             false => {
                 let title = format!("Copy the state of the workspace {workspace:?} to the new backend?");
                 ui.ask(&title, &format!("{details}\nAnswer 'yes' to copy it, or 'no' to leave it behind."), false)?
@@ -129,12 +151,24 @@ fn copy_states(ui: &Ui, project: &Project, flags: &Flags, from: &Backend, to: &B
     let locking = flags.lock.locking("migration");
     let copied = migrate(from, to, &project.workspace, locking, &mut confirm, &mut warnings)?;
     ui.check(warnings)?;
+    if copied > 0 {
+        log(ui, &format!("States copied to the new backend: {copied}"));
+    }
     Ok(copied > 0 && !has_declined)
 }
 
 fn choose_workspace(ui: &Ui, project: &Project, flags: &Flags, workspaces: &[String]) -> Result<()> {
     let detail = format!("The backend has no workspace {:?}. It has: {}.", project.workspace, workspaces.join(", "));
-    let can_ask = flags.input.is_allowed() && oxisol_backend::DataFolder::workspace_override().is_none();
+    let is_overridden = DataFolder::workspace_override().is_some();
+    // As in Terraform, a backend that has only its default workspace leaves nothing to choose.
+    if let [only] = workspaces {
+        if !is_overridden {
+            ui.warn(Diagnostic::warning(format!("The workspace {only:?} is now selected"), detail));
+            project.data_folder.select_workspace(only)?;
+        }
+        return Ok(());
+    }
+    let can_ask = can_ask(ui, flags) && !is_overridden;
     let answer = if can_ask { ui.ask("Which workspace is to be selected?", &detail, false)? } else { None };
     let Some(name) = answer.and_then(|answer| workspaces.iter().find(|name| *name == answer.trim())) else {
         let hint = format!(
@@ -183,8 +217,7 @@ fn with_overrides(
         };
         let entries =
             settings.config.entries().unwrap_or_default().iter().chain(arguments.entries().unwrap_or_default().iter());
-        let merged: std::collections::BTreeMap<_, _> =
-            entries.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let merged: BTreeMap<_, _> = entries.map(|(name, value)| (name.clone(), value.clone())).collect();
         settings = BackendSettings::new(&block.kind, &Value::object(merged))?;
     }
     Ok(settings)

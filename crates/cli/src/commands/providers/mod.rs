@@ -1,2 +1,4 @@
 pub(super) mod list;
+pub(super) mod lock;
+pub(super) mod mirror;
 pub(super) mod schema;

@@ -1,0 +1,73 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use oxisol_install::{Cache, CliConfig, LOCK_FILE, LockFile, Platform, ProviderInstaller, ProviderOrigin};
+use oxisol_model::ProviderSource;
+
+use crate::Result;
+use crate::commands::get::{TestDirectory, installed_requirements};
+use crate::flags::Variables;
+use crate::project::Project;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Only these providers, such as hashicorp/aws.
+    #[arg(value_name = "PROVIDER", value_parser = ProviderSource::parse)]
+    providers: Vec<ProviderSource>,
+    /// Take the packages from this mirror folder, not from their registries.
+    #[arg(long, value_name = "FOLDER", conflicts_with = "net_mirror")]
+    fs_mirror: Option<PathBuf>,
+    /// Take the packages from this network mirror, not from their registries.
+    #[arg(long, value_name = "URL")]
+    net_mirror: Option<String>,
+    /// The user's cache always serves.
+    #[arg(long, hide = true)]
+    enable_plugin_cache: bool,
+    #[command(flatten)]
+    platforms: Platforms,
+    #[command(flatten)]
+    tests: TestDirectory,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Platforms {
+    /// A platform such as linux_amd64, in place of this machine's. May be repeated.
+    #[arg(long, value_name = "OS_ARCH")]
+    platform: Vec<Platform>,
+}
+
+impl Platforms {
+    pub(super) fn or_current(self) -> Vec<Platform> {
+        if self.platform.is_empty() { vec![Platform::current()] } else { self.platform }
+    }
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let project = Project::load(ui, &arguments.variables)?;
+    let mut requirements = installed_requirements(ui, &project, &arguments.tests)?;
+    if !arguments.providers.is_empty() {
+        requirements.keep_only(&arguments.providers)?;
+    }
+    let lock = LockFile::read(Path::new(LOCK_FILE), &ui.sources)?;
+    let folder = arguments.fs_mirror.map(|folder| ProviderOrigin::Folders(vec![folder]));
+    let installer = ProviderInstaller {
+        config: &ui.require(CliConfig::load())?,
+        cache: &Cache::from_environment(),
+        sources: &ui.sources,
+        data_folder: project.data_folder.path(),
+        origin: folder.or(arguments.net_mirror.map(ProviderOrigin::NetworkMirror)).unwrap_or(ProviderOrigin::Registry),
+        requirements: &requirements,
+        lock: &lock,
+    };
+    let new = ui.require(installer.lock_platforms(&arguments.platforms.or_current(), &|text| ui.line(text)))?;
+    if new.to_string() == lock.to_string() {
+        ui.line(ui.bold("The lock file needs no change."));
+    } else {
+        new.write(Path::new(LOCK_FILE))?;
+        ui.line(ui.bold(&format!("Wrote {LOCK_FILE}; keep it in version control.")));
+    }
+    Ok(ExitCode::SUCCESS)
+}

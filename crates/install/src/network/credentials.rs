@@ -1,0 +1,120 @@
+//! Tokens for registries and mirrors, and passwords for plain web servers.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use oxisol_syntax::Diagnostic;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::Network;
+use crate::cli_config::{host_key, variable};
+use crate::{Platform, Result, files};
+
+impl Network<'_> {
+    /// From `TF_TOKEN_`, a `credentials` block or the helper, in that order.
+    pub(super) fn token(&self, host: &str) -> Result<Option<String>> {
+        self.tokens.get(host, || {
+            let from_environment = env::vars_os().find_map(|(name, value)| {
+                let named = name.to_str()?.strip_prefix("TF_TOKEN_")?.replace("__", "-").replace('_', ".");
+                (ascii(&named) == ascii(host) && !value.is_empty()).then(|| value.into_string().ok())?
+            });
+            let known = from_environment.or_else(|| self.config.tokens.get(host).map(|token| token.0.clone()));
+            let token = if known.is_some() { known } else { self.ask_helper(host)? };
+            Ok(token.map(|token| token.trim().to_owned()))
+        })
+    }
+
+    fn ask_helper(&self, host: &str) -> Result<Option<String>> {
+        let Some((name, arguments)) = &self.config.helper else { return Ok(None) };
+        let failed = |why: &str| {
+            Diagnostic::error("The credentials helper failed", format!("{name}, asked about {host}: {why}"))
+        };
+        let program = format!("terraform-credentials-{name}");
+        let path = self
+            .find_helper(&program)
+            .ok_or_else(|| failed("it is not installed.").hint(format!("put {program} in ~/.terraform.d/plugins")))?;
+        let output = Command::new(path).args(arguments).args(["get", host]).stdin(Stdio::null()).output();
+        let output = output.map_err(|error| failed(&format!("{error}.")))?;
+        if !output.status.success() {
+            return Err(failed(&format!("{}.\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim())));
+        }
+        let answer = serde_json::from_slice::<serde_json::Value>(&output.stdout)
+            .map_err(|_| failed("it did not print JSON."))?;
+        Ok(answer["token"].as_str().map(str::to_owned))
+    }
+
+    /// Not in the project's own plugin folder, which holds what others wrote.
+    fn find_helper(&self, program: &str) -> Option<PathBuf> {
+        let roots = self.config.plugin_folders.iter().filter(|folder| folder.is_absolute());
+        roots.flat_map(|root| [root.clone(), root.join(Platform::current().to_string())]).find_map(|folder| {
+            let fits = |name: &String| {
+                name.strip_prefix(program).is_some_and(|rest| rest.is_empty() || rest.starts_with("_v"))
+            };
+            files::names(&folder).ok()?.into_iter().rfind(fits).map(|name| folder.join(name))
+        })
+    }
+}
+
+/// A variable's name spells an international host in Punycode.
+fn ascii(host: &str) -> String {
+    url::Host::parse(host).map_or_else(|_| host_key(host), |host| host.to_string())
+}
+
+pub(super) fn hint(host: Option<&str>, has_token: bool) -> String {
+    match host {
+        Some(host) if has_token => format!("the token for {host} was refused; it may have expired"),
+        Some(host) if host.contains(':') => {
+            format!("add credentials \"{host}\" {{ token = \"...\" }} to ~/.terraformrc")
+        }
+        Some(host) => format!("put a token in TF_TOKEN_{}", host.replace('-', "__").replace('.', "_")),
+        None => "a login for this server can go in ~/.netrc".into(),
+    }
+}
+
+/// The `Authorization` header for the login in the URL, or else in `.netrc`.
+pub(super) fn basic(url: &Url) -> Option<String> {
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy();
+    let login = if url.username().is_empty() && url.password().is_none() {
+        let path =
+            variable("NETRC").map(PathBuf::from).or_else(|| Some(Path::new(&variable("HOME")?).join(".netrc")))?;
+        let text = fs::read_to_string(path).ok()?;
+        netrc_login(&text, url.authority()).or_else(|| netrc_login(&text, url.host_str()?))?
+    } else {
+        format!("{}:{}", decode(url.username()), decode(url.password().unwrap_or_default()))
+    };
+    Some(format!("Basic {}", BASE64_STANDARD.encode(login)))
+}
+
+/// A `default` entry is passed over, since any module could then have it sent anywhere.
+fn netrc_login(text: &str, host: &str) -> Option<String> {
+    let mut words = text.lines().filter(|line| !line.trim_start().starts_with('#')).flat_map(str::split_whitespace);
+    let (mut is_wanted, mut login, mut password) = (false, "", None);
+    while let Some(word) = words.next() {
+        match word {
+            "machine" | "default" if is_wanted => break,
+            "machine" => is_wanted = words.next()?.eq_ignore_ascii_case(host),
+            "login" if is_wanted => login = words.next()?,
+            "password" if is_wanted => password = words.next(),
+            "login" | "password" | "account" => drop(words.next()),
+            _ => {}
+        }
+    }
+    password.map(|password| format!("{login}:{password}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn netrc_gives_only_the_named_machine() {
+        let text = "# machine c\nmachine a login one password machine\r\nmachine B\n  password two\n  login me\ndefault login x password y";
+        assert_eq!(
+            ["a", "b", "c"].map(|host| netrc_login(text, host)),
+            [Some("one:machine".into()), Some("me:two".into()), None]
+        );
+    }
+}

@@ -1,0 +1,94 @@
+//! Modules in git repositories, by the system's `git`, so that the user's keys and helpers apply.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use tempfile::NamedTempFile;
+
+use super::packages::Request;
+use crate::Result;
+use crate::cli_config::variable;
+use crate::modules::source::{split_prefix, without_secrets};
+
+/// Set when Oxisol runs in a git hook, and about that hook's repository.
+const REPOSITORY_VARIABLES: [&str; 6] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+pub(super) fn clone(mut request: Request<'_>, target: &Path) -> Result<()> {
+    let (revision, depth, key) = (request.take("ref"), request.take("depth"), request.take("sshkey"));
+    let url = request.url();
+    // These two transports run whatever the address says.
+    if url.starts_with('-') || matches!(split_prefix(&url).0, Some("ext" | "fd")) {
+        return Err(request.error("this is not the address of a repository."));
+    }
+    if revision.as_ref().is_some_and(|revision| revision.starts_with('-')) {
+        return Err(request.error("a ref cannot start with a dash."));
+    }
+    let depth = depth.and_then(|depth| depth.parse::<u32>().ok()).filter(|depth| *depth > 0);
+    let depth = depth.map(|depth| format!("--depth={depth}"));
+    let key =
+        key.map(|key| key_file(&key)).transpose().map_err(|error| request.error(format!("the sshkey: {error}.")))?;
+
+    // On a terminal git may ask for a password, and two questions at once could not be answered.
+    static TERMINAL: Mutex<()> = Mutex::new(());
+    let _turn = io::stdin().is_terminal().then(|| TERMINAL.lock());
+    let git = |arguments: &[&str]| run(target, key.as_ref(), arguments).map_err(|why| request.error(hide(&why, &url)));
+    std::fs::create_dir_all(target).map_err(|error| request.error(format!("{error}.")))?;
+    match (depth.as_deref(), revision.as_deref()) {
+        (Some(depth), Some(commit)) if commit.len() >= 40 && commit.chars().all(|c| c.is_ascii_hexdigit()) => {
+            git(&["init", "--quiet"])?;
+            git(&["remote", "add", "--", "origin", &url])?;
+            git(&["fetch", "--quiet", depth, "origin", commit])?;
+            git(&["checkout", "--quiet", commit, "--"])
+        }
+        (Some(depth), Some(name)) => git(&["clone", "--quiet", depth, &format!("--branch={name}"), "--", &url, "."]),
+        (Some(depth), None) => git(&["clone", "--quiet", depth, "--", &url, "."]),
+        (None, Some(revision)) => {
+            git(&["clone", "--quiet", "--", &url, "."])?;
+            git(&["checkout", "--quiet", revision, "--"])
+        }
+        (None, None) => git(&["clone", "--quiet", "--", &url, "."]),
+    }?;
+    if target.join(".gitmodules").exists() {
+        git(&[&["submodule", "--quiet", "update", "--init", "--recursive"], depth.as_deref().as_slice()].concat())?;
+    }
+    Ok(())
+}
+
+/// Readable by its owner only.
+fn key_file(encoded: &str) -> io::Result<NamedTempFile> {
+    // A query reads a plus sign as a space.
+    let key = BASE64_STANDARD.decode(encoded.replace(' ', "+")).map_err(|_| io::Error::other("it is not base64"))?;
+    let mut file = NamedTempFile::new()?;
+    file.write_all(&key).map(|()| file)
+}
+
+fn run(folder: &Path, key: Option<&NamedTempFile>, arguments: &[&str]) -> Result<(), String> {
+    let mut command = Command::new("git");
+    command.current_dir(folder).args(arguments).stdin(Stdio::null());
+    for name in REPOSITORY_VARIABLES {
+        command.env_remove(name);
+    }
+    if let Some(key) = key {
+        let ssh = variable("GIT_SSH_COMMAND").unwrap_or_else(|| "ssh".into());
+        command.env("GIT_SSH_COMMAND", format!("{ssh} -i \"$OXISOL_SSH_KEY\"")).env("OXISOL_SSH_KEY", key.path());
+    }
+    let output = command.output().map_err(|error| format!("git cannot be run: {error}."))?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(format!("git failed.\n{}", String::from_utf8_lossy(&output.stderr).trim()))
+    }
+}
+
+/// git may repeat the address, with the token in it.
+fn hide(message: &str, url: &str) -> String {
+    let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next()).unwrap_or_default();
+    let login = authority.rsplit_once('@').map(|(login, _)| login).filter(|_| url.starts_with("http"));
+    let secrets = login.into_iter().flat_map(|login| [login].into_iter().chain(login.split(':')));
+    let message = message.replace(url, &without_secrets(url));
+    secrets.fold(message, |message, secret| message.replace(&format!("//{secret}@"), "//"))
+}

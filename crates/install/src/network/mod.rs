@@ -1,0 +1,58 @@
+//! Everything that is downloaded.
+
+mod buckets;
+mod credentials;
+mod git;
+mod http;
+mod mirror;
+mod packages;
+mod registry;
+mod signature;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use indicatif::MultiProgress;
+use oxisol_backend::download::Downloader;
+use oxisol_syntax::Diagnostics;
+use parking_lot::Mutex;
+
+use crate::{CliConfig, Result};
+
+/// Reaches nothing until it is asked to.
+pub(crate) struct Network<'a> {
+    config: &'a CliConfig,
+    downloader: OnceLock<Downloader>,
+    bars: MultiProgress,
+    /// By host: its services' URLs, and its token.
+    services: Memo<Result<BTreeMap<String, url::Url>>>,
+    tokens: Memo<Result<Option<String>>>,
+    warnings: Mutex<Diagnostics>,
+}
+
+/// Finds each answer once, however many threads ask at the same time.
+struct Memo<T>(Mutex<HashMap<String, Arc<OnceLock<T>>>>);
+
+impl<T: Clone> Memo<T> {
+    fn get(&self, key: &str, find: impl FnOnce() -> T) -> T {
+        let cell = self.0.lock().entry(key.into()).or_default().clone();
+        cell.get_or_init(find).clone()
+    }
+}
+
+impl<'a> Network<'a> {
+    pub(crate) fn new(config: &'a CliConfig) -> Self {
+        Self {
+            config,
+            downloader: OnceLock::new(),
+            bars: MultiProgress::new(),
+            services: Memo(Mutex::default()),
+            tokens: Memo(Mutex::default()),
+            warnings: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn take_warnings(&self) -> Diagnostics {
+        std::mem::take(&mut self.warnings.lock())
+    }
+}

@@ -1,0 +1,167 @@
+//! Module packages: archives and referrals on the web, and the choice of the other ways to get one.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use aws_lc_rs::digest;
+use oxisol_syntax::Diagnostic;
+use url::Url;
+
+use super::http::{Document, not_found, parse_url};
+use super::{Network, buckets, git};
+use crate::files::{Staging, failure};
+use crate::modules::source::{ModuleSource, split_prefix, split_query, without_secrets};
+use crate::{Result, archive};
+
+const FORMATS: [&str; 8] = ["zip", "tar.gz", "tgz", "tar.bz2", "tbz2", "tar.xz", "txz", "tar"];
+
+/// A package's URL, from whose query the arguments that are meant for us are taken one by one.
+pub(super) struct Request<'a> {
+    pub(super) base: &'a str,
+    /// As they were written, since a signed URL must not change.
+    pairs: Vec<&'a str>,
+}
+
+impl<'a> Request<'a> {
+    fn new(url: &'a str) -> Self {
+        let (base, query) = split_query(url);
+        Self { base, pairs: query.get(1..).unwrap_or_default().split('&').filter(|pair| !pair.is_empty()).collect() }
+    }
+
+    pub(super) fn take(&mut self, name: &str) -> Option<String> {
+        let position = self.pairs.iter().position(|pair| pair.split('=').next() == Some(name))?;
+        let (_, value) = url::form_urlencoded::parse(self.pairs.remove(position).as_bytes()).next()?;
+        (!value.is_empty()).then(|| value.into())
+    }
+
+    pub(super) fn url(&self) -> String {
+        if self.pairs.is_empty() { self.base.into() } else { format!("{}?{}", self.base, self.pairs.join("&")) }
+    }
+
+    pub(super) fn error(&self, why: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::error("Cannot get the module", format!("{}: {why}", without_secrets(self.base)))
+    }
+}
+
+impl Network<'_> {
+    /// Makes the folder `target`, unless the server names another source instead.
+    pub(crate) fn fetch_package(&self, url: &str, target: &Path) -> Result<Option<ModuleSource>> {
+        let (prefix, url) = split_prefix(url);
+        let mut request = Request::new(url);
+        let kind = prefix.or(url.split("://").next()).unwrap_or_default();
+        if kind == "git" {
+            return git::clone(request, target).map(|()| None);
+        }
+        let by_suffix =
+            FORMATS.iter().find(|format| request.base.strip_suffix(*format).is_some_and(|it| it.ends_with('.')));
+        let format = request.take("archive").or(by_suffix.map(|it| it.to_string())).filter(|format| format != "false");
+        let checksum = request.take("checksum");
+        let staging = Staging::beside(target).map_err(failure("Cannot install the module", target))?;
+        let file = &staging.path;
+        match (kind, &format) {
+            ("http" | "https", None) => return self.referral(request).map(Some),
+            ("http" | "https", Some(_)) => self.download(&request.url(), &without_secrets(request.base), file)?,
+            ("s3" | "gcs", None) => return buckets::folder(kind, request, target).map(|()| None),
+            ("s3" | "gcs", Some(_)) => buckets::file(kind, &mut request, file)?,
+            ("file", None) => return Err(request.error("there is no such folder.")),
+            ("file", Some(_)) => {
+                let copied = fs::copy(request.base.trim_start_matches("file://"), file);
+                copied.map_err(|error| request.error(format!("{error}.")))?;
+            }
+            _ => {
+                let error = request.error(format!("Oxisol cannot get modules by {kind:?}."));
+                return Err(error.hint("use a registry, git, an archive over HTTPS, S3 or GCS"));
+            }
+        }
+        let checked = checksum.map_or(Ok(()), |checksum| check(file, &checksum));
+        let unpacked = checked.and_then(|()| unpack(&format.unwrap_or_default(), file, target));
+        unpacked.map(|()| None).map_err(|error| request.error(format!("{error}.")))
+    }
+
+    fn referral(&self, mut request: Request<'_>) -> Result<ModuleSource> {
+        request.pairs.push("terraform-get=1");
+        let url = parse_url(&request.url())?;
+        let document = self.document(&url, None)?.ok_or_else(|| not_found(&url))?;
+        let location = document.referral.clone().or_else(|| meta_tag(&String::from_utf8_lossy(&document.body)));
+        let location = location.ok_or_else(|| {
+            let error = request.error("the server names no source in X-Terraform-Get.");
+            error.hint("for an archive, add ?archive=zip or ?archive=tar.gz; for a repository, put git:: in front")
+        })?;
+        referred(&document, &location)
+    }
+}
+
+/// The source that a server names, which may be relative to its answer.
+pub(super) fn referred(document: &Document, location: &str) -> Result<ModuleSource> {
+    let is_relative = ["/", "./", "../"].iter().any(|start| location.starts_with(start));
+    let absolute = is_relative.then(|| document.resolve(location)).transpose()?;
+    let source = ModuleSource::parse(absolute.as_ref().map_or(location, Url::as_str));
+    source
+        .map_err(|_| document.invalid(&format!("names {:?}, which is not a module source", without_secrets(location))))
+}
+
+fn meta_tag(page: &str) -> Option<String> {
+    page.split('<').filter(|tag| tag.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("meta"))).find_map(|tag| {
+        let attribute = |name: &str| {
+            let rest = &tag[tag.to_ascii_lowercase().find(&format!("{name}="))? + name.len() + 1..];
+            let quote = rest.chars().next().filter(|quote| matches!(quote, '"' | '\''))?;
+            rest[1..].split(quote).next()
+        };
+        matches!(attribute("name")?, "terraform-get" | "tofu-get")
+            .then(|| Some(attribute("content")?.replace("&amp;", "&")))?
+    })
+}
+
+/// `checksum` is hexadecimal, perhaps after its kind and a colon. Its length tells the kind too.
+fn check(file: &Path, checksum: &str) -> io::Result<()> {
+    let expected = hex::decode(checksum.rsplit(':').next().unwrap_or_default()).unwrap_or_default();
+    let bytes = fs::read(file)?;
+    let by = |algorithm| digest::digest(algorithm, &bytes).as_ref().to_vec();
+    let actual = match expected.len() {
+        16 => <md5::Md5 as md5::Digest>::digest(&bytes).to_vec(),
+        20 => by(&digest::SHA1_FOR_LEGACY_USE_ONLY),
+        32 => by(&digest::SHA256),
+        64 => by(&digest::SHA512),
+        _ => {
+            return Err(io::Error::other(
+                "the checksum must be an MD5, SHA-1, SHA-256 or SHA-512 digest in hexadecimal",
+            ));
+        }
+    };
+    if actual != expected {
+        return Err(io::Error::other(format!("its checksum is {}, not the one in the source", hex::encode(actual))));
+    }
+    Ok(())
+}
+
+fn unpack(format: &str, file: &Path, target: &Path) -> io::Result<()> {
+    let reader = BufReader::new(File::open(file)?);
+    match format {
+        "zip" => archive::unpack_zip(file, target),
+        "tar" => archive::unpack_tar(reader, target),
+        "tar.gz" | "tgz" => archive::unpack_tar(flate2::bufread::MultiGzDecoder::new(reader), target),
+        "tar.bz2" | "tbz2" => archive::unpack_tar(bzip2::bufread::MultiBzDecoder::new(reader), target),
+        "tar.xz" | "txz" => archive::unpack_tar(lzma_rust2::XzReader::new(reader, true), target),
+        _ => Err(io::Error::other(format!("{format:?} is not one of the formats {}", FORMATS.join(", ")))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_names_a_source_in_a_meta_tag() {
+        let page = "<html><meta charset=utf-8><META content='a?b=1&amp;c=2'\n name=\"terraform-get\" />";
+        assert_eq!(meta_tag(page).as_deref(), Some("a?b=1&c=2"));
+        assert_eq!(meta_tag("<meta name=\"other\" content=\"a\"><é"), None);
+    }
+
+    #[test]
+    fn the_rest_of_a_query_is_sent_as_it_was_written() {
+        let mut request = Request::new("https://example.test/a?z=%2f+&ref=a%2Fb&b");
+        assert_eq!(request.take("ref").as_deref(), Some("a/b"));
+        assert_eq!(request.url(), "https://example.test/a?z=%2f+&b");
+    }
+}

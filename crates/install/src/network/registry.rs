@@ -1,0 +1,193 @@
+//! Service discovery, and the provider and module registry protocols.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, Version};
+use oxisol_syntax::Diagnostic;
+use serde::Deserialize;
+use url::Url;
+
+use super::http::{Document, not_found, parse_url};
+use super::{Network, packages, signature};
+use crate::Result;
+use crate::cli_config::variable;
+use crate::modules::source::ModuleSource;
+use crate::providers::{Offer, Place, Release};
+
+/// Servers write an empty list as `null`, or leave it out.
+type List<T> = Option<Vec<T>>;
+
+#[derive(Deserialize)]
+struct Versions {
+    versions: List<Listed>,
+    warnings: List<String>,
+}
+
+#[derive(Deserialize)]
+struct Listed {
+    version: String,
+}
+
+#[derive(Deserialize)]
+struct Modules {
+    modules: List<Versions>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    protocols: List<String>,
+    os: String,
+    arch: String,
+    filename: String,
+    download_url: String,
+    shasum: String,
+    shasums_url: String,
+    shasums_signature_url: Option<String>,
+    signing_keys: Option<SigningKeys>,
+    packages: Option<BTreeMap<String, Hashes>>,
+}
+
+#[derive(Deserialize)]
+struct SigningKeys {
+    gpg_public_keys: List<SigningKey>,
+}
+
+#[derive(Deserialize)]
+struct SigningKey {
+    ascii_armor: String,
+}
+
+#[derive(Deserialize)]
+struct Hashes {
+    hashes: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Location {
+    location: Option<String>,
+}
+
+impl Versions {
+    fn parsed(self) -> impl Iterator<Item = (Version, String)> {
+        self.versions.into_iter().flatten().filter_map(|it| Some((Version::parse(&it.version).ok()?, it.version)))
+    }
+}
+
+impl Network<'_> {
+    /// A `host` block takes the place of the host's own list.
+    fn discover(&self, host: &str) -> Result<BTreeMap<String, Url>> {
+        let url = parse_url(&format!("https://{host}/.well-known/terraform.json"))?;
+        let (base, services) = match self.config.services.get(host) {
+            Some(services) => (url, services.clone()),
+            None => {
+                let Some(document) = self.document(&url, Some(host))? else { return Ok(BTreeMap::new()) };
+                let services = document.json::<BTreeMap<String, serde_json::Value>>()?.into_iter();
+                (document.url, services.filter_map(|(name, url)| Some((name, url.as_str()?.to_owned()))).collect())
+            }
+        };
+        let resolve = |url: String| base.join(&format!("{}/", url.trim_end_matches('/'))).ok();
+        Ok(services.into_iter().filter_map(|(name, url)| Some((name, resolve(url)?))).collect())
+    }
+
+    /// `kind` is `providers` or `modules`.
+    fn ask(&self, host: &str, kind: &str, path: &str) -> Result<Option<Document>> {
+        let services = self.services.get(host, || self.discover(host))?;
+        let url = services.get(&format!("{kind}.v1")).and_then(|base| base.join(path).ok()).ok_or_else(|| {
+            Diagnostic::error("Not a registry", format!("{host} does not offer a registry of {kind}."))
+                .hint("check the host in the source")
+        })?;
+        self.document(&url, Some(host))
+    }
+
+    pub(crate) fn registry_versions(&self, source: &ProviderSource) -> Result<Vec<Version>> {
+        let path = format!("{}/{}/versions", source.namespace, source.name);
+        let Some(document) = self.ask(&source.host, "providers", &path)? else { return Ok(Vec::new()) };
+        let mut versions: Versions = document.json()?;
+        let summary = format!("The registry has a notice about {}", source.short());
+        self.warnings
+            .lock()
+            .extend(versions.warnings.take().into_iter().flatten().map(|it| Diagnostic::warning(&summary, it)));
+        Ok(versions.parsed().map(|(version, _)| version).collect())
+    }
+
+    pub(crate) fn registry_offer(&self, release: Release<'_>) -> Result<Option<Offer>> {
+        let Release { source, version, platform } = release;
+        let path = format!("{}/{}/{version}/download/{}/{}", source.namespace, source.name, platform.os, platform.arch);
+        let Some(document) = self.ask(&source.host, "providers", &path)? else { return Ok(None) };
+        let package: Package = document.json()?;
+        if (&package.os, &package.arch) != (&platform.os, &platform.arch) {
+            return Err(document.invalid("is for another platform"));
+        }
+        let is_spoken = |protocol: &String| matches!(protocol.split('.').next(), Some("5" | "6"));
+        if let Some(protocols) = package.protocols.as_ref().filter(|all| !all.is_empty() && !all.iter().any(is_spoken))
+        {
+            let detail =
+                format!("{release} speaks plugin protocol {}, and Oxisol speaks 5 and 6.", protocols.join(", "));
+            return Err(Diagnostic::error("Incompatible provider version", detail).hint("choose another version"));
+        }
+
+        let fetch = |reference: &str| {
+            let url = document.resolve(reference)?;
+            self.document(&url, None)?.map(|document| document.body).ok_or_else(|| not_found(&url))
+        };
+        let untrusted = |why: &str| Diagnostic::error("The provider cannot be trusted", format!("{release}: {why}."));
+        let sums = fetch(&package.shasums_url)?;
+        let keys = package.signing_keys.iter().flat_map(|keys| keys.gpg_public_keys.iter().flatten());
+        let keys: Vec<_> = keys.map(|key| key.ascii_armor.as_str()).collect();
+        let is_on = |name| variable(name).is_some_and(|text| text == "true");
+        // OpenTofu's registry lists providers whose authors have given it no key.
+        let trust = match (&keys[..], package.shasums_signature_url.as_deref()) {
+            ([], _) if source.host == OPENTOFU_REGISTRY && !is_on("OPENTOFU_ENFORCE_GPG_VALIDATION") => {
+                "not signed".into()
+            }
+            ([], _) | (_, None | Some("")) => return Err(untrusted("the registry has no key or no signature for it")),
+            (keys, Some(url)) => {
+                let signer = signature::verify(&sums, &fetch(url)?, keys).map_err(untrusted)?;
+                if signer.has_expired && is_on("OPENTOFU_ENFORCE_GPG_EXPIRATION") {
+                    return Err(untrusted("its signing key has expired"));
+                }
+                format!("signed by {}key {}", if signer.has_expired { "the expired " } else { "" }, signer.id)
+            }
+        };
+
+        let sums = String::from_utf8_lossy(&sums);
+        let listed: Vec<_> = sums.lines().filter_map(checksum_line).collect();
+        let own = format!("zh:{}", package.shasum.to_lowercase());
+        if !listed.contains(&(own.clone(), &package.filename)) {
+            return Err(untrusted("its checksum is not in the release's list of checksums"));
+        }
+        let mut vouched: BTreeSet<String> = listed.into_iter().map(|(hash, _)| hash).collect();
+        let signed = package
+            .packages
+            .iter()
+            .flat_map(BTreeMap::values)
+            .filter(|it| it.hashes.iter().any(|it| vouched.contains(it)));
+        let unpacked: Vec<_> =
+            signed.flat_map(|it| &it.hashes).filter(|hash| hash.starts_with("h1:")).cloned().collect();
+        vouched.extend(unpacked);
+        let place = Place::Url(document.resolve(&package.download_url)?.into());
+        Ok(Some(Offer { place, expected: [own].into(), vouched, trust }))
+    }
+
+    /// Each also as the registry spells it.
+    pub(crate) fn module_versions(&self, host: &str, path: &str) -> Result<Vec<(Version, String)>> {
+        let Some(document) = self.ask(host, "modules", &format!("{path}/versions"))? else { return Ok(Vec::new()) };
+        Ok(document.json::<Modules>()?.modules.into_iter().flatten().take(1).flat_map(Versions::parsed).collect())
+    }
+
+    pub(crate) fn module_location(&self, host: &str, path: &str, version: &str) -> Result<ModuleSource> {
+        let document = self.ask(host, "modules", &format!("{path}/{version}/download"))?.ok_or_else(|| {
+            Diagnostic::error("Module not found", format!("{host} lists {path} {version}, but does not have it."))
+        })?;
+        let location = document.json::<Location>().ok().and_then(|body| body.location).filter(|it| !it.is_empty());
+        let location = location.or(document.referral.clone());
+        packages::referred(&document, &location.ok_or_else(|| document.invalid("gives no location"))?)
+    }
+}
+
+/// The `zh:` checksum and the file's name, in a line that `sha256sum` prints.
+fn checksum_line(line: &str) -> Option<(String, &str)> {
+    let (digest, name) = line.split_once(char::is_whitespace)?;
+    let is_digest = digest.len() == 64 && digest.chars().all(|c| c.is_ascii_hexdigit());
+    is_digest.then(|| (format!("zh:{}", digest.to_lowercase()), name.trim().trim_start_matches('*')))
+}
