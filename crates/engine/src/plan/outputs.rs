@@ -23,7 +23,7 @@ impl Planner<'_> {
             let after = self
                 .walk
                 .value(id, 0)
-                .map(|value| if value.is_null() { nothing() } else { Storable::sensitive_at(value, &[]) });
+                .map(|value| Storable::sensitive_at(value, &[]));
             let stored = self.stored.outputs.get(name);
             if let Some(value) = after.as_ref().filter(|value| value.is_wholly_known()) {
                 prior.set_output(name, OutputState { value: value.clone(), sensitive: output.sensitive });
@@ -41,7 +41,7 @@ impl Planner<'_> {
                 }
                 Some(_) if self.mode == PlanMode::Destroy => continue,
                 None => continue,
-                Some(after) if after.is_null() && before.is_null() => (Action::NoOp, after),
+                Some(after) if after.is_null() && before.is_null() => (Action::NoOp, nothing()),
                 Some(after) if stored.is_none() => (Action::Create, after),
                 Some(after) if was_sensitive == output.sensitive && after.known_equals(&before) == Some(true) => {
                     (Action::NoOp, after)

@@ -119,10 +119,10 @@ impl Walk<'_> {
         let gather = || {
             let config = self.engine.config;
             let names: Names = config.modules[module].module.outputs.keys().cloned().collect();
-            let declared = config.modules[module].module.outputs.values();
-            let types = declared
-                .map(|output| output.constraint.as_ref().map_or(Type::Dynamic, |it| it.ty().without_optional()));
-            let object = Type::object_from_names(names.clone(), types.collect());
+            let outputs = config.modules[module].module.outputs.values();
+            let types = outputs.map(|output| output.constraint.as_ref().map_or(Type::Dynamic, |it| it.ty().clone()));
+            let declared = Type::object_from_names(names.clone(), types.collect());
+            let object = declared.without_optional();
             if self.phase == Phase::Validate {
                 return Value::unknown(match config.call(module).map(|call| &call.repetition) {
                     Some(Repetition::Count(_)) => Type::list(object),
@@ -139,6 +139,8 @@ impl Walk<'_> {
             };
             let whole = call.expansion.gather(self.callees(module, parent_frame).map(instance).collect());
             // Where every output declares an exact type, the instances form a list or a map.
+            // With none, Terraform leaves the optional attributes in the type, and the state shows it.
+            let object = if whole.is_empty() { declared } else { object };
             match (&call.expansion, whole.entries()) {
                 _ if object.has_dynamic() => whole,
                 (Expansion::Count(_), _) => Value::list(object, whole.children().to_vec()),

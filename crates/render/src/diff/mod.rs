@@ -121,7 +121,8 @@ impl Differ<'_> {
     /// `ty` may be dynamic.
     pub(crate) fn output<'a>(&self, ty: &'a Type, [before, after]: [&'a Value; 2], sensitive: bool) -> Diff<'a> {
         let pair = Pair::new(before, after, false);
-        let diff = if ty.is_dynamic() && after.is_known() { self.untyped(pair) } else { self.typed(pair, ty) };
+        let unknown = self.opaque(&pair, false, |before| self.typed(before, ty));
+        let diff = unknown.unwrap_or_else(|| if ty.is_dynamic() { self.untyped(pair) } else { self.typed(pair, ty) });
         if sensitive && !self.show_sensitive { diff.concealed() } else { diff }
     }
 }
