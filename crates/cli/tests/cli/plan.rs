@@ -143,3 +143,30 @@ fn the_outputs_of_modules_are_relevant_except_to_a_destroy() {
         assert_eq!(plan["relevant_attributes"][0]["resource"].as_str(), expected, "{flags}");
     }
 }
+
+#[test]
+fn references_to_nested_blocks_lead_where_terraform_follows_them() {
+    let resources = r#"
+resource "terraform_data" "source" { for_each = {} }
+resource "test_object" "a" {
+  count = 0
+  name  = terraform_data.source["name"].id
+  list_block { key = terraform_data.source["list"].id }
+  single_block { key = terraform_data.source["single"].id }
+}"#;
+    let project = Project::with_provider(resources);
+    for (path, expected) in [
+        ("name", "name"),
+        ("single_block", "single"),
+        ("list_block", "list name single"),
+        ("set_block", "list name single"),
+        ("list_block[0].key", ""),
+    ] {
+        project.write("output.tf", &format!("output \"o\" {{ value = try(test_object.a[0].{path}, 1) }}"));
+        project.succeed("plan -out=saved");
+        let plan = project.succeed("show -json saved").json();
+        let relevant = plan["relevant_attributes"].as_array().unwrap();
+        let keys: Vec<_> = relevant.iter().filter_map(|it| it["resource"].as_str()?.split('"').nth(1)).collect();
+        assert_eq!(keys.join(" "), expected, "{path}");
+    }
+}

@@ -129,7 +129,7 @@ impl Engine<'_> {
         plan.errored = walk.has_errors();
         plan.complete = !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty();
         let has_drift = plan.drift.iter().any(|drift| drift.action != Action::NoOp);
-plan.applyable = !plan.errored && (plan.has_changes() || mode == PlanMode::RefreshOnly && has_drift);
+        plan.applyable = !plan.errored && (plan.has_changes() || mode == PlanMode::RefreshOnly && has_drift);
         let mut diagnostics = walk.take_diagnostics();
         if !options.targets.is_empty() || !options.excludes.is_empty() {
             let detail = "-target and -exclude leave changes out. Plan without them afterwards to see what remains.";

@@ -20,10 +20,7 @@ impl Planner<'_> {
 
         for (name, output) in declared.iter().filter(|(_, output)| !output.ephemeral) {
             let id = nodes[name.as_str()];
-            let after = self
-                .walk
-                .value(id, 0)
-                .map(|value| Storable::sensitive_at(value, &[]));
+            let after = self.walk.value(id, 0).map(|value| Storable::sensitive_at(value, &[]));
             let stored = self.stored.outputs.get(name);
             if let Some(value) = after.as_ref().filter(|value| value.is_wholly_known()) {
                 prior.set_output(name, OutputState { value: value.clone(), sensitive: output.sensitive });

@@ -5,7 +5,9 @@
 use foldhash::HashSet;
 use oxisol_config::{ModuleId, ROOT, Reference, Subject};
 use oxisol_lang::{Usage, free_traversals};
-use oxisol_model::{Action, InstanceAddress, InstanceKey, ModuleInstance, Plan, PlanMode, ResourceAddress};
+use oxisol_model::{
+    Action, BlockSchema, InstanceAddress, InstanceKey, ModuleInstance, Nesting, Plan, PlanMode, ResourceAddress,
+};
 use oxisol_syntax::{Expr, Traversal};
 use oxisol_value::{Path, Type};
 
@@ -88,8 +90,10 @@ impl Search<'_> {
                 }
             }
             Subject::Resource { name, .. } => {
-                if let Some(block) = graph.symbols[*module].blocks.get(name).and_then(|id| graph.block(*id)) {
-                    block.body.visit_at(path, &mut |usage| {
+                if let Some(block) = graph.symbols[*module].blocks.get(name).and_then(|id| graph.block(*id))
+                    && let Some(part) = followed_part(&block.schema.block, path)
+                {
+                    block.body.visit_at(&part, &mut |usage| {
                         let Usage::Traversal(traversal) = usage else { return };
                         match block.config.repetition.expr() {
                             Some(repetition) if traversal.root == "each" || traversal.root == "count" => {
@@ -124,6 +128,20 @@ impl Search<'_> {
             self.pending.push(found);
         }
     }
+}
+
+/// The part of a body that Terraform searches for a reference to `path`. A reference to all the blocks of a repeated
+/// type stands for the body that holds them, and one that goes into such a block is not followed.
+fn followed_part(mut schema: &BlockSchema, path: &Path) -> Option<Path> {
+    for (depth, step) in path.iter().enumerate() {
+        let member = step.name().and_then(|name| schema.member(name)).filter(|member| member.is_block);
+        let Some(nested) = member.and_then(|member| member.nested.as_deref()) else { break };
+        if !matches!(nested.nesting, Nesting::Single | Nesting::Group) {
+            return (depth + 1 == path.len()).then(|| path[..depth].to_vec().into());
+        }
+        schema = &nested.block;
+    }
+    Some(path.clone())
 }
 
 /// The path up to where the schema stops giving types.
