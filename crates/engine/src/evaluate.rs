@@ -80,7 +80,7 @@ impl Walk<'_> {
     ) -> Outcome {
         self.in_each_frame(id, |place| {
             let resource = ResourceAddress { module: place.address().clone(), name: block.address.resource.clone() };
-            let stored = state.resources.get(&resource).into_iter().flat_map(|resource| &resource.instances);
+            let stored = state.resources.get(&resource).into_iter().flat_map(|resource| resource.instances.iter());
             let mut instances = Vec::new();
             for (key, object) in stored.filter_map(|(key, instance)| Some((key, instance.current.as_ref()?))) {
                 let address = resource.instance(key.clone());

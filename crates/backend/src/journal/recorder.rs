@@ -76,7 +76,7 @@ fn differences(stored: &State, prior: &State) -> Result<Vec<(u32, Box<RawValue>)
     let mut updates = Vec::new();
     for (address, resource) in &prior.resources {
         let old = stored.resources.get(address).filter(|old| old.provider == resource.provider);
-        for (key, instance) in &resource.instances {
+        for (key, instance) in resource.instances.iter() {
             if !old.and_then(|old| old.instances.get(key)).is_some_and(|old| state_file::same_instance(old, instance)) {
                 updates.push((address.instance(key.clone()), &resource.provider, instance.clone()));
             }

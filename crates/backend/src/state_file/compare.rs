@@ -35,8 +35,8 @@ pub(crate) fn same_layout(a: &[u8], b: &[u8]) -> bool {
     body(a) == body(b)
 }
 
-fn all_pairs<I: ExactSizeIterator>(a: I, b: I, same: impl Fn(I::Item, I::Item) -> bool) -> bool {
-    a.len() == b.len() && a.zip(b).all(|(a, b)| same(a, b))
+fn all_pairs<I: Iterator>(mut a: I, mut b: I, same: impl Fn(I::Item, I::Item) -> bool) -> bool {
+    a.all(|a| b.next().is_some_and(|b| same(a, b))) && b.next().is_none()
 }
 
 /// Addresses on the two public registries are equal, but are stored differently.

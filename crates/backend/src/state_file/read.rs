@@ -129,9 +129,9 @@ impl<'a> Decoder<'a> {
                 state.resources.insert(address, resource);
                 continue;
             };
-            for (key, instance) in resource.instances {
-                if earlier.instances.insert(key.clone(), instance).is_some() {
-                    return Err(format!("it lists {} twice", address.instance(key)));
+            for (key, instance) in resource.instances.iter() {
+                if earlier.instances.insert(key.clone(), instance.clone()).is_some() {
+                    return Err(format!("it lists {} twice", address.instance(key.clone())));
                 }
             }
         }
@@ -152,11 +152,11 @@ impl<'a> Decoder<'a> {
         let module = self.module(text(&stored.module))?;
         let address = ResourceAddress { module, name: ResourceName { mode, type_name, name } };
         let mut provider = self.provider(text(&stored.provider))?.map(|(provider, _)| provider);
-        let mut instances = BTreeMap::<InstanceKey, InstanceState>::new();
+        let mut instances = Instances::default();
         for mut object in stored.instances.into_iter().flatten() {
             let key = instance_key(object.index_key.take()).map_err(|why| format!("{address} {why}"))?;
             let explain = |why: String| format!("{} {why}", address.instance(key.clone()));
-            let instance = instances.entry(key.clone()).or_default();
+            let mut instance = instances.get(&key).cloned().unwrap_or_default();
             if let Some((own, provider_key)) = self.provider(text(&object.provider))? {
                 instance.provider_key = provider_key;
                 provider = Some(own);
@@ -166,6 +166,7 @@ impl<'a> Decoder<'a> {
                 return Err(explain("is listed twice".into()));
             }
             instance.set_object(deposed.as_ref(), Some(Arc::new(self.object(object).map_err(explain)?)));
+            instances.insert(key, instance);
         }
         // Obsolete, whoever passed it on.
         stored.unknown.remove("each");

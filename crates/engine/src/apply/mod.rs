@@ -6,7 +6,6 @@ mod make;
 mod order;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
 
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
@@ -15,8 +14,9 @@ use oxisol_config::ROOT;
 use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_lang::Environment;
 use oxisol_model::{
-    Action, ActionUpdate, DeposedKey, Event, InstanceAddress, InstanceState, InstanceUpdate, Journal, JournalError,
-    Mode, OutputState, Plan, PlanMode, ResourceAddress, ResourceChange, ResourceState, Stage, State, Storable,
+    Action, ActionUpdate, DeposedKey, Event, InstanceAddress, InstanceState, InstanceUpdate, Instances, Journal,
+    JournalError, Mode, OutputState, Plan, PlanMode, ResourceAddress, ResourceChange, ResourceState, Stage, State,
+    Storable,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
@@ -236,7 +236,7 @@ impl Applier<'_> {
                 if !emptied.contains(&address) {
                     let empty = || ResourceState {
                         provider: block.provider.clone(),
-                        instances: BTreeMap::new(),
+                        instances: Instances::default(),
                         unknown_fields: None,
                     };
                     state.resources.entry(address).or_insert_with(empty);

@@ -53,6 +53,16 @@ pub(super) fn apply(planned: Value) -> Value {
     planned.with_children(vec![id, input.clone(), output.clone(), triggers.clone()])
 }
 
+/// The output of a stored object repeats its input, and so need not be in memory twice.
+pub(super) fn with_shared_output(stored: Value) -> Value {
+    match stored.children() {
+        [id, input, output, triggers] if input == output => {
+            stored.with_children(vec![id.clone(), input.clone(), input.clone(), triggers.clone()])
+        }
+        _ => stored,
+    }
+}
+
 /// An object that came from an import or a move, and so has no input.
 pub(super) fn adopted(schema: &Schema, id: Value, triggers: Value) -> Value {
     let names = schema.block.members().iter().map(|member| member.name.clone());

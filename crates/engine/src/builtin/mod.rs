@@ -101,7 +101,7 @@ impl Provider for BuiltIn {
 
     async fn upgrade(&self, ty: ResourceType<'_>, stored: &StoredObject) -> Reply<Object> {
         match stored.attributes.decode(ty.schema.block.ty()) {
-            Ok(value) => Reply::ok(value.unmarked_deep().into()),
+            Ok(value) => Reply::ok(data::with_shared_output(value.unmarked_deep()).into()),
             Err(why) => Reply::error("Unreadable object in the state", why),
         }
     }

@@ -90,7 +90,8 @@ impl State {
                     _ => {
                         let target = new.instance(key_of(&to));
                         let instance = rest.remove_instance(&old.instance(key_of(from)));
-                        let instances = [(target.key.clone(), instance.ok_or_else(|| self.not_found(from))?)].into();
+                        let instances =
+                            [(target.key.clone(), instance.ok_or_else(|| self.not_found(from))?)].into_iter().collect();
                         let (provider, unknown_fields) = (stored.provider.clone(), stored.unknown_fields.clone());
                         resources.push((new, ResourceState { provider, instances, unknown_fields }));
                         to = Target::Instance(target);
@@ -118,9 +119,11 @@ impl State {
             let error = Diagnostic::error("Invalid move", format!("{from} cannot become {to}, which is in use."));
             return Err(error.hint("move that out of the way first"));
         }
-        for (address, mut moved) in resources {
+        for (address, moved) in resources {
             match self.resources.get_mut(&address) {
-                Some(present) => present.instances.append(&mut moved.instances),
+                Some(present) => {
+                    present.instances.extend(moved.instances.iter().map(|(key, it)| (key.clone(), it.clone())))
+                }
                 None => drop(self.resources.insert(address, moved)),
             }
         }

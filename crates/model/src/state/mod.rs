@@ -1,12 +1,14 @@
 //! The state in memory. Objects are shared, so a copy costs one reference count for each.
 
 mod edit;
+mod instances;
 mod object;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use edit::Moving;
+pub use instances::Instances;
 pub use object::*;
 use oxisol_value::Str;
 
@@ -39,7 +41,7 @@ pub struct OutputState {
 #[derive(Clone, Debug)]
 pub struct ResourceState {
     pub provider: Arc<ProviderAddress>,
-    pub instances: BTreeMap<InstanceKey, InstanceState>,
+    pub instances: Instances,
     pub unknown_fields: UnknownFields,
 }
 
@@ -117,6 +119,14 @@ impl State {
         provider: &Arc<ProviderAddress>,
         edit: impl FnOnce(&mut InstanceState),
     ) {
+        let resource = self.resources.get_mut(&address.resource).filter(|resource| resource.provider == *provider);
+        if let Some(instance) = resource.and_then(|resource| resource.instances.get_mut(&address.key)) {
+            edit(instance);
+            if instance.is_empty() {
+                self.remove_instance(address);
+            }
+            return;
+        }
         let mut instance = self.instance(address).cloned().unwrap_or_default();
         edit(&mut instance);
         self.update(InstanceUpdate { address: address.clone(), provider: provider.clone(), instance });
@@ -138,7 +148,7 @@ impl State {
         }
         let resource = self.resources.entry(address.resource).or_insert_with(|| ResourceState {
             provider: provider.clone(),
-            instances: BTreeMap::new(),
+            instances: Instances::default(),
             unknown_fields: None,
         });
         // An equal address may name the other public registry, and a stored address is never rewritten.

@@ -1,7 +1,7 @@
 //! JSON to values.
 
 use super::reader::{Reader, Result, Token, read_document};
-use super::types::read_type;
+use super::types::read_shared_type;
 use crate::codec::{Attributes, assemble_map};
 use crate::{ConvertError, Number, Step, Str, Type, Value, convert};
 
@@ -99,7 +99,7 @@ fn read_sequence(reader: &mut Reader, constraint: &Type, extra: Extra) -> Result
 fn read_wrapper(reader: &mut Reader, extra: Extra) -> Result<Value> {
     let (mut at_value, mut ty) = (None, None);
     reader.members(|reader, name| match name {
-        "type" => read_type(reader).map(|read| ty = Some(read)),
+        "type" => read_shared_type(reader).map(|read| ty = Some(read)),
         "value" => {
             at_value = Some(reader.clone());
             reader.skip_value()

@@ -26,7 +26,8 @@ pub(super) struct Reader<'a> {
 
 /// Reads one whole document. Bytes that are not UTF-8 become U+FFFD, as in Go.
 pub(super) fn read_document<T>(json: &[u8], read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
-    let text = String::from_utf8_lossy(json);
+    // The strict check is several times faster.
+    let text = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
     let mut reader = Reader { text: &text, position: 0, depth: 0 };
     let result = read(&mut reader)?;
     if reader.peek().is_some() { Err(reader.expected("the end of the document")) } else { Ok(result) }
@@ -41,7 +42,7 @@ impl<'a> Reader<'a> {
         ConvertError::new(format!("invalid JSON: expected {what} at line {line}, column {column}"))
     }
 
-    fn rest(&self) -> &'a [u8] {
+    pub(super) fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.position..]
     }
 
@@ -53,12 +54,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The next byte that is not white space.
-    fn peek(&mut self) -> Option<u8> {
+    pub(super) fn peek(&mut self) -> Option<u8> {
         self.advance_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'));
         self.rest().first().copied()
     }
 
-    fn take(&mut self, bytes: &[u8]) -> bool {
+    pub(super) fn take(&mut self, bytes: &[u8]) -> bool {
         let found = self.rest().starts_with(bytes);
         self.position += if found { bytes.len() } else { 0 };
         found

@@ -1,5 +1,8 @@
 //! Types as JSON, such as `["list","string"]`.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
+
 use super::reader::{Reader, Result, read_document};
 use super::write_string;
 use crate::{Str, Type};
@@ -56,10 +59,30 @@ fn write_all<T>(out: &mut Vec<u8>, brackets: [u8; 2], items: impl Iterator<Item 
 }
 
 pub fn decode_type(json: impl AsRef<[u8]>) -> Result<Type> {
-    read_document(json.as_ref(), read_type)
+    read_document(json.as_ref(), read_shared_type)
 }
 
-pub(super) fn read_type(reader: &mut Reader) -> Result<Type> {
+/// The values of a state or of a provider's answers repeat a few types many times. Those read lately are shared, and
+/// with them the attribute names of all their values.
+pub(super) fn read_shared_type(reader: &mut Reader) -> Result<Type> {
+    const MOST_KEPT: usize = 16;
+    thread_local!(static RECENT: RefCell<VecDeque<(Box<[u8]>, Type)>> = const { RefCell::new(VecDeque::new()) });
+    if reader.peek() != Some(b'[') {
+        return read_type(reader);
+    }
+    RECENT.with_borrow_mut(|recent| {
+        if let Some((_, ty)) = recent.iter().find(|(text, _)| reader.take(text)) {
+            return Ok(ty.clone());
+        }
+        let start = reader.rest();
+        let ty = read_type(reader)?;
+        recent.truncate(MOST_KEPT - 1);
+        recent.push_front((start[..start.len() - reader.rest().len()].into(), ty.clone()));
+        Ok(ty)
+    })
+}
+
+fn read_type(reader: &mut Reader) -> Result<Type> {
     if !reader.accept(b'[') {
         return match &*reader.string()? {
             "dynamic" => Ok(Type::Dynamic),
