@@ -5,7 +5,7 @@ use std::sync::Arc;
 use oxisol_syntax::{Diagnostic, Sources, Traversal};
 use oxisol_value::Value;
 
-use crate::eval::TemplateCache;
+use crate::eval::{Memo, TemplateCache};
 use crate::functions::{Environment, FunctionError};
 
 /// Answers an expression's references and provider function calls.
@@ -32,11 +32,18 @@ pub struct Runtime {
     pub sources: Arc<Sources>,
     pub follows_opentofu: bool,
     pub(crate) templates: TemplateCache,
+    pub(crate) memo: Memo,
 }
 
 impl Runtime {
     pub fn new(environment: Environment, sources: Arc<Sources>) -> Runtime {
-        Runtime { environment, sources, follows_opentofu: false, templates: TemplateCache::default() }
+        Runtime {
+            environment,
+            sources,
+            follows_opentofu: false,
+            templates: TemplateCache::default(),
+            memo: Memo::default(),
+        }
     }
 }
 

@@ -12,6 +12,16 @@ impl Value {
         self.same_data(other, Value::eq_unmarked, false)
     }
 
+    /// Whether one is a clone of the other, in constant time for containers. Equal values may not be.
+    pub fn is_copy_of(&self, other: &Value) -> bool {
+        self.marks == other.marks
+            && match (&self.data, &other.data) {
+                (Data::Container(left), Data::Container(right)) => std::ptr::eq::<Container>(&**left, &**right),
+                (Data::Number(left), Data::Number(right)) => left.is_copy_of(right),
+                _ => self == other,
+            }
+    }
+
     fn same_data(&self, other: &Value, same_child: impl Fn(&Value, &Value) -> bool, check_marks: bool) -> bool {
         match (&self.data, &other.data) {
             (Data::Bool(left), Data::Bool(right)) => left == right,

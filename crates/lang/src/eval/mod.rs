@@ -9,6 +9,7 @@ mod call;
 mod conditional;
 mod explain;
 mod loops;
+mod memo;
 mod operators;
 mod template;
 mod template_call;
@@ -21,6 +22,7 @@ use oxisol_value::{MAX_DEPTH, Marks, Str, Type, Value, convert};
 pub use call::is_function;
 pub use explain::{describe, with_values};
 pub use loops::for_each_entry;
+pub(crate) use memo::Memo;
 pub(crate) use template_call::TemplateCache;
 
 use crate::{ConstantScope, Scope};
@@ -127,16 +129,18 @@ impl<'a> Evaluator<'a> {
             ExprKind::Traversal(traversal) => self.traversal(traversal, expr),
             ExprKind::Access(access) => self.access(access, expr),
             ExprKind::Index(index) => self.index(index, expr),
-            ExprKind::Splat(splat) => self.splat(splat),
+            ExprKind::Splat(splat) => self.remembered(expr, &**splat, |this| this.splat(splat)),
             ExprKind::SplatItem => Ok(self.splat_item.clone()),
             ExprKind::Tuple(items) => self.tuple(items, expr.span),
             ExprKind::Object(items) => self.object(items, expr.span),
             ExprKind::BareKey(key) => key.as_key().map_err(|error| self.fail(|| error)),
-            ExprKind::Call(call) => self.call(call, expr),
+            ExprKind::Call(call) => self.remembered(expr, &**call, |this| this.call(call, expr)),
             ExprKind::Unary(operator, operand) => self.unary(*operator, operand),
             ExprKind::Binary(binary) => self.binary(binary, expr),
-            ExprKind::Conditional(conditional) => self.conditional(conditional),
-            ExprKind::For(it) => self.for_expression(it, expr.span),
+            ExprKind::Conditional(conditional) => {
+                self.remembered(expr, &**conditional, |this| this.conditional(conditional))
+            }
+            ExprKind::For(it) => self.remembered(expr, &**it, |this| this.for_expression(it, expr.span)),
             ExprKind::Parentheses(inner) | ExprKind::Interpolation(inner) => self.eval(inner),
             ExprKind::Template(parts) => self.template(parts, expr.span),
             ExprKind::TemplateFor(it) => self.template_for(it, expr.span),

@@ -55,6 +55,29 @@ fn check(table: &str) {
 }
 
 #[test]
+fn remembered_results_follow_their_inputs() {
+    check(
+        "
+        [for n in [40, 40, 50, 40] : length(range(n))] ⇒ [40, 40, 50, 40]
+        [for n in [1, 1, 2] : sum([for i in range(40) : n])] ⇒ [40, 40, 80]
+        [for n in [1, sensitive(1), 1] : [for i in range(40) : n][0]] ⇒ [1, (sensitive), 1]
+        [for all in [for n in [1, 2] : { a = [for i in range(40) : { b = n }] }][*].a[*].b : all[0]] ⇒ [1, 2]
+        [for all in [range(40)] : [for n in [7, 7, 40, '7', 39] : contains(all, n)]] ⇒ [[true, true, false, false, true]]
+        [for all in [concat(range(40), range(40))] : [for n in [7, 7, 9] : index(all, n)]] ⇒ [[7, 7, 9]]
+        ",
+    );
+}
+
+#[test]
+fn a_large_result_is_shared_between_rounds_unless_it_is_random() {
+    let scope = Names(Runtime::new(Environment::for_apply("", Default::default()), Arc::default()));
+    let rounds = |text| evaluate(&parse(&format!("[for round in [1, 2] : {text}]")), &scope).unwrap();
+    let (same, random) = (rounds("[for i in range(40) : i]"), rounds("[for i in range(40) : uuid()]"));
+    assert!(same.children()[0].is_copy_of(&same.children()[1]));
+    assert_ne!(random.children()[0], random.children()[1]);
+}
+
+#[test]
 fn operators() {
     check(
         "

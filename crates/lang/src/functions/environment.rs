@@ -8,12 +8,14 @@ use sha2::{Digest, Sha256};
 
 use super::error::{FunctionError, Result};
 use super::files;
+use super::positions::Positions;
 
 /// Shared by all the calls of one phase. The default suits `validate`.
 #[derive(Debug, Default)]
 pub struct Environment {
     pub(super) runs_impure: bool,
     pub(super) plan_timestamp: Option<Str>,
+    pub(super) positions: Positions,
     file_results: Mutex<BTreeMap<String, String>>,
 }
 

@@ -19,6 +19,7 @@ mod maps;
 mod network;
 mod numbers;
 mod patterns;
+mod positions;
 mod power;
 mod re2;
 mod rsa;

@@ -108,6 +108,9 @@ fn contains(call: &Call) -> Result {
             return Ok((elements.get(position) == Some(&call[1])).into());
         }
     }
+    if let Some(position) = call.environment.positions.find(&call[0], &call[1]) {
+        return Ok(position.is_some().into());
+    }
     let mut found = Some(false);
     for element in elements {
         match call[1].known_equals(element) {
@@ -139,7 +142,11 @@ fn element(call: &Call) -> Result {
 }
 
 fn index(call: &Call) -> Result {
-    for (index, element) in indexable(call, 0)?.iter().enumerate() {
+    let elements = indexable(call, 0)?;
+    if let Some(Some(position)) = call.environment.positions.find(&call[0], &call[1]) {
+        return Ok(position.into());
+    }
+    for (index, element) in elements.iter().enumerate() {
         match element.known_equals(&call[1]) {
             Some(true) => return Ok(index.into()),
             Some(false) => {}

@@ -121,6 +121,11 @@ impl Number {
         self.is_sign_negative() && !self.is_zero()
     }
 
+    /// Equal numbers may still differ in precision, and so in what is computed from them.
+    pub(crate) fn is_copy_of(&self, other: &Number) -> bool {
+        matches!((&self.0, &other.0), (Form::Small(a, a_bits), Form::Small(b, b_bits)) if (a, a_bits) == (b, b_bits))
+    }
+
     pub fn is_zero(&self) -> bool {
         self.to_i64() == Some(0)
     }

@@ -1,0 +1,103 @@
+//! Keeps loops linear. `keys(local.table)` or `aws_subnet.a[*].id` inside a loop, or in a block with many instances,
+//! gives the same large value each time, so each such expression remembers its last result and what it was made from.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
+use oxisol_syntax::{Expr, ExprKind};
+use oxisol_value::Value;
+
+use super::{Evaluator, Outcome};
+use crate::free_traversals;
+use crate::references::core_name;
+
+/// Below these, working a result out again costs no more than remembering it.
+const FEWEST_ELEMENTS: usize = 32;
+const FEWEST_BYTES: usize = 2048;
+/// After so many different inputs in a row, an expression is taken to depend on its loop.
+const MOST_MISSES: u8 = 8;
+
+/// By the address of the expression's node.
+#[derive(Default)]
+pub(crate) struct Memo(Mutex<HashMap<usize, Entry>>);
+
+struct Entry {
+    /// Keeps the node alive, so that no other gets its address.
+    _expr: Expr,
+    /// The inputs and the result. `None` once the expression is given up.
+    last: Option<(Vec<Value>, Value)>,
+    misses: u8,
+}
+
+impl Memo {
+    fn lock(&self) -> MutexGuard<'_, HashMap<usize, Entry>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Evaluator<'_> {
+    /// `node` is what `expr` points to, and `work` evaluates it.
+    pub(super) fn remembered<T>(&mut self, expr: &Expr, node: &T, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let Some(memo) = self.scope.runtime().map(|runtime| &runtime.memo) else { return work(self) };
+        let address = std::ptr::from_ref(node).addr();
+        let is_kept = memo.lock().get(&address).map(|entry| entry.last.is_some());
+        match is_kept {
+            Some(false) => work(self),
+            Some(true) => {
+                let inputs = self.inputs(expr);
+                self.recall(memo, address, inputs.as_deref())
+                    .map_or_else(|| self.work_and_keep(memo, expr, address, work), Ok)
+            }
+            None => self.work_and_keep(memo, expr, address, work),
+        }
+    }
+
+    fn recall(&self, memo: &Memo, address: usize, inputs: Option<&[Value]>) -> Option<Value> {
+        let mut entries = memo.lock();
+        let entry = entries.get_mut(&address)?;
+        let is_same = |(kept, _): &&(Vec<Value>, Value)| {
+            inputs.is_some_and(|inputs| kept.iter().zip(inputs).all(|(kept, input)| kept.is_copy_of(input)))
+        };
+        let found = entry.last.as_ref().filter(is_same).map(|(_, result)| result.clone());
+        entry.misses = if found.is_some() { 0 } else { entry.misses + 1 };
+        entry.last.take_if(|_| entry.misses >= MOST_MISSES);
+        found
+    }
+
+    fn work_and_keep(
+        &mut self,
+        memo: &Memo,
+        expr: &Expr,
+        address: usize,
+        work: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
+        let earlier_iterations = self.iterations;
+        let result = work(self)?;
+        let elements = result.len().max(self.iterations - earlier_iterations);
+        if elements >= FEWEST_ELEMENTS || result.as_str().is_some_and(|text| text.len() >= FEWEST_BYTES) {
+            let last = self.inputs(expr).filter(|_| is_repeatable(expr)).map(|inputs| (inputs, result.clone()));
+            let mut entries = memo.lock();
+            let entry = entries.entry(address).or_insert_with(|| Entry { _expr: expr.clone(), last: None, misses: 0 });
+            entry.last = last.filter(|_| entry.misses < MOST_MISSES);
+        }
+        Ok(result)
+    }
+
+    /// All that the expression can see.
+    fn inputs(&self, expr: &Expr) -> Option<Vec<Value>> {
+        let roots = free_traversals(expr).into_iter().map(|traversal| self.root(traversal).ok());
+        roots.map(|root| root.map(|(value, _)| value.into_owned())).chain([Some(self.splat_item.clone())]).collect()
+    }
+}
+
+/// Whether the same inputs must give the same result. A template may hold any call.
+fn is_repeatable(expr: &Expr) -> bool {
+    let mut is_repeatable = true;
+    expr.walk(&mut |inner| {
+        if let ExprKind::Call(call) = &inner.kind {
+            let name = core_name(&call.name);
+            is_repeatable &= !matches!(name, "uuid" | "timestamp" | "bcrypt" | "templatefile" | "templatestring");
+        }
+    });
+    is_repeatable
+}
