@@ -93,10 +93,11 @@ impl Walk<'_> {
         })
     }
 
-    fn gather_stored(&self, repetition: &Repetition, instances: Vec<(InstanceKey, Value)>) -> Value {
+    pub(crate) fn gather_stored(&self, repetition: &Repetition, instances: Vec<(InstanceKey, Value)>) -> Value {
         // Far beyond any real count; an index past it can only come from a damaged state.
         const MOST_MISSING: usize = 1 << 20;
-        let is_applied = self.phase == Phase::Apply || self.phase == Phase::Inspect && self.engine.host.is_test;
+        let is_applied = matches!(self.phase, Phase::Plan | Phase::Refresh | Phase::Apply)
+            || self.phase == Phase::Inspect && self.engine.host.is_test;
         match repetition {
             _ if instances.is_empty() && !is_applied => Value::dynamic(),
             Repetition::Count(_) => {

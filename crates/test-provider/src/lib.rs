@@ -24,6 +24,7 @@
 //!
 //! - `test_object` and `test_other`: a new `name` replaces the object, and its `id` is `NAME-1`, then `NAME-2`. Both
 //!   import by id or identity, and take moves. Schema version 0 called `value` `text`; identity version 0 called `id` `key`.
+//! - The `note` of a `provider_meta` block goes to the log with each create, update and delete.
 //! - `data.test_lookup` finds an object by name, and tells about the provider's process.
 //! - `ephemeral.test_lease`, the action `test_notify`, the list of `test_object`, and the functions `repeat` and `join`.
 //!

@@ -108,6 +108,13 @@ impl Provider {
         };
         let mut operation = Operation::begin(self, verb, text(subject, "name"), subject).await?;
         let folder = &self.settings()?.folder;
+        if request.provider_meta.is_some()
+            && let Some(note) = decode(&request.provider_meta, &Type::object([("note", Type::String)]))?
+                .get("note")
+                .and_then(Value::as_str)
+        {
+            folder.append(&format!("end note {note}"))?;
+        }
         let state = if operation.has_failed() {
             prior
         } else if planned.is_null() {

@@ -28,9 +28,11 @@ pub(crate) fn run(Arguments { scope, operation }: Arguments, ui: &mut Ui) -> Res
         ui.warn(Diagnostic::warning("Nothing to refresh", "The state has no managed object."));
     }
     let engine = leak(validated_engine(ui, &loaded, &operation)?);
-    let Planned { plan, diagnostics, values } = engine.plan(leak(opened.state), &options);
+    let Planned { mut plan, diagnostics, values } = engine.plan(leak(opened.state), &options);
     drop(values);
     ui.check(diagnostics)?;
+    // Unlike `apply -refresh-only`, this leaves an output as it is where its value cannot be known.
+    plan.outputs.retain(|_, output| output.after.is_wholly_known());
     let state = execute(ui, engine, leak(plan), options.inputs, opened.session)?;
     ui.show_warnings();
     ui.show_outputs(state, &loaded.providers.catalog)?;

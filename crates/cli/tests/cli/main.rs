@@ -2,6 +2,7 @@
 
 mod apply;
 mod console;
+mod errors;
 mod flags;
 mod fmt;
 mod generate;
@@ -9,9 +10,14 @@ mod harness;
 mod inspect;
 mod install;
 mod interrupt;
+mod lifecycle;
 mod mocks;
+mod opentofu;
 mod plan;
+mod providers;
+mod refactoring;
 mod saved_plan;
 mod state;
+mod story;
 mod test;
 mod workspace;

@@ -19,6 +19,7 @@ use oxisol_model::{
     Storable,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::{Str, Value};
 
 use self::order::Operation;
 pub(crate) use self::order::order;
@@ -73,6 +74,12 @@ impl Engine<'_> {
         };
         let mut state = plan.prior_state.clone();
         state.outputs.retain(|name, _| plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));
+        if plan.mode == PlanMode::RefreshOnly {
+            // What rests on an object that is gone must not keep its old value.
+            for (name, output) in plan.outputs.iter().filter(|(_, output)| !output.after.is_wholly_known()) {
+                store_output(&mut state, name, &output.after, output.sensitive);
+            }
+        }
         let applier = Applier {
             walk: &walk,
             plan,
@@ -110,8 +117,11 @@ impl Engine<'_> {
             applier.list_empty_resources(&reached.borrow());
         }
         let mut state = applier.state.into_inner();
+        if !walk.has_errors() {
+            state.resources.retain(|_, resource| !resource.instances.is_empty());
+        }
         state.checks =
-            if plan.mode == PlanMode::RefreshOnly { plan.checks.clone() } else { walk.checks.results(&self.graph) };
+            if plan.mode == PlanMode::Normal { walk.checks.results(&self.graph) } else { plan.checks.clone() };
         walk.hand_over_values();
         Applied { state, diagnostics: walk.take_diagnostics() }
     }
@@ -147,6 +157,12 @@ impl Engine<'_> {
         }
         Ok(inputs)
     }
+}
+
+/// A null removes the output, but one that is unknown is stored as null.
+fn store_output(state: &mut State, name: &Str, value: &Value, sensitive: bool) {
+    let output = OutputState { value: Storable::sensitive_at(&value.unknown_as_null(), &[]), sensitive };
+    if value.is_known() { state.set_output(name, output) } else { drop(state.outputs.insert(name.clone(), output)) }
 }
 
 impl Applier<'_> {
@@ -194,8 +210,8 @@ impl Applier<'_> {
             }
             Kind::Output(output) if node.module == ROOT && !output.ephemeral => {
                 self.walk.evaluate(id).await?;
-                let value = Storable::sensitive_at(&self.walk.value(id, 0).ok_or(Failed)?.unknown_as_null(), &[]);
-                self.state.borrow_mut().set_output(&output.name, OutputState { value, sensitive: output.sensitive });
+                let value = self.walk.value(id, 0).ok_or(Failed)?;
+                store_output(&mut self.state.borrow_mut(), &output.name, value, output.sensitive);
                 Ok(())
             }
             _ => self.walk.evaluate(id).await,

@@ -7,9 +7,10 @@
 //! With `create_before_destroy`, a delete instead comes after all those creates and updates. Operations wait for whole
 //! blocks through barriers, so the edges number no more than the operations and the stored dependencies together.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use oxisol_model::{
     Action, BlockAddress, Mode, Plan, ProviderAddress, ResourceAddress, ResourceChange, StoredObject, TriggerEvent,
@@ -48,7 +49,11 @@ pub(crate) enum Operation {
 pub(crate) enum Link {
     #[default]
     Required,
-    /// Between the deletes of two objects that each list the other, in the direction that is not yet applied.
+    /// Between two deletes, for a dependency that the configuration no longer has. So it was once applied.
+    Former,
+    /// The same for one that it has, which a failed apply may have stored and never applied.
+    Declared,
+    /// The same where each of the two objects lists the other.
     Reversed,
     /// Between a delete and another object's create or update.
     Mixed,
@@ -169,6 +174,8 @@ impl<'p> Builder<'p> {
         let delete = self.operations.add_node(Operation::Delete { change: position });
         match make {
             Some(make) if change.action == Action::DeleteThenCreate => self.link(delete, make),
+            // An object that an earlier apply deposed does not need this one's new object to take its place.
+            Some(make) if change.deposed.is_some() => drop(self.operations.add_edge(make, delete, Link::Mixed)),
             Some(make) => self.link(make, delete),
             None => {}
         }
@@ -267,31 +274,42 @@ impl<'p> Builder<'p> {
         // Each stands before, or after, all groups of one kind in one block.
         let mut gates: HashMap<(&BlockAddress, Kind, bool), Option<NodeIndex>> = HashMap::default();
 
+        let mut mutual = HashMap::default();
         for group in groups.iter() {
             let own_block = group.resource.block();
+            let declared = graph.find_block(&own_block).map(|id| graph.dependencies(id)).unwrap_or_default();
+            let declared = LazyCell::new(|| declared.iter().collect::<HashSet<_>>());
             for dependency in group.dependencies.iter().filter(|dependency| **dependency != own_block) {
                 let Some(all) = by_block.get(dependency) else { continue };
                 // Within one module, an instance of it has nothing to do with the other instances.
                 let is_sibling = dependency.module == own_block.module;
                 let sibling =
                     ResourceAddress { module: group.resource.module.clone(), name: dependency.resource.clone() };
+                let is_declared = declared.contains(dependency);
+                let lists_back = |other: &Group<'_>| is_declared && other.dependencies.contains(&own_block);
+                // Such edges may have to give way one by one, so they share no gate.
+                let is_mutual = *mutual
+                    .entry((dependency, own_block.clone()))
+                    .or_insert_with(|| all.iter().any(|other| lists_back(other)));
                 for (kind, goes_first) in rules(group.kind) {
-                    let link = match kind {
-                        _ if all[0].provider != group.provider => Link::AcrossProviders,
+                    let link = |other: &Group<'_>| match kind {
+                        _ if other.provider != group.provider => Link::AcrossProviders,
                         _ if kind == Kind::Make || group.kind == Kind::Make => Link::Mixed,
-                        _ if is_reversed(graph, &own_block, dependency, all[0]) => Link::Reversed,
-                        _ => Link::Required,
+                        _ if is_mutual && lists_back(other) => Link::Reversed,
+                        _ if is_declared => Link::Declared,
+                        _ => Link::Former,
                     };
-                    let others: Vec<NodeIndex> = if is_sibling {
-                        let others = by_resource.get(&sibling).into_iter().flatten().filter(|other| other.kind == kind);
-                        others.map(|other| if goes_first { other.start } else { other.end }).collect()
+                    let others: Vec<(NodeIndex, Link)> = if is_sibling || is_mutual {
+                        let others = if is_sibling { by_resource.get(&sibling) } else { Some(all) };
+                        let others = others.into_iter().flatten().filter(|other| other.kind == kind);
+                        others.map(|other| (if goes_first { other.start } else { other.end }, link(other))).collect()
                     } else {
                         let gate = gates
                             .entry((dependency, kind, goes_first))
                             .or_insert_with(|| gate(operations, all, kind, goes_first));
-                        gate.iter().copied().collect()
+                        gate.iter().map(|gate| (*gate, link(all[0]))).collect()
                     };
-                    for other in others {
+                    for (other, link) in others {
                         let (earlier, later) = if goes_first { (group.end, other) } else { (other, group.start) };
                         operations.add_edge(earlier, later, link);
                     }
@@ -351,10 +369,4 @@ fn gate(operations: &mut Operations, groups: &[&Group<'_>], kind: Kind, is_befor
         operations.add_edge(earlier, later, Link::Required);
     }
     gate
-}
-
-/// Whether the configuration has `dependent` depend on `dependency`, whose object still depends on it.
-fn is_reversed(graph: &Graph<'_>, dependent: &BlockAddress, dependency: &BlockAddress, other: &Group<'_>) -> bool {
-    other.dependencies.contains(dependent)
-        && graph.find_block(dependent).is_some_and(|id| graph.dependencies(id).contains(dependency))
 }

@@ -4,7 +4,7 @@ use fixedbitset::FixedBitSet;
 use oxisol_config::ROOT;
 use oxisol_model::{BlockAddress, InstanceAddress, Target};
 
-use super::{Graph, Kind, NodeId};
+use super::{Graph, Kind, Node, NodeId};
 
 pub(crate) struct Selection<'t> {
     targets: &'t [Target],
@@ -21,29 +21,31 @@ impl<'t> Selection<'t> {
             blocks.map(|(id, _)| id)
         };
         let mut roots = vec![graph.symbols[ROOT].call];
+        let is_root_output = |id: NodeId| matches!(graph.nodes[id], Node { module: ROOT, kind: Kind::Output(_) });
         if targets.is_empty() {
             let dependents = named(excludes).flat_map(|id| graph.nodes.neighbors(id));
-            let excluded = graph.closure(dependents, |id| graph.nodes.neighbors(id));
-            let is_wholly_excluded = |id| graph.block(id).is_some_and(|block| covers_block(excludes, &block.address));
+            let mut excluded = graph.closure(dependents, |id| graph.nodes.neighbors(id));
+            excluded
+                .extend(graph.blocks().filter(|(_, it)| covers_block(excludes, &it.address)).map(|(id, _)| id.index()));
             roots.extend(graph.nodes.node_indices().filter(|id| {
                 !excluded.contains(id.index())
-                    && !is_wholly_excluded(*id)
                     && !matches!(graph.nodes[*id].kind, Kind::Provider(_))
+                    && (excludes.is_empty() || !is_root_output(*id) && *id != graph.symbols[ROOT].closed)
             }));
         } else {
-            let targeted = graph.with_needs(named(targets));
             roots.extend(named(targets));
-            roots.extend(
-                graph.symbols[ROOT].variables.values().filter(|id| graph.upstream_resources(**id).next().is_none()),
-            );
-            // An output is kept up to date if it rests on targeted resources alone.
-            roots.extend(graph.symbols[ROOT].outputs.values().filter(|output| {
-                let mut resources = graph.upstream_resources(**output).peekable();
-                resources.peek().is_some() && resources.all(|id| targeted.contains(id.index()))
+        }
+        if !targets.is_empty() || !excludes.is_empty() {
+            let selected = graph.with_needs(roots.iter().copied());
+            roots.extend(graph.nodes.node_indices().filter(|id| match graph.nodes[*id].kind {
+                Kind::Triggers(resource) => !targets.is_empty() && selected.contains(resource.index()),
+                // An output is kept up to date if it rests on selected resources alone.
+                _ if is_root_output(*id) => {
+                    let mut resources = graph.upstream_resources(*id).peekable();
+                    resources.peek().is_some() && resources.all(|id| selected.contains(id.index()))
+                }
+                _ => false,
             }));
-            roots.extend(graph.nodes.node_indices().filter(
-                |id| matches!(graph.nodes[*id].kind, Kind::Triggers(resource) if targeted.contains(resource.index())),
-            ));
         }
         Self { targets, excludes, nodes: graph.with_needs(roots) }
     }

@@ -43,7 +43,7 @@ impl Planner<'_> {
             }
         };
         let value = match reason {
-            Some(_) if self.mode != PlanMode::Normal => return self.unplanned_value(instance),
+            Some(_) if self.mode != PlanMode::Normal => return self.unplanned_value(instance.subject()),
             Some(reason) => {
                 subject.problems(provider.validate(subject.ty, &config).await)?;
                 let planned = unread()?;

@@ -92,7 +92,9 @@ impl Planner<'_> {
                 forced = Some(Reason::ReplaceByTriggers);
             }
         }
-        instance.diff(provider, Prior { live, is_tainted, forced }, &instance.config()?).await
+        let diff = instance.diff(provider, Prior { live, is_tainted, forced }, &instance.config()?).await?;
+        // Terraform gives this reason even for an object that is new or tainted.
+        Ok(Diff { reason: forced.filter(|it| *it == Reason::ReplaceByTriggers).or(diff.reason), ..diff })
     }
 
     /// Upgrades and refreshes a stored object, and notes what changed outside.
@@ -131,12 +133,10 @@ impl Planner<'_> {
     }
 
     /// The value of an instance that `-target` or `-exclude` left out.
-    pub(super) fn unplanned_value(&self, instance: &Instance<'_>) -> Outcome<Value> {
-        match self.stored.instance(&instance.address).and_then(|stored| stored.current.as_ref()) {
-            Some(object) if object.schema_version == instance.block.schema.version => {
-                instance.subject().stored_value(object)
-            }
-            _ => Ok(Value::unknown(instance.block.schema.block.ty().clone())),
+    pub(super) fn unplanned_value(&self, subject: Subject<'_>) -> Outcome<Value> {
+        match self.prior.borrow().instance(subject.address).and_then(|stored| stored.current.as_ref()) {
+            Some(object) if object.schema_version == subject.ty.schema.version => subject.stored_value(object),
+            _ => Ok(Value::unknown(subject.ty.schema.block.ty().clone())),
         }
     }
 
@@ -164,8 +164,8 @@ impl Planner<'_> {
             change.address.resource == first.resource && (key.is_none() || change.address.key == first.key)
         });
         let mut changes = changes.filter(|change| change.deposed.is_none()).peekable();
-        if changes.peek().is_none() && self.selection.is_everything() && (key.is_some() || !path.is_empty()) {
-            return Err(refuse(format!("{first} has no such instance.")));
+        if changes.peek().is_none() && self.selection.is_everything() {
+            return Err(refuse(format!("There is no instance {first}, so nothing could trigger a replacement.")));
         }
         Ok(changes.any(|change| {
             let differs = || {
@@ -177,7 +177,7 @@ impl Planner<'_> {
     }
 }
 
-fn merged(stored: &Arc<[BlockAddress]>, declared: Arc<[BlockAddress]>) -> Arc<[BlockAddress]> {
+pub(super) fn merged(stored: &Arc<[BlockAddress]>, declared: Arc<[BlockAddress]>) -> Arc<[BlockAddress]> {
     if *stored == declared {
         return declared;
     }

@@ -20,19 +20,22 @@ use std::sync::Arc;
 use bytes::Bytes;
 use fixedbitset::FixedBitSet;
 use foldhash::HashSet;
+use oxisol_config::ROOT;
 use oxisol_lang::Environment;
 use oxisol_model::{
-    Action, ActionInvocation, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, Listing, Mode, ModuleInstance,
-    Plan, PlanMode, ProviderAddress, ResourceAddress, ResourceChange, State, Storable, StoredObject, Target,
+    Action, ActionInvocation, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, InstanceState, Listing, Mode,
+    ModuleInstance, Plan, PlanMode, ProviderAddress, ResourceAddress, ResourceChange, State, Storable, StoredObject,
+    Target,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::Value;
 
 use self::moves::Moves;
 pub(crate) use self::orphans::removed_block;
 use crate::graph::{Block, Kind, NodeId, Selection};
-use crate::resource::{Instance, Live};
+use crate::resource::{Instance, Live, Subject};
 use crate::schedule::{self, Outcome};
-use crate::walk::{Expansion, Inputs, Phase, Walk};
+use crate::walk::{Checks, Expansion, Inputs, Phase, Walk};
 use crate::{Engine, Values};
 
 #[derive(Clone, Default)]
@@ -128,8 +131,8 @@ impl Engine<'_> {
         plan.function_results = walk.runtime.environment.file_results();
         plan.errored = walk.has_errors();
         plan.complete = !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty();
-        let has_drift = plan.drift.iter().any(|drift| drift.action != Action::NoOp);
-        plan.applyable = !plan.errored && (plan.has_changes() || mode == PlanMode::RefreshOnly && has_drift);
+        plan.applyable = !plan.errored
+            && if mode == PlanMode::RefreshOnly { is_worth_storing(&plan, state) } else { plan.has_changes() };
         let mut diagnostics = walk.take_diagnostics();
         if !options.targets.is_empty() || !options.excludes.is_empty() {
             let detail = "-target and -exclude leave changes out. Plan without them afterwards to see what remains.";
@@ -239,9 +242,9 @@ impl<'p> Planner<'p> {
         let is_selected = self.selection.instance_filter(&block.address);
         let imports = self.imports(id, block, expansions)?;
         let blockers = if block.mode() == Mode::Data { self.walk.graph.read_blockers(id) } else { Vec::new() };
-        let declared = self.walk.each_instance(id, block, expansions, async |instance| {
+        let declared = self.walk.instance_values(id, block, expansions, async |instance| {
             if !is_selected(&instance.address) {
-                self.unplanned_value(instance)
+                self.unplanned_value(instance.subject())
             } else if block.mode() == Mode::Data {
                 self.data_source(instance, &blockers).await
             } else {
@@ -250,7 +253,44 @@ impl<'p> Planner<'p> {
         });
         let (declared, leftovers) = futures::join!(declared, self.leftovers(id, block, expansions, &is_selected));
         self.blocks[id.index()].changes.borrow_mut().sort_by(by_address);
-        declared.and(leftovers)
+        let declared = leftovers.and(declared)?;
+        let is_partial =
+            self.mode == PlanMode::RefreshOnly || self.mode == PlanMode::Normal && !self.selection.is_everything();
+        let places = self.walk.places(self.walk.graph.nodes[id].module).zip(expansions.iter().zip(declared));
+        let values = places.map(|(place, (expansion, values))| match is_partial {
+            true => self.partial_value(block, place.address(), expansion, values, &is_selected),
+            false => Ok(expansion.gather(values)),
+        });
+        self.walk.set_values(id, values.collect::<Outcome<_>>()?);
+        Ok(())
+    }
+
+    /// Where a plan leaves changes out, references see the instances that will exist, not those that are declared.
+    fn partial_value(
+        &self,
+        block: &Block<'_>,
+        module: &ModuleInstance,
+        expansion: &Expansion,
+        declared: Vec<Value>,
+        is_selected: impl Fn(&InstanceAddress) -> bool,
+    ) -> Outcome<Value> {
+        let resource = ResourceAddress { module: module.clone(), name: block.address.resource.clone() };
+        let mut instances: BTreeMap<_, _> = declared
+            .into_iter()
+            .enumerate()
+            .map(|(position, value)| (expansion.key(position), value))
+            .filter(|(_, value)| value.is_known())
+            .collect();
+        let prior = self.prior.borrow();
+        for (key, stored) in prior.resources.get(&resource).into_iter().flat_map(|it| &it.instances) {
+            let address = resource.instance(key.clone());
+            let stays = self.mode == PlanMode::RefreshOnly || !is_selected(&address);
+            if stays && stored.current.is_some() && !instances.contains_key(key) {
+                instances
+                    .insert(address.key.clone(), self.unplanned_value(Subject::of_block(self.walk, block, &address))?);
+            }
+        }
+        Ok(self.walk.gather_stored(&block.config.repetition, instances.into_iter().collect()))
     }
 
     fn expansions(&self, id: NodeId) -> Option<&[Expansion]> {
@@ -297,7 +337,16 @@ impl<'p> Planner<'p> {
     fn finish(self, plan: &mut Plan) {
         let graph = self.walk.graph;
         plan.outputs = self.output_changes();
-        plan.checks = self.walk.checks.results(graph);
+        plan.checks = match self.mode {
+            // What the refresh found says nothing of the world after the destroy.
+            PlanMode::Destroy => {
+                let unchecked = Checks::new(graph);
+                let outputs = graph.symbols[ROOT].outputs.values().filter(|id| self.selection.has_node(**id));
+                outputs.for_each(|id| unchecked.expect(*id, [Default::default()]));
+                unchecked.results(graph)
+            }
+            _ => self.walk.checks.results(graph),
+        };
         plan.action_invocations = self.invocations.take();
         plan.drift = self.drift.take();
         plan.drift.sort_by(by_address);
@@ -333,6 +382,19 @@ impl<'p> Planner<'p> {
             }
         }
     }
+}
+
+/// For a plan that only refreshes. As in Terraform, each read of a data source counts as news.
+fn is_worth_storing(plan: &Plan, stored: &State) -> bool {
+    let is_read = |(address, _, instance): (InstanceAddress, _, &InstanceState)| {
+        let earlier = stored.instance(&address).and_then(|it| it.current.as_ref());
+        address.mode() == Mode::Data
+            && earlier.zip(instance.current.as_ref()).is_none_or(|(old, new)| !Arc::ptr_eq(old, new))
+    };
+    plan.drift.iter().any(|drift| drift.action != Action::NoOp)
+        || !plan.action_invocations.is_empty()
+        || plan.outputs.values().any(|output| output.action != Action::NoOp && output.after.is_wholly_known())
+        || plan.prior_state.instances().any(is_read)
 }
 
 fn by_address(a: &ResourceChange, b: &ResourceChange) -> std::cmp::Ordering {

@@ -44,17 +44,18 @@ pub(crate) fn removed_block<'c>(config: &'c Config, block: &BlockAddress) -> Opt
 pub(super) fn check_removed_are_gone(config: &Config) -> Diagnostics {
     let blocks =
         config.modules.iter().enumerate().flat_map(|(id, node)| node.module.removed.iter().map(move |it| (id, it)));
-    let still_declared = blocks.filter(|(id, removed)| {
-        let module = config.descend(*id, removed.module.0.iter()).map(|id| &config.modules[id].module);
-        module.is_some_and(|module| removed.resource.as_ref().is_none_or(|name| module.resources.contains_key(name)))
+    let still_declared = blocks.filter_map(|(id, removed)| {
+        let module = config.descend(id, removed.module.0.iter())?;
+        let declared = match &removed.resource {
+            Some(name) => config.modules[module].module.resources.get(name)?.span,
+            None => config.call(module)?.span,
+        };
+        Some((declared, removed))
     });
-    let refuse = |(_, removed): (_, &Removed)| {
-        Diagnostic::error(
-            "Removed object is still declared",
-            "A removed block takes the place of the block that it names.",
-        )
-        .at(removed.span)
-        .hint("delete one of the two blocks")
+    let refuse = |(declared, removed): (_, &Removed)| {
+        let detail =
+            format!("The removed block at {} takes the place of this one.", config.sources.location(removed.span));
+        Diagnostic::error("Removed object is still declared", detail).at(declared).hint("delete one of the two blocks")
     };
     still_declared.map(refuse).collect()
 }
@@ -131,7 +132,9 @@ impl<'p> Planner<'p> {
                 (Some(Expansion::Disabled), InstanceKey::None) => Reason::DeleteBecauseEnabledFalse,
                 _ => Reason::DeleteBecauseWrongRepetition,
             };
-            is_selected(&leftover.address).then_some((leftover, reason))
+            // Nothing refers to a deposed object, so no target brings one in with its block.
+            let is_wanted = leftover.deposed.is_none() || self.selection.names(&leftover.address);
+            (is_wanted && is_selected(&leftover.address)).then_some((leftover, reason))
         });
         let plan = async |(leftover, reason)| self.leftover(Some(id), leftover, reason).await;
         schedule::for_each(leftovers, self.walk.engine.host.parallelism, plan).await

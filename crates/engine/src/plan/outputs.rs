@@ -52,7 +52,7 @@ impl Planner<'_> {
         }
 
         let removed = self.stored.outputs.iter().filter(|(name, _)| !declared.contains_key(*name));
-        for (name, OutputState { value, sensitive }) in removed.filter(|_| is_untargeted) {
+        for (name, OutputState { value, sensitive }) in removed.filter(|_| self.selection.is_everything()) {
             let change =
                 OutputChange { action: Action::Delete, before: value.clone(), after: nothing(), sensitive: *sensitive };
             changes.insert(name.clone(), change);

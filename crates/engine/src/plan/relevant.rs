@@ -33,6 +33,7 @@ pub(super) fn attributes(walk: &Walk<'_>, plan: &Plan) -> Vec<(InstanceAddress, 
     let graph = walk.graph;
     let mut search = Search { graph, seen: HashSet::default(), pending: Vec::new() };
     let mut last = None;
+
     for ResourceAddress { module: instance, name } in
         plan.changes.iter().filter(|it| it.action != Action::NoOp).map(|it| &it.address.resource)
     {

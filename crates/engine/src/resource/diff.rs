@@ -40,7 +40,8 @@ impl Instance<'_> {
 
         let old = prior.live.object();
         let (effective, sensitive) = self.without_ignored_changes(before, config);
-        let PlannedObject { mut object, requires_replace, is_legacy } = self.ask(provider, &old, &effective).await?;
+        let PlannedObject { mut object, requires_replace, is_legacy } =
+            self.ask(provider, &old, &effective, &sensitive).await?;
         // The legacy SDK may change what it was given, ignored or not.
         if is_legacy {
             object.value = match &self.block.config.lifecycle.ignore_changes {
@@ -77,12 +78,19 @@ impl Instance<'_> {
         identity: Option<Value>,
     ) -> Outcome<Live> {
         let nothing = Object { value: Value::null(self.block.schema.block.ty().clone()), private, identity };
-        let PlannedObject { object, .. } = self.ask(provider, &nothing, &config.unmarked_deep()).await?;
-        let value = self.subject().storable(&object.value, &config.marked_paths(Marks::SENSITIVE))?;
+        let sensitive = config.marked_paths(Marks::SENSITIVE);
+        let PlannedObject { object, .. } = self.ask(provider, &nothing, &config.unmarked_deep(), &sensitive).await?;
+        let value = self.subject().storable(&object.value, &sensitive)?;
         Ok(Live { value, private: object.private, identity: object.identity })
     }
 
-    async fn ask(&self, provider: &dyn Provider, prior: &Object, config: &Value) -> Outcome<PlannedObject> {
+    async fn ask(
+        &self,
+        provider: &dyn Provider,
+        prior: &Object,
+        config: &Value,
+        sensitive: &[Path],
+    ) -> Outcome<PlannedObject> {
         let (subject, schema) = (self.subject(), &self.block.schema.block);
         let proposed = objects::without_write_only(schema, objects::proposed_new(schema, &prior.value, config));
         let planned = subject.reply(provider.plan(subject.ty, prior, &proposed, config).await)?;
@@ -91,9 +99,9 @@ impl Instance<'_> {
                 .provider_fault("an invalid plan", ["It plans no object for a resource that is declared.".to_owned()]);
         }
         if !planned.is_legacy {
-            let faults = objects::check_plan(schema, &prior.value, config, &planned.object.value);
-            if !faults.is_empty() {
-                return subject.provider_fault("an invalid plan", faults);
+            let faults = |config: &Value| objects::check_plan(schema, &prior.value, config, &planned.object.value);
+            if !faults(config).is_empty() {
+                return subject.provider_fault("an invalid plan", faults(&Storable::sensitive_at(config, sensitive)));
             }
         }
         Ok(planned)

@@ -116,7 +116,7 @@ impl Walk<'_> {
         Some(Instance::new(id, self.graph.block(id)?, module, key.clone(), expansion.each(expansion.position(key)?)))
     }
 
-    /// Works out the value of each instance, several at a time, and from them those of the block.
+    /// Works out the value of each instance, and from them those of the block.
     pub(crate) async fn each_instance(
         &self,
         id: NodeId,
@@ -124,6 +124,19 @@ impl Walk<'_> {
         expansions: &[Expansion],
         value: impl AsyncFn(&Instance<'_>) -> Outcome<Value>,
     ) -> Outcome {
+        let values = self.instance_values(id, block, expansions, value).await?;
+        self.set_values(id, expansions.iter().zip(values).map(|(it, values)| it.gather(values)).collect());
+        Ok(())
+    }
+
+    /// Several at a time. The result is by instance of the module, then by position.
+    pub(crate) async fn instance_values(
+        &self,
+        id: NodeId,
+        block: &Block<'_>,
+        expansions: &[Expansion],
+        value: impl AsyncFn(&Instance<'_>) -> Outcome<Value>,
+    ) -> Outcome<Vec<Vec<Value>>> {
         let module = self.graph.nodes[id].module;
         let values = RefCell::new(expansions.iter().map(|it| vec![Value::NULL; it.len()]).collect::<Vec<_>>());
         let positions = expansions.iter().enumerate().flat_map(|(frame, it)| (0..it.len()).map(move |at| (frame, at)));
@@ -134,7 +147,6 @@ impl Walk<'_> {
             Ok(())
         })
         .await?;
-        self.set_values(id, expansions.iter().zip(values.into_inner()).map(|(it, values)| it.gather(values)).collect());
-        Ok(())
+        Ok(values.into_inner())
     }
 }

@@ -1,6 +1,7 @@
 //! `count`, `for_each` and `enabled`: from their values to instances, and from the instances' values to the block's.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 use oxisol_config::Repetition;
 use oxisol_model::InstanceKey;
 use oxisol_syntax::{Diagnostic, Expr};
@@ -186,8 +187,13 @@ fn enabled(value: &Value) -> Result<Expansion, Diagnostic> {
 fn for_each(value: &Value, expr: &Expr, place: &Place<'_>) -> Result<Expansion, Diagnostic> {
     let text = || place.walk.engine.config.sources.text(expr.span);
     if value.marks().is_sensitive() {
+        let keys = if matches!(value.ty(), Type::Map(_) | Type::Object(_)) {
+            format!("keys({})", text())
+        } else {
+            text().to_string()
+        };
         return Err(invalid("The value is sensitive, and instance keys are always shown.")
-            .hint(format!("if the keys are no secret: for_each = nonsensitive(toset(keys({})))", text())));
+            .hint(format!("if the keys are no secret: for_each = nonsensitive(toset({keys}))")));
     }
     let wrong_type =
         || invalid(format!("A map or a set of strings is needed, and this is a {}.", value.ty().friendly_name()));
@@ -202,19 +208,24 @@ fn for_each(value: &Value, expr: &Expr, place: &Place<'_>) -> Result<Expansion, 
             }
         }
         (Type::List(_) | Type::Tuple(_) | Type::Set(_), _) => {
-            Err(wrong_type().hint(format!("for_each = {}", keyed(value.children(), &text()))))
+            Err(wrong_type().hint(format!("for_each = {}", keyed(value, &text()))))
         }
         _ => Err(wrong_type()),
     }
 }
 
 /// An expression that gives the elements keys which are really distinct, and stay when others come and go.
-fn keyed(elements: &[Value], text: &str) -> String {
+fn keyed(collection: &Value, text: &str) -> String {
+    let (elements, is_set) = (collection.children(), matches!(collection.ty(), Type::Set(_)));
     let is_key = |value: &Value| value.ty().is_primitive() && value.is_known() && !value.is_null();
-    if elements.iter().all(|element| *element.ty() == Type::String) {
-        return format!("toset({text})");
+    if elements.iter().all(|element| element.is_null() || *element.ty() == Type::String) {
+        return if elements.iter().any(Value::is_null) {
+            format!("toset(compact({text}))")
+        } else {
+            format!("toset({text})")
+        };
     }
-    if elements.iter().all(is_key) {
+    if elements.iter().all(is_key) && elements.iter().all_unique() {
         return format!("{{ for item in {text} : item => item }}");
     }
     let is_unique = |name: &&str| {
@@ -227,6 +238,8 @@ fn keyed(elements: &[Value], text: &str) -> String {
         ["key", "name", "id"].into_iter().chain(names).filter(|name| oxisol_syntax::is_identifier(name));
     match candidates.find(is_unique) {
         Some(field) => format!("{{ for item in {text} : item.{field} => item }}"),
-        None => format!("{{ for index, item in tolist({text}) : index => item }}"),
+        // A set gives its elements in place of indexes.
+        None if is_set => format!("{{ for index, item in tolist({text}) : index => item }}"),
+        None => format!("{{ for index, item in {text} : index => item }}"),
     }
 }

@@ -24,7 +24,7 @@ pub struct State {
     pub serial: u64,
     /// The release that wrote the stored state.
     pub terraform_version: Str,
-    /// The root module's outputs, with no marks; null ones are absent.
+    /// The root module's outputs, with no marks. Null ones are absent, unless their value could not be known.
     pub outputs: BTreeMap<Str, OutputState>,
     /// No instance is without objects. Only in the result of a failed apply may a resource be without instances.
     pub resources: BTreeMap<ResourceAddress, ResourceState>,

@@ -1,19 +1,21 @@
 //! Gives stored objects their new addresses before anything is planned.
 
+mod implied;
 mod statement;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use itertools::Itertools;
-use oxisol_config::{Config, ROOT, Repetition};
+use oxisol_config::ROOT;
 use oxisol_model::{
-    InstanceAddress, InstanceKey, InstanceUpdate, Mode, ModuleInstance, ModuleStep, ResourceAddress, State, Target,
+    InstanceAddress, InstanceKey, InstanceUpdate, ModuleInstance, ModuleStep, ResourceAddress, State, Target,
 };
 use oxisol_syntax::Diagnostic;
 
 use self::statement::{Name, Pattern, Statement};
+use super::managed::merged;
 use crate::graph::{NodeId, is_named};
 use crate::resource::Subject;
 use crate::schedule::Outcome;
@@ -37,7 +39,7 @@ impl Moves {
     ) -> Outcome<Self> {
         let config = walk.engine.config;
         let statements = walk.accept(statement::ordered(config))?;
-        let implied = implied_moves(config, state, &statements);
+        let implied = implied::moves(config, state, &statements);
         let mut origins: HashMap<_, _> = implied.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
         if !statements.is_empty() {
             let current = |address: &InstanceAddress| parts(implied.get(address).unwrap_or(address));
@@ -69,6 +71,7 @@ impl Moves {
             change_type(walk, &from, &mut update).await?;
             state.update(update);
         }
+        follow_dependencies(state, &origins);
         Ok(Self { statements, origins })
     }
 
@@ -116,30 +119,22 @@ fn is_declared<'x>(
     }
 }
 
-/// Adding `count` to a resource moves its object to index 0, and removing it moves that back.
-fn implied_moves(
-    config: &Config,
-    state: &State,
-    statements: &[Statement],
-) -> HashMap<InstanceAddress, InstanceAddress> {
-    let names = |pattern: &Pattern| pattern.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>();
-    let explicit: HashSet<_> = statements.iter().flat_map(|it| [names(&it.from), names(&it.to)]).collect();
-    let managed = state.resources.iter().filter(|(address, _)| address.name.mode == Mode::Managed);
-    let moves = managed.filter_map(|(address, resource)| {
-        let module = config.descend(ROOT, address.module.0.iter().map(|step| &step.name))?;
-        let (from, to) = match config.modules[module].module.resources.get(&address.name)?.repetition {
-            Repetition::Count(_) => (InstanceKey::None, InstanceKey::Index(0)),
-            Repetition::ForEach(_) => return None,
-            Repetition::Single | Repetition::Enabled(_) => (InstanceKey::Index(0), InstanceKey::None),
-        };
-        if !resource.instances.contains_key(&from) || resource.instances.contains_key(&to) {
-            return None;
+/// What depended on a moved object also depends on its new address, or their deletes would lose their order.
+fn follow_dependencies(state: &mut State, origins: &HashMap<InstanceAddress, InstanceAddress>) {
+    let blocks = origins.iter().map(|(to, from)| (from.resource.block(), to.resource.block()));
+    let destinations = blocks.filter(|(from, to)| from != to).unique().into_group_map();
+    for (address, resource) in state.resources.iter_mut().filter(|_| !destinations.is_empty()) {
+        let own = address.block();
+        let objects =
+            resource.instances.values_mut().flat_map(|it| it.current.iter_mut().chain(it.deposed.values_mut()));
+        for object in objects {
+            let added = object.dependencies.iter().filter_map(|it| destinations.get(it)).flatten();
+            let added: Arc<[_]> = added.filter(|it| **it != own).cloned().collect();
+            if !added.is_empty() {
+                Arc::make_mut(object).dependencies = merged(&object.dependencies, added);
+            }
         }
-        let from = address.instance(from);
-        let is_explicit = explicit.contains(&parts(&from).into_iter().map(|(name, _)| name).collect::<Vec<_>>());
-        (!is_explicit).then(|| (from, address.instance(to)))
-    });
-    moves.collect()
+    }
 }
 
 fn follow(walk: &Walk<'_>, statement: &Statement, index: &mut BTreeMap<Parts, InstanceAddress>) {

@@ -1,0 +1,83 @@
+//! `moved`, `removed` and `import` blocks.
+
+use crate::harness::Project;
+use crate::story::PROTOCOLS;
+
+#[test]
+fn objects_move_along_chains_between_keys_and_into_modules() {
+    let project = Project::applied("object a {}");
+    project.edit("object a { count = 1 }").plans("", "move a[0]").does("", "");
+    let keyed = r#"named c { for_each = toset(["k"]); name = "a" }
+                   moved { from = @b; to = @c["k"] }
+                   moved { from = @a[0]; to = @b }"#;
+    project.edit(keyed).fail("plan -target=test_object.c", "-target='test_object.a'");
+    assert_eq!(project.does("", "").addresses(), "test_object.c[\"k\"]");
+    let root = "module \"m\" { source = \"./m\" }\nmoved { from = @c[\"k\"]; to = module.m.@a }";
+    assert_eq!(project.edit_with_module(root, "object a {}").does("", "").addresses(), "module.m.test_object.a");
+}
+
+#[test]
+fn a_provider_moves_an_object_to_another_type() {
+    for protocol in PROTOCOLS {
+        let project = Project::speaking(protocol, "object a {}");
+        project.apply();
+        project.edit("resource \"test_other\" \"b\" { name = \"a\" }\nmoved { from = @a; to = test_other.b }");
+        assert_eq!(project.does("", "").is_settled().addresses(), "test_other.b");
+    }
+}
+
+#[test]
+fn mistaken_refactorings_are_refused() {
+    let project = Project::applied("object a {}");
+    for (text, error) in [
+        ("object a {}\nobject b {}\nmoved { from = @a; to = @b }", "still declared"),
+        ("moved { from = @a; to = @b }\nmoved { from = @b; to = @a }", "Cycle"),
+        ("moved { from = @a; to = @b }\nmoved { from = @a; to = @c }", "Ambiguous"),
+        ("object a {}\nremoved { from = @a; lifecycle { destroy = false } }", "still declared"),
+        ("import { to = @b; id = \"a-1\" }", "-generate-config-out"),
+        ("object b {}\nimport { to = @b; id = \"absent\" }", "No such object"),
+        ("object b {}\nobject c {}\nimport { to = @b; id = @c.id }", "must be known"),
+    ] {
+        project.edit(text).fail("apply -auto-approve", error);
+    }
+    assert_eq!(project.provider().changes(), ["create a"]);
+}
+
+#[test]
+fn removed_forgets_or_destroys() {
+    let project = Project::applied("object a {}\nobject b {}");
+    project.edit(
+        r#"removed { from = @a; lifecycle { destroy = false } }
+           removed { from = @b; lifecycle { destroy = true }; provisioner "local-exec" { when = destroy; command = "touch ${self.id}" } }"#,
+    );
+    assert_eq!(project.does("", "delete b").addresses(), "");
+    assert!(project.path("b-1").exists());
+}
+
+#[test]
+fn objects_are_imported_by_id_by_identity_and_in_loops() {
+    for protocol in PROTOCOLS {
+        let project = Project::speaking(protocol, "object a { count = 3 }");
+        project.apply();
+        project.succeed("state rm test_object.a");
+        project.edit(
+            r#"object a { count = 2 }
+               named b { name = "a"; value = "new" }
+               import { for_each = ["a-1", "a-2"]; to = @a[each.key]; id = each.value }
+               import { to = @b; identity = { id = "a-3" } }"#,
+        );
+        assert_eq!(project.does("", "update a").is_settled().stored("b")["identity"]["id"], "a-3");
+    }
+}
+
+#[test]
+fn generated_configuration_describes_the_object() {
+    for protocol in PROTOCOLS {
+        let project = Project::speaking(protocol, "object a { tags = { k = \"$${v}\" }; list_block { key = 1 } }");
+        project.apply();
+        project.succeed("state rm test_object.a");
+        project.edit("terraform { required_providers { test = {} } }\nimport { to = @b; id = \"a-1\" }");
+        project.succeed("plan -generate-config-out=b.tf");
+        assert_eq!(project.does("", "").addresses(), "test_object.b");
+    }
+}
