@@ -1,0 +1,75 @@
+"""The suite's fixtures. README.md describes them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+
+import harness.moto
+import harness.postgres
+import harness.rest
+import harness.ssh
+from harness.comparison import Comparison
+from harness.project import Project, clean_environment
+from harness.tools import Engine
+
+
+@pytest.fixture
+def environment(tmp_path: Path) -> dict[str, str]:
+    return clean_environment(tmp_path / "home")
+
+
+@pytest.fixture
+def project(tmp_path: Path, environment: dict[str, str]) -> Project:
+    return Project(tmp_path / "project", environment)
+
+
+@pytest.fixture
+def terraform(tmp_path: Path, environment: dict[str, str]) -> Comparison:
+    return Comparison(tmp_path, environment, Engine.TERRAFORM)
+
+
+@pytest.fixture
+def tofu(tmp_path: Path, environment: dict[str, str]) -> Comparison:
+    return Comparison(tmp_path, environment, Engine.TOFU)
+
+
+@pytest.fixture
+def stopped_sshd() -> Iterator[harness.ssh.Sshd]:
+    with harness.ssh.prepare("deploy") as server:
+        yield server
+
+
+@pytest.fixture
+def sshd(stopped_sshd: harness.ssh.Sshd) -> Iterator[harness.ssh.Sshd]:
+    with stopped_sshd.running():
+        yield stopped_sshd
+
+
+@pytest.fixture
+def postgres(environment: dict[str, str]) -> Iterator[harness.postgres.Postgres]:
+    """A new server, which the environment's PG variables name."""
+    with harness.postgres.start() as server:
+        environment |= server.variables
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_moto() -> Iterator[str]:
+    with harness.moto.start() as url:
+        yield url
+
+
+@pytest.fixture
+def moto(shared_moto: str, environment: dict[str, str]) -> str:
+    """The URL of an empty emulator, to which the environment sends every AWS call."""
+    build_opener(ProxyHandler({})).open(f"{shared_moto}/moto-api/reset", data=b"").close()
+    environment["AWS_ENDPOINT_URL"] = shared_moto
+    return shared_moto
+
+
+@pytest.fixture
+def rest() -> Iterator[harness.rest.Rest]:
+    with harness.rest.start() as server:
+        yield server

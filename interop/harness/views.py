@@ -1,0 +1,71 @@
+"""The parts of plans and states that two engines must agree on."""
+
+import json
+import re
+from typing import Any
+
+Json = Any
+
+# Lists whose order Terraform does not fix.
+UNORDERED = {"relevant_attributes", "sensitive_attributes", "replace_paths", "child_modules", "check_results", "checks"}
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def plan(document: Json) -> Json:
+    return _ordered({key: value for key, value in document.items() if key != "timestamp"})
+
+
+def plan_essentials(document: Json) -> Json:
+    """What OpenTofu and Terraform write alike."""
+    changes = {it["address"]: it["change"] for it in document.get("resource_changes", [])}
+    changes |= {f"output.{name}": change for name, change in document.get("output_changes", {}).items()}
+    return {address: [change["actions"], change.get("after")] for address, change in changes.items()}
+
+
+def diff(text: str) -> list[str]:
+    """The rendered changes and their totals, without the prose, which is each engine's own."""
+    lines = text.replace("Oxisol", "Terraform").splitlines()
+    return [line for line in lines if re.match(r" +\S|-/\+|\+/-|Plan:|Changes to Outputs", line)]
+
+
+def state(document: Json) -> Json:
+    return _ordered({key: value for key, value in document.items() if key not in ("lineage", "serial")})
+
+
+def state_essentials(document: Json) -> Json:
+    objects = {
+        f"{resource.get('module')} {resource['type']}.{resource['name']} {it.get('index_key')}": it["attributes"]
+        for resource in document["resources"]
+        for it in resource["instances"]
+    }
+    return {"objects": objects, "outputs": document["outputs"]}
+
+
+def without_ids(value: Json) -> Json:
+    return json.loads(UUID.sub("(id)", json.dumps(value)))
+
+
+def without_strings(value: Json, is_data: bool = False) -> Json:
+    """Hides the text of attributes and outputs, and keeps their structure."""
+    match value:
+        case dict():
+            return {key: without_strings(it, is_data or key in ("attributes", "value")) for key, it in value.items()}
+        case list():
+            return [without_strings(it, is_data) for it in value]
+        case str() if is_data and value:
+            return "(text)"
+    return value
+
+
+def text(value: Json) -> str:
+    """Compared as text, `true` differs from `1`, and a failure shows a diff."""
+    return json.dumps(value, indent=1, sort_keys=True)
+
+
+def _ordered(value: Json, key: str = "") -> Json:
+    if isinstance(value, dict):
+        return {name: _ordered(it, name) for name, it in value.items()}
+    if isinstance(value, list):
+        items = [_ordered(it) for it in value]
+        return sorted(items, key=text) if key in UNORDERED else items
+    return value
