@@ -40,7 +40,7 @@ pub fn write_plan(
             json.key("action_invocations").array(&plan.action_invocations, Json::invocation);
         }
         if !plan.prior_state.is_empty() {
-            json.key("prior_state").state(out, &plan.prior_state, &mut schemas)?;
+            json.key("prior_state").state(out, &plan.prior_state, false, &mut schemas)?;
         }
         json.key("configuration").raw(configuration);
         json.list("relevant_attributes", &plan.relevant_attributes, |json, (address, path)| {

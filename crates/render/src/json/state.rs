@@ -13,12 +13,19 @@ use crate::state::{Entry, entries};
 
 pub fn write_state(out: &mut dyn Write, state: &State, catalog: &dyn ProviderCatalog) -> Result<(), Error> {
     let mut json = Json::default();
-    json.state(out, state, &mut Schemas::new(catalog))?;
+    json.state(out, state, true, &mut Schemas::new(catalog))?;
     Ok(json.finish(out)?)
 }
 
 impl Json {
-    pub(super) fn state(&mut self, out: &mut dyn Write, state: &State, schemas: &mut Schemas<'_>) -> Result<(), Error> {
+    /// A plan's prior state shows no checks: the plan has its own.
+    pub(super) fn state(
+        &mut self,
+        out: &mut dyn Write,
+        state: &State,
+        shows_checks: bool,
+        schemas: &mut Schemas<'_>,
+    ) -> Result<(), Error> {
         self.object(|json| {
             json.key("format_version").string("1.0");
             if state.is_empty() {
@@ -39,7 +46,9 @@ impl Json {
                     Ok(json.spill(out)?)
                 })
             })?;
-            json.checks(&state.checks);
+            if shows_checks {
+                json.checks(&state.checks);
+            }
             Ok(())
         })
     }
