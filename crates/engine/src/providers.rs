@@ -1,12 +1,12 @@
 //! The provider processes of an engine, and the look-ups in their schemas.
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
 use oxisol_config::{BoundBody, Config, ModuleId};
 use oxisol_lang::ConstantScope;
-use oxisol_model::{FunctionSchema, Mode, Provider, ProviderCatalog, ProviderSource, ResourceName, Schema};
+use oxisol_model::{FunctionSchema, Mode, Problem, Provider, ProviderCatalog, ProviderSource, ResourceName, Schema};
 use oxisol_syntax::{Diagnostic, Diagnostics, Span};
 use oxisol_value::{Str, Value};
 
@@ -14,6 +14,8 @@ use oxisol_value::{Str, Value};
 pub(crate) struct Providers<'a> {
     catalog: &'a dyn ProviderCatalog,
     started: RefCell<HashMap<ProviderSource, Started>>,
+    /// The configurations in which each process found nothing wrong.
+    accepted: RefCell<Vec<(Weak<dyn Provider>, Value)>>,
 }
 
 struct Started {
@@ -23,7 +25,7 @@ struct Started {
 
 impl<'a> Providers<'a> {
     pub(crate) fn new(catalog: &'a dyn ProviderCatalog) -> Self {
-        Self { catalog, started: RefCell::default() }
+        Self { catalog, started: RefCell::default(), accepted: RefCell::default() }
     }
 
     /// An instance for the calls that need no configuration.
@@ -35,6 +37,18 @@ impl<'a> Providers<'a> {
         let provider = self.catalog.start(source)?;
         started.insert(source.clone(), Started { provider: provider.clone(), is_configured: false });
         Ok(provider)
+    }
+
+    /// Validating and then planning would ask one process the same thing twice, and the AWS provider takes a tenth
+    /// of a second to answer.
+    pub(crate) async fn validate_config(&self, provider: &Arc<dyn Provider>, config: &Value) -> Vec<Problem> {
+        let process = Arc::downgrade(provider);
+        if self.accepted.borrow().iter().any(|(asked, known)| asked.ptr_eq(&process) && known == config) {
+            return Vec::new();
+        }
+        let problems = provider.validate_config(config).await;
+        self.accepted.borrow_mut().extend(problems.is_empty().then(|| (process, config.clone())));
+        problems
     }
 
     /// An instance that only the caller will configure. An apply never reuses its plan's, which may have cached reads.

@@ -58,7 +58,8 @@ impl Walk<'_> {
         if self.phase == Phase::Validate {
             let config = self.accept(body.evaluate(&place.with_each(&Each::unknown(&repetition))))?;
             let provider = self.accept(self.engine.providers.any(&node.address.source))?;
-            return self.provider_problems(&node.address, provider.validate_config(&config).await);
+            return self
+                .provider_problems(&node.address, self.engine.providers.validate_config(&provider, &config).await);
         }
         let keys = (0..expansion.len()).map(|position| expansion.key(position));
         for (position, key) in keys.clone().enumerate() {
@@ -100,7 +101,10 @@ impl Walk<'_> {
                 return Ok(provider);
             }
             let provider = self.accept(self.engine.providers.unconfigured(&address.source))?;
-            self.provider_problems(address, provider.validate_config(&connection.config).await)?;
+            self.provider_problems(
+                address,
+                self.engine.providers.validate_config(&provider, &connection.config).await,
+            )?;
             self.provider_problems(address, provider.configure(&connection.config).await)?;
             testing.inspect(|testing| testing.keep_configured(address, &connection.config, &provider));
             Ok(provider)
