@@ -76,7 +76,9 @@ def random_ids(size: int) -> Files:
 
 
 def aws_provider(*lines: str) -> str:
-    skips = (f"skip_{check} = true" for check in ("credentials_validation", "metadata_api_check", "requesting_account_id"))
+    skips = (
+        f"skip_{check} = true" for check in ("credentials_validation", "metadata_api_check", "requesting_account_id")
+    )
     return block('provider "aws"', 'region = "eu-west-1"', 'access_key = "test"', 'secret_key = "test"', *skips, *lines)
 
 
@@ -98,7 +100,9 @@ def table(size: int) -> str:
 
 
 def shared_map(size: int) -> Files:
-    call = block('module "user"', 'source = "./user"', f"count = {size // 10}", "table = local.table", "n = count.index")
+    call = block(
+        'module "user"', 'source = "./user"', f"count = {size // 10}", "table = local.table", "n = count.index"
+    )
     user = (
         block('variable "table"', "type = map(object({ port = number, name = string, open = optional(bool, true) }))")
         + block('variable "n"')
@@ -113,7 +117,8 @@ def lookups(size: int) -> Files:
         "names = [for entry in local.table : entry.name]",
         "found = { for key, entry in local.table : key => [",
         "  lookup(local.table, key, null), contains(local.names, entry.name), contains(keys(local.table), key),",
-        '  try(local.table["no-${key}"].port, 0), merge(local.table, { extra = null })[key], merge(entry, { k = key }),',
+        '  try(local.table["no-${key}"].port, 0), merge(local.table, { extra = null })[key],',
+        "  merge(entry, { k = key }),",
         "] }",
     )
     return {"main.tf": table(size) + found + block('output "digest"', "value = md5(jsonencode(local.found))")}
@@ -127,7 +132,9 @@ def module_order(size: int) -> Files:
 
 
 def deep(size: int) -> Files:
-    files = {"level10/main.tf": block('variable "v"') + data("leaf", f"count = {max(1, size // 1024)}", "input = var.v")}
+    files = {
+        "level10/main.tf": block('variable "v"') + data("leaf", f"count = {max(1, size // 1024)}", "input = var.v")
+    }
     files["level10/main.tf"] += block('output "ids"', "value = terraform_data.leaf[*].id")
     for level in range(10):
         source = f'source = "{".." if level else "."}/level{level + 1}"'
@@ -159,7 +166,7 @@ def documents(size: int) -> Files:
     return {
         "main.tf": outputs,
         "hosts.yaml": "".join(f"- name: host-{n}\n  port: {n}\n  tags: [a, b]\n" for n in range(size)),
-        "hosts.tftpl": '%{ for host in hosts ~}\nserver ${host.name}:${host.port} ${join(",", host.tags)}\n%{ endfor ~}\n',
+        "hosts.tftpl": '%{ for it in hosts ~}\nserver ${it.name}:${it.port} ${join(",", it.tags)}\n%{ endfor ~}\n',
     }
 
 
@@ -169,7 +176,9 @@ def heavy(size: int) -> Files:
 
 
 def moves(size: int) -> Files:
-    blocks = (block("moved", f"from = terraform_data.old[{n}]", f'to = terraform_data.new["k{n}"]') for n in range(size))
+    blocks = (
+        block("moved", f"from = terraform_data.old[{n}]", f'to = terraform_data.new["k{n}"]') for n in range(size)
+    )
     return {"main.tf": table(size) + data("new", "for_each = local.table") + "".join(blocks)}
 
 
@@ -180,13 +189,15 @@ def imports(size: int) -> Files:
 
 def long_values(size: int, skipped: int = 1) -> Files:
     lines = json.dumps([f"line {n}" for n in range(size) if n % 100 != skipped] + ["end"] * skipped)
-    values = data("text", 'triggers_replace = join("\\n", local.lines)') + data("list", "triggers_replace = local.lines")
+    values = data("text", 'triggers_replace = join("\\n", local.lines)') + data(
+        "list", "triggers_replace = local.lines"
+    )
     return {"main.tf": block("locals", 'lines = jsondecode(file("lines.json"))') + values, "lines.json": lines}
 
 
 def test_runs(size: int) -> Files:
     def run(n: int) -> str:
-        check = block("assert", f"condition = random_id.seat.keepers.n == \"{n}\"", 'error_message = "Wrong."')
+        check = block("assert", f'condition = random_id.seat.keepers.n == "{n}"', 'error_message = "Wrong."')
         return block(f'run "r{n}"', block("variables", f"n = {n}"), check)
 
     ids = block('resource "random_id" "seat"', "byte_length = 8", "keepers = { n = var.n }")
@@ -225,7 +236,9 @@ WORKLOADS = {
     "linked": Workload("instances, one block indexing another", 1000, linked, LIFECYCLE),
     "modules": Workload("instances in modules of four", 1000, modules, LIFECYCLE),
     "random": Workload("instances on the random provider", 1000, random_ids, LIFECYCLE),
-    "aws-small": Workload("instances on the AWS provider", 10, aws, {"init": "init", "validate": "validate", "plan": PLAN}),
+    "aws-small": Workload(
+        "instances on the AWS provider", 10, aws, {"init": "init", "validate": "validate", "plan": PLAN}
+    ),
     "aws": Workload("instances on the AWS provider", 1000, aws),
     "aws-cold": Workload("AWS instances, empty cache", 10, aws, {"init": "init", "plan": PLAN}, is_cold=True),
     "aliases": Workload("AWS provider aliases", 20, aliases),
