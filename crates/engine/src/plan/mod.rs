@@ -282,7 +282,7 @@ impl<'p> Planner<'p> {
             .filter(|(_, value)| value.is_known())
             .collect();
         let prior = self.prior.borrow();
-        for (key, stored) in prior.resources.get(&resource).into_iter().flat_map(|it| &it.instances) {
+        for (key, stored) in prior.resources.get(&resource).into_iter().flat_map(|it| it.instances.iter()) {
             let address = resource.instance(key.clone());
             let stays = self.mode == PlanMode::RefreshOnly || !is_selected(&address);
             if stays && stored.current.is_some() && !instances.contains_key(key) {
