@@ -170,3 +170,35 @@ resource "test_object" "a" {
         assert_eq!(keys.join(" "), expected, "{path}");
     }
 }
+
+#[test]
+fn the_replacement_of_a_tainted_object_shows_no_identity() {
+    let project = Project::with_provider("resource \"test_object\" \"a\" { name = \"a\" }");
+    project.apply();
+    project.succeed("taint test_object.a");
+    project.succeed("plan -out=saved");
+    let change = &project.succeed("show -json saved").json()["resource_changes"][0]["change"];
+    assert_eq!((change.get("before_identity"), change.get("after_identity")), (None, None));
+    project.succeed("apply saved");
+}
+
+#[test]
+fn a_destroy_removes_outputs_with_the_values_that_an_apply_would_give_them() {
+    let project = Project::new(
+        r#"
+variable "v" { default = "old" }
+resource "terraform_data" "changed" { input = var.v }
+resource "terraform_data" "new" {
+  count = var.v == "old" ? 0 : 1
+  input = "k"
+}
+resource "terraform_data" "keyed" { for_each = toset(terraform_data.new[*].input) }
+output "known" { value = terraform_data.changed.input }
+output "unknown" { value = terraform_data.changed.output }
+output "keys" { value = join(",", keys(terraform_data.keyed)) }"#,
+    );
+    project.apply();
+    let run = project.succeed("destroy -auto-approve -var v=new").says("0 to add, 0 to change, 1 to destroy");
+    run.says("keys    = \"k\" -> null").says("known   = \"new\" -> null").says("unknown = \"old\" -> null");
+    assert_eq!(project.addresses(), "");
+}

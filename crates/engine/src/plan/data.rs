@@ -86,7 +86,7 @@ impl Planner<'_> {
                 let places = self.walk.places(self.walk.graph.nodes[id].module);
                 let missing =
                     places.filter(|place| self.walk.value(id, place.frame).is_none_or(|it| !it.is_wholly_known()));
-                missing.map(|place| place.address().clone()).collect()
+                missing.map(|place| place.address().clone()).chain(planned.modules_with_previews.take()).collect()
             }
             _ => {
                 let changes = planned.changes.borrow();

@@ -3,12 +3,12 @@
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 use oxisol_config::ROOT;
-use oxisol_model::{Action, BlockAddress, InstanceAddress, Mode, ModuleInstance, ResourceChange, State};
+use oxisol_model::{Action, BlockAddress, InstanceAddress, Mode, ModuleInstance, Provider, ResourceChange, State};
 
 use super::Planner;
 use super::orphans::Leftover;
-use crate::resource::Live;
-use crate::schedule;
+use crate::resource::{Diff, Instance, Live, Prior};
+use crate::schedule::{self, Outcome};
 
 impl Planner<'_> {
     /// The nodes that the stored objects' providers rest on, and the root's variables, whose values must be valid.
@@ -21,6 +21,30 @@ impl Planner<'_> {
             }
         });
         graph.needed_from_state(providers.chain(graph.symbols[ROOT].variables.values().copied()), |_| false)
+    }
+
+    /// The nodes whose changes a destroy works out while it refreshes: as in Terraform, the outputs that it removes
+    /// show the values that an apply would give them. What a provider rests on keeps its real values.
+    pub(super) fn previewed_by_destroy(&self) -> FixedBitSet {
+        let graph = self.walk.graph;
+        let mut nodes = graph.needed_from_state(graph.symbols[ROOT].outputs.values().copied(), |_| true);
+        nodes.difference_with(&graph.needed_from_state(graph.providers.values().copied(), |_| true));
+        nodes
+    }
+
+    pub(super) async fn preview(
+        &self,
+        instance: &Instance<'_>,
+        provider: &dyn Provider,
+        live: &Live,
+        is_tainted: bool,
+    ) -> Outcome<Diff> {
+        let diff = instance.diff(provider, Prior { live, is_tainted, forced: None }, &instance.config()?).await?;
+        if diff.action != Action::NoOp {
+            let module = instance.address.resource.module.clone();
+            self.blocks[instance.id.index()].modules_with_previews.borrow_mut().insert(module);
+        }
+        Ok(diff)
     }
 
     pub(super) async fn destroy_selected(&self) {

@@ -21,7 +21,8 @@ impl Planner<'_> {
         let (subject, block, address) = (instance.subject(), instance.block, &instance.address);
         let (schema, lifecycle) = (&*block.schema, &block.config.lifecycle);
         let stored = self.stored.instance(address).and_then(|instance| instance.current.as_deref());
-        if stored.is_none() && self.mode != PlanMode::Normal {
+        let is_previewed = self.previewed.contains(instance.id.index());
+        if stored.is_none() && self.mode != PlanMode::Normal && !is_previewed {
             return Ok(Value::unknown(schema.block.ty().clone()));
         }
         let _permit = self.walk.permit().await?;
@@ -38,6 +39,9 @@ impl Planner<'_> {
         let checked = instance.conditions(&lifecycle.preconditions, Rule::Precondition, None);
         let diff = match self.mode {
             PlanMode::Normal if checked.is_ok() => Some(self.decide(instance, &*provider, &live, is_tainted).await),
+            PlanMode::Destroy if checked.is_ok() && is_previewed => {
+                Some(Box::pin(self.preview(instance, &*provider, &live, is_tainted)).await)
+            }
             _ => None,
         };
         if stored.is_some() || import.is_some() {
@@ -57,12 +61,14 @@ impl Planner<'_> {
         let value = match diff.transpose()? {
             None if live.value.is_null() => return Ok(Value::unknown(schema.block.ty().clone())),
             None => live.value.into_value(),
+            Some(diff) if is_previewed => diff.planned.value.into_value(),
             Some(Diff { action, reason, planned, replace_paths }) => {
                 let change = ResourceChange {
                     action,
                     reason,
                     replace_paths,
                     after: planned.value.clone(),
+                    before_identity: live.identity.clone().filter(|_| !is_tainted),
                     after_identity: planned.identity,
                     private: planned.private,
                     import: import.map(|key| Box::new(Import { key: key.clone(), generated_config: None })),

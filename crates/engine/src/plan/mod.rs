@@ -78,6 +78,8 @@ struct Planner<'p> {
     stored: &'p State,
     stored_by_block: BTreeMap<BlockAddress, Vec<&'p ResourceAddress>>,
     replace: HashSet<&'p InstanceAddress>,
+    /// Empty except in a destroy.
+    previewed: FixedBitSet,
     prior: RefCell<State>,
     /// By node; one more for the blocks that only the state knows.
     blocks: Vec<BlockPlan>,
@@ -92,6 +94,8 @@ struct BlockPlan {
     /// Sorted once the block is done.
     changes: RefCell<Vec<ResourceChange>>,
     modules_with_changes: OnceCell<HashSet<ModuleInstance>>,
+    /// Where a destroy's preview has found a change, which no plan holds.
+    modules_with_previews: RefCell<HashSet<ModuleInstance>>,
 }
 
 /// The provider configuration that manages an instance.
@@ -175,6 +179,7 @@ impl<'p> Planner<'p> {
             stored,
             stored_by_block,
             replace: options.replace.iter().collect(),
+            previewed: FixedBitSet::new(),
             prior: RefCell::new(stored.clone()),
             blocks: std::iter::repeat_with(BlockPlan::default).take(graph.len() + 1).collect(),
             drift: RefCell::default(),
@@ -182,6 +187,9 @@ impl<'p> Planner<'p> {
             listings: RefCell::default(),
         };
         planner.selection.require(graph, planner.providers_of_undeclared_blocks());
+        if plan.mode == PlanMode::Destroy {
+            planner.previewed = planner.previewed_by_destroy();
+        }
         walk.report(orphans::check_removed_are_gone(walk.engine.config));
         planner.walk_graph().await;
         if !walk.has_errors() {
