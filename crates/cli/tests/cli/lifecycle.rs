@@ -86,6 +86,9 @@ fn replacement_follows_a_resource_an_instance_or_an_attribute() {
     project.write("one.tfvars", "v = [0, 1]");
     project.is_settled().plans("-var-file=one.tfvars", "update a[1], replace each[1], replace whole");
     project.plans("-replace=@a[1]", "replace a[1], replace each[1], replace id, replace whole");
+    project
+        .edit("object a { count = 0 }\nobject b { lifecycle { replace_triggered_by = [@a] } }")
+        .fail("plan", "no instance");
 }
 
 #[test]
@@ -145,6 +148,34 @@ fn targets_take_dependencies_and_exclusions_take_dependents() {
     project.plans("-target=@b[1]", "create a, create b[1]").plans("-exclude=@b", "create a, create z").apply();
     project.plans("-destroy -target=@b", "delete b[0], delete b[1], delete c");
     project.plans("-destroy -exclude=@b", "delete c, delete z");
+}
+
+#[test]
+fn a_partial_plan_sees_the_instances_that_will_exist() {
+    let with_keys =
+        |keys| format!("object a {{ for_each = toset({keys}) }}\noutput \"o\" {{ value = join(\"\", keys(@a)) }}");
+    let project = Project::of(&with_keys(r#"["x", "y"]"#));
+    project.succeed(r#"plan '-target=test_object.a["x"]'"#).says("o = \"x\"");
+    project.apply();
+    project.edit(&with_keys(r#"["z"]"#)).succeed("plan -refresh-only -detailed-exitcode");
+    project.succeed(r#"plan '-target=test_object.a["z"]'"#).says("\"xy\" -> \"xyz\"");
+}
+
+#[test]
+fn an_output_does_not_outlive_its_object() {
+    let project = Project::applied("object a {}\noutput \"o\" { value = @a.id }");
+    std::fs::remove_file(project.provider().object_path("a-1")).unwrap();
+    assert!(project.does("-refresh-only", "").state()["outputs"]["o"]["value"].is_null());
+}
+
+#[test]
+fn a_destroy_reports_no_check_as_passed_and_no_output_of_a_tainted_object() {
+    let project = Project::of(
+        r#"object a { lifecycle { precondition { condition = path.module != ""; error_message = "No." } } }
+           output "o" { value = @a.id }"#,
+    );
+    project.fails_after("a create partial", "").succeed("plan -destroy").omits("Outputs");
+    assert_eq!(project.does("-destroy", "delete a").state()["check_results"][0]["status"], "unknown");
 }
 
 #[test]

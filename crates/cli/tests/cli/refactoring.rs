@@ -17,6 +17,12 @@ fn objects_move_along_chains_between_keys_and_into_modules() {
 }
 
 #[test]
+fn a_move_keeps_the_order_of_deletes() {
+    let project = Project::applied("object a {}\nobject z { value = @a.id }");
+    project.edit("moved { from = @a; to = @b }").does("", "delete z, delete a");
+}
+
+#[test]
 fn a_provider_moves_an_object_to_another_type() {
     for protocol in PROTOCOLS {
         let project = Project::speaking(protocol, "object a {}");

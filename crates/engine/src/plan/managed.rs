@@ -48,7 +48,8 @@ impl Planner<'_> {
             // Until its change is applied, an object may rest on its old dependencies as well as on its new ones.
             let declared = self.walk.graph.dependencies(instance.id);
             let dependencies = match (stored, &diff) {
-                (None, _) | (_, Some(Ok(Diff { action: Action::NoOp, .. }))) => declared,
+                (_, Some(Ok(Diff { action: Action::NoOp, .. }))) => declared,
+                (None, _) => Arc::default(),
                 (Some(stored), _) if self.options.skip_refresh => stored.dependencies.clone(),
                 (Some(stored), _) => merged(&stored.dependencies, declared),
             };

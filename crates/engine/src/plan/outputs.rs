@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use oxisol_config::ROOT;
 use oxisol_model::{Action, OutputChange, OutputState, PlanMode, Storable};
 use oxisol_value::{Str, Type};
@@ -12,17 +13,25 @@ impl Planner<'_> {
     /// Also stores the values that are already known in the prior state.
     pub(super) fn output_changes(&self) -> BTreeMap<Str, OutputChange> {
         let declared = &self.walk.engine.config.root().module.outputs;
-        let nodes = &self.walk.graph.symbols[ROOT].outputs;
+        let graph = self.walk.graph;
+        let nodes = &graph.symbols[ROOT].outputs;
         let nothing = || Storable::null(Type::Dynamic);
         let mut prior = self.prior.borrow_mut();
         let mut changes = BTreeMap::new();
         let is_untargeted = self.options.targets.is_empty() && self.options.invoke.is_empty();
 
+        // A destroy plans no replacement, but values must not come from the object that one would discard.
+        let instances = self.stored.instances().take_while(|_| self.mode == PlanMode::Destroy);
+        let tainted = instances.filter(|(.., it)| it.current.as_ref().is_some_and(|object| object.is_tainted));
+        let tainted: HashSet<_> =
+            tainted.filter_map(|(address, ..)| graph.find_block(&address.resource.block())).collect();
+        let rests_on_tainted = |id| !tainted.is_empty() && graph.upstream_resources(id).any(|it| tainted.contains(&it));
+
         for (name, output) in declared.iter().filter(|(_, output)| !output.ephemeral) {
             let id = nodes[name.as_str()];
             let after = self.walk.value(id, 0).map(|value| Storable::sensitive_at(value, &[]));
             let stored = self.stored.outputs.get(name);
-            if let Some(value) = after.as_ref().filter(|value| value.is_wholly_known()) {
+            if let Some(value) = after.as_ref().filter(|value| value.is_wholly_known() && !rests_on_tainted(id)) {
                 prior.set_output(name, OutputState { value: value.clone(), sensitive: output.sensitive });
             }
             let stored = if self.mode == PlanMode::Destroy { prior.outputs.get(name) } else { stored };
