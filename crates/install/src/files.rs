@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use oxisol_syntax::Diagnostic;
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 pub(crate) fn failure<'a>(summary: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Diagnostic + 'a {
     move |error| Diagnostic::error(summary, format!("{}: {error}.", path.display()))
@@ -31,11 +32,12 @@ pub(crate) fn names(folder: &Path) -> io::Result<Vec<String>> {
 
 /// Everything but folders under `root`, relative to it. Links are listed, not followed.
 pub(crate) fn walk(root: &Path) -> io::Result<Vec<PathBuf>> {
-    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
-    while let Some(folder) = pending.pop() {
-        for entry in fs::read_dir(root.join(&folder))? {
-            let entry = entry?;
-            if entry.file_type()?.is_dir() { &mut pending } else { &mut found }.push(folder.join(entry.file_name()));
+    let mut found = Vec::new();
+    // The closing slash makes it an error if the root is a file.
+    for entry in WalkDir::new(root.join("")).min_depth(1) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() {
+            found.push(entry.path().strip_prefix(root).map_err(io::Error::other)?.to_owned());
         }
     }
     found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));

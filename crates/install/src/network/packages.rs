@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufReader};
 use std::path::Path;
 
-use aws_lc_rs::digest;
 use oxisol_syntax::Diagnostic;
+use sha2::Digest;
 use url::Url;
 
 use super::http::{Document, not_found, parse_url};
@@ -116,13 +116,11 @@ fn meta_tag(page: &str) -> Option<String> {
 /// `checksum` is hexadecimal, perhaps after its kind and a colon. Its length tells the kind too.
 fn check(file: &Path, checksum: &str) -> io::Result<()> {
     let expected = hex::decode(checksum.rsplit(':').next().unwrap_or_default()).unwrap_or_default();
-    let bytes = fs::read(file)?;
-    let by = |algorithm| digest::digest(algorithm, &bytes).as_ref().to_vec();
     let actual = match expected.len() {
-        16 => <md5::Md5 as md5::Digest>::digest(&bytes).to_vec(),
-        20 => by(&digest::SHA1_FOR_LEGACY_USE_ONLY),
-        32 => by(&digest::SHA256),
-        64 => by(&digest::SHA512),
+        16 => digest::<md5::Md5>(file)?,
+        20 => digest::<sha1::Sha1>(file)?,
+        32 => digest::<sha2::Sha256>(file)?,
+        64 => digest::<sha2::Sha512>(file)?,
         _ => {
             return Err(io::Error::other(
                 "the checksum must be an MD5, SHA-1, SHA-256 or SHA-512 digest in hexadecimal",
@@ -135,13 +133,19 @@ fn check(file: &Path, checksum: &str) -> io::Result<()> {
     Ok(())
 }
 
+fn digest<D: Digest + io::Write>(file: &Path) -> io::Result<Vec<u8>> {
+    let mut hasher = D::new();
+    io::copy(&mut File::open(file)?, &mut hasher)?;
+    Ok(hasher.finalize().to_vec())
+}
+
 fn unpack(format: &str, file: &Path, target: &Path) -> io::Result<()> {
     let reader = BufReader::new(File::open(file)?);
     match format {
         "zip" => archive::unpack_zip(file, target),
         "tar" => archive::unpack_tar(reader, target),
         "tar.gz" | "tgz" => archive::unpack_tar(flate2::bufread::MultiGzDecoder::new(reader), target),
-        "tar.bz2" | "tbz2" => archive::unpack_tar(bzip2::bufread::MultiBzDecoder::new(reader), target),
+        "tar.bz2" | "tar.tbz2" | "tbz2" => archive::unpack_tar(bzip2::bufread::MultiBzDecoder::new(reader), target),
         "tar.xz" | "txz" => archive::unpack_tar(lzma_rust2::XzReader::new(reader, true), target),
         _ => Err(io::Error::other(format!("{format:?} is not one of the formats {}", FORMATS.join(", ")))),
     }

@@ -1,47 +1,13 @@
 //! Checks a detached OpenPGP signature against the keys that a registry lists.
 //!
-//! The registry vouches for those keys whole, so their own certifications prove nothing more, and are read only for
-//! expiry and revocation.
+//! The library checks the mathematics, and leaves expiry and revocation to its caller.
 
-mod packets;
 #[cfg(test)]
 mod tests;
 
-use std::time::SystemTime;
-
-use aws_lc_rs::digest::{self, Digest};
-use aws_lc_rs::signature::{self as schemes, ParsedPublicKey, RsaPublicKeyComponents, UnparsedPublicKey};
-use dashu_int::UBig;
-use dashu_int::fast_div::ConstDivisor;
-
-use self::packets::{PUBLIC_KEY, PUBLIC_SUBKEY, Reader, SIGNATURE, Signature, packets, unarmor};
-
-// Kinds of signature.
-const OF_BYTES: u8 = 0x00;
-const OF_TEXT: u8 = 0x01;
-const KEY_REVOCATION: u8 = 0x20;
-const SUBKEY_REVOCATION: u8 = 0x28;
-
-// Kinds of subpacket.
-const CREATED: u8 = 2;
-const KEY_LIFETIME: u8 = 9;
-
-const RSA: u8 = 1;
-const RSA_SIGN_ONLY: u8 = 3;
-const DSA: u8 = 17;
-const ECDSA: u8 = 19;
-const EDDSA: u8 = 22;
-
-const SHA1: u8 = 2;
-const SHA256: u8 = 8;
-const SHA384: u8 = 9;
-const SHA512: u8 = 10;
-const SHA224: u8 = 11;
-
-const P256: &[u8] = &[0x2a, 0x86, 0x48, 0xce, 0x3d, 3, 1, 7];
-const P384: &[u8] = &[0x2b, 0x81, 4, 0, 0x22];
-const P521: &[u8] = &[0x2b, 0x81, 4, 0, 0x23];
-const ED25519: &[u8] = &[0x2b, 6, 1, 4, 1, 0xda, 0x47, 0x0f, 1];
+use pgp::composed::{Deserializable, DetachedSignature, SignedPublicKey, SignedPublicSubKey};
+use pgp::packet::{Signature, SignatureType};
+use pgp::types::{KeyDetails, Tag, Timestamp, VerifyingKey};
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Signer {
@@ -51,147 +17,63 @@ pub(super) struct Signer {
     pub(super) has_expired: bool,
 }
 
-/// A key or a subkey, with the signatures that follow it.
-struct Key<'a> {
-    is_primary: bool,
-    body: &'a [u8],
-    signatures: Vec<Signature<'a>>,
-}
-
 pub(super) fn verify(document: &[u8], signature: &[u8], armored_keys: &[&str]) -> Result<Signer, &'static str> {
-    let unarmored = str::from_utf8(signature).ok().and_then(unarmor);
-    let signatures = packets(unarmored.as_deref().unwrap_or(signature)).filter(|(tag, _)| *tag == SIGNATURE);
-    let signatures: Vec<_> = signatures.filter_map(|(_, body)| Signature::parse(body)).collect();
+    let signatures: Vec<_> = parse(signature).collect();
     if signatures.is_empty() {
-        return Err("its signature is not an OpenPGP signature of version 4");
+        return Err("its signature is not an OpenPGP signature");
     }
-    for bytes in armored_keys.iter().filter_map(|text| unarmor(text)) {
-        let keys = keys(&bytes);
-        let mut primary = None;
-        for key in &keys {
-            let primary = *if key.is_primary { primary.insert(key) } else { primary.get_or_insert(key) };
-            if signatures.iter().any(|signature| key.check(signature, document).is_some()) {
-                if primary.is_revoked() || key.is_revoked() {
-                    return Err("its signing key has been revoked");
-                }
-                return Ok(Signer { id: primary.id(), has_expired: primary.has_expired() || key.has_expired() });
-            }
+    // Keys are pasted into registries, and the library refuses a line that ends in a space.
+    let tidy = |text: &&str| text.lines().flat_map(|line| [line.trim(), "\n"]).collect();
+    let texts: Vec<String> = armored_keys.iter().map(tidy).collect();
+    for key in texts.iter().flat_map(|text| parse::<SignedPublicKey>(text.as_bytes())) {
+        let is_signer = |subkey: &&SignedPublicSubKey| has_signed(&subkey.key, document, &signatures);
+        let subkey = key.public_subkeys.iter().filter(is_signer).find_map(|it| Some((it, binding(&key, it)?)));
+        if subkey.is_none() && !has_signed(&key.primary_key, document, &signatures) {
+            continue;
         }
+        let is_revocation = |signature: &Signature| signature.typ() == Some(SignatureType::SubkeyRevocation);
+        if !key.details.revocation_signatures.is_empty()
+            || subkey.is_some_and(|(subkey, _)| subkey.signatures.iter().any(is_revocation))
+        {
+            return Err("its signing key has been revoked");
+        }
+        let has_expired = certification(&key).is_some_and(|terms| has_expired(&key, terms))
+            || subkey.is_some_and(|(subkey, terms)| has_expired(&subkey.key, terms));
+        return Ok(Signer { id: hex::encode_upper(key.legacy_key_id()), has_expired });
     }
     Err("its list of checksums is not signed by any of its keys")
 }
 
-fn keys(bytes: &[u8]) -> Vec<Key<'_>> {
-    let mut keys: Vec<Key<'_>> = Vec::new();
-    for (tag, body) in packets(bytes) {
-        match (tag, keys.last_mut()) {
-            (PUBLIC_KEY | PUBLIC_SUBKEY, _) => {
-                keys.push(Key { is_primary: tag == PUBLIC_KEY, body, signatures: Vec::new() })
-            }
-            (SIGNATURE, Some(key)) => key.signatures.extend(Signature::parse(body)),
-            _ => {}
-        }
-    }
-    keys
+/// What can be read, armoured or not. One damaged key does not spoil a registry's others.
+fn parse<'a, T: Deserializable + 'a>(bytes: &'a [u8]) -> impl Iterator<Item = T> + 'a {
+    T::from_reader_many_buf(bytes).into_iter().flat_map(|(items, _)| items.map_while(Result::ok))
 }
 
-impl Key<'_> {
-    fn id(&self) -> String {
-        let framed = [&[0x99][..], &(self.body.len() as u16).to_be_bytes(), self.body].concat();
-        hex::encode_upper(&digest::digest(&digest::SHA1_FOR_LEGACY_USE_ONLY, &framed).as_ref()[12..])
-    }
-
-    fn is_revoked(&self) -> bool {
-        self.signatures.iter().any(|signature| matches!(signature.kind, KEY_REVOCATION | SUBKEY_REVOCATION))
-    }
-
-    fn has_expired(&self) -> bool {
-        let created = self.body.get(1..).and_then(|rest| Reader(rest).number(4)).unwrap_or_default();
-        let newest = self.signatures.iter().max_by_key(|signature| signature.number(CREATED));
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        newest
-            .and_then(|it| it.number(KEY_LIFETIME))
-            .is_some_and(|life| life > 0 && (created as u64 + life as u64) < now)
-    }
-
-    /// `Some` if this key made the signature.
-    fn check(&self, signature: &Signature<'_>, document: &[u8]) -> Option<()> {
-        let mut key = Reader(self.body);
-        let &[4, _, _, _, _, algorithm] = key.bytes(6)? else { return None };
-        let message = message(signature, document).filter(|_| algorithm == signature.algorithm)?;
-        let mut values = Reader(signature.values);
-        let hashed = digest::digest(hash_algorithm(signature.hash)?, &message);
-        match algorithm {
-            RSA | RSA_SIGN_ONLY => {
-                let scheme = match signature.hash {
-                    SHA1 => &schemes::RSA_PKCS1_1024_8192_SHA1_FOR_LEGACY_USE_ONLY,
-                    SHA256 => &schemes::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
-                    SHA384 => &schemes::RSA_PKCS1_2048_8192_SHA384,
-                    SHA512 => &schemes::RSA_PKCS1_1024_8192_SHA512_FOR_LEGACY_USE_ONLY,
-                    _ => return None,
-                };
-                let (n, e) = (key.integer()?, key.integer()?);
-                RsaPublicKeyComponents { n, e }.verify(scheme, &message, &padded(values.integer()?, n.len())?).ok()
-            }
-            DSA => check_dsa(key, values, &hashed),
-            ECDSA | EDDSA => {
-                let (curve, point) = (key.counted(1)?, key.integer()?);
-                let mut pair =
-                    |width| Some([padded(values.integer()?, width)?, padded(values.integer()?, width)?].concat());
-                let (scheme, width) = match (algorithm, curve, signature.hash) {
-                    (EDDSA, ED25519, _) => {
-                        let key = UnparsedPublicKey::new(&schemes::ED25519, point.strip_prefix(&[0x40])?);
-                        return key.verify(hashed.as_ref(), &pair(32)?).ok();
-                    }
-                    (ECDSA, P256, SHA256) => (&schemes::ECDSA_P256_SHA256_FIXED, 32),
-                    (ECDSA, P384, SHA384) => (&schemes::ECDSA_P384_SHA384_FIXED, 48),
-                    (ECDSA, P521, SHA512) => (&schemes::ECDSA_P521_SHA512_FIXED, 66),
-                    _ => return None,
-                };
-                ParsedPublicKey::new(scheme, point).ok()?.verify_sig(&message, &pair(width)?).ok()
-            }
-            _ => None,
-        }
-    }
+fn has_signed(key: &impl VerifyingKey, document: &[u8], signatures: &[DetachedSignature]) -> bool {
+    signatures.iter().any(|signature| signature.verify(key, document).is_ok())
 }
 
-/// All that is hashed for a signature of a document.
-fn message(signature: &Signature<'_>, document: &[u8]) -> Option<Vec<u8>> {
-    let document = match signature.kind {
-        OF_BYTES => document.to_vec(),
-        OF_TEXT => str::from_utf8(document).ok()?.replace("\r\n", "\n").replace('\n', "\r\n").into(),
-        _ => return None,
+/// The newest signature by which the key and the subkey own each other.
+fn binding<'a>(key: &SignedPublicKey, subkey: &'a SignedPublicSubKey) -> Option<&'a Signature> {
+    let binds = |signature: &&Signature| {
+        let consents = |back: &Signature| back.verify_primary_key_binding(&subkey.key, &key.primary_key).is_ok();
+        signature.verify_subkey_binding(&key.primary_key, &subkey.key).is_ok()
+            && signature.embedded_signature().is_some_and(consents)
     };
-    Some([&document, signature.signed, &[4, 0xff], &(signature.signed.len() as u32).to_be_bytes()].concat())
+    subkey.signatures.iter().filter(binds).max_by_key(|signature| signature.created())
 }
 
-fn hash_algorithm(code: u8) -> Option<&'static digest::Algorithm> {
-    match code {
-        SHA1 => Some(&digest::SHA1_FOR_LEGACY_USE_ONLY),
-        SHA224 => Some(&digest::SHA224),
-        SHA256 => Some(&digest::SHA256),
-        SHA384 => Some(&digest::SHA384),
-        SHA512 => Some(&digest::SHA512),
-        _ => None,
-    }
+/// The key's newest statement about itself. Other people's signatures on it say nothing of its expiry.
+fn certification(key: &SignedPublicKey) -> Option<&Signature> {
+    let primary = &key.primary_key;
+    let of_users = key.details.users.iter().flat_map(|user| {
+        user.signatures.iter().filter(|it| it.verify_certification(primary, Tag::UserId, &user.id).is_ok())
+    });
+    let direct = key.details.direct_signatures.iter().filter(|it| it.verify_key(primary).is_ok());
+    of_users.chain(direct).max_by_key(|signature| signature.created())
 }
 
-fn padded(integer: &[u8], width: usize) -> Option<Vec<u8>> {
-    Some([&vec![0; width.checked_sub(integer.len())?], integer].concat())
-}
-
-/// FIPS 186-4, section 4.7. Registries accept DSA keys, and the crypto library has no DSA.
-fn check_dsa(mut key: Reader<'_>, mut values: Reader<'_>, hashed: &Digest) -> Option<()> {
-    let (p, q) = (key.integer().filter(|p| (128..=512).contains(&p.len()))?, key.integer()?);
-    let z = hashed.as_ref().get(..q.len()).filter(|z| z.len() >= 20)?;
-    let numbers = [p, q, z, key.integer()?, key.integer()?, values.integer()?, values.integer()?];
-    let [p, q, z, g, y, r, s] = numbers.map(UBig::from_be_bytes);
-    if p <= q || r.is_zero() || r >= q || s.is_zero() || s >= q {
-        return None;
-    }
-    let (field, group) = (ConstDivisor::new(p), ConstDivisor::new(q.clone()));
-    let w = group.reduce(s).inv()?;
-    let (u1, u2) = ((group.reduce(z) * &w).residue(), (group.reduce(r.clone()) * &w).residue());
-    let v = (field.reduce(g).pow(&u1) * field.reduce(y).pow(&u2)).residue() % q;
-    (v == r).then_some(())
+fn has_expired(key: &impl KeyDetails, terms: &Signature) -> bool {
+    let lifetime = terms.key_expiration_time().and_then(|lifetime| lifetime.as_secs());
+    lifetime.is_some_and(|seconds| key.created_at().as_secs().saturating_add(seconds) < Timestamp::now().as_secs())
 }

@@ -25,7 +25,7 @@ fn each_kind_of_key_verifies_its_own_document_only() {
         ("expired-subkey", "4C82785F91E4B5E4", true),
     ] {
         let (signature, key) = sample(name);
-        let keys = ["not a key", &other_key, &key.replace('\n', "\r\n")];
+        let keys = ["not a key", &other_key, &key.replace('\n', " \r\n")];
         assert_eq!(verify(DOCUMENT, &signature, &keys), Ok(Signer { id: id.into(), has_expired }), "{name}");
         assert_eq!(verify(b"first line\nsecond lime\n", &signature, &keys), NOT_SIGNED, "{name}");
         assert_eq!(verify(DOCUMENT, &signature, &[&other_key]), NOT_SIGNED, "{name}");
@@ -37,6 +37,14 @@ fn each_kind_of_key_verifies_its_own_document_only() {
 fn a_revoked_key_is_refused() {
     let (signature, key) = sample("revoked");
     assert_eq!(verify(DOCUMENT, &signature, &[&key]), Err("its signing key has been revoked"));
+}
+
+#[test]
+fn a_subkey_counts_only_under_the_key_that_binds_it() {
+    let (signature, owner) = sample("expired-subkey");
+    let [owner, other] = [owner, sample("rsa").1].map(|text| SignedPublicKey::from_string(&text).unwrap().0);
+    let other = SignedPublicKey { public_subkeys: owner.public_subkeys, ..other };
+    assert_eq!(verify(DOCUMENT, &signature, &[&other.to_armored_string(None.into()).unwrap()]), NOT_SIGNED);
 }
 
 #[test]
