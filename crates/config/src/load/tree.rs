@@ -1,6 +1,7 @@
 //! Follows module calls.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use oxisol_lang::{evaluate, free_traversals};
@@ -117,6 +118,13 @@ impl Builder<'_> {
             let located = self.locate(parent, &path, call, scope);
             let Some((source, version_constraint, found)) = self.reader.diagnostics.take(located) else { continue };
             let kind = if is_local(&source) { kind } else { Folder::Installed };
+            // As in the peers, a path that leaves its package is followed if it leads somewhere.
+            if kind == Folder::Installed && is_local(&source) && self.is_missing(&found.directory) {
+                let detail = format!("{source} leads to {}, which does not exist.", found.directory);
+                let error = Diagnostic::error("Module folder not found", detail).at(call.source.span);
+                self.reader.diagnostics.push(error.hint("a downloaded module has only the folders of its own package"));
+                continue;
+            }
             let Some(module) = self.folder(&found.directory, call, kind) else { continue };
             check_arguments(call, &module, scope, &mut self.reader.diagnostics);
 
@@ -181,6 +189,11 @@ impl Builder<'_> {
         Ok((source, version.map(|version| version.text), found))
     }
 
+    fn is_missing(&self, directory: &Str) -> bool {
+        !self.folders.contains_key(directory)
+            && self.options.files.list(directory).is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    }
+
     fn folder(&mut self, directory: &Str, call: &ModuleCall, kind: Folder) -> Option<Arc<Module>> {
         if let Some(known) = self.folders.get(directory) {
             return known.clone();
@@ -202,7 +215,8 @@ impl Builder<'_> {
     }
 }
 
-fn is_local(source: &str) -> bool {
+/// Whether a module's source is a path from its caller's folder.
+pub fn is_local(source: &str) -> bool {
     ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
 }
 

@@ -4,14 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use oxisol_config::{Config, FoundModule, ModuleFinder, ModuleRequest};
+use oxisol_config::{Config, FoundModule, ModuleFinder, ModuleRequest, is_local};
 use oxisol_model::{Version, VersionConstraints};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
 use super::fetch::{Fetcher, find_subfolder};
 use super::manifest::{InstalledModules, Record};
-use super::source::{ModuleSource, clean, is_local, without_secrets};
+use super::source::{ModuleSource, clean, without_secrets};
 use crate::files::{self, Staging, failure};
 use crate::{CliConfig, Result, parallel};
 

@@ -1,11 +1,11 @@
 //! The modules that a test's `run` blocks name. They are installed under keys that start with `test`.
 
 use oxisol_config::test_file::{Run, RunModule, TestFile};
-use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest};
+use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest, is_local};
 use oxisol_model::{ModulePath, VersionConstraints};
 use oxisol_value::Str;
 
-use super::source::{clean, is_local};
+use super::source::clean;
 use crate::Result;
 
 /// The finder for the tree of one `run` block's module.

@@ -23,10 +23,6 @@ pub(crate) enum Address {
     Remote(String),
 }
 
-pub(super) fn is_local(source: &str) -> bool {
-    ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
-}
-
 /// Drops each `.`, and each `..` that can be dropped.
 pub(super) fn clean(path: &str) -> String {
     let mut parts = Vec::new();

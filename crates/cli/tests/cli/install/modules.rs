@@ -94,6 +94,11 @@ fn archives_and_referrals_come_from_the_web() {
         server.route(&format!("/{file}"), [Reply::bytes(fs::read(project.path("..").join(file)).unwrap())]);
         assert_eq!(name(&project, &server.url(&format!("/{file}//*/inner"))), "packed");
     }
+    assert_eq!(name(&project, &server.url("/a.tbz2//top/inner?archive=tar.tbz2")), "packed");
+    for program in ["md5sum", "sha1sum", "sha256sum", "sha512sum"] {
+        let checksum = shell(&project, &format!("{program} a.txz | cut -d' ' -f1"));
+        assert_eq!(name(&project, &server.url(&format!("/a.txz//top/inner?checksum={checksum}"))), "packed");
+    }
     server.route("/vanity", [Reply::status(204).header("X-Terraform-Get", "./a.tar.gz//top/inner")]);
     assert_eq!(name(&project, &server.url("/vanity")), "packed");
     server.route(
@@ -122,6 +127,17 @@ fn archives_and_referrals_come_from_the_web() {
     refuse(&project, &format!("hg::{}", server.url("/a")), "cannot get modules by \"hg\"");
     // A failed download leaves what was installed.
     assert!(project.read(".terraform/modules/a/main.tf").contains("zipped"));
+}
+
+#[test]
+fn a_path_out_of_a_package_is_followed_only_if_it_leads_somewhere() {
+    let server = Server::start();
+    let text = "module \"b\" { source = \"../../../shared\" }\noutput \"name\" { value = module.b.name }";
+    server.route("/a.zip", [Reply::bytes(zip([("main.tf", text)]))]);
+    let project = project(&[&server], "");
+    refuse(&project, &server.url("/a.zip"), "only the folders of its own package");
+    project.write("shared/main.tf", &module("shared"));
+    assert_eq!(name(&project, &server.url("/a.zip")), "shared");
 }
 
 #[test]
