@@ -44,7 +44,7 @@ impl ProviderInstaller<'_> {
         say: &dyn Fn(&str),
         work: impl Fn(&Origins<'_>, &mut Locked) -> Result<String> + Sync,
     ) -> (Option<LockFile>, Diagnostics) {
-        let origins = Origins::new(self.config, &self.origin);
+        let origins = Origins::new(self.config, &self.origin, self.requirements.usual_registry(self.lock));
         let results = parallel::map(self.requirements.0.iter().filter(|(source, _)| is_wanted(source)), |needed| {
             let mut locked = origins.select(needed, self.lock.get(needed.0), upgrade, self.sources)?;
             work(&origins, &mut locked).map(|note| (locked, note))

@@ -70,10 +70,12 @@ pub(super) struct Origins<'a> {
     methods: Vec<Method>,
     /// With no `provider_installation` block, a provider that is found locally is not looked for elsewhere.
     prefers_folders: bool,
+    /// The public registry that the lock file or the state names.
+    usual_registry: Option<Str>,
 }
 
 impl<'a> Origins<'a> {
-    pub(super) fn new(config: &'a CliConfig, origin: &ProviderOrigin) -> Self {
+    pub(super) fn new(config: &'a CliConfig, origin: &ProviderOrigin, usual_registry: Option<Str>) -> Self {
         let folders = |paths: &[PathBuf]| paths.iter().cloned().map(MethodKind::Folder).map(Method::for_all).collect();
         let direct = vec![Method::for_all(MethodKind::Direct)];
         let methods = match (origin, &config.methods) {
@@ -84,7 +86,7 @@ impl<'a> Origins<'a> {
             (ProviderOrigin::NetworkMirror(url), _) => vec![Method::for_all(MethodKind::Network(Secret(url.clone())))],
         };
         let prefers_folders = matches!(origin, ProviderOrigin::Configured) && config.methods.is_none();
-        Self { network: Network::new(config), config, methods, prefers_folders }
+        Self { network: Network::new(config), config, methods, prefers_folders, usual_registry }
     }
 
     /// What to ask, and under which address: a mirror may hold a public provider under either registry's name.
@@ -115,8 +117,11 @@ impl<'a> Origins<'a> {
         }
     }
 
-    /// For a source that nothing gives a host.
+    /// For a new provider whose source has no host.
     fn host(&self, source: &ProviderSource) -> Result<Str> {
+        if let Some(host) = &self.usual_registry {
+            return Ok(host.clone());
+        }
         let queries = self.queries(&ProviderSource { host: TERRAFORM_REGISTRY, ..source.clone() })?;
         for (kind, source) in queries.into_iter().filter(|(kind, _)| !matches!(kind, MethodKind::Direct)) {
             if !self.versions(kind, &source)?.is_empty() {

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use oxisol_config::test_file::TestFile;
 use oxisol_config::{Config, VersionRequirement};
-use oxisol_model::{ProviderSource, State, Version, VersionConstraints};
+use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, State, TERRAFORM_REGISTRY, Version, VersionConstraints};
 use oxisol_syntax::{Diagnostic, Sources, Span};
 use oxisol_value::Str;
+
+use crate::LockFile;
 
 #[derive(Clone, Debug, Default)]
 pub struct Requirements(pub(super) BTreeMap<ProviderSource, Requirement>);
@@ -21,6 +23,7 @@ pub(super) struct Requirement {
     pub(super) span: Option<Span>,
     /// Whether some `required_providers` block gives its source.
     pub(super) is_declared: bool,
+    is_in_state: bool,
 }
 
 impl Requirements {
@@ -65,6 +68,7 @@ impl Requirements {
                 && let Some(requirement) = self.add(source, None)
             {
                 requirement.host.get_or_insert_with(|| source.host.clone());
+                requirement.is_in_state = true;
             }
         }
     }
@@ -79,6 +83,16 @@ impl Requirements {
         }
         self.0.retain(|source, _| sources.contains(source));
         Ok(())
+    }
+
+    /// The public registry that the project uses already. A new provider follows it, since a lock file that came to
+    /// name the other would be rewritten by the team's own program, and could change what the configuration means.
+    pub(super) fn usual_registry(&self, lock: &LockFile) -> Option<Str> {
+        let locked: Vec<_> = lock.iter().map(|locked| &locked.source.host).collect();
+        let stored: Vec<_> = self.0.values().filter(|it| it.is_in_state).flat_map(|it| &it.host).collect();
+        let named =
+            |hosts: Vec<&Str>| [OPENTOFU_REGISTRY, TERRAFORM_REGISTRY].into_iter().find(|it| hosts.contains(&it));
+        named(locked).or_else(|| named(stored))
     }
 
     pub(super) fn contains(&self, source: &ProviderSource) -> bool {

@@ -87,6 +87,31 @@ fn a_source_with_no_host_takes_the_one_that_is_in_use() {
 }
 
 #[test]
+fn a_new_provider_follows_the_registry_that_the_project_uses() {
+    let hosts = ["registry.terraform.io", "registry.opentofu.org"];
+    for [usual, other] in [hosts, [hosts[1], hosts[0]]] {
+        let project = Project::new(&requiring("acme/tool", "1.0.0"));
+        mirror(&project, "../mirror", &format!("{usual}/acme/tool"), "1.0.0");
+        mirror(&project, "../mirror", &format!("{other}/second/tool"), "1.0.0");
+        project.succeed("init");
+        project.write("inner/main.tf", &requiring("second/tool", "1.0.0"));
+        project.write("more.tf", "module \"inner\" { source = \"./inner\" }");
+        project.succeed("init");
+        assert!(project.read(LOCK).contains(&format!("{usual}/second/tool")), "{usual}");
+
+        let resource = serde_json::json!({
+            "mode": "managed", "type": "tool_thing", "name": "a", "provider": format!("provider[\"{usual}/acme/tool\"]"),
+            "instances": [{ "schema_version": 0, "attributes": {} }],
+        });
+        let state = serde_json::json!({ "version": 4, "serial": 1, "lineage": "a", "resources": [resource] });
+        project.write("terraform.tfstate", &state.to_string());
+        fs::remove_file(project.path(LOCK)).unwrap();
+        project.succeed("init");
+        assert!(!project.read(LOCK).contains(other), "{usual}");
+    }
+}
+
+#[test]
 fn packed_implied_and_named_mirrors_serve() {
     let project = Project::new(&requiring("acme/tool", ">= 1"));
     fs::create_dir_all(project.path(&format!("../mirror/{TOOL}"))).unwrap();
