@@ -8,6 +8,7 @@ import pytest
 
 import harness.moto
 import harness.postgres
+import harness.registry
 import harness.rest
 import harness.ssh
 from harness.comparison import Comparison
@@ -67,6 +68,11 @@ def moto(shared_moto: str, environment: dict[str, str]) -> str:
     build_opener(ProxyHandler({})).open(f"{shared_moto}/moto-api/reset", data=b"").close()
     environment["AWS_ENDPOINT_URL"] = shared_moto
     return shared_moto
+
+
+@pytest.fixture
+def registry(tmp_path: Path, environment: dict[str, str]) -> harness.registry.Registry:
+    return harness.registry.Registry(tmp_path / "registry", environment)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ if not {"OXISOL", "OXISOL_INTEROP_CACHE"} <= os.environ.keys():
 TOOLS = Path(os.environ["OXISOL_INTEROP_CACHE"])
 PROVIDER_MIRROR = TOOLS / "engines/plugins"
 SERVERS = TOOLS / "servers"
+REGISTRY = Path(os.environ["OXISOL"]).with_name("oxisol-test-registry")
 REPOSITORY = Path(__file__).parents[2]
 SYSTEM_PATH = "/usr/bin:/bin"
 
