@@ -57,10 +57,13 @@ impl Applier<'_> {
         let removed = removed.map(|(_, it)| provision::bind(&it.provisioners, it.connection.as_ref())).transpose();
         let removed = walk.accept(removed)?.unwrap_or_default();
         let provisioners = if is_provisioned { block.map_or(&removed[..], |block| &block.provisioners) } else { &[] };
+        let start = || subject.start(Operation::Delete, deposed, &change.before);
+        // What touches only the state takes no time, and is announced once it is done.
+        let mut step = None;
         if !change.provider.source.is_built_in() || !provisioners.is_empty() {
             self.begin(change, Operation::Delete)?;
+            step = Some(start());
         }
-        let step = subject.start(Operation::Delete, deposed, &change.before);
         let (mut left, mut outcome) = (None, Ok(()));
         if !provisioners.is_empty() {
             outcome = Box::pin(self.provision_destroy(change, provisioners)).await;
@@ -89,7 +92,7 @@ impl Applier<'_> {
         });
         drop(permit);
         let outcome = self.durable(synced).await.and(outcome);
-        step.end(outcome.ok().map(|()| &*change.before));
+        step.unwrap_or_else(start).end(outcome.ok().map(|()| &*change.before));
         outcome
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use oxisol_model::{DeposedKey, Event, InstanceAddress, Mode, Operation, Stage, Subject};
 use oxisol_value::Value;
 
@@ -16,6 +16,10 @@ const REMINDER_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Turns events into bytes, and holds those until they are written.
 pub(super) trait Format: Send + 'static {
+    /// Terraform's JSON stream knows an operation only by its address, so of two objects of one instance that are
+    /// deleted at the same time it reports one end.
+    const MERGES_DELETES: bool = false;
+
     fn event(&mut self, event: Event<'_>);
     /// Says that an operation is still running.
     fn reminder(&mut self, subject: Subject<'_>, elapsed: Duration);
@@ -40,6 +44,7 @@ struct State<F> {
     /// A closed pipe must not stop an apply, so the first error waits for a flush.
     error: Option<io::Error>,
     running: HashMap<(InstanceAddress, Option<DeposedKey>, Operation), Running>,
+    deleting: HashSet<InstanceAddress>,
     totals: Totals,
     is_closed: bool,
 }
@@ -52,15 +57,17 @@ struct Running {
 
 impl<F: Format> Channel<F> {
     pub(super) fn new(format: F, out: Box<dyn Write + Send>) -> Self {
-        let (running, totals) = Default::default();
-        let state = Mutex::new(State { format, out, error: None, running, totals, is_closed: false });
+        let (running, deleting, totals) = Default::default();
+        let state = Mutex::new(State { format, out, error: None, running, deleting, totals, is_closed: false });
         Self { shared: Arc::new(Shared { state, closing: Condvar::new() }), has_timer: OnceLock::new() }
     }
 
     pub(super) fn report(&self, event: Event<'_>) {
         let mut state = self.shared.lock();
         state.track(event);
-        state.format.event(event);
+        if !F::MERGES_DELETES || !state.is_merged(event) {
+            state.format.event(event);
+        }
         self.release(state);
     }
 
@@ -149,6 +156,17 @@ impl<F: Format> State<F> {
             },
             Event::Action { step: Stage::Finished, .. } => self.totals.invoked += 1,
             _ => {}
+        }
+    }
+
+    fn is_merged(&mut self, event: Event<'_>) -> bool {
+        match event {
+            Event::Started(Subject { address, operation: Operation::Delete, .. }) => {
+                self.deleting.insert(address.clone());
+                false
+            }
+            Event::Finished(Subject { address, operation: Operation::Delete, .. }, _) => !self.deleting.remove(address),
+            _ => false,
         }
     }
 

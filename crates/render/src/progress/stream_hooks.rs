@@ -18,6 +18,8 @@ enum Phase {
 }
 
 impl Format for Json {
+    const MERGES_DELETES: bool = true;
+
     fn event(&mut self, event: Event<'_>) {
         match event {
             Event::Started(subject) => self.operation(subject, Phase::Start),

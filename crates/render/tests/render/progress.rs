@@ -133,3 +133,22 @@ fn a_plan_streams_as_terraform_streams_it() {
     ours.iter().zip(&recorded).for_each(|(ours, recorded)| assert_eq!(ours, recorded));
     assert_eq!(ours.len(), recorded.len());
 }
+
+#[test]
+fn deletes_of_one_instance_that_overlap_end_once_in_the_stream() {
+    let (out, receiver) = pipe();
+    let stream = JsonStream::new(out);
+    let (address, deposed, object) = (address("a_b.c"), "00000001".into(), Value::NULL);
+    let subjects = [None, Some(&deposed)].map(|deposed| Subject {
+        address: &address,
+        deposed,
+        operation: Operation::Delete,
+        object: &object,
+    });
+    subjects.iter().for_each(|subject| stream.report(Event::Started(*subject)));
+    subjects.iter().for_each(|subject| stream.report(Event::Finished(*subject, Duration::ZERO)));
+    assert_eq!(stream.totals().destroyed, 2);
+    drop(stream);
+    let kinds: Vec<_> = messages(&received(&receiver)).iter().map(|message| message["type"].clone()).collect();
+    assert_eq!(kinds, ["apply_start", "apply_start", "apply_complete"]);
+}
