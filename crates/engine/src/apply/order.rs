@@ -11,7 +11,7 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use oxisol_model::{
     Action, BlockAddress, Mode, Plan, ProviderAddress, ResourceAddress, ResourceChange, StoredObject, TriggerEvent,
 };
@@ -271,45 +271,50 @@ impl<'p> Builder<'p> {
             by_block.entry(group.resource.block()).or_default().push(group);
             by_resource.entry(group.resource).or_default().push(group);
         }
-        // Each stands before, or after, all groups of one kind in one block.
-        let mut gates: HashMap<(&BlockAddress, Kind, bool), Option<NodeIndex>> = HashMap::default();
-
         let mut mutual = HashMap::default();
+        // Each stands before, or after, the groups of one kind in one block.
+        let mut gates = HashMap::default();
+
         for group in groups.iter() {
             let own_block = group.resource.block();
             let declared = graph.find_block(&own_block).map(|id| graph.dependencies(id)).unwrap_or_default();
             let declared = LazyCell::new(|| declared.iter().collect::<HashSet<_>>());
             for dependency in group.dependencies.iter().filter(|dependency| **dependency != own_block) {
                 let Some(all) = by_block.get(dependency) else { continue };
-                // Within one module, an instance of it has nothing to do with the other instances.
-                let is_sibling = dependency.module == own_block.module;
-                let sibling =
-                    ResourceAddress { module: group.resource.module.clone(), name: dependency.resource.clone() };
                 let is_declared = declared.contains(dependency);
                 let lists_back = |other: &Group<'_>| is_declared && other.dependencies.contains(&own_block);
-                // Such edges may have to give way one by one, so they share no gate.
                 let is_mutual = *mutual
                     .entry((dependency, own_block.clone()))
                     .or_insert_with(|| all.iter().any(|other| lists_back(other)));
-                for (kind, goes_first) in rules(group.kind) {
-                    let link = |other: &Group<'_>| match kind {
-                        _ if other.provider != group.provider => Link::AcrossProviders,
+                // Within one module, an instance of it has nothing to do with the other instances.
+                let sibling =
+                    ResourceAddress { module: group.resource.module.clone(), name: dependency.resource.clone() };
+                let siblings = (dependency.module == own_block.module)
+                    .then(|| by_resource.get(&sibling).map_or(&[][..], Vec::as_slice));
+
+                for ((kind, goes_first), is_reversed) in iproduct!(rules(group.kind), [false, true]) {
+                    let link = match kind {
+                        _ if is_reversed && !is_mutual => continue,
+                        _ if all[0].provider != group.provider => Link::AcrossProviders,
                         _ if kind == Kind::Make || group.kind == Kind::Make => Link::Mixed,
-                        _ if is_mutual && lists_back(other) => Link::Reversed,
+                        _ if is_reversed => Link::Reversed,
                         _ if is_declared => Link::Declared,
                         _ => Link::Former,
                     };
-                    let others: Vec<(NodeIndex, Link)> = if is_sibling || is_mutual {
-                        let others = if is_sibling { by_resource.get(&sibling) } else { Some(all) };
-                        let others = others.into_iter().flatten().filter(|other| other.kind == kind);
-                        others.map(|other| (if goes_first { other.start } else { other.end }, link(other))).collect()
-                    } else {
-                        let gate = gates
-                            .entry((dependency, kind, goes_first))
-                            .or_insert_with(|| gate(operations, all, kind, goes_first));
-                        gate.iter().map(|gate| (*gate, link(all[0]))).collect()
+                    let side = |other: &&Group<'_>| {
+                        let is_meant = other.kind == kind && (is_mutual && lists_back(other)) == is_reversed;
+                        is_meant.then_some(if goes_first { other.start } else { other.end })
                     };
-                    for (other, link) in others {
+                    let others: Vec<NodeIndex> = match siblings {
+                        Some(siblings) => siblings.iter().filter_map(side).collect(),
+                        None => {
+                            let key =
+                                (dependency, kind, goes_first, is_mutual.then(|| (own_block.clone(), is_reversed)));
+                            let new = || gate(operations, all.iter().filter_map(side), goes_first);
+                            gates.entry(key).or_insert_with(new).iter().copied().collect()
+                        }
+                    };
+                    for other in others {
                         let (earlier, later) = if goes_first { (group.end, other) } else { (other, group.start) };
                         operations.add_edge(earlier, later, link);
                     }
@@ -361,11 +366,11 @@ fn rules(kind: Kind) -> Vec<(Kind, bool)> {
     }
 }
 
-fn gate(operations: &mut Operations, groups: &[&Group<'_>], kind: Kind, is_before: bool) -> Option<NodeIndex> {
+fn gate(operations: &mut Operations, barriers: impl Iterator<Item = NodeIndex>, is_before: bool) -> Option<NodeIndex> {
     let mut gate = None;
-    for group in groups.iter().filter(|group| group.kind == kind) {
+    for barrier in barriers {
         let gate = *gate.get_or_insert_with(|| operations.add_node(Operation::Barrier));
-        let (earlier, later) = if is_before { (gate, group.start) } else { (group.end, gate) };
+        let (earlier, later) = if is_before { (gate, barrier) } else { (barrier, gate) };
         operations.add_edge(earlier, later, Link::Required);
     }
     gate
