@@ -9,10 +9,20 @@ Json = Any
 # Lists whose order Terraform does not fix.
 UNORDERED = {"relevant_attributes", "sensitive_attributes", "replace_paths", "child_modules", "check_results", "checks"}
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+DEPOSED_KEY = re.compile(r'(?<="deposed": ")[0-9a-f]{8}')
 
 
 def plan(document: Json) -> Json:
+    # Oxisol also notes the new address of a dependency that moves.
+    if any("previous_address" in change for change in document.get("resource_changes", [])):
+        document = document | {"prior_state": _without_dependencies(document["prior_state"])}
     return _ordered({key: value for key, value in document.items() if key != "timestamp"})
+
+
+def _without_dependencies(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {name: _without_dependencies(it) for name, it in value.items() if name != "depends_on"}
+    return [_without_dependencies(it) for it in value] if isinstance(value, list) else value
 
 
 def plan_essentials(document: Json) -> Json:
@@ -42,7 +52,7 @@ def state_essentials(document: Json) -> Json:
 
 
 def without_ids(value: Json) -> Json:
-    return json.loads(UUID.sub("(id)", json.dumps(value)))
+    return json.loads(DEPOSED_KEY.sub("(key)", UUID.sub("(id)", json.dumps(value))))
 
 
 def without_strings(value: Json, is_data: bool = False) -> Json:

@@ -87,7 +87,7 @@ fn replacement_follows_a_resource_an_instance_or_an_attribute() {
     project.is_settled().plans("-var-file=one.tfvars", "update a[1], replace each[1], replace whole");
     project.plans("-replace=@a[1]", "replace a[1], replace each[1], replace id, replace whole");
     project
-        .edit("object a { count = 0 }\nobject b { lifecycle { replace_triggered_by = [@a] } }")
+        .edit("object z { count = 0 }\nobject b { lifecycle { replace_triggered_by = [@z] } }")
         .fail("plan", "no instance");
 }
 
