@@ -14,6 +14,8 @@ pub(crate) struct Keeper {
     pub(crate) stored: Option<Snapshot>,
     /// The stored state was opened by a fallback, and is due to be encrypted as the configuration now says.
     pub(crate) needs_resealing: bool,
+    /// The serial of a write that failed, and that the store may hold all the same.
+    doubtful_serial: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -44,8 +46,12 @@ impl Snapshot {
 }
 
 impl Keeper {
+    pub(crate) fn new(store: Box<dyn StateStore>, cipher: Cipher) -> Self {
+        Self { store, cipher, stored: None, needs_resealing: false, doubtful_serial: None }
+    }
+
     pub(crate) fn load(&mut self) -> Result<()> {
-        (self.stored, self.needs_resealing) = (None, false);
+        (self.stored, self.needs_resealing, self.doubtful_serial) = (None, false, None);
         let Some(stored) = self.store.read()? else { return Ok(()) };
         let location = self.store.location();
         let (text, needs_resealing) = self.cipher.open(stored, &location)?;
@@ -65,13 +71,16 @@ impl Keeper {
     /// Gives `state` the lineage and serial that it would be stored with. Says whether its content is new.
     pub(crate) fn stamp(&self, state: &mut State) -> bool {
         let stored = self.stored.as_ref().map(|stored| &stored.state);
-        let is_new = self.needs_resealing || stored.is_none_or(|stored| !state_file::same_content(stored, state));
+        let is_new = self.needs_resealing
+            || self.doubtful_serial.is_some()
+            || stored.is_none_or(|stored| !state_file::same_content(stored, state));
         if let Some(stored) = stored.filter(|stored| !stored.lineage.is_empty()) {
             state.lineage = stored.lineage.clone();
         } else if state.lineage.is_empty() && is_new {
             state.lineage = uuid::Uuid::new_v4().to_string().into();
         }
-        state.serial = stored.map_or(0, |stored| stored.serial).saturating_add(is_new.into());
+        let last = self.doubtful_serial.or(stored.map(|stored| stored.serial)).unwrap_or(0);
+        state.serial = last.saturating_add(is_new.into());
         is_new
     }
 
@@ -94,8 +103,10 @@ impl Keeper {
             // The backup would otherwise keep the secrets in the clear, or under the retired key.
             self.store.back_up_as(&self.cipher.seal(old.text.clone())?)?;
         }
-        self.store.write(self.cipher.seal(snapshot.text.clone())?)?;
-        (self.stored, self.needs_resealing) = (Some(snapshot), false);
+        let sealed = self.cipher.seal(snapshot.text.clone())?;
+        self.doubtful_serial = Some(snapshot.state.serial);
+        self.store.write(sealed)?;
+        (self.stored, self.needs_resealing, self.doubtful_serial) = (Some(snapshot), false, None);
         Ok(())
     }
 }

@@ -48,8 +48,7 @@ impl Session {
             }
         };
         let needs_state = store.needs_state_to_lock();
-        let keeper =
-            Arc::new(Mutex::new(Keeper { store, cipher: encryption.state, stored: None, needs_resealing: false }));
+        let keeper = Arc::new(Mutex::new(Keeper::new(store, encryption.state)));
         let session = Self { keeper, anchor, lock_id, is_loaded: false, recovered: None, recorder: None };
         if needs_state {
             let lineage = uuid::Uuid::new_v4().to_string().into();
@@ -185,10 +184,12 @@ impl Session {
     fn keep_locally(&self, mut error: Diagnostic, text: Result<Bytes>, journal: &Path) -> Diagnostic {
         error.detail += &format!("\nEvery operation that was reported complete is kept in {}.", journal.display());
         let mut hint = "mend the cause, then run `oxisol plan` in this folder: it stores them first".to_owned();
-        let path = Path::new(ERRORED_FILE);
-        if text.is_ok_and(|text| files::replace(path, &text, Durability::Synced).is_ok()) {
-            error.detail += &format!(" The whole result is in {ERRORED_FILE}.");
-            hint = format!("mend the cause, then run `oxisol state push {ERRORED_FILE}`");
+        // Where this folder's disk is full, so is the journal, which then lacks the operations that were under way.
+        let elsewhere = std::env::temp_dir().join(format!("{}.{ERRORED_FILE}", uuid::Uuid::new_v4().simple()));
+        let is_kept = |path: &&Path| text.iter().any(|text| files::replace(path, text, Durability::Synced).is_ok());
+        if let Some(path) = [Path::new(ERRORED_FILE), &elsewhere].into_iter().find(is_kept).map(Path::display) {
+            error.detail += &format!(" The whole result is in {path}.");
+            hint = format!("mend the cause, then run `oxisol state push {path}`");
         }
         error.hint(hint)
     }

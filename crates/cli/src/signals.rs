@@ -15,11 +15,11 @@ pub(crate) static INTERRUPT: LazyLock<Interrupt> = LazyLock::new(Interrupt::defa
 
 /// Call it before taking a lock. Until then a signal simply ends the process.
 pub(crate) fn watch() -> Result<(), Diagnostic> {
-    watch_with("The next command here recovers what was finished.")
+    watch_with(|| "The next command here recovers what was finished.".into())
 }
 
-/// `consequence` is that of a second signal.
-pub(crate) fn watch_with(consequence: &'static str) -> Result<(), Diagnostic> {
+/// `last_act` runs on a second signal, and says what that leaves behind.
+pub(crate) fn watch_with(last_act: impl FnOnce() -> String + Send + 'static) -> Result<(), Diagnostic> {
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if IS_WATCHING.swap(true, Ordering::Relaxed) {
         return Ok(());
@@ -29,7 +29,7 @@ pub(crate) fn watch_with(consequence: &'static str) -> Result<(), Diagnostic> {
             signals.forever().next();
             INTERRUPT.raise();
             signals.forever().next();
-            let _ = writeln!(io::stderr(), "\nInterrupted again. {consequence}");
+            let _ = writeln!(io::stderr(), "\nInterrupted again. {}", last_act());
             signal_hook::low_level::exit(1);
         })
     });

@@ -1,9 +1,11 @@
 //! The values of a configuration beside a state, for the console and for tests' assertions.
 
+use std::cell::Ref;
+
 use oxisol_config::{ROOT, Reference, Repetition};
 use oxisol_lang::functions::FunctionError;
 use oxisol_lang::{Environment, Runtime, Scope};
-use oxisol_model::{InstanceAddress, InstanceKey, Mode, ResourceAddress, State, StoredObject};
+use oxisol_model::{InstanceAddress, InstanceKey, Mode, ResourceAddress, Secrets, State, StoredObject};
 use oxisol_syntax::{Diagnostic, Diagnostics, Traversal};
 use oxisol_value::Value;
 
@@ -20,6 +22,11 @@ impl Values<'_> {
     /// Also answers `output.NAME`.
     pub fn resolve_reference(&self, reference: &Reference) -> Result<(Value, usize), Diagnostic> {
         self.place().resolve_reference(reference)
+    }
+
+    /// Those that the objects repeat openly, which whoever prints a value must hide.
+    pub fn secrets(&self) -> Ref<'_, Secrets> {
+        self.0.engine.copied_secrets.borrow()
     }
 
     fn place(&self) -> Place<'_> {
@@ -131,7 +138,7 @@ impl Subject<'_> {
     pub(crate) fn stored_value(&self, object: &StoredObject) -> Outcome<Value> {
         let schema = &self.ty.schema.block;
         match object.attributes.decode(schema.ty()) {
-            Ok(value) => Ok(schema.mark_sensitive(&value)),
+            Ok(value) => Ok(schema.mark_sensitive(&value)).inspect(|value| self.note_secrets(value)),
             Err(why) => self.fail("Stored object does not fit its schema", format!("{why}. A refresh upgrades it.")),
         }
     }

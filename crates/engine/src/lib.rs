@@ -23,8 +23,10 @@ mod test;
 mod validate;
 mod walk;
 
+use std::cell::RefCell;
+
 use oxisol_config::Config;
-use oxisol_model::{Progress, ProviderCatalog};
+use oxisol_model::{Progress, ProviderCatalog, Secrets};
 use oxisol_syntax::Diagnostics;
 use oxisol_value::Str;
 
@@ -36,7 +38,7 @@ pub use self::interrupt::Interrupt;
 pub use self::plan::{PlanOptions, Planned};
 use self::providers::Providers;
 use self::test::Testing;
-pub use self::test::{LoadedTest, Tester};
+pub use self::test::{LoadedTest, Tester, Undestroyed};
 pub use self::walk::Inputs;
 
 /// What the engine needs from the program around it.
@@ -62,6 +64,10 @@ pub struct Engine<'a> {
     graph: Graph<'a>,
     providers: Providers<'a>,
     testing: Option<Testing>,
+    /// The sensitive texts that objects have repeated openly. No diagnostic, event or provisioner shows them.
+    copied_secrets: RefCell<Secrets>,
+    /// Those that providers were given, and may quote in an error.
+    given_secrets: RefCell<Secrets>,
 }
 
 impl<'a> Engine<'a> {
@@ -71,6 +77,7 @@ impl<'a> Engine<'a> {
         let mut found = if host.is_test { Diagnostics::new() } else { config.check_provider_aliases() };
         let graph = Graph::build(config, host.catalog, &mut found);
         diagnostics.extend(found);
-        Some(Self { config, providers: Providers::new(host.catalog), graph: graph?, host, testing: None })
+        let (providers, (copied_secrets, given_secrets)) = (Providers::new(host.catalog), Default::default());
+        Some(Self { config, providers, graph: graph?, host, testing: None, copied_secrets, given_secrets })
     }
 }

@@ -13,8 +13,11 @@ use crate::{InstanceAddress, InstanceUpdate, Operation, OutputState};
 pub struct JournalError(pub String);
 
 /// Makes an apply's progress outlast a crash. It starts from the plan's prior state. After one error, or a snapshot
-/// that the store refused, every `begin` fails, so that no new operation starts; `record` works for as long as it can.
+/// that the store refused, `check` fails, so that no new operation starts; the rest works for as long as it can.
 pub trait Journal: Send + Sync {
+    /// Whether another operation may start.
+    fn check(&self) -> Result<(), JournalError>;
+
     /// Notes that an operation is about to start. The note outlasts this process once the call returns.
     fn begin(&self, address: &InstanceAddress, operation: Operation) -> Result<(), JournalError>;
 

@@ -8,7 +8,7 @@ use oxisol_value::View;
 
 use crate::Style;
 use crate::schemas::Schemas;
-use crate::secrets::Secrets;
+use crate::secrets;
 use crate::text::Text;
 
 /// One `name = value` for each output, as `output` prints them and an apply ends with.
@@ -23,7 +23,7 @@ pub fn write_outputs(
     if state.outputs.is_empty() {
         return Ok(());
     }
-    let secrets = Secrets::of_state(state, &mut Schemas::new(catalog), style);
+    let secrets = secrets::of_state(state, &mut Schemas::new(catalog), style);
     let mut text = Text::new(style.color);
     for (name, output) in &state.outputs {
         text.untrusted(name);

@@ -8,9 +8,10 @@ use oxisol_syntax::Diagnostic;
 use crate::diff::{Differ, Look};
 use crate::modules::ModuleTree;
 use crate::schemas::{Schemas, decode};
-use crate::secrets::Secrets;
+use crate::secrets;
 use crate::text::Text;
 use crate::{Error, Style};
+use oxisol_model::Secrets;
 
 /// One object in a state.
 pub(crate) struct Entry<'a> {
@@ -86,7 +87,7 @@ struct Printer<'a> {
 impl<'a> Printer<'a> {
     fn new(out: &'a mut dyn Write, state: &State, catalog: &'a dyn ProviderCatalog, style: Style) -> Self {
         let mut schemas = Schemas::new(catalog);
-        let secrets = Secrets::of_state(state, &mut schemas, style);
+        let secrets = secrets::of_state(state, &mut schemas, style);
         Self { out, text: Text::new(style.color), schemas, secrets, style }
     }
 

@@ -12,7 +12,7 @@ mod tests;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use oxisol_syntax::{Body, Diagnostic, Diagnostics, Expr, Sources};
+use oxisol_syntax::{Body, BodySchema, Diagnostic, Diagnostics, Expr, Sources};
 use oxisol_value::Value;
 
 use crate::Result;
@@ -38,6 +38,12 @@ trait Method: Send + Sync {
 }
 
 impl Encryption {
+    /// Whether [`Self::configure`] may have a rule for saved plans. It needs no variables to tell.
+    pub fn may_cover_plans(block: Option<&Body>) -> bool {
+        let has_plan = |body: &Body| !body.content(&BodySchema::new().block("plan", [])).0.blocks.is_empty();
+        block.is_some_and(has_plan) || from_environment().is_some()
+    }
+
     /// From the body of the `encryption` block and from `TF_ENCRYPTION`, which is added to `sources` and wins.
     /// `evaluate` gives the value of an expression of variables and local values. No key is made until it is needed.
     pub fn configure(
@@ -46,7 +52,7 @@ impl Encryption {
         evaluate: &dyn Fn(&Expr) -> Result<Value>,
     ) -> Result<Self, Diagnostics> {
         let mut bodies = Vec::from_iter(block.cloned());
-        if let Some(text) = std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty()) {
+        if let Some(text) = from_environment() {
             let is_json = text.trim_start().starts_with('{');
             let parse = if is_json { oxisol_syntax::parse_json_file } else { oxisol_syntax::parse_file };
             let (body, diagnostics) = parse(&sources.insert(VARIABLE, text));
@@ -60,6 +66,10 @@ impl Encryption {
         }
         decode(&bodies, evaluate).map_err(|diagnostics| without_excerpts(diagnostics, sources))
     }
+}
+
+fn from_environment() -> Option<String> {
+    std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty())
 }
 
 #[cfg(feature = "remote")]

@@ -152,16 +152,18 @@ impl Log {
 }
 
 impl Journal for Log {
+    fn check(&self) -> Result<(), JournalError> {
+        let pending = self.pending.lock();
+        pending.halted.as_ref().or(pending.broken.as_ref()).map_or(Ok(()), |error| Err(error.clone()))
+    }
+
     fn begin(&self, address: &InstanceAddress, operation: Operation) -> Result<(), JournalError> {
-        if let Some(error) = &self.pending.lock().halted {
-            return Err(error.clone());
-        }
         let verb = match operation {
             Operation::Create => "create",
             Operation::Update => "update",
             Operation::Delete => "delete",
             // Nothing outside changes, so nothing can be lost.
-            _ => return self.pending.lock().broken.clone().map_or(Ok(()), Err),
+            _ => return Ok(()),
         };
         self.append(&Entry::Begin(address.to_string().into(), verb.into()))
     }

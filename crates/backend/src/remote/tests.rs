@@ -2,7 +2,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use oxisol_model::{Operation, State};
+use oxisol_model::State;
 use oxisol_syntax::Diagnostics;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
@@ -154,6 +154,20 @@ fn a_digest_that_could_not_be_written_does_not_shut_the_state_away() {
 }
 
 #[test]
+fn a_write_that_failed_may_have_landed_so_its_serial_is_not_used_again() {
+    let (mut store, mut writes) = (fake::http(), 0);
+    let server = serve(move |request| {
+        writes += usize::from(request.method == "POST");
+        Some(store(request)).filter(|_| request.method != "POST" || writes != 2).unwrap_or(answer(403, ""))
+    });
+    let (backend, _folder) = http(&server, json!({}));
+    let mut session = open(&backend);
+    let written = ["1", "2", "1"].map(|value| session.write(&state_of(&[("t.a", value)])).is_ok());
+    let state = read(&backend).unwrap();
+    assert_eq!((written, state.serial, listing(&state)), ([true, false, true], 3, vec!["t.a=1".to_owned()]));
+}
+
+#[test]
 fn a_store_that_fails_halts_the_apply_and_loses_nothing() {
     let (mut store, is_down) = (fake::http(), Arc::new(AtomicBool::new(true)));
     let watched = is_down.clone();
@@ -164,7 +178,7 @@ fn a_store_that_fails_halts_the_apply_and_loses_nothing() {
     let mut session = open(&backend);
     let journal = session.journal(&State::default()).unwrap();
     pollster::block_on(journal.record(update("t.a", Some("1")))).unwrap();
-    while journal.begin(&address("t.b"), Operation::Create).is_ok() {
+    while journal.check().is_ok() {
         std::thread::sleep(std::time::Duration::from_millis(50));
     }
     pollster::block_on(journal.record(update("t.b", Some("2")))).unwrap();

@@ -1,8 +1,8 @@
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use oxisol_engine::{PlanOptions, Planned};
-use oxisol_lang::{Scope, evaluate_for_console};
+use oxisol_engine::{PlanOptions, Planned, Values};
+use oxisol_lang::evaluate_for_console;
 use oxisol_syntax::{Diagnostic, parse_expression};
 use rustyline::error::ReadlineError;
 
@@ -44,14 +44,14 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     };
     // The console is where such errors are looked into, so it goes on with what could be evaluated.
     ui.show(ui.take_held(diagnostics));
-    let console = Console { ui, scope: leak(values) };
+    let console = Console { ui, values: leak(values) };
     if io::stdin().is_terminal() { console.interact() } else { console.read_piped() }?;
     Ok(ExitCode::SUCCESS)
 }
 
 struct Console<'a> {
     ui: &'a Ui,
-    scope: &'a dyn Scope,
+    values: &'a Values<'a>,
 }
 
 impl Console<'_> {
@@ -103,7 +103,13 @@ impl Console<'_> {
             "" => Ok(String::new()),
             "help" => Ok(HELP.into()),
             text => {
-                evaluate_for_console(&parse_expression(&self.ui.sources.insert("<console-input>", text))?, self.scope)
+                let expression = parse_expression(&self.ui.sources.insert("<console-input>", text))?;
+                let mut answer = evaluate_for_console(&expression, self.values);
+                match &mut answer {
+                    Ok(text) => self.values.secrets().hide(text),
+                    Err(error) => self.values.secrets().hide_in(error),
+                }
+                answer
             }
         }
     }

@@ -1,11 +1,11 @@
-use std::fs::{self, File, OpenOptions};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::state_file;
+use oxisol_backend::{Backend, BackendSettings, DEFAULT_WORKSPACE, DataFolder, Encryption, StateFlags};
 use oxisol_config::test_file::TestFile;
+use oxisol_engine::Undestroyed;
 use oxisol_model::{FileResult, State, TestEvent};
 use oxisol_render::{TestSummary, TestView, write_junit};
 use oxisol_syntax::{Diagnostic, Diagnostics};
@@ -68,21 +68,24 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         stream.test_abstract(files.map(|file| (&*file.path, file.runs.iter().map(|run| &*run.name).collect())));
     }
 
-    signals::watch_with("What the tests had made by then is not destroyed.")?;
+    let tester = loaded.tester(arguments.parallelism);
+    let leftovers =
+        Leftovers { data_folder: loaded.project.data_folder.clone(), encryption: loaded.project.encryption() };
+    let (abandoned, undestroyed) = (leftovers.clone(), tester.undestroyed.clone());
+    signals::watch_with(move || abandoned.abandon(&undestroyed))?;
     let catalog = &loaded.providers.catalog;
     let view = TestView { sources: &ui.sources, catalog, style: ui.style, is_verbose: arguments.verbose };
     // Nothing may stop the tests before their clean-up.
     let mut errors = Diagnostics::new();
-    let results = loaded.tester(arguments.parallelism).run(&tests, &mut |event| {
+    let results = tester.run(&tests, &mut |event| {
         errors.take(match ui.stream() {
             Some(stream) => view.stream(stream, event).map_err(Diagnostic::from),
             None => ui.write(|out| view.write(out, &mut io::stderr(), event)),
         });
         if let TestEvent::DestroyFinished { left, .. } = event
             && left.managed_instances().next().is_some()
-            && loaded.project.root.module.encryption.is_none()
         {
-            ui.show(keep(left, loaded.project.data_folder.path()).unwrap_or_else(|error| error).into());
+            ui.show(leftovers.keep(left).into());
         }
     });
     errors.extend(arguments.junit_xml.and_then(|path| write_report(&path, &results, ui).err()));
@@ -95,15 +98,46 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     Ok(if summary.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Stores the state of what a clean-up left, and gives a warning that says where.
-fn keep(left: &State, data_folder: &Path) -> Result<Diagnostic, Diagnostic> {
-    let path = data_folder.join(format!("test-leftovers-{}.tfstate", jiff::Timestamp::now().as_nanosecond()));
-    let text = state_file::encode(left)?;
-    fs::create_dir_all(data_folder)
-        .and_then(|()| OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?.write_all(&text))
-        .map_err(|error| cannot_write(&path, &error))?;
-    Ok(Diagnostic::warning("A test left objects behind", format!("Their state is in {}.", path.display()))
-        .hint(format!("to try again, with the run's module and variables: oxisol destroy -state={}", path.display())))
+/// Stores the states of objects that were not destroyed.
+#[derive(Clone)]
+struct Leftovers {
+    data_folder: DataFolder,
+    /// Tests run even without the variables that the keys need.
+    encryption: Result<Encryption>,
+}
+
+impl Leftovers {
+    /// Gives a warning that says where the state is, or why it is not stored.
+    fn keep(&self, left: &State) -> Diagnostic {
+        let path =
+            self.data_folder.path().join(format!("test-leftovers-{}.tfstate", jiff::Timestamp::now().as_nanosecond()));
+        let warning = |detail: String| Diagnostic::warning("A test left objects behind", detail);
+        match self.store(left, &path) {
+            // Any other backend ignores -state, and would have its own objects destroyed.
+            Ok(()) => warning(format!("Their state is in {}.", path.display())).hint(format!(
+                "to try again, with the run's module and variables and no `backend` block: oxisol destroy -state={}",
+                path.display()
+            )),
+            Err(errors) => {
+                warning(errors.iter().fold("Their state cannot be stored.".into(), |text, it| format!("{text}\n{it}")))
+            }
+        }
+    }
+
+    fn store(&self, left: &State, path: &Path) -> Result<()> {
+        let backend = Backend::new(BackendSettings::default(), &self.data_folder, &self.encryption.clone()?)?;
+        let backend = backend.with_state_flags(StateFlags { state: Some(path.into()), ..StateFlags::default() });
+        Ok(backend.open(DEFAULT_WORKSPACE, None)?.write(left)?)
+    }
+
+    /// For a second interrupt, which leaves no time for a clean-up.
+    fn abandon(&self, undestroyed: &Undestroyed) -> String {
+        let mut text = "What the tests have made is not destroyed, and what was under way may exist too.".to_owned();
+        for warning in undestroyed.states().iter().map(|state| self.keep(state)) {
+            text += &format!("\n{warning}\n{}", warning.hint.as_deref().unwrap_or_default());
+        }
+        text
+    }
 }
 
 fn write_report(path: &Path, results: &[FileResult], ui: &Ui) -> Result<(), Diagnostic> {
@@ -111,9 +145,5 @@ fn write_report(path: &Path, results: &[FileResult], ui: &Ui) -> Result<(), Diag
         write_junit(&mut file, results, &ui.sources)?;
         file.flush()
     });
-    written.map_err(|error| cannot_write(path, &error))
-}
-
-fn cannot_write(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error("Cannot write a file", format!("{}: {error}.", path.display()))
+    written.map_err(|error| Diagnostic::error("Cannot write a file", format!("{}: {error}.", path.display())))
 }

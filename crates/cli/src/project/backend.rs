@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use oxisol_backend::{Backend, BackendSettings, Encryption, SavedPlan, StateFlags};
+use oxisol_config::RootModule;
 use oxisol_lang::{Scope, evaluate};
 use oxisol_model::BlockSchema;
 use oxisol_syntax::{Body, BodySchema, Diagnostic};
 use oxisol_value::Value;
 
-use super::Project;
+use super::{Project, disk};
 use crate::Result;
 use crate::flags::Variables;
 use crate::ui::Ui;
@@ -57,11 +58,18 @@ impl Project {
     }
 
     /// What opens the saved plan at `path`. The plan's own configuration is inside it, so the folder's gives the key.
+    /// It also says whether a plan that is not encrypted will do, which the plan itself cannot be trusted to say.
     pub(crate) fn plan_encryption(ui: &Ui, path: &Path, variables: &Variables) -> Result<Encryption> {
-        match SavedPlan::is_encrypted(path) {
-            true => Self::load_for_state(ui, variables)?.encryption(),
-            false => Ok(Encryption::default()),
+        if SavedPlan::is_encrypted(path) {
+            return Self::load_for_state(ui, variables)?.encryption();
         }
+        // A plan is applied as it was made, even if the folder's files no longer load.
+        let (root, _) = RootModule::load(&disk(), ui.sources.clone(), ".");
+        let block = root.as_ref().and_then(|root| root.module.encryption.as_ref());
+        if Encryption::may_cover_plans(block.map(|block| &block.body)) {
+            return Self::load_for_state(ui, variables)?.encryption();
+        }
+        Ok(Encryption::default())
     }
 
     /// For a saved plan's project, which lacks the ephemeral variables that a passphrase may come from.

@@ -83,6 +83,7 @@ impl Loaded {
             parallelism: if parallelism == 0 { DEFAULT_PARALLELISM } else { parallelism },
             workspace: self.project.workspace.as_str().into(),
             original_directory: self.project.original_folder.clone(),
+            undestroyed: Default::default(),
         }
     }
 }

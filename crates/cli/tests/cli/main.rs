@@ -17,6 +17,7 @@ mod plan;
 mod providers;
 mod refactoring;
 mod saved_plan;
+mod secrets;
 mod state;
 mod story;
 mod test;

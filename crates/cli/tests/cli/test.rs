@@ -174,6 +174,36 @@ fn what_cannot_be_destroyed_is_named_and_its_state_kept() {
     assert!(project.provider().objects().is_empty());
 }
 
+#[cfg(feature = "remote")]
+#[test]
+fn leftovers_are_encrypted_as_states_are() {
+    let mut project = Project::with_provider(OBJECT);
+    project.set("TF_ENCRYPTION", &crate::secrets::encrypting("state"));
+    write_test(&project, r#"run "a" {}"#);
+    project.provider().set_faults("default delete error");
+    let run = project.fail("test", "  - test_object.a\n");
+    let kept = run.stdout.split_once("-state=").unwrap().1.lines().next().unwrap();
+    assert!(!project.read(kept).contains("test_object"));
+    project.succeed(&format!("state list -state={kept}")).prints("test_object.a\n");
+}
+
+#[test]
+fn a_second_interrupt_keeps_the_state_of_what_was_made() {
+    let project = Project::with_provider(OBJECT);
+    project.write("b.tf", "resource \"test_object\" \"b\" { name = test_object.a.id }");
+    write_test(&project, r#"run "a" {}"#);
+    // A clean-up does not stop for the first interrupt.
+    project.provider().set_faults("default delete hang");
+    let child = project.start("test");
+    wait_until(|| project.provider().log().contains(&"begin delete default".into()));
+    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+        kill(Pid::from_raw(child.id().try_into().unwrap()), signal).unwrap();
+    }
+    let run = Run::of(child).exits(1).complains("Interrupted again");
+    let kept = run.stderr.split_once("-state=").unwrap().1.lines().next().unwrap();
+    project.succeed(&format!("state list -state={kept}")).prints("test_object.a\n");
+}
+
 #[test]
 fn a_failing_refresh_does_not_stop_the_clean_up() {
     let project = Project::with_provider(OBJECT);

@@ -24,6 +24,7 @@ impl Applier<'_> {
         let lifecycle = &instance.block.config.lifecycle;
         instance.conditions(&lifecycle.preconditions, Rule::Precondition, None)?;
         let value = if change.action == Action::NoOp {
+            instance.subject().note_secrets(&change.after);
             (*change.after).clone()
         } else {
             let config = instance.config()?;

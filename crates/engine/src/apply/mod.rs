@@ -309,7 +309,7 @@ impl Applier<'_> {
     /// The right to start an operation.
     async fn permit(&self) -> Outcome<tokio::sync::SemaphorePermit<'_>> {
         let permit = self.walk.permit().await?;
-        if self.has_journal_failed.get().is_some() { Err(Failed) } else { Ok(permit) }
+        self.journal.check().or_else(|error| self.journal_failed(&error)).map(|()| permit)
     }
 
     async fn invoke(&self, node: NodeId, invocation: usize) -> Outcome {

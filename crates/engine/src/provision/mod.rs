@@ -104,8 +104,12 @@ pub(crate) async fn run(
         let (arguments, connection) = walk.accept(provisioner.evaluate(place))?;
         let announce = |step: Stage<'_>| walk.announce(Event::Provisioner { address, name: &config.kind, step });
         announce(Stage::Started);
-        let show = |line: &str| announce(Stage::Output(line));
-        let mut transcript = Transcript::new(&show, !arguments.deep_marks().is_empty());
+        let show = |line: &str| {
+            let mut line = line.to_owned();
+            walk.engine.copied_secrets.borrow().hide(&mut line);
+            announce(Stage::Output(&line));
+        };
+        let mut transcript = Transcript::new(&show, !walk.shown(&arguments).deep_marks().is_empty());
         let arguments = arguments.unmarked_deep();
         let work = Box::pin(provisioner.perform(&arguments, connection.as_ref(), &mut transcript));
         // Dropping the work kills its command, or hangs up.

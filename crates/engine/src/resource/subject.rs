@@ -53,7 +53,9 @@ impl<'w> Subject<'w> {
         for problem in problems {
             // Nothing in a `check` block stops a run.
             let severity = if is_scoped { Severity::Warning } else { problem.severity };
-            self.walk.report(self.diagnostic(Problem { severity, ..problem }));
+            let mut diagnostic = self.diagnostic(Problem { severity, ..problem });
+            self.walk.engine.given_secrets.borrow().hide_in(&mut diagnostic);
+            self.walk.report(diagnostic);
         }
         outcome
     }
@@ -85,12 +87,19 @@ impl<'w> Subject<'w> {
             return self.provider_fault("an invalid object", faults);
         }
         let marked = schema.mark_sensitive(&Storable::sensitive_at(value, paths));
+        self.note_secrets(&marked);
         Storable::new(marked).or_else(|error| self.fail("Invalid object", error.to_string()))
+    }
+
+    /// For each object, before an expression or an event can show it.
+    pub(crate) fn note_secrets(&self, object: &Value) {
+        self.walk.engine.copied_secrets.borrow_mut().add_copied(&[object], &self.ty.schema.block);
     }
 
     pub(crate) fn start(&self, operation: Operation, deposed: Option<&'w DeposedKey>, object: &'w Value) -> Step<'w> {
         let subject = oxisol_model::Subject { address: self.address, deposed, operation, object };
-        self.walk.announce(Event::Started(subject));
+        self.note_secrets(object);
+        self.walk.announce(Event::Started(oxisol_model::Subject { object: &self.walk.shown(object), ..subject }));
         Step { walk: self.walk, subject, started: Instant::now() }
     }
 }
@@ -99,14 +108,22 @@ impl Step<'_> {
     /// With the object as it now is, or `None` for a failure.
     pub(crate) fn end(self, result: Option<&Value>) {
         let elapsed = self.started.elapsed();
-        self.walk.announce(match result {
-            Some(object) => Event::Finished(oxisol_model::Subject { object, ..self.subject }, elapsed),
-            None => Event::Failed(self.subject, elapsed),
+        let object = &self.walk.shown(result.unwrap_or(self.subject.object));
+        let subject = oxisol_model::Subject { object, ..self.subject };
+        self.walk.announce(if result.is_some() {
+            Event::Finished(subject, elapsed)
+        } else {
+            Event::Failed(subject, elapsed)
         });
     }
 }
 
 impl Walk<'_> {
+    /// For people: with the copies of secrets marked.
+    pub(crate) fn shown(&self, value: &Value) -> Value {
+        self.engine.copied_secrets.borrow().mark(value)
+    }
+
     /// Puts a provider's diagnostic on the line where Terraform puts it, and names the argument's line if that is another.
     pub(crate) fn place_in(
         &self,

@@ -37,7 +37,9 @@ impl Ending<'_> {
                 TestStatus::Fail
             }
         });
-        statuses.fold(TestStatus::Pass, TestStatus::max)
+        let status = statuses.fold(TestStatus::Pass, TestStatus::max);
+        diagnostics.iter_mut().for_each(|diagnostic| self.values.secrets().hide_in(diagnostic));
+        status
     }
 
     /// Gives the failure, if the assertion does not hold.

@@ -14,6 +14,7 @@ use oxisol_value::Str;
 use super::LoadedTest;
 use super::job::{Job, Preparer, asserted, read_by_providers, references};
 use super::scope::FileScope;
+use super::undestroyed::Tracker;
 use super::worker::{Verdict, Worker};
 
 /// Of a thread for a parallel run. The evaluator recurses, and only the pages in use cost memory.
@@ -84,16 +85,19 @@ impl<'a> Runner<'_, 'a> {
         let mut batch: Vec<_> = (first..=last).map(|position| self.prepare(position)).collect();
 
         let (states, state_keys) = (&self.states, &self.state_keys);
+        let tester = self.worker.tester.clone();
         let carry_out = |worker: &mut Worker<'a>, pending: &mut Pending<'a>| {
             let (started, clock) = (SystemTime::now(), Instant::now());
-            let (empty, stored) = (State::default(), states.get(&state_keys[pending.position]));
+            let tracker = Tracker { all: &tester.undestroyed, key: &state_keys[pending.position] };
+            let (empty, stored) = (State::default(), states.get(tracker.key));
             let verdict = match &pending.job {
-                Ok(job) => worker.run(job, stored.map_or(&empty, |(state, _)| state), &mut pending.diagnostics),
+                Ok(job) => {
+                    worker.run(job, stored.map_or(&empty, |(state, _)| state), &tracker, &mut pending.diagnostics)
+                }
                 Err(status) => Verdict::bare(*status),
             };
             (verdict, started, clock.elapsed())
         };
-        let tester = self.worker.tester.clone();
         let verdicts: Vec<_> = thread::scope(|threads| {
             let (own, others) = batch.split_at_mut(1);
             let spawn = |pending| {
@@ -192,11 +196,13 @@ impl<'a> Runner<'_, 'a> {
             let Some((state, job)) = stored else { continue };
             let (run, mut diagnostics) = (&*job.run.name, Diagnostics::new());
             (self.report)(TestEvent::DestroyStarted { file, run });
-            let left = self.worker.destroy(&job, state, &mut diagnostics);
+            let tracker = Tracker { all: &self.worker.tester.undestroyed.clone(), key };
+            let left = self.worker.destroy(&job, state, &tracker, &mut diagnostics);
             if diagnostics.has_errors() || left.managed_instances().next().is_some() {
                 self.result.status = TestStatus::Error;
             }
             (self.report)(TestEvent::DestroyFinished { file, run, diagnostics: &diagnostics, left: &left });
+            tracker.reset(State::default());
         }
     }
 }

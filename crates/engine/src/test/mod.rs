@@ -11,6 +11,7 @@ mod job;
 mod mock;
 mod scope;
 mod stand_ins;
+mod undestroyed;
 mod worker;
 
 use itertools::Itertools;
@@ -22,6 +23,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
 pub(crate) use self::stand_ins::Testing;
+pub use self::undestroyed::Undestroyed;
 use self::worker::Worker;
 use crate::Interrupt;
 
@@ -45,6 +47,7 @@ pub struct Tester<'a> {
     pub parallelism: usize,
     pub workspace: Str,
     pub original_directory: Str,
+    pub undestroyed: Undestroyed,
 }
 
 impl<'a> Tester<'a> {

@@ -4,13 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use futures::future::BoxFuture;
 use oxisol_config::Config;
 use oxisol_config::test_file::Command;
-use oxisol_model::{
-    InstanceAddress, InstanceUpdate, Journal, JournalError, Operation, Plan, PlanMode, ProviderAddress, Silent, State,
-    TestStatus,
-};
+use oxisol_model::{Plan, PlanMode, ProviderAddress, Silent, State, TestStatus};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
@@ -18,6 +14,7 @@ use super::assertions::Ending;
 use super::expectations::Failures;
 use super::job::Job;
 use super::stand_ins::StandIns;
+use super::undestroyed::Tracker;
 use super::{Tester, Testing};
 use crate::{Engine, Host, Interrupt, PlanOptions, Planned, Values};
 
@@ -45,19 +42,6 @@ pub(super) struct Verdict {
 impl Verdict {
     pub(super) fn bare(status: TestStatus) -> Self {
         Self { status, outputs: None, plan: None, state: None }
-    }
-}
-
-/// A test's states live in memory only.
-struct NoJournal;
-
-impl Journal for NoJournal {
-    fn begin(&self, _: &InstanceAddress, _: Operation) -> Result<(), JournalError> {
-        Ok(())
-    }
-
-    fn record(&self, _: InstanceUpdate) -> BoxFuture<'static, Result<(), JournalError>> {
-        Box::pin(std::future::ready(Ok(())))
     }
 }
 
@@ -116,12 +100,18 @@ impl<'a> Worker<'a> {
         all.for_each(|testing: &Testing| testing.drop_configured(self.tester.interrupt.is_raised()));
     }
 
-    pub(super) fn run(&mut self, job: &Job<'a>, state: &State, diagnostics: &mut Diagnostics) -> Verdict {
+    pub(super) fn run(
+        &mut self,
+        job: &Job<'a>,
+        state: &State,
+        tracker: &Tracker<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Verdict {
         let Some(engine) = self.engine(job.config, job.stand_ins.clone(), diagnostics) else {
             return Verdict::bare(TestStatus::Error);
         };
         let mut found = Diagnostics::new();
-        let mut verdict = attempt(engine, job, job.is_opentofu, state, &mut found);
+        let mut verdict = attempt(engine, job, job.is_opentofu, state, tracker, &mut found);
         // A `.tftest` file in an OpenTofu project may be written for either tool. Only OpenTofu's plans know mocked values.
         if verdict.status == TestStatus::Error
             && verdict.state.is_none()
@@ -129,7 +119,7 @@ impl<'a> Worker<'a> {
             && !job.is_opentofu
         {
             found.clear();
-            verdict = attempt(engine, job, true, state, &mut found);
+            verdict = attempt(engine, job, true, state, tracker, &mut found);
         }
         diagnostics.extend(found);
         if verdict.state.is_some() {
@@ -139,7 +129,13 @@ impl<'a> Worker<'a> {
     }
 
     /// Gives what is left of `state`, which `job` applied to last.
-    pub(super) fn destroy(&mut self, job: &Job<'a>, state: State, diagnostics: &mut Diagnostics) -> State {
+    pub(super) fn destroy(
+        &mut self,
+        job: &Job<'a>,
+        state: State,
+        tracker: &Tracker<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> State {
         self.drop_configured();
         let Some(Prepared { engine, .. }) =
             self.prepare(job.config, job.stand_ins.clone(), Interrupt::default(), diagnostics)
@@ -154,7 +150,8 @@ impl<'a> Worker<'a> {
             Planned { plan, diagnostics: found, .. } =
                 engine.plan(&state, &PlanOptions { skip_refresh: true, ..options });
         }
-        let (left, applied) = if plan.errored { (state, Diagnostics::new()) } else { apply(engine, job, &plan) };
+        let (left, applied) =
+            if plan.errored { (state, Diagnostics::new()) } else { apply(engine, job, &plan, tracker) };
         diagnostics.extend(found.into_iter().chain(applied).filter(Diagnostic::is_error));
         self.drop_configured();
         left
@@ -166,6 +163,7 @@ fn attempt(
     job: &Job<'_>,
     is_early: bool,
     state: &State,
+    tracker: &Tracker<'_>,
     diagnostics: &mut Diagnostics,
 ) -> Verdict {
     engine.testing.iter().for_each(|testing| testing.is_early.set(is_early));
@@ -193,15 +191,16 @@ fn attempt(
     if plan.errored {
         return Verdict::bare(TestStatus::Error);
     }
-    let (state, found) = apply(engine, job, &plan);
+    let (state, found) = apply(engine, job, &plan, tracker);
     // The apply has reported all that this could.
     let (values, _) = engine.evaluate(&state, job.inputs.clone());
     Verdict { state: Some(state), ..conclude(job, engine, &values, found, diagnostics) }
 }
 
-fn apply(engine: &Engine<'_>, job: &Job<'_>, plan: &Plan) -> (State, Diagnostics) {
+fn apply(engine: &Engine<'_>, job: &Job<'_>, plan: &Plan, tracker: &Tracker<'_>) -> (State, Diagnostics) {
     engine.testing.iter().for_each(|testing| testing.drop_configured(false));
-    let applied = engine.apply(plan, job.inputs.clone(), &NoJournal);
+    tracker.reset(plan.prior_state.clone());
+    let applied = engine.apply(plan, job.inputs.clone(), tracker);
     (applied.state, applied.diagnostics)
 }
 

@@ -172,7 +172,9 @@ impl<'e> Walk<'e> {
     }
 
     pub(crate) fn report(&self, diagnostics: impl Into<Diagnostics>) {
-        self.diagnostics.borrow_mut().extend(diagnostics.into());
+        let mut diagnostics = diagnostics.into();
+        diagnostics.iter_mut().for_each(|diagnostic| self.engine.copied_secrets.borrow().hide_in(diagnostic));
+        self.diagnostics.borrow_mut().extend(diagnostics);
     }
 
     pub(crate) fn fail<T>(&self, diagnostics: impl Into<Diagnostics>) -> Outcome<T> {

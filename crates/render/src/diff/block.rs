@@ -7,7 +7,6 @@ use super::align::align_sets;
 use super::pair::Pair;
 use super::value::{map, object, sequence, unless_absent};
 use super::{Blocks, Diff, Differ, Edit, Labelled, SequenceKind, Shape};
-use crate::secrets::is_copy;
 
 impl Differ<'_> {
     pub(super) fn block<'a>(&self, mut pair: Pair<'a>, schema: &'a BlockSchema) -> Diff<'a> {
@@ -60,7 +59,8 @@ impl Differ<'_> {
                 None => self.typed(child, &member.ty),
             });
             let Some(diff) = diff else { continue };
-            let is_copy = has_secrets && !matches!(diff.shape, Shape::Sensitive(_)) && is_copy(member, &versions);
+            let is_copy =
+                has_secrets && !matches!(diff.shape, Shape::Sensitive(_)) && member.is_copy_of_secret(&versions);
             attributes.push((member.name.as_str(), if is_copy { diff.concealed() } else { diff }));
         }
         attributes

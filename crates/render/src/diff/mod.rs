@@ -16,7 +16,7 @@ use oxisol_value::{Path, Type, Value};
 use pair::Pair;
 pub(crate) use print::Look;
 
-use crate::secrets::Secrets;
+use oxisol_model::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Edit {

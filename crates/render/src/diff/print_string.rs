@@ -6,8 +6,8 @@ use super::align::align_lines;
 use super::embedded::{is_number_literal, parse_document};
 use super::pair::Pair;
 use super::{Diff, Differ, Edit, Look};
-use crate::secrets::Secrets;
 use crate::text::{Color, Text};
+use oxisol_model::Secrets;
 
 /// One side of a diff of scalars.
 struct Scalar<'a> {

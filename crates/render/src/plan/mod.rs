@@ -13,7 +13,7 @@ use oxisol_value::{Path, Type, Value};
 
 use crate::diff::{Diff, Differ, Edit, Look};
 use crate::schemas::{Schemas, marked_versions};
-use crate::secrets::Secrets;
+use crate::secrets;
 use crate::text::{Color, Text};
 use crate::{Error, Style, Summary, Totals};
 
@@ -21,7 +21,7 @@ use crate::{Error, Style, Summary, Totals};
 /// none. Starts with an empty line.
 pub fn write_plan(out: &mut dyn Write, plan: &Plan, catalog: &dyn ProviderCatalog, style: Style) -> Result<(), Error> {
     let mut schemas = Schemas::new(catalog);
-    let secrets = Secrets::of_plan(plan, &mut schemas, style);
+    let secrets = secrets::of_plan(plan, &mut schemas, style);
     let differ = Differ { secrets: &secrets, show_sensitive: style.show_sensitive };
     let mut printer = Printer { out, text: Text::new(style.color), plan, schemas, differ };
     printer.plan()?;

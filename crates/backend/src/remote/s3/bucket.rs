@@ -68,7 +68,8 @@ impl Bucket {
         write_headers.extend(read_headers.clone());
         write_headers.extend(arguments.text("acl", &[]).map(|acl| ("x-amz-acl", acl)));
         write_headers.push(("content-type", "application/json".into()));
-        let place = if host.contains(".amazonaws.") { String::new() } else { format!(" at {rest}") };
+        let without_user = rest.rsplit('@').next().unwrap_or_default();
+        let place = if host.contains(".amazonaws.") { String::new() } else { format!(" at {without_user}") };
         let sends_checksum = !arguments.flag("skip_s3_checksum", &[])?;
         Ok(Self { aws, name, place, url, read_headers, write_headers, sends_checksum })
     }

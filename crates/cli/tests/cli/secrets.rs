@@ -1,0 +1,99 @@
+use crate::harness::Project;
+
+/// The secret goes through a module, and comes back from `terraform_data` with no mark.
+fn carrying(secret: &str, rest: &str) -> Project {
+    let mut project = Project::with_provider("");
+    project.write("m/main.tf", MODULE);
+    project.write(
+        "main.tf",
+        &format!(
+            r#"variable "secret" {{ sensitive = true }}
+        module "m" {{
+          source = "./m"
+          given  = {{ password = var.secret }}
+        }}
+        locals {{ copy = module.m.back.password }}
+        {rest}"#
+        ),
+    );
+    project.succeed("init");
+    project.set("TF_VAR_secret", secret);
+    project.set("TF_LOG_CORE", "trace");
+    project
+}
+
+const MODULE: &str = r#"
+    variable "given" {}
+    resource "terraform_data" "carrier" { input = var.given }
+    output "back" { value = terraform_data.carrier.output }"#;
+
+/// The body of an `encryption` block that enforces it for `target`.
+#[cfg(feature = "remote")]
+pub(crate) fn encrypting(target: &str) -> String {
+    format!(
+        r#"key_provider "pbkdf2" "k" {{
+          passphrase = "sixteen characters"
+          iterations = 200000
+        }}
+        method "aes_gcm" "m" {{ keys = key_provider.pbkdf2.k }}
+        {target} {{
+          method   = method.aes_gcm.m
+          enforced = true
+        }}"#
+    )
+}
+
+#[test]
+fn a_copy_is_hidden_from_progress_provisioners_errors_and_the_console() {
+    let long = format!("x7Qz{}", "-long".repeat(40));
+    for secret in ["x7Qz", "x7Qz-\"quoted\"\\", &long] {
+        let project = carrying(
+            secret,
+            r#"resource "test_object" "named" {
+              name = "user ${local.copy}"
+              provisioner "local-exec" { command = "echo '${local.copy}'" }
+            }
+            output "url" { value = "db://me:${local.copy}@host" }"#,
+        );
+        project.apply().says("output is hidden").omits("x7Qz");
+        for line in ["plan -out=saved -replace=test_object.named", "show saved", "apply saved", "show", "output"] {
+            project.succeed(line).omits("x7Qz");
+        }
+        project.run_with_input("console", "[local.copy, module.m]").exits(0).says("(sensitive value)").omits("x7Qz");
+        project.run_with_input("console", "tonumber(local.copy)").exits(1).omits("x7Qz");
+        project.write("wrong.tf", "output \"wrong\" { value = { a = 1 }[local.copy] }");
+        for line in ["plan", "plan -refresh=false"] {
+            project.fail(line, "local.copy").omits("x7Qz");
+        }
+        project.write("wrong.tf", "");
+        project.succeed("output -raw url").says(secret);
+        project.succeed("destroy -auto-approve").omits("x7Qz");
+    }
+}
+
+#[test]
+fn a_computed_attribute_that_embeds_a_secret_is_hidden() {
+    let project = carrying("", "resource \"test_object\" \"a\" { name = sensitive(lower(\"HORSE-BATTERY\")) }");
+    project.apply().omits("horse-battery");
+    project.succeed("plan -destroy").omits("horse-battery");
+}
+
+#[test]
+fn a_providers_error_does_not_quote_a_sensitive_argument() {
+    let project = carrying("horse-battery", "resource \"test_object\" \"a\" { name = var.secret }");
+    project.provider().set_faults("* validate error");
+    project.fail("plan", "(sensitive value)").omits("horse-battery");
+}
+
+#[cfg(feature = "remote")]
+#[test]
+fn an_open_plan_is_refused_where_plans_are_encrypted() {
+    let project = Project::new("resource \"terraform_data\" \"a\" {}");
+    project.succeed("plan -out=open");
+    project.write("keys.tf", &format!("terraform {{\n encryption {{\n{}\n}}\n}}", encrypting("plan")));
+    for line in ["show open", "apply open"] {
+        project.fail(line, "open is not encrypted");
+    }
+    project.succeed("plan -out=sealed");
+    project.succeed("apply sealed");
+}
