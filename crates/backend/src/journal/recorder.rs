@@ -115,6 +115,7 @@ fn keep_storing(log: &Log, keeper: &Mutex<Keeper>, mut state: State) {
             Ok(())
         });
         if let Err(error) = stored {
+            log::warn!("no new operation starts, since a snapshot failed: {error}");
             log.halt(&error.to_string());
             return;
         }
