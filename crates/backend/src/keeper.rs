@@ -33,6 +33,13 @@ pub(crate) struct Fingerprint {
     checksum: u32,
 }
 
+impl Fingerprint {
+    /// Ends the name of a journal that this state makes needless.
+    pub(crate) fn suffix(&self) -> String {
+        format!("-{}-{:08x}{}", self.serial, self.checksum, crate::journal::SUFFIX)
+    }
+}
+
 impl Snapshot {
     pub(crate) fn new(mut state: State) -> Result<Self> {
         state.terraform_version = TERRAFORM_VERSION.into();

@@ -2,7 +2,7 @@
 
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
-use crate::{Backend, DEFAULT_WORKSPACE, Locking, Result};
+use crate::{Backend, DEFAULT_WORKSPACE, Locking, Result, StateStore};
 
 /// A copy that needs the user's consent.
 #[derive(Debug)]
@@ -64,13 +64,21 @@ pub fn migrate(
 }
 
 impl Backend {
-    /// After the `terraform.tfstate` of a folder that had no backend was migrated: moves it to its backup and leaves
-    /// the file empty, as Terraform does, so that it cannot be taken for the live state. `new` is the destination.
-    pub fn retire_default_state(&self, new: &Backend) -> Result<()> {
-        let mut store = self.store(DEFAULT_WORKSPACE)?;
-        let place = |store: &dyn crate::StateStore| store.local_path().and_then(|path| path.canonicalize().ok());
-        if place(&*store).is_some() && place(&*store) != place(&*new.store(DEFAULT_WORKSPACE)?) {
-            store.write(bytes::Bytes::new())?;
+    /// After the states of a folder that had no backend were migrated: moves each that `new` now holds to its backup and
+    /// leaves the file empty, as Terraform does, so that it cannot be taken for the live state.
+    pub fn retire_states(&self, new: &Backend) -> Result<()> {
+        let place = |store: &dyn StateStore| store.local_path().and_then(|path| path.canonicalize().ok());
+        let lineage = |backend: &Backend, name| {
+            backend.open(name, None)?.read(&mut Diagnostics::new()).map(|state| state.lineage)
+        };
+        for name in &self.workspaces()? {
+            let target = if new.store(name).is_ok() { name } else { DEFAULT_WORKSPACE };
+            let mut store = self.store(name)?;
+            let is_elsewhere = place(&*store).is_some() && place(&*store) != place(&*new.store(target)?);
+            // The default state also goes where its copy was declined.
+            if is_elsewhere && (name == DEFAULT_WORKSPACE || lineage(self, name)? == lineage(new, target)?) {
+                store.write(bytes::Bytes::new())?;
+            }
         }
         Ok(())
     }

@@ -110,10 +110,10 @@ impl Session {
             if let Some(journal) = &journal {
                 journal.announce(&snapshot);
             }
-            let text = snapshot.text.clone();
+            let (text, fingerprint) = (snapshot.text.clone(), snapshot.fingerprint());
             if let Err(error) = keeper.commit(snapshot) {
                 return Err(match journal {
-                    Some(journal) => self.keep_locally(error, keeper.cipher.seal(text), journal.path()),
+                    Some(journal) => self.keep_locally(error, keeper.cipher.seal(text), &journal.leave(&fingerprint)),
                     None => error,
                 });
             }

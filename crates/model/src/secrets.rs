@@ -18,6 +18,7 @@ const LONG_TEXT: usize = 10;
 const SHORTEST_TEXT: usize = 4;
 /// The shorter lines of a document are mostly the same in every other, as is the armour around a key.
 const LONG_LINE: usize = 40;
+const CUT: &str = "\"...";
 const HIDDEN: &str = "(sensitive value)";
 
 /// Texts to keep from people.
@@ -141,16 +142,18 @@ impl Secrets {
     }
 
     pub fn hide_in(&self, diagnostic: &mut Diagnostic) {
-        let data = &mut **diagnostic;
-        for text in [&mut data.summary, &mut data.detail].into_iter().chain(&mut data.hint) {
-            self.hide(text);
+        if self.is_empty() {
+            return;
         }
-        for statement in data.values.iter_mut().map(|value| &mut value.statement) {
-            // A text that was cut short may end in the start of a secret.
-            if statement.ends_with("...") && !self.is_empty() {
-                *statement = "is too long to show".into();
+        let data = &mut **diagnostic;
+        let statements = data.values.iter_mut().map(|value| &mut value.statement);
+        for text in [&mut data.summary, &mut data.detail].into_iter().chain(&mut data.hint).chain(statements) {
+            // A quoted text that was cut short may end in the start of a secret.
+            while let Some(end) = text.find(CUT) {
+                let opening = text[..end].rmatch_indices('"').find(|(at, _)| !text[..*at].ends_with('\\'));
+                text.replace_range(opening.map_or(end, |(at, _)| at)..end + CUT.len(), "(a long text)");
             }
-            self.hide(statement);
+            self.hide(text);
         }
     }
 }

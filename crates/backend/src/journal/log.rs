@@ -17,7 +17,7 @@ use super::entry::{self, Entry, HEADER};
 use crate::Result;
 use crate::encryption::Cipher;
 use crate::files::{self, failure};
-use crate::keeper::Snapshot;
+use crate::keeper::{Fingerprint, Snapshot};
 
 /// A sync waits for the rest of a burst of records: until none has come for `QUIET`, but not past `LONGEST_DELAY`.
 const QUIET: Duration = Duration::from_micros(100);
@@ -66,7 +66,7 @@ impl Log {
         Ok(Self { path, file, cipher, pending, has_waiters, has_updates })
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    pub(super) fn path(&self) -> &Path {
         &self.path
     }
 
@@ -74,6 +74,15 @@ impl Log {
     pub(crate) fn announce(&self, snapshot: &Snapshot) {
         let count = self.pending.lock().update_count;
         let _ = self.append(&Entry::Storing(snapshot.fingerprint(), count));
+    }
+
+    /// For an apply whose `result` was not stored; gives the journal's path. A broken journal could not announce that
+    /// state, and would take it for someone else's once it is pushed. So its name says it, which takes no space.
+    pub(crate) fn leave(&self, result: &Fingerprint) -> PathBuf {
+        let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let renamed = self.path.with_file_name(format!("{stem}{}", result.suffix()));
+        let is_renamed = self.pending.lock().broken.is_some() && fs::rename(&self.path, &renamed).is_ok();
+        if is_renamed { renamed } else { self.path.clone() }
     }
 
     /// If this fails, the next command finds that the journal holds nothing new.

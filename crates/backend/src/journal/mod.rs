@@ -15,7 +15,7 @@ pub(crate) use self::recorder::Recorder;
 pub(crate) use self::recovery::{Leftover, recover};
 use crate::{DataFolder, StateStore, files};
 
-const SUFFIX: &str = ".journal";
+pub(crate) const SUFFIX: &str = ".journal";
 
 /// The path that a state's journals are named after, and lie beside.
 pub(crate) fn anchor(store: &dyn StateStore, data_folder: &DataFolder) -> PathBuf {

@@ -181,6 +181,10 @@ pub(crate) fn recover(
     let mut settled = Vec::new();
     let mut fingerprint = if journals.is_empty() { None } else { Some(keeper.fingerprint()) };
     for journal in journals {
+        if fingerprint.as_ref().is_some_and(|stored| journal.path.to_string_lossy().ends_with(&stored.suffix())) {
+            settled.push(journal);
+            continue;
+        }
         let snapshot = journal.snapshots.iter().rfind(|(stored, _)| Some(stored) == fingerprint.as_ref());
         let follows = snapshot.is_some() || (journal.base == fingerprint && journal.stored == 0);
         let first = snapshot.map_or(journal.stored, |(_, count)| *count);

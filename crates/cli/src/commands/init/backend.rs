@@ -98,7 +98,7 @@ fn configure(ui: &Ui, project: &Project, flags: &Flags, dialect: Dialect) -> Res
             && copy_states(ui, project, flags, &previous, &backend)?
             && old.is_none()
         {
-            previous.retire_default_state(&backend)?;
+            previous.retire_states(&backend)?;
         }
     }
     // Listing shows that the backend can be reached, before it is recorded.

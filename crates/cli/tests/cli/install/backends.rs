@@ -33,6 +33,18 @@ fn a_state_follows_its_backend_only_with_consent() {
 }
 
 #[test]
+fn no_workspace_leaves_a_stale_copy_behind() {
+    let project = Project::new(RESOURCE);
+    project.succeed("workspace new blue");
+    project.apply();
+    backend(&project, "workspace_dir = \"moved\"");
+    project.succeed("init -force-copy");
+    assert_eq!(project.addresses(), "terraform_data.a");
+    assert_eq!(project.read("terraform.tfstate.d/blue/terraform.tfstate"), "");
+    assert!(project.read("terraform.tfstate.d/blue/terraform.tfstate.backup").contains("terraform_data"));
+}
+
+#[test]
 fn backend_settings_come_from_flags_and_files_and_are_remembered() {
     let project = Project::new(RESOURCE);
     backend(&project, "");
