@@ -46,6 +46,8 @@ pub(crate) struct Container {
     pub(crate) inner_marks: Marks,
     has_unknown: bool,
     depth: u32,
+    /// See [`Value::least_size`]. The logarithm takes one byte, which was padding.
+    size_log2: u8,
 }
 
 /// What a value is, ignoring its marks.
@@ -177,13 +179,23 @@ impl Value {
     pub(crate) fn container(kind: Kind, names: Option<Names>, values: Vec<Value>, ty: OnceLock<Type>) -> Value {
         debug_assert!(names.as_ref().is_none_or(|names| names.len() == values.len()));
         let (mut inner_marks, mut has_unknown, mut depth) = (Marks::NONE, false, 0);
+        let mut size = 1_u64;
         for value in &values {
             inner_marks |= value.deep_marks();
             has_unknown |= !value.is_wholly_known();
             depth = depth.max(value.depth());
+            size = size.saturating_add(value.least_size());
         }
-        let container =
-            Container { kind, names, values: values.into(), ty, inner_marks, has_unknown, depth: depth + 1 };
+        let container = Container {
+            kind,
+            names,
+            values: values.into(),
+            ty,
+            inner_marks,
+            has_unknown,
+            depth: depth + 1,
+            size_log2: size.ilog2() as u8,
+        };
         Value::new(Data::Container(Arc::new(container)))
     }
 
@@ -255,6 +267,12 @@ impl Value {
     #[inline]
     pub fn depth(&self) -> u32 {
         self.as_container().map_or(0, |container| container.depth)
+    }
+
+    /// A lower bound on the number of values in this one, where a shared part counts each time it appears.
+    #[inline]
+    pub fn least_size(&self) -> u64 {
+        self.as_container().map_or(1, |container| 1 << container.size_log2)
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use oxisol_syntax::{Call, Diagnostic, Expr, Span};
 use oxisol_value::{Type, Value};
 
-use super::{Evaluator, Failed, Failure, Outcome, describe, within_depth};
+use super::{Evaluator, Failed, Failure, Outcome, describe, within_limits};
 use crate::functions::{self, FunctionError};
 use crate::references::{core_name, provider_function};
 use crate::{Runtime, TypeConstraint};
@@ -24,7 +24,7 @@ impl<'a> Evaluator<'a> {
                 Diagnostic::error("Function call not allowed", detail).at(expr.span)
             })),
         };
-        Ok(within_depth(outcome.map_err(|failure| failure.standing_in(Type::Dynamic))?, expr.span)?)
+        Ok(within_limits(outcome.map_err(|failure| failure.standing_in(Type::Dynamic))?, expr.span)?)
     }
 
     fn dispatch(&mut self, call: &'a Call, expr: &Expr, runtime: &'a Runtime) -> Outcome {

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use oxisol_syntax::{Diagnostic, Expr, For, Span};
 use oxisol_value::{Marks, Str, Type, Value, View};
 
-use super::{Evaluator, Failed, Outcome, describe, within_depth};
+use super::{Evaluator, Failed, Outcome, describe, within_limits};
 
 /// The most rounds that the loops of one expression may make together.
 const MOST_ITERATIONS: usize = 50_000_000;
@@ -62,7 +62,7 @@ impl<'a> Evaluator<'a> {
             }
             Some(_) => Value::object(result.keys.into_iter().zip(result.values)),
         };
-        result.failed.finish(within_depth(value, span)?.with_marks(result.marks | collection.marks()))
+        result.failed.finish(within_limits(value, span)?.with_marks(result.marks | collection.marks()))
     }
 
     fn bind(&mut self, it: &For, key: impl FnOnce() -> Value, value: Value) {

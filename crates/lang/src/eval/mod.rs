@@ -196,7 +196,7 @@ impl<'a> Evaluator<'a> {
         for item in items {
             values.push(failed.absorb(self.eval(item))?);
         }
-        failed.finish(within_depth(Value::tuple(values), span)?)
+        failed.finish(within_limits(Value::tuple(values), span)?)
     }
 
     fn object(&mut self, items: &'a ObjectItems, span: Span) -> Outcome {
@@ -206,7 +206,7 @@ impl<'a> Evaluator<'a> {
         for (item, position) in items.iter().zip(&layout.positions) {
             values[*position] = failed.absorb(self.eval(&item.value))?;
         }
-        failed.finish(within_depth(Value::object_from_names(layout.names.clone(), values), span)?)
+        failed.finish(within_limits(Value::object_from_names(layout.names.clone(), values), span)?)
     }
 
     fn object_with_computed_keys(&mut self, items: &'a ObjectItems, span: Span) -> Outcome {
@@ -221,7 +221,7 @@ impl<'a> Evaluator<'a> {
         if entries.len() < items.len() {
             return failed.finish(Value::dynamic());
         }
-        failed.finish(within_depth(Value::object(entries).with_marks(marks), span)?)
+        failed.finish(within_limits(Value::object(entries).with_marks(marks), span)?)
     }
 
     fn key(&mut self, expr: &'a Expr) -> Outcome {
@@ -230,9 +230,14 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// Operations on values recurse, so their nesting is bounded where they are built.
+/// Operations on values recurse, so their nesting is bounded where they are built. So is their size, which sharing
+/// can double at no cost until something walks the value.
 #[inline]
-fn within_depth(value: Value, span: Span) -> Result<Value, Diagnostic> {
+fn within_limits(value: Value, span: Span) -> Result<Value, Diagnostic> {
+    const MOST_VALUES: u64 = 1_000_000_000;
+    if value.least_size() > MOST_VALUES {
+        return Err(Diagnostic::error("Value too large", "This value holds more than a billion others.").at(span));
+    }
     if value.depth() <= MAX_DEPTH {
         return Ok(value);
     }

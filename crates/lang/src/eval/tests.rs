@@ -245,6 +245,10 @@ fn runaway_expressions_are_refused_even_in_try() {
     let scope = Binding { parent: &names(), name: "deep", value: deep };
     assert_eq!(evaluate(&parse("try([deep], 1)"), &scope).unwrap_err().summary, "Value nested too deeply");
 
+    let doubled = (0..29).fold(Value::NULL, |inner, _| Value::tuple(vec![inner.clone(), inner]));
+    let scope = Binding { parent: &names(), name: "half", value: doubled };
+    assert_eq!(evaluate(&parse("try([half, half], 1)"), &scope).unwrap_err().summary, "Value too large");
+
     let endless = "[for t in ['$${templatestring(t, { t = t })}'] : templatestring(t, { t = t })]";
     let thread = std::thread::Builder::new().stack_size(64 << 20).spawn(|| value_of(endless).unwrap_err());
     assert_eq!(thread.unwrap().join().unwrap().summary, "Templates nested too deeply");
