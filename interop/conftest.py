@@ -6,6 +6,11 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+import harness.azurite
+import harness.fence
+import harness.gcs
+import harness.http_state
+import harness.minio
 import harness.moto
 import harness.postgres
 import harness.registry
@@ -17,8 +22,9 @@ from harness.tools import Engine
 
 
 @pytest.fixture
-def environment(tmp_path: Path) -> dict[str, str]:
-    return clean_environment(tmp_path / "home")
+def environment(tmp_path: Path) -> Iterator[dict[str, str]]:
+    with harness.fence.start() as proxies:
+        yield clean_environment(tmp_path / "home") | proxies
 
 
 @pytest.fixture
@@ -78,4 +84,28 @@ def registry(tmp_path: Path, environment: dict[str, str]) -> harness.registry.Re
 @pytest.fixture
 def rest() -> Iterator[harness.rest.Rest]:
     with harness.rest.start() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio() -> Iterator[str]:
+    with harness.minio.start() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def azurite() -> Iterator[harness.azurite.Azurite]:
+    with harness.azurite.start() as server:
+        yield server
+
+
+@pytest.fixture
+def gcs() -> Iterator[str]:
+    with harness.gcs.start() as url:
+        yield url
+
+
+@pytest.fixture
+def http_state() -> Iterator[harness.http_state.HttpState]:
+    with harness.http_state.start() as server:
         yield server

@@ -58,6 +58,8 @@ class Project:
     folder: Path
     environment: dict[str, str]
     engine: Engine = Engine.OXISOL
+    # A command that is given the engine's to run.
+    wrapper: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.folder.mkdir()
@@ -78,7 +80,7 @@ class Project:
     def start(self, *arguments: str, by: Engine | None = None) -> Iterator[subprocess.Popen[str]]:
         """Starts a command. Whatever is left of it afterwards is killed."""
         with subprocess.Popen(
-            [(by or self.engine).value, *arguments],
+            [*self.wrapper, (by or self.engine).value, *arguments],
             cwd=self.folder,
             env=self.environment,
             stdin=subprocess.DEVNULL,
