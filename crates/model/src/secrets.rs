@@ -13,7 +13,7 @@ use oxisol_value::{Marks, Str, Value, View, go_quote};
 
 use crate::{BlockSchema, Member};
 
-/// Shorter texts turn up by chance. They count only as whole words, and not if they are all letters, like most names.
+/// Shorter texts turn up by chance. They count only as whole words, and not if they look like a name.
 const LONG_TEXT: usize = 10;
 const SHORTEST_TEXT: usize = 4;
 /// The shorter lines of a document are mostly the same in every other, as is the armour around a key.
@@ -76,8 +76,8 @@ impl Secrets {
     /// Also as errors quote it, and line by line, as commands and the console print it.
     fn add(&mut self, text: &str) {
         let text = text.trim();
-        let is_word = text.len() < LONG_TEXT && text.bytes().all(|byte| byte.is_ascii_alphabetic());
-        if is_word || text.len() < SHORTEST_TEXT || self.texts.contains(text) {
+        let is_name = text.len() < LONG_TEXT && text.chars().all(|c| c.is_ascii_alphabetic() || " .-_/".contains(c));
+        if is_name || text.len() < SHORTEST_TEXT || self.texts.contains(text) {
             return;
         }
         let quoted = go_quote(text);
@@ -195,13 +195,13 @@ mod tests {
     #[test]
     fn long_texts_are_hidden_anywhere_and_short_ones_as_words() {
         let mut secrets = Secrets::default();
-        for text in ["correct-horse", "horse-battery", "hunter2", "admin", "12", "line \"one\"\nline é\n"] {
+        for text in ["correct-horse", "horse-battery", "hunter2", "admin", "a host", "12", "line \"one\"\nline é\n"] {
             secrets.add_marked(&Value::from(text).with_marks(Marks::SENSITIVE));
         }
         for (text, expected) in [
             ("xcorrect-horsey", "x?y"),
             ("é correct-horse-battery é", "é ? é"),
-            ("admin:hunter2@host 12", "admin:?@host 12"),
+            ("admin:hunter2@a host 12", "admin:?@a host 12"),
             ("hunter2 hunter22 ahunter2 hunter2", "? hunter22 ahunter2 ?"),
             (r#"is "line \"one\"\nline é\n""#, r#"is "?\n""#),
         ] {
