@@ -73,7 +73,7 @@ impl Secrets {
         }
     }
 
-    /// Also as errors quote it, and line by line, as commands and the console print it.
+    /// Also as errors and `jsonencode` quote it, and line by line, as commands and the console print it.
     fn add(&mut self, text: &str) {
         let text = text.trim();
         let is_name = text.len() < LONG_TEXT && text.chars().all(|c| c.is_ascii_alphabetic() || " .-_/".contains(c));
@@ -81,8 +81,10 @@ impl Secrets {
             return;
         }
         let quoted = go_quote(text);
+        let json = serde_json::Value::from(text).to_string();
+        let json = json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
         let lines = text.lines().map(str::trim).filter(|line| line.len() >= LONG_LINE);
-        for form in lines.chain([text, &quoted[1..quoted.len() - 1]]) {
+        for form in lines.chain([text, &quoted[1..quoted.len() - 1], &json[1..json.len() - 1]]) {
             if let Some(start) = form.as_bytes().first_chunk() {
                 self.lengths.entry(*start).or_default().insert(form.len());
                 self.texts.insert(form.into());
@@ -195,10 +197,13 @@ mod tests {
     #[test]
     fn long_texts_are_hidden_anywhere_and_short_ones_as_words() {
         let mut secrets = Secrets::default();
-        for text in ["correct-horse", "horse-battery", "hunter2", "admin", "a host", "12", "line \"one\"\nline é\n"] {
+        for text in
+            ["correct-horse", "horse-battery", "hunter2", "a<b&c>", "admin", "a host", "12", "line \"one\"\nline é\n"]
+        {
             secrets.add_marked(&Value::from(text).with_marks(Marks::SENSITIVE));
         }
         for (text, expected) in [
+            (r#"{"p":"a\u003cb\u0026c\u003e"}"#, r#"{"p":"?"}"#),
             ("xcorrect-horsey", "x?y"),
             ("é correct-horse-battery é", "é ? é"),
             ("admin:hunter2@a host 12", "admin:?@a host 12"),
