@@ -247,6 +247,10 @@ impl Provider for Cloud {
 }
 
 impl Journal for Cloud {
+    fn check(&self) -> Result<(), JournalError> {
+        Ok(())
+    }
+
     fn begin(&self, address: &InstanceAddress, _: Operation) -> Result<(), JournalError> {
         self.world().intents.push(address.clone());
         Ok(())
