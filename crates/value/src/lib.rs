@@ -5,7 +5,8 @@
 //! - Each collection caches whether it holds an unknown and which marks it holds.
 //! - Strings, keys and attribute names are in Unicode normal form C; keys and names are sorted by their bytes.
 //! - Sets hold distinct, unmarked elements in go-cty's order; the marks of an element move to its set.
-//! - A value's type never has optional attributes: only constraints do.
+//! - A value's type never has optional attributes: only constraints do. The exception is an empty collection that
+//!   is built or decoded with such a type, as Terraform stores for a repeated module with no instances.
 
 mod codec;
 mod convert;

@@ -143,7 +143,7 @@ impl Value {
 
     /// A list, set or map that shares the given type.
     pub(crate) fn collection(ty: Type, names: Option<Names>, mut values: Vec<Value>) -> Value {
-        let ty = ty.into_required();
+        let ty = if values.is_empty() { ty } else { ty.into_required() };
         if let Some(element) = ty.element().filter(|element| !element.is_dynamic()) {
             for value in values.iter_mut().filter(|value| value.is_untyped()) {
                 let typed = if value.is_null() { Value::null } else { Value::unknown };

@@ -106,3 +106,17 @@ fn state_flags_place_the_files() {
         project.succeed(&format!("output -state={file} -raw v")).prints(value);
     }
 }
+
+#[test]
+fn a_typed_module_with_no_instances_keeps_its_declared_type() {
+    let project = Project::new(
+        "module \"m\" {\n source = \"./m\"\n count = 0\n}\noutput \"all\" { value = module.m[*].o }\n\
+         output \"converted\" { value = convert([], list(object({ a = optional(bool) }))) }",
+    );
+    project.write("m/main.tf", "output \"o\" {\n type = object({ a = optional(bool) })\n value = {}\n}");
+    project.apply();
+    let outputs = project.succeed("output -json").json();
+    assert_eq!(outputs["all"]["type"].to_string(), r#"["list",["object",{"a":"bool"},["a"]]]"#);
+    assert_eq!(outputs["converted"]["type"].to_string(), r#"["list",["object",{"a":"bool"}]]"#);
+    project.succeed("plan -detailed-exitcode");
+}

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use oxisol_syntax::{Access, Diagnostic, Expr, Index, Splat, Step, StepKind, Traversal};
+use oxisol_syntax::{Access, Diagnostic, Expr, ExprKind, Index, Splat, Step, StepKind, Traversal};
 use oxisol_value::{Marks, Str, Type, Value, View, convert};
 
 use super::explain::{count, describe, list_names};
@@ -108,7 +108,8 @@ impl<'a> Evaluator<'a> {
             _ if !is_list => Value::tuple(values),
             None => {
                 let ty = self.splat_type(splat, source.ty(), &mut failed)?;
-                Value::list(ty.element().cloned().unwrap_or_default(), values)
+                let declared = source.ty().element().and_then(|element| attribute_type(&splat.each, element));
+                Value::list(declared.or(ty.element()).cloned().unwrap_or_default(), values)
             }
             Some(first) if values.iter().all(|value| value.ty() == first.ty()) => {
                 Value::list(first.ty().clone(), values)
@@ -132,6 +133,18 @@ impl<'a> Evaluator<'a> {
             Type::Tuple(types) => Ok(Type::tuple(types.iter().map(each).collect::<Outcome<Vec<_>>>()?)),
             _ => each(source.element().unwrap_or(&Type::Dynamic)).map(Type::list),
         }
+    }
+}
+
+/// The type of a splat's plain attributes as `element` declares it, which unlike a value's may have optional parts.
+fn attribute_type<'t>(each: &Expr, element: &'t Type) -> Option<&'t Type> {
+    match &each.kind {
+        ExprKind::SplatItem => Some(element),
+        ExprKind::Access(access) => {
+            let source = attribute_type(&access.source, element)?;
+            access.steps.iter().try_fold(source, |ty, step| ty.attribute(step.as_attribute()?))
+        }
+        _ => None,
     }
 }
 

@@ -164,7 +164,7 @@ fn to_collection(
             *value = convert(value, &common).map_err(|_| ConvertError::mixed_elements(wanted))?;
         }
     }
-    Value::assemble(&target, container.names.clone(), values).map(Some)
+    Value::assemble(&target.without_optional(), container.names.clone(), values).map(Some)
 }
 
 fn to_object(
