@@ -96,6 +96,12 @@ impl Walk<'_> {
                         .push((address.key.clone(), Subject::of_block(self, block, &address).stored_value(object)?));
                 }
             }
+            if self.phase == Phase::Import
+                && instances.is_empty()
+                && matches!(block.config.repetition, Repetition::Single)
+            {
+                return Ok(Value::unknown(block.schema.block.ty().clone()));
+            }
             Ok(self.gather_stored(&block.config.repetition, instances))
         })
     }

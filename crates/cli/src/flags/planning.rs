@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use oxisol_engine::PlanOptions;
 use oxisol_model::{Mode, PlanMode, Target};
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Diagnostic, Sources};
 
 use super::{Input, Lock, StateFiles, Variables, parse_instance};
 use crate::Result;
@@ -133,8 +133,9 @@ fn read(addresses: &[String], files: &[PathBuf]) -> Result<Vec<Target>, Diagnost
     let mut targets = addresses.iter().map(|text| Target::parse(text)).collect::<Result<Vec<_>, _>>()?;
     for path in files {
         let refuse = |why: String| Diagnostic::error("Invalid file of addresses", format!("{}: {why}", path.display()));
-        let text = std::fs::read_to_string(path).map_err(|error| refuse(format!("{error}.")))?;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+        let bytes = std::fs::read(path).map_err(|error| refuse(format!("{error}.")))?;
+        let source = Sources::new().load("the file", &bytes).map_err(|error| refuse(error.detail.clone()))?;
+        let lines = source.text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
         for (line, number) in lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')) {
             targets.push(Target::parse(line).map_err(|error| refuse(format!("line {number}: {}", error.detail)))?);
         }

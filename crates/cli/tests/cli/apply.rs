@@ -90,6 +90,28 @@ fn import_adopts_one_declared_object() {
 }
 
 #[test]
+fn import_reads_data_sources_and_stores_outputs_and_a_mistake_elsewhere_does_not_stop_it() {
+    let more = r#"
+data "terraform_remote_state" "r" {
+  backend = "local"
+  config  = { path = "other.tfstate" }
+}
+output "a" { value = "${test_object.a.id}${data.terraform_remote_state.r.outputs.b}" }
+output "broken" { value = tonumber(test_object.a.id) }
+"#;
+    let project = Project::with_provider(CHAIN);
+    project.succeed("apply -auto-approve -state=other.tfstate");
+    project.write("more.tf", more);
+    project.succeed("import test_object.a a-1");
+    project.succeed("state list").prints("data.terraform_remote_state.r\ntest_object.a\n");
+    let outputs = serde_json::json!({
+        "a": { "value": "a-1b-1", "type": "string" },
+        "b": { "value": null, "type": "string" },
+    });
+    assert_eq!(project.state()["outputs"], outputs);
+}
+
+#[test]
 fn an_action_is_invoked_alone() {
     let action = "action \"test_notify\" \"n\" {\n  config { name = \"n\" }\n}\n";
     let project = Project::with_provider(&format!("{CHAIN}{action}"));

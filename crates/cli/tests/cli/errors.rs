@@ -38,6 +38,31 @@ fn a_mistake_is_reported_once_on_its_line_and_changes_nothing() {
 }
 
 #[test]
+fn validate_reports_on_the_line_that_terraform_names() {
+    let project = Project::with_provider("provider \"test\" {}");
+    project.write("m/main.tf", "output \"s\" { value = sensitive(1) }");
+    project.write("old/main.tf", "output \"o\" {\nvalue = 1\ndeprecated = \"Gone.\"\n}");
+    let object = "resource \"test_object\" \"a\" {\nname = \"a\"";
+    for (text, expected) in [
+        ("variable \"s\" { sensitive = true }\noutput \"o\" { value = [var.s] }".to_owned(), "error 2"),
+        ("variable \"s\" { sensitive = true }\noutput \"o\" { value = nonsensitive(var.s) }".into(), ""),
+        ("module \"m\" { source = \"./m\" }\noutput \"o\" { value = module.m.s }".into(), ""),
+        ("module \"m\" { source = \"./old\" }\noutput \"o\" { value = module.m }".into(), "warning 2"),
+        ("locals {\na = merge(\n{},\n1,\n)\n}".into(), "error 2"),
+        ("locals {\na = cidrhost(\n[],\n1,\n)\n}".into(), "error 3"),
+        ("locals {\na = concat(\n[],\n1,\n)\n}".into(), "error 4"),
+        (format!("{object}\nlifecycle {{ ignore_changes = [zone, revision] }}\n}}"), "warning 1"),
+        (format!("{object}\n}}\noutput \"o\" {{ value = test_object.a }}"), "warning 4"),
+    ] {
+        project.write("case.tf", &text);
+        let report = project.run("validate -json").json();
+        let place = |it: &Value| format!("{} {}", it["severity"].as_str().unwrap(), it["range"]["start"]["line"]);
+        let places: Vec<_> = report["diagnostics"].as_array().unwrap().iter().map(place).collect();
+        assert_eq!(places.join(", "), expected, "{text}");
+    }
+}
+
+#[test]
 fn no_error_shows_a_secret() {
     let project = Project::of("object z {}");
     for mistake in [

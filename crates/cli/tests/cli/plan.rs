@@ -25,6 +25,8 @@ fn targets_and_exclusions_come_from_flags_and_files() {
     }
     project.succeed("plan -exclude-file=list").says("terraform_data.b").omits("terraform_data.a");
     project.fail("plan -target-file=main.tf", "line 1");
+    std::fs::write(project.path("wide"), b"\xff\xfea\0").unwrap();
+    project.fail("plan -target-file=wide", "UTF-16");
 }
 
 #[test]

@@ -1,14 +1,19 @@
 //! The `import` command: adopts one object with no plan.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
+use oxisol_config::ROOT;
 use oxisol_lang::Environment;
-use oxisol_model::{ImportKey, InstanceAddress, Mode, State};
-use oxisol_syntax::Diagnostic;
+use oxisol_model::{CheckResults, ImportKey, InstanceAddress, Mode, OutputState, State, Storable};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::Value;
 
 use super::Applied;
 use crate::Engine;
-use crate::resource::Instance;
+use crate::graph::{Block, NodeId};
+use crate::resource::{Instance, Live};
 use crate::schedule::{self, Failed, Outcome};
 use crate::walk::{Each, Expansion, Inputs, Phase, Place, Walk};
 
@@ -17,12 +22,24 @@ impl Engine<'_> {
         let environment = Environment::for_plan(&oxisol_lang::functions::current_timestamp());
         let walk = Walk::new(self, Phase::Import, inputs, environment);
         let mut state = state.clone();
-        let _ = walk.drive(import(&walk, &mut state, address, id));
-        Applied { state, diagnostics: walk.take_diagnostics() }
+        let mut diagnostics = Diagnostics::new();
+        walk.drive(async {
+            let Ok(evaluated) = import(&walk, &mut state, address, id).await else { return };
+            diagnostics = walk.take_diagnostics();
+            evaluate(&walk, &mut state, |id| !evaluated.contains(id.index())).await;
+            store_outputs(&walk, &mut state);
+            // They were about a state without this object.
+            state.checks = CheckResults::default();
+            // What the object does not need is no reason to refuse it. The next plan reports it.
+            walk.take_diagnostics();
+        });
+        diagnostics.extend(walk.take_diagnostics());
+        Applied { state, diagnostics }
     }
 }
 
-async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, id: &str) -> Outcome {
+/// Gives the nodes that had to be evaluated first.
+async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, id: &str) -> Outcome<FixedBitSet> {
     let graph = walk.graph;
     let node = graph.find_block(&address.resource.block()).filter(|_| address.mode() == Mode::Managed);
     let Some((node, block)) = node.and_then(|node| Some((node, graph.block(node)?))) else {
@@ -37,14 +54,9 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
     }
 
     let module = graph.nodes[node].module;
-    let needed = graph.needed_from_state([node], |id| id == node);
-    let stored = &*state;
-    let tasks = graph.tasks::<_, ()>(|id| id);
-    schedule::run(
-        &tasks,
-        async |&id| if needed.contains(id.index()) { walk.evaluate_stored(id, stored).await } else { Ok(()) },
-    )
-    .await;
+    let mut needed = graph.needed_from_state([node], |id| id == node || graph.block(id).is_some_and(is_read));
+    needed.set(node.index(), false);
+    evaluate(walk, state, |id| needed.contains(id.index())).await;
     if walk.has_errors() {
         return Err(Failed);
     }
@@ -71,5 +83,56 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
         stored.current = Some(Arc::new(live.stored(&block.schema)));
         stored.provider_key = provider_key;
     });
-    Ok(())
+    Ok(needed)
+}
+
+fn is_read(block: &Block<'_>) -> bool {
+    block.mode() == Mode::Data && block.config.check.is_none()
+}
+
+/// Resources have their stored values, and data sources are read into `state`.
+async fn evaluate(walk: &Walk<'_>, state: &mut State, is_wanted: impl Fn(NodeId) -> bool) {
+    let (stored, updated) = (state.clone(), RefCell::new(state));
+    schedule::run(&walk.graph.tasks::<_, ()>(|id| id), async |&id| match walk.graph.block(id) {
+        _ if !is_wanted(id) => Ok(()),
+        Some(block) if is_read(block) => {
+            let expansions = walk.expand_block(id, block)?;
+            let values =
+                walk.instance_values(id, block, &expansions, async |it| read(walk, it, &updated).await).await?;
+            walk.set_values(id, expansions.iter().zip(values).map(|(it, values)| it.gather(values)).collect());
+            Ok(())
+        }
+        _ => walk.evaluate_stored(id, &stored).await,
+    })
+    .await;
+}
+
+async fn read(walk: &Walk<'_>, instance: &Instance<'_>, state: &RefCell<&mut State>) -> Outcome<Value> {
+    let (block, config) = (instance.block, instance.config()?);
+    if !config.is_wholly_known() {
+        return Ok(Value::unknown(block.schema.block.ty().clone()));
+    }
+    let _permit = walk.permit().await?;
+    let (provider, provider_key) = instance.provider().await?;
+    let value = instance.read(&*provider, &config).await?.ok_or(Failed)?;
+    let object = Live { value: value.clone(), ..Live::absent(&block.schema) }.stored(&block.schema);
+    state.borrow_mut().edit(&instance.address, &block.provider, |stored| {
+        stored.current = Some(Arc::new(object));
+        stored.provider_key = provider_key;
+    });
+    Ok(value.into_value())
+}
+
+/// As in Terraform, what is not known yet is stored as a null of its type.
+fn store_outputs(walk: &Walk<'_>, state: &mut State) {
+    for (name, output) in &walk.engine.config.root().module.outputs {
+        let Some(value) = walk.value(walk.graph.symbols[ROOT].outputs[name.as_str()], 0) else { continue };
+        let stored =
+            OutputState { value: Storable::sensitive_at(&value.unknown_as_null(), &[]), sensitive: output.sensitive };
+        if value.is_known() {
+            state.set_output(name, stored);
+        } else {
+            state.outputs.insert(name.clone(), stored);
+        }
+    }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use oxisol_config::{Condition, ImportBy, ModuleId, ROOT, Reference, Repetition, Selector, Subject};
+use oxisol_config::{Condition, IgnoreChanges, ImportBy, ModuleId, ROOT, Reference, Repetition, Selector, Subject};
 use oxisol_lang::{Usage, free_traversals};
-use oxisol_model::{BlockSchema, InstanceKey, Mode, Nesting, ResourceName};
+use oxisol_model::{BlockSchema, InstanceKey, Member, Mode, Nesting, ResourceName};
 use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span, StepKind, Traversal};
 use oxisol_value::{Path, Step, Str, Type};
 
@@ -80,6 +80,7 @@ impl<'c> Linker<'_, 'c> {
             Kind::Local(local) => self.exprs([&local.expr], here),
             Kind::Output(output) => {
                 self.exprs([&output.expr], here);
+                self.diagnostics.extend(publishes_deprecated(graph, module, &output.expr));
                 self.conditions(&output.preconditions, here);
                 self.depends_on(&output.depends_on, module);
             }
@@ -127,6 +128,7 @@ impl<'c> Linker<'_, 'c> {
             self.exprs(import.to.keys().chain([key]), Place { repetition: &repetition, ..Place::plain(ROOT) });
         }
         self.depends_on(&resource.depends_on, module);
+        self.diagnostics.extend(ignored_in_vain(block));
     }
 
     fn triggers(&mut self, resource: NodeId, module: ModuleId) {
@@ -309,6 +311,39 @@ impl<'c> Linker<'_, 'c> {
         }
         Ok(())
     }
+}
+
+/// Warns of an output that is a whole resource or module, some attributes of which are deprecated.
+fn publishes_deprecated(graph: &Graph<'_>, module: ModuleId, expr: &Expr) -> Option<Diagnostic> {
+    let traversal = expr.as_traversal().filter(|_| module == ROOT)?;
+    let reference = Reference::parse(&traversal).ok().filter(|it| it.steps == traversal.steps.len())?;
+    let deprecated = match &reference.subject {
+        Subject::Resource { name, .. } => {
+            let members = graph.block(*graph.symbols[module].blocks.get(name)?)?.schema.block.members();
+            &members.iter().find(|member| member.documentation.deprecated)?.name
+        }
+        Subject::Module { call, output: None, .. } => {
+            let child = &graph.config.modules[*graph.config.modules[module].children.get(call)?].module;
+            &child.outputs.values().find(|output| output.deprecated.is_some())?.name
+        }
+        _ => return None,
+    };
+    let detail = format!("It is all of {traversal}, whose attribute \"{deprecated}\" is deprecated.");
+    let warning = Diagnostic::warning("The output holds a deprecated attribute", detail);
+    Some(warning.at(expr.span).hint("output only the attributes that are needed"))
+}
+
+/// Warns of each attribute in `ignore_changes` that only the provider sets.
+fn ignored_in_vain(block: &Block<'_>) -> Vec<Diagnostic> {
+    let IgnoreChanges::Paths(paths) = &block.config.lifecycle.ignore_changes else { return Vec::new() };
+    let members = paths.iter().filter_map(|ignored| block.schema.block.member(ignored.path.first()?.name()?));
+    let warn = |member: &Member| {
+        let detail = format!("Only the provider sets \"{}\", so there is no configured change to ignore.", member.name);
+        Diagnostic::warning("ignore_changes has no effect here", detail)
+            .at(block.config.span)
+            .hint(format!("remove {} from ignore_changes", member.name))
+    };
+    members.filter(|member| member.computed && !member.optional).map(warn).collect()
 }
 
 pub(crate) fn static_path(steps: &[oxisol_syntax::Step]) -> Path {

@@ -48,7 +48,7 @@ pub(crate) enum Phase {
     /// A plan to destroy: as `Refresh`, and a repetition that rests on objects which do not exist is no error.
     Destroy,
     Apply,
-    /// Resources have their stored values, from which one provider is configured.
+    /// Resources have their stored values, and data sources are read.
     Import,
     /// Resources have their stored values, and no condition is checked.
     Inspect,

@@ -1,7 +1,7 @@
 //! Variables and outputs.
 
 use oxisol_config::{Output, ROOT, Variable};
-use oxisol_model::InstanceKey;
+use oxisol_model::{Dialect, InstanceKey};
 use oxisol_syntax::{Diagnostic, Span};
 use oxisol_value::{Marks, Value};
 
@@ -99,7 +99,9 @@ impl Walk<'_> {
         self.in_each_frame(id, |place| {
             self.conditions(id, &output.preconditions, Rule::Precondition, place, &InstanceKey::None)?;
             let value = self.accept(self.output_value(output, place))?;
-            Ok(value.with_marks(marks(output.sensitive, output.ephemeral)))
+            let value = value.with_marks(marks(output.sensitive, output.ephemeral));
+            // The module may turn out to have no instance, and so no secret.
+            Ok(if self.phase == Phase::Validate { value.without_marks_deep(Marks::SENSITIVE) } else { value })
         })
     }
 
@@ -126,8 +128,9 @@ impl Walk<'_> {
             let detail = format!("The value of output \"{name}\" is ephemeral, and the output is not.");
             return Err(Diagnostic::error("Ephemeral value not allowed", detail).at(output.expr.span).hint(fix));
         }
-        // Validate cannot tell: a function of an unknown value may or may not keep its marks.
-        if is_root && !output.sensitive && self.phase != Phase::Validate && value.deep_marks().is_sensitive() {
+        // OpenTofu leaves this to the plan.
+        let is_checked = self.phase != Phase::Validate || self.engine.config.dialect != Dialect::OpenTofu;
+        if is_root && !output.sensitive && is_checked && value.deep_marks().is_sensitive() {
             let detail = format!("Output \"{name}\" holds a sensitive value, which would be shown.");
             return Err(Diagnostic::error("Output refers to sensitive values", detail)
                 .at(output.span)

@@ -10,6 +10,15 @@ use crate::{Runtime, TypeConstraint};
 
 const SPECIAL: [&str; 5] = ["can", "convert", "templatefile", "templatestring", "try"];
 
+/// Terraform reports these functions' refusals on the first line of the call, and editors and CI annotations follow it.
+#[rustfmt::skip]
+const REFUSED_AT_THE_CALL: &[&str] = &[
+    "base64decode", "chunklist", "cidrhost", "cidrnetmask", "cidrsubnet", "coalescelist", "contains", "csvdecode",
+    "element", "fileexists", "filemd5", "fileset", "filesha1", "filesha256", "filesha512", "filebase64sha256",
+    "filebase64sha512", "flatten", "index", "jsondecode", "length", "lookup", "matchkeys", "merge", "replace", "sort",
+    "timeadd", "transpose", "uuidv5", "values", "yamldecode", "zipmap",
+];
+
 /// Whether there is a built-in function of this name.
 pub fn is_function(name: &str) -> bool {
     SPECIAL.contains(&core_name(name)) || functions::lookup(core_name(name)).is_some()
@@ -88,7 +97,11 @@ impl<'a> Evaluator<'a> {
             let parameter = functions::lookup(core_name(name)).and_then(|function| function.parameter_at(position));
             let parameter = parameter.map(|parameter| format!(" ({})", parameter.name)).unwrap_or_default();
             let detail = format!("{name} cannot take argument {}{parameter}: {message}.", position + 1);
-            self.with_values(Diagnostic::error("Invalid function argument", detail).at(argument.span), argument)
+            let opening = call.name_span.to(Span { end: argument.span.start, ..argument.span });
+            let is_on_later_line = self.scope.runtime().is_some_and(|it| it.sources.text(opening).contains('\n'));
+            let from_call = is_on_later_line && !error.is_mismatch && REFUSED_AT_THE_CALL.contains(&core_name(name));
+            let span = if from_call { call.name_span.to(argument.span) } else { argument.span };
+            self.with_values(Diagnostic::error("Invalid function argument", detail).at(span), argument)
         };
         if error.fatal { diagnostic().into() } else { self.fail(diagnostic) }
     }

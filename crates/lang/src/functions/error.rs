@@ -16,17 +16,23 @@ pub struct FunctionError {
     pub message: String,
     /// The call is valid but past a limit of ours, so `try` and `can` must not take this for its answer.
     pub fatal: bool,
+    /// The argument is null, or not of its parameter's type.
+    pub(crate) is_mismatch: bool,
     /// A better message that quotes the arguments.
     revealing: Option<String>,
 }
 
 impl FunctionError {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { argument: None, message: message.into(), fatal: false, revealing: None }
+        Self { argument: None, message: message.into(), fatal: false, is_mismatch: false, revealing: None }
     }
 
     pub fn at(argument: usize, message: impl Into<String>) -> Self {
         Self { argument: Some(argument), ..Self::new(message) }
+    }
+
+    pub(super) fn mismatch(argument: usize, message: impl Into<String>) -> Self {
+        Self { is_mismatch: true, ..Self::at(argument, message) }
     }
 
     pub(super) fn past_limit(message: impl Into<String>) -> Self {

@@ -106,7 +106,7 @@ pub(super) fn prepare<'a>(
         }
         // Terraform checks nothing after an argument of no type.
         if argument.is_null() && !accepts.contains(Accepts::NULL) && readiness != Readiness::Untyped {
-            return Err(FunctionError::at(position, "it must not be null"));
+            return Err(FunctionError::mismatch(position, "it must not be null"));
         }
         if !argument.deep_marks().is_empty() && !accepts.contains(Accepts::MARKED) {
             marks |= argument.deep_marks();
@@ -130,7 +130,7 @@ pub(super) fn is_untyped(value: &Value) -> bool {
 pub(super) fn convert_argument(position: usize, value: &Value, ty: &Type) -> Result {
     convert(value, ty).map_err(|error| {
         let message = format!("this {} does not convert to {}", value.ty().friendly_name(), ty.friendly_name());
-        FunctionError::at(position, message).or_revealing(error.to_string())
+        FunctionError::mismatch(position, message).or_revealing(error.to_string())
     })
 }
 
