@@ -131,5 +131,5 @@ fn a_provider_function_sees_only_what_its_parameters_accept() {
         Ok(secret(Value::tuple(vec!["1".into(), Value::NULL, Value::dynamic()])))
     );
     assert_eq!(call(vec![secret(Value::dynamic())]), Ok(secret(Value::unknown(Type::Number))));
-    assert_eq!(call(vec![Value::NULL]), Err(FunctionError::at(0, "it must not be null")));
+    assert_eq!(call(vec![Value::NULL]), Err(FunctionError::mismatch(0, "it must not be null")));
 }
