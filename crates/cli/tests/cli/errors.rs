@@ -136,3 +136,12 @@ fn a_suggested_loop_can_be_pasted() {
     project.replace_in("main.tf", "for_each = local.all\nvalue = each.value", &fix);
     project.plans("", r#"create a["k/x"], create a["k/y"]"#);
 }
+
+#[test]
+fn a_block_may_refer_to_itself_only_while_it_has_no_instance() {
+    let project = Project::new(
+        "variable \"n\" {}\nresource \"terraform_data\" \"a\" {\n count = var.n\n input = terraform_data.a[0].id\n}",
+    );
+    project.succeed("plan -var=n=0");
+    project.fail("plan -var=n=1", "Self-referential block");
+}

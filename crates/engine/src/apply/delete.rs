@@ -27,7 +27,7 @@ impl Applier<'_> {
             drop(self.commit(change, |instance| instance.set_object(deposed, None)));
             return Ok(());
         }
-        let block = walk.graph.find_block(&address.resource.block()).and_then(|id| walk.graph.block(id));
+        let block = walk.graph.block_of(&address.resource).and_then(|id| walk.graph.block(id));
         let schema = match block {
             Some(block) => block.schema.clone(),
             None => walk.accept(providers::resource_schema(
@@ -53,7 +53,7 @@ impl Applier<'_> {
 
         let provider = walk.provider_of(address, &change.provider, &change.provider_key).await?;
         let is_provisioned = !stored.is_tainted && deposed.is_none();
-        let removed = removed_block(walk.engine.config, &address.resource.block()).filter(|_| block.is_none());
+        let removed = block.is_none().then(|| removed_block(walk.engine.config, &address.resource.block())).flatten();
         let removed = removed.map(|(_, it)| provision::bind(&it.provisioners, it.connection.as_ref())).transpose();
         let removed = walk.accept(removed)?.unwrap_or_default();
         let provisioners = if is_provisioned { block.map_or(&removed[..], |block| &block.provisioners) } else { &[] };

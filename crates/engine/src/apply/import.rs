@@ -41,7 +41,7 @@ impl Engine<'_> {
 /// Gives the nodes that had to be evaluated first.
 async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, id: &str) -> Outcome<FixedBitSet> {
     let graph = walk.graph;
-    let node = graph.find_block(&address.resource.block()).filter(|_| address.mode() == Mode::Managed);
+    let node = graph.block_of(&address.resource).filter(|_| address.mode() == Mode::Managed);
     let Some((node, block)) = node.and_then(|node| Some((node, graph.block(node)?))) else {
         let name = &address.resource.name;
         let error =

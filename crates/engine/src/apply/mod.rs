@@ -284,7 +284,10 @@ impl Applier<'_> {
             stored.provider_key = change.provider_key.clone();
             instance = stored.clone();
         });
-        if instance.is_empty() && !self.state.borrow().resources.contains_key(&change.address.resource) {
+        if self.plan.mode == PlanMode::Normal
+            && instance.is_empty()
+            && !self.state.borrow().resources.contains_key(&change.address.resource)
+        {
             self.emptied.borrow_mut().insert(change.address.resource.clone());
         }
         self.journal.record(InstanceUpdate {

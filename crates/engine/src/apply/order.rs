@@ -126,7 +126,7 @@ impl<'p> Builder<'p> {
         let mut makes = vec![None; plan.changes.len()];
         let mut position = 0;
         for changes in plan.changes.chunk_by(|a, b| a.address.resource == b.address.resource) {
-            let node = graph.find_block(&changes[0].address.resource.block());
+            let node = graph.block_of(&changes[0].address.resource);
             let has_conditions = node.and_then(|id| graph.block(id)).is_some_and(|block| block.condition_count() > 0);
             let first_group = self.groups.len();
             for change in changes {
@@ -230,7 +230,7 @@ impl<'p> Builder<'p> {
         let (graph, plan) = (self.graph, self.plan);
         let mut previous: HashMap<(usize, bool), NodeIndex> = HashMap::default();
         for (invocation, planned) in plan.action_invocations.iter().enumerate() {
-            let Some(node) = graph.find_block(&planned.address.resource.block()) else { continue };
+            let Some(node) = graph.block_of(&planned.address.resource) else { continue };
             let invoke = self.operations.add_node(Operation::Invoke { node, invocation });
             self.expand(node);
             self.link(node, invoke);

@@ -148,6 +148,7 @@ pub(crate) fn bind_block<'c>(
             provisioners,
             imports: Vec::new(),
             depends_on: Vec::new(),
+            self_reference: None,
             create_before_destroy: resource.lifecycle.create_before_destroy == Some(true),
             dependencies: OnceCell::new(),
         }),

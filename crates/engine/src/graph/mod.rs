@@ -16,8 +16,10 @@ use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
-use oxisol_config::{BoundBody, Check, Config, Import, Local, ModuleId, Output, ProviderBlock, Resource, Variable};
-use oxisol_model::{BlockAddress, Mode, ProviderAddress, ResourceName, ResourceType, Schema};
+use oxisol_config::{
+    BoundBody, Check, Config, Import, Local, ModuleId, Output, ProviderBlock, ROOT, Resource, Variable,
+};
+use oxisol_model::{BlockAddress, Mode, ProviderAddress, ResourceAddress, ResourceName, ResourceType, Schema};
 use oxisol_syntax::{Diagnostics, Span};
 use oxisol_value::Value;
 use petgraph::Direction;
@@ -73,6 +75,8 @@ pub(crate) struct Block<'c> {
     pub imports: Vec<&'c Import>,
     /// What `depends_on` names.
     pub depends_on: Vec<NodeId>,
+    /// Where the block names itself. That is an error only if it has an instance.
+    pub self_reference: Option<Span>,
     /// Declared, or inherited from a dependent.
     pub create_before_destroy: bool,
     dependencies: OnceCell<Arc<[BlockAddress]>>,
@@ -131,6 +135,12 @@ impl<'c> Graph<'c> {
 
     pub(crate) fn find_block(&self, address: &BlockAddress) -> Option<NodeId> {
         self.symbols[self.config.find(&address.module)?].blocks.get(&address.resource).copied()
+    }
+
+    /// The block that declares a resource in every instance of its module.
+    pub(crate) fn block_of(&self, resource: &ResourceAddress) -> Option<NodeId> {
+        let module = self.config.descend(ROOT, resource.module.0.iter().map(|step| &step.name))?;
+        self.symbols[module].blocks.get(&resource.name).copied()
     }
 
     /// The nodes that `id` needs directly.

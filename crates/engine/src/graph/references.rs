@@ -31,15 +31,22 @@ pub(super) struct Linker<'g, 'c> {
     node: NodeId,
     needs: Vec<NodeId>,
     depends_on: Vec<NodeId>,
+    self_reference: Option<Span>,
     diagnostics: Diagnostics,
 }
 
 impl<'c> Linker<'_, 'c> {
     pub(crate) fn link(graph: &mut Graph<'c>, node: NodeId, all_diagnostics: &mut Diagnostics) {
-        let mut linker =
-            Linker { graph, node, needs: Vec::new(), depends_on: Vec::new(), diagnostics: Diagnostics::new() };
+        let mut linker = Linker {
+            graph,
+            node,
+            needs: Vec::new(),
+            depends_on: Vec::new(),
+            self_reference: None,
+            diagnostics: Diagnostics::new(),
+        };
         linker.node();
-        let Linker { mut needs, depends_on, diagnostics, .. } = linker;
+        let Linker { mut needs, depends_on, self_reference, diagnostics, .. } = linker;
         needs.sort_unstable();
         needs.dedup();
         for needed in needs {
@@ -48,7 +55,7 @@ impl<'c> Linker<'_, 'c> {
         let module = graph.nodes[node].module;
         match &mut graph.nodes[node].kind {
             Kind::Provider(provider) if diagnostics.has_errors() => return provider.body = Err(diagnostics),
-            Kind::Block(block) => block.depends_on = depends_on,
+            Kind::Block(block) => (block.depends_on, block.self_reference) = (depends_on, self_reference),
             Kind::Call => graph.symbols[module].depends_on = depends_on,
             _ => {}
         }
@@ -200,7 +207,7 @@ impl<'c> Linker<'_, 'c> {
                 let Some((id, block)) = symbols.blocks.get(name).and_then(|id| Some((*id, graph.block(*id)?))) else {
                     return Ok(());
                 };
-                self.resource(id, block, place)?;
+                self.resource(id, block, place, reference.span)?;
                 match (block.config.repetition.is_keyed(), key) {
                     (true, InstanceKey::None) if rest.is_empty() => {}
                     (true, InstanceKey::None) => return check_keyless(block, rest),
@@ -241,7 +248,7 @@ impl<'c> Linker<'_, 'c> {
         Ok(())
     }
 
-    fn resource(&mut self, id: NodeId, block: &Block<'_>, place: Place<'_>) -> Result<(), Diagnostic> {
+    fn resource(&mut self, id: NodeId, block: &Block<'_>, place: Place<'_>, span: Span) -> Result<(), Diagnostic> {
         let name = &block.address.resource;
         if block.mode() == Mode::Action {
             return Err(Diagnostic::error(
@@ -261,10 +268,7 @@ impl<'c> Linker<'_, 'c> {
         if id != self.node {
             self.needs.push(id);
         } else if !place.has_self {
-            return Err(Diagnostic::error(
-                "Self-referential block",
-                format!("The arguments of {name} cannot refer to {name}."),
-            ));
+            self.self_reference.get_or_insert(span);
         }
         Ok(())
     }

@@ -62,7 +62,7 @@ impl Planner<'_> {
         });
         let _ = schedule::for_each(objects, self.walk.engine.host.parallelism, async |leftover: Leftover<'_>| {
             let Leftover { address, deposed, object, .. } = &leftover;
-            let id = self.walk.graph.find_block(&address.resource.block());
+            let id = self.walk.graph.block_of(&address.resource);
             if address.mode() != Mode::Managed {
                 self.drop_data(&leftover);
                 return Ok(());
@@ -122,8 +122,7 @@ impl Planner<'_> {
         }
         let is_targeted = !self.options.targets.is_empty();
         let dependencies = |address: &InstanceAddress, instance: &oxisol_model::InstanceState| {
-            let declared =
-                self.walk.graph.find_block(&address.resource.block()).filter(|_| address.mode() == Mode::Data);
+            let declared = self.walk.graph.block_of(&address.resource).filter(|_| address.mode() == Mode::Data);
             let stored = instance.objects().map(|(_, object)| object.dependencies.clone());
             stored.chain(declared.map(|id| self.walk.graph.dependencies(id))).collect::<Vec<_>>()
         };

@@ -372,8 +372,11 @@ impl<'p> Planner<'p> {
             plan.relevant_attributes = relevant::attributes(self.walk, plan);
         }
         self.warn_of_unused_replacements(plan);
-        // An order that cannot exist should stop the plan, not the apply.
-        if !self.walk.has_errors() && plan.changes.iter().any(|change| change.action.deletes()) {
+        // An order that cannot exist should stop the plan, not the apply. Deletes alone always have one.
+        if self.mode == PlanMode::Normal
+            && !self.walk.has_errors()
+            && plan.changes.iter().any(|change| change.action.deletes())
+        {
             let _ = self.walk.accept(crate::apply::order(graph, plan));
         }
     }

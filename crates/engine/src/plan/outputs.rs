@@ -23,8 +23,7 @@ impl Planner<'_> {
         // A destroy plans no replacement, but values must not come from the object that one would discard.
         let instances = self.stored.instances().take_while(|_| self.mode == PlanMode::Destroy);
         let tainted = instances.filter(|(.., it)| it.current.as_ref().is_some_and(|object| object.is_tainted));
-        let tainted: HashSet<_> =
-            tainted.filter_map(|(address, ..)| graph.find_block(&address.resource.block())).collect();
+        let tainted: HashSet<_> = tainted.filter_map(|(address, ..)| graph.block_of(&address.resource)).collect();
         let rests_on_tainted = |id| !tainted.is_empty() && graph.upstream_resources(id).any(|it| tainted.contains(&it));
 
         for (name, output) in declared.iter().filter(|(_, output)| !output.ephemeral) {

@@ -20,7 +20,7 @@ pub(crate) use self::subject::{NO_OBJECT, Subject};
 use crate::graph::{Block, NodeId};
 use crate::objects;
 use crate::schedule::{self, Failed, Outcome};
-use crate::walk::{Each, Expansion, Place, Rule, Walk};
+use crate::walk::{Each, Expansion, Phase, Place, Rule, Walk};
 
 /// An instance that the configuration declares.
 pub(crate) struct Instance<'w> {
@@ -97,6 +97,13 @@ impl Walk<'_> {
         let expansions: Vec<_> =
             self.places(module).map(|place| self.expand(&block.config.repetition, place)).collect();
         let expansions: Vec<_> = expansions.into_iter().collect::<Result<_, Failed>>()?;
+        if let Some(span) = block.self_reference.filter(|_| self.phase != Phase::Import)
+            && expansions.iter().any(|it| it.len() > 0 || matches!(it, Expansion::Unknown))
+        {
+            let name = &block.address.resource;
+            return self
+                .fail(Diagnostic::error("Self-referential block", format!("{name} cannot refer to itself.")).at(span));
+        }
         let instances = self.places(module).zip(&expansions).flat_map(|(place, expansion)| {
             (0..expansion.len()).map(move |position| (place.address().clone(), expansion.key(position)))
         });

@@ -111,13 +111,21 @@ impl ModuleInstance {
     }
 }
 
+/// The addresses of a state mostly share their names, which then need not be read.
+pub(super) fn compare_names(a: &Str, b: &Str) -> Ordering {
+    if Str::ptr_eq(a, b) { Ordering::Equal } else { a.cmp(b) }
+}
+
 /// Shallower modules come first.
 impl Ord for ModuleInstance {
     fn cmp(&self, other: &Self) -> Ordering {
         if Arc::ptr_eq(&self.0, &other.0) {
             return Ordering::Equal;
         }
-        self.0.len().cmp(&other.0.len()).then_with(|| self.0.cmp(&other.0))
+        let step = |(a, b): (&ModuleStep, &ModuleStep)| compare_names(&a.name, &b.name).then_with(|| a.key.cmp(&b.key));
+        let steps =
+            || self.0.iter().zip(other.0.iter()).map(step).find(|order| order.is_ne()).unwrap_or(Ordering::Equal);
+        self.0.len().cmp(&other.0.len()).then_with(steps)
     }
 }
 

@@ -1,7 +1,9 @@
+use std::cmp::Ordering;
 use std::fmt;
 
 use oxisol_value::Str;
 
+use super::module::compare_names;
 use super::{InstanceKey, ModuleInstance, ModulePath};
 
 /// Which kind of block a provider's type is declared in.
@@ -35,11 +37,25 @@ impl Mode {
 }
 
 /// A block's name within its module, such as `data.local_file.notes`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ResourceName {
     pub mode: Mode,
     pub type_name: Str,
     pub name: Str,
+}
+
+impl Ord for ResourceName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let names =
+            || compare_names(&self.type_name, &other.type_name).then_with(|| compare_names(&self.name, &other.name));
+        self.mode.cmp(&other.mode).then_with(names)
+    }
+}
+
+impl PartialOrd for ResourceName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl fmt::Display for ResourceName {

@@ -203,7 +203,7 @@ fn address(mut parts: Parts) -> Option<InstanceAddress> {
 /// Has the destination's provider convert the objects of a move to another type or provider.
 async fn change_type(walk: &Walk<'_>, from: &InstanceAddress, update: &mut InstanceUpdate) -> Outcome {
     let InstanceUpdate { address, provider: owner, instance } = update;
-    let Some(block) = walk.graph.find_block(&address.resource.block()).and_then(|id| walk.graph.block(id)) else {
+    let Some(block) = walk.graph.block_of(&address.resource).and_then(|id| walk.graph.block(id)) else {
         if from.type_name() == address.type_name() {
             return Ok(());
         }
