@@ -24,6 +24,7 @@ pub struct Plan {
     /// RFC 3339, in UTC.
     pub timestamp: Str,
     /// The root module's variables as they were given, or their defaults; of the ephemeral ones, only defaults.
+    /// Those declared sensitive are marked.
     pub variables: BTreeMap<Str, Storable>,
     /// Ephemeral variables that were set for the plan, and must be set again for its apply.
     pub apply_time_variables: BTreeSet<Str>,

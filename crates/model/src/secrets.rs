@@ -13,7 +13,7 @@ use oxisol_value::{Marks, Str, Value, View, go_quote};
 
 use crate::{BlockSchema, Member};
 
-/// Shorter texts turn up by chance. They count only as whole words, and not if they look like a name.
+/// Shorter texts turn up by chance. They count only as whole words, or as whole values if they look like a name.
 const LONG_TEXT: usize = 10;
 const SHORTEST_TEXT: usize = 4;
 /// The shorter lines of a document are mostly the same in every other, as is the armour around a key.
@@ -25,13 +25,19 @@ const HIDDEN: &str = "(sensitive value)";
 #[derive(Default)]
 pub struct Secrets {
     texts: HashSet<Str>,
+    names: HashSet<Str>,
     /// By the first bytes, so that neither adding nor searching costs more as the texts grow in number.
     lengths: HashMap<[u8; SHORTEST_TEXT], BTreeSet<usize>>,
 }
 
 impl Secrets {
     pub fn is_empty(&self) -> bool {
-        self.texts.is_empty()
+        self.texts.is_empty() && self.names.is_empty()
+    }
+
+    /// Forgets the names that are not also among those of `other`.
+    pub fn keep_names_of(&mut self, other: &Self) {
+        self.names.retain(|name| other.names.contains(name));
     }
 
     /// Adds the sensitive texts that these versions of one object repeat openly. Adding all would hide each id that is
@@ -77,7 +83,11 @@ impl Secrets {
     fn add(&mut self, text: &str) {
         let text = text.trim();
         let is_name = text.len() < LONG_TEXT && text.chars().all(|c| c.is_ascii_alphabetic() || " .-_/".contains(c));
-        if is_name || text.len() < SHORTEST_TEXT || self.texts.contains(text) {
+        if text.len() < SHORTEST_TEXT || self.texts.contains(text) {
+            return;
+        }
+        if is_name {
+            self.names.insert(text.into());
             return;
         }
         let quoted = go_quote(text);
@@ -109,7 +119,7 @@ impl Secrets {
         let holds = |text: &str| self.places(text).next().is_some();
         !self.is_empty()
             && match value.view() {
-                View::String(text) => holds(text),
+                View::String(text) => holds(text) || self.names.contains(text.trim()),
                 View::Map(entries) | View::Object(entries) => entries.iter().any(|(key, _)| holds(key)),
                 _ => false,
             }

@@ -15,6 +15,10 @@ pub(crate) fn of_plan(plan: &Plan, schemas: &mut Schemas<'_>, style: Style) -> S
             secrets.add_copied(&versions, &schema.block);
         }
     }
+    // A plain word that is sensitive only through a provider's schema is shown, as Terraform shows it.
+    let mut declared = Secrets::default();
+    plan.variables.values().for_each(|value| declared.add_marked(value));
+    secrets.keep_names_of(&declared);
     secrets
 }
 

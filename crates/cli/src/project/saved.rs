@@ -7,7 +7,7 @@ use oxisol_config::inputs::{Assignments, InputValue, Inputs, Origin, VariableFla
 use oxisol_config::{FoundModule, RootModule, Snapshot};
 use oxisol_model::Plan;
 use oxisol_syntax::{Diagnostic, Diagnostics};
-use oxisol_value::Str;
+use oxisol_value::{Str, Value};
 
 use super::{Loaded, Project, collect};
 use crate::flags::Variables;
@@ -42,7 +42,7 @@ impl Loaded {
         let shown = ui.take_held(Diagnostics::new());
         let root = ui.require(RootModule::load(&snapshot, ui.sources.clone(), "."))?;
         let input = |value| InputValue { value, origin: Origin::Flag, span: None };
-        let values = saved.plan.variables.iter().map(|(name, value)| (name.clone(), input((**value).clone())));
+        let values = saved.plan.variables.iter().map(|(name, value)| (name.clone(), input(value.unmarked_deep())));
         let inputs = Inputs { values: values.collect(), unset: Vec::new() };
         let mut project = Project::new(ui, root, Assignments::default(), inputs)?;
         project.workspace.clone_from(&saved.workspace);
@@ -80,7 +80,7 @@ impl Loaded {
             |path: &str| flags.0.iter().any(|flag| matches!(flag, VariableFlag::File(named) if named == path));
         for (name, input) in &values {
             let variable = &module.variables[name];
-            let settled = |value| variable.constraint.apply(value).ok();
+            let settled = |value: &Value| variable.constraint.apply(&value.unmarked_deep()).ok();
             if variable.ephemeral && !plan.apply_time_variables.contains(name) && !input.value.is_null() {
                 let detail =
                     format!("The ephemeral var.{name} was not set for the plan, so it cannot be for the apply.");

@@ -72,6 +72,17 @@ fn a_copy_is_hidden_from_progress_provisioners_errors_and_the_console() {
 }
 
 #[test]
+fn a_copy_of_a_plain_word_is_hidden() {
+    let project = carrying("swordfish", r#"output "copy" { value = local.copy }"#);
+    project.apply().omits("swordfish");
+    project.succeed("plan -destroy -out=saved").omits("swordfish");
+    project.succeed("show -json saved").says(r#""secret":{"value":"swordfish"}"#);
+    for line in ["show", "output", "show saved", "apply -var=secret=swordfish saved"] {
+        project.succeed(line).omits("swordfish");
+    }
+}
+
+#[test]
 fn a_computed_attribute_that_embeds_a_secret_is_hidden() {
     let project = carrying("", "resource \"test_object\" \"a\" { name = sensitive(lower(\"HORSE-BATTERY\")) }");
     project.apply().omits("horse-battery");

@@ -150,7 +150,7 @@ impl Engine<'_> {
         }
         for (name, value) in &plan.variables {
             inputs.entry(name.clone()).or_insert(InputValue {
-                value: (**value).clone(),
+                value: value.unmarked_deep(),
                 origin: Origin::Plan,
                 span: None,
             });

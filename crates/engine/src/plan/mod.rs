@@ -150,8 +150,9 @@ impl Engine<'_> {
             let given = inputs.get(name).map(|input| &input.value);
             if let Some(value) = given.filter(|_| variable.ephemeral) {
                 plan.apply_time_variables.extend((!value.is_null()).then(|| name.clone()));
-            } else if let Some(Ok(value)) = given.or(variable.default.as_ref()).cloned().map(Storable::new) {
-                plan.variables.insert(name.clone(), value);
+            } else if let Some(value) = given.or(variable.default.as_ref()) {
+                let whole = variable.sensitive.then(Default::default);
+                plan.variables.insert(name.clone(), Storable::sensitive_at(value, whole.as_slice()));
             }
         }
     }
