@@ -88,6 +88,9 @@ class Bench:
             os.sync()
             with tempfile.TemporaryDirectory(prefix="oxisol-cache-") as empty:
                 done.append(self.run(engine, folder, command, Path(empty) if is_cold else None))
+        if done[-1].outcome is None and command.startswith("apply"):
+            # The commands that follow need the whole state.
+            self.run(self.oxisol, folder, APPLY)
         seconds = statistics.median(run.seconds for run in done)
         return Run(seconds, max(run.mebibytes for run in done), done[-1].outcome)
 
