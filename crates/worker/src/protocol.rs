@@ -1,0 +1,175 @@
+//! What a worker and the server say to each other. Bodies are plain JSON, or bytes.
+//!
+//! | request | token | body | answer |
+//! | --- | --- | --- | --- |
+//! | `POST /api/agent/claim` | a pool's | [`Claim`] | a [`Job`], or 204 after [`CLAIM_WAIT`] |
+//! | `POST /api/job/start` | the job's | | its [`Assignment`] |
+//! | `POST /api/job/heartbeat` | the job's | the [`Order`] last heard | the [`Order`], once it differs or after a while |
+//! | `GET /api/job/configuration` | the job's | | a gzipped tar archive |
+//! | `GET /api/job/state` | the job's | | the workspace's state, or 204 |
+//! | `POST /api/job/state` | an apply's | a state | 204 once it is stored; the same bytes again add no version |
+//! | `GET`, `PUT /api/job/artifacts/NAME` | the job's | an [`Artifact`] | 404 for one that the run lacks |
+//! | `PUT /api/job/log?offset=N` | the job's | the log from byte N on | 204; bytes that it has already are dropped |
+//! | `POST /api/job/identity-token` | the job's | [`Audience`] | a signed JWT, as text |
+//! | `POST /api/job/finish` | the job's | [`Report`] | 204 |
+//!
+//! Every request may be repeated, so a worker retries on a 5xx or a broken connection. A 401 to a job's token means
+//! that the job is over or its lease is lost: the worker must stop. A job that was claimed and not started goes back
+//! into the queue, as does a plan whose lease is lost; a started apply never does.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Shorter than the idle time that load balancers allow.
+pub const CLAIM_WAIT: Duration = Duration::from_secs(20);
+
+#[derive(Serialize, Deserialize)]
+pub struct Claim {
+    /// Shown with the run.
+    pub worker: String,
+}
+
+/// A lease on one phase of one run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    /// Differs for each attempt. Lower-case letters, digits and dashes.
+    pub id: String,
+    pub token: String,
+    /// The lease is lost when the server hears no heartbeat for this long.
+    pub lease_seconds: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Plan,
+    Apply,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Assignment {
+    pub run_id: String,
+    pub phase: Phase,
+    /// The value of `terraform.workspace`.
+    pub workspace: String,
+    /// Relative to the archive's root.
+    pub working_directory: String,
+    pub options: PlanOptions,
+    /// The winning `terraform` variables, which beat the configuration's own files.
+    pub variables: Vec<Variable>,
+    /// The winning `env` variables, and `TFC_RUN_ID` with its kin.
+    pub environment: Vec<Variable>,
+    /// The server's host, as configurations name it.
+    pub hostname: String,
+    /// Lets the run read the states that its workspace may read, until the job ends. It cannot act as the job.
+    pub api_token: String,
+    pub time_limit_seconds: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlanOptions {
+    pub destroy: bool,
+    pub skip_refresh: bool,
+    pub refresh_only: bool,
+    pub allow_config_generation: bool,
+    pub targets: Vec<String>,
+    pub replaces: Vec<String>,
+    pub invokes: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Variable {
+    pub key: String,
+    pub value: String,
+    /// Whether the value is an HCL expression, and not a string.
+    pub hcl: bool,
+    pub sensitive: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Continue,
+    /// As on a first Ctrl-C: finish what is in flight, and store the state.
+    Cancel,
+    /// Kill the run, and store what its journal holds.
+    Kill,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Audience {
+    pub audience: String,
+}
+
+/// What a plan leaves with its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Artifact {
+    /// All that the apply needs beside the configuration. Only workers read it.
+    Plan,
+    /// As `show -json` prints it.
+    PlanJson,
+    /// What clients draw a saved plan from: the changes without their secrets, and the schemas that they need.
+    PlanRedacted,
+    /// From `-generate-config-out`.
+    GeneratedConfiguration,
+}
+
+impl Artifact {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plan => "plan",
+            Self::PlanJson => "plan-json",
+            Self::PlanRedacted => "plan-redacted",
+            Self::GeneratedConfiguration => "generated-configuration",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    Canceled,
+}
+
+/// How a job ended. Its log, artifacts and state are with the server by then.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Report {
+    pub outcome: Outcome,
+    /// Whether a plan has anything to apply.
+    pub has_changes: bool,
+    pub counts: Counts,
+    /// The root module's variables, from a plan that got as far as reading them.
+    pub declared: Vec<Declared>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub additions: u64,
+    pub changes: u64,
+    pub destructions: u64,
+    pub imports: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Declared {
+    pub name: String,
+    /// Or ephemeral.
+    pub sensitive: bool,
+    /// What the configuration's variable files give it, strongest first.
+    pub files: Vec<FileValue>,
+    pub default: Option<FileValue>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FileValue {
+    /// As in `prod.auto.tfvars:3`.
+    pub place: String,
+    /// As HCL. None for a sensitive variable.
+    pub value: Option<String>,
+}
