@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use clap::Arg;
 
-use crate::commands::{Body, COMMANDS, Command, MAIN_COMMANDS};
+use crate::commands::{COMMANDS, Command, MAIN_COMMANDS};
 use crate::flags::is_switch;
 
 const WIDTH: usize = 100;
@@ -71,7 +71,7 @@ fn list(text: &mut String, title: &str, commands: &[Command]) {
     if !commands.is_empty() {
         let _ = writeln!(text, "\n{title}:");
     }
-    for command in commands.iter().filter(|command| !matches!(command.body, Body::Unsupported(_))) {
+    for command in commands.iter().filter(|command| !command.summary.is_empty()) {
         let _ = writeln!(text, "  {:18}{}", command.name, command.summary);
     }
 }

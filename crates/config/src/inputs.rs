@@ -18,6 +18,8 @@ pub enum VariableFlag {
     Value(String),
     /// The path of `-var-file`.
     File(String),
+    /// A name and an expression, whatever the variable's type, as a workspace server gives them.
+    Expression(String, String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +43,8 @@ pub struct Assignment {
 enum Written {
     /// What it means depends on the variable's type.
     Text(Str),
+    /// The text of an expression, which is parsed only if it wins.
+    Source(Str),
     Expr(Expr),
 }
 
@@ -78,7 +82,7 @@ impl Assignment {
 
     pub fn span(&self) -> Option<Span> {
         match &self.written {
-            Written::Text(_) => None,
+            Written::Text(_) | Written::Source(_) => None,
             Written::Expr(expr) => Some(expr.span),
         }
     }
@@ -87,7 +91,7 @@ impl Assignment {
     pub fn undeclared_value(&self) -> Result<InputValue, Diagnostic> {
         let value = match &self.written {
             Written::Expr(expr) => shape::constant(expr)?,
-            Written::Text(text) => parse_expression(&Sources::new().insert("", text.clone()))
+            Written::Text(text) | Written::Source(text) => parse_expression(&Sources::new().insert("", text.clone()))
                 .and_then(|expr| shape::constant(&expr))
                 .unwrap_or_else(|_| text.as_str().into()),
         };
@@ -97,18 +101,20 @@ impl Assignment {
     /// Text is a string for a variable with a primitive type or with none, and an expression for any other.
     pub fn value(&self, variable: &Variable, sources: &Sources) -> Result<InputValue, Diagnostic> {
         let name = &variable.name;
+        let parse = |text: &Str| {
+            shape::constant(&parse_expression(&sources.insert(format!("<value for var.{name}>"), text.clone()))?)
+        };
         let value = match &self.written {
             Written::Expr(expr) => shape::constant(expr),
             Written::Text(text) if !variable.has_type || variable.constraint.ty().is_primitive() => {
                 Ok(text.as_str().into())
             }
-            Written::Text(text) => parse_expression(&sources.insert(format!("<value for var.{name}>"), text.clone()))
-                .and_then(|expr| shape::constant(&expr))
-                .map_err(|error| {
-                    error.hint(format!(
-                        "the type of var.{name} makes this an expression, such as [\"a\"] or {{ a = \"b\" }}"
-                    ))
-                }),
+            Written::Source(text) => parse(text),
+            Written::Text(text) => parse(text).map_err(|error| {
+                error.hint(format!(
+                    "the type of var.{name} makes this an expression, such as [\"a\"] or {{ a = \"b\" }}"
+                ))
+            }),
         };
         let value = value.map_err(|error| {
             if !variable.sensitive && !variable.ephemeral {
@@ -143,6 +149,9 @@ impl Assignments {
             match flag {
                 VariableFlag::Value(text) => diagnostics.extend(all.add_flag(text).err()),
                 VariableFlag::File(path) => diagnostics.extend(all.add_file(files, sources, path)),
+                VariableFlag::Expression(name, text) => {
+                    all.push(name, Assignment { origin: Origin::Flag, written: Written::Source(text.into()) });
+                }
             }
         }
         (all, diagnostics)

@@ -86,7 +86,7 @@ pub(crate) fn unpack_provider(path: &Path, root: &Path) -> io::Result<()> {
     })
 }
 
-pub(crate) fn unpack_tar(reader: impl Read, root: &Path) -> io::Result<()> {
+pub fn unpack_tar(reader: impl Read, root: &Path) -> io::Result<()> {
     use tar::EntryType::{Continuous, Directory, GNUSparse, Link, Regular, Symlink, XGlobalHeader};
     let (mut unpacker, mut bytes) = (Unpacker::new(root)?, 0_u64);
     for (position, entry) in tar::Archive::new(reader.take(MAX_BYTES)).entries()?.enumerate() {

@@ -22,6 +22,7 @@ mod network;
 mod parallel;
 mod providers;
 
+pub use archive::unpack_tar;
 pub use cache::Cache;
 pub use cli_config::CliConfig;
 pub use lock_file::{LOCK_FILE, LockFile, Locked};

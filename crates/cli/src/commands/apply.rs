@@ -148,7 +148,13 @@ pub(super) fn execute(
     Ok(leak(state))
 }
 
-fn conclude(ui: &Ui, loaded: &Loaded, plan: &Plan, state: &State, summary: fn(Totals) -> Summary) -> Result<ExitCode> {
+pub(super) fn conclude(
+    ui: &Ui,
+    loaded: &Loaded,
+    plan: &Plan,
+    state: &State,
+    summary: fn(Totals) -> Summary,
+) -> Result<ExitCode> {
     ui.show_warnings();
     ui.show_summary(summary);
     if plan.mode != PlanMode::Destroy || !state.outputs.is_empty() {

@@ -1,5 +1,7 @@
 //! The table of commands. Each has a file with its flags, `Arguments`, and its `run`.
 
+#[cfg(feature = "remote")]
+mod agent;
 mod apply;
 mod console;
 mod destroy;
@@ -9,6 +11,8 @@ mod get;
 mod graph;
 mod import;
 mod init;
+#[cfg(feature = "remote")]
+mod job;
 mod metadata_functions;
 mod modules;
 mod output;
@@ -32,6 +36,7 @@ use crate::ui::Ui;
 
 pub(crate) struct Command {
     pub(crate) name: &'static str,
+    /// Empty for one that the help does not list.
     pub(crate) summary: &'static str,
     pub(crate) body: Body,
     pub(crate) children: &'static [Command],
@@ -51,6 +56,9 @@ macro_rules! command {
     };
 }
 
+#[cfg(feature = "remote")]
+use command;
+
 const fn group(name: &'static str, summary: &'static str, children: &'static [Command]) -> Command {
     Command { name, summary, body: Body::Group, children }
 }
@@ -68,12 +76,16 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("plan", plan::run, "Show what an apply would change"),
     command!("apply", apply::run, "Create, change and destroy objects to match the configuration"),
     command!("destroy", destroy::run, "Destroy all that the state holds"),
+    #[cfg(feature = "remote")]
+    command!("agent", agent::run, "Run a workspace server's plans and applies on this machine"),
     command!("console", console::run, "Evaluate expressions in the root module"),
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),
     command!("force-unlock", force_unlock::run, "Release a lock that a dead run left on the state"),
     command!("get", get::run, "Install the modules"),
     command!("graph", graph::run, "Print what depends on what, in Graphviz's DOT language"),
     command!("import", import::run, "Bring an existing object under management"),
+    #[cfg(feature = "remote")]
+    group("job", "", job::STEPS),
     group("metadata", "Describe the language, for editors", METADATA),
     command!("modules", modules::run, "List the modules that the configuration calls"),
     command!("output", output::run, "Show the root module's outputs, from the state"),

@@ -105,7 +105,7 @@ pub(super) fn validated_engine<'a>(ui: &'a Ui, loaded: &'a Loaded, operation: &O
     Ok(engine)
 }
 
-fn generated_sections(plan: &Plan) -> impl Iterator<Item = (String, String)> {
+pub(super) fn generated_sections(plan: &Plan) -> impl Iterator<Item = (String, String)> {
     plan.changes.iter().filter_map(|change| change.import.as_ref()).filter_map(|import| {
         let origin = match &import.key {
             ImportKey::Id(id) => format!(" from {id:?}"),

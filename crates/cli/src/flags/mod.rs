@@ -5,6 +5,8 @@
 
 mod planning;
 mod shared;
+#[cfg(feature = "remote")]
+pub(crate) mod worker;
 
 use std::any::TypeId;
 use std::path::PathBuf;

@@ -66,6 +66,16 @@ impl Ui {
         Ok(())
     }
 
+    /// What has been done so far.
+    #[cfg(feature = "remote")]
+    pub(crate) fn totals(&self) -> Totals {
+        match &self.reporter {
+            Reporter::None => Totals::default(),
+            Reporter::Plain(progress) => progress.totals(),
+            Reporter::Json(stream) => stream.totals(),
+        }
+    }
+
     /// The totals of what was done.
     pub(crate) fn show_summary(&self, summary: fn(Totals) -> Summary) {
         match &self.reporter {

@@ -141,6 +141,16 @@ impl CliConfig {
         Ok(config)
     }
 
+    /// The folders from which providers come, under the settings that `environment` leads to.
+    pub fn provider_folders(environment: Environment<'_>) -> Result<Vec<PathBuf>> {
+        let config = Self::load_in(environment, &mut Diagnostics::new())?;
+        let mirrors = config.methods.into_iter().flatten().filter_map(|method| match method.kind {
+            MethodKind::Folder(path) => Some(path),
+            _ => None,
+        });
+        Ok(mirrors.chain(config.plugin_folders).chain(config.dev_overrides.into_values()).collect())
+    }
+
     /// The public registry for a source with no host: OpenTofu's, unless a `host` block redirects only Terraform's.
     pub(crate) fn default_registry(&self) -> Str {
         let is_redirected = |host: Str| self.services.contains_key(host.as_str());

@@ -64,7 +64,7 @@ impl ProviderInstaller<'_> {
         ((!diagnostics.has_errors()).then_some(new), diagnostics)
     }
 
-    fn put(&self, origins: &Origins<'_>, locked: &mut Locked) -> Result<String> {
+    pub(super) fn put(&self, origins: &Origins<'_>, locked: &mut Locked) -> Result<String> {
         if !locked.hashes.is_empty() && installed::verify(locked, self.data_folder, self.cache).is_ok() {
             return Ok("already installed".into());
         }

@@ -7,6 +7,7 @@ mod locking;
 mod mirroring;
 mod origins;
 mod requirements;
+mod sharing;
 mod store;
 
 use std::env::consts;

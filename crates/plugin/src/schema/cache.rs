@@ -25,6 +25,11 @@ pub(crate) struct CacheEntry {
     pub hash: String,
 }
 
+/// Where a cache in `folder` keeps the schema of the package with this hash.
+pub fn schema_path(folder: PathBuf, hash: String) -> PathBuf {
+    CacheEntry { folder, hash }.path()
+}
+
 impl CacheEntry {
     pub(crate) fn read(&self) -> Option<Archive> {
         let file = File::open(self.path()).ok()?;

@@ -14,6 +14,7 @@ use oxisol_value::Str;
 pub(crate) use archive::Archive;
 use archive::Kind;
 pub(crate) use cache::CacheEntry;
+pub use cache::schema_path;
 
 use crate::catalog::Launcher;
 use crate::connection::CallError;

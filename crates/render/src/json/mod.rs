@@ -2,6 +2,7 @@
 
 mod checks;
 mod plan;
+mod redacted;
 mod schema;
 mod state;
 mod writer;
@@ -12,6 +13,7 @@ use oxisol_model::{OutputState, State};
 use oxisol_syntax::{Diagnostic, Sources};
 pub(crate) use plan::reason_name;
 pub use plan::write_plan;
+pub use redacted::write_redacted_plan;
 pub use schema::write_provider_schemas;
 pub use state::write_state;
 pub(crate) use writer::Json;

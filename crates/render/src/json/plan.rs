@@ -88,7 +88,7 @@ impl Json {
         })
     }
 
-    fn resource_change(&mut self, change: &ResourceChange, schema: &Schema) {
+    pub(super) fn resource_change(&mut self, change: &ResourceChange, schema: &Schema) {
         self.key("address").display(&change.address);
         if let Some(from) = &change.moved_from {
             self.key("previous_address").display(from);
@@ -146,7 +146,7 @@ impl Json {
         self.key("actions").array(names, |json, name| json.string(name));
     }
 
-    fn output_change(&mut self, output: &OutputChange) {
+    pub(super) fn output_change(&mut self, output: &OutputChange) {
         self.object(|json| {
             json.actions(output.action);
             json.key("before").value(&output.before);

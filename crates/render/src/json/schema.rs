@@ -52,7 +52,7 @@ impl Json {
         });
     }
 
-    fn schema(&mut self, schema: &Schema) {
+    pub(super) fn schema(&mut self, schema: &Schema) {
         self.object(|json| {
             json.key("version").number(schema.version);
             json.key("block").block(&schema.block);

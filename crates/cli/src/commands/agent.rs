@@ -1,0 +1,85 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{env, fs, thread};
+
+use oxisol_syntax::Diagnostic;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tokio_util::sync::CancellationToken;
+
+use crate::Result;
+use crate::flags::worker::WorkerFlags;
+use crate::ui::Ui;
+
+const TOKEN_VARIABLE: &str = "OXISOL_AGENT_TOKEN";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The server, such as https://oxisol.example.com.
+    #[arg(long, value_name = "URL")]
+    url: String,
+    /// A file with the agent pool's token. By default OXISOL_AGENT_TOKEN holds the token.
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Run the one job in this file, as the Kubernetes executor's pods do, and claim none.
+    #[arg(long, value_name = "FILE", conflicts_with = "token_file")]
+    job_file: Option<PathBuf>,
+    /// Shown with each run; by default the host's name.
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    /// Where runs work and providers are cached. Keep it across restarts: it holds what recovers an apply.
+    #[arg(long, value_name = "FOLDER", default_value = "oxisol-agent")]
+    data: PathBuf,
+    #[command(flatten)]
+    worker: WorkerFlags,
+}
+
+pub(crate) fn run(arguments: Arguments, _: &mut Ui) -> Result<ExitCode> {
+    let Arguments { url, token_file, job_file, name, data, worker } = arguments;
+    let mut settings = worker.settings(&data);
+    settings.name = name.unwrap_or(settings.name);
+    settings.hidden.extend(token_file.iter().chain(&job_file).cloned());
+    if settings.sandbox {
+        oxisol_worker::check_sandbox().map_err(|why| failed(why).hint("-no-sandbox does without it"))?;
+    }
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+    let stop = stop_on_signal()?;
+    let read =
+        |path: &PathBuf| fs::read_to_string(path).map_err(|error| failed(format!("{}: {error}.", path.display())));
+    let served = match (&job_file, &token_file) {
+        (Some(path), _) => {
+            let job = serde_json::from_str(&read(path)?).map_err(|_| failed("The job's file is damaged."))?;
+            runtime.block_on(oxisol_worker::run_job(url, job, settings, stop))
+        }
+        (None, file) => {
+            let token = file.as_ref().map_or_else(|| Ok(env::var(TOKEN_VARIABLE).unwrap_or_default()), read)?;
+            let token = token.trim_start_matches('\u{feff}').trim();
+            if token.is_empty() {
+                return Err(failed("It has no token.")
+                    .hint(format!("set {TOKEN_VARIABLE}, or add -token-file"))
+                    .into());
+            }
+            runtime.block_on(oxisol_worker::serve(url, token.into(), settings, stop))
+        }
+    };
+    served.map_err(failed)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn failed(why: impl ToString) -> Diagnostic {
+    Diagnostic::error("The agent cannot run", why.to_string())
+}
+
+/// A second signal ends the process, and with it the runs. Its next start recovers them.
+fn stop_on_signal() -> Result<CancellationToken, Diagnostic> {
+    let (mut signals, stop) = (Signals::new([SIGINT, SIGTERM]).map_err(failed)?, CancellationToken::new());
+    let for_thread = stop.clone();
+    let watch = move || {
+        signals.forever().next();
+        for_thread.cancel();
+        signals.forever().next();
+        signal_hook::low_level::exit(1);
+    };
+    thread::Builder::new().spawn(watch).map(|_| stop).map_err(failed)
+}

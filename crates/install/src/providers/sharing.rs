@@ -1,0 +1,52 @@
+//! An `init` in parts, for a project that may read a cache but not write to it: the project selects its providers,
+//! someone whom the cache trusts installs them, and the project adopts them.
+
+use std::path::Path;
+
+use oxisol_syntax::Diagnostics;
+
+use super::origins::Origins;
+use super::requirements::Requirement;
+use super::{Platform, ProviderInstaller, Release, Requirements};
+use crate::files::{self, failure};
+use crate::{LockFile, Locked, Result};
+
+impl ProviderInstaller<'_> {
+    /// The lock file that `install` would give, without the checksums that it would add.
+    pub fn select(&self) -> (Option<LockFile>, Diagnostics) {
+        let is_wanted = |source: &_| !self.config.is_overridden(source);
+        let (mut new, diagnostics) = self.for_each(is_wanted, false, &|_| {}, |_, _| Ok(String::new()));
+        new.iter_mut().for_each(|new| new.retain(|source| self.requirements.contains(source)));
+        (new, diagnostics)
+    }
+
+    /// As `install`, but passes over a provider that fails.
+    pub fn install_available(&self) -> LockFile {
+        let put = |origins: &Origins<'_>, locked: &mut Locked| Ok(self.put(origins, locked).unwrap_or_default());
+        self.for_each(|source| !self.config.is_overridden(source), false, &|_| {}, put).0.unwrap_or_default()
+    }
+}
+
+impl Requirements {
+    /// Exactly what `lock` names.
+    pub fn of_lock(lock: &LockFile) -> Self {
+        Self(lock.iter().map(|locked| (locked.source.clone(), Requirement::default())).collect())
+    }
+}
+
+impl LockFile {
+    /// Links `data_folder` to the providers that were installed in `other_folder` from this selection, with the lock
+    /// file `installed`, and takes their checksums.
+    pub fn adopt(&mut self, installed: &Self, other_folder: &Path, data_folder: &Path) -> Result<()> {
+        for other in installed.iter() {
+            let Some(own) = self.get(&other.source).filter(|own| own.version == other.version) else { continue };
+            let release = Release { source: &own.source, version: &own.version, platform: &Platform::current() };
+            let target = release.folder(&data_folder.join("providers"));
+            if let Ok(package) = release.folder(&other_folder.join("providers")).canonicalize() {
+                files::link(&package, &target).map_err(failure("Cannot install the provider", &target))?;
+                self.insert(Locked { hashes: other.hashes.clone(), ..own.clone() });
+            }
+        }
+        Ok(())
+    }
+}

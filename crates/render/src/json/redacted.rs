@@ -1,0 +1,107 @@
+//! The document from which Terraform and OpenTofu draw a plan that a server holds: the changes without their secrets,
+//! and the schemas that they need.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use oxisol_model::{Mode, OutputChange, Plan, ProviderCatalog, ResourceChange, Secrets, Storable};
+use oxisol_value::{Marks, Type, Value};
+
+use super::Json;
+use crate::plan::{is_listed, listed_drift};
+use crate::schemas::{Schemas, marked_versions};
+use crate::{Error, Style, secrets};
+
+/// `also_secret` is hidden too, wherever it turns up.
+pub fn write_redacted_plan(
+    out: &mut dyn Write,
+    plan: &Plan,
+    also_secret: &[String],
+    catalog: &dyn ProviderCatalog,
+) -> Result<(), Error> {
+    let mut schemas = Schemas::new(catalog);
+    let mut secrets = secrets::of_plan(plan, &mut schemas, Style::default());
+    also_secret.iter().for_each(|text| secrets.add_marked(&Value::from(text.as_str()).with_marks(Marks::SENSITIVE)));
+    let mut used: BTreeMap<String, [BTreeMap<_, _>; 2]> = BTreeMap::new();
+    let mut json = Json::default();
+    json.object(|json| -> Result<(), Error> {
+        json.key("plan_format_version").string("1.2");
+        let mut change = |json: &mut Json, change: &ResourceChange| -> Result<(), Error> {
+            let name = &change.address.resource.name;
+            let schema = schemas.get(&change.provider.source, name)?;
+            let [before, after] = redact(marked_versions(change, &schema), &secrets);
+            let (before_identity, after_identity) = (None, None);
+            let change = ResourceChange { before, after, before_identity, after_identity, ..change.clone() };
+            json.object(|json| json.resource_change(&change, &schema));
+            let of_provider = used.entry(change.provider.source.to_string()).or_default();
+            of_provider[usize::from(name.mode == Mode::Data)].insert(name.type_name.clone(), schema);
+            Ok(json.spill(out)?)
+        };
+        json.list("resource_drift", listed_drift(plan), &mut change)?;
+        json.list("resource_changes", plan.changes.iter().filter(|change| is_listed(change)), &mut change)?;
+        json.map("output_changes", &plan.outputs, |json, output| {
+            let versions = [&output.before, &output.after].map(|version| Value::clone(version));
+            let sensitive = output.sensitive || versions.iter().any(|version| secrets.shown_within(version));
+            let marked = versions.map(|it| if sensitive { it.with_marks(Marks::SENSITIVE) } else { it });
+            let [before, after] = redact(marked, &secrets);
+            json.output_change(&OutputChange { action: output.action, before, after, sensitive });
+        });
+        json.list("relevant_attributes", &plan.relevant_attributes, |json, (address, path)| {
+            json.object(|json| {
+                json.key("resource").display(address);
+                json.key("attribute").path(path);
+            });
+            json.spill(out)
+        })?;
+        json.key("provider_format_version").string("1.0");
+        json.map("provider_schemas", used, |json, [managed, data]| {
+            json.object(|json| {
+                json.map("resource_schemas", managed, |json, schema| json.schema(&schema));
+                json.map("data_source_schemas", data, |json, schema| json.schema(&schema));
+            });
+        });
+        Ok(())
+    })?;
+    Ok(json.finish(out)?)
+}
+
+/// What is secret in either version is hidden in both.
+fn redact(versions: [Value; 2], secrets: &Secrets) -> [Storable; 2] {
+    let versions = versions.map(|version| secrets.mark(&version));
+    let paths = versions.each_ref().map(|version| version.marked_paths(Marks::SENSITIVE)).concat();
+    let mut seen = Vec::new();
+    versions.map(|version| {
+        let hidden = hide(&version.with_marks_at(&paths, Marks::SENSITIVE), &mut seen);
+        Storable::sensitive_at(&hidden, &hidden.marked_paths(Marks::SENSITIVE))
+    })
+}
+
+/// Equal secrets get equal stand-ins, since readers compare them to tell whether an attribute changes.
+fn hide(value: &Value, seen: &mut Vec<Value>) -> Value {
+    if !value.deep_marks().is_sensitive() || value.is_null() || !value.is_known() {
+        return value.clone();
+    }
+    if value.marks().is_sensitive() {
+        let number = seen.iter().position(|other| other.eq_unmarked(value)).unwrap_or_else(|| {
+            seen.push(value.clone());
+            seen.len() - 1
+        });
+        return stand_in(value.ty(), &format!("(sensitive {number})").as_str().into()).with_marks(Marks::SENSITIVE);
+    }
+    // A stand-in has another type than its neighbours.
+    match value.entries() {
+        Some(entries) => Value::object(entries.iter().map(|(name, child)| (name.clone(), hide(child, seen)))),
+        None => Value::tuple(value.children().iter().map(|child| hide(child, seen)).collect()),
+    }
+}
+
+/// Has the shape that readers expect, and tells neither the keys nor the size of a collection.
+fn stand_in(ty: &Type, text: &Value) -> Value {
+    match ty {
+        Type::List(element) | Type::Set(element) => Value::tuple(vec![stand_in(element, text)]),
+        Type::Map(element) => Value::object([("key", stand_in(element, text))]),
+        Type::Tuple(elements) => Value::tuple(elements.iter().map(|element| stand_in(element, text)).collect()),
+        Type::Object(object) => Value::object(object.iter().map(|(name, ty)| (name.clone(), stand_in(ty, text)))),
+        _ => text.clone(),
+    }
+}

@@ -1,0 +1,89 @@
+//! What each cloud's provider needs to sign in with a web identity.
+
+use serde_json::json;
+
+use super::{Configuration, Grant};
+use crate::Result;
+
+pub(super) struct Cloud {
+    /// As in the variables' names.
+    pub(super) name: &'static str,
+    pub(super) audience: fn(&Configuration<'_>) -> Result<String>,
+    /// Takes the token and the run's id.
+    pub(super) grant: fn(&Configuration<'_>, &str, &str, &mut Grant<'_>) -> Result<()>,
+}
+
+pub(super) const CLOUDS: &[Cloud] = &[
+    Cloud { name: "AWS", audience: |_| Ok("aws.workload.identity".into()), grant: aws },
+    Cloud { name: "GCP", audience: gcp_provider, grant: gcp },
+    Cloud { name: "AZURE", audience: |_| Ok("api://AzureADTokenExchange".into()), grant: azure },
+];
+
+fn aws(configuration: &Configuration<'_>, token: &str, run: &str, grant: &mut Grant<'_>) -> Result<()> {
+    let role = configuration.identity("ROLE_ARN")?;
+    let token = grant.file("token", token.into(), None);
+    let profile =
+        format!("[default]\nrole_arn = {role}\nweb_identity_token_file = {token}\nrole_session_name = {run}\n");
+    grant.file("config", profile, Some("shared_config_file"));
+    // The SDK prefers these variables to any profile, so with them every alias would get the default role.
+    if super::tagged(configuration.environment, "TFC_AWS_PROVIDER_AUTH".into()).all(|(tag, _)| tag.is_empty()) {
+        grant.environment = vec![
+            ("AWS_ROLE_ARN", role.into()),
+            ("AWS_WEB_IDENTITY_TOKEN_FILE", token),
+            ("AWS_ROLE_SESSION_NAME", run.into()),
+        ];
+    } else {
+        grant.environment = vec![("AWS_CONFIG_FILE", format!("{}.config", grant.stems[0].display()))];
+    }
+    Ok(())
+}
+
+fn gcp_provider(configuration: &Configuration<'_>) -> Result<String> {
+    const NAME: &[&str] = &["WORKLOAD_PROVIDER_NAME"];
+    let name = if configuration.first(NAME).is_none() && configuration.first(&["PROJECT_NUMBER"]).is_some() {
+        let [project, pool, provider] =
+            ["PROJECT_NUMBER", "WORKLOAD_POOL_ID", "WORKLOAD_PROVIDER_ID"].map(|part| configuration.require(&[part]));
+        format!("projects/{}/locations/global/workloadIdentityPools/{}/providers/{}", project?, pool?, provider?)
+    } else {
+        configuration.require(NAME)?.into()
+    };
+    Ok(format!("//iam.googleapis.com/{name}"))
+}
+
+fn gcp(configuration: &Configuration<'_>, token: &str, _: &str, grant: &mut Grant<'_>) -> Result<()> {
+    let mut account = json!({
+        "type": "external_account",
+        "audience": gcp_provider(configuration)?,
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt",
+        "token_url": "https://sts.googleapis.com/v1/token",
+        "credential_source": { "file": grant.file("token", token.into(), None) },
+    });
+    match configuration.first(&["PRINCIPAL_TYPE"]).unwrap_or("service_account") {
+        "service_account" => {
+            let email = configuration.identity("SERVICE_ACCOUNT_EMAIL")?;
+            let accounts = "https://iamcredentials.googleapis.com/v1/projects/-/serviceAccounts";
+            account["service_account_impersonation_url"] = format!("{accounts}/{email}:generateAccessToken").into();
+        }
+        "workload_pool" => {}
+        _ => return Err(format!("{} is service_account or workload_pool.", configuration.variable("PRINCIPAL_TYPE"))),
+    }
+    let path = grant.file("json", account.to_string(), Some("credentials"));
+    grant.environment = vec![("GOOGLE_APPLICATION_CREDENTIALS", path)];
+    Ok(())
+}
+
+fn azure(configuration: &Configuration<'_>, token: &str, _: &str, grant: &mut Grant<'_>) -> Result<()> {
+    let client = configuration.identity("CLIENT_ID")?;
+    grant.file("client", client.into(), Some("client_id_file_path"));
+    grant.file("token", token.into(), Some("oidc_token_file_path"));
+    grant.environment = vec![("ARM_USE_OIDC", "true".into())];
+    // The provider refuses a file that disagrees with these variables, as an alias's would.
+    if super::tagged(configuration.environment, "TFC_AZURE_PROVIDER_AUTH".into()).all(|(tag, _)| tag.is_empty()) {
+        grant.environment.extend([("ARM_CLIENT_ID", client.into()), ("ARM_OIDC_TOKEN", token.into())]);
+    } else {
+        let path = |extension| format!("{}.{extension}", grant.stems[0].display());
+        let files = [("ARM_CLIENT_ID_FILE_PATH", path("client")), ("ARM_OIDC_TOKEN_FILE_PATH", path("token"))];
+        grant.environment.extend(files);
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! What a run is given of the worker's own surroundings: a few environment variables, and the files that they name.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::PathBuf;
+
+use oxisol_install::CliConfig;
+
+use crate::protocol::{Assignment, Phase, PlanOptions};
+use crate::{Result, Settings};
+
+pub(crate) type Environment = BTreeMap<String, String>;
+
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const PASSED: &[&str] = &[
+    "PATH",
+    "LANG",
+    "TZ",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "CHECKPOINT_DISABLE",
+    "AWS_EC2_METADATA_DISABLED",
+];
+/// Passed too, and runs may read what they name.
+const PASSED_PATHS: &[&str] = &[CLI_CONFIG, "SSL_CERT_FILE", "SSL_CERT_DIR", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO"];
+pub(crate) const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
+/// These are input variables too, where they are declared.
+const RUN_FACTS: &[&str] = &["TFC_RUN_ID", "TFC_WORKSPACE_", "TFC_PROJECT_", "TFC_CONFIGURATION_VERSION_"];
+
+/// The same for every run, and free of anything that a user set.
+pub(crate) struct Surroundings {
+    pub(crate) environment: Environment,
+    pub(crate) readable: Vec<PathBuf>,
+}
+
+impl Surroundings {
+    pub(crate) fn new(settings: &Settings) -> Result<Self> {
+        let given = |name: &str| env::var(name).ok().filter(|text| !text.is_empty());
+        let mut environment = Environment::from([("PATH".into(), DEFAULT_PATH.into())]);
+        let names = PASSED.iter().copied().chain(settings.passed_variables.iter().map(String::as_str));
+        environment.extend(names.filter_map(|name| Some((name.into(), given(name)?))));
+        let mut readable = settings.readable.clone();
+        readable.extend(env::split_paths(&environment["PATH"]).filter(|folder| folder.is_absolute()));
+        for (name, text) in PASSED_PATHS.iter().filter_map(|name| Some((*name, given(name)?))) {
+            let paths: Vec<_> = env::split_paths(&text).flat_map(std::path::absolute).collect();
+            environment.insert(name.into(), env::join_paths(&paths).unwrap_or_default().to_string_lossy().into());
+            readable.extend(paths);
+        }
+        let folders = CliConfig::provider_folders(&|name| environment.get(name).cloned());
+        readable.extend(folders.map_err(|error| error.to_string())?.into_iter().filter(|path| path.is_absolute()));
+        Ok(Self { environment, readable })
+    }
+}
+
+/// The run's `env` variables, and what follows from them.
+pub(crate) fn of_run(assignment: &Assignment) -> Result<Environment> {
+    let host = assignment.hostname.replace('-', "__").replace('.', "_");
+    let mut environment = Environment::from([(format!("TF_TOKEN_{host}"), assignment.api_token.clone())]);
+    for variable in &assignment.environment {
+        let (key, value) = (&variable.key, &variable.value);
+        if key.is_empty() || key.contains(['=', '\0']) || value.contains('\0') {
+            return Err(format!("The env variable {key:?} cannot be part of an environment."));
+        }
+        if RUN_FACTS.iter().any(|prefix| key.starts_with(prefix)) {
+            environment.insert(format!("TF_VAR_{key}"), value.clone());
+        }
+        environment.insert(key.clone(), value.clone());
+    }
+    // The steps take the flags of `plan` and `apply`, but have other names.
+    let parallelism = environment.get("TFE_PARALLELISM").map(|count| format!("-parallelism={count}"));
+    let general = [parallelism, environment.remove("TF_CLI_ARGS")];
+    for (step, command) in [("prepare", "plan"), ("plan", "plan"), ("apply", "apply")] {
+        let words = general.iter().flatten().chain(environment.get(&format!("TF_CLI_ARGS_{command}")));
+        let words = words.map(String::as_str).collect::<Vec<_>>().join(" ");
+        if !words.is_empty() {
+            environment.insert(format!("TF_CLI_ARGS_job_{step}"), words);
+        }
+    }
+    Ok(environment)
+}
+
+/// The step that does the job, with its flags.
+pub(crate) fn main_step(phase: Phase, options: &PlanOptions) -> Vec<String> {
+    if phase == Phase::Apply {
+        return vec!["apply".into()];
+    }
+    let switches = [
+        ("-destroy", options.destroy),
+        ("-refresh=false", options.skip_refresh),
+        ("-refresh-only", options.refresh_only),
+    ];
+    let mut words = vec!["plan".to_owned()];
+    words.extend(switches.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).into()));
+    for (flag, addresses) in
+        [("target", &options.targets), ("replace", &options.replaces), ("invoke", &options.invokes)]
+    {
+        words.extend(addresses.iter().map(|address| format!("-{flag}={address}")));
+    }
+    words
+}

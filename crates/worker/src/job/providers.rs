@@ -1,0 +1,48 @@
+//! Fills the shared cache for a run, out of its reach.
+//!
+//! All that the run contributes is a lock file. Packages come from where the operator's settings say, and a schema
+//! comes from its own package alone. What fails here is left to the run, which installs it for itself or says why not.
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::files;
+use super::steps::Steps;
+use crate::task::Undescribed;
+use crate::{Result, failure};
+
+pub(super) async fn share(steps: &Steps<'_>) -> Result<()> {
+    let folder = &steps.record.folder;
+    let Some(selection) = files::read(&folder.selection()).await? else { return Ok(()) };
+    let wanted = folder.wanted_providers();
+    fs::write(&wanted, selection).map_err(failure(&wanted))?;
+    steps.fill_cache().await?;
+    let undescribed = files::read_json::<Vec<Undescribed>>(&folder.undescribed()).await.unwrap_or_default();
+    for (position, provider) in undescribed.into_iter().enumerate() {
+        if let Err(why) = describe(steps, position, provider).await {
+            tracing::warn!(run = steps.record.run_id, why, "a provider's schema cannot be cached");
+        }
+    }
+    Ok(())
+}
+
+async fn describe(steps: &Steps<'_>, position: usize, provider: Undescribed) -> Result<()> {
+    // Nothing of the run is running, and the path is short enough for the provider's socket.
+    let temporary = &steps.record.temporary;
+    let scratch = tempfile::Builder::new().prefix("s").rand_bytes(4).tempdir_in(temporary);
+    let scratch = scratch.map_err(failure(temporary))?.keep();
+    steps.describe(position, &scratch).await?;
+    let name = provider.file.file_name().unwrap_or_default();
+    let schema = files::read(&scratch.join(name)).await?.ok_or("The provider gave none.")?;
+    files::blocking(move || publish(&provider.file, &schema).map_err(failure(&provider.file))).await
+}
+
+fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o600)).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}

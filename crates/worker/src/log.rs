@@ -1,0 +1,114 @@
+//! A job's log: masked, kept in a file, and sent on from there, so that a slow server never stalls a run and a
+//! restarted worker knows where the log ends.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::client::Client;
+use crate::mask::Masker;
+use crate::{Result, failure};
+
+const MAX_SIZE: u64 = 32 << 20;
+/// Of a log that is too long, this much of the end is kept too: the errors are there.
+const TAIL_SIZE: usize = 256 << 10;
+const CHUNK_SIZE: u64 = 512 << 10;
+/// Lets lines gather between requests.
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) struct Log {
+    pub(crate) masker: Masker,
+    file: File,
+    length: watch::Sender<u64>,
+    tail: Option<VecDeque<u8>>,
+    closing: CancellationToken,
+    sender: JoinHandle<()>,
+}
+
+impl Log {
+    pub(crate) fn open(path: &Path, client: Client) -> Result<Self> {
+        let file = File::options().create(true).read(true).append(true).open(path).map_err(failure(path))?;
+        let (length, seen) = watch::channel(file.metadata().map_err(failure(path))?.len());
+        let (closing, reader) = (CancellationToken::new(), file.try_clone().map_err(failure(path))?);
+        let sending = send(reader, client, seen, closing.clone());
+        let sender =
+            tokio::spawn(async { sending.await.unwrap_or_else(|why| tracing::warn!(why, "a log is cut short")) });
+        Ok(Self { masker: Masker::default(), file, length, tail: None, closing, sender })
+    }
+
+    pub(crate) fn write(&mut self, chunk: &[u8]) {
+        let shown = self.masker.push(chunk);
+        self.keep(&shown);
+    }
+
+    /// For the end of a program's output.
+    pub(crate) fn flush(&mut self) {
+        let shown = self.masker.flush();
+        self.keep(&shown);
+    }
+
+    pub(crate) fn error(&mut self, detail: &str) {
+        self.write(error_text(detail).as_bytes());
+    }
+
+    /// Returns once the server has all of it.
+    pub(crate) async fn close(mut self) {
+        self.flush();
+        if let Some(mut tail) = self.tail.take() {
+            let first_line = tail.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+            self.append(&tail.make_contiguous()[first_line..]);
+        }
+        drop(self.length);
+        self.closing.cancel();
+        let _ = self.sender.await;
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
+        if self.tail.is_none() && *self.length.borrow() + bytes.len() as u64 > MAX_SIZE {
+            let note =
+                format!("\n\x1b[0m[The log passed {} MiB. Its end follows when the run ends.]\n", MAX_SIZE >> 20);
+            self.append(note.as_bytes());
+            self.tail = Some(VecDeque::new());
+        }
+        match &mut self.tail {
+            Some(tail) => {
+                tail.extend(bytes);
+                tail.drain(..tail.len().saturating_sub(TAIL_SIZE));
+            }
+            None => self.append(bytes),
+        }
+    }
+
+    fn append(&mut self, bytes: &[u8]) {
+        // A full disk costs the log, and need not stop the run.
+        if !bytes.is_empty() && self.file.write_all(bytes).is_ok() {
+            self.length.send_modify(|length| *length += bytes.len() as u64);
+        }
+    }
+}
+
+pub(crate) fn error_text(detail: &str) -> String {
+    format!("\n\x1b[1m\x1b[31mError:\x1b[0m {detail}\n")
+}
+
+async fn send(file: File, client: Client, mut length: watch::Receiver<u64>, closing: CancellationToken) -> Result<()> {
+    let mut sent = 0;
+    while let Ok(end) = length.wait_for(|length| *length > sent).await.map(|length| *length) {
+        let mut chunk = vec![0; (end - sent).min(CHUNK_SIZE) as usize];
+        file.read_exact_at(&mut chunk, sent).map_err(|error| error.to_string())?;
+        let offset = sent;
+        sent += chunk.len() as u64;
+        client.append_log(offset, chunk.into()).await?;
+        if sent == end {
+            closing.run_until_cancelled(tokio::time::sleep(PAUSE)).await;
+        }
+    }
+    Ok(())
+}

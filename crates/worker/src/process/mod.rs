@@ -1,0 +1,74 @@
+//! Runs one step of a job as a child process: `oxisol job supervise`, which starts the step itself.
+
+pub(crate) mod sandbox;
+pub(crate) mod supervisor;
+mod tree;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+use tokio::sync::watch;
+
+use self::sandbox::Access;
+use crate::Result;
+use crate::environment::Environment;
+use crate::protocol::Order;
+
+const BUFFER_SIZE: usize = 64 << 10;
+
+/// The first line of the supervisor's input. Another line interrupts the step, and the input's end kills it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Step {
+    /// After `oxisol job`.
+    pub(crate) words: Vec<String>,
+    pub(crate) folder: PathBuf,
+    pub(crate) environment: Environment,
+    /// `None` for no sandbox.
+    pub(crate) access: Option<Access>,
+    pub(crate) memory_limit: u64,
+}
+
+impl Step {
+    /// Says whether the step succeeded. None of its processes is left by then.
+    pub(crate) async fn run(&self, mut orders: watch::Receiver<Order>, mut output: impl FnMut(&[u8])) -> Result<bool> {
+        let broken = |error: io::Error| format!("The run's process cannot be managed: {error}.");
+        let mut order = Order::Continue;
+        if *orders.borrow() != order {
+            return Ok(false);
+        }
+        // The run's environment must not reach a process outside the sandbox.
+        let mut command = Command::new(executable());
+        command.args(["job", "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().map_err(broken)?;
+        let (mut input, mut printed) = (child.stdin.take(), child.stdout.take().expect("the output is piped"));
+        let mut line = serde_json::to_vec(self).map_err(|error| broken(error.into()))?;
+        line.push(b'\n');
+        input.as_mut().expect("the input is piped").write_all(&line).await.map_err(broken)?;
+        let mut buffer = vec![0; BUFFER_SIZE];
+        loop {
+            let stricter = async { orders.wait_for(|new| *new > order).await.map(|new| *new) };
+            tokio::select! {
+                read = printed.read(&mut buffer) => match read.map_err(broken)? {
+                    0 => return Ok(child.wait().await.map_err(broken)?.success()),
+                    length => output(&buffer[..length]),
+                },
+                Ok(new) = stricter => {
+                    order = new;
+                    match &mut input {
+                        Some(input) if order == Order::Cancel => drop(input.write_all(b"interrupt\n").await),
+                        _ => input = None,
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// This very program, also after an upgrade has replaced its file.
+fn executable() -> PathBuf {
+    std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into())
+}

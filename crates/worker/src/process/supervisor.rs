@@ -1,0 +1,100 @@
+//! `oxisol job supervise`: stands between the worker and a step, outside the step's sandbox. It outlives a worker that
+//! is killed just long enough to end all that the step started.
+
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, atomic::AtomicBool};
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::wait::{WaitStatus, wait};
+use nix::unistd::{Pid, setsid};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::{Step, executable, sandbox, tree};
+use crate::log::error_text;
+
+const MEMORY_INTERVAL: Duration = Duration::from_millis(100);
+const KILL_INTERVAL: Duration = Duration::from_millis(10);
+
+enum Event {
+    Interrupt,
+    WorkerLeft,
+    Ended(WaitStatus),
+    AllEnded,
+}
+
+/// Says whether the step succeeded.
+pub fn supervise() -> bool {
+    watch_step().unwrap_or_else(|error| {
+        let _ = io::stdout().write_all(error_text(&error.to_string()).as_bytes());
+        false
+    })
+}
+
+fn watch_step() -> io::Result<bool> {
+    // Neither a terminal nor a service manager may end this process before the step.
+    let _ = setsid();
+    for signal in [SIGHUP, SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)))?;
+    }
+    tree::adopt_orphans()?;
+    let mut line = String::new();
+    io::stdin().read_line(&mut line)?;
+    let step: Step = serde_json::from_str(&line)?;
+    let child = start(&step).map_err(|error| io::Error::other(format!("The run cannot start: {error}.")))?;
+
+    let (sender, events) = mpsc::channel();
+    let for_orders = sender.clone();
+    thread::spawn(move || read_orders(&for_orders));
+    thread::spawn(move || reap(child, &sender));
+    let outcome = loop {
+        match events.recv_timeout(MEMORY_INTERVAL) {
+            Ok(Event::Interrupt) => kill(child, Signal::SIGINT).unwrap_or_default(),
+            Ok(Event::WorkerLeft | Event::AllEnded) => break Ok(false),
+            Ok(Event::Ended(WaitStatus::Signaled(_, signal, _))) if signal != Signal::SIGINT => {
+                break Err(io::Error::other(format!("The run's process was ended by {signal}.")));
+            }
+            Ok(Event::Ended(status)) => break Ok(matches!(status, WaitStatus::Exited(_, 0))),
+            Err(_) if tree::descendants().into_iter().map(tree::memory).sum::<u64>() > step.memory_limit => {
+                let limit = step.memory_limit >> 20;
+                break Err(io::Error::other(format!("The run needed more than its memory limit of {limit} MiB.")));
+            }
+            Err(_) => {}
+        }
+    };
+    let _ = killpg(child, Signal::SIGKILL);
+    // What a dying process started comes to this one, and is found in the next round.
+    while !matches!(events.recv_timeout(KILL_INTERVAL), Ok(Event::AllEnded)) {
+        for process in tree::descendants() {
+            let _ = kill(process, Signal::SIGKILL);
+        }
+    }
+    outcome
+}
+
+fn start(step: &Step) -> io::Result<Pid> {
+    let mut command = Command::new(executable());
+    command.arg("job").args(&step.words).current_dir(&step.folder).env_clear().envs(&step.environment);
+    command.stdin(Stdio::null()).stderr(io::stdout()).process_group(0);
+    sandbox::confine(&mut command, step.access.as_ref())?;
+    Ok(Pid::from_raw(command.spawn()?.id().cast_signed()))
+}
+
+fn read_orders(events: &Sender<Event>) {
+    io::stdin().lines().map_while(Result::ok).for_each(|_| drop(events.send(Event::Interrupt)));
+    let _ = events.send(Event::WorkerLeft);
+}
+
+fn reap(child: Pid, events: &Sender<Event>) {
+    loop {
+        match wait() {
+            Ok(status) if status.pid() == Some(child) => drop(events.send(Event::Ended(status))),
+            Err(nix::Error::ECHILD) => return drop(events.send(Event::AllEnded)),
+            _ => {}
+        }
+    }
+}

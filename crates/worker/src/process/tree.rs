@@ -1,0 +1,57 @@
+//! The processes below this one, as `/proc` shows them. Other systems have only the process group.
+
+use std::collections::HashMap;
+use std::{fs, io};
+
+use nix::unistd::{Pid, getpid};
+
+/// Makes this process the parent of any descendant that loses its own, so that a daemon stays in the tree.
+pub(super) fn adopt_orphans() -> io::Result<()> {
+    // Where the machine's memory runs out first, the kernel is to take a run, and not the server.
+    let _ = fs::write("/proc/self/oom_score_adj", "500");
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_child_subreaper(true)?;
+    Ok(())
+}
+
+pub(super) fn descendants() -> Vec<Pid> {
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let Some(process) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+        if let Some(parent) = fs::read(entry.path().join("stat")).ok().and_then(|stat| parent(&stat)) {
+            children.entry(parent).or_default().push(Pid::from_raw(process));
+        }
+    }
+    let (mut found, mut pending) = (Vec::new(), vec![getpid()]);
+    while let Some(process) = pending.pop() {
+        pending.extend(children.remove(&process).into_iter().flatten().inspect(|child| found.push(*child)));
+    }
+    found
+}
+
+/// The program's name comes before it in brackets, and may hold anything.
+fn parent(stat: &[u8]) -> Option<Pid> {
+    let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
+    fields.split_whitespace().nth(1)?.parse().ok().map(Pid::from_raw)
+}
+
+/// The bytes in use that no file backs. Address space does not count: Go reserves far more than it touches.
+pub(super) fn memory(process: Pid) -> u64 {
+    let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
+    let kibibytes = |line: &str| {
+        let (name, size) = line.split_once(':')?;
+        matches!(name, "RssAnon" | "RssShmem" | "VmSwap")
+            .then(|| size.trim_end_matches("kB").trim().parse::<u64>().ok())?
+    };
+    String::from_utf8_lossy(&status).lines().filter_map(kibibytes).sum::<u64>() << 10
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_pass_for_another_parent() {
+        assert_eq!(parent(b"7 (a) S 1 \xff) S 42 7 7"), Some(Pid::from_raw(42)));
+    }
+}

@@ -1,0 +1,132 @@
+//! What a worker and the steps of `oxisol job` say to each other, by files in the job's folder.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{Artifact, Counts, Declared, Phase, Variable};
+
+/// Each step starts in this folder. It is named after the run, so that paths in a plan still hold for its apply.
+#[derive(Clone)]
+pub struct Folder(pub PathBuf);
+
+impl Folder {
+    /// Written by the worker alone.
+    pub fn input(&self) -> PathBuf {
+        self.0.join("input")
+    }
+
+    /// A [`Task`].
+    pub fn task(&self) -> PathBuf {
+        self.input().join("task.json")
+    }
+
+    /// The configuration for a plan, and [`Artifact::Plan`] for an apply.
+    pub fn archive(&self) -> PathBuf {
+        self.input().join("archive.tar.gz")
+    }
+
+    /// The worker's copy of [`Folder::selection`].
+    pub fn wanted_providers(&self) -> PathBuf {
+        self.input().join("providers.hcl")
+    }
+
+    pub fn configuration(&self) -> PathBuf {
+        self.0.join("config")
+    }
+
+    /// Holds the journal too.
+    pub fn state_folder(&self) -> PathBuf {
+        self.0.join("state")
+    }
+
+    pub fn state(&self) -> PathBuf {
+        self.state_folder().join("terraform.tfstate")
+    }
+
+    /// Written by the step that fills the shared cache, and laid out like `.terraform` with links into that cache.
+    pub fn shared(&self) -> PathBuf {
+        self.0.join("shared")
+    }
+
+    /// A list of [`Undescribed`].
+    pub fn undescribed(&self) -> PathBuf {
+        self.shared().join("undescribed.json")
+    }
+
+    /// Written by the run.
+    pub fn results(&self) -> PathBuf {
+        self.0.join("results")
+    }
+
+    /// A lock file with the providers that the run needs.
+    pub fn selection(&self) -> PathBuf {
+        self.results().join("providers.hcl")
+    }
+
+    /// A [`Prepared`].
+    pub fn prepared(&self) -> PathBuf {
+        self.results().join("prepared.json")
+    }
+
+    /// A [`Summary`].
+    pub fn summary(&self) -> PathBuf {
+        self.results().join("summary.json")
+    }
+
+    pub fn artifact(&self, artifact: Artifact) -> PathBuf {
+        self.results().join(artifact.name())
+    }
+
+    pub(crate) fn home(&self) -> PathBuf {
+        self.0.join("home")
+    }
+
+    pub(crate) fn log(&self) -> PathBuf {
+        self.0.join("log")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Task {
+    pub phase: Phase,
+    pub workspace: String,
+    /// Inside [`Folder::configuration`].
+    pub working_directory: PathBuf,
+    pub variables: Vec<Variable>,
+    /// Set only where the configuration declares them. They beat the others.
+    pub offered: Vec<Variable>,
+    pub may_generate_configuration: bool,
+    /// The values of the sensitive `env` variables.
+    pub secrets: Vec<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Prepared {
+    pub declared: Vec<Declared>,
+    /// The texts in the values of sensitive and ephemeral variables.
+    pub secrets: Vec<String>,
+}
+
+/// Written last by a plan or an apply.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub succeeded: bool,
+    pub has_changes: bool,
+    pub counts: Counts,
+}
+
+/// A provider whose schema the shared cache lacks.
+#[derive(Serialize, Deserialize)]
+pub struct Undescribed {
+    pub source: String,
+    pub executable: PathBuf,
+    pub hash: String,
+    /// Where its schema belongs.
+    pub file: PathBuf,
+}
+
+/// Where the shared cache keeps unpacked providers, as a plugin cache does.
+pub(crate) fn packages(cache: &Path) -> PathBuf {
+    cache.join("packages")
+}
