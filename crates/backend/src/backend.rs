@@ -6,7 +6,7 @@ use oxisol_value::Value;
 
 use crate::local::Local;
 use crate::store::Workspaces;
-use crate::{BackendSettings, DataFolder, Encryption, Locking, Result, Session, StateFlags, StateStore};
+use crate::{BackendSettings, DataFolder, Encryption, FindHost, Locking, Result, Session, StateFlags, StateStore};
 
 pub const DEFAULT_WORKSPACE: &str = "default";
 
@@ -105,6 +105,43 @@ impl Backend {
         self
     }
 
+    /// Lets `cloud` and `remote` find their server.
+    #[must_use]
+    pub fn with_hosts(mut self, find_host: FindHost) -> Self {
+        self.workspaces.use_hosts(find_host);
+        self
+    }
+
+    /// The workspace server, for `cloud` and `remote`.
+    #[cfg(feature = "remote")]
+    pub fn cloud(&self) -> Option<&crate::cloud::Cloud> {
+        self.workspaces.cloud()
+    }
+
+    /// Whether the workspaces are a server's: none is the default, and each must be created before it is used.
+    pub fn is_on_server(&self) -> bool {
+        !self.workspaces.has_default()
+    }
+
+    /// Its name, where there can be no other.
+    pub fn only_workspace(&self) -> Option<&str> {
+        self.workspaces.only_workspace()
+    }
+
+    pub(crate) fn name_on_server(&self, workspace: &str) -> Option<String> {
+        self.workspaces.name_on_server(workspace)
+    }
+
+    /// A state with at least the outputs, which a workspace server may give to those who cannot read the rest.
+    pub fn read_outputs(&self, workspace: &str, warnings: &mut Diagnostics) -> Result<Option<State>> {
+        if let Some(text) = self.workspaces.outputs_alone(workspace)? {
+            return crate::state_file::decode(&text, "The list of outputs").map(Some);
+        }
+        let mut session = self.open(workspace, None)?;
+        let state = session.read(warnings)?;
+        Ok(session.has_state().then_some(state))
+    }
+
     pub fn settings(&self) -> &BackendSettings {
         &self.settings
     }
@@ -113,13 +150,12 @@ impl Backend {
         self.settings.kind == "local"
     }
 
-    /// The default workspace, then the others in order.
+    /// The default workspace, if there is one, then the others in order.
     pub fn workspaces(&self) -> Result<Vec<String>> {
         let mut names = self.workspaces.list()?;
-        names.retain(|name| name != DEFAULT_WORKSPACE);
-        names.sort();
+        names.extend(self.workspaces.has_default().then(|| DEFAULT_WORKSPACE.into()));
+        names.sort_by(|one, other| (one != DEFAULT_WORKSPACE, one).cmp(&(other != DEFAULT_WORKSPACE, other)));
         names.dedup();
-        names.insert(0, DEFAULT_WORKSPACE.into());
         Ok(names)
     }
 
@@ -163,7 +199,7 @@ impl Backend {
 
 fn find_kind(name: &str) -> Result<&'static Kind> {
     kinds().find(|kind| kind.name == name).ok_or_else(|| {
-        let supported = || kinds().map(|kind| kind.name);
+        let supported = || kinds().map(|kind| kind.name).filter(|name| *name != "cloud");
         let list = supported().collect::<Vec<_>>().join(", ");
         if OTHER_KINDS.contains(&name) {
             Diagnostic::error(

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use oxisol_model::{Dialect, TERRAFORM_VERSION};
 use oxisol_syntax::Diagnostic;
-use oxisol_value::{Value, json};
+use oxisol_value::{Type, Value, json};
 use serde::Deserialize;
 
 use crate::files::{self, Durability, failure, optional};
@@ -14,6 +14,8 @@ use crate::{Backend, BackendSettings, DEFAULT_WORKSPACE, Result, check_workspace
 const RECORD_FILE: &str = "terraform.tfstate";
 const WORKSPACE_FILE: &str = "environment";
 const RECORD_VERSION: u64 = 3;
+/// Terraform stores a `cloud` block's tags with their type, and OpenTofu without.
+const TAGS: &str = "/workspaces/tags";
 
 #[derive(Clone, Debug)]
 pub struct DataFolder(PathBuf);
@@ -27,6 +29,8 @@ pub struct BackendRecord {
     hash: u64,
     /// The arguments as they were stored. A peer lists every one that its release has, and hashes those.
     shape: Value,
+    /// The peer whose form a new record takes, where they differ.
+    dialect: Dialect,
 }
 
 impl PartialEq for BackendRecord {
@@ -39,14 +43,21 @@ impl BackendRecord {
     /// `block` is the `backend` block as written; `settings` is the same after `-backend-config`.
     pub fn new(block: &BackendSettings, settings: BackendSettings, dialect: Dialect) -> Self {
         let shape = block.shape(dialect);
-        Self { settings, hash: block.hash(&shape).into(), shape }
+        Self {
+            settings: settings.as_read_by(dialect),
+            hash: block.as_read_by(dialect).hash(&shape).into(),
+            shape,
+            dialect,
+        }
     }
 
     /// Whether this record still stands for the `backend` block, so that no `init` is needed.
     pub fn matches(&self, block: &BackendSettings) -> bool {
         let shapes = [self.shape.clone(), block.shape(Dialect::Terraform), block.shape(Dialect::OpenTofu)];
-        self.settings.kind == block.kind
-            && (self.settings == *block || shapes.iter().any(|shape| self.hash == u64::from(block.hash(shape))))
+        let fits = |block: &BackendSettings| {
+            self.settings == *block || shapes.iter().any(|shape| self.hash == u64::from(block.hash(shape)))
+        };
+        self.settings.kind == block.kind && (fits(block) || fits(&block.as_read_by(Dialect::OpenTofu)))
     }
 }
 
@@ -119,25 +130,37 @@ impl DataFolder {
         if record.version != RECORD_VERSION {
             return Err(invalid(&format!("it has version {}, not {RECORD_VERSION}.", record.version)));
         }
-        let Some(StoredBackend { kind, config, hash }) = record.backend.filter(|backend| !backend.kind.is_empty())
+        let Some(StoredBackend { kind, mut config, hash }) = record.backend.filter(|backend| !backend.kind.is_empty())
         else {
             return Ok(None);
         };
         Backend::schema(&kind)?;
+        if let Some(tags) = config.pointer_mut(TAGS).filter(|tags| tags["type"].is_array()) {
+            *tags = tags["value"].take();
+        }
         let config = json::decode_plain(config.to_string()).map_err(|_| invalid("it is damaged."))?;
         let settings = BackendSettings::new(&kind, &config).map_err(|error| invalid(&error.detail))?;
-        Ok(Some(BackendRecord { settings, hash, shape: config }))
+        Ok(Some(BackendRecord { settings, hash, shape: config, dialect: Dialect::Terraform }))
     }
 
     /// `None` records that the `backend` block is gone.
     pub fn set_backend_record(&self, record: Option<&BackendRecord>) -> Result<()> {
         const SUMMARY: &str = "Cannot record the initialised backend";
         let mut stored = serde_json::json!({ "version": RECORD_VERSION, "terraform_version": TERRAFORM_VERSION });
-        if let Some(BackendRecord { settings, hash, .. }) = record {
+        if let Some(BackendRecord { settings, hash, dialect, .. }) = record {
             let invalid = |_| Diagnostic::error(SUMMARY, "Its arguments must all be known.");
             let text = json::encode(&settings.config, settings.config.ty()).map_err(invalid)?;
             let mut config = serde_json::from_str(&text).unwrap_or_default();
             drop_nulls(&mut config);
+            let tags = settings
+                .config
+                .get("workspaces")
+                .and_then(|it| it.get("tags"))
+                .filter(|_| *dialect == Dialect::Terraform);
+            if let Some((tags, stored)) = tags.zip(config.pointer_mut(TAGS)) {
+                *stored =
+                    serde_json::from_str(&json::encode(tags, &Type::Dynamic).map_err(invalid)?).unwrap_or_default();
+            }
             stored["backend"] = serde_json::json!({ "type": settings.kind, "config": config, "hash": hash });
         }
         self.write(RECORD_FILE, format!("{stored:#}\n").as_bytes(), SUMMARY)

@@ -15,68 +15,119 @@ pub struct MigrationQuestion<'a> {
     pub overwrites: bool,
 }
 
-/// Copies each workspace's state that holds anything, where `confirm` agrees, and says how many it copied. The source
-/// is left as it is. To a backend without workspaces, only `current` is copied, as its one state.
-pub fn migrate(
-    from: &Backend,
-    to: &Backend,
-    current: &str,
-    locking: Option<Locking<'_>>,
-    confirm: &mut dyn FnMut(&MigrationQuestion<'_>) -> Result<bool>,
-    warnings: &mut Diagnostics,
-) -> Result<usize> {
-    let mut names = from.workspaces()?;
-    let has_workspaces = to.store("other").is_ok();
-    if !has_workspaces && names.len() > 1 {
-        let detail = format!("The {} backend holds one state, so only {current:?} is copied.", to.settings().kind);
-        warnings.push(Diagnostic::warning("The other workspaces stay behind", detail));
-        names = vec![current.to_owned()];
-    }
-    let mut copied = 0;
-    for workspace in &names {
-        let target = if has_workspaces { workspace } else { DEFAULT_WORKSPACE };
-        let (origin, location) = (from.store(workspace)?.location(), to.store(target)?.location());
-        // Only credentials or the like changed, and locking one state twice would fail.
-        if origin == location {
-            continue;
-        }
-        let mut source = from.open(workspace, locking)?;
-        let state = source.read(warnings)?;
-        if state.is_empty() {
-            if target != DEFAULT_WORKSPACE {
-                to.create_workspace(target, locking)?;
-            }
-            source.close()?;
-            continue;
-        }
-        let mut destination = to.open(target, locking)?;
-        let present = destination.read(warnings)?;
-        let is_there = present.lineage == state.lineage && crate::state_file::same_content(&present, &state);
-        let question = MigrationQuestion { workspace, from: &origin, to: &location, overwrites: !present.is_empty() };
-        if !is_there && confirm(&question)? {
-            destination.push(state, true)?;
-            copied += 1;
-        }
-        destination.close()?;
-        source.close()?;
-    }
-    Ok(copied)
+/// The states to copy. The source is left as it is.
+pub struct Migration<'a> {
+    from: &'a Backend,
+    to: &'a Backend,
+    /// Each workspace, and its name in the new backend.
+    names: Vec<(String, String)>,
 }
 
-impl Backend {
-    /// After the states of a folder that had no backend were migrated: moves each that `new` now holds to its backup and
-    /// leaves the file empty, as Terraform does, so that it cannot be taken for the live state.
-    pub fn retire_states(&self, new: &Backend) -> Result<()> {
+impl<'a> Migration<'a> {
+    /// To a backend with one workspace, only `current` is copied. `name_default` names the default workspace for a
+    /// backend that has none.
+    pub fn new(
+        from: &'a Backend,
+        to: &'a Backend,
+        current: &str,
+        name_default: impl FnOnce() -> Result<String>,
+        warnings: &mut Diagnostics,
+    ) -> Result<Self> {
+        let mut sources = from.workspaces()?;
+        if let Some(only) = to.only_workspace() {
+            // A server's workspace stays where it is, if it is the one that the configuration now names.
+            let is_same =
+                |name: &&String| from.name_on_server(name).is_some_and(|it| Some(it) == to.name_on_server(only));
+            let chosen =
+                sources.iter().find(is_same).or(sources.iter().find(|name| *name == current)).or(sources.first());
+            if let Some(chosen) = chosen.filter(|_| sources.len() > 1) {
+                let detail =
+                    format!("The {} backend holds one state, so only {chosen:?} is copied.", to.settings().kind);
+                warnings.push(Diagnostic::warning("The other workspaces stay behind", detail));
+            }
+            return Ok(Self { from, to, names: chosen.map(|name| (name.clone(), only.into())).into_iter().collect() });
+        }
+        let mut names = Vec::new();
+        if to.is_on_server() && !from.is_on_server() {
+            sources.retain(|name| name != DEFAULT_WORKSPACE);
+            if !from.open(DEFAULT_WORKSPACE, None)?.read(&mut Diagnostics::new())?.is_empty() {
+                let name = name_default()?;
+                if sources.contains(&name) {
+                    return Err(Diagnostic::error(
+                        "The workspace exists",
+                        format!("{name:?} has a state of its own to copy."),
+                    ));
+                }
+                names.push((DEFAULT_WORKSPACE.into(), name));
+            }
+        }
+        names.extend(sources.into_iter().map(|name| {
+            let target = match to.is_on_server() {
+                true => from.name_on_server(&name),
+                false => from.only_workspace().map(|_| DEFAULT_WORKSPACE.into()),
+            };
+            (name.clone(), target.unwrap_or(name))
+        }));
+        Ok(Self { from, to, names })
+    }
+
+    /// What the new backend calls a workspace of the old one.
+    pub fn new_name(&self, workspace: &str) -> Option<&str> {
+        self.names.iter().find(|(name, _)| name == workspace).map(|(_, target)| target.as_str())
+    }
+
+    /// Copies each state that holds anything, where `confirm` agrees, and says how many it copied.
+    pub fn copy(
+        &self,
+        locking: Option<Locking<'_>>,
+        confirm: &mut dyn FnMut(&MigrationQuestion<'_>) -> Result<bool>,
+        warnings: &mut Diagnostics,
+    ) -> Result<usize> {
+        let (Self { from, to, names }, mut copied) = (self, 0);
+        for (workspace, target) in names {
+            let (origin, location) = (from.store(workspace)?.location(), to.store(target)?.location());
+            // Only credentials or the like changed, and locking one state twice would fail.
+            if origin == location {
+                if to.is_on_server() {
+                    to.create_workspace(target, locking)?;
+                }
+                continue;
+            }
+            let mut source = from.open(workspace, locking)?;
+            let state = source.read(warnings)?;
+            if to.is_on_server() || state.is_empty() && target != DEFAULT_WORKSPACE {
+                to.create_workspace(target, locking)?;
+            }
+            if state.is_empty() {
+                source.close()?;
+                continue;
+            }
+            let mut destination = to.open(target, locking)?;
+            let present = destination.read(warnings)?;
+            let is_there = present.lineage == state.lineage && crate::state_file::same_content(&present, &state);
+            let question =
+                MigrationQuestion { workspace, from: &origin, to: &location, overwrites: !present.is_empty() };
+            if !is_there && confirm(&question)? {
+                destination.push(state, true)?;
+                copied += 1;
+            }
+            destination.close()?;
+            source.close()?;
+        }
+        Ok(copied)
+    }
+
+    /// After the states of a folder that had no backend were copied: moves each to its backup and leaves the file
+    /// empty, as Terraform does, so that it cannot be taken for the live state.
+    pub fn retire_sources(&self) -> Result<()> {
         let place = |store: &dyn StateStore| store.local_path().and_then(|path| path.canonicalize().ok());
         let lineage = |backend: &Backend, name| {
             backend.open(name, None)?.read(&mut Diagnostics::new()).map(|state| state.lineage)
         };
-        for name in &self.workspaces()? {
-            let target = if new.store(name).is_ok() { name } else { DEFAULT_WORKSPACE };
-            let mut store = self.store(name)?;
-            let is_elsewhere = place(&*store).is_some() && place(&*store) != place(&*new.store(target)?);
-            // The default state also goes where its copy was declined.
-            if is_elsewhere && (name == DEFAULT_WORKSPACE || lineage(self, name)? == lineage(new, target)?) {
+        for (name, target) in &self.names {
+            let mut store = self.from.store(name)?;
+            let is_elsewhere = place(&*store).is_some() && place(&*store) != place(&*self.to.store(target)?);
+            if is_elsewhere && (name == DEFAULT_WORKSPACE || lineage(self.from, name)? == lineage(self.to, target)?) {
                 store.write(bytes::Bytes::new())?;
             }
         }

@@ -6,24 +6,25 @@ use oxisol_model::{OutputState, RemoteStates};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
 
-use crate::{Backend, BackendSettings, DataFolder, Encryption, Result};
+use crate::{Backend, BackendSettings, DEFAULT_WORKSPACE, DataFolder, Encryption, FindHost, Result};
 
 pub struct RemoteStateReader {
     data_folder: DataFolder,
     encryption: Encryption,
+    find_host: FindHost,
 }
 
 impl RemoteStateReader {
-    pub fn new(data_folder: &DataFolder, encryption: &Encryption) -> Self {
+    pub fn new(data_folder: &DataFolder, encryption: &Encryption, find_host: FindHost) -> Self {
         let encryption = Encryption { state: encryption.remote_states.clone(), ..Encryption::default() };
-        Self { data_folder: data_folder.clone(), encryption }
+        Self { data_folder: data_folder.clone(), encryption, find_host }
     }
 
     fn read(&self, kind: &str, config: &Value, workspace: &str) -> Result<Option<BTreeMap<Str, OutputState>>> {
         let backend = Backend::new(BackendSettings::new(kind, config)?, &self.data_folder, &self.encryption)?;
-        let mut session = backend.open(workspace, None)?;
-        let state = session.read(&mut Diagnostics::new())?;
-        Ok(session.has_state().then_some(state.outputs))
+        let backend = backend.with_hosts(self.find_host);
+        let only = backend.only_workspace().filter(|_| workspace == DEFAULT_WORKSPACE);
+        Ok(backend.read_outputs(only.unwrap_or(workspace), &mut Diagnostics::new())?.map(|state| state.outputs))
     }
 }
 

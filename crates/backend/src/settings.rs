@@ -46,6 +46,20 @@ impl BackendSettings {
         crc32fast::hash((text + ";>").as_bytes())
     }
 
+    /// A `cloud` block's list of tags is a set in OpenTofu, and so sorted.
+    pub(crate) fn as_read_by(&self, dialect: Dialect) -> Self {
+        let tags = self.config.get("workspaces").and_then(|it| it.get("tags")).filter(|_| dialect == Dialect::OpenTofu);
+        let Some(View::Tuple(tags)) = tags.map(Value::view) else { return self.clone() };
+        let tags = tags.iter().filter_map(Value::as_str).collect::<BTreeSet<_>>().into_iter().map(Value::from);
+        let with = |object: &Value, name: &str, value: Value| {
+            let entries = object.entries().unwrap_or_default().iter().map(|(name, it)| (name.clone(), it.clone()));
+            Value::object(entries.chain([(name.into(), value)]))
+        };
+        let workspaces =
+            with(self.config.get("workspaces").unwrap_or(&Value::NULL), "tags", Value::tuple(tags.collect()));
+        Self { kind: self.kind.clone(), config: with(&self.config, "workspaces", workspaces) }
+    }
+
     /// The arguments without those that only the other peer has.
     pub(crate) fn shape(&self, dialect: Dialect) -> Value {
         fn without(value: &Value, prefix: &str, absent: &str) -> Value {

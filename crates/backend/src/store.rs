@@ -1,11 +1,12 @@
 //! What each kind of backend provides.
 
 use std::path::Path;
+use std::time::Duration;
 
 use bytes::Bytes;
 use oxisol_syntax::Diagnostic;
 
-use crate::{LockInfo, Result};
+use crate::{FindHost, LockInfo, Result};
 
 /// The place where one state is kept.
 pub trait StateStore: Send {
@@ -36,6 +37,11 @@ pub trait StateStore: Send {
 
     /// Releases someone else's lock, if it has this id.
     fn force_unlock(&mut self, id: &str) -> Result<()>;
+
+    /// The least time between the snapshots of an apply.
+    fn snapshot_pause(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// The file that is written, for a state on this machine. Its journal lies beside it.
     fn local_path(&self) -> Option<&Path> {
@@ -69,5 +75,32 @@ pub(crate) trait Workspaces: Send + Sync {
     /// Makes a workspace exist with no state, if this backend can. Otherwise it is given an empty state.
     fn create_without_state(&self, _workspace: &str) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Whether the default workspace exists without being listed.
+    fn has_default(&self) -> bool {
+        true
+    }
+
+    /// Its name, where there can be no other.
+    fn only_workspace(&self) -> Option<&str> {
+        None
+    }
+
+    /// What a workspace server calls the workspace.
+    fn name_on_server(&self, _workspace: &str) -> Option<String> {
+        None
+    }
+
+    fn use_hosts(&mut self, _find_host: FindHost) {}
+
+    /// A state with only the outputs, where they are all that the user may read.
+    fn outputs_alone(&self, _workspace: &str) -> Result<Option<Bytes>> {
+        Ok(None)
+    }
+
+    #[cfg(feature = "remote")]
+    fn cloud(&self) -> Option<&crate::cloud::Cloud> {
+        None
     }
 }

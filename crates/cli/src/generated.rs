@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
+use oxisol_model::{ImportKey, Plan};
 use oxisol_syntax::Diagnostic;
 
 pub(crate) struct GeneratedFile(PathBuf);
@@ -19,6 +20,17 @@ impl GeneratedFile {
             return Err(refuse(format!("{} exists, and is never overwritten.", path.display())));
         }
         Ok(Self(path))
+    }
+
+    /// The blocks that a plan generated for its imports.
+    pub(crate) fn write_imports(&self, plan: &Plan) -> Result<Option<String>, Diagnostic> {
+        self.write(plan.changes.iter().filter_map(|change| change.import.as_ref()).filter_map(|import| {
+            let origin = match &import.key {
+                ImportKey::Id(id) => format!(" from {id:?}"),
+                ImportKey::Identity(_) => String::new(),
+            };
+            Some((origin, import.generated_config.clone()?))
+        }))
     }
 
     /// Each section is the end of its comment, and its blocks. With none there is no file; otherwise it gives a note.

@@ -5,6 +5,8 @@
 //! - A command returns its errors; they are shown once, here, after its providers and locks are released.
 //! - A closed standard output never stops a run: an apply must go on to store its state.
 
+#[cfg_attr(not(feature = "remote"), path = "cloud/offline.rs")]
+mod cloud;
 mod commands;
 mod dispatch;
 mod flags;

@@ -53,7 +53,8 @@ fn a_state_that_opentofu_encrypted_is_read_only_with_its_key() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("state"), include_str!("from_opentofu.tfstate")).unwrap();
     let outputs = |texts: &[&str]| {
-        let reader = RemoteStateReader::new(&DataFolder::new(folder.path()), &configured(texts).unwrap());
+        let reader =
+            RemoteStateReader::new(&DataFolder::new(folder.path()), &configured(texts).unwrap(), |_| unreachable!());
         reader.outputs("local", &local(folder.path()).settings().config, "default")
     };
     let sources = "remote_state_data_sources {\n remote_state_data_source \"a\" { method = method.aes_gcm.p }\n}";

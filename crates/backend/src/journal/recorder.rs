@@ -100,8 +100,8 @@ fn differences(stored: &State, prior: &State) -> Result<Vec<(u32, Box<RawValue>)
 }
 
 fn keep_storing(log: &Log, keeper: &Mutex<Keeper>, mut state: State) {
-    let mut pause = SHORTEST_PAUSE;
-    while let Some((updates, count)) = log.next_updates(pause) {
+    let (mut pause, least) = (SHORTEST_PAUSE, keeper.lock().store.snapshot_pause());
+    while let Some((updates, count)) = log.next_updates(pause.max(least)) {
         let started = Instant::now();
         updates.into_iter().for_each(|update| state.update(update));
         let mut keeper = keeper.lock();

@@ -7,7 +7,7 @@ use oxisol_syntax::Diagnostics;
 
 use super::*;
 use crate::testing::*;
-use crate::{Locking, migrate};
+use crate::{Locking, Migration};
 
 fn mode(path: &Path) -> u32 {
     path.metadata().unwrap().mode() & 0o777
@@ -109,7 +109,8 @@ fn workspaces_are_migrated_with_consent() {
     open(&to).write(&state_of(&[("t.precious", "2")])).unwrap();
     from.open("blue", locking()).unwrap().write(&state_of(&[("t.b", "3")])).unwrap();
     from.create_workspace("empty", locking()).unwrap();
-    let copied = migrate(&from, &to, "default", locking(), &mut |it| Ok(!it.overwrites), &mut Diagnostics::new());
+    let migration = Migration::new(&from, &to, "default", || unreachable!(), &mut Diagnostics::new()).unwrap();
+    let copied = migration.copy(locking(), &mut |it| Ok(!it.overwrites), &mut Diagnostics::new());
     assert_eq!(copied.unwrap(), 1);
     assert_eq!(to.workspaces().unwrap(), ["default", "blue", "empty"]);
     assert_eq!(listing(&peek(&to).0), ["t.precious=2"]);

@@ -127,7 +127,7 @@ impl Client {
         }
     }
 
-    fn send_once(&self, request: Request) -> Result<Response> {
+    pub(crate) fn send_once(&self, request: Request) -> Result<Response> {
         let description = format!("{} {}", request.method(), without_secrets(&request.uri().to_string()));
         #[cfg(test)]
         assert_eq!(request.uri().host(), Some("127.0.0.1"), "a test may reach only loopback");
@@ -203,7 +203,15 @@ impl Response {
     pub(crate) fn refusal(&self) -> Diagnostic {
         // Only these fields are shown, since a server may echo the state that it was sent.
         let json = self.json();
-        let places = ["/message", "/Message", "/error/message", "/error_description"];
+        let places = [
+            "/message",
+            "/Message",
+            "/error/message",
+            "/error_description",
+            "/errors/0/detail",
+            "/errors/0/title",
+            "/errors/0",
+        ];
         let message = places.iter().find_map(|pointer| json.pointer(pointer)?.as_str().map(str::to_owned));
         let message = message.or_else(|| self.element("Message")).unwrap_or_default();
         let status = http::StatusCode::from_u16(self.status).map_or(self.status.to_string(), |it| it.to_string());

@@ -138,6 +138,10 @@ impl Workspaces for Http {
     fn delete(&self, _: &str) -> Result<()> {
         Err(no_workspaces())
     }
+
+    fn only_workspace(&self) -> Option<&str> {
+        Some(DEFAULT_WORKSPACE)
+    }
 }
 
 fn no_workspaces() -> Diagnostic {

@@ -4,6 +4,7 @@ pub(crate) mod arguments;
 pub(crate) mod aws;
 mod azure;
 mod client;
+pub mod cloud;
 pub mod download;
 #[cfg(test)]
 pub(crate) mod fake;
@@ -28,7 +29,8 @@ use self::arguments::{Arguments, Environment};
 use crate::backend::Kind;
 use crate::{LockInfo, Result};
 
-pub(crate) const KINDS: &[Kind] = &[azure::KIND, gcs::KIND, http::KIND, pg::KIND, s3::KIND];
+pub(crate) const KINDS: &[Kind] =
+    &[azure::KIND, cloud::CLOUD, gcs::KIND, http::KIND, pg::KIND, cloud::REMOTE, s3::KIND];
 
 /// Optional arguments of one type, from names that are separated by spaces.
 pub(crate) fn optional(ty: Type, names: &str) -> Vec<Member> {

@@ -1,13 +1,14 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::{Backend, DEFAULT_WORKSPACE, SavedPlan, Session};
+use oxisol_backend::{DEFAULT_WORKSPACE, SavedPlan, Session};
 use oxisol_engine::{Applied, Engine, Inputs, PlanOptions, Planned};
 use oxisol_model::{Plan, PlanMode, State};
 use oxisol_render::{Summary, Totals};
 use oxisol_syntax::Diagnostic;
 
-use super::plan::{prepare, validated_engine};
+use super::plan::{locate, prepare, validated_engine};
+use crate::cloud::{self, Remote};
 use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::project::{Loaded, OpenState, Project};
 use crate::ui::Ui;
@@ -54,7 +55,11 @@ pub(super) fn plan_and_apply(
         let error = Diagnostic::error("Approval is needed", "With -json, Oxisol cannot ask for it.");
         return Err(error.hint("add -auto-approve, or apply a saved plan").into());
     }
-    let (loaded, _, opened) = prepare(ui, operation, &mut options, PURPOSE)?;
+    let (project, backend) = locate(ui, operation, &options, PURPOSE)?;
+    if let Some(remote) = Remote::find(ui, &project, &backend)? {
+        return remote.apply(operation, &options, is_approved);
+    }
+    let (loaded, opened) = prepare(ui, project, &backend, operation, &mut options, PURPOSE)?;
     let engine = leak(validated_engine(ui, &loaded, operation)?);
     let Planned { plan, mut diagnostics, values } = engine.plan(leak(opened.state), &options);
     // They hold the plan's providers, which must end before the apply starts its own.
@@ -88,6 +93,9 @@ fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str) -> Result<(), Diagnos
 }
 
 fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOptions) -> Result<ExitCode> {
+    if let Some(status) = cloud::apply_saved(ui, path, operation, ignored)? {
+        return Ok(status);
+    }
     let saved = leak(SavedPlan::read(path, &Project::plan_encryption(ui, path, &operation.variables)?)?);
     let loaded = Loaded::from_saved(ui, saved)?;
     let (plan, project) = (&saved.plan, loaded.project);
@@ -119,8 +127,7 @@ fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOption
     if !plan.apply_time_variables.is_empty() {
         project.take_encryption_from_folder(ui, &operation.variables)?;
     }
-    let backend = Backend::new(saved.backend.clone(), &project.data_folder, &project.encryption()?)?;
-    let backend = backend.with_state_flags(operation.state.flags());
+    let backend = project.open_backend(saved.backend.clone())?.with_state_flags(operation.state.flags());
     let opened = OpenState::open(ui, &backend, &saved.workspace, operation.lock.locking(PURPOSE))?;
     saved.check_fresh(leak(opened.state))?;
     let engine = leak(loaded.engine(ui, operation.parallelism)?);

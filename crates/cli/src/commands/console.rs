@@ -9,7 +9,7 @@ use rustyline::error::ReadlineError;
 use crate::flags::{StateFile, Variables};
 use crate::project::{DEFAULT_PARALLELISM, Project};
 use crate::ui::Ui;
-use crate::{Result, leak};
+use crate::{Result, cloud, leak};
 
 const HELP: &str = "Type an expression, such as var.name or cidrsubnet(\"10.0.0.0/8\", 8, 1), to see its value.\n\
                     type(EXPRESSION) shows its type. Leave with exit or Ctrl-D.";
@@ -27,7 +27,11 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let (loaded, state) = Project::load(ui, &arguments.variables)?.load_to_inspect(ui, arguments.state.flags())?;
+    let mut project = Project::load(ui, &arguments.variables)?;
+    let backend = project.backend(arguments.state.flags())?;
+    cloud::use_stored_variables(ui, &mut project, &backend, &arguments.variables)?;
+    let (loaded, opened) = project.load_with_state(ui, &backend, None)?;
+    let state = &leak(opened).state;
     let project = loaded.project;
     ui.check(if arguments.plan {
         project.check_variables()

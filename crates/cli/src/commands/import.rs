@@ -3,10 +3,10 @@ use std::process::ExitCode;
 use oxisol_config::RootModule;
 use oxisol_engine::Applied;
 
-use crate::Result;
 use crate::flags::{Editing, Input, StateFiles, parse_instance};
 use crate::project::{Project, disk};
 use crate::ui::Ui;
+use crate::{Result, cloud};
 
 #[derive(clap::Args)]
 #[command(after_help = "An `import` block does the same in a plan, where it can be reviewed.")]
@@ -38,6 +38,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let mut project = Project::with_root(ui, root, &arguments.editing.variables)?;
     project.require_files()?;
     let backend = project.backend(arguments.state.flags())?;
+    cloud::use_stored_variables(ui, &mut project, &backend, &arguments.editing.variables)?;
     if arguments.input.is_allowed() {
         project.ask_for_variables(ui)?;
     }

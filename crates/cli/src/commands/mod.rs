@@ -86,6 +86,10 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("import", import::run, "Bring an existing object under management"),
     #[cfg(feature = "remote")]
     group("job", "", job::STEPS),
+    #[cfg(feature = "remote")]
+    command!("login", crate::cloud::login::login, "Get a token for a workspace server or a registry, and store it"),
+    #[cfg(feature = "remote")]
+    command!("logout", crate::cloud::login::logout, "Remove the stored token of a host"),
     group("metadata", "Describe the language, for editors", METADATA),
     command!("modules", modules::run, "List the modules that the configuration calls"),
     command!("output", output::run, "Show the root module's outputs, from the state"),
@@ -102,8 +106,6 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("untaint", taint::untaint, "Clear an instance's mark for replacement"),
     command!("version", version::run, "Show the version of Oxisol, and of the providers in use"),
     group("workspace", "Keep several states for one configuration", WORKSPACE),
-    unsupported("login", "put the host's token in TF_TOKEN_host_name, or in a `credentials` block of ~/.terraformrc"),
-    unsupported("logout", "remove the host's token from ~/.terraform.d/credentials.tfrc.json"),
     unsupported("stacks", "Stacks run only in HCP Terraform; a root module for each deployment does the same job"),
 ];
 

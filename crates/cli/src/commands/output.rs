@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use oxisol_render::{json, output_raw, output_text, write_outputs};
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use crate::flags::{StateFile, Variables};
 use crate::project::Project;
@@ -36,7 +36,9 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         );
     }
     let project = Project::load_for_state(ui, &arguments.variables)?;
-    let state = &leak(project.open_state(ui, arguments.state.flags(), None)?).state;
+    let mut warnings = Diagnostics::new();
+    let state = project.backend(arguments.state.flags())?.read_outputs(&project.workspace, &mut warnings);
+    let state = &*leak(ui.require((warnings.take(state), warnings))?.unwrap_or_default());
     if state.outputs.is_empty() && !arguments.json {
         let warning = Diagnostic::warning("No outputs", "The state holds none.");
         ui.warn(warning.hint("an `output` block gets its value from the next `oxisol apply`"));

@@ -3,14 +3,16 @@ use std::process::ExitCode;
 
 use oxisol_backend::Backend;
 use oxisol_engine::{Engine, PlanOptions, Planned};
-use oxisol_model::{ImportKey, Plan, PlanMode};
+use oxisol_model::{Plan, PlanMode};
 
+use crate::cloud::Remote;
 use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::generated::{self, GeneratedFile};
 use crate::project::{Loaded, OpenState, Project};
 use crate::ui::Ui;
 use crate::{Result, leak, signals};
 
+const PURPOSE: &str = "OperationTypePlan";
 const HAS_CHANGES: u8 = 2;
 
 #[derive(clap::Args)]
@@ -42,7 +44,12 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         return Err(generated::refuse("Neither -destroy nor -refresh-only imports anything.").into());
     }
     let generated = generate_config_out.map(GeneratedFile::new).transpose()?;
-    let (loaded, backend, opened) = prepare(ui, &operation, &mut options, "OperationTypePlan")?;
+    let (project, backend) = locate(ui, &operation, &options, PURPOSE)?;
+    if let Some(remote) = Remote::find(ui, &project, &backend)? {
+        let has_changes = remote.plan(&operation, &options, out.as_deref(), generated)?;
+        return Ok(conclude(ui, out, has_changes, detailed_exitcode));
+    }
+    let (loaded, opened) = prepare(ui, project, &backend, &operation, &mut options, PURPOSE)?;
     let engine = leak(validated_engine(ui, &loaded, &operation)?);
     let Planned { plan, mut diagnostics, values } = engine.plan(leak(opened.state), &options);
     leak(values);
@@ -60,57 +67,63 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         }
         None => leak(plan),
     };
-    let generated = generated.and_then(|file| diagnostics.take(file.write(generated_sections(plan))));
+    let generated = generated.and_then(|file| diagnostics.take(file.write_imports(plan)));
     diagnostics.extend(ui.show_plan(plan, &loaded.providers.catalog).err());
     ui.check(diagnostics)?;
     ui.show_warnings();
     if let Some(note) = generated.flatten() {
         ui.note(&note);
     }
+    Ok(conclude(ui, out, plan.applyable, detailed_exitcode))
+}
+
+fn conclude(ui: &Ui, out: Option<PathBuf>, has_changes: bool, detailed_exitcode: bool) -> ExitCode {
     let is_automated = std::env::var_os("TF_IN_AUTOMATION").is_some_and(|text| !text.is_empty());
-    if let Some(path) = out.filter(|_| plan.applyable && !is_automated) {
+    if let Some(path) = out.filter(|_| has_changes && !is_automated) {
         let path = path.to_string_lossy();
         ui.note(&format!(
             "The plan is saved. To carry it out: oxisol apply {}",
             shlex::try_quote(&path).unwrap_or_default()
         ));
     }
-    Ok(if detailed_exitcode && plan.applyable { HAS_CHANGES.into() } else { ExitCode::SUCCESS })
+    if detailed_exitcode && has_changes { HAS_CHANGES.into() } else { ExitCode::SUCCESS }
+}
+
+/// The root module, and its backend, which says whether the plan is made here.
+pub(super) fn locate(
+    ui: &Ui,
+    operation: &Operation,
+    options: &PlanOptions,
+    purpose: &str,
+) -> Result<(Project, Backend)> {
+    let project = Project::load(ui, &operation.variables)?;
+    if options.mode != PlanMode::Destroy && purpose != super::refresh::PURPOSE {
+        project.require_files()?;
+    }
+    let backend = project.backend(operation.state.flags())?;
+    Ok((project, backend))
 }
 
 /// Loads all that a new plan needs, and gives `options` their inputs. `purpose` goes into the lock.
 pub(super) fn prepare(
     ui: &Ui,
+    mut project: Project,
+    backend: &Backend,
     operation: &Operation,
     options: &mut PlanOptions,
     purpose: &str,
-) -> Result<(Loaded, Backend, OpenState)> {
-    let mut project = Project::load(ui, &operation.variables)?;
-    if options.mode != PlanMode::Destroy && purpose != super::refresh::PURPOSE {
-        project.require_files()?;
-    }
-    let backend = project.backend(operation.state.flags())?;
+) -> Result<(Loaded, OpenState)> {
     if operation.may_ask() {
         project.ask_for_variables(ui)?;
     }
-    let (loaded, opened) = project.load_with_state(ui, &backend, operation.lock.locking(purpose))?;
+    let (loaded, opened) = project.load_with_state(ui, backend, operation.lock.locking(purpose))?;
     ui.check(loaded.project.check_variables())?;
     options.inputs = loaded.project.inputs.values.clone();
-    Ok((loaded, backend, opened))
+    Ok((loaded, opened))
 }
 
 pub(super) fn validated_engine<'a>(ui: &'a Ui, loaded: &'a Loaded, operation: &Operation) -> Result<Engine<'a>> {
     let engine = loaded.engine(ui, operation.parallelism)?;
     ui.check(engine.validate())?;
     Ok(engine)
-}
-
-pub(super) fn generated_sections(plan: &Plan) -> impl Iterator<Item = (String, String)> {
-    plan.changes.iter().filter_map(|change| change.import.as_ref()).filter_map(|import| {
-        let origin = match &import.key {
-            ImportKey::Id(id) => format!(" from {id:?}"),
-            ImportKey::Identity(_) => String::new(),
-        };
-        Some((origin, import.generated_config.clone()?))
-    })
 }

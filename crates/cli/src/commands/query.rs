@@ -39,6 +39,8 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let generated = arguments.generate_config_out.map(GeneratedFile::new).transpose()?;
     let root = ui.require(RootModule::load_with_queries(&disk(), ui.sources.clone(), "."))?;
     let mut project = Project::with_root(ui, root, &arguments.variables)?;
+    let backend = project.backend(StateFlags::default())?;
+    crate::cloud::use_stored_variables(ui, &mut project, &backend, &arguments.variables)?;
     signals::watch()?;
     if arguments.input.is_allowed() && !arguments.json {
         project.ask_for_variables(ui)?;

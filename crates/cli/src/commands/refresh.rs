@@ -4,7 +4,8 @@ use oxisol_engine::Planned;
 use oxisol_syntax::Diagnostic;
 
 use super::apply::execute;
-use super::plan::{prepare, validated_engine};
+use super::plan::{locate, prepare, validated_engine};
+use crate::cloud::Remote;
 use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::ui::Ui;
 use crate::{Result, leak};
@@ -23,7 +24,11 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { scope, operation }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     operation.start_report(ui);
     let mut options = plan_options(&Goal { refresh_only: true, ..Goal::default() }, &scope)?;
-    let (loaded, _, opened) = prepare(ui, &operation, &mut options, PURPOSE)?;
+    let (project, backend) = locate(ui, &operation, &options, PURPOSE)?;
+    if let Some(remote) = Remote::find(ui, &project, &backend)? {
+        return remote.apply(&operation, &options, true);
+    }
+    let (loaded, opened) = prepare(ui, project, &backend, &operation, &mut options, PURPOSE)?;
     if opened.state.managed_instances().next().is_none() {
         ui.warn(Diagnostic::warning("Nothing to refresh", "The state has no managed object."));
     }

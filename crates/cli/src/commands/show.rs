@@ -8,7 +8,7 @@ use oxisol_syntax::Diagnostic;
 use crate::flags::Variables;
 use crate::project::{Loaded, Project};
 use crate::ui::Ui;
-use crate::{Result, leak};
+use crate::{Result, cloud, leak};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -33,6 +33,11 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.style.show_sensitive = arguments.show_sensitive;
+    if let Some(path) = arguments.plan.as_ref().or(arguments.path.as_ref()).filter(|_| !arguments.state)
+        && let Some(status) = cloud::show_saved(ui, path, &arguments.variables, arguments.json)?
+    {
+        return Ok(status);
+    }
     let saved = match (&arguments.plan, &arguments.path) {
         (None, None) => None,
         _ if arguments.state => return Err(Diagnostic::error("Conflicting flags", "-state takes no file.").into()),

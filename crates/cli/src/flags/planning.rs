@@ -30,10 +30,10 @@ pub(crate) struct Operation {
     pub(crate) json: bool,
     /// Leave out the lines of progress.
     #[arg(long)]
-    concise: bool,
+    pub(crate) concise: bool,
     /// Show sensitive values.
     #[arg(long)]
-    show_sensitive: bool,
+    pub(crate) show_sensitive: bool,
 }
 
 /// What a plan covers.

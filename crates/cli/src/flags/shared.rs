@@ -115,7 +115,7 @@ pub(crate) struct Editing {
     pub(crate) lock: Lock,
     #[command(flatten)]
     pub(crate) variables: Variables,
-    // Only HCP Terraform's workspaces have a version of their own.
+    // Every release since Terraform 0.14 reads the state that Oxisol writes, so no workspace's version is checked.
     #[arg(long, hide = true)]
     ignore_remote_version: bool,
 }

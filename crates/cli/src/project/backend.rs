@@ -6,7 +6,7 @@ use oxisol_backend::{Backend, BackendSettings, Encryption, SavedPlan, StateFlags
 use oxisol_config::RootModule;
 use oxisol_lang::{Scope, evaluate};
 use oxisol_model::BlockSchema;
-use oxisol_syntax::{Body, BodySchema, Diagnostic};
+use oxisol_syntax::{Body, BodySchema, Diagnostic, Span};
 use oxisol_value::Value;
 
 use super::{Project, disk};
@@ -14,37 +14,60 @@ use crate::Result;
 use crate::flags::Variables;
 use crate::ui::Ui;
 
+/// The kind of backend that a `cloud` block stands for.
+pub(crate) const CLOUD: &str = "cloud";
+
 impl Project {
     /// The backend that `init` set up, if the configuration still asks for it; the local one if it asks for none.
     pub(crate) fn backend(&self, flags: StateFlags) -> Result<Backend> {
         let needs_init = |detail: String, flag: &str| {
             let error = Diagnostic::error("The backend is not initialised", detail);
-            let error = error.at(self.root.module.backend.as_ref().map(|block| block.span));
+            let error = error.at(self.backend_span());
             Err(error.hint(format!("run `oxisol init{flag}`")).into())
         };
         let settings = match (self.backend_block()?, self.data_folder.backend_record()?) {
             (None, None) => BackendSettings::default(),
             (Some(block), Some(record)) if record.matches(&block) => record.settings,
             (Some(block), None) => return needs_init(format!("The {} backend is new here.", block.kind), ""),
+            (Some(block), Some(_)) if block.kind == CLOUD => {
+                return needs_init("The `cloud` block has changed.".into(), "");
+            }
             (Some(_), Some(_)) => return needs_init("The `backend` block has changed.".into(), " -migrate-state"),
             (None, Some(record)) => {
                 let detail = format!("The state is in the {} backend, whose block is gone.", record.settings.kind);
                 return needs_init(detail, " -migrate-state");
             }
         };
-        Ok(Backend::new(settings, &self.data_folder, &self.encryption()?)?.with_state_flags(flags))
+        Ok(self.open_backend(settings)?.with_state_flags(flags))
     }
 
-    /// The `backend` block as it is written, without `-backend-config`.
+    pub(crate) fn open_backend(&self, settings: BackendSettings) -> Result<Backend> {
+        Ok(Backend::new(settings, &self.data_folder, &self.encryption()?)?.with_hosts(crate::cloud::find_host))
+    }
+
+    /// Of the `backend` or `cloud` block.
+    pub(crate) fn backend_span(&self) -> Option<Span> {
+        let module = &self.root.module;
+        module.backend.as_ref().map(|block| block.span).or(module.cloud.as_ref().map(|block| block.span))
+    }
+
+    /// The `backend` or `cloud` block as it is written, without `-backend-config`.
     pub(crate) fn backend_block(&self) -> Result<Option<BackendSettings>> {
-        if let Some(cloud) = &self.root.module.cloud {
-            let error = Diagnostic::error("Unsupported cloud block", "Oxisol cannot yet work with HCP Terraform.");
-            return Err(error.at(cloud.span).hint("move the state to a `backend` block's store with Terraform").into());
-        }
-        let Some(block) = &self.root.module.backend else { return Ok(None) };
-        let schema = Backend::schema(&block.kind).map_err(|error| error.at(block.kind_span))?;
-        let arguments = backend_arguments(&block.body, &schema, &self.root.scope(self.context()))?;
-        Ok(Some(BackendSettings::new(&block.kind, &arguments).map_err(|error| error.at(block.span))?))
+        let (kind, kind_span, body) = match (&self.root.module.backend, &self.root.module.cloud) {
+            (Some(block), _) if block.kind == CLOUD => {
+                let error = Diagnostic::error("Unknown backend", "There is no backend named \"cloud\".");
+                return Err(error
+                    .at(block.kind_span)
+                    .hint("write a `cloud` block in place of the `backend` block")
+                    .into());
+            }
+            (Some(block), _) => (block.kind.as_str(), block.kind_span, &block.body),
+            (None, Some(block)) => (CLOUD, block.span, &block.body),
+            (None, None) => return Ok(None),
+        };
+        let schema = Backend::schema(kind).map_err(|error| error.at(kind_span))?;
+        let arguments = backend_arguments(body, &schema, &self.root.scope(self.context()))?;
+        Ok(Some(BackendSettings::new(kind, &arguments).map_err(|error| error.at(self.backend_span()))?))
     }
 
     /// Kept, so that each key is made once.

@@ -35,7 +35,8 @@ impl Project {
             (source.clone(), Package { executable: package.executable.clone(), hash: package.hash.clone() })
         });
         let plugins = Arc::new(Catalog::new(packages, cache.folder().map(|folder| folder.join("schemas")))?);
-        let remote_states = Arc::new(RemoteStateReader::new(&self.data_folder, &self.encryption()?));
+        let remote_states =
+            Arc::new(RemoteStateReader::new(&self.data_folder, &self.encryption()?, crate::cloud::find_host));
         Ok(Providers { catalog: WithBuiltIn::new(plugins.clone(), remote_states), lock, installed, plugins })
     }
 

@@ -19,7 +19,7 @@ use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 
-pub(crate) use self::backend::backend_arguments;
+pub(crate) use self::backend::{CLOUD, backend_arguments};
 pub(crate) use self::installed::Providers;
 pub(crate) use self::loaded::{DEFAULT_PARALLELISM, Loaded};
 pub(crate) use self::state::OpenState;
@@ -56,7 +56,7 @@ impl Project {
         let (root, mut diagnostics) = RootModule::load(&disk(), ui.sources.clone(), ".");
         diagnostics.retain(Diagnostic::is_error);
         let root = ui.require((root, diagnostics))?;
-        let has_use = root.module.backend.is_some() || root.module.encryption.is_some();
+        let has_use = root.module.backend.is_some() || root.module.cloud.is_some() || root.module.encryption.is_some();
         let collected = has_use.then(|| collect(&root.module, &ui.sources, variables));
         let (assignments, inputs) = collected.map(|(collected, _)| collected).unwrap_or_default();
         Self::new(ui, root, assignments, inputs)

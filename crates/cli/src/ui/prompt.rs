@@ -11,9 +11,22 @@ use oxisol_syntax::Diagnostic;
 use super::Ui;
 use crate::signals;
 
+/// Called many times a second while a question waits. True withdraws the question, as if the input had ended.
+type IsSettled<'a> = &'a mut dyn FnMut() -> bool;
+
 impl Ui {
     /// `None` at the end of the input. A secret answer is not echoed.
     pub(crate) fn ask(&self, title: &str, details: &str, is_secret: bool) -> Result<Option<String>, Diagnostic> {
+        self.ask_unless(title, details, is_secret, &mut || false)
+    }
+
+    fn ask_unless(
+        &self,
+        title: &str,
+        details: &str,
+        is_secret: bool,
+        is_settled: IsSettled<'_>,
+    ) -> Result<Option<String>, Diagnostic> {
         signals::watch()?;
         let echoing = tcgetattr(io::stdin()).ok().filter(|_| is_secret);
         if let Some(mut silent) = echoing.clone() {
@@ -24,7 +37,7 @@ impl Ui {
         let gap = if details.is_empty() { "" } else { "\n" };
         // Scripts wait for these last words.
         self.print(format!("\n{}\n{details}{gap}  Enter a value: ", self.bold(title)));
-        let answer = read_line();
+        let answer = read_line(is_settled);
         if let Some(echoing) = &echoing {
             let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, echoing);
         }
@@ -34,18 +47,29 @@ impl Ui {
 
     /// Only `yes` agrees.
     pub(crate) fn confirm(&self, question: &str, details: &str) -> Result<bool, Diagnostic> {
-        let answer = self.ask(question, format!("{details}\nOnly 'yes' goes ahead.").trim_start(), false)?;
+        self.confirm_unless(question, details, &mut || false)
+    }
+
+    pub(crate) fn confirm_unless(
+        &self,
+        question: &str,
+        details: &str,
+        is_settled: IsSettled<'_>,
+    ) -> Result<bool, Diagnostic> {
+        let details = format!("{details}\nOnly 'yes' goes ahead.");
+        let answer = self.ask_unless(question, details.trim_start(), false, is_settled)?;
         Ok(answer.is_some_and(|answer| answer.trim() == "yes"))
     }
 }
 
 /// Reads on another thread, since a read does not end when the run is interrupted.
-fn read_line() -> Result<Option<String>, Diagnostic> {
+fn read_line(is_settled: IsSettled<'_>) -> Result<Option<String>, Diagnostic> {
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(io::stdin().lines().next())).map_err(unreadable)?;
     loop {
         signals::check()?;
         match receiver.recv_timeout(Duration::from_millis(20)) {
+            Err(RecvTimeoutError::Timeout) if is_settled() => return Ok(None),
             Err(RecvTimeoutError::Timeout) => {}
             line => return line.ok().flatten().transpose().map_err(unreadable),
         }

@@ -37,7 +37,7 @@ fn mistakes_are_named() {
         ("-json plan", "cannot come before the command"),
         ("-chdir plan", "-chdir=FOLDER"),
         ("-chdir=absent plan", "-chdir=absent"),
-        ("login", "TF_TOKEN_"),
+        ("login https://127.0.0.1", "Invalid host name"),
         ("stacks init", "does not have `stacks`"),
     ] {
         project.fail(line, error);

@@ -87,7 +87,7 @@ fn a_provider_or_a_backend_needs_init() {
         project.write("main.tf", changed);
         project.fail("plan", "-migrate-state");
     }
-    Project::new("terraform {\n  cloud {}\n}\n").fail("plan", "Unsupported cloud block");
+    Project::new("terraform {\n  cloud {}\n}\n").fail("plan", "The backend is not initialised");
 }
 
 #[test]

@@ -48,9 +48,7 @@ impl Decoder<'_> {
                         let services = config.services.entry(host_key(&host.name)).or_default();
                         let given = self.member(host, "services")?.map(|it| self.items(it)).transpose()?;
                         for service in given.into_iter().flatten() {
-                            if let Node::Text(url) = &service.node {
-                                services.entry(service.name.clone()).or_insert_with(|| url.clone());
-                            }
+                            services.entry(service.name.clone()).or_insert_with(|| service.node.to_json());
                         }
                     }
                 }

@@ -40,7 +40,7 @@ pub struct CliConfig {
     /// The credentials helper's name and arguments.
     pub(crate) helper: Option<(String, Vec<String>)>,
     /// The `host` blocks, which take the place of service discovery.
-    pub(crate) services: BTreeMap<String, BTreeMap<String, String>>,
+    pub(crate) services: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
 }
 
 #[derive(Clone)]
@@ -186,12 +186,19 @@ fn file_paths(environment: Environment<'_>) -> Vec<PathBuf> {
     let first = |paths: &[Option<PathBuf>]| paths.iter().flatten().find(|path| path.exists()).cloned();
     let main =
         first(&[under("HOME", ".tofurc"), under("HOME", ".terraformrc"), under("XDG_CONFIG_HOME", "opentofu/tofurc")]);
-    let folder = first(&[under("HOME", ".terraform.d"), under("XDG_CONFIG_HOME", "opentofu")]);
+    let folder = settings_folder(environment);
     let others = folder.iter().flat_map(|folder| {
         let names = files::names(folder).unwrap_or_default().into_iter();
         names.filter(|name| name.ends_with(".tfrc") || name.ends_with(".tfrc.json")).map(|name| folder.join(name))
     });
     main.into_iter().chain(others).collect()
+}
+
+/// The first that exists, or else the one to create.
+pub(crate) fn settings_folder(environment: Environment<'_>) -> Option<PathBuf> {
+    let under = |variable, name| Some(Path::new(&environment(variable)?).join(name));
+    let folders = [under("HOME", ".terraform.d"), under("XDG_CONFIG_HOME", "opentofu")];
+    folders.iter().flatten().find(|folder| folder.exists()).or(folders[0].as_ref()).cloned()
 }
 
 fn plugin_folders(environment: Environment<'_>) -> Vec<PathBuf> {

@@ -20,6 +20,16 @@ pub(super) enum Node {
     Object(Vec<Item>),
 }
 
+impl Node {
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        match self {
+            Self::Text(text) => text.as_str().into(),
+            Self::List(nodes) => nodes.iter().map(Self::to_json).collect(),
+            Self::Object(items) => items.iter().map(|item| (item.name.clone(), item.node.to_json())).collect(),
+        }
+    }
+}
+
 /// Has no span, since an excerpt could show a token.
 pub(super) fn invalid(source: &Source, at: u32, detail: &str) -> Diagnostic {
     let place = format!("{}:{}", source.name, source.line_number(at));

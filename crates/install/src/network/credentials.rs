@@ -1,5 +1,6 @@
 //! Tokens for registries and mirrors, and passwords for plain web servers.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -12,6 +13,8 @@ use url::Url;
 use super::Network;
 use crate::cli_config::{host_key, variable};
 use crate::{Platform, Result, files};
+
+const HELPER_FAILED: &str = "The credentials helper failed";
 
 impl Network<'_> {
     /// From `TF_TOKEN_`, a `credentials` block or the helper, in that order.
@@ -28,22 +31,33 @@ impl Network<'_> {
     }
 
     fn ask_helper(&self, host: &str) -> Result<Option<String>> {
+        let Some(printed) = self.run_helper("get", host, "")? else { return Ok(None) };
+        let answer = serde_json::from_slice::<serde_json::Value>(&printed);
+        let answer =
+            answer.map_err(|_| Diagnostic::error(HELPER_FAILED, format!("It did not print JSON for {host}.")))?;
+        Ok(answer["token"].as_str().map(str::to_owned))
+    }
+
+    /// What the helper printed. `None` where there is no helper.
+    pub(super) fn run_helper(&self, verb: &str, host: &str, input: &str) -> Result<Option<Vec<u8>>> {
         let Some((name, arguments)) = &self.config.helper else { return Ok(None) };
-        let failed = |why: &str| {
-            Diagnostic::error("The credentials helper failed", format!("{name}, asked about {host}: {why}"))
-        };
+        let failed = |why: &str| Diagnostic::error(HELPER_FAILED, format!("{name}, asked about {host}: {why}"));
         let program = format!("terraform-credentials-{name}");
         let path = self
             .find_helper(&program)
             .ok_or_else(|| failed("it is not installed.").hint(format!("put {program} in ~/.terraform.d/plugins")))?;
-        let output = Command::new(path).args(arguments).args(["get", host]).stdin(Stdio::null()).output();
+        let mut command = Command::new(path);
+        command.args(arguments).args([verb, host]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = command.spawn().and_then(|mut helper| {
+            // Its status tells whether it failed.
+            let _ = helper.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+            helper.wait_with_output()
+        });
         let output = output.map_err(|error| failed(&format!("{error}.")))?;
         if !output.status.success() {
             return Err(failed(&format!("{}.\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim())));
         }
-        let answer = serde_json::from_slice::<serde_json::Value>(&output.stdout)
-            .map_err(|_| failed("it did not print JSON."))?;
-        Ok(answer["token"].as_str().map(str::to_owned))
+        Ok(Some(output.stdout))
     }
 
     /// Not in the project's own plugin folder, which holds what others wrote.

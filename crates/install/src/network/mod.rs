@@ -3,6 +3,7 @@
 mod buckets;
 mod credentials;
 mod git;
+mod hosts;
 mod http;
 mod mirror;
 mod packages;
@@ -17,6 +18,7 @@ use oxisol_backend::download::Downloader;
 use oxisol_syntax::Diagnostics;
 use parking_lot::Mutex;
 
+pub use self::hosts::{find_host, forget_token, store_token};
 use crate::{CliConfig, Result};
 
 /// Reaches nothing until it is asked to.

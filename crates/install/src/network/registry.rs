@@ -7,7 +7,7 @@ use oxisol_syntax::Diagnostic;
 use serde::Deserialize;
 use url::Url;
 
-use super::http::{Document, not_found, parse_url};
+use super::http::{Document, not_found};
 use super::{Network, packages, signature};
 use crate::Result;
 use crate::cli_config::variable;
@@ -74,19 +74,10 @@ impl Versions {
 }
 
 impl Network<'_> {
-    /// A `host` block takes the place of the host's own list.
     fn discover(&self, host: &str) -> Result<BTreeMap<String, Url>> {
-        let url = parse_url(&format!("https://{host}/.well-known/terraform.json"))?;
-        let (base, services) = match self.config.services.get(host) {
-            Some(services) => (url, services.clone()),
-            None => {
-                let Some(document) = self.document(&url, Some(host))? else { return Ok(BTreeMap::new()) };
-                let services = document.json::<BTreeMap<String, serde_json::Value>>()?.into_iter();
-                (document.url, services.filter_map(|(name, url)| Some((name, url.as_str()?.to_owned()))).collect())
-            }
-        };
-        let resolve = |url: String| base.join(&format!("{}/", url.trim_end_matches('/'))).ok();
-        Ok(services.into_iter().filter_map(|(name, url)| Some((name, resolve(url)?))).collect())
+        let (base, services) = self.list_services(host)?;
+        let resolve = |url: &str| base.join(&format!("{}/", url.trim_end_matches('/'))).ok();
+        Ok(services.into_iter().filter_map(|(name, url)| Some((name, resolve(url.as_str()?)?))).collect())
     }
 
     /// `kind` is `providers` or `modules`.

@@ -2,6 +2,7 @@
 
 mod checks;
 mod plan;
+pub mod read;
 mod redacted;
 mod schema;
 mod state;

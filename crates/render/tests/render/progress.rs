@@ -8,7 +8,7 @@ use oxisol_render::{JsonStream, PlainProgress, Style, Summary};
 use oxisol_value::{Marks, Value};
 use serde_json::Value as Json;
 
-use crate::catalog::Catalog;
+use crate::catalog;
 use crate::documents::address;
 use crate::recordings::recorded_plan;
 
@@ -127,7 +127,7 @@ fn events_become_terraforms_messages() {
 #[test]
 fn a_plan_streams_as_terraform_streams_it() {
     let (out, receiver) = pipe();
-    JsonStream::new(out).plan(&recorded_plan("lifecycle", &Catalog::recorded()));
+    JsonStream::new(out).plan(&recorded_plan("lifecycle", &catalog::recorded()));
     let sorted = |stream: &str| itertools::sorted(messages(stream).iter().map(Json::to_string)).collect::<Vec<_>>();
     let (ours, recorded) = (sorted(&received(&receiver)), sorted(include_str!("recorded/lifecycle.stream.jsonl")));
     ours.iter().zip(&recorded).for_each(|(ours, recorded)| assert_eq!(ours, recorded));

@@ -10,8 +10,9 @@ use oxisol_model::{Plan, PlanMode, ProviderSource};
 use oxisol_render::{Style, json, write_instance, write_outputs, write_plan, write_state};
 use serde_json::Value as Json;
 
-use crate::catalog::{Catalog, entries};
+use crate::catalog;
 use crate::{documents, written};
+use oxisol_render::json::read::{Catalog, entries};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/render/recorded");
 
@@ -67,7 +68,7 @@ fn assert_all_equal(comparisons: impl IntoIterator<Item = (String, String, Strin
 
 #[test]
 fn plans_render_as_terraform_renders_them() {
-    let catalog = Catalog::recorded();
+    let catalog = catalog::recorded();
     assert_all_equal(names(".plan.json").into_iter().flat_map(|name| {
         let plan = recorded_plan(&name, &catalog);
         let text = written(|out| write_plan(out, &plan, &catalog, Style::default()));
@@ -83,7 +84,7 @@ fn plans_render_as_terraform_renders_them() {
 
 #[test]
 fn states_render_as_terraform_renders_them() {
-    let catalog = Catalog::recorded();
+    let catalog = catalog::recorded();
     assert_all_equal(names(".state.json").into_iter().flat_map(|name| {
         let [text_file, json_file] = ["txt", "json"].map(|extension| format!("{name}.state.{extension}"));
         let recorded = parsed(&read(&json_file));
@@ -96,7 +97,7 @@ fn states_render_as_terraform_renders_them() {
 
 #[test]
 fn one_instance_and_the_outputs_render_as_terraform_renders_them() {
-    let catalog = Catalog::recorded();
+    let catalog = catalog::recorded();
     let state = documents::state(&parsed(&read("modules.state.json")), &catalog);
     let show = |out: &mut Vec<u8>, address| {
         write_instance(out, &state, &documents::address(address), &catalog, Style::default())
@@ -119,15 +120,16 @@ fn one_instance_and_the_outputs_render_as_terraform_renders_them() {
 
 #[test]
 fn schemas_render_as_terraform_renders_them() {
-    let catalog = Catalog::recorded();
-    let sources = entries(&catalog.0["provider_schemas"]).map(|(source, _)| ProviderSource::parse(&source).unwrap());
+    let catalog = catalog::recorded();
+    let document = catalog::document();
+    let sources = entries(&document["provider_schemas"]).map(|(source, _)| ProviderSource::parse(&source).unwrap());
     let json = written(|out| json::write_provider_schemas(out, &sources.collect::<Vec<_>>(), &catalog));
-    assert_all_equal([("schemas.json".to_owned(), pretty(&catalog.0), pretty(&parsed(&json)))]);
+    assert_all_equal([("schemas.json".to_owned(), pretty(&document), pretty(&parsed(&json)))]);
 }
 
 #[test]
 fn colour_changes_nothing_else() {
-    let catalog = Catalog::recorded();
+    let catalog = catalog::recorded();
     let plan = recorded_plan("lifecycle", &catalog);
     let render = |color| written(|out| write_plan(out, &plan, &catalog, Style { color, ..Style::default() }));
     let colored = render(true);
@@ -140,6 +142,6 @@ fn colour_changes_nothing_else() {
 
 #[test]
 fn an_empty_plan_says_so() {
-    let text = written(|out| write_plan(out, &Plan::default(), &Catalog::recorded(), Style::default()));
+    let text = written(|out| write_plan(out, &Plan::default(), &catalog::recorded(), Style::default()));
     assert_eq!(text, "\nNo changes. Your infrastructure matches the configuration.\n");
 }

@@ -2,7 +2,7 @@ use oxisol_model::{Plan, PlanMode};
 use oxisol_render::{Style, json, write_instance, write_outputs, write_plan, write_state};
 use serde_json::{Value as Json, json};
 
-use crate::catalog::Catalog;
+use crate::catalog;
 use crate::{documents, written};
 
 const SECRET: &str = "correct-horse-battery";
@@ -21,16 +21,16 @@ fn instance(name: &str, input: Json, sensitive: Json) -> Json {
 }
 
 fn destroy_plan(instances: &[Json]) -> Plan {
-    documents::plan(&json!({"resource_changes": instances}), PlanMode::Destroy, &Catalog::recorded())
+    documents::plan(&json!({"resource_changes": instances}), PlanMode::Destroy, &catalog::recorded())
 }
 
 fn plan_text(plan: &Plan, style: Style) -> String {
-    written(|out| write_plan(out, plan, &Catalog::recorded(), style))
+    written(|out| write_plan(out, plan, &catalog::recorded(), style))
 }
 
 #[test]
 fn a_copy_is_hidden_wherever_it_travels() {
-    let catalog = Catalog::recorded();
+    let catalog = catalog::recorded();
     let instances = [
         instance("carrier", json!({"user": "admin", "password": SECRET}), json!({"password": true})),
         instance("keyed", json!({SECRET: 1}), json!(false)),

@@ -1,20 +1,18 @@
-//! Sets up the backend, and moves the states when it has changed.
+//! Sets up the backend.
 
 use std::collections::BTreeMap;
 use std::fs;
 
-use oxisol_backend::{
-    Backend, BackendRecord, BackendSettings, DEFAULT_WORKSPACE, DataFolder, MigrationQuestion, migrate,
-};
+use oxisol_backend::{Backend, BackendRecord, BackendSettings};
 use oxisol_model::{Dialect, State};
 use oxisol_syntax::{Diagnostic, Diagnostics, parse_expression, parse_file, parse_json_file};
 use oxisol_value::{Type, Value};
 
-use crate::commands::get::log;
+use super::workspaces;
+use crate::Result;
 use crate::flags::{Input, Lock};
-use crate::project::{Project, backend_arguments};
+use crate::project::{CLOUD, Project, backend_arguments};
 use crate::ui::Ui;
-use crate::{Result, signals};
 
 #[derive(clap::Args)]
 pub(super) struct Flags {
@@ -36,11 +34,11 @@ pub(super) struct Flags {
     migrate_state: bool,
     /// As -migrate-state, with no questions.
     #[arg(long)]
-    force_copy: bool,
+    pub(super) force_copy: bool,
     #[command(flatten)]
-    input: Input,
+    pub(super) input: Input,
     #[command(flatten)]
-    lock: Lock,
+    pub(super) lock: Lock,
 }
 
 impl Flags {
@@ -64,12 +62,10 @@ pub(super) fn initialise(ui: &Ui, project: &Project, flags: &Flags, dialect: Dia
 }
 
 fn open(project: &Project, record: Option<&BackendRecord>) -> Result<Backend> {
-    let settings = record.map(|record| record.settings.clone()).unwrap_or_default();
-    Ok(Backend::new(settings, &project.data_folder, &project.encryption()?)?)
+    project.open_backend(record.map(|record| record.settings.clone()).unwrap_or_default())
 }
 
 fn configure(ui: &Ui, project: &Project, flags: &Flags, dialect: Dialect) -> Result<Backend> {
-    let span = project.root.module.backend.as_ref().map(|block| block.span);
     let old = if flags.reconfigure { None } else { project.data_folder.backend_record()? };
     let new = match project.backend_block()? {
         Some(block) if flags.backend_config.is_empty() && old.as_ref().is_some_and(|old| old.matches(&block)) => {
@@ -87,97 +83,33 @@ fn configure(ui: &Ui, project: &Project, flags: &Flags, dialect: Dialect) -> Res
         }
     };
     let backend = open(project, new.as_ref())?;
-    if old.as_ref().map(|old| &old.settings) != new.as_ref().map(|new| &new.settings) {
-        if old.is_some() && !flags.migrate_state && !flags.force_copy {
+    let is_cloud = |record: &Option<BackendRecord>| record.as_ref().is_some_and(|record| record.settings.kind == CLOUD);
+    // As in Terraform, a changed `cloud` block only selects other workspaces, and a new one needs no flag.
+    if old.as_ref().map(|old| &old.settings) != new.as_ref().map(|new| &new.settings)
+        && (flags.migrate_state || !(is_cloud(&old) && is_cloud(&new)))
+    {
+        if old.is_some() && !is_cloud(&new) && !flags.migrate_state && !flags.force_copy {
             let error = Diagnostic::error("The backend has changed", "The states are still in the previous backend.");
             let hint = "add -migrate-state to copy them, or -reconfigure to use the new backend as it is";
-            return Err(error.at(span).hint(hint).into());
+            return Err(error.at(project.backend_span()).hint(hint).into());
         }
         let previous = open(project, old.as_ref())?;
-        if (old.is_some() || has_states(&previous)?)
-            && copy_states(ui, project, flags, &previous, &backend)?
-            && old.is_none()
-        {
-            previous.retire_states(&backend)?;
+        if old.is_some() || workspaces::has_states(&previous)? {
+            workspaces::migrate(ui, project, flags, [&previous, &backend], old.is_none())?;
         }
+    }
+    if let Some(only) = backend.only_workspace().filter(|_| backend.is_on_server()) {
+        workspaces::set_up_only(project, &backend, only)?;
     }
     // Listing shows that the backend can be reached, before it is recorded.
     let workspaces = new.as_ref().map(|_| backend.workspaces()).transpose()?;
     if old != new || flags.reconfigure && project.data_folder.backend_record() != Ok(None) {
         project.data_folder.set_backend_record(new.as_ref())?;
     }
-    if let Some(workspaces) = workspaces.filter(|names| !names.contains(&project.workspace)) {
-        choose_workspace(ui, project, flags, &workspaces)?;
+    if let Some(names) = workspaces {
+        workspaces::select(ui, project, flags, &backend, &names)?;
     }
     Ok(backend)
-}
-
-fn can_ask(ui: &Ui, flags: &Flags) -> bool {
-    flags.input.is_allowed() && ui.stream().is_none()
-}
-
-fn has_states(backend: &Backend) -> Result<bool> {
-    Ok(backend.workspaces()?.len() > 1
-        || !backend.open(DEFAULT_WORKSPACE, None)?.read(&mut Diagnostics::new())?.is_empty())
-}
-
-/// Whether there were states to copy, and all were copied.
-fn copy_states(ui: &Ui, project: &Project, flags: &Flags, from: &Backend, to: &Backend) -> Result<bool> {
-    let mut has_declined = false;
-    let mut confirm = |question: &MigrationQuestion<'_>| {
-        let MigrationQuestion { workspace, from, to, overwrites } = question;
-        let loss =
-            if *overwrites { "\nThe new backend already has another state, which would be overwritten." } else { "" };
-        let details = format!("From: {from}\nTo:   {to}{loss}");
-        let answer = match flags.force_copy {
-            true => Some("yes".to_owned()),
-            false if !can_ask(ui, flags) => None,
-            false => {
-                let title = format!("Copy the state of the workspace {workspace:?} to the new backend?");
-                ui.ask(&title, &format!("{details}\nAnswer 'yes' to copy it, or 'no' to leave it behind."), false)?
-            }
-        };
-        has_declined |= answer.as_deref().map(str::trim) == Some("no");
-        match answer.as_deref().map(str::trim) {
-            Some(answer @ ("yes" | "no")) => Ok(answer == "yes"),
-            _ => {
-                Err(Diagnostic::error("Copying the state needs a yes or a no", details)
-                    .hint("add -force-copy to copy it"))
-            }
-        }
-    };
-    signals::watch()?;
-    let mut warnings = Diagnostics::new();
-    let locking = flags.lock.locking("migration");
-    let copied = migrate(from, to, &project.workspace, locking, &mut confirm, &mut warnings)?;
-    ui.check(warnings)?;
-    if copied > 0 {
-        log(ui, &format!("States copied to the new backend: {copied}"));
-    }
-    Ok(copied > 0 && !has_declined)
-}
-
-fn choose_workspace(ui: &Ui, project: &Project, flags: &Flags, workspaces: &[String]) -> Result<()> {
-    let detail = format!("The backend has no workspace {:?}. It has: {}.", project.workspace, workspaces.join(", "));
-    let is_overridden = DataFolder::workspace_override().is_some();
-    // As in Terraform, a backend that has only its default workspace leaves nothing to choose.
-    if let [only] = workspaces {
-        if !is_overridden {
-            ui.warn(Diagnostic::warning(format!("The workspace {only:?} is now selected"), detail));
-            project.data_folder.select_workspace(only)?;
-        }
-        return Ok(());
-    }
-    let can_ask = can_ask(ui, flags) && !is_overridden;
-    let answer = if can_ask { ui.ask("Which workspace is to be selected?", &detail, false)? } else { None };
-    let Some(name) = answer.and_then(|answer| workspaces.iter().find(|name| *name == answer.trim())) else {
-        let hint = format!(
-            "run `oxisol workspace new {}`, or select another, and then `oxisol init` again",
-            project.workspace
-        );
-        return Err(Diagnostic::error("The selected workspace does not exist", detail).hint(hint).into());
-    };
-    Ok(project.data_folder.select_workspace(name)?)
 }
 
 /// Applies each `-backend-config`, in order. An empty one cancels those before it.

@@ -1,4 +1,5 @@
 mod backend;
+mod workspaces;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -77,7 +78,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    if project.root.module.backend.is_some() {
+    if project.backend_span().is_some() {
         announce(ui, "initializing_backend_message", "Setting up the backend...");
     }
     requirements.add_state(&backend::initialise(ui, &project, &arguments.backend, lock.dialect())?);

@@ -10,7 +10,7 @@ use oxisol_syntax::Diagnostic;
 use oxisol_worker::protocol::Artifact;
 
 use super::{Job, backend, bundle, failure, providers, variables};
-use crate::commands::plan::{generated_sections, validated_engine};
+use crate::commands::plan::validated_engine;
 use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::generated::GeneratedFile;
 use crate::project::Loaded;
@@ -55,7 +55,7 @@ pub(super) fn run(Arguments { goal, scope, operation }: Arguments, ui: &mut Ui) 
     let plan = &saved.plan;
     diagnostics.extend(ui.show_plan(plan, &loaded.providers.catalog).err());
     let generated = GeneratedFile::new(job.folder.artifact(Artifact::GeneratedConfiguration))?;
-    diagnostics.extend(generated.write(generated_sections(plan)).err());
+    diagnostics.extend(generated.write_imports(plan).err());
     ui.check(diagnostics)?;
     ui.show_warnings();
 

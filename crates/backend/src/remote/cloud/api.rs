@@ -1,0 +1,206 @@
+//! Requests in JSON:API.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use oxisol_syntax::Diagnostic;
+use reqwest::Url;
+use serde_json::Value as Json;
+
+use crate::remote::arguments::Environment;
+use crate::remote::client::{self, Client, Options, Request, Response};
+use crate::{Host, Result};
+
+const SERVICES: [&str; 2] = ["tfe.v2", "tfe.v2.1"];
+const MOST_REDIRECTS: usize = 10;
+const LARGEST_PAGE: &str = "100";
+
+#[derive(Clone)]
+pub(super) struct Api {
+    client: Client,
+    host: String,
+    base: Url,
+    token: String,
+}
+
+/// One resource of an answer.
+#[derive(Clone)]
+pub(super) struct Object(pub(super) Json);
+
+/// The pauses of a poll: short at first, since most waits are, yet well within HCP Terraform's 30 requests a second.
+pub struct Pace {
+    pause: Duration,
+    due: Instant,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { pause: Self::FIRST, due: Instant::now() + Self::FIRST }
+    }
+}
+
+impl Pace {
+    const FIRST: Duration = Duration::from_millis(8);
+    const LONGEST: Duration = Duration::from_secs(2);
+
+    /// Whether it is time for the next request.
+    pub fn is_due(&mut self) -> bool {
+        let is_due = Instant::now() >= self.due;
+        if is_due {
+            self.pause = Self::LONGEST.min(self.pause.mul_f32(1.35));
+            self.due = Instant::now() + self.pause;
+        }
+        is_due
+    }
+
+    /// Sleeps until the next request is due, or until `is_urgent`.
+    pub fn wait(&mut self, is_urgent: impl Fn() -> bool) {
+        while !self.is_due() && !is_urgent() {
+            std::thread::sleep(self.due.saturating_duration_since(Instant::now()).min(Self::FIRST));
+        }
+    }
+}
+
+impl Object {
+    pub(super) fn id(&self) -> &str {
+        self.0["id"].as_str().unwrap_or_default()
+    }
+
+    pub(super) fn get(&self, attribute: &str) -> &Json {
+        &self.0["attributes"][attribute]
+    }
+
+    pub(super) fn text(&self, attribute: &str) -> &str {
+        self.get(attribute).as_str().unwrap_or_default()
+    }
+
+    pub(super) fn related(&self, name: &str) -> Option<&str> {
+        self.0["relationships"][name]["data"]["id"].as_str()
+    }
+
+    pub(super) fn of(response: Response) -> Result<Self> {
+        let response = response.success()?;
+        let object = Self(response.json().get_mut("data").map(Json::take).unwrap_or_default());
+        if object.id().is_empty() { Err(response.malformed("resource")) } else { Ok(object) }
+    }
+}
+
+pub(super) fn new_client() -> Client {
+    Client::new(Options::new(&Environment::of_process()))
+}
+
+impl Api {
+    /// `token` wins over the host's own.
+    pub(super) fn new(name: &str, host: &Host, token: Option<&str>) -> Result<Self> {
+        let path = SERVICES.iter().find_map(|service| host.services.get(*service)?.as_str());
+        let base =
+            path.and_then(|path| Url::parse(&host.url).ok()?.join(&format!("{}/", path.trim_end_matches('/'))).ok());
+        let base = base.ok_or_else(|| {
+            Diagnostic::error("Not a workspace server", format!("{name} does not offer HCP Terraform's API."))
+                .hint("check the hostname")
+        })?;
+        let token = token.or(host.token.as_deref()).ok_or_else(|| {
+            Diagnostic::error("No token", format!("There is no token for {name}."))
+                .hint(format!("run `oxisol login {name}`"))
+        })?;
+        Ok(Self { client: new_client(), host: name.into(), base, token: token.into() })
+    }
+
+    /// `target` is a path under the API's, or a URL that the API gave.
+    fn url(&self, target: &str) -> Result<Url> {
+        let url = self.base.join(target).ok().filter(|url| ["https", self.base.scheme()].contains(&url.scheme()));
+        url.ok_or_else(|| {
+            Diagnostic::error("Unexpected answer", format!("{} named a URL that is not HTTPS.", self.host))
+        })
+    }
+
+    fn request(&self, method: &str, url: &Url, has_token: bool, body: Bytes) -> Result<Request> {
+        let kind = if has_token { "application/vnd.api+json" } else { "application/octet-stream" };
+        let mut headers = vec![("content-type", kind.to_owned())];
+        headers.extend(has_token.then(|| ("authorization", format!("Bearer {}", self.token))));
+        client::request(method, url.as_str(), &headers, body)
+    }
+
+    fn check_token(&self, response: Response) -> Result<Response> {
+        let hint = || format!("the token may have expired; run `oxisol login {}`", self.host);
+        if response.status == 401 { Err(response.refusal().hint(hint())) } else { Ok(response) }
+    }
+
+    /// Follows redirects, but takes the token to no other origin.
+    pub(super) fn fetch(&self, target: &str) -> Result<Response> {
+        let first = self.url(target)?;
+        let (mut url, mut redirects) = (first.clone(), 0);
+        loop {
+            let response =
+                self.client.send(|| self.request("GET", &url, url.origin() == first.origin(), Bytes::new()))?;
+            match url.join(response.header("location")) {
+                Ok(next) if matches!(response.status, 301..=303 | 307 | 308) && redirects < MOST_REDIRECTS => {
+                    (url, redirects) = (self.url(next.as_str())?, redirects + 1);
+                }
+                _ => return self.check_token(response),
+            }
+        }
+    }
+
+    pub(super) fn get(&self, path: &str) -> Result<Object> {
+        Object::of(self.fetch(path)?)
+    }
+
+    /// `None` also where the token may not see it, which the API does not tell apart.
+    pub(super) fn find(&self, path: &str) -> Result<Option<Object>> {
+        Some(self.fetch(path)?).filter(|response| response.status != 404).map(Object::of).transpose()
+    }
+
+    /// Every page, or `None` as for [`Self::find`].
+    pub(super) fn list(&self, path: &str, filters: &[(String, String)]) -> Result<Option<Vec<Object>>> {
+        let (mut all, mut page) = (Vec::new(), 1);
+        loop {
+            let paging = [("page[size]".into(), LARGEST_PAGE.into()), ("page[number]".into(), page.to_string())];
+            let response = self.fetch(&format!("{path}?{}", client::form(filters.iter().cloned().chain(paging))))?;
+            if response.status == 404 && page == 1 {
+                return Ok(None);
+            }
+            let response = response.success()?;
+            let json = response.json();
+            all.extend(json["data"].as_array().ok_or_else(|| response.malformed("list"))?.iter().cloned().map(Object));
+            match json["meta"]["pagination"]["next-page"].as_u64() {
+                Some(next) if next > page => page = next,
+                _ => return Ok(Some(all)),
+            }
+        }
+    }
+
+    /// For a request that does no harm if it arrives twice. A null body is none.
+    pub(super) fn send(&self, method: &str, path: &str, body: &Json) -> Result<Response> {
+        let (url, body) = (self.url(path)?, Bytes::from(if body.is_null() { String::new() } else { body.to_string() }));
+        self.check_token(self.client.send(|| self.request(method, &url, true, body.clone()))?)
+    }
+
+    /// Repeats the request only where the server says that it turned it away.
+    pub(super) fn create_once(&self, path: &str, body: &Json) -> Result<Object> {
+        let (url, mut pause) = (self.url(path)?, Duration::from_millis(250));
+        loop {
+            let response = self.client.send_once(self.request("POST", &url, true, body.to_string().into())?)?;
+            if response.status != 429 || pause > Duration::from_secs(10) {
+                return Object::of(self.check_token(response)?);
+            }
+            std::thread::sleep(pause);
+            pause *= 2;
+        }
+    }
+
+    /// For a URL that is its own credential, and that errors therefore do not show.
+    pub(super) fn transfer(&self, method: &str, url: &str, body: Bytes) -> Result<Bytes> {
+        let url = self.url(url)?;
+        let response = self.client.send(|| self.request(method, &url, false, body.clone())).and_then(Response::success);
+        response.map(|response| response.body).map_err(|mut error| {
+            error.detail = error.detail.replace(url.path(), "/...");
+            error
+        })
+    }
+
+    /// The address of a page for people.
+    pub(super) fn page(&self, path: &str) -> String {
+        format!("{}/{path}", self.base.origin().ascii_serialization())
+    }
+}

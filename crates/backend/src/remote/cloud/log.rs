@@ -1,0 +1,75 @@
+//! The log of a plan or an apply, read on a thread of its own, since a server may hold a read until there is news.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use bytes::Bytes;
+use oxisol_syntax::Diagnostic;
+
+use super::api::{Api, Pace};
+use crate::Result;
+
+const START: u8 = 2;
+const END: u8 = 3;
+const CHUNK_SIZE: usize = 1 << 20;
+const PATIENCE: Duration = Duration::from_millis(20);
+
+pub struct Log {
+    lines: Receiver<Result<Vec<String>>>,
+    is_complete: Arc<AtomicBool>,
+}
+
+impl Log {
+    pub(super) fn follow(api: Api, url: &str, is_complete: bool) -> Result<Self> {
+        let ((sender, lines), is_complete) = (mpsc::channel(), Arc::new(AtomicBool::new(is_complete)));
+        let (url, flag) = (url.split('?').next().unwrap_or_default().to_owned(), is_complete.clone());
+        let reader = move || read(&api, &url, &flag, &sender).or_else(|error| sender.send(Err(error)));
+        let started = std::thread::Builder::new().name("log".into()).spawn(reader);
+        started.map_err(|error| Diagnostic::error("Cannot start a thread", format!("{error}.")))?;
+        Ok(Self { lines, is_complete })
+    }
+
+    /// The lines that arrive within a moment, which may be none. `None` at the end.
+    pub fn next_lines(&self) -> Result<Option<Vec<String>>> {
+        match self.lines.recv_timeout(PATIENCE) {
+            Ok(lines) => lines.map(Some),
+            Err(RecvTimeoutError::Timeout) => Ok(Some(Vec::new())),
+            Err(RecvTimeoutError::Disconnected) => Ok(None),
+        }
+    }
+
+    /// Says that nothing more will be written, for a log that lacks its closing byte.
+    pub fn expect_no_more(&self) {
+        self.is_complete.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.expect_no_more();
+    }
+}
+
+fn read(api: &Api, url: &str, is_complete: &AtomicBool, sender: &Sender<Result<Vec<String>>>) -> Result<()> {
+    let (mut offset, mut pending, mut pace) = (0, Vec::new(), Pace::default());
+    let is_complete = || is_complete.load(Ordering::Relaxed);
+    loop {
+        let was_complete = is_complete();
+        let wait = if was_complete { "" } else { "&wait=1" };
+        let chunk = api.transfer("GET", &format!("{url}?limit={CHUNK_SIZE}&offset={offset}{wait}"), Bytes::new())?;
+        let is_last = chunk.last() == Some(&END) || chunk.is_empty() && was_complete;
+        offset += chunk.len();
+        pending.extend(chunk.iter().filter(|byte| ![START, END].contains(byte)));
+        let whole = if is_last { pending.len() } else { memchr::memrchr(b'\n', &pending).map_or(0, |end| end + 1) };
+        let _ = sender.send(Ok(String::from_utf8_lossy(&pending[..whole]).lines().map(str::to_owned).collect()));
+        pending.drain(..whole);
+        if is_last {
+            return Ok(());
+        } else if !chunk.is_empty() {
+            pace = Pace::default();
+        }
+        pace.wait(|| is_complete() || chunk.len() == CHUNK_SIZE);
+    }
+}

@@ -1,0 +1,205 @@
+//! Following one run from its queue to its end. An interrupt stops the run, and its end is still waited for.
+
+use std::time::{Duration, Instant};
+
+use oxisol_backend::cloud::{Pace, Phase, Run, Stage};
+use oxisol_syntax::Diagnostic;
+
+use super::Remote;
+use super::log::{Form, Printer};
+use crate::flags::Operation;
+use crate::ui::Ui;
+use crate::{Result, signals};
+
+/// A shorter wait in the queue is not worth a word.
+const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
+/// A log's own end comes sooner, so the status is only a safeguard while one is read.
+const STATUS_PAUSE: Duration = Duration::from_millis(500);
+
+pub(super) struct Follower<'a> {
+    remote: &'a Remote<'a>,
+    ui: &'a Ui,
+    pub(super) run: Run,
+    /// How long the run may be pending, from `-lock-timeout`.
+    patience: Option<Duration>,
+    /// Why the run is to be stopped.
+    stop: Option<&'static str>,
+    /// The stage in which the server was last asked to stop it. It may have moved on before it heard.
+    asked_in: Option<Stage>,
+}
+
+impl<'a> Follower<'a> {
+    pub(super) fn new(remote: &'a Remote<'a>, run: Run, operation: &Operation) -> Self {
+        let patience = operation.lock.locking("").map(|locking| locking.timeout).filter(|timeout| !timeout.is_zero());
+        let follower = Self { remote, ui: remote.ui, run, patience, stop: None, asked_in: None };
+        follower.say(&format!("Running on the server. Ctrl-C stops the run.\n{}\n", follower.run.url()));
+        follower
+    }
+
+    /// Until the plan is made and checked. Fails if the run has.
+    pub(super) fn plan(&mut self) -> Result<()> {
+        self.wait(|run| !matches!(run.stage(), Stage::Pending | Stage::BeforePlan))?;
+        let printer = self.read_log(Phase::Plan, Stage::Planning)?;
+        self.reload()?;
+        self.wait(|run| !matches!(run.stage(), Stage::Pending | Stage::BeforePlan | Stage::Planning))?;
+        let drawn = printer.map(|printer| printer.finish(&self.run)).transpose();
+        if drawn.is_err() {
+            // Nobody has seen what it would do.
+            self.run.stop()?;
+        }
+        drawn?;
+        let is_confirmed = |run: &Run| ["confirmed", "planned_and_saved"].contains(&run.status());
+        self.wait(|run| {
+            run.is_confirmable() || is_confirmed(run) || !matches!(run.stage(), Stage::Planned | Stage::NeedsDecision)
+        })?;
+        self.run.policy_reports()?.iter().for_each(|report| self.say(report));
+        self.check()
+    }
+
+    /// Discards the run unless the answer is yes. Someone may decide on its page instead.
+    pub(super) fn ask_for_approval(&mut self, workspace: &str) -> Result<()> {
+        let action = match (self.run.is_destroy(), self.run.is_refresh_only()) {
+            (true, _) => "Destroy these objects for good",
+            (_, true) => "Record these changes in the state",
+            _ => "Carry out this plan",
+        };
+        let (run, mut pace) = (&mut self.run, Pace::default());
+        let mut is_settled = || pace.is_due() && run.reload().is_ok() && !run.is_confirmable();
+        let answer = self.ui.confirm_unless(&format!("{action} in the workspace {workspace:?}?"), "", &mut is_settled);
+        if answer == Ok(true) {
+            return Ok(());
+        }
+        self.reload()?;
+        if !self.run.is_confirmable() {
+            self.say("Someone has decided on the server.");
+            return self.check();
+        }
+        self.run.stop()?;
+        if self.run.status() == "discarded" || self.run.is_confirmable() || self.run.stage() == Stage::Planned {
+            answer?;
+            let error = Diagnostic::error("Not approved", "The answer was not 'yes', so the run was discarded.");
+            return Err(error.hint("where nobody can answer, add -auto-approve or apply a saved plan").into());
+        }
+        self.check()
+    }
+
+    /// Confirms the run if need be, and follows it to its end. `None` where there was nothing to apply.
+    pub(super) fn apply(&mut self) -> Result<Option<Form>> {
+        self.heed_interrupt()?;
+        if self.run.is_confirmable() && self.stop.is_none() {
+            self.run.confirm()?;
+        }
+        self.wait(|run| matches!(run.stage(), Stage::Applying | Stage::Succeeded | Stage::Failed))?;
+        let has_apply = !["planned_and_finished", "discarded"].contains(&self.run.status());
+        let printer = if has_apply { self.read_log(Phase::Apply, Stage::Applying)? } else { None };
+        let form = printer.map(|printer| printer.finish(&self.run)).transpose()?;
+        self.reload()?;
+        self.wait(|run| matches!(run.stage(), Stage::Succeeded | Stage::Failed))?;
+        self.check()?;
+        if self.run.status() != "applied" && self.run.has_changes() {
+            let detail = format!("The server ended the run after its plan: {}", self.run.url());
+            return Err(Diagnostic::error("The changes were not applied", detail).into());
+        }
+        Ok(form.or((self.run.status() == "applied").then_some(Form::Text)))
+    }
+
+    fn say(&self, text: &str) {
+        Printer::say(self.ui, text);
+    }
+
+    fn reload(&mut self) -> Result<(), Diagnostic> {
+        self.run.reload().map_err(|error| self.lost(error))
+    }
+
+    fn lost(&self, error: Diagnostic) -> Diagnostic {
+        error.hint(format!("the run may go on; see {}", self.run.url()))
+    }
+
+    fn check(&self) -> Result<()> {
+        let summary = match self.run.status() {
+            _ if self.run.stage() != Stage::Failed => return Ok(()),
+            "discarded" => "The run was discarded",
+            "canceled" | "force_canceled" => "The run was canceled",
+            _ => "The run failed",
+        };
+        let why = self.stop.unwrap_or("Its log or its page says why");
+        Err(Diagnostic::error(summary, format!("{why}: {}", self.run.url())).into())
+    }
+
+    /// Takes up an interrupt, and asks the server to stop the run as soon as its status allows that.
+    fn heed_interrupt(&mut self) -> Result<(), Diagnostic> {
+        if self.is_newly_interrupted() {
+            self.stop = Some("It was interrupted from here");
+            self.say("\nStopping the run. Another Ctrl-C stops waiting for that.");
+            self.reload()?;
+        }
+        let stage = Some(self.run.stage());
+        if self.stop.is_some() && self.asked_in != stage && self.run.stop().map_err(|error| self.lost(error))? {
+            self.asked_in = stage;
+        }
+        Ok(())
+    }
+
+    fn is_newly_interrupted(&self) -> bool {
+        self.stop.is_none() && signals::INTERRUPT.is_raised()
+    }
+
+    /// A run that is being stopped is waited for until it has ended or has a log to read.
+    fn wait(&mut self, is_there: impl Fn(&Run) -> bool) -> Result<(), Diagnostic> {
+        let (started, mut pace, mut announced) = (Instant::now(), Pace::default(), None);
+        loop {
+            if self.run.stage() == Stage::Pending && self.patience.is_some_and(|limit| started.elapsed() > limit) {
+                self.stop.get_or_insert("It was still in the queue when -lock-timeout ran out");
+            }
+            self.heed_interrupt()?;
+            let stage = self.run.stage();
+            if is_there(&self.run) && !(self.stop.is_some() && stage == Stage::Planned) {
+                return Ok(());
+            }
+            if started.elapsed() > NOTICEABLE_WAIT && announced.replace(stage) != Some(stage) {
+                self.announce(stage)?;
+            }
+            pace.wait(|| self.is_newly_interrupted());
+            self.reload()?;
+        }
+    }
+
+    fn announce(&self, stage: Stage) -> Result<(), Diagnostic> {
+        match stage {
+            Stage::Pending => self.say(&match self.remote.workspace.locked_by()? {
+                Some(holder) => format!("Waiting in the workspace's queue, behind {holder}..."),
+                None => "Waiting in the workspace's queue...".into(),
+            }),
+            Stage::NeedsDecision => {
+                self.run.policy_reports()?.iter().for_each(|report| self.say(report));
+                self.say(&format!(
+                    "A check failed. Waiting for someone to override it or discard the run: {}",
+                    self.run.url()
+                ));
+            }
+            _ => self.say(&format!("Waiting for the server: the run is {}...", self.run.status().replace('_', " "))),
+        }
+        Ok(())
+    }
+
+    /// `None` where the run ended before this phase, whose `stage` it is in while the log grows.
+    fn read_log(&mut self, phase: Phase, stage: Stage) -> Result<Option<Printer<'a>>, Diagnostic> {
+        let Some(log) = self.run.log(phase).map_err(|error| self.lost(error))? else { return Ok(None) };
+        let (mut printer, mut checked, mut has_waited) = (Printer::new(self.ui, phase), Instant::now(), false);
+        loop {
+            if self.run.stage() != stage {
+                log.expect_no_more();
+            }
+            let Some(lines) = log.next_lines().map_err(|error| self.lost(error))? else { return Ok(Some(printer)) };
+            printer.print(lines)?;
+            if checked.elapsed() > STATUS_PAUSE || self.is_newly_interrupted() {
+                self.reload()?;
+                self.heed_interrupt()?;
+                checked = Instant::now();
+                if self.run.status().ends_with("_queued") && !std::mem::replace(&mut has_waited, true) {
+                    self.say("Waiting for a worker...");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Shows a run's log, which is text or JSON as the server likes, in the form that the user asked for.
+
+use oxisol_backend::cloud::{Phase, Run, Stage};
+use oxisol_model::{Plan, PlanMode};
+use oxisol_render::json::read::{self, Catalog};
+use oxisol_render::{Style, write_log_lines, write_log_message};
+use oxisol_syntax::Diagnostic;
+use serde_json::Value as Json;
+
+use crate::ui::Ui;
+
+/// An apply's log starts with lines that only repeat the plan's.
+const BANNER_LINES: usize = 3;
+/// What the diff says better.
+const PLAN_MESSAGES: [&str; 5] =
+    ["planned_change", "planned_action_invocation", "resource_drift", "change_summary", "outputs"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Text,
+    Messages,
+}
+
+pub(super) struct Printer<'a> {
+    ui: &'a Ui,
+    phase: Phase,
+    form: Form,
+    lines_seen: usize,
+    /// The plan's changes, which are shown only if its diff cannot be had.
+    changes: Vec<Json>,
+    /// They follow the diff.
+    diagnostics: Vec<Json>,
+}
+
+pub(super) fn read_plan(run: &Run) -> Result<(Plan, Catalog), Diagnostic> {
+    let mode = match (run.is_destroy(), run.is_refresh_only()) {
+        (true, _) => PlanMode::Destroy,
+        (_, true) => PlanMode::RefreshOnly,
+        _ => PlanMode::Normal,
+    };
+    let document = run.redacted_plan()?;
+    let catalog = Catalog::new(&document);
+    Ok((read::plan(&document, mode, &catalog)?, catalog))
+}
+
+pub(super) fn draw_plan(ui: &Ui, run: &Run) -> Result<(), Diagnostic> {
+    let (mut plan, catalog) = read_plan(run)?;
+    plan.errored |= run.status() == "errored" && !run.has_changes();
+    ui.show_plan(&plan, &catalog)
+}
+
+impl<'a> Printer<'a> {
+    pub(super) fn new(ui: &'a Ui, phase: Phase) -> Self {
+        Self { ui, phase, form: Form::Text, lines_seen: 0, changes: Vec::new(), diagnostics: Vec::new() }
+    }
+
+    /// Text that may come from the server.
+    pub(super) fn say(ui: &Ui, text: &str) {
+        Self::print_text(ui, &text.split('\n').map(str::to_owned).collect::<Vec<_>>());
+    }
+
+    fn print_text(ui: &Ui, lines: &[String]) {
+        let mut text = Vec::new();
+        let _ = write_log_lines(&mut text, lines, Style { color: ui.style.color && ui.stream().is_none(), ..ui.style });
+        match ui.stream() {
+            Some(stream) => {
+                String::from_utf8_lossy(&text).lines().filter(|line| !line.is_empty()).for_each(|line| stream.log(line))
+            }
+            None => ui.print(text),
+        }
+    }
+
+    pub(super) fn print(&mut self, lines: Vec<String>) -> Result<(), Diagnostic> {
+        let mut text = Vec::new();
+        for line in lines {
+            self.lines_seen += 1;
+            let message = line.starts_with('{').then(|| serde_json::from_str::<Json>(&line).ok()).flatten();
+            match message.filter(|message| message["@message"].is_string() && message["type"].is_string()) {
+                Some(message) => {
+                    Self::print_text(self.ui, &std::mem::take(&mut text));
+                    self.message(&line, message)?;
+                }
+                None if self.phase == Phase::Apply && self.lines_seen <= BANNER_LINES => {}
+                None => text.push(line),
+            }
+        }
+        if !text.is_empty() {
+            Self::print_text(self.ui, &text);
+        }
+        Ok(())
+    }
+
+    fn message(&mut self, line: &str, message: Json) -> Result<(), Diagnostic> {
+        self.form = Form::Messages;
+        match (message["type"].as_str().unwrap_or_default(), self.phase) {
+            ("version", _) => {}
+            _ if self.ui.stream().is_some() => self.ui.line(line),
+            ("diagnostic", Phase::Plan) => self.diagnostics.push(message),
+            (kind, Phase::Plan) if PLAN_MESSAGES.contains(&kind) => {
+                self.changes.extend((kind != "outputs").then_some(message))
+            }
+            ("planned_change" | "planned_action_invocation" | "resource_drift" | "refresh_complete", _) => {}
+            _ => self.write(&message)?,
+        }
+        Ok(())
+    }
+
+    fn write(&self, message: &Json) -> Result<(), Diagnostic> {
+        self.ui.write(|out| write_log_message(out, message, self.ui.style))
+    }
+
+    /// Adds what the log's form lacks: the diff for people, or the plan's messages for programs.
+    pub(super) fn finish(self, run: &Run) -> Result<Form, Diagnostic> {
+        let is_missing = self.phase == Phase::Plan && (self.form == Form::Messages) != self.ui.stream().is_some();
+        let has_plan = run.stage() != Stage::Failed || run.has_changes() || !self.changes.is_empty();
+        if is_missing
+            && has_plan
+            && let Err(error) = draw_plan(self.ui, run)
+        {
+            self.changes.iter().try_for_each(|change| self.write(change))?;
+            let warning = Diagnostic::warning("Cannot show the plan's details", error.detail.clone());
+            self.ui.show(warning.hint(format!("see {}", run.url())).into());
+        }
+        self.diagnostics.iter().try_for_each(|diagnostic| self.write(diagnostic))?;
+        Ok(self.form)
+    }
+}

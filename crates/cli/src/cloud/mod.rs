@@ -1,0 +1,72 @@
+//! Plans and applies that a workspace server carries out, and logging in to one.
+
+mod follow;
+mod log;
+pub(crate) mod login;
+mod operation;
+mod variables;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use oxisol_backend::cloud::{RunPointer, Workspace};
+use oxisol_backend::{Backend, StateFlags};
+use oxisol_engine::PlanOptions;
+pub(crate) use oxisol_install::find_host;
+use oxisol_syntax::Diagnostic;
+
+pub(crate) use self::variables::use_stored_variables;
+use crate::Result;
+use crate::flags::{Operation, Variables};
+use crate::project::Project;
+use crate::ui::Ui;
+
+/// A workspace whose server plans and applies.
+pub(crate) struct Remote<'a> {
+    ui: &'a Ui,
+    project: &'a Project,
+    backend: &'a Backend,
+    workspace: Workspace,
+}
+
+impl<'a> Remote<'a> {
+    /// `None` where operations run on this machine.
+    pub(crate) fn find(ui: &'a Ui, project: &'a Project, backend: &'a Backend) -> Result<Option<Self>> {
+        let Some(cloud) = backend.cloud() else { return Ok(None) };
+        let workspace = cloud.workspace(&project.workspace)?;
+        Ok(workspace.runs_remotely()?.then_some(Self { ui, project, backend, workspace }))
+    }
+}
+
+/// `None` where the file is not the saved plan of a remote run.
+pub(crate) fn apply_saved(
+    ui: &Ui,
+    path: &Path,
+    operation: &Operation,
+    options: &PlanOptions,
+) -> Result<Option<ExitCode>> {
+    with_saved_run(ui, path, &operation.variables, |remote, run| remote.apply_saved(run, operation, options))
+}
+
+/// As [`apply_saved`].
+pub(crate) fn show_saved(ui: &Ui, path: &Path, variables: &Variables, as_json: bool) -> Result<Option<ExitCode>> {
+    with_saved_run(ui, path, variables, |remote, run| remote.show(&run, as_json))
+}
+
+fn with_saved_run(
+    ui: &Ui,
+    path: &Path,
+    variables: &Variables,
+    act: impl FnOnce(&Remote<'_>, oxisol_backend::cloud::Run) -> Result<ExitCode>,
+) -> Result<Option<ExitCode>> {
+    let Some(pointer) = RunPointer::read(path) else { return Ok(None) };
+    let project = &Project::load_for_state(ui, variables)?;
+    let backend = &project.backend(StateFlags::default())?;
+    let cloud = backend.cloud().ok_or_else(|| {
+        let detail = format!("{} names a run on a server, and this configuration uses no server.", path.display());
+        Diagnostic::error("The saved plan is for another workspace", detail)
+    })?;
+    let workspace = cloud.workspace(&project.workspace)?;
+    let run = workspace.saved_run(&pointer)?;
+    act(&Remote { ui, project, backend, workspace }, run).map(Some)
+}

@@ -1,0 +1,54 @@
+//! Takes the place of the workspace server's client in a build without the `remote` feature, which has no backend that
+//! leads to one.
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::process::ExitCode;
+
+use oxisol_backend::{Backend, Host};
+use oxisol_engine::PlanOptions;
+use oxisol_syntax::Diagnostic;
+
+use crate::Result;
+use crate::flags::{Operation, Variables};
+use crate::generated::GeneratedFile;
+use crate::project::Project;
+use crate::ui::Ui;
+
+pub(crate) struct Remote(Infallible);
+
+impl Remote {
+    pub(crate) fn find(_: &Ui, _: &Project, _: &Backend) -> Result<Option<Self>> {
+        Ok(None)
+    }
+
+    pub(crate) fn plan(
+        &self,
+        _: &Operation,
+        _: &PlanOptions,
+        _: Option<&Path>,
+        _: Option<GeneratedFile>,
+    ) -> Result<bool> {
+        match self.0 {}
+    }
+
+    pub(crate) fn apply(&self, _: &Operation, _: &PlanOptions, _: bool) -> Result<ExitCode> {
+        match self.0 {}
+    }
+}
+
+pub(crate) fn find_host(_: &str) -> Result<Host, Diagnostic> {
+    Err(Diagnostic::error("Cannot reach the server", "This build of Oxisol lacks the `remote` feature."))
+}
+
+pub(crate) fn use_stored_variables(_: &Ui, _: &mut Project, _: &Backend, _: &Variables) -> Result<()> {
+    Ok(())
+}
+
+pub(crate) fn apply_saved(_: &Ui, _: &Path, _: &Operation, _: &PlanOptions) -> Result<Option<ExitCode>> {
+    Ok(None)
+}
+
+pub(crate) fn show_saved(_: &Ui, _: &Path, _: &Variables, _: bool) -> Result<Option<ExitCode>> {
+    Ok(None)
+}

@@ -1,0 +1,85 @@
+//! Where the caller's variables meet those that the server stores.
+
+use oxisol_backend::Backend;
+use oxisol_backend::cloud::{Rank, VariableSource};
+use oxisol_config::Variable;
+use oxisol_config::inputs::{Assignment, InputValue, Origin, VariableFlag};
+use oxisol_syntax::{Diagnostic, parse_expression, write_value};
+use oxisol_value::{Type, Value};
+
+use super::Remote;
+use crate::Result;
+use crate::flags::Variables;
+use crate::project::Project;
+use crate::ui::Ui;
+
+/// Whether a value comes from the command or its environment, and not from a file that the server reads by itself.
+fn is_callers(input: &InputValue, flags: &Variables) -> bool {
+    let Origin::File(path) = &input.origin else { return true };
+    flags.0.iter().any(|flag| matches!(flag, VariableFlag::File(named) if named == path.as_str()))
+}
+
+impl Remote<'_> {
+    /// Each with its value as an expression.
+    pub(super) fn run_variables(&self, flags: &Variables) -> Result<Vec<(String, String)>> {
+        let mut undeclared = self.project.assignments.check_declared(&self.project.root.module);
+        // The run itself warns of those in files.
+        undeclared.retain(Diagnostic::is_error);
+        self.ui.check(undeclared)?;
+        let mut variables = Vec::new();
+        for (name, input) in self.project.inputs.values.iter().filter(|(_, input)| is_callers(input, flags)) {
+            if input.origin == Origin::Environment && self.backend.settings().kind == "remote" {
+                let detail = "As in Terraform, the `remote` backend does not pass the environment on to a run.";
+                let warning = Diagnostic::warning(format!("TF_VAR_{name} is ignored"), detail);
+                self.ui.warn(warning.hint("use -var, or a `cloud` block"));
+            } else {
+                variables.push((name.to_string(), write_value(&input.value)));
+            }
+        }
+        Ok(variables)
+    }
+}
+
+/// Gives a command that runs here the values that a run on the server would have. The server keeps sensitive ones to
+/// itself, so they are unknown unless something here sets them.
+pub(crate) fn use_stored_variables(ui: &Ui, project: &mut Project, backend: &Backend, flags: &Variables) -> Result<()> {
+    if project.root.module.variables.is_empty() {
+        return Ok(());
+    }
+    let Some(Remote { workspace, .. }) = Remote::find(ui, project, backend)? else { return Ok(()) };
+    for stored in workspace.variable_sources()?.into_iter().filter(|stored| stored.category == "terraform") {
+        let Some((name, variable)) = project.root.module.variables.get_key_value(stored.key.as_str()) else { continue };
+        let local =
+            project.inputs.values.get(name).map(|it| if is_callers(it, flags) { Rank::Caller } else { Rank::File });
+        let is_stored =
+            |source: &&VariableSource| [Rank::Priority, Rank::Stored, Rank::Environment].contains(&source.rank);
+        let Some(source) = stored.sources.iter().find(is_stored) else { continue };
+        if local.is_some_and(|local| local < source.rank || source.value.is_none()) {
+            continue;
+        }
+        let value = stored_value(ui, variable, source)?;
+        project.inputs.values.insert(name.clone(), InputValue { value, origin: Origin::Environment, span: None });
+        project.inputs.unset.retain(|unset| unset != name);
+    }
+    Ok(())
+}
+
+fn stored_value(ui: &Ui, variable: &Variable, source: &VariableSource) -> Result<Value, Diagnostic> {
+    let name = &variable.name;
+    let Some(text) = &source.value else {
+        let warning =
+            Diagnostic::warning(format!("var.{name} is unknown here"), "The server does not reveal a sensitive value.");
+        ui.warn(warning.hint(format!("if this command needs it, set TF_VAR_{name}")));
+        return Ok(Value::unknown(Type::Dynamic));
+    };
+    if source.rank == Rank::Environment {
+        return Ok(Assignment::text(Origin::Environment, text).value(variable, &ui.sources)?.value);
+    } else if !source.hcl {
+        return Ok(text.as_str().into());
+    }
+    let expression = parse_expression(&ui.sources.insert(format!("<value for var.{name}>"), text.as_str()));
+    expression.and_then(|expression| oxisol_lang::evaluate_constant(&expression)).map_err(|error| {
+        let detail = format!("The value of var.{name} from {} is not a constant: {}.", source.origin, error.summary);
+        Diagnostic::error("Invalid stored variable", detail)
+    })
+}

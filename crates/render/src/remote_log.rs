@@ -1,0 +1,82 @@
+//! The log of a run on a server, for people. Its lines are plain text, or the messages of a `-json` stream.
+
+use std::io::{self, Write};
+
+use oxisol_value::Type;
+use serde_json::Value as Json;
+
+use crate::Style;
+use crate::json::read::{entries, items, text, ty, value};
+use crate::text::{Color, Text};
+
+/// Colours are kept where `style` has them. Nothing else can drive the terminal.
+pub fn write_log_lines(out: &mut dyn Write, lines: &[String], style: Style) -> io::Result<()> {
+    let mut text = Text::new(style.color);
+    for line in lines {
+        let mut parts = line.split("\x1b[");
+        text.untrusted(parts.next().unwrap_or_default());
+        for part in parts {
+            let rest = part.trim_start_matches(|character: char| character.is_ascii_digit() || character == ';');
+            if style.color && rest.starts_with('m') {
+                write!(text, "\x1b[{}m", &part[..part.len() - rest.len()]);
+            }
+            text.untrusted(rest.strip_prefix(|last: char| last.is_ascii_alphabetic()).unwrap_or(rest));
+        }
+        text.push("\n");
+    }
+    text.flush(out)
+}
+
+pub fn write_log_message(out: &mut dyn Write, message: &Json, style: Style) -> io::Result<()> {
+    let mut log = Text::new(style.color);
+    match text(&message["type"]).as_str() {
+        "diagnostic" => log.logged_diagnostic(&message["diagnostic"]),
+        "outputs" => log.logged_outputs(&message["outputs"]),
+        "change_summary" => {
+            log.push("\n");
+            log.painted(Color::Bold, |log| log.untrusted(&text(&message["@message"])));
+            log.push("\n");
+        }
+        _ => text(&message["@message"]).lines().for_each(|line| log.command_output(line)),
+    }
+    log.flush(out)
+}
+
+impl Text {
+    fn logged_diagnostic(&mut self, diagnostic: &Json) {
+        let is_warning = diagnostic["severity"] == "warning";
+        let (color, label) =
+            if is_warning { (Color::BoldYellow, "\nWarning: ") } else { (Color::BoldRed, "\nError: ") };
+        self.paint(color, label);
+        self.untrusted_line(&text(&diagnostic["summary"]));
+        let (range, snippet) = (&diagnostic["range"], &diagnostic["snippet"]);
+        let mut lines = Vec::new();
+        lines.extend(diagnostic["address"].as_str().map(|address| format!("with {address},")));
+        lines.extend(range["filename"].as_str().map(|file| format!("on {file} line {}:", range["start"]["line"])));
+        let first = snippet["start_line"].as_u64().unwrap_or(1);
+        lines.extend(text(&snippet["code"]).lines().zip(first..).map(|(line, number)| format!("{number:>4}: {line}")));
+        lines.extend(
+            items(&snippet["values"]).map(|one| format!("    {} {}", text(&one["traversal"]), text(&one["statement"]))),
+        );
+        if !lines.is_empty() {
+            self.push("\n");
+            lines.iter().for_each(|line| self.untrusted_line(&format!("  {line}")));
+        }
+        self.push("\n");
+        text(&diagnostic["detail"]).lines().for_each(|line| self.untrusted_line(line));
+    }
+
+    fn logged_outputs(&mut self, outputs: &Json) {
+        if entries(outputs).next().is_some() {
+            self.paint(Color::Bold, "\nOutputs:\n\n");
+        }
+        for (name, output) in entries(outputs) {
+            let ty = output.get("type").map_or(Type::Dynamic, ty);
+            let shown = match output["sensitive"] == true {
+                true => "<sensitive>".into(),
+                false => oxisol_lang::format_value(&value(&output["value"], &Json::Null, &Json::Null, &ty)),
+            };
+            format!("{name} = {shown}").lines().for_each(|line| self.untrusted_line(line));
+        }
+    }
+}
