@@ -80,6 +80,10 @@ impl Client {
         decode(&self.exchange(Method::POST, "start", Bytes::new()).await?)
     }
 
+    pub(crate) async fn has_started(&self) -> Result<bool> {
+        decode(&self.exchange(Method::GET, "start", Bytes::new()).await?)
+    }
+
     pub(crate) async fn configuration(&self) -> Result<Bytes> {
         self.exchange(Method::GET, "configuration", Bytes::new()).await
     }

@@ -11,6 +11,7 @@ mod client;
 mod credentials;
 mod environment;
 mod job;
+mod kubernetes;
 mod log;
 mod mask;
 mod pool;
@@ -19,6 +20,7 @@ pub mod protocol;
 mod settings;
 pub mod task;
 
+pub use kubernetes::Kubernetes;
 pub use pool::{run_job, serve};
 pub use process::sandbox::check_sandbox;
 pub use process::supervisor::supervise;

@@ -4,6 +4,7 @@
 //! | --- | --- | --- | --- |
 //! | `POST /api/agent/claim` | a pool's | [`Claim`] | a [`Job`], or 204 after [`CLAIM_WAIT`] |
 //! | `POST /api/job/start` | the job's | | its [`Assignment`] |
+//! | `GET /api/job/start` | the job's | | whether it has been started, for a worker that passed it on |
 //! | `POST /api/job/heartbeat` | the job's | the [`Order`] last heard | the [`Order`], once it differs or after a while |
 //! | `GET /api/job/configuration` | the job's | | a gzipped tar archive |
 //! | `GET /api/job/state` | the job's | | the workspace's state, or 204 |

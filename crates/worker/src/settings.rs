@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use crate::Kubernetes;
+
 /// How a worker runs its jobs.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -19,4 +21,13 @@ pub struct Settings {
     pub writable: Vec<PathBuf>,
     /// More of the worker's environment variables that runs get.
     pub passed_variables: Vec<String>,
+    /// Runs each job in a pod, and not as a child process.
+    pub kubernetes: Option<Kubernetes>,
+}
+
+impl Settings {
+    /// Whether runs are to be confined on this machine.
+    pub fn needs_sandbox(&self) -> bool {
+        self.sandbox && self.kubernetes.is_none()
+    }
 }

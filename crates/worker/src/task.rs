@@ -49,9 +49,9 @@ impl Folder {
         self.0.join("shared")
     }
 
-    /// A list of [`Undescribed`].
-    pub fn undescribed(&self) -> PathBuf {
-        self.shared().join("undescribed.json")
+    /// A list of [`SharedProvider`].
+    pub fn shared_providers(&self) -> PathBuf {
+        self.shared().join("providers.json")
     }
 
     /// Written by the run.
@@ -116,14 +116,20 @@ pub struct Summary {
     pub counts: Counts,
 }
 
-/// A provider whose schema the shared cache lacks.
+/// One of the run's providers, in the shared cache or in the operator's mirror.
 #[derive(Serialize, Deserialize)]
-pub struct Undescribed {
+pub struct SharedProvider {
     pub source: String,
     pub executable: PathBuf,
     pub hash: String,
-    /// Where its schema belongs.
-    pub file: PathBuf,
+    /// May not exist yet.
+    pub schema: PathBuf,
+}
+
+impl SharedProvider {
+    pub(crate) fn folder(&self) -> &Path {
+        self.executable.parent().unwrap_or(&self.executable)
+    }
 }
 
 /// Where the shared cache keeps unpacked providers, as a plugin cache does.

@@ -39,7 +39,12 @@ pub(crate) fn run(arguments: Arguments, _: &mut Ui) -> Result<ExitCode> {
     let mut settings = worker.settings(&data);
     settings.name = name.unwrap_or(settings.name);
     settings.hidden.extend(token_file.iter().chain(&job_file).cloned());
-    if settings.sandbox {
+    if let Some(kubernetes) = &mut settings.kubernetes {
+        kubernetes.server_url.get_or_insert_with(|| url.clone());
+    }
+    // A pod holds nothing but its one job.
+    settings.sandbox &= job_file.is_none() || oxisol_worker::check_sandbox().is_ok();
+    if settings.needs_sandbox() {
         oxisol_worker::check_sandbox().map_err(|why| failed(why).hint("-no-sandbox does without it"))?;
     }
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();

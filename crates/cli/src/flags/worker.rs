@@ -2,8 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
-use oxisol_worker::Settings;
+use clap::{Args, ValueEnum};
+use oxisol_worker::{Kubernetes, Settings};
+
+const ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Executor {
+    Process,
+    Kubernetes,
+}
 
 #[derive(Args)]
 pub(crate) struct WorkerFlags {
@@ -25,6 +33,24 @@ pub(crate) struct WorkerFlags {
     /// Run without a sandbox. Whoever may start a plan can then do all that this process can.
     #[arg(long)]
     no_sandbox: bool,
+    /// `process` runs each plan and apply as a child process, and `kubernetes` as a Job.
+    #[arg(long, value_name = "KIND", default_value = "process")]
+    executor: Executor,
+    /// The image of the runs' pods.
+    #[arg(long, value_name = "IMAGE")]
+    kubernetes_image: Option<String>,
+    /// The namespace of the runs' Jobs; by default this pod's.
+    #[arg(long, value_name = "NAME")]
+    kubernetes_namespace: Option<String>,
+    /// A pod template in JSON, which is merged into the built-in one.
+    #[arg(long, value_name = "FILE")]
+    kubernetes_pod_template: Option<PathBuf>,
+    /// The server as the runs' pods reach it; by default -url.
+    #[arg(long, value_name = "URL")]
+    kubernetes_server_url: Option<String>,
+    /// The folder with the service account's token, ca.crt and namespace.
+    #[arg(long, value_name = "FOLDER", default_value = ACCOUNT_FOLDER)]
+    kubernetes_account: PathBuf,
 }
 
 impl WorkerFlags {
@@ -41,6 +67,13 @@ impl WorkerFlags {
             readable: self.run_readable.clone(),
             writable: self.run_writable.clone(),
             passed_variables: self.run_env.clone(),
+            kubernetes: (self.executor == Executor::Kubernetes).then(|| Kubernetes {
+                server_url: self.kubernetes_server_url.clone(),
+                image: self.kubernetes_image.clone(),
+                namespace: self.kubernetes_namespace.clone(),
+                pod_template: self.kubernetes_pod_template.clone(),
+                account_folder: self.kubernetes_account.clone(),
+            }),
         }
     }
 }

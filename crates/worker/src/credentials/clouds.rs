@@ -24,16 +24,16 @@ fn aws(configuration: &Configuration<'_>, token: &str, run: &str, grant: &mut Gr
     let token = grant.file("token", token.into(), None);
     let profile =
         format!("[default]\nrole_arn = {role}\nweb_identity_token_file = {token}\nrole_session_name = {run}\n");
-    grant.file("config", profile, Some("shared_config_file"));
+    let profile = grant.file("config", profile, Some("shared_config_file"));
     // The SDK prefers these variables to any profile, so with them every alias would get the default role.
-    if super::tagged(configuration.environment, "TFC_AWS_PROVIDER_AUTH".into()).all(|(tag, _)| tag.is_empty()) {
+    if !configuration.has_aliases {
         grant.environment = vec![
             ("AWS_ROLE_ARN", role.into()),
             ("AWS_WEB_IDENTITY_TOKEN_FILE", token),
             ("AWS_ROLE_SESSION_NAME", run.into()),
         ];
     } else {
-        grant.environment = vec![("AWS_CONFIG_FILE", format!("{}.config", grant.stems[0].display()))];
+        grant.environment = vec![("AWS_CONFIG_FILE", profile)];
     }
     Ok(())
 }
@@ -74,16 +74,14 @@ fn gcp(configuration: &Configuration<'_>, token: &str, _: &str, grant: &mut Gran
 
 fn azure(configuration: &Configuration<'_>, token: &str, _: &str, grant: &mut Grant<'_>) -> Result<()> {
     let client = configuration.identity("CLIENT_ID")?;
-    grant.file("client", client.into(), Some("client_id_file_path"));
-    grant.file("token", token.into(), Some("oidc_token_file_path"));
+    let client_file = grant.file("client", client.into(), Some("client_id_file_path"));
+    let token_file = grant.file("token", token.into(), Some("oidc_token_file_path"));
     grant.environment = vec![("ARM_USE_OIDC", "true".into())];
     // The provider refuses a file that disagrees with these variables, as an alias's would.
-    if super::tagged(configuration.environment, "TFC_AZURE_PROVIDER_AUTH".into()).all(|(tag, _)| tag.is_empty()) {
+    if !configuration.has_aliases {
         grant.environment.extend([("ARM_CLIENT_ID", client.into()), ("ARM_OIDC_TOKEN", token.into())]);
     } else {
-        let path = |extension| format!("{}.{extension}", grant.stems[0].display());
-        let files = [("ARM_CLIENT_ID_FILE_PATH", path("client")), ("ARM_OIDC_TOKEN_FILE_PATH", path("token"))];
-        grant.environment.extend(files);
+        grant.environment.extend([("ARM_CLIENT_ID_FILE_PATH", client_file), ("ARM_OIDC_TOKEN_FILE_PATH", token_file)]);
     }
     Ok(())
 }

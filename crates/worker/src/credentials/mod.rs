@@ -5,7 +5,6 @@ mod clouds;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Map, Value as Json, json};
@@ -13,7 +12,7 @@ use serde_json::{Map, Value as Json, json};
 use self::clouds::{CLOUDS, Cloud};
 use crate::Result;
 use crate::environment::Environment;
-use crate::protocol::{Assignment, Phase, Variable};
+use crate::protocol::{Phase, Variable};
 use crate::task::Folder;
 
 const BARE_AUDIENCE: &str = "TFC_WORKLOAD_IDENTITY_AUDIENCE";
@@ -40,6 +39,8 @@ struct Configuration<'a> {
     cloud: &'static Cloud,
     /// Empty for the default one.
     tag: &'a str,
+    /// Whether its cloud has a configuration with a tag.
+    has_aliases: bool,
     phase: Phase,
     environment: &'a Environment,
 }
@@ -59,9 +60,21 @@ impl<'a> Requests<'a> {
         let mut configurations = Vec::new();
         for cloud in CLOUDS {
             let switches = tagged(environment, format!("TFC_{}_PROVIDER_AUTH", cloud.name));
-            let tags = switches.filter(|(_, value)| value.eq_ignore_ascii_case("true") || *value == "1");
-            let tags: BTreeSet<_> = tags.map(|(tag, _)| tag).collect();
-            configurations.extend(tags.into_iter().map(|tag| Configuration { cloud, tag, phase, environment }));
+            let tags: Vec<_> =
+                switches.filter(|(_, value)| value.eq_ignore_ascii_case("true") || *value == "1").collect();
+            let has_aliases = tags.iter().any(|(tag, _)| !tag.is_empty());
+            configurations.extend(tags.iter().map(|(tag, _)| Configuration {
+                cloud,
+                tag,
+                has_aliases,
+                phase,
+                environment,
+            }));
+        }
+        // A tag is part of files' names.
+        let is_plain = |tag: &str| tag.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if let Some(odd) = configurations.iter().find(|configuration| !is_plain(configuration.tag)) {
+            return Err(format!("The tag {:?} may hold only letters, digits, dashes and underscores.", odd.tag));
         }
         let bare: Vec<_> = tagged(environment, BARE_AUDIENCE.into()).collect();
         if configurations.len() + bare.len() > MAX_IDENTITIES {
@@ -76,24 +89,30 @@ impl<'a> Requests<'a> {
         bare.chain(self.configurations.iter().map(Configuration::audience)).collect()
     }
 
-    pub(crate) fn grant(&self, tokens: Vec<String>, assignment: &Assignment, folder: &Folder) -> Result<Credentials> {
+    pub(crate) fn grant(
+        &self,
+        tokens: Vec<String>,
+        run: &str,
+        directory: &Path,
+        folder: &Folder,
+    ) -> Result<Credentials> {
         let mut credentials = Credentials::default();
         let (bare, others) = tokens.split_at(self.bare.len());
         for ((tag, _), token) in self.bare.iter().zip(bare) {
             credentials.environment.insert(with_tag(BARE_TOKEN, tag), token.clone());
         }
         // A plan holds the input variables, and its apply may be in another folder on another machine.
-        let parts = Path::new(&assignment.working_directory).components();
-        let up = "../".repeat(1 + parts.filter(|part| matches!(part, Component::Normal(_))).count());
+
+        let up = "../".repeat(1 + directory.components().filter(|part| matches!(part, Component::Normal(_))).count());
         let relative = Path::new(&up).join(folder.input().file_name().unwrap_or_default());
         let mut inputs = Map::new();
         for (configuration, token) in self.configurations.iter().zip(others) {
             let Configuration { cloud, tag, .. } = configuration;
             let name = cloud.name.to_lowercase();
-            let stem = with_tag(&name, &tag.escape_default().to_string().replace('/', "\\s"));
+            let stem = with_tag(&name, tag);
             let stems = [folder.input().join(&stem), relative.join(&stem)];
             let mut grant = Grant { stems, files: &mut credentials.files, environment: Vec::new(), fields: Map::new() };
-            (cloud.grant)(configuration, token, &assignment.run_id, &mut grant)?;
+            (cloud.grant)(configuration, token, run, &mut grant)?;
             let input = inputs.entry(format!("tfc_{name}_dynamic_credentials"));
             let input = input.or_insert_with(|| json!({ "default": null, "aliases": {} }));
             if tag.is_empty() {
@@ -103,9 +122,8 @@ impl<'a> Requests<'a> {
                 input["aliases"][*tag] = grant.fields.into();
             }
         }
-        // JSON is an HCL expression, but for what starts a template.
-        let expression = |value: Json| value.to_string().replace("${", "$${").replace("%{", "%%{");
-        let variable = |(key, value)| Variable { key, value: expression(value), hcl: true, sensitive: false };
+        let variable =
+            |(key, value): (_, Json)| Variable { key, value: value.to_string(), hcl: true, sensitive: false };
         credentials.variables = inputs.into_iter().map(variable).collect();
         credentials.tokens = tokens;
         Ok(credentials)
@@ -116,7 +134,7 @@ impl<'a> Requests<'a> {
 fn tagged(environment: &Environment, name: String) -> impl Iterator<Item = (&str, &str)> {
     environment.iter().filter(|(_, value)| !value.trim().is_empty()).filter_map(move |(key, value)| {
         let rest = key.strip_prefix(&name)?;
-        Some((if rest.is_empty() { rest } else { rest.strip_prefix('_')? }, value.trim()))
+        Some((if rest.is_empty() { rest } else { rest.strip_prefix('_').filter(|tag| !tag.is_empty())? }, value.trim()))
     })
 }
 

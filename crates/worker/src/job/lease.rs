@@ -15,16 +15,16 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 const LONGEST_GRACE: Duration = Duration::from_secs(60);
 
 /// Dropping it ends the heartbeats.
-pub(super) struct Lease {
+pub(crate) struct Lease {
     control: Control,
     _tasks: JoinSet<()>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Stopped {
+pub(crate) struct Stopped {
     /// For the log.
     pub(super) why: Option<String>,
-    pub(super) is_canceled: bool,
+    pub(crate) is_canceled: bool,
 }
 
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl Control {
 }
 
 impl Lease {
-    pub(super) fn keep(client: &Client, job: &Job, phase: Phase, limit: Duration, cancel: CancellationToken) -> Self {
+    pub(crate) fn keep(client: &Client, job: &Job, phase: Phase, limit: Duration, cancel: CancellationToken) -> Self {
         let control = Control { order: watch::Sender::new(Order::Continue), stopped: watch::Sender::default() };
         let mut tasks = JoinSet::new();
         tasks.spawn(beat(client.clone(), Duration::from_secs(job.lease_seconds), phase, control.clone()));
@@ -63,7 +63,7 @@ impl Lease {
         Self { control, _tasks: tasks }
     }
 
-    pub(super) fn orders(&self) -> watch::Receiver<Order> {
+    pub(crate) fn orders(&self) -> watch::Receiver<Order> {
         self.control.order.subscribe()
     }
 
@@ -71,7 +71,7 @@ impl Lease {
         self.control.stop(Order::Cancel, why, false);
     }
 
-    pub(super) fn stopped(&self) -> Stopped {
+    pub(crate) fn stopped(&self) -> Stopped {
         self.control.stopped.borrow().clone()
     }
 }

@@ -16,8 +16,8 @@ use bytes::Bytes;
 use futures::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 
-use self::lease::Lease;
-pub(crate) use self::record::{Record, abandoned};
+pub(crate) use self::lease::Lease;
+pub(crate) use self::record::{Record, abandoned, has_unsent_state};
 use self::state::StateUpload;
 use self::steps::Steps;
 use crate::client::Client;
@@ -56,7 +56,7 @@ pub(crate) async fn run(worker: Arc<Worker>, client: Client, job: Job, cancel: C
     let lease = Lease::keep(&client, &job, assignment.phase, time_limit, cancel);
     let record = match Record::create(&worker.settings.work_folder, job, &assignment).await {
         Ok(record) => record,
-        Err(why) => return give_up(&client, &assignment.run_id, &why).await,
+        Err(why) => return give_up(&client, &assignment.run_id, &why, Outcome::Failed).await,
     };
     let ending = match Running::new(&worker, &client, &record, &lease) {
         Ok(mut running) => {
@@ -98,25 +98,26 @@ enum Ending {
 
 async fn end(client: &Client, record: Record, ending: Ending) {
     match ending {
-        Ending::Unstarted(why) => give_up(client, &record.run_id, &why).await,
+        Ending::Unstarted(why) => give_up(client, &record.run_id, &why, Outcome::Failed).await,
         Ending::Reported => {}
         Ending::Unfinished => return,
     }
     record.remove().await;
 }
 
-/// Fails a job that has no log yet.
-pub(crate) async fn give_up(client: &Client, subject: &str, why: &str) {
+/// Ends a job that has no log yet.
+pub(crate) async fn give_up(client: &Client, subject: &str, why: &str, outcome: Outcome) {
     tracing::error!(subject, why, "a job cannot be set up");
     let _ = client.append_log(0, crate::log::error_text(why).into()).await;
-    let report = Report { outcome: Outcome::Failed, has_changes: false, counts: Counts::default(), declared: vec![] };
+    let report = Report { outcome, has_changes: false, counts: Counts::default(), declared: vec![] };
     let _ = client.finish(&report).await;
 }
 
 impl<'a> Running<'a> {
     fn new(worker: &'a Worker, client: &'a Client, record: &'a Record, lease: &'a Lease) -> Result<Self> {
         let log = Log::open(&record.folder.log(), client.clone())?;
-        let (steps, state) = (Steps { worker, record, lease }, StateUpload::new(client, &record.folder));
+        let (steps, state) =
+            (Steps { worker, record, lease, packages: Vec::new() }, StateUpload::new(client, &record.folder));
         Ok(Self { client, record, lease, steps, log, state })
     }
 
@@ -130,7 +131,7 @@ impl<'a> Running<'a> {
         self.log.masker.add(prepared.secrets.iter().map(String::as_str))?;
         // A run with its own CLI configuration may mean other providers by the same names.
         if !environment.contains_key(CLI_CONFIG) {
-            providers::share(&self.steps).await?;
+            self.steps.packages = providers::share(&self.steps).await?;
         }
         let words = environment::main_step(assignment.phase, &assignment.options);
         let step = self.steps.of_run(words, &environment, &mut self.log);
@@ -158,7 +159,7 @@ impl<'a> Running<'a> {
         let requests = Requests::new(&environment, assignment.phase)?;
         let audiences = requests.audiences()?;
         let tokens = try_join_all(audiences.iter().map(|audience| client.identity_token(audience))).await?;
-        let credentials = requests.grant(tokens, assignment, folder)?;
+        let credentials = requests.grant(tokens, &assignment.run_id, &working_directory, folder)?;
         environment.extend(credentials.environment);
 
         let sensitive = assignment.environment.iter().filter(|variable| variable.sensitive);

@@ -6,37 +6,39 @@
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::files;
 use super::steps::Steps;
-use crate::task::Undescribed;
+use crate::task::SharedProvider;
 use crate::{Result, failure};
 
-pub(super) async fn share(steps: &Steps<'_>) -> Result<()> {
+/// Gives the providers' folders.
+pub(super) async fn share(steps: &Steps<'_>) -> Result<Vec<PathBuf>> {
     let folder = &steps.record.folder;
-    let Some(selection) = files::read(&folder.selection()).await? else { return Ok(()) };
+    let Some(selection) = files::read(&folder.selection()).await? else { return Ok(Vec::new()) };
     let wanted = folder.wanted_providers();
     fs::write(&wanted, selection).map_err(failure(&wanted))?;
     steps.fill_cache().await?;
-    let undescribed = files::read_json::<Vec<Undescribed>>(&folder.undescribed()).await.unwrap_or_default();
-    for (position, provider) in undescribed.into_iter().enumerate() {
+    let providers = files::read_json::<Vec<SharedProvider>>(&folder.shared_providers()).await.unwrap_or_default();
+    for (position, provider) in providers.iter().enumerate().filter(|(_, provider)| !provider.schema.exists()) {
         if let Err(why) = describe(steps, position, provider).await {
             tracing::warn!(run = steps.record.run_id, why, "a provider's schema cannot be cached");
         }
     }
-    Ok(())
+    Ok(providers.iter().map(|provider| provider.folder().into()).collect())
 }
 
-async fn describe(steps: &Steps<'_>, position: usize, provider: Undescribed) -> Result<()> {
+async fn describe(steps: &Steps<'_>, position: usize, provider: &SharedProvider) -> Result<()> {
     // Nothing of the run is running, and the path is short enough for the provider's socket.
     let temporary = &steps.record.temporary;
     let scratch = tempfile::Builder::new().prefix("s").rand_bytes(4).tempdir_in(temporary);
     let scratch = scratch.map_err(failure(temporary))?.keep();
-    steps.describe(position, &scratch).await?;
-    let name = provider.file.file_name().unwrap_or_default();
-    let schema = files::read(&scratch.join(name)).await?.ok_or("The provider gave none.")?;
-    files::blocking(move || publish(&provider.file, &schema).map_err(failure(&provider.file))).await
+    steps.describe(position, provider.folder(), &scratch).await?;
+    let path = provider.schema.clone();
+    let schema =
+        files::read(&scratch.join(path.file_name().unwrap_or_default())).await?.ok_or("The provider gave none.")?;
+    files::blocking(move || publish(&path, &schema).map_err(failure(&path))).await
 }
 
 fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -53,6 +53,11 @@ pub(crate) fn abandoned(work_folder: &Path) -> Vec<Record> {
     paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION)).filter_map(open).collect()
 }
 
+/// Whether the folder holds a state that the server lacks.
+pub(crate) fn has_unsent_state(work_folder: &Path) -> bool {
+    work_folder.join(UNSENT_FOLDER).exists() || !abandoned(work_folder).is_empty()
+}
+
 fn try_lock(path: &Path) -> io::Result<Option<File>> {
     let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
     match file.try_lock() {

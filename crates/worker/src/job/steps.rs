@@ -21,6 +21,8 @@ pub(super) struct Steps<'a> {
     pub(super) worker: &'a Worker,
     pub(super) record: &'a Record,
     pub(super) lease: &'a Lease,
+    /// The run's providers in the shared cache. Reading more of it would let a run hold its locks.
+    pub(super) packages: Vec<PathBuf>,
 }
 
 impl Steps<'_> {
@@ -28,9 +30,11 @@ impl Steps<'_> {
     pub(super) async fn of_run(&self, words: Vec<String>, own: &Environment, log: &mut Log) -> Result<bool> {
         let writable = [self.record.writable(), self.worker.settings.writable.clone()].concat();
         let mut step = self.step(words, writable, &self.record.folder.home(), &self.record.temporary);
-        step.access.iter_mut().for_each(|access| access.readable.push(self.record.folder.input()));
+        let cache = &self.worker.settings.provider_cache;
+        step.let_read([self.record.folder.input(), cache.join("checksums"), cache.join("schemas")]);
+        step.let_read(self.packages.iter().cloned());
         let fixed = [
-            ("OXISOL_CACHE_DIR", text(&self.worker.settings.provider_cache)),
+            ("OXISOL_CACHE_DIR", text(cache)),
             // Beats a plugin cache of the operator's, to which the run could not write.
             ("TF_PLUGIN_CACHE_DIR", text(&self.record.folder.home().join(".terraform.d/plugin-cache"))),
             ("TF_DATA_DIR", ".terraform".into()),
@@ -58,16 +62,18 @@ impl Steps<'_> {
     pub(super) async fn fill_cache(&self) -> Result<bool> {
         let (cache, folder) = (&self.worker.settings.provider_cache, &self.record.folder);
         let mut step = self.step(vec!["share".into()], vec![cache.clone(), folder.shared()], &folder.input(), cache);
-        step.access.iter_mut().for_each(|access| access.readable.push(folder.wanted_providers()));
+        step.let_read([folder.wanted_providers()]);
         step.environment.insert("OXISOL_CACHE_DIR".into(), text(cache));
         step.environment.insert("TF_PLUGIN_CACHE_DIR".into(), text(&task::packages(cache)));
         self.quietly(&step).await
     }
 
     /// Asks one provider for its schema. It can write only to `scratch`, which nothing else has touched.
-    pub(super) async fn describe(&self, position: usize, scratch: &Path) -> Result<bool> {
+    pub(super) async fn describe(&self, position: usize, package: &Path, scratch: &Path) -> Result<bool> {
         let words = vec!["describe".into(), position.to_string(), text(scratch)];
-        self.quietly(&self.step(words, vec![scratch.into()], scratch, scratch)).await
+        let mut step = self.step(words, vec![scratch.into()], scratch, scratch);
+        step.let_read([package.into()]);
+        self.quietly(&step).await
     }
 
     async fn quietly(&self, step: &Step) -> Result<bool> {
@@ -80,7 +86,7 @@ impl Steps<'_> {
         let mut environment = surroundings.environment.clone();
         environment.extend([("HOME".into(), text(home)), ("TMPDIR".into(), text(temporary))]);
         environment.insert("CLICOLOR_FORCE".into(), "1".into());
-        let readable = [&surroundings.readable[..], &[settings.provider_cache.clone(), folder.shared()]].concat();
+        let readable = [&surroundings.readable[..], &[folder.shared()]].concat();
         let access = settings.sandbox.then(|| Access { readable, writable, hidden: settings.hidden.clone() });
         Step { words, folder: folder.0.clone(), environment, access, memory_limit: settings.memory_limit }
     }

@@ -33,6 +33,12 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    pub(crate) fn let_read(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        if let Some(access) = &mut self.access {
+            access.readable.extend(paths);
+        }
+    }
+
     /// Says whether the step succeeded. None of its processes is left by then.
     pub(crate) async fn run(&self, mut orders: watch::Receiver<Order>, mut output: impl FnMut(&[u8])) -> Result<bool> {
         let broken = |error: io::Error| format!("The run's process cannot be managed: {error}.");

@@ -10,7 +10,7 @@ use oxisol_install::{
 use oxisol_model::{ProviderCatalog, ProviderSource};
 use oxisol_plugin::{Catalog, Package, schema_path};
 use oxisol_syntax::Diagnostic;
-use oxisol_worker::task::{Folder, Undescribed};
+use oxisol_worker::task::{Folder, SharedProvider};
 
 use super::{NoArguments, folder, read_json, write_json};
 use crate::Result;
@@ -31,34 +31,34 @@ pub(super) fn with_installer<T>(
 pub(super) fn share(_: NoArguments, ui: &mut Ui) -> Result<ExitCode> {
     let folder = folder()?;
     let (wanted, shared) = (LockFile::read(&folder.wanted_providers(), &ui.sources)?, folder.shared());
-    let (lock, undescribed) = with_installer(ui, &Requirements::of_lock(&wanted), &wanted, &shared, |installer| {
+    let (lock, providers) = with_installer(ui, &Requirements::of_lock(&wanted), &wanted, &shared, |installer| {
         let lock = installer.install_available();
         let installed = InstalledProviders::find(&lock, &shared, installer.config, installer.cache);
-        let undescribed = installed.packages().filter_map(|(source, package)| {
+        let providers = installed.packages().filter_map(|(source, package)| {
             let (executable, hash) = (package.executable.clone(), package.hash.clone()?);
-            let file = schema_path(installer.cache.folder()?.join("schemas"), hash.clone());
-            (!file.exists()).then(|| Undescribed { source: source.to_string(), executable, hash, file })
+            let schema = schema_path(installer.cache.folder()?.join("schemas"), hash.clone());
+            Some(SharedProvider { source: source.to_string(), executable, hash, schema })
         });
-        let undescribed: Vec<_> = undescribed.collect();
-        (lock, undescribed)
+        let providers: Vec<_> = providers.collect();
+        (lock, providers)
     })?;
     lock.write(&shared.join(LOCK_FILE))?;
-    write_json(&folder.undescribed(), &undescribed)?;
+    write_json(&folder.shared_providers(), &providers)?;
     Ok(ExitCode::SUCCESS)
 }
 
 #[derive(clap::Args)]
 pub(super) struct Describe {
-    /// In the list of providers whose schemas are missing.
+    /// In the list of the job's shared providers.
     position: usize,
     /// Where the schema goes.
     scratch: PathBuf,
 }
 
 pub(super) fn describe(Describe { position, scratch }: Describe, _: &mut Ui) -> Result<ExitCode> {
-    let all: Vec<Undescribed> = read_json(&folder()?.undescribed())?;
+    let all: Vec<SharedProvider> = read_json(&folder()?.shared_providers())?;
     let unknown = || Diagnostic::error("Unknown provider", "The job lists no such provider.");
-    let Undescribed { source, executable, hash, .. } = all.into_iter().nth(position).ok_or_else(unknown)?;
+    let SharedProvider { source, executable, hash, .. } = all.into_iter().nth(position).ok_or_else(unknown)?;
     let source = ProviderSource::parse(&source).map_err(|_| unknown())?;
     Catalog::new([(source.clone(), Package { executable, hash: Some(hash) })], Some(scratch))?.schema(&source)?;
     Ok(ExitCode::SUCCESS)
