@@ -28,8 +28,6 @@ const PASSED: &[&str] = &[
 /// Passed too, and runs may read what they name.
 const PASSED_PATHS: &[&str] = &[CLI_CONFIG, "SSL_CERT_FILE", "SSL_CERT_DIR", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO"];
 pub(crate) const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
-/// These are input variables too, where they are declared.
-const RUN_FACTS: &[&str] = &["TFC_RUN_ID", "TFC_WORKSPACE_", "TFC_PROJECT_", "TFC_CONFIGURATION_VERSION_"];
 
 /// The same for every run, and free of anything that a user set.
 pub(crate) struct Surroundings {
@@ -65,9 +63,7 @@ pub(crate) fn of_run(assignment: &Assignment) -> Result<Environment> {
         if key.is_empty() || key.contains(['=', '\0']) || value.contains('\0') {
             return Err(format!("The env variable {key:?} cannot be part of an environment."));
         }
-        if RUN_FACTS.iter().any(|prefix| key.starts_with(prefix)) {
-            environment.insert(format!("TF_VAR_{key}"), value.clone());
-        }
+
         environment.insert(key.clone(), value.clone());
     }
     // The steps take the flags of `plan` and `apply`, but have other names.
