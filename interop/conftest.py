@@ -16,6 +16,7 @@ import harness.postgres
 import harness.registry
 import harness.rest
 import harness.ssh
+import harness.workspaces
 from harness.comparison import Comparison
 from harness.project import Project, clean_environment
 from harness.tools import Engine
@@ -109,3 +110,17 @@ def gcs() -> Iterator[str]:
 def http_state() -> Iterator[harness.http_state.HttpState]:
     with harness.http_state.start() as server:
         yield server
+
+
+@pytest.fixture
+def stopped_server(tmp_path: Path, environment: dict[str, str]) -> harness.workspaces.Server:
+    """A workspace server that the environment trusts and has the administrator's token for."""
+    server = harness.workspaces.Server(tmp_path / "server", environment)
+    environment |= server.client_variables
+    return server
+
+
+@pytest.fixture
+def server(stopped_server: harness.workspaces.Server) -> Iterator[harness.workspaces.Server]:
+    with stopped_server.running():
+        yield stopped_server

@@ -1,1 +1,30 @@
+//! The workspace server: HCP Terraform's API, web pages and a run queue, on SQLite or PostgreSQL.
+//!
+//! `api`, `web` and `jobs` translate requests; `service` decides and acts; `access` says who may; `store` keeps.
+//!
+//! Invariants:
+//! - The process holds nothing that matters: all of it is in the database, so any number of replicas can serve it.
+//! - A record is reached only through a `Call`, which checks the caller's role. What a caller may not see is not found.
+//! - Values of variables, states, plans, uploads and logs are stored only sealed, and tokens only as hashes.
+//! - A state is written only by the holder of its workspace's lock, and is acknowledged only once it is committed.
+//! - An apply is started at most once.
+//! - The server never evaluates a configuration. Workers do, in a sandbox.
 
+mod access;
+mod api;
+mod app;
+mod error;
+mod executor;
+mod http;
+mod issuer;
+mod jobs;
+mod serve;
+mod service;
+mod settings;
+mod store;
+
+use self::app::App;
+pub use self::error::Error;
+pub use self::serve::{rotate_key, serve};
+pub use self::settings::{KeySource, Settings, Storage, Tls};
+pub use self::store::MasterKey;

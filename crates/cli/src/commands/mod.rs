@@ -20,6 +20,8 @@ mod plan;
 mod providers;
 mod query;
 mod refresh;
+#[cfg(feature = "remote")]
+mod server;
 mod show;
 mod state;
 mod taint;
@@ -99,6 +101,8 @@ pub(crate) const COMMANDS: &[Command] = &[
     },
     command!("query", query::run, "List existing objects, and write the blocks that import them"),
     command!("refresh", refresh::run, "Bring the state up to date with the real objects"),
+    #[cfg(feature = "remote")]
+    Command { children: SERVER, ..command!("server", server::run, "Serve workspaces, as HCP Terraform does") },
     command!("show", show::run, "Show the state, or a saved plan"),
     group("state", "Read and edit the state", STATE),
     command!("taint", taint::taint, "Mark an instance for replacement"),
@@ -116,6 +120,9 @@ const PROVIDERS: &[Command] = &[
     command!("mirror", providers::mirror::run, "Download the providers into a folder that serves as a mirror"),
     command!("schema", providers::schema::run, "Print the schema of each provider in use"),
 ];
+
+#[cfg(feature = "remote")]
+const SERVER: &[Command] = &[command!("rotate-key", server::rotate_key::run, "Put the server's data under a new key")];
 
 const STATE: &[Command] = &[
     command!("identities", state::identities::run, "List the identities of the instances in the state"),

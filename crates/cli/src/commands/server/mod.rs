@@ -1,0 +1,69 @@
+pub(super) mod rotate_key;
+mod storage;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::value_parser;
+use oxisol_server::{Settings, Tls};
+use oxisol_syntax::Diagnostic;
+
+use self::storage::{StorageFlags, setting};
+use crate::Result;
+use crate::flags::worker::WorkerFlags;
+use crate::ui::Ui;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Where to listen.
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8800")]
+    listen: SocketAddr,
+    /// The address under which users reach the server. Needed behind a proxy, and for dynamic credentials.
+    #[arg(long, value_name = "URL", value_parser = parse_url)]
+    url: Option<String>,
+    /// Serve HTTPS with this chain of certificates, in PEM.
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key.
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    storage: StorageFlags,
+    /// The largest configuration, state or plan that is accepted.
+    #[arg(long, value_name = "MIB", default_value_t = 256, value_parser = value_parser!(u16).range(1..=900))]
+    upload_limit: u16,
+    /// How long a plan or an apply may take.
+    #[arg(long, value_name = "SECONDS", default_value_t = 7200, value_parser = value_parser!(u32).range(1..=86400))]
+    run_time_limit: u32,
+    /// How long a worker may be silent before its job is taken from it.
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u32).range(1..=3600))]
+    lease: u32,
+    #[command(flatten)]
+    worker: WorkerFlags,
+}
+
+fn parse_url(text: &str) -> Result<String, &'static str> {
+    let url = text.trim_end_matches('/');
+    let host = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"));
+    let is_host = host.is_some_and(|host| !host.is_empty() && !host.contains(['/', '?', '#', '@', ' ']));
+    is_host.then(|| url.into()).ok_or("it is https://HOST or https://HOST:PORT, with no path")
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let settings = Settings {
+        listen: arguments.listen,
+        url: arguments.url,
+        tls: arguments.tls_cert.zip(arguments.tls_key).map(|(certificates, key)| Tls { certificates, key }),
+        storage: arguments.storage.resolve()?,
+        admin_token: setting("OXISOL_ADMIN_TOKEN"),
+        upload_limit: usize::from(arguments.upload_limit) << 20,
+        run_time_limit: Duration::from_secs(arguments.run_time_limit.into()),
+        lease: Duration::from_secs(arguments.lease.into()),
+    };
+    let worker = arguments.worker.settings(&settings.storage.folder);
+    let served = oxisol_server::serve(settings, worker, &mut |news| ui.line(news));
+    served.map_err(|error| Diagnostic::error("The server cannot run", error.to_string()))?;
+    Ok(ExitCode::SUCCESS)
+}

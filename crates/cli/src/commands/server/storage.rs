@@ -1,0 +1,49 @@
+//! The flags that say where the server's data is.
+
+use std::path::PathBuf;
+
+use oxisol_server::{KeySource, MasterKey, Storage};
+use oxisol_syntax::Diagnostic;
+
+#[derive(clap::Args)]
+pub(super) struct StorageFlags {
+    /// The folder for the database, the provider cache and runs in progress.
+    #[arg(long, value_name = "DIR", default_value = "oxisol-data")]
+    data: PathBuf,
+    /// Keep the data in PostgreSQL. OXISOL_DATABASE does the same, and keeps a password off the command line.
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+    /// The key that encrypts the data; `key` in the data folder by default. OXISOL_SERVER_KEY can hold it instead.
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<PathBuf>,
+}
+
+/// A secret from the environment, where a line break often follows it.
+pub(super) fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+impl StorageFlags {
+    pub(super) fn resolve(self) -> Result<Storage, Diagnostic> {
+        let database = self.database.or_else(|| setting("OXISOL_DATABASE"));
+        if database.as_ref().is_some_and(|url| !url.starts_with("postgres://") && !url.starts_with("postgresql://")) {
+            return Err(Diagnostic::error("Invalid database", "Its URL must begin with postgres://."));
+        }
+        let key = match (self.key_file, setting("OXISOL_SERVER_KEY")) {
+            (Some(file), _) => KeySource::File(file),
+            (None, Some(text)) => KeySource::Given(
+                MasterKey::parse(&text)
+                    .map_err(|error| Diagnostic::error("Invalid OXISOL_SERVER_KEY", error.to_string()))?,
+            ),
+            // A replica's own folder may not outlive it.
+            (None, None) if database.is_some() => {
+                let error = Diagnostic::error("Missing key", "With PostgreSQL, every replica needs the same key.");
+                return Err(
+                    error.hint("set OXISOL_SERVER_KEY to the output of `openssl rand -hex 32`, or give -key-file")
+                );
+            }
+            (None, None) => KeySource::File(self.data.join("key")),
+        };
+        Ok(Storage { folder: self.data, database, key })
+    }
+}

@@ -1,0 +1,59 @@
+//! Addresses that carry their own permission, since clients upload and read logs without their token.
+
+use std::time::Duration;
+
+use aws_lc_rs::hmac;
+use jiff::Timestamp;
+
+use crate::error::{Error, Result};
+use crate::store::{Db, Keys, random_text};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Configuration,
+    State,
+    JsonState,
+    Log,
+}
+
+pub(crate) struct Links(hmac::Key);
+
+impl Purpose {
+    fn path(self) -> &'static str {
+        match self {
+            Self::Configuration => "uploads/configuration",
+            Self::State => "uploads/state",
+            Self::JsonState => "uploads/json-state",
+            Self::Log => "logs",
+        }
+    }
+
+    fn lifetime(self) -> Duration {
+        // A client reads all of a long apply's log from one address.
+        Duration::from_hours(if matches!(self, Self::Log) { 25 } else { 1 })
+    }
+}
+
+impl Links {
+    pub(crate) async fn load(db: &Db, keys: &Keys) -> Result<Self> {
+        let secret = keys.secret(db, "links", || Ok(random_text(52).into_bytes())).await?;
+        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &secret)))
+    }
+
+    /// The permission is in the path, because clients overwrite the query.
+    pub(crate) fn url(&self, base: &str, purpose: Purpose, id: &str) -> String {
+        let signed = format!("{}/{id}.{}", purpose.path(), (Timestamp::now() + purpose.lifetime()).as_second());
+        format!("{base}/api/{signed}.{}", hex::encode(hmac::sign(&self.0, signed.as_bytes())))
+    }
+
+    /// The id that the last segment of such an address opens.
+    pub(crate) fn open<'a>(&self, purpose: Purpose, segment: &'a str) -> Result<&'a str> {
+        let opened = segment.rsplit_once('.').and_then(|(claim, signature)| {
+            let signed = format!("{}/{claim}", purpose.path());
+            hmac::verify(&self.0, signed.as_bytes(), &hex::decode(signature).ok()?).ok()?;
+            let (id, end) = claim.split_once('.')?;
+            (end.parse::<i64>().ok()? > Timestamp::now().as_second()).then_some(id)
+        });
+        opened.ok_or_else(Error::not_found)
+    }
+}

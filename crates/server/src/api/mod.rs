@@ -1,0 +1,45 @@
+//! HCP Terraform's v2 API. A handler only translates: `service` checks and acts.
+
+mod account;
+mod configurations;
+mod document;
+mod grants;
+mod organizations;
+mod outputs;
+mod phases;
+mod pools;
+mod projects;
+mod request;
+mod routes;
+mod runs;
+mod sets;
+mod states;
+mod tags;
+mod teams;
+mod tokens;
+mod variables;
+mod workspaces;
+
+pub(crate) use self::document::no_content;
+pub(crate) use self::request::{Query, parse, read_body};
+pub(crate) use self::routes::routes;
+
+/// What each handler needs.
+mod prelude {
+    pub(super) use axum::extract::Path;
+    pub(super) use axum::response::IntoResponse;
+
+    pub(super) use super::document::{Answer, Document, Object, Resource, created, no_content, object, ok};
+    pub(super) use super::request::{Data, Given, Query, ids};
+    pub(super) use crate::access::{Call, Within};
+    pub(super) use crate::error::{Error, Result};
+    pub(super) use crate::store::Role;
+}
+
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+
+fn json(text: Bytes) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], text).into_response()
+}

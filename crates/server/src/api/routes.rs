@@ -1,0 +1,125 @@
+//! Every route of the API.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use serde_json::json;
+
+use super::{account, configurations, grants, organizations, outputs, phases, pools, projects, runs, sets, states};
+use super::{tags, teams, tokens, variables, workspaces};
+use crate::http::{Route, routes};
+
+pub(crate) fn routes() -> Vec<Route> {
+    let open = routes! { "",
+        "/.well-known/terraform.json": GET discovery;
+        "/api/uploads/configuration/{link}": PUT configurations::upload;
+        "/api/uploads/state/{link}": PUT states::upload;
+        "/api/uploads/json-state/{link}": PUT states::upload_json;
+        "/api/logs/{link}": GET phases::log;
+    };
+    let versioned = routes! { "/api/v2",
+        "/ping": GET ping;
+        "/account/details": GET account::details;
+        "/admin/users": GET account::list, POST account::create;
+        "/admin/users/{user}": DELETE account::delete;
+        "/admin/users/{user}/actions/{action}": POST account::act;
+        "/users/{user}/authentication-tokens": GET tokens::list, POST tokens::create;
+        "/authentication-tokens/{token}": GET tokens::read, DELETE tokens::delete;
+
+        "/organizations": GET organizations::list, POST organizations::create;
+        "/organizations/{organization}": GET organizations::read, PATCH organizations::update, DELETE organizations::delete;
+        "/organizations/{organization}/entitlement-set": GET organizations::entitlements;
+        "/organizations/{organization}/audit-events": GET organizations::audit_events;
+        "/organizations/{organization}/authentication-token":
+            GET tokens::read_sole, POST tokens::replace_sole, DELETE tokens::delete_sole;
+        "/organizations/{organization}/agent-pools": GET pools::list, POST pools::create;
+        "/organizations/{organization}/capacity": GET runs::capacity;
+        "/organizations/{organization}/projects": GET projects::list, POST projects::create;
+        "/organizations/{organization}/runs": GET runs::of_organization;
+        "/organizations/{organization}/runs/queue": GET runs::queue;
+        "/organizations/{organization}/tags": GET tags::of_organization;
+        "/organizations/{organization}/teams": GET teams::list, POST teams::create;
+        "/organizations/{organization}/varsets": GET sets::list, POST sets::create;
+        "/organizations/{organization}/workspaces": GET workspaces::list, POST workspaces::create;
+        "/organizations/{organization}/workspaces/{name}":
+            GET workspaces::read, PATCH workspaces::update, DELETE workspaces::delete;
+        "/organizations/{organization}/workspaces/{name}/actions/safe-delete": POST workspaces::safe_delete;
+
+        "/teams/{team}": GET teams::read, PATCH teams::update, DELETE teams::delete;
+        "/teams/{team}/relationships/users": POST teams::edit_members, DELETE teams::edit_members;
+        "/teams/{team}/authentication-token": GET tokens::read_sole, POST tokens::replace_sole, DELETE tokens::delete_sole;
+        "/teams/{team}/authentication-tokens": GET tokens::list, POST tokens::create;
+        "/team-workspaces": GET grants::in_workspace, POST grants::create_in_workspace;
+        "/team-workspaces/{grant}": GET grants::read, PATCH grants::update, DELETE grants::delete;
+        "/team-projects": GET grants::in_project, POST grants::create_in_project;
+        "/team-projects/{grant}": GET grants::read, PATCH grants::update, DELETE grants::delete;
+        "/agent-pools/{pool}": GET pools::read, DELETE pools::delete;
+        "/agent-pools/{pool}/authentication-tokens": GET tokens::list, POST tokens::create;
+
+        "/projects/{project}": GET projects::read, PATCH projects::update, DELETE projects::delete;
+        "/projects/{project}/tag-bindings": GET tags::of_project, PATCH tags::bind_to_project;
+        "/projects/{project}/effective-tag-bindings": GET tags::effective_of_project;
+        "/projects/{project}/varsets": GET sets::of_project;
+
+        "/workspaces/{workspace}": GET workspaces::read, PATCH workspaces::update, DELETE workspaces::delete;
+        "/workspaces/{workspace}/actions/safe-delete": POST workspaces::safe_delete;
+        "/workspaces/{workspace}/actions/lock": POST workspaces::lock;
+        "/workspaces/{workspace}/actions/unlock": POST workspaces::unlock;
+        "/workspaces/{workspace}/actions/force-unlock": POST workspaces::force_unlock;
+        "/workspaces/{workspace}/relationships/tags": GET tags::plain, POST tags::add_plain, DELETE tags::remove_plain;
+        "/workspaces/{workspace}/tag-bindings": GET tags::of_workspace, PATCH tags::bind_to_workspace;
+        "/workspaces/{workspace}/effective-tag-bindings": GET tags::effective;
+        "/workspaces/{workspace}/relationships/remote-state-consumers": GET workspaces::consumers,
+            POST workspaces::edit_consumers, PATCH workspaces::edit_consumers, DELETE workspaces::edit_consumers;
+        "/workspaces/{workspace}/vars": GET variables::list, POST variables::create;
+        "/workspaces/{workspace}/vars/{variable}": GET variables::read, PATCH variables::update, DELETE variables::delete;
+        "/workspaces/{workspace}/all-vars": GET variables::winning;
+        "/workspaces/{workspace}/variable-sources": GET variables::sources_in_workspace;
+        "/workspaces/{workspace}/varsets": GET sets::of_workspace;
+        "/workspaces/{workspace}/configuration-versions": GET configurations::list, POST configurations::create;
+        "/workspaces/{workspace}/runs": GET runs::of_workspace;
+        "/workspaces/{workspace}/state-versions": POST states::create, PATCH states::roll_back;
+        "/workspaces/{workspace}/current-state-version": GET states::current;
+        "/workspaces/{workspace}/current-state-version-outputs": GET outputs::of_workspace;
+        "/workspaces/{workspace}/resources": GET states::resources;
+
+        "/varsets/{set}": GET sets::read, PATCH sets::update, PUT sets::update, DELETE sets::delete;
+        "/varsets/{set}/relationships/vars": GET variables::list, POST variables::create;
+        "/varsets/{set}/relationships/vars/{variable}": GET variables::read, PATCH variables::update, DELETE variables::delete;
+        "/varsets/{set}/relationships/projects": POST sets::edit_projects, DELETE sets::edit_projects;
+        "/varsets/{set}/relationships/workspaces": POST sets::edit_workspaces, DELETE sets::edit_workspaces;
+
+        "/configuration-versions/{configuration}": GET configurations::read;
+        "/configuration-versions/{configuration}/download": GET configurations::download;
+        "/runs": POST runs::create;
+        "/runs/{run}": GET runs::read;
+        "/runs/{run}/actions/{action}": POST runs::act;
+        "/runs/{run}/run-events": GET runs::events;
+        "/runs/{run}/variable-sources": GET variables::sources_in_run;
+        "/runs/{run}/plan": GET phases::read;
+        "/runs/{run}/plan/json-output": GET phases::json;
+        "/plans/{plan}": GET phases::read;
+        "/plans/{plan}/json-output": GET phases::json;
+        "/plans/{plan}/json-output-redacted": GET phases::redacted_json;
+        "/plans/{plan}/generated-configuration": GET phases::generated_configuration;
+        "/applies/{apply}": GET phases::read;
+
+        "/state-versions": GET states::list;
+        "/state-versions/{state}": GET states::read;
+        "/state-versions/{state}/download": GET states::download;
+        "/state-versions/{state}/json-download": GET states::download_json;
+        "/state-versions/{state}/outputs": GET outputs::of_version;
+        "/state-version-outputs/{output}": GET outputs::read;
+    };
+    [open, versioned].into_iter().flatten().collect()
+}
+
+/// `cloud` blocks ask for `tfe.v2`, and the `remote` backend for `tfe.v2.1`.
+async fn discovery() -> impl IntoResponse {
+    Json(json!({ "tfe.v2": "/api/v2/", "tfe.v2.1": "/api/v2/", "tfe.v2.2": "/api/v2/", "state.v2": "/api/v2/" }))
+}
+
+/// Clients decide by these versions what they may ask for.
+async fn ping() -> impl IntoResponse {
+    (StatusCode::NO_CONTENT, [("tfp-api-version", "2.6"), ("tfp-appname", "Oxisol"), ("x-tfe-version", "v202401-1")])
+}

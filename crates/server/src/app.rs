@@ -1,0 +1,72 @@
+//! What every request shares.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::http::header;
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use tokio_util::sync::CancellationToken;
+
+use crate::Settings;
+use crate::access::{Links, tokens};
+use crate::error::Result;
+use crate::issuer::Issuer;
+use crate::store::{Blobs, Db, Keys};
+
+pub(crate) struct App {
+    pub(crate) settings: Settings,
+    /// The server's own idea of its address, and so the issuer of its identity tokens.
+    pub(crate) url: String,
+    pub(crate) db: Db,
+    pub(crate) keys: Arc<Keys>,
+    pub(crate) blobs: Blobs,
+    pub(crate) links: Links,
+    pub(crate) issuer: Issuer,
+    pub(crate) admin_token_hash: Option<String>,
+    /// With which this process's own executor claims jobs. It is stored nowhere.
+    pub(crate) executor_token: String,
+    /// Why the server executes no runs itself, if that is so.
+    pub(crate) refusal_of_runs: Option<String>,
+    /// Raised when the server is to take no more work.
+    pub(crate) stop: CancellationToken,
+}
+
+impl App {
+    /// `bound` is where it listens.
+    pub(crate) async fn open(
+        settings: Settings,
+        bound: SocketAddr,
+        refusal_of_runs: Option<String>,
+    ) -> Result<Arc<Self>> {
+        let (db, keys) = settings.storage.open().await?;
+        let keys = Arc::new(keys);
+        Ok(Arc::new(Self {
+            url: settings.url.clone().unwrap_or_else(|| format!("{}://{bound}", scheme(&settings))),
+            blobs: Blobs::new(keys.clone()),
+            links: Links::load(&db, &keys).await?,
+            issuer: Issuer::default(),
+            admin_token_hash: settings.admin_token.as_deref().map(tokens::hash),
+            executor_token: tokens::new_secret(),
+            stop: CancellationToken::new(),
+            refusal_of_runs,
+            settings,
+            db,
+            keys,
+        }))
+    }
+
+    /// The server's address for links in the answer to a request. Unless the operator gave one, it is the one by which
+    /// this client came, and it goes back only to that client.
+    pub(crate) fn base_url(&self, request: &Parts) -> String {
+        let host = request.headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        match host.or_else(|| request.uri.authority().cloned()).filter(|_| self.settings.url.is_none()) {
+            Some(host) => format!("{}://{host}", scheme(&self.settings)),
+            None => self.url.clone(),
+        }
+    }
+}
+
+fn scheme(settings: &Settings) -> &'static str {
+    if settings.tls.is_some() { "https" } else { "http" }
+}

@@ -1,0 +1,77 @@
+//! The server's side of [`oxisol_worker::protocol`].
+//!
+//! A job's row is its lease. Whatever a worker changes is checked against that row in the workspace's turn, so once the
+//! row is gone or has another token, the worker can change nothing, whatever any clock says.
+
+mod assignment;
+mod claim;
+mod expiry;
+mod finish;
+mod secrets;
+mod transfer;
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+
+pub(crate) use self::expiry::watch_leases;
+use crate::App;
+use crate::access::{bearer, tokens};
+use crate::error::{Error, Result};
+use crate::http::{Route, routes};
+use crate::service::runs::Turn;
+use crate::store::{Db, Job, JobStatus, Run, sql};
+
+pub(crate) const CLAIM_PATH: &str = "/api/agent/claim";
+
+pub(crate) fn routes() -> Vec<Route> {
+    routes! { "",
+        "/api/agent/claim": POST claim::claim;
+        "/api/job/start": POST assignment::start;
+        "/api/job/heartbeat": POST claim::heartbeat;
+        "/api/job/configuration": GET transfer::configuration;
+        "/api/job/state": GET transfer::read_state, POST transfer::write_state;
+        "/api/job/artifacts/{name}": GET transfer::read_artifact, PUT transfer::write_artifact;
+        "/api/job/log": PUT transfer::write_log;
+        "/api/job/identity-token": POST assignment::identity_token;
+        "/api/job/finish": POST finish::finish;
+    }
+}
+
+/// A request with a job's token.
+struct Lease {
+    app: Arc<App>,
+    token: String,
+    job: Job,
+}
+
+impl FromRequestParts<Arc<App>> for Lease {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
+        let token = bearer(&parts.headers)?.to_owned();
+        Ok(Self { app: app.clone(), job: held_job(&app.db, &token).await?, token })
+    }
+}
+
+async fn held_job(db: &Db, token: &str) -> Result<Job> {
+    db.find(sql!("WHERE token_hash = ?", tokens::hash(token))).await?.ok_or_else(Error::unauthenticated)
+}
+
+impl Lease {
+    /// The job and its run as they are in the turn. Fails if the lease is lost by then.
+    async fn take_turn(&self) -> Result<(Turn<'_>, Job, Run)> {
+        let turn = Turn::take(&self.app, &self.job.workspace_id).await?;
+        let (job, run) = (held_job(&turn.db, &self.token).await?, turn.db.get(&self.job.run_id).await?);
+        Ok((turn, job, run))
+    }
+
+    /// Only a started job counts as an attempt, so no other gets anything to work with.
+    async fn started_run(&self) -> Result<Run> {
+        if self.job.status != JobStatus::Started {
+            return Err(Error::conflict("The job has not been started."));
+        }
+        self.app.db.get(&self.job.run_id).await
+    }
+}

@@ -1,0 +1,117 @@
+//! From settings to a running server, and to its orderly end.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
+use std::time::Duration;
+
+use axum::Router;
+use axum_server::Handle;
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::error::{Error, Result};
+use crate::service::users;
+use crate::store::{MasterKey, Token, TokenKind, User, sql};
+use crate::{App, KeySource, Settings, Storage, Tls, executor, http, jobs};
+
+/// Stored HCL is parsed with recursion. Only the pages in use cost memory.
+const STACK_SIZE: usize = 64 << 20;
+/// For requests that are under way when the server stops.
+const LAST_REQUESTS: Duration = Duration::from_secs(3);
+
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    runtime.enable_all().thread_stack_size(STACK_SIZE).max_blocking_threads(32);
+    runtime.build().map_err(Error::internal)?.block_on(work)
+}
+
+/// Serves until SIGINT or SIGTERM, and then until its runs have ended or a second signal comes.
+/// `tell` gets what the operator must see.
+pub fn serve(settings: Settings, mut worker: oxisol_worker::Settings, tell: &mut dyn FnMut(&str)) -> Result<()> {
+    let _ = tracing_subscriber::fmt().json().flatten_event(true).with_writer(io::stderr).try_init();
+    block_on(async {
+        let (listener, bound) = bind(settings.listen)?;
+        let tls = match &settings.tls {
+            Some(tls) => Some(load_tls(tls).await?),
+            None => None,
+        };
+        worker.hidden.extend(settings.tls.iter().map(|tls| tls.key.clone()));
+        if let KeySource::File(file) = &settings.storage.key {
+            worker.hidden.push(file.clone());
+        }
+        let app = App::open(settings, bound, executor::refusal(&worker)).await?;
+        app.refusal_of_runs.iter().for_each(|refusal| tell(refusal));
+        let [interrupt, terminate] = [SignalKind::interrupt(), SignalKind::terminate()].map(signal);
+        let (mut interrupt, mut terminate) = (interrupt.map_err(Error::internal)?, terminate.map_err(Error::internal)?);
+        if app.db.count::<User>(sql!("")).await? == 0 {
+            app.db.delete_all::<Token>(sql!("WHERE kind = ? AND user_id IS NULL", TokenKind::Invitation)).await?;
+            let link = users::invitation(&app.db, &app.url, None).await?;
+            tell(&format!("Create the administrator with this link, which works once:\n\n  {link}\n"));
+        }
+        tell(&format!("Oxisol is serving {} on {bound}.", app.url));
+
+        let handle = Handle::new();
+        let two_signals = async {
+            for _ in 0..2 {
+                tokio::select! {
+                    _ = interrupt.recv() => {}
+                    _ = terminate.recv() => {}
+                }
+                app.stop.cancel();
+            }
+        };
+        let until_stopped = async {
+            tokio::select! {
+                executed = executor::run(&app, worker) => executed?,
+                () = two_signals => {}
+                () = jobs::watch_leases(&app) => {}
+            }
+            handle.graceful_shutdown(Some(LAST_REQUESTS));
+            Ok(())
+        };
+        tokio::try_join!(listen(listener, tls, http::router(&app, http::all_routes()), handle.clone()), until_stopped)?;
+        app.db.close().await;
+        Ok(())
+    })
+}
+
+pub(crate) fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr)> {
+    let bound = TcpListener::bind(address).and_then(|listener| {
+        listener.set_nonblocking(true)?;
+        listener.local_addr().map(|bound| (listener, bound))
+    });
+    bound.map_err(|error| Error::internal(format!("Cannot listen on {address}: {error}.")))
+}
+
+async fn load_tls(Tls { certificates, key }: &Tls) -> Result<RustlsConfig> {
+    let failed =
+        |error| Error::internal(format!("Cannot use {} and {}: {error}.", certificates.display(), key.display()));
+    RustlsConfig::from_pem_file(certificates, key).await.map_err(failed)
+}
+
+pub(crate) async fn listen(
+    listener: TcpListener,
+    tls: Option<RustlsConfig>,
+    router: Router,
+    handle: Handle<SocketAddr>,
+) -> Result<()> {
+    let server = axum_server::from_tcp(listener).map_err(Error::internal)?.handle(handle);
+    let service = router.into_make_service_with_connect_info::<SocketAddr>();
+    let served = match tls {
+        Some(tls) => server.acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor::new())).serve(service).await,
+        None => server.acceptor(NoDelayAcceptor::new()).serve(service).await,
+    };
+    served.map_err(Error::internal)
+}
+
+/// Puts the data under the key in `new_key_file`, which is made if it is missing. No server may be running.
+pub fn rotate_key(storage: &Storage, new_key_file: &Path) -> Result<()> {
+    block_on(async {
+        let (db, keys) = storage.open().await?;
+        keys.rotate(&db, &MasterKey::from_file(new_key_file, true)?).await?;
+        db.close().await;
+        Ok(())
+    })
+}

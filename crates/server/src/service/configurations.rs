@@ -1,0 +1,105 @@
+//! Uploaded configurations. The server never unpacks one: that is left to the worker that runs it.
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::runs::{self, Turn};
+use crate::App;
+use crate::access::Call;
+use crate::error::{Error, Result, ensure};
+use crate::store::{Configuration, Db, Page, Paged, Role, Run, RunStatus, new_id, sql};
+
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Request {
+    speculative: Option<bool>,
+    provisional: Option<bool>,
+    auto_queue_runs: Option<bool>,
+}
+
+pub(crate) async fn list(call: &Call, workspace_id: &str, page: Page) -> Result<Paged<Configuration>> {
+    call.workspace(workspace_id, Role::Read).await?;
+    call.db().page(sql!("WHERE workspace_id = ?", workspace_id), "created_at DESC, id", page).await
+}
+
+pub(crate) async fn get(call: &Call, id: &str, needed: Role) -> Result<Configuration> {
+    let configuration: Configuration = call.db().get(id).await?;
+    call.workspace(&configuration.workspace_id, needed).await?;
+    Ok(configuration)
+}
+
+/// The one that a run takes when it names none.
+pub(crate) async fn current(db: &Db, workspace_id: &str) -> Result<Option<Configuration>> {
+    let own =
+        sql!("WHERE workspace_id = ? AND is_uploaded = 1 AND is_speculative = 0 AND is_provisional = 0", workspace_id);
+    db.find(own.then(sql!("ORDER BY created_at DESC"))).await
+}
+
+pub(crate) async fn create(call: &Call, workspace_id: &str, request: Request) -> Result<Configuration> {
+    let (is_speculative, is_provisional) = (request.speculative == Some(true), request.provisional == Some(true));
+    // Any other becomes what the workspace's next run applies.
+    let needed = if is_speculative || is_provisional { Role::Plan } else { Role::Write };
+    let (workspace, _) = call.workspace(workspace_id, needed).await?;
+    let configuration = Configuration {
+        id: new_id("cv"),
+        workspace_id: workspace.id.clone(),
+        is_uploaded: false,
+        is_speculative,
+        is_provisional,
+        queues_run: request.auto_queue_runs != Some(false),
+        created_by: call.actor.name.clone(),
+        created_at: Timestamp::now(),
+    };
+    if configuration.queues_run {
+        runs::check_executable(&call.app, &workspace)?;
+    }
+    call.db().insert(&configuration).await?;
+    Ok(configuration)
+}
+
+/// For the holder of its upload link.
+pub(crate) async fn upload(app: &App, base: &str, id: &str, archive: Bytes) -> Result<()> {
+    ensure(archive.starts_with(GZIP_MAGIC), "A configuration is a gzipped tar archive.")?;
+    let workspace_id = app.db.get::<Configuration>(id).await?.workspace_id;
+    let blob = app.blobs.stage(&workspace_id, id.into(), archive.clone()).await?;
+    let turn = Turn::take(app, &workspace_id).await?;
+    let mut configuration: Configuration = turn.db.get(id).await?;
+    if configuration.is_uploaded {
+        drop(turn);
+        // A client repeats an upload whose answer was lost.
+        let is_repeat = app.blobs.get(&app.db, id).await? == archive;
+        return is_repeat.then_some(()).ok_or_else(|| Error::conflict("The configuration is uploaded already."));
+    }
+    configuration.is_uploaded = true;
+    blob.keep(&turn.db).await?;
+    turn.db.update(&configuration).await?;
+    if configuration.queues_run {
+        runs::create_for_upload(&turn, base, &configuration).await?;
+    }
+    turn.end().await.map(drop)
+}
+
+/// Archives hold variable files, so reading one takes as much as running one.
+pub(crate) async fn download(call: &Call, id: &str) -> Result<Bytes> {
+    get(call, id, Role::Plan).await?;
+    call.app.blobs.find(call.db(), id).await?.ok_or_else(Error::not_found)
+}
+
+/// Ends the runs that still wait for an upload whose link has expired, since they hold up their workspaces.
+pub(crate) async fn give_up_on_uploads(app: &App, created_before: Timestamp) -> Result<()> {
+    let waiting = || {
+        sql!("WHERE status = ? AND created_at < ?", RunStatus::Pending, created_before)
+            .and(sql!("(SELECT is_uploaded FROM configurations WHERE id = configuration_id) = 0"))
+    };
+    for run in app.db.all::<Run>(waiting()).await? {
+        let mut turn = Turn::take(app, &run.workspace_id).await?;
+        if let Some(mut run) = turn.db.find(waiting().and(sql!("id = ?", run.id))).await? {
+            turn.end_run(&mut run, RunStatus::Errored, "The configuration was never uploaded.").await?;
+        }
+        turn.end().await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! What can be done, for the API and the pages alike. Each function checks the caller's rights and its input, and
+//! writes its line of the audit log.
+
+pub(crate) mod api_tokens;
+pub(crate) mod audit;
+pub(crate) mod configurations;
+pub(crate) mod grants;
+pub(crate) mod locks;
+pub(crate) mod organizations;
+pub(crate) mod pools;
+pub(crate) mod projects;
+pub(crate) mod runs;
+pub(crate) mod sharing;
+pub(crate) mod states;
+pub(crate) mod tags;
+pub(crate) mod teams;
+pub(crate) mod users;
+pub(crate) mod variables;
+pub(crate) mod workspaces;
+
+use crate::error::{Error, Result};
+
+const LONGEST_NAME: usize = 90;
+const LONGEST_DESCRIPTION: usize = 512;
+
+/// A name that stands in addresses.
+fn check_name(what: &str, name: &str) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
+    if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(is_allowed) {
+        return Err(Error::invalid(format!("{what}'s name has 1 to {LONGEST_NAME} letters, digits, `-` and `_`.")));
+    }
+    Ok(())
+}
+
+/// A name that only people read. It has no colon, which separates the names in an identity token's subject.
+fn check_title(what: &str, name: &str) -> Result<()> {
+    if name.trim().is_empty() || name.contains(|c: char| c == ':' || c.is_control()) {
+        return Err(Error::invalid(format!("{what} needs a name, of one line and with no colon.")));
+    }
+    check_length("A name", name, LONGEST_NAME)
+}
+
+fn check_description(text: &str) -> Result<()> {
+    check_length("A description", text, LONGEST_DESCRIPTION)
+}
+
+fn check_length(what: &str, text: &str, longest: usize) -> Result<()> {
+    if text.chars().count() > longest {
+        return Err(Error::invalid(format!("{what} has at most {longest} characters.")));
+    }
+    Ok(())
+}
+
+/// Takes what a request gave, and keeps what it left out.
+fn assign<T>(field: &mut T, given: Option<T>) {
+    if let Some(given) = given {
+        *field = given;
+    }
+}

@@ -1,0 +1,75 @@
+//! The log of each phase, in sealed chunks, stored as clients read it.
+
+use std::time::Duration;
+
+use super::Turn;
+use crate::App;
+use crate::error::Result;
+use crate::store::{Db, LogChunk, Phase, Run, sql};
+
+/// Between these, a client knows without asking that more is to come.
+pub(crate) const START: u8 = 0x02;
+pub(crate) const END: u8 = 0x03;
+
+/// Clients drop the first three lines of an apply's log.
+pub(crate) fn opening(phase: Phase) -> &'static [u8] {
+    match phase {
+        Phase::Plan => &[START],
+        Phase::Apply => {
+            concat!("\x02Oxisol v", env!("CARGO_PKG_VERSION"), "\nApplying the confirmed plan.\n\n").as_bytes()
+        }
+    }
+}
+
+/// Opens the log if it is empty.
+pub(crate) async fn length(turn: &Turn<'_>, run: &Run) -> Result<i64> {
+    let last = sql!("WHERE run_id = ? AND phase = ? ORDER BY stop DESC", run.id, run.phase());
+    match turn.db.find::<LogChunk>(last).await? {
+        Some(chunk) => Ok(chunk.stop),
+        None => write(turn, run, 0, opening(run.phase())).await,
+    }
+}
+
+/// `start` is the log's length. Gives the new one.
+pub(crate) async fn write(turn: &Turn<'_>, run: &Run, start: i64, bytes: &[u8]) -> Result<i64> {
+    let (id, stop) = (format!("{}/{start}", run.phase_id(run.phase())), start + bytes.len() as i64);
+    let sealed = turn.app.keys.seal(&id, bytes)?;
+    turn.db.insert(&LogChunk { id, run_id: run.id.clone(), phase: run.phase(), start, stop, sealed }).await?;
+    turn.db.announce(&run.id).await;
+    Ok(stop)
+}
+
+pub(crate) async fn append(turn: &Turn<'_>, run: &Run, text: &str) -> Result<()> {
+    write(turn, run, length(turn, run).await?, text.as_bytes()).await.map(drop)
+}
+
+pub(super) async fn close(turn: &Turn<'_>, run: &Run, last_words: &str) -> Result<()> {
+    let paragraph = if last_words.is_empty() { String::new() } else { format!("\n{last_words}\n") };
+    append(turn, run, &format!("{paragraph}{}", char::from(END))).await
+}
+
+/// At most `limit` bytes from `offset` on. Waits up to `patience` while there are none.
+pub(crate) async fn read(
+    app: &App,
+    run_id: &str,
+    phase: Phase,
+    offset: u32,
+    limit: u32,
+    patience: Duration,
+) -> Result<Vec<u8>> {
+    let (from, to) = (i64::from(offset), i64::from(offset) + i64::from(limit));
+    let db: &Db = &app.db;
+    let look = || async {
+        // The status is read first, so that no chunk can follow an empty answer for a phase that is over.
+        let is_over = patience.is_zero() || db.get::<Run>(run_id).await?.status_of(phase).is_final();
+        let wanted = sql!("WHERE run_id = ? AND phase = ? AND stop > ? AND start < ?", run_id, phase, from, to);
+        let chunks: Vec<LogChunk> = db.all(wanted.then(sql!("ORDER BY stop"))).await?;
+        Ok((is_over || !chunks.is_empty()).then_some(chunks))
+    };
+    let mut bytes = Vec::new();
+    for chunk in db.news().wait_for(run_id, patience, look).await?.into_iter().flatten() {
+        let (skipped, wanted) = ((from - chunk.start).max(0) as usize, limit as usize - bytes.len());
+        bytes.extend(app.keys.open(&chunk.id, &chunk.sealed)?.iter().skip(skipped).take(wanted));
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,136 @@
+//! The queue of one workspace.
+//!
+//! Every change to a workspace's lock, runs, jobs or state happens in a [`Turn`]: a transaction that holds the
+//! workspace's row. So those changes have one order on any number of replicas, and each ends by moving the queue on.
+
+use jiff::Timestamp;
+
+use super::logs;
+use crate::App;
+use crate::access::{Call, Within};
+use crate::error::Result;
+use crate::store::{Db, Job, JobStatus, Run, RunStatus, SERVER_QUEUE, Workspace, new_id, sql};
+
+pub(crate) struct Turn<'a> {
+    pub(crate) app: &'a App,
+    pub(crate) db: Db,
+    /// Stored when the turn ends.
+    pub(crate) workspace: Workspace,
+}
+
+impl<'a> Turn<'a> {
+    pub(crate) async fn take(app: &'a App, workspace_id: &str) -> Result<Self> {
+        let db = app.db.begin().await?;
+        Ok(Self { app, workspace: db.lock(workspace_id).await?, db })
+    }
+
+    pub(crate) async fn end(mut self) -> Result<Workspace> {
+        self.advance().await?;
+        self.db.update(&self.workspace).await?;
+        self.db.commit().await?;
+        Ok(self.workspace)
+    }
+
+    /// With a line in the audit log.
+    pub(crate) async fn end_as(
+        self,
+        call: &Call,
+        within: &Within,
+        action: &str,
+        subject_id: &str,
+    ) -> Result<Workspace> {
+        call.actor.audit(&self.db, within.event(action, subject_id, &self.workspace.name)).await?;
+        self.end().await
+    }
+
+    pub(crate) fn lock(&mut self, holder: &str, name: &str, reason: &str) {
+        self.workspace.lock_holder = Some(holder.into());
+        (self.workspace.lock_holder_name, self.workspace.lock_reason) = (name.into(), reason.into());
+    }
+
+    pub(crate) fn unlock(&mut self) {
+        self.lock("", "", "");
+        self.workspace.lock_holder = None;
+    }
+
+    /// Stores the whole run.
+    pub(crate) async fn set_status(&self, run: &mut Run, status: RunStatus) -> Result<()> {
+        run.status = status;
+        run.history.0.insert(status, Timestamp::now());
+        self.db.announce(&run.id).await;
+        self.db.update(run).await
+    }
+
+    /// Ends the phase that the run is in, if any: its job's tokens stop working, and its log is complete.
+    pub(crate) async fn end_phase(&self, run: &Run, last_words: &str) -> Result<()> {
+        self.db.delete_all::<Job>(sql!("WHERE run_id = ?", run.id)).await?;
+        if run.status_of(run.phase()).is_final() {
+            return Ok(());
+        }
+        logs::close(self, run, last_words).await
+    }
+
+    pub(crate) async fn end_run(&mut self, run: &mut Run, status: RunStatus, last_words: &str) -> Result<()> {
+        self.end_phase(run, last_words).await?;
+        if self.workspace.lock_holder.as_ref() == Some(&run.id) {
+            self.unlock();
+        }
+        self.set_status(run, status).await
+    }
+
+    /// Offers the run's next phase to the workers.
+    pub(crate) async fn queue(&self, run: &mut Run, attempts: i64) -> Result<()> {
+        let job = Job {
+            id: new_id("job"),
+            run_id: run.id.clone(),
+            workspace_id: run.workspace_id.clone(),
+            phase: run.phase(),
+            queue: self.workspace.pool_id.clone().unwrap_or_else(|| SERVER_QUEUE.into()),
+            status: JobStatus::Queued,
+            token_hash: None,
+            api_token_hash: None,
+            worker: String::new(),
+            attempts,
+            log_start: 0,
+            queued_at: Timestamp::now(),
+            lease_end: None,
+        };
+        self.db.insert(&job).await?;
+        self.db.announce(&job.queue).await;
+        self.set_status(run, job.phase.statuses().0).await
+    }
+
+    async fn advance(&mut self) -> Result<()> {
+        let ready = || {
+            sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Pending)
+                .and(sql!("(SELECT is_uploaded FROM configurations WHERE id = configuration_id) = 1"))
+        };
+        let (unordered, next) = (ready().and(sql!("is_plan_only + saves_plan > 0")), ready());
+        for mut run in self.db.all::<Run>(unordered).await? {
+            self.queue(&mut run, 0).await?;
+        }
+        // A confirmed plan goes first, since any apply would make it stale.
+        let confirmed = sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Confirmed);
+        for waiting in [confirmed, next] {
+            let Some(mut run) = self.db.find::<Run>(waiting.then(sql!("ORDER BY created_at, id"))).await? else {
+                continue;
+            };
+            if self.workspace.lock_holder.as_ref().is_none_or(|holder| *holder == run.id) {
+                self.lock(&run.id, &run.id, "");
+                (self.workspace.run_id, self.workspace.updated_at) = (Some(run.id.clone()), Timestamp::now());
+                return self.queue(&mut run, 0).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// After the state changed, no saved plan may be applied.
+    pub(crate) async fn discard_stale_plans(&mut self) -> Result<()> {
+        let (saved, confirmed) = (RunStatus::PlannedAndSaved, RunStatus::Confirmed);
+        let waiting = sql!("WHERE workspace_id = ? AND status IN (?, ?)", self.workspace.id, saved, confirmed);
+        for mut run in self.db.all::<Run>(waiting).await? {
+            self.end_run(&mut run, RunStatus::Discarded, "The state has changed since the plan.").await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,189 @@
+//! Adding a version: by a client in two steps, by a run, or as a rollback.
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use md5::{Digest, Md5};
+use tokio::task::spawn_blocking;
+
+use super::contents::Contents;
+use crate::App;
+use crate::access::Call;
+use crate::error::{Error, Result, ensure};
+use crate::service::locks::held_by_another;
+use crate::service::runs::Turn;
+use crate::store::{Blob, Role, StateStatus, StateVersion, new_id, sql};
+
+/// What a client says of the state that it will send.
+pub(crate) struct Announcement {
+    pub(crate) serial: i64,
+    pub(crate) md5: String,
+    pub(crate) lineage: Option<String>,
+    pub(crate) is_forced: bool,
+}
+
+/// A state that is read, sealed and ready to become the current one.
+pub(crate) struct Upload {
+    pub(crate) version: StateVersion,
+    blobs: [Blob; 2],
+}
+
+impl StateVersion {
+    /// One that knows nothing of its contents yet.
+    pub(crate) fn new(workspace_id: &str, holder: &str, created_by: &str) -> Self {
+        Self {
+            id: new_id("sv"),
+            workspace_id: workspace_id.into(),
+            ordinal: 0,
+            status: StateStatus::Pending,
+            serial: 0,
+            lineage: String::new(),
+            md5: String::new(),
+            is_forced: false,
+            size: 0,
+            resource_count: 0,
+            terraform_version: String::new(),
+            run_id: None,
+            holder: holder.into(),
+            created_by: created_by.into(),
+            created_at: Timestamp::now(),
+        }
+    }
+
+    /// Checks that it may follow the current version, and gives it the next place.
+    async fn insert(&mut self, turn: &Turn<'_>) -> Result<()> {
+        match &turn.workspace.lock_holder {
+            None => return Err(Error::conflict("Lock the workspace before writing its state.")),
+            Some(holder) if *holder != self.holder => return Err(held_by_another(&turn.workspace)),
+            Some(_) => {}
+        }
+        // Clients check the lineage themselves, and do not say when their user overrode that.
+        if let Some(current) = turn.db.find::<Self>(sql!("WHERE id = ?", turn.workspace.state_id)).await?
+            && (self.lineage.is_empty() || self.lineage == current.lineage)
+            && !(self.is_forced || self.serial > current.serial || self.md5 == current.md5)
+        {
+            let (given, stored) = (self.serial, current.serial);
+            return Err(Error::conflict(format!("The serial {given} is not greater than the current one, {stored}.")));
+        }
+        super::discard_pending(turn).await?;
+        let last =
+            turn.db.find::<Self>(sql!("WHERE workspace_id = ? ORDER BY ordinal DESC", self.workspace_id)).await?;
+        self.ordinal = last.map_or(1, |last| last.ordinal + 1);
+        turn.db.insert(self).await
+    }
+}
+
+impl Upload {
+    pub(crate) async fn prepare(app: &App, mut version: StateVersion, state: Bytes) -> Result<Self> {
+        let text = state.clone();
+        let read = spawn_blocking(move || {
+            let contents = Contents::read(&text)?;
+            (version.serial, version.resource_count) = (contents.serial()?, contents.resource_count());
+            (version.md5, version.size) = (hex::encode(Md5::digest(&text)), text.len() as i64);
+            (version.lineage, version.terraform_version) = (contents.lineage, contents.terraform_version);
+            let outputs = serde_json::to_vec(&contents.outputs.unwrap_or_default()).map_err(Error::internal)?;
+            Ok::<_, Error>((version, outputs))
+        });
+        let (version, outputs) = read.await??;
+        let StateVersion { id, workspace_id, .. } = &version;
+        let (state, outputs) = tokio::try_join!(
+            app.blobs.stage(workspace_id, id.clone(), state),
+            app.blobs.stage(workspace_id, super::outputs_id(id), outputs.into())
+        )?;
+        Ok(Self { version, blobs: [state, outputs] })
+    }
+
+    /// Makes it the workspace's state, in the place of its announcement if it had one.
+    pub(crate) async fn finalize(mut self, turn: &mut Turn<'_>) -> Result<StateVersion> {
+        self.version.status = StateStatus::Finalized;
+        turn.db.delete::<StateVersion>(&self.version.id).await?;
+        self.version.insert(turn).await?;
+        for blob in &self.blobs {
+            blob.keep(&turn.db).await?;
+        }
+        let workspace = &mut turn.workspace;
+        (workspace.state_id, workspace.resource_count) = (Some(self.version.id.clone()), self.version.resource_count);
+        workspace.updated_at = Timestamp::now();
+        turn.discard_stale_plans().await?;
+        Ok(self.version)
+    }
+
+    fn check(&self, serial: i64, md5: &str) -> Result<()> {
+        ensure(self.version.md5.eq_ignore_ascii_case(md5), "The state does not have the announced MD5 hash.")?;
+        ensure(self.version.serial == serial, "The state does not have the announced serial.")
+    }
+}
+
+/// Without `state`, the version is pending until its upload.
+pub(crate) async fn announce(
+    call: &Call,
+    workspace_id: &str,
+    told: Announcement,
+    state: Option<Bytes>,
+) -> Result<StateVersion> {
+    let (_, within) = call.workspace(workspace_id, Role::Write).await?;
+    let Announcement { serial, md5, lineage, is_forced } = told;
+    let blank = StateVersion::new(workspace_id, &call.actor.id, &call.actor.name);
+    let mut version =
+        StateVersion { serial, md5: md5.clone(), lineage: lineage.unwrap_or_default(), is_forced, ..blank };
+    let upload = match state {
+        Some(state) => Some(Upload::prepare(&call.app, version.clone(), state).await?),
+        None => None,
+    };
+    let mut turn = Turn::take(&call.app, workspace_id).await?;
+    if let Some(upload) = upload {
+        upload.check(serial, &md5)?;
+        version = upload.finalize(&mut turn).await?;
+    } else {
+        version.insert(&turn).await?;
+    }
+    turn.end_as(call, &within, "state.create", &version.id).await?;
+    Ok(version)
+}
+
+/// For the holder of its upload link.
+pub(crate) async fn upload(app: &App, id: &str, state: Bytes) -> Result<()> {
+    let announced: StateVersion = app.db.get(id).await?;
+    let upload = Upload::prepare(app, announced.clone(), state).await?;
+    upload.check(announced.serial, &announced.md5)?;
+    let mut turn = Turn::take(app, &announced.workspace_id).await?;
+    match turn.db.get::<StateVersion>(id).await?.status {
+        StateStatus::Pending => upload.finalize(&mut turn).await?,
+        // A client repeats an upload whose answer was lost.
+        StateStatus::Finalized => return Ok(()),
+        StateStatus::Discarded => return Err(Error::conflict("The lock was released, or a newer version came first.")),
+    };
+    turn.end().await.map(drop)
+}
+
+/// Only the first upload counts.
+pub(crate) async fn upload_json(app: &App, id: &str, json: Bytes) -> Result<()> {
+    let version: StateVersion = app.db.get(id).await?;
+    app.db.insert_if_new(&app.blobs.stage(&version.workspace_id, super::json_id(id), json).await?).await.map(drop)
+}
+
+/// Adds a copy of an earlier version, with the next serial. The workspace is unlocked, or locked by the caller.
+pub(crate) async fn roll_back(call: &Call, workspace_id: &str, id: &str) -> Result<StateVersion> {
+    let (workspace, within) = call.workspace(workspace_id, Role::Write).await?;
+    let earlier: StateVersion = call.db().one(sql!("WHERE id = ? AND workspace_id = ?", id, workspace_id)).await?;
+    let state = super::bytes(&call.app, &earlier).await?;
+    let current: StateVersion = call.db().one(sql!("WHERE id = ?", workspace.state_id)).await?;
+    let copy = spawn_blocking(move || {
+        let serial = Contents::read(&state)?.place_of_serial(&state)?;
+        let next = current.serial.saturating_add(1).to_string();
+        Ok::<_, Error>([&state[..serial.start], next.as_bytes(), &state[serial.end..]].concat())
+    });
+    let blank = StateVersion::new(workspace_id, &call.actor.id, &call.actor.name);
+    let upload = Upload::prepare(&call.app, blank, copy.await??.into()).await?;
+
+    let mut turn = Turn::take(&call.app, workspace_id).await?;
+    let was_unlocked = turn.workspace.lock_holder.is_none();
+    if was_unlocked {
+        turn.lock(&call.actor.id, &call.actor.name, "");
+    }
+    let version = upload.finalize(&mut turn).await?;
+    if was_unlocked {
+        turn.unlock();
+    }
+    turn.end_as(call, &within, "state.roll_back", &version.id).await?;
+    Ok(version)
+}

@@ -1,0 +1,115 @@
+//! Teams and their members. To be in an organization is to be in one of its teams.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{assign, check_name};
+use crate::access::{Call, OWNERS, Within};
+use crate::error::{Error, Result, ensure};
+use crate::store::{Db, Json, Member, Page, Paged, Sql, Team, User, new_id, sql};
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Changes {
+    pub(crate) name: Option<String>,
+    /// Switches by their names in the API.
+    pub(crate) organization_access: Option<BTreeMap<String, Option<bool>>>,
+}
+
+pub(crate) async fn list(
+    call: &Call,
+    within: &Within,
+    search: Option<&str>,
+    names: &[&str],
+    page: Page,
+) -> Result<Paged<Team>> {
+    within.standing.require_member()?;
+    let matching = sql!("WHERE organization_id = ?", within.organization.id)
+        .and(search.map(|text| Sql::containing("lower(name)", text)))
+        .and((!names.is_empty()).then(|| Sql::among("name", names)));
+    call.db().page(matching, "name", page).await
+}
+
+pub(crate) async fn get(call: &Call, id: &str) -> Result<(Team, Within)> {
+    let team: Team = call.db().get(id).await?;
+    let within = call.organization(&team.organization_id).await?;
+    within.standing.require_member()?;
+    Ok((team, within))
+}
+
+/// For a caller who owns its organization.
+pub(crate) async fn manage(call: &Call, id: &str) -> Result<(Team, Within)> {
+    let (team, within) = get(call, id).await?;
+    within.standing.require_owner()?;
+    Ok((team, within))
+}
+
+pub(crate) async fn members(db: &Db, team: &Team) -> Result<Vec<User>> {
+    db.all(sql!("WHERE id IN (SELECT user_id FROM members WHERE team_id = ?) ORDER BY name", team.id)).await
+}
+
+pub(crate) async fn create(call: &Call, within: &Within, changes: Changes) -> Result<Team> {
+    within.standing.require_owner()?;
+    let organization_id = within.organization.id.clone();
+    let mut team = Team { id: new_id("team"), organization_id, name: String::new(), access: Json::default() };
+    changes.apply(&mut team)?;
+    let transaction = call.db().begin().await?;
+    transaction.insert(&team).await?;
+    call.commit(transaction, within.event("team.create", &team.id, &team.name)).await?;
+    Ok(team)
+}
+
+pub(crate) async fn update(call: &Call, id: &str, changes: Changes) -> Result<(Team, Within)> {
+    let (team, within) = manage(call, id).await?;
+    ensure(team.name != OWNERS, "The team of owners cannot be changed.")?;
+    let transaction = call.db().begin().await?;
+    let mut team = transaction.lock(id).await?;
+    changes.apply(&mut team)?;
+    transaction.update(&team).await?;
+    call.commit(transaction, within.event("team.update", id, &team.name)).await?;
+    Ok((team, within))
+}
+
+pub(crate) async fn delete(call: &Call, id: &str) -> Result<()> {
+    let (team, within) = manage(call, id).await?;
+    ensure(team.name != OWNERS, "The team of owners cannot be deleted.")?;
+    let transaction = call.db().begin().await?;
+    transaction.delete::<Team>(id).await?;
+    call.commit(transaction, within.event("team.delete", id, &team.name)).await
+}
+
+/// Adds the users with these names or ids, or removes them.
+pub(crate) async fn set_membership(call: &Call, id: &str, users: &[String], is_member: bool) -> Result<()> {
+    let (team, within) = manage(call, id).await?;
+    let transaction = call.db().begin().await?;
+    for name in users {
+        let user = transaction.find::<User>(sql!("WHERE name = ? OR id = ?", name.to_lowercase(), name)).await?;
+        let user = user.ok_or_else(|| Error::invalid(format!("There is no user {name:?}.")))?;
+        if is_member {
+            transaction.insert_if_new(&Member { id: new_id("tm"), team_id: id.into(), user_id: user.id }).await?;
+        } else {
+            transaction.delete_all::<Member>(sql!("WHERE team_id = ? AND user_id = ?", id, user.id)).await?;
+        }
+    }
+    let action = if is_member { "team.add_members" } else { "team.remove_members" };
+    call.commit(transaction, within.event(action, id, &format!("{}: {}", team.name, users.join(", ")))).await
+}
+
+impl Changes {
+    fn apply(self, team: &mut Team) -> Result<()> {
+        assign(&mut team.name, self.name);
+        let access = &mut team.access.0;
+        for (name, is_on) in self.organization_access.into_iter().flatten() {
+            match name.as_str() {
+                "read-workspaces" => assign(&mut access.read_workspaces, is_on),
+                "manage-workspaces" => assign(&mut access.manage_workspaces, is_on),
+                "manage-projects" => assign(&mut access.manage_projects, is_on),
+                // It comes with the workspaces.
+                "read-projects" => {}
+                _ => ensure(is_on != Some(true), &format!("Only owners can have the permission {name:?}."))?,
+            }
+        }
+        check_name("A team", &team.name)
+    }
+}

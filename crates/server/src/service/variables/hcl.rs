@@ -1,0 +1,39 @@
+//! Values that are HCL. They are parsed and never evaluated here, since an expression can cost any time and memory.
+
+use oxisol_syntax::{Diagnostic, Expr, ExprKind, Sources, parse_expression};
+
+use crate::error::{Error, Result};
+
+/// Refuses what a variable file would.
+pub(super) fn check(name: &str, text: &str) -> Result<()> {
+    // A heredoc ends with a line break.
+    let source = Sources::new().insert(name, format!("{text}\n"));
+    let checked = parse_expression(&source).and_then(|expr| check_constant(&expr));
+    checked.map_err(|error| {
+        let line = source.line_number(error.span.unwrap_or_default().start);
+        let hint = error.hint.as_ref().map(|hint| format!(" Hint: {hint}.")).unwrap_or_default();
+        Error::invalid(format!("{name} is not valid HCL. On line {line}: {}. {}{hint}", error.summary, error.detail))
+    })
+}
+
+fn check_constant(expr: &Expr) -> Result<(), Diagnostic> {
+    if let Some(traversal) = oxisol_lang::free_traversals(expr).first() {
+        let error = Diagnostic::error("A value cannot refer to anything", "A bare word is a reference.");
+        return Err(error.at(traversal.root_span).hint("put a string in quotes, or turn HCL off"));
+    }
+    let mut call = None;
+    expr.walk(&mut |inner| call = call.or(matches!(inner.kind, ExprKind::Call(_)).then_some(inner.span)));
+    call.map_or(Ok(()), |span| Err(Diagnostic::error("A value cannot call a function", "Write its result.").at(span)))
+}
+
+/// The strings that the value spells out, its keys aside.
+pub(crate) fn strings(text: &str) -> Vec<String> {
+    let Ok(expr) = parse_expression(&Sources::new().insert("", format!("{text}\n"))) else { return Vec::new() };
+    let (mut found, mut keys) = (Vec::new(), std::collections::HashSet::new());
+    expr.walk(&mut |inner| match &inner.kind {
+        ExprKind::Object(items) => keys.extend(items.iter().map(|item| item.key.span.start)),
+        ExprKind::Literal(value) if !keys.contains(&inner.span.start) => found.extend(value.as_str().map(Into::into)),
+        _ => {}
+    });
+    found
+}

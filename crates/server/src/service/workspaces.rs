@@ -1,0 +1,180 @@
+//! Workspaces and their settings.
+
+use std::path::{Component, Path};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::tags::{self, Tagged, Tags};
+use super::{assign, check_description, check_length, check_name};
+use crate::access::{Call, Within};
+use crate::error::{Error, Result, ensure};
+use crate::store::{ExecutionMode, Job, Page, Paged, Pool, Project, Role, Sql, Workspace, new_id, sql};
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct Changes {
+    pub(crate) name: Option<String>,
+    pub(crate) description: Option<String>,
+    pub(crate) execution_mode: Option<ExecutionMode>,
+    /// The older way to say `remote` or `local`.
+    pub(crate) operations: Option<bool>,
+    pub(crate) agent_pool_id: Option<String>,
+    pub(crate) auto_apply: Option<bool>,
+    pub(crate) allow_destroy_plan: Option<bool>,
+    pub(crate) global_remote_state: Option<bool>,
+    pub(crate) working_directory: Option<String>,
+    pub(crate) terraform_version: Option<String>,
+    pub(crate) vcs_repo: Option<IgnoredAny>,
+    pub(crate) assessments_enabled: Option<bool>,
+    pub(crate) auto_destroy_at: Option<IgnoredAny>,
+    pub(crate) auto_destroy_activity_duration: Option<IgnoredAny>,
+    #[serde(skip)]
+    pub(crate) project_id: Option<String>,
+    #[serde(skip)]
+    pub(crate) tags: Option<Tags>,
+}
+
+#[derive(Default)]
+pub(crate) struct Filter<'a> {
+    /// Part of the name.
+    pub(crate) search: Option<&'a str>,
+    /// The whole name, with `*` for any text.
+    pub(crate) pattern: Option<&'a str>,
+    pub(crate) project_id: Option<&'a str>,
+    pub(crate) tags: Vec<(&'a str, Option<&'a str>)>,
+    pub(crate) excluded_tags: Vec<&'a str>,
+    pub(crate) run_statuses: Vec<&'a str>,
+    pub(crate) is_descending: bool,
+}
+
+pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page: Page) -> Result<Paged<Workspace>> {
+    ensure(filter.tags.len() + filter.excluded_tags.len() <= 20, "A filter has at most 20 tags.")?;
+    let statuses = sql!("run_id IN (SELECT id FROM runs WHERE").then(Sql::among("status", &filter.run_statuses));
+    let matching = sql!("WHERE organization_id = ?", within.organization.id)
+        .and(within.standing.visible_workspaces())
+        .and(filter.search.map(|text| Sql::containing("folded_name", text)))
+        .and(filter.pattern.map(|pattern| Sql::like("folded_name", pattern)))
+        .and(filter.project_id.map(|id| sql!("project_id = ?", id)))
+        .and((!filter.run_statuses.is_empty()).then(|| statuses.then(sql!(")"))));
+    let wanted = filter.tags.iter().map(|&(name, value)| tags::carrying(name, value));
+    let unwanted = filter.excluded_tags.iter().map(|name| sql!("NOT").then(tags::carrying(name, None)));
+    let matching = wanted.chain(unwanted).fold(matching, Sql::and);
+    call.db().page(matching, if filter.is_descending { "folded_name DESC" } else { "folded_name" }, page).await
+}
+
+pub(crate) async fn named(call: &Call, organization: &str, name: &str, needed: Role) -> Result<(Workspace, Within)> {
+    let within = call.organization_named(organization).await?;
+    let by_name = sql!("WHERE organization_id = ? AND folded_name = ?", within.organization.id, name.to_lowercase());
+    let workspace = call.db().one(by_name).await?;
+    needed.require(within.standing.role_in(&workspace))?;
+    Ok((workspace, within))
+}
+
+pub(crate) async fn create(call: &Call, within: &Within, mut changes: Changes) -> Result<Workspace> {
+    let now = Timestamp::now();
+    let mut workspace = Workspace {
+        id: new_id("ws"),
+        organization_id: within.organization.id.clone(),
+        project_id: String::new(),
+        name: String::new(),
+        folded_name: String::new(),
+        description: String::new(),
+        execution_mode: ExecutionMode::Remote,
+        pool_id: None,
+        auto_apply: false,
+        allows_destroy: true,
+        shares_state: false,
+        working_directory: String::new(),
+        terraform_version: "latest".into(),
+        lock_holder: None,
+        lock_holder_name: String::new(),
+        lock_reason: String::new(),
+        state_id: None,
+        run_id: None,
+        resource_count: 0,
+        created_at: now,
+        updated_at: now,
+    };
+    changes.project_id.get_or_insert_with(|| within.organization.default_project_id.clone());
+    let tags = changes.apply(call, within, &mut workspace).await?;
+    let transaction = call.db().begin().await?;
+    transaction.insert(&workspace).await?;
+    tags::replace(&transaction, Tagged::Workspace(&workspace.id), tags).await?;
+    call.commit(transaction, within.event("workspace.create", &workspace.id, &workspace.name)).await?;
+    Ok(workspace)
+}
+
+pub(crate) async fn update(call: &Call, id: &str, changes: Changes) -> Result<(Workspace, Within)> {
+    let (_, within) = call.workspace(id, Role::Admin).await?;
+    let transaction = call.db().begin().await?;
+    let mut workspace = transaction.lock(id).await?;
+    let tags = changes.apply(call, &within, &mut workspace).await?;
+    transaction.update(&workspace).await?;
+    tags::replace(&transaction, Tagged::Workspace(id), tags).await?;
+    call.commit(transaction, within.event("workspace.update", id, &workspace.name)).await?;
+    Ok((workspace, within))
+}
+
+/// With its states, runs and variables. Only `is_forced` deletes one that is locked or still has resources.
+pub(crate) async fn delete(call: &Call, id: &str, is_forced: bool) -> Result<()> {
+    let (_, within) = call.workspace(id, Role::Admin).await?;
+    let transaction = call.db().begin().await?;
+    let workspace: Workspace = transaction.lock(id).await?;
+    if transaction.count::<Job>(sql!("WHERE run_id = ?", workspace.lock_holder)).await? > 0 {
+        return Err(Error::conflict("The workspace is locked by a run in progress. Cancel it first."));
+    }
+    if !is_forced && workspace.lock_holder.is_some() {
+        return Err(Error::conflict("The workspace is currently locked."));
+    }
+    if !is_forced && workspace.resource_count > 0 {
+        return Err(Error::conflict("The workspace still manages resources. Destroy them first."));
+    }
+    transaction.delete::<Workspace>(id).await?;
+    call.commit(transaction, within.event("workspace.delete", id, &workspace.name)).await
+}
+
+impl Changes {
+    async fn apply(self, call: &Call, within: &Within, workspace: &mut Workspace) -> Result<Option<Tags>> {
+        ensure(self.vcs_repo.is_none(), "Connections to version control are not supported. Start runs from CI.")?;
+        let is_scheduled = self.auto_destroy_at.is_some() || self.auto_destroy_activity_duration.is_some();
+        ensure(!is_scheduled, "Scheduled destroys are not supported.")?;
+        ensure(self.assessments_enabled != Some(true), "Health assessments are not supported.")?;
+
+        // A project gives its variable sets to its workspaces.
+        if let Some(project_id) = self.project_id.filter(|id| *id != workspace.project_id) {
+            let is_here = sql!("WHERE id = ? AND organization_id = ?", project_id, workspace.organization_id);
+            workspace.project_id = call.db().one::<Project>(is_here).await?.id;
+            if within.standing.role_in_project(&project_id) != Some(Role::Admin) {
+                return Err(Error::forbidden("Putting a workspace into a project needs the admin role there."));
+            }
+        }
+        let by_switch = self.operations.map(|is_on| if is_on { ExecutionMode::Remote } else { ExecutionMode::Local });
+        assign(&mut workspace.execution_mode, self.execution_mode.or(by_switch));
+        let pool_id = self.agent_pool_id.filter(|id| !id.is_empty()).or(workspace.pool_id.take());
+        if workspace.execution_mode == ExecutionMode::Agent {
+            let is_here = sql!("WHERE id = ? AND organization_id = ?", pool_id, workspace.organization_id);
+            ensure(call.db().count::<Pool>(is_here).await? > 0, "The agent mode needs a pool of the organization.")?;
+            workspace.pool_id = pool_id;
+        }
+        assign(&mut workspace.name, self.name);
+        assign(&mut workspace.description, self.description);
+        assign(&mut workspace.auto_apply, self.auto_apply);
+        assign(&mut workspace.allows_destroy, self.allow_destroy_plan);
+        assign(&mut workspace.shares_state, self.global_remote_state);
+        assign(&mut workspace.working_directory, self.working_directory);
+        assign(&mut workspace.terraform_version, self.terraform_version);
+        workspace.folded_name = workspace.name.to_lowercase();
+        workspace.updated_at = Timestamp::now();
+
+        check_name("A workspace", &workspace.name)?;
+        check_description(&workspace.description)?;
+        check_length("A version", &workspace.terraform_version, 64)?;
+        check_length("A working directory", &workspace.working_directory, 1024)?;
+        let mut steps = Path::new(&workspace.working_directory).components();
+        let is_inside = steps.all(|step| matches!(step, Component::Normal(_) | Component::CurDir));
+        ensure(is_inside, "The working directory is a relative path with no `..`.")?;
+        Ok(self.tags)
+    }
+}

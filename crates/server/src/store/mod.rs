@@ -1,0 +1,22 @@
+//! All that the server keeps: records in SQLite or PostgreSQL, sealed blobs, and the keys that seal them.
+
+mod blobs;
+mod column;
+mod database;
+mod keys;
+mod news;
+mod records;
+mod sql;
+
+pub(crate) use self::blobs::{Blob, Blobs};
+pub(crate) use self::column::Json;
+pub(crate) use self::database::{Db, Page, Paged};
+pub use self::keys::MasterKey;
+pub(crate) use self::keys::{Keys, random_text};
+pub(crate) use self::records::*;
+pub(crate) use self::sql::{Record, Sql, sql};
+
+/// An id such as `ws-8kq3...`, in the form that HCP Terraform's clients expect.
+pub(crate) fn new_id(prefix: &str) -> String {
+    format!("{prefix}-{}", random_text(16))
+}

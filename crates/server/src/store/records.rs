@@ -1,0 +1,322 @@
+//! The tables. `migrations/` has their constraints and indexes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use oxisol_worker::protocol::{Counts, PlanOptions};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Json;
+use super::column::{stored_as, words};
+use super::sql::record;
+
+record!(DataKey in data_keys { id: i64, sealed: Vec<u8> });
+record!(Secret in secrets { id: String, sealed: Vec<u8> });
+
+record!(User in users {
+    id: String,
+    /// In lower case.
+    name: String,
+    email: String,
+    password_hash: Option<String>,
+    /// The issuer and the subject by which an identity provider knows the user.
+    outside_identity: Option<String>,
+    is_administrator: bool,
+    is_suspended: bool,
+    created_at: Timestamp,
+});
+
+words!(TokenKind {
+    Api = "api",
+    /// A browser's cookie.
+    Session = "session",
+    /// Sets a user's password once, or with no user creates the first administrator.
+    Invitation = "invitation",
+    Agent = "agent",
+});
+
+record!(
+    /// It belongs to the one of `user_id`, `team_id`, `pool_id` and `organization_id` that is set.
+    Token in tokens {
+        id: String,
+        hash: String,
+        kind: TokenKind,
+        user_id: Option<String>,
+        team_id: Option<String>,
+        pool_id: Option<String>,
+        organization_id: Option<String>,
+        description: String,
+        created_at: Timestamp,
+        last_used_at: Option<Timestamp>,
+        expires_at: Timestamp,
+    }
+);
+
+record!(Organization in organizations {
+    id: String,
+    name: String,
+    email: String,
+    default_project_id: String,
+    created_at: Timestamp,
+});
+
+/// What a team may do anywhere in its organization.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub(crate) struct OrganizationAccess {
+    pub(crate) read_workspaces: bool,
+    pub(crate) manage_workspaces: bool,
+    pub(crate) manage_projects: bool,
+}
+
+record!(Team in teams { id: String, organization_id: String, name: String, access: Json<OrganizationAccess> });
+record!(Member in members { id: String, team_id: String, user_id: String });
+
+words!(
+    /// Each includes those before it.
+    Role {
+        /// What a run has in a workspace that shares its state. No team is given it.
+        #[serde(skip_deserializing)]
+        State = "state",
+        Read = "read",
+        Plan = "plan",
+        Write = "write",
+        #[serde(alias = "maintain")]
+        Admin = "admin",
+    }
+);
+
+record!(
+    /// A team's role in one project or one workspace.
+    Grant in grants { id: String, team_id: String, project_id: Option<String>, workspace_id: Option<String>, role: Role }
+);
+
+record!(Pool in pools { id: String, organization_id: String, name: String, created_at: Timestamp });
+
+record!(Project in projects {
+    id: String,
+    organization_id: String,
+    name: String,
+    description: String,
+    created_at: Timestamp,
+});
+
+words!(ExecutionMode { Remote = "remote", Local = "local", Agent = "agent" });
+
+record!(Workspace in workspaces {
+    id: String,
+    organization_id: String,
+    project_id: String,
+    name: String,
+    /// The name in lower case.
+    folded_name: String,
+    description: String,
+    execution_mode: ExecutionMode,
+    pool_id: Option<String>,
+    auto_apply: bool,
+    allows_destroy: bool,
+    shares_state: bool,
+    working_directory: String,
+    /// Only told back to clients. Runs use the worker's own engine.
+    terraform_version: String,
+    /// The id of an actor or of a run.
+    lock_holder: Option<String>,
+    lock_holder_name: String,
+    lock_reason: String,
+    state_id: Option<String>,
+    run_id: Option<String>,
+    resource_count: i64,
+    created_at: Timestamp,
+    updated_at: Timestamp,
+});
+
+record!(
+    /// On one project or one workspace. A plain tag has an empty value.
+    Tag in tags { id: String, project_id: Option<String>, workspace_id: Option<String>, name: String, value: String }
+);
+
+record!(
+    /// The runs of `consumer_id` may read the state of `workspace_id`.
+    Consumer in consumers { id: String, workspace_id: String, consumer_id: String }
+);
+
+record!(VariableSet in variable_sets {
+    id: String,
+    organization_id: String,
+    /// Its owner, unless that is the organization.
+    project_id: Option<String>,
+    name: String,
+    description: String,
+    is_global: bool,
+    has_priority: bool,
+    updated_at: Timestamp,
+});
+
+record!(
+    /// One project or one workspace to which a set applies.
+    SetTarget in set_targets { id: String, set_id: String, project_id: Option<String>, workspace_id: Option<String> }
+);
+
+words!(Category { Terraform = "terraform", Env = "env" });
+
+record!(
+    /// In one workspace or one set.
+    Variable in variables {
+        id: String,
+        workspace_id: Option<String>,
+        set_id: Option<String>,
+        name: String,
+        sealed_value: Vec<u8>,
+        description: String,
+        category: Category,
+        is_hcl: bool,
+        is_sensitive: bool,
+        created_at: Timestamp,
+    }
+);
+
+record!(Configuration in configurations {
+    id: String,
+    workspace_id: String,
+    is_uploaded: bool,
+    is_speculative: bool,
+    /// It becomes the workspace's own only when a run of it is applied.
+    is_provisional: bool,
+    /// Whether its upload starts a run.
+    queues_run: bool,
+    created_by: String,
+    created_at: Timestamp,
+});
+
+words!(RunStatus {
+    /// It waits for its configuration or for the workspace.
+    Pending = "pending",
+    PlanQueued = "plan_queued",
+    Planning = "planning",
+    Planned = "planned",
+    PlannedAndSaved = "planned_and_saved",
+    /// It waits for the workspace.
+    Confirmed = "confirmed",
+    ApplyQueued = "apply_queued",
+    Applying = "applying",
+    PlannedAndFinished = "planned_and_finished",
+    Applied = "applied",
+    Discarded = "discarded",
+    Errored = "errored",
+    Canceled = "canceled",
+});
+
+/// When a run reached each status.
+#[derive(Clone)]
+pub(crate) struct History(pub(crate) BTreeMap<RunStatus, Timestamp>);
+
+stored_as!(
+    History,
+    Text(String),
+    |it: &History| Value::from_iter(it.0.iter().map(|(status, at)| (status.to_string(), at.to_string()))).to_string(),
+    |text| {
+        let stored: BTreeMap<RunStatus, String> = serde_json::from_str(&text)?;
+        stored.into_iter().map(|(status, at)| Ok((status, at.parse()?))).collect::<Result<_, _>>().map(History)
+    }
+);
+
+words!(Phase { Plan = "plan", Apply = "apply" });
+
+record!(Run in runs {
+    id: String,
+    workspace_id: String,
+    configuration_id: String,
+    status: RunStatus,
+    history: History,
+    message: String,
+    source: String,
+    /// As the API's filter names it.
+    operation: String,
+    options: Json<PlanOptions>,
+    working_directory: String,
+    is_plan_only: bool,
+    saves_plan: bool,
+    auto_apply: bool,
+    allows_empty_apply: bool,
+    /// The server's address, as the run's creator reached it.
+    server_url: String,
+    /// The state that was planned against.
+    state_id: Option<String>,
+    has_changes: bool,
+    has_generated_configuration: bool,
+    /// Set once the phase has a result.
+    plan_counts: Option<Json<Counts>>,
+    apply_counts: Option<Json<Counts>>,
+    cancel_asked_at: Option<Timestamp>,
+    is_cancel_forced: bool,
+    /// The sensitive variables whose values the run put into the state.
+    leaked: Json<BTreeSet<String>>,
+    worker: String,
+    created_by: String,
+    created_at: Timestamp,
+});
+
+words!(JobStatus { Queued = "queued", Claimed = "claimed", Started = "started" });
+
+record!(
+    /// A phase that waits for a worker or has one. Only the holder of its token can act for the run.
+    Job in jobs {
+        id: String,
+        run_id: String,
+        workspace_id: String,
+        phase: Phase,
+        /// A pool's id, or [`SERVER_QUEUE`].
+        queue: String,
+        status: JobStatus,
+        token_hash: Option<String>,
+        api_token_hash: Option<String>,
+        worker: String,
+        /// How often it was started.
+        attempts: i64,
+        /// Where in the phase's log this attempt's part begins.
+        log_start: i64,
+        queued_at: Timestamp,
+        lease_end: Option<Timestamp>,
+    }
+);
+
+pub(crate) const SERVER_QUEUE: &str = "server";
+
+record!(LogChunk in log_chunks { id: String, run_id: String, phase: Phase, start: i64, stop: i64, sealed: Vec<u8> });
+
+words!(StateStatus { Pending = "pending", Finalized = "finalized", Discarded = "discarded" });
+
+record!(StateVersion in state_versions {
+    id: String,
+    workspace_id: String,
+    /// Counts up within the workspace, whatever the serial and the clocks do.
+    ordinal: i64,
+    status: StateStatus,
+    serial: i64,
+    lineage: String,
+    md5: String,
+    is_forced: bool,
+    size: i64,
+    resource_count: i64,
+    terraform_version: String,
+    run_id: Option<String>,
+    /// The id of the lock's holder when it was created.
+    holder: String,
+    created_by: String,
+    created_at: Timestamp,
+});
+
+record!(AuditEvent in audit_events {
+    id: String,
+    /// None for what concerns the whole server.
+    organization_id: Option<String>,
+    actor_id: String,
+    actor_name: String,
+    /// As in `workspace.create`.
+    action: String,
+    subject_id: String,
+    /// Names, and never values.
+    detail: String,
+    created_at: Timestamp,
+});

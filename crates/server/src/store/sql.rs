@@ -1,0 +1,138 @@
+//! Statements. Their text comes only from literals, so what users typed is always an argument.
+
+use std::fmt::Write;
+
+use sqlx::any::{AnyArguments, AnyRow};
+use sqlx::query::Query;
+use sqlx::{Any, AssertSqlSafe};
+
+use super::column::{Argument, Cell};
+use crate::error::{Result, ensure};
+
+/// `sql!("WHERE a = ? AND b = ?", a, b)`
+macro_rules! sql {
+    ($text:expr $(, $argument:expr)* $(,)?) => {
+        $crate::store::Sql::new($text)$(.bind(&$argument))*
+    };
+}
+pub(crate) use sql;
+
+#[derive(Clone)]
+pub(crate) struct Sql {
+    text: String,
+    cells: Vec<Cell>,
+}
+
+impl Sql {
+    pub(crate) fn new(text: &'static str) -> Self {
+        Self { text: text.into(), cells: Vec::new() }
+    }
+
+    pub(crate) fn bind(mut self, argument: &(impl Argument + ?Sized)) -> Self {
+        self.cells.push(argument.cell());
+        self
+    }
+
+    pub(crate) fn then(mut self, next: Self) -> Self {
+        self.text.push(' ');
+        self.text.push_str(&next.text);
+        self.cells.extend(next.cells);
+        self
+    }
+
+    /// Adds `AND condition`, if there is one.
+    pub(crate) fn and(self, condition: impl Into<Option<Self>>) -> Self {
+        match condition.into() {
+            Some(condition) => self.then(sql!("AND")).then(condition),
+            None => self,
+        }
+    }
+
+    /// `column IN (...)`
+    pub(crate) fn among(column: &'static str, values: impl IntoIterator<Item = impl Argument>) -> Self {
+        let cells: Vec<_> = values.into_iter().map(|value| value.cell()).collect();
+        let text = if cells.is_empty() { "1 = 0".into() } else { format!("{column} IN ({})", marks(cells.len())) };
+        Self { text, cells }
+    }
+
+    /// Whether `column`, which is in lower case, matches `pattern`, in which `*` is any text.
+    pub(crate) fn like(column: &'static str, pattern: &str) -> Self {
+        let escaped = pattern.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        Self::new(column).then(sql!("LIKE ? ESCAPE '!'", escaped.replace('*', "%")))
+    }
+
+    pub(crate) fn containing(column: &'static str, text: &str) -> Self {
+        Self::like(column, &format!("*{text}*"))
+    }
+
+    pub(super) fn select<R: Record>(tail: Self) -> Self {
+        Self { text: format!("SELECT {} FROM {} {}", R::COLUMNS.join(", "), R::TABLE, tail.text), cells: tail.cells }
+    }
+
+    pub(super) fn insert<R: Record>(record: &R) -> Self {
+        let text = format!("INSERT INTO {} ({}) VALUES ({})", R::TABLE, R::COLUMNS.join(", "), marks(R::COLUMNS.len()));
+        Self { text, cells: record.cells() }
+    }
+
+    pub(super) fn update<R: Record>(record: &R) -> Self {
+        let mut cells = record.cells();
+        cells.rotate_left(1);
+        Self { text: format!("UPDATE {} SET {} = ? WHERE id = ?", R::TABLE, R::COLUMNS[1..].join(" = ?, ")), cells }
+    }
+
+    pub(super) fn into_query(self) -> Result<Query<'static, Any, AnyArguments>> {
+        let mut pieces = self.text.split('?');
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for (index, piece) in pieces.enumerate() {
+            let _ = write!(text, "${}{piece}", index + 1);
+        }
+        self.cells.into_iter().try_fold(sqlx::query(AssertSqlSafe(text)), |query, cell| {
+            Ok(match cell {
+                Cell::Text(text) => {
+                    // PostgreSQL cannot store one.
+                    ensure(!text.as_ref().is_some_and(|text| text.contains('\0')), "A text holds a NUL character.")?;
+                    query.bind(text)
+                }
+                Cell::Integer(number) => query.bind(number),
+                Cell::Bytes(bytes) => query.bind(bytes),
+            })
+        })
+    }
+}
+
+fn marks(count: usize) -> String {
+    vec!["?"; count].join(", ")
+}
+
+/// A row of a table whose first column is `id`.
+pub(crate) trait Record: Sized + Send + Sync {
+    const TABLE: &'static str;
+    const COLUMNS: &'static [&'static str];
+    fn read(row: &AnyRow) -> sqlx::Result<Self>;
+    fn cells(&self) -> Vec<Cell>;
+}
+
+macro_rules! record {
+    ($(#[$meta:meta])* $name:ident in $table:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone)]
+        pub(crate) struct $name {
+            $($(#[$field_meta])* pub(crate) $field: $type),+
+        }
+
+        impl $crate::store::Record for $name {
+            const TABLE: &'static str = stringify!($table);
+            const COLUMNS: &'static [&'static str] = &[$(stringify!($field)),+];
+
+            fn read(row: &sqlx::any::AnyRow) -> sqlx::Result<Self> {
+                let mut indexes = 0..;
+                Ok(Self { $($field: $crate::store::column::Column::read(row, indexes.next().unwrap_or_default())?),+ })
+            }
+
+            fn cells(&self) -> Vec<$crate::store::column::Cell> {
+                vec![$($crate::store::column::Argument::cell(&self.$field)),+]
+            }
+        }
+    };
+}
+pub(super) use record;
