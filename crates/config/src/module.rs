@@ -16,6 +16,8 @@ use crate::{
 pub struct Module {
     /// The configuration files, in the order in which they were read. Empty if the folder has none.
     pub files: Vec<Str>,
+    /// It only stands in for a module that is not installed, and has a variable for each argument of its call.
+    pub is_missing: bool,
     pub variables: BTreeMap<Str, Variable>,
     pub locals: BTreeMap<Str, Local>,
     pub outputs: BTreeMap<Str, Output>,
@@ -56,6 +58,28 @@ pub struct Variable {
     pub deprecated: Option<Str>,
     pub validations: Vec<Condition>,
     pub span: Span,
+}
+
+impl Module {
+    pub(crate) fn missing(call: &ModuleCall) -> Self {
+        let variable = |argument: &Attribute| Variable {
+            name: argument.name.clone(),
+            description: None,
+            constraint: TypeConstraint::default(),
+            has_type: false,
+            default: None,
+            default_span: Span::default(),
+            nullable: true,
+            sensitive: false,
+            ephemeral: false,
+            is_const: false,
+            deprecated: None,
+            validations: Vec::new(),
+            span: argument.name_span,
+        };
+        let variables = call.arguments.iter().map(|(name, argument)| (name.clone(), variable(argument))).collect();
+        Self { is_missing: true, variables, ..Self::default() }
+    }
 }
 
 /// A `validation`, `precondition`, `postcondition` or `assert` block.

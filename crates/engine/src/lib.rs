@@ -11,9 +11,11 @@
 mod apply;
 mod builtin;
 mod evaluate;
+mod explain;
 mod graph;
 mod interrupt;
 mod objects;
+mod outline;
 mod plan;
 mod providers;
 mod provision;
@@ -33,8 +35,10 @@ use oxisol_value::Str;
 pub use self::apply::Applied;
 pub use self::builtin::WithBuiltIn;
 pub use self::evaluate::Values;
+pub use self::explain::{Address, Explained, Question, RootSources};
 use self::graph::Graph;
 pub use self::interrupt::Interrupt;
+pub use self::outline::Knowledge;
 pub use self::plan::{PlanOptions, Planned};
 use self::providers::Providers;
 use self::test::Testing;
@@ -73,9 +77,18 @@ pub struct Engine<'a> {
 impl<'a> Engine<'a> {
     /// Makes the checks that need schemas but no values. Gives no engine if one of them adds an error.
     pub fn new(config: &'a Config, host: Host<'a>, diagnostics: &mut Diagnostics) -> Option<Self> {
+        Self::build(config, host, false, diagnostics)
+    }
+
+    /// As [`Engine::new`], for `preview` and `explain` only: a provider that is not installed is no error.
+    pub fn for_outline(config: &'a Config, host: Host<'a>, diagnostics: &mut Diagnostics) -> Option<Self> {
+        Self::build(config, host, true, diagnostics)
+    }
+
+    fn build(config: &'a Config, host: Host<'a>, is_outline: bool, diagnostics: &mut Diagnostics) -> Option<Self> {
         // A test file may supply what the configuration lacks.
         let mut found = if host.is_test { Diagnostics::new() } else { config.check_provider_aliases() };
-        let graph = Graph::build(config, host.catalog, &mut found);
+        let graph = Graph::build(config, host.catalog, is_outline, &mut found);
         diagnostics.extend(found);
         let (providers, (copied_secrets, given_secrets)) = (Providers::new(host.catalog), Default::default());
         Some(Self { config, providers, graph: graph?, host, testing: None, copied_secrets, given_secrets })

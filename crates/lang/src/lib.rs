@@ -17,5 +17,5 @@ pub use constraint::TypeConstraint;
 pub use eval::{describe, evaluate, evaluate_constant, for_each_entry, is_function, with_values};
 pub use functions::Environment;
 pub use references::{Usage, free_traversals, visit_usages};
-pub use scope::{Binding, ConstantScope, Runtime, Scope};
+pub use scope::{Binding, ConstantScope, OTHER_ATTRIBUTES, Runtime, Scope};
 pub use tfvars::{decode_tfvars, encode_expr, encode_tfvars};

@@ -8,6 +8,15 @@ use oxisol_value::Value;
 use crate::eval::{Memo, TemplateCache};
 use crate::functions::{Environment, FunctionError};
 
+/// An unknown attribute of this name stands for any that its object lacks. A preview gives one to each object whose
+/// schema it does not have.
+pub const OTHER_ATTRIBUTES: &str = "(other attributes)";
+
+#[inline]
+pub(crate) fn attribute<'v>(object: &'v Value, name: &str) -> Option<&'v Value> {
+    object.get(name).or_else(|| object.get(OTHER_ATTRIBUTES).filter(|other| !other.is_known()))
+}
+
 /// Answers an expression's references and provider function calls.
 pub trait Scope {
     /// The value of the traversal's root and first steps, and how many steps that took. The evaluator applies the rest.

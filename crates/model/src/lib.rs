@@ -6,6 +6,7 @@
 mod address;
 mod checks;
 mod event;
+mod insight;
 mod plan;
 mod provider;
 mod query;
@@ -20,6 +21,7 @@ mod version;
 pub use address::*;
 pub use checks::*;
 pub use event::*;
+pub use insight::*;
 pub use plan::*;
 pub use provider::*;
 pub use query::*;

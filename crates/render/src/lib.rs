@@ -8,6 +8,7 @@
 
 mod diagnostic;
 mod diff;
+mod insight;
 pub mod json;
 mod modules;
 mod outputs;
@@ -21,17 +22,20 @@ mod state;
 mod summary;
 mod test;
 mod text;
+mod tree;
 
 pub use diagnostic::{write_compact_warnings, write_diagnostics};
+pub use insight::{write_explanations, write_explanations_json, write_preview, write_preview_json};
 pub use outputs::{output_raw, output_text, write_outputs};
 use oxisol_syntax::Diagnostic;
-pub use plan::write_plan;
-pub use progress::{JsonStream, Level, PlainProgress};
+pub use plan::{write_markdown, write_overview, write_plan};
+pub use progress::{JsonStream, Level, PlainProgress, Work};
 pub use query::write_listings;
 pub use remote_log::{write_log_lines, write_log_message};
 pub use state::{write_instance, write_state};
 pub use summary::{Summary, Totals};
 pub use test::{TestSummary, TestView, write_junit};
+pub use tree::Tree;
 
 /// How text for people looks.
 #[derive(Clone, Copy, Debug, Default)]

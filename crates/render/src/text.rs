@@ -37,11 +37,17 @@ impl Color {
 pub(crate) struct Text {
     pub(crate) buffer: String,
     color: bool,
+    /// A diff's symbols stand in the first column, where a highlighter looks for them.
+    pub(crate) leads_with_symbols: bool,
 }
 
 impl Text {
     pub(crate) fn new(color: bool) -> Self {
-        Self { buffer: String::new(), color }
+        Self { buffer: String::new(), color, leads_with_symbols: false }
+    }
+
+    pub(crate) fn for_highlighting() -> Self {
+        Self { leads_with_symbols: true, ..Self::new(false) }
     }
 
     /// Appends text of our own.

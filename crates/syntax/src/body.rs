@@ -90,6 +90,15 @@ impl Body {
         }
     }
 
+    /// The blocks that need no schema to be told from arguments, overridden ones too.
+    pub fn native_blocks(&self) -> Vec<&Block> {
+        match &*self.items {
+            Items::Native(content) => content.blocks.iter().collect(),
+            Items::Json(_) => Vec::new(),
+            Items::Merged { base, overrides } => [base.native_blocks(), overrides.native_blocks()].concat(),
+        }
+    }
+
     /// What `schema` names. Anything else in the body is an error.
     pub fn content(&self, schema: &BodySchema) -> (Content, Diagnostics) {
         let (content, rest, mut diagnostics) = self.partial_content(schema);

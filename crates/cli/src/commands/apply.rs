@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use oxisol_backend::{DEFAULT_WORKSPACE, SavedPlan, Session};
 use oxisol_engine::{Applied, Engine, Inputs, PlanOptions, Planned};
 use oxisol_model::{Plan, PlanMode, State};
-use oxisol_render::{Summary, Totals};
+use oxisol_render::{Summary, Totals, Work};
 use oxisol_syntax::Diagnostic;
 
 use super::plan::{locate, prepare, validated_engine};
@@ -148,6 +148,7 @@ pub(super) fn execute(
 ) -> Result<&'static State> {
     signals::check()?;
     let journal = session.journal(&plan.prior_state)?;
+    ui.watch(|| Work::of_plan(plan));
     let Applied { state, mut diagnostics } = engine.apply(plan, inputs, &*journal);
     diagnostics.extend(session.write(&state).err());
     diagnostics.extend(session.close().err());

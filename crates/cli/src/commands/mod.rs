@@ -5,6 +5,7 @@ mod agent;
 mod apply;
 mod console;
 mod destroy;
+mod explain;
 mod fmt;
 mod force_unlock;
 mod get;
@@ -17,6 +18,7 @@ mod metadata_functions;
 mod modules;
 mod output;
 mod plan;
+mod preview;
 mod providers;
 mod query;
 mod refresh;
@@ -72,6 +74,9 @@ const fn unsupported(name: &'static str, hint: &'static str) -> Command {
 /// How many of [`COMMANDS`] the help lists first.
 pub(crate) const MAIN_COMMANDS: usize = 5;
 
+/// Terraform has none of these, so they need not end their flags at the first other word.
+pub(crate) const TAKE_FLAGS_ANYWHERE: [&str; 2] = ["explain", "preview"];
+
 pub(crate) const COMMANDS: &[Command] = &[
     command!("init", init::run, "Install providers and modules, and set up the backend"),
     command!("validate", validate::run, "Check the configuration, whatever its variables and state"),
@@ -81,6 +86,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     #[cfg(feature = "remote")]
     command!("agent", agent::run, "Run a workspace server's plans and applies on this machine"),
     command!("console", console::run, "Evaluate expressions in the root module"),
+    command!("explain", explain::run, "Show where a value comes from, what uses it, and why a plan changes it"),
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),
     command!("force-unlock", force_unlock::run, "Release a lock that a dead run left on the state"),
     command!("get", get::run, "Install the modules"),
@@ -95,6 +101,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     group("metadata", "Describe the language, for editors", METADATA),
     command!("modules", modules::run, "List the modules that the configuration calls"),
     command!("output", output::run, "Show the root module's outputs, from the state"),
+    command!("preview", preview::run, "Show what each loop expands to, without init, credentials or state"),
     Command {
         children: PROVIDERS,
         ..command!("providers", providers::list::run, "Show which module needs which provider")

@@ -1,12 +1,13 @@
 use std::process::ExitCode;
 
 use oxisol_config::{Config, ModuleNode};
+use oxisol_render::Tree;
 use serde_json::json;
 
 use crate::Result;
 use crate::flags::Variables;
 use crate::project::Project;
-use crate::ui::{Tree, Ui};
+use crate::ui::Ui;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

@@ -6,7 +6,7 @@ use oxisol_engine::{Engine, PlanOptions, Planned};
 use oxisol_model::{Plan, PlanMode};
 
 use crate::cloud::Remote;
-use crate::flags::{Goal, Operation, Scope, plan_options};
+use crate::flags::{Goal, Operation, Scope, plan_options, refuse_together};
 use crate::generated::{self, GeneratedFile};
 use crate::project::{Loaded, OpenState, Project};
 use crate::ui::Ui;
@@ -26,6 +26,9 @@ pub(crate) struct Arguments {
     /// Write a `resource` block to this new file for each `import` block that lacks one.
     #[arg(long, value_name = "FILE")]
     generate_config_out: Option<PathBuf>,
+    /// Show a tree of modules and blocks with counts, in place of the diffs.
+    #[arg(long)]
+    summary: bool,
     #[command(flatten)]
     goal: Goal,
     #[command(flatten)]
@@ -35,8 +38,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let Arguments { out, detailed_exitcode, generate_config_out, goal, scope, operation } = arguments;
+    let Arguments { out, detailed_exitcode, generate_config_out, summary, goal, scope, operation } = arguments;
+    ui.summarises = summary;
     operation.start_report(ui);
+    refuse_together(&[("-summary", summary), ("-json", operation.json)])?;
     let mut options = plan_options(&goal, &scope)?;
     options.will_be_saved = out.is_some();
     options.generate_config = generate_config_out.is_some();
@@ -119,6 +124,7 @@ pub(super) fn prepare(
     let (loaded, opened) = project.load_with_state(ui, backend, operation.lock.locking(purpose))?;
     ui.check(loaded.project.check_variables())?;
     options.inputs = loaded.project.inputs.values.clone();
+    ui.watch_refresh(&opened.state, options);
     Ok((loaded, opened))
 }
 

@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use oxisol_backend::{SavedPlan, StateFlags};
-use oxisol_render::{json, write_plan, write_state};
+use oxisol_render::{json, write_markdown, write_overview, write_plan, write_state};
 use oxisol_syntax::Diagnostic;
 
-use crate::flags::Variables;
+use crate::flags::{Variables, refuse_together};
 use crate::project::{Loaded, Project};
 use crate::ui::Ui;
 use crate::{Result, cloud, leak};
@@ -18,6 +18,12 @@ pub(crate) struct Arguments {
     /// Print JSON, in which sensitive values are not hidden.
     #[arg(long)]
     json: bool,
+    /// Print a saved plan as Markdown, short enough for a comment on a pull request.
+    #[arg(long)]
+    markdown: bool,
+    /// Show a saved plan as a tree of modules and blocks with counts.
+    #[arg(long)]
+    summary: bool,
     /// Show this saved plan.
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
@@ -33,6 +39,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.style.show_sensitive = arguments.show_sensitive;
+    refuse_together(&[("-json", arguments.json), ("-markdown", arguments.markdown), ("-summary", arguments.summary)])?;
     if let Some(path) = arguments.plan.as_ref().or(arguments.path.as_ref()).filter(|_| !arguments.state)
         && let Some(status) = cloud::show_saved(ui, path, &arguments.variables, arguments.json)?
     {
@@ -45,20 +52,28 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         (_, Some(path)) => SavedPlan::read_if_plan(path, &Project::plan_encryption(ui, path, &arguments.variables)?)?,
     };
     match saved {
-        Some(saved) => show_plan(ui, leak(saved), arguments.json)?,
+        Some(saved) => show_plan(ui, leak(saved), &arguments)?,
+        None if arguments.markdown || arguments.summary => {
+            let error = Diagnostic::error("A saved plan is needed", "-markdown and -summary do not show a state.");
+            return Err(error.hint("run `oxisol plan -out=FILE`, and name FILE here").into());
+        }
         None => show_state(ui, arguments.path.as_deref(), &arguments)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn show_plan(ui: &Ui, saved: &SavedPlan, as_json: bool) -> Result<()> {
+fn show_plan(ui: &Ui, saved: &SavedPlan, arguments: &Arguments) -> Result<()> {
+    if arguments.summary {
+        return Ok(ui.write(|out| write_overview(out, &saved.plan, ui.style))?);
+    }
     let loaded = Loaded::from_saved(ui, saved)?;
     let catalog = &loaded.providers.catalog;
-    if as_json {
+    if arguments.json {
         let configuration = oxisol_config::json::configuration(loaded.config, catalog)?;
         return Ok(ui.write(|out| json::write_plan(out, &saved.plan, configuration.as_bytes(), catalog))?);
     }
-    Ok(ui.write(|out| write_plan(out, &saved.plan, catalog, ui.style))?)
+    let write = if arguments.markdown { write_markdown } else { write_plan };
+    Ok(ui.write(|out| write(out, &saved.plan, catalog, ui.style))?)
 }
 
 fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments) -> Result<()> {

@@ -18,7 +18,7 @@ use oxisol_syntax::{Diagnostic, did_you_mean};
 
 pub(crate) use self::planning::*;
 pub(crate) use self::shared::*;
-use crate::commands::Command;
+use crate::commands::{Command, TAKE_FLAGS_ANYWHERE};
 use crate::ui::Ui;
 use crate::{Result, help};
 
@@ -63,7 +63,7 @@ impl Invocation<'_> {
             Some(_) => error,
             None => error.hint(format!("see `oxisol {} -help`", self.path)),
         };
-        let translated = translate(&parser, self.words).map_err(with_hint)?;
+        let translated = translate(&parser, self.words, TAKE_FLAGS_ANYWHERE.contains(&self.path)).map_err(with_hint)?;
         let parsed = parser
             .try_get_matches_from(translated)
             .and_then(|matches| Ok((Common::from_arg_matches(&matches)?, A::from_arg_matches(&matches)?)));
@@ -102,16 +102,20 @@ pub(crate) fn split(word: &str) -> (&str, Option<&str>) {
 }
 
 /// Rewrites each flag as `--name=value`, and puts `--` before the other words.
-fn translate(parser: &clap::Command, words: &[String]) -> Result<Vec<String>, Diagnostic> {
+fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result<Vec<String>, Diagnostic> {
     let find = |name: &str| parser.get_arguments().find(|arg| arg.get_long() == Some(name));
     // As in Terraform, these two may stand anywhere.
     let (anywhere, words): (Vec<_>, Vec<_>) =
         words.iter().partition(|word| matches!(word.as_str(), "-no-color" | "-compact-warnings"));
     let mut translated: Vec<_> = anywhere.iter().map(|word| format!("-{word}=true")).collect();
-    let mut words = words.into_iter().peekable();
-    while let Some(word) = words.next_if(|word| word.starts_with('-') && *word != "-") {
+    let (mut words, mut rest) = (words.into_iter().peekable(), Vec::new());
+    let is_flag = |word: &str| word.starts_with('-') && word != "-";
+    while let Some(word) = words.next_if(|word| is_mixed || is_flag(word)) {
         if word == "--" {
             break;
+        } else if !is_flag(word) {
+            rest.push(word.clone());
+            continue;
         }
         let (name, value) = split(word);
         let Some(arg) = find(name) else {
@@ -129,7 +133,7 @@ fn translate(parser: &clap::Command, words: &[String]) -> Result<Vec<String>, Di
             translated.push(flag + value);
         }
     }
-    let rest: Vec<_> = words.cloned().collect();
+    rest.extend(words.cloned());
     let takes_many = parser.get_positionals().any(|arg| matches!(arg.get_action(), ArgAction::Append));
     if let Some(extra) = rest.get(parser.get_positionals().count()).filter(|_| !takes_many) {
         // The word may be a value that lost its flag, and so a secret.

@@ -7,7 +7,7 @@ use oxisol_engine::PlanOptions;
 use oxisol_model::{Mode, PlanMode, Target};
 use oxisol_syntax::{Diagnostic, Sources};
 
-use super::{Input, Lock, StateFiles, Variables, parse_instance};
+use super::{Input, Lock, StateFiles, Variables, parse_instance, refuse_together};
 use crate::Result;
 use crate::ui::Ui;
 
@@ -77,7 +77,7 @@ impl Operation {
     /// Comes first, so that with `-json` every later error is a message.
     pub(crate) fn start_report(&self, ui: &mut Ui) {
         ui.style.show_sensitive = self.show_sensitive;
-        if self.json { ui.report_as_json() } else { ui.report_as_text(self.concise) }
+        if self.json { ui.report_as_json() } else { ui.report_as_text(self.concise || ui.summarises) }
     }
 
     pub(crate) fn may_ask(&self) -> bool {
@@ -106,9 +106,7 @@ pub(crate) fn plan_options(goal: &Goal, scope: &Scope) -> Result<PlanOptions, Di
         (invoke, exclude),
         (invoke, ("another -invoke", goal.invoke.len() > 1)),
     ];
-    if let Some(((one, _), (other, _))) = conflicts.iter().find(|(one, other)| one.1 && other.1) {
-        return Err(Diagnostic::error("Conflicting flags", format!("{one} cannot be used with {other}.")));
-    }
+    conflicts.into_iter().try_for_each(|(one, other)| refuse_together(&[one, other]))?;
 
     let (replace, invoke) = (goal.replace.iter().map(|text| parse_instance(text)), read(&goal.invoke, &[])?);
     let replace = replace.collect::<Result<Vec<_>, _>>()?;

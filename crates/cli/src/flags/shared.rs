@@ -135,6 +135,13 @@ impl OnlyJson {
     }
 }
 
+/// Of these flags, each with whether it is given, at most one may be.
+pub(crate) fn refuse_together(flags: &[(&str, bool)]) -> Result<(), Diagnostic> {
+    let mut given = flags.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name);
+    let refuse = |(one, other)| Diagnostic::error("Conflicting flags", format!("{one} cannot be used with {other}."));
+    given.next().zip(given.next()).map(refuse).map_or(Ok(()), Err)
+}
+
 /// An address that must name one instance of a resource.
 pub(crate) fn parse_instance(text: &str) -> Result<InstanceAddress, Diagnostic> {
     Target::parse(text)?.into_instance().ok_or_else(|| {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use oxisol_backend::{LockedProvider, RemoteStateReader};
+use oxisol_backend::{Encryption, LockedProvider, RemoteStateReader};
 use oxisol_config::Config;
 use oxisol_engine::WithBuiltIn;
 use oxisol_install::{Cache, CliConfig, InstalledModules, InstalledProviders, LOCK_FILE, LockFile, Requirements};
@@ -26,6 +26,11 @@ pub(crate) struct Providers {
 impl Project {
     /// Starts no process yet.
     pub(crate) fn providers(&self, ui: &Ui) -> Result<Providers> {
+        self.providers_with(ui, &self.encryption()?)
+    }
+
+    /// `encryption` is for the states that `terraform_remote_state` reads.
+    pub(super) fn providers_with(&self, ui: &Ui, encryption: &Encryption) -> Result<Providers> {
         let lock = leak(LockFile::read(Path::new(LOCK_FILE), &ui.sources)?);
         let settings = leak(ui.require(CliConfig::load())?);
         ui.check(settings.overrides_warning().into_iter().collect())?;
@@ -35,8 +40,7 @@ impl Project {
             (source.clone(), Package { executable: package.executable.clone(), hash: package.hash.clone() })
         });
         let plugins = Arc::new(Catalog::new(packages, cache.folder().map(|folder| folder.join("schemas")))?);
-        let remote_states =
-            Arc::new(RemoteStateReader::new(&self.data_folder, &self.encryption()?, crate::cloud::find_host));
+        let remote_states = Arc::new(RemoteStateReader::new(&self.data_folder, encryption, crate::cloud::find_host));
         Ok(Providers { catalog: WithBuiltIn::new(plugins.clone(), remote_states), lock, installed, plugins })
     }
 

@@ -73,16 +73,20 @@ impl Project {
 }
 
 impl Loaded {
-    fn new(project: Project, mut config: Config, providers: Providers, state: &State) -> Result<Self> {
+    fn new(project: Project, config: Config, providers: Providers, state: &State) -> Result<Self> {
         providers.check(&config, state)?;
+        let loaded = Self::unchecked(project, config, providers, state);
+        loaded.start_providers();
+        Ok(loaded)
+    }
+
+    pub(super) fn unchecked(project: Project, mut config: Config, providers: Providers, state: &State) -> Self {
         let locked = providers.lock.iter().map(|locked| &locked.source);
         let is_opentofu = |source: &ProviderSource| source.host == OPENTOFU_REGISTRY;
         if locked.chain(state.resources.values().map(|resource| &resource.provider.source)).any(is_opentofu) {
             config.dialect = Dialect::OpenTofu;
         }
-        let loaded = Self { project: leak(project), config: leak(config), providers };
-        loaded.start_providers();
-        Ok(loaded)
+        Self { project: leak(project), config: leak(config), providers }
     }
 
     pub(crate) fn start_providers(&self) {
@@ -90,7 +94,13 @@ impl Loaded {
     }
 
     pub(crate) fn engine<'a>(&'a self, ui: &'a Ui, parallelism: usize) -> Result<Engine<'a>> {
-        let host = Host {
+        let mut diagnostics = Diagnostics::new();
+        let engine = Engine::new(self.config, self.host(ui, parallelism), &mut diagnostics);
+        ui.require((engine, diagnostics))
+    }
+
+    pub(super) fn host<'a>(&'a self, ui: &'a Ui, parallelism: usize) -> Host<'a> {
+        Host {
             catalog: &self.providers.catalog,
             progress: ui.progress(),
             interrupt: signals::INTERRUPT.clone(),
@@ -98,9 +108,6 @@ impl Loaded {
             workspace: self.project.workspace.as_str().into(),
             original_directory: self.project.original_folder.clone(),
             is_test: false,
-        };
-        let mut diagnostics = Diagnostics::new();
-        let engine = Engine::new(self.config, host, &mut diagnostics);
-        ui.require((engine, diagnostics))
+        }
     }
 }

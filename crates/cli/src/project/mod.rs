@@ -3,6 +3,7 @@
 mod backend;
 mod installed;
 mod loaded;
+mod outline;
 mod saved;
 mod state;
 mod test_files;

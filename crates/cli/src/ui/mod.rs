@@ -2,7 +2,6 @@
 
 mod operation;
 mod prompt;
-mod tree;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -16,7 +15,6 @@ use oxisol_render::{Style, write_compact_warnings, write_diagnostics};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 use self::operation::Reporter;
-pub(crate) use self::tree::Tree;
 use crate::Result;
 
 pub(crate) struct Ui {
@@ -25,6 +23,8 @@ pub(crate) struct Ui {
     /// Where the command was started, if `-chdir` then left it.
     pub(crate) original_folder: Option<String>,
     pub(crate) style: Style,
+    /// A plan is shown as counts, in place of its diffs.
+    pub(crate) summarises: bool,
     pub(crate) compact_warnings: bool,
     /// Whether like warnings, and like errors, are shown as one.
     pub(crate) consolidates: [bool; 2],
@@ -60,6 +60,7 @@ impl Default for Ui {
             sources: Arc::default(),
             original_folder: None,
             style: Style { color, show_sensitive: false },
+            summarises: false,
             compact_warnings: false,
             consolidates: [true; 2],
             warns_in_output: false,

@@ -1,9 +1,11 @@
 //! The report of a plan or an apply: text for people, or the stream that `-json` asks for.
 
-use std::io;
+use std::env;
+use std::io::{self, IsTerminal};
 
-use oxisol_model::{Plan, Progress, ProviderCatalog, Silent, State};
-use oxisol_render::{JsonStream, PlainProgress, Summary, Totals, write_outputs, write_plan};
+use oxisol_engine::PlanOptions;
+use oxisol_model::{Mode, Plan, Progress, ProviderCatalog, Silent, State};
+use oxisol_render::{JsonStream, PlainProgress, Summary, Totals, Work, write_outputs, write_overview, write_plan};
 use oxisol_syntax::Diagnostic;
 
 use super::{Output, Ui};
@@ -36,6 +38,32 @@ impl Ui {
         self.reporter = Reporter::Json(JsonStream::new(Output));
     }
 
+    /// On a terminal, shows how far the work has come until anything else is printed.
+    pub(crate) fn watch(&self, work: impl FnOnce() -> Work) {
+        // A log shares the terminal, and automation keeps all that was ever on it.
+        let is_watched = || {
+            io::stdout().is_terminal()
+                && env::var_os("TERM").is_none_or(|name| name != "dumb")
+                && env::var_os("TF_IN_AUTOMATION").is_none_or(|text| text.is_empty())
+                && log::max_level() == log::LevelFilter::Off
+        };
+        if let Reporter::Plain(progress) = &self.reporter
+            && is_watched()
+        {
+            progress.watch(work(), self.style);
+        }
+    }
+
+    pub(crate) fn watch_refresh(&self, state: &State, options: &PlanOptions) {
+        if options.skip_refresh || state.resources.is_empty() {
+            return;
+        }
+        let is_whole = options.targets.is_empty() && options.excludes.is_empty() && options.invoke.is_empty();
+        let managed = state.resources.iter().filter(|(address, _)| address.name.mode == Mode::Managed);
+        let objects = managed.flat_map(|(_, resource)| resource.instances.values()).flat_map(|it| it.objects());
+        self.watch(|| Work::Refresh(is_whole.then(|| objects.count())));
+    }
+
     pub(crate) fn stream(&self) -> Option<&JsonStream> {
         match &self.reporter {
             Reporter::Json(stream) => Some(stream),
@@ -61,6 +89,7 @@ impl Ui {
     pub(crate) fn show_plan(&self, plan: &Plan, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
         match self.stream() {
             Some(stream) => stream.plan(plan),
+            None if self.summarises => self.write(|out| write_overview(out, plan, self.style))?,
             None => self.write(|out| write_plan(out, plan, catalog, self.style))?,
         }
         Ok(())

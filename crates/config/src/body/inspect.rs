@@ -62,7 +62,7 @@ impl Blocks {
     }
 
     /// The blocks that `path` may lead into, and the rest of it.
-    fn select<'p>(&self, path: &'p [Step]) -> (&[NestedBlock], &'p [Step]) {
+    pub fn select<'p>(&self, path: &'p [Step]) -> (&[NestedBlock], &'p [Step]) {
         let (key, rest) = match (self.nesting, path.split_first()) {
             (Nesting::Map, Some(split)) | (Nesting::List | Nesting::Set, Some(split @ (Step::Index(_), _))) => split,
             _ => return (&self.items, path),

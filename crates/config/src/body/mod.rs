@@ -2,6 +2,7 @@
 
 mod bind;
 mod evaluate;
+mod guess;
 mod hint;
 mod inspect;
 #[cfg(test)]
@@ -10,6 +11,8 @@ mod tests;
 use oxisol_model::Nesting;
 use oxisol_syntax::{Attribute, Block, Expr, Span};
 use oxisol_value::{Str, Type, Value};
+
+pub use self::guess::guess_schema;
 
 /// The arguments and nested blocks of one block, with as much of the schema as evaluating them needs.
 #[derive(Clone, Debug)]

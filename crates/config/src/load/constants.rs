@@ -14,6 +14,8 @@ use crate::{Module, ModuleCall, Reference, Subject, Variable};
 /// The summary of the error for a reference to something that only a plan knows.
 pub(super) const NOT_CONSTANT: &str = "Value not known before the plan";
 
+pub(super) const NO_VALUE: &str = "No value for required variable";
+
 /// How many local values and variables may wait for each other at once.
 const LONGEST_CHAIN: usize = 200;
 
@@ -94,7 +96,7 @@ impl<'a> StaticScope<'a> {
         let value = given.or_else(|| variable.default.clone()).ok_or_else(|| {
             let detail = format!("var.{name} has no value, and it is needed before the plan.");
             let hint = format!("give it a default, or set it with -var {name}=VALUE");
-            Diagnostic::error("No value for required variable", detail).at(variable.span).hint(hint)
+            Diagnostic::error(NO_VALUE, detail).at(variable.span).hint(hint)
         })?;
         let value = variable.constraint.apply(&value).map_err(|error| {
             let why = if variable.sensitive || variable.ephemeral { String::new() } else { format!(": {error}") };

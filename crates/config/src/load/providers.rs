@@ -56,7 +56,7 @@ pub(super) fn resolve(config: &mut Config, diagnostics: &mut Diagnostics) {
         config.modules[id].providers = providers;
 
         diagnostics.extend(module.provider_references().filter_map(|reference| check_key(&module, reference)));
-        if let Some((parent, call)) = config.modules[id].parent.zip(config.call(id)) {
+        if let Some((parent, call)) = config.modules[id].parent.zip(config.call(id)).filter(|_| !module.is_missing) {
             check_call(&config.modules[parent].module, call, &module, diagnostics);
             check_own_blocks(config, id, diagnostics);
         }

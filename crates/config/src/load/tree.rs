@@ -9,10 +9,13 @@ use oxisol_model::{ModulePath, ProviderSource, VersionConstraints};
 use oxisol_syntax::{Diagnostic, Diagnostics, Expr, did_you_mean};
 use oxisol_value::{Str, Type, convert};
 
-use super::constants::{NOT_CONSTANT, StaticContext, StaticScope};
+use super::constants::{NO_VALUE, NOT_CONSTANT, StaticContext, StaticScope};
 use super::{Folder, Reader, RootModule, providers};
 use crate::files::{self, Files, Snapshot};
 use crate::{Config, FoundModule, Module, ModuleCall, ModuleId, ModuleNode, ROOT, VersionRequirement};
+
+/// The summary of a [`ModuleFinder`]'s error for what `init` would install.
+pub const NOT_INSTALLED: &str = "Module not installed";
 
 pub const MAX_MODULE_DEPTH: usize = 100;
 
@@ -23,6 +26,12 @@ pub const MAX_MODULES: usize = 200_000;
 pub trait ModuleFinder {
     /// An error with no place is shown at the call.
     fn find(&mut self, request: &ModuleRequest<'_>) -> Result<FoundModule, Diagnostic>;
+
+    /// Whether a module that is not installed, or whose source needs a variable that is not set, is no error. It is
+    /// then loaded as [`Module::is_missing`].
+    fn allows_missing(&self) -> bool {
+        false
+    }
 }
 
 pub struct ModuleRequest<'a> {
@@ -41,7 +50,7 @@ impl ModuleRequest<'_> {
 
 impl ModuleFinder for &Snapshot {
     fn find(&mut self, request: &ModuleRequest<'_>) -> Result<FoundModule, Diagnostic> {
-        let missing = || Diagnostic::error("Module not installed", format!("{} was not loaded before.", request.path));
+        let missing = || Diagnostic::error(NOT_INSTALLED, format!("{} was not loaded before.", request.path));
         self.modules.get(&request.key()).cloned().ok_or_else(missing)
     }
 }
@@ -60,18 +69,7 @@ impl RootModule {
         let reader = Reader::new(options.files, self.sources, self.dialect, self.snapshot);
         let mut builder = Builder { reader, options, nodes: Vec::new(), folders: HashMap::new() };
         let module = builder.share(self.module);
-        builder.nodes.push(ModuleNode {
-            path: ModulePath::default(),
-            parent: None,
-            call_name: Str::new(),
-            children: BTreeMap::new(),
-            directory: self.directory.clone(),
-            source: Str::new(),
-            version_constraint: None,
-            version: None,
-            module: module.clone(),
-            providers: BTreeMap::new(),
-        });
+        builder.add(ModuleNode::bare(ModulePath::default(), None, self.directory.clone(), module.clone()));
         builder.children(ROOT, &StaticScope::new(builder.options.context, &module, &self.directory, None), Folder::Own);
 
         let Reader { sources, dialect, snapshot, mut diagnostics, .. } = builder.reader;
@@ -94,7 +92,34 @@ struct Builder<'a> {
     folders: HashMap<Str, Option<Arc<Module>>>,
 }
 
+impl ModuleNode {
+    /// With no source, children or providers yet.
+    fn bare(path: ModulePath, parent: Option<ModuleId>, directory: Str, module: Arc<Module>) -> Self {
+        Self {
+            call_name: path.0.last().cloned().unwrap_or_default(),
+            path,
+            parent,
+            children: BTreeMap::new(),
+            directory,
+            source: Str::new(),
+            version_constraint: None,
+            version: None,
+            module,
+            providers: BTreeMap::new(),
+        }
+    }
+}
+
 impl Builder<'_> {
+    fn add(&mut self, node: ModuleNode) -> ModuleId {
+        let id = self.nodes.len();
+        if let Some(parent) = node.parent {
+            self.nodes[parent].children.insert(node.call_name.clone(), id);
+        }
+        self.nodes.push(node);
+        id
+    }
+
     fn share(&self, mut module: Module) -> Arc<Module> {
         for (local, source) in &mut module.provider_sources {
             let required = module.required_providers.get_mut(local);
@@ -116,6 +141,12 @@ impl Builder<'_> {
                 return None;
             }
             let located = self.locate(parent, &path, call, scope);
+            if self.options.finder.allows_missing()
+                && located.as_ref().is_err_and(|error| [NOT_INSTALLED, NO_VALUE].contains(&error.summary.as_str()))
+            {
+                self.add(ModuleNode::bare(path, Some(parent), Str::new(), Arc::new(Module::missing(call))));
+                continue;
+            }
             let Some((source, version_constraint, found)) = self.reader.diagnostics.take(located) else { continue };
             let kind = if is_local(&source) { kind } else { Folder::Installed };
             // As in the peers, a path that leaves its package is followed if it leads somewhere.
@@ -128,20 +159,8 @@ impl Builder<'_> {
             let Some(module) = self.folder(&found.directory, call, kind) else { continue };
             check_arguments(call, &module, scope, &mut self.reader.diagnostics);
 
-            let id = self.nodes.len();
-            self.nodes[parent].children.insert(call.name.clone(), id);
-            self.nodes.push(ModuleNode {
-                path,
-                parent: Some(parent),
-                call_name: call.name.clone(),
-                children: BTreeMap::new(),
-                directory: found.directory.clone(),
-                source,
-                version_constraint,
-                version: found.version,
-                module: module.clone(),
-                providers: BTreeMap::new(),
-            });
+            let bare = ModuleNode::bare(path, Some(parent), found.directory.clone(), module.clone());
+            let id = self.add(ModuleNode { source, version_constraint, version: found.version, ..bare });
             let inner = StaticScope::new(self.options.context, &module, &found.directory, Some((scope, call)));
             self.children(id, &inner, kind)?;
         }

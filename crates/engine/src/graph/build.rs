@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 
 use foldhash::HashMap;
+use oxisol_config::body::guess_schema;
 use oxisol_config::{BoundBody, Config, IgnoreChanges, Import, ModuleId, ProviderBlock, Resource};
-use oxisol_model::{BlockAddress, Mode, ProviderAddress, ProviderCatalog};
+use oxisol_model::{BlockAddress, Mode, ProviderAddress, ProviderCatalog, Schema};
 use oxisol_syntax::Diagnostics;
 use petgraph::graph::DiGraph;
 
@@ -17,6 +18,7 @@ impl<'c> Graph<'c> {
     pub(crate) fn build(
         config: &'c Config,
         catalog: &dyn ProviderCatalog,
+        is_outline: bool,
         diagnostics: &mut Diagnostics,
     ) -> Option<Self> {
         let mut graph = Self {
@@ -24,6 +26,7 @@ impl<'c> Graph<'c> {
             nodes: DiGraph::new(),
             symbols: Vec::with_capacity(config.modules.len()),
             providers: HashMap::default(),
+            is_outline,
             order: Vec::new(),
             upstream: OnceCell::new(),
         };
@@ -58,7 +61,7 @@ impl<'c> Graph<'c> {
         imports: &mut HashMap<BlockAddress, Vec<&'c Import>>,
         diagnostics: &mut Diagnostics,
     ) {
-        let config = self.config;
+        let (config, is_outline) = (self.config, self.is_outline);
         let node = &config.modules[module];
         let call = self.nodes.add_node(Node { module, kind: Kind::Call });
         let closed = self.nodes.add_node(Node { module, kind: Kind::Closed });
@@ -84,7 +87,8 @@ impl<'c> Graph<'c> {
         symbols.locals.extend(declared.locals.iter().map(|(name, it)| (&**name, add(Kind::Local(it)))));
         symbols.outputs.extend(declared.outputs.iter().map(|(name, it)| (&**name, add(Kind::Output(it)))));
         for (name, resource) in &declared.resources {
-            let Some(mut block) = diagnostics.take(bind_block(config, module, resource, catalog)) else { continue };
+            let bound = bind_block(config, module, resource, catalog, is_outline);
+            let Some(mut block) = diagnostics.take(bound) else { continue };
             block.imports = imports.remove(&block.address).unwrap_or_default();
             let id = add(Kind::Block(Box::new(block)));
             symbols.blocks.insert(name, id);
@@ -120,21 +124,27 @@ pub(crate) fn bind_block<'c>(
     module: ModuleId,
     resource: &'c Resource,
     catalog: &dyn ProviderCatalog,
+    is_outline: bool,
 ) -> Result<Block<'c>, Diagnostics> {
     let node = &config.modules[module];
     let provider = node.provider(&resource.provider).address.clone();
     let name = &resource.name;
-    let schema = providers::resource_schema(catalog, &provider.source, name, Some(resource.type_span))?;
+    let is_guessed = is_outline && catalog.schema(&provider.source).is_err();
+    let schema = match is_guessed {
+        true => Schema { block: guess_schema(&resource.body), ..Schema::default() }.into(),
+        false => providers::resource_schema(catalog, &provider.source, name, Some(resource.type_span))?,
+    };
     let mut diagnostics = Diagnostics::new();
-    let body = diagnostics.take(BoundBody::bind(&resource.body, &schema.block));
+    let mut body = diagnostics.take(BoundBody::bind(&resource.body, &schema.block));
+    body.iter_mut().filter(|_| is_outline).for_each(BoundBody::mark_generated_blocks);
     let provisioners = diagnostics.take(provision::bind(&resource.provisioners, resource.connection.as_ref()));
     if let IgnoreChanges::Paths(paths) = &resource.lifecycle.ignore_changes {
-        for ignored in paths {
+        for ignored in paths.iter().filter(|_| !is_guessed) {
             diagnostics.take(check_path(&schema.block, &ignored.path, name).map_err(|error| error.at(ignored.span)));
         }
     }
     let provider_meta = match name.mode {
-        Mode::Managed | Mode::Data => providers::meta(config, module, &provider.source, catalog)?,
+        Mode::Managed | Mode::Data if !is_guessed => providers::meta(config, module, &provider.source, catalog)?,
         _ => None,
     };
     match (body, provisioners) {
@@ -143,6 +153,7 @@ pub(crate) fn bind_block<'c>(
             config: resource,
             provider,
             schema,
+            is_guessed,
             body,
             provider_meta,
             provisioners,

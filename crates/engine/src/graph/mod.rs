@@ -38,6 +38,8 @@ pub(crate) struct Graph<'c> {
     /// By module.
     pub symbols: Vec<Symbols<'c>>,
     pub providers: HashMap<ProviderAddress, NodeId>,
+    /// Nothing is planned or applied by it, so providers may be missing.
+    pub is_outline: bool,
     /// Each node after all that it needs.
     order: Vec<NodeId>,
     upstream: OnceCell<dependencies::Upstream>,
@@ -69,6 +71,8 @@ pub(crate) struct Block<'c> {
     pub config: &'c Resource,
     pub provider: Arc<ProviderAddress>,
     pub schema: Arc<Schema>,
+    /// The provider is not installed, and `schema` has only what the body sets.
+    pub is_guessed: bool,
     pub body: BoundBody,
     pub provider_meta: Option<Value>,
     pub provisioners: Vec<BoundProvisioner<'c>>,

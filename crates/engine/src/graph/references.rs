@@ -304,7 +304,9 @@ impl<'c> Linker<'_, 'c> {
 
     fn attributes(&mut self, block: &Block<'_>, steps: &[oxisol_syntax::Step]) -> Result<(), Diagnostic> {
         let name = &block.address.resource;
-        let Some(first) = steps.first().filter(|_| block.mode() != Mode::List) else { return Ok(()) };
+        let Some(first) = steps.first().filter(|_| block.mode() != Mode::List && !block.is_guessed) else {
+            return Ok(());
+        };
         check_path(&block.schema.block, &static_path(steps), name).map_err(|error| error.at(first.span))?;
         if let Some(member) = first.as_attribute().and_then(|attribute| block.schema.block.member(attribute))
             && member.documentation.deprecated

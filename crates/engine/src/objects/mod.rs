@@ -22,12 +22,16 @@ pub(crate) use propose::{planned_data, proposed_new};
 pub(crate) use reshape::{normalize_legacy, without_write_only, write_only_paths};
 pub(crate) use valid::check_plan;
 
-fn is_single(nested: &Nested) -> bool {
+pub(crate) fn is_single(nested: &Nested) -> bool {
     matches!(nested.nesting, Nesting::Single | Nesting::Group)
 }
 
 /// `object` with each attribute passed through `change`. A null or an unknown stays as it is.
-fn map_members(schema: &BlockSchema, object: &Value, mut change: impl FnMut(usize, &Member, &Value) -> Value) -> Value {
+pub(crate) fn map_members(
+    schema: &BlockSchema,
+    object: &Value,
+    mut change: impl FnMut(usize, &Member, &Value) -> Value,
+) -> Value {
     if object.len() != schema.members().len() {
         return object.clone();
     }
@@ -41,7 +45,7 @@ fn map_members(schema: &BlockSchema, object: &Value, mut change: impl FnMut(usiz
 }
 
 /// The value of a nested block or attribute, with each of its objects passed through `change`.
-fn map_objects(nested: &Nested, value: &Value, mut change: impl FnMut(usize, &Value) -> Value) -> Value {
+pub(crate) fn map_objects(nested: &Nested, value: &Value, mut change: impl FnMut(usize, &Value) -> Value) -> Value {
     if is_single(nested) {
         return change(0, value);
     }
@@ -67,7 +71,7 @@ fn step(container: &Value, position: usize) -> Step {
 }
 
 /// The child of `other` that has the index or the name of the child of `container` at `position`.
-fn counterpart<'a>(container: &Value, position: usize, other: &'a Value) -> Option<&'a Value> {
+pub(crate) fn counterpart<'a>(container: &Value, position: usize, other: &'a Value) -> Option<&'a Value> {
     match container.entries() {
         Some(entries) => other.get(&entries.names()[position]),
         None => other.elements()?.get(position),

@@ -78,7 +78,7 @@ impl Planner<'_> {
     ) -> Outcome<Diff> {
         let (walk, engine) = (self.walk, self.walk.engine);
         let resource = walk.accept(self.read_generated(import, address, text))?;
-        let block = walk.accept(bind_block(engine.config, ROOT, &resource, engine.host.catalog))?;
+        let block = walk.accept(bind_block(engine.config, ROOT, &resource, engine.host.catalog, false))?;
         let (id, root) = (walk.graph.symbols[ROOT].call, Place::new(walk, ROOT, 0));
         let instance = Instance::new(id, &block, root, InstanceKey::None, Each::NONE);
         instance.diff(provider, Prior { live, is_tainted: false, forced: None }, &instance.config()?).await

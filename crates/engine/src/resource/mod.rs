@@ -59,7 +59,7 @@ impl<'w> Instance<'w> {
     }
 
     fn refuse_ephemeral(&self, config: Value) -> Result<Value, Diagnostics> {
-        if !config.deep_marks().is_ephemeral() || self.block.mode() == Mode::Ephemeral {
+        if !config.deep_marks().is_ephemeral() || self.block.mode() == Mode::Ephemeral || self.block.is_guessed {
             return Ok(config);
         }
         let stored = objects::without_write_only(&self.block.schema.block, config.clone());

@@ -198,6 +198,10 @@ impl Walk<'_> {
             error
         };
         let Engine { config, host, providers, .. } = self.engine;
+        let provider = config.modules[module].function_provider(local);
+        if self.graph.is_outline && provider.is_some_and(|it| host.catalog.schema(&it.address.source).is_err()) {
+            return Ok(Value::dynamic().with_marks(arguments.iter().map(Value::deep_marks).collect()));
+        }
         let (source, schema) =
             providers::function_schema(config, host.catalog, module, local, function).map_err(unknown)?;
         let parameters: Vec<_> = schema.parameters.iter().map(parameter).collect();

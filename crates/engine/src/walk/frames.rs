@@ -111,13 +111,20 @@ impl Walk<'_> {
         call.map_or(0..0, |call| call.first_frame..call.first_frame + call.expansion.len())
     }
 
+    pub(crate) fn call_expansion(&self, module: ModuleId, parent_frame: usize) -> Option<&Expansion> {
+        Some(&self.frames(module)?.calls.get(parent_frame)?.expansion)
+    }
+
     /// The value of `module.NAME`. Unless `is_closed`, some outputs may not be evaluated yet.
-    pub(super) fn call_value(&self, module: ModuleId, parent_frame: usize, is_closed: bool) -> Value {
+    pub(crate) fn call_value(&self, module: ModuleId, parent_frame: usize, is_closed: bool) -> Value {
         let Some(call) = self.frames(module).and_then(|frames| frames.calls.get(parent_frame)) else {
             return Value::dynamic();
         };
         let gather = || {
             let config = self.engine.config;
+            if config.modules[module].module.is_missing {
+                return call.expansion.gather(vec![Value::dynamic(); call.expansion.len()]);
+            }
             let names: Names = config.modules[module].module.outputs.keys().cloned().collect();
             let outputs = config.modules[module].module.outputs.values();
             let types = outputs.map(|output| output.constraint.as_ref().map_or(Type::Dynamic, |it| it.ty().clone()));

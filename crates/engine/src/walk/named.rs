@@ -1,9 +1,10 @@
 //! Variables and outputs.
 
-use oxisol_config::{Output, ROOT, Variable};
+use oxisol_config::{ModuleId, Output, ROOT, Variable};
+use oxisol_lang::TypeConstraint;
 use oxisol_model::{Dialect, InstanceKey};
 use oxisol_syntax::{Diagnostic, Span};
-use oxisol_value::{Marks, Value};
+use oxisol_value::{ConvertError, Marks, Value};
 
 use super::{Phase, Place, Rule, Walk};
 use crate::graph::NodeId;
@@ -39,10 +40,12 @@ impl Walk<'_> {
                 }
                 (None, None) => (None, variable.span),
             };
+            // An error would quote the line that gives the secret.
+            let span = if self.graph.is_outline && !declared.is_empty() { variable.span } else { span };
             let value = match (given, &last) {
                 (Some(given), Some((same, converted))) if given == *same => converted.clone(),
                 (Some(given), _) => {
-                    let converted = self.accept(self.settle(variable, &given, module == ROOT, span))?;
+                    let converted = self.accept(self.settle(variable, &given, module, span))?;
                     last.insert((given, converted)).1.clone()
                 }
                 (None, _) => self.accept(variable.default.clone().ok_or_else(|| unset(variable)))?,
@@ -61,10 +64,11 @@ impl Walk<'_> {
     }
 
     /// The variable's value, from what was given for it.
-    fn settle(&self, variable: &Variable, given: &Value, is_root: bool, span: Span) -> Result<Value, Diagnostic> {
-        let name = &variable.name;
+    fn settle(&self, variable: &Variable, given: &Value, module: ModuleId, span: Span) -> Result<Value, Diagnostic> {
+        let (name, is_root) = (&variable.name, module == ROOT);
         let refuse = |detail: String| Diagnostic::error(format!("Invalid value for var.{name}"), detail).at(span);
-        if !variable.ephemeral && given.deep_marks().is_ephemeral() {
+        let is_missing = self.engine.config.modules[module].module.is_missing;
+        if !variable.ephemeral && given.deep_marks().is_ephemeral() && !is_missing {
             return Err(refuse("The value is ephemeral, and the variable is not.".into())
                 .hint(format!("add ephemeral = true to variable \"{name}\"")));
         }
@@ -75,7 +79,7 @@ impl Walk<'_> {
         {
             self.report(Diagnostic::warning(format!("The variable \"{name}\" is deprecated"), why.as_str()).at(span));
         }
-        let value = variable.constraint.apply(given).map_err(|error| {
+        let value = self.constrain(&variable.constraint, given).map_err(|error| {
             let declared = self.engine.config.sources.location(variable.span);
             // The path may hold the keys of a sensitive map.
             let why = if variable.sensitive || given.deep_marks().is_sensitive() {
@@ -94,6 +98,13 @@ impl Walk<'_> {
             .ok_or_else(|| refuse("The value is null, and the variable has nullable = false.".into()))
     }
 
+    fn constrain(&self, constraint: &TypeConstraint, value: &Value) -> Result<Value, ConvertError> {
+        match self.graph.is_outline {
+            true => constraint.apply(&crate::outline::fill_in(value, constraint.ty())),
+            false => constraint.apply(value),
+        }
+    }
+
     pub(super) fn output(&self, id: NodeId, output: &Output) -> Outcome {
         self.checks.expect_one_in_each_frame(self, id);
         self.in_each_frame(id, |place| {
@@ -109,7 +120,7 @@ impl Walk<'_> {
         let name = &output.name;
         let mut value = place.evaluate(&output.expr)?;
         if let Some(constraint) = &output.constraint {
-            value = constraint.apply(&value).map_err(|error| {
+            value = self.constrain(constraint, &value).map_err(|error| {
                 let detail = format!("It does not fit the declared type: {error}.");
                 Diagnostic::error(format!("Invalid value for output \"{name}\""), detail).at(output.expr.span)
             })?;

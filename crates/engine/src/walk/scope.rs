@@ -42,6 +42,10 @@ impl<'w> Place<'w> {
         Self { pending: Some((id, value)), ..self }
     }
 
+    pub(crate) fn each(&self) -> Option<&'w Each> {
+        self.each
+    }
+
     pub(crate) fn address(&self) -> &'w ModuleInstance {
         static ROOT: LazyLock<ModuleInstance> = LazyLock::new(ModuleInstance::default);
         self.walk.frames(self.module).and_then(|frames| frames.address(self.frame)).unwrap_or(&ROOT)
@@ -74,7 +78,7 @@ impl<'w> Place<'w> {
         };
         Some(match walk.graph.symbols[child].outputs.get(name.as_str()).zip(walk.callee(child, self.frame, key)) {
             Some((id, frame)) => (walk.value(*id, frame).cloned().unwrap_or_else(Value::dynamic), steps),
-            None => (walk.call_value(child, self.frame, false), 1),
+            None => (walk.call_value(child, self.frame, config.modules[child].module.is_missing), 1),
         })
     }
 

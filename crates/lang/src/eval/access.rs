@@ -178,7 +178,7 @@ fn select<'v>(source: &'v Value, key: Key<'_>) -> Option<Part<'v>> {
 #[inline]
 fn attribute<'v>(source: &'v Value, name: &str) -> Option<Part<'v>> {
     if source.is_known() {
-        return Some((Cow::Borrowed(source.get(name)?), source.marks()));
+        return Some((Cow::Borrowed(crate::scope::attribute(source, name)?), source.marks()));
     }
     let ty = match source.ty() {
         Type::Dynamic => &Type::Dynamic,

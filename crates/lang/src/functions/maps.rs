@@ -94,7 +94,7 @@ fn lookup(call: &Call) -> Result {
             .or_revealing(format!("there is no key {:?}, and no default", call.text(1)))
     };
     let found = match (map.view(), key) {
-        (View::Object(entries), Some(key)) => entries.get(key).or(default).ok_or_else(missing)?.clone(),
+        (View::Object(_), Some(key)) => crate::scope::attribute(map, key).or(default).ok_or_else(missing)?.clone(),
         _ => match (map.ty(), key) {
             (Type::Map(element), _) => {
                 // The default must suit the map even where it is not needed.

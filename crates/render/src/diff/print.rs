@@ -47,15 +47,18 @@ impl Look {
 impl Text {
     /// The indentation and symbol that start a line.
     pub(crate) fn margin(&mut self, look: Look, edit: Edit) {
-        self.spaces(look.indent * 4);
         let (color, symbol) = match edit {
-            _ if !look.has_symbols => return,
-            Edit::Keep => return self.push("    "),
+            _ if !look.has_symbols => return self.spaces(look.indent * 4),
+            Edit::Keep => return self.spaces(look.indent * 4 + 4),
             Edit::Add => (Color::Green, "+"),
             Edit::Remove => (Color::Red, "-"),
             Edit::Change => (Color::Yellow, "~"),
         };
-        self.push("  ");
+        if self.leads_with_symbols {
+            self.push(if edit == Edit::Change { "!" } else { symbol });
+            return self.spaces(look.indent * 4 + 3);
+        }
+        self.spaces(look.indent * 4 + 2);
         self.paint(color, symbol);
         self.push(" ");
     }

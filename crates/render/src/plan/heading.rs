@@ -1,5 +1,6 @@
 //! The legend of a plan, and the lines that introduce each resource.
 
+use itertools::Itertools;
 use oxisol_model::{Action, ImportKey, InstanceKey, Reason, ResourceChange, ResourceName};
 
 use crate::text::{Color, Text};
@@ -26,6 +27,9 @@ impl Text {
     fn symbol(&mut self, action: Action) {
         let symbol = match action {
             Action::NoOp => "    ",
+            Action::Create if self.leads_with_symbols => "+   ",
+            Action::Update if self.leads_with_symbols => "!   ",
+            Action::Delete if self.leads_with_symbols => "-   ",
             Action::Create => "  + ",
             Action::Read => " <= ",
             Action::Update => "  ~ ",
@@ -82,7 +86,24 @@ impl Text {
         self.block_header(&change.address.resource.name);
     }
 
-    fn verdict(&mut self, change: &ResourceChange, is_drift: bool) {
+    /// What follows an address to say, on one line, what happens to it and why.
+    pub(crate) fn fate(&mut self, change: &ResourceChange) {
+        if let Some(key) = &change.deposed {
+            self.untrusted(&format!(" (deposed object {key})"));
+        }
+        if change.action != Action::NoOp || change.import.is_some() {
+            self.verdict(change, false);
+        }
+        // Further down, a path may hold the keys of a sensitive map.
+        let forcing = change.replace_paths.iter().filter_map(|path| path.first()?.name()).unique().join(", ");
+        let forcing = (!forcing.is_empty() && change.action.is_replace()).then(|| format!("because of {forcing}"));
+        let moved = change.moved_from.as_ref().map(|from| format!("moved from {from}"));
+        for note in [reason(change), forcing, moved].into_iter().flatten() {
+            self.untrusted(&format!(" ({note})"));
+        }
+    }
+
+    pub(super) fn verdict(&mut self, change: &ResourceChange, is_drift: bool) {
         let (opening, alarm, ending) = match (change.action, change.reason) {
             (Action::NoOp, _) => (" will be imported", "", ""),
             (Action::Create, _) => (" will be created", "", ""),

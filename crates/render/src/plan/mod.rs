@@ -1,16 +1,22 @@
 //! A plan, for people.
 
 mod heading;
+mod markdown;
+mod overview;
+mod tally;
 
 use std::io::Write;
 
 use foldhash::HashMap;
 use itertools::Itertools;
 use oxisol_model::{
-    Action, ActionInvocation, InstanceAddress, Mode, Plan, PlanMode, ProviderCatalog, ResourceChange, TriggerEvent,
+    Action, ActionInvocation, InstanceAddress, Mode, Plan, PlanMode, ProviderCatalog, ResourceChange, Trigger,
+    TriggerEvent,
 };
 use oxisol_value::{Path, Type, Value};
 
+pub use self::markdown::write_markdown;
+pub use self::overview::write_overview;
 use crate::diff::{Diff, Differ, Edit, Look};
 use crate::schemas::{Schemas, marked_versions};
 use crate::secrets;
@@ -23,9 +29,9 @@ pub fn write_plan(out: &mut dyn Write, plan: &Plan, catalog: &dyn ProviderCatalo
     let mut schemas = Schemas::new(catalog);
     let secrets = secrets::of_plan(plan, &mut schemas, style);
     let differ = Differ { secrets: &secrets, show_sensitive: style.show_sensitive };
-    let mut printer = Printer { out, text: Text::new(style.color), plan, schemas, differ };
+    let mut printer = Printer { out: Some(&mut *out), text: Text::new(style.color), plan, schemas, differ };
     printer.plan()?;
-    Ok(printer.text.flush(printer.out)?)
+    Ok({ printer.text }.flush(out)?)
 }
 
 /// Whether a change is worth a mention. Dropping the result of a data source is not.
@@ -47,23 +53,39 @@ pub(crate) fn listed_drift(plan: &Plan) -> impl Iterator<Item = &ResourceChange>
 }
 
 struct Printer<'a> {
-    out: &'a mut dyn Write,
+    /// Without it, all stays in `text`.
+    out: Option<&'a mut dyn Write>,
     text: Text,
     plan: &'a Plan,
     schemas: Schemas<'a>,
     differ: Differ<'a>,
 }
 
-impl Printer<'_> {
-    fn plan(&mut self) -> Result<(), Error> {
-        let plan = self.plan;
-        let outputs: Vec<(&str, Diff<'_>)> = (plan.outputs.iter())
+/// The actions that each instance triggers, in order.
+type Triggered<'a> = HashMap<&'a InstanceAddress, Vec<(&'a Trigger, &'a ActionInvocation)>>;
+
+fn triggered(plan: &Plan) -> Triggered<'_> {
+    (plan.action_invocations.iter())
+        .filter_map(|invocation| Some((invocation.trigger.as_ref()?, invocation)))
+        .sorted_by_key(|(trigger, _)| (trigger.block_index, trigger.action_index))
+        .into_group_map_by(|(trigger, _)| &trigger.resource)
+        .into_iter()
+        .collect()
+}
+
+impl<'a> Printer<'a> {
+    fn output_diffs(&self) -> Vec<(&'a str, Diff<'a>)> {
+        (self.plan.outputs.iter())
             .map(|(name, output)| {
                 let diff =
                     self.differ.output(const { &Type::Dynamic }, [&output.before, &output.after], output.sensitive);
                 (name.as_str(), diff)
             })
-            .collect();
+            .collect()
+    }
+
+    fn plan(&mut self) -> Result<(), Error> {
+        let (plan, outputs) = (self.plan, self.output_diffs());
         let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
         let has_work = plan.changes.iter().any(is_shown) || !plan.action_invocations.is_empty();
         let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && self.drift()?;
@@ -75,36 +97,9 @@ impl Printer<'_> {
             self.text.outputs(&outputs);
         }
         if !has_work {
-            self.conclusion(changes_outputs, has_drift);
+            self.text.conclusion(plan, changes_outputs, has_drift);
         }
         Ok(())
-    }
-
-    /// What to say of a plan that touches no resource.
-    fn conclusion(&mut self, changes_outputs: bool, has_drift: bool) {
-        let (verdict, explanation) = match self.plan.mode {
-            _ if self.plan.errored => (Some((Color::BoldRed, "Planning failed.")), "The errors say why."),
-            PlanMode::RefreshOnly if has_drift => {
-                (None, "Applying this refresh-only plan records these values in the state, and changes no real object.")
-            }
-            _ if changes_outputs => {
-                (None, "Applying this plan saves the new output values in the state, and changes no real object.")
-            }
-            mode => (
-                Some((Color::BoldGreen, "No changes.")),
-                match mode {
-                    PlanMode::Normal => "Your infrastructure matches the configuration.",
-                    PlanMode::RefreshOnly => "Your infrastructure still matches the state.",
-                    PlanMode::Destroy => "There is nothing to destroy.",
-                },
-            ),
-        };
-        self.text.push("\n");
-        if let Some((color, verdict)) = verdict {
-            self.text.paint(color, verdict);
-            self.text.push(" ");
-        }
-        writeln!(self.text, "{explanation}");
     }
 
     /// Returns whether there was any to show.
@@ -142,37 +137,42 @@ impl Printer<'_> {
     fn changes(&mut self) -> Result<(), Error> {
         let plan = self.plan;
         let changes = || plan.changes.iter().filter(|change| is_shown(change));
-        let mut triggered = (plan.action_invocations.iter())
-            .filter_map(|invocation| Some((invocation.trigger.as_ref()?, invocation)))
-            .sorted_by_key(|(trigger, _)| (trigger.block_index, trigger.action_index))
-            .into_group_map_by(|(trigger, _)| &trigger.resource);
+        let mut triggered = triggered(plan);
         self.text.legend(|action| changes().any(|change| change.action == action));
         self.text.push(match plan.errored {
             true => "\nOxisol planned these actions before it met an error:\n",
             false => "\nOxisol will perform the following actions:\n",
         });
-        for change in changes() {
-            let schema = self.schemas.get(&change.provider.source, &change.address.resource.name)?;
-            let [before, after] = marked_versions(change, &schema);
-            let after = if change.action == Action::Forget { &before } else { &after };
-            let diff = self.differ.resource(&schema.block, [&before, after], &change.replace_paths, None);
-            self.resource(change, &diff, false)?;
-            let Some(invocations) = triggered.remove(&change.address) else { continue };
-            let (before, after): (Vec<_>, Vec<_>) = invocations.into_iter().partition(|(trigger, _)| {
-                matches!(trigger.event, TriggerEvent::BeforeCreate | TriggerEvent::BeforeUpdate)
-            });
-            for (when, invocations) in [("before", before), ("after", after)] {
-                if !invocations.is_empty() {
-                    writeln!(self.text, "\n    # Actions to be invoked {when} this change in order:");
-                    invocations.iter().try_for_each(|(_, invocation)| self.invocation(invocation))?;
-                    self.text.push("\n");
-                }
-            }
-        }
+        changes().try_for_each(|change| self.change(change, &mut triggered))?;
         self.text.push("\n");
         self.text.painted(Color::Bold, |text| write!(text, "{}", Summary::Plan(Totals::of_plan(plan))));
         self.text.push("\n");
-        for invocation in plan.action_invocations.iter().filter(|invocation| invocation.trigger.is_none()) {
+        self.lone_invocations()
+    }
+
+    fn change(&mut self, change: &ResourceChange, triggered: &mut Triggered<'_>) -> Result<(), Error> {
+        let schema = self.schemas.get(&change.provider.source, &change.address.resource.name)?;
+        let [before, after] = marked_versions(change, &schema);
+        let after = if change.action == Action::Forget { &before } else { &after };
+        let diff = self.differ.resource(&schema.block, [&before, after], &change.replace_paths, None);
+        self.resource(change, &diff, false)?;
+        let Some(invocations) = triggered.remove(&change.address) else { return Ok(()) };
+        let (before, after): (Vec<_>, Vec<_>) = invocations
+            .into_iter()
+            .partition(|(trigger, _)| matches!(trigger.event, TriggerEvent::BeforeCreate | TriggerEvent::BeforeUpdate));
+        for (when, invocations) in [("before", before), ("after", after)] {
+            if !invocations.is_empty() {
+                writeln!(self.text, "\n    # Actions to be invoked {when} this change in order:");
+                invocations.iter().try_for_each(|(_, invocation)| self.invocation(invocation))?;
+                self.text.push("\n");
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that the command line asked for.
+    fn lone_invocations(&mut self) -> Result<(), Error> {
+        for invocation in self.plan.action_invocations.iter().filter(|invocation| invocation.trigger.is_none()) {
             self.text.push("\nOxisol will invoke this action:\n\n");
             self.text.painted(Color::Bold, |text| write!(text, "  # {}", invocation.address));
             self.text.push(" will be invoked\n");
@@ -186,7 +186,7 @@ impl Printer<'_> {
         self.text.heading(change, is_drift);
         self.text.diff(diff, Look::change().showing_unchanged(change.import.is_some()));
         self.text.push("\n");
-        Ok(self.text.spill(self.out)?)
+        Ok(self.out.as_mut().map_or(Ok(()), |out| self.text.spill(out))?)
     }
 
     fn invocation(&mut self, invocation: &ActionInvocation) -> Result<(), Error> {
@@ -203,5 +203,34 @@ impl Printer<'_> {
         }
         self.text.push("    }\n");
         Ok(())
+    }
+}
+
+impl Text {
+    /// What to say of a plan that touches no resource.
+    fn conclusion(&mut self, plan: &Plan, changes_outputs: bool, has_drift: bool) {
+        let (verdict, explanation) = match plan.mode {
+            _ if plan.errored => (Some((Color::BoldRed, "Planning failed.")), "The errors say why."),
+            PlanMode::RefreshOnly if has_drift => {
+                (None, "Applying this refresh-only plan records these values in the state, and changes no real object.")
+            }
+            _ if changes_outputs => {
+                (None, "Applying this plan saves the new output values in the state, and changes no real object.")
+            }
+            mode => (
+                Some((Color::BoldGreen, "No changes.")),
+                match mode {
+                    PlanMode::Normal => "Your infrastructure matches the configuration.",
+                    PlanMode::RefreshOnly => "Your infrastructure still matches the state.",
+                    PlanMode::Destroy => "There is nothing to destroy.",
+                },
+            ),
+        };
+        self.push("\n");
+        if let Some((color, verdict)) = verdict {
+            self.paint(color, verdict);
+            self.push(" ");
+        }
+        writeln!(self, "{explanation}");
     }
 }

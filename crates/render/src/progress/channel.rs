@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashSet};
 use oxisol_model::{DeposedKey, Event, InstanceAddress, Mode, Operation, Stage, Subject};
 use oxisol_value::Value;
 
+use super::board::Board;
 use crate::{CHUNK_SIZE, Totals};
 
 const LONGEST_DELAY: Duration = Duration::from_millis(40);
@@ -46,6 +47,7 @@ struct State<F> {
     running: HashMap<(InstanceAddress, Option<DeposedKey>, Operation), Running>,
     deleting: HashSet<InstanceAddress>,
     totals: Totals,
+    board: Option<Board>,
     is_closed: bool,
 }
 
@@ -57,18 +59,25 @@ struct Running {
 
 impl<F: Format> Channel<F> {
     pub(super) fn new(format: F, out: Box<dyn Write + Send>) -> Self {
-        let (running, deleting, totals) = Default::default();
-        let state = Mutex::new(State { format, out, error: None, running, deleting, totals, is_closed: false });
+        let (running, deleting, totals, board) = Default::default();
+        let state = Mutex::new(State { format, out, error: None, running, deleting, totals, board, is_closed: false });
         Self { shared: Arc::new(Shared { state, closing: Condvar::new() }), has_timer: OnceLock::new() }
     }
 
     pub(super) fn report(&self, event: Event<'_>) {
         let mut state = self.shared.lock();
         state.track(event);
+        state.board.iter_mut().for_each(|board| board.track(event));
         if !F::MERGES_DELETES || !state.is_merged(event) {
             state.format.event(event);
         }
         self.release(state);
+    }
+
+    pub(super) fn watch(&self, board: Board) {
+        let mut state = self.shared.lock();
+        state.finish();
+        state.board = self.has_timer.get_or_init(|| self.start_timer()).then_some(board);
     }
 
     pub(super) fn write(&self, write: impl FnOnce(&mut F)) {
@@ -100,7 +109,7 @@ impl<F: Format> Channel<F> {
 
     pub(super) fn flush(&self) -> io::Result<()> {
         let mut state = self.shared.lock();
-        state.flush();
+        state.finish();
         state.error.take().map_or(Ok(()), Err)
     }
 
@@ -118,7 +127,7 @@ impl<F: Format> Drop for Channel<F> {
     fn drop(&mut self) {
         let mut state = self.shared.lock();
         state.running.clear();
-        state.flush();
+        state.finish();
         state.is_closed = true;
         self.shared.closing.notify_one();
     }
@@ -183,10 +192,24 @@ impl<F: Format> State<F> {
     }
 
     fn flush(&mut self) {
-        if self.format.pending().is_empty() {
-            return;
+        if !self.format.pending().is_empty() || self.board.as_ref().is_some_and(Board::is_due) {
+            let (erasure, drawing) = self.board.as_mut().map(|it| (it.erase(), it.draw())).unwrap_or_default();
+            self.write_between(&erasure, &drawing);
         }
-        if let Err(error) = self.out.write_all(self.format.pending()).and_then(|()| self.out.flush()) {
+    }
+
+    /// Leaves the screen to whoever writes next.
+    fn finish(&mut self) {
+        let erasure = self.board.take().map(|mut board| board.erase()).unwrap_or_default();
+        if !self.format.pending().is_empty() || !erasure.is_empty() {
+            self.write_between(&erasure, "");
+        }
+    }
+
+    /// In one write, so that the board does not flicker.
+    fn write_between(&mut self, before: &str, after: &str) {
+        let bytes = [before.as_bytes(), self.format.pending(), after.as_bytes()].concat();
+        if let Err(error) = self.out.write_all(&bytes).and_then(|()| self.out.flush()) {
             self.error.get_or_insert(error);
         }
         self.format.clear();

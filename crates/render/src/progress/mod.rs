@@ -1,5 +1,6 @@
 //! What the engine is doing, as lines for people or as a stream of JSON.
 
+mod board;
 mod channel;
 mod plain;
 mod stream;
@@ -8,10 +9,12 @@ mod stream_hooks;
 use std::fmt;
 use std::time::Duration;
 
+pub use board::Work;
 use oxisol_model::Operation;
 use oxisol_value::{Str, Value};
 pub use plain::PlainProgress;
 pub(crate) use plain::identity_text;
+pub(crate) use stream::change_name;
 pub use stream::{JsonStream, Level};
 
 /// The attribute by which people know an object: its name and its value.

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use oxisol_model::{ActionInvocation, Event, InstanceAddress, Operation, Progress, Stage, Subject};
 use oxisol_value::{Value, View};
 
+use super::board::{Board, Work};
 use super::channel::{Channel, Format};
 use super::{Label, STOPPING, Seconds, label, wording};
 use crate::text::{Color, Text};
@@ -19,6 +20,11 @@ impl PlainProgress {
     /// A concise one prints only what provisioners and actions do.
     pub fn new(out: impl Write + Send + 'static, style: Style, is_concise: bool) -> Self {
         Self(Channel::new(Lines { text: Text::new(style.color), is_concise }, Box::new(out)))
+    }
+
+    /// For a terminal: until the next flush, the lines are followed by a count of what is done, running and waiting.
+    pub fn watch(&self, work: Work, style: Style) {
+        self.0.watch(Board::new(work, style.color));
     }
 
     /// Also reports a write that failed earlier.

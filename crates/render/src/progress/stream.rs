@@ -221,7 +221,7 @@ impl Json {
     }
 }
 
-fn change_name(change: &ResourceChange) -> &'static str {
+pub(crate) fn change_name(change: &ResourceChange) -> &'static str {
     match change.action {
         Action::NoOp if change.moved_from.is_some() => "move",
         Action::NoOp if change.import.is_some() => "import",

@@ -5,11 +5,12 @@ use oxisol_backend::StateFlags;
 use oxisol_config::test_file::{self, TestFile};
 use oxisol_config::{Config, ModuleNode, VersionRequirement};
 use oxisol_model::{ProviderSource, VersionConstraints};
+use oxisol_render::Tree;
 
 use crate::Result;
 use crate::flags::Variables;
 use crate::project::{Project, disk};
-use crate::ui::{Tree, Ui};
+use crate::ui::Ui;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {

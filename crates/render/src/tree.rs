@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-pub(crate) struct Tree {
-    pub(crate) label: String,
-    pub(crate) children: Vec<Tree>,
+pub struct Tree {
+    pub label: String,
+    pub children: Vec<Tree>,
 }
 
 impl Tree {
-    pub(crate) fn leaf(label: String) -> Self {
+    pub fn leaf(label: String) -> Self {
         Self { label, children: Vec::new() }
     }
 

@@ -1,0 +1,48 @@
+use std::process::ExitCode;
+
+use oxisol_engine::Address;
+use oxisol_model::Target;
+use oxisol_render::{write_preview, write_preview_json};
+use oxisol_syntax::Diagnostic;
+
+use crate::flags::Variables;
+use crate::project::Project;
+use crate::ui::Ui;
+use crate::{Result, leak};
+
+#[derive(clap::Args)]
+#[command(after_help = "It needs no init, credentials, state or provider, and changes nothing. \
+                        What only a provider knows is unknown.")]
+pub(crate) struct Arguments {
+    /// Only this module, resource or instance.
+    #[arg(value_name = "ADDRESS")]
+    address: Option<String>,
+    /// Print JSON, in which sensitive values are hidden too.
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    variables: Variables,
+}
+
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let target = arguments.address.as_deref().map(parse_target).transpose()?;
+    let loaded = Project::load(ui, &arguments.variables)?.load_outline(ui)?;
+    let engine = leak(loaded.outline_engine(ui)?);
+    let (preview, diagnostics) = engine.preview(loaded.project.inputs.values.clone(), target.as_ref());
+    let preview = leak(preview);
+    if !preview.blocks.is_empty() || !diagnostics.has_errors() {
+        ui.write(|out| match arguments.json {
+            true => write_preview_json(out, preview, &ui.sources),
+            false => write_preview(out, preview, &ui.sources, ui.style),
+        })?;
+    }
+    ui.check(diagnostics).map(|()| ExitCode::SUCCESS)
+}
+
+fn parse_target(text: &str) -> Result<Target, Diagnostic> {
+    Target::parse(text).map_err(|error| match Address::parse(text) {
+        Ok(_) => Diagnostic::error("Invalid address", format!("`{text}` is a value, and has no instances."))
+            .hint(format!("run `oxisol explain {}`", shlex::try_quote(text).unwrap_or_default())),
+        Err(_) => error,
+    })
+}

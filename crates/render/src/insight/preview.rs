@@ -1,0 +1,55 @@
+//! A preview, for people.
+
+use std::io::{self, Write};
+
+use oxisol_model::{BlockName, ExpandedBlock, Preview};
+use oxisol_syntax::Sources;
+
+use crate::Style;
+use crate::text::{Color, Text, plural};
+
+pub fn write_preview(out: &mut dyn Write, preview: &Preview, sources: &Sources, style: Style) -> io::Result<()> {
+    let mut text = Text::new(style.color);
+    let (mut resources, mut modules, mut unknown) = (0, 0, 0);
+    for block in &preview.blocks {
+        let address = block.address();
+        if let Some(keyword) = block.repetition {
+            let heading = format!("# {address} ({}): {keyword} {}", sources.location(block.span), outcome(block));
+            text.painted(if block.count.is_some() { Color::Cyan } else { Color::Yellow }, |it| it.untrusted(&heading));
+            text.push("\n\n");
+        }
+        let instances = block.instances.iter().map(|(key, arguments)| (key.to_string(), arguments));
+        let any_key = if block.repetition == Some("enabled") { "" } else { "[?]" };
+        for (key, arguments) in instances.chain(block.template.iter().map(|it| (any_key.to_owned(), it))) {
+            text.painted(Color::Bold, |text| write!(text, "{address}{key} "));
+            text.body(&block.schema.block, arguments);
+            text.push("\n");
+            text.spill(out)?;
+        }
+        *(if matches!(block.name, BlockName::Call(_)) { &mut modules } else { &mut resources }) +=
+            block.instances.len();
+        unknown += usize::from(block.count.is_none());
+    }
+    text.painted(Color::Bold, |text| {
+        write!(text, "Preview: {resources} resource instance{}", plural(resources));
+        if modules > 0 {
+            write!(text, ", {modules} module instance{}", plural(modules));
+        }
+        if unknown > 0 {
+            write!(text, ", {unknown} block{} with unknown instances", plural(unknown));
+        }
+        text.push(".");
+    });
+    text.push("\n");
+    text.gaps(&preview.gaps);
+    text.flush(out)
+}
+
+fn outcome(block: &ExpandedBlock) -> String {
+    match block.count {
+        Some(0) => "gives no instances".into(),
+        Some(count) => format!("gives {count} instance{}", plural(count)),
+        None if block.unknown_references.is_empty() => "is unknown, and so are the instances".into(),
+        None => format!("is unknown, because of {}", block.unknown_references.join(", ")),
+    }
+}

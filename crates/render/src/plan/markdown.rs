@@ -1,0 +1,172 @@
+//! A plan as Markdown for a pull request, short enough for one comment.
+//!
+//! Whatever comes from the configuration or a provider stands in a code span or a fenced block, where nothing is markup.
+
+use std::io::Write;
+
+use itertools::Itertools;
+use oxisol_model::{Plan, PlanMode, ProviderCatalog, ResourceChange};
+
+use super::tally::{Tally, VERBS, by_block, gravest_first};
+use super::{Printer, Triggered};
+use crate::diff::{Differ, Edit};
+use crate::schemas::Schemas;
+use crate::text::{Text, plural};
+use crate::{Error, Style, Summary, Totals, secrets};
+
+/// In bytes. GitHub takes comments of 65,536 characters.
+const LONGEST_PAGE: usize = 60_000;
+/// For each part but the diffs of resources, which get what is left.
+const LONGEST_PART: usize = 8_000;
+/// Where not all diffs fit, none is cut shorter than this.
+const SHORTEST_CUT: usize = 4_000;
+/// For a section's heading, fences and closing note.
+const FRAME: usize = 400;
+
+pub fn write_markdown(
+    out: &mut dyn Write,
+    plan: &Plan,
+    catalog: &dyn ProviderCatalog,
+    style: Style,
+) -> Result<(), Error> {
+    let mut schemas = Schemas::new(catalog);
+    let secrets = secrets::of_plan(plan, &mut schemas, style);
+    let differ = Differ { secrets: &secrets, show_sensitive: style.show_sensitive };
+    let mut printer = Printer { out: None, text: Text::for_highlighting(), plan, schemas, differ };
+    let changes = gravest_first(plan);
+    let outputs = printer.output_diffs();
+    let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
+    let has_work = !changes.is_empty() || !plan.action_invocations.is_empty();
+    let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && printer.drift()?;
+    let mut ending = details("Changes outside of Oxisol", &cut(&printer.take(), LONGEST_PART), false);
+    printer.lone_invocations()?;
+    ending += &details("Actions", &cut(&printer.take(), LONGEST_PART), false);
+    printer.text.outputs(&outputs);
+    ending += &details("Changes to outputs", &cut(&printer.take(), LONGEST_PART), false);
+
+    let mut page = match has_work {
+        true => format!("### {}\n", Summary::Plan(Totals::of_plan(plan))),
+        false => {
+            printer.text.conclusion(plan, changes_outputs, has_drift);
+            format!("### {}", printer.take().trim_start())
+        }
+    };
+    if plan.errored && has_work {
+        page += "\n**Planning failed.** This is only a part, and cannot be applied.\n";
+    } else if !plan.targets.is_empty() || !plan.excludes.is_empty() {
+        page += "\nThis plan covers only part of the configuration.\n";
+    }
+    page += &losses(&changes);
+    page += &table(&changes);
+    page += &printer.diffs(&changes, LONGEST_PAGE.saturating_sub(page.len() + ending.len() + FRAME))?;
+    Ok(out.write_all((page + &ending).as_bytes())?)
+}
+
+impl Printer<'_> {
+    fn take(&mut self) -> String {
+        std::mem::take(&mut self.text.buffer)
+    }
+
+    fn diffs(&mut self, changes: &[&ResourceChange], room: usize) -> Result<String, Error> {
+        let mut triggered: Triggered<'_> = super::triggered(self.plan);
+        let (mut diffs, mut needed) = (Vec::new(), 0);
+        for change in changes {
+            if needed > room {
+                break;
+            }
+            self.change(change, &mut triggered)?;
+            needed += self.text.buffer.len().min(SHORTEST_CUT);
+            diffs.push(self.take());
+        }
+        let fits = diffs.iter().map(String::len).sum::<usize>() <= room;
+        let longest = if fits { room } else { (room / diffs.len()).max(SHORTEST_CUT) };
+        let (mut code, mut shown, mut ticks) = (String::new(), 0, 0);
+        for diff in diffs.iter().map(|diff| cut(diff, longest.saturating_sub(FRAME).max(if fits { room } else { 0 }))) {
+            ticks = ticks.max(longest_ticks(&diff));
+            if code.len() + diff.len() + 2 * ticks > room {
+                break;
+            }
+            code += &diff;
+            shown += 1;
+        }
+        let mut section = details(&format!("{shown} change{} in detail", plural(shown)), &code, changes.len() <= 10);
+        if shown < changes.len() {
+            let rest = changes.len() - shown;
+            section += &format!("\nNo room for {rest} more change{}. `oxisol show` prints them all.\n", plural(rest));
+        }
+        Ok(section)
+    }
+}
+
+fn losses(changes: &[&ResourceChange]) -> String {
+    let lost = &changes[..changes.partition_point(|change| change.action.deletes())];
+    let item = |change: &&ResourceChange| {
+        let mut fate = Text::new(false);
+        fate.verdict(change, false);
+        format!("- {}{}\n", code_span(&change.address.to_string()), fate.buffer)
+    };
+    match within_limit(lost.iter().map(item)) {
+        (list, 0) if list.is_empty() => list,
+        (list, 0) => format!("\n**Destroys and replacements**\n\n{list}"),
+        (list, rest) => format!("\n**Destroys and replacements**\n\n{list}- and {rest} more\n"),
+    }
+}
+
+fn table(changes: &[&ResourceChange]) -> String {
+    let total = Tally::of(changes.iter().copied());
+    let columns = (0..VERBS.len()).filter(|column| total.0[*column] > 0).collect_vec();
+    if columns.is_empty() {
+        return String::new();
+    }
+    let blocks = by_block(changes).into_iter().map(|(address, changes)| (address, Tally::of(changes)));
+    let rows = blocks.sorted_by_key(|(_, tally)| tally.gravity()).map(|(address, tally)| {
+        let cells = columns.iter().map(|at| if tally.0[*at] > 0 { tally.0[*at].to_string() } else { String::new() });
+        format!("| {} | {} |\n", code_span(&address.to_string().replace('|', "\\|")), cells.format(" | "))
+    });
+    let (rows, rest) = within_limit(rows);
+    let rest = if rest > 0 { format!("| and {rest} more |{}\n", " |".repeat(columns.len())) } else { String::new() };
+    let heads = columns.iter().map(|column| VERBS[*column]).join(" | ");
+    format!("\n| block | {heads} |\n| --- |{}\n{rows}{rest}", " ---: |".repeat(columns.len()))
+}
+
+/// As many lines as fit in a part, and the number of the others.
+fn within_limit(mut lines: impl ExactSizeIterator<Item = String>) -> (String, usize) {
+    let mut text = String::new();
+    while let Some(line) = lines.next() {
+        if text.len() + line.len() > LONGEST_PART {
+            return (text, lines.len() + 1);
+        }
+        text += &line;
+    }
+    (text, 0)
+}
+
+/// Shortens `text` to about `most` bytes, counting the fences that it would need.
+fn cut(text: &str, most: usize) -> String {
+    let most = most - (2 * longest_ticks(text)).min(most * 2 / 3);
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    let start = &text[..text.floor_char_boundary(most)];
+    let start = start.rfind('\n').filter(|end| *end > most / 2).map_or(start, |end| &start[..end]);
+    format!("{start}\n# (cut short; `oxisol show` prints the rest)\n")
+}
+
+fn details(summary: &str, code: &str, is_open: bool) -> String {
+    if code.is_empty() {
+        return String::new();
+    }
+    let (open, fence) = (if is_open { " open" } else { "" }, "`".repeat(longest_ticks(code).max(2) + 1));
+    let code = code.trim_matches('\n');
+    format!("\n<details{open}><summary>{summary}</summary>\n\n{fence}diff\n{code}\n{fence}\n\n</details>\n")
+}
+
+/// For a line that neither starts nor ends with a backtick, as no address does.
+fn code_span(text: &str) -> String {
+    let ticks = "`".repeat(longest_ticks(text) + 1);
+    format!("{ticks}{text}{ticks}")
+}
+
+fn longest_ticks(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
