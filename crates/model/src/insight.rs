@@ -75,7 +75,7 @@ pub struct Explanation {
 }
 
 /// One line of an explanation, and those that account for it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Fact {
     /// For programs: `variable`, `file`, `attribute` and so on.
     pub kind: &'static str,

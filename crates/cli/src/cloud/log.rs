@@ -7,7 +7,7 @@ use oxisol_render::{Style, write_log_lines, write_log_message};
 use oxisol_syntax::Diagnostic;
 use serde_json::Value as Json;
 
-use crate::ui::Ui;
+use crate::ui::{PlanForm, Ui};
 
 /// An apply's log starts with lines that only repeat the plan's.
 const BANNER_LINES: usize = 3;
@@ -111,7 +111,8 @@ impl<'a> Printer<'a> {
 
     /// Adds what the log's form lacks: the diff for people, or the plan's messages for programs.
     pub(super) fn finish(self, run: &Run) -> Result<Form, Diagnostic> {
-        let is_missing = self.phase == Phase::Plan && (self.form == Form::Messages) != self.ui.stream().is_some();
+        let is_other_form = (self.form == Form::Messages) != self.ui.stream().is_some();
+        let is_missing = self.phase == Phase::Plan && (is_other_form || self.ui.plan_form != PlanForm::Diff);
         let has_plan = run.stage() != Stage::Failed || run.has_changes() || !self.changes.is_empty();
         if is_missing
             && has_plan

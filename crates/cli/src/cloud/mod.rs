@@ -13,9 +13,10 @@ use oxisol_backend::cloud::{RunPointer, Workspace};
 use oxisol_backend::{Backend, StateFlags};
 use oxisol_engine::PlanOptions;
 pub(crate) use oxisol_install::find_host;
+use oxisol_model::Plan;
 use oxisol_syntax::Diagnostic;
 
-pub(crate) use self::variables::use_stored_variables;
+pub(crate) use self::variables::{rank_sources, use_stored_variables};
 use crate::Result;
 use crate::flags::{Operation, Variables};
 use crate::project::Project;
@@ -53,12 +54,23 @@ pub(crate) fn show_saved(ui: &Ui, path: &Path, variables: &Variables, as_json: b
     with_saved_run(ui, path, variables, |remote, run| remote.show(&run, as_json))
 }
 
-fn with_saved_run(
+/// As [`apply_saved`].
+pub(crate) fn read_saved(ui: &Ui, path: &Path, variables: &Variables) -> Result<Option<Plan>> {
+    with_saved_run(ui, path, variables, |_, run| {
+        let (mut plan, _) = log::read_plan(&run)?;
+        for changes in [&mut plan.changes, &mut plan.drift] {
+            changes.sort_by(|a, b| (&a.address, &a.deposed).cmp(&(&b.address, &b.deposed)));
+        }
+        Ok(plan)
+    })
+}
+
+fn with_saved_run<T>(
     ui: &Ui,
     path: &Path,
     variables: &Variables,
-    act: impl FnOnce(&Remote<'_>, oxisol_backend::cloud::Run) -> Result<ExitCode>,
-) -> Result<Option<ExitCode>> {
+    act: impl FnOnce(&Remote<'_>, oxisol_backend::cloud::Run) -> Result<T>,
+) -> Result<Option<T>> {
     let Some(pointer) = RunPointer::read(path) else { return Ok(None) };
     let project = &Project::load_for_state(ui, variables)?;
     let backend = &project.backend(StateFlags::default())?;

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use oxisol_backend::{Backend, Host};
-use oxisol_engine::PlanOptions;
+use oxisol_engine::{PlanOptions, RootSources};
+use oxisol_model::Plan;
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
@@ -43,6 +44,14 @@ pub(crate) fn find_host(_: &str) -> Result<Host, Diagnostic> {
 
 pub(crate) fn use_stored_variables(_: &Ui, _: &mut Project, _: &Backend, _: &Variables) -> Result<()> {
     Ok(())
+}
+
+pub(crate) fn rank_sources(_: &Ui, _: &mut Project, _: &Variables, _: &mut RootSources) -> Result<()> {
+    Ok(())
+}
+
+pub(crate) fn read_saved(_: &Ui, _: &Path, _: &Variables) -> Result<Option<Plan>> {
+    Ok(None)
 }
 
 pub(crate) fn apply_saved(_: &Ui, _: &Path, _: &Operation, _: &PlanOptions) -> Result<Option<ExitCode>> {

@@ -1,11 +1,15 @@
 //! Where the caller's variables meet those that the server stores.
 
-use oxisol_backend::Backend;
+use std::collections::HashMap;
+
 use oxisol_backend::cloud::{Rank, VariableSource};
+use oxisol_backend::{Backend, StateFlags};
 use oxisol_config::Variable;
 use oxisol_config::inputs::{Assignment, InputValue, Origin, VariableFlag};
+use oxisol_engine::RootSources;
+use oxisol_model::Fact;
 use oxisol_syntax::{Diagnostic, parse_expression, write_value};
-use oxisol_value::{Type, Value};
+use oxisol_value::{Marks, Type, Value};
 
 use super::Remote;
 use crate::Result;
@@ -14,8 +18,8 @@ use crate::project::Project;
 use crate::ui::Ui;
 
 /// Whether a value comes from the command or its environment, and not from a file that the server reads by itself.
-fn is_callers(input: &InputValue, flags: &Variables) -> bool {
-    let Origin::File(path) = &input.origin else { return true };
+fn is_callers(origin: &Origin, flags: &Variables) -> bool {
+    let Origin::File(path) = origin else { return true };
     flags.0.iter().any(|flag| matches!(flag, VariableFlag::File(named) if named == path.as_str()))
 }
 
@@ -27,7 +31,7 @@ impl Remote<'_> {
         undeclared.retain(Diagnostic::is_error);
         self.ui.check(undeclared)?;
         let mut variables = Vec::new();
-        for (name, input) in self.project.inputs.values.iter().filter(|(_, input)| is_callers(input, flags)) {
+        for (name, input) in self.project.inputs.values.iter().filter(|(_, input)| is_callers(&input.origin, flags)) {
             if input.origin == Origin::Environment && self.backend.settings().kind == "remote" {
                 let detail = "As in Terraform, the `remote` backend does not pass the environment on to a run.";
                 let warning = Diagnostic::warning(format!("TF_VAR_{name} is ignored"), detail);
@@ -49,10 +53,11 @@ pub(crate) fn use_stored_variables(ui: &Ui, project: &mut Project, backend: &Bac
     let Some(Remote { workspace, .. }) = Remote::find(ui, project, backend)? else { return Ok(()) };
     for stored in workspace.variable_sources()?.into_iter().filter(|stored| stored.category == "terraform") {
         let Some((name, variable)) = project.root.module.variables.get_key_value(stored.key.as_str()) else { continue };
-        let local =
-            project.inputs.values.get(name).map(|it| if is_callers(it, flags) { Rank::Caller } else { Rank::File });
-        let is_stored =
-            |source: &&VariableSource| [Rank::Priority, Rank::Stored, Rank::Environment].contains(&source.rank);
+        let local = project
+            .inputs
+            .values
+            .get(name)
+            .map(|it| if is_callers(&it.origin, flags) { Rank::Caller } else { Rank::File });
         let Some(source) = stored.sources.iter().find(is_stored) else { continue };
         if local.is_some_and(|local| local < source.rank || source.value.is_none()) {
             continue;
@@ -60,6 +65,51 @@ pub(crate) fn use_stored_variables(ui: &Ui, project: &mut Project, backend: &Bac
         let value = stored_value(ui, variable, source)?;
         project.inputs.values.insert(name.clone(), InputValue { value, origin: Origin::Environment, span: None });
         project.inputs.unset.retain(|unset| unset != name);
+    }
+    Ok(())
+}
+
+fn is_stored(source: &&VariableSource) -> bool {
+    [Rank::Priority, Rank::Stored, Rank::Environment].contains(&source.rank)
+}
+
+/// Where a server runs the plans: adds what it stores to `sources`, in its order, and gives the project each winner.
+pub(crate) fn rank_sources(ui: &Ui, project: &mut Project, flags: &Variables, sources: &mut RootSources) -> Result<()> {
+    let module = &project.root.module;
+    let is_remote_backend = module.backend.as_ref().is_some_and(|backend| backend.kind == "remote");
+    if module.variables.is_empty() || module.cloud.is_none() && !is_remote_backend {
+        return Ok(());
+    }
+    let backend = project.backend(StateFlags::default())?;
+    let Some(Remote { workspace, .. }) = Remote::find(ui, project, &backend)? else { return Ok(()) };
+    let stored = workspace.variable_sources()?.into_iter().filter(|stored| stored.category == "terraform");
+    let stored: HashMap<_, _> = stored.map(|stored| (stored.key, stored.sources)).collect();
+    for (name, variable) in &module.variables {
+        let assignments = project.assignments.0.get(name).map_or(&[][..], Vec::as_slice);
+        let has_file = assignments.iter().any(|it| !is_callers(&it.origin, flags));
+        let local = assignments.iter().rev().zip(sources.remove(name).unwrap_or_default());
+        let local = local.map(|(assignment, fact)| match &assignment.origin {
+            Origin::Environment if has_file || is_remote_backend => {
+                (Rank::Default, fact.with_status("not sent to the server"))
+            }
+            origin => (if is_callers(origin, flags) { Rank::Caller } else { Rank::File }, fact),
+        });
+        let remote = stored.get(name.as_str()).into_iter().flatten().filter(is_stored).map(|source| {
+            let value = match source.sensitive || source.value.is_none() {
+                true => Some(Value::dynamic().with_marks(Marks::SENSITIVE)),
+                false => stored_value(ui, variable, source).ok(),
+            };
+            (source.rank, Fact::new("server", &source.origin, None).with_value(value))
+        });
+        let mut ranked: Vec<_> = local.chain(remote).collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        project.inputs.values.remove(name);
+        if let Some((_, winner)) = ranked.first().filter(|(rank, _)| *rank != Rank::Default) {
+            let value = winner.value.clone().unwrap_or_else(Value::dynamic);
+            let input = InputValue { value, origin: Origin::Environment, span: winner.span };
+            project.inputs.values.insert(name.clone(), input);
+        }
+        sources.insert(name.clone(), ranked.into_iter().map(|(_, fact)| fact).collect());
     }
     Ok(())
 }

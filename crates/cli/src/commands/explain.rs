@@ -2,9 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_backend::{SavedPlan, StateFlags};
-use oxisol_config::Variable;
-use oxisol_config::inputs::{Assignment, Origin};
-use oxisol_engine::{Address, Explained, Knowledge, Question};
+use oxisol_engine::{Address, Explained, Knowledge, Question, RootSources};
 use oxisol_model::Fact;
 use oxisol_render::{write_explanations, write_explanations_json};
 use oxisol_syntax::Diagnostic;
@@ -12,7 +10,7 @@ use oxisol_syntax::Diagnostic;
 use crate::flags::Variables;
 use crate::project::{Loaded, Project};
 use crate::ui::Ui;
-use crate::{Result, leak};
+use crate::{Result, cloud, leak};
 
 #[derive(clap::Args)]
 #[command(after_help = "It changes nothing and configures no provider. \
@@ -36,31 +34,28 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(Arguments { address, path, plan, json, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let address = &Address::parse(&address)?;
-    let (loaded, knowledge) = match plan.or(path) {
+    let (loaded, sources, knowledge) = match plan.or(path) {
+        // A server's plan comes without its configuration, so the folder's stands in.
+        Some(path) if let Some(plan) = cloud::read_saved(ui, &path, &variables)? => {
+            let (loaded, sources) = load_folder(ui, &variables)?;
+            (loaded, sources, Knowledge::Plan(leak(plan)))
+        }
         Some(path) => {
             let saved = leak(SavedPlan::read(&path, &Project::plan_encryption(ui, &path, &variables)?)?);
-            (Loaded::from_saved(ui, saved)?, Knowledge::Plan(&saved.plan))
+            let loaded = Loaded::from_saved(ui, saved)?;
+            let sources = planned_sources(loaded.project);
+            (loaded, sources, Knowledge::Plan(&saved.plan))
         }
         None => {
-            let loaded = Project::load(ui, &variables)?.load_outline(ui)?;
-            let knowledge = if address.is_root_variable() { Knowledge::Nothing } else { state(ui, loaded.project) };
-            (loaded, knowledge)
+            let (loaded, sources) = load_folder(ui, &variables)?;
+            let read = || loaded.project.open_state(ui, StateFlags::default(), None);
+            let read = (!address.is_root_variable()).then(read);
+            let opened = read.and_then(|read| do_without(ui, read, "The state was not read"));
+            (loaded, sources, opened.map_or(Knowledge::Nothing, |opened| Knowledge::State(&leak(opened).state)))
         }
     };
-    let project = loaded.project;
-    let root_sources = &|variable: &Variable| match knowledge {
-        Knowledge::Plan(plan) => {
-            let value = plan.variables.get(&variable.name).map(|value| value.unmarked_deep());
-            // A plan holds a default as it holds any other value.
-            let given = value.filter(|value| variable.default.as_ref() != Some(value));
-            Vec::from_iter(given.map(|value| Fact::new("plan", "given to the saved plan", None).with_value(value)))
-        }
-        _ => {
-            let assignments = project.assignments.0.get(&variable.name).into_iter().flatten();
-            assignments.rev().map(|assignment| source(ui, variable, assignment)).collect()
-        }
-    };
-    let question = Question { address, inputs: project.inputs.values.clone(), root_sources, knowledge };
+    let question =
+        Question { address, inputs: loaded.project.inputs.values.clone(), root_sources: &sources, knowledge };
     let Explained { explanations, gaps, diagnostics } = leak(loaded.outline_engine(ui)?).explain(question);
     if !explanations.is_empty() {
         ui.write(|out| match json {
@@ -71,26 +66,30 @@ pub(crate) fn run(Arguments { address, path, plan, json, variables }: Arguments,
     ui.check(diagnostics).map(|()| ExitCode::SUCCESS)
 }
 
-/// Most of an explanation needs no state, so one that cannot be read is only a warning.
-fn state(ui: &Ui, project: &Project) -> Knowledge<'static> {
-    match project.open_state(ui, StateFlags::default(), None) {
-        Ok(opened) => Knowledge::State(&leak(opened).state),
-        Err(errors) => {
-            let why = errors.iter().find(|it| it.is_error()).map(|error| error.summary.clone()).unwrap_or_default();
-            let detail = format!("{why}. So what only a provider knows is shown as unknown.");
-            ui.warn(Diagnostic::warning("The state was not read", detail));
-            Knowledge::Nothing
-        }
-    }
+fn load_folder(ui: &Ui, variables: &Variables) -> Result<(Loaded, RootSources)> {
+    let mut project = Project::load(ui, variables)?;
+    let mut sources = project.source_facts();
+    let ranked = cloud::rank_sources(ui, &mut project, variables, &mut sources);
+    do_without(ui, ranked, "The workspace's variables were not read");
+    Ok((project.load_outline(ui)?, sources))
 }
 
-/// An overridden assignment need not even be valid, and then has no value.
-fn source(ui: &Ui, variable: &Variable, assignment: &Assignment) -> Fact {
-    let (kind, name) = match &assignment.origin {
-        Origin::Environment => ("environment", format!("TF_VAR_{}", variable.name)),
-        Origin::File(path) => ("file", path.to_string()),
-        _ => ("flag", "-var".to_owned()),
-    };
-    let value = assignment.value(variable, &ui.sources).ok().map(|input| input.value);
-    Fact::new(kind, name, assignment.span()).with_value(value)
+/// A plan does not say where a value came from, and holds a default as it holds any other.
+fn planned_sources(project: &Project) -> RootSources {
+    let given = project.root.module.variables.iter().filter_map(|(name, variable)| {
+        let value = Some(&project.inputs.values.get(name)?.value).filter(|it| variable.default.as_ref() != Some(it))?;
+        Some((name.clone(), vec![Fact::new("plan", "given to the saved plan", None).with_value(value.clone())]))
+    });
+    given.collect()
+}
+
+/// Much can be explained without a backend, so one that fails is only a warning.
+fn do_without<T>(ui: &Ui, result: Result<T>, summary: &str) -> Option<T> {
+    let cause = result.as_ref().err().and_then(|errors| errors.iter().find(|it| it.is_error()));
+    if let Some(cause) = cause {
+        let mut warning = Diagnostic::warning(summary, format!("{}. {}", cause.summary, cause.detail));
+        warning.hint.clone_from(&cause.hint);
+        ui.warn(warning);
+    }
+    result.ok()
 }

@@ -9,7 +9,7 @@ use crate::cloud::Remote;
 use crate::flags::{Goal, Operation, Scope, plan_options, refuse_together};
 use crate::generated::{self, GeneratedFile};
 use crate::project::{Loaded, OpenState, Project};
-use crate::ui::Ui;
+use crate::ui::{PlanForm, Ui};
 use crate::{Result, leak, signals};
 
 const PURPOSE: &str = "OperationTypePlan";
@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let Arguments { out, detailed_exitcode, generate_config_out, summary, goal, scope, operation } = arguments;
-    ui.summarises = summary;
+    ui.plan_form = if summary { PlanForm::Summary } else { PlanForm::Diff };
     operation.start_report(ui);
     refuse_together(&[("-summary", summary), ("-json", operation.json)])?;
     let mut options = plan_options(&goal, &scope)?;

@@ -2,12 +2,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use oxisol_backend::{SavedPlan, StateFlags};
-use oxisol_render::{json, write_markdown, write_overview, write_plan, write_state};
+use oxisol_render::{json, write_state};
 use oxisol_syntax::Diagnostic;
 
 use crate::flags::{Variables, refuse_together};
 use crate::project::{Loaded, Project};
-use crate::ui::Ui;
+use crate::ui::{PlanForm, Ui};
 use crate::{Result, cloud, leak};
 
 #[derive(clap::Args)]
@@ -40,6 +40,11 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.style.show_sensitive = arguments.show_sensitive;
     refuse_together(&[("-json", arguments.json), ("-markdown", arguments.markdown), ("-summary", arguments.summary)])?;
+    ui.plan_form = match arguments {
+        Arguments { markdown: true, .. } => PlanForm::Markdown,
+        Arguments { summary: true, .. } => PlanForm::Summary,
+        _ => PlanForm::Diff,
+    };
     if let Some(path) = arguments.plan.as_ref().or(arguments.path.as_ref()).filter(|_| !arguments.state)
         && let Some(status) = cloud::show_saved(ui, path, &arguments.variables, arguments.json)?
     {
@@ -52,8 +57,8 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         (_, Some(path)) => SavedPlan::read_if_plan(path, &Project::plan_encryption(ui, path, &arguments.variables)?)?,
     };
     match saved {
-        Some(saved) => show_plan(ui, leak(saved), &arguments)?,
-        None if arguments.markdown || arguments.summary => {
+        Some(saved) => show_plan(ui, leak(saved), arguments.json)?,
+        None if ui.plan_form != PlanForm::Diff => {
             let error = Diagnostic::error("A saved plan is needed", "-markdown and -summary do not show a state.");
             return Err(error.hint("run `oxisol plan -out=FILE`, and name FILE here").into());
         }
@@ -62,18 +67,14 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn show_plan(ui: &Ui, saved: &SavedPlan, arguments: &Arguments) -> Result<()> {
-    if arguments.summary {
-        return Ok(ui.write(|out| write_overview(out, &saved.plan, ui.style))?);
-    }
+fn show_plan(ui: &Ui, saved: &SavedPlan, as_json: bool) -> Result<()> {
     let loaded = Loaded::from_saved(ui, saved)?;
     let catalog = &loaded.providers.catalog;
-    if arguments.json {
+    if as_json {
         let configuration = oxisol_config::json::configuration(loaded.config, catalog)?;
         return Ok(ui.write(|out| json::write_plan(out, &saved.plan, configuration.as_bytes(), catalog))?);
     }
-    let write = if arguments.markdown { write_markdown } else { write_plan };
-    Ok(ui.write(|out| write(out, &saved.plan, catalog, ui.style))?)
+    Ok(ui.show_plan(&saved.plan, catalog)?)
 }
 
 fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments) -> Result<()> {

@@ -9,7 +9,7 @@ use oxisol_syntax::{Diagnostic, Sources};
 
 use super::{Input, Lock, StateFiles, Variables, parse_instance, refuse_together};
 use crate::Result;
-use crate::ui::Ui;
+use crate::ui::{PlanForm, Ui};
 
 /// How an operation runs.
 #[derive(Args)]
@@ -77,7 +77,11 @@ impl Operation {
     /// Comes first, so that with `-json` every later error is a message.
     pub(crate) fn start_report(&self, ui: &mut Ui) {
         ui.style.show_sensitive = self.show_sensitive;
-        if self.json { ui.report_as_json() } else { ui.report_as_text(self.concise || ui.summarises) }
+        if self.json {
+            ui.report_as_json()
+        } else {
+            ui.report_as_text(self.concise || ui.plan_form == PlanForm::Summary)
+        }
     }
 
     pub(crate) fn may_ask(&self) -> bool {

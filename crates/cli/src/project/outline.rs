@@ -1,10 +1,11 @@
 //! The working folder for `preview` and `explain`, which make do with whatever `init` has installed.
 
 use oxisol_backend::Encryption;
-use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest};
-use oxisol_engine::Engine;
+use oxisol_config::inputs::Origin;
+use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest, Variable};
+use oxisol_engine::{Engine, RootSources};
 use oxisol_install::InstalledModules;
-use oxisol_model::State;
+use oxisol_model::{Fact, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use super::{DEFAULT_PARALLELISM, Loaded, Project, disk};
@@ -24,6 +25,24 @@ impl ModuleFinder for WhereInstalled {
 }
 
 impl Project {
+    /// An overridden assignment need not even be valid, and then has no value.
+    pub(crate) fn source_facts(&self) -> RootSources {
+        let of_variable = |variable: &Variable| {
+            let assignments = self.assignments.0.get(&variable.name).into_iter().flatten().rev();
+            let facts = assignments.map(|assignment| {
+                let (kind, name) = match &assignment.origin {
+                    Origin::Environment => ("environment", format!("TF_VAR_{}", variable.name)),
+                    Origin::File(path) => ("file", path.to_string()),
+                    _ => ("flag", "-var".to_owned()),
+                };
+                let value = assignment.value(variable, &self.root.sources).ok().map(|input| input.value);
+                Fact::new(kind, name, assignment.span()).with_value(value)
+            });
+            (variable.name.clone(), facts.collect())
+        };
+        self.root.module.variables.values().map(of_variable).collect()
+    }
+
     /// Starts a provider only for a schema that is not cached, or for a function.
     pub(crate) fn load_outline(self, ui: &Ui) -> Result<Loaded> {
         self.require_files()?;

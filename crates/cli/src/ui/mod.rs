@@ -14,6 +14,7 @@ use std::sync::Arc;
 use oxisol_render::{Style, write_compact_warnings, write_diagnostics};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
+pub(crate) use self::operation::PlanForm;
 use self::operation::Reporter;
 use crate::Result;
 
@@ -23,8 +24,7 @@ pub(crate) struct Ui {
     /// Where the command was started, if `-chdir` then left it.
     pub(crate) original_folder: Option<String>,
     pub(crate) style: Style,
-    /// A plan is shown as counts, in place of its diffs.
-    pub(crate) summarises: bool,
+    pub(crate) plan_form: PlanForm,
     pub(crate) compact_warnings: bool,
     /// Whether like warnings, and like errors, are shown as one.
     pub(crate) consolidates: [bool; 2],
@@ -60,7 +60,7 @@ impl Default for Ui {
             sources: Arc::default(),
             original_folder: None,
             style: Style { color, show_sensitive: false },
-            summarises: false,
+            plan_form: PlanForm::Diff,
             compact_warnings: false,
             consolidates: [true; 2],
             warns_in_output: false,

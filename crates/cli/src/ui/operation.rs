@@ -5,10 +5,20 @@ use std::io::{self, IsTerminal};
 
 use oxisol_engine::PlanOptions;
 use oxisol_model::{Mode, Plan, Progress, ProviderCatalog, Silent, State};
-use oxisol_render::{JsonStream, PlainProgress, Summary, Totals, Work, write_outputs, write_overview, write_plan};
+use oxisol_render::{
+    JsonStream, PlainProgress, Summary, Totals, Work, write_markdown, write_outputs, write_overview, write_plan,
+};
 use oxisol_syntax::Diagnostic;
 
 use super::{Output, Ui};
+
+/// How a plan is shown to people.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PlanForm {
+    Diff,
+    Summary,
+    Markdown,
+}
 
 pub(super) enum Reporter {
     None,
@@ -89,8 +99,11 @@ impl Ui {
     pub(crate) fn show_plan(&self, plan: &Plan, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
         match self.stream() {
             Some(stream) => stream.plan(plan),
-            None if self.summarises => self.write(|out| write_overview(out, plan, self.style))?,
-            None => self.write(|out| write_plan(out, plan, catalog, self.style))?,
+            None => self.write(|out| match self.plan_form {
+                PlanForm::Diff => write_plan(out, plan, catalog, self.style),
+                PlanForm::Summary => Ok(write_overview(out, plan, self.style)?),
+                PlanForm::Markdown => write_markdown(out, plan, catalog, self.style),
+            })?,
         }
         Ok(())
     }

@@ -7,13 +7,14 @@ mod neighbours;
 mod reads;
 mod trace;
 
+use std::collections::BTreeMap;
 use std::iter::successors;
 
 use itertools::Itertools;
-use oxisol_config::{ROOT, Repetition, Variable};
+use oxisol_config::{ROOT, Repetition};
 use oxisol_model::{Action, Explanation, Fact, Gaps, InstanceKey, ResourceChange, Target};
 use oxisol_syntax::{Diagnostic, Diagnostics};
-use oxisol_value::{Marks, Value};
+use oxisol_value::{Marks, Str, Value};
 
 pub use self::address::Address;
 use self::item::Item;
@@ -27,13 +28,14 @@ use crate::walk::{Each, Expansion, Inputs};
 /// For an address that leaves out keys.
 const MOST_EXPLAINED: usize = 20;
 
-/// The places outside the configuration that set a root variable, the strongest first.
-pub type RootSources<'a> = &'a dyn Fn(&Variable) -> Vec<Fact>;
+/// The places outside the configuration that set each root variable, the strongest first. One that already has a
+/// status is out of the running.
+pub type RootSources = BTreeMap<Str, Vec<Fact>>;
 
 pub struct Question<'a> {
     pub address: &'a Address,
     pub inputs: Inputs,
-    pub root_sources: RootSources<'a>,
+    pub root_sources: &'a RootSources,
     pub knowledge: Knowledge<'a>,
 }
 
@@ -134,7 +136,7 @@ impl<'e> Outline<'e> {
         if others.is_empty() { error } else { error.hint(format!("it has, for example, {others}")) }
     }
 
-    fn explanation(&self, item: &Item, dependents: &[Item], root_sources: RootSources<'_>) -> Explanation {
+    fn explanation(&self, item: &Item, dependents: &[Item], root_sources: &RootSources) -> Explanation {
         let graph = self.walk.graph;
         let (block, dependencies) = (graph.block(item.node), self.dependencies(item));
         let mut subject = self.fact(item);
@@ -168,6 +170,7 @@ impl<'e> Outline<'e> {
             secrets
                 .extend((variable.sensitive || variable.ephemeral).then(|| Value::NULL.with_marks(Marks::SENSITIVE)));
         }
+        hide_secrets_of(&secrets, &mut explanation.sources);
         // A loop's element may hold what a module then declares sensitive.
         secrets.push(Value::tuple(self.variables_around(item)));
         hide_secrets_of(&secrets, &mut explanation.dependencies);
@@ -213,7 +216,7 @@ impl<'e> Outline<'e> {
         own.into_iter().chain(calls).collect_vec().into_iter().rev().collect()
     }
 
-    fn causes(&self, item: &Item, root_sources: RootSources<'_>) -> Option<Vec<Fact>> {
+    fn causes(&self, item: &Item, root_sources: &RootSources) -> Option<Vec<Fact>> {
         let Knowledge::Plan(plan) = self.knowledge else { return None };
         let mut tracer = Tracer::new(self, root_sources, true);
         let node = &self.walk.graph.nodes[item.node];

@@ -16,7 +16,7 @@ const DEEPEST: usize = 64;
 
 pub(super) struct Tracer<'t> {
     pub outline: &'t Outline<'t>,
-    root_sources: RootSources<'t>,
+    root_sources: &'t RootSources,
     /// Only the resources that the plan changes count, and each is followed to its own causes.
     pub seeks_causes: bool,
     /// The value in question is known, so nothing unknown is among its causes.
@@ -27,7 +27,7 @@ pub(super) struct Tracer<'t> {
 }
 
 impl<'t> Tracer<'t> {
-    pub(super) fn new(outline: &'t Outline<'t>, root_sources: RootSources<'t>, seeks_causes: bool) -> Self {
+    pub(super) fn new(outline: &'t Outline<'t>, root_sources: &'t RootSources, seeks_causes: bool) -> Self {
         Self { outline, root_sources, seeks_causes, is_known: false, seen: HashSet::default(), depth: 0 }
     }
 
@@ -87,7 +87,7 @@ impl<'t> Tracer<'t> {
         let (outline, walk) = (self.outline, &self.outline.walk);
         let module = outline.module_of(item);
         let mut sources = match walk.engine.config.call(module).zip(walk.caller(module, item.frame)) {
-            None => (self.root_sources)(variable),
+            None => self.root_sources.get(&variable.name).cloned().unwrap_or_default(),
             Some((call, caller)) => Vec::from_iter(call.arguments.get(&variable.name).map(|argument| {
                 let name = format!("argument of {}", outline.place(item).address());
                 let fact = Fact::new("argument", name, argument.span).with_value(caller.evaluate(&argument.expr).ok());
@@ -95,11 +95,12 @@ impl<'t> Tracer<'t> {
             })),
         };
         let is_null = |source: &Fact| source.value.as_ref().is_some_and(Value::is_null);
-        let winner = if !variable.nullable && sources.first().is_some_and(is_null) { sources.len() } else { 0 };
+        let is_passed_over = |first: &Fact| first.status.is_some() || !variable.nullable && is_null(first);
+        let winner = if sources.first().is_some_and(is_passed_over) { sources.len() } else { 0 };
         let default = |value: Value| Fact::new("default", "default", variable.default_span).with_value(value);
         sources.extend(variable.default.clone().map(default));
         for (position, source) in sources.iter_mut().enumerate() {
-            source.status = Some(match position {
+            source.status.get_or_insert(match position {
                 _ if position == winner => "wins",
                 0 => "null, which nullable = false passes over",
                 _ => "overridden",

@@ -140,6 +140,9 @@ impl<'e> Outline<'e> {
 
     /// An object from a provider, with its copies of secrets marked too, so that what is made of them is hidden.
     pub(crate) fn guarded(&self, block: &Block<'_>, object: &Value) -> Value {
+        if block.is_guessed {
+            return object.clone();
+        }
         let schema = &block.schema.block;
         let object = schema.mark_sensitive(object);
         self.walk.engine.copied_secrets.borrow_mut().add_copied(&[&object], schema);
