@@ -22,6 +22,8 @@ mod serve;
 mod service;
 mod settings;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use self::app::App;
 pub use self::error::Error;

@@ -15,6 +15,8 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 
+#[cfg(test)]
+pub(crate) use self::expiry::sweep;
 pub(crate) use self::expiry::watch_leases;
 use crate::App;
 use crate::access::{bearer, tokens};

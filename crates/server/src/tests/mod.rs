@@ -1,0 +1,10 @@
+//! The server through HTTP, with the tests in the workers' place. They run on SQLite, or on the PostgreSQL server that
+//! `OXISOL_TEST_DATABASE` names.
+
+mod access;
+mod harness;
+mod runs;
+mod secrets;
+mod states;
+mod variables;
+mod workspaces;
