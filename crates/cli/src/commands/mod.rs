@@ -22,7 +22,7 @@ mod preview;
 mod providers;
 mod query;
 mod refresh;
-#[cfg(feature = "remote")]
+#[cfg(feature = "server")]
 mod server;
 mod show;
 mod state;
@@ -108,7 +108,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     },
     command!("query", query::run, "List existing objects, and write the blocks that import them"),
     command!("refresh", refresh::run, "Bring the state up to date with the real objects"),
-    #[cfg(feature = "remote")]
+    #[cfg(feature = "server")]
     Command { children: SERVER, ..command!("server", server::run, "Serve workspaces, as HCP Terraform does") },
     command!("show", show::run, "Show the state, or a saved plan"),
     group("state", "Read and edit the state", STATE),
@@ -128,7 +128,7 @@ const PROVIDERS: &[Command] = &[
     command!("schema", providers::schema::run, "Print the schema of each provider in use"),
 ];
 
-#[cfg(feature = "remote")]
+#[cfg(feature = "server")]
 const SERVER: &[Command] = &[command!("rotate-key", server::rotate_key::run, "Put the server's data under a new key")];
 
 const STATE: &[Command] = &[

@@ -111,11 +111,10 @@ impl<'a> Turn<'a> {
         }
         // A confirmed plan goes first, since any apply would make it stale.
         let confirmed = sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Confirmed);
+        let may_lock = self.workspace.lock_holder.as_ref().map(|holder| sql!("id = ?", holder));
         for waiting in [confirmed, next] {
-            let Some(mut run) = self.db.find::<Run>(waiting.then(sql!("ORDER BY created_at, id"))).await? else {
-                continue;
-            };
-            if self.workspace.lock_holder.as_ref().is_none_or(|holder| *holder == run.id) {
+            let oldest = waiting.and(may_lock.clone()).then(sql!("ORDER BY created_at, id"));
+            if let Some(mut run) = self.db.find::<Run>(oldest).await? {
                 self.lock(&run.id, &run.id, "");
                 (self.workspace.run_id, self.workspace.updated_at) = (Some(run.id.clone()), Timestamp::now());
                 return self.queue(&mut run, 0).await;

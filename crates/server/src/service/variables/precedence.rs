@@ -72,8 +72,8 @@ pub(super) async fn reaching(db: &Db, workspace: &Workspace) -> Result<Vec<(Vari
 
     let place = |variable: &Variable| variable.set_id.as_ref().and_then(|id| ranks.get(id)).copied();
     variables.sort_by_cached_key(|variable| match place(variable) {
-        Some((set, reach)) => (strength(set, reach), set.name.as_str(), variable.name.clone()),
-        None => (Reach::Own as i8, "", variable.name.clone()),
+        Some((set, reach)) => (strength(set, reach), set.name.as_str(), variable.name.clone(), variable.category),
+        None => (Reach::Own as i8, "", variable.name.clone(), variable.category),
     });
     let describe = |variable: Variable| match place(&variable) {
         None => (variable, Stage::Stored, "the workspace".into()),
