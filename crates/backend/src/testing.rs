@@ -31,6 +31,7 @@ pub(crate) fn update(text: &str, id: Option<&str>) -> InstanceUpdate {
         private: Default::default(),
         is_tainted: false,
         dependencies: Arc::default(),
+        instance_dependencies: Arc::default(),
         create_before_destroy: false,
         unknown_fields: None,
     };

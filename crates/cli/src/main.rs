@@ -14,6 +14,7 @@ mod generated;
 mod help;
 mod logging;
 mod project;
+mod rounds;
 mod signals;
 mod ui;
 

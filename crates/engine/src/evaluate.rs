@@ -11,7 +11,7 @@ use oxisol_value::Value;
 
 use crate::Engine;
 use crate::graph::{Block, NodeId};
-use crate::resource::Subject;
+use crate::resource::{Instance, Subject};
 use crate::schedule::{self, Outcome};
 use crate::walk::{Inputs, Phase, Place, Walk};
 
@@ -69,7 +69,15 @@ impl Engine<'_> {
 impl Walk<'_> {
     /// Evaluates any node, taking resources from `state`.
     pub(crate) async fn evaluate_stored(&self, id: NodeId, state: &State) -> Outcome {
+        if let Some(knot) = self.graph.knot(id).filter(|knot| knot.node == id) {
+            Box::pin(self.close_knot(knot, &|instance: &Instance<'_>| instance.value_in(state))).await?;
+            return self
+                .graph
+                .blocks_of(knot)
+                .try_for_each(|(id, block)| self.values_from_state(id, block, state, |_| true));
+        }
         match self.graph.block(id) {
+            _ if self.graph.is_left_to_knot(id) => Ok(()),
             Some(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
                 self.values_from_state(id, block, state, |_| true)
             }
@@ -135,6 +143,16 @@ impl Walk<'_> {
                 _ if matches!(repetition, Repetition::Enabled(_)) => Value::NULL,
                 _ => Value::dynamic(),
             },
+        }
+    }
+}
+
+impl Instance<'_> {
+    /// Unknown if the state has no object for it.
+    pub(crate) fn value_in(&self, state: &State) -> Outcome<Value> {
+        match state.instance(&self.address).and_then(|stored| stored.current.as_ref()) {
+            Some(object) => self.subject().stored_value(object),
+            None => Ok(Value::unknown(self.block.schema.block.ty().clone())),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Checks a configuration for what would be wrong whatever its variables and state.
 
+use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_lang::Environment;
 use oxisol_model::InstanceKey;
 use oxisol_syntax::Diagnostics;
@@ -9,7 +10,7 @@ use crate::Engine;
 use crate::graph::{Block, NodeId, Selection};
 use crate::resource::Instance;
 use crate::schedule::{self, Outcome};
-use crate::walk::{Each, Inputs, Phase, Place, Rule, Walk};
+use crate::walk::{Each, Inputs, Needs, Phase, Place, Rule, Source, Walk};
 
 impl Engine<'_> {
     /// Evaluates each block once, with unknown values, and has its provider check it. No provider is configured.
@@ -21,7 +22,35 @@ impl Engine<'_> {
             Some(block) => validate_block(&walk, id, block).await,
             None => walk.evaluate(id).await,
         }));
+        if !self.graph.knots.is_empty() && !walk.has_errors() {
+            walk.report(self.cycles_among_instances());
+        }
         walk.take_diagnostics()
+    }
+
+    /// Those that the text alone decides. Where keys come from variables or resources, the plan finds them.
+    fn cycles_among_instances(&self) -> Diagnostics {
+        let unknown = || InputValue { value: Value::dynamic(), origin: Origin::Flag, span: None };
+        let inputs = self.config.root().module.variables.keys().map(|name| (name.clone(), unknown())).collect();
+        let mut walk = Walk::new(self, Phase::Inspect, inputs, Environment::for_validate());
+        walk.heeds_possible_needs = false;
+        let needed = self.graph.with_needs(self.graph.knots.iter().map(|knot| knot.node));
+        walk.drive(schedule::run(&self.graph.tasks::<_, ()>(|id| id), async |&id| match self.graph.knot(id) {
+            _ if !needed.contains(id.index()) || self.graph.is_left_to_knot(id) => Ok(()),
+            Some(knot) if knot.node == id => walk.close_knot(knot, &Unplanned).await,
+            _ => walk.evaluate(id).await,
+        }));
+        walk.take_diagnostics().into_iter().filter(|diagnostic| diagnostic.summary == "Cycle").collect()
+    }
+}
+
+struct Unplanned;
+
+impl Source for Unplanned {
+    const EVALUATES: bool = true;
+
+    async fn value(&self, instance: &Instance<'_>, _: Needs) -> Outcome<Value> {
+        Ok(Value::unknown(instance.block.schema.block.ty().clone()))
     }
 }
 

@@ -14,8 +14,11 @@ mod tfvars;
 
 pub use console::{evaluate_for_console, format_value};
 pub use constraint::TypeConstraint;
-pub use eval::{describe, evaluate, evaluate_constant, for_each_entry, is_function, with_values};
+pub use eval::{
+    describe, evaluate, evaluate_constant, evaluate_part, evaluate_shape, for_each_entry, is_function, key_of,
+    with_values,
+};
 pub use functions::Environment;
 pub use references::{Usage, free_traversals, visit_usages};
-pub use scope::{Binding, ConstantScope, OTHER_ATTRIBUTES, Runtime, Scope};
+pub use scope::{Binding, ConstantScope, Need, OTHER_ATTRIBUTES, Runtime, Scope};
 pub use tfvars::{decode_tfvars, encode_expr, encode_tfvars};

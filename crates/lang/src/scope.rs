@@ -33,6 +33,27 @@ pub trait Scope {
     fn call_provider_function(&self, _provider: &str, _function: &str, _: Vec<Value>) -> Result<Value, FunctionError> {
         Err(FunctionError::new("a provider's functions are not available here"))
     }
+
+    /// Whether only parts of the value exist so far. `resolve` then gives its shape, in which those parts are unknown.
+    /// Asked only under [`Runtime::has_unfinished_values`].
+    fn is_unfinished(&self, _: &Traversal) -> bool {
+        false
+    }
+
+    /// As `resolve`, for an unfinished value of which only the part at `keys` is wanted. They count as further steps.
+    fn resolve_part(&self, traversal: &Traversal, _keys: &[Value], _: Need) -> Result<(Value, usize), Diagnostic> {
+        self.resolve(traversal)
+    }
+}
+
+/// How much a result rests on a reference to an unfinished value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// Only on its keys and types, as in a branch that is not taken.
+    Shape,
+    /// An unknown condition or key decides.
+    Possible,
+    Certain,
 }
 
 /// What functions need. One serves every scope of a phase.
@@ -40,6 +61,7 @@ pub struct Runtime {
     pub environment: Environment,
     pub sources: Arc<Sources>,
     pub follows_opentofu: bool,
+    pub has_unfinished_values: bool,
     pub(crate) templates: TemplateCache,
     pub(crate) memo: Memo,
 }
@@ -50,6 +72,7 @@ impl Runtime {
             environment,
             sources,
             follows_opentofu: false,
+            has_unfinished_values: false,
             templates: TemplateCache::default(),
             memo: Memo::default(),
         }
@@ -103,5 +126,13 @@ impl Scope for Binding<'_> {
         arguments: Vec<Value>,
     ) -> Result<Value, FunctionError> {
         self.parent.call_provider_function(provider, function, arguments)
+    }
+
+    fn is_unfinished(&self, traversal: &Traversal) -> bool {
+        traversal.root != self.name && self.parent.is_unfinished(traversal)
+    }
+
+    fn resolve_part(&self, traversal: &Traversal, keys: &[Value], need: Need) -> Result<(Value, usize), Diagnostic> {
+        self.parent.resolve_part(traversal, keys, need)
     }
 }

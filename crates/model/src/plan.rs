@@ -38,6 +38,10 @@ pub struct Plan {
     pub outputs: BTreeMap<Str, OutputChange>,
     /// In the order in which each resource instance triggers them.
     pub action_invocations: Vec<ActionInvocation>,
+    /// What is left to a later plan.
+    pub deferred: Vec<Deferral>,
+    /// The instances that each instance needs, among blocks that refer to each other or to themselves.
+    pub instance_needs: BTreeMap<InstanceAddress, Vec<InstanceAddress>>,
     /// The attributes whose values may have contributed to a change.
     pub relevant_attributes: Vec<(InstanceAddress, Path)>,
     pub checks: CheckResults,
@@ -120,6 +124,30 @@ pub struct ResourceChange {
     pub import: Option<Box<Import>>,
 }
 
+/// Something that a plan leaves as it is, since instances that it has or needs are not known yet.
+#[derive(Clone, Debug)]
+pub struct Deferral {
+    /// A resource, module call, provider or output in the configuration, with no keys.
+    pub block: Str,
+    /// `[*]` stands for keys that are not known.
+    pub address: String,
+    pub reason: DeferralReason,
+    /// The reason in words, which follow the address and a colon.
+    pub explanation: Str,
+    /// For a resource or a data source: as much as can be said without its provider. Unknown keys are left out.
+    pub change: Option<ResourceChange>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeferralReason {
+    UnknownInstances,
+    UnknownImport,
+    /// It needs something that is deferred.
+    Prerequisite,
+    /// A delete, which must come after the change to a deferred object.
+    StillNeeded,
+}
+
 #[derive(Clone, Debug)]
 pub struct Import {
     pub key: ImportKey,
@@ -167,6 +195,13 @@ pub struct Trigger {
 }
 
 impl Plan {
+    /// The deferred instances that this plan would have replaced. The next plan has to be asked to: by then, the
+    /// change that triggers a replacement is over.
+    pub fn deferred_replacements(&self) -> impl Iterator<Item = &InstanceAddress> {
+        let changes = self.deferred.iter().filter_map(|deferral| deferral.change.as_ref());
+        changes.filter(|change| change.action.is_replace()).map(|change| &change.address)
+    }
+
     /// Whether any resource or output would change, or an action run.
     pub fn has_changes(&self) -> bool {
         self.changes.iter().any(|c| c.action != Action::NoOp || c.moved_from.is_some() || c.import.is_some())

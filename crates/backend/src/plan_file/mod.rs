@@ -19,7 +19,8 @@ use crate::files::{self, Durability, failure};
 use crate::{BackendSettings, Encryption, Result, state_file};
 
 const MAGIC: &str = "oxisol plan ";
-const FORMAT_VERSION: u32 = 1;
+/// A plan is saved in the first version that can hold it.
+const FORMAT_VERSIONS: [u32; 2] = [1, 2];
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 /// An encrypted state starts with its serial instead.
 const SEALED_MAGIC: &[u8] = b"{\"meta\"";
@@ -44,11 +45,21 @@ pub struct LockedProvider {
     pub hashes: Vec<String>,
 }
 
+fn header(version: u32) -> String {
+    format!("{MAGIC}{version}\n")
+}
+
 impl SavedPlan {
     pub fn write(&self, path: &Path, encryption: &Encryption) -> Result<()> {
-        let mut writer = Writer::new(format!("{MAGIC}{FORMAT_VERSION}\n").into_bytes());
+        let Plan { deferred, instance_needs, .. } = &self.plan;
+        let version = if deferred.is_empty() && instance_needs.is_empty() { 1 } else { 2 };
+        let mut writer = Writer::new(header(version).into_bytes());
         Bytes::from(state_file::encode_compact(&self.plan.prior_state)?).write(&mut writer);
         Wire::write(self, &mut writer);
+        if version >= 2 {
+            deferred.write(&mut writer);
+            instance_needs.write(&mut writer);
+        }
         let mut bytes = writer.bytes;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         // The checksum catches a plan that a power cut tore, and it can be made again.
@@ -86,21 +97,23 @@ impl SavedPlan {
         if !bytes.starts_with(MAGIC.as_bytes()) {
             return Ok(None);
         }
-        let header = format!("{MAGIC}{FORMAT_VERSION}\n");
-        if !bytes.starts_with(header.as_bytes()) {
+        let Some(version) = FORMAT_VERSIONS.into_iter().find(|it| bytes.starts_with(header(*it).as_bytes())) else {
             return Err(refuse("was saved by a release of Oxisol with another plan format"));
-        }
+        };
         let checked = bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body) == u32::from_le_bytes(**sum));
-        let body = checked.and_then(|(body, _)| body.get(header.len()..));
-        let saved = body.and_then(|body| Self::decode(bytes.slice_ref(body)));
+        let body = checked.and_then(|(body, _)| body.get(header(version).len()..));
+        let saved = body.and_then(|body| Self::decode(bytes.slice_ref(body), version));
         saved.map(Some).ok_or_else(|| refuse("is damaged or cut short"))
     }
 
-    fn decode(body: Bytes) -> Option<Self> {
+    fn decode(body: Bytes, version: u32) -> Option<Self> {
         let mut reader = Reader::new(body);
         let prior_state = state_file::decode(&Bytes::read(&mut reader)?, "the plan").ok()?;
         let mut saved = <Self as Wire>::read(&mut reader)?;
         saved.plan.prior_state = prior_state;
+        if version >= 2 {
+            (saved.plan.deferred, saved.plan.instance_needs) = reader.next()?;
+        }
         Some(saved)
     }
 

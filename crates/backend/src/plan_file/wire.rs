@@ -269,14 +269,14 @@ impl<K: Wire + Ord, V: Wire> Wire for BTreeMap<K, V> {
 /// Writes a struct's fields in order. Every field must be listed, so a new one cannot be forgotten; those after `skip`
 /// are read back as their defaults.
 macro_rules! wire_struct {
-    ($name:ident { $($field:ident),* } $(skip $skipped:ident)?) => {
+    ($name:ident { $($field:ident),* } $(skip $($skipped:ident),*)?) => {
         impl Wire for $name {
             fn write(&self, to: &mut Writer) {
                 $(Wire::write(&self.$field, to);)*
             }
 
             fn read(from: &mut Reader) -> Option<Self> {
-                Some(Self { $($field: from.next()?,)* $($skipped: Default::default())? })
+                Some(Self { $($field: from.next()?,)* $($($skipped: Default::default()),*)? })
             }
         }
     };

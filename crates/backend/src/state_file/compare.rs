@@ -50,6 +50,7 @@ fn same_object(a: &StoredObject, b: &StoredObject) -> bool {
         && (a.is_tainted, a.create_before_destroy) == (b.is_tainted, b.create_before_destroy)
         && a.private == b.private
         && (Arc::ptr_eq(&a.dependencies, &b.dependencies) || a.dependencies == b.dependencies)
+        && a.instance_dependencies == b.instance_dependencies
         && a.unknown_fields == b.unknown_fields
         && all_pairs(a.identity.iter(), b.identity.iter(), same_attributes)
         && same_attributes(&a.attributes, &b.attributes)

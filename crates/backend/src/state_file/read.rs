@@ -197,6 +197,7 @@ impl<'a> Decoder<'a> {
             private: BASE64.decode(text(&stored.private)).map_err(|_| "has private data that is not base64")?.into(),
             is_tainted,
             dependencies: self.dependency_list(stored.dependencies.map_or("[]", RawValue::get))?,
+            instance_dependencies: stored.instance_dependencies.as_deref().map_or(Ok(Arc::default()), instance_list)?,
             create_before_destroy: stored.create_before_destroy.unwrap_or(false),
             unknown_fields: self.unknown(stored.unknown),
         })
@@ -265,6 +266,14 @@ fn cached<T: Clone>(cache: &mut HashMap<String, T>, text: &str, parse: impl FnOn
     let parsed = parse(text)?;
     cache.insert(text.to_owned(), parsed.clone());
     Some(parsed)
+}
+
+fn instance_list(names: &[Text<'_>]) -> Result<Arc<[InstanceAddress]>, String> {
+    let parse = |Text(name): &Text<'_>| {
+        let address = Target::parse(name).ok().and_then(Target::into_instance);
+        address.ok_or_else(|| format!("depends on {name:?}, which is not an instance"))
+    };
+    names.iter().map(parse).collect()
 }
 
 fn instance_key(key: Option<serde_json::Value>) -> Result<InstanceKey, &'static str> {

@@ -85,6 +85,7 @@ open_object!(Object {
     identity: &'a RawValue,
     private: Text<'a>,
     dependencies: &'a RawValue,
+    instance_dependencies: Vec<Text<'a>>,
     create_before_destroy: bool,
 });
 

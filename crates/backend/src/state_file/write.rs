@@ -153,6 +153,14 @@ impl<'a> Encoder<'a> {
             self.to.field("dependencies");
             self.dependency_list(&object.dependencies);
         }
+        if !object.instance_dependencies.is_empty() {
+            self.to.field("instance_dependencies").open(b'[');
+            for address in object.instance_dependencies.iter() {
+                self.to.item();
+                self.display(address);
+            }
+            self.to.close(b']');
+        }
         if object.create_before_destroy {
             self.to.field("create_before_destroy").literal("true");
         }

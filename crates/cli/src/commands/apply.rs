@@ -5,12 +5,13 @@ use oxisol_backend::{DEFAULT_WORKSPACE, SavedPlan, Session};
 use oxisol_engine::{Applied, Engine, Inputs, PlanOptions, Planned};
 use oxisol_model::{Plan, PlanMode, State};
 use oxisol_render::{Summary, Totals, Work};
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use super::plan::{locate, prepare, validated_engine};
 use crate::cloud::{self, Remote};
 use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::project::{Loaded, OpenState, Project};
+use crate::rounds::{Rounds, what_remains};
 use crate::ui::Ui;
 use crate::{Result, leak, signals};
 
@@ -61,24 +62,37 @@ pub(super) fn plan_and_apply(
     }
     let (loaded, opened) = prepare(ui, project, &backend, operation, &mut options, PURPOSE)?;
     let engine = leak(validated_engine(ui, &loaded, operation)?);
-    let Planned { plan, mut diagnostics, values } = engine.plan(leak(opened.state), &options);
-    // They hold the plan's providers, which must end before the apply starts its own.
-    drop(values);
-    let plan = leak(plan);
-    if plan.applyable && is_approved {
-        loaded.start_providers();
-    }
-    diagnostics.extend(ui.show_plan(plan, &loaded.providers.catalog).err());
-    ui.check(diagnostics)?;
-    if plan.applyable && !is_approved {
+    let OpenState { mut state, mut session } = opened;
+    let mut rounds = Rounds::default();
+    loop {
+        let Planned { plan, mut diagnostics, values } = engine.plan(leak(state), &options);
+        // They hold the plan's providers, which must end before the apply starts its own.
+        drop(values);
+        let plan = leak(plan);
+        let goes_on = rounds.goes_on_after(plan)?;
+        if plan.applyable && is_approved {
+            loaded.start_providers();
+        }
+        diagnostics.extend(ui.show_plan(plan, &loaded.providers.catalog).err());
+        ui.check(diagnostics)?;
+        if plan.applyable && !is_approved {
+            ui.show_warnings();
+            ask_for_approval(ui, plan, &loaded.project.workspace, rounds.current())?;
+        }
+        if !goes_on {
+            let state = execute(ui, engine, plan, options.inputs, session)?;
+            return conclude(ui, &loaded, plan, state, summary);
+        }
+        let (_, mut diagnostics) = apply_and_store(ui, engine, plan, options.inputs.clone(), &mut session)?;
+        ui.check(std::mem::take(&mut diagnostics))?;
+        state = session.read(&mut diagnostics)?;
+        ui.check(diagnostics)?;
         ui.show_warnings();
-        ask_for_approval(ui, plan, &loaded.project.workspace)?;
+        rounds.begin_next(ui, plan, &mut options);
     }
-    let state = execute(ui, engine, plan, options.inputs, opened.session)?;
-    conclude(ui, &loaded, plan, state, summary)
 }
 
-fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str) -> Result<(), Diagnostic> {
+fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str, round: usize) -> Result<(), Diagnostic> {
     let action = match plan.mode {
         PlanMode::Destroy => "Destroy these objects for good",
         PlanMode::RefreshOnly if plan.action_invocations.is_empty() => "Record these changes in the state",
@@ -88,7 +102,11 @@ fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str) -> Result<(), Diagnos
     if ui.confirm(&format!("{action}{place}?"), "")? {
         return Ok(());
     }
-    let error = Diagnostic::error("Not approved", "The answer was not 'yes', so nothing was changed.");
+    let detail = match round {
+        1 => "The answer was not 'yes', so nothing was changed.",
+        _ => "The answer was not 'yes', so this round changed nothing. What earlier rounds did is stored.",
+    };
+    let error = Diagnostic::error("Not approved", detail);
     Err(error.hint("where nobody can answer, add -auto-approve or apply a saved plan"))
 }
 
@@ -146,14 +164,25 @@ pub(super) fn execute(
     inputs: Inputs,
     mut session: Session,
 ) -> Result<&'static State> {
+    let (state, mut diagnostics) = apply_and_store(ui, engine, plan, inputs, &mut session)?;
+    diagnostics.extend(session.close().err());
+    ui.check(diagnostics)?;
+    Ok(leak(state))
+}
+
+fn apply_and_store(
+    ui: &Ui,
+    engine: &Engine<'_>,
+    plan: &Plan,
+    inputs: Inputs,
+    session: &mut Session,
+) -> Result<(State, Diagnostics)> {
     signals::check()?;
     let journal = session.journal(&plan.prior_state)?;
     ui.watch(|| Work::of_plan(plan));
     let Applied { state, mut diagnostics } = engine.apply(plan, inputs, &*journal);
     diagnostics.extend(session.write(&state).err());
-    diagnostics.extend(session.close().err());
-    ui.check(diagnostics)?;
-    Ok(leak(state))
+    Ok((state, diagnostics))
 }
 
 pub(super) fn conclude(
@@ -163,6 +192,7 @@ pub(super) fn conclude(
     state: &State,
     summary: fn(Totals) -> Summary,
 ) -> Result<ExitCode> {
+    what_remains(plan).into_iter().for_each(|warning| ui.warn(warning));
     ui.show_warnings();
     ui.show_summary(summary);
     if plan.mode != PlanMode::Destroy || !state.outputs.is_empty() {

@@ -79,7 +79,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     if let Some(note) = generated.flatten() {
         ui.note(&note);
     }
-    Ok(conclude(ui, out, plan.applyable, detailed_exitcode))
+    Ok(conclude(ui, out, plan.applyable || !plan.deferred.is_empty(), detailed_exitcode))
 }
 
 fn conclude(ui: &Ui, out: Option<PathBuf>, has_changes: bool, detailed_exitcode: bool) -> ExitCode {

@@ -54,6 +54,9 @@ pub(crate) struct Scope {
     /// Trust the state, and do not ask providers what changed elsewhere.
     #[arg(long, default_value = "true")]
     refresh: bool,
+    /// Leave instances that are not known until the apply, and what needs them, to a later round.
+    #[arg(long)]
+    allow_deferral: bool,
 }
 
 /// What a plan is for.
@@ -127,7 +130,16 @@ pub(crate) fn plan_options(goal: &Goal, scope: &Scope) -> Result<PlanOptions, Di
         (_, true) => PlanMode::RefreshOnly,
         _ => PlanMode::Normal,
     };
-    Ok(PlanOptions { mode, targets, excludes, replace, invoke, skip_refresh: !scope.refresh, ..PlanOptions::default() })
+    Ok(PlanOptions {
+        mode,
+        targets,
+        excludes,
+        replace,
+        invoke,
+        skip_refresh: !scope.refresh,
+        allow_deferral: scope.allow_deferral,
+        ..PlanOptions::default()
+    })
 }
 
 /// A file has an address on each line, but for empty lines and `#` comments.

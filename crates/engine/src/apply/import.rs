@@ -55,7 +55,7 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
 
     let module = graph.nodes[node].module;
     let mut needed = graph.needed_from_state([node], |id| id == node || graph.block(id).is_some_and(is_read));
-    needed.set(node.index(), false);
+    needed.set(node.index(), graph.is_left_to_knot(node));
     evaluate(walk, state, |id| needed.contains(id.index())).await;
     if walk.has_errors() {
         return Err(Failed);
@@ -95,7 +95,7 @@ async fn evaluate(walk: &Walk<'_>, state: &mut State, is_wanted: impl Fn(NodeId)
     let (stored, updated) = (state.clone(), RefCell::new(state));
     schedule::run(&walk.graph.tasks::<_, ()>(|id| id), async |&id| match walk.graph.block(id) {
         _ if !is_wanted(id) => Ok(()),
-        Some(block) if is_read(block) => {
+        Some(block) if is_read(block) && !walk.graph.is_left_to_knot(id) => {
             let expansions = walk.expand_block(id, block)?;
             let values =
                 walk.instance_values(id, block, &expansions, async |it| read(walk, it, &updated).await).await?;

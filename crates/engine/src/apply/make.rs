@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use oxisol_config::When;
 use oxisol_model::{
-    Action, AppliedObject, DeposedKey, InstanceState, Operation, Provider, Reply, ResourceChange, StoredObject,
+    Action, AppliedObject, DeposedKey, InstanceAddress, InstanceState, Operation, Provider, Reply, ResourceChange,
+    StoredObject,
 };
 use oxisol_value::{Marks, Value};
 
@@ -20,7 +21,10 @@ impl Applier<'_> {
     pub(super) async fn make(&self, node: NodeId, position: usize) -> Outcome {
         let change = &self.plan.changes[position];
         let permit = self.permit().await?;
-        let instance = self.instance(node, &change.address)?;
+        let (instance, needed) = match self.walk.is_open(node) {
+            true => Box::pin(self.instance_in_knot(node, &change.address)).await?,
+            false => (self.instance(node, &change.address)?, Arc::default()),
+        };
         let lifecycle = &instance.block.config.lifecycle;
         instance.conditions(&lifecycle.preconditions, Rule::Precondition, None)?;
         let value = if change.action == Action::NoOp {
@@ -36,9 +40,10 @@ impl Applier<'_> {
             let provider = self.walk.provider_of(&change.address, &change.provider, &change.provider_key).await?;
             match change.action {
                 Action::Read => self.read(&instance, change, &*provider, &config).await?,
-                _ => self.create_or_update(&instance, position, &*provider, &config, permit).await?,
+                _ => self.create_or_update(&instance, position, needed, &*provider, &config, permit).await?,
             }
         };
+        self.unmade.borrow_mut().remove(&change.address);
         instance.conditions(&lifecycle.postconditions, Rule::Postcondition, Some(&value))
     }
 
@@ -62,6 +67,7 @@ impl Applier<'_> {
         &self,
         instance: &Instance<'_>,
         position: usize,
+        needed: Arc<[InstanceAddress]>,
         provider: &dyn Provider,
         config: &Value,
         permit: tokio::sync::SemaphorePermit<'_>,
@@ -82,7 +88,13 @@ impl Applier<'_> {
         let stored = |live: &Live, is_tainted| {
             let (dependencies, create_before_destroy) =
                 (self.walk.graph.dependencies(instance.id), block.create_before_destroy);
-            Arc::new(StoredObject { is_tainted, dependencies, create_before_destroy, ..live.stored(&block.schema) })
+            Arc::new(StoredObject {
+                is_tainted,
+                dependencies,
+                instance_dependencies: needed.clone(),
+                create_before_destroy,
+                ..live.stored(&block.schema)
+            })
         };
 
         let diff = instance.diff(provider, Prior { live: &prior, is_tainted: false, forced: None }, config).await?;
@@ -118,7 +130,9 @@ impl Applier<'_> {
             let Some(made) = &made else { return };
             let mut object = stored(made, is_tainted);
             if let Some(earlier) = earlier.filter(|_| outcome.is_err()) {
-                Arc::make_mut(&mut object).dependencies = earlier.dependencies.clone();
+                let object = Arc::make_mut(&mut object);
+                object.dependencies = earlier.dependencies.clone();
+                object.instance_dependencies = earlier.instance_dependencies.clone();
             }
             if let Some(old) = current.current.replace(object).filter(|_| !is_update) {
                 self.deposed.borrow_mut().insert(position, depose(current, old));

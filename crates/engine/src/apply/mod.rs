@@ -2,8 +2,10 @@
 
 mod delete;
 mod import;
+mod knot;
 mod make;
 mod order;
+mod order_instances;
 
 use std::cell::{OnceCell, RefCell};
 
@@ -24,7 +26,7 @@ use oxisol_value::{Str, Value};
 use self::order::Operation;
 pub(crate) use self::order::order;
 use crate::Engine;
-use crate::graph::{Kind, NodeId, Selection};
+use crate::graph::{Block, Kind, NodeId, Selection};
 use crate::resource::Instance;
 use crate::schedule::{self, Failed, Outcome};
 use crate::walk::{Expansion, Inputs, Phase, Walk};
@@ -47,6 +49,8 @@ struct Applier<'a> {
     expansions: Vec<OnceCell<Vec<Expansion>>>,
     /// Instances that are in the state only until their delete.
     leaving: HashSet<&'a InstanceAddress>,
+    /// The instances in knots that are still to be created, updated or read.
+    unmade: RefCell<HashSet<&'a InstanceAddress>>,
     /// By change: where a replacement put the old object.
     deposed: RefCell<HashMap<usize, DeposedKey>>,
     /// The resources whose last instance an operation removed, or failed to create.
@@ -62,12 +66,13 @@ impl Engine<'_> {
         let Some((inputs, operations)) = diagnostics.take(prepared) else {
             return Applied { state: plan.prior_state.clone(), diagnostics };
         };
-        let walk = Walk::new(
+        let mut walk = Walk::new(
             self,
             Phase::Apply,
             inputs,
             Environment::for_apply(&plan.timestamp, plan.function_results.clone()),
         );
+        walk.may_defer = !plan.deferred.is_empty();
         walk.checks.expect_as_planned(&self.graph, &plan.checks);
         let is_leaving = |change: &&ResourceChange| {
             matches!(change.action, Action::Delete | Action::Forget) && change.deposed.is_none()
@@ -80,6 +85,10 @@ impl Engine<'_> {
                 store_output(&mut state, name, &output.after, output.sensitive);
             }
         }
+        let unmade = operations.node_weights().filter_map(|operation| match *operation {
+            Operation::Make { node, change } if self.graph.is_left_to_knot(node) => Some(&plan.changes[change]),
+            _ => None,
+        });
         let applier = Applier {
             walk: &walk,
             plan,
@@ -93,6 +102,7 @@ impl Engine<'_> {
                 .filter(is_leaving)
                 .map(|it| &it.address)
                 .collect(),
+            unmade: RefCell::new(unmade.filter(|it| it.action != Action::NoOp).map(|it| &it.address).collect()),
             deposed: RefCell::default(),
             emptied: RefCell::default(),
             has_journal_failed: OnceCell::new(),
@@ -194,19 +204,18 @@ impl Applier<'_> {
                 checked.chain(graph.symbols[ROOT].outputs.values().copied()).filter(|id| selection.has_node(*id)),
             );
         }
-        graph.needed_from_state(roots, |id| changing.contains(id.index()))
+        let mut needed = graph.needed_from_state(roots, |id| changing.contains(id.index()));
+        needed.difference_with(&graph.deferred_nodes(plan));
+        needed
     }
 
     async fn evaluate(&self, id: NodeId) -> Outcome {
         let node = &self.walk.graph.nodes[id];
         match &node.kind {
+            Kind::Knot if let Some(knot) = self.walk.graph.knot(id) => Box::pin(self.close_knot(knot)).await,
+            _ if self.walk.graph.is_left_to_knot(id) => Ok(()),
             Kind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
-                let state = self.state.borrow();
-                // A provider that is configured from an object needs its values even after that object is destroyed.
-                let state = if self.plan.mode == PlanMode::Destroy { &self.plan.prior_state } else { &state };
-                self.walk.values_from_state(id, block, state, |address| {
-                    self.leaving.is_empty() || !self.leaving.contains(address)
-                })
+                self.values_from_state(id, block)
             }
             Kind::Output(output) if node.module == ROOT && !output.ephemeral => {
                 self.walk.evaluate(id).await?;
@@ -218,7 +227,21 @@ impl Applier<'_> {
         }
     }
 
+    /// A provider that is configured from an object needs its values even after that object is destroyed.
+    fn with_state<T>(&self, read: impl FnOnce(&State) -> T) -> T {
+        if self.plan.mode == PlanMode::Destroy { read(&self.plan.prior_state) } else { read(&self.state.borrow()) }
+    }
+
+    fn values_from_state(&self, id: NodeId, block: &Block<'_>) -> Outcome {
+        let stays = |address: &InstanceAddress| self.leaving.is_empty() || !self.leaving.contains(address);
+        self.with_state(|state| self.walk.values_from_state(id, block, state, stays))
+    }
+
     fn expand(&self, id: NodeId) -> Outcome {
+        if let Some(knot) = self.walk.graph.knot(id).filter(|knot| knot.node == id) {
+            self.walk.open_knot(knot);
+            return Ok(());
+        }
         let expansions = self.walk.expand_block(id, self.walk.graph.block(id).ok_or(Failed)?)?;
         self.expansions[id.index()].get_or_init(|| expansions);
         Ok(())
@@ -228,14 +251,19 @@ impl Applier<'_> {
         let frames = self.walk.frames(self.walk.graph.nodes[id].module);
         let found =
             frames.and_then(|frames| frames.position(&address.resource.module)).zip(self.expansions[id.index()].get());
-        self.walk.accept(found.and_then(|(frame, all)| self.walk.instance(id, all, frame, &address.key)).ok_or_else(
-            || {
-                let detail = "The plan has this instance, but count or for_each no longer gives it. Plan again.";
-                Diagnostic::error("Instance no longer declared", detail)
-                    .at(self.walk.graph.describe(id).1)
-                    .address(address)
-            },
-        ))
+        self.declared(id, address, found.and_then(|(frame, all)| self.walk.instance(id, all, frame, &address.key)))
+    }
+
+    fn declared<'i>(
+        &self,
+        id: NodeId,
+        address: &InstanceAddress,
+        found: Option<Instance<'i>>,
+    ) -> Outcome<Instance<'i>> {
+        self.walk.accept(found.ok_or_else(|| {
+            let detail = "The plan has this instance, but count or for_each no longer gives it. Plan again.";
+            Diagnostic::error("Instance no longer declared", detail).at(self.walk.graph.describe(id).1).address(address)
+        }))
     }
 
     /// After a failed apply, Terraform's state also lists each resource that was reached and has no instance.

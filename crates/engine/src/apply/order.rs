@@ -10,23 +10,25 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 use itertools::{Itertools, iproduct};
 use oxisol_model::{
-    Action, BlockAddress, Mode, Plan, ProviderAddress, ResourceAddress, ResourceChange, StoredObject, TriggerEvent,
+    Action, BlockAddress, DeferralReason, InstanceAddress, Mode, Plan, ProviderAddress, ResourceAddress,
+    ResourceChange, StoredObject, TriggerEvent,
 };
 use oxisol_syntax::Diagnostic;
 use petgraph::algo::{has_path_connecting, kosaraju_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::EdgeRef;
 
+use super::order_instances::{self, Step};
 use crate::graph::{Graph, NodeId};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Operation {
     /// Evaluates a node. For a block, it comes after the block's operations.
     Evaluate(NodeId),
-    /// Works out a block's instances, before its operations.
+    /// Works out a block's instances, or opens a knot, before their operations.
     Expand(NodeId),
     /// Creates, updates or reads for a change; for a no-op, checks the conditions.
     Make {
@@ -64,7 +66,7 @@ pub(crate) enum Link {
 pub(crate) type Operations = DiGraph<Operation, Link>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Kind {
+pub(super) enum Kind {
     Make,
     EarlyDelete,
     LateDelete,
@@ -87,6 +89,11 @@ struct Builder<'p> {
     /// By node, for blocks with operations.
     expands: HashMap<NodeId, NodeIndex>,
     groups: Vec<Group<'p>>,
+    /// Only where some instances have an order of their own.
+    steps: Option<Vec<Step<'p>>>,
+    deferred: FixedBitSet,
+    /// The replaced objects that deferred ones still rest on. They stay, deposed.
+    kept: HashSet<&'p InstanceAddress>,
     has_deletes: bool,
 }
 
@@ -94,11 +101,29 @@ pub(crate) fn order(graph: &Graph<'_>, plan: &Plan) -> Result<Operations, Diagno
     let mut operations = Operations::with_capacity(graph.len() + plan.changes.len(), 2 * plan.changes.len());
     graph.nodes.node_indices().for_each(|id| _ = operations.add_node(Operation::Evaluate(id)));
     let has_deletes = plan.changes.iter().any(|change| change.action.deletes());
-    let mut builder = Builder { graph, plan, operations, expands: HashMap::default(), groups: Vec::new(), has_deletes };
+    let mut objects =
+        plan.prior_state.resources.values().flat_map(|it| it.instances.iter()).flat_map(|(_, it)| it.objects());
+    let has_steps =
+        has_deletes && (!plan.instance_needs.is_empty() || objects.any(|(_, it)| !it.instance_dependencies.is_empty()));
+    let kept =
+        plan.deferred.iter().filter(|it| it.reason == DeferralReason::StillNeeded).filter_map(|it| it.change.as_ref());
+    let mut builder = Builder {
+        graph,
+        plan,
+        operations,
+        expands: HashMap::default(),
+        groups: Vec::new(),
+        steps: has_steps.then(Vec::new),
+        deferred: graph.deferred_nodes(plan),
+        kept: kept.filter(|it| it.deposed.is_none()).map(|it| &it.address).collect(),
+        has_deletes,
+    };
     let makes = builder.add_changes();
     builder.add_invocations(&makes);
     builder.add_references();
     builder.add_stored_dependencies();
+    order_instances::add_needs(&mut builder.operations, plan, &makes);
+    order_instances::add_stored_dependencies(&mut builder.operations, plan, &builder.steps.take().unwrap_or_default());
     let needs_check = has_deletes || !plan.action_invocations.is_empty();
     if needs_check && has_cycle(&builder.operations) { builder.untangle() } else { Ok(builder.operations) }
 }
@@ -127,7 +152,9 @@ impl<'p> Builder<'p> {
         let mut position = 0;
         for changes in plan.changes.chunk_by(|a, b| a.address.resource == b.address.resource) {
             let node = graph.block_of(&changes[0].address.resource);
-            let has_conditions = node.and_then(|id| graph.block(id)).is_some_and(|block| block.condition_count() > 0);
+            let planned = node.filter(|id| !self.deferred.contains(id.index()));
+            let has_conditions =
+                planned.and_then(|id| graph.block(id)).is_some_and(|block| block.condition_count() > 0);
             let first_group = self.groups.len();
             for change in changes {
                 let is_made = match change.action {
@@ -138,7 +165,8 @@ impl<'p> Builder<'p> {
                 if let Some(node) = node.filter(|_| is_made) {
                     makes[position] = Some(self.add_make(node, position, first_group));
                 }
-                if !matches!(change.action, Action::NoOp | Action::Create | Action::Read | Action::Update) {
+                let is_kept = change.action == Action::CreateThenDelete && self.kept.contains(&change.address);
+                if !matches!(change.action, Action::NoOp | Action::Create | Action::Read | Action::Update) && !is_kept {
                     // A deposed object's change follows that of its instance's current object.
                     let same_instance =
                         (0..=position).rev().take_while(|at| plan.changes[*at].address == change.address);
@@ -158,9 +186,10 @@ impl<'p> Builder<'p> {
     fn add_make(&mut self, node: NodeId, position: usize, first_group: usize) -> NodeIndex {
         let change = &self.plan.changes[position];
         let make = self.operations.add_node(Operation::Make { node, change: position });
-        let expand = self.expand(node);
+        let owner = self.graph.knot(node).filter(|_| self.graph.is_left_to_knot(node)).map_or(node, |knot| knot.node);
+        let expand = self.expand(owner);
         self.link(expand, make);
-        self.link(make, node);
+        self.link(make, owner);
         if self.has_deletes && change.action != Action::NoOp {
             let dependencies =
                 self.stored(change).map_or_else(|| self.graph.dependencies(node), |it| it.dependencies.clone());
@@ -203,6 +232,16 @@ impl<'p> Builder<'p> {
         dependencies: Arc<[BlockAddress]>,
         operation: NodeIndex,
     ) {
+        let stored = self.steps.as_ref().and_then(|_| self.stored(change)).map(|stored| &**stored);
+        if let Some(steps) = &mut self.steps {
+            steps.push(Step {
+                address: &change.address,
+                stored,
+                is_deposed: change.deposed.is_some(),
+                kind,
+                operation,
+            });
+        }
         let is_alike = |group: &&Group<'_>| {
             group.kind == kind
                 && (Arc::ptr_eq(&group.dependencies, &dependencies) || group.dependencies == dependencies)
@@ -247,8 +286,8 @@ impl<'p> Builder<'p> {
 
     fn add_references(&mut self) {
         let graph = self.graph;
-        for edge in graph.nodes.edge_references() {
-            self.link(edge.source(), self.expands.get(&edge.target()).copied().unwrap_or(edge.target()));
+        for (earlier, later) in graph.waits() {
+            self.link(earlier, self.expands.get(&later).copied().unwrap_or(later));
         }
         // A check reads the world as the apply leaves it.
         let is_scoped = |id: &NodeId| graph.block(*id).is_some_and(|block| block.config.check.is_some());
@@ -359,7 +398,7 @@ impl<'p> Builder<'p> {
 }
 
 /// For a kind of operation on a dependent: each kind on its dependency that matters, and whether the dependent's goes first.
-fn rules(kind: Kind) -> Vec<(Kind, bool)> {
+pub(super) fn rules(kind: Kind) -> Vec<(Kind, bool)> {
     match kind {
         Kind::Make => vec![(Kind::EarlyDelete, false), (Kind::LateDelete, true)],
         _ => vec![(Kind::EarlyDelete, true), (Kind::LateDelete, true), (Kind::Make, kind == Kind::EarlyDelete)],

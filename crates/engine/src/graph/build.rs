@@ -27,6 +27,8 @@ impl<'c> Graph<'c> {
             symbols: Vec::with_capacity(config.modules.len()),
             providers: HashMap::default(),
             is_outline,
+            knots: Vec::new(),
+            knot_positions: HashMap::default(),
             order: Vec::new(),
             upstream: OnceCell::new(),
         };
@@ -43,13 +45,7 @@ impl<'c> Graph<'c> {
         if diagnostics.has_errors() {
             return None;
         }
-        match petgraph::algo::toposort(&graph.nodes, None) {
-            Ok(order) => graph.order = order,
-            Err(_) => {
-                diagnostics.extend(graph.cycle_errors());
-                return None;
-            }
-        }
+        diagnostics.take(graph.sort())?;
         graph.spread_create_before_destroy();
         Some(graph)
     }
@@ -160,6 +156,7 @@ pub(crate) fn bind_block<'c>(
             imports: Vec::new(),
             depends_on: Vec::new(),
             self_reference: None,
+            names_itself: false,
             create_before_destroy: resource.lifecycle.create_before_destroy == Some(true),
             dependencies: OnceCell::new(),
         }),

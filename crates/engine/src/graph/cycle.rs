@@ -4,53 +4,64 @@ use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::{Diagnostic, Diagnostics, Span};
+use petgraph::Direction;
+use petgraph::graph::DiGraph;
 
 use super::{Graph, NodeId};
+
+/// The shortest cycle of each tangle. Each of its nodes needs the next, and the last needs the first.
+pub(crate) fn shortest_cycles<N, E>(graph: &DiGraph<N, E>) -> Vec<Vec<NodeId>> {
+    // Each search is linear in the tangle, so a huge one is searched from only some of its nodes.
+    const MOST_SEARCHES: usize = 200;
+    let tangles = petgraph::algo::kosaraju_scc(graph).into_iter();
+    let cycles = tangles.filter_map(|tangle| {
+        let members: HashSet<NodeId> = tangle.iter().copied().collect();
+        let starts = tangle.into_iter().sorted().take(MOST_SEARCHES);
+        starts.filter_map(|start| shortest_cycle(graph, start, &members)).min_by_key(Vec::len)
+    });
+    cycles.collect()
+}
+
+fn shortest_cycle<N, E>(graph: &DiGraph<N, E>, start: NodeId, members: &HashSet<NodeId>) -> Option<Vec<NodeId>> {
+    let mut needed_by: HashMap<NodeId, NodeId> = HashMap::default();
+    let mut pending = VecDeque::from([start]);
+    while let Some(id) = pending.pop_front() {
+        for needed in graph.neighbors_directed(id, Direction::Incoming).filter(|needed| members.contains(needed)) {
+            if needed == start {
+                let mut cycle: Vec<_> = std::iter::successors(Some(id), |id| needed_by.get(id).copied()).collect();
+                cycle.reverse();
+                return Some(cycle);
+            }
+            needed_by.entry(needed).or_insert_with(|| {
+                pending.push_back(needed);
+                id
+            });
+        }
+    }
+    None
+}
 
 impl Graph<'_> {
     /// One error for each tangle, with the shortest cycle in it.
     pub(super) fn cycle_errors(&self) -> Diagnostics {
-        // Each search is linear in the tangle, so a huge one is searched from only some of its nodes.
-        const MOST_SEARCHES: usize = 200;
-        let tangles = petgraph::algo::kosaraju_scc(&self.nodes).into_iter();
-        let cycles = tangles.filter_map(|tangle| {
-            let members: HashSet<NodeId> = tangle.iter().copied().collect();
-            let starts = tangle.into_iter().sorted().take(MOST_SEARCHES);
-            starts.filter_map(|start| self.shortest_cycle(start, &members)).min_by_key(Vec::len)
-        });
-        cycles.map(|cycle| self.cycle_error(&cycle)).collect()
-    }
-
-    /// Each node of the result needs the next, and the last needs the first.
-    fn shortest_cycle(&self, start: NodeId, members: &HashSet<NodeId>) -> Option<Vec<NodeId>> {
-        let mut needed_by: HashMap<NodeId, NodeId> = HashMap::default();
-        let mut pending = VecDeque::from([start]);
-        while let Some(id) = pending.pop_front() {
-            for needed in self.needs(id).filter(|needed| members.contains(needed)) {
-                if needed == start {
-                    let mut cycle: Vec<_> = std::iter::successors(Some(id), |id| needed_by.get(id).copied()).collect();
-                    cycle.reverse();
-                    return Some(cycle);
-                }
-                needed_by.entry(needed).or_insert_with(|| {
-                    pending.push_back(needed);
-                    id
-                });
-            }
-        }
-        None
+        shortest_cycles(&self.nodes).iter().map(|cycle| self.cycle_error(cycle)).collect()
     }
 
     fn cycle_error(&self, cycle: &[NodeId]) -> Diagnostic {
         let steps: Vec<_> = cycle.iter().map(|id| self.describe(*id)).dedup().collect();
+        self.cycle_among(&steps).hint("remove one of these references; one in a branch that is not taken counts too")
+    }
+
+    pub(crate) fn cycle_among(&self, steps: &[(String, Option<Span>)]) -> Diagnostic {
+        const MOST_SHOWN: usize = 40;
         let lines = steps.iter().circular_tuple_windows().map(|((name, span), (next, _))| {
             let place = span.map(|span| format!(" ({})", self.config.sources.location(span))).unwrap_or_default();
             format!("  {name}{place} needs {next}")
         });
+        let rest = (steps.len() > MOST_SHOWN).then(|| format!("  and so on, for {} steps in all", steps.len()));
+        let lines = lines.take(MOST_SHOWN).chain(rest);
         let detail = format!("These need each other, so none of them can come first:\n{}", lines.format("\n"));
-        Diagnostic::error("Cycle", detail)
-            .at(steps.iter().find_map(|(_, span)| *span))
-            .hint("remove one of these references; one in a branch that is not taken counts too")
+        Diagnostic::error("Cycle", detail).at(steps.iter().find_map(|(_, span)| *span))
     }
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
 use oxisol_model::{BlockAddress, Mode};
+use petgraph::Direction;
 use petgraph::graph::NodeIndex;
 
-use super::{Graph, Kind, NodeId};
+use super::{Graph, Kind, Knot, NodeId};
 
 /// For each node, the resources that it needs at any distance.
 pub(super) struct Upstream {
@@ -30,9 +31,13 @@ impl Upstream {
         let nothing = Rc::new(FixedBitSet::new());
         let mut sets = vec![nothing.clone(); graph.len()];
         for &id in &graph.order {
+            let knot = graph.knot(id);
+            if knot.is_some_and(|knot| knot.node != id) {
+                continue;
+            }
             let mut set = nothing.clone();
-            for needed in graph.needs(id) {
-                let inherited = &sets[needed.index()];
+            for needed in graph.beyond_knot(id, Direction::Incoming) {
+                let inherited = &sets[graph.knot(needed).map_or(needed, |knot| knot.node).index()];
                 if set.is_empty() {
                     set = inherited.clone();
                 } else if !inherited.is_subset(&set) {
@@ -40,6 +45,14 @@ impl Upstream {
                 }
                 if let Some(position) = positions[needed.index()] {
                     Rc::make_mut(&mut set).grow_and_insert(position);
+                }
+            }
+            // The blocks of a knot would list each other, which is a cycle to whoever reads the state.
+            if let Some(Knot { members, .. }) = knot {
+                let outside = set.clone();
+                Rc::make_mut(&mut set).extend(members.iter().filter_map(|member| positions[member.index()]));
+                for member in members {
+                    sets[member.index()] = if graph.block(*member).is_some() { outside.clone() } else { set.clone() };
                 }
             }
             sets[id.index()] = set;

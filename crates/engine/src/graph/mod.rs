@@ -7,6 +7,7 @@ mod build;
 mod cycle;
 mod dependencies;
 mod dot;
+mod knots;
 mod references;
 mod selection;
 
@@ -19,13 +20,17 @@ use foldhash::HashMap;
 use oxisol_config::{
     BoundBody, Check, Config, Import, Local, ModuleId, Output, ProviderBlock, ROOT, Resource, Variable,
 };
-use oxisol_model::{BlockAddress, Mode, ProviderAddress, ResourceAddress, ResourceName, ResourceType, Schema};
+use oxisol_model::{
+    BlockAddress, Mode, ModuleInstance, ProviderAddress, ResourceAddress, ResourceName, ResourceType, Schema,
+};
 use oxisol_syntax::{Diagnostics, Span};
 use oxisol_value::Value;
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 pub(crate) use self::build::bind_block;
+pub(crate) use self::cycle::shortest_cycles;
+pub(crate) use self::knots::Knot;
 pub(crate) use self::references::static_path;
 pub(crate) use self::selection::{Selection, is_named};
 use crate::provision::BoundProvisioner;
@@ -40,7 +45,10 @@ pub(crate) struct Graph<'c> {
     pub providers: HashMap<ProviderAddress, NodeId>,
     /// Nothing is planned or applied by it, so providers may be missing.
     pub is_outline: bool,
-    /// Each node after all that it needs.
+    pub knots: Vec<Knot>,
+    /// By member, and by the knot's own node.
+    knot_positions: HashMap<NodeId, usize>,
+    /// Each node after all that it waits for.
     order: Vec<NodeId>,
     upstream: OnceCell<dependencies::Upstream>,
 }
@@ -63,6 +71,8 @@ pub(crate) enum Kind<'c> {
     Triggers(NodeId),
     Provider(Box<ProviderNode<'c>>),
     Check(&'c Check),
+    /// Works out the instances of nodes that need each other.
+    Knot,
 }
 
 /// A block whose type a provider defines, matched to its schema.
@@ -81,6 +91,8 @@ pub(crate) struct Block<'c> {
     pub depends_on: Vec<NodeId>,
     /// Where the block names itself. That is an error only if it has an instance.
     pub self_reference: Option<Span>,
+    /// Also in a provisioner or a postcondition, where that is no error.
+    names_itself: bool,
     /// Declared, or inherited from a dependent.
     pub create_before_destroy: bool,
     dependencies: OnceCell<Arc<[BlockAddress]>>,
@@ -94,6 +106,10 @@ impl Block<'_> {
     pub(crate) fn resource_type(&self) -> ResourceType<'_> {
         let name = &self.address.resource.type_name;
         ResourceType { mode: self.mode(), name, schema: &self.schema, meta: self.provider_meta.as_ref() }
+    }
+
+    pub(crate) fn resource_in(&self, module: &ModuleInstance) -> ResourceAddress {
+        ResourceAddress { module: module.clone(), name: self.address.resource.clone() }
     }
 
     pub(crate) fn condition_count(&self) -> usize {
@@ -180,16 +196,20 @@ impl<'c> Graph<'c> {
         changing: impl Fn(NodeId) -> bool,
     ) -> FixedBitSet {
         self.closure(starts, |id| match self.block(id) {
-            Some(block) if matches!(block.mode(), Mode::Managed | Mode::Data) && !changing(id) => {
+            Some(block)
+                if matches!(block.mode(), Mode::Managed | Mode::Data) && !changing(id) && !self.is_left_to_knot(id) =>
+            {
                 vec![self.symbols[self.nodes[id].module].call]
             }
             _ => self.needs(id).collect(),
         })
     }
 
-    /// The same shape with other weights, for the scheduler. Indexes stay as they are.
+    /// The same nodes with other weights, for the scheduler. Indexes stay as they are.
     pub(crate) fn tasks<T, E: Default>(&self, task: impl Fn(NodeId) -> T) -> DiGraph<T, E> {
-        self.nodes.map(|id, _| task(id), |_, ()| E::default())
+        let mut tasks = self.nodes.filter_map(|id, _| Some(task(id)), |_, ()| None);
+        self.waits().for_each(|(earlier, later)| _ = tasks.add_edge(earlier, later, E::default()));
+        tasks
     }
 
     /// A node's name for people, and where it is declared.
@@ -200,6 +220,7 @@ impl<'c> Graph<'c> {
             Kind::Call | Kind::Closed => {
                 return (path.to_string(), self.config.call(node.module).map(|call| call.span));
             }
+            Kind::Knot => return (String::new(), None),
             Kind::Provider(provider) => return (provider.address.to_string(), Some(provider.config.span)),
             Kind::Triggers(resource) => return self.describe(*resource),
             Kind::Block(block) => (block.address.resource.to_string(), block.config.span),

@@ -32,6 +32,7 @@ pub(super) struct Linker<'g, 'c> {
     needs: Vec<NodeId>,
     depends_on: Vec<NodeId>,
     self_reference: Option<Span>,
+    names_itself: bool,
     diagnostics: Diagnostics,
 }
 
@@ -43,10 +44,11 @@ impl<'c> Linker<'_, 'c> {
             needs: Vec::new(),
             depends_on: Vec::new(),
             self_reference: None,
+            names_itself: false,
             diagnostics: Diagnostics::new(),
         };
         linker.node();
-        let Linker { mut needs, depends_on, self_reference, diagnostics, .. } = linker;
+        let Linker { mut needs, depends_on, self_reference, names_itself, diagnostics, .. } = linker;
         needs.sort_unstable();
         needs.dedup();
         for needed in needs {
@@ -55,7 +57,10 @@ impl<'c> Linker<'_, 'c> {
         let module = graph.nodes[node].module;
         match &mut graph.nodes[node].kind {
             Kind::Provider(provider) if diagnostics.has_errors() => return provider.body = Err(diagnostics),
-            Kind::Block(block) => (block.depends_on, block.self_reference) = (depends_on, self_reference),
+            Kind::Block(block) => {
+                (block.depends_on, block.self_reference, block.names_itself) =
+                    (depends_on, self_reference, names_itself)
+            }
             Kind::Call => graph.symbols[module].depends_on = depends_on,
             _ => {}
         }
@@ -68,7 +73,7 @@ impl<'c> Linker<'_, 'c> {
         let here = Place::plain(module);
         let call = config.call(module).zip(config.modules[module].parent);
         match &graph.nodes[self.node].kind {
-            Kind::Closed => {}
+            Kind::Closed | Kind::Knot => {}
             Kind::Call => {
                 let Some((call, parent)) = call else { return };
                 self.exprs(call.repetition.expr(), Place::plain(parent));
@@ -265,6 +270,7 @@ impl<'c> Linker<'_, 'c> {
                 format!("{name} belongs to check.{owner}."),
             ));
         }
+        self.names_itself |= id == self.node;
         if id != self.node {
             self.needs.push(id);
         } else if !place.has_self {

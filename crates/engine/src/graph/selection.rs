@@ -1,8 +1,10 @@
 //! Which part of the configuration `-target` and `-exclude` leave in a run.
 
 use fixedbitset::FixedBitSet;
+use foldhash::HashSet;
 use oxisol_config::ROOT;
-use oxisol_model::{BlockAddress, InstanceAddress, Target};
+use oxisol_model::{BlockAddress, DeferralReason, InstanceAddress, Plan, Target};
+use petgraph::Direction;
 
 use super::{Graph, Kind, Node, NodeId};
 
@@ -10,6 +12,8 @@ pub(crate) struct Selection<'t> {
     targets: &'t [Target],
     excludes: &'t [Target],
     nodes: FixedBitSet,
+    /// The nodes that targets outside knots need. Of another knot, a target needs only some instances.
+    needed_whole: FixedBitSet,
 }
 
 impl<'t> Selection<'t> {
@@ -23,7 +27,8 @@ impl<'t> Selection<'t> {
         let mut roots = vec![graph.symbols[ROOT].call];
         let is_root_output = |id: NodeId| matches!(graph.nodes[id], Node { module: ROOT, kind: Kind::Output(_) });
         if targets.is_empty() {
-            let dependents = named(excludes).flat_map(|id| graph.nodes.neighbors(id));
+            // Inside a knot, the plan finds the instances that need an excluded one.
+            let dependents = named(excludes).flat_map(|id| graph.beyond_knot(id, Direction::Outgoing));
             let mut excluded = graph.closure(dependents, |id| graph.nodes.neighbors(id));
             excluded
                 .extend(graph.blocks().filter(|(_, it)| covers_block(excludes, &it.address)).map(|(id, _)| id.index()));
@@ -47,12 +52,17 @@ impl<'t> Selection<'t> {
                 _ => false,
             }));
         }
-        Self { targets, excludes, nodes: graph.with_needs(roots) }
+        let outer_needs = named(targets)
+            .filter(|_| !graph.knots.is_empty())
+            .flat_map(|id| graph.beyond_knot(id, Direction::Incoming));
+        Self { targets, excludes, nodes: graph.with_needs(roots), needed_whole: graph.with_needs(outer_needs) }
     }
 
     /// Adds nodes, with all that they need.
     pub(crate) fn require(&mut self, graph: &Graph<'_>, nodes: impl IntoIterator<Item = NodeId>) {
-        self.nodes.union_with(&graph.with_needs(nodes));
+        let needed = graph.with_needs(nodes);
+        self.nodes.union_with(&needed);
+        self.needed_whole.union_with(&needed);
     }
 
     pub(crate) fn is_everything(&self) -> bool {
@@ -64,18 +74,35 @@ impl<'t> Selection<'t> {
     }
 
     /// For the instances of a selected block. One that is only there because a target needs it is there whole.
-    pub(crate) fn instance_filter(&self, block: &BlockAddress) -> impl Fn(&InstanceAddress) -> bool + use<'t> {
-        let touching = |all: &'t [Target]| all.iter().filter(|it| it.touches_block(block)).collect::<Vec<_>>();
+    pub(crate) fn instance_filter(&self, graph: &Graph<'_>, id: NodeId) -> impl Fn(&InstanceAddress) -> bool + use<'t> {
+        let touches = |it: &&Target| graph.block(id).is_some_and(|block| it.touches_block(&block.address));
+        let touching = |all: &'t [Target]| all.iter().filter(touches).collect::<Vec<_>>();
         let (targets, excludes) = (touching(self.targets), touching(self.excludes));
+        let is_whole = self.targets.is_empty()
+            || targets.is_empty() && (!graph.is_left_to_knot(id) || self.needed_whole.contains(id.index()));
         move |address| {
-            (targets.is_empty() || targets.iter().any(|target| target.contains(address)))
+            (is_whole || targets.iter().any(|target| target.contains(address)))
                 && !excludes.iter().any(|exclude| exclude.contains(address))
         }
+    }
+
+    pub(crate) fn excludes(&self, address: &InstanceAddress) -> bool {
+        !is_named(&[], self.excludes, address)
     }
 
     /// Whether the addresses themselves select an instance, whatever it needs or is needed by.
     pub(crate) fn names(&self, address: &InstanceAddress) -> bool {
         is_named(self.targets, self.excludes, address)
+    }
+}
+
+impl Graph<'_> {
+    /// The nodes of which a plan defers at least one instance.
+    pub(crate) fn deferred_nodes(&self, plan: &Plan) -> FixedBitSet {
+        let deferred = plan.deferred.iter().filter(|deferral| deferral.reason != DeferralReason::StillNeeded);
+        let names: HashSet<&str> = deferred.map(|deferral| deferral.block.as_str()).collect();
+        let named = self.nodes.node_indices().filter(|id| !names.is_empty() && names.contains(&*self.describe(*id).0));
+        self.closure(named, |id| self.nodes.neighbors(id))
     }
 }
 

@@ -11,8 +11,14 @@ use crate::schedule::Outcome;
 use crate::walk::Rule;
 
 impl Planner<'_> {
-    /// `blockers` are the resources whose changes must come before the read.
-    pub(super) async fn data_source(&self, instance: &Instance<'_>, blockers: &[NodeId]) -> Outcome<Value> {
+    /// `blockers` are the resources whose changes must come before the read. In a knot, `is_awaiting` says the
+    /// same of single instances.
+    pub(super) async fn data_source(
+        &self,
+        instance: &Instance<'_>,
+        blockers: &[NodeId],
+        is_awaiting: bool,
+    ) -> Outcome<Value> {
         let (subject, block) = (instance.subject(), instance.block);
         let (schema, lifecycle) = (&*block.schema, &block.config.lifecycle);
         let _permit = self.walk.permit().await?;
@@ -38,9 +44,8 @@ impl Planner<'_> {
         let module = &instance.address.resource.module;
         let reason = match config.is_wholly_known() {
             false => Some(Reason::ReadBecauseConfigUnknown),
-            true => {
-                blockers.iter().any(|id| self.is_pending(*id, module)).then_some(Reason::ReadBecauseDependencyPending)
-            }
+            true => (is_awaiting || blockers.iter().any(|id| self.is_pending(*id, module)))
+                .then_some(Reason::ReadBecauseDependencyPending),
         };
         let value = match reason {
             Some(_) if self.mode != PlanMode::Normal => return self.unplanned_value(instance.subject()),

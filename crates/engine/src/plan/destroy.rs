@@ -131,6 +131,16 @@ impl Planner<'_> {
         // The instances that the addresses name, and all that follows from them.
         let mut reached = Vec::new();
         let mut marks: HashMap<BlockAddress, HashSet<ModuleInstance>> = HashMap::default();
+        // Inside knots: what goes with each instance, and all that does so far.
+        let mut followers: HashMap<InstanceAddress, Vec<InstanceAddress>> = HashMap::default();
+        for (address, _, instance) in state.instances() {
+            for needed in instance.objects().flat_map(|(_, object)| object.instance_dependencies.iter().cloned()) {
+                let (leader, follower) =
+                    if is_targeted { (needed, address.clone()) } else { (address.clone(), needed) };
+                followers.entry(leader).or_default().push(follower);
+            }
+        }
+        let mut following = HashSet::default();
         loop {
             let is_marked = |block: &BlockAddress, module: &ModuleInstance| {
                 marks.get(block).is_some_and(|modules| {
@@ -140,13 +150,14 @@ impl Planner<'_> {
             let found: Vec<_> = undecided
                 .extract_if(.., |(dependencies, address)| {
                     let module = &address.resource.module;
-                    match is_targeted {
-                        true => {
-                            self.selection.names(address)
-                                || dependencies.iter().flat_map(|it| it.iter()).any(|it| is_marked(it, module))
+                    following.contains(address)
+                        || match is_targeted {
+                            true => {
+                                self.selection.names(address)
+                                    || dependencies.iter().flat_map(|it| it.iter()).any(|it| is_marked(it, module))
+                            }
+                            false => !self.selection.names(address) || is_marked(&address.resource.block(), module),
                         }
-                        false => !self.selection.names(address) || is_marked(&address.resource.block(), module),
-                    }
                 })
                 .collect();
             if found.is_empty() {
@@ -161,6 +172,11 @@ impl Planner<'_> {
                 blocks
                     .into_iter()
                     .for_each(|block| _ = marks.entry(block).or_default().insert(address.resource.module.clone()));
+                let mut pending = followers.remove(&address).unwrap_or_default();
+                while let Some(follower) = pending.pop() {
+                    pending.extend(followers.remove(&follower).into_iter().flatten());
+                    following.insert(follower);
+                }
                 reached.push(address);
             }
         }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use oxisol_config::{Import, ImportBy, ROOT};
 use oxisol_model::{ImportKey, InstanceAddress, InstanceKey, Operation, PlanMode, Provider, ResourceAddress, Schema};
-use oxisol_syntax::{Diagnostic, Expr};
+use oxisol_syntax::{Diagnostic, Expr, Span};
 use oxisol_value::{Type, Value, View, convert};
 
 use super::Planner;
@@ -13,19 +13,23 @@ use crate::schedule::{self, Outcome};
 use crate::walk::{Each, Expansion, Place};
 
 impl Planner<'_> {
-    /// What to import into each instance of a block.
+    /// What to import into each instance of a block. With its `expansions`, each of those must be declared.
     pub(super) fn imports(
         &self,
         id: NodeId,
         block: &Block<'_>,
-        expansions: &[Expansion],
+        expansions: Option<&[Expansion]>,
     ) -> Outcome<HashMap<InstanceAddress, ImportKey>> {
         let mut keys = HashMap::default();
         let frames = self.walk.frames(self.walk.graph.nodes[id].module);
         for import in block.imports.iter().filter(|_| self.mode == PlanMode::Normal) {
             for (address, key) in self.walk.accept(self.expand_import(import, &block.schema))? {
                 let frame = frames.and_then(|frames| frames.position(&address.resource.module));
-                if frame.and_then(|frame| expansions[frame].position(&address.key)).is_none() {
+                let is_missing = |expansions: &[Expansion]| match frame.map(|frame| &expansions[frame]) {
+                    Some(Expansion::Unknown) => false,
+                    expansion => expansion.and_then(|it| it.position(&address.key)).is_none(),
+                };
+                if expansions.is_some_and(is_missing) {
                     let detail = format!("The configuration has no instance {address}.");
                     return self
                         .walk
@@ -38,6 +42,20 @@ impl Planner<'_> {
             }
         }
         Ok(keys)
+    }
+
+    /// Where an import into the block has a `for_each`, a target or an id that is not known yet.
+    pub(super) fn unknown_import(&self, block: &Block<'_>) -> Option<Span> {
+        let root = Place::new(self.walk, ROOT, 0);
+        let is_unknown = |expr, place: Place<'_>| place.evaluate(expr).is_ok_and(|value| !value.is_wholly_known());
+        let unknown = block.imports.iter().filter(|_| self.mode == PlanMode::Normal).find(|import| {
+            let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, root));
+            let has_unknown = |each: &Each| {
+                import.to.keys().chain([import.key.expr()]).any(|it| is_unknown(it, root.with_each(each)))
+            };
+            import.for_each.iter().any(|expr| is_unknown(expr, root)) || elements.iter().flatten().any(has_unknown)
+        });
+        unknown.map(|import| import.span)
     }
 
     pub(super) fn expand_import(
@@ -79,9 +97,8 @@ fn elements(expr: &Expr, place: Place<'_>) -> Result<Vec<Each>, Diagnostic> {
     let refuse = |detail: &str| Diagnostic::error("Invalid for_each argument", detail).at(expr.span);
     let collection = place.evaluate(expr)?;
     if !collection.is_wholly_known() || !collection.marks().is_empty() {
-        return Err(refuse(
-            "The for_each of an import must be known during the plan, and neither sensitive nor ephemeral.",
-        ));
+        let detail = "The for_each of an import must be known during the plan, and neither sensitive nor ephemeral.";
+        return Err(unless_deferred(refuse(detail), &collection));
     }
     let each = |(key, value): (Value, &Value)| Each { key, value: value.clone() };
     Ok(match collection.view() {
@@ -92,6 +109,13 @@ fn elements(expr: &Expr, place: Place<'_>) -> Result<Vec<Each>, Diagnostic> {
         View::Set(values) => values.iter().cloned().zip(values).map(each).collect(),
         _ => return Err(refuse("A map, a list or a set is needed.")),
     })
+}
+
+fn unless_deferred(error: Diagnostic, value: &Value) -> Diagnostic {
+    match value.is_wholly_known() {
+        true => error,
+        false => error.hint("with -allow-deferral, an import into a resource block waits for a later round"),
+    }
 }
 
 fn target(import: &Import, place: Place<'_>) -> Result<InstanceAddress, Diagnostic> {
@@ -116,7 +140,8 @@ fn key(import: &Import, place: Place<'_>, schema: &Schema) -> Result<ImportKey, 
     let refuse = |detail: String| Diagnostic::error(format!("Invalid import {word}"), detail).at(expr.span);
     let value = place.evaluate(expr)?;
     if value.is_null() || !value.is_wholly_known() || !value.deep_marks().is_empty() {
-        return Err(refuse(format!("The {word} must be known during the plan, and not null, sensitive or ephemeral.")));
+        let detail = format!("The {word} must be known during the plan, and not null, sensitive or ephemeral.");
+        return Err(unless_deferred(refuse(detail), &value));
     }
     if let ImportBy::Id(_) = import.key {
         let id = convert(&value, &Type::String).ok().and_then(|id| id.as_string().cloned()).filter(|id| !id.is_empty());

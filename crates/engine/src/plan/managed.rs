@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use oxisol_config::{ReplaceTrigger, Selector};
 use oxisol_model::{
     Action, BlockAddress, DeposedKey, Import, ImportKey, InstanceAddress, InstanceKey, PlanMode, Provider, Reason,
@@ -53,8 +53,17 @@ impl Planner<'_> {
                 (Some(stored), _) if self.options.skip_refresh => stored.dependencies.clone(),
                 (Some(stored), _) => merged(&stored.dependencies, declared),
             };
+            let is_unchanged = matches!(diff, Some(Ok(Diff { action: Action::NoOp, .. })));
+            let instance_dependencies =
+                stored.map(|it| self.instance_dependencies(address, it, is_unchanged)).unwrap_or_default();
             let create_before_destroy = block.create_before_destroy;
-            let object = || StoredObject { is_tainted, dependencies, create_before_destroy, ..live.stored(schema) };
+            let object = || StoredObject {
+                is_tainted,
+                dependencies,
+                instance_dependencies,
+                create_before_destroy,
+                ..live.stored(schema)
+            };
             self.store(address, &owner, None, (!live.value.is_null()).then(object));
         }
         checked?;
@@ -147,7 +156,7 @@ impl Planner<'_> {
         }
     }
 
-    fn is_triggered(&self, instance: &Instance<'_>, trigger: &ReplaceTrigger) -> Result<bool, Diagnostic> {
+    pub(super) fn is_triggered(&self, instance: &Instance<'_>, trigger: &ReplaceTrigger) -> Result<bool, Diagnostic> {
         let place = instance.place();
         let refuse =
             |detail: String| Diagnostic::error("Invalid replace_triggered_by reference", detail).at(trigger.expr.span);
@@ -167,7 +176,12 @@ impl Planner<'_> {
 
         let all = self.blocks[id.index()].changes.borrow();
         let first = InstanceAddress { resource, key: key.clone().unwrap_or_default() };
-        let changes = all[all.partition_point(|change| change.address < first)..].iter().take_while(|change| {
+        let positions = self.blocks[id.index()].positions.borrow();
+        let sorted = match self.walk.is_open(*id) {
+            true => Either::Left(positions.range(&first..).map(|(_, position)| &all[*position])),
+            false => Either::Right(all[all.partition_point(|change| change.address < first)..].iter()),
+        };
+        let changes = sorted.take_while(|change| {
             change.address.resource == first.resource && (key.is_none() || change.address.key == first.key)
         });
         let mut changes = changes.filter(|change| change.deposed.is_none()).peekable();

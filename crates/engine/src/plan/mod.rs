@@ -3,9 +3,11 @@
 mod actions;
 mod block_text;
 mod data;
+mod defer;
 mod destroy;
 mod generate;
 mod imports;
+mod knot;
 mod managed;
 mod moves;
 mod orphans;
@@ -48,6 +50,8 @@ pub struct PlanOptions {
     /// Actions to run. The plan then changes nothing else.
     pub invoke: Vec<Target>,
     pub skip_refresh: bool,
+    /// Instances that are not known yet, and all that needs them, are left to a later plan.
+    pub allow_deferral: bool,
     /// An import whose target is not declared gets a `resource` block written for it.
     pub generate_config: bool,
     /// Also works out what only readers of a saved plan need.
@@ -86,6 +90,10 @@ struct Planner<'p> {
     drift: RefCell<Vec<ResourceChange>>,
     invocations: RefCell<Vec<ActionInvocation>>,
     listings: RefCell<Vec<Listing>>,
+    deferrals: defer::Deferrals,
+    instance_needs: RefCell<BTreeMap<InstanceAddress, Vec<InstanceAddress>>>,
+    /// No stored object lists an instance that it needs.
+    is_order_unrecorded: OnceCell<bool>,
 }
 
 #[derive(Default)]
@@ -93,6 +101,8 @@ struct BlockPlan {
     expansions: OnceCell<Vec<Expansion>>,
     /// Sorted once the block is done.
     changes: RefCell<Vec<ResourceChange>>,
+    /// While its knot is open: where the change to each current object is.
+    positions: RefCell<BTreeMap<InstanceAddress, usize>>,
     modules_with_changes: OnceCell<HashSet<ModuleInstance>>,
     /// Where a destroy's preview has found a change, which no plan holds.
     modules_with_previews: RefCell<HashSet<ModuleInstance>>,
@@ -116,7 +126,9 @@ impl Engine<'_> {
             PlanMode::Destroy => Phase::Destroy,
         };
         let timestamp = oxisol_lang::functions::current_timestamp();
-        let walk = Walk::new(self, phase, options.inputs.clone(), Environment::for_plan(&timestamp));
+        let mut walk = Walk::new(self, phase, options.inputs.clone(), Environment::for_plan(&timestamp));
+        // A destroy takes its instances from the state.
+        walk.may_defer = options.allow_deferral && mode != PlanMode::Destroy;
         let mut plan = Plan {
             mode,
             timestamp: timestamp.into(),
@@ -134,7 +146,8 @@ impl Engine<'_> {
         });
         plan.function_results = walk.runtime.environment.file_results();
         plan.errored = walk.has_errors();
-        plan.complete = !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty();
+        plan.complete =
+            !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty() && plan.deferred.is_empty();
         plan.applyable = !plan.errored
             && if mode == PlanMode::RefreshOnly { is_worth_storing(&plan, state) } else { plan.has_changes() };
         let mut diagnostics = walk.take_diagnostics();
@@ -186,6 +199,9 @@ impl<'p> Planner<'p> {
             drift: RefCell::default(),
             invocations: RefCell::default(),
             listings: RefCell::default(),
+            deferrals: defer::Deferrals::default(),
+            instance_needs: RefCell::default(),
+            is_order_unrecorded: OnceCell::new(),
         };
         planner.selection.require(graph, planner.providers_of_undeclared_blocks());
         if plan.mode == PlanMode::Destroy {
@@ -195,7 +211,10 @@ impl<'p> Planner<'p> {
         planner.walk_graph().await;
         if !walk.has_errors() {
             match plan.mode {
-                PlanMode::Normal => planner.undeclared_imports().await,
+                PlanMode::Normal => {
+                    planner.undeclared_imports().await;
+                    let _ = planner.keep_deferred_objects();
+                }
                 PlanMode::RefreshOnly => planner.invoke_actions().await,
                 PlanMode::Destroy => planner.destroy_selected().await,
             }
@@ -222,16 +241,22 @@ impl<'p> Planner<'p> {
         let is_idle = is_destroy && (self.options.skip_refresh || self.stored.resources.is_empty());
         let stored_only = if is_destroy { self.needed_to_destroy() } else { FixedBitSet::new() };
         schedule::run(&tasks, async |task| match task {
-            Task::Node(id) if !is_idle && self.selection.has_node(*id) => self.node(*id).await,
+            Task::Node(id) if !is_idle && self.selection.has_node(*id) => match self.walk.may_defer {
+                true => Box::pin(self.node_or_deferral(*id)).await,
+                false => self.node(*id).await,
+            },
             Task::Node(id) if stored_only.contains(id.index()) => self.walk.evaluate_stored(*id, self.stored).await,
-            Task::Orphans(block) if !is_idle => self.undeclared_block(block).await,
+            Task::Orphans(block) if !is_idle && !self.defer_undeclared(block) => self.undeclared_block(block).await,
             _ => Ok(()),
         })
         .await;
     }
 
     async fn node(&self, id: NodeId) -> Outcome {
-        match &self.walk.graph.nodes[id].kind {
+        let graph = self.walk.graph;
+        match &graph.nodes[id].kind {
+            Kind::Knot if let Some(knot) = graph.knot(id) => Box::pin(self.knot(knot)).await,
+            _ if graph.is_left_to_knot(id) => Ok(()),
             Kind::Block(block) if block.mode() != Mode::Ephemeral => self.block(id, block).await,
             Kind::Triggers(resource) => self.trigger_actions(*resource).await,
             _ => self.walk.evaluate(id).await,
@@ -248,14 +273,16 @@ impl<'p> Planner<'p> {
         if !matches!(block.mode(), Mode::Managed | Mode::Data) {
             return Ok(());
         }
-        let is_selected = self.selection.instance_filter(&block.address);
-        let imports = self.imports(id, block, expansions)?;
+        let is_selected = self.selection.instance_filter(self.walk.graph, id);
+        let imports = self.imports(id, block, Some(expansions))?;
         let blockers = if block.mode() == Mode::Data { self.walk.graph.read_blockers(id) } else { Vec::new() };
         let declared = self.walk.instance_values(id, block, expansions, async |instance| {
-            if !is_selected(&instance.address) {
+            if let Some(value) = self.walk.settled_value(instance) {
+                Ok(value)
+            } else if !is_selected(&instance.address) {
                 self.unplanned_value(instance.subject())
             } else if block.mode() == Mode::Data {
-                self.data_source(instance, &blockers).await
+                self.data_source(instance, &blockers, false).await
             } else {
                 self.managed(instance, imports.get(&instance.address)).await
             }
@@ -266,9 +293,11 @@ impl<'p> Planner<'p> {
         let is_partial =
             self.mode == PlanMode::RefreshOnly || self.mode == PlanMode::Normal && !self.selection.is_everything();
         let places = self.walk.places(self.walk.graph.nodes[id].module).zip(expansions.iter().zip(declared));
-        let values = places.map(|(place, (expansion, values))| match is_partial {
-            true => self.partial_value(block, place.address(), expansion, values, &is_selected),
-            false => Ok(expansion.gather(values)),
+        let values = places.map(|(place, (expansion, values))| {
+            match is_partial && !(self.walk.may_defer && matches!(expansion, Expansion::Unknown)) {
+                true => self.partial_value(block, place.address(), expansion, values, &is_selected),
+                false => Ok(expansion.gather(values)),
+            }
         });
         self.walk.set_values(id, values.collect::<Outcome<_>>()?);
         Ok(())
@@ -327,7 +356,12 @@ impl<'p> Planner<'p> {
     }
 
     fn add_change(&self, block: Option<NodeId>, change: ResourceChange) {
-        self.blocks[block.map_or(self.walk.graph.len(), NodeId::index)].changes.borrow_mut().push(change);
+        let planned = &self.blocks[block.map_or(self.walk.graph.len(), NodeId::index)];
+        let mut changes = planned.changes.borrow_mut();
+        if block.is_some_and(|id| self.walk.is_open(id)) {
+            planned.positions.borrow_mut().insert(change.address.clone(), changes.len());
+        }
+        changes.push(change);
     }
 
     fn store(
@@ -357,6 +391,11 @@ impl<'p> Planner<'p> {
             _ => self.walk.checks.results(graph),
         };
         plan.action_invocations = self.invocations.take();
+        plan.deferred = self.deferrals.list.take();
+        plan.deferred.sort_by(|a, b| (&a.block, &a.explanation).cmp(&(&b.block, &b.explanation)));
+        if self.mode == PlanMode::Normal {
+            plan.instance_needs = self.instance_needs.take();
+        }
         plan.drift = self.drift.take();
         plan.drift.sort_by(by_address);
         for block in &self.blocks {

@@ -61,7 +61,7 @@ pub(super) fn check_removed_are_gone(config: &Config) -> Diagnostics {
 }
 
 impl<'p> Planner<'p> {
-    fn stored_objects(&self, block: &BlockAddress) -> impl Iterator<Item = Leftover<'p>> {
+    pub(super) fn stored_objects(&self, block: &BlockAddress) -> impl Iterator<Item = Leftover<'p>> {
         let stored = self.stored;
         self.stored_by_block.get(block).into_iter().flatten().flat_map(move |address| {
             let resource = &stored.resources[*address];
@@ -112,7 +112,6 @@ impl<'p> Planner<'p> {
         .await
     }
 
-    /// The stored objects of a declared block that are not the current object of a declared instance.
     pub(super) async fn leftovers(
         &self,
         id: NodeId,
@@ -120,12 +119,33 @@ impl<'p> Planner<'p> {
         expansions: &[Expansion],
         is_selected: impl Fn(&InstanceAddress) -> bool,
     ) -> Outcome {
-        let frames = self.walk.frames(self.walk.graph.nodes[id].module);
-        let leftovers = self.stored_objects(&block.address).filter_map(|leftover| {
+        let plan = async |(leftover, reason)| self.leftover(Some(id), leftover, reason).await;
+        schedule::for_each(
+            self.leftovers_of(id, block, expansions, is_selected),
+            self.walk.engine.host.parallelism,
+            plan,
+        )
+        .await
+    }
+
+    /// The stored objects of a declared block that are known not to be the current object of a declared instance.
+    pub(super) fn leftovers_of(
+        &self,
+        id: NodeId,
+        block: &Block<'_>,
+        expansions: &[Expansion],
+        is_selected: impl Fn(&InstanceAddress) -> bool,
+    ) -> impl Iterator<Item = (Leftover<'p>, Reason)> {
+        let (walk, module) = (self.walk, self.walk.graph.nodes[id].module);
+        let (frames, may_have_more_frames) =
+            (walk.frames(module), walk.may_defer && walk.has_unknown_instances(module));
+        self.stored_objects(&block.address).filter_map(move |leftover| {
             let key = &leftover.address.key;
             let frame = frames.and_then(|frames| frames.position(&leftover.address.resource.module));
             let reason = match (frame.map(|frame| &expansions[frame]), key) {
                 (Some(it), _) if leftover.deposed.is_none() && it.position(key).is_some() => return None,
+                (Some(Expansion::Unknown), _) if walk.may_defer => return None,
+                (None, _) if may_have_more_frames => return None,
                 (None, _) => Reason::DeleteBecauseNoModule,
                 (Some(Expansion::Count(_)), InstanceKey::Index(_)) => Reason::DeleteBecauseCountIndex,
                 (Some(Expansion::ForEach(_)), InstanceKey::Name(_)) => Reason::DeleteBecauseEachKey,
@@ -135,9 +155,7 @@ impl<'p> Planner<'p> {
             // Nothing refers to a deposed object, so no target brings one in with its block.
             let is_wanted = leftover.deposed.is_none() || self.selection.names(&leftover.address);
             (is_wanted && is_selected(&leftover.address)).then_some((leftover, reason))
-        });
-        let plan = async |(leftover, reason)| self.leftover(Some(id), leftover, reason).await;
-        schedule::for_each(leftovers, self.walk.engine.host.parallelism, plan).await
+        })
     }
 
     async fn leftover(&self, id: Option<NodeId>, leftover: Leftover<'_>, reason: Reason) -> Outcome {

@@ -28,6 +28,9 @@ impl Planner<'_> {
 
         for (name, output) in declared.iter().filter(|(_, output)| !output.ephemeral) {
             let id = nodes[name.as_str()];
+            if self.deferrals.origin(id).is_some() {
+                continue;
+            }
             let after = self.walk.value(id, 0).map(|value| Storable::sensitive_at(value, &[]));
             let stored = self.stored.outputs.get(name);
             if let Some(value) = after.as_ref().filter(|value| value.is_wholly_known() && !rests_on_tainted(id)) {

@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use oxisol_config::Condition;
-use oxisol_model::{InstanceAddress, InstanceKey, Mode, Provider, ResourceAddress};
+use oxisol_model::{InstanceAddress, InstanceKey, Mode, Provider};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::{Marks, Value};
 
@@ -33,7 +33,7 @@ pub(crate) struct Instance<'w> {
 
 impl<'w> Instance<'w> {
     pub(crate) fn new(id: NodeId, block: &'w Block<'w>, module: Place<'w>, key: InstanceKey, each: Each) -> Self {
-        let resource = ResourceAddress { module: module.address().clone(), name: block.address.resource.clone() };
+        let resource = block.resource_in(module.address());
         Self { id, block, address: InstanceAddress { resource, key }, module, each }
     }
 
@@ -80,8 +80,12 @@ impl<'w> Instance<'w> {
 
     pub(crate) fn place_with_self<'a>(&'a self, this: &'a Value) -> Place<'a> {
         let place = self.place().with_self(this);
-        // A keyless block may also name itself.
-        if self.block.config.repetition.is_keyed() { place } else { place.with_pending(self.id, this) }
+        // The block may also be named. With keys, it is then in a knot.
+        if self.block.config.repetition.is_keyed() && !self.walk().is_open(self.id) {
+            place
+        } else {
+            place.with_pending(self.id, this)
+        }
     }
 
     pub(crate) fn conditions(&self, conditions: &[Condition], rule: Rule, this: Option<&Value>) -> Outcome {
@@ -94,8 +98,10 @@ impl Walk<'_> {
     /// A block's instances, by instance of its module.
     pub(crate) fn expand_block(&self, id: NodeId, block: &Block<'_>) -> Outcome<Vec<Expansion>> {
         let module = self.graph.nodes[id].module;
-        let expansions: Vec<_> =
-            self.places(module).map(|place| self.expand(&block.config.repetition, place)).collect();
+        let expand = |place: Place<'_>| {
+            self.settled_expansion(id, place.frame).map_or_else(|| self.expand(&block.config.repetition, place), Ok)
+        };
+        let expansions: Vec<_> = self.places(module).map(expand).collect();
         let expansions: Vec<_> = expansions.into_iter().collect::<Result<_, Failed>>()?;
         if let Some(span) = block.self_reference.filter(|_| self.phase != Phase::Import)
             && expansions.iter().any(|it| it.len() > 0 || matches!(it, Expansion::Unknown))

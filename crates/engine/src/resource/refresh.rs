@@ -54,6 +54,7 @@ impl Live {
             private: self.private.clone(),
             is_tainted: false,
             dependencies: Arc::default(),
+            instance_dependencies: Arc::default(),
             create_before_destroy: false,
             unknown_fields: None,
         }
@@ -64,6 +65,7 @@ impl Live {
         StoredObject {
             is_tainted: earlier.is_tainted,
             dependencies: earlier.dependencies.clone(),
+            instance_dependencies: earlier.instance_dependencies.clone(),
             create_before_destroy: earlier.create_before_destroy,
             ..self.stored(schema)
         }

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use itertools::Itertools;
-use oxisol_config::Repetition;
+use oxisol_config::{ModuleId, Repetition};
 use oxisol_model::InstanceKey;
 use oxisol_syntax::{Diagnostic, Expr};
 use oxisol_value::{Type, Value, View, convert};
@@ -108,6 +108,19 @@ impl Expansion {
 
 impl Walk<'_> {
     pub(crate) fn expand(&self, repetition: &Repetition, place: Place<'_>) -> Outcome<Expansion> {
+        self.expand_with(repetition, place, |expr| place.evaluate(expr))
+    }
+
+    pub(crate) fn was_unknown(&self, module: ModuleId, repetition: &Expr) -> bool {
+        self.unknown_repetitions.borrow().contains(&(module, repetition.span))
+    }
+
+    pub(super) fn expand_with(
+        &self,
+        repetition: &Repetition,
+        place: Place<'_>,
+        evaluate: impl FnOnce(&Expr) -> Result<Value, Diagnostic>,
+    ) -> Outcome<Expansion> {
         let (keyword, expr, read): (_, _, fn(&Value, &Expr, &Place<'_>) -> _) = match repetition {
             _ if place.overridden_outputs().is_some() => return Ok(Expansion::Disabled),
             Repetition::Single => return Ok(Expansion::Single),
@@ -115,7 +128,7 @@ impl Walk<'_> {
             Repetition::Enabled(expr) => ("enabled", expr, |value, _, _| enabled(value)),
             Repetition::ForEach(expr) => ("for_each", expr, for_each),
         };
-        let value = self.accept(place.evaluate(expr))?;
+        let value = self.accept(evaluate(expr))?;
         let refuse = |error: Diagnostic| {
             let mut error = error.at(expr.span);
             error.summary = format!("Invalid {keyword} argument");
@@ -137,11 +150,13 @@ impl Walk<'_> {
             return refuse(invalid("The value is null.").hint(format!("for no instances, give {empty}")));
         }
         let expansion = read(&value, expr, &place).or_else(refuse)?;
-        if matches!(expansion, Expansion::Unknown) && matches!(self.phase, Phase::Plan | Phase::Refresh | Phase::Apply)
-        {
+        let is_unknown = matches!(expansion, Expansion::Unknown);
+        if is_unknown && self.may_defer {
+            self.unknown_repetitions.borrow_mut().insert((place.module, expr.span));
+        } else if is_unknown && matches!(self.phase, Phase::Plan | Phase::Refresh | Phase::Apply) {
             return refuse(invalid("The instances depend on values that will not be known until the apply.").hint(
-                "build the keys from values that are known now, and keep the unknown ones in the elements; \
-                 or first apply what they come from, with -target",
+                "add -allow-deferral to plan or apply, which then leaves them to a later round; \
+                 or build the keys from values that are known now, and keep the unknown ones in the elements",
             ));
         }
         self.instance_count.set(self.instance_count.get().saturating_add(expansion.len()));

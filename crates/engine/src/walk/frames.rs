@@ -8,6 +8,7 @@ use oxisol_model::{InstanceKey, ModuleInstance};
 use oxisol_value::{Names, Type, Value};
 
 use super::{Each, Expansion, Phase, Place, Walk};
+use crate::graph::NodeId;
 use crate::schedule::{Failed, Outcome};
 
 /// All instances of one module, in address order.
@@ -59,10 +60,12 @@ impl Walk<'_> {
             None => frames.list.push(Frame { address: ModuleInstance::default(), parent: 0, each: Each::NONE }),
             Some((call, parent)) => {
                 for place in self.places(parent) {
-                    let mut expansion = self.expand(&call.repetition, place).unwrap_or_else(|Failed| {
-                        outcome = Err(Failed);
-                        Expansion::Unknown
-                    });
+                    let settled = self.settled_expansion(self.graph.symbols[module].call, place.frame);
+                    let mut expansion =
+                        settled.map_or_else(|| self.expand(&call.repetition, place), Ok).unwrap_or_else(|Failed| {
+                            outcome = Err(Failed);
+                            Expansion::Unknown
+                        });
                     let first_frame = frames.list.len();
                     let frame = |key, each| Frame {
                         address: place.address().child(call.name.clone(), key),
@@ -117,46 +120,56 @@ impl Walk<'_> {
 
     /// The value of `module.NAME`. Unless `is_closed`, some outputs may not be evaluated yet.
     pub(crate) fn call_value(&self, module: ModuleId, parent_frame: usize, is_closed: bool) -> Value {
+        let gather = || self.gather_call(module, parent_frame, |id, frame| self.value(id, frame).cloned());
+        match self.frames(module).and_then(|frames| frames.calls.get(parent_frame)) {
+            Some(call) if is_closed => call.whole.get_or_init(gather).clone(),
+            _ => gather(),
+        }
+    }
+
+    /// `output` gives the value of an output's node in a frame, or `None` for an unknown.
+    pub(super) fn gather_call(
+        &self,
+        module: ModuleId,
+        parent_frame: usize,
+        output: impl Fn(NodeId, usize) -> Option<Value>,
+    ) -> Value {
         let Some(call) = self.frames(module).and_then(|frames| frames.calls.get(parent_frame)) else {
             return Value::dynamic();
         };
-        let gather = || {
-            let config = self.engine.config;
-            if config.modules[module].module.is_missing {
-                return call.expansion.gather(vec![Value::dynamic(); call.expansion.len()]);
-            }
-            let names: Names = config.modules[module].module.outputs.keys().cloned().collect();
-            let outputs = config.modules[module].module.outputs.values();
-            let types = outputs.map(|output| output.constraint.as_ref().map_or(Type::Dynamic, |it| it.ty().clone()));
-            let declared = Type::object_from_names(names.clone(), types.collect());
-            let object = declared.without_optional();
-            if self.phase == Phase::Validate {
-                return Value::unknown(match config.call(module).map(|call| &call.repetition) {
-                    Some(Repetition::Count(_)) => Type::list(object),
-                    Some(Repetition::ForEach(_)) => Type::map(object),
-                    _ => object,
-                });
-            }
-            let types = object.as_object().map_or(&[][..], |object| object.types());
-            let instance = |frame| {
-                let outputs = self.graph.symbols[module].outputs.values().zip(types);
-                let values = outputs
-                    .map(|(id, ty)| self.value(*id, frame).cloned().unwrap_or_else(|| Value::unknown(ty.clone())));
-                Value::object_from_names(names.clone(), values.collect())
-            };
-            let whole = call.expansion.gather(self.callees(module, parent_frame).map(instance).collect());
-            // Where every output declares an exact type, the instances form a list or a map.
-            // With none, Terraform leaves the optional attributes in the type, and the state shows it.
-            let object = if whole.is_empty() { declared } else { object };
-            match (&call.expansion, whole.entries()) {
-                _ if object.has_dynamic() => whole,
-                (Expansion::Count(_), _) => Value::list(object, whole.children().to_vec()),
-                (Expansion::ForEach(_), Some(entries)) => {
-                    Value::map_from_names(object, entries.names().clone(), entries.values().to_vec())
-                }
-                _ => whole,
-            }
+        let config = self.engine.config;
+        if config.modules[module].module.is_missing {
+            return call.expansion.gather(vec![Value::dynamic(); call.expansion.len()]);
+        }
+        let names: Names = config.modules[module].module.outputs.keys().cloned().collect();
+        let outputs = config.modules[module].module.outputs.values();
+        let types = outputs.map(|output| output.constraint.as_ref().map_or(Type::Dynamic, |it| it.ty().clone()));
+        let declared = Type::object_from_names(names.clone(), types.collect());
+        let object = declared.without_optional();
+        if self.phase == Phase::Validate {
+            return Value::unknown(match config.call(module).map(|call| &call.repetition) {
+                Some(Repetition::Count(_)) => Type::list(object),
+                Some(Repetition::ForEach(_)) => Type::map(object),
+                _ => object,
+            });
+        }
+        let types = object.as_object().map_or(&[][..], |object| object.types());
+        let instance = |frame| {
+            let outputs = self.graph.symbols[module].outputs.values().zip(types);
+            let values = outputs.map(|(id, ty)| output(*id, frame).unwrap_or_else(|| Value::unknown(ty.clone())));
+            Value::object_from_names(names.clone(), values.collect())
         };
-        if is_closed { call.whole.get_or_init(gather).clone() } else { gather() }
+        let whole = call.expansion.gather(self.callees(module, parent_frame).map(instance).collect());
+        // Where every output declares an exact type, the instances form a list or a map.
+        // With none, Terraform leaves the optional attributes in the type, and the state shows it.
+        let object = if whole.is_empty() { declared } else { object };
+        match (&call.expansion, whole.entries()) {
+            _ if object.has_dynamic() => whole,
+            (Expansion::Count(_), _) => Value::list(object, whole.children().to_vec()),
+            (Expansion::ForEach(_), Some(entries)) => {
+                Value::map_from_names(object, entries.names().clone(), entries.values().to_vec())
+            }
+            _ => whole,
+        }
     }
 }

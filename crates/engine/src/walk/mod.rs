@@ -8,6 +8,7 @@ mod connections;
 mod ephemeral;
 mod expansion;
 mod frames;
+mod knot;
 mod named;
 mod scope;
 
@@ -15,18 +16,20 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::pin::pin;
 
+use foldhash::HashSet;
 use futures::future::{Either, select};
 use oxisol_config::ModuleId;
 use oxisol_config::inputs::InputValue;
 use oxisol_lang::{Environment, Runtime};
 use oxisol_model::{Dialect, Event, Mode};
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::{Diagnostic, Diagnostics, Span};
 use oxisol_value::{Str, Value};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub(crate) use self::conditions::{Checks, Rule};
 pub(crate) use self::expansion::{Each, Expansion};
 pub(crate) use self::frames::Frames;
+pub(crate) use self::knot::{Needs, Source};
 pub(crate) use self::scope::Place;
 use crate::Engine;
 use crate::graph::{Graph, Kind, NodeId};
@@ -60,10 +63,18 @@ pub(crate) struct Walk<'e> {
     pub phase: Phase,
     pub runtime: Runtime,
     pub checks: Checks,
+    /// Instances that are not known yet are no error.
+    pub may_defer: bool,
+    /// In a knot, a reference that an unknown value decides stands for all that it could mean. A walk that has
+    /// unknowns where a plan has values would then find false cycles.
+    pub heeds_possible_needs: bool,
     inputs: Inputs,
     /// By module.
     frames: Vec<OnceCell<Frames>>,
     values: NodeValues,
+    cells: knot::Cells,
+    /// The `count`, `for_each` and `enabled` that were unknown in some instance of their module.
+    unknown_repetitions: RefCell<HashSet<(ModuleId, Span)>>,
     connections: connections::Connections,
     leases: ephemeral::Leases,
     permits: Semaphore,
@@ -77,12 +88,17 @@ impl<'e> Walk<'e> {
             engine.testing.as_ref().and_then(|testing| testing.applied.take()).filter(|_| phase == Phase::Inspect);
         let mut runtime = Runtime::new(environment, engine.config.sources.clone());
         runtime.follows_opentofu = engine.config.dialect == Dialect::OpenTofu;
+        runtime.has_unfinished_values = !engine.graph.knots.is_empty();
         Self {
             engine,
             graph: &engine.graph,
             phase,
             runtime,
             checks: Checks::new(&engine.graph),
+            may_defer: false,
+            heeds_possible_needs: phase != Phase::Destroy,
+            cells: knot::Cells::default(),
+            unknown_repetitions: RefCell::default(),
             inputs,
             frames: engine.config.modules.iter().map(|_| OnceCell::new()).collect(),
             values: applied.unwrap_or_else(|| vec![OnceCell::new(); engine.graph.len()]),
@@ -130,7 +146,7 @@ impl<'e> Walk<'e> {
             Kind::Check(check) => self.check_block(id, check),
             Kind::Provider(provider) => self.provider_block(node.module, provider).await,
             Kind::Block(block) if block.mode() == Mode::Ephemeral => self.open_all(id, block).await,
-            Kind::Block(_) | Kind::Triggers(_) | Kind::Closed => Ok(()),
+            Kind::Block(_) | Kind::Triggers(_) | Kind::Closed | Kind::Knot => Ok(()),
         }
     }
 
@@ -138,13 +154,22 @@ impl<'e> Walk<'e> {
     pub(crate) fn in_each_frame(&self, id: NodeId, mut value: impl FnMut(Place<'_>) -> Outcome<Value>) -> Outcome {
         let mut outcome = Ok(());
         let places = self.places(self.graph.nodes[id].module);
-        let mut value = |place: Place<'_>| match (place.overridden_outputs(), &self.graph.nodes[id].kind) {
+        let mut value = |place| self.in_frame(id, place, &mut value);
+        let values = places.filter_map(|place| value(place).map_err(|failed| outcome = Err(failed)).ok()).collect();
+        outcome.map(|()| self.set_values(id, values))
+    }
+
+    fn in_frame(
+        &self,
+        id: NodeId,
+        place: Place<'_>,
+        value: impl FnOnce(Place<'_>) -> Outcome<Value>,
+    ) -> Outcome<Value> {
+        match (place.overridden_outputs(), &self.graph.nodes[id].kind) {
             (Some(outputs), Kind::Output(output)) => Ok(outputs.get(&output.name).cloned().unwrap_or_default()),
             (Some(_), _) => Ok(Value::dynamic()),
             (None, _) => value(place),
-        };
-        let values = places.filter_map(|place| value(place).map_err(|failed| outcome = Err(failed)).ok()).collect();
-        outcome.map(|()| self.set_values(id, values))
+        }
     }
 
     pub(crate) fn set_values(&self, id: NodeId, values: Vec<Value>) {

@@ -19,48 +19,57 @@ fn marks(sensitive: bool, ephemeral: bool) -> Marks {
 
 impl Walk<'_> {
     pub(super) fn variable(&self, id: NodeId, variable: &Variable) -> Outcome {
+        // Many instances of a module often receive the same large value, which is then converted once.
+        let mut last = None;
+        self.checks.expect_one_in_each_frame(self, id);
+        self.in_each_frame(id, |place| {
+            self.variable_in(id, variable, place, self.caller(place.module, place.frame), &mut last)
+        })
+    }
+
+    /// `last` is the latest value that was given, and what it was converted to.
+    pub(super) fn variable_in(
+        &self,
+        id: NodeId,
+        variable: &Variable,
+        place: Place<'_>,
+        caller: Option<Place<'_>>,
+        last: &mut Option<(Value, Value)>,
+    ) -> Outcome<Value> {
         let module = self.graph.nodes[id].module;
         let argument = self.engine.config.call(module).and_then(|call| call.arguments.get(&variable.name));
         let unknown = || Value::unknown(variable.constraint.ty().without_optional());
         let declared = marks(variable.sensitive, variable.ephemeral);
-        // Many instances of a module often receive the same large value, which is then converted once.
-        let mut last: Option<(Value, Value)> = None;
-        self.checks.expect_one_in_each_frame(self, id);
-        self.in_each_frame(id, |place| {
-            let (given, span) = match (argument.zip(self.caller(module, place.frame)), self.inputs.get(&variable.name))
-            {
-                (Some((argument, caller)), _) => {
-                    (Some(self.accept(caller.evaluate(&argument.expr))?), argument.expr.span)
-                }
-                _ if module != ROOT => (None, variable.span),
-                (None, Some(input)) => (Some(input.value.clone()), input.span.unwrap_or(variable.span)),
-                (None, None) if self.phase == Phase::Validate => (Some(unknown()), variable.span),
-                (None, None) if self.phase == Phase::Inspect && variable.default.is_none() => {
-                    (Some(unknown()), variable.span)
-                }
-                (None, None) => (None, variable.span),
-            };
-            // An error would quote the line that gives the secret.
-            let span = if self.graph.is_outline && !declared.is_empty() { variable.span } else { span };
-            let value = match (given, &last) {
-                (Some(given), Some((same, converted))) if given == *same => converted.clone(),
-                (Some(given), _) => {
-                    let converted = self.accept(self.settle(variable, &given, module, span))?;
-                    last.insert((given, converted)).1.clone()
-                }
-                (None, _) => self.accept(variable.default.clone().ok_or_else(|| unset(variable)))?,
-            };
-            let value = value.with_marks(declared);
-            self.conditions(
-                id,
-                &variable.validations,
-                Rule::Validation(span),
-                place.with_pending(id, &value),
-                &InstanceKey::None,
-            )?;
-            // A module is valid or not whatever it is called with.
-            Ok(if self.phase == Phase::Validate { unknown().with_marks(declared) } else { value })
-        })
+        let (given, span) = match (argument.zip(caller), self.inputs.get(&variable.name)) {
+            (Some((argument, caller)), _) => (Some(self.accept(caller.evaluate(&argument.expr))?), argument.expr.span),
+            _ if module != ROOT => (None, variable.span),
+            (None, Some(input)) => (Some(input.value.clone()), input.span.unwrap_or(variable.span)),
+            (None, None) if self.phase == Phase::Validate => (Some(unknown()), variable.span),
+            (None, None) if self.phase == Phase::Inspect && variable.default.is_none() => {
+                (Some(unknown()), variable.span)
+            }
+            (None, None) => (None, variable.span),
+        };
+        // An error would quote the line that gives the secret.
+        let span = if self.graph.is_outline && !declared.is_empty() { variable.span } else { span };
+        let value = match (given, &*last) {
+            (Some(given), Some((same, converted))) if given == *same => converted.clone(),
+            (Some(given), _) => {
+                let converted = self.accept(self.settle(variable, &given, module, span))?;
+                last.insert((given, converted)).1.clone()
+            }
+            (None, _) => self.accept(variable.default.clone().ok_or_else(|| unset(variable)))?,
+        };
+        let value = value.with_marks(declared);
+        self.conditions(
+            id,
+            &variable.validations,
+            Rule::Validation(span),
+            place.with_pending(id, &value),
+            &InstanceKey::None,
+        )?;
+        // A module is valid or not whatever it is called with.
+        Ok(if self.phase == Phase::Validate { unknown().with_marks(declared) } else { value })
     }
 
     /// The variable's value, from what was given for it.
@@ -107,13 +116,15 @@ impl Walk<'_> {
 
     pub(super) fn output(&self, id: NodeId, output: &Output) -> Outcome {
         self.checks.expect_one_in_each_frame(self, id);
-        self.in_each_frame(id, |place| {
-            self.conditions(id, &output.preconditions, Rule::Precondition, place, &InstanceKey::None)?;
-            let value = self.accept(self.output_value(output, place))?;
-            let value = value.with_marks(marks(output.sensitive, output.ephemeral));
-            // The module may turn out to have no instance, and so no secret.
-            Ok(if self.phase == Phase::Validate { value.without_marks_deep(Marks::SENSITIVE) } else { value })
-        })
+        self.in_each_frame(id, |place| self.output_in(id, output, place))
+    }
+
+    pub(super) fn output_in(&self, id: NodeId, output: &Output, place: Place<'_>) -> Outcome<Value> {
+        self.conditions(id, &output.preconditions, Rule::Precondition, place, &InstanceKey::None)?;
+        let value = self.accept(self.output_value(output, place))?;
+        let value = value.with_marks(marks(output.sensitive, output.ephemeral));
+        // The module may turn out to have no instance, and so no secret.
+        Ok(if self.phase == Phase::Validate { value.without_marks_deep(Marks::SENSITIVE) } else { value })
     }
 
     fn output_value(&self, output: &Output, place: Place<'_>) -> Result<Value, Diagnostic> {

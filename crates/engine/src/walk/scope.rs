@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use oxisol_config::{ModuleId, Reference, Subject};
 use oxisol_lang::functions::FunctionError;
-use oxisol_lang::{Runtime, Scope};
+use oxisol_lang::{Need, Runtime, Scope};
 use oxisol_model::{InstanceKey, Mode, ModuleInstance};
 use oxisol_syntax::{Diagnostic, Expr, Traversal};
 use oxisol_value::{Marks, Str, Type, Value};
@@ -60,12 +60,17 @@ impl<'w> Place<'w> {
         oxisol_lang::evaluate(expr, self)
     }
 
+    pub(super) fn pending_value(&self, id: NodeId) -> Option<&Value> {
+        self.pending.filter(|(pending, _)| *pending == id).map(|(_, value)| value)
+    }
+
+    pub(super) fn own_key(&self) -> Option<&Value> {
+        self.each.map(|each| &each.key)
+    }
+
     fn node(&self, id: Option<&NodeId>) -> Option<Value> {
         let id = *id?;
-        Some(match self.pending {
-            Some((pending, value)) if pending == id => value.clone(),
-            _ => self.walk.value(id, self.frame).cloned().unwrap_or_else(Value::dynamic),
-        })
+        Some(self.pending_value(id).or_else(|| self.walk.value(id, self.frame)).cloned().unwrap_or_else(Value::dynamic))
     }
 
     /// One named output costs one look-up. Anything else is left to the evaluator, on the value of the whole call.
@@ -118,6 +123,20 @@ impl<'w> Place<'w> {
 
 impl Scope for Place<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        self.resolve_part(traversal, &[], Need::Shape)
+    }
+
+    fn is_unfinished(&self, traversal: &Traversal) -> bool {
+        self.open_node(traversal).is_some()
+    }
+
+    #[inline]
+    fn resolve_part(&self, traversal: &Traversal, keys: &[Value], need: Need) -> Result<(Value, usize), Diagnostic> {
+        if self.walk.runtime.has_unfinished_values
+            && let Some(part) = self.open_part(traversal, keys, need)
+        {
+            return Ok(part);
+        }
         self.resolve_reference(&Reference::parse(traversal)?)
     }
 

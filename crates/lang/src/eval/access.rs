@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use oxisol_syntax::{Access, Diagnostic, Expr, ExprKind, Index, Splat, Step, StepKind, Traversal};
+use oxisol_syntax::{Access, Diagnostic, Expr, ExprKind, Index, Span, Splat, Step, StepKind, Traversal};
 use oxisol_value::{Marks, Str, Type, Value, View, convert};
 
 use super::explain::{count, describe, list_names};
@@ -54,7 +54,7 @@ impl<'a> Evaluator<'a> {
         failed.finish(self.follow(&source, &access.steps, expr)?)
     }
 
-    fn follow(&self, source: &Value, steps: &[Step], expr: &Expr) -> Outcome {
+    pub(super) fn follow(&self, source: &Value, steps: &[Step], expr: &Expr) -> Outcome {
         let (value, taken) = follow_steps(source, steps);
         match steps.get(taken) {
             None => Ok(value),
@@ -66,9 +66,14 @@ impl<'a> Evaluator<'a> {
         let mut failed = Failed::default();
         let collection = failed.absorb(self.eval(&index.collection))?;
         let key = failed.absorb(self.eval(&index.key))?;
-        match element(&collection, &key) {
-            Some((part, marks)) => failed.finish(part.into_owned().with_marks(marks)),
-            None => Err(self.fail_in(expr, || missing(&collection, Key::Index(&key)).at(index.key.span))),
+        failed.finish(self.index_value(&collection, &key, expr, index.key.span)?)
+    }
+
+    #[inline]
+    pub(super) fn index_value(&self, collection: &Value, key: &Value, expr: &Expr, key_span: Span) -> Outcome {
+        match element(collection, key) {
+            Some((part, marks)) => Ok(part.into_owned().with_marks(marks)),
+            None => Err(self.fail_in(expr, || missing(collection, Key::Index(key)).at(key_span))),
         }
     }
 
@@ -119,7 +124,7 @@ impl<'a> Evaluator<'a> {
         failed.finish(result.with_marks(marks))
     }
 
-    fn splat_each(&mut self, splat: &'a Splat, item: Value) -> Outcome {
+    pub(super) fn splat_each(&mut self, splat: &'a Splat, item: Value) -> Outcome {
         let outer = std::mem::replace(&mut self.splat_item, item);
         let outcome = self.eval(&splat.each);
         self.splat_item = outer;
@@ -188,7 +193,7 @@ fn attribute<'v>(source: &'v Value, name: &str) -> Option<Part<'v>> {
     Some((Cow::Owned(Value::unknown(ty.clone())), source.marks()))
 }
 
-fn element<'v>(source: &'v Value, key: &Value) -> Option<Part<'v>> {
+pub(super) fn element<'v>(source: &'v Value, key: &Value) -> Option<Part<'v>> {
     let unknown = |ty: &Type| Some((Cow::Owned(Value::unknown(ty.clone())), source.marks()));
     let known = |part: Option<&'v Value>| Some((Cow::Borrowed(part?), source.marks() | key.marks()));
     match (source.view(), key.view()) {

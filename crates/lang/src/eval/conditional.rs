@@ -6,15 +6,17 @@ use oxisol_syntax::{Conditional, Diagnostic};
 use oxisol_value::{Bound, Path, Type, Value, convert, unify};
 
 use super::{Evaluator, Failed, Failure, Outcome};
+use crate::Need;
 
 impl<'a> Evaluator<'a> {
     pub(super) fn conditional(&mut self, it: &'a Conditional) -> Outcome {
         let mut failed = Failed::default();
         let condition = self.condition(it).map_err(|failure| failure.standing_in(Type::Bool));
         let condition = failed.absorb(condition)?;
+        let otherwise = if condition.is_known() { Need::Shape } else { Need::Possible };
         let mut branch = |expr, is_taken| match is_taken {
             true => failed.absorb(self.eval(expr)),
-            false => Failed::default().absorb(self.quietly(expr)),
+            false => Failed::default().absorb(self.needing(otherwise, |this| this.quietly(expr))),
         };
         let if_true = branch(&it.if_true, condition.as_bool() == Some(true))?;
         let if_false = branch(&it.if_false, condition.as_bool() == Some(false))?;

@@ -14,7 +14,7 @@ pub fn for_each_entry(collection: &Value) -> impl Iterator<Item = (Value, &Value
     collection.children().iter().enumerate().map(|(position, value)| (key_at(collection, position), value))
 }
 
-fn key_at(collection: &Value, position: usize) -> Value {
+pub(super) fn key_at(collection: &Value, position: usize) -> Value {
     match collection.view() {
         View::Map(entries) | View::Object(entries) => Value::from(&entries.names()[position]),
         View::Set(elements) => elements[position].clone(),
@@ -33,12 +33,14 @@ struct Gathered {
     keys: Vec<Str>,
     marks: Marks,
     is_unknown: bool,
+    gives_positions: bool,
     failed: Failed,
 }
 
 impl<'a> Evaluator<'a> {
-    pub(super) fn for_expression(&mut self, it: &'a For, span: Span) -> Outcome {
-        let mut result = Gathered::default();
+    /// With `gives_positions`, each value is only the position of the element that it would come from.
+    pub(super) fn for_expression(&mut self, it: &'a For, span: Span, gives_positions: bool) -> Outcome {
+        let mut result = Gathered { gives_positions, ..Gathered::default() };
         let collection = result.failed.absorb(self.eval(&it.collection))?;
         if collection.depth() == 0 {
             if !collection.is_known() && collection.ty().is_dynamic() {
@@ -94,7 +96,7 @@ impl<'a> Evaluator<'a> {
         for (position, element) in collection.children().iter().enumerate() {
             self.hiding(collection.marks(), |this, hidden| {
                 this.bind(it, || key_at(collection, position).with_marks(hidden), element.clone().with_marks(hidden));
-                this.round(it, result)
+                this.round(it, position, result)
             })?;
         }
         Ok(())
@@ -105,7 +107,12 @@ impl<'a> Evaluator<'a> {
         self.require(value, &Type::Bool, condition, "Invalid condition", "The condition after \"if\"")
     }
 
-    fn round(&mut self, it: &'a For, result: &mut Gathered) -> Outcome<()> {
+    #[inline]
+    fn round_value(&mut self, it: &'a For, position: usize, result: &mut Gathered) -> Outcome {
+        if result.gives_positions { Ok(position.into()) } else { result.failed.absorb(self.eval(&it.value)) }
+    }
+
+    fn round(&mut self, it: &'a For, round: usize, result: &mut Gathered) -> Outcome<()> {
         if let Some(condition) = &it.condition {
             let include = result.failed.absorb(self.filter(condition))?;
             result.marks |= include.marks();
@@ -115,7 +122,8 @@ impl<'a> Evaluator<'a> {
             }
         }
         let Some(key_expr) = &it.key else {
-            result.values.push(result.failed.absorb(self.eval(&it.value))?);
+            let value = self.round_value(it, round, result)?;
+            result.values.push(value);
             return Ok(());
         };
         let key = result.failed.absorb(self.key(key_expr))?;
@@ -124,7 +132,7 @@ impl<'a> Evaluator<'a> {
             result.is_unknown = true;
             return Ok(());
         };
-        let value = result.failed.absorb(self.eval(&it.value))?;
+        let value = self.round_value(it, round, result)?;
         let position = *result.positions.entry(name.clone()).or_insert(result.keys.len());
         if position == result.keys.len() {
             result.keys.push(name.clone());

@@ -38,8 +38,16 @@ impl Memo {
 impl Evaluator<'_> {
     /// `node` is what `expr` points to, and `work` evaluates it.
     pub(super) fn remembered<T>(&mut self, expr: &Expr, node: &T, work: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        self.remembered_at(expr, std::ptr::from_ref(node).addr(), work)
+    }
+
+    pub(super) fn remembered_at(
+        &mut self,
+        expr: &Expr,
+        address: usize,
+        work: impl FnOnce(&mut Self) -> Outcome,
+    ) -> Outcome {
         let Some(memo) = self.scope.runtime().map(|runtime| &runtime.memo) else { return work(self) };
-        let address = std::ptr::from_ref(node).addr();
         let is_kept = memo.lock().get(&address).map(|entry| entry.last.is_some());
         match is_kept {
             Some(false) => work(self),

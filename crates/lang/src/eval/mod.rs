@@ -11,6 +11,7 @@ mod explain;
 mod loops;
 mod memo;
 mod operators;
+mod parts;
 mod template;
 mod template_call;
 #[cfg(test)]
@@ -23,9 +24,10 @@ pub use call::is_function;
 pub use explain::{describe, with_values};
 pub use loops::for_each_entry;
 pub(crate) use memo::Memo;
+pub use parts::{evaluate_part, evaluate_shape, key_of};
 pub(crate) use template_call::TemplateCache;
 
-use crate::{ConstantScope, Scope};
+use crate::{ConstantScope, Need, Scope};
 
 pub fn evaluate(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
     Evaluator::new(scope).eval(expr).map_err(|failure| failure.into_diagnostic(expr.span))
@@ -106,6 +108,8 @@ struct Evaluator<'a> {
     iterations: usize,
     /// The total depth of the templates that are being rendered.
     template_depth: usize,
+    /// Of unfinished values. Always `Shape` where there are none.
+    need: Need,
 }
 
 impl<'a> Evaluator<'a> {
@@ -120,10 +124,19 @@ impl<'a> Evaluator<'a> {
             is_hiding: false,
             iterations: 0,
             template_depth: 0,
+            need: if scope.runtime().is_some_and(|it| it.has_unfinished_values) { Need::Certain } else { Need::Shape },
         }
     }
 
+    #[inline]
     fn eval(&mut self, expr: &'a Expr) -> Outcome {
+        if self.need != Need::Shape && self.is_unfinished(expr) {
+            return self.part(expr, &[]).map(|(value, _)| value);
+        }
+        self.eval_finished(expr)
+    }
+
+    fn eval_finished(&mut self, expr: &'a Expr) -> Outcome {
         match &expr.kind {
             ExprKind::Literal(value) => Ok(value.clone()),
             ExprKind::Traversal(traversal) => self.traversal(traversal, expr),
@@ -140,7 +153,7 @@ impl<'a> Evaluator<'a> {
             ExprKind::Conditional(conditional) => {
                 self.remembered(expr, &**conditional, |this| this.conditional(conditional))
             }
-            ExprKind::For(it) => self.remembered(expr, &**it, |this| this.for_expression(it, expr.span)),
+            ExprKind::For(it) => self.remembered(expr, &**it, |this| this.for_expression(it, expr.span, false)),
             ExprKind::Parentheses(inner) | ExprKind::Interpolation(inner) => self.eval(inner),
             ExprKind::Template(parts) => self.template(parts, expr.span),
             ExprKind::TemplateFor(it) => self.template_for(it, expr.span),

@@ -48,7 +48,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn template_for(&mut self, it: &'a For, span: Span) -> Outcome {
-        let pieces = self.for_expression(it, span).map_err(|failure| failure.standing_in(Type::String))?;
+        let pieces = self.for_expression(it, span, false).map_err(|failure| failure.standing_in(Type::String))?;
         if !pieces.is_wholly_known() {
             let marks = if pieces.is_known() { pieces.marks() } else { Marks::NONE };
             return Ok(Value::unknown(Type::String).not_null().with_marks(marks));

@@ -1,5 +1,6 @@
 //! Changes that people make to a state by hand. Each either succeeds, or leaves the state as it was.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use oxisol_syntax::Diagnostic;
@@ -127,6 +128,7 @@ impl State {
                 None => drop(self.resources.insert(address, moved)),
             }
         }
+        self.follow_instance_dependencies(|address| moved_address(address, &from, &to));
         // As in Terraform, dependencies on the old address go; the next apply records them again in full. They have no
         // keys, so one instance of a module is not what they name.
         if matches!(&from, Target::Module(module) if *module != module.path().unkeyed()) {
@@ -141,9 +143,33 @@ impl State {
         Ok(())
     }
 
+    /// Keeps the order among instances when some of them get new addresses.
+    pub fn follow_instance_dependencies(&mut self, moved: impl Fn(&InstanceAddress) -> Option<InstanceAddress>) {
+        let instances = self.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
+        for object in instances.flat_map(|it| it.current.iter_mut().chain(it.deposed.values_mut())) {
+            if object.instance_dependencies.iter().any(|address| moved(address).is_some()) {
+                let renamed = object.instance_dependencies.iter().map(|it| moved(it).unwrap_or_else(|| it.clone()));
+                let sorted: BTreeSet<_> = renamed.collect();
+                Arc::make_mut(object).instance_dependencies = sorted.into_iter().collect();
+            }
+        }
+    }
+
     /// The instances that stand for real objects.
     pub fn managed_instances(&self) -> impl Iterator<Item = InstanceAddress> {
         self.instances().map(|(address, ..)| address).filter(|address| address.mode() == Mode::Managed)
+    }
+}
+
+fn moved_address(address: &InstanceAddress, from: &Target, to: &Target) -> Option<InstanceAddress> {
+    match (from, to) {
+        (Target::Module(old), _) => {
+            let relative = ModuleInstance(address.resource.module.0.strip_prefix(&old.0[..])?.into());
+            let resource = ResourceAddress { module: to.module().join(&relative), name: address.resource.name.clone() };
+            Some(resource.instance(address.key.clone()))
+        }
+        (_, Target::Instance(new)) => from.contains(address).then(|| new.clone()),
+        _ => to.resource().filter(|_| from.contains(address)).map(|new| new.instance(address.key.clone())),
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use oxisol_value::{Marks, Path, Type};
 
-use crate::{BlockAddress, Storable, UnknownFields};
+use crate::{BlockAddress, InstanceAddress, Storable, UnknownFields};
 
 /// One remote object, or one result of a data source.
 #[derive(Clone, Debug)]
@@ -18,6 +18,9 @@ pub struct StoredObject {
     pub is_tainted: bool,
     /// Transitive, and sorted by their text.
     pub dependencies: Arc<[BlockAddress]>,
+    /// The nearest instances that it needs, sorted, where its block is among some that refer to each other. As
+    /// `dependencies` these would form a cycle, and so they are left out of those.
+    pub instance_dependencies: Arc<[InstanceAddress]>,
     pub create_before_destroy: bool,
     pub unknown_fields: UnknownFields,
 }

@@ -24,6 +24,7 @@ fn stored(version: u64, attributes: &'static str, identity: &'static str) -> Sto
         private: "kept".into(),
         is_tainted: false,
         dependencies: Arc::new([]),
+        instance_dependencies: Arc::new([]),
         create_before_destroy: false,
         unknown_fields: Default::default(),
     }

@@ -12,8 +12,8 @@ use std::io::{self, Write};
 
 use oxisol_model::{OutputState, State};
 use oxisol_syntax::{Diagnostic, Sources};
-pub(crate) use plan::reason_name;
 pub use plan::write_plan;
+pub(crate) use plan::{deferral_name, reason_name};
 pub use redacted::write_redacted_plan;
 pub use schema::write_provider_schemas;
 pub use state::write_state;

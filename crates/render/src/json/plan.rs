@@ -4,8 +4,8 @@ use std::io::Write;
 
 use itertools::Itertools;
 use oxisol_model::{
-    Action, ActionInvocation, ImportKey, OutputChange, Plan, ProviderCatalog, Reason, ResourceChange, Schema,
-    TERRAFORM_VERSION, TriggerEvent,
+    Action, ActionInvocation, Deferral, DeferralReason, ImportKey, OutputChange, Plan, ProviderCatalog, Reason,
+    ResourceChange, Schema, TERRAFORM_VERSION, TriggerEvent,
 };
 
 use super::Json;
@@ -35,6 +35,12 @@ pub fn write_plan(
         };
         json.list("resource_drift", listed_drift(plan), &mut change)?;
         json.list("resource_changes", plan.changes.iter().filter(|change| is_listed(change)), &mut change)?;
+        let deferred = plan.deferred.iter().filter_map(|deferral| Some((deferral, deferral.change.as_ref()?)));
+        json.list("deferred_changes", deferred, |json, (deferral, change)| -> Result<(), Error> {
+            let schema = schemas.get(&change.provider.source, &change.address.resource.name)?;
+            json.object(|json| json.deferred_change(deferral, change, &schema));
+            Ok(json.spill(out)?)
+        })?;
         json.map("output_changes", &plan.outputs, Json::output_change);
         if !plan.action_invocations.is_empty() {
             json.key("action_invocations").array(&plan.action_invocations, Json::invocation);
@@ -100,6 +106,25 @@ impl Json {
         self.text("deposed", change.deposed.as_ref().map_or("", |key| key));
         self.key("change").object(|json| json.change(change, schema));
         self.text("action_reason", change.reason.map_or("", reason_name));
+    }
+
+    fn deferred_change(&mut self, deferral: &Deferral, change: &ResourceChange, schema: &Schema) {
+        self.key("reason").string(deferral_name(deferral.reason));
+        self.key("resource_change").object(|json| {
+            json.key("address").string(&deferral.address);
+            let name = format!(".{}", change.address.resource.name);
+            let without_key = deferral.address.strip_suffix(&change.address.key.to_string()).unwrap_or_default();
+            if let Some(module) = without_key.trim_end_matches("[*]").strip_suffix(&name) {
+                json.key("module_address").string(module);
+            }
+            json.instance_name(&change.address, &change.provider.source);
+            if deferral.address.ends_with("[*]") {
+                json.key("index_unknown").bool(true);
+            }
+            json.text("deposed", change.deposed.as_ref().map_or("", |key| key));
+            json.key("change").object(|json| json.change(change, schema));
+            json.text("action_reason", change.reason.map_or("", reason_name));
+        });
     }
 
     fn change(&mut self, change: &ResourceChange, schema: &Schema) {
@@ -190,6 +215,14 @@ impl Json {
             TriggerEvent::BeforeUpdate => "BeforeUpdate",
             TriggerEvent::AfterUpdate => "AfterUpdate",
         });
+    }
+}
+
+pub(crate) fn deferral_name(reason: DeferralReason) -> &'static str {
+    match reason {
+        DeferralReason::UnknownInstances => "instance_count_unknown",
+        DeferralReason::UnknownImport => "resource_config_unknown",
+        DeferralReason::Prerequisite | DeferralReason::StillNeeded => "deferred_prereq",
     }
 }
 

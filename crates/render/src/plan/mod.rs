@@ -1,5 +1,6 @@
 //! A plan, for people.
 
+mod deferred;
 mod heading;
 mod markdown;
 mod overview;
@@ -98,6 +99,9 @@ impl<'a> Printer<'a> {
         }
         if !has_work {
             self.text.conclusion(plan, changes_outputs, has_drift);
+        }
+        if !plan.deferred.is_empty() {
+            self.text.deferrals(&plan.deferred);
         }
         Ok(())
     }
@@ -217,6 +221,7 @@ impl Text {
             _ if changes_outputs => {
                 (None, "Applying this plan saves the new output values in the state, and changes no real object.")
             }
+            _ if !plan.deferred.is_empty() => (None, "Nothing can be changed in this round."),
             mode => (
                 Some((Color::BoldGreen, "No changes.")),
                 match mode {

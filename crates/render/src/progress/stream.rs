@@ -11,7 +11,7 @@ use oxisol_syntax::{Diagnostic, Sources};
 
 use super::channel::Channel;
 use crate::diagnostic::Excerpts;
-use crate::json::{Json, reason_name};
+use crate::json::{Json, deferral_name, reason_name};
 use crate::plan::{is_shown, listed_drift};
 use crate::{Summary, Totals};
 
@@ -103,6 +103,18 @@ impl JsonStream {
         for invocation in &plan.action_invocations {
             let text = format_args!("planned action invocation: {}", invocation.address);
             self.info("planned_action_invocation", text, |json| json.key("invocation").planned_invocation(invocation));
+        }
+        for deferral in &plan.deferred {
+            self.info(
+                "deferred_change",
+                format_args!("{}: Deferred, as {}", deferral.address, deferral.explanation),
+                |json| {
+                    json.key("deferred").object(|json| {
+                        json.key("addr").string(&deferral.address);
+                        json.key("reason").string(deferral_name(deferral.reason));
+                    });
+                },
+            );
         }
     }
 

@@ -100,6 +100,7 @@ pub(crate) fn state(json: &Json, catalog: &Catalog) -> State {
                 identity: one.get("identity").map(|identity| attributes(identity, &Json::Null, &Type::Dynamic)),
                 private: Default::default(),
                 is_tainted: one["tainted"] == true,
+                instance_dependencies: Default::default(),
                 dependencies: items(&one["depends_on"]).map(|other| address(&text(other)).resource.block()).collect(),
                 create_before_destroy: false,
                 unknown_fields: None,

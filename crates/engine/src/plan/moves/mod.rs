@@ -72,6 +72,10 @@ impl Moves {
             state.update(update);
         }
         follow_dependencies(state, &origins);
+        if !origins.is_empty() {
+            let destinations: HashMap<_, _> = origins.iter().map(|(to, from)| (from, to)).collect();
+            state.follow_instance_dependencies(|address| destinations.get(address).copied().cloned());
+        }
         Ok(Self { statements, origins })
     }
 

@@ -1,0 +1,134 @@
+//! Leaves to a later plan what has instances that are not known yet, and all that needs it.
+//!
+//! No provider hears of a deferred instance, and its stored objects stay as they are.
+
+mod listing;
+mod stored;
+
+use std::cell::RefCell;
+
+use foldhash::{HashMap, HashSet};
+use oxisol_config::ROOT;
+use oxisol_model::{Action, Deferral, DeferralReason, Mode, ResourceChange};
+use oxisol_syntax::{Diagnostic, Span};
+use oxisol_value::Str;
+
+use super::Planner;
+use crate::graph::{Kind, NodeId};
+use crate::schedule::Outcome;
+
+#[derive(Default)]
+pub(super) struct Deferrals {
+    /// For each node with a deferred instance, the node whose unknown instances are the cause.
+    origins: RefCell<HashMap<NodeId, NodeId>>,
+    in_planned_knots: RefCell<HashSet<NodeId>>,
+    pub list: RefCell<Vec<Deferral>>,
+}
+
+impl Deferrals {
+    pub(super) fn origin(&self, id: NodeId) -> Option<NodeId> {
+        self.origins.borrow().get(&id).copied()
+    }
+}
+
+/// A reason, and its words.
+type Cause = (DeferralReason, Str);
+
+impl Planner<'_> {
+    /// Plans a node, or as much of it as is known.
+    pub(super) async fn node_or_deferral(&self, id: NodeId) -> Outcome {
+        let graph = self.walk.graph;
+        if graph.is_left_to_knot(id) && self.deferrals.in_planned_knots.borrow().contains(&id) {
+            return Ok(());
+        }
+        let knot = graph.knot(id).filter(|knot| knot.node == id);
+        let own = knot.map_or(std::slice::from_ref(&id), |knot| &knot.members);
+        let inherited = own.iter().flat_map(|id| graph.needs(*id)).find_map(|needed| self.deferrals.origin(needed));
+        let import = own
+            .iter()
+            .find_map(|id| Some((*id, self.unknown_import(graph.block(*id)?).filter(|_| inherited.is_none())?)));
+        let mut origin = inherited.or(import.map(|(id, _)| id));
+        match (origin, import) {
+            (_, Some((_, span))) => {
+                let words = format!("the import at {} is not known until the apply", self.location(span));
+                self.defer_node(id, &(DeferralReason::UnknownImport, words.into())).await?;
+            }
+            (Some(origin), _) => self.defer_node(id, &self.prerequisite(origin)).await?,
+            (None, _) => {
+                self.node(id).await?;
+                self.deferrals.in_planned_knots.borrow_mut().extend(knot.iter().flat_map(|knot| &knot.members));
+            }
+        }
+        // Where a knot is deferred whole, its members follow one by one.
+        let expanded = if knot.is_some() && origin.is_some() { &[] } else { own };
+        for &id in expanded {
+            if self.list_unknown_instances(id)? {
+                origin.get_or_insert(id);
+            }
+        }
+        if let Some(origin) = origin {
+            self.deferrals.origins.borrow_mut().extend(own.iter().chain([&id]).map(|id| (*id, origin)));
+        }
+        Ok(())
+    }
+
+    fn location(&self, span: Span) -> impl std::fmt::Display {
+        self.walk.engine.config.sources.location(span)
+    }
+
+    fn prerequisite(&self, origin: NodeId) -> Cause {
+        let words = format!("it needs {}, which is deferred", self.walk.graph.describe(origin).0);
+        (DeferralReason::Prerequisite, words.into())
+    }
+
+    fn defer(&self, block: impl ToString, address: impl ToString, cause: &Cause, change: Option<ResourceChange>) {
+        let (block, address, (reason, explanation)) = (block.to_string().into(), address.to_string(), cause.clone());
+        self.deferrals.list.borrow_mut().push(Deferral { block, address, reason, explanation, change });
+    }
+
+    async fn defer_node(&self, id: NodeId, cause: &Cause) -> Outcome {
+        let (walk, node) = (self.walk, &self.walk.graph.nodes[id]);
+        match &node.kind {
+            Kind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
+                let expansions = walk.expand_block(id, block)?;
+                let expansions = self.blocks[id.index()].expansions.get_or_init(|| expansions);
+                walk.each_instance(id, block, expansions, async |instance| self.defer_instance(instance, cause))
+                    .await?;
+                self.defer_leftovers(id, block, expansions, cause)
+            }
+            Kind::Knot if cause.0 == DeferralReason::UnknownImport => {
+                let members = walk.graph.knot(id).into_iter().flat_map(|knot| walk.graph.blocks_of(knot));
+                let importing = members.filter(|(_, block)| self.unknown_import(block).is_some());
+                importing.for_each(|(_, block)| self.defer(&block.address, &block.address, cause, None));
+                Ok(())
+            }
+            Kind::Triggers(resource) => self.triggers_beside_deferral(id, *resource).await,
+            Kind::Block(_) | Kind::Provider(_) | Kind::Check(_) => Ok(()),
+            Kind::Output(output) if node.module == ROOT => {
+                let name = format!("output.{}", output.name);
+                self.defer(&name, &name, cause, None);
+                walk.evaluate(id).await
+            }
+            _ => walk.evaluate(id).await,
+        }
+    }
+
+    /// A change that goes ahead must not lose its actions: no later plan would trigger them.
+    async fn triggers_beside_deferral(&self, id: NodeId, resource: NodeId) -> Outcome {
+        let graph = self.walk.graph;
+        if self.blocks[resource.index()].changes.borrow().iter().all(|change| change.action == Action::NoOp) {
+            return Ok(());
+        }
+        let mut others = graph
+            .needs(id)
+            .filter(|needed| *needed != resource && graph.knot(*needed).is_none_or(|it| it.node != *needed));
+        let Some(origin) = others.find_map(|needed| self.deferrals.origin(needed)) else {
+            return self.trigger_actions(resource).await;
+        };
+        let ((name, span), (origin, _)) = (graph.describe(resource), graph.describe(origin));
+        let detail =
+            format!("{name} would change now, but the actions that it triggers need {origin}, which is deferred.");
+        let error = Diagnostic::error("Actions cannot be deferred", detail).at(span);
+        self.walk.fail(error.hint(format!("defer the change too: add {origin} to the depends_on of {name}")))
+    }
+}
