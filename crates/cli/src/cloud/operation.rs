@@ -141,6 +141,7 @@ fn check_flags(operation: &Operation, options: &PlanOptions) -> Result<(), Diagn
     let refused = [
         ("-parallelism", operation.parallelism != DEFAULT_PARALLELISM),
         ("-exclude", !options.excludes.is_empty()),
+        ("-allow-deferral", options.allow_deferral),
         ("-show-sensitive", operation.show_sensitive),
         ("-concise", operation.concise),
         ("-state", files.state.is_some()),

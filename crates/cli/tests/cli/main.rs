@@ -3,6 +3,7 @@
 mod apply;
 mod big_plans;
 mod console;
+mod deferral;
 mod errors;
 mod explain;
 mod flags;
@@ -22,6 +23,7 @@ mod providers;
 mod refactoring;
 mod saved_plan;
 mod secrets;
+mod siblings;
 mod state;
 mod story;
 mod test;

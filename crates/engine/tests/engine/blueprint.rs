@@ -5,21 +5,24 @@ use std::fmt::Write;
 use fastrand::Rng;
 use itertools::Itertools;
 use oxisol_config::Snapshot;
+use oxisol_model::State;
+
+use crate::histories::Design;
 
 #[derive(Clone, Default)]
 pub(crate) struct Blueprint {
     /// Each needs only earlier ones.
-    pub things: Vec<Thing>,
-    pub may_have_moved: bool,
+    things: Vec<Thing>,
+    may_have_moved: bool,
     moves: String,
     last_label: usize,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Thing {
+struct Thing {
     /// The `name` of its objects, which stays when it moves.
-    pub name: String,
-    pub needs: Vec<(String, Need)>,
+    name: String,
+    needs: Vec<(String, Need)>,
     label: String,
     place: Place,
     repetition: Repetition,
@@ -29,7 +32,7 @@ pub(crate) struct Thing {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Need {
+enum Need {
     Link,
     /// A new id replaces the dependent.
     Anchor,
@@ -54,12 +57,6 @@ enum Repetition {
 }
 
 impl Blueprint {
-    pub(crate) fn new(random: &mut Rng) -> Self {
-        let mut blueprint = Self::default();
-        (0..random.usize(2..6)).for_each(|_| blueprint.add(random));
-        blueprint
-    }
-
     fn new_label(&mut self) -> String {
         self.last_label += 1;
         format!("t{}", self.last_label)
@@ -91,8 +88,16 @@ impl Blueprint {
         let name = self.things[dependency].name.clone();
         self.things[dependent].needs.extract_if(.., |(needed, _)| *needed == name).count() > 0
     }
+}
 
-    pub(crate) fn edit(&mut self, random: &mut Rng) {
+impl Design for Blueprint {
+    fn new(random: &mut Rng) -> Self {
+        let mut blueprint = Self::default();
+        (0..random.usize(2..6)).for_each(|_| blueprint.add(random));
+        blueprint
+    }
+
+    fn edit(&mut self, random: &mut Rng) {
         if self.things.is_empty() {
             return self.add(random);
         }
@@ -140,13 +145,21 @@ impl Blueprint {
         }
     }
 
-    /// Whether one thing needs another, at any distance.
-    pub(crate) fn needs(&self, dependent: &str, dependency: &str) -> bool {
+    fn targets(&mut self, state: &State, random: &mut Rng) -> Vec<String> {
+        // A partial plan must cover both ends of every move.
+        if std::mem::take(&mut self.may_have_moved) || random.u8(..4) != 0 {
+            return Vec::new();
+        }
+        let declared = random.choice(&self.things).map(Thing::block);
+        declared.into_iter().chain(state.resources.keys().filter(|_| random.bool()).map(ToString::to_string)).collect()
+    }
+
+    fn needs(&self, dependent: &str, dependency: &str) -> bool {
         let mut needs = self.things.iter().filter(|thing| thing.name == dependent).flat_map(|thing| &thing.needs);
         needs.any(|(name, _)| name == dependency || self.needs(name, dependency))
     }
 
-    pub(crate) fn files(&self) -> Snapshot {
+    fn files(&self) -> Snapshot {
         let mut files = Snapshot::default();
         let mut root = String::new();
         for thing in &self.things {
@@ -191,7 +204,7 @@ fn repetition(random: &mut Rng) -> Repetition {
 
 impl Thing {
     /// Its block in the root module.
-    pub(crate) fn block(&self) -> String {
+    fn block(&self) -> String {
         format!("{}.{}", if self.place == Place::Root { "fake_thing" } else { "module" }, self.label)
     }
 

@@ -3,32 +3,54 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
+use oxisol_config::Snapshot;
 use oxisol_engine::PlanOptions;
 use oxisol_model::{Action, BlockAddress, Operation, Plan, PlanMode, State, Target};
 use oxisol_value::Value;
 
-use crate::blueprint::{Blueprint, Thing};
+use crate::blueprint::Blueprint;
 use crate::cloud::{Call, held, text};
+use crate::forest::Forest;
 use crate::project::Project;
+
+/// A random configuration.
+pub(crate) trait Design: Clone {
+    fn new(random: &mut Rng) -> Self;
+    fn edit(&mut self, random: &mut Rng);
+    /// Whether the objects of one `name` need those of another, at any distance.
+    fn needs(&self, dependent: &str, dependency: &str) -> bool;
+    /// For the next plan. Most often there are none.
+    fn targets(&mut self, state: &State, random: &mut Rng) -> Vec<String>;
+    fn files(&self) -> Snapshot;
+}
 
 #[test]
 fn nothing_is_orphaned_or_out_of_order_and_a_clean_apply_converges() {
+    live_histories::<Blueprint>();
+}
+
+#[test]
+fn the_same_holds_among_siblings() {
+    live_histories::<Forest>();
+}
+
+fn live_histories<D: Design>() {
     let seeds = std::env::var("OXISOL_TEST_SEEDS").unwrap_or_else(|_| "0..250".into());
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        History { seed, project: Project::new(seed), settled: None, story: String::new() }.live();
+        History::<D> { seed, project: Project::new(seed), settled: None, story: String::new() }.live();
     }
 }
 
-struct History {
+struct History<D> {
     seed: u64,
     project: Project,
     /// The configuration of the last apply, if all of it was carried out.
-    settled: Option<Blueprint>,
+    settled: Option<D>,
     story: String,
 }
 
-impl Drop for History {
+impl<D> Drop for History<D> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             eprintln!("The history of seed {}:\n{}", self.seed, self.story);
@@ -36,10 +58,10 @@ impl Drop for History {
     }
 }
 
-impl History {
+impl<D: Design> History<D> {
     fn live(&mut self) {
         let random = &mut Rng::with_seed(self.seed);
-        let mut blueprint = Blueprint::new(random);
+        let mut blueprint = D::new(random);
         self.apply(&blueprint, &PlanOptions::default(), 0.0);
         for _ in 0..3 {
             (0..random.usize(1..5)).for_each(|_| blueprint.edit(random));
@@ -47,12 +69,8 @@ impl History {
             if random.u8(..10) == 0 {
                 options.mode = PlanMode::Destroy;
             }
-            // A partial plan must cover both ends of every move.
-            if !std::mem::take(&mut blueprint.may_have_moved) && random.u8(..4) == 0 {
-                let declared = random.choice(&blueprint.things).map(Thing::block);
-                let stored = self.project.state.resources.keys().filter(|_| random.bool()).map(ToString::to_string);
-                options.targets = declared.into_iter().chain(stored).map(|it| Target::parse(&it).unwrap()).collect();
-            }
+            let targets = blueprint.targets(&self.project.state, random);
+            options.targets = targets.iter().map(|it| Target::parse(it).unwrap()).collect();
             self.apply(&blueprint, &options, if random.bool() { 0.25 } else { 0.0 });
         }
         if random.bool() {
@@ -63,7 +81,7 @@ impl History {
         assert!(self.project.state.is_empty());
     }
 
-    fn apply(&mut self, blueprint: &Blueprint, options: &PlanOptions, failure_rate: f64) -> Plan {
+    fn apply(&mut self, blueprint: &D, options: &PlanOptions, failure_rate: f64) -> Plan {
         let files = blueprint.files();
         let PlanOptions { mode, skip_refresh, targets, .. } = options;
         self.story += &format!("\n==== {mode:?}, skip_refresh {skip_refresh}, {} targets\n", targets.len());
@@ -91,7 +109,7 @@ impl History {
 }
 
 /// Nothing is created or updated before all that it needs.
-fn check_makes(calls: &[Call], blueprint: &Blueprint) {
+fn check_makes(calls: &[Call], blueprint: &impl Design) {
     let makes = || calls.iter().filter(|call| call.operation != Operation::Delete);
     for (call, other) in itertools::iproduct!(makes(), makes()).filter(|(call, other)| call.started < other.ended) {
         let (name, other) = (text(&call.object, "name"), text(&other.object, "name"));
@@ -101,7 +119,7 @@ fn check_makes(calls: &[Call], blueprint: &Blueprint) {
 
 /// An object outlives its dependents that are to be deleted. If it was replaced by creating first, it also outlives the
 /// references of those that stay.
-fn check_deletes(calls: &[Call], plan: &Plan, before: &BTreeMap<String, Value>, settled: Option<&Blueprint>) {
+fn check_deletes(calls: &[Call], plan: &Plan, before: &BTreeMap<String, Value>, settled: Option<&impl Design>) {
     let change =
         |id: &str| plan.changes.iter().find(|it| !it.before.is_null() && text(&it.before, "id") == id).unwrap();
     for delete in calls.iter().filter(|call| call.operation == Operation::Delete) {

@@ -2,6 +2,7 @@
 
 mod blueprint;
 mod cloud;
+mod forest;
 mod histories;
 mod orders;
 mod project;
