@@ -40,7 +40,7 @@ impl Engine<'_> {
             Some(knot) if knot.node == id => walk.close_knot(knot, &Unplanned).await,
             _ => walk.evaluate(id).await,
         }));
-        walk.take_diagnostics().into_iter().filter(|diagnostic| diagnostic.summary == "Cycle").collect()
+        walk.take_diagnostics().into_iter().filter(|diagnostic| diagnostic.summary.starts_with("Cycle")).collect()
     }
 }
 

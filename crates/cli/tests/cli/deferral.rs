@@ -98,7 +98,7 @@ fn what_deferred_objects_rest_on_outlives_them() {
     project.edit(&format!("object other {{}}\n{}", records("other")));
     assert_eq!(deferred(&saved_json(&project, ""))[1], "zone deferred_prereq [delete]");
     project.does("saved", "create other").succeed("apply -auto-approve");
-    assert_eq!(project.provider().changes().last().unwrap(), "delete zone");
+    assert!(project.calls(&["delete"]).ends_with("delete zone-2, delete zone"));
 }
 
 #[test]

@@ -156,7 +156,8 @@ impl Walk<'_> {
         } else if is_unknown && matches!(self.phase, Phase::Plan | Phase::Refresh | Phase::Apply) {
             return refuse(invalid("The instances depend on values that will not be known until the apply.").hint(
                 "add -allow-deferral to plan or apply, which then leaves them to a later round; \
-                 or build the keys from values that are known now, and keep the unknown ones in the elements",
+                 or build the keys from values that are known now, and keep the unknown ones in the elements; \
+                 or first apply what they come from, with -target",
             ));
         }
         self.instance_count.set(self.instance_count.get().saturating_add(expansion.len()));

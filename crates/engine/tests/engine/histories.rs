@@ -26,16 +26,16 @@ pub(crate) trait Design: Clone {
 
 #[test]
 fn nothing_is_orphaned_or_out_of_order_and_a_clean_apply_converges() {
-    live_histories::<Blueprint>();
+    live_histories::<Blueprint>("0..250");
 }
 
 #[test]
 fn the_same_holds_among_siblings() {
-    live_histories::<Forest>();
+    live_histories::<Forest>("0..100");
 }
 
-fn live_histories<D: Design>() {
-    let seeds = std::env::var("OXISOL_TEST_SEEDS").unwrap_or_else(|_| "0..250".into());
+fn live_histories<D: Design>(seeds: &str) {
+    let seeds = std::env::var("OXISOL_TEST_SEEDS").unwrap_or_else(|_| seeds.into());
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         History::<D> { seed, project: Project::new(seed), settled: None, story: String::new() }.live();

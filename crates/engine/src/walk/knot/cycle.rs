@@ -29,7 +29,11 @@ impl Walk<'_> {
         });
         let steps: Vec<_> =
             steps.coalesce(|one, next| if one.0 == next.0 { Ok(next) } else { Err((one, next)) }).collect();
-        Some(self.graph.cycle_among(&steps).hint(
+        let mut error = self.graph.cycle_among(&steps);
+        if steps.len() == 1 {
+            error.summary += ": Self-referential block";
+        }
+        Some(error.hint(
             "change one of these references. An instance may refer to another by a key that the plan knows; \
              a whole block, or a key that is not known until the apply, stands for every instance",
         ))
