@@ -69,7 +69,7 @@ impl Engine<'_> {
 impl Walk<'_> {
     /// Evaluates any node, taking resources from `state`.
     pub(crate) async fn evaluate_stored(&self, id: NodeId, state: &State) -> Outcome {
-        if let Some(knot) = self.graph.knot(id).filter(|knot| knot.node == id) {
+        if let Some(knot) = self.graph.knot_of_node(id) {
             Box::pin(self.close_knot(knot, &|instance: &Instance<'_>| instance.value_in(state))).await?;
             return self
                 .graph

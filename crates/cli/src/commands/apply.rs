@@ -89,6 +89,7 @@ pub(super) fn plan_and_apply(
         ui.check(diagnostics)?;
         ui.show_warnings();
         rounds.begin_next(ui, plan, &mut options);
+        ui.watch_refresh(&state, &options);
     }
 }
 

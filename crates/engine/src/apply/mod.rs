@@ -238,7 +238,7 @@ impl Applier<'_> {
     }
 
     fn expand(&self, id: NodeId) -> Outcome {
-        if let Some(knot) = self.walk.graph.knot(id).filter(|knot| knot.node == id) {
+        if let Some(knot) = self.walk.graph.knot_of_node(id) {
             self.walk.open_knot(knot);
             return Ok(());
         }

@@ -94,7 +94,7 @@ pub(super) fn node_fact(graph: &Graph<'_>, id: NodeId) -> Fact {
         Kind::Local(_) => ("local", span),
         Kind::Output(_) => ("output", span),
         Kind::Block(block) => (block.mode().keyword(), span),
-        Kind::Triggers(_) => ("resource", span),
+        Kind::Triggers(_) | Kind::Knot => ("resource", span),
         Kind::Provider(_) => ("provider", span),
         Kind::Check(_) => ("check", span),
     };

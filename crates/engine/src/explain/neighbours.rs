@@ -28,7 +28,7 @@ impl Outline<'_> {
                 Kind::Call | Kind::Closed | Kind::Output(_) if is_child && !called.contains(&module) => {
                     items.push(Item::new(graph.symbols[module].closed, outer.frame));
                 }
-                Kind::Call | Kind::Closed => {}
+                Kind::Call | Kind::Closed | Kind::Knot => {}
                 _ if module == outer.module => items.push(Item::new(id, outer.frame)),
                 _ => {}
             }
@@ -88,7 +88,10 @@ pub(super) fn dependent_nodes(graph: &Graph<'_>, id: NodeId) -> Vec<NodeId> {
     let is_inside = |other: NodeId| graph.config.ancestry(graph.nodes[other].module).contains(&module);
     let others = through.flat_map(|it| graph.nodes.neighbors(it)).filter(|other| !(is_exported && is_inside(*other)));
     let all = others.chain(graph.block(id).map(|_| id));
-    all.filter(|it| !matches!(graph.nodes[*it].kind, Kind::Closed | Kind::Triggers(_))).sorted().dedup().collect()
+    all.filter(|it| !matches!(graph.nodes[*it].kind, Kind::Closed | Kind::Triggers(_) | Kind::Knot))
+        .sorted()
+        .dedup()
+        .collect()
 }
 
 /// All that `next` leads to from `direct`, without their keys.
@@ -101,6 +104,7 @@ pub(super) fn beyond<I: IntoIterator<Item = NodeId>>(
     let mut reached = graph.closure(direct.iter().map(|item| item.node), next);
     direct.iter().chain([subject]).for_each(|item| reached.remove(item.node.index()));
     let nodes = reached.ones().map(NodeId::new);
-    let named = nodes.filter(|id| !matches!(graph.nodes[*id].kind, Kind::Call | Kind::Closed | Kind::Triggers(_)));
+    let named =
+        nodes.filter(|id| !matches!(graph.nodes[*id].kind, Kind::Call | Kind::Closed | Kind::Triggers(_) | Kind::Knot));
     named.map(|id| node_fact(graph, id)).collect()
 }

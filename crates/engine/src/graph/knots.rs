@@ -97,6 +97,11 @@ impl<'c> Graph<'c> {
         self.knot_positions.get(&id).map(|position| &self.knots[*position])
     }
 
+    /// Only for the knot's own node.
+    pub(crate) fn knot_of_node(&self, id: NodeId) -> Option<&Knot> {
+        self.knot(id).filter(|knot| knot.node == id)
+    }
+
     /// Whether the task of its knot gives a node its values. The other members are evaluated as usual, afterwards.
     pub(crate) fn is_left_to_knot(&self, id: NodeId) -> bool {
         self.knot(id).is_some()

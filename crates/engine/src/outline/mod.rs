@@ -15,10 +15,10 @@ use oxisol_value::{Marks, Value};
 
 pub(crate) use self::foresee::fill_in;
 use crate::Engine;
-use crate::graph::{Block, Kind, NodeId};
+use crate::graph::{Block, Kind, Knot, NodeId};
 use crate::resource::Instance;
 use crate::schedule::{self, Outcome};
-use crate::walk::{Expansion, Inputs, Phase, Walk};
+use crate::walk::{Expansion, Inputs, Needs, Phase, Source, Walk};
 
 /// Where to look for what only a provider knows.
 #[derive(Clone, Copy)]
@@ -49,9 +49,11 @@ impl<'e> Outline<'e> {
         let graph = &engine.graph;
         let variables = engine.config.root().module.variables.values();
         let unset = variables.filter(|variable| variable.default.is_none() && !inputs.contains_key(&variable.name));
+        let mut walk = Walk::new(engine, Phase::Inspect, inputs.clone(), environment);
+        walk.heeds_possible_needs = matches!(knowledge, Knowledge::Plan(_));
         Self {
             unset_variables: unset.map(|variable| graph.symbols[ROOT].variables[&*variable.name].index()).collect(),
-            walk: Walk::new(engine, Phase::Inspect, inputs, environment),
+            walk,
             knowledge,
             outcomes: vec![OnceCell::new(); graph.len()],
             expansions: vec![OnceCell::new(); graph.len()],
@@ -69,6 +71,8 @@ impl<'e> Outline<'e> {
             }
             let outcome = match graph.block(id) {
                 _ if !needed.contains(id.index()) => return Ok(()),
+                _ if graph.is_left_to_knot(id) => Ok(()),
+                _ if let Some(knot) = graph.knot_of_node(id) => self.knot(knot).await,
                 Some(block) => self.block(id, block).await,
                 None => walk.evaluate(id).await,
             };
@@ -90,6 +94,14 @@ impl<'e> Outline<'e> {
             }
         }
         Gaps { providers: gaps.providers.into_iter().sorted().dedup().collect(), ..gaps }
+    }
+
+    async fn knot(&self, knot: &Knot) -> Outcome {
+        self.walk.close_knot(knot, self).await?;
+        for (id, block) in self.walk.graph.blocks_of(knot) {
+            self.block(id, block).await?;
+        }
+        Ok(())
     }
 
     async fn block(&self, id: NodeId, block: &Block<'_>) -> Outcome {
@@ -168,6 +180,14 @@ impl<'e> Outline<'e> {
     /// `None` for a block that was left out, or whose `count` or `for_each` failed.
     pub(crate) fn expansion(&self, id: NodeId, frame: usize) -> Option<&Expansion> {
         self.expansions[id.index()].get()?.get(frame)
+    }
+}
+
+impl Source for Outline<'_> {
+    const EVALUATES: bool = true;
+
+    async fn value(&self, instance: &Instance<'_>, _: Needs) -> Outcome<Value> {
+        self.instance(instance)
     }
 }
 

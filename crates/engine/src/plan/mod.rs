@@ -277,9 +277,7 @@ impl<'p> Planner<'p> {
         let imports = self.imports(id, block, Some(expansions))?;
         let blockers = if block.mode() == Mode::Data { self.walk.graph.read_blockers(id) } else { Vec::new() };
         let declared = self.walk.instance_values(id, block, expansions, async |instance| {
-            if let Some(value) = self.walk.settled_value(instance) {
-                Ok(value)
-            } else if !is_selected(&instance.address) {
+            if !is_selected(&instance.address) {
                 self.unplanned_value(instance.subject())
             } else if block.mode() == Mode::Data {
                 self.data_source(instance, &blockers, false).await

@@ -143,7 +143,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Several at a time. The result is by instance of the module, then by position.
+    /// Several at a time, and only those that no knot has settled. The result is by instance of the module, then by position.
     pub(crate) async fn instance_values(
         &self,
         id: NodeId,
@@ -155,6 +155,10 @@ impl Walk<'_> {
         let values = RefCell::new(expansions.iter().map(|it| vec![Value::NULL; it.len()]).collect::<Vec<_>>());
         let positions = expansions.iter().enumerate().flat_map(|(frame, it)| (0..it.len()).map(move |at| (frame, at)));
         schedule::for_each(positions, self.engine.host.parallelism, async |(frame, position): (usize, usize)| {
+            if let Some(settled) = self.settled_value(id, frame, position) {
+                values.borrow_mut()[frame][position] = settled;
+                return Ok(());
+            }
             let (key, each) = (expansions[frame].key(position), expansions[frame].each(position));
             let value = value(&Instance::new(id, block, Place::new(self, module, frame), key, each)).await?;
             values.borrow_mut()[frame][position] = value;

@@ -8,6 +8,9 @@ impl Text {
     /// Those of one block that are deferred for the same reason share an entry.
     pub(crate) fn deferrals(&mut self, deferred: &[Deferral]) {
         const MOST_NAMED: usize = 5;
+        if deferred.is_empty() {
+            return;
+        }
         self.push("\n");
         self.paint(Color::BoldYellow, "Deferred to a later round:");
         self.push("\n");

@@ -44,6 +44,9 @@ pub fn write_markdown(
     printer.text.outputs(&outputs);
     ending += &details("Changes to outputs", &cut(&printer.take(), LONGEST_PART), false);
 
+    printer.text.deferrals(&plan.deferred);
+    ending += &details("What is deferred", &cut(&printer.take(), LONGEST_PART), true);
+
     let mut page = match has_work {
         true => format!("### {}\n", Summary::Plan(Totals::of_plan(plan))),
         false => {
@@ -55,6 +58,9 @@ pub fn write_markdown(
         page += "\n**Planning failed.** This is only a part, and cannot be applied.\n";
     } else if !plan.targets.is_empty() || !plan.excludes.is_empty() {
         page += "\nThis plan covers only part of the configuration.\n";
+    }
+    if !plan.deferred.is_empty() {
+        page += "\nSome changes are deferred to a later round, and are not counted.\n";
     }
     page += &losses(&changes);
     page += &table(&changes);

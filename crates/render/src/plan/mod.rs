@@ -100,9 +100,7 @@ impl<'a> Printer<'a> {
         if !has_work {
             self.text.conclusion(plan, changes_outputs, has_drift);
         }
-        if !plan.deferred.is_empty() {
-            self.text.deferrals(&plan.deferred);
-        }
+        self.text.deferrals(&plan.deferred);
         Ok(())
     }
 

@@ -43,6 +43,7 @@ pub fn write_overview(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Res
         text.painted(Color::Bold, |text| write!(text, "{}", Summary::Plan(Totals::of_plan(plan))));
         text.push("\n");
     }
+    text.deferrals(&plan.deferred);
     text.flush(out)
 }
 

@@ -41,7 +41,7 @@ impl Planner<'_> {
         if graph.is_left_to_knot(id) && self.deferrals.in_planned_knots.borrow().contains(&id) {
             return Ok(());
         }
-        let knot = graph.knot(id).filter(|knot| knot.node == id);
+        let knot = graph.knot_of_node(id);
         let own = knot.map_or(std::slice::from_ref(&id), |knot| &knot.members);
         let inherited = own.iter().flat_map(|id| graph.needs(*id)).find_map(|needed| self.deferrals.origin(needed));
         let import = own
@@ -119,9 +119,7 @@ impl Planner<'_> {
         if self.blocks[resource.index()].changes.borrow().iter().all(|change| change.action == Action::NoOp) {
             return Ok(());
         }
-        let mut others = graph
-            .needs(id)
-            .filter(|needed| *needed != resource && graph.knot(*needed).is_none_or(|it| it.node != *needed));
+        let mut others = graph.needs(id).filter(|needed| *needed != resource && graph.knot_of_node(*needed).is_none());
         let Some(origin) = others.find_map(|needed| self.deferrals.origin(needed)) else {
             return self.trigger_actions(resource).await;
         };

@@ -217,9 +217,7 @@ impl Walk<'_> {
         self.cells.peek(&Cell { node, frame, piece: Piece::Expansion })?.1.expansion
     }
 
-    pub(crate) fn settled_value(&self, instance: &Instance<'_>) -> Option<Value> {
-        let (node, frame) = (instance.id, instance.place().frame);
-        let position = self.settled_expansion(node, frame)?.position(&instance.address.key)?;
+    pub(crate) fn settled_value(&self, node: NodeId, frame: usize, position: usize) -> Option<Value> {
         Some(self.cells.peek(&Cell { node, frame, piece: Piece::Instance(position) })?.1.value)
     }
 }
