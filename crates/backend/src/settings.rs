@@ -5,7 +5,7 @@ use std::fmt;
 
 use oxisol_model::{BlockSchema, Dialect};
 use oxisol_syntax::Diagnostic;
-use oxisol_value::{Str, Value, View};
+use oxisol_value::{Str, Type, Value, View};
 
 use crate::{Backend, Result};
 
@@ -46,17 +46,16 @@ impl BackendSettings {
         crc32fast::hash((text + ";>").as_bytes())
     }
 
-    /// A `cloud` block's list of tags is a set in OpenTofu, and so sorted.
+    /// A `cloud` block's list of tags is a set in OpenTofu.
     pub(crate) fn as_read_by(&self, dialect: Dialect) -> Self {
         let tags = self.config.get("workspaces").and_then(|it| it.get("tags")).filter(|_| dialect == Dialect::OpenTofu);
         let Some(View::Tuple(tags)) = tags.map(Value::view) else { return self.clone() };
-        let tags = tags.iter().filter_map(Value::as_str).collect::<BTreeSet<_>>().into_iter().map(Value::from);
+        let tags = Value::set(Type::String, tags.iter().filter_map(Value::as_str).map(Value::from).collect());
         let with = |object: &Value, name: &str, value: Value| {
             let entries = object.entries().unwrap_or_default().iter().map(|(name, it)| (name.clone(), it.clone()));
             Value::object(entries.chain([(name.into(), value)]))
         };
-        let workspaces =
-            with(self.config.get("workspaces").unwrap_or(&Value::NULL), "tags", Value::tuple(tags.collect()));
+        let workspaces = with(self.config.get("workspaces").unwrap_or(&Value::NULL), "tags", tags);
         Self { kind: self.kind.clone(), config: with(&self.config, "workspaces", workspaces) }
     }
 
@@ -111,7 +110,8 @@ fn write_for_hash(value: &Value, shape: &Value, text: &mut String) {
         View::Bool(flag) => return text.push(if flag { 'T' } else { 'F' }),
         View::Number(number) => return text.push_str(&number.to_string()),
         View::String(string) => return text.push_str(&quote(string)),
-        View::List(items) | View::Set(items) | View::Tuple(items) => {
+        View::Tuple(items) => (['<', '>'], items.iter().map(|item| (String::new(), item, None)).collect()),
+        View::List(items) | View::Set(items) => {
             (['[', ']'], items.iter().map(|item| (String::new(), item, None)).collect())
         }
         View::Map(entries) => (['{', '}'], entries.iter().map(|(key, item)| (quote(key) + ":", item, None)).collect()),
