@@ -77,13 +77,13 @@ class Project:
         return state
 
     @contextmanager
-    def start(self, *arguments: str, by: Engine | None = None) -> Iterator[subprocess.Popen[str]]:
+    def start(self, *arguments: str, by: Engine | None = None, asks: bool = False) -> Iterator[subprocess.Popen[str]]:
         """Starts a command. Whatever is left of it afterwards is killed."""
         with subprocess.Popen(
             [*self.wrapper, (by or self.engine).value, *arguments],
             cwd=self.folder,
-            env=self.environment,
-            stdin=subprocess.DEVNULL,
+            env=self.environment | ({"TF_INPUT": "1"} if asks else {}),
+            stdin=subprocess.PIPE if asks else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -95,10 +95,10 @@ class Project:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
 
-    def run(self, *arguments: str, by: Engine | None = None, expect: int | None = 0) -> Result:
+    def run(self, *arguments: str, by: Engine | None = None, expect: int | None = 0, typed: str | None = None) -> Result:
         """Runs a command to its end. With `expect=None`, any exit code passes."""
-        with self.start(*arguments, by=by) as process:
-            stdout, stderr = process.communicate(timeout=COMMAND_LIMIT_SECONDS)
+        with self.start(*arguments, by=by, asks=typed is not None) as process:
+            stdout, stderr = process.communicate(typed, timeout=COMMAND_LIMIT_SECONDS)
         result = Result(process.returncode, stdout, stderr)
         command = " ".join([str(by or self.engine), *arguments])
         assert expect in (None, result.code), f"`{command}` exited with {result.code}, not {expect}:\n{result.output}"
