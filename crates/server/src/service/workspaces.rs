@@ -26,7 +26,8 @@ pub(crate) struct Changes {
     pub(crate) global_remote_state: Option<bool>,
     pub(crate) working_directory: Option<String>,
     pub(crate) terraform_version: Option<String>,
-    pub(crate) vcs_repo: Option<IgnoredAny>,
+    /// Some clients always send it, empty.
+    pub(crate) vcs_repo: Option<std::collections::BTreeMap<String, IgnoredAny>>,
     pub(crate) assessments_enabled: Option<bool>,
     pub(crate) auto_destroy_at: Option<IgnoredAny>,
     pub(crate) auto_destroy_activity_duration: Option<IgnoredAny>,
@@ -137,7 +138,8 @@ pub(crate) async fn delete(call: &Call, id: &str, is_forced: bool) -> Result<()>
 
 impl Changes {
     async fn apply(self, call: &Call, within: &Within, workspace: &mut Workspace) -> Result<Option<Tags>> {
-        ensure(self.vcs_repo.is_none(), "Connections to version control are not supported. Start runs from CI.")?;
+        let is_connected = self.vcs_repo.is_some_and(|repository| !repository.is_empty());
+        ensure(!is_connected, "Connections to version control are not supported. Start runs from CI.")?;
         let is_scheduled = self.auto_destroy_at.is_some() || self.auto_destroy_activity_duration.is_some();
         ensure(!is_scheduled, "Scheduled destroys are not supported.")?;
         ensure(self.assessments_enabled != Some(true), "Health assessments are not supported.")?;
