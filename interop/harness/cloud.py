@@ -21,7 +21,8 @@ def block(host: str, kind: str = CLOUD, workspaces: str = 'name = "main"') -> st
 
 def read_until(process: subprocess.Popen[str], words: str) -> str:
     """What a running command has printed, once that holds the words. The rest is left for `communicate`."""
-    assert process.stdout and process.stderr
+    assert process.stdout
+    assert process.stderr
     seen = b""
     while words.encode() not in seen:
         assert select.select([process.stdout], [], [], WAIT_LIMIT_SECONDS)[0], f"No {words!r} in:\n{seen.decode()}"

@@ -95,7 +95,9 @@ class Project:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
 
-    def run(self, *arguments: str, by: Engine | None = None, expect: int | None = 0, typed: str | None = None) -> Result:
+    def run(
+        self, *arguments: str, by: Engine | None = None, expect: int | None = 0, typed: str | None = None
+    ) -> Result:
         """Runs a command to its end. With `expect=None`, any exit code passes."""
         with self.start(*arguments, by=by, asks=typed is not None) as process:
             stdout, stderr = process.communicate(typed, timeout=COMMAND_LIMIT_SECONDS)

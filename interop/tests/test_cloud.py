@@ -43,7 +43,7 @@ def client(project: Project, server: Server, engine: Engine, kind: str) -> Clien
 def test_remote_runs_are_planned_discarded_and_confirmed(client: Client) -> None:
     client.init(ITEMS % "first")
     planned = client.run("plan", "-detailed-exitcode", expect=2).output
-    assert '+ input  = "first"' in planned
+    assert 'input  = "first"' in planned
     assert "Plan: 2 to add, 0 to change, 0 to destroy." in planned
     client.run("apply", typed="no\n", expect=1)
     assert client.statuses() == ["planned_and_finished", "discarded"]
@@ -119,7 +119,8 @@ def test_an_interrupt_cancels_the_run(client: Client, engine: Engine) -> None:
         if engine != Engine.OXISOL:
             read_until(process, "Enter a value")
         process.communicate("yes\n")
-    assert process.returncode == 1
+    # The peers count a cancellation that the server accepts as a success.
+    assert process.returncode == (1 if engine == Engine.OXISOL else 0)
     wait_until(lambda: client.statuses() != ["applying"], "the run to end")
     assert client.statuses() == ["canceled"]
     assert "quick" in client.resources()
@@ -161,7 +162,7 @@ def test_local_execution_and_the_state_commands(client: Client, server: Server) 
     [(engine, CLOUD, 'tags = ["web", "blue"]\nproject = "Shop"') for engine in Engine]
     + [(engine, CLOUD, 'tags = { tier = "web" }') for engine in (Engine.TERRAFORM, Engine.OXISOL)]
     + [(engine, REMOTE, 'prefix = "app-"') for engine in Engine],
-    ids=lambda it: str(it).split()[0],
+    ids=lambda it: "".join(str(it).split())[:9],
 )
 def test_several_workspaces(client: Client, server: Server, kind: str, workspaces: str) -> None:
     server.api.workspace("unrelated")

@@ -118,7 +118,9 @@ def test_waiting_in_the_queue(client: Client, server: Server) -> None:
     assert (process.returncode, client.resources()) == (0, ["one", "two"])
 
 
-@pytest.mark.parametrize(("action", "status"), [("interrupt", "discarded"), ("discard", "discarded"), ("apply", "applied")])
+@pytest.mark.parametrize(
+    ("action", "status"), [("interrupt", "discarded"), ("discard", "discarded"), ("apply", "applied")]
+)
 def test_the_question_ends_without_an_answer(client: Client, server: Server, action: str, status: str) -> None:
     client.init(TWO)
     with client.project.start("apply", asks=True) as process:

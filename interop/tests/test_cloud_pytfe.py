@@ -29,10 +29,17 @@ def workspace(tfe: TFEClient) -> m.Workspace:
 
 
 def start_run(tfe: TFEClient, workspace: m.Workspace, text: str, **options: object) -> str:
-    version = tfe.configuration_versions.create(workspace.id, m.ConfigurationVersionCreateOptions(auto_queue_runs=False))
+    version = tfe.configuration_versions.create(
+        workspace.id, m.ConfigurationVersionCreateOptions(auto_queue_runs=False)
+    )
     tfe.configuration_versions.upload_tar_gzip(version.upload_url, io.BytesIO(archive({"main.tf": text})))
     assert tfe.configuration_versions.read(version.id).status == "uploaded"
-    return tfe.runs.create(m.RunCreateOptions(workspace=workspace, configuration_version=version, **options)).id
+    # It cannot encode the times of whole objects.
+    related = {
+        "workspace": m.Workspace(id=workspace.id),
+        "configuration_version": m.ConfigurationVersion(id=version.id),
+    }
+    return tfe.runs.create(m.RunCreateOptions(**related, **options)).id
 
 
 def test_organizations_projects_workspaces_and_tags(tfe: TFEClient) -> None:
@@ -64,7 +71,9 @@ def test_organizations_projects_workspaces_and_tags(tfe: TFEClient) -> None:
 
 def test_variables_and_a_confirmed_run(tfe: TFEClient, server: Server, workspace: m.Workspace) -> None:
     def variable(key: str, value: str, **options: object) -> m.Variable:
-        return tfe.variables.create(workspace.id, m.VariableCreateOptions(key=key, value=value, category="terraform", **options))
+        return tfe.variables.create(
+            workspace.id, m.VariableCreateOptions(key=key, value=value, category="terraform", **options)
+        )
 
     for key in "abc":
         variable(key, "workspace")
@@ -72,8 +81,12 @@ def test_variables_and_a_confirmed_run(tfe: TFEClient, server: Server, workspace
     assert not tfe.variables.read(workspace.id, secret.id).value
     with pytest.raises(TFEError):
         variable("broken", "{", hcl=True)
-    strong = tfe.variable_sets.create(ORGANIZATION, m.VariableSetCreateOptions(name="strong", global_=False, priority=True))
-    tfe.variable_set_variables.create(strong.id, m.VariableSetVariableCreateOptions(key="c", value="priority", category="terraform"))
+    strong = tfe.variable_sets.create(
+        ORGANIZATION, m.VariableSetCreateOptions(name="strong", global_=False, priority=True)
+    )
+    tfe.variable_set_variables.create(
+        strong.id, m.VariableSetVariableCreateOptions(key="c", value="priority", category="terraform")
+    )
     tfe.variable_sets.apply_to_workspaces(strong.id, m.VariableSetApplyToWorkspacesOptions(workspaces=[workspace]))
     assert [it.name for it in tfe.variable_sets.list_for_workspace(workspace.id)] == ["strong"]
     assert {it.key: it.value for it in tfe.variables.list_all(workspace.id)}["c"] == "priority"
@@ -111,7 +124,9 @@ def test_a_run_is_canceled(tfe: TFEClient, server: Server, workspace: m.Workspac
 def test_states_are_locked_uploaded_and_rolled_back(tfe: TFEClient, workspace: m.Workspace) -> None:
     def upload(serial: int) -> m.StateVersion:
         outputs = {"serial": {"value": serial, "type": "number"}}
-        text = json.dumps({"version": 4, "serial": serial, "lineage": "l", "outputs": outputs, "resources": []}).encode()
+        text = json.dumps(
+            {"version": 4, "serial": serial, "lineage": "l", "outputs": outputs, "resources": []}
+        ).encode()
         options = m.StateVersionCreateOptions(serial=serial, md5=hashlib.md5(text).hexdigest(), lineage="l")
         return tfe.state_versions.upload(workspace.id, raw_state=text, options=options)
 
@@ -131,7 +146,9 @@ def test_a_teams_token_has_the_teams_access(tfe: TFEClient, server: Server, work
     team = tfe.teams.create(ORGANIZATION, m.TeamCreateOptions(name="readers"))
     reader = connect(server, tfe.team_tokens.create(team.id).token)
     assert list(reader.workspaces.list(ORGANIZATION)) == []
-    tfe.team_workspace_accesses.add(m.TeamWorkspaceAccessAddOptions(team_id=team.id, workspace_id=workspace.id, access="read"))
+    tfe.team_workspace_accesses.add(
+        m.TeamWorkspaceAccessAddOptions(team_id=team.id, workspace_id=workspace.id, access="read")
+    )
     assert not reader.workspaces.read_by_id(workspace.id).permissions.can_queue_run
     with pytest.raises(TFEError):
         reader.workspaces.lock(workspace.id, m.WorkspaceLockOptions(reason="mine"))

@@ -32,7 +32,7 @@ impl<'a> Follower<'a> {
     pub(super) fn new(remote: &'a Remote<'a>, run: Run, operation: &Operation) -> Self {
         let patience = operation.lock.locking("").map(|locking| locking.timeout).filter(|timeout| !timeout.is_zero());
         let follower = Self { remote, ui: remote.ui, run, patience, stop: None, asked_in: None };
-        follower.say(&format!("Running on the server. Ctrl-C stops the run.\n{}\n", follower.run.url()));
+        follower.say(&format!("Running on the server. Ctrl-C stops the run.\n{}", follower.run.url()));
         follower
     }
 
@@ -91,6 +91,9 @@ impl<'a> Follower<'a> {
         }
         self.wait(|run| matches!(run.stage(), Stage::Applying | Stage::Succeeded | Stage::Failed))?;
         let has_apply = !["planned_and_finished", "discarded"].contains(&self.run.status());
+        if has_apply {
+            self.say("");
+        }
         let printer = if has_apply { self.read_log(Phase::Apply, Stage::Applying)? } else { None };
         let form = printer.map(|printer| printer.finish(&self.run)).transpose()?;
         self.reload()?;
