@@ -18,6 +18,8 @@ const SET: u8 = 7;
 const MAP: u8 = 8;
 const TUPLE: u8 = 9;
 const OBJECT: u8 = 10;
+/// Only for types. An empty collection can have such an element type, and the JSON views show it.
+const OBJECT_WITH_OPTIONAL: u8 = 11;
 /// Added to a value's tag.
 const SENSITIVE: u8 = 0x80;
 
@@ -62,6 +64,9 @@ impl Wire for Type {
             Self::Set(element) => (SET, Arc::as_ptr(element).cast()),
             Self::Map(element) => (MAP, Arc::as_ptr(element).cast()),
             Self::Tuple(elements) => (TUPLE, Arc::as_ptr(elements).cast()),
+            Self::Object(object) if (0..object.len()).any(|position| object.is_optional_at(position)) => {
+                (OBJECT_WITH_OPTIONAL, Arc::as_ptr(object).cast())
+            }
             Self::Object(object) => (OBJECT, Arc::as_ptr(object).cast()),
         };
         tag.write(to);
@@ -70,6 +75,9 @@ impl Wire for Type {
             Self::Object(object) => {
                 object.names().write(to);
                 to.sequence(object.types());
+                if tag == OBJECT_WITH_OPTIONAL {
+                    (0..object.len()).for_each(|position| object.is_optional_at(position).write(to));
+                }
             }
             _ => self.element().into_iter().for_each(|element| element.write(to)),
         };
@@ -84,6 +92,11 @@ impl Wire for Type {
             MAP => from.next().map(Self::map),
             TUPLE => from.next::<Vec<_>>().map(Self::tuple),
             OBJECT => named(from).map(|(names, types)| Self::object_from_names(names, types)),
+            OBJECT_WITH_OPTIONAL => {
+                let (names, types) = named(from)?;
+                let attributes = names.iter().zip(types).map(|(name, ty)| Some((name, ty, from.next()?)));
+                attributes.collect::<Option<Vec<_>>>().map(Self::object_with_optional)
+            }
             _ => None,
         };
         match tag {

@@ -65,6 +65,19 @@ fn a_plan_keeps_to_its_workspace_and_its_providers() {
 }
 
 #[test]
+fn a_plan_keeps_the_optional_attributes_of_an_output_type() {
+    let project =
+        Project::new("module \"m\" {\nsource = \"./m\"\ncount = 0\n}\noutput \"all\" { value = module.m[*].o }");
+    project
+        .write("m/main.tf", "output \"o\" {\ntype = object({ a = bool, b = optional(bool) })\nvalue = { a = true }\n}");
+    project.succeed("plan -out=saved");
+    let expected = serde_json::json!(["list", ["object", { "a": "bool", "b": "bool" }, ["b"]]]);
+    assert_eq!(project.succeed("show -json saved").json()["planned_values"]["outputs"]["all"]["type"], expected);
+    project.succeed("apply saved");
+    assert_eq!(project.state()["outputs"]["all"]["type"], expected);
+}
+
+#[test]
 fn a_failed_plan_is_saved_but_never_applied() {
     let project = Project::with_provider("resource \"test_object\" \"a\" { name = \"a\" }");
     project.provider().set_faults("a plan error");
