@@ -198,7 +198,6 @@ impl Assignments {
             .hint(format!("move the block to a .tf file, and write {name} = VALUE here"))
             .into();
         }
-        lint::repeated_keys(&body, sources, &mut diagnostics);
         for attribute in diagnostics.absorb(body.attributes()) {
             let origin = Origin::File(source.name.clone());
             self.push(&attribute.name, Assignment { origin, written: Written::Expr(attribute.expr) });
@@ -212,6 +211,10 @@ impl Assignments {
         for (name, variable) in &module.variables {
             match self.0.get(name).and_then(|all| all.last()) {
                 Some(last) => {
+                    if let Written::Expr(expr) = &last.written {
+                        let secret_owner = (variable.sensitive || variable.ephemeral).then_some(variable.span);
+                        lint::repeated_keys_in(expr, secret_owner, sources, &mut diagnostics);
+                    }
                     inputs.values.extend(diagnostics.take(last.value(variable, sources)).map(|it| (name.clone(), it)))
                 }
                 None if variable.default.is_none() => inputs.unset.push(name.clone()),

@@ -9,6 +9,7 @@
 pub mod body;
 mod decode;
 mod files;
+pub mod fix;
 pub mod inputs;
 pub mod json;
 mod lint;

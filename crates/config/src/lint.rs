@@ -2,38 +2,80 @@
 
 use std::collections::HashMap;
 
-use oxisol_syntax::{Body, Diagnostic, Diagnostics, Expr, ExprKind, Sources};
+use oxisol_syntax::{Block, Body, Diagnostic, Diagnostics, Expr, ExprKind, Sources, Span};
 use oxisol_value::{Str, Type, convert};
 
-/// Warns of each key that an object constructor repeats, since the earlier value is lost.
+use crate::fix::is_within;
+
+/// Warns of each key that an object constructor in a configuration file repeats, since the earlier value is lost.
 pub(crate) fn repeated_keys(body: &Body, sources: &Sources, diagnostics: &mut Diagnostics) {
+    in_body(body, None, sources, diagnostics);
+}
+
+fn in_body(body: &Body, secret_owner: Option<Span>, sources: &Sources, diagnostics: &mut Diagnostics) {
     // In JSON, a repeated key is an error.
     let Some(content) = body.as_native() else { return };
     for attribute in &content.attributes {
-        attribute.expr.walk(&mut |expr| check_object(expr, sources, diagnostics));
+        repeated_keys_in(&attribute.expr, secret_owner, sources, diagnostics);
     }
     for block in &content.blocks {
-        repeated_keys(&block.body, sources, diagnostics);
+        in_body(&block.body, is_secret(block).then_some(block.header_span), sources, diagnostics);
     }
 }
 
-fn check_object(expr: &Expr, sources: &Sources, diagnostics: &mut Diagnostics) {
-    let Some(items @ [_, _, ..]) = expr.as_map() else { return };
-    let mut seen = HashMap::with_capacity(items.len());
-    for item in items {
-        let Some(key) = constant_key(&item.key) else { continue };
-        if let Some(earlier) = seen.insert(key.clone(), item.key.span) {
-            let detail = format!("\"{key}\" is also set at {}, and that value is lost.", sources.location(earlier));
-            let hint = "to keep both values, give them different keys, or one key with a list";
-            diagnostics.push(Diagnostic::warning("Repeated key", detail).at(item.key.span).hint(hint));
+fn is_secret(block: &Block) -> bool {
+    let is_set = |name| {
+        let flag = block.body.as_native().and_then(|content| content.get(name));
+        flag.is_some_and(|flag| !matches!(&flag.expr.kind, ExprKind::Literal(value) if value.as_bool() == Some(false)))
+    };
+    matches!(block.kind.as_str(), "variable" | "output") && (is_set("sensitive") || is_set("ephemeral"))
+}
+
+/// A warning quotes its line. So one about a secret points at `secret_owner` instead, and does not name the key.
+pub(crate) fn repeated_keys_in(expr: &Expr, secret_owner: Option<Span>, sources: &Sources, to: &mut Diagnostics) {
+    let mut secret_call = Span::default();
+    expr.walk(&mut |expr| {
+        if matches!(&expr.kind, ExprKind::Call(call) if call.name == "sensitive") && !is_within(expr.span, secret_call)
+        {
+            secret_call = expr.span;
         }
-    }
+        let Some(items @ [_, _, ..]) = expr.as_map() else { return };
+        let mut seen = HashMap::with_capacity(items.len());
+        for item in items {
+            let Some(key) = Key::of(&item.key, sources) else { continue };
+            let Some(earlier) = seen.insert(key.clone(), item.key.span) else { continue };
+            let (subject, place) = match key {
+                _ if secret_owner.is_some() || is_within(expr.span, secret_call) => {
+                    (format!("The key at {}", sources.location(item.key.span)), secret_owner)
+                }
+                Key::Constant(key) => (format!("\"{key}\""), Some(item.key.span)),
+                Key::Computed(text) => (text, Some(item.key.span)),
+            };
+            let detail = format!("{subject} is also set at {}, and that value is lost.", sources.location(earlier));
+            let hint = "to keep both values, give them different keys, or one key with a list";
+            to.push(Diagnostic::warning("Repeated key", detail).at(place).hint(hint));
+        }
+    });
 }
 
-fn constant_key(key: &Expr) -> Option<Str> {
-    match &key.kind {
-        ExprKind::BareKey(_) => key.as_keyword(),
-        ExprKind::Literal(value) => convert(value, &Type::String).ok()?.as_string().cloned(),
-        _ => None,
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Constant(Str),
+    /// The text of an expression that gives the same each time.
+    Computed(String),
+}
+
+impl Key {
+    fn of(key: &Expr, sources: &Sources) -> Option<Self> {
+        match &key.kind {
+            ExprKind::BareKey(_) => key.as_keyword().map(Self::Constant),
+            ExprKind::Literal(value) => convert(value, &Type::String).ok()?.as_string().cloned().map(Self::Constant),
+            ExprKind::Parentheses(inner) | ExprKind::Interpolation(inner) => Self::of(inner, sources),
+            _ => {
+                let mut has_call = false;
+                key.walk(&mut |part| has_call |= matches!(part.kind, ExprKind::Call(_)));
+                (!has_call).then(|| Self::Computed(sources.text(key.span)))
+            }
+        }
     }
 }

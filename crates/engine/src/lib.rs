@@ -12,6 +12,7 @@ mod apply;
 mod builtin;
 mod evaluate;
 mod explain;
+mod fixes;
 mod graph;
 mod interrupt;
 mod objects;
@@ -72,6 +73,8 @@ pub struct Engine<'a> {
     copied_secrets: RefCell<Secrets>,
     /// Those that providers were given, and may quote in an error.
     given_secrets: RefCell<Secrets>,
+    /// Validation judges a configuration without these, but its hints go by them.
+    hint_inputs: Inputs,
 }
 
 impl<'a> Engine<'a> {
@@ -89,8 +92,24 @@ impl<'a> Engine<'a> {
         // A test file may supply what the configuration lacks.
         let mut found = if host.is_test { Diagnostics::new() } else { config.check_provider_aliases() };
         let graph = Graph::build(config, host.catalog, is_outline, &mut found);
+        fixes::add(config, None, &mut found);
         diagnostics.extend(found);
         let (providers, (copied_secrets, given_secrets)) = (Providers::new(host.catalog), Default::default());
-        Some(Self { config, providers, graph: graph?, host, testing: None, copied_secrets, given_secrets })
+        Some(Self {
+            config,
+            providers,
+            graph: graph?,
+            host,
+            testing: None,
+            copied_secrets,
+            given_secrets,
+            hint_inputs: Inputs::new(),
+        })
+    }
+
+    /// Lets the hints of [`Engine::validate`] fit the values of the root module's variables.
+    #[must_use]
+    pub fn hinting_with(self, hint_inputs: Inputs) -> Self {
+        Self { hint_inputs, ..self }
     }
 }

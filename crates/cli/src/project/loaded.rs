@@ -96,7 +96,7 @@ impl Loaded {
     pub(crate) fn engine<'a>(&'a self, ui: &'a Ui, parallelism: usize) -> Result<Engine<'a>> {
         let mut diagnostics = Diagnostics::new();
         let engine = Engine::new(self.config, self.host(ui, parallelism), &mut diagnostics);
-        ui.require((engine, diagnostics))
+        ui.require((engine.map(|engine| engine.hinting_with(self.project.inputs.values.clone())), diagnostics))
     }
 
     pub(super) fn host<'a>(&'a self, ui: &'a Ui, parallelism: usize) -> Host<'a> {

@@ -4,14 +4,6 @@ use serde_json::Value;
 
 use crate::harness::Project;
 
-#[track_caller]
-fn only_error(project: &Project) -> Value {
-    let messages = project.run("apply -auto-approve -json").exits(1).messages();
-    let errors: Vec<_> = messages.iter().filter(|message| message["@level"] == "error").collect();
-    assert_eq!(errors.len(), 1, "{errors:#?}");
-    errors[0]["diagnostic"].clone()
-}
-
 #[test]
 fn a_mistake_is_reported_once_on_its_line_and_changes_nothing() {
     let project = Project::of("object z {}");
@@ -89,52 +81,6 @@ fn no_error_shows_a_secret() {
         project.run("apply -auto-approve").exits(1).omits("hush");
         let _ = std::fs::remove_file(project.path("terraform.tfstate"));
     }
-}
-
-/// The line of the error's hint that sets `name`.
-#[track_caller]
-fn suggested(project: &Project, name: &str) -> String {
-    let detail = only_error(project)["detail"].as_str().unwrap().to_owned();
-    let start = detail.rfind(&format!("{name} = ")).unwrap_or_else(|| panic!("{detail}"));
-    detail[start..].lines().next().unwrap().to_owned()
-}
-
-#[test]
-fn a_suggested_for_each_can_be_pasted() {
-    let project = Project::of("object z {}");
-    for (collection, expected) in [
-        (r#"["x", "y"]"#, r#"create a["x"], create a["y"]"#),
-        ("[80, 443]", r#"create a["443"], create a["80"]"#),
-        (r#"[{ id = 1, host = "x" }, { id = 1, host = "y" }]"#, r#"create a["x"], create a["y"]"#),
-        (r#"[{ id = 1 }, { id = 1 }]"#, r#"create a["0"], create a["1"]"#),
-        (r#"[{ id = 1 }, { host = [] }]"#, r#"create a["0"], create a["1"]"#),
-        (r#"toset([[1], [2]])"#, r#"create a["0"], create a["1"]"#),
-        (r#"toset(["x", null])"#, r#"create a["x"]"#),
-        (r#"["x", null]"#, r#"create a["x"]"#),
-        ("[1, 1]", r#"create a["0"], create a["1"]"#),
-        (r#"sensitive({ x = 1 })"#, r#"create a["x"]"#),
-        (r#"toset([sensitive("x")])"#, r#"create a["x"]"#),
-    ] {
-        project.edit(&format!("locals {{ all = {collection} }}\nobject a {{ for_each = local.all }}"));
-        project.replace_in("main.tf", "for_each = local.all", &suggested(&project, "for_each")).plans("", expected);
-    }
-}
-
-#[test]
-fn a_suggested_loop_can_be_pasted() {
-    let project = Project::of("locals { all = [\"x\", \"y\"] }\nobject a { value = local.all }");
-    let fix = format!("{}\n{}", suggested(&project, "for_each"), suggested(&project, "value"));
-    project.replace_in("main.tf", "value = local.all", &fix).plans("", r#"create a["x"], create a["y"]"#);
-
-    project.edit("locals { all = [\"x\", \"y\"] }\nobject a { count = 1; value = local.all }");
-    project.replace_in("main.tf", "value = local.all", &suggested(&project, "value")).plans("", "create a[0]");
-
-    project.edit("locals { all = { k = [\"x\", \"y\"] } }\nobject a { for_each = local.all; value = each.value }");
-    let detail = only_error(&project)["detail"].as_str().unwrap().to_owned();
-    project.write("locals.tf", &detail[detail.find("locals {").unwrap()..detail.find("and in the resource").unwrap()]);
-    let fix = format!("{}\n{}", suggested(&project, "for_each"), suggested(&project, "value"));
-    project.replace_in("main.tf", "for_each = local.all\nvalue = each.value", &fix);
-    project.plans("", r#"create a["k/x"], create a["k/y"]"#);
 }
 
 #[test]

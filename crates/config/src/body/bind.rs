@@ -7,6 +7,7 @@ use oxisol_syntax::{Attribute, AttributeSchema, Block, Body, BodySchema, Diagnos
 use oxisol_value::{Str, Type};
 
 use super::{Argument, Blocks, BoundBody, Dynamic, Form, NestedBlock, Setting};
+use crate::fix::listing;
 
 const DYNAMIC: &str = "dynamic";
 
@@ -40,7 +41,12 @@ impl Binder<'_> {
 
     fn body(&mut self, body: &Body, schema: &BlockSchema) -> BoundBody {
         let syntax = self.syntax_schema(body, schema);
-        let content = self.diagnostics.absorb(body.content(&syntax));
+        let (content, mut errors) = body.content(&syntax);
+        for error in errors.iter_mut().filter(|error| error.summary == "Unsupported argument") {
+            let settable = schema.members().iter().filter(|it| it.is_block || it.required || it.optional);
+            error.hint = error.hint.take().or_else(|| listing("arguments", settable.map(|it| it.name.as_str())));
+        }
+        self.diagnostics.extend(errors);
         for block in content.blocks_of(DYNAMIC) {
             if syntax.blocks.iter().all(|known| known.kind != *block.effective_kind()) {
                 self.diagnostics.push(not_a_block_type(block, schema));

@@ -228,7 +228,7 @@ fn argument_value(argument: &Argument, context: Context) -> Result<Value, Diagno
     match convert(&value, &argument.constraint) {
         Ok(converted) => Ok(converted.with_marks(context.marks)),
         Err(error) => {
-            let error = hint::wrong_type(argument, &value, &error, context.parent, context.scope);
+            let error = hint::wrong_type(argument, &value, &error, context.parent);
             Err(with_values(error.at(expr.span), expr, context.scope))
         }
     }

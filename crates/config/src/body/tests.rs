@@ -164,27 +164,6 @@ fn errors() {
 }
 
 #[test]
-fn a_list_for_one_value_gets_its_fix() {
-    let case = Case::new("deep", "a {;y = [\"p\", \"q\"];b { x = 1 };}");
-    let errors = case.evaluate().unwrap_err();
-    let expected = r#"for one "a" block for each element, write:
-
-dynamic "a" {
-  for_each = ["p", "q"]
-  content {
-    y = a.value
-    b { x = 1 }
-  }
-}"#;
-    assert_eq!(errors[0].hint.as_deref(), Some(expected));
-    assert!(case.bound.unwrap().argument_given_several(&errors[0]).is_none());
-
-    let case = Case::new("plain", "name = later");
-    let errors = case.evaluate().unwrap_err();
-    assert_eq!(case.bound.unwrap().argument_given_several(&errors[0]).unwrap().name, "name");
-}
-
-#[test]
 fn references_and_places() {
     let inner = dynamic("a.value", "content { x = provider::p::f(b.value, a.key, v.three) }");
     let case =

@@ -16,7 +16,7 @@ pub use tree::{MAX_MODULE_DEPTH, MAX_MODULES, ModuleFinder, ModuleRequest, NOT_I
 
 use crate::decode::{self, File, Role};
 use crate::files::{self, Files, Snapshot};
-use crate::{Module, lint};
+use crate::{Module, fix, lint};
 
 /// A root module whose calls are not yet followed. [`RootModule::load_tree`] does that.
 #[derive(Clone, Debug)]
@@ -92,7 +92,12 @@ impl<'a> Reader<'a> {
 
         let paths: Vec<Str> = chosen.iter().map(|(_, name)| files::join(directory, name)).collect();
         let parsed: Vec<_> = chosen.iter().zip(&paths).map(|((role, _), path)| self.file(path, *role, kind)).collect();
-        let (module, diagnostics) = decode::module(&parsed.into_iter().collect::<Option<Vec<_>>>()?, &self.sources);
+        let Some(parsed) = parsed.into_iter().collect::<Option<Vec<_>>>() else {
+            let files: Vec<_> = self.sources.files().into_iter().filter(|file| paths.contains(&file.name)).collect();
+            fix::explain_built_references(self.diagnostics.iter_mut().filter(|it| it.is_error()), &files);
+            return None;
+        };
+        let (module, diagnostics) = decode::module(&parsed, &self.sources);
         let is_valid = !diagnostics.has_errors();
         self.diagnostics.extend(diagnostics);
         is_valid.then_some(Module { files: paths, ..module })

@@ -278,7 +278,8 @@ fn check_arguments(call: &ModuleCall, child: &Module, scope: &StaticScope<'_>, d
                 let candidates = || unset().map(|variable| variable.name.as_str());
                 misspelt.extend(did_you_mean(name, candidates()));
                 let detail = format!("module \"{}\" has no variable \"{name}\".", call.name);
-                let error = Diagnostic::error("Unsupported argument", detail).suggest(name, candidates());
+                let mut error = Diagnostic::error("Unsupported argument", detail).suggest(name, candidates());
+                error.hint = crate::fix::listing("variables", child.variables.keys().map(Str::as_str));
                 diagnostics.push(error.at(argument.name_span));
             }
         }

@@ -13,11 +13,11 @@ use super::{Graph, NodeId};
 /// The shortest cycle of each tangle. Each of its nodes needs the next, and the last needs the first.
 pub(crate) fn shortest_cycles<N, E>(graph: &DiGraph<N, E>) -> Vec<Vec<NodeId>> {
     // Each search is linear in the tangle, so a huge one is searched from only some of its nodes.
-    const MOST_SEARCHES: usize = 200;
+    const MOST_VISITS: usize = 4_000_000;
     let tangles = petgraph::algo::kosaraju_scc(graph).into_iter();
     let cycles = tangles.filter_map(|tangle| {
         let members: HashSet<NodeId> = tangle.iter().copied().collect();
-        let starts = tangle.into_iter().sorted().take(MOST_SEARCHES);
+        let starts = tangle.into_iter().sorted().take(MOST_VISITS.div_ceil(members.len()));
         starts.filter_map(|start| shortest_cycle(graph, start, &members)).min_by_key(Vec::len)
     });
     cycles.collect()
@@ -50,14 +50,26 @@ impl Graph<'_> {
 
     fn cycle_error(&self, cycle: &[NodeId]) -> Diagnostic {
         let steps: Vec<_> = cycle.iter().map(|id| self.describe(*id)).dedup().collect();
-        self.cycle_among(&steps).hint("remove one of these references; one in a branch that is not taken counts too")
+        let edges = cycle.iter().circular_tuple_windows();
+        let mentions: HashMap<_, _> =
+            edges.filter_map(|(id, needed)| Some((self.describe(*id).0, self.mention(*id, *needed)?))).collect();
+        self.cycle_with(&steps, &mentions)
+            .hint("remove one of these references; one in a branch that is not taken counts too")
     }
 
     pub(crate) fn cycle_among(&self, steps: &[(String, Option<Span>)]) -> Diagnostic {
+        self.cycle_with(steps, &HashMap::default())
+    }
+
+    /// `mentions` has, by the name of a step, where it refers to the next.
+    fn cycle_with(&self, steps: &[(String, Option<Span>)], mentions: &HashMap<String, Span>) -> Diagnostic {
         const MOST_SHOWN: usize = 40;
         let lines = steps.iter().circular_tuple_windows().map(|((name, span), (next, _))| {
-            let place = span.map(|span| format!(" ({})", self.config.sources.location(span))).unwrap_or_default();
-            format!("  {name}{place} needs {next}")
+            let location = |span: &Span| self.config.sources.location(*span);
+            let (declared, written) = (span.as_ref().map(location), mentions.get(name).map(location));
+            let written = written.filter(|it| Some(it) != declared.as_ref()).map(|it| format!(", at {it}"));
+            let declared = declared.map(|it| format!(" ({it})"));
+            format!("  {name}{} needs {next}{}", declared.unwrap_or_default(), written.unwrap_or_default())
         });
         let rest = (steps.len() > MOST_SHOWN).then(|| format!("  and so on, for {} steps in all", steps.len()));
         let lines = lines.take(MOST_SHOWN).chain(rest);

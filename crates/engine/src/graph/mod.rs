@@ -8,6 +8,7 @@ mod cycle;
 mod dependencies;
 mod dot;
 mod knots;
+mod mention;
 mod references;
 mod selection;
 

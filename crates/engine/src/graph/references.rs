@@ -412,13 +412,8 @@ fn check_type(ty: &Type, name: &str, path: &[Step], owner: &ResourceName) -> Res
 }
 
 fn no_attribute<'a>(step: &Step, owner: &ResourceName, names: impl Iterator<Item = &'a str> + Clone) -> Diagnostic {
-    const MOST_LISTED: usize = 40;
     let wanted = step.name().map_or_else(|| step.to_string(), str::to_owned);
-    let mut listed: Vec<&str> = names.clone().take(MOST_LISTED + 1).collect();
-    if let Some(last) = listed.get_mut(MOST_LISTED) {
-        *last = "...";
-    }
-    Diagnostic::error("Unsupported attribute", format!("{owner} has no attribute \"{wanted}\" here."))
-        .suggest(&wanted, names)
-        .hint(format!("the attributes are {}", listed.join(", ")))
+    let mut error = Diagnostic::error("Unsupported attribute", format!("{owner} has no attribute \"{wanted}\" here."));
+    error.hint = oxisol_config::fix::listing("attributes", names.clone());
+    error.suggest(&wanted, names)
 }

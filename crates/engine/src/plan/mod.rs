@@ -9,6 +9,7 @@ mod generate;
 mod imports;
 mod knot;
 mod managed;
+mod missed_moves;
 mod moves;
 mod orphans;
 mod outputs;
@@ -410,6 +411,10 @@ impl<'p> Planner<'p> {
             plan.relevant_attributes = relevant::attributes(self.walk, plan);
         }
         self.warn_of_unused_replacements(plan);
+        // What a test's earlier run made is not worth keeping.
+        if self.mode == PlanMode::Normal && self.walk.engine.testing.is_none() {
+            self.warn_of_missed_moves(plan);
+        }
         // An order that cannot exist should stop the plan, not the apply. Deletes alone always have one.
         if self.mode == PlanMode::Normal
             && !self.walk.has_errors()

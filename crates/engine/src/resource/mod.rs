@@ -2,7 +2,6 @@
 
 mod data;
 mod diff;
-mod hints;
 mod refresh;
 mod subject;
 
@@ -54,7 +53,7 @@ impl<'w> Instance<'w> {
         let result = self.block.body.evaluate(&self.place()).and_then(|config| self.refuse_ephemeral(config));
         result.iter().for_each(|config| self.walk().engine.given_secrets.borrow_mut().add_marked(config));
         result.or_else(|errors| {
-            self.walk().fail(errors.into_iter().map(|error| self.explain(error)).collect::<Diagnostics>())
+            self.walk().fail(errors.into_iter().map(|error| error.address(&self.address)).collect::<Diagnostics>())
         })
     }
 
@@ -99,7 +98,8 @@ impl Walk<'_> {
     pub(crate) fn expand_block(&self, id: NodeId, block: &Block<'_>) -> Outcome<Vec<Expansion>> {
         let module = self.graph.nodes[id].module;
         let expand = |place: Place<'_>| {
-            self.settled_expansion(id, place.frame).map_or_else(|| self.expand(&block.config.repetition, place), Ok)
+            let expand = || self.naming_instance(place, || self.expand(&block.config.repetition, place));
+            self.settled_expansion(id, place.frame).map_or_else(expand, Ok)
         };
         let expansions: Vec<_> = self.places(module).map(expand).collect();
         let expansions: Vec<_> = expansions.into_iter().collect::<Result<_, Failed>>()?;

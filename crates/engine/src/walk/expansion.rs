@@ -1,7 +1,5 @@
 //! `count`, `for_each` and `enabled`: from their values to instances, and from the instances' values to the block's.
 
-use foldhash::HashSet;
-use itertools::Itertools;
 use oxisol_config::{ModuleId, Repetition};
 use oxisol_model::InstanceKey;
 use oxisol_syntax::{Diagnostic, Expr};
@@ -121,11 +119,11 @@ impl Walk<'_> {
         place: Place<'_>,
         evaluate: impl FnOnce(&Expr) -> Result<Value, Diagnostic>,
     ) -> Outcome<Expansion> {
-        let (keyword, expr, read): (_, _, fn(&Value, &Expr, &Place<'_>) -> _) = match repetition {
+        let (keyword, expr, read): (_, _, fn(&Value) -> _) = match repetition {
             _ if place.overridden_outputs().is_some() => return Ok(Expansion::Disabled),
             Repetition::Single => return Ok(Expansion::Single),
-            Repetition::Count(expr) => ("count", expr, |value, _, _| count(value)),
-            Repetition::Enabled(expr) => ("enabled", expr, |value, _, _| enabled(value)),
+            Repetition::Count(expr) => ("count", expr, count),
+            Repetition::Enabled(expr) => ("enabled", expr, enabled),
             Repetition::ForEach(expr) => ("for_each", expr, for_each),
         };
         let value = self.accept(evaluate(expr))?;
@@ -149,7 +147,7 @@ impl Walk<'_> {
             };
             return refuse(invalid("The value is null.").hint(format!("for no instances, give {empty}")));
         }
-        let expansion = read(&value, expr, &place).or_else(refuse)?;
+        let expansion = read(&value).or_else(refuse)?;
         let is_unknown = matches!(expansion, Expansion::Unknown);
         if is_unknown && self.may_defer {
             self.unknown_repetitions.borrow_mut().insert((place.module, expr.span));
@@ -200,16 +198,11 @@ fn enabled(value: &Value) -> Result<Expansion, Diagnostic> {
     Ok(flag.as_bool().map_or(Expansion::Unknown, |on| if on { Expansion::Single } else { Expansion::Disabled }))
 }
 
-fn for_each(value: &Value, expr: &Expr, place: &Place<'_>) -> Result<Expansion, Diagnostic> {
-    let text = || place.walk.engine.config.sources.text(expr.span);
+/// The hints here are in words. Where the text allows, `fixes` replaces them by an expression that fits the data.
+fn for_each(value: &Value) -> Result<Expansion, Diagnostic> {
     if value.marks().is_sensitive() {
-        let keys = if matches!(value.ty(), Type::Map(_) | Type::Object(_)) {
-            format!("keys({})", text())
-        } else {
-            text().to_string()
-        };
         return Err(invalid("The value is sensitive, and instance keys are always shown.")
-            .hint(format!("if the keys are no secret: for_each = nonsensitive(toset({keys}))")));
+            .hint("if the keys are no secret, reveal them with nonsensitive(...)"));
     }
     let wrong_type =
         || invalid(format!("A map or a set of strings is needed, and this is a {}.", value.ty().friendly_name()));
@@ -219,43 +212,13 @@ fn for_each(value: &Value, expr: &Expr, place: &Place<'_>) -> Result<Expansion, 
         (_, View::Set(_)) if !value.is_wholly_known() => Ok(Expansion::Unknown),
         (Type::Set(element), View::Set(elements)) if **element == Type::String => {
             match elements.iter().any(Value::is_null) {
-                true => Err(invalid("The set holds a null.").hint(format!("for_each = toset(compact({}))", text()))),
+                true => Err(invalid("The set holds a null.").hint("leave it out with compact(...)")),
                 false => Ok(Expansion::ForEach(value.clone())),
             }
         }
         (Type::List(_) | Type::Tuple(_) | Type::Set(_), _) => {
-            Err(wrong_type().hint(format!("for_each = {}", keyed(value, &text()))))
+            Err(wrong_type().hint("use toset(...) for strings, or a for expression that gives each element a key"))
         }
         _ => Err(wrong_type()),
-    }
-}
-
-/// An expression that gives the elements keys which are really distinct, and stay when others come and go.
-fn keyed(collection: &Value, text: &str) -> String {
-    let (elements, is_set) = (collection.children(), matches!(collection.ty(), Type::Set(_)));
-    let is_key = |value: &Value| value.ty().is_primitive() && value.is_known() && !value.is_null();
-    if elements.iter().all(|element| element.is_null() || *element.ty() == Type::String) {
-        return if elements.iter().any(Value::is_null) {
-            format!("toset(compact({text}))")
-        } else {
-            format!("toset({text})")
-        };
-    }
-    if elements.iter().all(is_key) && elements.iter().all_unique() {
-        return format!("{{ for item in {text} : item => item }}");
-    }
-    let is_unique = |name: &&str| {
-        let mut seen = HashSet::default();
-        let fields = elements.iter().map(|element| element.get(name));
-        fields.into_iter().all(|field| field.is_some_and(|it| is_key(it) && it.marks().is_empty() && seen.insert(it)))
-    };
-    let names = elements.first().and_then(Value::entries).unwrap_or_default().names().iter().map(|name| name.as_str());
-    let mut candidates =
-        ["key", "name", "id"].into_iter().chain(names).filter(|name| oxisol_syntax::is_identifier(name));
-    match candidates.find(is_unique) {
-        Some(field) => format!("{{ for item in {text} : item.{field} => item }}"),
-        // A set gives its elements in place of indexes.
-        None if is_set => format!("{{ for index, item in tolist({text}) : index => item }}"),
-        None => format!("{{ for index, item in {text} : index => item }}"),
     }
 }

@@ -21,7 +21,7 @@ use futures::future::{Either, select};
 use oxisol_config::ModuleId;
 use oxisol_config::inputs::InputValue;
 use oxisol_lang::{Environment, Runtime};
-use oxisol_model::{Dialect, Event, Mode};
+use oxisol_model::{Dialect, Event, InstanceKey, Mode};
 use oxisol_syntax::{Diagnostic, Diagnostics, Span};
 use oxisol_value::{Str, Value};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -168,8 +168,20 @@ impl<'e> Walk<'e> {
         match (place.overridden_outputs(), &self.graph.nodes[id].kind) {
             (Some(outputs), Kind::Output(output)) => Ok(outputs.get(&output.name).cloned().unwrap_or_default()),
             (Some(_), _) => Ok(Value::dynamic()),
-            (None, _) => value(place),
+            (None, _) => self.naming_instance(place, || value(place)),
         }
+    }
+
+    /// Has the errors of `work` name the instance of the module, so that those of many instances can be counted.
+    pub(crate) fn naming_instance<T>(&self, place: Place<'_>, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+        let earlier = self.diagnostics.borrow().len();
+        work().inspect_err(|_| {
+            if place.address().0.iter().any(|step| step.key != InstanceKey::None) {
+                for error in self.diagnostics.borrow_mut().iter_mut().skip(earlier) {
+                    error.address.get_or_insert_with(|| place.address().to_string());
+                }
+            }
+        })
     }
 
     pub(crate) fn set_values(&self, id: NodeId, values: Vec<Value>) {
@@ -217,7 +229,9 @@ impl<'e> Walk<'e> {
     }
 
     pub(crate) fn take_diagnostics(&self) -> Diagnostics {
-        self.diagnostics.take()
+        let mut diagnostics = self.diagnostics.take();
+        crate::fixes::add(self.engine.config, Some(self), &mut diagnostics);
+        diagnostics
     }
 
     pub(crate) fn announce(&self, event: Event<'_>) {

@@ -10,7 +10,8 @@ use super::{Evaluator, Failure, Outcome};
 use crate::{Scope, free_traversals};
 
 const MOST_VALUES: usize = 8;
-const MOST_NAMES: usize = 12;
+/// Enough for the attributes of most resource types.
+const MOST_NAMES: usize = 100;
 const LONGEST_TEXT: usize = 120;
 
 /// Adds to `diagnostic` the value of each reference in `expr`.

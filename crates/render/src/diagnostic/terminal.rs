@@ -164,7 +164,7 @@ impl Text {
     fn repeats(&mut self, group: &[&Diagnostic], count: usize) {
         let others = group.iter().filter_map(|other| other.address.as_ref()).unique().skip(1);
         let named: Vec<_> = others.take(MOST_ADDRESSES + 1).collect();
-        let mut line = format!("(and {count} more like this");
+        let mut line = format!("(and {count} more like this, {} in all", group.len());
         if !named.is_empty() {
             line += &format!(", with {}", named.iter().take(MOST_ADDRESSES).join(", "));
         }

@@ -37,7 +37,7 @@ fn repeats_across_instances_are_counted() {
 
     A number is needed.
 
-    (and 99 more like this, with a.b[1], a.b[2], a.b[3] and others)
+    (and 99 more like this, 100 in all, with a.b[1], a.b[2], a.b[3] and others)
 
     hint: use a number
     "#);

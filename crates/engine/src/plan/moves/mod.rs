@@ -14,7 +14,8 @@ use oxisol_model::{
 };
 use oxisol_syntax::Diagnostic;
 
-use self::statement::{Name, Pattern, Statement};
+use self::statement::Statement;
+pub(super) use self::statement::{Name, Pattern};
 use super::managed::merged;
 use crate::graph::{NodeId, is_named};
 use crate::resource::Subject;
@@ -28,6 +29,8 @@ pub(super) struct Moves {
     statements: Vec<Statement>,
     /// From each new address to the stored one.
     origins: HashMap<InstanceAddress, InstanceAddress>,
+    /// From each stored address to the one that it got with no `moved` block.
+    implied: HashMap<InstanceAddress, InstanceAddress>,
 }
 
 impl Moves {
@@ -76,7 +79,11 @@ impl Moves {
             let destinations: HashMap<_, _> = origins.iter().map(|(to, from)| (from, to)).collect();
             state.follow_instance_dependencies(|address| destinations.get(address).copied().cloned());
         }
-        Ok(Self { statements, origins })
+        Ok(Self { statements, origins, implied })
+    }
+
+    pub(crate) fn is_implied(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
+        self.implied.get(from) == Some(to)
     }
 
     pub(crate) fn origin(&self, address: &InstanceAddress) -> Option<&InstanceAddress> {
@@ -99,7 +106,7 @@ impl Moves {
     }
 }
 
-fn is_declared<'x>(
+pub(super) fn is_declared<'x>(
     walk: &Walk<'_>,
     expansions: &impl Fn(NodeId) -> Option<&'x [Expansion]>,
     module: usize,
@@ -190,7 +197,7 @@ fn matching<'i>(index: &'i BTreeMap<Parts, InstanceAddress>, pattern: &'i Patter
     near.filter(move |parts| fits(parts, pattern.len()))
 }
 
-fn parts(address: &InstanceAddress) -> Parts {
+pub(super) fn parts(address: &InstanceAddress) -> Parts {
     let calls = address.resource.module.0.iter().map(|step| (Name::Call(step.name.clone()), step.key.clone()));
     calls.chain([(Name::Resource(address.resource.name.clone()), address.key.clone())]).collect()
 }

@@ -11,13 +11,13 @@ use oxisol_value::Str;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Name {
+pub(crate) enum Name {
     Call(Str),
     Resource(ResourceName),
 }
 
 /// The leading parts of an address. A key of `None` matches any.
-pub(super) type Pattern = Vec<(Name, Option<InstanceKey>)>;
+pub(crate) type Pattern = Vec<(Name, Option<InstanceKey>)>;
 
 pub(super) struct Statement {
     pub from: Pattern,
