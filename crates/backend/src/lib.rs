@@ -39,7 +39,7 @@ pub use lock::{LockInfo, Locking};
 pub use migrate::{Migration, MigrationQuestion};
 pub use plan_file::{LockedProvider, SavedPlan};
 #[cfg(feature = "remote")]
-pub use remote::{cloud, download};
+pub use remote::{S3Folder, cloud, download};
 pub use remote_states::RemoteStateReader;
 pub use session::Session;
 pub use settings::BackendSettings;

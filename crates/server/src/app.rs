@@ -12,6 +12,7 @@ use crate::Settings;
 use crate::access::{Links, tokens};
 use crate::error::Result;
 use crate::issuer::Issuer;
+use crate::monitor::Metrics;
 use crate::store::{Blobs, Db, Keys};
 
 pub(crate) struct App {
@@ -23,6 +24,7 @@ pub(crate) struct App {
     pub(crate) blobs: Blobs,
     pub(crate) links: Links,
     pub(crate) issuer: Issuer,
+    pub(crate) metrics: Metrics,
     pub(crate) admin_token_hash: Option<String>,
     /// With which this process's own executor claims jobs. It is stored nowhere.
     pub(crate) executor_token: String,
@@ -43,7 +45,8 @@ impl App {
         let keys = Arc::new(keys);
         Ok(Arc::new(Self {
             url: settings.url.clone().unwrap_or_else(|| format!("{}://{bound}", scheme(&settings))),
-            blobs: Blobs::new(keys.clone()),
+            blobs: Blobs::open(&db, keys.clone(), settings.storage.bucket.as_deref()).await?,
+            metrics: Metrics::default(),
             links: Links::load(&db, &keys).await?,
             issuer: Issuer::default(),
             admin_token_hash: settings.admin_token.as_deref().map(tokens::hash),

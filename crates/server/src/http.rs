@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::MethodRouter;
 
 use crate::error::Error;
-use crate::{App, api, issuer, jobs};
+use crate::{App, api, issuer, jobs, monitor};
 
 /// Routes are data, so that a test can call every one of them.
 pub(crate) struct Route {
@@ -33,13 +33,14 @@ macro_rules! routes {
 pub(crate) use routes;
 
 pub(crate) fn all_routes() -> Vec<Route> {
-    [api::routes(), jobs::routes(), issuer::routes()].into_iter().flatten().collect()
+    [api::routes(), jobs::routes(), issuer::routes(), monitor::routes()].into_iter().flatten().collect()
 }
 
 pub(crate) fn router(app: &Arc<App>, routes: Vec<Route>) -> Router {
     let router = routes.into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
     let unknown = async || Error::new(StatusCode::NOT_FOUND, "This server has no such address.");
-    router.fallback(unknown).layer(middleware::from_fn(guard)).with_state(app.clone())
+    let router = router.fallback(unknown).layer(middleware::from_fn(guard));
+    router.layer(middleware::from_fn_with_state(app.clone(), monitor::observe)).with_state(app.clone())
 }
 
 async fn guard(request: Request, next: Next) -> Response {

@@ -18,15 +18,20 @@ mod executor;
 mod http;
 mod issuer;
 mod jobs;
+mod maintenance;
+mod monitor;
 mod serve;
 mod service;
 mod settings;
+mod storage;
 mod store;
 #[cfg(test)]
 mod tests;
 
 use self::app::App;
 pub use self::error::Error;
-pub use self::serve::{rotate_key, serve};
-pub use self::settings::{KeySource, Settings, Storage, Tls};
+pub use self::maintenance::{back_up, move_to_postgres, restore, rotate_key};
+pub use self::serve::serve;
+pub use self::settings::{Settings, Tls};
+pub use self::storage::{KeySource, Storage};
 pub use self::store::MasterKey;

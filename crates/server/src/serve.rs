@@ -1,36 +1,46 @@
 //! From settings to a running server, and to its orderly end.
 
-use std::io;
 use std::net::{SocketAddr, TcpListener};
-use std::path::Path;
 use std::time::Duration;
 
 use axum::Router;
 use axum_server::Handle;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use futures::future::{join, try_join};
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::sleep;
 
 use crate::error::{Error, Result};
+use crate::monitor::Log;
 use crate::service::users;
-use crate::store::{MasterKey, Token, TokenKind, User, sql};
-use crate::{App, KeySource, Settings, Storage, Tls, executor, http, jobs};
+use crate::store::{Token, TokenKind, User, sql};
+use crate::{App, KeySource, Settings, Tls, executor, http, jobs};
 
 /// Stored HCL is parsed with recursion. Only the pages in use cost memory.
 const STACK_SIZE: usize = 64 << 20;
 /// For requests that are under way when the server stops.
-const LAST_REQUESTS: Duration = Duration::from_secs(3);
+const LAST_REQUESTS: Duration = Duration::from_secs(20);
+/// From a new connection to its first request's headers.
+const FIRST_REQUEST: Duration = Duration::from_secs(15);
+/// From one request to the next one's headers. Longer than load balancers keep a connection, so that they close it.
+const IDLE: Duration = Duration::from_secs(75);
 
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     runtime.enable_all().thread_stack_size(STACK_SIZE).max_blocking_threads(32);
-    runtime.build().map_err(Error::internal)?.block_on(work)
+    let runtime = runtime.build().map_err(Error::internal)?;
+    let result = runtime.block_on(work);
+    // A bucket that hangs must not keep the process.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    result
 }
 
 /// Serves until SIGINT or SIGTERM, and then until its runs have ended or a second signal comes.
 /// `tell` gets what the operator must see.
 pub fn serve(settings: Settings, mut worker: oxisol_worker::Settings, tell: &mut dyn FnMut(&str)) -> Result<()> {
-    let _ = tracing_subscriber::fmt().json().flatten_event(true).with_writer(io::stderr).try_init();
+    let _log = Log::start(settings.logs_requests);
+    let _lock = settings.storage.lock_folder()?;
     block_on(async {
         let (listener, bound) = bind(settings.listen)?;
         let tls = match &settings.tls {
@@ -42,11 +52,15 @@ pub fn serve(settings: Settings, mut worker: oxisol_worker::Settings, tell: &mut
             worker.hidden.push(file.clone());
         }
         let app = App::open(settings, bound, executor::refusal(&worker)).await?;
+        jobs::end_copied_runs(&app).await?;
         app.refusal_of_runs.iter().for_each(|refusal| tell(refusal));
         let [interrupt, terminate] = [SignalKind::interrupt(), SignalKind::terminate()].map(signal);
         let (mut interrupt, mut terminate) = (interrupt.map_err(Error::internal)?, terminate.map_err(Error::internal)?);
         if app.db.count::<User>(sql!("")).await? == 0 {
-            app.db.delete_all::<Token>(sql!("WHERE kind = ? AND user_id IS NULL", TokenKind::Invitation)).await?;
+            // The links of replicas that start together all work, until one is used.
+            if app.settings.storage.database.is_none() {
+                app.db.delete_all::<Token>(sql!("WHERE kind = ? AND user_id IS NULL", TokenKind::Invitation)).await?;
+            }
             let link = users::invitation(&app.db, &app.url, None).await?;
             tell(&format!("Create the administrator with this link, which works once:\n\n  {link}\n"));
         }
@@ -60,15 +74,23 @@ pub fn serve(settings: Settings, mut worker: oxisol_worker::Settings, tell: &mut
                     _ = terminate.recv() => {}
                 }
                 app.stop.cancel();
+                app.db.news().wake_all();
             }
         };
+        let drained = async {
+            app.stop.cancelled().await;
+            tracing::info!("stopping once the running jobs have ended; a second signal stops at once");
+            sleep(app.settings.drain).await;
+            Ok(())
+        };
         let until_stopped = async {
-            tokio::select! {
-                executed = executor::run(&app, worker) => executed?,
-                () = two_signals => {}
-                () = jobs::watch_leases(&app) => {}
-            }
-            handle.graceful_shutdown(Some(LAST_REQUESTS));
+            let patience = tokio::select! {
+                ended = try_join(executor::run(&app, worker), drained) => ended.map(|_| LAST_REQUESTS)?,
+                () = two_signals => Duration::ZERO,
+                _ = join(jobs::watch_leases(&app), jobs::keep_tidy(&app)) => Duration::ZERO,
+            };
+            app.db.news().close();
+            handle.graceful_shutdown(Some(patience));
             Ok(())
         };
         tokio::try_join!(listen(listener, tls, http::router(&app, http::all_routes()), handle.clone()), until_stopped)?;
@@ -97,21 +119,14 @@ pub(crate) async fn listen(
     router: Router,
     handle: Handle<SocketAddr>,
 ) -> Result<()> {
-    let server = axum_server::from_tcp(listener).map_err(Error::internal)?.handle(handle);
+    let mut server =
+        axum_server::from_tcp(listener).map_err(Error::internal)?.handle(handle).first_request_timeout(FIRST_REQUEST);
+    server.http_builder().http1().header_read_timeout(IDLE);
+    server.http_builder().http2().keep_alive_interval(IDLE);
     let service = router.into_make_service_with_connect_info::<SocketAddr>();
     let served = match tls {
         Some(tls) => server.acceptor(RustlsAcceptor::new(tls).acceptor(NoDelayAcceptor::new())).serve(service).await,
         None => server.acceptor(NoDelayAcceptor::new()).serve(service).await,
     };
     served.map_err(Error::internal)
-}
-
-/// Puts the data under the key in `new_key_file`, which is made if it is missing. No server may be running.
-pub fn rotate_key(storage: &Storage, new_key_file: &Path) -> Result<()> {
-    block_on(async {
-        let (db, keys) = storage.open().await?;
-        keys.rotate(&db, &MasterKey::from_file(new_key_file, true)?).await?;
-        db.close().await;
-        Ok(())
-    })
 }

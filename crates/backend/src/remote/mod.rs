@@ -26,6 +26,7 @@ use oxisol_value::{Type, Value};
 use tokio::runtime::{Builder, Runtime};
 
 use self::arguments::{Arguments, Environment};
+pub use self::s3::S3Folder;
 use crate::backend::Kind;
 use crate::{LockInfo, Result};
 

@@ -129,7 +129,12 @@ const PROVIDERS: &[Command] = &[
 ];
 
 #[cfg(feature = "server")]
-const SERVER: &[Command] = &[command!("rotate-key", server::rotate_key::run, "Put the server's data under a new key")];
+const SERVER: &[Command] = &[
+    command!("backup", server::backup::run, "Write all of the server's data into one file, while it runs"),
+    command!("move", server::move_data::run, "Move a stopped server's data to PostgreSQL and object storage"),
+    command!("restore", server::restore::run, "Fill a new server from a backup"),
+    command!("rotate-key", server::rotate_key::run, "Put a stopped server's data under a new key"),
+];
 
 const STATE: &[Command] = &[
     command!("identities", state::identities::run, "List the identities of the instances in the state"),

@@ -62,6 +62,9 @@ impl Standing {
             let manages = (access.manage_workspaces || access.manage_projects).then_some(Role::Admin);
             standing.everywhere = standing.everywhere.max(manages).max(access.read_workspaces.then_some(Role::Read));
         }
+        if standing.everywhere == Some(Role::Admin) {
+            return Ok(Some(standing));
+        }
         let of_teams = sql!("WHERE").then(Sql::among("team_id", teams.iter().map(|team| &team.id)));
         for Grant { project_id, workspace_id, role, .. } in db.all(of_teams).await? {
             let roles = if project_id.is_some() { &mut standing.projects } else { &mut standing.workspaces };
@@ -96,8 +99,9 @@ impl Standing {
     /// The condition on `workspaces` for those with a role. None if all have one.
     pub(crate) fn visible_workspaces(&self) -> Option<Sql> {
         self.projects_with_role("project_id").map(|projects| {
-            let shared = Sql::new(if self.is_run { "OR shares_state = 1)" } else { ")" });
-            sql!("(").then(projects).then(sql!("OR")).then(Sql::among("id", self.workspaces.keys())).then(shared)
+            let single = (!self.workspaces.is_empty()).then(|| Sql::among("id", self.workspaces.keys()));
+            let others = single.into_iter().chain(self.is_run.then(|| sql!("shares_state = 1")));
+            others.fold(sql!("(").then(projects), |any, other| any.then(sql!("OR")).then(other)).then(sql!(")"))
         })
     }
 

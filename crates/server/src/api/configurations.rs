@@ -10,7 +10,11 @@ use crate::store::Configuration;
 
 fn attributes(configuration: &Configuration) -> Object {
     object! {
-        "status": if configuration.is_uploaded { "uploaded" } else { "pending" },
+        "status": match configuration {
+            Configuration { is_archived: true, .. } => "archived",
+            Configuration { is_uploaded: true, .. } => "uploaded",
+            _ => "pending",
+        },
         "speculative": configuration.is_speculative,
         "provisional": configuration.is_provisional,
         "auto-queue-runs": configuration.queues_run,

@@ -24,6 +24,7 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
         (job.status, job.attempts) = (JobStatus::Started, job.attempts + 1);
         (job.api_token_hash, job.log_start) = (Some(tokens::hash(&api_token)), logs::length(&turn, &run).await?);
         turn.db.update(&job).await?;
+        lease.app.metrics.count_start(&job);
         if job.phase == Phase::Plan {
             run.state_id = turn.workspace.state_id.clone();
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -33,7 +33,12 @@ pub(super) async fn claim(State(app): State<Arc<App>>, headers: HeaderMap, body:
         if app.stop.is_cancelled() { Ok(Some(None)) } else { Ok(take(&app, &queue, &worker).await?.map(Some)) }
     };
     let job = app.db.news().wait_for(&queue, CLAIM_WAIT, look).await?.flatten();
-    Ok(job.map_or_else(|| no_content(()), |job| Json(job).into_response()))
+    Ok(match job {
+        Some(job) => Json(job).into_response(),
+        // An agent asks again at once after an empty answer, and pauses after this one.
+        None if app.stop.is_cancelled() => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+        None => no_content(()),
+    })
 }
 
 async fn take(app: &App, queue: &str, worker: &str) -> Result<Option<protocol::Job>> {

@@ -1,5 +1,6 @@
 //! Ends what nobody is working on any more, so that no run is stuck.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,11 +10,14 @@ use crate::App;
 use crate::error::Result;
 use crate::service::configurations;
 use crate::service::runs::{Turn, logs};
-use crate::store::{Job, JobStatus, Phase, Run, RunStatus, Token, sql};
+use crate::store::{Fact, Job, JobStatus, Phase, Run, RunStatus, Sql, Token, sql};
 
 const MOST_PLAN_ATTEMPTS: i64 = 3;
 const LOST_APPLY: &str = "The worker was lost during the apply. The state holds its last snapshot, so what it changed \
     after that may be missing from it. The apply is not repeated: check with a new plan.";
+
+const COPIED: &str = "The server was restored from a backup that was made during this run. The run may have gone on \
+    after that, so it is not continued: check with a new plan.";
 
 /// Never returns.
 pub(crate) async fn watch_leases(app: &App) {
@@ -21,30 +25,33 @@ pub(crate) async fn watch_leases(app: &App) {
     // While the server or the database was down, no worker could renew its lease.
     let mut reachable_since = Instant::now();
     loop {
-        let asked = Instant::now();
-        let swept = if reachable_since.elapsed() > lease {
-            sweep(app).await
-        } else {
-            app.db.rows(sql!("SELECT 1")).await.map(drop)
-        };
-        if let Err(error) = &swept {
-            tracing::warn!(cause = %error, "cannot look for lost leases");
-        }
-        if swept.is_err() || asked.elapsed() > lease / 4 {
+        // With the pause, so that it also shows when this process was suspended.
+        let (began, pause) = (Instant::now(), (lease / 10).min(Duration::from_secs(2)));
+        sleep(pause).await;
+        let answer = app.db.rows(sql!("SELECT 1")).await.map(drop);
+        if answer.is_err() || began.elapsed() > pause + lease / 4 {
             reachable_since = Instant::now();
         }
-        sleep((lease / 10).min(Duration::from_secs(2))).await;
+        if let Err(error) = if reachable_since.elapsed() > lease { sweep(app).await } else { answer } {
+            tracing::warn!(cause = %error, "cannot look for lost leases");
+        }
     }
 }
 
 pub(crate) async fn sweep(app: &App) -> Result<()> {
     let now = Timestamp::now();
-    for Job { id, workspace_id, .. } in app.db.all(sql!("WHERE lease_end < ?", now)).await? {
-        let mut turn = Turn::take(app, &workspace_id).await?;
-        if let Some(job) = turn.db.find(sql!("WHERE id = ? AND lease_end < ?", id, now)).await? {
-            expire(&mut turn, job).await?;
+    for Job { id, run_id, workspace_id, .. } in app.db.all(sql!("WHERE lease_end < ?", now)).await? {
+        let take_back = async {
+            let mut turn = Turn::take(app, &workspace_id).await?;
+            if let Some(job) = turn.db.find(sql!("WHERE id = ? AND lease_end < ?", id, now)).await? {
+                expire(&mut turn, job).await?;
+            }
+            turn.end().await
+        };
+        // One workspace's trouble must not keep the others waiting.
+        if let Err(error) = take_back.await {
+            tracing::warn!(run = run_id, cause = %error, "cannot take a lost lease back");
         }
-        turn.end().await?;
     }
     configurations::give_up_on_uploads(app, now - Duration::from_hours(1)).await?;
     // Kept for a while, so that their owners can see what expired.
@@ -55,10 +62,33 @@ pub(crate) async fn sweep(app: &App) -> Result<()> {
     Ok(())
 }
 
+/// After a restore. The server that was backed up may have applied any run that was unfinished then.
+pub(crate) async fn end_copied_runs(app: &App) -> Result<()> {
+    let Some(copied_at) = Fact::Copied.read(&app.db).await? else { return Ok(()) };
+    let unfinished = sql!("WHERE").then(Sql::among("status", RunStatus::UNFINISHED));
+    let runs: Vec<Run> = app.db.all(unfinished.clone()).await?;
+    // Otherwise another replica has ended them, and these are new.
+    if Fact::Copied.read(&app.db).await?.is_none() {
+        return Ok(());
+    }
+    for workspace_id in BTreeSet::from_iter(runs.iter().map(|run| &run.workspace_id)) {
+        let mut turn = Turn::take(app, workspace_id).await?;
+        for mut run in turn.db.all::<Run>(unfinished.clone().and(sql!("workspace_id = ?", workspace_id))).await? {
+            if runs.iter().any(|copied| copied.id == run.id) {
+                turn.end_run(&mut run, RunStatus::Errored, COPIED).await?;
+            }
+        }
+        turn.end().await?;
+    }
+    tracing::warn!(copied_at, runs = runs.len(), "ended the runs that were unfinished in the backup");
+    Fact::Copied.forget(&app.db).await
+}
+
 async fn expire(turn: &mut Turn<'_>, job: Job) -> Result<()> {
     tracing::warn!(run = job.run_id, worker = job.worker, phase = %job.phase, "a lease was lost");
     let mut run: Run = turn.db.get(&job.run_id).await?;
     if job.status == JobStatus::Started {
+        turn.app.metrics.count_end(job.phase, None);
         if job.phase == Phase::Apply {
             return turn.end_run(&mut run, RunStatus::Errored, LOST_APPLY).await;
         }

@@ -33,7 +33,9 @@ pub(super) async fn finish(lease: Lease, body: Body) -> Result<Response> {
             (false, _) => turn.end_run(&mut run, failure, "").await?,
         }
     }
-    turn.end().await.map(drop).map(no_content)
+    turn.end().await?;
+    lease.app.metrics.count_end(job.phase, Some(report.outcome));
+    Ok(no_content(()))
 }
 
 /// In one step with the plan's end, or a client could see a finished plan and nothing to apply.

@@ -7,6 +7,7 @@ mod assignment;
 mod claim;
 mod expiry;
 mod finish;
+mod retention;
 mod secrets;
 mod transfer;
 
@@ -17,7 +18,10 @@ use axum::http::request::Parts;
 
 #[cfg(test)]
 pub(crate) use self::expiry::sweep;
-pub(crate) use self::expiry::watch_leases;
+pub(crate) use self::expiry::{end_copied_runs, watch_leases};
+pub(crate) use self::retention::keep_tidy;
+#[cfg(test)]
+pub(crate) use self::retention::tidy;
 use crate::App;
 use crate::access::{bearer, tokens};
 use crate::error::{Error, Result};

@@ -68,7 +68,7 @@ pub(super) async fn write_artifact(lease: Lease, Path(artifact): Path<Artifact>,
     }
     let blob = lease.app.blobs.stage(&run.workspace_id, results::blob_id(&run.id, artifact.name()), bytes).await?;
     let (turn, _, mut run) = lease.take_turn().await?;
-    blob.keep(&turn.db).await?;
+    blob.aging().keep(&turn.db).await?;
     if artifact == Artifact::GeneratedConfiguration {
         run.has_generated_configuration = true;
         turn.db.update(&run).await?;

@@ -47,6 +47,7 @@ pub(crate) async fn create(call: &Call, workspace_id: &str, request: Request) ->
         id: new_id("cv"),
         workspace_id: workspace.id.clone(),
         is_uploaded: false,
+        is_archived: false,
         is_speculative,
         is_provisional,
         queues_run: request.auto_queue_runs != Some(false),
@@ -74,7 +75,7 @@ pub(crate) async fn upload(app: &App, base: &str, id: &str, archive: Bytes) -> R
         return is_repeat.then_some(()).ok_or_else(|| Error::conflict("The configuration is uploaded already."));
     }
     configuration.is_uploaded = true;
-    blob.keep(&turn.db).await?;
+    blob.aging().keep(&turn.db).await?;
     turn.db.update(&configuration).await?;
     if configuration.queues_run {
         runs::create_for_upload(&turn, base, &configuration).await?;

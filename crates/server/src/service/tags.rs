@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use sqlx::Row;
+
 use super::check_length;
 use crate::access::{Call, Within};
 use crate::error::{Result, ensure};
@@ -51,11 +53,11 @@ pub(crate) async fn effective(db: &Db, workspaces: &[Workspace]) -> Result<Vec<V
 /// The condition on `workspaces` for having a tag, with any value if none is given.
 pub(super) fn carrying(name: &str, value: Option<&str>) -> Sql {
     let tag = sql!("name = ?", name).and(value.map(|value| sql!("value = ?", value)));
-    let inherited = sql!("project_id IN (SELECT project_id FROM tags WHERE project_id IS NOT NULL")
-        .and(tag.clone())
-        .then(sql!(") AND NOT EXISTS (SELECT 1 FROM tags WHERE workspace_id = workspaces.id AND name = ?)", name));
-    let own = sql!("(id IN (SELECT workspace_id FROM tags WHERE workspace_id IS NOT NULL").and(tag);
-    own.then(sql!(") OR")).then(inherited).then(sql!(")"))
+    let own = sql!("id IN (SELECT workspace_id FROM tags WHERE workspace_id IS NOT NULL").and(tag.clone());
+    let heirs = sql!("SELECT heir.id FROM workspaces heir WHERE project_id IN")
+        .then(sql!("(SELECT project_id FROM tags WHERE workspace_id IS NULL").and(tag))
+        .then(sql!(") AND NOT EXISTS (SELECT 1 FROM tags WHERE workspace_id = heir.id AND name = ?)", name));
+    own.then(sql!("UNION ALL")).then(heirs).then(sql!(")"))
 }
 
 /// Each name that a visible workspace has, with the number of those.
@@ -63,11 +65,9 @@ pub(crate) async fn in_use(call: &Call, within: &Within) -> Result<BTreeMap<Stri
     let visible =
         sql!("WHERE workspace_id IN (SELECT id FROM workspaces WHERE organization_id = ?", within.organization.id)
             .and(within.standing.visible_workspaces());
-    let mut counts = BTreeMap::new();
-    for tag in call.db().all::<Tag>(visible.then(sql!(")"))).await? {
-        *counts.entry(tag.name).or_default() += 1;
-    }
-    Ok(counts)
+    let counts =
+        call.db().rows(sql!("SELECT name, COUNT(*) FROM tags").then(visible).then(sql!(") GROUP BY name"))).await?;
+    counts.iter().map(|row| Ok((row.try_get(0)?, row.try_get::<i64, _>(1)? as usize))).collect()
 }
 
 pub(crate) async fn edit(call: &Call, tagged: Tagged<'_>, change: impl FnOnce(&mut Tags)) -> Result<Vec<Tag>> {

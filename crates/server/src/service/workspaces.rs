@@ -52,17 +52,28 @@ pub(crate) struct Filter<'a> {
 
 pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page: Page) -> Result<Paged<Workspace>> {
     ensure(filter.tags.len() + filter.excluded_tags.len() <= 20, "A filter has at most 20 tags.")?;
-    let statuses = sql!("run_id IN (SELECT id FROM runs WHERE").then(Sql::among("status", &filter.run_statuses));
-    let matching = sql!("WHERE organization_id = ?", within.organization.id)
-        .and(within.standing.visible_workspaces())
+    let statuses = sql!("(SELECT status FROM runs WHERE runs.id = workspaces.run_id)");
+    let statuses = statuses.then(Sql::among("", &filter.run_statuses));
+    let visible = within.standing.visible_workspaces();
+    let (has_tags, has_places) = (!filter.tags.is_empty(), visible.is_some() || filter.project_id.is_some());
+    let matching = sql!("= ?", within.organization.id)
+        .and(visible)
         .and(filter.search.map(|text| Sql::containing("folded_name", text)))
         .and(filter.pattern.map(|pattern| Sql::like("folded_name", pattern)))
         .and(filter.project_id.map(|id| sql!("project_id = ?", id)))
-        .and((!filter.run_statuses.is_empty()).then(|| statuses.then(sql!(")"))));
+        .and((!filter.run_statuses.is_empty()).then_some(statuses));
     let wanted = filter.tags.iter().map(|&(name, value)| tags::carrying(name, value));
     let unwanted = filter.excluded_tags.iter().map(|name| sql!("NOT").then(tags::carrying(name, None)));
     let matching = wanted.chain(unwanted).fold(matching, Sql::and);
-    call.db().page(matching, if filter.is_descending { "folded_name DESC" } else { "folded_name" }, page).await
+    // `|| ''` hides the organization's index, which SQLite would take for the narrowest.
+    let rows = |has_narrower| {
+        Sql::new(if has_narrower { "WHERE organization_id || ''" } else { "WHERE organization_id" })
+            .then(matching.clone())
+    };
+    let order = if filter.is_descending { "folded_name DESC" } else { "folded_name" };
+    call.db()
+        .page_counting(rows(has_tags || filter.project_id.is_some()), rows(has_tags || has_places), order, page)
+        .await
 }
 
 pub(crate) async fn named(call: &Call, organization: &str, name: &str, needed: Role) -> Result<(Workspace, Within)> {

@@ -1,25 +1,21 @@
 //! One way to read and write records, on SQLite and on PostgreSQL.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{Any, AnyPool, Row, SqlSafeStr, Transaction};
+use axum::http::StatusCode;
+use sqlx::any::AnyRow;
+use sqlx::{Any, AnyPool, Row, Transaction};
 use tokio::sync::Mutex;
-use url::Url;
+use tokio::time::timeout;
 
 use super::news::News;
-use super::{Record, Sql, sql};
+use super::{Record, Sql, Use, sql};
 use crate::error::{Error, Result};
 
-/// Append only: a released migration never changes.
-const MIGRATIONS: &[(&str, &str)] = &[("the first tables", include_str!("migrations/1.sql"))];
-
-/// A commit is on the disk before it returns.
-const SQLITE_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA busy_timeout = 30000;
-    PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 67108864";
+/// A database whose host has vanished says nothing, not even that.
+const ANSWER_LIMIT: Duration = Duration::from_secs(60);
+const CLOSE_LIMIT: Duration = Duration::from_secs(10);
 
 /// The database, or a transaction in it.
 pub(crate) struct Db {
@@ -32,6 +28,7 @@ struct Shared {
     readers: AnyPool,
     writers: AnyPool,
     is_postgres: bool,
+    answer_limit: Duration,
     news: Arc<News>,
 }
 
@@ -54,58 +51,51 @@ pub(crate) struct Paged<T> {
 }
 
 impl Db {
-    pub(crate) async fn open_sqlite(file: &Path) -> Result<Self> {
-        let url = std::path::absolute(file).ok().and_then(|file| Url::from_file_path(file).ok());
-        let url = url.ok_or_else(|| Error::internal(format!("{} cannot name a database.", file.display())))?;
-        let options = AnyPoolOptions::new().test_before_acquire(false).after_connect(|connection, _| {
-            Box::pin(async move { sqlx::Executor::execute(connection, SQLITE_SETTINGS).await.map(drop) })
-        });
-        // SQLite has one writer at a time. Waiting for the pool is fair, where waiting for its lock is not.
-        Self::open(&format!("sqlite://{}?mode=rwc", url.path()), options, [4, 1], false).await
+    pub(super) fn new(readers: AnyPool, writers: AnyPool, is_postgres: bool, purpose: Use) -> Self {
+        let answer_limit = if is_postgres && purpose == Use::Serve { ANSWER_LIMIT } else { Duration::MAX };
+        let shared = Shared { readers, writers, is_postgres, answer_limit, news: Arc::default() };
+        Self { shared: Arc::new(shared), transaction: None }
     }
 
-    pub(crate) async fn open_postgres(url: &str) -> Result<Self> {
-        let options = AnyPoolOptions::new().acquire_timeout(Duration::from_secs(10));
-        let db = Self::open(url, options, [8, 12], true).await?;
-        db.shared.news.follow_other_replicas(url).await?;
-        Ok(db)
+    /// The same database, outside any transaction.
+    pub(super) fn outside(&self) -> Self {
+        Self { shared: self.shared.clone(), transaction: None }
     }
 
-    async fn open(url: &str, options: AnyPoolOptions, [readers, writers]: [u32; 2], is_postgres: bool) -> Result<Self> {
-        sqlx::any::install_default_drivers();
-        let writers = options.clone().max_connections(writers).connect(url).await?;
-        let migrations = MIGRATIONS.iter().zip(1..).map(|(&(name, text), version)| {
-            Migration::new(version, name.into(), MigrationType::Simple, text.into_sql_str(), false)
-        });
-        let migrated = Migrator::with_migrations(migrations.collect()).run(&writers).await;
-        migrated.map_err(|error| Error::internal(format!("The database does not suit this release: {error}.")))?;
-        let readers = options.max_connections(readers).connect_lazy(url)?;
-        let shared = Shared { readers, writers, is_postgres, news: Arc::default() };
-        Ok(Self { shared: Arc::new(shared), transaction: None })
+    pub(super) fn is_postgres(&self) -> bool {
+        self.shared.is_postgres
     }
 
     pub(crate) async fn close(&self) {
-        self.shared.readers.close().await;
-        self.shared.writers.close().await;
+        self.shared.news.close();
+        for pool in [&self.shared.readers, &self.shared.writers] {
+            let _ = timeout(CLOSE_LIMIT, pool.close()).await;
+        }
     }
 
-    pub(crate) fn news(&self) -> &News {
+    pub(crate) fn news(&self) -> &Arc<News> {
         &self.shared.news
     }
 
     /// Dropping the transaction undoes it. Until then, write only through it: on SQLite any other write waits for it.
     pub(crate) async fn begin(&self) -> Result<Self> {
-        let start = if self.shared.is_postgres { "BEGIN" } else { "BEGIN IMMEDIATE" };
-        let pending = Pending { transaction: self.shared.writers.begin_with(start).await?, bells: Vec::new() };
+        self.begin_in(&self.shared.writers, if self.is_postgres() { "BEGIN" } else { "BEGIN IMMEDIATE" }).await
+    }
+
+    /// Reads everything as it is at its first read, and holds up no writer.
+    pub(crate) async fn snapshot(&self) -> Result<Self> {
+        let start = if self.is_postgres() { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" } else { "BEGIN" };
+        self.begin_in(&self.shared.readers, start).await
+    }
+
+    async fn begin_in(&self, pool: &AnyPool, start: &'static str) -> Result<Self> {
+        let pending = Pending { transaction: self.shared.in_time(pool.begin_with(start)).await?, bells: Vec::new() };
         Ok(Self { shared: self.shared.clone(), transaction: Some(Mutex::new(pending)) })
     }
 
     pub(crate) async fn commit(self) -> Result<()> {
-        let Some(Pending { mut transaction, bells }) = self.transaction.map(Mutex::into_inner) else { return Ok(()) };
-        if self.shared.is_postgres {
-            News::tell_other_replicas(&mut transaction, &bells).await?;
-        }
-        transaction.commit().await?;
+        let Some(Pending { transaction, bells }) = self.transaction.map(Mutex::into_inner) else { return Ok(()) };
+        self.shared.in_time(transaction.commit()).await?;
         bells.into_iter().for_each(|bell| self.shared.news.ring(bell));
         Ok(())
     }
@@ -120,8 +110,8 @@ impl Db {
     pub(crate) async fn rows(&self, statement: Sql) -> Result<Vec<AnyRow>> {
         let query = statement.into_query()?;
         Ok(match &self.transaction {
-            Some(pending) => query.fetch_all(&mut *pending.lock().await.transaction).await?,
-            None => query.fetch_all(&self.shared.readers).await?,
+            Some(pending) => self.shared.in_time(query.fetch_all(&mut *pending.lock().await.transaction)).await?,
+            None => self.shared.in_time(query.fetch_all(&self.shared.readers)).await?,
         })
     }
 
@@ -129,8 +119,8 @@ impl Db {
     pub(crate) async fn execute(&self, statement: Sql) -> Result<u64> {
         let query = statement.into_query()?;
         let done = match &self.transaction {
-            Some(pending) => query.execute(&mut *pending.lock().await.transaction).await?,
-            None => query.execute(&self.shared.writers).await?,
+            Some(pending) => self.shared.in_time(query.execute(&mut *pending.lock().await.transaction)).await?,
+            None => self.shared.in_time(query.execute(&self.shared.writers)).await?,
         };
         Ok(done.rows_affected())
     }
@@ -164,13 +154,26 @@ impl Db {
     }
 
     pub(crate) async fn page<R: Record>(&self, filter: Sql, order: &'static str, page: Page) -> Result<Paged<R>> {
+        self.page_counting(filter.clone(), filter, order, page).await
+    }
+
+    /// `counted` has the same rows as `filter`, and may reach them by another index.
+    pub(crate) async fn page_counting<R: Record>(
+        &self,
+        filter: Sql,
+        counted: Sql,
+        order: &'static str,
+        page: Page,
+    ) -> Result<Paged<R>> {
         let (size, skipped) = (i64::from(page.size), i64::from(page.size) * i64::from(page.number.saturating_sub(1)));
-        let window = sql!("ORDER BY").then(Sql::new(order)).then(sql!("LIMIT ? OFFSET ?", size, skipped));
-        let items: Vec<R> = self.all(filter.clone().then(window)).await?;
+        let order = || sql!("ORDER BY").then(Sql::new(order));
+        // The ids first, which an index can give without the rows that are passed over.
+        let ids = sql!("WHERE id IN (SELECT id FROM").then(Sql::new(R::TABLE)).then(filter).then(order());
+        let items: Vec<R> = self.all(ids.then(sql!("LIMIT ? OFFSET ?)", size, skipped)).then(order())).await?;
         // The last page tells the total.
         let total = match items.len() as i64 {
             count if count < size && (count > 0 || skipped == 0) => skipped + count,
-            _ => self.count::<R>(filter).await?,
+            _ => self.count::<R>(counted).await?,
         };
         Ok(Paged { items, page, total })
     }
@@ -195,5 +198,12 @@ impl Db {
 
     pub(crate) async fn delete<R: Record>(&self, id: &str) -> Result<()> {
         self.delete_all::<R>(sql!("WHERE id = ?", id)).await.map(drop)
+    }
+}
+
+impl Shared {
+    async fn in_time<T>(&self, answer: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        let silent = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "The database does not answer.");
+        Ok(timeout(self.answer_limit, answer).await.map_err(silent)??)
     }
 }

@@ -30,7 +30,7 @@ impl MasterKey {
 
     /// Reads the file. With `may_create`, a missing one is made first.
     pub(crate) fn from_file(path: &Path, may_create: bool) -> Result<Self> {
-        let create = || {
+        let create = || -> io::Result<()> {
             let path = std::path::absolute(path)?;
             let folder = path.parent().unwrap_or(&path);
             let mut file = NamedTempFile::new_in(folder)?;
@@ -42,7 +42,10 @@ impl MasterKey {
         let failed =
             |error: io::Error| Error::internal(format!("Cannot use the key file {}: {error}.", path.display()));
         if may_create && !path.exists() {
-            create().map_err(failed)?;
+            // Another replica may have been quicker.
+            create().or_else(
+                |error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(failed(error)) },
+            )?;
         }
         Self::parse(&fs::read_to_string(path).map_err(failed)?)
     }
@@ -63,8 +66,20 @@ impl Keys {
     /// Makes the first data key of a new database.
     pub(crate) async fn load(db: &Db, master: &MasterKey) -> Result<Self> {
         db.insert_if_new(&master.wrap(1, &random())?).await?;
+        Self::read(db, master).await
+    }
+
+    pub(crate) async fn read(db: &Db, master: &MasterKey) -> Result<Self> {
         let stored: Vec<DataKey> = db.all(sql!("")).await?;
+        if stored.is_empty() {
+            return Err(Error::internal("The database holds no server's data."));
+        }
         stored.iter().map(|key| Ok((key.id, master.unwrap(key)?))).collect::<Result<_>>().map(Self)
+    }
+
+    /// False after a rotation.
+    pub(crate) async fn are_current(&self, db: &Db) -> Result<bool> {
+        Ok(db.count::<DataKey>(sql!("")).await? == self.0.len() as i64)
     }
 
     /// Puts the data keys under `master`, and adds one for all that is sealed from now on.
@@ -78,7 +93,7 @@ impl Keys {
     }
 
     fn newest(&self) -> (i64, Key) {
-        self.0.last_key_value().map(|(number, key)| (*number, *key)).expect("`load` makes a key")
+        self.0.last_key_value().map(|(number, key)| (*number, *key)).expect("`read` finds a key")
     }
 
     /// `place` names where the result is kept, and it opens nowhere else.

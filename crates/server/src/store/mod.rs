@@ -1,8 +1,12 @@
 //! All that the server keeps: records in SQLite or PostgreSQL, sealed blobs, and the keys that seal them.
 
 mod blobs;
+mod bucket;
 mod column;
+mod connect;
+mod copy;
 mod database;
+mod facts;
 mod keys;
 mod news;
 mod records;
@@ -10,7 +14,10 @@ mod sql;
 
 pub(crate) use self::blobs::{Blob, Blobs};
 pub(crate) use self::column::Json;
+pub(crate) use self::connect::Use;
+pub(crate) use self::copy::copy;
 pub(crate) use self::database::{Db, Page, Paged};
+pub(crate) use self::facts::Fact;
 pub use self::keys::MasterKey;
 pub(crate) use self::keys::{Keys, random_text};
 pub(crate) use self::records::*;

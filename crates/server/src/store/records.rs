@@ -180,6 +180,8 @@ record!(Configuration in configurations {
     id: String,
     workspace_id: String,
     is_uploaded: bool,
+    /// The retention rule has deleted its upload.
+    is_archived: bool,
     is_speculative: bool,
     /// It becomes the workspace's own only when a run of it is applied.
     is_provisional: bool,

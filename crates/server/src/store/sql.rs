@@ -28,8 +28,17 @@ impl Sql {
         Self { text: text.into(), cells: Vec::new() }
     }
 
-    pub(crate) fn bind(mut self, argument: &(impl Argument + ?Sized)) -> Self {
-        self.cells.push(argument.cell());
+    pub(crate) fn bind(self, argument: &(impl Argument + ?Sized)) -> Self {
+        self.bind_cell(argument.cell())
+    }
+
+    /// For text with the names of tables and columns, as the migrations gave them.
+    pub(super) fn of_schema(text: String) -> Self {
+        Self { text, cells: Vec::new() }
+    }
+
+    pub(super) fn bind_cell(mut self, cell: Cell) -> Self {
+        self.cells.push(cell);
         self
     }
 
@@ -48,11 +57,12 @@ impl Sql {
         }
     }
 
-    /// `column IN (...)`
+    /// `column IN (...)`. With no values it is null, so it must not be negated.
     pub(crate) fn among(column: &'static str, values: impl IntoIterator<Item = impl Argument>) -> Self {
         let cells: Vec<_> = values.into_iter().map(|value| value.cell()).collect();
-        let text = if cells.is_empty() { "1 = 0".into() } else { format!("{column} IN ({})", marks(cells.len())) };
-        Self { text, cells }
+        // Beside an `OR`, a plain falsehood would make SQLite read the whole table.
+        let list = if cells.is_empty() { "NULL".into() } else { marks(cells.len()) };
+        Self { text: format!("{column} IN ({list})"), cells }
     }
 
     /// Whether `column`, which is in lower case, matches `pattern`, in which `*` is any text.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::harness::{ADMIN, ARCHIVE, Server, body, state, text};
 use crate::access::tokens;
 use crate::store::{Job, sql};
-use crate::{api, issuer, jobs};
+use crate::{api, issuer, jobs, monitor};
 
 /// Each may do all that those before it may. The four roles are held in the project.
 const CALLERS: [&str; 9] = ["anyone", "stranger", "member", "read", "plan", "write", "admin", "owner", "operator"];
@@ -119,7 +119,7 @@ fn expected() -> impl Iterator<Item = [&'static str; 4]> {
 #[test]
 fn the_table_has_every_route() {
     let listed: BTreeSet<_> = expected().map(|[_, method, path, _]| format!("{method} {path}")).collect();
-    let routes = [api::routes(), jobs::routes(), issuer::routes()].into_iter().flatten();
+    let routes = [api::routes(), jobs::routes(), issuer::routes(), monitor::routes()].into_iter().flatten();
     let served =
         routes.map(|route| format!("{} {}", route.method, route.path.trim_start_matches("/api/v2/"))).collect();
     assert_eq!(listed.symmetric_difference(&served).collect::<Vec<_>>(), [""; 0]);
@@ -138,7 +138,12 @@ async fn each_route_serves_only_those_whom_it_should() {
             let is_right = match reply.status {
                 401 => rank < least,
                 // Nobody learns from a refusal that something exists.
-                403 => rank < least && (rank > 1 || pattern.starts_with("admin/") || pattern == "organizations"),
+                403 => {
+                    rank < least
+                        && (rank > 1
+                            || pattern.starts_with("admin/")
+                            || matches!(pattern, "organizations" | "/metrics"))
+                }
                 404 => rank < least,
                 status => rank >= least && status < 500,
             };

@@ -88,7 +88,7 @@ pub(super) fn announcement(state: &str) -> Value {
 }
 
 /// The URL of an empty database, if the tests are to use PostgreSQL.
-pub(super) async fn new_database() -> Option<String> {
+pub(crate) async fn new_database() -> Option<String> {
     let mut url = url::Url::parse(&std::env::var("OXISOL_TEST_DATABASE").ok()?).unwrap();
     let name = format!("test_{}", random_text(12));
     let mut connection = sqlx::PgConnection::connect(url.as_str()).await.unwrap();
@@ -105,11 +105,15 @@ impl Server {
             listen: bound,
             url: None,
             tls: None,
-            storage: Storage { folder: folder.path().join("data"), database: new_database().await, key },
+            storage: Storage { folder: folder.path().join("data"), database: new_database().await, bucket: None, key },
             admin_token: Some(ADMIN.into()),
+            metrics_token: None,
             upload_limit: 1 << 20,
             run_time_limit: Duration::from_secs(600),
             lease: Duration::from_secs(600),
+            retention: Duration::from_hours(30 * 24),
+            drain: Duration::ZERO,
+            logs_requests: false,
         };
         let app = App::open(settings, bound, None).await.unwrap();
         tokio::spawn(listen(listener, None, http::router(&app, http::all_routes()), axum_server::Handle::new()));

@@ -2,7 +2,8 @@
 //! `OXISOL_TEST_DATABASE` names.
 
 mod access;
-mod harness;
+pub(crate) mod harness;
+mod retention;
 mod runs;
 mod secrets;
 mod states;

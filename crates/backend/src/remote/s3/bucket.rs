@@ -25,6 +25,7 @@ pub(crate) struct Bucket {
     read_headers: Headers,
     write_headers: Headers,
     sends_checksum: bool,
+    pub(super) content_type: &'static str,
 }
 
 impl Bucket {
@@ -67,11 +68,19 @@ impl Bucket {
         }
         write_headers.extend(read_headers.clone());
         write_headers.extend(arguments.text("acl", &[]).map(|acl| ("x-amz-acl", acl)));
-        write_headers.push(("content-type", "application/json".into()));
         let without_user = rest.rsplit('@').next().unwrap_or_default();
         let place = if host.contains(".amazonaws.") { String::new() } else { format!(" at {without_user}") };
         let sends_checksum = !arguments.flag("skip_s3_checksum", &[])?;
-        Ok(Self { aws, name, place, url, read_headers, write_headers, sends_checksum })
+        Ok(Self {
+            aws,
+            name,
+            place,
+            url,
+            read_headers,
+            write_headers,
+            sends_checksum,
+            content_type: "application/json",
+        })
     }
 
     pub(super) fn get(&self, key: &str) -> Result<Option<Bytes>> {
@@ -90,6 +99,7 @@ impl Bucket {
 
     pub(super) fn put(&self, key: &str, bytes: Bytes, tags: &str, only_if_absent: bool) -> Result<Response> {
         let mut headers = self.write_headers.clone();
+        headers.push(("content-type", self.content_type.into()));
         headers.extend(self.sends_checksum.then(|| ("x-amz-checksum-sha256", BASE64.encode(sha256(&bytes)))));
         headers.extend((!tags.is_empty()).then(|| ("x-amz-tagging", tags.into())));
         headers.extend(only_if_absent.then(|| ("if-none-match", "*".into())));

@@ -1,6 +1,7 @@
 //! The `s3` backend: objects in a bucket, locked by a lock file, a DynamoDB item or both.
 
 mod bucket;
+mod folder;
 mod table;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use oxisol_syntax::Diagnostic;
 use oxisol_value::Type;
 
 pub(super) use self::bucket::Bucket;
+pub use self::folder::S3Folder;
 use self::table::Table;
 use super::arguments::Arguments;
 use super::aws::{self, Aws};

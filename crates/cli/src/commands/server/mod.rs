@@ -1,3 +1,6 @@
+pub(super) mod backup;
+pub(super) mod move_data;
+pub(super) mod restore;
 pub(super) mod rotate_key;
 mod storage;
 
@@ -40,6 +43,15 @@ pub(crate) struct Arguments {
     /// How long a worker may be silent before its job is taken from it.
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u32).range(1..=3600))]
     lease: u32,
+    /// How long plan files and uploads are kept. States are kept for good.
+    #[arg(long, value_name = "DAYS", default_value_t = 30, value_parser = value_parser!(u16).range(1..=36500))]
+    retention: u16,
+    /// How long to go on serving after a signal, for a load balancer to notice; 5 with PostgreSQL, and else 0.
+    #[arg(long, value_name = "SECONDS")]
+    drain: Option<u16>,
+    /// Log no line for each request.
+    #[arg(long)]
+    no_request_log: bool,
     #[command(flatten)]
     worker: WorkerFlags,
 }
@@ -52,15 +64,21 @@ fn parse_url(text: &str) -> Result<String, &'static str> {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    let storage = arguments.storage.resolve()?;
+    let drain = arguments.drain.unwrap_or(if storage.database.is_some() { 5 } else { 0 });
     let settings = Settings {
         listen: arguments.listen,
         url: arguments.url,
         tls: arguments.tls_cert.zip(arguments.tls_key).map(|(certificates, key)| Tls { certificates, key }),
-        storage: arguments.storage.resolve()?,
+        storage,
         admin_token: setting("OXISOL_ADMIN_TOKEN"),
+        metrics_token: setting("OXISOL_METRICS_TOKEN"),
         upload_limit: usize::from(arguments.upload_limit) << 20,
         run_time_limit: Duration::from_secs(arguments.run_time_limit.into()),
         lease: Duration::from_secs(arguments.lease.into()),
+        retention: Duration::from_hours(u64::from(arguments.retention) * 24),
+        drain: Duration::from_secs(drain.into()),
+        logs_requests: !arguments.no_request_log,
     };
     let worker = arguments.worker.settings(&settings.storage.folder);
     let served = oxisol_server::serve(settings, worker, &mut |news| ui.line(news));

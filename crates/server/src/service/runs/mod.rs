@@ -75,9 +75,14 @@ pub(crate) async fn list(
 ) -> Result<Paged<Run>> {
     within.standing.require_member()?;
     let place = workspace.map(|workspace| sql!("WHERE workspace_id = ?", workspace.id)).unwrap_or_else(|| {
-        let all =
-            sql!("WHERE workspace_id IN (SELECT id FROM workspaces WHERE organization_id = ?", within.organization.id);
-        all.and(within.standing.visible_workspaces()).then(sql!(")"))
+        // Clients poll the queue, whose few runs are best found by their status.
+        let all = match filter.statuses[..] {
+            [] => sql!("WHERE workspace_id IN (SELECT id FROM workspaces WHERE"),
+            _ => sql!("WHERE EXISTS (SELECT 1 FROM workspaces WHERE id = runs.workspace_id AND"),
+        };
+        all.then(sql!("organization_id = ?", within.organization.id))
+            .and(within.standing.visible_workspaces())
+            .then(sql!(")"))
     });
     let among = |column, values: &[&str]| (!values.is_empty()).then(|| Sql::among(column, values));
     let matching = (place.and(among("status", &filter.statuses)).and(among("source", &filter.sources)))
@@ -93,13 +98,14 @@ pub(crate) async fn create(call: &Call, workspace_id: &str, mut request: Request
         Role::Write.require(role)?;
     }
     request.auto_apply.get_or_insert(workspace.auto_apply && role >= Some(Role::Write));
-    let configuration = match &request.configuration_id {
-        Some(id) => call.db().one(sql!("WHERE id = ? AND workspace_id = ?", id, workspace_id)).await?,
-        None => configurations::current(call.db(), workspace_id).await?.ok_or_else(|| {
+    let turn = Turn::take(&call.app, workspace_id).await?;
+    let configuration: Configuration = match &request.configuration_id {
+        Some(id) => turn.db.one(sql!("WHERE id = ? AND workspace_id = ?", id, workspace_id)).await?,
+        None => configurations::current(&turn.db, workspace_id).await?.ok_or_else(|| {
             Error::invalid("The workspace has no configuration yet. Run `apply` from its folder once, or upload one.")
         })?,
     };
-    let turn = Turn::take(&call.app, workspace_id).await?;
+    ensure(!configuration.is_archived, "That configuration was deleted for its age. Upload it again.")?;
     let id = add(&turn, &call.base, &call.actor.name, &configuration, request).await?;
     let workspace = turn.end_as(call, &within, "run.create", &id).await?;
     Ok((call.db().get(&id).await?, workspace, within))

@@ -23,6 +23,11 @@ impl PhaseStatus {
 }
 
 impl RunStatus {
+    pub(crate) const UNFINISHED: [Self; 8] = {
+        use RunStatus::*;
+        [Pending, PlanQueued, Planning, Planned, PlannedAndSaved, Confirmed, ApplyQueued, Applying]
+    };
+
     pub(crate) fn is_final(self) -> bool {
         self >= Self::PlannedAndFinished
     }

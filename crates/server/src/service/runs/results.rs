@@ -21,7 +21,7 @@ pub(crate) fn blob_id(run_id: &str, name: &str) -> String {
 
 async fn keep(turn: &Turn<'_>, run: &Run, name: &str, value: &(impl Serialize + ?Sized)) -> Result<()> {
     let text = serde_json::to_vec(value).map_err(Error::internal)?;
-    turn.app.blobs.stage(&run.workspace_id, blob_id(&run.id, name), text.into()).await?.keep(&turn.db).await
+    turn.app.blobs.seal(&run.workspace_id, blob_id(&run.id, name), text.into()).await?.keep(&turn.db).await
 }
 
 fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {

@@ -158,7 +158,10 @@ pub(crate) async fn upload(app: &App, id: &str, state: Bytes) -> Result<()> {
 /// Only the first upload counts.
 pub(crate) async fn upload_json(app: &App, id: &str, json: Bytes) -> Result<()> {
     let version: StateVersion = app.db.get(id).await?;
-    app.db.insert_if_new(&app.blobs.stage(&version.workspace_id, super::json_id(id), json).await?).await.map(drop)
+    let blob = app.blobs.stage(&version.workspace_id, super::json_id(id), json).await?;
+    let transaction = app.db.begin().await?;
+    blob.keep_if_new(&transaction).await?;
+    transaction.commit().await
 }
 
 /// Adds a copy of an earlier version, with the next serial. The workspace is unlocked, or locked by the caller.

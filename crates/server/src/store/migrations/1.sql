@@ -1,5 +1,10 @@
 -- The same text runs on SQLite and PostgreSQL. Times are microseconds since 1970, and switches are 0 or 1.
 
+CREATE TABLE facts (
+  id TEXT NOT NULL PRIMARY KEY,
+  value TEXT NOT NULL
+);
+
 CREATE TABLE data_keys (
   id BIGINT NOT NULL PRIMARY KEY,
   sealed BYTEA NOT NULL
@@ -68,6 +73,7 @@ CREATE TABLE tokens (
 );
 CREATE INDEX tokens_by_user ON tokens (user_id);
 CREATE INDEX tokens_by_team ON tokens (team_id);
+CREATE INDEX tokens_by_expiry ON tokens (expires_at);
 
 CREATE TABLE projects (
   id TEXT NOT NULL PRIMARY KEY,
@@ -102,7 +108,9 @@ CREATE TABLE workspaces (
   updated_at BIGINT NOT NULL
 );
 CREATE UNIQUE INDEX workspaces_by_organization_folded_name ON workspaces (organization_id, folded_name);
-CREATE INDEX workspaces_by_project_organization ON workspaces (project_id, organization_id, folded_name);
+-- These two answer a list's filters without the rows.
+CREATE INDEX workspaces_listed ON workspaces (organization_id, folded_name, project_id, id);
+CREATE INDEX workspaces_by_project ON workspaces (project_id, folded_name, organization_id, id);
 
 CREATE TABLE grants (
   id TEXT NOT NULL PRIMARY KEY,
@@ -124,7 +132,7 @@ CREATE TABLE tags (
 );
 CREATE UNIQUE INDEX tags_by_workspace_name ON tags (workspace_id, name);
 CREATE UNIQUE INDEX tags_by_project_name ON tags (project_id, name);
-CREATE INDEX tags_by_name_value ON tags (name, value);
+CREATE INDEX tags_by_name ON tags (name, workspace_id, value, project_id);
 
 CREATE TABLE consumers (
   id TEXT NOT NULL PRIMARY KEY,
@@ -175,6 +183,7 @@ CREATE TABLE configurations (
   id TEXT NOT NULL PRIMARY KEY,
   workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
   is_uploaded BIGINT NOT NULL,
+  is_archived BIGINT NOT NULL,
   is_speculative BIGINT NOT NULL,
   is_provisional BIGINT NOT NULL,
   queues_run BIGINT NOT NULL,
@@ -212,7 +221,7 @@ CREATE TABLE runs (
   created_at BIGINT NOT NULL
 );
 CREATE INDEX runs_by_workspace_created_at ON runs (workspace_id, created_at);
-CREATE INDEX runs_by_status_workspace ON runs (status, workspace_id);
+CREATE INDEX runs_by_status_workspace ON runs (status, workspace_id, created_at);
 CREATE INDEX runs_by_configuration ON runs (configuration_id);
 
 CREATE TABLE jobs (
@@ -260,13 +269,25 @@ CREATE TABLE state_versions (
   created_at BIGINT NOT NULL
 );
 CREATE UNIQUE INDEX state_versions_by_workspace_ordinal ON state_versions (workspace_id, ordinal);
+CREATE INDEX state_versions_by_workspace_status ON state_versions (workspace_id, status, ordinal);
 
 CREATE TABLE blobs (
   id TEXT NOT NULL PRIMARY KEY,
   workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+  aging_since BIGINT,
+  object_id TEXT,
   sealed BYTEA NOT NULL
 );
 CREATE INDEX blobs_by_workspace ON blobs (workspace_id);
+CREATE INDEX blobs_by_age ON blobs (aging_since) WHERE aging_since IS NOT NULL;
+
+CREATE TABLE objects (
+  id TEXT NOT NULL PRIMARY KEY,
+  blob_id TEXT REFERENCES blobs ON DELETE SET NULL,
+  created_at BIGINT NOT NULL,
+  unused_since BIGINT
+);
+CREATE INDEX objects_by_blob ON objects (blob_id, unused_since);
 
 CREATE TABLE audit_events (
   id TEXT NOT NULL PRIMARY KEY,

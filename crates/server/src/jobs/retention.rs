@@ -1,0 +1,62 @@
+//! Deletes old plan files and uploads. States, records and logs stay.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sqlx::Row;
+use tokio::time::sleep;
+
+use crate::App;
+use crate::error::{Error, Result};
+use crate::service::configurations;
+use crate::service::runs::Turn;
+use crate::store::{Blob, Run, RunStatus, Sql, sql};
+
+const PAUSE: Duration = Duration::from_mins(10);
+const BATCH: i64 = 200;
+
+/// Never returns. Replicas may do this at the same time.
+pub(crate) async fn keep_tidy(app: &App) {
+    loop {
+        if let Err(error) = tidy(app, Timestamp::now()).await {
+            tracing::warn!(cause = %error, "cannot delete what is old");
+        }
+        sleep(PAUSE).await;
+    }
+}
+
+pub(crate) async fn tidy(app: &App, now: Timestamp) -> Result<()> {
+    loop {
+        let due = sql!("SELECT id, workspace_id FROM blobs WHERE aging_since < ?", now - app.settings.retention);
+        let due = app.db.rows(due.then(sql!("LIMIT ?", BATCH))).await?;
+        if due.is_empty() {
+            return app.blobs.collect(now).await;
+        }
+        for row in due {
+            let (id, workspace_id): (String, String) = (row.try_get(0)?, row.try_get(1)?);
+            match Turn::take(app, &workspace_id).await {
+                Ok(turn) => retire(turn, &id, now).await?,
+                Err(error) if error.status == Error::not_found().status => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+/// What is still needed is looked at again after another period.
+async fn retire(turn: Turn<'_>, id: &str, now: Timestamp) -> Result<()> {
+    let Turn { db, workspace, .. } = turn;
+    // A plan's file is named after its run, and an upload after its configuration.
+    let owner = id.split('/').next().unwrap_or(id);
+    let runs = sql!("WHERE (id = ? OR configuration_id = ?)", owner, owner);
+    let live = sql!("(id = ? OR", workspace.run_id).then(Sql::among("status", RunStatus::UNFINISHED)).then(sql!(")"));
+    let is_needed = db.count::<Run>(runs.and(live)).await? > 0
+        || configurations::current(&db, &workspace.id).await?.is_some_and(|current| current.id == id);
+    if is_needed {
+        db.execute(sql!("UPDATE blobs SET aging_since = ? WHERE id = ?", now, id)).await?;
+    } else {
+        db.delete::<Blob>(id).await?;
+        db.execute(sql!("UPDATE configurations SET is_archived = 1 WHERE id = ?", id)).await?;
+    }
+    db.commit().await
+}
