@@ -1,5 +1,6 @@
 """The suite's fixtures. README.md describes them."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -64,6 +65,12 @@ def postgres(environment: dict[str, str]) -> Iterator[harness.postgres.Postgres]
 
 
 @pytest.fixture(scope="session")
+def shared_postgres() -> Iterator[harness.postgres.Postgres]:
+    with harness.postgres.start() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def shared_moto() -> Iterator[str]:
     with harness.moto.start() as url:
         yield url
@@ -113,9 +120,14 @@ def http_state() -> Iterator[harness.http_state.HttpState]:
 
 
 @pytest.fixture
-def stopped_server(tmp_path: Path, environment: dict[str, str]) -> harness.workspaces.Server:
+def stopped_server(
+    tmp_path: Path, environment: dict[str, str], request: pytest.FixtureRequest
+) -> harness.workspaces.Server:
     """A workspace server that the environment trusts and has the administrator's token for."""
     server = harness.workspaces.Server(tmp_path / "server", environment)
+    if getattr(request, "param", os.environ.get("OXISOL_INTEROP_DATABASE")) == "postgres":
+        postgres = request.getfixturevalue("shared_postgres")
+        server.use_services(postgres.url(postgres.new_database()), request.getfixturevalue("minio"))
     environment |= server.client_variables
     return server
 

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import signal
 import socket
 import socketserver
 import subprocess
@@ -62,6 +63,7 @@ def running(
     is_ready: Callable[[], bool],
     environment: dict[str, str] | None = None,
     keeps_root: bool = False,
+    stop: signal.Signals = signal.SIGTERM,
 ) -> Iterator[None]:
     """Keeps a server running. Its output goes to the file `log` in the folder."""
     log = folder / "log"
@@ -76,7 +78,7 @@ def running(
         assert process.poll() is None, f"{command[0]} stopped:\n{log.read_text()}"
         yield
     finally:
-        process.terminate()
+        process.send_signal(stop)
         try:
             process.wait(timeout=10)
         except subprocess.TimeoutExpired:

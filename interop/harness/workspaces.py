@@ -1,9 +1,13 @@
 """Oxisol's workspace server, with TLS, and a small client of its API."""
 
+import base64
+import copy
 import datetime
+import hashlib
 import io
 import ipaddress
 import json
+import secrets
 import ssl
 import subprocess
 import tarfile
@@ -16,10 +20,13 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
+import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from harness import minio
+from harness.project import Result
 from harness.servers import LOOPBACK, WAIT_LIMIT_SECONDS, free_port, wait_until
 from harness.tools import Engine
 
@@ -27,6 +34,8 @@ ADMIN_TOKEN = "the-administrators-token"
 ORGANIZATION = "acme"
 # A run rests in these until someone acts, or for good.
 SETTLED = {"planned", "planned_and_saved", "planned_and_finished", "applied", "discarded", "errored", "canceled"}
+
+ON_BOTH_DATABASES = pytest.mark.parametrize("stopped_server", ["sqlite", "postgres"], indirect=True)
 
 Json = dict[str, Any]
 
@@ -121,6 +130,13 @@ class Api:
         path = f"{'plans' if phase == 'plan' else 'applies'}/{run.replace('run', phase, 1)}"
         return self.send("GET", self.attributes(path)["log-read-url"])[1].decode()
 
+    def push_state(self, workspace: str, serial: int) -> tuple[str, bytes]:
+        """Gives the new version's id and its bytes. The workspace must be locked."""
+        outputs = {"token": {"value": f"state-secret-{secrets.token_hex(8)}", "type": "string"}}
+        state = json.dumps({"version": 4, "serial": serial, "lineage": "pushed", "outputs": outputs}).encode()
+        given = {"serial": serial, "md5": hashlib.md5(state).hexdigest(), "state": base64.b64encode(state).decode()}
+        return self.create(f"workspaces/{workspace}/state-versions", given), state
+
     def state(self, workspace: str) -> Json:
         version = self.attributes(f"workspaces/{workspace}/current-state-version")
         return dict(self.call("GET", version["hosted-state-download-url"]))
@@ -144,6 +160,36 @@ class Server:
         self.environment = self.environment | {"OXISOL_ADMIN_TOKEN": ADMIN_TOKEN}
         self.environment["SSL_CERT_FILE"] = str(self.certificate)
 
+    def use_services(self, database: str, s3: str) -> None:
+        """Keeps its data in this PostgreSQL database, and under a new prefix at this MinIO."""
+        self.prefix = secrets.token_hex(6)
+        self.environment |= {
+            "OXISOL_DATABASE": database,
+            "OXISOL_STORAGE": f"s3://{minio.BUCKET}/{self.prefix}",
+            "OXISOL_SERVER_KEY": self.environment.get("OXISOL_SERVER_KEY", secrets.token_hex(32)),
+            "AWS_ENDPOINT_URL_S3": s3,
+            "AWS_ACCESS_KEY_ID": minio.USER,
+            "AWS_SECRET_ACCESS_KEY": minio.PASSWORD,
+        }
+
+    def replica(self, name: str) -> "Server":
+        """One with the same settings and public address, and its own port and folder."""
+        other = copy.copy(self)
+        other.port, other.environment = free_port(), dict(self.environment)
+        other.data, other.output = self.folder / name, self.folder / f"{name}-output"
+        other.api = Api(f"https://localhost:{other.port}", self.certificate)
+        return other
+
+    def run(self, *arguments: str, expect: int = 0) -> Result:
+        """`oxisol server` on its data, with arguments that make it end."""
+        words = [word for word in arguments[:1] if not word.startswith("-")]
+        command = [str(Engine.OXISOL.value), "server", *words, f"-data={self.data}", *arguments[len(words) :]]
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.environment, capture_output=True, text=True, timeout=WAIT_LIMIT_SECONDS
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        return Result(done.returncode, done.stdout, done.stderr)
+
     @contextmanager
     def running(self, *flags: str) -> Iterator[subprocess.Popen[bytes]]:
         """May be entered again, on the same data and port. The organization exists."""
@@ -159,4 +205,4 @@ class Server:
         finally:
             process.kill()
             process.wait()
-            print(self.output.read_text())
+            print(self.output.read_text()[-20_000:])

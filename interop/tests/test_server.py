@@ -1,6 +1,6 @@
 """The server as a whole, through its API."""
 
-from harness.workspaces import Server
+from harness.workspaces import ON_BOTH_DATABASES, Server
 
 GREETING = {
     "main.tf": """
@@ -11,6 +11,7 @@ GREETING = {
 }
 
 
+@ON_BOTH_DATABASES
 def test_a_run_is_planned_confirmed_and_applied(server: Server) -> None:
     api = server.api
     workspace = api.workspace()
