@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::MethodRouter;
 
 use crate::error::Error;
-use crate::{App, api, issuer, jobs, monitor};
+use crate::{App, api, issuer, jobs, monitor, web};
 
 /// Routes are data, so that a test can call every one of them.
 pub(crate) struct Route {
@@ -33,7 +33,7 @@ macro_rules! routes {
 pub(crate) use routes;
 
 pub(crate) fn all_routes() -> Vec<Route> {
-    [api::routes(), jobs::routes(), issuer::routes(), monitor::routes()].into_iter().flatten().collect()
+    [api::routes(), jobs::routes(), issuer::routes(), monitor::routes(), web::routes()].into_iter().flatten().collect()
 }
 
 pub(crate) fn router(app: &Arc<App>, routes: Vec<Route>) -> Router {

@@ -27,11 +27,14 @@ mod storage;
 mod store;
 #[cfg(test)]
 mod tests;
+mod web;
+
+pub use ipnet::IpNet;
 
 use self::app::App;
 pub use self::error::Error;
 pub use self::maintenance::{back_up, move_to_postgres, restore, rotate_key};
 pub use self::serve::serve;
-pub use self::settings::{Settings, Tls};
+pub use self::settings::{IdentityProvider, Settings, SignIn, Tls};
 pub use self::storage::{KeySource, Storage};
 pub use self::store::MasterKey;

@@ -56,7 +56,7 @@ pub fn serve(settings: Settings, mut worker: oxisol_worker::Settings, tell: &mut
         app.refusal_of_runs.iter().for_each(|refusal| tell(refusal));
         let [interrupt, terminate] = [SignalKind::interrupt(), SignalKind::terminate()].map(signal);
         let (mut interrupt, mut terminate) = (interrupt.map_err(Error::internal)?, terminate.map_err(Error::internal)?);
-        if app.db.count::<User>(sql!("")).await? == 0 {
+        if app.db.count::<User>(sql!("WHERE is_administrator = 1")).await? == 0 {
             // The links of replicas that start together all work, until one is used.
             if app.settings.storage.database.is_none() {
                 app.db.delete_all::<Token>(sql!("WHERE kind = ? AND user_id IS NULL", TokenKind::Invitation)).await?;

@@ -16,6 +16,7 @@ pub struct Settings {
     pub admin_token: Option<String>,
     /// Reads the metrics, and nothing else.
     pub metrics_token: Option<String>,
+    pub sign_in: SignIn,
     /// In bytes: for a configuration, a state or a plan.
     pub upload_limit: usize,
     /// For each phase.
@@ -26,6 +27,23 @@ pub struct Settings {
     /// How long it goes on serving once it has said that it is not ready.
     pub drain: Duration,
     pub logs_requests: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct SignIn {
+    pub provider: Option<IdentityProvider>,
+    /// Those whose word on a client's address counts.
+    pub proxies: Vec<ipnet::IpNet>,
+}
+
+/// One that speaks OpenID Connect.
+#[derive(Clone)]
+pub struct IdentityProvider {
+    pub issuer: String,
+    pub client_id: String,
+    pub client_secret: Option<String>,
+    /// A verified email address in one of these gets an account.
+    pub domains: Vec<String>,
 }
 
 /// Files in PEM.

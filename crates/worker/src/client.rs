@@ -133,7 +133,7 @@ impl Client {
 }
 
 /// Refuses a URL to which tokens would travel in the clear.
-pub(crate) fn builder(url: &str) -> crate::Result<reqwest::ClientBuilder> {
+pub fn builder(url: &str) -> crate::Result<reqwest::ClientBuilder> {
     let parsed = Url::parse(url).map_err(|error| format!("{url:?} is not a URL: {error}."))?;
     let host = parsed.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());

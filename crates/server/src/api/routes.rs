@@ -116,7 +116,15 @@ pub(crate) fn routes() -> Vec<Route> {
 
 /// `cloud` blocks ask for `tfe.v2`, and the `remote` backend for `tfe.v2.1`.
 async fn discovery() -> impl IntoResponse {
-    Json(json!({ "tfe.v2": "/api/v2/", "tfe.v2.1": "/api/v2/", "tfe.v2.2": "/api/v2/", "state.v2": "/api/v2/" }))
+    let login = json!({
+        "client": "terraform-cli",
+        "grant_types": ["authz_code"],
+        "authz": "/oauth/authorization",
+        "token": "/oauth/token",
+        "ports": [10000, 10010],
+    });
+    let api = "/api/v2/";
+    Json(json!({ "tfe.v2": api, "tfe.v2.1": api, "tfe.v2.2": api, "state.v2": api, "login.v1": login }))
 }
 
 /// Clients decide by these versions what they may ask for.

@@ -11,6 +11,7 @@ pub(crate) mod pools;
 pub(crate) mod projects;
 pub(crate) mod runs;
 pub(crate) mod sharing;
+pub(crate) mod sign_in;
 pub(crate) mod states;
 pub(crate) mod tags;
 pub(crate) mod teams;

@@ -34,7 +34,14 @@ words!(TokenKind {
     /// Sets a user's password once, or with no user creates the first administrator.
     Invitation = "invitation",
     Agent = "agent",
+    /// What `login` exchanges for a token.
+    LoginCode = "login-code",
 });
+
+record!(
+    /// The wrong passwords of an account, an address or both.
+    Tally in tallies { id: String, failures: i64, ends_at: Timestamp }
+);
 
 record!(
     /// It belongs to the one of `user_id`, `team_id`, `pool_id` and `organization_id` that is set.

@@ -108,6 +108,7 @@ impl Server {
             storage: Storage { folder: folder.path().join("data"), database: new_database().await, bucket: None, key },
             admin_token: Some(ADMIN.into()),
             metrics_token: None,
+            sign_in: Default::default(),
             upload_limit: 1 << 20,
             run_time_limit: Duration::from_secs(600),
             lease: Duration::from_secs(600),

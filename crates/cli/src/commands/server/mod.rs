@@ -2,6 +2,7 @@ pub(super) mod backup;
 pub(super) mod move_data;
 pub(super) mod restore;
 pub(super) mod rotate_key;
+mod sign_in;
 mod storage;
 
 use std::net::SocketAddr;
@@ -13,6 +14,7 @@ use clap::value_parser;
 use oxisol_server::{Settings, Tls};
 use oxisol_syntax::Diagnostic;
 
+use self::sign_in::SignInFlags;
 use self::storage::{StorageFlags, setting};
 use crate::Result;
 use crate::flags::worker::WorkerFlags;
@@ -34,6 +36,8 @@ pub(crate) struct Arguments {
     tls_key: Option<PathBuf>,
     #[command(flatten)]
     storage: StorageFlags,
+    #[command(flatten)]
+    sign_in: SignInFlags,
     /// The largest configuration, state or plan that is accepted.
     #[arg(long, value_name = "MIB", default_value_t = 256, value_parser = value_parser!(u16).range(1..=900))]
     upload_limit: u16,
@@ -73,6 +77,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         storage,
         admin_token: setting("OXISOL_ADMIN_TOKEN"),
         metrics_token: setting("OXISOL_METRICS_TOKEN"),
+        sign_in: arguments.sign_in.resolve(),
         upload_limit: usize::from(arguments.upload_limit) << 20,
         run_time_limit: Duration::from_secs(arguments.run_time_limit.into()),
         lease: Duration::from_secs(arguments.lease.into()),

@@ -75,6 +75,13 @@ CREATE INDEX tokens_by_user ON tokens (user_id);
 CREATE INDEX tokens_by_team ON tokens (team_id);
 CREATE INDEX tokens_by_expiry ON tokens (expires_at);
 
+CREATE TABLE tallies (
+  id TEXT NOT NULL PRIMARY KEY,
+  failures BIGINT NOT NULL,
+  ends_at BIGINT NOT NULL
+);
+CREATE INDEX tallies_by_ends_at ON tallies (ends_at);
+
 CREATE TABLE projects (
   id TEXT NOT NULL PRIMARY KEY,
   organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,

@@ -1,0 +1,68 @@
+//! Which account belongs to someone whom the identity provider vouches for. A name that people can choose never decides.
+
+use std::net::IpAddr;
+
+use super::{Session, audit, end_sessions, spend_invitation, start_session};
+use crate::App;
+use crate::access::Actor;
+use crate::error::{Error, Result, ensure};
+use crate::service::users;
+use crate::store::{Db, User, random_text, sql};
+
+pub(crate) struct Person {
+    /// The issuer and the subject.
+    pub(super) identity: String,
+    /// In lower case.
+    pub(super) verified_email: Option<String>,
+}
+
+pub(crate) async fn sign_in(app: &App, from: IpAddr, person: Person, invitation: Option<&str>) -> Result<Session> {
+    let transaction = app.db.begin().await?;
+    let known = transaction.find::<User>(sql!("WHERE outside_identity = ?", person.identity)).await?;
+    let user = match (invitation, known) {
+        (Some(secret), known) => {
+            let invited = spend_invitation(&transaction, secret).await?;
+            let invited = invited.ok_or_else(|| Error::invalid("The first administrator needs a password."))?;
+            ensure(known.is_none_or(|known| known.id == invited.id), "You have another account here already.")?;
+            Some(invited)
+        }
+        (None, Some(known)) => Some(known),
+        (None, None) => by_email(app, &transaction, &person).await?,
+    };
+    let Some(User { id, .. }) = user else {
+        audit(&transaction, None, "user.sign_in_failed", from).await?;
+        transaction.commit().await?;
+        return Err(Error::forbidden("You have no account here. Ask an administrator for an invitation link."));
+    };
+    let mut user: User = transaction.lock(&id).await?;
+    if user.outside_identity.as_ref() != Some(&person.identity) {
+        user.outside_identity = Some(person.identity);
+        transaction.update(&user).await?;
+        end_sessions(&transaction, &id).await?;
+        audit(&transaction, Some(&user), "user.link_identity", from).await?;
+    }
+    start_session(transaction, &user, "user.sign_in_oidc", from).await
+}
+
+/// An account that was made for the address and never used, or a new one if its domain is welcome.
+async fn by_email(app: &App, transaction: &Db, person: &Person) -> Result<Option<User>> {
+    let Some(email) = &person.verified_email else { return Ok(None) };
+    match transaction.all::<User>(sql!("WHERE lower(email) = ?", email)).await?.as_slice() {
+        [] => {}
+        [user @ User { password_hash: None, outside_identity: None, .. }] => return Ok(Some(user.clone())),
+        _ => return Ok(None),
+    }
+    let mut domains = app.settings.sign_in.provider.iter().flat_map(|provider| &provider.domains);
+    let welcome = email.rsplit_once('@').filter(|(_, domain)| domains.any(|it| it.eq_ignore_ascii_case(domain)));
+    let Some((local, _)) = welcome else { return Ok(None) };
+    let name: String = local.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    for name in [name.clone(), format!("{name}_{}", random_text(4)), random_text(12)] {
+        if let Ok(user) = users::new(&name, email, false)
+            && transaction.insert_if_new(&user).await?
+        {
+            Actor::from(user.clone()).audit(transaction, users::event("user.create", &user)).await?;
+            return Ok(Some(user));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,139 @@
+//! Forms and their controls. One that was refused comes back with the reason, and with what was typed.
+
+use std::borrow::Borrow;
+use std::fmt::Display;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::prelude::*;
+
+/// As text, what stands first inside it: its proof, and why it was refused.
+#[derive(Template)]
+#[template(path = "parts/form.html")]
+pub(super) struct Form<'a> {
+    visit: &'a Visit,
+    pub(super) url: String,
+    pub(super) is_refused: bool,
+}
+
+/// A form that is one button.
+#[derive(Template)]
+#[template(path = "parts/button.html")]
+pub(super) struct Button {
+    url: String,
+    proof: String,
+    label: String,
+    class: &'static str,
+    subject: String,
+    question: String,
+}
+
+#[derive(Template, Default)]
+#[template(path = "parts/control.html")]
+pub(super) struct Control {
+    id: usize,
+    kind: &'static str,
+    name: String,
+    label: String,
+    value: String,
+    hint: String,
+    completion: &'static str,
+    is_required: bool,
+    choices: Vec<Choice>,
+}
+
+/// A value and its label.
+pub(super) type Choice = (String, String);
+
+impl HtmlSafe for Form<'_> {}
+impl HtmlSafe for Button {}
+impl HtmlSafe for Control {}
+
+impl Visit {
+    /// `action` is one of this page's, unless it is a whole path.
+    pub(super) fn form(&self, action: impl Display) -> Form<'_> {
+        let action = action.to_string();
+        let is_refused = self.refusal.is_some() && self.action.as_ref() == Some(&action);
+        let is_own = !action.starts_with('/');
+        let url = if is_own { self.with_query(&format!("{}/actions/{action}", self.path)) } else { action };
+        Form { visit: self, url, is_refused }
+    }
+
+    pub(super) fn button(&self, action: impl Display, label: impl Display) -> Button {
+        let (url, proof, label) = (self.form(action).url, self.proof(), label.to_string());
+        Button { url, proof, label, class: "", subject: String::new(), question: String::new() }
+    }
+
+    /// Gives it once: to its form, or else to the top of the page.
+    pub(super) fn take_refusal(&self) -> Option<&str> {
+        self.refusal.as_ref().filter(|_| !self.is_refusal_shown.swap(true, Relaxed)).map(|error| &*error.detail)
+    }
+}
+
+impl Form<'_> {
+    fn control(&self, kind: &'static str, name: &str, label: impl Display, value: impl Display) -> Control {
+        let value = if self.is_refused { self.visit.text(name) } else { value.to_string() };
+        let (id, label) = (self.visit.controls.fetch_add(1, Relaxed), label.to_string());
+        Control { id, kind, name: name.into(), label, value, completion: "off", ..Control::default() }
+    }
+
+    pub(super) fn text(&self, name: &str, label: impl Display, value: impl Display) -> Control {
+        self.control("text", name, label, value)
+    }
+
+    pub(super) fn area(&self, name: &str, label: impl Display, value: impl Display) -> Control {
+        self.control("area", name, label, value)
+    }
+
+    pub(super) fn select(&self, name: &str, label: impl Display, value: impl Display) -> Control {
+        self.control("select", name, label, value)
+    }
+
+    pub(super) fn checkbox(&self, name: &str, label: impl Display, is_on: impl Borrow<bool>) -> Control {
+        self.control("checkbox", name, label, if *is_on.borrow() { "on" } else { "" })
+    }
+
+    /// It never comes back.
+    pub(super) fn password(&self, name: &str, label: impl Display) -> Control {
+        Control { value: String::new(), ..self.control("password", name, label, "").required() }
+    }
+}
+
+impl Control {
+    pub(super) fn required(self) -> Self {
+        Self { is_required: true, ..self }
+    }
+
+    pub(super) fn hint(self, hint: impl Display) -> Self {
+        Self { hint: hint.to_string(), ..self }
+    }
+
+    /// What a password manager may put there.
+    pub(super) fn completed_as(self, completion: &'static str) -> Self {
+        Self { completion, ..self }
+    }
+
+    pub(super) fn choice(mut self, value: &str, label: &str) -> Self {
+        self.choices.push((value.into(), label.into()));
+        self
+    }
+
+    pub(super) fn choices(mut self, choices: &[Choice]) -> Self {
+        self.choices.extend_from_slice(choices);
+        self
+    }
+}
+
+impl Button {
+    pub(super) fn styled(self, class: &'static str) -> Self {
+        Self { class, ..self }
+    }
+
+    /// Tells it from the same button in other rows, for those who cannot see the row.
+    pub(super) fn about(self, subject: impl Display) -> Self {
+        Self { subject: subject.to_string(), ..self }
+    }
+
+    pub(super) fn asking(self, question: impl Display) -> Self {
+        Self { question: question.to_string(), ..self }
+    }
+}

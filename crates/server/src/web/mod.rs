@@ -1,0 +1,36 @@
+//! The web pages. A handler only translates: `service` checks and acts.
+//!
+//! Invariants:
+//! - A GET changes nothing. Each form posts to `PAGE/actions/NAME`, and `dispatch` checks its proof against forgery.
+//! - Users' text reaches a page only through a template, which escapes it. No page has a script or a style in it.
+//! - Every page works without JavaScript, which only keeps it fresh.
+
+mod account;
+mod assets;
+mod cookies;
+mod dispatch;
+mod form;
+mod frame;
+mod oauth;
+mod organizations;
+mod parts;
+mod routes;
+mod sign_in;
+mod tokens;
+mod visit;
+
+pub(crate) use self::routes::routes;
+
+/// What each handler needs.
+mod prelude {
+    pub(super) use askama::Template;
+    pub(super) use askama::filters::HtmlSafe;
+    pub(super) use axum::response::{IntoResponse, Redirect, Response};
+
+    pub(super) use super::dispatch::Done;
+    pub(super) use super::frame::Frame;
+    pub(super) use super::parts::{self, ALL};
+    pub(super) use super::visit::Visit;
+    pub(super) use crate::error::{Error, Result, ensure};
+    pub(super) use crate::store::{Paged, Role};
+}

@@ -1,0 +1,112 @@
+//! Signing in and out, and invitations.
+
+use super::cookies::{FLOW, SESSION};
+use super::prelude::*;
+use crate::service::sign_in::oidc::{FLOW_LIFETIME, Flow};
+use crate::service::sign_in::{self, SESSION_LIFETIME, Session, accounts};
+use crate::store::User;
+
+const HOME: &str = "/app";
+
+#[derive(Template)]
+#[template(path = "sign_in.html")]
+struct SignIn<'a> {
+    visit: &'a Visit,
+}
+
+#[derive(Template)]
+#[template(path = "invitation.html")]
+struct Invitation<'a> {
+    visit: &'a Visit,
+    user: Option<User>,
+}
+
+/// Only a path of this server. Browsers read `//host` and `/\host` as another, and skip tabs and line breaks.
+fn local_path(asked: &str) -> &str {
+    let is_plain = asked.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if is_plain && asked.starts_with('/') && !asked.starts_with("//") { asked } else { HOME }
+}
+
+/// Gives a stranger the cookie on which the form's proof rests.
+fn for_stranger(visit: &Visit, mut page: Response) -> Response {
+    if visit.cookies.get(SESSION).is_none() {
+        visit.cookies.set(&mut page, SESSION, &visit.secret, SESSION_LIFETIME);
+    }
+    page
+}
+
+pub(super) fn enter(visit: &Visit, Session(secret): Session, next: &str) -> Response {
+    let mut response = Redirect::to(local_path(next)).into_response();
+    visit.cookies.set(&mut response, SESSION, &secret, SESSION_LIFETIME);
+    response
+}
+
+pub(super) fn new_password(visit: &Visit) -> Result<String> {
+    ensure(visit.text("password") == visit.text("again"), "The two passwords differ.")?;
+    Ok(visit.text("password"))
+}
+
+pub(super) async fn show(visit: &Visit) -> Result<Response> {
+    if visit.caller.is_some() && visit.refusal.is_none() {
+        return Ok(Redirect::to(local_path(visit.asked("next"))).into_response());
+    }
+    Ok(for_stranger(visit, Frame::card("Sign in").around(visit, &SignIn { visit })?))
+}
+
+pub(super) async fn with_password(visit: &Visit) -> Result<Done> {
+    let session = sign_in::with_password(&visit.app, visit.from, &visit.text("name"), &visit.text("password")).await?;
+    Ok(Done::Respond(enter(visit, session, visit.asked("next"))))
+}
+
+pub(super) async fn sign_out(visit: &Visit) -> Result<Done> {
+    sign_in::sign_out(visit.call()?, visit.from, &visit.secret).await?;
+    let mut response = Redirect::to("/sign-in").into_response();
+    visit.cookies.remove(&mut response, SESSION);
+    Ok(Done::Respond(response))
+}
+
+pub(super) async fn invitation(visit: &Visit) -> Result<Response> {
+    let user = sign_in::invited(&visit.app.db, visit.part("secret")).await?;
+    let title = user.as_ref().map_or("Create the administrator".into(), |user| format!("Welcome, {}", user.name));
+    Ok(for_stranger(visit, Frame::card(&title).around(visit, &Invitation { visit, user })?))
+}
+
+pub(super) async fn accept(visit: &Visit) -> Result<Done> {
+    let (name, email, password) = (visit.text("name"), visit.text("email"), new_password(visit)?);
+    let who = [name.trim(), email.trim()];
+    let session = sign_in::accept_invitation(&visit.app, visit.from, visit.part("secret"), who, &password).await?;
+    Ok(Done::Respond(enter(visit, session, HOME)))
+}
+
+pub(super) async fn to_provider(visit: &Visit) -> Result<Response> {
+    let redirect = format!("{}/sign-in/oidc/callback", visit.base);
+    let flow = Flow::new(redirect, local_path(visit.asked("next")).into(), visit.find("secret").map(Into::into));
+    let mut response = Redirect::to(&flow.authorization_url(&visit.app).await?).into_response();
+    visit.cookies.set(&mut response, FLOW, &flow.seal(&visit.app.keys)?, FLOW_LIFETIME);
+    Ok(response)
+}
+
+pub(super) async fn from_provider(visit: &Visit) -> Result<Response> {
+    let flow = Flow::open(&visit.app.keys, visit.cookies.get(FLOW).unwrap_or_default(), visit.asked("state"))?;
+    if let Some(error) = visit.query.get("error") {
+        return Err(Error::forbidden(format!("The provider refused: {error}. {}", visit.asked("error_description"))));
+    }
+    let person = flow.identify(&visit.app, visit.asked("code")).await?;
+    let session = accounts::sign_in(&visit.app, visit.from, person, flow.invitation.as_deref()).await?;
+    let mut response = enter(visit, session, &flow.next);
+    visit.cookies.remove(&mut response, FLOW);
+    Ok(response)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn signing_in_leads_to_no_other_site() {
+        assert_eq!(local_path("/app/acme/workspaces?q=a%20b"), "/app/acme/workspaces?q=a%20b");
+        for elsewhere in ["", "app", "https://a.test", "//a.test", "/\\a.test", "/\t/a.test", "/\n/a.test", "/é"] {
+            assert_eq!(local_path(elsewhere), HOME, "{elsewhere:?}");
+        }
+    }
+}
