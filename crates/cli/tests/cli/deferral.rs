@@ -35,6 +35,8 @@ fn a_plan_lists_what_it_defers() {
     run.says("? test_object.last\n      it needs test_object.record").says("? output.records");
 
     let plan = saved_json(&project, "");
+    project.succeed("show -markdown saved").says("? test_object.record[*]");
+    project.succeed(&format!("plan {FLAG} -summary")).says("? test_object.record[*]");
     assert_eq!((&plan["complete"], &plan["applyable"]), (&json!(false), &json!(true)));
     assert_eq!(deferred(&plan), ["last deferred_prereq [create]", "record[*] instance_count_unknown [create]"]);
     let change = &plan["deferred_changes"][1]["resource_change"]["change"];
@@ -133,6 +135,7 @@ fn modules_data_sources_and_enabled_are_deferred() {
 
     let stored = project.is_settled().addresses();
     project.edit(&root.replace("object zone {}", "object zone { value = 1 }"));
+    project.write("m/main.tf", "variable \"name\" {}");
     project
         .plans(FLAG, r#"read data.test_lookup.found["zone-1"], update zone"#)
         .succeed(&format!("plan {FLAG} -out=saved"));

@@ -34,6 +34,7 @@ fn a_sibling_is_found_however_it_is_reached() {
         (by_key, "locals { ids = {for key, it in @g : key => it.id} }"),
         (by_key, r#"locals { ids = {b = @g["b"].id, c = local.all.c.id}; all = @g }"#),
         (by_key, r#"locals { ids = merge({x = "x"}, {for key in keys(local.parents) : lower(key) => @g[key].id}) }"#),
+        (by_key, "locals { ids = length(local.parents) > 0 ? tomap({for key, it in @g : key => it.id}) : {} }"),
         ("local.above[each.key]", "locals { above = {for key, it in local.parents : key => try(@g[it].id, null)} }"),
         ("try(element(values(@g)[*].id, index(keys(@g), each.value)), null)", ""),
     ] {
@@ -50,6 +51,7 @@ fn a_chain_follows_its_indexes() {
     let project = Project::of(&chain(""));
     for value in [
         "value = count.index == 2 ? null : @n[count.index + 1].id",
+        r#"value = join(",", slice(@n[*].id, count.index + 1, 3))"#,
         r#"value = concat(@n[*].id, ["end"])[count.index + 1]"#,
         r#"dynamic "list_block" { for_each = range(count.index + 1, length(@n), 1); content { key = @n[list_block.value].id } }"#,
     ] {
@@ -92,6 +94,51 @@ fn instances_of_a_module_refer_to_each_other() {
     project.does(r#"'-replace=module.m["c"].@it'"#, "delete c, create c, update b").is_settled();
     project.does(r#"-destroy '-target=module.m["b"]'"#, "delete a, delete b");
     project.does(r#"'-target=module.m["b"]'"#, "create b").does("", "create a").edit("").does("", DELETES);
+}
+
+#[test]
+fn modules_index_each_other_through_their_variables() {
+    let project = Project::of(&plain_tree());
+    let root = r#"module "odd" { source = "./m"; parents = {a = "b", c = null}; ids = module.even.ids }
+                  module "even" { source = "./m"; parents = {b = "c"}; ids = module.odd.ids }"#;
+    for ty in ["any", "map(string)"] {
+        let module = format!(
+            r#"variable "parents" {{}}
+               variable "ids" {{ type = {ty} }}
+               named g {{ for_each = var.parents; name = each.key; value = try(var.ids[each.value], var.ids["absent"], null) }}
+               output "ids" {{ value = {{for key, it in @g : key => it.id}} }}"#
+        );
+        project.edit_with_module(root, &module).does("", CREATES).is_settled().edit("").does("", DELETES);
+    }
+}
+
+#[test]
+fn a_value_that_is_handed_down_does_not_swell_the_state() {
+    let project = Project::new(&hcl(
+        r#"module "m" { source = "./m"; count = 100; parent = try(module.m[count.index - 1], null) }"#,
+    ));
+    let module = r#"variable "parent" {}
+        resource "terraform_data" "it" { input = var.parent }
+        output "id" { value = terraform_data.it.id }
+        output "depth" { value = try(var.parent.depth + 1, 0) }"#;
+    project.write("m/main.tf", &hcl(module));
+    project.apply();
+    let state = project.state();
+    let needs =
+        |resource: &serde_json::Value| resource["instances"][0]["instance_dependencies"].as_array().map_or(0, Vec::len);
+    assert!(state["resources"].as_array().unwrap().iter().map(needs).all(|count| count <= 8));
+    let run = project.succeed("destroy -auto-approve");
+    let destroyed = run.stdout.lines().filter(|line| line.contains("Destruction complete"));
+    assert!(destroyed.zip((0..100).rev()).all(|(line, index)| line.starts_with(&format!("module.m[{index}]"))));
+}
+
+#[test]
+fn preview_and_explain_see_single_siblings() {
+    let project = Project::of(&tree(r#"each.value == null ? "" : "${@g[each.value].value}/${each.key}""#, ""));
+    project.succeed("preview").says(r#""/b/a""#);
+    let run = project.succeed(r#"explain 'test_object.g["b"]'"#);
+    let users = run.stdout.split_once("Used by:").unwrap().1;
+    assert!(users.contains(r#"g["a"]"#) && !users.contains(r#"g["c"]"#), "{users}");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::resource::Instance;
 use crate::schedule::Outcome;
 
 impl Applier<'_> {
-    /// With the objects that its own is to rest on.
+    /// With the objects that its own is to rest on: those of the plan, and any that it only now turns out to name.
     pub(super) async fn instance_in_knot(
         &self,
         id: NodeId,

@@ -398,7 +398,7 @@ impl<'p> Builder<'p> {
 }
 
 /// For a kind of operation on a dependent: each kind on its dependency that matters, and whether the dependent's goes first.
-pub(super) fn rules(kind: Kind) -> Vec<(Kind, bool)> {
+fn rules(kind: Kind) -> Vec<(Kind, bool)> {
     match kind {
         Kind::Make => vec![(Kind::EarlyDelete, false), (Kind::LateDelete, true)],
         _ => vec![(Kind::EarlyDelete, true), (Kind::LateDelete, true), (Kind::Make, kind == Kind::EarlyDelete)],

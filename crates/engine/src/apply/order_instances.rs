@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use oxisol_model::{InstanceAddress, Plan, StoredObject};
 use petgraph::graph::NodeIndex;
 
-use super::order::{Kind, Link, Operation, Operations, rules};
+use super::order::{Kind, Link, Operation, Operations};
 
 /// An operation on an instance, and the stored object that it is about.
 pub(super) struct Step<'p> {
@@ -31,42 +31,44 @@ pub(super) fn add_needs(operations: &mut Operations, plan: &Plan, makes: &[Optio
     }
 }
 
-/// Deletes follow the stored dependencies, also through objects that stay.
+/// Deletes follow the stored dependencies.
 pub(super) fn add_stored_dependencies(operations: &mut Operations, plan: &Plan, steps: &[Step<'_>]) {
     let mut by_instance: HashMap<&InstanceAddress, Vec<&Step<'_>>> = HashMap::default();
     steps.iter().for_each(|step| by_instance.entry(step.address).or_default().push(step));
     let steps_of = |address| by_instance.get(address).into_iter().flatten();
 
-    // Each comes after the deletes of all that rests on an instance.
-    let mut released: HashMap<&InstanceAddress, NodeIndex> = HashMap::default();
-    let mut pending: Vec<(NodeIndex, &InstanceAddress, Link)> = Vec::new();
+    // What comes before the deletes of an instance, and so before those of all that it rests on.
+    let mut pending: Vec<(NodeIndex, &InstanceAddress, bool, Link)> = Vec::new();
     for step in steps {
+        let is_make = step.kind == Kind::Make;
         let declared = || plan.instance_needs.get(step.address).map(Vec::as_slice).unwrap_or_default();
         for needed in step.stored.map_or_else(declared, |stored| &stored.instance_dependencies) {
-            pending.extend((step.kind != Kind::Make).then_some((step.operation, needed, Link::Former)));
-            for (kind, goes_first) in rules(step.kind).into_iter().filter(|it| [step.kind, it.0].contains(&Kind::Make))
-            {
-                for other in steps_of(needed).filter(|other| other.kind == kind).map(|other| other.operation) {
-                    let (earlier, later) = if goes_first { (step.operation, other) } else { (other, step.operation) };
-                    operations.add_edge(earlier, later, Link::Mixed);
-                }
+            pending.push((step.operation, needed, is_make, if is_make { Link::Mixed } else { Link::Former }));
+            for other in steps_of(needed) {
+                let (earlier, later) = match (step.kind, other.kind) {
+                    (Kind::EarlyDelete, Kind::Make) => (step, *other),
+                    (Kind::LateDelete, Kind::Make) | (Kind::Make, Kind::EarlyDelete) => (*other, step),
+                    _ => continue,
+                };
+                operations.add_edge(earlier.operation, later.operation, Link::Mixed);
             }
         }
     }
-    while let Some((earlier, needed, link)) = pending.pop() {
-        let barrier = *released.entry(needed).or_insert_with(|| {
+    // For each instance, one after the deletes of what rests on it, and one after the creates and updates.
+    let mut barriers: HashMap<(&InstanceAddress, bool), NodeIndex> = HashMap::default();
+    while let Some((earlier, needed, is_make, link)) = pending.pop() {
+        let barrier = *barriers.entry((needed, is_make)).or_insert_with(|| {
             let barrier = operations.add_node(Operation::Barrier);
-            // A dependency does not say which of an instance's objects it means, and seldom means a deposed one.
-            for delete in steps_of(needed).filter(|step| step.kind != Kind::Make) {
-                operations.add_edge(
-                    barrier,
-                    delete.operation,
-                    if delete.is_deposed { Link::Declared } else { Link::Required },
-                );
+            let waits = |step: &&&Step<'_>| step.kind == Kind::LateDelete || step.kind == Kind::EarlyDelete && !is_make;
+            for delete in steps_of(needed).filter(waits) {
+                // A dependency does not say which of an instance's objects it means, and seldom means a deposed one.
+                let link = if delete.is_deposed && !is_make { Link::Declared } else { Link::Required };
+                operations.add_edge(barrier, delete.operation, link);
             }
             let current = plan.prior_state.instance(needed).and_then(|instance| instance.current.as_ref());
             let further = current.into_iter().flat_map(|object| object.instance_dependencies.iter());
-            pending.extend(further.map(|further| (barrier, further, Link::Reversed)));
+            pending
+                .extend(further.map(|it| (barrier, it, is_make, if is_make { Link::Mixed } else { Link::Reversed })));
             barrier
         });
         operations.add_edge(earlier, barrier, link);

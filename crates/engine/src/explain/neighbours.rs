@@ -33,7 +33,20 @@ impl Outline<'_> {
                 _ => {}
             }
         }
-        items.into_iter().unique().collect()
+        items.into_iter().flat_map(|read| self.narrowed(item, read)).unique().collect()
+    }
+
+    /// Of a block in its own knot, an instance needs only some instances, and none through a branch that is not taken.
+    fn narrowed(&self, item: &Item, read: Item) -> Vec<Item> {
+        let all = self.instance_needs.borrow();
+        let address = self.resource_address(item).zip(item.key.clone()).map(|(resource, key)| resource.instance(key));
+        let resource = self.resource_address(&read).filter(|_| self.walk.graph.share_knot(item.node, read.node));
+        let Some((needs, resource)) = address.and_then(|address| all.get(&address)).zip(resource) else {
+            return vec![read];
+        };
+        let needed =
+            needs.iter().filter(|it| it.resource == resource && read.key.as_ref().is_none_or(|key| *key == it.key));
+        needed.map(|it| Item::instance(read.node, read.frame, it.key.clone())).collect()
     }
 
     /// For each of `subjects`, which share their node. Where all instances of a block depend on one, the block is named.

@@ -38,6 +38,8 @@ pub(crate) struct Outline<'e> {
     expansions: Vec<OnceCell<Vec<Expansion>>>,
     /// Of each instance that the plan, if any, does not hold.
     arguments: RefCell<HashMap<InstanceAddress, Value>>,
+    /// For each instance in a knot, those of the knot that it needs.
+    pub instance_needs: RefCell<HashMap<InstanceAddress, Vec<InstanceAddress>>>,
 }
 
 impl<'e> Outline<'e> {
@@ -58,6 +60,7 @@ impl<'e> Outline<'e> {
             outcomes: vec![OnceCell::new(); graph.len()],
             expansions: vec![OnceCell::new(); graph.len()],
             arguments: RefCell::default(),
+            instance_needs: RefCell::default(),
         }
     }
 
@@ -186,7 +189,8 @@ impl<'e> Outline<'e> {
 impl Source for Outline<'_> {
     const EVALUATES: bool = true;
 
-    async fn value(&self, instance: &Instance<'_>, _: Needs) -> Outcome<Value> {
+    async fn value(&self, instance: &Instance<'_>, needs: Needs) -> Outcome<Value> {
+        self.instance_needs.borrow_mut().insert(instance.address.clone(), needs.instances);
         self.instance(instance)
     }
 }

@@ -233,8 +233,8 @@ impl<'p> Planner<'p> {
         let mut tasks = graph.tasks::<_, ()>(Task::Node);
         for block in self.stored_by_block.keys().filter(|block| graph.find_block(block).is_none()) {
             let task = tasks.add_node(Task::Orphans(block.clone()));
-            for provider in self.stored_provider_nodes(block) {
-                tasks.add_edge(provider, task, ());
+            for needed in self.stored_provider_nodes(block).into_iter().chain(self.deferrable_call(block)) {
+                tasks.add_edge(needed, task, ());
             }
         }
         // A destroy needs the configuration only to refresh, and to configure the providers.

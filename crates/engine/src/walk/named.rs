@@ -10,7 +10,7 @@ use super::{Phase, Place, Rule, Walk};
 use crate::graph::NodeId;
 use crate::schedule::Outcome;
 
-fn marks(sensitive: bool, ephemeral: bool) -> Marks {
+pub(super) fn marks(sensitive: bool, ephemeral: bool) -> Marks {
     [(sensitive, Marks::SENSITIVE), (ephemeral, Marks::EPHEMERAL)]
         .into_iter()
         .filter_map(|(on, mark)| on.then_some(mark))

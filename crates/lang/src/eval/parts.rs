@@ -71,6 +71,14 @@ impl<'a> Evaluator<'a> {
                 self.loop_part(it, keys, expr)
             }
             (ExprKind::Call(call), _) if !call.expand_last => self.call_part(call, keys, expr),
+            (ExprKind::Conditional(it), [key, ..]) => match convert(&self.eval(&it.condition)?, &Type::Bool) {
+                Ok(flag) if let Some(truth) = flag.as_bool() => {
+                    let (value, taken) =
+                        self.converted_part(if truth { &it.if_true } else { &it.if_false }, key, expr)?;
+                    Ok((value.with_marks(flag.marks()), taken))
+                }
+                _ => self.whole(expr),
+            },
             (ExprKind::Splat(splat), [key, ..]) => self.splat_part(splat, key, expr),
             (ExprKind::Tuple(items), [key, rest @ ..]) => {
                 self.item_part(index(key).and_then(|at| items.get(at)), rest, expr)
@@ -128,6 +136,19 @@ impl<'a> Evaluator<'a> {
             Some(item) => self.part(item, keys).map(one_more),
             None => self.absent(expr),
         }
+    }
+
+    /// For an `expr` whose value is that of `inner`, converted.
+    fn converted_part(&mut self, inner: &'a Expr, key: &Value, expr: &'a Expr) -> Outcome<Part> {
+        let (shape, inner_shape) = (self.shape(expr)?, self.shape(inner)?);
+        if !shape.is_known()
+            || [&shape, &inner_shape].iter().any(|it| matches!(it.view(), View::Set(_) | View::Unknown))
+        {
+            return self.undecided(expr);
+        }
+        let Some((expected, marks)) = element(&shape, key) else { return Ok((shape.clone(), 0)) };
+        let (value, _) = self.select(inner, key.clone(), &[], expr)?;
+        Ok((convert(&value, expected.ty()).unwrap_or(value).with_marks(marks), 1))
     }
 
     fn splat_part(&mut self, splat: &'a Splat, key: &Value, expr: &'a Expr) -> Outcome<Part> {
@@ -219,6 +240,14 @@ impl<'a> Evaluator<'a> {
                     Some(wrapped) => self.select(list, Value::from(wrapped).with_marks(key.marks()), keys, expr),
                     None => self.undecided(expr),
                 }
+            }
+            ("tomap" | "tolist", [inner], [key, ..]) => self.converted_part(inner, key, expr),
+            ("slice", [list, start, _], _) => {
+                let (shape, start) = (self.shape(expr)?, index(&self.shape(start)?));
+                let Some(start) = start.filter(|_| shape.is_known()) else { return self.undecided(expr) };
+                let items = (start..start + shape.len()).map(|at| Ok(self.select(list, at.into(), &[], expr)?.0));
+                let items = Value::tuple(items.collect::<Outcome<Vec<_>>>()?);
+                Ok((convert(&items, shape.ty()).unwrap_or(items).with_marks(shape.marks()), 0))
             }
             ("values", [map], [key, rest @ ..]) => {
                 let shape = self.shape(map)?;

@@ -1,26 +1,36 @@
 //! Deferred objects stay for now, so what they rest on should stay too.
 
 use foldhash::HashSet;
+use oxisol_config::ROOT;
 use oxisol_model::{
     Action, BlockAddress, DeferralReason, InstanceAddress, Mode, ModuleInstance, PlanMode, ResourceChange, Storable,
 };
 use oxisol_syntax::Diagnostic;
 
+use crate::graph::NodeId;
 use crate::plan::Planner;
 use crate::schedule::Outcome;
 
 impl Planner<'_> {
-    /// Defers the objects of a block that only the state knows, if their provider is deferred.
+    /// Defers the objects of a block that only the state knows, if their module or provider is deferred.
     pub(in crate::plan) fn defer_undeclared(&self, block: &BlockAddress) -> bool {
-        let Some(origin) = self.deferred_provider(block) else { return false };
+        let Some(origin) = self.undeclared_origin(block) else { return false };
         let cause = self.prerequisite(origin);
         let selected = self.stored_objects(block).filter(|leftover| self.selection.names(&leftover.address));
         selected.for_each(|leftover| self.defer(block, &leftover.address, &cause, None));
         true
     }
 
-    fn deferred_provider(&self, block: &BlockAddress) -> Option<crate::graph::NodeId> {
-        self.stored_provider_nodes(block).into_iter().find_map(|provider| self.deferrals.origin(provider))
+    /// The call of the innermost module that the configuration still has of those around a block.
+    pub(in crate::plan) fn deferrable_call(&self, block: &BlockAddress) -> Option<NodeId> {
+        let modules = (1..=block.module.0.len())
+            .map_while(|depth| self.walk.engine.config.descend(ROOT, &block.module.0[..depth]));
+        modules.last().filter(|_| self.walk.may_defer).map(|module| self.walk.graph.symbols[module].call)
+    }
+
+    fn undeclared_origin(&self, block: &BlockAddress) -> Option<NodeId> {
+        let mut needed = self.stored_provider_nodes(block).into_iter().chain(self.deferrable_call(block));
+        needed.find_map(|id| self.deferrals.origin(id))
     }
 
     /// For when all else is planned.
@@ -35,7 +45,7 @@ impl Planner<'_> {
         let mut needed: HashSet<(BlockAddress, Option<ModuleInstance>)> = HashSet::default();
         for block in self.stored_by_block.keys().filter(|block| block.resource.mode == Mode::Managed) {
             let id = graph.find_block(block);
-            if id.map_or_else(|| self.deferred_provider(block), |id| self.deferrals.origin(id)).is_none() {
+            if id.map_or_else(|| self.undeclared_origin(block), |id| self.deferrals.origin(id)).is_none() {
                 continue;
             }
             for kept in self.stored_objects(block).filter(|kept| !planned.contains(&kept.address)) {

@@ -44,7 +44,7 @@ impl Walk<'_> {
                 self.cells.complete()?;
                 self.accept(part).map(|(value, taken)| Found { taken, ..value.into() })
             }
-            (_, Kind::Variable(_) | Kind::Output(_)) => self.try_named(id, frame)?.map(Found::from),
+            (_, Kind::Variable(_) | Kind::Output(_)) => self.try_named(id, frame, piece)?,
             (_, Kind::Call) => Ok(self.try_call(node.module, frame, *piece == Piece::Shape)?.into()),
             (Piece::Shape, Kind::Block(block)) => {
                 let expansion = self.open_expansion(id, frame)?;
@@ -68,7 +68,7 @@ impl Walk<'_> {
         self.open_frames(module).map(|_| self.places(module)).into_iter().flatten()
     }
 
-    fn open_place(&self, module: ModuleId, frame: usize) -> Option<Place<'_>> {
+    pub(super) fn open_place(&self, module: ModuleId, frame: usize) -> Option<Place<'_>> {
         self.open_frames(module).map(|_| Place::new(self, module, frame))
     }
 
@@ -76,7 +76,7 @@ impl Walk<'_> {
         self.cells.get(id, frame, Piece::Expansion)?.expansion
     }
 
-    fn open_each(&self, id: NodeId, frame: usize, position: usize) -> Option<Each> {
+    pub(super) fn open_each(&self, id: NodeId, frame: usize, position: usize) -> Option<Each> {
         let found = self.cells.get(id, frame, Piece::Expansion)?;
         let mut each = found.expansion?.each(position);
         if found.lacks_elements && !each.value.is_wholly_known() {
@@ -172,38 +172,6 @@ impl Walk<'_> {
         self.cells.complete()
     }
 
-    /// A variable or an output.
-    fn try_named(&self, id: NodeId, frame: usize) -> Option<Outcome<Value>> {
-        let module = self.graph.nodes[id].module;
-        let place = self.open_place(module, frame)?;
-        let (each, unknown);
-        let mut caller = self.caller(module, frame);
-        self.try_calls_depends_on(place);
-        match &self.graph.nodes[id].kind {
-            Kind::Variable(variable) => {
-                let call = self.graph.symbols[module].call;
-                if let Some(outer) = caller.filter(|_| self.is_open(call)) {
-                    each = self.open_each(call, outer.frame, frame - self.callees(module, outer.frame).start)?;
-                    caller = Some(outer.with_each(&each));
-                }
-                let argument = self.engine.config.call(module).and_then(|call| call.arguments.get(&variable.name));
-                caller.into_iter().for_each(|caller| try_exprs(argument.map(|it| &it.expr), caller));
-                unknown = Value::dynamic();
-                try_conditions(&variable.validations, place.with_pending(id, &unknown));
-                self.cells.complete()?;
-                Some(self.in_frame(id, place, |place| self.variable_in(id, variable, place, caller, &mut None)))
-            }
-            Kind::Output(output) => {
-                try_exprs([&output.expr], place);
-                try_conditions(&output.preconditions, place);
-                output.depends_on.iter().for_each(|named| place.depend_on(named, None));
-                self.cells.complete()?;
-                Some(self.in_frame(id, place, |place| self.output_in(id, output, place)))
-            }
-            _ => None,
-        }
-    }
-
     /// Asks for all that an instance's expressions will.
     pub(super) fn try_arguments(&self, instance: &Instance<'_>) {
         let (block, place) = (instance.block, instance.place());
@@ -223,7 +191,7 @@ impl Walk<'_> {
         self.try_calls_depends_on(place);
     }
 
-    fn try_calls_depends_on(&self, mut inside: Place<'_>) {
+    pub(super) fn try_calls_depends_on(&self, mut inside: Place<'_>) {
         while let Some((call, caller)) =
             self.engine.config.call(inside.module).zip(inside.walk.caller(inside.module, inside.frame))
         {
@@ -233,10 +201,10 @@ impl Walk<'_> {
     }
 }
 
-fn try_exprs<'a>(exprs: impl IntoIterator<Item = &'a Expr>, place: Place<'_>) {
+pub(super) fn try_exprs<'a>(exprs: impl IntoIterator<Item = &'a Expr>, place: Place<'_>) {
     exprs.into_iter().for_each(|expr| _ = place.evaluate(expr));
 }
 
-fn try_conditions(conditions: &[Condition], place: Place<'_>) {
+pub(super) fn try_conditions(conditions: &[Condition], place: Place<'_>) {
     try_exprs(conditions.iter().flat_map(|it| [&it.condition, &it.error_message]), place);
 }

@@ -5,6 +5,7 @@
 
 mod attempt;
 mod cycle;
+mod named;
 mod references;
 mod run;
 
@@ -42,7 +43,7 @@ enum Piece {
     Instance(usize),
     /// The keys and types of the value.
     Shape,
-    /// The value, or for a local value the part at these keys. For a module's end, that all in it is done.
+    /// The value, or for a named one the part at these keys. For a module's end, that all in it is done.
     Value(Vec<InstanceKey>),
 }
 
@@ -66,6 +67,8 @@ struct Entry {
     address: Option<InstanceAddress>,
     /// The entries of the nearest instances that it stands for.
     instances: Rc<[usize]>,
+    /// For a resource's instance that is done, those that it needs.
+    needed: Rc<[usize]>,
     is_deferred: bool,
     /// Those of the last attempt, each with the reference that asked for it.
     waits_for: Vec<(usize, Option<Span>)>,

@@ -44,17 +44,15 @@ impl Place<'_> {
         let is_shape = need == Need::Shape || need == Need::Possible && is_doubtful;
         let part = self.asking(traversal.span(), need, || match &node.kind {
             Kind::Variable(_) if let Some(own) = self.pending_value(id) => Some((own.clone(), 0)),
-            Kind::Variable(variable) if is_shape => {
-                Some((Value::unknown(variable.constraint.ty().without_optional()), 0))
-            }
-            Kind::Variable(_) => Some((walk.cells.get(id, self.frame, WHOLE)?.value, 0)),
-            Kind::Local(_) | Kind::Block(_) if is_shape => self.shape(id),
-            Kind::Local(_) => {
-                let keys = path.iter().map_while(InstanceKey::from_value).collect();
-                walk.cells.get(id, self.frame, Piece::Value(keys)).map(|found| (found.value, found.taken))
-            }
+            Kind::Variable(_) | Kind::Local(_) | Kind::Block(_) if is_shape => self.shape(id),
+            Kind::Variable(_) | Kind::Local(_) => self.named_part(id, self.frame, &path),
             Kind::Block(_) => self.block_part(id, path.first()),
             // The outputs that the reference does not name may be outside the knot, and come later.
+            Kind::Output(_) if is_shape && !walk.engine.config.call(node.module)?.repetition.is_keyed() => {
+                let frame =
+                    walk.open_frames(node.module).and(walk.callee(node.module, self.frame, &InstanceKey::None))?;
+                Some((walk.cells.get(id, frame, Piece::Shape)?.value, 1))
+            }
             Kind::Output(_) | Kind::Call if is_shape => Some((Value::dynamic(), 0)),
             _ if is_shape => self.shape(walk.graph.symbols[node.module].call),
             _ => self.module_part(node.module, &path),
@@ -74,6 +72,11 @@ impl Place<'_> {
 
     fn shape(&self, id: NodeId) -> Option<Part> {
         Some((self.walk.cells.get(id, self.frame, Piece::Shape)?.value, 0))
+    }
+
+    fn named_part(&self, id: NodeId, frame: usize, path: &[Value]) -> Option<Part> {
+        let keys = path.iter().map_while(InstanceKey::from_value).collect();
+        self.walk.cells.get(id, frame, Piece::Value(keys)).map(|found| (found.value, found.taken))
     }
 
     pub(super) fn block_part(&self, id: NodeId, key: Option<&Value>) -> Option<Part> {
@@ -101,18 +104,17 @@ impl Place<'_> {
         };
         let Some(position) = position else { return self.shape(inside.call) };
         let frame = walk.callees(module, self.frame).start + position;
-        let output = |id: NodeId| match walk.is_open(id) {
-            true => walk.cells.get(id, frame, WHOLE).map(|found| found.value),
-            false => Some(walk.value(id, frame).cloned().unwrap_or_else(Value::dynamic)),
+        let output = |id: NodeId, path| match walk.is_open(id) {
+            true => self.named_part(id, frame, path),
+            false => Some((walk.value(id, frame).cloned().unwrap_or_else(Value::dynamic), 0)),
         };
         match path.get(taken).map(|name| inside.outputs.get(name.as_str()?)) {
-            Some(Some(id)) => Some((output(*id)?, taken + 1)),
+            Some(Some(id)) => output(*id, &path[taken + 1..]).map(|(value, more)| (value, taken + 1 + more)),
             Some(None) => self.shape(inside.call),
             None => {
-                let outputs = inside
-                    .outputs
-                    .iter()
-                    .map(|(name, id)| (Str::from(*name), output(*id).unwrap_or_else(Value::dynamic)));
+                let outputs = inside.outputs.iter().map(|(name, id)| {
+                    (Str::from(*name), output(*id, &[]).map_or_else(Value::dynamic, |(value, _)| value))
+                });
                 Some((Value::object(outputs), taken))
             }
         }

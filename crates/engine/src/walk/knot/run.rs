@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use foldhash::HashSet;
 use futures::stream::{FuturesUnordered, StreamExt};
 use oxisol_model::{InstanceAddress, Mode};
 use oxisol_syntax::Span;
@@ -14,9 +15,13 @@ use crate::resource::Instance;
 use crate::schedule::{Failed, Outcome};
 use crate::walk::{Expansion, Walk};
 
+/// A value that is handed down a chain may come to rest on every instance so far. Past this many, it stands only for
+/// those that none of the others needs.
+const MOST_KEPT_WHOLE: usize = 8;
+
 /// Where a phase gets the values of a knot's instances.
 pub(crate) trait Source {
-    /// Whether an instance must wait for what its expressions refer to. If not, it has no needs.
+    /// Whether an instance must wait for what its expressions refer to. If not, no cell has needs.
     const EVALUATES: bool;
 
     async fn value(&self, instance: &Instance<'_>, needs: Needs) -> Outcome<Value>;
@@ -56,7 +61,9 @@ impl Walk<'_> {
                 match attempt.filter(|_| trace.missing.is_empty()) {
                     None => work.wait(at, trace.missing),
                     Some(Attempt::Done(Err(Failed))) => {}
-                    Some(Attempt::Done(Ok(found))) => work.finish(at, found, None, self.cells.behind(&trace.used)),
+                    Some(Attempt::Done(Ok(found))) => {
+                        work.finish(at, found, None, self.cells.behind(if S::EVALUATES { &trace.used } else { &[] }))
+                    }
                     Some(Attempt::Ready(instance)) => {
                         runnable.push_back((at, instance, self.cells.behind(&trace.used)))
                     }
@@ -100,6 +107,7 @@ impl Work<'_> {
                 found: None,
                 address: None,
                 instances: Rc::default(),
+                needed: Rc::default(),
                 is_deferred: false,
                 waits_for: Vec::new(),
                 remaining: 0,
@@ -122,10 +130,14 @@ impl Work<'_> {
         let mut entries = self.cells.entries.borrow_mut();
         let (mut instances, is_deferred) = behind;
         if let Some(address) = &address {
+            entries[at].needed = if address.mode() == Mode::Managed { instances.clone() } else { Rc::default() };
             // The state keeps no order for data sources, so what needs one also needs the resources behind it.
             let is_managed = |at: &usize| entries[*at].address.as_ref().is_some_and(|it| it.mode() == Mode::Managed);
             let passed_on = if address.mode() == Mode::Data { &instances[..] } else { &[] };
             instances = passed_on.iter().copied().filter(is_managed).chain([at]).collect();
+        } else if instances.len() > MOST_KEPT_WHOLE {
+            let implied: HashSet<usize> = instances.iter().flat_map(|at| entries[*at].needed.iter().copied()).collect();
+            instances = instances.iter().copied().filter(|at| !implied.contains(at)).collect();
         }
         let entry = &mut entries[at];
         entry.is_deferred = is_deferred || matches!(found.expansion, Some(Expansion::Unknown));
