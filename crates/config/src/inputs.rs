@@ -100,12 +100,24 @@ impl Assignment {
 
     /// Text is a string for a variable with a primitive type or with none, and an expression for any other.
     pub fn value(&self, variable: &Variable, sources: &Sources) -> Result<InputValue, Diagnostic> {
-        let name = &variable.name;
-        let parse = |text: &Str| {
-            shape::constant(&parse_expression(&sources.insert(format!("<value for var.{name}>"), text.clone()))?)
+        self.read(variable, sources, &mut Diagnostics::new())
+    }
+
+    fn read(
+        &self,
+        variable: &Variable,
+        sources: &Sources,
+        warnings: &mut Diagnostics,
+    ) -> Result<InputValue, Diagnostic> {
+        let (name, is_secret) = (&variable.name, variable.sensitive || variable.ephemeral);
+        let mut constant = |expr: &Expr| {
+            lint::repeated_keys_in(expr, is_secret.then_some(variable.span), sources, warnings);
+            shape::constant(expr)
         };
+        let mut parse =
+            |text: &Str| constant(&parse_expression(&sources.insert(format!("<value for var.{name}>"), text.clone()))?);
         let value = match &self.written {
-            Written::Expr(expr) => shape::constant(expr),
+            Written::Expr(expr) => constant(expr),
             Written::Text(text) if !variable.has_type || variable.constraint.ty().is_primitive() => {
                 Ok(text.as_str().into())
             }
@@ -117,7 +129,7 @@ impl Assignment {
             }),
         };
         let value = value.map_err(|error| {
-            if !variable.sensitive && !variable.ephemeral {
+            if !is_secret {
                 return error;
             }
             // The error's excerpt and its detail would show the secret.
@@ -211,11 +223,8 @@ impl Assignments {
         for (name, variable) in &module.variables {
             match self.0.get(name).and_then(|all| all.last()) {
                 Some(last) => {
-                    if let Written::Expr(expr) = &last.written {
-                        let secret_owner = (variable.sensitive || variable.ephemeral).then_some(variable.span);
-                        lint::repeated_keys_in(expr, secret_owner, sources, &mut diagnostics);
-                    }
-                    inputs.values.extend(diagnostics.take(last.value(variable, sources)).map(|it| (name.clone(), it)))
+                    let value = last.read(variable, sources, &mut diagnostics);
+                    inputs.values.extend(diagnostics.take(value).map(|it| (name.clone(), it)))
                 }
                 None if variable.default.is_none() => inputs.unset.push(name.clone()),
                 None => {}

@@ -299,6 +299,10 @@ fn a_missing_instance_key_is_filled_in() {
         ("object z { for_each = local.groups; value = each.key }\nobject a { value = @z.value }", "a=g z[g]=g z[h]=h"),
     ]);
     let project = project();
+    project
+        .edit("object a { for_each = var.name_set; value = @a.id }")
+        .fail("plan", "Missing instance key")
+        .omits("Replace");
     for repetition in ["count = 1", "for_each = local.groups"] {
         let root = format!("module \"m\" {{ source = \"./m\"; {repetition} }}\nobject a {{ value = module.m.out }}");
         project.edit_with_module(&root, "output \"out\" { value = \"o\" }").fix(".");
@@ -347,6 +351,8 @@ fn a_repeated_key_is_a_warning_that_shows_no_secret() {
     let run = project.succeed("plan").omits("hush").says("\"na\" is also set at terraform.tfvars:1");
     let run = run.says("local.k is also set").says("The key at terraform.tfvars:3 is also set at terraform.tfvars:2");
     assert_eq!(run.stdout.matches("is also set").count(), 5, "{}", run.stdout);
+    project.write("typed.tf", "variable \"typed\" { type = map(number) }");
+    project.succeed("plan -var 'typed={flag = 1, flag = 2}'").says("\"flag\" is also set");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Slips in a reference: the wrong name for a loop's element, and a missing instance key.
 
-use oxisol_config::fix::{Edit, Fix};
+use oxisol_config::fix::{Edit, Fix, is_within};
 use oxisol_config::{Module, Reference, Repetition, Subject};
 use oxisol_lang::{Binding, Scope, evaluate};
 use oxisol_model::InstanceKey;
@@ -120,6 +120,10 @@ pub(super) fn missing_key(site: &Site<'_>, span: Span) -> Option<Fix> {
     };
     let loops = site.loops();
     let key_of = |it: &Loop<'_>| format!("{name}[{}.{}]", it.name, if is_count { "index" } else { "key" });
+    // An instance cannot refer to itself, and which sibling was meant is anyone's guess.
+    if is_within(collection.span, site.blocks[0].span) {
+        return None;
+    }
     if let Some(same) = loops.iter().rfind(has_same_keys) {
         return replace(site, format!("name the instance with the same key. {others}"), span, key_of(same));
     }
