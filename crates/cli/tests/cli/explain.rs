@@ -185,3 +185,62 @@ fn secrets_stay_hidden() {
     project.write("terraform.tfvars", "pin = \"hush-refused\"");
     project.fail("explain var.pin", "No.").says("terraform.tfvars:1").omits("hush");
 }
+
+#[test]
+fn siblings_are_previewed_and_explained() {
+    let project = Project::new(
+        r#"
+        variable "root" { default = "r" }
+        locals { parents = { squad = "team", org = null, team = "org" } }
+        resource "terraform_data" "g" {
+          for_each         = local.parents
+          input            = each.value == null ? "top" : "${terraform_data.g[each.value].input}/${each.key}"
+          triggers_replace = each.value == null ? var.root : terraform_data.g[each.value].id
+        }
+        module "m" {
+          source   = "./m"
+          for_each = local.parents
+          path     = each.value == null ? "top" : "${module.m[each.value].path}/${each.key}"
+        }"#,
+    );
+    project.write("m/main.tf", "variable \"path\" {}\noutput \"path\" { value = var.path }");
+    project.write(
+        "acme.tf",
+        "resource \"acme_a\" \"a\" {\n count = 3\n n = count.index == 0 ? 7 : acme_a.a[count.index - 1].n + 1\n}",
+    );
+    project
+        .succeed("preview")
+        .says("input            = \"top/team/squad\"")
+        .says("path = \"top/team/squad\"")
+        .says("n = 9");
+    project.write("acme.tf", "");
+    let team = explain(&project, "'terraform_data.g[\"team\"]'");
+    assert!(names(&team["depends_on"]).contains(&"terraform_data.g[\"org\"]"));
+    assert_eq!(names(&team["used_by"]), ["terraform_data.g[\"squad\"]"]);
+    assert_eq!(names(&explain(&project, "'module.m[\"team\"].path'")["used_by"]), ["module.m[\"squad\"].var.path"]);
+
+    project.apply();
+    project.succeed("plan -var root=new -out=p");
+    let squad = explain(&project, "'terraform_data.g[\"squad\"]' p");
+    let chain = chain(&squad["causes"]);
+    assert_eq!(chain[6..9], ["terraform_data.g[\"org\"]", "triggers_replace", "var.root"]);
+}
+
+#[test]
+fn a_block_without_instances_says_why() {
+    let project = Project::new(
+        r#"
+        variable "n" { default = 0 }
+        resource "terraform_data" "a" {}
+        resource "terraform_data" "late" { for_each = toset([terraform_data.a.id]) }
+        module "m" {
+          source = "./m"
+          count  = var.n
+        }"#,
+    );
+    project.write("m/main.tf", "");
+    project.succeed("explain module.m").says("it has no instances").says("var.n = 0");
+    project.succeed("explain terraform_data.late").says("not known yet").says("terraform_data.a");
+    project.succeed("plan -allow-deferral -summary -out=p").says("terraform_data.late");
+    project.succeed("explain terraform_data.late p").says("terraform_data.late[*] is deferred");
+}

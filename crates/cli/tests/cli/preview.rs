@@ -89,6 +89,8 @@ fn blocks_are_found_in_json_and_in_overrides() {
     let dynamic = json!({"site": {"for_each": ["x"], "content": {"id": "${site.value}"}}});
     let body = json!({"tags": {"a": "b"}, "dynamic": dynamic, "outer": {"dynamic": dynamic}});
     project.write("j.tf.json", &json!({"resource": {"acme_a": {"j": body}}}).to_string());
+    project.write("r.tf.json", r#"{"resource": {"acme_a": {"r": {"part": {"n": 1}, "part": {"n": 2}}}}}"#);
+    assert_eq!(arguments(&project, "acme_a.r"), json!({"part": [{"n": 1}, {"n": 2}]}));
     assert_eq!(arguments(&project, "acme_a.o"), json!({"old": 1, "rule": {"k": {"n": 1}}, "gone": [{"m": 7}]}));
     let sites = json!([{"id": "x"}]);
     assert_eq!(arguments(&project, "acme_a.j"), json!({"tags": {"a": "b"}, "site": sites, "outer": [{"site": sites}]}));

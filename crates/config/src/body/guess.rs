@@ -42,7 +42,7 @@ fn shared_schema(bodies: &[Body]) -> BlockSchema {
     BlockSchema::new(members)
 }
 
-/// JSON writes a block as it writes an object, so there a property counts as a block only if a `dynamic` says so.
+/// JSON writes a block as it writes an object, so there a property is a block only if it is repeated or `dynamic`.
 fn read(body: &Body) -> (Vec<Attribute>, Vec<Block>) {
     let mut schema = BodySchema::new().block("dynamic", ["type"]);
     let mut kinds: BTreeMap<Str, bool> =
@@ -50,7 +50,10 @@ fn read(body: &Body) -> (Vec<Attribute>, Vec<Block>) {
     if body.as_native().is_none() {
         let (dynamic, rest, _) = body.partial_content(&schema);
         let generated = dynamic.blocks.iter().map(|block| block.effective_kind().clone());
-        let holders = rest.attributes().0.into_iter().filter(holds_dynamic_block).map(|attribute| attribute.name);
+        let (attributes, repeats) = rest.attributes();
+        let is_repeated = |name: &Str| rest.partial_content(&BodySchema::new().optional([name])).2.has_errors();
+        let is_block = |it: &Attribute| holds_dynamic_block(it) || !repeats.is_empty() && is_repeated(&it.name);
+        let holders = attributes.into_iter().filter(is_block).map(|attribute| attribute.name);
         generated.chain(holders).for_each(|kind| _ = kinds.entry(kind).or_default());
     }
     for (kind, has_label) in kinds.into_iter().filter(|(kind, _)| kind != "dynamic") {

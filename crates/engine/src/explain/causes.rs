@@ -5,9 +5,10 @@
 
 use oxisol_config::{ROOT, Repetition};
 use oxisol_model::{Action, Fact, InstanceAddress, ModuleInstance, Plan, Reason, ResourceChange};
-use oxisol_value::{Path, Step, Type, Value};
+use oxisol_value::{Path, Step, Value};
 
-use super::item::{Item, part};
+use super::differences::{differences, parts};
+use super::item::Item;
 use super::reads::{Read, reads_of};
 use super::trace::{Tracer, hiding_origins, leads_to_change};
 use crate::graph::Block;
@@ -223,41 +224,4 @@ fn is_left_to_provider(block: &Block<'_>, path: &Path) -> bool {
         }
     }
     false
-}
-
-/// The part at `path` before and after. If either holds a secret, the other is likely its earlier or later form.
-fn parts(before: &Value, after: &Value, path: &Path) -> (Value, Value) {
-    let [old, new] = [before, after].map(|version| part(version, path).unwrap_or_default());
-    let guard = |one: &Value, other: &Value| match one.deep_marks().is_empty() {
-        true => one.clone().with_marks(other.deep_marks()),
-        false => one.clone().with_marks(other.marks()),
-    };
-    (guard(&old, &new), guard(&new, &old))
-}
-
-/// Adds the innermost paths from `path` on where the two differ. It enters neither sets nor secrets.
-fn differences(before: &Value, after: &Value, path: Path, found: &mut Vec<Path>) {
-    let [old, new] = [before, after].map(|version| part(version, &path).unwrap_or_default());
-    if old.eq_unmarked(&new) || old.is_null() && new.is_null() {
-        return;
-    }
-    let is_open = |value: &Value| value.marks().is_empty() && !matches!(value.ty(), Type::Set(_));
-    let steps: Vec<Step> = match (old.entries(), new.entries()) {
-        _ if !is_open(&old) || !is_open(&new) => Vec::new(),
-        (Some(old), Some(entries)) => {
-            let names = itertools::merge(old.names().iter(), entries.names().iter());
-            let is_map = matches!(new.ty(), Type::Map(_));
-            let step = |name: &oxisol_value::Str| match is_map || !oxisol_syntax::is_identifier(name) {
-                true => Step::Index(name.into()),
-                false => Step::Attribute(name.clone()),
-            };
-            itertools::Itertools::dedup(names).map(step).collect()
-        }
-        (None, None) if old.len() == new.len() => (0..new.len()).map(|index| Step::Index(index.into())).collect(),
-        _ => Vec::new(),
-    };
-    if steps.is_empty() {
-        return found.push(path);
-    }
-    steps.into_iter().for_each(|step| differences(before, after, path.join(step), found));
 }

@@ -2,6 +2,8 @@
 
 mod address;
 mod causes;
+mod differences;
+mod find;
 mod item;
 mod neighbours;
 mod reads;
@@ -12,7 +14,7 @@ use std::iter::successors;
 
 use itertools::Itertools;
 use oxisol_config::{ROOT, Repetition};
-use oxisol_model::{Action, Explanation, Fact, Gaps, InstanceKey, ResourceChange, Target};
+use oxisol_model::{Action, Deferral, Explanation, Fact, Gaps, InstanceKey};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::{Marks, Str, Value};
 
@@ -21,8 +23,8 @@ use self::item::Item;
 use self::neighbours::{beyond, dependent_nodes};
 use self::trace::{Tracer, hide_secrets_of, hiding_origins, leads_to_change};
 use crate::Engine;
-use crate::graph::{Kind, NodeId};
-use crate::outline::{Knowledge, Outline, is_under, keyword};
+use crate::graph::Kind;
+use crate::outline::{Knowledge, Outline, keyword};
 use crate::walk::{Each, Expansion, Inputs};
 
 /// For an address that leaves out keys.
@@ -86,67 +88,22 @@ impl Engine<'_> {
     }
 }
 
-impl<'e> Outline<'e> {
-    /// With a plan, the instances that it changes come first.
-    fn matches(&self, id: NodeId, address: &Address) -> Vec<Item> {
-        let places = self.walk.places(self.walk.graph.nodes[id].module);
-        let wholes = places.filter(|it| is_under(it.address(), address.module())).map(|it| Item::new(id, it.frame));
-        let mut items = match address {
-            Address::Other(Target::Instance(wanted)) => wholes
-                .filter(|it| self.expansion(id, it.frame).is_some_and(|all| all.position(&wanted.key).is_some()))
-                .map(|whole| Item { key: Some(wanted.key.clone()), ..whole })
-                .collect_vec(),
-            _ => wholes.flat_map(|whole| self.instances(&whole)).collect(),
-        };
-        if let Knowledge::Plan(_) = self.knowledge {
-            items.sort_by_cached_key(|item| self.change_of(item).is_none_or(|change| change.action == Action::NoOp));
-        }
-        items
-    }
-
-    fn change_of(&self, item: &Item) -> Option<&'e ResourceChange> {
-        self.change(&self.resource_address(item)?.instance(item.key.clone()?))
-    }
-
-    /// The planned deletes of what the address names and the configuration no longer gives.
-    fn leaving(&self, address: &Address, declared: &[Item]) -> Vec<&'e ResourceChange> {
-        let (Knowledge::Plan(plan), Address::Other(target)) = (self.knowledge, address) else { return Vec::new() };
-        let declared: foldhash::HashSet<_> =
-            declared.iter().filter_map(|it| Some(&self.change_of(it)?.address)).collect();
-        let is_named = |change: &&ResourceChange| {
-            let resource = &change.address.resource;
-            is_under(&resource.module, target.module())
-                && target.touches_block(&resource.block())
-                && !matches!(target, Target::Instance(wanted) if wanted.key != change.address.key)
-                && (change.deposed.is_some() || !declared.contains(&change.address))
-        };
-        plan.changes.iter().filter(|it| matches!(it.action, Action::Delete | Action::Forget)).filter(is_named).collect()
-    }
-
-    fn no_instance(&self, id: NodeId, address: &Address) -> Diagnostic {
-        let module = self.walk.graph.nodes[id].module;
-        let wholes = || self.walk.places(module).map(|place| Item::new(id, place.frame));
-        let is_unknown = |it: Item| matches!(self.expansion(id, it.frame), Some(Expansion::Unknown));
-        if self.walk.has_unknown_instances(module) || wholes().any(is_unknown) {
-            let detail = format!("Whether {address} exists depends on values that are not known yet.");
-            return Diagnostic::error("Instances are not known", detail).hint("`oxisol preview` shows which values");
-        }
-        let error = Diagnostic::error("No such instance", format!("The configuration does not expand to {address}."));
-        let others = wholes().flat_map(|it| self.instances(&it)).take(5).map(|it| self.fact(&it).name).join(", ");
-        if others.is_empty() { error } else { error.hint(format!("it has, for example, {others}")) }
-    }
-
+impl Outline<'_> {
     fn explanation(&self, item: &Item, dependents: &[Item], root_sources: &RootSources) -> Explanation {
         let graph = self.walk.graph;
         let (block, dependencies) = (graph.block(item.node), self.dependencies(item));
         let mut subject = self.fact(item);
-        match (block.zip(self.resource_address(item)), &item.key, self.expansion(item.node, item.frame)) {
-            (None, ..) => subject.value = self.value(item),
+        let expansion = match graph.nodes[item.node].kind {
+            Kind::Closed => self.walk.call_expansion(self.module_of(item), item.frame),
+            _ => self.expansion(item.node, item.frame),
+        };
+        match (block.zip(self.resource_address(item)), &item.key, expansion) {
+            (None, _, None) => subject.value = self.value(item),
             (Some((block, resource)), Some(key), _) => {
                 subject.value = self.shown_value(block, &resource.instance(key.clone()));
             }
-            (_, None, Some(Expansion::Unknown)) => subject.status = Some("its instances are not known yet"),
-            (_, None, expansion) => subject.status = expansion.map(|_| "it has no instances"),
+            (.., Some(Expansion::Unknown)) => subject.status = Some("its instances are not known yet"),
+            (.., expansion) => subject.status = expansion.map(|_| "it has no instances"),
         }
         let with_value = |item: &Item| match graph.nodes[item.node].kind {
             Kind::Variable(_) | Kind::Local(_) | Kind::Output(_) => self.fact(item).with_value(self.value(item)),
@@ -183,7 +140,7 @@ impl<'e> Outline<'e> {
     fn calls_around(&self, item: &Item) -> impl Iterator<Item = (usize, usize)> {
         let caller =
             |(module, frame): &(usize, usize)| self.walk.caller(*module, *frame).map(|it| (it.module, it.frame));
-        successors(Some((self.module_of(item), item.frame)), caller).filter(|(module, _)| *module != ROOT)
+        successors(Some((self.place(item).module, item.frame)), caller).filter(|(module, _)| *module != ROOT)
     }
 
     fn variables_around(&self, item: &Item) -> Vec<Value> {
@@ -220,6 +177,12 @@ impl<'e> Outline<'e> {
         let Knowledge::Plan(plan) = self.knowledge else { return None };
         let mut tracer = Tracer::new(self, root_sources, true);
         let node = &self.walk.graph.nodes[item.node];
+        let (name, block) = (self.fact(item).name, self.walk.graph.describe(item.node).0);
+        let is_its = |it: &&Deferral| it.block == block && (it.address == name || it.address == format!("{name}[*]"));
+        if let Some(deferral) = plan.deferred.iter().find(is_its) {
+            let text = format!("{} is deferred: {}", deferral.address, deferral.explanation);
+            return Some(vec![Fact::new("deferral", text, None)]);
+        }
         if let Kind::Block(_) = node.kind {
             let change = self
                 .change_of(item)

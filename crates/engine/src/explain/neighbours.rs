@@ -6,7 +6,7 @@ use oxisol_config::ROOT;
 use oxisol_model::Fact;
 
 use super::item::{Item, node_fact};
-use crate::graph::{Graph, Kind, NodeId};
+use crate::graph::{Graph, Kind, Node, NodeId};
 use crate::outline::Outline;
 
 impl Outline<'_> {
@@ -18,6 +18,7 @@ impl Outline<'_> {
         let called: HashSet<_> = items.iter().map(|it| self.module_of(it)).collect();
         let outer = match graph.nodes[item.node].kind {
             Kind::Call => self.walk.caller(self.module_of(item), item.frame).unwrap_or(self.place(item)),
+            Kind::Closed => return items,
             _ => self.place(item),
         };
         for id in graph.needs(item.node).filter(|id| !named.contains(id) && *id != item.node).sorted().dedup() {
@@ -98,7 +99,11 @@ pub(super) fn dependent_nodes(graph: &Graph<'_>, id: NodeId) -> Vec<NodeId> {
     let is_call = matches!(graph.nodes[id].kind, Kind::Call);
     let is_exported = module != ROOT && (is_call || matches!(graph.nodes[id].kind, Kind::Output(_)));
     let through = [id].into_iter().chain([symbols.closed, symbols.call].into_iter().filter(|_| is_exported));
-    let is_inside = |other: NodeId| graph.config.ancestry(graph.nodes[other].module).contains(&module);
+    let is_inside = |other: NodeId| match &graph.nodes[other] {
+        // Its argument stands in the caller, and may name another instance of the module.
+        Node { module: own, kind: Kind::Variable(_) } if *own == module => false,
+        node => graph.config.ancestry(node.module).contains(&module),
+    };
     let others = through.flat_map(|it| graph.nodes.neighbors(it)).filter(|other| !(is_exported && is_inside(*other)));
     let all = others.chain(graph.block(id).map(|_| id));
     all.filter(|it| !matches!(graph.nodes[*it].kind, Kind::Closed | Kind::Triggers(_) | Kind::Knot))

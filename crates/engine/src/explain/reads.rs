@@ -47,6 +47,10 @@ impl Outline<'_> {
                 reader.element(&[]);
                 call.arguments.values().for_each(|argument| reader.expr(&argument.expr, &[]));
             }
+            (Kind::Closed, _) => {
+                let repetition = walk.engine.config.call(module).and_then(|call| call.repetition.expr());
+                repetition.into_iter().for_each(|expr| reader.expr(expr, &[]));
+            }
             (Kind::Block(block), _) => {
                 reader.repetition = &block.config.repetition;
                 reader.body(&block.body, path);

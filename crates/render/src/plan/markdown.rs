@@ -84,10 +84,12 @@ impl Printer<'_> {
             needed += self.text.buffer.len().min(SHORTEST_CUT);
             diffs.push(self.take());
         }
-        let fits = diffs.iter().map(String::len).sum::<usize>() <= room;
-        let longest = if fits { room } else { (room / diffs.len()).max(SHORTEST_CUT) };
+        if diffs.iter().map(|diff| diff.len() + 2 * longest_ticks(diff)).sum::<usize>() > room {
+            let longest = (room / diffs.len()).max(SHORTEST_CUT) - FRAME;
+            diffs.iter_mut().for_each(|diff| *diff = cut(diff, longest));
+        }
         let (mut code, mut shown, mut ticks) = (String::new(), 0, 0);
-        for diff in diffs.iter().map(|diff| cut(diff, longest.saturating_sub(FRAME).max(if fits { room } else { 0 }))) {
+        for diff in diffs {
             ticks = ticks.max(longest_ticks(&diff));
             if code.len() + diff.len() + 2 * ticks > room {
                 break;
