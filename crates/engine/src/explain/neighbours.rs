@@ -21,7 +21,9 @@ impl Outline<'_> {
             Kind::Closed => return items,
             _ => self.place(item),
         };
-        for id in graph.needs(item.node).filter(|id| !named.contains(id) && *id != item.node).sorted().dedup() {
+        // Within a knot, an instance waits only for the instances that it reads.
+        let others = graph.needs(item.node).filter(|id| !named.contains(id) && !graph.share_knot(*id, item.node));
+        for id in others.sorted().dedup() {
             let module = graph.nodes[id].module;
             let is_child = self.walk.engine.config.modules[module].parent == Some(outer.module);
             match graph.nodes[id].kind {

@@ -11,7 +11,7 @@ use oxisol_value::{Path, Step, Value};
 use super::item::Item;
 use crate::graph::{Kind, static_path};
 use crate::outline::Outline;
-use crate::walk::{Each, Place};
+use crate::walk::{Each, Expansion, Place};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Read {
@@ -61,6 +61,11 @@ impl Outline<'_> {
             }
             _ => {}
         }
+        let exists = |Item { node, frame, key }: &Item| match (self.expansion(*node, *frame), key) {
+            (None | Some(Expansion::Unknown), _) | (_, None) => true,
+            (Some(expansion), Some(key)) => expansion.position(key).is_some(),
+        };
+        reader.found.retain(|read| exists(&read.item));
         reader.found
     }
 
@@ -132,6 +137,8 @@ impl<'a> Reader<'a> {
             let index = indexes.get(&traversal.span());
             let index = index.and_then(|(key, steps)| Some((self.place.evaluate(key).ok()?, steps)));
             match index.filter(|(key, _)| key.is_known() && key.marks().is_empty()) {
+                // In a branch that is not taken.
+                Some((key, _)) if key.is_null() => {}
                 Some((key, steps)) => self.traversal(traversal, Some(key), steps),
                 None => self.traversal(traversal, None, &[]),
             }
@@ -167,9 +174,9 @@ impl<'a> Reader<'a> {
         let child = *config.modules[self.place.module].children.get(call)?;
         let symbols = &walk.graph.symbols[child];
         let key = take_key(&config.call(child)?.repetition, key, path);
-        let Some(frame) = key.and_then(|key| walk.callee(child, self.place.frame, &key)) else {
-            return Some(Item::new(symbols.closed, self.place.frame));
-        };
+        let is_known = walk.call_expansion(child, self.place.frame).is_some_and(|it| !matches!(it, Expansion::Unknown));
+        let Some(key) = key.filter(|_| is_known) else { return Some(Item::new(symbols.closed, self.place.frame)) };
+        let frame = walk.callee(child, self.place.frame, &key)?;
         let output = path.first().and_then(|step| symbols.outputs.get(step.name()?));
         path.drain(..usize::from(output.is_some()));
         Some(Item::new(output.copied().unwrap_or(symbols.call), frame))
