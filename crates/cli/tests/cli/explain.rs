@@ -223,7 +223,9 @@ fn siblings_are_previewed_and_explained() {
     project.succeed("plan -var root=new -out=p");
     let squad = explain(&project, "'terraform_data.g[\"squad\"]' p");
     let chain = chain(&squad["causes"]);
-    assert_eq!(chain[6..9], ["terraform_data.g[\"org\"]", "triggers_replace", "var.root"]);
+    assert_eq!(chain[6..8], ["terraform_data.g[\"org\"]", "triggers_replace"]);
+    // Only the root takes the branch with the variable.
+    assert_eq!(squad["causes"].to_string().matches("var.root").count(), 1);
 }
 
 #[test]

@@ -112,10 +112,15 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Only the part of `expr` that gives `path`, where that is written out.
+    /// Only the branch of `expr` that is taken, and the part that gives `path`, where those are written out.
     fn expr(&mut self, expr: &Expr, path: &[Step]) {
         match (&expr.kind, path.split_first()) {
             (ExprKind::Traversal(traversal), _) => return self.traversal(traversal, None, path),
+            (ExprKind::Parentheses(inner), _) => return self.expr(inner, path),
+            (ExprKind::Conditional(it), _) if let Some(holds) = self.truth(&it.condition) => {
+                self.expr(&it.condition, &[]);
+                return self.expr(if holds { &it.if_true } else { &it.if_false }, path);
+            }
             (_, Some((step, rest))) if let Some(inner) = written_part(expr, step) => return self.expr(inner, rest),
             _ => {}
         }
@@ -143,6 +148,11 @@ impl<'a> Reader<'a> {
                 None => self.traversal(traversal, None, &[]),
             }
         }
+    }
+
+    /// `None` for a secret too, which the choice of a branch would give away.
+    fn truth(&self, condition: &Expr) -> Option<bool> {
+        self.place.evaluate(condition).ok().filter(|value| value.marks().is_empty())?.as_bool()
     }
 
     /// Notes the read of `traversal[index]rest`.

@@ -74,7 +74,7 @@ impl<'t> Tracer<'t> {
             return fact.with_status("not followed further");
         }
         if !self.seen.insert(read.clone()) {
-            return fact.with_status("also elsewhere");
+            return fact.with_status("followed elsewhere");
         }
         self.depth += 1;
         let from = origins(self);
