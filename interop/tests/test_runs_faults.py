@@ -1,0 +1,123 @@
+"""Applies that are canceled or killed, on the server and on agents."""
+
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.runs import Agent, Gate, apply, finished, shell
+from harness.servers import WAIT_LIMIT_SECONDS, wait_until
+from harness.workspaces import Server
+
+
+@pytest.fixture
+def gate(tmp_path: Path) -> Gate:
+    return Gate(tmp_path / "gate")
+
+
+def test_a_canceled_apply_streams_its_log_and_stores_its_work(stopped_server: Server, gate: Gate):
+    with stopped_server.running(gate.flag):
+        api = stopped_server.api
+        workspace = api.workspace()
+        run = gate.hold(api, workspace)
+        wait_until(lambda: "terraform_data.held: Creating" in api.log(run, "apply"), "the log")
+        wait_until(lambda: finished(api, workspace) == {"first"}, "a snapshot")
+        api.call("POST", f"runs/{run}/actions/cancel", {})
+        api.settle(run, "canceled")
+        assert finished(api, workspace) == {"first"}
+        gate.check_left_nothing()
+
+
+def test_a_forced_cancel_kills_what_does_not_stop(stopped_server: Server, gate: Gate):
+    gate.files["main.tf"] = gate.files["main.tf"].replace("until test", "kill -STOP $PPID; until test")
+    with stopped_server.running(gate.flag):
+        api = stopped_server.api
+        workspace = api.workspace()
+        run = gate.hold(api, workspace)
+        api.call("POST", f"runs/{run}/actions/cancel", {})
+        wait_until(lambda: api.send("POST", f"runs/{run}/actions/force-cancel", {})[0] < 300, "the force")
+        wait_until(lambda: "canceled" in api.status(run), "the end")
+        assert finished(api, workspace) == {"first"}
+        gate.check_left_nothing()
+
+
+def test_the_journal_of_an_engine_that_crashed_is_stored(server: Server):
+    api = server.api
+    workspace = api.workspace()
+    text = shell("true", "first") + shell("kill -9 $PPID", "crash", after="terraform_data.first")
+    assert "ended by SIGKILL" in apply(api, workspace, text, expect="errored")
+    assert finished(api, workspace) == {"first"}
+
+
+def test_a_killed_server_recovers_its_apply_and_does_not_repeat_it(stopped_server: Server, gate: Gate):
+    api = stopped_server.api
+    with stopped_server.running(gate.flag):
+        workspace = api.workspace()
+        run = gate.hold(api, workspace)
+    gate.check_left_nothing()
+    with stopped_server.running(gate.flag):
+        api.settle(run, "errored")
+        assert "The worker stopped during this apply" in api.log(run, "apply")
+        assert finished(api, workspace) == {"first"}
+        gate.open()
+        api.settle(api.start_run(workspace, gate.files, auto_apply=True), "applied")
+        assert finished(api, workspace) == {"first", "held", "last"}
+        gate.check_left_nothing()
+        wait_until(lambda: not list((stopped_server.data / "runs").iterdir()), "the runs' folders to go")
+
+
+def test_an_agent_outlasts_the_server_and_ends_after_its_runs(stopped_server: Server, gate: Gate):
+    api = stopped_server.api
+    with stopped_server.running() as first:
+        agent = Agent(stopped_server)
+        workspace = agent.workspace()
+        with agent.running(gate.flag) as process:
+            run = gate.hold(api, workspace)
+            process.terminate()
+            first.kill()
+            first.wait()
+            gate.open()
+            gate.check_left_nothing()
+            with stopped_server.running():
+                api.settle(run, "applied")
+                assert finished(api, workspace) == {"first", "held", "last"}
+                assert process.wait(WAIT_LIMIT_SECONDS) == 0
+
+
+def test_a_killed_agent_recovers_its_apply(server: Server, gate: Gate):
+    agent = Agent(server)
+    workspace = agent.workspace()
+    with agent.running(gate.flag):
+        run = gate.hold(server.api, workspace)
+    gate.check_left_nothing()
+    with agent.running():
+        server.api.settle(run, "errored")
+        assert finished(server.api, workspace) == {"first"}
+
+
+def test_an_agent_that_lost_its_lease_keeps_the_state_that_it_cannot_store(stopped_server: Server, gate: Gate):
+    with stopped_server.running("-lease=4"):
+        api, agent = stopped_server.api, Agent(stopped_server)
+        workspace = agent.workspace()
+        with agent.running(gate.flag) as process:
+            run = gate.hold(api, workspace)
+            process.send_signal(signal.SIGSTOP)
+            gate.open()
+            api.settle(run, "errored")
+            gate.check_left_nothing()
+            process.send_signal(signal.SIGCONT)
+            kept = agent.data / "runs/unsent" / run / "terraform.tfstate"
+            wait_until(kept.exists, "the state to be put aside")
+        assert len(json.loads(kept.read_text())["resources"]) == 3
+        assert "last" not in finished(api, workspace)
+
+
+def test_an_agent_refuses_a_wrong_token_and_plain_http(server: Server):
+    agent = Agent(server)
+    for flags, token, message in [([], "wrong", "does not accept"), (["-url=http://server.invalid"], "x", "https://")]:
+        environment = agent.environment | {"OXISOL_AGENT_TOKEN": token}
+        done = subprocess.run([*agent.command, *flags], env=environment, capture_output=True, text=True)
+        assert done.returncode == 1
+        assert message in done.stderr
