@@ -42,7 +42,7 @@ class Cluster:
     def call(self, method: str, path: str, body: Json | None = None) -> Any:  # noqa: ANN401
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": kind}
-        request = Request(self.url + path, body and json.dumps(body).encode() or None, headers, method=method)
+        request = Request(self.url + path, json.dumps(body).encode() if body else None, headers, method=method)
         with self.opener.open(request, timeout=WAIT_LIMIT_SECONDS) as response:
             return json.load(response)
 
@@ -70,7 +70,7 @@ class Cluster:
             (folder / file).write_text(text)
 
     def mount(self, namespace: str, pod: Json, root: Path) -> list[str]:
-        """Makes the first container's volumes under `root`, and gives its arguments with their paths changed to suit."""
+        """Makes the first container's volumes under `root`, and gives its arguments with paths to match."""
         container, volumes = pod["containers"][0], {volume["name"]: volume for volume in pod["volumes"]}
         arguments = container["args"]
         for mount in container["volumeMounts"]:

@@ -23,7 +23,9 @@ def verified(server: Server, token: str) -> Json:
     discovered = server.api.call("GET", f"{server.url}/.well-known/openid-configuration")
     keys = KeySet.import_key_set(server.api.call("GET", discovered["jwks_uri"]))
     claims = jwt.decode(token, keys, algorithms=["RS256"]).claims
-    jwt.JWTClaimsRegistry(leeway=5, iss={"essential": True, "value": server.url}, exp={"essential": True}).validate(claims)
+    jwt.JWTClaimsRegistry(leeway=5, iss={"essential": True, "value": server.url}, exp={"essential": True}).validate(
+        claims
+    )
     return claims
 
 
@@ -47,7 +49,9 @@ def sts(moto: str) -> Iterator[tuple[str, list[dict[str, str]]]]:
         yield f"http://{LOOPBACK}:{port}", requests
 
 
-def test_the_aws_provider_assumes_a_role_for_each_phase_and_tag(server: Server, sts: tuple[str, list[dict[str, str]]]):
+def test_the_aws_provider_assumes_a_role_for_each_phase_and_tag(
+    server: Server, sts: tuple[str, list[dict[str, str]]]
+) -> None:
     (url, requests), api = sts, server.api
     workspace = api.workspace()
 
@@ -61,10 +65,16 @@ def test_the_aws_provider_assumes_a_role_for_each_phase_and_tag(server: Server, 
         return {(it["RoleArn"], its["sub"], its["aud"]) for it, its in zip(exchanges, claims, strict=True)}
 
     text = """
+        variable "sts" {}
+        # The exchange of a web identity does not heed AWS_ENDPOINT_URL.
+        provider "aws" {
+          endpoints { sts = var.sts }
+        }
         data "aws_caller_identity" "own" { depends_on = [terraform_data.first] }
         resource "terraform_data" "first" { input = timestamp() }
         output "own" { value = data.aws_caller_identity.own.arn }
     """
+    api.variable(workspace, "sts", url)
     variables = {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1", "TFC_AWS_PROVIDER_AUTH": "true"}
     variables |= {"TFC_AWS_RUN_ROLE_ARN": f"{ROLE}/reader", "TFC_AWS_APPLY_ROLE_ARN": f"{ROLE}/writer"}
     default = {
@@ -79,6 +89,7 @@ def test_the_aws_provider_assumes_a_role_for_each_phase_and_tag(server: Server, 
         provider "aws" {
           alias               = "b"
           shared_config_files = [var.tfc_aws_dynamic_credentials.aliases["B"].shared_config_file]
+          endpoints { sts = var.sts }
         }
         data "aws_caller_identity" "b" {
           provider   = aws.b
@@ -91,7 +102,7 @@ def test_the_aws_provider_assumes_a_role_for_each_phase_and_tag(server: Server, 
     assert assumed(variables, text) == default | tagged
 
 
-def test_gcp_azure_and_bare_tokens_are_laid_out_and_masked(server: Server):
+def test_gcp_azure_and_bare_tokens_are_laid_out_and_masked(server: Server) -> None:
     api = server.api
     workspace = api.workspace()
     variables = {
@@ -118,12 +129,19 @@ def test_gcp_azure_and_bare_tokens_are_laid_out_and_masked(server: Server):
         data "local_file" "gcp" {
           filename = jsondecode(data.local_file.read["credentials"].content).credential_source.file
         }
-        output "read" { value = { for name, it in merge(data.local_file.read, { gcp = data.local_file.gcp }) : name => it.content } }
+        output "read" {
+          value = { for name, it in merge(data.local_file.read, { gcp = data.local_file.gcp }) : name => it.content }
+        }
     """ + shell(f"printenv {names} | tee environment; test -s $GOOGLE_APPLICATION_CREDENTIALS")
     log = apply(api, workspace, text)
     read = api.state(workspace)["outputs"]["read"]["value"]
     _, uses_oidc, client, azure, bare = read["environment"].split()
-    assert (uses_oidc, client, client, azure) == ("true", "client", read["client_id_file_path"], read["oidc_token_file_path"])
+    assert (uses_oidc, client, client, azure) == (
+        "true",
+        "client",
+        read["client_id_file_path"],
+        read["oidc_token_file_path"],
+    )
     account = json.loads(read["credentials"])
     assert account["type"] == "external_account"
     assert account["service_account_impersonation_url"].endswith("/me@example.invalid:generateAccessToken")
@@ -135,7 +153,7 @@ def test_gcp_azure_and_bare_tokens_are_laid_out_and_masked(server: Server):
         assert token not in log
 
 
-def test_a_switch_without_its_identity_fails_the_run(server: Server):
+def test_a_switch_without_its_identity_fails_the_run(server: Server) -> None:
     workspace = server.api.workspace()
     server.api.variable(workspace, "TFC_AWS_PROVIDER_AUTH", "true", "env")
     run = server.api.start_run(workspace, {"main.tf": shell("true")})

@@ -17,7 +17,7 @@ def gate(tmp_path: Path) -> Gate:
     return Gate(tmp_path / "gate")
 
 
-def test_a_canceled_apply_streams_its_log_and_stores_its_work(stopped_server: Server, gate: Gate):
+def test_a_canceled_apply_streams_its_log_and_stores_its_work(stopped_server: Server, gate: Gate) -> None:
     with stopped_server.running(gate.flag):
         api = stopped_server.api
         workspace = api.workspace()
@@ -30,7 +30,7 @@ def test_a_canceled_apply_streams_its_log_and_stores_its_work(stopped_server: Se
         gate.check_left_nothing()
 
 
-def test_a_forced_cancel_kills_what_does_not_stop(stopped_server: Server, gate: Gate):
+def test_a_forced_cancel_kills_what_does_not_stop(stopped_server: Server, gate: Gate) -> None:
     gate.files["main.tf"] = gate.files["main.tf"].replace("until test", "kill -STOP $PPID; until test")
     with stopped_server.running(gate.flag):
         api = stopped_server.api
@@ -43,7 +43,7 @@ def test_a_forced_cancel_kills_what_does_not_stop(stopped_server: Server, gate: 
         gate.check_left_nothing()
 
 
-def test_the_journal_of_an_engine_that_crashed_is_stored(server: Server):
+def test_the_journal_of_an_engine_that_crashed_is_stored(server: Server) -> None:
     api = server.api
     workspace = api.workspace()
     text = shell("true", "first") + shell("kill -9 $PPID", "crash", after="terraform_data.first")
@@ -51,7 +51,7 @@ def test_the_journal_of_an_engine_that_crashed_is_stored(server: Server):
     assert finished(api, workspace) == {"first"}
 
 
-def test_a_killed_server_recovers_its_apply_and_does_not_repeat_it(stopped_server: Server, gate: Gate):
+def test_a_killed_server_recovers_its_apply_and_does_not_repeat_it(stopped_server: Server, gate: Gate) -> None:
     api = stopped_server.api
     with stopped_server.running(gate.flag):
         workspace = api.workspace()
@@ -68,7 +68,7 @@ def test_a_killed_server_recovers_its_apply_and_does_not_repeat_it(stopped_serve
         wait_until(lambda: not list((stopped_server.data / "runs").iterdir()), "the runs' folders to go")
 
 
-def test_an_agent_outlasts_the_server_and_ends_after_its_runs(stopped_server: Server, gate: Gate):
+def test_an_agent_outlasts_the_server_and_ends_after_its_runs(stopped_server: Server, gate: Gate) -> None:
     api = stopped_server.api
     with stopped_server.running() as first:
         agent = Agent(stopped_server)
@@ -86,7 +86,7 @@ def test_an_agent_outlasts_the_server_and_ends_after_its_runs(stopped_server: Se
                 assert process.wait(WAIT_LIMIT_SECONDS) == 0
 
 
-def test_a_killed_agent_recovers_its_apply(server: Server, gate: Gate):
+def test_a_killed_agent_recovers_its_apply(server: Server, gate: Gate) -> None:
     agent = Agent(server)
     workspace = agent.workspace()
     with agent.running(gate.flag):
@@ -97,7 +97,7 @@ def test_a_killed_agent_recovers_its_apply(server: Server, gate: Gate):
         assert finished(server.api, workspace) == {"first"}
 
 
-def test_an_agent_that_lost_its_lease_keeps_the_state_that_it_cannot_store(stopped_server: Server, gate: Gate):
+def test_an_agent_that_lost_its_lease_keeps_the_state_that_it_cannot_store(stopped_server: Server, gate: Gate) -> None:
     with stopped_server.running("-lease=4"):
         api, agent = stopped_server.api, Agent(stopped_server)
         workspace = agent.workspace()
@@ -114,7 +114,7 @@ def test_an_agent_that_lost_its_lease_keeps_the_state_that_it_cannot_store(stopp
         assert "last" not in finished(api, workspace)
 
 
-def test_an_agent_refuses_a_wrong_token_and_plain_http(server: Server):
+def test_an_agent_refuses_a_wrong_token_and_plain_http(server: Server) -> None:
     agent = Agent(server)
     for flags, token, message in [([], "wrong", "does not accept"), (["-url=http://server.invalid"], "x", "https://")]:
         environment = agent.environment | {"OXISOL_AGENT_TOKEN": token}

@@ -37,11 +37,14 @@ def next_pod(cluster: Cluster) -> Json:
     return waiting()[0]
 
 
-def end_pod(cluster: Cluster, pod: Json, phase: str) -> None:
-    cluster.call("PATCH", f"{RUNS}/pods/{pod['metadata']['name']}/status", {"status": {"phase": phase}})
+def report(cluster: Cluster, pod: Json, phase: str) -> None:
+    is_running, job = phase == "Running", f"{JOBS}/{pod['metadata']['labels']['job-name']}"
+    status = {"phase": phase, "conditions": [{"type": "Ready", "status": str(is_running)}]}
+    cluster.call("PATCH", f"{RUNS}/pods/{pod['metadata']['name']}/status", {"status": status})
+    wait_until(lambda: not is_running or cluster.call("GET", job)["status"].get("ready") == 1, "the Job to notice")
 
 
-def test_the_charts_server_runs_each_phase_as_a_job(cluster: Cluster, stopped_server: Server, tmp_path: Path):
+def test_the_charts_server_runs_each_phase_as_a_job(cluster: Cluster, stopped_server: Server, tmp_path: Path) -> None:
     server, api = stopped_server, stopped_server.api
     for namespace in ["oxisol", "runs"]:
         cluster.create_namespace(namespace)
@@ -74,10 +77,11 @@ def test_the_charts_server_runs_each_phase_as_a_job(cluster: Cluster, stopped_se
             assert json.loads((tmp_path / phase / "job/job.json").read_text())["token"] not in json.dumps(pod)
             variables = {it["name"]: it["value"] for it in container["env"]}
             variables |= {name: server.environment[name] for name in ["HTTP_PROXY", "HTTPS_PROXY"]}
+            report(cluster, pod, "Running")
             # The job's token serves one pod only.
             codes = [subprocess.run(command, env=variables, timeout=WAIT_LIMIT_SECONDS).returncode for _ in range(2)]
             assert codes == [0, 1]
-            end_pod(cluster, pod, "Succeeded")
+            report(cluster, pod, "Succeeded")
         api.settle(run, "applied")
         assert finished(api, workspace) == {"it"}
 
@@ -88,7 +92,7 @@ def test_the_charts_server_runs_each_phase_as_a_job(cluster: Cluster, stopped_se
         wait_until(lambda: not cluster.call("GET", f"{RUNS}/secrets")["items"], "the Secrets to go")
 
         run = api.start_run(workspace, FILES)
-        end_pod(cluster, next_pod(cluster), "Failed")
+        report(cluster, next_pod(cluster), "Failed")
         api.settle(run, "errored")
         assert "Its pod ended before it reached the server" in api.log(run)
 

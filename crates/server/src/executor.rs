@@ -13,7 +13,7 @@ use crate::{App, http, jobs};
 pub(crate) fn refusal(worker: &oxisol_worker::Settings) -> Option<String> {
     let why = match worker.parallel_runs {
         0 => "Its operator has turned that off.".into(),
-        _ if !worker.sandbox => return None,
+        _ if !worker.needs_sandbox() => return None,
         _ => oxisol_worker::check_sandbox().err()? + " Its operator can allow runs without one, with -no-sandbox.",
     };
     Some(format!("This server executes no runs. {why} Workspaces in the agent and local execution modes work."))

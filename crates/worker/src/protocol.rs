@@ -57,6 +57,8 @@ pub struct Assignment {
     /// Relative to the archive's root.
     pub working_directory: String,
     pub options: PlanOptions,
+    /// The plan can never be applied, so it leaves no [`Artifact::Plan`].
+    pub is_speculative: bool,
     /// The winning `terraform` variables, which beat the configuration's own files.
     pub variables: Vec<Variable>,
     /// The winning `env` variables, and `TFC_RUN_ID` with its kin.

@@ -96,6 +96,7 @@ pub struct Task {
     pub variables: Vec<Variable>,
     /// Set only where the configuration declares them. They beat the others.
     pub offered: Vec<Variable>,
+    pub is_speculative: bool,
     pub may_generate_configuration: bool,
     /// The values of the sensitive `env` variables.
     pub secrets: Vec<String>,

@@ -36,12 +36,10 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, _: &mut Ui) -> Result<ExitCode> {
     let Arguments { url, token_file, job_file, name, data, worker } = arguments;
-    let mut settings = worker.settings(&data);
+    let mut settings = worker.settings(&data, Some(&url));
     settings.name = name.unwrap_or(settings.name);
     settings.hidden.extend(token_file.iter().chain(&job_file).cloned());
-    if let Some(kubernetes) = &mut settings.kubernetes {
-        kubernetes.server_url.get_or_insert_with(|| url.clone());
-    }
+
     // A pod holds nothing but its one job.
     settings.sandbox &= job_file.is_none() || oxisol_worker::check_sandbox().is_ok();
     if settings.needs_sandbox() {

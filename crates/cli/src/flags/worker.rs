@@ -55,7 +55,7 @@ pub(crate) struct WorkerFlags {
 
 impl WorkerFlags {
     /// Runs and their cache go under `base`, the rest of which they cannot read.
-    pub(crate) fn settings(&self, base: &Path) -> Settings {
+    pub(crate) fn settings(&self, base: &Path, server_url: Option<&str>) -> Settings {
         Settings {
             name: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
             work_folder: base.join("runs"),
@@ -68,7 +68,7 @@ impl WorkerFlags {
             writable: self.run_writable.clone(),
             passed_variables: self.run_env.clone(),
             kubernetes: (self.executor == Executor::Kubernetes).then(|| Kubernetes {
-                server_url: self.kubernetes_server_url.clone(),
+                server_url: self.kubernetes_server_url.as_deref().or(server_url).map(String::from),
                 image: self.kubernetes_image.clone(),
                 namespace: self.kubernetes_namespace.clone(),
                 pod_template: self.kubernetes_pod_template.clone(),

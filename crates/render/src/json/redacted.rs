@@ -1,11 +1,11 @@
 //! The document from which Terraform and OpenTofu draw a plan that a server holds: the changes without their secrets,
 //! and the schemas that they need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
-use oxisol_model::{Mode, OutputChange, Plan, ProviderCatalog, ResourceChange, Secrets, Storable};
-use oxisol_value::{Marks, Type, Value};
+use oxisol_model::{Mode, OutputChange, Plan, ProviderCatalog, ResourceChange, Schema, Secrets, Storable};
+use oxisol_value::{Marks, Path, Type, Value};
 
 use super::Json;
 use crate::plan::{is_listed, listed_drift};
@@ -29,7 +29,7 @@ pub fn write_redacted_plan(
         let mut change = |json: &mut Json, change: &ResourceChange| -> Result<(), Error> {
             let name = &change.address.resource.name;
             let schema = schemas.get(&change.provider.source, name)?;
-            let [before, after] = redact(marked_versions(change, &schema), &secrets);
+            let [before, after] = redact(with_copies_marked(marked_versions(change, &schema), &schema), &secrets);
             let (before_identity, after_identity) = (None, None);
             let change = ResourceChange { before, after, before_identity, after_identity, ..change.clone() };
             json.object(|json| json.resource_change(&change, &schema));
@@ -65,11 +65,20 @@ pub fn write_redacted_plan(
     Ok(json.finish(out)?)
 }
 
+fn with_copies_marked(versions: [Value; 2], schema: &Schema) -> [Value; 2] {
+    if !versions.iter().any(|version| version.deep_marks().is_sensitive()) {
+        return versions;
+    }
+    let copies = schema.block.members().iter().filter(|member| member.is_copy_of_secret(&versions.each_ref()));
+    let paths: Vec<_> = copies.map(|member| Path::new().attribute(member.name.clone())).collect();
+    versions.map(|version| version.with_marks_at(&paths, Marks::SENSITIVE))
+}
+
 /// What is secret in either version is hidden in both.
 fn redact(versions: [Value; 2], secrets: &Secrets) -> [Storable; 2] {
     let versions = versions.map(|version| secrets.mark(&version));
     let paths = versions.each_ref().map(|version| version.marked_paths(Marks::SENSITIVE)).concat();
-    let mut seen = Vec::new();
+    let mut seen = HashMap::new();
     versions.map(|version| {
         let hidden = hide(&version.with_marks_at(&paths, Marks::SENSITIVE), &mut seen);
         Storable::sensitive_at(&hidden, &hidden.marked_paths(Marks::SENSITIVE))
@@ -77,15 +86,13 @@ fn redact(versions: [Value; 2], secrets: &Secrets) -> [Storable; 2] {
 }
 
 /// Equal secrets get equal stand-ins, since readers compare them to tell whether an attribute changes.
-fn hide(value: &Value, seen: &mut Vec<Value>) -> Value {
+fn hide(value: &Value, seen: &mut HashMap<Value, usize>) -> Value {
     if !value.deep_marks().is_sensitive() || value.is_null() || !value.is_known() {
         return value.clone();
     }
     if value.marks().is_sensitive() {
-        let number = seen.iter().position(|other| other.eq_unmarked(value)).unwrap_or_else(|| {
-            seen.push(value.clone());
-            seen.len() - 1
-        });
+        let next = seen.len();
+        let number = seen.entry(value.unmarked_deep()).or_insert(next);
         return stand_in(value.ty(), &format!("(sensitive {number})").as_str().into()).with_marks(Marks::SENSITIVE);
     }
     // A stand-in has another type than its neighbours.

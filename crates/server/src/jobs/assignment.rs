@@ -13,6 +13,10 @@ use crate::service::runs::{logs, results};
 use crate::service::variables::precedence;
 use crate::store::{Category, JobStatus, Phase};
 
+pub(super) async fn has_started(lease: Lease) -> Json<bool> {
+    Json(lease.job.status == JobStatus::Started)
+}
+
 pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
     // The same each time, so that the request can be repeated. It does not reveal the job's own.
     let api_token = format!("oxisol.{}", tokens::hash(&format!("api {}", lease.token)));
@@ -54,6 +58,7 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
         workspace: workspace.name,
         working_directory: run.working_directory,
         options: run.options.0,
+        is_speculative: run.is_plan_only,
         variables: precedence::winners(&sources, Category::Terraform),
         environment: precedence::winners(&sources, Category::Env).into_iter().chain(facts).collect(),
         hostname: run.server_url.split_once("://").unwrap_or_default().1.into(),

@@ -34,7 +34,7 @@ pub(crate) const CLAIM_PATH: &str = "/api/agent/claim";
 pub(crate) fn routes() -> Vec<Route> {
     routes! { "",
         "/api/agent/claim": POST claim::claim;
-        "/api/job/start": POST assignment::start;
+        "/api/job/start": GET assignment::has_started, POST assignment::start;
         "/api/job/heartbeat": POST claim::heartbeat;
         "/api/job/configuration": GET transfer::configuration;
         "/api/job/state": GET transfer::read_state, POST transfer::write_state;

@@ -21,10 +21,10 @@ pub(crate) struct Lease {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Stopped {
+pub(super) struct Stopped {
     /// For the log.
     pub(super) why: Option<String>,
-    pub(crate) is_canceled: bool,
+    pub(super) is_canceled: bool,
 }
 
 #[derive(Clone)]
@@ -63,7 +63,7 @@ impl Lease {
         Self { control, _tasks: tasks }
     }
 
-    pub(crate) fn orders(&self) -> watch::Receiver<Order> {
+    pub(super) fn orders(&self) -> watch::Receiver<Order> {
         self.control.order.subscribe()
     }
 
@@ -71,7 +71,7 @@ impl Lease {
         self.control.stop(Order::Cancel, why, false);
     }
 
-    pub(crate) fn stopped(&self) -> Stopped {
+    pub(super) fn stopped(&self) -> Stopped {
         self.control.stopped.borrow().clone()
     }
 }

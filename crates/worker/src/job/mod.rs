@@ -56,7 +56,7 @@ pub(crate) async fn run(worker: Arc<Worker>, client: Client, job: Job, cancel: C
     let lease = Lease::keep(&client, &job, assignment.phase, time_limit, cancel);
     let record = match Record::create(&worker.settings.work_folder, job, &assignment).await {
         Ok(record) => record,
-        Err(why) => return give_up(&client, &assignment.run_id, &why, Outcome::Failed).await,
+        Err(why) => return give_up(&client, &assignment.run_id, &why).await,
     };
     let ending = match Running::new(&worker, &client, &record, &lease) {
         Ok(mut running) => {
@@ -72,7 +72,7 @@ pub(crate) async fn run(worker: Arc<Worker>, client: Client, job: Job, cancel: C
 
 /// Ends a job whose worker died. A plan needs nothing: the server queues it again.
 pub(crate) async fn recover(worker: Arc<Worker>, client: Client, record: Record) {
-    if record.phase == Phase::Plan {
+    if record.phase == Phase::Plan || !record.folder.0.exists() {
         return record.remove().await;
     }
     tracing::warn!(run = record.run_id, "recovering an apply that was cut off");
@@ -98,18 +98,18 @@ enum Ending {
 
 async fn end(client: &Client, record: Record, ending: Ending) {
     match ending {
-        Ending::Unstarted(why) => give_up(client, &record.run_id, &why, Outcome::Failed).await,
+        Ending::Unstarted(why) => give_up(client, &record.run_id, &why).await,
         Ending::Reported => {}
         Ending::Unfinished => return,
     }
     record.remove().await;
 }
 
-/// Ends a job that has no log yet.
-pub(crate) async fn give_up(client: &Client, subject: &str, why: &str, outcome: Outcome) {
+/// Fails a job that has no log yet.
+pub(crate) async fn give_up(client: &Client, subject: &str, why: &str) {
     tracing::error!(subject, why, "a job cannot be set up");
     let _ = client.append_log(0, crate::log::error_text(why).into()).await;
-    let report = Report { outcome, has_changes: false, counts: Counts::default(), declared: vec![] };
+    let report = Report { outcome: Outcome::Failed, has_changes: false, counts: Counts::default(), declared: vec![] };
     let _ = client.finish(&report).await;
 }
 
@@ -169,6 +169,7 @@ impl<'a> Running<'a> {
             working_directory,
             variables: assignment.variables.clone(),
             offered: credentials.variables,
+            is_speculative: assignment.is_speculative,
             may_generate_configuration: assignment.options.allow_config_generation,
             secrets: sensitive.map(|variable| variable.value.clone()).collect(),
         };

@@ -24,7 +24,7 @@ const LONGEST_TEMPORARY_PATH: usize = 80;
 pub(crate) struct Record {
     stored: Stored,
     pub(super) folder: Folder,
-    _lock: File,
+    lock: File,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,7 +48,7 @@ pub(crate) fn abandoned(work_folder: &Path) -> Vec<Record> {
     let open = |path: PathBuf| {
         let lock = try_lock(&path).ok()??;
         let stored = serde_json::from_reader(io::BufReader::new(&lock)).ok()?;
-        Some(Record { stored, folder: Folder(path.with_extension("")), _lock: lock })
+        Some(Record { stored, folder: Folder(path.with_extension("")), lock })
     };
     paths.filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION)).filter_map(open).collect()
 }
@@ -98,12 +98,12 @@ impl Record {
             let stored = Stored { job, run_id, phase, temporary };
             lock.set_len(0)?;
             lock.write_all(&serde_json::to_vec(&stored)?)?;
-            let record = Self { stored, folder, _lock: lock };
+            let record = Self { stored, folder, lock };
             let others = [record.folder.input(), record.folder.shared()];
             record.writable().iter().chain(&others).try_for_each(|path| private.create(path))?;
             // The journal survives a power cut, so the way to it must too.
             if phase == Phase::Apply {
-                record._lock.sync_all()?;
+                record.lock.sync_all()?;
                 [&record.folder.0, &work_folder].iter().try_for_each(|path| File::open(path)?.sync_all())?;
             }
             Ok(record)
@@ -132,8 +132,7 @@ impl Record {
             files::remove_tree(self.folder.0.clone()).await
         };
         let path = self.folder.0.with_extension(EXTENSION);
-        // With half of its folder gone, a job must not pass for one that was cut off.
-        let _ = self._lock.set_len(0);
+
         if let Err(why) = removed.await.and(fs::remove_file(&path).map_err(failure(&path))) {
             tracing::warn!(run = self.run_id, why, "a job's folder cannot be removed");
         }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use self::cluster::Cluster;
 use crate::client::{self, Client, Error};
 use crate::job::{Lease, give_up};
-use crate::protocol::{Job, Order, Outcome, Phase};
+use crate::protocol::{Job, Phase};
 use crate::{Result, Settings};
 
 /// Long enough for a cluster to add a node, and for that to pull the image.
@@ -52,15 +52,15 @@ impl Launcher {
     pub(crate) async fn run(self: Arc<Self>, client: Client, job: Job, stop: CancellationToken) {
         let name = objects::name(&job);
         let lease = Lease::keep(&client, &job, Phase::Plan, Duration::MAX, CancellationToken::new());
-        let launched = tokio::time::timeout(START_LIMIT, self.launch(&client, &job, &name, &lease)).await;
+        let launched = tokio::time::timeout(START_LIMIT, self.launch(&client, &job, &name)).await;
         let late = || format!("Its pod did not start within {} minutes.", START_LIMIT.as_secs() / 60);
         if let Err(why) = launched.unwrap_or_else(|_| Err(late()))
             && !client.has_started().await.unwrap_or(false)
         {
             self.cluster.delete_job(&name).await;
-            let outcome = if lease.stopped().is_canceled { Outcome::Canceled } else { Outcome::Failed };
+
             if client.start().await.is_ok() {
-                give_up(&client, &name, &format!("The Kubernetes Job {name} did not run. {why}"), outcome).await;
+                give_up(&client, &name, &format!("The Kubernetes Job {name} did not run. {why}")).await;
             }
             return;
         }
@@ -76,7 +76,7 @@ impl Launcher {
     }
 
     /// Succeeds once the job needs nothing more of this worker.
-    async fn launch(&self, client: &Client, job: &Job, name: &str, lease: &Lease) -> Result<()> {
+    async fn launch(&self, client: &Client, job: &Job, name: &str) -> Result<()> {
         let created = self.cluster.create_job(name, &objects::job(name, &self.template)).await?;
         self.cluster.create_secret(&objects::secret(name, job, &created)).await?;
         tracing::info!(name, "Kubernetes Job created");
@@ -85,8 +85,12 @@ impl Launcher {
             // In this order, a pod that has both started and ended is not taken for one that failed.
             let progress = self.cluster.job(name).await;
             match client.has_started().await {
-                Ok(true) | Err(Error::Unauthorized) => return Ok(()),
-                _ if *lease.orders().borrow() != Order::Continue => return Err("The run was canceled.".into()),
+                Ok(true) => return Ok(()),
+                // A pod that is running ends by itself, unless it keeps a state that the server lacks.
+                Err(Error::Unauthorized) => {
+                    let is_idle = progress.is_ok_and(|job| objects::count(job.as_ref(), "ready") == 0);
+                    return if is_idle { Err("The run is over.".into()) } else { Ok(()) };
+                }
                 _ if progress.is_ok_and(|job| objects::has_ended(job.as_ref())) => {
                     return Err("Its pod ended before it reached the server. Check the image, the pod template, and \
                         that pods can reach the server's URL and trust its certificate."

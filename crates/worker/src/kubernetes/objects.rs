@@ -142,8 +142,13 @@ pub(super) fn secret(name: &str, job: &Job, owner: &Json) -> Json {
     })
 }
 
+/// How many of the Job's pods have this status.
+pub(super) fn count(job: Option<&Json>, status: &str) -> u64 {
+    job.and_then(|job| job["status"][status].as_u64()).unwrap_or(0)
+}
+
 pub(super) fn has_ended(job: Option<&Json>) -> bool {
-    job.is_none_or(|job| ["succeeded", "failed"].iter().any(|count| job["status"][count].as_u64() > Some(0)))
+    job.is_none() || count(job, "succeeded") + count(job, "failed") > 0
 }
 
 #[cfg(test)]

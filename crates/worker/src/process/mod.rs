@@ -7,11 +7,13 @@ mod tree;
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::sync::watch;
+use tokio::time::sleep;
 
 use self::sandbox::Access;
 use crate::Result;
@@ -19,6 +21,7 @@ use crate::environment::Environment;
 use crate::protocol::Order;
 
 const BUFFER_SIZE: usize = 64 << 10;
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
 
 /// The first line of the supervisor's input. Another line interrupts the step, and the input's end kills it.
 #[derive(Serialize, Deserialize)]
@@ -58,18 +61,23 @@ impl Step {
         loop {
             let stricter = async { orders.wait_for(|new| *new > order).await.map(|new| *new) };
             tokio::select! {
-                read = printed.read(&mut buffer) => match read.map_err(broken)? {
-                    0 => return Ok(child.wait().await.map_err(broken)?.success()),
-                    length => output(&buffer[..length]),
-                },
-                Ok(new) = stricter => {
-                    order = new;
-                    match &mut input {
-                        Some(input) if order == Order::Cancel => drop(input.write_all(b"interrupt\n").await),
-                        _ => input = None,
-                    }
-                }
+            biased;
+            Ok(new) = stricter => {
+                                order = new;
+                                match &mut input {
+                                    Some(input) if order == Order::Cancel => drop(input.write_all(b"interrupt\n").await),
+                                    _ => input = None,
+                                }
+                            }
+                            read = printed.read(&mut buffer) => match read.map_err(broken)? {
+                                0 => return Ok(child.wait().await.map_err(broken)?.success()),
+                                length => output(&buffer[..length]),
+            },
+            // A process that outlived the supervisor may hold the output open.
+            status = async { let status = child.wait().await; sleep(LAST_OUTPUT).await; status } => {
+             return Ok(status.map_err(broken)?.success());
             }
+                        }
         }
     }
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, atomic::AtomicBool};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::{WaitStatus, wait};
@@ -19,6 +19,8 @@ use crate::log::error_text;
 
 const MEMORY_INTERVAL: Duration = Duration::from_millis(100);
 const KILL_INTERVAL: Duration = Duration::from_millis(10);
+/// Without a sandbox, `sudo` can start what this process may not kill.
+const KILL_LIMIT: Duration = Duration::from_secs(30);
 
 enum Event {
     Interrupt,
@@ -59,7 +61,7 @@ fn watch_step() -> io::Result<bool> {
                 break Err(io::Error::other(format!("The run's process was ended by {signal}.")));
             }
             Ok(Event::Ended(status)) => break Ok(matches!(status, WaitStatus::Exited(_, 0))),
-            Err(_) if tree::descendants().into_iter().map(tree::memory).sum::<u64>() > step.memory_limit => {
+            Err(_) if uses_more_than(step.memory_limit) => {
                 let limit = step.memory_limit >> 20;
                 break Err(io::Error::other(format!("The run needed more than its memory limit of {limit} MiB.")));
             }
@@ -68,12 +70,21 @@ fn watch_step() -> io::Result<bool> {
     };
     let _ = killpg(child, Signal::SIGKILL);
     // What a dying process started comes to this one, and is found in the next round.
-    while !matches!(events.recv_timeout(KILL_INTERVAL), Ok(Event::AllEnded)) {
+    let started = Instant::now();
+    while started.elapsed() < KILL_LIMIT && !matches!(events.recv_timeout(KILL_INTERVAL), Ok(Event::AllEnded)) {
         for process in tree::descendants() {
             let _ = kill(process, Signal::SIGKILL);
         }
     }
     outcome
+}
+
+/// Looks twice, since between its fork and its exec a child seems to have all of its parent's memory again.
+fn uses_more_than(limit: u64) -> bool {
+    (0..2).all(|look| {
+        thread::sleep(MEMORY_INTERVAL / 4 * look);
+        tree::descendants().into_iter().map(tree::memory).sum::<u64>() > limit
+    })
 }
 
 fn start(step: &Step) -> io::Result<Pid> {

@@ -1,6 +1,7 @@
 //! The processes below this one, as `/proc` shows them. Other systems have only the process group.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::{fs, io};
 
 use nix::unistd::{Pid, getpid};
@@ -15,6 +16,25 @@ pub(super) fn adopt_orphans() -> io::Result<()> {
 }
 
 pub(super) fn descendants() -> Vec<Pid> {
+    // Not every kernel lists a thread's children.
+    let mut by_parent = (!Path::new("/proc/thread-self/children").exists()).then(all_by_parent);
+    let (mut found, mut pending) = (Vec::new(), vec![getpid()]);
+    while let Some(process) = pending.pop() {
+        let children =
+            by_parent.as_mut().map_or_else(|| children(process), |all| all.remove(&process).unwrap_or_default());
+        found.extend(&children);
+        pending.extend(children);
+    }
+    found
+}
+
+fn children(process: Pid) -> Vec<Pid> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let lists: String = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    lists.split_whitespace().flat_map(str::parse).map(Pid::from_raw).collect()
+}
+
+fn all_by_parent() -> HashMap<Pid, Vec<Pid>> {
     let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         let Some(process) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
@@ -22,11 +42,7 @@ pub(super) fn descendants() -> Vec<Pid> {
             children.entry(parent).or_default().push(Pid::from_raw(process));
         }
     }
-    let (mut found, mut pending) = (Vec::new(), vec![getpid()]);
-    while let Some(process) = pending.pop() {
-        pending.extend(children.remove(&process).into_iter().flatten().inspect(|child| found.push(*child)));
-    }
-    found
+    children
 }
 
 /// The program's name comes before it in brackets, and may hold anything.
@@ -53,5 +69,6 @@ mod tests {
     #[test]
     fn a_name_cannot_pass_for_another_parent() {
         assert_eq!(parent(b"7 (a) S 1 \xff) S 42 7 7"), Some(Pid::from_raw(42)));
+        assert!(all_by_parent()[&nix::unistd::getppid()].contains(&getpid()));
     }
 }

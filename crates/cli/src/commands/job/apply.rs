@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use oxisol_backend::{DEFAULT_WORKSPACE, Encryption, Locking, SavedPlan};
+use oxisol_backend::{DEFAULT_WORKSPACE, Locking};
 use oxisol_render::Summary;
 use oxisol_syntax::Diagnostics;
 
@@ -28,7 +28,7 @@ pub(super) fn run(Arguments { operation, .. }: Arguments, ui: &mut Ui) -> Result
 
 fn apply(ui: &Ui, job: &Job, operation: &Operation) -> Result<ExitCode> {
     providers::install(ui, &job.folder)?;
-    let saved = leak(SavedPlan::read(bundle::saved_plan(), &Encryption::default())?);
+    let saved = leak(bundle::saved_plan()?);
     let (loaded, plan) = (Loaded::from_saved(ui, saved)?, &saved.plan);
     loaded.start_providers();
     let is_ephemeral = |name: &str| plan.apply_time_variables.iter().any(|variable| variable == name);

@@ -8,20 +8,24 @@ use std::path::{Path, PathBuf};
 use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
+use oxisol_backend::{Encryption, SavedPlan};
 use oxisol_syntax::Diagnostic;
 use oxisol_worker::protocol::{Artifact, Phase};
 
 use super::{Job, failure};
 
+/// Both from the working directory.
 const SAVED_PLAN: &str = ".terraform/run.tfplan";
 const PROVIDERS: &str = ".terraform/providers";
 
-/// From the working directory.
-pub(super) fn saved_plan() -> &'static Path {
-    Path::new(SAVED_PLAN)
+pub(super) fn saved_plan() -> Result<SavedPlan, Diagnostic> {
+    SavedPlan::read(Path::new(SAVED_PLAN), &Encryption::default())
 }
 
-pub(super) fn pack(job: &Job) -> Result<(), Diagnostic> {
+pub(super) fn pack(job: &Job, plan: &SavedPlan) -> Result<(), Diagnostic> {
+    let file = Path::new(SAVED_PLAN);
+    file.parent().map_or(Ok(()), fs::create_dir_all).map_err(failure(file))?;
+    plan.write(file, &Encryption::default())?;
     let (root, path) = (job.folder.configuration(), job.folder.artifact(Artifact::Plan));
     let pack = || {
         let providers = std::env::current_dir()?.join(PROVIDERS);

@@ -1,8 +1,7 @@
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
 use std::process::ExitCode;
 
-use oxisol_backend::Encryption;
 use oxisol_engine::Planned;
 use oxisol_model::{Plan, PlanMode};
 use oxisol_render::{Totals, json};
@@ -60,10 +59,9 @@ pub(super) fn run(Arguments { goal, scope, operation }: Arguments, ui: &mut Ui) 
     ui.show_warnings();
 
     write_documents(&job, &loaded, plan)?;
-    let path = bundle::saved_plan();
-    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(failure(path))?;
-    saved.write(path, &Encryption::default())?;
-    bundle::pack(&job)?;
+    if !job.task.is_speculative {
+        bundle::pack(&job, saved)?;
+    }
     job.summarise(true, plan.applyable, Totals::of_plan(plan))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -85,7 +85,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         drain: Duration::from_secs(drain.into()),
         logs_requests: !arguments.no_request_log,
     };
-    let worker = arguments.worker.settings(&settings.storage.folder);
+    let worker = arguments.worker.settings(&settings.storage.folder, settings.url.as_deref());
     let served = oxisol_server::serve(settings, worker, &mut |news| ui.line(news));
     served.map_err(|error| Diagnostic::error("The server cannot run", error.to_string()))?;
     Ok(ExitCode::SUCCESS)

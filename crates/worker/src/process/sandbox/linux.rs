@@ -13,7 +13,7 @@ use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
 
-use super::Access;
+use super::{Access, gaps};
 use crate::process::executable;
 
 /// The first that keeps signals inside the sandbox.
@@ -49,6 +49,7 @@ fn ruleset(access: &Access) -> Result<RulesetCreated, RulesetError> {
 /// The rules take hold before the program starts, so that they bind each of its threads.
 #[allow(unsafe_code)]
 pub(crate) fn confine(command: &mut Command, access: Option<&Access>) -> io::Result<()> {
+    access.map_or(Ok(()), |access| gaps::freeze_all_but(&access.writable))?;
     let mut ruleset = access.map(ruleset).transpose().map_err(io::Error::other)?;
     let prepare = move || {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
@@ -56,7 +57,8 @@ pub(crate) fn confine(command: &mut Command, access: Option<&Access>) -> io::Res
         setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
         let Some(ruleset) = ruleset.take() else { return Ok(()) };
         ruleset.restrict_self().map_err(|_| io::Error::from(io::ErrorKind::PermissionDenied))?;
-        // Root's capabilities reach past Landlock. `no_new_privs`, which it has just set, keeps them from returning.
+        gaps::deny_limits_of_others()?;
+        // Root's capabilities reach past Landlock. `no_new_privs`, which Landlock has set, keeps them from returning.
         let (mut header, none) = ([CAPABILITY_VERSION_3, 0], [0_u32; 6]);
         // SAFETY: the arrays have the layouts of the kernel's header and of its two sets of capabilities.
         match unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), none.as_ptr()) } {

@@ -1,5 +1,7 @@
 //! What a step may touch. All else is denied.
 
+#[cfg(target_os = "linux")]
+mod gaps;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod system;
