@@ -65,12 +65,23 @@ pub fn write_redacted_plan(
     Ok(json.finish(out)?)
 }
 
+/// A computed attribute that repeats another gets that one's marks.
 fn with_copies_marked(versions: [Value; 2], schema: &Schema) -> [Value; 2] {
     if !versions.iter().any(|version| version.deep_marks().is_sensitive()) {
         return versions;
     }
-    let copies = schema.block.members().iter().filter(|member| member.is_copy_of_secret(&versions.each_ref()));
-    let paths: Vec<_> = copies.map(|member| Path::new().attribute(member.name.clone())).collect();
+    let mut paths = Vec::new();
+    for member in schema.block.members().iter().filter(|member| member.computed) {
+        let root = Path::new().attribute(member.name.clone());
+        paths.extend(member.is_copy_of_secret(&versions.each_ref()).then(|| root.clone()));
+        for version in &versions {
+            let Some(copy) = version.get(&member.name).filter(|copy| !copy.children().is_empty()) else { continue };
+            let originals =
+                version.children().iter().filter(|it| it.deep_marks().is_sensitive() && it.eq_unmarked(copy));
+            let inner = originals.flat_map(|original| original.marked_paths(Marks::SENSITIVE));
+            paths.extend(inner.map(|path| path.steps().iter().fold(root.clone(), |all, step| all.join(step.clone()))));
+        }
+    }
     versions.map(|version| version.with_marks_at(&paths, Marks::SENSITIVE))
 }
 
