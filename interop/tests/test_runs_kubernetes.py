@@ -64,6 +64,8 @@ def test_the_charts_server_runs_each_phase_as_a_job(cluster: Cluster, stopped_se
     flags = [flag for flag in flags if not flag.startswith("-listen=")]
     server.environment |= {"KUBERNETES_SERVICE_HOST": LOOPBACK, "KUBERNETES_SERVICE_PORT": str(cluster.port)}
     with server.running(*flags, f"-kubernetes-account={tmp_path / 'account'}"):
+        for probe in ["startupProbe", "livenessProbe", "readinessProbe"]:
+            assert api.send("GET", server.url + deployed["containers"][0][probe]["httpGet"]["path"])[0] == 200
         workspace = api.workspace()
         run = api.start_run(workspace, FILES, auto_apply=True)
         for phase in ["plan", "apply"]:
