@@ -107,8 +107,10 @@ pub(crate) fn held_error(store: &dyn StateStore, holder: Option<&LockInfo>, hold
     let mut detail = format!("Another run holds the lock on {}.", store.location());
     let mut hint = "wait for that run to end, or add -lock-timeout=5m to wait here".to_owned();
     if let Some(LockInfo { id, operation, who, version, created, .. }) = holder {
-        detail += &format!(
-            "\n  ID:        {id}\n  Operation: {operation}\n  Who:       {who}\n  Version:   {version}\n  Created:   {created}"
+        let fields =
+            [("ID:", id), ("Operation:", operation), ("Who:", who), ("Version:", version), ("Created:", created)];
+        detail.extend(
+            fields.iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("\n  {name:10} {text}")),
         );
         if holder_died {
             hint = format!("that run was started in this folder and is gone; run `oxisol force-unlock {id}`");

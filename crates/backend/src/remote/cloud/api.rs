@@ -85,6 +85,14 @@ impl Object {
     }
 }
 
+/// For `map_err`, where a URL's path is its credential.
+fn without_path(url: &Url) -> impl Fn(Diagnostic) -> Diagnostic {
+    |mut error| {
+        error.detail = error.detail.replace(url.path(), "/...");
+        error
+    }
+}
+
 pub(super) fn new_client() -> Client {
     Client::new(Options::new(&Environment::of_process()))
 }
@@ -131,8 +139,13 @@ impl Api {
         let first = self.url(target)?;
         let (mut url, mut redirects) = (first.clone(), 0);
         loop {
-            let response =
-                self.client.send(|| self.request("GET", &url, url.origin() == first.origin(), Bytes::new()))?;
+            let mut response =
+                self.client.send(|| self.request("GET", &url, url.origin() == first.origin(), Bytes::new()));
+            if url.origin() != self.base.origin() {
+                let refused = |it: Response| if it.status < 400 { Ok(it) } else { Err(it.refusal()) };
+                response = response.and_then(refused).map_err(without_path(&url));
+            }
+            let response = response?;
             match url.join(response.header("location")) {
                 Ok(next) if matches!(response.status, 301..=303 | 307 | 308) && redirects < MOST_REDIRECTS => {
                     (url, redirects) = (self.url(next.as_str())?, redirects + 1);
@@ -189,14 +202,11 @@ impl Api {
         }
     }
 
-    /// For a URL that is its own credential, and that errors therefore do not show.
+    /// For a URL that is its own credential.
     pub(super) fn transfer(&self, method: &str, url: &str, body: Bytes) -> Result<Bytes> {
         let url = self.url(url)?;
-        let response = self.client.send(|| self.request(method, &url, false, body.clone())).and_then(Response::success);
-        response.map(|response| response.body).map_err(|mut error| {
-            error.detail = error.detail.replace(url.path(), "/...");
-            error
-        })
+        let response = self.client.send(|| self.request(method, &url, false, body.clone()));
+        Ok(response.and_then(Response::success).map_err(without_path(&url))?.body)
     }
 
     /// The address of a page for people.

@@ -114,7 +114,8 @@ impl Workspace {
     fn holder(&self) -> Option<LockInfo> {
         let reason = self.object.text("locked-reason");
         let id = reason.strip_suffix(')').and_then(|rest| rest.rsplit_once("(lock ")).map(|(_, id)| id.to_owned());
-        let who = self.object.related("locked-by").unwrap_or("someone").into();
+        let who =
+            self.object.get("locked-by-name").as_str().or(self.object.related("locked-by")).unwrap_or("someone").into();
         let holder = LockInfo { id: id.unwrap_or(self.slug()), operation: reason.into(), who, ..LockInfo::default() };
         Some(holder).filter(|_| self.object.get("locked") == true)
     }
