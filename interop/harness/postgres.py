@@ -48,8 +48,8 @@ class Postgres:
     def running(self, *flags: str) -> Iterator[None]:
         """May be entered again. It ends as in a crash, with no checkpoint."""
         address = ["-h", LOOPBACK, "-p", str(self.port), "--unix_socket_directories="]
-        command = (BIN / "postgres", "-D", "data", *address, *flags)
-        with running(*command, folder=self.folder, is_ready=self.is_ready, stop=signal.SIGQUIT):
+        flags = ("-D", "data", *address, *flags)
+        with running(BIN / "postgres", *flags, folder=self.folder, is_ready=self.is_ready, stop=signal.SIGQUIT):
             yield
 
 
