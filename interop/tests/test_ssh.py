@@ -59,7 +59,9 @@ def test_scripts_run_in_order_on_create_and_destroy(either: Project, sshd: Sshd)
         }"""
     configure(either, sshd, provisioners, secret="private_key")
     output = either.apply().stdout
-    assert "terraform_data.server (remote-exec): out\nterraform_data.server (remote-exec): err\n" in output
+    assert "terraform_data.server (remote-exec): out\n" in output
+    # Terraform sometimes drops a last line that has no line break.
+    assert either.engine != Engine.OXISOL or "out\nterraform_data.server (remote-exec): err\n" in output
     either.apply("-destroy")
     assert files(sshd.home) == {"log": "kept\none\ntwo bash\none\n"}
     assert [script.read_text() for script in sshd.folder.glob("script_[0-9]*.sh")] == [""] * 4

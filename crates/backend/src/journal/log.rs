@@ -109,10 +109,15 @@ impl Log {
         self.has_updates.notify_all();
     }
 
-    /// Waits for `pause` and for an update; gives those since the last call, and the count of all. `None` once stopped.
-    pub(super) fn next_updates(&self, pause: Duration) -> Option<(Vec<InstanceUpdate>, usize)> {
-        let mut pending = self.pending.lock();
-        self.has_updates.wait_while_for(&mut pending, |pending| !pending.is_stopping, pause);
+    /// Waits for an update, and for the `pause` that suits the count of all updates. Gives those since the last call,
+    /// and that count. `None` once stopped.
+    pub(super) fn next_updates(&self, pause: impl Fn(usize) -> Duration) -> Option<(Vec<InstanceUpdate>, usize)> {
+        let (started, mut pending) = (Instant::now(), self.pending.lock());
+        while !pending.is_stopping
+            && let Some(rest) = pause(pending.update_count).checked_sub(started.elapsed())
+        {
+            self.has_updates.wait_for(&mut pending, rest);
+        }
         self.has_updates.wait_while(&mut pending, |pending| !pending.is_stopping && pending.updates.is_empty());
         (!pending.is_stopping).then(|| (std::mem::take(&mut pending.updates), pending.update_count))
     }

@@ -19,6 +19,8 @@ use crate::{Result, state_file};
 const PAUSE_FOR_COST: u32 = 9;
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LAG: Duration = Duration::from_secs(5);
+/// What a file's snapshot takes for each instance, until one has been measured.
+const COST_OF_INSTANCE: Duration = Duration::from_micros(5);
 
 pub(crate) struct Recorder {
     log: Arc<Log>,
@@ -100,8 +102,13 @@ fn differences(stored: &State, prior: &State) -> Result<Vec<(u32, Box<RawValue>)
 }
 
 fn keep_storing(log: &Log, keeper: &Mutex<Keeper>, mut state: State) {
-    let (mut pause, least) = (SHORTEST_PAUSE, keeper.lock().store.snapshot_pause());
-    while let Some((updates, count)) = log.next_updates(pause.max(least)) {
+    let least = keeper.lock().store.snapshot_pause();
+    // The size says little about what a remote store takes.
+    let each = keeper.lock().store.local_path().map_or(Duration::ZERO, |_| COST_OF_INSTANCE);
+    let prior: usize = state.resources.values().map(|resource| resource.instances.len()).sum();
+    let predicted = |count: usize| each.saturating_mul((prior + count).try_into().unwrap_or(u32::MAX));
+    let mut cost = None;
+    while let Some((updates, count)) = log.next_updates(|count| pause(cost.unwrap_or(predicted(count))).max(least)) {
         let started = Instant::now();
         updates.into_iter().for_each(|update| state.update(update));
         let mut keeper = keeper.lock();
@@ -119,8 +126,11 @@ fn keep_storing(log: &Log, keeper: &Mutex<Keeper>, mut state: State) {
             log.halt(&error.to_string());
             return;
         }
-        // An update that just missed this snapshot waits for it, for the pause and for the next one.
-        let cost = started.elapsed();
-        pause = (cost * PAUSE_FOR_COST).max(SHORTEST_PAUSE).min(LAG.saturating_sub(cost * 2));
+        cost = Some(started.elapsed());
     }
+}
+
+/// An update that just missed a snapshot waits for it, for the pause and for the next one.
+fn pause(cost: Duration) -> Duration {
+    (cost * PAUSE_FOR_COST).max(SHORTEST_PAUSE).min(LAG.saturating_sub(cost * 2))
 }
