@@ -85,7 +85,7 @@ impl<'a> Evaluator<'a> {
             }
             (ExprKind::Object(items), [key, rest @ ..]) if let Some(layout) = items.layout() => {
                 let position = name(key).and_then(|name| layout.names.iter().position(|it| name.as_str() == Some(it)));
-                let item = items.iter().zip(&layout.positions).filter(|(_, at)| Some(**at) == position).last();
+                let item = items.iter().zip(&layout.positions).rfind(|(_, at)| Some(**at) == position);
                 self.item_part(item.map(|(item, _)| &item.value), rest, expr)
             }
             _ => self.whole(expr),
