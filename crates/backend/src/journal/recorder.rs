@@ -105,7 +105,7 @@ fn keep_storing(log: &Log, keeper: &Mutex<Keeper>, mut state: State) {
     let least = keeper.lock().store.snapshot_pause();
     // The size says little about what a remote store takes.
     let each = keeper.lock().store.local_path().map_or(Duration::ZERO, |_| COST_OF_INSTANCE);
-    let prior: usize = state.resources.values().map(|resource| resource.instances.len()).sum();
+    let prior: usize = state.resources.values().map(|resource| resource.instances.keys().count()).sum();
     let predicted = |count: usize| each.saturating_mul((prior + count).try_into().unwrap_or(u32::MAX));
     let mut cost = None;
     while let Some((updates, count)) = log.next_updates(|count| pause(cost.unwrap_or(predicted(count))).max(least)) {
