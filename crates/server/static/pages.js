@@ -59,6 +59,8 @@ async function follow(log) {
   let { next, behind } = log.dataset;
   while (next) {
     if (!behind) await sleep(LOG_PAUSE_MS);
+    // The apply's log is hidden until the run is confirmed.
+    if (!behind && !log.offsetParent) continue;
     const piece = /** @type {HTMLElement | null | undefined} */ ((await load(next))?.querySelector(".log"));
     if (!piece) return;
     const root = document.documentElement;

@@ -118,6 +118,11 @@ impl Differ<'_> {
         self.block(pair, schema)
     }
 
+    /// For values whose marks count, and whose types are not known.
+    pub(crate) fn marked<'a>(&self, [before, after]: [&'a Value; 2]) -> Diff<'a> {
+        self.untyped(Pair::new(before, after, !self.show_sensitive))
+    }
+
     /// `ty` may be dynamic.
     pub(crate) fn output<'a>(&self, ty: &'a Type, [before, after]: [&'a Value; 2], sensitive: bool) -> Diff<'a> {
         let pair = Pair::new(before, after, false);

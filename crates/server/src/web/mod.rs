@@ -7,17 +7,33 @@
 
 mod account;
 mod assets;
+mod audit;
 mod cookies;
 mod dispatch;
 mod form;
 mod frame;
+mod grants;
+mod log;
 mod oauth;
 mod organizations;
+mod paint;
 mod parts;
+mod pools;
+mod projects;
 mod routes;
+mod run;
+mod runs;
+mod sets;
 mod sign_in;
+mod states;
+mod tags;
+mod teams;
 mod tokens;
+mod users;
+mod variables;
 mod visit;
+mod workspace_settings;
+mod workspaces;
 
 pub(crate) use self::routes::routes;
 

@@ -1,10 +1,11 @@
 //! Small things that many pages show.
 
 use jiff::Timestamp;
+use oxisol_worker::protocol::Counts;
 
 use super::prelude::*;
 use crate::access::Within;
-use crate::store::{Page, Workspace};
+use crate::store::{Page, Run, RunStatus, Workspace};
 
 /// For a list that a form chooses from.
 pub(super) const ALL: Page = Page { number: 1, size: u32::MAX };
@@ -15,6 +16,60 @@ pub(super) fn organization_url(within: &Within) -> String {
 
 pub(super) fn workspace_url(within: &Within, workspace: &Workspace) -> String {
     format!("{}/workspaces/{}", organization_url(within), workspace.name)
+}
+
+pub(super) fn run_url(within: &Within, workspace: &Workspace, run: &Run) -> String {
+    format!("{}/runs/{}", workspace_url(within, workspace), run.id)
+}
+
+/// Its message, or else what kind of run it is.
+pub(super) fn title_of(run: &Run) -> &str {
+    run.message.lines().find(|line| !line.trim().is_empty()).unwrap_or_else(|| kind_of(run))
+}
+
+pub(super) fn kind_of(run: &Run) -> &'static str {
+    match (run.is_plan_only, run.options.0.destroy, run.options.0.refresh_only) {
+        (true, true, _) => "Plan only, to destroy",
+        (true, ..) => "Plan only",
+        (_, true, _) => "Destroy",
+        (.., true) => "Refresh the state",
+        _ if run.saves_plan => "Saved plan",
+        _ => "Plan and apply",
+    }
+}
+
+#[derive(Template)]
+#[template(ext = "html", source = r#"<span class="badge {{ tone }}">{{ words }}</span>"#)]
+pub(super) struct Badge {
+    tone: &'static str,
+    words: &'static str,
+}
+
+pub(super) fn status(run: &Run) -> Badge {
+    let (tone, words) = match run.status {
+        status if run.cancel_asked_at.is_some() && !status.is_final() => ("busy", "Canceling"),
+        RunStatus::Pending | RunStatus::Confirmed => ("", "Waiting for the workspace"),
+        RunStatus::PlanQueued | RunStatus::ApplyQueued => ("", "Queued"),
+        RunStatus::Planning => ("busy", "Planning"),
+        RunStatus::Applying => ("busy", "Applying"),
+        RunStatus::Planned | RunStatus::PlannedAndSaved => ("warn", "Needs confirmation"),
+        RunStatus::PlannedAndFinished if run.has_changes => ("good", "Planned"),
+        RunStatus::PlannedAndFinished => ("good", "No changes"),
+        RunStatus::Applied => ("good", "Applied"),
+        RunStatus::Discarded => ("", "Discarded"),
+        RunStatus::Canceled => ("", "Canceled"),
+        RunStatus::Errored => ("bad", "Errored"),
+    };
+    Badge { tone, words }
+}
+
+#[derive(Template)]
+#[template(path = "parts/counts.html")]
+pub(super) struct Totals(Option<Counts>);
+
+/// Those of its apply, once that has any.
+pub(super) fn totals(run: &Run) -> Totals {
+    Totals(run.apply_counts.as_ref().or(run.plan_counts.as_ref()).map(|counts| counts.0))
 }
 
 #[derive(Template)]
@@ -40,6 +95,8 @@ pub(super) struct Search<'a> {
     label: &'a str,
 }
 
+impl HtmlSafe for Badge {}
+impl HtmlSafe for Totals {}
 impl HtmlSafe for Time {}
 impl HtmlSafe for Pager<'_> {}
 impl HtmlSafe for Search<'_> {}

@@ -3,7 +3,8 @@
 use axum::response::Redirect;
 
 use super::dispatch::handler;
-use super::{account, assets, oauth, organizations, sign_in, tokens};
+use super::{account, assets, audit, grants, oauth, organizations, pools, projects, run, runs, sets, sign_in, states};
+use super::{teams, tokens, users, variables, workspace_settings, workspaces};
 use crate::http::{Route, routes};
 
 /// `pages! { "/path" => show { "/actions/name" => act, } }`. An action that fails shows its page again.
@@ -56,6 +57,91 @@ pub(crate) fn routes() -> Vec<Route> {
             "/actions/tokens" => tokens::create,
             "/actions/tokens/{token}/revoke" => tokens::revoke,
         }
+        "/app/{organization}/audit" => audit::of_organization {}
+        "/app/{organization}/projects" => projects::list {
+            "/actions/create" => projects::create,
+        }
+        "/app/{organization}/projects/{project}" => projects::show {
+            "/actions/update" => projects::update,
+            "/actions/delete" => projects::delete,
+            "/actions/grants" => grants::set,
+            "/actions/grants/{grant}/revoke" => grants::revoke,
+        }
+        "/app/{organization}/teams" => teams::list {
+            "/actions/create" => teams::create,
+        }
+        "/app/{organization}/teams/{team}" => teams::show {
+            "/actions/update" => teams::update,
+            "/actions/delete" => teams::delete,
+            "/actions/members" => teams::add_member,
+            "/actions/members/{user}/remove" => teams::remove_member,
+            "/actions/tokens" => tokens::create,
+            "/actions/tokens/{token}/revoke" => tokens::revoke,
+        }
+        "/app/{organization}/pools" => pools::list {
+            "/actions/create" => pools::create,
+        }
+        "/app/{organization}/pools/{pool}" => pools::show {
+            "/actions/delete" => pools::delete,
+            "/actions/tokens" => tokens::create,
+            "/actions/tokens/{token}/revoke" => tokens::revoke,
+        }
+        "/app/{organization}/variable-sets" => sets::list {
+            "/actions/create" => sets::create,
+        }
+        "/app/{organization}/variable-sets/{set}" => sets::show {
+            "/actions/update" => sets::update,
+            "/actions/delete" => sets::delete,
+            "/actions/projects" => sets::apply_to_project,
+            "/actions/workspaces" => sets::apply_to_workspace,
+            "/actions/targets/{target}/remove" => sets::withdraw,
+            "/actions/variables" => variables::create,
+            "/actions/variables/{variable}/update" => variables::update,
+            "/actions/variables/{variable}/delete" => variables::delete,
+        }
+        "/app/{organization}/runs" => runs::of_organization {}
+        "/app/{organization}/workspaces" => workspaces::list {
+            "/actions/create" => workspaces::create,
+        }
+        "/app/{organization}/workspaces/{workspace}" => workspaces::overview {
+            "/actions/start" => runs::start,
+            "/actions/lock" => workspaces::lock,
+            "/actions/unlock" => workspaces::unlock,
+            "/actions/force-unlock" => workspaces::unlock,
+        }
+        "/app/{organization}/workspaces/{workspace}/runs" => runs::of_workspace {
+            "/actions/start" => runs::start,
+        }
+        "/app/{organization}/workspaces/{workspace}/runs/{run}" => run::show {
+            "/actions/{action}" => run::act,
+        }
+        "/app/{organization}/workspaces/{workspace}/runs/{run}/log/{phase}" => run::log {}
+        "/app/{organization}/workspaces/{workspace}/variables" => variables::of_workspace {
+            "/actions/variables" => variables::create,
+            "/actions/variables/{variable}/update" => variables::update,
+            "/actions/variables/{variable}/delete" => variables::delete,
+        }
+        "/app/{organization}/workspaces/{workspace}/resources" => states::resources {}
+        "/app/{organization}/workspaces/{workspace}/states" => states::history {}
+        "/app/{organization}/workspaces/{workspace}/states/{state}" => states::version {
+            "/actions/roll-back" => states::roll_back,
+        }
+        "/app/{organization}/workspaces/{workspace}/states/{state}/download" => states::download {}
+        "/app/{organization}/workspaces/{workspace}/settings" => workspace_settings::show {
+            "/actions/update" => workspace_settings::update,
+            "/actions/delete" => workspace_settings::delete,
+            "/actions/consumers" => workspace_settings::share,
+            "/actions/consumers/{consumer}/remove" => workspace_settings::stop_sharing,
+            "/actions/grants" => grants::set,
+            "/actions/grants/{grant}/revoke" => grants::revoke,
+        }
+        "/app/{organization}/{workspace}/runs" => run::from_short_address {}
+        "/app/{organization}/{workspace}/runs/{run}" => run::from_short_address {}
+        "/admin/users" => users::list {
+            "/actions/create" => users::create,
+            "/actions/users/{user}/{action}" => users::act,
+        }
+        "/admin/audit" => audit::of_server {}
     };
     plain.into_iter().chain(pages).collect()
 }

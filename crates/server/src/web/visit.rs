@@ -10,7 +10,7 @@ use axum::extract::{ConnectInfo, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
 
 use super::cookies::{Cookies, SESSION};
-use super::dispatch::Revealed;
+use super::dispatch::{Done, Revealed};
 use crate::App;
 use crate::access::{Actor, Call, Within, tokens};
 use crate::api::{Query, read_body};
@@ -129,6 +129,27 @@ impl Visit {
         let (workspace, within) =
             workspaces::named(call, self.part("organization"), self.part("workspace"), needed).await?;
         Ok((call, workspace, within))
+    }
+
+    /// The workspace that the form names, among those that the caller sees.
+    pub(super) async fn posted_workspace(&self) -> Result<Workspace> {
+        let name = self.text("workspace");
+        match workspaces::named(self.call()?, self.part("organization"), name.trim(), Role::Read).await {
+            Err(error) if error.status == StatusCode::NOT_FOUND => {
+                Err(Error::invalid(format!("You have no workspace named {name:?}.")))
+            }
+            found => found.map(|(workspace, _)| workspace),
+        }
+    }
+
+    /// From a list to one of its items.
+    pub(super) fn to_child(&self, id: &str) -> Done {
+        Done::To(format!("{}/{id}", self.path))
+    }
+
+    /// From an item to its list.
+    pub(super) fn to_parent(&self) -> Done {
+        Done::To(self.path.rsplit_once('/').map_or("/", |(parent, _)| parent).into())
     }
 
     /// `path` with this page's query.

@@ -1,0 +1,121 @@
+//! The workspaces of an organization, and the overview of one.
+
+use std::collections::HashMap;
+
+use super::form::Choice;
+use super::prelude::*;
+use super::projects;
+use super::runs::{self, NewRun, Runs};
+use crate::access::Within;
+use crate::service::workspaces::{self, Changes, Filter};
+use crate::service::{locks, tags};
+use crate::store::{Page, Project, Run, Sql, Tag, Workspace, sql};
+
+const LATEST_RUNS: Page = Page { number: 1, size: 8 };
+
+#[derive(Template)]
+#[template(path = "workspaces.html")]
+struct List<'a> {
+    visit: &'a Visit,
+    within: &'a Within,
+    workspaces: Paged<Workspace>,
+    /// For each workspace in turn.
+    tags: Vec<Vec<Tag>>,
+    runs: HashMap<String, Run>,
+    projects: Vec<Choice>,
+    /// Those in which the caller may create a workspace.
+    own_projects: Vec<Choice>,
+}
+
+#[derive(Template)]
+#[template(path = "workspace.html")]
+struct Overview<'a> {
+    visit: &'a Visit,
+    within: &'a Within,
+    workspace: &'a Workspace,
+    project: Project,
+    tags: Vec<Tag>,
+    table: Runs<'a>,
+    new_run: Option<NewRun<'a>>,
+    may_lock: bool,
+    holds_lock: bool,
+    may_force: bool,
+}
+
+impl List<'_> {
+    fn run_of(&self, workspace: &Workspace) -> Option<&Run> {
+        self.runs.get(workspace.run_id.as_ref()?)
+    }
+
+    fn project_of(&self, workspace: &Workspace) -> &str {
+        self.projects.iter().find(|(id, _)| *id == workspace.project_id).map_or("", |(_, name)| name)
+    }
+
+    fn is_filtered(&self) -> bool {
+        ["q", "project", "tag", "status"].iter().any(|name| self.visit.query.get(name).is_some())
+    }
+}
+
+pub(super) async fn list(visit: &Visit) -> Result<Response> {
+    let (call, within) = visit.organization().await?;
+    let tag = visit.query.get("tag").map(|tag| tag.split_once('=').map_or((tag, None), |(name, it)| (name, Some(it))));
+    let filter = Filter {
+        search: visit.search(),
+        project_id: visit.query.get("project"),
+        tags: tag.into_iter().collect(),
+        run_statuses: runs::asked_statuses(visit),
+        ..Filter::default()
+    };
+    let workspaces = workspaces::list(call, &within, filter, visit.page()?).await?;
+    let current = sql!("WHERE").then(Sql::among("id", workspaces.items.iter().filter_map(|it| it.run_id.as_ref())));
+    let projects = projects::choices(call, &within).await?;
+    let page = List {
+        visit,
+        within: &within,
+        tags: tags::effective(call.db(), &workspaces.items).await?,
+        runs: call.db().all::<Run>(current).await?.into_iter().map(|run| (run.id.clone(), run)).collect(),
+        own_projects: projects::administered(&projects, &within),
+        projects,
+        workspaces,
+    };
+    Frame::organization("Workspaces", &within).around(visit, &page)
+}
+
+pub(super) async fn create(visit: &Visit) -> Result<Done> {
+    let (call, within) = visit.organization().await?;
+    let changes = Changes {
+        name: visit.line("name"),
+        description: visit.line("description"),
+        project_id: visit.posted.get("project").map(Into::into),
+        ..Changes::default()
+    };
+    Ok(Done::To(parts::workspace_url(&within, &workspaces::create(call, &within, changes).await?)))
+}
+
+pub(super) async fn overview(visit: &Visit) -> Result<Response> {
+    let (call, workspace, within) = visit.workspace(Role::Read).await?;
+    let role = within.standing.role_in(&workspace);
+    let page = Overview {
+        visit,
+        within: &within,
+        workspace: &workspace,
+        project: call.db().get(&workspace.project_id).await?,
+        tags: tags::effective(call.db(), std::slice::from_ref(&workspace)).await?.concat(),
+        table: runs::table(visit, &within, Some(&workspace), LATEST_RUNS).await?,
+        new_run: runs::new_run(visit, &workspace, &within),
+        may_lock: role >= Some(Role::Write),
+        holds_lock: workspace.lock_holder.as_ref() == Some(&call.actor.id),
+        may_force: role == Some(Role::Admin),
+    };
+    Frame::workspace(&workspace.name, &workspace, &within).around(visit, &page)
+}
+
+pub(super) async fn lock(visit: &Visit) -> Result<Done> {
+    let (call, workspace, _) = visit.workspace(Role::Write).await?;
+    locks::lock(call, &workspace.id, "").await.map(|_| Done::Back)
+}
+
+pub(super) async fn unlock(visit: &Visit) -> Result<Done> {
+    let (call, workspace, _) = visit.workspace(Role::Write).await?;
+    locks::unlock(call, &workspace.id, visit.action.as_deref() == Some("force-unlock")).await.map(|_| Done::Back)
+}
