@@ -6,8 +6,10 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from playwright.sync_api import Browser, Page
 
 import harness.azurite
+import harness.browser
 import harness.fence
 import harness.gcs
 import harness.http_state
@@ -136,3 +138,17 @@ def stopped_server(
 def server(stopped_server: harness.workspaces.Server) -> Iterator[harness.workspaces.Server]:
     with stopped_server.running():
         yield stopped_server
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator[Browser]:
+    with harness.browser.start() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def page(browser: Browser, server: harness.workspaces.Server) -> Iterator[Page]:
+    """Signed in as the administrator, `ada`."""
+    with harness.browser.tab(browser, server) as tab:
+        harness.browser.become_administrator(tab, server)
+        yield tab

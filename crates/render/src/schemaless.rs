@@ -67,8 +67,10 @@ impl<'a> StateItem<'a> {
 }
 
 impl Schemaless {
-    pub fn new(states: &[&State]) -> Self {
+    /// It also hides the texts in `known`.
+    pub fn new(states: &[&State], known: &[String]) -> Self {
         let mut secrets = Secrets::default();
+        known.iter().for_each(|text| secrets.add_marked(&Value::from(text.as_str()).with_marks(Marks::SENSITIVE)));
         for state in states {
             let instances = state.resources.values().flat_map(|resource| resource.instances.values());
             let objects = instances.flat_map(|instance| instance.objects()).map(|(_, object)| &**object);
@@ -91,8 +93,10 @@ impl Schemaless {
 
     fn write(&self, versions: [Option<Part<'_>>; 2], look: Look) -> String {
         let [before, after] = versions.map(|version| version.map_or(Value::NULL, Part::value));
+        let diff = Differ { secrets: &self.secrets, show_sensitive: false }.marked([&before, &after]);
         let mut text = Text::new(true);
-        text.diff(&Differ { secrets: &self.secrets, show_sensitive: false }.marked([&before, &after]), look);
+        text.margin(look, diff.edit);
+        text.diff(&diff, look);
         text.buffer
     }
 }

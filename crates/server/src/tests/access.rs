@@ -1,102 +1,27 @@
-//! Every route, called by everyone.
+//! Every route of the API, called by everyone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::harness::{ADMIN, ARCHIVE, Server, body, state, text};
+use super::harness::{ARCHIVE, Server, body, state, text};
+use super::world::{CALLERS, World};
 use crate::access::tokens;
-use crate::store::{Job, sql};
+use crate::store::sql;
 use crate::{api, issuer, jobs, monitor};
-
-/// Each may do all that those before it may. The four roles are held in the project.
-const CALLERS: [&str; 9] = ["anyone", "stranger", "member", "read", "plan", "write", "admin", "owner", "operator"];
 
 /// The least caller that each route serves. `link` needs its signed address, `job` a worker's token, and `self` a
 /// user who is the subject.
 const EXPECTED: &str = include_str!("routes.txt");
 
-/// One of everything, in an organization of its own.
-struct World {
-    ids: BTreeMap<&'static str, String>,
-    /// For each of [`CALLERS`].
-    tokens: Vec<String>,
-}
-
 impl World {
-    async fn build(server: &Server, number: usize) -> Self {
-        let name = format!("world{number}");
-        server.post("organizations", json!({ "name": name })).await.ok();
-        let create = async |kind: &str, related: &[(&str, &str)]| {
-            server
-                .call("POST", &format!("organizations/{name}/{kind}"), body(json!({ "name": "it" }), related))
-                .await
-                .id()
-        };
-        let (project, pool, team) =
-            (create("projects", &[]).await, create("agent-pools", &[]).await, create("teams", &[]).await);
-        let (workspace, set) =
-            (create("workspaces", &[("project", &project)]).await, create("varsets", &[("parent", &project)]).await);
-
-        let mut tokens = vec![String::new()];
-        for role in &CALLERS[1..8] {
-            let organization = if *role == "stranger" { "acme" } else { &name };
-            let (user, team, token) = server.member(organization, &format!("{role}{number}")).await;
-            if matches!(*role, "stranger" | "owner") {
-                let owners = server.get(&format!("organizations/{organization}/teams?filter[names]=owners")).await;
-                let path = format!("teams/{}/relationships/users", text(&owners.json()["data"][0]["id"]));
-                server.call("POST", &path, json!({ "data": [{ "id": user }] })).await.ok();
-            } else if *role != "member" {
-                server.grant(&team, &project, role).await;
-            }
-            tokens.push(token);
-        }
-        tokens.push(ADMIN.into());
-
-        let state = server.push_state(&workspace, &state(1, "one")).await;
-        let configuration = server.upload(&workspace).await;
-        let run = server.run(&workspace, json!({ "plan-only": true })).await;
-        let (job, _) = server.start_job().await;
-        for artifact in ["plan-json", "plan-redacted", "generated-configuration"] {
-            server.send(&job, "PUT", &format!("/api/job/artifacts/{artifact}"), "{}").await.ok();
-        }
-        server.finish(&job, "succeeded", json!([])).await.ok();
-        let variable = json!({ "key": "k", "category": "env" });
-        let ids = [
-            ("user", server.post("admin/users", json!({ "username": format!("other{number}") })).await.id()),
-            (
-                "token",
-                server.post(&format!("teams/{team}/authentication-tokens"), json!({ "description": "d" })).await.id(),
-            ),
-            ("variable", server.post(&format!("workspaces/{workspace}/vars"), variable.clone()).await.id()),
-            ("set-variable", server.post(&format!("varsets/{set}/relationships/vars"), variable).await.id()),
-            ("grant", server.grant(&team, &workspace, "read").await),
-            ("project-grant", server.grant(&team, &project, "read").await),
-            ("output", text(&server.get(&format!("state-versions/{state}/outputs")).await.json()["data"][0]["id"])),
-            ("link", format!("{state}.99999999999.00")),
-            ("plan", run.replacen("run", "plan", 1)),
-            ("apply", run.replacen("run", "apply", 1)),
-            ("name", "it".into()),
-            ("organization", name),
-            ("project", project),
-            ("pool", pool),
-            ("team", team),
-            ("workspace", workspace),
-            ("set", set),
-            ("state", state),
-            ("configuration", configuration),
-            ("run", run),
-        ];
-        Self { ids: ids.into(), tokens }
-    }
-
     /// A path and a body that the route takes far enough to check its caller.
     fn request(&self, pattern: &str, action: &str) -> (String, Value) {
         let id = |name: &str| self.ids[name].as_str();
         let mut path = pattern.replace("{action}", action).replace("artifacts/{name}", "artifacts/plan");
         path = path.replace("relationships/vars/{variable}", "relationships/vars/{set-variable}");
         path = path.replace("team-projects/{grant}", "team-projects/{project-grant}");
-        path = self.ids.iter().fold(path, |path, (name, id)| path.replace(&format!("{{{name}}}"), id));
+        path = self.fill(&path);
         path += &format!("?filter[workspace][id]={}&filter[workspace][name]=it", id("workspace"));
         path += &format!("&filter[project][id]={}&filter[organization][name]={}", id("project"), id("organization"));
         if (pattern.contains("/relationships/") && !pattern.contains("/vars")) || pattern.ends_with("tag-bindings") {
@@ -157,9 +82,7 @@ async fn each_route_serves_only_those_whom_it_should() {
             }
         }
         if is_spent {
-            for job in server.app.db.all::<Job>(sql!("")).await.unwrap() {
-                server.act(&job.run_id, "cancel").await.ok();
-            }
+            server.cancel_jobs().await;
             world = World::build(&server, number + 1).await;
         }
     }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::access::tokens::{self, Holder};
 use crate::serve::{bind, listen};
-use crate::store::{TokenKind, random_text, sql};
+use crate::store::{Job, TokenKind, random_text, sql};
 use crate::{App, KeySource, Settings, Storage, http, jobs};
 
 pub(super) const ADMIN: &str = "the-administrators-token";
@@ -230,6 +230,12 @@ impl Server {
         let (job, assignment) = self.start_job().await;
         self.finish(&job, "succeeded", json!([])).await.ok();
         text(&assignment["run_id"])
+    }
+
+    pub(super) async fn cancel_jobs(&self) {
+        for job in self.app.db.all::<Job>(sql!("")).await.unwrap() {
+            self.act(&job.run_id, "cancel").await.ok();
+        }
     }
 
     pub(super) async fn expire_leases(&self) {

@@ -2,10 +2,14 @@
 //! `OXISOL_TEST_DATABASE` names.
 
 mod access;
+mod browser;
 pub(crate) mod harness;
+mod pages;
 mod retention;
 mod runs;
 mod secrets;
+mod sign_in;
 mod states;
 mod variables;
 mod workspaces;
+mod world;

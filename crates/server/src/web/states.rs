@@ -11,6 +11,7 @@ use super::paint::{Fold, MOST_OPEN, Painted, paint};
 use super::prelude::*;
 use crate::access::Within;
 use crate::service::states;
+use crate::service::variables::precedence;
 use crate::store::{Page, StateStatus, StateVersion, Workspace, sql};
 
 /// What was read from states, or why they cannot be shown.
@@ -52,9 +53,11 @@ struct Version<'a> {
 /// Gives `read` the two states, off the threads that serve requests. A missing version is an empty state.
 async fn read<T: Send + 'static>(
     visit: &Visit,
+    workspace: &Workspace,
     versions: [Option<&StateVersion>; 2],
     read: impl FnOnce([&State; 2], Schemaless) -> T + Send + 'static,
 ) -> Result<Reading<T>> {
+    let secrets = precedence::sensitive_texts(&visit.app, workspace).await?;
     let mut texts = [None, None];
     for (text, version) in texts.iter_mut().zip(versions) {
         if let Some(version) = version {
@@ -69,7 +72,7 @@ async fn read<T: Send + 'static>(
     let reading = spawn_blocking(move || {
         let [before, after] = texts.map(decode);
         let states = [&before?, &after?];
-        Ok(read(states, Schemaless::new(&states)))
+        Ok(read(states, Schemaless::new(&states, &secrets)))
     });
     Ok(reading.await?)
 }
@@ -97,7 +100,7 @@ fn wanted(visit: &Visit) -> Result<(String, Page)> {
 pub(super) async fn resources(visit: &Visit) -> Result<Response> {
     let (call, workspace, within) = visit.workspace(Role::Read).await?;
     let (current, wanted) = (states::current(call, &workspace.id).await?, wanted(visit)?);
-    let contents = read(visit, [None, current.as_ref()], |states, view| {
+    let contents = read(visit, &workspace, [None, current.as_ref()], |states, view| {
         let output = |it: StateItem<'_>| (it.name.replacen("output.", "", 1), paint(&view.whole(&it)));
         let objects = folds(StateItem::objects(states), wanted, |item| ("", "", view.whole(item)));
         Contents { outputs: StateItem::outputs(states).map(output).collect(), objects }
@@ -128,7 +131,7 @@ pub(super) async fn version(visit: &Visit) -> Result<Response> {
     let others = sql!("WHERE workspace_id = ? AND status = ?", workspace.id, StateStatus::Finalized);
     let earlier = visit.app.db.find(others.and(which).then(sql!("ORDER BY ordinal DESC"))).await?;
     let wanted = wanted(visit)?;
-    let changes = read(visit, [earlier.as_ref(), Some(&version)], |states, view| {
+    let changes = read(visit, &workspace, [earlier.as_ref(), Some(&version)], |states, view| {
         let changed = StateItem::objects(states).chain(StateItem::outputs(states)).filter(StateItem::differs);
         folds(changed, wanted, |item| match item.presence() {
             [false, _] => ("create", "was added", view.change(item)),

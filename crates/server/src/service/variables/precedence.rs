@@ -121,6 +121,13 @@ pub(crate) async fn stored(app: &App, db: &Db, workspace: &Workspace) -> Result<
     reaching(db, workspace).await?.into_iter().map(source).collect()
 }
 
+/// What the workspace's sensitive variables hold. A state does not mark those that the configuration takes for plain.
+pub(crate) async fn sensitive_texts(app: &App, workspace: &Workspace) -> Result<Vec<String>> {
+    let sensitive = stored(app, &app.db, workspace).await?.into_iter().filter(|source| source.sensitive);
+    let values = sensitive.filter_map(|source| source.value);
+    Ok(values.flat_map(|value| super::hcl::strings(&value).into_iter().chain([value])).collect())
+}
+
 pub(crate) fn from_caller(key: String, value: String) -> Source {
     let (origin, value) = ("the command that started the run (-var, -var-file or TF_VAR_)".into(), Some(value));
     Source { origin, stage: Stage::Caller, key, category: Category::Terraform, value, hcl: true, sensitive: false }

@@ -1,0 +1,59 @@
+//! As much of a browser as the pages need.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use reqwest::RequestBuilder;
+use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
+
+use super::harness::{Reply, Server};
+use crate::access::tokens::{self, Holder};
+use crate::store::TokenKind;
+
+pub(super) struct Browser<'a> {
+    server: &'a Server,
+    pub(super) session: String,
+}
+
+impl<'a> Browser<'a> {
+    pub(super) fn stranger(server: &'a Server) -> Self {
+        Self { server, session: tokens::new_secret() }
+    }
+
+    pub(super) async fn of_user(server: &'a Server, id: &str) -> Self {
+        let (holder, end) = (Holder::User(id.into()), Timestamp::now() + Duration::from_hours(1));
+        Self {
+            server,
+            session: tokens::issue(&server.app.db, TokenKind::Session, holder, "", end).await.unwrap().secret,
+        }
+    }
+
+    pub(super) fn proof(&self) -> String {
+        tokens::hash(&format!("form {}", self.session))
+    }
+
+    pub(super) fn request(&self, method: &str, path: &str) -> RequestBuilder {
+        let request = self.server.http.request(method.parse().unwrap(), format!("{}{path}", self.server.app.url));
+        request.header(COOKIE, format!("oxisol-session={}", self.session))
+    }
+
+    /// The text of a redirect is where it leads.
+    pub(super) async fn send(&mut self, request: RequestBuilder) -> Reply {
+        let response = request.send().await.unwrap();
+        let header = |name| response.headers().get(name).map(|value| value.to_str().unwrap().to_owned());
+        if let Some(line) = header(SET_COOKIE) {
+            self.session = cookie::Cookie::parse(line).unwrap().value().into();
+        }
+        let (status, location) = (response.status().as_u16(), header(LOCATION));
+        Reply { status, text: location.unwrap_or(response.text().await.unwrap()) }
+    }
+
+    pub(super) async fn get(&mut self, path: &str) -> Reply {
+        self.send(self.request("GET", path)).await
+    }
+
+    pub(super) async fn post(&mut self, path: &str, fields: &[(&str, &str)]) -> Reply {
+        let proof = self.proof();
+        self.send(self.request("POST", path).form(&[fields, &[("csrf", &proof)]].concat())).await
+    }
+}
