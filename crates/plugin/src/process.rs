@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use crate::connection::{CallError, Connection};
 use crate::handshake::{Address, Endpoint, MAGIC_COOKIE};
 use crate::output::{Output, logs_are_wanted};
-use crate::tls::Identity;
+use crate::tls::{Identity, seed_randomness};
 use crate::wire::{Method, StdioData};
 use crate::{platform, runtime};
 
@@ -220,6 +220,9 @@ fn tuning(source: &ProviderSource) -> Vec<(String, &'static str)> {
 }
 
 async fn connect(stdout: &mut BufReader<ChildStdout>, uses_tls: bool) -> Result<Connection, String> {
+    if uses_tls {
+        seed_randomness().await;
+    }
     let mut line = Vec::new();
     stdout.take(HANDSHAKE_BYTES).read_until(b'\n', &mut line).await.map_err(|error| error.to_string())?;
     if line.is_empty() {
