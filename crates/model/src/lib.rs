@@ -35,6 +35,8 @@ pub use version::*;
 
 /// The Terraform release that Oxisol is compatible with. Providers, `required_version` and the state see this one.
 pub const TERRAFORM_VERSION: &str = "1.15.5";
+/// The OpenTofu release that Oxisol is compatible with.
+pub const OPENTOFU_VERSION: &str = "1.11.5";
 
 /// Whose meaning applies where Terraform and OpenTofu read the same input differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

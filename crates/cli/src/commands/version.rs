@@ -1,8 +1,8 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use oxisol_install::{LOCK_FILE, LockFile, Platform};
-use oxisol_model::TERRAFORM_VERSION;
+use oxisol_model::{OPENTOFU_VERSION, TERRAFORM_VERSION};
 use serde_json::{Map, json};
 
 use crate::Result;
@@ -20,13 +20,17 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let (version, platform) = (env!("CARGO_PKG_VERSION"), Platform::current().to_string());
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let link = program.file_name().and_then(|name| name.to_str()).filter(|name| matches!(*name, "terraform" | "tofu"));
+    let (peer, peer_version) =
+        if link == Some("tofu") { ("OpenTofu", OPENTOFU_VERSION) } else { ("Terraform", TERRAFORM_VERSION) };
     // Tools ask for the version first, so a damaged lock file is left for the next command to report.
     let lock = LockFile::read(Path::new(LOCK_FILE), &ui.sources).unwrap_or_default();
     if arguments.json {
         let selections: Map<_, _> =
             lock.iter().map(|it| (it.source.to_string(), it.version.to_string().into())).collect();
         let report = json!({
-            "terraform_version": TERRAFORM_VERSION,
+            "terraform_version": peer_version,
             "terraform_outdated": false,
             "oxisol_version": version,
             "platform": platform,
@@ -35,9 +39,12 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         ui.line(format_args!("{report:#}"));
     } else {
         let providers: String = lock.iter().map(|it| format!("+ provider {} v{}\n", it.source, it.version)).collect();
-        ui.print(format!(
-            "Oxisol v{version}, compatible with Terraform v{TERRAFORM_VERSION}\non {platform}\n{providers}"
-        ));
+        // Terragrunt takes the first two words for the program and its version. Scripts that call a link expect no more.
+        let (beside, below) = match link {
+            Some(name) => (String::new(), format!("\nThis `{name}` is Oxisol v{version}.\n")),
+            None => (format!(" compatible (Oxisol v{version})"), String::new()),
+        };
+        ui.print(format!("{peer} v{peer_version}{beside}\non {platform}\n{providers}{below}"));
     }
     Ok(ExitCode::SUCCESS)
 }

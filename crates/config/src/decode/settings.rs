@@ -1,14 +1,11 @@
 //! `terraform` blocks.
 
-use oxisol_model::{TERRAFORM_VERSION, Version, VersionConstraints};
+use oxisol_model::{OPENTOFU_VERSION, TERRAFORM_VERSION, Version, VersionConstraints};
 use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Diagnostics, Expr, Span};
 
 use super::common::constant_string;
 use super::{Decoder, Role, schema};
 use crate::{Backend, Module, Settings, VersionRequirement, shape};
-
-/// The OpenTofu release that Oxisol is compatible with.
-const OPENTOFU_VERSION: &str = "1.11.5";
 
 pub(super) fn unmet_versions(module: &Module) -> Diagnostics {
     let is_met = |text: &str| {
