@@ -8,7 +8,7 @@ use oxisol_syntax::Diagnostic;
 use super::Remote;
 use super::log::{Form, Printer};
 use crate::flags::Operation;
-use crate::ui::Ui;
+use crate::ui::{Ui, not_approved};
 use crate::{Result, signals};
 
 /// A shorter wait in the queue is not worth a word.
@@ -77,8 +77,7 @@ impl<'a> Follower<'a> {
         self.run.stop()?;
         if self.run.status() == "discarded" || self.run.is_confirmable() || self.run.stage() == Stage::Planned {
             answer?;
-            let error = Diagnostic::error("Not approved", "The answer was not 'yes', so the run was discarded.");
-            return Err(error.hint("where nobody can answer, add -auto-approve or apply a saved plan").into());
+            return Err(not_approved("The answer was not 'yes', so the run was discarded.").into());
         }
         self.check()
     }

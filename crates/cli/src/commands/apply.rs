@@ -12,7 +12,7 @@ use crate::cloud::{self, Remote};
 use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::project::{Loaded, OpenState, Project};
 use crate::rounds::{Rounds, what_remains};
-use crate::ui::Ui;
+use crate::ui::{Ui, not_approved};
 use crate::{Result, leak, signals};
 
 const PURPOSE: &str = "OperationTypeApply";
@@ -107,8 +107,7 @@ fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str, round: usize) -> Resu
         1 => "The answer was not 'yes', so nothing was changed.",
         _ => "The answer was not 'yes', so this round changed nothing. What earlier rounds did is stored.",
     };
-    let error = Diagnostic::error("Not approved", detail);
-    Err(error.hint("where nobody can answer, add -auto-approve or apply a saved plan"))
+    Err(not_approved(detail))
 }
 
 fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOptions) -> Result<ExitCode> {

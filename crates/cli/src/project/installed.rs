@@ -44,6 +44,13 @@ impl Project {
         Ok(Providers { catalog: WithBuiltIn::new(plugins.clone(), remote_states), lock, installed, plugins })
     }
 
+    /// As much of [`Providers::check`] as needs no variables.
+    pub(super) fn check_root_providers(&self, ui: &Ui) -> Result<()> {
+        let mut requirements = Requirements::default();
+        requirements.add_module(&self.root.module);
+        ui.check(self.providers_with(ui, &Encryption::default())?.installed.check(&requirements))
+    }
+
     /// The whole configuration, with the modules that are installed.
     pub(crate) fn configuration(&self, ui: &Ui, providers: &Providers) -> Result<Config> {
         let mut modules = InstalledModules::new(self.data_folder.path());

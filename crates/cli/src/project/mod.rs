@@ -115,6 +115,10 @@ impl Project {
 
     /// Asks for each variable that needs a value, until the input ends.
     pub(crate) fn ask_for_variables(&mut self, ui: &Ui) -> Result<()> {
+        // Nobody should type values only to hear that `init` comes first.
+        if !self.inputs.unset.is_empty() {
+            self.check_root_providers(ui)?;
+        }
         while let Some(name) = self.inputs.unset.first() {
             let variable = &self.root.module.variables[name];
             let details = variable.description.as_deref().unwrap_or_default();

@@ -16,6 +16,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 pub(crate) use self::operation::PlanForm;
 use self::operation::Reporter;
+pub(crate) use self::prompt::not_approved;
 use crate::Result;
 
 pub(crate) struct Ui {

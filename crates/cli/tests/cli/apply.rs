@@ -1,6 +1,6 @@
 use oxisol_test_provider::Protocol;
 
-use crate::harness::Project;
+use crate::harness::{Project, Run};
 
 const CHAIN: &str = r#"
 resource "test_object" "a" { name = "a" }
@@ -141,4 +141,22 @@ fn a_typed_module_with_no_instances_keeps_its_declared_type() {
     assert_eq!(outputs["all"]["type"].to_string(), r#"["list",["object",{"a":"bool"},["a"]]]"#);
     assert_eq!(outputs["converted"]["type"].to_string(), r#"["list",["object",{"a":"bool"}]]"#);
     project.succeed("plan -detailed-exitcode");
+}
+
+#[test]
+fn a_missing_init_is_reported_before_any_question() {
+    let project = Project::new("variable \"name\" {}\nresource \"test_object\" \"a\" {}");
+    for line in ["plan", "apply", "import test_object.a id"] {
+        project.fail(line, "run `oxisol init`").omits("Enter a value");
+    }
+}
+
+#[test]
+fn only_a_script_is_told_of_auto_approve() {
+    let project = Project::new("resource \"terraform_data\" \"a\" {}");
+    project.fail("apply", "add -auto-approve");
+    let terminal = nix::pty::openpty(None, None).unwrap();
+    nix::unistd::write(&terminal.master, b"y\n").unwrap();
+    let run = Run::of(project.command("apply").stdin(terminal.slave).spawn().unwrap());
+    run.exits(1).complains("Not approved").omits("-auto-approve");
 }

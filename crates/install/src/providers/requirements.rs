@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use oxisol_config::test_file::TestFile;
-use oxisol_config::{Config, VersionRequirement};
+use oxisol_config::{Config, Module, VersionRequirement};
 use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, State, TERRAFORM_REGISTRY, Version, VersionConstraints};
 use oxisol_syntax::{Diagnostic, Sources, Span};
 use oxisol_value::Str;
@@ -27,6 +27,13 @@ pub(super) struct Requirement {
 }
 
 impl Requirements {
+    /// Without the modules that it calls.
+    pub fn add_module(&mut self, module: &Module) {
+        for (source, versions) in module.provider_requirements() {
+            self.add(&source, versions);
+        }
+    }
+
     pub fn add_config(&mut self, config: &Config) {
         for (source, versions) in config.provider_requirements() {
             self.add(&source, versions);
