@@ -7,7 +7,7 @@ use oxisol_syntax::Diagnostic;
 
 use crate::commands::{Body, COMMANDS, Command};
 use crate::ui::Ui;
-use crate::{Result, flags, help, logging};
+use crate::{Result, completion, flags, help, logging};
 
 /// Terraform's status when no command is named.
 const NO_COMMAND: u8 = 127;
@@ -22,6 +22,10 @@ fn dispatch(ui: &mut Ui) -> Result<ExitCode> {
     let not_text = |_| Diagnostic::error("Invalid argument", "An argument is not valid UTF-8.");
     let words: Vec<String> =
         env::args_os().skip(1).map(|word| word.into_string().map_err(not_text)).collect::<Result<_, _>>()?;
+    if let Some(candidates) = completion::answer(&words) {
+        ui.print(candidates);
+        return Ok(ExitCode::SUCCESS);
+    }
     logging::start()?;
 
     let (global, rest) = words.split_at(words.iter().take_while(|word| word.starts_with('-')).count());
@@ -38,6 +42,8 @@ fn dispatch(ui: &mut Ui) -> Result<ExitCode> {
                 return descend(COMMANDS, "", &["version".to_owned()].into_iter().chain(json).collect::<Vec<_>>(), ui);
             }
             ("h" | "help", None) => wants_help = true,
+            ("install-autocomplete", None) => return completion::shells::set_installed(true, ui),
+            ("uninstall-autocomplete", None) => return completion::shells::set_installed(false, ui),
             ("no-color", None) => ui.disable_color(),
             (name, _) => {
                 let error = Diagnostic::error("Unknown flag", format!("-{name} cannot come before the command."));
@@ -45,6 +51,13 @@ fn dispatch(ui: &mut Ui) -> Result<ExitCode> {
             }
         }
     }
+    let rest = match rest {
+        [first, others @ ..] if first == "help" => {
+            wants_help = true;
+            others
+        }
+        _ => rest,
+    };
     if rest.is_empty() {
         ui.print(help::overview());
         return Ok(if wants_help { ExitCode::SUCCESS } else { NO_COMMAND.into() });
@@ -72,10 +85,10 @@ fn descend(table: &[Command], parent: &str, words: &[String], ui: &mut Ui) -> Re
     let path = format!("{parent}{name}");
     let names_child = rest.first().is_some_and(|word| !word.starts_with('-'));
     match &command.body {
-        Body::Run(_) | Body::Group if names_child && !command.children.is_empty() => {
+        Body::Run { .. } | Body::Group if names_child && !command.children.is_empty() => {
             descend(command.children, &format!("{path} "), rest, ui)
         }
-        Body::Run(run) => {
+        Body::Run { run, .. } => {
             let words = [from_environment(&path)?, rest.to_vec()].concat();
             run(&flags::Invocation { command, path: &path, words: &words }, ui)
         }

@@ -10,6 +10,14 @@ use crate::flags::is_switch;
 const WIDTH: usize = 100;
 const COLUMN: usize = 30;
 
+pub(crate) const GLOBAL_FLAGS: &[(&str, &str)] = &[
+    ("-chdir=FOLDER", "Work in this folder."),
+    ("-help", "Show this text, or a command's flags."),
+    ("-install-autocomplete", "Have bash, fish and zsh complete commands and flags."),
+    ("-uninstall-autocomplete", "Undo that."),
+    ("-version", "Show the version."),
+];
+
 pub(crate) fn overview() -> String {
     let mut text = String::from("Usage: oxisol [-chdir=FOLDER] COMMAND [flags]\n\n");
     text += "Plans and applies Terraform and OpenTofu configurations.\n";
@@ -17,9 +25,9 @@ pub(crate) fn overview() -> String {
     list(&mut text, "Main commands", main);
     list(&mut text, "Other commands", others);
     text += "\nBefore the command:\n";
-    row(&mut text, "-chdir=FOLDER", "Work in this folder.");
-    row(&mut text, "-help", "Show this text, or a command's flags.");
-    row(&mut text, "-version", "Show the version.");
+    for (usage, about) in GLOBAL_FLAGS {
+        row(&mut text, usage, about);
+    }
     text
 }
 

@@ -8,6 +8,7 @@
 #[cfg_attr(not(feature = "remote"), path = "cloud/offline.rs")]
 mod cloud;
 mod commands;
+mod completion;
 mod dispatch;
 mod flags;
 mod generated;

@@ -3,6 +3,7 @@
 #[cfg(feature = "remote")]
 mod agent;
 mod apply;
+mod completion;
 mod console;
 mod destroy;
 mod explain;
@@ -47,7 +48,10 @@ pub(crate) struct Command {
 }
 
 pub(crate) enum Body {
-    Run(fn(&Invocation<'_>, &mut Ui) -> Result<ExitCode>),
+    Run {
+        run: fn(&Invocation<'_>, &mut Ui) -> Result<ExitCode>,
+        parser: fn() -> clap::Command,
+    },
     /// Only a name for its children.
     Group,
     /// One of Terraform's, with what to do instead.
@@ -56,7 +60,12 @@ pub(crate) enum Body {
 
 macro_rules! command {
     ($name:literal, $run:path, $summary:literal) => {
-        Command { name: $name, summary: $summary, body: Body::Run(|call, ui| call.run(ui, $run)), children: &[] }
+        Command {
+            name: $name,
+            summary: $summary,
+            body: Body::Run { run: |call, ui| call.run(ui, $run), parser: || $crate::flags::parser($run) },
+            children: &[],
+        }
     };
 }
 
@@ -85,6 +94,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("destroy", destroy::run, "Destroy all that the state holds"),
     #[cfg(feature = "remote")]
     command!("agent", agent::run, "Run a workspace server's plans and applies on this machine"),
+    command!("completion", completion::run, "Print a shell's script for completing commands and flags"),
     command!("console", console::run, "Evaluate expressions in the root module"),
     command!("explain", explain::run, "Show where a value comes from, what uses it, and why a plan changes it"),
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),

@@ -54,7 +54,7 @@ impl Invocation<'_> {
         if self.words.iter().any(|word| word == "-no-color") {
             ui.disable_color();
         }
-        let parser = parser(A::augment_args(Common::augment_args(clap::Command::new("oxisol"))));
+        let parser = parser(run);
         if asks_for_help(self.words) {
             ui.print(help::command(self.command, self.path, &parser));
             return Ok(ExitCode::SUCCESS);
@@ -77,7 +77,12 @@ impl Invocation<'_> {
     }
 }
 
-fn parser(command: clap::Command) -> clap::Command {
+/// The parser of the arguments that this function takes.
+pub(crate) fn parser<A: Args>(_run: fn(A, &mut Ui) -> Result<ExitCode>) -> clap::Command {
+    with_go_switches(A::augment_args(Common::augment_args(clap::Command::new("oxisol"))))
+}
+
+fn with_go_switches(command: clap::Command) -> clap::Command {
     command.no_binary_name(true).args_override_self(true).mut_args(|arg| {
         if !matches!(arg.get_action(), ArgAction::SetTrue) {
             return arg;
@@ -85,6 +90,10 @@ fn parser(command: clap::Command) -> clap::Command {
         let default = if arg.get_default_values().is_empty() { "false" } else { "true" };
         arg.action(ArgAction::Set).value_parser(parse_switch).default_value(default)
     })
+}
+
+pub(crate) fn find<'a>(parser: &'a clap::Command, name: &str) -> Option<&'a Arg> {
+    parser.get_arguments().find(|arg| arg.get_long() == Some(name))
 }
 
 pub(crate) fn is_switch(arg: &Arg) -> bool {
@@ -103,7 +112,6 @@ pub(crate) fn split(word: &str) -> (&str, Option<&str>) {
 
 /// Rewrites each flag as `--name=value`, and puts `--` before the other words.
 fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result<Vec<String>, Diagnostic> {
-    let find = |name: &str| parser.get_arguments().find(|arg| arg.get_long() == Some(name));
     // As in Terraform, these two may stand anywhere.
     let (anywhere, words): (Vec<_>, Vec<_>) =
         words.iter().partition(|word| matches!(word.as_str(), "-no-color" | "-compact-warnings"));
@@ -118,7 +126,7 @@ fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result
             continue;
         }
         let (name, value) = split(word);
-        let Some(arg) = find(name) else {
+        let Some(arg) = find(parser, name) else {
             let close = did_you_mean(name, parser.get_arguments().filter_map(Arg::get_long));
             let suggestion = close.map(|close| format!(" Did you mean -{close}?")).unwrap_or_default();
             return Err(Diagnostic::error("Unknown flag", format!("This command has no flag -{name}.{suggestion}")));
@@ -140,7 +148,7 @@ fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result
         let (name, value) = split(extra);
         let shown = value.map_or(extra.clone(), |value| format!("{}...", &extra[..extra.len() - value.len()]));
         let error = Diagnostic::error("Too many arguments", format!("This command has no use for {shown:?}."));
-        let is_flag = extra.starts_with('-') && find(name).is_some();
+        let is_flag = extra.starts_with('-') && find(parser, name).is_some();
         return Err(if is_flag { error.hint("put flags before the other arguments") } else { error });
     }
     translated.push("--".into());

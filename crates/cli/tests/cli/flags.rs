@@ -58,6 +58,8 @@ fn every_listed_command_has_help() {
     let project = Project::empty();
     check(&project, "");
     project.succeed("-help plan").says("-refresh=false").says("-var=NAME=VALUE");
+    project.succeed("help").says("Main commands");
+    project.succeed("help state mv").says("Usage: oxisol state mv");
     project.run("").exits(127).says("Main commands");
     project.run("state").exits(1).says("replace-provider");
 }
