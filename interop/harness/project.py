@@ -14,6 +14,7 @@ from typing import Any
 from harness.tools import PROVIDER_MIRROR, SYSTEM_PATH, Engine
 
 COMMAND_LIMIT_SECONDS = 300
+Program = Engine | Path
 
 
 def clean_environment(home: Path) -> dict[str, str]:
@@ -77,10 +78,11 @@ class Project:
         return state
 
     @contextmanager
-    def start(self, *arguments: str, by: Engine | None = None, asks: bool = False) -> Iterator[subprocess.Popen[str]]:
+    def start(self, *arguments: str, by: Program | None = None, asks: bool = False) -> Iterator[subprocess.Popen[str]]:
         """Starts a command. Whatever is left of it afterwards is killed."""
+        program = by if isinstance(by, Path) else (by or self.engine).value
         with subprocess.Popen(
-            [*self.wrapper, (by or self.engine).value, *arguments],
+            [*self.wrapper, program, *arguments],
             cwd=self.folder,
             env=self.environment | ({"TF_INPUT": "1"} if asks else {}),
             stdin=subprocess.PIPE if asks else subprocess.DEVNULL,
@@ -96,7 +98,7 @@ class Project:
                     os.killpg(process.pid, signal.SIGKILL)
 
     def run(
-        self, *arguments: str, by: Engine | None = None, expect: int | None = 0, typed: str | None = None
+        self, *arguments: str, by: Program | None = None, expect: int | None = 0, typed: str | None = None
     ) -> Result:
         """Runs a command to its end. With `expect=None`, any exit code passes."""
         with self.start(*arguments, by=by, asks=typed is not None) as process:
