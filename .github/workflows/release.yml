@@ -31,7 +31,7 @@ jobs:
         with:
           args: --release --out dist
           # On Linux it builds in a container, for glibc 2.28 and later.
-          manylinux: 2_28
+          manylinux: "2_28"
       - name: Try the wheel's binary, and pack it
         env:
           PLATFORM: ${{ matrix.platform }}
