@@ -1,56 +1,14 @@
-//! A configured backend, and the table of the kinds that there are.
+//! A configured backend.
 
 use oxisol_model::{BlockSchema, Dialect, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
-use oxisol_value::Value;
 
+use crate::kind::{OTHER_KINDS, find_kind};
 use crate::local::Local;
 use crate::store::Workspaces;
 use crate::{BackendSettings, DataFolder, Encryption, FindHost, Locking, Result, Session, StateFlags, StateStore};
 
 pub const DEFAULT_WORKSPACE: &str = "default";
-
-/// One kind of backend.
-pub(crate) struct Kind {
-    pub(crate) name: &'static str,
-    /// The arguments of both peers together.
-    pub(crate) schema: fn() -> BlockSchema,
-    /// Names, separated by spaces. That of a nested argument is `OUTER.INNER`.
-    pub(crate) only_terraform: &'static str,
-    pub(crate) only_opentofu: &'static str,
-    pub(crate) configure: fn(&Value) -> Result<Box<dyn Workspaces>>,
-}
-
-fn kinds() -> impl Iterator<Item = &'static Kind> {
-    #[cfg(feature = "remote")]
-    let remote = crate::remote::KINDS;
-    #[cfg(not(feature = "remote"))]
-    let remote = &[];
-    [&crate::local::KIND].into_iter().chain(remote)
-}
-
-/// Backends that a peer has, or had.
-const OTHER_KINDS: &[&str] = &[
-    "artifactory",
-    "azure",
-    "azurerm",
-    "cloud",
-    "consul",
-    "cos",
-    "etcd",
-    "etcdv3",
-    "gcs",
-    "http",
-    "inmem",
-    "kubernetes",
-    "manta",
-    "oci",
-    "oss",
-    "pg",
-    "remote",
-    "s3",
-    "swift",
-];
 
 pub struct Backend {
     settings: BackendSettings,
@@ -85,6 +43,13 @@ impl Backend {
         }
         let workspaces = (find_kind(&settings.kind)?.configure)(&settings.config)?;
         Ok(Self::of(settings, workspaces, data_folder, encryption))
+    }
+
+    /// The local backend, for the files that `flags` name, whatever backend is configured.
+    pub fn local(flags: StateFlags, data_folder: &DataFolder, encryption: &Encryption) -> Self {
+        let settings = BackendSettings::default();
+        let workspaces = Box::new(Local::new(&settings.config, flags));
+        Self::of(settings, workspaces, data_folder, encryption)
     }
 
     pub(crate) fn of(
@@ -197,26 +162,8 @@ impl Backend {
     }
 }
 
-fn find_kind(name: &str) -> Result<&'static Kind> {
-    kinds().find(|kind| kind.name == name).ok_or_else(|| {
-        let supported = || kinds().map(|kind| kind.name).filter(|name| *name != "cloud");
-        let list = supported().collect::<Vec<_>>().join(", ");
-        if OTHER_KINDS.contains(&name) {
-            Diagnostic::error(
-                "Unsupported backend",
-                format!("This build of Oxisol does not have the {name:?} backend."),
-            )
-            .hint(format!("move the state with `terraform init -migrate-state` to one of: {list}"))
-        } else {
-            Diagnostic::error("Unknown backend", format!("There is no backend named {name:?}."))
-                .suggest(name, supported())
-                .hint(format!("the backends are: {list}"))
-        }
-    })
-}
-
 /// A name must be usable as it stands in a path and in a URL.
-pub fn check_workspace_name(name: &str) -> Result<()> {
+pub(crate) fn check_workspace_name(name: &str) -> Result<()> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.~$&+=:@".contains(c);
     if matches!(name, "" | "." | "..") || !name.chars().all(is_allowed) {
         return Err(Diagnostic::error("Invalid workspace name", format!("{name:?} cannot name a workspace."))

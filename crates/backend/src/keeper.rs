@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use oxisol_model::{State, TERRAFORM_VERSION};
+use oxisol_value::Str;
 use serde::{Deserialize, Serialize};
 
 use crate::encryption::Cipher;
@@ -31,6 +32,10 @@ pub(crate) struct Fingerprint {
     pub(crate) lineage: String,
     pub(crate) serial: u64,
     checksum: u32,
+}
+
+pub(crate) fn new_lineage() -> Str {
+    uuid::Uuid::new_v4().to_string().into()
 }
 
 impl Fingerprint {
@@ -84,7 +89,7 @@ impl Keeper {
         if let Some(stored) = stored.filter(|stored| !stored.lineage.is_empty()) {
             state.lineage = stored.lineage.clone();
         } else if state.lineage.is_empty() && is_new {
-            state.lineage = uuid::Uuid::new_v4().to_string().into();
+            state.lineage = new_lineage();
         }
         let last = self.doubtful_serial.or(stored.map(|stored| stored.serial)).unwrap_or(0);
         state.serial = last.saturating_add(is_new.into());

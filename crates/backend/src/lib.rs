@@ -6,7 +6,7 @@
 //! - A stored state is always whole: it is replaced in one step, and its serial rises only with its content.
 //! - An operation is in the journal before it is reported complete, and the journal goes only once a stored state
 //!   holds it. A journal is replayed only over a state that its own apply read or wrote.
-//! - A [`StateStore`] sees only bytes. The format, encryption and the journal all lie above it.
+//! - A `StateStore` sees only bytes. The format, encryption and the journal all lie above it.
 //! - Every call may block.
 
 mod backend;
@@ -16,6 +16,7 @@ mod files;
 mod host;
 mod journal;
 mod keeper;
+mod kind;
 mod local;
 mod lock;
 mod migrate;
@@ -30,12 +31,14 @@ mod store;
 #[cfg(test)]
 mod testing;
 
-pub use backend::{Backend, DEFAULT_WORKSPACE, check_workspace_name};
+use backend::check_workspace_name;
+pub use backend::{Backend, DEFAULT_WORKSPACE};
 pub use data_folder::{BackendRecord, DataFolder};
 pub use encryption::Encryption;
 pub use host::{FindHost, Host};
 pub use local::StateFlags;
-pub use lock::{LockInfo, Locking};
+use lock::LockInfo;
+pub use lock::Locking;
 pub use migrate::{Migration, MigrationQuestion};
 pub use plan_file::{LockedProvider, SavedPlan};
 #[cfg(feature = "remote")]
@@ -43,6 +46,6 @@ pub use remote::{S3Folder, cloud, download};
 pub use remote_states::RemoteStateReader;
 pub use session::Session;
 pub use settings::BackendSettings;
-pub use store::{LockError, StateStore};
+use store::{LockError, StateStore};
 
 type Result<T, E = oxisol_syntax::Diagnostic> = std::result::Result<T, E>;

@@ -13,15 +13,15 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-pub struct LockInfo {
+pub(crate) struct LockInfo {
     #[serde(rename = "ID")]
-    pub id: String,
-    pub operation: String,
-    pub info: String,
-    pub who: String,
-    pub version: String,
-    pub created: String,
-    pub path: String,
+    pub(crate) id: String,
+    pub(crate) operation: String,
+    pub(crate) info: String,
+    pub(crate) who: String,
+    pub(crate) version: String,
+    pub(crate) created: String,
+    pub(crate) path: String,
 }
 
 /// How a command takes the lock.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use oxisol_model::{OutputState, RemoteStates};
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::Diagnostics;
 use oxisol_value::{Str, Value};
 
 use crate::{Backend, BackendSettings, DEFAULT_WORKSPACE, DataFolder, Encryption, FindHost, Result};
@@ -30,7 +30,7 @@ impl RemoteStateReader {
 
 impl RemoteStates for RemoteStateReader {
     fn validate(&self, backend: &str, config: &Value) -> Result<(), String> {
-        BackendSettings::new(backend, config).map(drop).map_err(describe)
+        BackendSettings::new(backend, config).map(drop).map_err(|error| error.to_string())
     }
 
     fn outputs(
@@ -39,10 +39,6 @@ impl RemoteStates for RemoteStateReader {
         config: &Value,
         workspace: &str,
     ) -> Result<Option<BTreeMap<Str, OutputState>>, String> {
-        self.read(backend, config, workspace).map_err(describe)
+        self.read(backend, config, workspace).map_err(|error| error.to_string())
     }
-}
-
-fn describe(error: Diagnostic) -> String {
-    error.to_string()
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::encryption::is_sealed;
 use crate::files::{self, Durability};
 use crate::journal::{self, Leftover, Recorder};
-use crate::keeper::{Keeper, Snapshot};
+use crate::keeper::{Keeper, Snapshot, new_lineage};
 use crate::{DataFolder, Encryption, LockError, Locking, Result, StateStore, lock, state_file};
 
 /// Where a result goes that the store would not take.
@@ -51,8 +51,7 @@ impl Session {
         let keeper = Arc::new(Mutex::new(Keeper::new(store, encryption.state)));
         let session = Self { keeper, anchor, lock_id, is_loaded: false, recovered: None, recorder: None };
         if needs_state {
-            let lineage = uuid::Uuid::new_v4().to_string().into();
-            session.keeper.lock().commit(Snapshot::new(State { lineage, ..State::default() })?)?;
+            session.keeper.lock().commit(Snapshot::new(State { lineage: new_lineage(), ..State::default() })?)?;
         }
         Ok(session)
     }
@@ -147,7 +146,7 @@ impl Session {
             }
         }
         if state.lineage.is_empty() {
-            state.lineage = uuid::Uuid::new_v4().to_string().into();
+            state.lineage = new_lineage();
         }
         keeper.commit(Snapshot::new(state)?)
     }

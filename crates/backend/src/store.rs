@@ -9,7 +9,7 @@ use oxisol_syntax::Diagnostic;
 use crate::{FindHost, LockInfo, Result};
 
 /// The place where one state is kept.
-pub trait StateStore: Send {
+pub(crate) trait StateStore: Send {
     /// Names the place for people, and tells it from every other. Holds no secret.
     fn location(&self) -> String;
 
@@ -50,7 +50,7 @@ pub trait StateStore: Send {
 }
 
 #[derive(Debug)]
-pub enum LockError {
+pub(crate) enum LockError {
     /// By this holder, where the store tells.
     Held(Option<Box<LockInfo>>),
     Failed(Diagnostic),

@@ -5,6 +5,7 @@
 //! - A command returns its errors; they are shown once, here, after its providers and locks are released.
 //! - A closed standard output never stops a run: an apply must go on to store its state.
 
+mod approval;
 #[cfg_attr(not(feature = "remote"), path = "cloud/offline.rs")]
 mod cloud;
 mod commands;
@@ -17,6 +18,7 @@ mod logging;
 mod project;
 mod rounds;
 mod signals;
+mod stages;
 mod ui;
 
 use std::process::ExitCode;

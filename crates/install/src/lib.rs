@@ -28,7 +28,7 @@ pub use cli_config::CliConfig;
 pub use lock_file::{LOCK_FILE, LockFile, Locked};
 pub use modules::{InstalledModules, ModuleInstaller, RunModules};
 #[cfg(feature = "remote")]
-pub use network::{find_host, forget_token, store_token};
+pub use network::{Forgotten, find_host, forget_token, store_token};
 pub use providers::{InstalledProviders, Package, Platform, ProviderInstaller, ProviderOrigin, Requirements};
 
 type Result<T, E = oxisol_syntax::Diagnostic> = std::result::Result<T, E>;

@@ -71,6 +71,10 @@ impl LockFile {
         self.providers.values().filter(|locked| self.get(&locked.source).is_some_and(|it| std::ptr::eq(it, *locked)))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.providers.is_empty()
+    }
+
     /// Gives the entry that is replaced.
     pub(crate) fn insert(&mut self, locked: Locked) -> Option<Locked> {
         self.providers.insert(key(&locked.source.host, &locked.source), locked)

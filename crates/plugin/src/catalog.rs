@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use oxisol_model::{Provider, ProviderCatalog, ProviderSchema, ProviderSource};
 use oxisol_syntax::Diagnostic;
+use parking_lot::Mutex;
 
 use crate::process::{Life, Origin, Process};
 use crate::provider::PluginProvider;
@@ -53,10 +54,6 @@ pub(crate) struct Launcher {
 #[derive(Default)]
 struct Processes(Mutex<Vec<Arc<Life>>>);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Catalog {
     /// Schemas are cached in `cache_folder`, which is created as private to the user.
     /// Providers that `TF_REATTACH_PROVIDERS` names take the place of `packages`, and need not be among them.
@@ -69,7 +66,7 @@ impl Catalog {
             let cache = cache_folder.clone().zip(package.hash).map(|(folder, hash)| CacheEntry { folder, hash });
             catalog.insert(source, Origin::Executable(package.executable), cache);
         }
-        catalog.reattach(&reattach::from_environment())?;
+        catalog.reattach(&std::env::var("TF_REATTACH_PROVIDERS").unwrap_or_default())?;
         Ok(catalog)
     }
 
@@ -85,7 +82,7 @@ impl Catalog {
     /// Returns at once. Whatever fails is reported when the provider is used.
     pub fn prestart(&self, source: &ProviderSource) {
         if let Some(entry) = self.entries.get(source) {
-            let mut state = lock(&entry.state);
+            let mut state = entry.state.lock();
             state.spare.get_or_insert_with(|| entry.launcher.launch());
             entry.look_for_schemas(&mut state);
         }
@@ -93,7 +90,7 @@ impl Catalog {
 
     /// Ends all processes at the same time, also those of providers that are still held, and waits for them.
     pub fn shut_down(&self) {
-        self.entries.values().for_each(|entry| lock(&entry.state).spare = None);
+        self.entries.values().for_each(|entry| entry.state.lock().spare = None);
         self.processes.end();
     }
 
@@ -118,7 +115,7 @@ impl ProviderCatalog for Catalog {
     fn start(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic> {
         let entry = self.entry(source)?;
         let schemas = entry.schemas()?;
-        let process = lock(&entry.state).spare.take().unwrap_or_else(|| entry.launcher.launch());
+        let process = entry.state.lock().spare.take().unwrap_or_else(|| entry.launcher.launch());
         Ok(Arc::new(PluginProvider::new(source, process, schemas)))
     }
 }
@@ -136,7 +133,7 @@ impl Entry {
     }
 
     fn schemas(&self) -> Result<Arc<Schemas>, Diagnostic> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         self.look_for_schemas(&mut state);
         if let Some(fetching) = state.fetching.take() {
             let schemas = self.launcher.keep(fetching).and_then(|archive| self.open(archive));
@@ -156,7 +153,7 @@ impl Entry {
 impl Launcher {
     fn launch(&self) -> Process {
         let process = Process::start(&self.source, &self.origin);
-        let mut lives = lock(&self.processes.0);
+        let mut lives = self.processes.0.lock();
         lives.retain(|life| !life.has_ended());
         lives.push(process.life.clone());
         process
@@ -180,7 +177,7 @@ impl Launcher {
 
 impl Processes {
     fn end(&self) {
-        let lives = std::mem::take(&mut *lock(&self.0));
+        let lives = std::mem::take(&mut *self.0.lock());
         lives.iter().for_each(|life| life.release());
         lives.iter().for_each(|life| pollster::block_on(life.wait()));
     }

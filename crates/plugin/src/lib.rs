@@ -22,5 +22,4 @@ pub mod wire;
 
 pub use catalog::{Catalog, Package};
 pub use handshake::MAGIC_COOKIE;
-pub use reattach::reattached_sources;
 pub use schema::schema_path;

@@ -1,9 +1,10 @@
 //! What a provider prints: logs for the `log` facade, and the last lines for a crash report.
 
 use std::collections::VecDeque;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 use log::Level;
+use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 const KEPT_LINES: usize = 40;
@@ -62,12 +63,12 @@ impl Output {
         let level = level_of(line);
         self.log(level.unwrap_or(Level::Debug), line);
         if !is_structured && level.is_none_or(|level| level == Level::Error) {
-            self.tail.lock().unwrap_or_else(PoisonError::into_inner).push(line);
+            self.tail.lock().push(line);
         }
     }
 
     pub(crate) fn tail(&self) -> String {
-        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = self.tail.lock();
         tail.lines.make_contiguous().join("\n").trim_matches('\n').to_owned()
     }
 }

@@ -47,10 +47,8 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
 }
 
 /// Whether the file is the current user's, and nobody else may write to it.
-#[allow(unsafe_code)]
 pub(crate) fn is_private(metadata: &std::fs::Metadata) -> bool {
-    // SAFETY: `geteuid` takes nothing and cannot fail.
-    metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & 0o022 == 0
+    metadata.uid() == nix::unistd::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
 
 pub(crate) fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {

@@ -24,15 +24,6 @@ struct Listener {
     string: String,
 }
 
-/// The providers that `TF_REATTACH_PROVIDERS` names. They need no installing and no entry in the lock file.
-pub fn reattached_sources() -> Result<Vec<ProviderSource>, Diagnostic> {
-    Ok(parse(&from_environment())?.into_iter().map(|(source, _)| source).collect())
-}
-
-pub(crate) fn from_environment() -> String {
-    std::env::var("TF_REATTACH_PROVIDERS").unwrap_or_default()
-}
-
 pub(crate) fn parse(json: &str) -> Result<Vec<(ProviderSource, Endpoint)>, Diagnostic> {
     if json.is_empty() {
         return Ok(Vec::new());

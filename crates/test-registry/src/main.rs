@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use oxisol_test_registry::{Registry, Reply, zip};
+use walkdir::WalkDir;
 
 type Files = Vec<(String, Vec<u8>)>;
 
@@ -37,13 +38,11 @@ fn main() -> io::Result<()> {
 /// Every file under a folder, which need not exist. Links are followed.
 fn read(folder: &Path) -> io::Result<Files> {
     let mut files = Vec::new();
-    for entry in fs::read_dir(folder).into_iter().flatten() {
+    for entry in folder.exists().then(|| WalkDir::new(folder).follow_links(true)).into_iter().flatten() {
         let entry = entry?;
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-        if path.is_dir() {
-            files.extend(read(&path)?.into_iter().map(|(inner, content)| (format!("{name}/{inner}"), content)));
-        } else {
-            files.push((name, fs::read(path)?));
+        if entry.file_type().is_file() {
+            let name = entry.path().strip_prefix(folder).map_err(io::Error::other)?;
+            files.push((name.to_string_lossy().into(), fs::read(entry.path())?));
         }
     }
     Ok(files)

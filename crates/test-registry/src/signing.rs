@@ -20,7 +20,7 @@ impl Key {
         hex::encode_upper(self.raw_id())
     }
 
-    pub fn armored(&self) -> String {
+    pub(crate) fn armored(&self) -> String {
         let certified = [&self.framed(), &[0xb4, 0, 0, 0, USER.len() as u8][..], USER].concat();
         // The subpacket says that the key may certify and sign.
         let packets = [packet(6, &self.body()), packet(13, USER), self.signature(0x13, &[2, 27, 3], &certified)];

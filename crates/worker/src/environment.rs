@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use oxisol_install::CliConfig;
 
-use crate::protocol::{Assignment, Phase, PlanOptions};
+use crate::protocol::Assignment;
 use crate::{Result, Settings};
 
 pub(crate) type Environment = BTreeMap<String, String>;
@@ -77,24 +77,4 @@ pub(crate) fn of_run(assignment: &Assignment) -> Result<Environment> {
         }
     }
     Ok(environment)
-}
-
-/// The step that does the job, with its flags.
-pub(crate) fn main_step(phase: Phase, options: &PlanOptions) -> Vec<String> {
-    if phase == Phase::Apply {
-        return vec!["apply".into()];
-    }
-    let switches = [
-        ("-destroy", options.destroy),
-        ("-refresh=false", options.skip_refresh),
-        ("-refresh-only", options.refresh_only),
-    ];
-    let mut words = vec!["plan".to_owned()];
-    words.extend(switches.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).into()));
-    for (flag, addresses) in
-        [("target", &options.targets), ("replace", &options.replaces), ("invoke", &options.invokes)]
-    {
-        words.extend(addresses.iter().map(|address| format!("-{flag}={address}")));
-    }
-    words
 }

@@ -1,3 +1,5 @@
+//! What a worker's operator chooses.
+
 use std::path::PathBuf;
 
 use crate::Kubernetes;

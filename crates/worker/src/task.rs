@@ -36,7 +36,7 @@ impl Folder {
     }
 
     /// Holds the journal too.
-    pub fn state_folder(&self) -> PathBuf {
+    pub(crate) fn state_folder(&self) -> PathBuf {
         self.0.join("state")
     }
 

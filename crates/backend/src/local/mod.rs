@@ -13,8 +13,8 @@ use oxisol_syntax::Diagnostic;
 use oxisol_value::{Type, Value};
 
 use self::store::LocalStore;
-use crate::backend::Kind;
 use crate::files::{self, failure, optional};
+use crate::kind::Kind;
 use crate::store::Workspaces;
 use crate::{DEFAULT_WORKSPACE, Result, StateStore};
 

@@ -12,7 +12,7 @@ use reqsign_google as google;
 use super::arguments::Arguments;
 use super::client::{self, Client, Options, Request, Response};
 use super::{BASE64, arguments_of, check_holder, customer_key, optional, sha256, signing};
-use crate::backend::Kind;
+use crate::kind::Kind;
 use crate::store::Workspaces;
 use crate::{LockError, LockInfo, Result, StateStore};
 

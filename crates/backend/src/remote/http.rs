@@ -13,7 +13,7 @@ use reqwest::{Identity, Url};
 use super::arguments::Arguments;
 use super::client::{self, Client, Options, Response};
 use super::{BASE64, arguments_of, md5, optional};
-use crate::backend::Kind;
+use crate::kind::Kind;
 use crate::store::Workspaces;
 use crate::{DEFAULT_WORKSPACE, LockError, LockInfo, Result, StateStore};
 

@@ -27,7 +27,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use self::arguments::{Arguments, Environment};
 pub use self::s3::S3Folder;
-use crate::backend::Kind;
+use crate::kind::Kind;
 use crate::{LockInfo, Result};
 
 pub(crate) const KINDS: &[Kind] =

@@ -6,10 +6,10 @@ use oxisol_backend::cloud::{Pace, Phase, Run, Stage};
 use oxisol_syntax::Diagnostic;
 
 use super::Remote;
-use super::log::{Form, Printer};
+use super::log::{Form, Printer, say};
 use crate::flags::Operation;
-use crate::ui::{Ui, not_approved};
-use crate::{Result, signals};
+use crate::ui::Ui;
+use crate::{Result, approval, signals};
 
 /// A shorter wait in the queue is not worth a word.
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
@@ -58,14 +58,10 @@ impl<'a> Follower<'a> {
 
     /// Discards the run unless the answer is yes. Someone may decide on its page instead.
     pub(super) fn ask_for_approval(&mut self, workspace: &str) -> Result<()> {
-        let action = match (self.run.is_destroy(), self.run.is_refresh_only()) {
-            (true, _) => "Destroy these objects for good",
-            (_, true) => "Record these changes in the state",
-            _ => "Carry out this plan",
-        };
+        let question = approval::question(self.run.mode(), workspace);
         let (run, mut pace) = (&mut self.run, Pace::default());
         let mut is_settled = || pace.is_due() && run.reload().is_ok() && !run.is_confirmable();
-        let answer = self.ui.confirm_unless(&format!("{action} in the workspace {workspace:?}?"), "", &mut is_settled);
+        let answer = self.ui.confirm_unless(&question, "", &mut is_settled);
         if answer == Ok(true) {
             return Ok(());
         }
@@ -77,7 +73,7 @@ impl<'a> Follower<'a> {
         self.run.stop()?;
         if self.run.status() == "discarded" || self.run.is_confirmable() || self.run.stage() == Stage::Planned {
             answer?;
-            return Err(not_approved("The answer was not 'yes', so the run was discarded.").into());
+            return Err(approval::refusal("the run was discarded").into());
         }
         self.check()
     }
@@ -106,7 +102,7 @@ impl<'a> Follower<'a> {
     }
 
     fn say(&self, text: &str) {
-        Printer::say(self.ui, text);
+        say(self.ui, text);
     }
 
     fn reload(&mut self) -> Result<(), Diagnostic> {

@@ -1,7 +1,7 @@
 //! Shows a run's log, which is text or JSON as the server likes, in the form that the user asked for.
 
 use oxisol_backend::cloud::{Phase, Run, Stage};
-use oxisol_model::{Plan, PlanMode};
+use oxisol_model::Plan;
 use oxisol_render::json::read::{self, Catalog};
 use oxisol_render::{Style, write_log_lines, write_log_message};
 use oxisol_syntax::Diagnostic;
@@ -33,14 +33,9 @@ pub(super) struct Printer<'a> {
 }
 
 pub(super) fn read_plan(run: &Run) -> Result<(Plan, Catalog), Diagnostic> {
-    let mode = match (run.is_destroy(), run.is_refresh_only()) {
-        (true, _) => PlanMode::Destroy,
-        (_, true) => PlanMode::RefreshOnly,
-        _ => PlanMode::Normal,
-    };
     let document = run.redacted_plan()?;
     let catalog = Catalog::new(&document);
-    Ok((read::plan(&document, mode, &catalog)?, catalog))
+    Ok((read::plan(&document, run.mode(), &catalog)?, catalog))
 }
 
 pub(super) fn draw_plan(ui: &Ui, run: &Run) -> Result<(), Diagnostic> {
@@ -49,25 +44,25 @@ pub(super) fn draw_plan(ui: &Ui, run: &Run) -> Result<(), Diagnostic> {
     ui.show_plan(&plan, &catalog)
 }
 
+/// Prints text that may come from a server, and so must not drive the terminal.
+pub(crate) fn say(ui: &Ui, text: &str) {
+    print_text(ui, &text.split('\n').map(str::to_owned).collect::<Vec<_>>());
+}
+
+fn print_text(ui: &Ui, lines: &[String]) {
+    let mut text = Vec::new();
+    let _ = write_log_lines(&mut text, lines, Style { color: ui.style.color && ui.stream().is_none(), ..ui.style });
+    match ui.stream() {
+        Some(stream) => {
+            String::from_utf8_lossy(&text).lines().filter(|line| !line.is_empty()).for_each(|line| stream.log(line))
+        }
+        None => ui.print(text),
+    }
+}
+
 impl<'a> Printer<'a> {
     pub(super) fn new(ui: &'a Ui, phase: Phase) -> Self {
         Self { ui, phase, form: Form::Text, lines_seen: 0, changes: Vec::new(), diagnostics: Vec::new() }
-    }
-
-    /// Text that may come from the server.
-    pub(super) fn say(ui: &Ui, text: &str) {
-        Self::print_text(ui, &text.split('\n').map(str::to_owned).collect::<Vec<_>>());
-    }
-
-    fn print_text(ui: &Ui, lines: &[String]) {
-        let mut text = Vec::new();
-        let _ = write_log_lines(&mut text, lines, Style { color: ui.style.color && ui.stream().is_none(), ..ui.style });
-        match ui.stream() {
-            Some(stream) => {
-                String::from_utf8_lossy(&text).lines().filter(|line| !line.is_empty()).for_each(|line| stream.log(line))
-            }
-            None => ui.print(text),
-        }
     }
 
     pub(super) fn print(&mut self, lines: Vec<String>) -> Result<(), Diagnostic> {
@@ -77,7 +72,7 @@ impl<'a> Printer<'a> {
             let message = line.starts_with('{').then(|| serde_json::from_str::<Json>(&line).ok()).flatten();
             match message.filter(|message| message["@message"].is_string() && message["type"].is_string()) {
                 Some(message) => {
-                    Self::print_text(self.ui, &std::mem::take(&mut text));
+                    print_text(self.ui, &std::mem::take(&mut text));
                     self.message(&line, message)?;
                 }
                 None if self.phase == Phase::Apply && self.lines_seen <= BANNER_LINES => {}
@@ -85,7 +80,7 @@ impl<'a> Printer<'a> {
             }
         }
         if !text.is_empty() {
-            Self::print_text(self.ui, &text);
+            print_text(self.ui, &text);
         }
         Ok(())
     }

@@ -1,8 +1,7 @@
-//! Plans and applies that a workspace server carries out, and logging in to one.
+//! Plans and applies that a workspace server carries out.
 
 mod follow;
 mod log;
-pub(crate) mod login;
 mod operation;
 mod variables;
 
@@ -16,6 +15,7 @@ pub(crate) use oxisol_install::find_host;
 use oxisol_model::Plan;
 use oxisol_syntax::Diagnostic;
 
+pub(crate) use self::log::say;
 pub(crate) use self::variables::{rank_sources, use_stored_variables};
 use crate::Result;
 use crate::flags::{Operation, Variables};

@@ -54,8 +54,7 @@ impl Remote<'_> {
     pub(super) fn apply_saved(&self, run: Run, operation: &Operation, options: &PlanOptions) -> Result<ExitCode> {
         check_flags(operation, options)?;
         let PlanOptions { mode, targets, replace, invoke, .. } = options;
-        let reshapes =
-            *mode == PlanMode::Destroy && !run.is_destroy() || *mode == PlanMode::RefreshOnly && !run.is_refresh_only();
+        let reshapes = ![PlanMode::Normal, run.mode()].contains(mode);
         if reshapes
             || !(operation.variables.0.is_empty() && targets.is_empty() && replace.is_empty() && invoke.is_empty())
         {
@@ -86,7 +85,7 @@ impl Remote<'_> {
     fn start(&self, operation: &Operation, options: &PlanOptions, purpose: RunOptions) -> Result<Follower<'_>> {
         check_flags(operation, options)?;
         // The run gives the configuration's warnings itself.
-        self.ui.take_held(Diagnostics::new());
+        self.ui.discard_held();
         let texts = |targets: &[Target]| targets.iter().map(Target::to_string).collect();
         let options = RunOptions {
             is_destroy: options.mode == PlanMode::Destroy,
@@ -117,7 +116,8 @@ impl Remote<'_> {
         {
             let [added, changed, destroyed, imported] = if form.is_some() { run.counts(Phase::Apply)? } else { [0; 4] };
             let totals = Totals { added, changed, destroyed, imported, ..Totals::default() };
-            let summary = if run.is_destroy() { Summary::Destroy(totals) } else { Summary::Apply(totals) };
+            let summary =
+                if run.mode() == PlanMode::Destroy { Summary::Destroy(totals) } else { Summary::Apply(totals) };
             match self.ui.stream() {
                 Some(stream) => {
                     stream.summary(summary);

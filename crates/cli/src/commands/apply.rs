@@ -1,19 +1,18 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::{DEFAULT_WORKSPACE, SavedPlan, Session};
-use oxisol_engine::{Applied, Engine, Inputs, PlanOptions, Planned};
-use oxisol_model::{Plan, PlanMode, State};
-use oxisol_render::{Summary, Totals, Work};
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_engine::{PlanOptions, Planned};
+use oxisol_model::{Plan, PlanMode};
+use oxisol_render::{Summary, Totals};
+use oxisol_syntax::Diagnostic;
 
-use super::plan::{locate, prepare, validated_engine};
 use crate::cloud::{self, Remote};
 use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::project::{Loaded, OpenState, Project};
-use crate::rounds::{Rounds, what_remains};
-use crate::ui::{Ui, not_approved};
-use crate::{Result, leak, signals};
+use crate::rounds::Rounds;
+use crate::stages::{apply_and_store, conclude, execute, locate, prepare, validated_engine};
+use crate::ui::Ui;
+use crate::{Result, approval, leak};
 
 const PURPOSE: &str = "OperationTypeApply";
 
@@ -56,7 +55,7 @@ pub(super) fn plan_and_apply(
         let error = Diagnostic::error("Approval is needed", "With -json, Oxisol cannot ask for it.");
         return Err(error.hint("add -auto-approve, or apply a saved plan").into());
     }
-    let (project, backend) = locate(ui, operation, &options, PURPOSE)?;
+    let (project, backend) = locate(ui, operation, options.mode != PlanMode::Destroy)?;
     if let Some(remote) = Remote::find(ui, &project, &backend)? {
         return remote.apply(operation, &options, is_approved);
     }
@@ -94,27 +93,22 @@ pub(super) fn plan_and_apply(
 }
 
 fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str, round: usize) -> Result<(), Diagnostic> {
-    let action = match plan.mode {
-        PlanMode::Destroy => "Destroy these objects for good",
-        PlanMode::RefreshOnly if plan.action_invocations.is_empty() => "Record these changes in the state",
-        _ => "Carry out this plan",
-    };
-    let place = if workspace == DEFAULT_WORKSPACE { String::new() } else { format!(" in the workspace {workspace:?}") };
-    if ui.confirm(&format!("{action}{place}?"), "")? {
+    // `-invoke` makes a refresh-only plan, which does more than record.
+    let invokes = plan.mode == PlanMode::RefreshOnly && !plan.action_invocations.is_empty();
+    if ui.confirm(&approval::question(if invokes { PlanMode::Normal } else { plan.mode }, workspace), "")? {
         return Ok(());
     }
-    let detail = match round {
-        1 => "The answer was not 'yes', so nothing was changed.",
-        _ => "The answer was not 'yes', so this round changed nothing. What earlier rounds did is stored.",
-    };
-    Err(not_approved(detail))
+    Err(approval::refusal(match round {
+        1 => "nothing was changed",
+        _ => "this round changed nothing. What earlier rounds did is stored",
+    }))
 }
 
 fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOptions) -> Result<ExitCode> {
     if let Some(status) = cloud::apply_saved(ui, path, operation, ignored)? {
         return Ok(status);
     }
-    let saved = leak(SavedPlan::read(path, &Project::plan_encryption(ui, path, &operation.variables)?)?);
+    let saved = leak(Project::read_plan(ui, path, &operation.variables)?);
     let loaded = Loaded::from_saved(ui, saved)?;
     let (plan, project) = (&saved.plan, loaded.project);
     if plan.errored {
@@ -154,49 +148,4 @@ fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, ignored: &PlanOption
     }
     let state = execute(ui, engine, plan, inputs, opened.session)?;
     conclude(ui, &loaded, plan, state, Summary::Apply)
-}
-
-/// Applies, stores the result whatever happened, and releases the lock.
-pub(super) fn execute(
-    ui: &Ui,
-    engine: &Engine<'_>,
-    plan: &Plan,
-    inputs: Inputs,
-    mut session: Session,
-) -> Result<&'static State> {
-    let (state, mut diagnostics) = apply_and_store(ui, engine, plan, inputs, &mut session)?;
-    diagnostics.extend(session.close().err());
-    ui.check(diagnostics)?;
-    Ok(leak(state))
-}
-
-fn apply_and_store(
-    ui: &Ui,
-    engine: &Engine<'_>,
-    plan: &Plan,
-    inputs: Inputs,
-    session: &mut Session,
-) -> Result<(State, Diagnostics)> {
-    signals::check()?;
-    let journal = session.journal(&plan.prior_state)?;
-    ui.watch(|| Work::of_plan(plan));
-    let Applied { state, mut diagnostics } = engine.apply(plan, inputs, &*journal);
-    diagnostics.extend(session.write(&state).err());
-    Ok((state, diagnostics))
-}
-
-pub(super) fn conclude(
-    ui: &Ui,
-    loaded: &Loaded,
-    plan: &Plan,
-    state: &State,
-    summary: fn(Totals) -> Summary,
-) -> Result<ExitCode> {
-    what_remains(plan).into_iter().for_each(|warning| ui.warn(warning));
-    ui.show_warnings();
-    ui.show_summary(summary);
-    if plan.mode != PlanMode::Destroy || !state.outputs.is_empty() {
-        ui.show_outputs(state, &loaded.providers.catalog)?;
-    }
-    Ok(ExitCode::SUCCESS)
 }

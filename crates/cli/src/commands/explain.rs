@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_backend::{SavedPlan, StateFlags};
+use oxisol_backend::StateFlags;
 use oxisol_engine::{Address, Explained, Knowledge, Question, RootSources};
 use oxisol_model::Fact;
 use oxisol_render::{write_explanations, write_explanations_json};
@@ -41,7 +41,7 @@ pub(crate) fn run(Arguments { address, path, plan, json, variables }: Arguments,
             (loaded, sources, Knowledge::Plan(leak(plan)))
         }
         Some(path) => {
-            let saved = leak(SavedPlan::read(&path, &Project::plan_encryption(ui, &path, &variables)?)?);
+            let saved = leak(Project::read_plan(ui, &path, &variables)?);
             let loaded = Loaded::from_saved(ui, saved)?;
             let sources = planned_sources(loaded.project);
             (loaded, sources, Knowledge::Plan(&saved.plan))

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_backend::{SavedPlan, StateFlags};
+use oxisol_backend::StateFlags;
 
 use crate::Result;
 use crate::flags::Variables;
@@ -30,13 +30,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let (loaded, state) = match &arguments.plan {
-        Some(path) => (
-            Loaded::from_saved(
-                ui,
-                &SavedPlan::read(path, &Project::plan_encryption(ui, path, &arguments.variables)?)?,
-            )?,
-            None,
-        ),
+        Some(path) => (Loaded::from_saved(ui, &Project::read_plan(ui, path, &arguments.variables)?)?, None),
         None => {
             let (loaded, state) =
                 Project::load(ui, &arguments.variables)?.load_to_inspect(ui, StateFlags::default())?;

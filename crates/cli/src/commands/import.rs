@@ -4,7 +4,7 @@ use oxisol_config::RootModule;
 use oxisol_engine::Applied;
 
 use crate::flags::{Editing, Input, StateFiles, parse_instance};
-use crate::project::{Project, disk};
+use crate::project::{DEFAULT_PARALLELISM, Project, disk};
 use crate::ui::Ui;
 use crate::{Result, cloud};
 
@@ -21,7 +21,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FOLDER", default_value = ".")]
     config: String,
     /// How many instances providers may work on at once.
-    #[arg(long, value_name = "N", default_value = "10")]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_PARALLELISM)]
     parallelism: usize,
     #[command(flatten)]
     input: Input,

@@ -15,6 +15,10 @@ mod import;
 mod init;
 #[cfg(feature = "remote")]
 mod job;
+#[cfg(feature = "remote")]
+mod login;
+#[cfg(feature = "remote")]
+mod logout;
 mod metadata_functions;
 mod modules;
 mod output;
@@ -105,9 +109,9 @@ pub(crate) const COMMANDS: &[Command] = &[
     #[cfg(feature = "remote")]
     group("job", "", job::STEPS),
     #[cfg(feature = "remote")]
-    command!("login", crate::cloud::login::login, "Get a token for a workspace server or a registry, and store it"),
+    command!("login", login::run, "Get a token for a workspace server or a registry, and store it"),
     #[cfg(feature = "remote")]
-    command!("logout", crate::cloud::login::logout, "Remove the stored token of a host"),
+    command!("logout", logout::run, "Remove the stored token of a host"),
     group("metadata", "Describe the language, for editors", METADATA),
     command!("modules", modules::run, "List the modules that the configuration calls"),
     command!("output", output::run, "Show the root module's outputs, from the state"),

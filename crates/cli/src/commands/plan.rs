@@ -1,15 +1,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_backend::Backend;
-use oxisol_engine::{Engine, PlanOptions, Planned};
+use oxisol_engine::Planned;
 use oxisol_model::{Plan, PlanMode};
 
 use crate::cloud::Remote;
 use crate::flags::{Goal, Operation, Scope, plan_options, refuse_together};
 use crate::generated::{self, GeneratedFile};
-use crate::project::{Loaded, OpenState, Project};
-use crate::ui::{PlanForm, Ui};
+use crate::stages::{locate, prepare, validated_engine};
+use crate::ui::{PlanForm, Ui, is_automated};
 use crate::{Result, leak, signals};
 
 const PURPOSE: &str = "OperationTypePlan";
@@ -49,7 +48,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         return Err(generated::refuse("Neither -destroy nor -refresh-only imports anything.").into());
     }
     let generated = generate_config_out.map(GeneratedFile::new).transpose()?;
-    let (project, backend) = locate(ui, &operation, &options, PURPOSE)?;
+    let (project, backend) = locate(ui, &operation, options.mode != PlanMode::Destroy)?;
     if let Some(remote) = Remote::find(ui, &project, &backend)? {
         let has_changes = remote.plan(&operation, &options, out.as_deref(), generated)?;
         return Ok(conclude(ui, out, has_changes, detailed_exitcode));
@@ -83,8 +82,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
 }
 
 fn conclude(ui: &Ui, out: Option<PathBuf>, has_changes: bool, detailed_exitcode: bool) -> ExitCode {
-    let is_automated = std::env::var_os("TF_IN_AUTOMATION").is_some_and(|text| !text.is_empty());
-    if let Some(path) = out.filter(|_| has_changes && !is_automated) {
+    if let Some(path) = out.filter(|_| has_changes && !is_automated()) {
         let path = path.to_string_lossy();
         ui.note(&format!(
             "The plan is saved. To carry it out: oxisol apply {}",
@@ -92,44 +90,4 @@ fn conclude(ui: &Ui, out: Option<PathBuf>, has_changes: bool, detailed_exitcode:
         ));
     }
     if detailed_exitcode && has_changes { HAS_CHANGES.into() } else { ExitCode::SUCCESS }
-}
-
-/// The root module, and its backend, which says whether the plan is made here.
-pub(super) fn locate(
-    ui: &Ui,
-    operation: &Operation,
-    options: &PlanOptions,
-    purpose: &str,
-) -> Result<(Project, Backend)> {
-    let project = Project::load(ui, &operation.variables)?;
-    if options.mode != PlanMode::Destroy && purpose != super::refresh::PURPOSE {
-        project.require_files()?;
-    }
-    let backend = project.backend(operation.state.flags())?;
-    Ok((project, backend))
-}
-
-/// Loads all that a new plan needs, and gives `options` their inputs. `purpose` goes into the lock.
-pub(super) fn prepare(
-    ui: &Ui,
-    mut project: Project,
-    backend: &Backend,
-    operation: &Operation,
-    options: &mut PlanOptions,
-    purpose: &str,
-) -> Result<(Loaded, OpenState)> {
-    if operation.may_ask() {
-        project.ask_for_variables(ui)?;
-    }
-    let (loaded, opened) = project.load_with_state(ui, backend, operation.lock.locking(purpose))?;
-    ui.check(loaded.project.check_variables())?;
-    options.inputs = loaded.project.inputs.values.clone();
-    ui.watch_refresh(&opened.state, options);
-    Ok((loaded, opened))
-}
-
-pub(super) fn validated_engine<'a>(ui: &'a Ui, loaded: &'a Loaded, operation: &Operation) -> Result<Engine<'a>> {
-    let engine = loaded.engine(ui, operation.parallelism)?;
-    ui.check(engine.validate())?;
-    Ok(engine)
 }

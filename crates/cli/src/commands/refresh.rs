@@ -3,14 +3,13 @@ use std::process::ExitCode;
 use oxisol_engine::Planned;
 use oxisol_syntax::Diagnostic;
 
-use super::apply::execute;
-use super::plan::{locate, prepare, validated_engine};
 use crate::cloud::Remote;
 use crate::flags::{Goal, Operation, Scope, plan_options};
+use crate::stages::{execute, locate, prepare, validated_engine};
 use crate::ui::Ui;
 use crate::{Result, leak};
 
-pub(super) const PURPOSE: &str = "OperationTypeRefresh";
+const PURPOSE: &str = "OperationTypeRefresh";
 
 #[derive(clap::Args)]
 #[command(after_help = "This does not ask first. `oxisol apply -refresh-only` shows what it would record, and asks.")]
@@ -24,7 +23,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { scope, operation }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     operation.start_report(ui);
     let mut options = plan_options(&Goal { refresh_only: true, ..Goal::default() }, &scope)?;
-    let (project, backend) = locate(ui, &operation, &options, PURPOSE)?;
+    let (project, backend) = locate(ui, &operation, false)?;
     if let Some(remote) = Remote::find(ui, &project, &backend)? {
         return remote.apply(&operation, &options, true);
     }

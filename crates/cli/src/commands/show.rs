@@ -53,7 +53,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let saved = match (&arguments.plan, &arguments.path) {
         (None, None) => None,
         _ if arguments.state => return Err(Diagnostic::error("Conflicting flags", "-state takes no file.").into()),
-        (Some(path), _) => Some(SavedPlan::read(path, &Project::plan_encryption(ui, path, &arguments.variables)?)?),
+        (Some(path), _) => Some(Project::read_plan(ui, path, &arguments.variables)?),
         (_, Some(path)) => SavedPlan::read_if_plan(path, &Project::plan_encryption(ui, path, &arguments.variables)?)?,
     };
     match saved {

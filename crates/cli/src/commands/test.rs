@@ -3,15 +3,15 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::{Backend, BackendSettings, DEFAULT_WORKSPACE, DataFolder, Encryption, StateFlags};
+use oxisol_backend::{Backend, DEFAULT_WORKSPACE, DataFolder, Encryption, StateFlags};
 use oxisol_config::test_file::TestFile;
 use oxisol_engine::Undestroyed;
 use oxisol_model::{FileResult, State, TestEvent};
 use oxisol_render::{TestSummary, TestView, write_junit};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
-use crate::flags::Variables;
-use crate::project::Project;
+use crate::flags::{TestDirectory, Variables};
+use crate::project::{DEFAULT_PARALLELISM, Project};
 use crate::ui::Ui;
 use crate::{Result, signals};
 
@@ -24,9 +24,8 @@ pub(crate) struct Arguments {
     /// Only this test file, such as tests/main.tftest.hcl. May be repeated.
     #[arg(long, value_name = "FILE")]
     filter: Vec<PathBuf>,
-    /// Where the test files are, beside those in the root module's folder.
-    #[arg(long, value_name = "FOLDER", default_value = "tests")]
-    test_directory: String,
+    #[command(flatten)]
+    tests: TestDirectory,
     /// Show the plan or the state that each run ends with.
     #[arg(long)]
     verbose: bool,
@@ -37,7 +36,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE")]
     junit_xml: Option<PathBuf>,
     /// How many instances providers may work on at once, and how many parallel runs go at once.
-    #[arg(long, value_name = "N", default_value = "10")]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_PARALLELISM)]
     parallelism: usize,
     #[command(flatten)]
     variables: Variables,
@@ -54,13 +53,14 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         |filter: &Path, file: &TestFile| filter.strip_prefix(".").unwrap_or(filter) == Path::new(&*file.path);
     let is_chosen =
         |file: &TestFile| arguments.filter.is_empty() || arguments.filter.iter().any(|it| is_named(it, file));
-    let tests = loaded.tests(ui, &arguments.test_directory, is_chosen)?;
+    let directory = &arguments.tests.test_directory;
+    let tests = loaded.tests(ui, directory, is_chosen)?;
     for filter in arguments.filter.iter().filter(|filter| !tests.iter().any(|test| is_named(filter, test.file))) {
         let warning = Diagnostic::warning("Unknown test file", format!("-filter={} matches none.", filter.display()));
         ui.warn(warning.hint("give the file's path from the root module's folder"));
     }
-    if arguments.test_directory != "tests" && !Path::new(&arguments.test_directory).is_dir() {
-        ui.warn(Diagnostic::warning("No such test folder", format!("{} does not exist.", arguments.test_directory)));
+    if directory != "tests" && !Path::new(directory).is_dir() {
+        ui.warn(Diagnostic::warning("No such test folder", format!("{directory} does not exist.")));
     }
     ui.show_warnings();
     if let Some(stream) = ui.stream() {
@@ -125,8 +125,8 @@ impl Leftovers {
     }
 
     fn store(&self, left: &State, path: &Path) -> Result<()> {
-        let backend = Backend::new(BackendSettings::default(), &self.data_folder, &self.encryption.clone()?)?;
-        let backend = backend.with_state_flags(StateFlags { state: Some(path.into()), ..StateFlags::default() });
+        let flags = StateFlags { state: Some(path.into()), ..StateFlags::default() };
+        let backend = Backend::local(flags, &self.data_folder, &self.encryption.clone()?);
         Ok(backend.open(DEFAULT_WORKSPACE, None)?.write(left)?)
     }
 

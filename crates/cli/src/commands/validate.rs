@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use oxisol_backend::Backend;
 use oxisol_config::RootModule;
 
-use crate::flags::Variables;
+use crate::flags::{TestDirectory, Variables};
 use crate::project::{DEFAULT_PARALLELISM, Project, disk};
 use crate::ui::Ui;
 use crate::{Result, leak};
@@ -22,9 +22,8 @@ pub(crate) struct Arguments {
     /// Do not check the test files.
     #[arg(long)]
     no_tests: bool,
-    /// Where the test files are, beside those in the root module's folder.
-    #[arg(long, value_name = "FOLDER", default_value = "tests")]
-    test_directory: String,
+    #[command(flatten)]
+    tests: TestDirectory,
     /// Also check the .tfquery.hcl files.
     #[arg(long)]
     query: bool,
@@ -58,7 +57,8 @@ fn validate(arguments: &Arguments, ui: &Ui) -> Result<()> {
     let mut diagnostics = loaded.project.assignments.check_declared(&loaded.project.root.module);
     diagnostics.retain(|diagnostic| diagnostic.is_error());
     ui.check(diagnostics)?;
-    let tests = if arguments.no_tests { Vec::new() } else { loaded.tests(ui, &arguments.test_directory, |_| true)? };
+    let tests =
+        if arguments.no_tests { Vec::new() } else { loaded.tests(ui, &arguments.tests.test_directory, |_| true)? };
     let mut diagnostics = leak(loaded.engine(ui, DEFAULT_PARALLELISM)?).validate();
     diagnostics.extend(loaded.tester(DEFAULT_PARALLELISM).validate(&tests));
     ui.check(diagnostics)

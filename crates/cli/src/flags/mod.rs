@@ -72,7 +72,8 @@ impl Invocation<'_> {
             ui.disable_color();
         }
         ui.compact_warnings = common.compact_warnings;
-        ui.consolidates = [common.consolidate_warnings, common.consolidate_errors];
+        ui.consolidate_warnings = common.consolidate_warnings;
+        ui.consolidate_errors = common.consolidate_errors;
         run(arguments, ui)
     }
 }

@@ -9,6 +9,7 @@ use oxisol_syntax::{Diagnostic, Sources};
 
 use super::{Input, Lock, StateFiles, Variables, parse_instance, refuse_together};
 use crate::Result;
+use crate::project::DEFAULT_PARALLELISM;
 use crate::ui::{PlanForm, Ui};
 
 /// How an operation runs.
@@ -23,7 +24,7 @@ pub(crate) struct Operation {
     #[command(flatten)]
     pub(crate) state: StateFiles,
     /// How many instances providers may work on at once.
-    #[arg(long, value_name = "N", default_value = "10")]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_PARALLELISM)]
     pub(crate) parallelism: usize,
     /// Print a stream of JSON messages, and ask nothing.
     #[arg(long)]
@@ -94,7 +95,8 @@ impl Operation {
 
 /// All but the inputs.
 pub(crate) fn plan_options(goal: &Goal, scope: &Scope) -> Result<PlanOptions, Diagnostic> {
-    let (targets, excludes) = (read(&scope.target, &scope.target_file)?, read(&scope.exclude, &scope.exclude_file)?);
+    let (targets, excludes) =
+        (read_targets(&scope.target, &scope.target_file)?, read_targets(&scope.exclude, &scope.exclude_file)?);
     let destroy = ("-destroy", goal.destroy);
     let refresh_only = ("-refresh-only", goal.refresh_only);
     let replace = ("-replace", !goal.replace.is_empty());
@@ -115,7 +117,7 @@ pub(crate) fn plan_options(goal: &Goal, scope: &Scope) -> Result<PlanOptions, Di
     ];
     conflicts.into_iter().try_for_each(|(one, other)| refuse_together(&[one, other]))?;
 
-    let (replace, invoke) = (goal.replace.iter().map(|text| parse_instance(text)), read(&goal.invoke, &[])?);
+    let (replace, invoke) = (goal.replace.iter().map(|text| parse_instance(text)), read_targets(&goal.invoke, &[])?);
     let replace = replace.collect::<Result<Vec<_>, _>>()?;
     let is_action = |target: &&Target| target.resource().is_some_and(|it| it.name.mode == Mode::Action);
     let wrong = (replace.iter().find(|it| it.mode() != Mode::Managed))
@@ -143,7 +145,7 @@ pub(crate) fn plan_options(goal: &Goal, scope: &Scope) -> Result<PlanOptions, Di
 }
 
 /// A file has an address on each line, but for empty lines and `#` comments.
-fn read(addresses: &[String], files: &[PathBuf]) -> Result<Vec<Target>, Diagnostic> {
+fn read_targets(addresses: &[String], files: &[PathBuf]) -> Result<Vec<Target>, Diagnostic> {
     let mut targets = addresses.iter().map(|text| Target::parse(text)).collect::<Result<Vec<_>, _>>()?;
     for path in files {
         let refuse = |why: String| Diagnostic::error("Invalid file of addresses", format!("{}: {why}", path.display()));

@@ -7,10 +7,13 @@ use std::time::Duration;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
 use oxisol_backend::{Locking, StateFlags};
 use oxisol_config::inputs::VariableFlag;
+use oxisol_config::test_file::{self, TestFile};
 use oxisol_model::{InstanceAddress, Target};
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Diagnostic, Diagnostics};
 
+use crate::project::disk;
 use crate::signals;
+use crate::ui::Ui;
 
 /// `-var` and `-var-file`, in the order in which they were given.
 #[derive(Default)]
@@ -118,6 +121,20 @@ pub(crate) struct Editing {
     // Every release since Terraform 0.14 reads the state that Oxisol writes, so no workspace's version is checked.
     #[arg(long, hide = true)]
     ignore_remote_version: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct TestDirectory {
+    /// Where the test files are, beside those in the root module's folder.
+    #[arg(long, value_name = "FOLDER", default_value = "tests")]
+    pub(crate) test_directory: String,
+}
+
+impl TestDirectory {
+    pub(crate) fn load(&self, ui: &Ui) -> Result<Vec<TestFile>, Diagnostics> {
+        let (files, diagnostics) = test_file::load(&disk(), &ui.sources, &self.test_directory);
+        ui.check(diagnostics).map(|()| files)
+    }
 }
 
 /// For the commands that have no text for people.

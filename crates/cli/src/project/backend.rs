@@ -95,6 +95,10 @@ impl Project {
         Ok(Encryption::default())
     }
 
+    pub(crate) fn read_plan(ui: &Ui, path: &Path, variables: &Variables) -> Result<SavedPlan> {
+        Ok(SavedPlan::read(path, &Self::plan_encryption(ui, path, variables)?)?)
+    }
+
     /// For a saved plan's project, which lacks the ephemeral variables that a passphrase may come from.
     pub(crate) fn take_encryption_from_folder(&self, ui: &Ui, variables: &Variables) -> Result<()> {
         if self.root.module.encryption.is_some() {

@@ -34,7 +34,7 @@ impl Project {
         let lock = leak(LockFile::read(Path::new(LOCK_FILE), &ui.sources)?);
         let settings = leak(ui.require(CliConfig::load())?);
         ui.check(settings.overrides_warning().into_iter().collect())?;
-        let cache = if lock.iter().next().is_some() { Cache::from_environment() } else { Cache::default() };
+        let cache = if lock.is_empty() { Cache::default() } else { Cache::from_environment() };
         let installed = InstalledProviders::find(lock, self.data_folder.path(), settings, &cache);
         let packages = installed.packages().map(|(source, package)| {
             (source.clone(), Package { executable: package.executable.clone(), hash: package.hash.clone() })

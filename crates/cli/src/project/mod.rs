@@ -3,6 +3,7 @@
 mod backend;
 mod installed;
 mod loaded;
+mod modules;
 mod outline;
 mod saved;
 mod state;

@@ -60,7 +60,7 @@ impl Loaded {
         let mut config = project.load_tree(ui, &snapshot, &mut &snapshot, &|source| providers.host(source))?;
         providers.check(&config, &saved.plan.prior_state)?;
         config.dialect = saved.dialect;
-        ui.take_held(Diagnostics::new());
+        ui.discard_held();
         ui.check(shown)?;
         Ok(Self { project: leak(project), config: leak(config), providers })
     }

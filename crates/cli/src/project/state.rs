@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use oxisol_backend::{Backend, BackendSettings, DEFAULT_WORKSPACE, Locking, Session, StateFlags};
+use oxisol_backend::{Backend, DEFAULT_WORKSPACE, Locking, Session, StateFlags};
 use oxisol_model::State;
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
@@ -68,6 +68,6 @@ impl Project {
 
     /// For the files that flags name, whatever the configured backend.
     pub(crate) fn local_backend(&self, flags: StateFlags) -> Result<Backend> {
-        Ok(Backend::new(BackendSettings::default(), &self.data_folder, &self.encryption()?)?.with_state_flags(flags))
+        Ok(Backend::local(flags, &self.data_folder, &self.encryption()?))
     }
 }

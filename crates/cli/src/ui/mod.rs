@@ -16,7 +16,6 @@ use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 pub(crate) use self::operation::PlanForm;
 use self::operation::Reporter;
-pub(crate) use self::prompt::not_approved;
 use crate::Result;
 
 pub(crate) struct Ui {
@@ -27,8 +26,9 @@ pub(crate) struct Ui {
     pub(crate) style: Style,
     pub(crate) plan_form: PlanForm,
     pub(crate) compact_warnings: bool,
-    /// Whether like warnings, and like errors, are shown as one.
-    pub(crate) consolidates: [bool; 2],
+    /// Whether those that differ only in their instance are shown as one.
+    pub(crate) consolidate_warnings: bool,
+    pub(crate) consolidate_errors: bool,
     /// Set where the output is a report for people. Elsewhere it is data, which a warning would spoil.
     pub(crate) warns_in_output: bool,
     reporter: Reporter,
@@ -53,9 +53,17 @@ impl Write for Output {
     }
 }
 
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|text| !text.is_empty())
+}
+
+/// Whether a program runs the command, and keeps its output for people to read later.
+pub(crate) fn is_automated() -> bool {
+    is_set("TF_IN_AUTOMATION")
+}
+
 impl Default for Ui {
     fn default() -> Self {
-        let is_set = |name| env::var_os(name).is_some_and(|text| !text.is_empty());
         let color = !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || io::stdout().is_terminal());
         Self {
             sources: Arc::default(),
@@ -63,7 +71,8 @@ impl Default for Ui {
             style: Style { color, show_sensitive: false },
             plan_form: PlanForm::Diff,
             compact_warnings: false,
-            consolidates: [true; 2],
+            consolidate_warnings: true,
+            consolidate_errors: true,
             warns_in_output: false,
             reporter: Reporter::None,
             held: RefCell::default(),
@@ -126,6 +135,11 @@ impl Ui {
         self.held.take().into_iter().chain(more).filter(|diagnostic| seen.insert(diagnostic.clone())).collect()
     }
 
+    /// For warnings that another step shows, or that do not apply.
+    pub(crate) fn discard_held(&self) {
+        self.held.take();
+    }
+
     /// Shows the warnings so far, before a question or a last word.
     pub(crate) fn show_warnings(&self) {
         let (errors, warnings): (Vec<_>, Vec<_>) =
@@ -142,8 +156,9 @@ impl Ui {
         let is_compact = self.compact_warnings && !diagnostics.has_errors();
         let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.into_iter().partition(Diagnostic::is_error);
         let write = if is_compact { write_compact_warnings } else { write_diagnostics };
-        let groups = [(warnings, self.warns_in_output), (errors, false)].into_iter().zip(self.consolidates);
-        for ((group, is_in_output), consolidates) in groups.filter(|((group, _), _)| !group.is_empty()) {
+        let groups =
+            [(warnings, self.warns_in_output, self.consolidate_warnings), (errors, false, self.consolidate_errors)];
+        for (group, is_in_output, consolidates) in groups.into_iter().filter(|(group, ..)| !group.is_empty()) {
             let mut text = Vec::new();
             for together in group.chunks(if consolidates || is_compact { group.len() } else { 1 }) {
                 let _ = write(&mut text, together, &self.sources, self.style);

@@ -10,7 +10,7 @@ use oxisol_render::{
 };
 use oxisol_syntax::Diagnostic;
 
-use super::{Output, Ui};
+use super::{Output, Ui, is_automated};
 
 /// How a plan is shown to people.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,7 +54,7 @@ impl Ui {
         let is_watched = || {
             io::stdout().is_terminal()
                 && env::var_os("TERM").is_none_or(|name| name != "dumb")
-                && env::var_os("TF_IN_AUTOMATION").is_none_or(|text| text.is_empty())
+                && !is_automated()
                 && log::max_level() == log::LevelFilter::Off
         };
         if let Reporter::Plain(progress) = &self.reporter
@@ -86,6 +86,14 @@ impl Ui {
             Reporter::None => &Silent,
             Reporter::Plain(progress) => progress,
             Reporter::Json(stream) => stream,
+        }
+    }
+
+    /// A line for people, or a `log` message of the stream.
+    pub(crate) fn log(&self, text: &str) {
+        match self.stream() {
+            Some(stream) => stream.log(text),
+            None => self.line(text),
         }
     }
 

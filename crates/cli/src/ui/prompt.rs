@@ -62,14 +62,6 @@ impl Ui {
     }
 }
 
-pub(crate) fn not_approved(detail: &str) -> Diagnostic {
-    let error = Diagnostic::error("Not approved", detail);
-    if io::stdin().is_terminal() {
-        return error;
-    }
-    error.hint("where nobody can answer, add -auto-approve or apply a saved plan")
-}
-
 /// Reads on another thread, since a read does not end when the run is interrupted.
 fn read_line(is_settled: IsSettled<'_>) -> Result<Option<String>, Diagnostic> {
     let (sender, receiver) = mpsc::channel();

@@ -1,24 +1,27 @@
-//! A host's services, and the token that `login` keeps for it.
+//! Service discovery: what a host offers.
 
-use std::fs;
-use std::io::Write;
+use std::collections::BTreeMap;
 
 use oxisol_backend::Host;
-use oxisol_syntax::{Diagnostic, Diagnostics};
-use serde_json::{Map, Value as Json, json};
+use oxisol_syntax::Diagnostics;
+use serde_json::{Map, Value as Json};
 use url::Url;
 
 use super::Network;
 use super::http::parse_url;
-use crate::cli_config::{host_key, settings_folder, variable};
-use crate::files::{self, failure, optional};
+use crate::cli_config::variable;
 use crate::{CliConfig, Result};
 
-const CREDENTIALS_FILE: &str = "credentials.tfrc.json";
-
 impl Network<'_> {
+    /// Each service's URL, ending in a slash.
+    pub(super) fn discover(&self, host: &str) -> Result<BTreeMap<String, Url>> {
+        let (base, services) = self.list_services(host)?;
+        let resolve = |url: &str| base.join(&format!("{}/", url.trim_end_matches('/'))).ok();
+        Ok(services.into_iter().filter_map(|(name, url)| Some((name, resolve(url.as_str()?)?))).collect())
+    }
+
     /// With the URL that relative ones start from. A `host` block takes the place of the host's own list.
-    pub(super) fn list_services(&self, host: &str) -> Result<(Url, Map<String, Json>)> {
+    fn list_services(&self, host: &str) -> Result<(Url, Map<String, Json>)> {
         let url = parse_url(&format!("https://{host}/.well-known/terraform.json"))?;
         if let Some(services) = self.config.services.get(host) {
             return Ok((url, services.clone()));
@@ -29,7 +32,7 @@ impl Network<'_> {
 }
 
 /// Its warnings are left to the commands that install or run providers.
-fn settings() -> Result<CliConfig> {
+pub(super) fn settings() -> Result<CliConfig> {
     CliConfig::load_in(&variable, &mut Diagnostics::new())
 }
 
@@ -38,49 +41,4 @@ pub fn find_host(name: &str) -> Result<Host> {
     let network = Network::new(&config);
     let (url, services) = network.list_services(name)?;
     Ok(Host { url: url.into(), services, token: network.token(name)? })
-}
-
-/// Says where the token went.
-pub fn store_token(host: &str, token: &str) -> Result<String> {
-    let entry = json!({ "token": token });
-    match Network::new(&settings()?).run_helper("store", host, &entry.to_string())? {
-        Some(_) => Ok("the credentials helper".into()),
-        None => replace_entry(host, Some(entry)).map(|(place, _)| place),
-    }
-}
-
-/// Says whether a token was stored, and whether the environment or another file still gives one.
-pub fn forget_token(host: &str) -> Result<[bool; 2]> {
-    let was_in_file = replace_entry(host, None)?.1;
-    let config = settings()?;
-    let network = Network::new(&config);
-    let has_helper = network.run_helper("forget", host, "")?.is_some();
-    Ok([was_in_file || has_helper, network.token(host)?.is_some()])
-}
-
-/// Gives the file's name, and whether it had an entry for the host. All else in it is kept.
-fn replace_entry(host: &str, entry: Option<Json>) -> Result<(String, bool)> {
-    const SUMMARY: &str = "Cannot update the stored tokens";
-    let folder = settings_folder(&variable).ok_or_else(|| Diagnostic::error(SUMMARY, "HOME is not set."))?;
-    let path = folder.join(CREDENTIALS_FILE);
-    let text = optional(fs::read_to_string(&path)).map_err(failure(SUMMARY, &path))?.unwrap_or_default();
-    let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
-    let damaged = || Diagnostic::error(SUMMARY, format!("{} is not a JSON object of credentials.", path.display()));
-    let mut file: Map<String, Json> = serde_json::from_str(text).map_err(|_| damaged())?;
-    let hosts = file.entry("credentials").or_insert_with(|| json!({})).as_object_mut().ok_or_else(damaged)?;
-    let count = hosts.len();
-    hosts.retain(|name, _| host_key(name) != host);
-    let had_entry = hosts.len() < count;
-    if had_entry || entry.is_some() {
-        hosts.extend(entry.map(|entry| (host.to_owned(), entry)));
-        let write = || {
-            let path = optional(path.canonicalize())?.unwrap_or(path.clone());
-            // Only its owner can read a temporary file.
-            let mut new = tempfile::NamedTempFile::new_in(files::create_parent(&path)?)?;
-            writeln!(new, "{:#}", Json::Object(file))?;
-            new.persist(&path).map(drop).map_err(|error| error.error)
-        };
-        write().map_err(failure(SUMMARY, &path))?;
-    }
-    Ok((path.display().to_string(), had_entry))
 }

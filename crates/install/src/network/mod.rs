@@ -5,6 +5,7 @@ mod credentials;
 mod git;
 mod hosts;
 mod http;
+mod login;
 mod mirror;
 mod packages;
 mod registry;
@@ -18,7 +19,8 @@ use oxisol_backend::download::Downloader;
 use oxisol_syntax::Diagnostics;
 use parking_lot::Mutex;
 
-pub use self::hosts::{find_host, forget_token, store_token};
+pub use self::hosts::find_host;
+pub use self::login::{Forgotten, forget_token, store_token};
 use crate::{CliConfig, Result};
 
 /// Reaches nothing until it is asked to.

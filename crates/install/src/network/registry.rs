@@ -1,11 +1,10 @@
-//! Service discovery, and the provider and module registry protocols.
+//! The provider and module registry protocols.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, Version};
 use oxisol_syntax::Diagnostic;
 use serde::Deserialize;
-use url::Url;
 
 use super::http::{Document, not_found};
 use super::{Network, packages, signature};
@@ -74,12 +73,6 @@ impl Versions {
 }
 
 impl Network<'_> {
-    fn discover(&self, host: &str) -> Result<BTreeMap<String, Url>> {
-        let (base, services) = self.list_services(host)?;
-        let resolve = |url: &str| base.join(&format!("{}/", url.trim_end_matches('/'))).ok();
-        Ok(services.into_iter().filter_map(|(name, url)| Some((name, resolve(url.as_str()?)?))).collect())
-    }
-
     /// `kind` is `providers` or `modules`.
     fn ask(&self, host: &str, kind: &str, path: &str) -> Result<Option<Document>> {
         let services = self.services.get(host, || self.discover(host))?;

@@ -64,7 +64,7 @@ impl<'a> InstalledProviders<'a> {
 
 pub(super) fn verify(locked: &Locked, data_folder: &Path, cache: &Cache) -> Result<Package> {
     let release = Release { source: &locked.source, version: &locked.version, platform: &Platform::current() };
-    let folder = release.folder(&data_folder.join("providers"));
+    let folder = release.installed_in(data_folder);
     let needs_init = |summary, detail| Diagnostic::error(summary, detail).hint("run `oxisol init`");
     let hash = optional(checksum::of_folder(&folder, cache)).map_err(failure("Cannot read the provider", &folder))?;
     let hash = hash.ok_or_else(|| {

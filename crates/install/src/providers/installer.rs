@@ -28,9 +28,17 @@ impl ProviderInstaller<'_> {
     /// Gives the new lock file, or `None` beside an error. `upgrade` selects the newest allowed versions, whatever is
     /// locked.
     pub fn install(&self, upgrade: bool, say: &dyn Fn(&str)) -> (Option<LockFile>, Diagnostics) {
-        let is_wanted = |source: &ProviderSource| !self.config.is_overridden(source);
-        let (mut new, diagnostics) =
-            self.for_each(is_wanted, upgrade, say, |origins, locked| self.put(origins, locked));
+        self.lock_required(upgrade, say, |origins, locked| self.put(origins, locked))
+    }
+
+    /// As [`Self::for_each`], for all that is not overridden. What is no longer required leaves the lock file.
+    pub(super) fn lock_required(
+        &self,
+        upgrade: bool,
+        say: &dyn Fn(&str),
+        work: impl Fn(&Origins<'_>, &mut Locked) -> Result<String> + Sync,
+    ) -> (Option<LockFile>, Diagnostics) {
+        let (mut new, diagnostics) = self.for_each(|source| !self.config.is_overridden(source), upgrade, say, work);
         new.iter_mut().for_each(|new| new.retain(|source| self.requirements.contains(source)));
         (new, diagnostics)
     }
@@ -70,7 +78,7 @@ impl ProviderInstaller<'_> {
         }
         let release = Release { source: &locked.source, version: &locked.version, platform: &Platform::current() };
         let hashes = &mut locked.hashes;
-        let target = release.folder(&self.data_folder.join("providers"));
+        let target = release.installed_in(self.data_folder);
         let unwritable = failure("Cannot install the provider", &target);
 
         let shared = self.config.plugin_cache.as_ref().map(|root| release.folder(root));

@@ -68,9 +68,14 @@ pub(crate) struct Release<'a> {
 }
 
 impl Release<'_> {
-    /// Its place in `.terraform/providers`, in a plugin cache or in an unpacked mirror.
+    /// Its place in a plugin cache or in an unpacked mirror.
     fn folder(&self, root: &Path) -> PathBuf {
         root.join(format!("{}/{}/{}", self.source, self.version, self.platform))
+    }
+
+    /// Its place under `.terraform`, or under a cache that is laid out like it.
+    fn installed_in(&self, data_folder: &Path) -> PathBuf {
+        self.folder(&data_folder.join("providers"))
     }
 
     /// Its name in a packed mirror.

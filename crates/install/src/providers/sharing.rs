@@ -14,10 +14,7 @@ use crate::{LockFile, Locked, Result};
 impl ProviderInstaller<'_> {
     /// The lock file that `install` would give, without the checksums that it would add.
     pub fn select(&self) -> (Option<LockFile>, Diagnostics) {
-        let is_wanted = |source: &_| !self.config.is_overridden(source);
-        let (mut new, diagnostics) = self.for_each(is_wanted, false, &|_| {}, |_, _| Ok(String::new()));
-        new.iter_mut().for_each(|new| new.retain(|source| self.requirements.contains(source)));
-        (new, diagnostics)
+        self.lock_required(false, &|_| {}, |_, _| Ok(String::new()))
     }
 
     /// As `install`, but passes over a provider that fails.
@@ -41,8 +38,8 @@ impl LockFile {
         for other in installed.iter() {
             let Some(own) = self.get(&other.source).filter(|own| own.version == other.version) else { continue };
             let release = Release { source: &own.source, version: &own.version, platform: &Platform::current() };
-            let target = release.folder(&data_folder.join("providers"));
-            if let Ok(package) = release.folder(&other_folder.join("providers")).canonicalize() {
+            let target = release.installed_in(data_folder);
+            if let Ok(package) = release.installed_in(other_folder).canonicalize() {
                 files::link(&package, &target).map_err(failure("Cannot install the provider", &target))?;
                 self.insert(Locked { hashes: other.hashes.clone(), ..own.clone() });
             }

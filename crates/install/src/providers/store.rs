@@ -35,18 +35,17 @@ pub(super) struct Stored {
 impl<'a> Store<'a> {
     pub(super) fn open(release: Release<'a>, cache: &'a Cache, data_folder: &Path) -> Result<Self> {
         let at = |root: &Path| {
-            let folder = release.folder(&root.join("providers"));
+            let folder = release.installed_in(root);
             files::lock(&folder).map(|lock| Self { release, cache, folder, _lock: lock, _scratch: None })
         };
-        cache.folder().and_then(|root| at(root).ok()).map_or_else(
-            || {
-                let scratch = fs::create_dir_all(data_folder).and_then(|()| tempfile::tempdir_in(data_folder));
-                let store = scratch
-                    .and_then(|scratch| at(scratch.path()).map(|store| Self { _scratch: Some(scratch), ..store }));
-                store.map_err(failure(UNWRITABLE, data_folder))
-            },
-            Ok,
-        )
+        if let Some(store) = cache.folder().and_then(|root| at(root).ok()) {
+            return Ok(store);
+        }
+        let unwritable = failure(UNWRITABLE, data_folder);
+        fs::create_dir_all(data_folder).map_err(&unwritable)?;
+        let scratch = tempfile::tempdir_in(data_folder).map_err(&unwritable)?;
+        let store = at(scratch.path()).map_err(&unwritable)?;
+        Ok(Self { _scratch: Some(scratch), ..store })
     }
 
     /// A package that has one of these checksums, and is still intact.

@@ -5,11 +5,12 @@ mod cache;
 mod decode;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use oxisol_model::{Capabilities, FunctionSchema, Mode, ProviderSchema, Schema};
 use oxisol_value::Str;
+use parking_lot::Mutex;
 
 pub(crate) use archive::Archive;
 use archive::Kind;
@@ -75,10 +76,6 @@ impl Schemas {
         })
     }
 
-    fn decoded(&self) -> MutexGuard<'_, Decoded> {
-        self.decoded.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Every part was decoded once before it was archived, so a failure now means damage to the cache.
     fn read<T>(&self, archive: &mut Archive, read: impl Fn(&Archive) -> Result<Option<T>, String>) -> Option<Arc<T>> {
         let found = read(archive).or_else(|_| {
@@ -99,7 +96,7 @@ impl ProviderSchema for Schemas {
     }
 
     fn resource(&self, mode: Mode, type_name: &str) -> Option<Arc<Schema>> {
-        let mut decoded = self.decoded();
+        let mut decoded = self.decoded.lock();
         if let Some(schema) = decoded.types[mode as usize].get(type_name) {
             return Some(schema.clone());
         }
@@ -109,11 +106,11 @@ impl ProviderSchema for Schemas {
     }
 
     fn type_names(&self, mode: Mode) -> Vec<Str> {
-        self.decoded().archive.names(mode.into())
+        self.decoded.lock().archive.names(mode.into())
     }
 
     fn function(&self, name: &str) -> Option<Arc<FunctionSchema>> {
-        let mut decoded = self.decoded();
+        let mut decoded = self.decoded.lock();
         if let Some(function) = decoded.functions.get(name) {
             return Some(function.clone());
         }
@@ -123,7 +120,7 @@ impl ProviderSchema for Schemas {
     }
 
     fn function_names(&self) -> Vec<Str> {
-        self.decoded().archive.names(Kind::Function)
+        self.decoded.lock().archive.names(Kind::Function)
     }
 
     fn capabilities(&self) -> Capabilities {

@@ -1,6 +1,6 @@
 //! `show -json` for a plan.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use itertools::Itertools;
 use oxisol_model::{
@@ -49,13 +49,7 @@ pub fn write_plan(
             json.key("prior_state").state(out, &plan.prior_state, false, &mut schemas)?;
         }
         json.key("configuration").raw(configuration);
-        json.list("relevant_attributes", &plan.relevant_attributes, |json, (address, path)| {
-            json.object(|json| {
-                json.key("resource").display(address);
-                json.key("attribute").path(path);
-            });
-            json.spill(out)
-        })?;
+        json.relevant_attributes(out, plan)?;
         json.checks(&plan.checks);
         json.key("timestamp").string(&plan.timestamp);
         json.key("applyable").bool(plan.applyable);
@@ -91,6 +85,16 @@ impl Json {
                 json.identity(schema.version, identity);
             }
             Ok(json.spill(out)?)
+        })
+    }
+
+    pub(super) fn relevant_attributes(&mut self, out: &mut dyn Write, plan: &Plan) -> io::Result<()> {
+        self.list("relevant_attributes", &plan.relevant_attributes, |json, (address, path)| {
+            json.object(|json| {
+                json.key("resource").display(address);
+                json.key("attribute").path(path);
+            });
+            json.spill(out)
         })
     }
 

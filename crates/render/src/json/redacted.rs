@@ -46,13 +46,7 @@ pub fn write_redacted_plan(
             let [before, after] = redact(marked, &secrets);
             json.output_change(&OutputChange { action: output.action, before, after, sensitive });
         });
-        json.list("relevant_attributes", &plan.relevant_attributes, |json, (address, path)| {
-            json.object(|json| {
-                json.key("resource").display(address);
-                json.key("attribute").path(path);
-            });
-            json.spill(out)
-        })?;
+        json.relevant_attributes(out, plan)?;
         json.key("provider_format_version").string("1.0");
         json.map("provider_schemas", used, |json, [managed, data]| {
             json.object(|json| {

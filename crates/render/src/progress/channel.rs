@@ -1,13 +1,14 @@
 //! Buffers progress, counts it, and keeps time.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 use oxisol_model::{DeposedKey, Event, InstanceAddress, Mode, Operation, Stage, Subject};
 use oxisol_value::Value;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::board::Board;
 use crate::{CHUNK_SIZE, Totals};
@@ -65,7 +66,7 @@ impl<F: Format> Channel<F> {
     }
 
     pub(super) fn report(&self, event: Event<'_>) {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.lock();
         state.track(event);
         state.board.iter_mut().for_each(|board| board.track(event));
         if !F::MERGES_DELETES || !state.is_merged(event) {
@@ -75,13 +76,13 @@ impl<F: Format> Channel<F> {
     }
 
     pub(super) fn watch(&self, board: Board) {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.lock();
         state.finish();
         state.board = self.has_timer.get_or_init(|| self.start_timer()).then_some(board);
     }
 
     pub(super) fn write(&self, write: impl FnOnce(&mut F)) {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.lock();
         write(&mut state.format);
         self.release(state);
     }
@@ -97,9 +98,9 @@ impl<F: Format> Channel<F> {
     fn start_timer(&self) -> bool {
         let shared = self.shared.clone();
         let tick = move || {
-            let mut state = shared.lock();
+            let mut state = shared.state.lock();
             while !state.is_closed {
-                state = shared.closing.wait_timeout(state, LONGEST_DELAY).unwrap_or_else(PoisonError::into_inner).0;
+                shared.closing.wait_for(&mut state, LONGEST_DELAY);
                 state.remind(Instant::now());
                 state.flush();
             }
@@ -108,34 +109,28 @@ impl<F: Format> Channel<F> {
     }
 
     pub(super) fn flush(&self) -> io::Result<()> {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.lock();
         state.finish();
         state.error.take().map_or(Ok(()), Err)
     }
 
     pub(super) fn totals(&self) -> Totals {
-        self.shared.lock().totals
+        self.shared.state.lock().totals
     }
 
     #[cfg(test)]
     pub(super) fn pretend_waited(&self, duration: Duration) {
-        self.shared.lock().remind(Instant::now() + duration);
+        self.shared.state.lock().remind(Instant::now() + duration);
     }
 }
 
 impl<F: Format> Drop for Channel<F> {
     fn drop(&mut self) {
-        let mut state = self.shared.lock();
+        let mut state = self.shared.state.lock();
         state.running.clear();
         state.finish();
         state.is_closed = true;
         self.shared.closing.notify_one();
-    }
-}
-
-impl<F> Shared<F> {
-    fn lock(&self) -> MutexGuard<'_, State<F>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::lease::Lease;
 pub(crate) use self::record::{Record, abandoned, has_unsent_state};
 use self::state::StateUpload;
-use self::steps::Steps;
+use self::steps::{Steps, main_step};
 use crate::client::Client;
 use crate::credentials::Requests;
 use crate::environment::{self, CLI_CONFIG, Environment, Surroundings};
@@ -133,7 +133,7 @@ impl<'a> Running<'a> {
         if !environment.contains_key(CLI_CONFIG) {
             self.steps.packages = providers::share(&self.steps).await?;
         }
-        let words = environment::main_step(assignment.phase, &assignment.options);
+        let words = main_step(assignment.phase, &assignment.options);
         let step = self.steps.of_run(words, &environment, &mut self.log);
         match assignment.phase {
             Phase::Plan => step.await.map(drop),

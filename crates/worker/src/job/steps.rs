@@ -1,4 +1,4 @@
-//! The environment and the sandbox of each kind of step.
+//! The arguments, the environment and the sandbox of each kind of step.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::environment::Environment;
 use crate::log::Log;
 use crate::process::Step;
 use crate::process::sandbox::Access;
-use crate::protocol::Order;
+use crate::protocol::{Order, Phase, PlanOptions};
 use crate::task;
 
 const RECOVERY_TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -94,4 +94,24 @@ impl Steps<'_> {
 
 fn text(path: &Path) -> String {
     path.to_string_lossy().into()
+}
+
+/// The step that does the job, with its flags.
+pub(super) fn main_step(phase: Phase, options: &PlanOptions) -> Vec<String> {
+    if phase == Phase::Apply {
+        return vec!["apply".into()];
+    }
+    let switches = [
+        ("-destroy", options.destroy),
+        ("-refresh=false", options.skip_refresh),
+        ("-refresh-only", options.refresh_only),
+    ];
+    let mut words = vec!["plan".to_owned()];
+    words.extend(switches.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).into()));
+    for (flag, addresses) in
+        [("target", &options.targets), ("replace", &options.replaces), ("invoke", &options.invokes)]
+    {
+        words.extend(addresses.iter().map(|address| format!("-{flag}={address}")));
+    }
+    words
 }

@@ -14,7 +14,7 @@ use self::account::{Account, Headers};
 use super::arguments::Arguments;
 use super::client::{self, Response};
 use super::{BASE64, arguments_of, check_holder, optional};
-use crate::backend::Kind;
+use crate::kind::Kind;
 use crate::store::Workspaces;
 use crate::{DEFAULT_WORKSPACE, LockError, LockInfo, Result, StateStore};
 

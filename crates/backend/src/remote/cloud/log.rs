@@ -8,7 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use oxisol_syntax::Diagnostic;
 
-use super::api::{Api, Pace};
+use super::Pace;
+use super::api::Api;
 use crate::Result;
 
 const START: u8 = 2;

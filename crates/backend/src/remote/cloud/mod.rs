@@ -4,6 +4,7 @@ mod api;
 mod archive;
 mod log;
 mod oauth;
+mod pace;
 mod run;
 mod settings;
 mod store;
@@ -17,9 +18,9 @@ use std::sync::{Arc, OnceLock};
 use oxisol_syntax::Diagnostic;
 
 use self::api::Api;
-pub use self::api::Pace;
 pub use self::log::Log;
 pub use self::oauth::{Authorization, user_of};
+pub use self::pace::Pace;
 pub use self::run::{Phase, Run, RunOptions, RunPointer, Stage};
 use self::settings::Settings;
 pub(super) use self::settings::{CLOUD, REMOTE};

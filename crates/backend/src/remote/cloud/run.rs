@@ -4,12 +4,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use oxisol_model::PlanMode;
 use oxisol_syntax::Diagnostic;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use super::api::{Object, Pace};
-use super::{Log, Workspace, archive};
+use super::api::Object;
+use super::{Log, Pace, Workspace, archive};
 use crate::files::{self, Durability, failure};
 use crate::remote::client::escape;
 use crate::{DataFolder, Result};
@@ -194,12 +195,12 @@ impl Run {
         self.object.get("has-changes") == true
     }
 
-    pub fn is_destroy(&self) -> bool {
-        self.object.get("is-destroy") == true
-    }
-
-    pub fn is_refresh_only(&self) -> bool {
-        self.object.get("refresh-only") == true
+    pub fn mode(&self) -> PlanMode {
+        match ["is-destroy", "refresh-only"].map(|name| self.object.get(name) == true) {
+            [true, _] => PlanMode::Destroy,
+            [_, true] => PlanMode::RefreshOnly,
+            _ => PlanMode::Normal,
+        }
     }
 
     pub fn is_confirmable(&self) -> bool {

@@ -7,7 +7,7 @@ use oxisol_syntax::Diagnostic;
 use oxisol_value::{Type, View};
 
 use super::{Cloud, DEFAULT_HOST, check_host_name};
-use crate::backend::Kind;
+use crate::kind::Kind;
 use crate::remote::arguments::Arguments;
 use crate::remote::{arguments_of, optional};
 use crate::{DEFAULT_WORKSPACE, Result};

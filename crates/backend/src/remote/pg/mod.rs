@@ -1,6 +1,7 @@
 //! The `pg` backend: a row for each workspace, locked by an advisory lock on the row's id.
 
 mod connection;
+mod parameters;
 mod tls;
 
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use oxisol_value::Type;
 use self::connection::{Connection, Server};
 use super::arguments::Arguments;
 use super::{arguments_of, optional};
-use crate::backend::Kind;
+use crate::kind::Kind;
 use crate::store::Workspaces;
 use crate::{LockError, LockInfo, Result, StateStore};
 

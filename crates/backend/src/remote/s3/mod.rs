@@ -18,7 +18,7 @@ use self::table::Table;
 use super::arguments::Arguments;
 use super::aws::{self, Aws};
 use super::{arguments_of, check_holder, client, md5, optional};
-use crate::backend::Kind;
+use crate::kind::Kind;
 use crate::store::Workspaces;
 use crate::{DEFAULT_WORKSPACE, LockError, LockInfo, Result, StateStore};
 

@@ -12,8 +12,7 @@ use oxisol_install::{
 use oxisol_render::Level;
 use oxisol_syntax::Diagnostic;
 
-use super::get::{TestDirectory, install_modules, installed_requirements, log};
-use crate::flags::Variables;
+use crate::flags::{TestDirectory, Variables};
 use crate::project::{Project, disk};
 use crate::ui::Ui;
 use crate::{Result, signals};
@@ -65,8 +64,8 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         announce(ui, "initializing_modules_message", "Installing modules...");
     }
     let mut requirements = match arguments.get {
-        true => install_modules(ui, &project, &arguments.tests, &mut modules)?,
-        false => installed_requirements(ui, &project, &arguments.tests)?,
+        true => project.install_modules(ui, &arguments.tests, &mut modules)?,
+        false => project.installed_requirements(ui, &arguments.tests)?,
     };
     let is_empty = project.root.module.files.is_empty();
     // A local state whose configuration is gone still needs its providers, to be destroyed.
@@ -140,7 +139,7 @@ fn install_providers(
     };
     let (cache, data_folder) = (&Cache::from_environment(), project.data_folder.path());
     let installer = ProviderInstaller { config, cache, sources: &ui.sources, data_folder, origin, requirements, lock };
-    ui.require(installer.install(arguments.upgrade, &|text| log(ui, text)))
+    ui.require(installer.install(arguments.upgrade, &|text| ui.log(text)))
 }
 
 fn update_lock_file(ui: &Ui, old: &LockFile, new: &LockFile, is_readonly: bool) -> Result<(), Diagnostic> {
@@ -151,7 +150,7 @@ fn update_lock_file(ui: &Ui, old: &LockFile, new: &LockFile, is_readonly: bool) 
     }
     if !is_readonly {
         new.write(Path::new(LOCK_FILE))?;
-        let code = if old.iter().next().is_none() { "lock_info" } else { "dependencies_lock_changes_info" };
+        let code = if old.is_empty() { "lock_info" } else { "dependencies_lock_changes_info" };
         announce(ui, code, &format!("Wrote {LOCK_FILE}; keep it in version control."));
     } else if new.has_same_providers(old) {
         ui.warn(Diagnostic::warning(SUMMARY, "It lacks checksums of the providers that are installed.").hint(HINT));

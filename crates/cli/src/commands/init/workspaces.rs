@@ -4,7 +4,6 @@ use oxisol_backend::{Backend, DEFAULT_WORKSPACE, DataFolder, Migration, Migratio
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use super::backend::Flags;
-use crate::commands::get::log;
 use crate::project::Project;
 use crate::ui::Ui;
 use crate::{Result, signals};
@@ -77,7 +76,7 @@ pub(super) fn migrate(
     let copied = migration.copy(locking, &mut confirm, &mut warnings)?;
     ui.check(warnings)?;
     if copied > 0 {
-        log(ui, &format!("States copied to the new backend: {copied}"));
+        ui.log(&format!("States copied to the new backend: {copied}"));
     }
     if was_implied && copied > 0 && !has_declined {
         migration.retire_sources()?;

@@ -3,13 +3,12 @@ use std::time::Duration;
 
 use oxisol_backend::{DEFAULT_WORKSPACE, Locking};
 use oxisol_render::Summary;
-use oxisol_syntax::Diagnostics;
 
 use super::plan::Arguments;
 use super::{Job, NoArguments, backend, bundle, folder, providers, variables};
-use crate::commands::apply::{conclude, execute};
 use crate::flags::Operation;
 use crate::project::{Loaded, OpenState};
+use crate::stages::{conclude, execute};
 use crate::ui::Ui;
 use crate::{Result, leak};
 
@@ -35,8 +34,8 @@ fn apply(ui: &Ui, job: &Job, operation: &Operation) -> Result<ExitCode> {
     let inputs =
         loaded.apply_time_inputs(ui, plan, &variables::after(&operation.variables, &job.task, is_ephemeral))?;
     // They say that a `TF_VAR_` differs from the plan, as it does wherever a `terraform` variable beat it.
-    ui.take_held(Diagnostics::new());
-    let opened = OpenState::open(ui, &backend(&job.folder)?, DEFAULT_WORKSPACE, Some(LOCKING))?;
+    ui.discard_held();
+    let opened = OpenState::open(ui, &backend(&job.folder), DEFAULT_WORKSPACE, Some(LOCKING))?;
     saved.check_fresh(leak(opened.state)).map_err(|error| error.hint("start a new run"))?;
     let engine = leak(loaded.engine(ui, operation.parallelism)?);
     let state = execute(ui, engine, plan, inputs, opened.session)?;
@@ -45,6 +44,6 @@ fn apply(ui: &Ui, job: &Job, operation: &Operation) -> Result<ExitCode> {
 
 /// Reading a locked state replays its journal, stores the result and warns of what was under way.
 pub(super) fn recover(_: NoArguments, ui: &mut Ui) -> Result<ExitCode> {
-    OpenState::open(ui, &backend(&folder()?)?, DEFAULT_WORKSPACE, Some(LOCKING))?.session.close()?;
+    OpenState::open(ui, &backend(&folder()?), DEFAULT_WORKSPACE, Some(LOCKING))?.session.close()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
@@ -11,6 +11,7 @@ use flate2::write::GzEncoder;
 use oxisol_backend::{Encryption, SavedPlan};
 use oxisol_syntax::Diagnostic;
 use oxisol_worker::protocol::{Artifact, Phase};
+use walkdir::WalkDir;
 
 use super::{Job, failure};
 
@@ -31,15 +32,11 @@ pub(super) fn pack(job: &Job, plan: &SavedPlan) -> Result<(), Diagnostic> {
         let providers = std::env::current_dir()?.join(PROVIDERS);
         let mut archive = tar::Builder::new(GzEncoder::new(BufWriter::new(File::create(&path)?), Compression::fast()));
         archive.follow_symlinks(false);
-        let mut pending = vec![PathBuf::new()];
-        while let Some(folder) = pending.pop() {
-            for entry in fs::read_dir(root.join(&folder))? {
-                let entry = entry?;
-                let (name, kind) = (folder.join(entry.file_name()), entry.file_type()?);
-                if entry.path() != providers && (kind.is_dir() || kind.is_file() || kind.is_symlink()) {
-                    archive.append_path_with_name(entry.path(), &name)?;
-                    pending.extend(kind.is_dir().then_some(name));
-                }
+        for entry in WalkDir::new(&root).min_depth(1).into_iter().filter_entry(|entry| entry.path() != providers) {
+            let entry = entry?;
+            let (name, kind) = (entry.path().strip_prefix(&root).map_err(io::Error::other)?, entry.file_type());
+            if kind.is_dir() || kind.is_file() || kind.is_symlink() {
+                archive.append_path_with_name(entry.path(), name)?;
             }
         }
         archive.into_inner()?.finish()?.flush()

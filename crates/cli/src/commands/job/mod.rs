@@ -13,7 +13,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs, io};
 
-use oxisol_backend::{Backend, BackendSettings, DataFolder, Encryption, StateFlags};
+use oxisol_backend::{Backend, DataFolder, Encryption, StateFlags};
 use oxisol_config::RootModule;
 use oxisol_render::Totals;
 use oxisol_syntax::Diagnostic;
@@ -90,10 +90,9 @@ fn folder() -> Result<Folder, Diagnostic> {
     env::current_dir().map(Folder).map_err(failure(Path::new(".")))
 }
 
-fn backend(folder: &Folder) -> Result<Backend, Diagnostic> {
+fn backend(folder: &Folder) -> Backend {
     let flags = StateFlags { state: Some(folder.state()), backup: Some("-".into()), ..StateFlags::default() };
-    let backend = Backend::new(BackendSettings::default(), &DataFolder::from_environment(), &Encryption::default())?;
-    Ok(backend.with_state_flags(flags))
+    Backend::local(flags, &DataFolder::from_environment(), &Encryption::default())
 }
 
 fn failure(path: &Path) -> impl Fn(io::Error) -> Diagnostic {

@@ -9,10 +9,10 @@ use oxisol_syntax::Diagnostic;
 use oxisol_worker::protocol::Artifact;
 
 use super::{Job, backend, bundle, failure, providers, variables};
-use crate::commands::plan::validated_engine;
 use crate::flags::{Goal, Operation, Scope, plan_options};
 use crate::generated::GeneratedFile;
 use crate::project::Loaded;
+use crate::stages::validated_engine;
 use crate::ui::Ui;
 use crate::{Result, leak, signals};
 
@@ -38,7 +38,7 @@ pub(super) fn run(Arguments { goal, scope, operation }: Arguments, ui: &mut Ui) 
     if options.mode != PlanMode::Destroy {
         project.require_files()?;
     }
-    let backend = backend(&job.folder)?;
+    let backend = backend(&job.folder);
     signals::watch()?;
     let (loaded, opened) = project.load_with_state(ui, &backend, None)?;
     ui.check(loaded.project.check_variables().into_iter().map(with_server_hint).collect())?;

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 
 use oxisol_backend::DEFAULT_WORKSPACE;
 use oxisol_install::{CliConfig, LOCK_FILE, LockFile, ModuleInstaller, Requirements};
-use oxisol_syntax::Diagnostics;
 use oxisol_worker::protocol::Phase;
 use oxisol_worker::task::Prepared;
 
@@ -30,11 +29,11 @@ pub(super) fn run(arguments: plan::Arguments, ui: &mut Ui) -> Result<ExitCode> {
     if job.task.phase == Phase::Plan {
         lock = install(ui, &job, &project, &lock)?;
     }
-    if lock.iter().next().is_some() && !Path::new(OWN_PROVIDERS).exists() {
+    if !lock.is_empty() && !Path::new(OWN_PROVIDERS).exists() {
         lock.write(&job.folder.selection())?;
     }
     // The next step finds the same warnings.
-    ui.take_held(Diagnostics::new());
+    ui.discard_held();
     leak(project);
     Ok(ExitCode::SUCCESS)
 }
@@ -48,7 +47,7 @@ fn install(ui: &Ui, job: &Job, project: &Project, lock: &LockFile) -> Result<Loc
     modules.add_tree("", "", config)?;
     let mut requirements = Requirements::default();
     requirements.add_config(config);
-    requirements.add_state(&leak(OpenState::open(ui, &backend(&job.folder)?, DEFAULT_WORKSPACE, None)?).state);
+    requirements.add_state(&leak(OpenState::open(ui, &backend(&job.folder), DEFAULT_WORKSPACE, None)?).state);
     let selected = providers::with_installer(ui, &requirements, lock, Path::new(".terraform"), |it| it.select())?;
     let selected = ui.require(selected)?;
     if !selected.has_same_selections(lock) {

@@ -68,7 +68,7 @@ pub(super) fn describe(Describe { position, scratch }: Describe, _: &mut Ui) -> 
 pub(super) fn install(ui: &Ui, folder: &Folder) -> Result<()> {
     let (data_folder, shared) = (DataFolder::from_environment(), folder.shared());
     let mut lock = LockFile::read(Path::new(LOCK_FILE), &ui.sources)?;
-    if lock.iter().next().is_none() {
+    if lock.is_empty() {
         return Ok(());
     }
     lock.adopt(&LockFile::read(&shared.join(LOCK_FILE), &ui.sources)?, &shared, data_folder.path())?;

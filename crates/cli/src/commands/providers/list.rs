@@ -2,21 +2,20 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
-use oxisol_config::test_file::{self, TestFile};
+use oxisol_config::test_file::TestFile;
 use oxisol_config::{Config, ModuleNode, VersionRequirement};
 use oxisol_model::{ProviderSource, VersionConstraints};
 use oxisol_render::Tree;
 
 use crate::Result;
-use crate::flags::Variables;
-use crate::project::{Project, disk};
+use crate::flags::{TestDirectory, Variables};
+use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Where the test files are, beside those in the root module's folder.
-    #[arg(long, value_name = "FOLDER", default_value = "tests")]
-    test_directory: String,
+    #[command(flatten)]
+    tests: TestDirectory,
     #[command(flatten)]
     variables: Variables,
 }
@@ -25,8 +24,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let project = Project::load(ui, &arguments.variables)?;
     project.require_files()?;
     let config = project.configuration(ui, &project.providers(ui)?)?;
-    let (tests, diagnostics) = test_file::load(&disk(), &ui.sources, &arguments.test_directory);
-    ui.check(diagnostics)?;
+    let tests = arguments.tests.load(ui)?;
     let state = project.open_state(ui, StateFlags::default(), None)?.state;
 
     let mut tree = of_module(&config, config.root());

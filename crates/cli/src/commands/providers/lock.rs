@@ -1,12 +1,12 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_install::{Cache, CliConfig, LOCK_FILE, LockFile, Platform, ProviderInstaller, ProviderOrigin};
+use oxisol_install::{Cache, CliConfig, LOCK_FILE, LockFile, ProviderInstaller, ProviderOrigin};
 use oxisol_model::ProviderSource;
 
+use super::Platforms;
 use crate::Result;
-use crate::commands::get::{TestDirectory, installed_requirements};
-use crate::flags::Variables;
+use crate::flags::{TestDirectory, Variables};
 use crate::project::Project;
 use crate::ui::Ui;
 
@@ -32,22 +32,9 @@ pub(crate) struct Arguments {
     variables: Variables,
 }
 
-#[derive(clap::Args)]
-pub(super) struct Platforms {
-    /// A platform such as linux_amd64, in place of this machine's. May be repeated.
-    #[arg(long, value_name = "OS_ARCH")]
-    platform: Vec<Platform>,
-}
-
-impl Platforms {
-    pub(super) fn or_current(self) -> Vec<Platform> {
-        if self.platform.is_empty() { vec![Platform::current()] } else { self.platform }
-    }
-}
-
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let project = Project::load(ui, &arguments.variables)?;
-    let mut requirements = installed_requirements(ui, &project, &arguments.tests)?;
+    let mut requirements = project.installed_requirements(ui, &arguments.tests)?;
     if !arguments.providers.is_empty() {
         requirements.keep_only(&arguments.providers)?;
     }

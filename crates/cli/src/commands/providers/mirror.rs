@@ -3,10 +3,9 @@ use std::process::ExitCode;
 
 use oxisol_install::{Cache, CliConfig, LOCK_FILE, LockFile, ProviderInstaller, ProviderOrigin};
 
-use super::lock::Platforms;
+use super::Platforms;
 use crate::Result;
-use crate::commands::get::{TestDirectory, installed_requirements};
-use crate::flags::Variables;
+use crate::flags::{TestDirectory, Variables};
 use crate::project::Project;
 use crate::ui::Ui;
 
@@ -35,7 +34,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         sources: &ui.sources,
         data_folder: project.data_folder.path(),
         origin: ProviderOrigin::Registry,
-        requirements: &installed_requirements(ui, &project, &arguments.tests)?,
+        requirements: &project.installed_requirements(ui, &arguments.tests)?,
         lock: &lock.unwrap_or_default(),
     };
     ui.check(installer.mirror(&arguments.folder, &arguments.platforms.or_current(), &|text| ui.line(text)))?;

@@ -1,4 +1,6 @@
 //! Reads a plan back from its JSON, so that one that was made on a server is drawn as a local one is.
+//!
+//! The readers of single fields are lenient: what is missing or mistyped counts as empty.
 
 mod plan;
 mod schemas;

@@ -1,4 +1,7 @@
-//! HTTP with retries and timeouts, and the little that the stores need of URLs and XML.
+//! HTTP with retries and timeouts.
+
+mod response;
+mod urls;
 
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
@@ -6,10 +9,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use oxisol_syntax::Diagnostic;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use quick_xml::events::Event;
-use reqwest::{Certificate, Identity, NoProxy, Proxy, Url, redirect};
+use reqwest::{Certificate, Identity, NoProxy, Proxy, redirect};
 
+pub(crate) use self::response::Response;
+pub(crate) use self::urls::{endpoint, escape, escape_path, form, without_secrets};
 use super::arguments::{Arguments, Environment};
 use super::{explain, run};
 use crate::Result;
@@ -20,16 +23,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A machine's metadata service answers at once, or is not there.
 const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
 const NEVER_PROXIED: &str = "localhost,127.0.0.0/8,::1,169.254.0.0/16,fd00:ec2::/32,metadata.google.internal";
-const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// Codes with which AWS asks for a retry under the status 400.
-const TRANSIENT_CODES: &[&str] = &[
-    "ProvisionedThroughputExceededException",
-    "RequestLimitExceeded",
-    "RequestTimeout",
-    "Throttling",
-    "ThrottlingException",
-];
 
 #[derive(Clone)]
 pub(crate) struct Options {
@@ -49,14 +42,6 @@ pub(crate) struct Options {
 
 #[derive(Clone)]
 pub(crate) struct Client(Arc<(Options, OnceLock<Result<reqwest::Client, String>>)>);
-
-pub(crate) struct Response {
-    pub(crate) status: u16,
-    pub(crate) headers: http::HeaderMap,
-    pub(crate) body: Bytes,
-    /// The method, and the URL without what may be secret.
-    request: String,
-}
 
 impl Options {
     pub(crate) fn new(environment: &Environment) -> Self {
@@ -147,87 +132,6 @@ impl Client {
     }
 }
 
-impl Response {
-    pub(crate) fn header(&self, name: &str) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-    }
-
-    pub(crate) fn json(&self) -> serde_json::Value {
-        serde_json::from_slice(&self.body).unwrap_or_default()
-    }
-
-    /// The text at a JSON pointer, which the answer must have.
-    pub(crate) fn json_text(&self, pointer: &str) -> Result<String> {
-        let text = self.json().pointer(pointer).and_then(|text| text.as_str().map(str::to_owned));
-        text.ok_or_else(|| self.malformed(pointer))
-    }
-
-    pub(crate) fn malformed(&self, missing: &str) -> Diagnostic {
-        Diagnostic::error("Unexpected answer", format!("The answer to {} has no {missing}.", self.request))
-    }
-
-    /// The text of every XML element with this name.
-    pub(crate) fn elements(&self, name: &str) -> Vec<String> {
-        let mut reader = quick_xml::Reader::from_reader(&self.body[..]);
-        let (mut found, mut start) = (Vec::new(), 0);
-        loop {
-            let before = reader.buffer_position() as usize;
-            match reader.read_event() {
-                Ok(Event::Start(_)) => start = reader.buffer_position() as usize,
-                Ok(Event::End(end)) if end.local_name().as_ref() == name => {
-                    let text = String::from_utf8_lossy(self.body.get(start..before).unwrap_or_default());
-                    found.extend(quick_xml::escape::unescape(&text).map(String::from));
-                }
-                Ok(Event::Eof) | Err(_) => return found,
-                Ok(_) => {}
-            }
-        }
-    }
-
-    pub(crate) fn element(&self, name: &str) -> Option<String> {
-        self.elements(name).into_iter().next().filter(|text| !text.is_empty())
-    }
-
-    /// The name that the service gives to a failure.
-    pub(crate) fn code(&self) -> String {
-        let json = self.json();
-        let named = ["/__type", "/error/code", "/error"].iter().find_map(|pointer| json.pointer(pointer)?.as_str());
-        let named = named.and_then(|name| name.rsplit('#').next()).map(str::to_owned);
-        named.or_else(|| self.element("Code")).unwrap_or_else(|| self.header("x-ms-error-code").to_owned())
-    }
-
-    pub(crate) fn success(self) -> Result<Self> {
-        if (200..300).contains(&self.status) { Ok(self) } else { Err(self.refusal()) }
-    }
-
-    pub(crate) fn refusal(&self) -> Diagnostic {
-        // Only these fields are shown, since a server may echo the state that it was sent.
-        let json = self.json();
-        let places = [
-            "/message",
-            "/Message",
-            "/error/message",
-            "/error_description",
-            "/errors/0/detail",
-            "/errors/0/title",
-            "/errors/0",
-        ];
-        let message = places.iter().find_map(|pointer| json.pointer(pointer)?.as_str().map(str::to_owned));
-        let message = message.or_else(|| self.element("Message")).unwrap_or_default();
-        let status = http::StatusCode::from_u16(self.status).map_or(self.status.to_string(), |it| it.to_string());
-        let parts = [&status, &self.code(), message.lines().next().unwrap_or_default().trim_end_matches('.')];
-        let answer = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ");
-        Diagnostic::error("The server refused a request", format!("{} was answered with {answer}.", self.request))
-    }
-
-    fn is_transient(&self) -> bool {
-        match self.status {
-            400 => TRANSIENT_CODES.contains(&self.code().as_str()),
-            status => matches!(status, 408 | 429 | 500 | 502..=599),
-        }
-    }
-}
-
 pub(crate) fn request<N: AsRef<str>, V: AsRef<str>>(
     method: &str,
     url: &str,
@@ -246,36 +150,6 @@ pub(crate) fn request<N: AsRef<str>, V: AsRef<str>>(
     builder.body(body).map_err(|error| {
         Diagnostic::error("Invalid request", format!("{method} {} cannot be sent: {error}.", without_secrets(url)))
     })
-}
-
-/// Checks the argument `name`, an endpoint, and gives it with no last slash. With no scheme, HTTPS is meant.
-pub(crate) fn endpoint(arguments: &Arguments, name: &str, text: &str) -> Result<String> {
-    let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) };
-    let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.map(|url| url.as_str().trim_end_matches('/').to_owned())
-        .ok_or_else(|| arguments.invalid(name, "must be an http or https URL"))
-}
-
-/// With no user, password or query.
-pub(crate) fn without_secrets(url: &str) -> String {
-    Url::parse(url).map(|url| format!("{}{}", url.origin().ascii_serialization(), url.path())).unwrap_or_default()
-}
-
-pub(crate) fn escape(text: &str) -> String {
-    utf8_percent_encode(text, UNRESERVED).to_string()
-}
-
-pub(crate) fn escape_path(path: &str) -> String {
-    path.split('/').map(escape).collect::<Vec<_>>().join("/")
-}
-
-/// A query or a form.
-pub(crate) fn form<N: AsRef<str>, V: AsRef<str>>(pairs: impl IntoIterator<Item = (N, V)>) -> String {
-    pairs
-        .into_iter()
-        .map(|(name, value)| format!("{}={}", escape(name.as_ref()), escape(value.as_ref())))
-        .collect::<Vec<_>>()
-        .join("&")
 }
 
 fn is_metadata_service(uri: &http::Uri) -> bool {

@@ -1,24 +1,21 @@
-//! `login` and `logout`.
-
 use std::process::{Command, ExitCode, Stdio};
 
 use oxisol_backend::Host;
 use oxisol_backend::cloud::{Authorization, DEFAULT_HOST, check_host_name, user_of};
-use oxisol_install::{find_host, forget_token, store_token};
+use oxisol_install::{find_host, store_token};
 use oxisol_syntax::Diagnostic;
 
-use super::log::Printer;
 use crate::ui::Ui;
-use crate::{Result, signals};
+use crate::{Result, cloud, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// A workspace server or a registry, as a configuration names it.
     #[arg(value_name = "HOST", default_value = DEFAULT_HOST)]
-    host: String,
+    pub(super) host: String,
 }
 
-pub(crate) fn login(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+pub(crate) fn run(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let name = check_host_name(&name)?;
     let storage = "It is kept in the clear in credentials.tfrc.json, unless you have a credentials helper.";
     if !ui.confirm(&format!("Get a token for {name} through your browser?"), storage)? {
@@ -35,14 +32,14 @@ pub(crate) fn login(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<
     }
     let (token, user) = match authorization {
         Some(authorization) => {
-            open(ui, &authorization.url);
+            open_browser(ui, &authorization.url);
             (authorization.finish(signals::check)?, None)
         }
         None => paste(ui, &name, &host)?,
     };
     let place = store_token(&name, &token)?;
     let user = user.map(|user| format!(" as {user}")).unwrap_or_default();
-    Printer::say(ui, &format!("Success! Logged in to {name}{user}. The token is in {place}."));
+    cloud::say(ui, &format!("Success! Logged in to {name}{user}. The token is in {place}."));
     if find_host(&name)?.token != Some(token) {
         let detail = "A TF_TOKEN_ variable or a `credentials` block wins over it, or TF_CLI_CONFIG_FILE hides it.";
         ui.warn(Diagnostic::warning("The new token is not the one in use", detail));
@@ -50,23 +47,9 @@ pub(crate) fn login(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<
     Ok(ExitCode::SUCCESS)
 }
 
-pub(crate) fn logout(Arguments { host }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let host = check_host_name(&host)?;
-    let [was_stored, remains] = forget_token(&host)?;
-    ui.line(match was_stored {
-        true => format!("Success! The token for {host} is removed here. It stays valid until you revoke it there."),
-        false => format!("No token for {host} was stored."),
-    });
-    if remains {
-        let detail = format!("A TF_TOKEN_ variable or a `credentials` block still gives one for {host}.");
-        return Err(Diagnostic::error("A token remains", detail).hint("remove it there").into());
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
 /// A token that the host accepts, and its user.
 fn paste(ui: &Ui, name: &str, host: &Host) -> Result<(String, Option<String>)> {
-    open(ui, &format!("https://{name}/app/settings/tokens?source=terraform-login"));
+    open_browser(ui, &format!("https://{name}/app/settings/tokens?source=terraform-login"));
     let answer = ui.ask(&format!("Token for {name}"), "Create one on that page, and paste it here.", true)?;
     let token = answer.map(|answer| answer.trim().to_owned()).filter(|token| !token.is_empty());
     let token = token.ok_or_else(|| Diagnostic::error("Cannot log in", "No token was given."))?;
@@ -75,7 +58,7 @@ fn paste(ui: &Ui, name: &str, host: &Host) -> Result<(String, Option<String>)> {
 }
 
 /// A machine with no browser is no error, since the address is shown too.
-fn open(ui: &Ui, url: &str) {
+fn open_browser(ui: &Ui, url: &str) {
     ui.line(format_args!("If no browser opens, go to this address:\n  {url}\n"));
     let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let browser = std::env::var_os("BROWSER").filter(|name| !name.is_empty()).unwrap_or(opener.into());
