@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 pub(crate) static INTERRUPT: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
+static HAS_CHANGED_STATE: AtomicBool = AtomicBool::new(false);
 
 /// Call it before taking a lock. Until then a signal simply ends the process.
 pub(crate) fn watch() -> Result<(), Diagnostic> {
@@ -36,10 +37,19 @@ pub(crate) fn watch_with(last_act: impl FnOnce() -> String + Send + 'static) -> 
     watching.map(drop).map_err(|error| Diagnostic::error("Cannot watch for interrupts", format!("{error}.")))
 }
 
+/// For a command that stores a state and goes on, so that [`check`] does not deny it.
+pub(crate) fn note_stored_state() {
+    HAS_CHANGED_STATE.store(true, Ordering::Relaxed);
+}
+
 /// For the last moment before a change.
 pub(crate) fn check() -> Result<(), Diagnostic> {
     if INTERRUPT.is_raised() {
-        return Err(Diagnostic::error("Interrupted", "The command was stopped before it changed anything."));
+        let detail = match HAS_CHANGED_STATE.load(Ordering::Relaxed) {
+            true => "The command was stopped. What it had done by then is stored.",
+            false => "The command was stopped before it changed anything.",
+        };
+        return Err(Diagnostic::error("Interrupted", detail));
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::project::{Loaded, OpenState, Project};
 use crate::rounds::Rounds;
 use crate::stages::{apply_and_store, conclude, execute, locate, prepare, validated_engine};
 use crate::ui::Ui;
-use crate::{Result, approval, leak};
+use crate::{Result, approval, leak, signals};
 
 const PURPOSE: &str = "OperationTypeApply";
 
@@ -84,6 +84,7 @@ pub(super) fn plan_and_apply(
         }
         let (_, mut diagnostics) = apply_and_store(ui, engine, plan, options.inputs.clone(), &mut session)?;
         ui.check(std::mem::take(&mut diagnostics))?;
+        signals::note_stored_state();
         state = session.read(&mut diagnostics)?;
         ui.check(diagnostics)?;
         ui.show_warnings();

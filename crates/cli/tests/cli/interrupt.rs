@@ -1,4 +1,4 @@
-use std::io::Read;
+use std::io::{Read, Write};
 use std::process::Child;
 
 use nix::sys::signal::{Signal, kill};
@@ -61,6 +61,21 @@ fn a_signal_ends_a_question() {
     read_until(&mut child, "Enter a value: ");
     let _open_input = child.stdin.take();
     send(&child, Signal::SIGINT);
-    Run::of(child).exits(1).complains("Interrupted");
+    Run::of(child).exits(1).complains("before it changed anything");
     project.fail("state list", "No state");
+}
+
+#[test]
+fn a_signal_in_a_later_round_does_not_deny_the_earlier_ones() {
+    let project = Project::new(
+        r#"resource "terraform_data" "a" {}
+        resource "terraform_data" "b" { for_each = toset([terraform_data.a.id]) }"#,
+    );
+    let mut child = project.start("apply -allow-deferral");
+    let mut input = child.stdin.take().unwrap();
+    input.write_all(b"yes\n").unwrap();
+    (0..2).for_each(|_| read_until(&mut child, "Enter a value: "));
+    send(&child, Signal::SIGINT);
+    Run::of(child).exits(1).complains("is stored").omits("before it changed anything");
+    assert_eq!(project.addresses(), "terraform_data.a");
 }

@@ -76,6 +76,7 @@ pub(super) fn migrate(
     let copied = migration.copy(locking, &mut confirm, &mut warnings)?;
     ui.check(warnings)?;
     if copied > 0 {
+        signals::note_stored_state();
         ui.log(&format!("States copied to the new backend: {copied}"));
     }
     if was_implied && copied > 0 && !has_declined {
