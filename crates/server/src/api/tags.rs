@@ -75,17 +75,17 @@ pub(super) async fn effective_of_project(call: Call, Path(id): Path<String>, que
     bindings("effective-tag-bindings", &tags::own(call.db(), Tagged::Project(&id)).await?, &query)
 }
 
+async fn bind(call: &Call, tagged: Tagged<'_>, query: &Query, body: Data<Vec<Given>>) -> Answer {
+    bindings("tag-bindings", &tags::edit(call, tagged, |tags| tags.extend(given(body.data))).await?, query)
+}
+
 pub(super) async fn bind_to_workspace(
     call: Call,
     Path(id): Path<String>,
     query: Query,
     body: Data<Vec<Given>>,
 ) -> Answer {
-    bindings(
-        "tag-bindings",
-        &tags::edit(&call, Tagged::Workspace(&id), |tags| tags.extend(given(body.data))).await?,
-        &query,
-    )
+    bind(&call, Tagged::Workspace(&id), &query, body).await
 }
 
 pub(super) async fn bind_to_project(
@@ -94,9 +94,5 @@ pub(super) async fn bind_to_project(
     query: Query,
     body: Data<Vec<Given>>,
 ) -> Answer {
-    bindings(
-        "tag-bindings",
-        &tags::edit(&call, Tagged::Project(&id), |tags| tags.extend(given(body.data))).await?,
-        &query,
-    )
+    bind(&call, Tagged::Project(&id), &query, body).await
 }
