@@ -11,6 +11,10 @@ use super::names::Names;
 use super::site::{Loop, Site, step_name};
 
 pub(super) fn fix(site: &Site<'_>, evidence: &Evidence<'_>) -> Option<Fix> {
+    // It takes any collection, so keys would not help.
+    if site.blocks[0].kind == "import" {
+        return None;
+    }
     let expr = &site.argument.expr;
     let values = evidence.values(site, expr);
     let is_refused = |value: &&Value| match value.ty() {
