@@ -57,7 +57,11 @@ impl BackendRecord {
         let fits = |block: &BackendSettings| {
             self.settings == *block || shapes.iter().any(|shape| self.hash == u64::from(block.hash(shape)))
         };
-        self.settings.kind == block.kind && (fits(block) || fits(&block.as_read_by(Dialect::OpenTofu)))
+        // The hash leaves out the names in an object, which for tags are the user's.
+        let tag_names = |it: &BackendSettings| it.tags().and_then(Value::entries).map(|tags| tags.names().to_vec());
+        self.settings.kind == block.kind
+            && tag_names(&self.settings) == tag_names(block)
+            && (fits(block) || fits(&block.as_read_by(Dialect::OpenTofu)))
     }
 }
 
@@ -152,11 +156,7 @@ impl DataFolder {
             let text = json::encode(&settings.config, settings.config.ty()).map_err(invalid)?;
             let mut config = serde_json::from_str(&text).unwrap_or_default();
             drop_nulls(&mut config);
-            let tags = settings
-                .config
-                .get("workspaces")
-                .and_then(|it| it.get("tags"))
-                .filter(|_| *dialect == Dialect::Terraform);
+            let tags = settings.tags().filter(|_| *dialect == Dialect::Terraform);
             if let Some((tags, stored)) = tags.zip(config.pointer_mut(TAGS)) {
                 *stored =
                     serde_json::from_str(&json::encode(tags, &Type::Dynamic).map_err(invalid)?).unwrap_or_default();

@@ -46,9 +46,14 @@ impl BackendSettings {
         crc32fast::hash((text + ";>").as_bytes())
     }
 
+    /// Those by which a `cloud` block selects its workspaces.
+    pub(crate) fn tags(&self) -> Option<&Value> {
+        self.config.get("workspaces")?.get("tags")
+    }
+
     /// A `cloud` block's list of tags is a set in OpenTofu.
     pub(crate) fn as_read_by(&self, dialect: Dialect) -> Self {
-        let tags = self.config.get("workspaces").and_then(|it| it.get("tags")).filter(|_| dialect == Dialect::OpenTofu);
+        let tags = self.tags().filter(|_| dialect == Dialect::OpenTofu);
         let Some(View::Tuple(tags)) = tags.map(Value::view) else { return self.clone() };
         let tags = Value::set(Type::String, tags.iter().filter_map(Value::as_str).map(Value::from).collect());
         let with = |object: &Value, name: &str, value: Value| {

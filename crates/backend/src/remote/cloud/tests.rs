@@ -43,7 +43,10 @@ fn the_record_is_what_each_peer_writes() {
             (&json!(hash), &tags)
         );
         let record = data.backend_record().unwrap().unwrap();
-        assert!(record.matches(&block) && !record.matches(&cloud(json!({ "tags": ["b"] }))));
+        assert!(record.matches(&block), "{hash}");
+        for other in [json!(["b"]), json!({ "c": "b" })] {
+            assert!(!record.matches(&cloud(json!({ "tags": other }))), "{hash}");
+        }
     }
 }
 
