@@ -109,13 +109,12 @@ impl Assignment {
         sources: &Sources,
         warnings: &mut Diagnostics,
     ) -> Result<InputValue, Diagnostic> {
-        let (name, is_secret) = (&variable.name, variable.sensitive || variable.ephemeral);
+        let (name, is_secret) = (&variable.name, variable.is_secret());
         let mut constant = |expr: &Expr| {
             lint::repeated_keys_in(expr, is_secret.then_some(variable.span), sources, warnings);
             shape::constant(expr)
         };
-        let mut parse =
-            |text: &Str| constant(&parse_expression(&sources.insert(format!("<value for var.{name}>"), text.clone()))?);
+        let mut parse = |text: &Str| constant(&parse_expression(&sources.insert_value(name, text.clone()))?);
         let value = match &self.written {
             Written::Expr(expr) => constant(expr),
             Written::Text(text) if !variable.has_type || variable.constraint.ty().is_primitive() => {
@@ -142,11 +141,11 @@ impl Assignment {
 }
 
 impl Assignments {
-    /// Reads all sources in Terraform's order: the environment, the automatic files in `directory`, then the flags.
+    /// Reads all sources in Terraform's order: the environment, the automatic files, then the flags.
     pub fn collect<N: AsRef<str>, V: AsRef<str>>(
         files: &dyn Files,
         sources: &Sources,
-        directory: &str,
+        module: &Module,
         environment: impl IntoIterator<Item = (N, V)>,
         flags: &[VariableFlag],
     ) -> (Self, Diagnostics) {
@@ -156,11 +155,11 @@ impl Assignments {
                 all.push(name, Assignment::text(Origin::Environment, text.as_ref()));
             }
         }
-        let mut diagnostics = all.add_automatic_files(files, sources, directory);
+        let mut diagnostics = all.add_automatic_files(files, sources, module, ".");
         for flag in flags {
             match flag {
                 VariableFlag::Value(text) => diagnostics.extend(all.add_flag(text).err()),
-                VariableFlag::File(path) => diagnostics.extend(all.add_file(files, sources, path)),
+                VariableFlag::File(path) => diagnostics.extend(all.add_file(files, sources, module, path)),
                 VariableFlag::Expression(name, text) => {
                     all.push(name, Assignment { origin: Origin::Flag, written: Written::Source(text.into()) });
                 }
@@ -174,7 +173,13 @@ impl Assignments {
     }
 
     /// Adds `terraform.tfvars`, `terraform.tfvars.json`, and then each `*.auto.tfvars` of either syntax by name.
-    pub fn add_automatic_files(&mut self, files: &dyn Files, sources: &Sources, directory: &str) -> Diagnostics {
+    pub fn add_automatic_files(
+        &mut self,
+        files: &dyn Files,
+        sources: &Sources,
+        module: &Module,
+        directory: &str,
+    ) -> Diagnostics {
         let names = match files.list(directory) {
             Ok(names) => names,
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
@@ -183,7 +188,10 @@ impl Assignments {
         let native = |name: &'_ Str| name.strip_suffix(".json").unwrap_or(name).to_owned();
         let first = names.iter().filter(|name| native(name) == "terraform.tfvars");
         let later = names.iter().filter(|name| native(name).ends_with(".auto.tfvars"));
-        first.chain(later).flat_map(|name| self.add_file(files, sources, &files::join(directory, name))).collect()
+        first
+            .chain(later)
+            .flat_map(|name| self.add_file(files, sources, module, &files::join(directory, name)))
+            .collect()
     }
 
     fn add_flag(&mut self, text: &str) -> Result<(), Diagnostic> {
@@ -197,7 +205,18 @@ impl Assignments {
         Ok(())
     }
 
-    fn add_file(&mut self, files: &dyn Files, sources: &Sources, path: &str) -> Diagnostics {
+    fn add_file(&mut self, files: &dyn Files, sources: &Sources, module: &Module, path: &str) -> Diagnostics {
+        let diagnostics = self.read_file(files, sources, module, path);
+        // In a file that is not understood, any line may be part of a secret.
+        for source in diagnostics.iter().filter_map(|error| sources.get(error.span?.file)).take(1) {
+            if module.variables.values().any(|it| it.is_secret() && source.text.contains(it.name.as_str())) {
+                source.withhold(source.whole());
+            }
+        }
+        diagnostics
+    }
+
+    fn read_file(&mut self, files: &dyn Files, sources: &Sources, module: &Module, path: &str) -> Diagnostics {
         let mut diagnostics = Diagnostics::new();
         let Some((source, body)) = diagnostics.take(files::parse(files, sources, path)) else { return diagnostics };
         if let Some(block) = body.as_native().and_then(|content| content.blocks_of("variable").next()) {
@@ -211,6 +230,9 @@ impl Assignments {
             .into();
         }
         for attribute in diagnostics.absorb(body.attributes()) {
+            if module.variables.get(&attribute.name).is_some_and(Variable::is_secret) {
+                source.withhold(attribute.expr.span);
+            }
             let origin = Origin::File(source.name.clone());
             self.push(&attribute.name, Assignment { origin, written: Written::Expr(attribute.expr) });
         }

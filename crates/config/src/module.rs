@@ -60,6 +60,12 @@ pub struct Variable {
     pub span: Span,
 }
 
+impl Variable {
+    pub fn is_secret(&self) -> bool {
+        self.sensitive || self.ephemeral
+    }
+}
+
 impl Module {
     pub(crate) fn missing(call: &ModuleCall) -> Self {
         let variable = |argument: &Attribute| Variable {

@@ -20,7 +20,7 @@ pub struct Values<'e>(pub(crate) Walk<'e>);
 
 impl Values<'_> {
     /// Also answers `output.NAME`.
-    pub fn resolve_reference(&self, reference: &Reference) -> Result<(Value, usize), Diagnostic> {
+    pub(crate) fn resolve_reference(&self, reference: &Reference) -> Result<(Value, usize), Diagnostic> {
         self.place().resolve_reference(reference)
     }
 

@@ -27,5 +27,5 @@ pub use json::{parse_json_expression, parse_json_file};
 pub use native::{MAX_DEPTH, MAX_NESTING, parse_expression, parse_file, parse_template, parse_traversal};
 pub use object::{ObjectItems, ObjectLayout};
 pub use schema::{AttributeSchema, BlockSchema, BodySchema, Content};
-pub use source::{FileId, MAX_SOURCE_SIZE, Position, Source, Sources, Span};
+pub use source::{FileId, Position, Source, Sources, Span};
 pub use write::{is_identifier, quote, write_value};

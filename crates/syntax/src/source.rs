@@ -1,6 +1,7 @@
 //! Source texts, and places in them.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use oxisol_value::Str;
@@ -9,7 +10,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use crate::Diagnostic;
 
 /// The largest source that is parsed, in bytes. Offsets therefore fit in 32 bits.
-pub const MAX_SOURCE_SIZE: usize = 256 << 20;
+const MAX_SOURCE_SIZE: usize = 256 << 20;
 
 /// Names one text in a [`Sources`]. The default names no text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -52,6 +53,7 @@ pub struct Source {
     pub name: Str,
     pub text: Str,
     line_starts: OnceLock<Vec<usize>>,
+    secret_lines: RwLock<Vec<RangeInclusive<usize>>>,
 }
 
 impl Source {
@@ -79,7 +81,23 @@ impl Source {
         Some((start, self.text[start..].lines().next().unwrap_or_default()))
     }
 
-    pub(crate) fn whole(&self) -> Span {
+    /// The numbers of the lines that `span` touches.
+    pub fn lines_of(&self, span: Span) -> RangeInclusive<usize> {
+        let first = self.line_number(span.start);
+        first..=self.line_number(span.end.saturating_sub(1)).max(first)
+    }
+
+    /// Keeps the lines of a secret out of every excerpt.
+    pub fn withhold(&self, secret: Span) {
+        self.secret_lines.write().unwrap_or_else(PoisonError::into_inner).push(self.lines_of(secret));
+    }
+
+    pub fn may_quote(&self, span: Span) -> bool {
+        let (lines, secrets) = (self.lines_of(span), self.secret_lines.read().unwrap_or_else(PoisonError::into_inner));
+        secrets.iter().all(|secret| secret.end() < lines.start() || lines.end() < secret.start())
+    }
+
+    pub fn whole(&self) -> Span {
         Span::new(self.id, 0, self.text.len())
     }
 
@@ -116,8 +134,15 @@ impl Sources {
         let (name, text) = (name.into(), text.into());
         let mut files = self.files.write().unwrap_or_else(PoisonError::into_inner);
         let id = FileId(files.len() as u32 + 1);
-        let source = Arc::new(Source { id, name, text, line_starts: OnceLock::new() });
+        let source = Arc::new(Source { id, name, text, line_starts: OnceLock::new(), secret_lines: RwLock::default() });
         files.push(source.clone());
+        source
+    }
+
+    /// Adds the text that a flag, the environment or a server gives for a variable. It may be a secret.
+    pub fn insert_value(&self, variable: &str, text: impl Into<Str>) -> Arc<Source> {
+        let source = self.insert(format!("<value for var.{variable}>"), text);
+        source.withhold(source.whole());
         source
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use oxisol_value::{Str, Value};
 
 use crate::native::{expression_at, traversal_at};
-use crate::{Call, Diagnostic, Expr, ExprKind, ObjectItem, Span, Traversal};
+use crate::{Diagnostic, Expr, ExprKind, ObjectItem, Span, Traversal};
 
 impl Expr {
     /// Whether this is a string of the JSON syntax, and not one of the native syntax.
@@ -13,7 +13,7 @@ impl Expr {
         matches!(self.kind, ExprKind::JsonString(_))
     }
 
-    pub fn is_null_literal(&self) -> bool {
+    pub(crate) fn is_null_literal(&self) -> bool {
         matches!(&self.kind, ExprKind::Literal(value) if value.is_null())
     }
 
@@ -86,14 +86,6 @@ impl Expr {
     pub fn as_map(&self) -> Option<&[ObjectItem]> {
         match &self.kind {
             ExprKind::Object(items) => Some(items),
-            _ => None,
-        }
-    }
-
-    /// `list(string)`, and in JSON `"list(string)"`.
-    pub fn as_call(&self) -> Option<Arc<Call>> {
-        match self.native_reading().ok()?.kind {
-            ExprKind::Call(call) => Some(call),
             _ => None,
         }
     }

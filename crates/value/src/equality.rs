@@ -87,7 +87,7 @@ impl Value {
     }
 
     /// Whether no unknown part has a type that is still open.
-    pub fn has_wholly_known_type(&self) -> bool {
+    pub(crate) fn has_wholly_known_type(&self) -> bool {
         match self.view() {
             View::Unknown => !self.ty().has_dynamic(),
             _ => self.is_wholly_known() || self.children().iter().all(Value::has_wholly_known_type),

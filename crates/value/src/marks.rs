@@ -25,7 +25,7 @@ impl Marks {
         self.0 & other.0 == other.0
     }
 
-    pub const fn intersects(self, other: Marks) -> bool {
+    pub(crate) const fn intersects(self, other: Marks) -> bool {
         self.0 & other.0 != 0
     }
 

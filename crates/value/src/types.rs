@@ -136,7 +136,7 @@ impl Type {
     }
 
     /// Whether this is a list, set or map.
-    pub fn is_collection(&self) -> bool {
+    pub(crate) fn is_collection(&self) -> bool {
         self.element().is_some()
     }
 

@@ -62,24 +62,6 @@ impl Value {
         }
     }
 
-    /// Rebuilds the value, passing children through `change` before their parents.
-    #[must_use]
-    pub fn transform(&self, change: &mut impl FnMut(&Path, Value) -> Value) -> Value {
-        self.transform_from(&mut Path::new(), change)
-    }
-
-    fn transform_from(&self, path: &mut Path, change: &mut impl FnMut(&Path, Value) -> Value) -> Value {
-        let Some(container) = self.as_container() else { return change(path, self.clone()) };
-        let children = container.values.iter().enumerate().map(|(position, child)| {
-            path.push(container.step(position));
-            let changed = child.transform_from(path, change);
-            path.pop();
-            changed
-        });
-        let rebuilt = self.with_children(children.collect());
-        change(path, rebuilt)
-    }
-
     /// Replaces each unknown with a null of its type.
     #[must_use]
     pub fn unknown_as_null(&self) -> Value {

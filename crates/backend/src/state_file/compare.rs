@@ -7,7 +7,7 @@ use oxisol_model::{Attributes, InstanceState, ProviderAddress, ResourceState, St
 use super::layout::Layout;
 
 /// Leaves out the lineage, the serial and the release that wrote the state.
-pub fn same_content(a: &State, b: &State) -> bool {
+pub(crate) fn same_content(a: &State, b: &State) -> bool {
     let same_resource = |a: &ResourceState, b: &ResourceState| {
         same_provider(&a.provider, &b.provider)
             && a.unknown_fields == b.unknown_fields

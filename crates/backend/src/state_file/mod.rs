@@ -15,8 +15,7 @@ use bytes::Bytes;
 use oxisol_model::State;
 use oxisol_syntax::Diagnostic;
 
-pub use self::compare::same_content;
-pub(crate) use self::compare::{same_instance, same_layout};
+pub(crate) use self::compare::{same_content, same_instance, same_layout};
 pub(crate) use self::read::Decoder;
 pub(crate) use self::write::{encode_compact, write_update};
 use crate::Result;

@@ -127,7 +127,7 @@ fn stored_value(ui: &Ui, variable: &Variable, source: &VariableSource) -> Result
     } else if !source.hcl {
         return Ok(text.as_str().into());
     }
-    let expression = parse_expression(&ui.sources.insert(format!("<value for var.{name}>"), text.as_str()));
+    let expression = parse_expression(&ui.sources.insert_value(name, text.as_str()));
     expression.and_then(|expression| oxisol_lang::evaluate_constant(&expression)).map_err(|error| {
         let detail = format!("The value of var.{name} from {} is not a constant: {}.", source.origin, error.summary);
         Diagnostic::error("Invalid stored variable", detail)

@@ -123,7 +123,7 @@ impl Project {
         while let Some(name) = self.inputs.unset.first() {
             let variable = &self.root.module.variables[name];
             let details = variable.description.as_deref().unwrap_or_default();
-            let is_secret = variable.sensitive || variable.ephemeral;
+            let is_secret = variable.is_secret();
             let Some(answer) = ui.ask(&format!("var.{name}"), details, is_secret)? else { break };
             let value = Assignment::text(Origin::Prompt, answer.trim_end()).value(variable, &ui.sources)?;
             self.inputs.values.insert(self.inputs.unset.remove(0), value);
@@ -147,7 +147,7 @@ impl Project {
 }
 
 fn collect(module: &Module, sources: &Sources, flags: &Variables) -> ((Assignments, Inputs), Diagnostics) {
-    let (assignments, mut diagnostics) = Assignments::collect(&disk(), sources, ".", environment(), &flags.0);
+    let (assignments, mut diagnostics) = Assignments::collect(&disk(), sources, module, environment(), &flags.0);
     let inputs = diagnostics.absorb(assignments.resolve(module, sources));
     ((assignments, inputs), diagnostics)
 }

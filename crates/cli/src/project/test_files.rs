@@ -67,7 +67,12 @@ impl Loaded {
                 Some(assignments) => assignments,
                 None => {
                     let mut assignments = self.project.assignments.clone();
-                    ui.check(assignments.add_automatic_files(&disk(), &ui.sources, directory))?;
+                    ui.check(assignments.add_automatic_files(
+                        &disk(),
+                        &ui.sources,
+                        &self.config.root().module,
+                        directory,
+                    ))?;
                     *in_directory.insert(leak(assignments))
                 }
             };

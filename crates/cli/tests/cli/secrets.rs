@@ -1,3 +1,8 @@
+use std::fs;
+use std::path::Path;
+
+use walkdir::WalkDir;
+
 use crate::harness::Project;
 
 /// The secret goes through a module, and comes back from `terraform_data` with no mark.
@@ -107,4 +112,111 @@ fn an_open_plan_is_refused_where_plans_are_encrypted() {
     }
     project.succeed("plan -out=sealed");
     project.succeed("apply sealed");
+}
+
+const PLANTED: &str = "x7Qz-planted-9f";
+
+const GUARDED: &str = r#"
+    variable "port" {
+      type    = number
+      default = 1
+    }
+    variable "secret" {
+      type      = map(number)
+      sensitive = true
+      validation {
+        condition     = length(var.secret) > 1
+        error_message = "Too few."
+      }
+    }"#;
+
+#[test]
+fn an_error_in_a_variables_file_gives_the_line_of_a_secret_but_not_its_text() {
+    for (name, text) in [
+        ("a.tfvars", r#"secret = { @ = 1 }"#),
+        ("a.tfvars", "secret = {\n  a = \"@\"\n}"),
+        ("a.tfvars", r#"secret = "@"#),
+        ("a.tfvars", r#"secret = { a = @ }"#),
+        ("a.tfvars", "secret = {\n  a = \"@\\q\"\n}"),
+        ("a.tfvars", "secret = \"@\"\nsecret = \"@\""),
+        ("a.tfvars", r#"secret { a = "@" }"#),
+        ("a.json", r#"{"secret": {"@": 1, "b": 2}, "port": "x"}"#),
+        ("a.json", r#"{"secret": "@",}"#),
+    ] {
+        let project = Project::new(GUARDED);
+        project.write(name, &text.replace('@', PLANTED));
+        for command in ["plan", "plan -json", "preview", "apply -auto-approve"] {
+            project.run(&format!("{command} -var-file={name}")).exits(1).omits(PLANTED);
+        }
+        project.run(&format!("explain var.secret -var-file={name}")).omits(PLANTED);
+        project.fail(&format!("plan -var-file={name}"), name);
+    }
+    let project = Project::new(GUARDED);
+    project.write("terraform.tfvars", "secret = { a = 1, b = 2 }\nport = \"eighty\"\n");
+    project.fail("plan", "2: port = \"eighty\"");
+}
+
+/// The files under `folder` that hold `text`.
+fn holding(folder: &Path, text: &str) -> Vec<String> {
+    let files = WalkDir::new(folder).sort_by_file_name().into_iter().map(Result::unwrap);
+    let holds = |path: &Path| String::from_utf8_lossy(&fs::read(path).unwrap()).contains(text);
+    let found = files.filter(|file| file.file_type().is_file() && holds(file.path()));
+    found.map(|file| file.file_name().to_string_lossy().into_owned()).collect()
+}
+
+#[test]
+fn a_planted_secret_reaches_no_output_log_or_cache() {
+    const PASSING: &str = "x7Qz-passing-3c";
+    let mut project = carrying(
+        PLANTED,
+        r#"variable "passing" { ephemeral = true }
+        resource "terraform_data" "a" {
+          triggers_replace = [var.secret, { key = "is ${var.secret}" }]
+          provisioner "local-exec" { command = "echo ${var.secret} ${var.passing}" }
+        }
+        check "c" {
+          assert {
+            condition     = var.secret == var.passing
+            error_message = "${var.secret} is not ${var.passing}"
+          }
+        }
+        output "o" {
+          value     = var.secret
+          sensitive = true
+        }"#,
+    );
+    project.write(
+        "a.tftest.hcl",
+        "run \"r\" {\n assert {\n condition = output.o == \"\"\n error_message = output.o\n}\n}",
+    );
+    project.set("TF_VAR_passing", PASSING);
+    project.set("TF_LOG", "trace");
+    project.set("TF_LOG_PATH", "../log");
+    for line in [
+        "validate -json",
+        "preview",
+        "preview -json",
+        "plan -json",
+        "plan -summary -out=saved",
+        "show -markdown saved",
+        "explain -json terraform_data.a",
+        "apply -json saved",
+        "explain var.secret",
+        "explain -json var.passing",
+        "explain local.copy",
+        "explain output.o",
+        "state show module.m.terraform_data.carrier",
+        "graph",
+        "output",
+        "refresh",
+        "apply -auto-approve -replace=terraform_data.a",
+        "destroy -auto-approve -json",
+    ] {
+        project.succeed(line).omits("x7Qz");
+    }
+    for line in ["test -verbose -junit-xml=report.xml", "test -json"] {
+        project.run(line).exits(1).omits("x7Qz");
+    }
+    assert_eq!(holding(&project.path(".."), PLANTED), ["saved", "terraform.tfstate.backup"]);
+    assert_eq!(holding(&project.path(".."), PASSING), [""; 0]);
 }

@@ -61,7 +61,7 @@ impl Decoder<'_> {
             span: block.header_span,
             name,
         };
-        if variable.is_const && (variable.sensitive || variable.ephemeral) {
+        if variable.is_const && variable.is_secret() {
             let detail = "A const variable can be neither sensitive nor ephemeral: its value may be shown and stored.";
             self.error(variable.span, "Invalid const variable", detail);
         }

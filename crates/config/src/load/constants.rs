@@ -99,7 +99,7 @@ impl<'a> StaticScope<'a> {
             Diagnostic::error(NO_VALUE, detail).at(variable.span).hint(hint)
         })?;
         let value = variable.constraint.apply(&value).map_err(|error| {
-            let why = if variable.sensitive || variable.ephemeral { String::new() } else { format!(": {error}") };
+            let why = if variable.is_secret() { String::new() } else { format!(": {error}") };
             let detail = format!("The value of var.{name} does not fit its type{why}.");
             Diagnostic::error("Invalid value for variable", detail).at(variable.span)
         })?;

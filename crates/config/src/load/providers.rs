@@ -14,7 +14,12 @@ use crate::{
 impl Config {
     /// What serves a provider in a module. For the names that the module itself uses, [`crate::ModuleNode::provider`]
     /// has the answer ready.
-    pub fn resolve_provider(&self, mut id: ModuleId, source: &ProviderSource, alias: Option<&Str>) -> ResolvedProvider {
+    pub(crate) fn resolve_provider(
+        &self,
+        mut id: ModuleId,
+        source: &ProviderSource,
+        alias: Option<&Str>,
+    ) -> ResolvedProvider {
         let (mut alias, mut key) = (alias.cloned(), None);
         while let Some((parent, call)) = self.modules[id].parent.zip(self.call(id)) {
             let module = &self.modules[id].module;

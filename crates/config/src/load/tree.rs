@@ -17,10 +17,10 @@ use crate::{Config, FoundModule, Module, ModuleCall, ModuleId, ModuleNode, ROOT,
 /// The summary of a [`ModuleFinder`]'s error for what `init` would install.
 pub const NOT_INSTALLED: &str = "Module not installed";
 
-pub const MAX_MODULE_DEPTH: usize = 100;
+const MAX_MODULE_DEPTH: usize = 100;
 
 /// Counts each `module` block once for each place in the tree, however many instances it has.
-pub const MAX_MODULES: usize = 200_000;
+const MAX_MODULES: usize = 200_000;
 
 /// Finds, or installs, the modules whose source is not a local path.
 pub trait ModuleFinder {

@@ -23,7 +23,7 @@ fn collect(more_files: &str, flags: &[&str]) -> (Assignments, Inputs, Diagnostic
     };
     let flags: Vec<_> = flags.iter().map(flag).collect();
     let environment = [("TF_VAR_untyped", "[1]"), ("TF_VAR_other", "1"), ("number", "1")];
-    let (assignments, mut diagnostics) = Assignments::collect(&files(more_files), sources, ".", environment, &flags);
+    let (assignments, mut diagnostics) = Assignments::collect(&files(more_files), sources, module, environment, &flags);
     diagnostics.extend(assignments.check_declared(module));
     let inputs = diagnostics.absorb(assignments.resolve(module, sources));
     let places = places(&diagnostics, sources);

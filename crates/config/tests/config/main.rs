@@ -43,7 +43,7 @@ struct Loaded {
 fn load_from(files: &dyn Files, finder: &mut dyn ModuleFinder) -> Loaded {
     let (sources, mut diagnostics) = (Arc::new(Sources::new()), Diagnostics::new());
     let config = diagnostics.absorb(RootModule::load_with_queries(files, sources.clone(), ".")).and_then(|root| {
-        let assignments = diagnostics.absorb(Assignments::collect(files, &sources, ".", [("", ""); 0], &[]));
+        let assignments = diagnostics.absorb(Assignments::collect(files, &sources, &root.module, [("", ""); 0], &[]));
         let inputs = diagnostics.absorb(assignments.resolve(&root.module, &sources));
         let runtime = Runtime::new(Environment::for_validate(), sources.clone());
         let context =

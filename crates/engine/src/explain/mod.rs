@@ -124,8 +124,7 @@ impl Outline<'_> {
             explanation.sources = Tracer::new(self, root_sources, false).sources(item, variable, &[]);
             subject.status = explanation.sources.is_empty().then_some("nothing sets it");
             // Its value may have been refused.
-            secrets
-                .extend((variable.sensitive || variable.ephemeral).then(|| Value::NULL.with_marks(Marks::SENSITIVE)));
+            secrets.extend(variable.is_secret().then(|| Value::NULL.with_marks(Marks::SENSITIVE)));
         }
         hide_secrets_of(&secrets, &mut explanation.sources);
         // A loop's element may hold what a module then declares sensitive.

@@ -106,7 +106,7 @@ impl<'t> Tracer<'t> {
                 _ => "overridden",
             });
         }
-        if variable.sensitive || variable.ephemeral {
+        if variable.is_secret() {
             conceal(&mut sources);
         }
         sources

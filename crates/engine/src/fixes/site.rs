@@ -209,7 +209,7 @@ impl<'f> Site<'f> {
             let member = schema.as_ref().and_then(|it| member(&it.block, &blocks[1..], &argument.name));
             let variable = callee.and_then(|module| module.variables.get(&argument.name));
             let is_secret = member.is_some_and(|it| it.write_only || is_sensitive(it))
-                || variable.is_some_and(|it| it.sensitive || it.ephemeral)
+                || variable.is_some_and(|it| it.is_secret())
                 || blocks.iter().any(|block| block.kind == "connection")
                     && ["password", "private_key"].iter().any(|word| argument.name.ends_with(word));
             let mut mask = |expr: &Expr| {

@@ -127,7 +127,7 @@ impl Outline<'_> {
                 let each = Each::unknown(&call.repetition);
                 let given = call.arguments.iter().map(|(name, argument)| {
                     let value = place.with_each(&each).evaluate(&argument.expr).ok()?;
-                    let is_secret = node.module.variables.get(name).is_some_and(|it| it.sensitive || it.ephemeral);
+                    let is_secret = node.module.variables.get(name).is_some_and(|it| it.is_secret());
                     Some((name, if is_secret { value.with_marks(Marks::SENSITIVE) } else { value }))
                 });
                 given.collect::<Option<Vec<_>>>().map(Value::object)

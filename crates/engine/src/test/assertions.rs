@@ -97,7 +97,7 @@ impl Ending<'_> {
     fn refused_input(&self, name: &Str) -> Option<Value> {
         let variable = self.job.config.root().module.variables.get(name)?;
         let given = self.job.inputs.get(name).map(|input| &input.value).or(variable.default.as_ref())?;
-        let marks = if variable.sensitive || variable.ephemeral { Marks::SENSITIVE } else { Marks::NONE };
+        let marks = if variable.is_secret() { Marks::SENSITIVE } else { Marks::NONE };
         Some(variable.constraint.apply(given).ok()?.with_marks(marks))
     }
 }

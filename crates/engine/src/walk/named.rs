@@ -50,8 +50,8 @@ impl Walk<'_> {
             }
             (None, None) => (None, variable.span),
         };
-        // An error would quote the line that gives the secret.
-        let span = if self.graph.is_outline && !declared.is_empty() { variable.span } else { span };
+        // A call may hold the secret itself, and an error would quote it.
+        let span = if self.graph.is_outline && variable.is_secret() { variable.span } else { span };
         let value = match (given, &*last) {
             (Some(given), Some((same, converted))) if given == *same => converted.clone(),
             (Some(given), _) => {

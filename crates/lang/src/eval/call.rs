@@ -19,11 +19,6 @@ const REFUSED_AT_THE_CALL: &[&str] = &[
     "timeadd", "transpose", "uuidv5", "values", "yamldecode", "zipmap",
 ];
 
-/// Whether there is a built-in function of this name.
-pub fn is_function(name: &str) -> bool {
-    SPECIAL.contains(&core_name(name)) || functions::lookup(core_name(name)).is_some()
-}
-
 impl<'a> Evaluator<'a> {
     pub(super) fn call(&mut self, call: &'a Call, expr: &Expr) -> Outcome {
         let outcome = match self.scope.runtime() {

@@ -16,11 +16,12 @@ mod template;
 mod template_call;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod unknown_laws;
 
 use oxisol_syntax::{Diagnostic, Expr, ExprKind, ObjectItems, Span};
 use oxisol_value::{MAX_DEPTH, Marks, Str, Type, Value, convert};
 
-pub use call::is_function;
 pub use explain::{describe, with_values};
 pub use loops::for_each_entry;
 pub(crate) use memo::Memo;

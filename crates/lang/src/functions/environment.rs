@@ -42,7 +42,7 @@ impl Environment {
 
     /// Reads the text of a template, holding it to what it was in the plan. The path is argument 0 in errors, and is
     /// quoted there if it has no marks. The text has none.
-    pub fn read_template(&self, path: &Value) -> Result<String> {
+    pub(crate) fn read_template(&self, path: &Value) -> Result<String> {
         let name = path.as_str().unwrap_or_default();
         let read = files::read_text(name).and_then(|text| {
             self.hold_to_first_result("templatefile", [name], text.as_bytes())?;

@@ -180,7 +180,7 @@ impl Function {
     }
 
     /// The parameter that takes the argument at `position`.
-    pub fn parameter_at(&self, position: usize) -> Option<Parameter<'static>> {
+    pub(crate) fn parameter_at(&self, position: usize) -> Option<Parameter<'static>> {
         self.parameters.get(position).or(self.variadic.as_ref()).map(Declared::parameter)
     }
 

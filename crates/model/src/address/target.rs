@@ -121,7 +121,7 @@ impl Target {
     }
 
     /// Whether this is a module address that covers all of `other`.
-    pub fn contains_module(&self, other: &ModuleInstance) -> bool {
+    pub(crate) fn contains_module(&self, other: &ModuleInstance) -> bool {
         let Self::Module(module) = self else { return false };
         let Some((last, leading)) = module.0.split_last() else { return true };
         other.0.starts_with(leading)

@@ -16,16 +16,15 @@ struct Place {
 }
 
 impl Place {
-    /// The value of a variable from the command line or the environment may be a secret, so it is never quoted.
     fn is_quotable(&self) -> bool {
-        !self.source.name.starts_with("<value for var.")
+        self.source.may_quote(self.span)
     }
 
     /// The number, offset and text of each line that the span touches.
     fn lines(&self) -> impl Iterator<Item = (usize, usize, &str)> {
-        let first = self.source.line_number(self.span.start);
-        let last = self.source.line_number(self.span.end.saturating_sub(1)).max(first);
-        (first..=last).filter_map(|number| self.source.line(number).map(|(start, text)| (number, start, text)))
+        self.source
+            .lines_of(self.span)
+            .filter_map(|number| self.source.line(number).map(|(start, text)| (number, start, text)))
     }
 }
 

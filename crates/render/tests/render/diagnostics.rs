@@ -64,7 +64,7 @@ fn control_characters_and_long_lines_are_tamed() {
 #[test]
 fn a_variable_from_the_command_line_is_not_quoted() {
     let sources = Sources::new();
-    let errors = [Diagnostic::error("Bad", "").at(span_of(&sources, "<value for var.key>", "{hunter2", "hunter2"))];
+    let errors = [Diagnostic::error("Bad", "").at(sources.insert_value("key", "{hunter2").whole())];
     assert!(!shown(&errors, &sources).contains("hunter2"));
     assert!(!written(|out| json::write_validation(out, &errors, &sources)).contains("hunter2"));
 }

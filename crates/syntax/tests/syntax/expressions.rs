@@ -79,7 +79,6 @@ fn json_has_three_readings() {
     assert_eq!(show(&json(r#"{"a": 1, "a": 2}"#).literal_reading()), r#"(object "a" 1 <Duplicate object key> 2)"#);
     assert_eq!(json(r#""a.b[\"c\"]""#).as_traversal().unwrap().to_string(), r#"a.b["c"]"#);
     assert_eq!(json(r#""all""#).as_keyword().unwrap(), "all");
-    assert_eq!(json(r#""list(string)""#).as_call().unwrap().name, "list");
     assert!(expression(r#""all""#).as_keyword().is_none());
     assert!(expression("(a)").as_traversal().is_none());
 }

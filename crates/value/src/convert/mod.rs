@@ -4,7 +4,7 @@ mod rules;
 mod unify;
 
 pub use rules::{can_convert, can_convert_safely, conformance_errors};
-pub use unify::{unify, unify_safely};
+pub use unify::unify;
 
 use std::borrow::Cow;
 

@@ -10,11 +10,6 @@ pub fn unify<'a>(types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
     Mode::Unsafe.unify(types)
 }
 
-/// Like [`unify`], using only conversions that cannot fail.
-pub fn unify_safely<'a>(types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
-    Mode::Safe.unify(types)
-}
-
 impl Mode {
     pub(super) fn unify<'a>(self, types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
         let mut types: Vec<&Type> = types.into_iter().collect();

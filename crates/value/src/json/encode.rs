@@ -24,7 +24,7 @@ pub fn write(out: &mut Vec<u8>, value: &Value, constraint: &Type) -> Result<(), 
 }
 
 /// Appends what [`encode_plain`] returns.
-pub fn write_plain(out: &mut Vec<u8>, value: &Value) -> Result<(), ConvertError> {
+fn write_plain(out: &mut Vec<u8>, value: &Value) -> Result<(), ConvertError> {
     write_part(out, value, None)
 }
 

@@ -103,7 +103,7 @@ proptest! {
 
     #[test]
     fn a_value_never_differs_from_itself(value in values(false)) {
-        let copy = value.transform(&mut |_, part| part);
+        let copy = value.with_children(value.children().to_vec());
         prop_assert_eq!(value.known_equals(&copy), Some(true));
     }
 

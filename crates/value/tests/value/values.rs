@@ -62,8 +62,6 @@ fn replaces_parts() {
     let path = Path::new().attribute("a").index(1);
     assert_eq!(value.with_value_at(&path, "x".into()), Some(plain("{'a':[1,'x']}")));
     assert_eq!(value.with_value_at(&path.index(0), "x".into()), None);
-    let changed = value.transform(&mut |at, part| if *at == path { Value::NULL } else { part });
-    assert_eq!(changed, plain("{'a':[1,null]}"));
 }
 
 #[test]

@@ -29,16 +29,12 @@ pub(super) fn warn_of_undeclared(task: &Task, module: &Module) -> Diagnostics {
     (!names.is_empty()).then_some(warning).into_iter().collect()
 }
 
-fn is_secret(variable: &Variable) -> bool {
-    variable.sensitive || variable.ephemeral
-}
-
 pub(super) fn declared(project: &Project, sources: &Sources) -> Vec<Declared> {
     let Assignments(assignments) = &project.assignments;
     let describe = |variable: &Variable| {
         let entry = |span: Span, value: Option<&Value>| FileValue {
             place: sources.location(span),
-            value: value.filter(|_| !is_secret(variable)).map(write_value),
+            value: value.filter(|_| !variable.is_secret()).map(write_value),
         };
         let all = assignments.get(&variable.name).into_iter().flatten().rev();
         let files = all.filter(|assignment| matches!(assignment.origin, Origin::File(_))).filter_map(|assignment| {
@@ -47,7 +43,7 @@ pub(super) fn declared(project: &Project, sources: &Sources) -> Vec<Declared> {
         });
         Declared {
             name: variable.name.to_string(),
-            sensitive: is_secret(variable),
+            sensitive: variable.is_secret(),
             files: files.collect(),
             default: variable.default.as_ref().map(|value| entry(variable.default_span, Some(value))),
         }
@@ -61,7 +57,7 @@ pub(super) fn secrets(project: &Project, task: &Task) -> Vec<String> {
     for (name, variable) in &project.root.module.variables {
         let mut given = task.variables.iter().filter(|given| given.sensitive).map(|given| given.key.as_str());
         let in_environment = || std::env::var(format!("TF_VAR_{name}")).is_ok_and(|text| task.secrets.contains(&text));
-        if is_secret(variable) || given.any(|key| key == name.as_str()) || in_environment() {
+        if variable.is_secret() || given.any(|key| key == name.as_str()) || in_environment() {
             let value = project.inputs.values.get(name).map(|input| &input.value).or(variable.default.as_ref());
             value.into_iter().for_each(|value| add_texts(value, &mut texts));
         }

@@ -1,0 +1,16 @@
+//! Hands libFuzzer's inputs to the check that `OXISOL_FUZZ` names.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use oxisol_fuzz::{CHECKS, Check};
+
+static CHECK: LazyLock<Check> = LazyLock::new(|| {
+    let wanted = std::env::var("OXISOL_FUZZ").unwrap_or_default();
+    CHECKS.iter().find(|(name, _)| *name == wanted).expect("OXISOL_FUZZ must name a check").1
+});
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    CHECK(input);
+});
