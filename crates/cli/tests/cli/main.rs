@@ -25,6 +25,7 @@ mod plan;
 mod preview;
 mod providers;
 mod refactoring;
+mod saved_files;
 mod saved_plan;
 mod secrets;
 mod siblings;

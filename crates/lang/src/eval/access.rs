@@ -287,5 +287,18 @@ fn missing(source: &Value, key: Key<'_>) -> Diagnostic {
         0 => " It is empty.".to_owned(),
         _ => format!(" Its {noun}s are {}.", list_names(names)),
     };
+    error.hint = name.and_then(|name| csv_hint(name, names));
     error
+}
+
+/// `csvdecode` reads these exports of a spreadsheet with no error, as Terraform does, but misnames their columns.
+fn csv_hint(wanted: &str, names: &[Str]) -> Option<String> {
+    let hint = if names.iter().any(|name| name.strip_prefix('\u{feff}') == Some(wanted)) {
+        r#"the file starts with a byte order mark: save it without one, or decode trimprefix(file(...), "\ufeff")"#
+    } else if matches!(names, [only] if only.trim_start_matches('\u{feff}').split([';', '\t']).any(|it| it == wanted)) {
+        "csvdecode splits fields only at commas: save the file with those"
+    } else {
+        return None;
+    };
+    Some(hint.to_owned())
 }

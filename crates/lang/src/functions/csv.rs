@@ -13,7 +13,15 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn error(&self, problem: &str) -> FunctionError {
         let read = self.whole[..self.whole.len() - self.rest.len()].trim_end_matches('\n');
-        FunctionError::at(0, format!("line {} of the CSV {problem}", read.matches('\n').count() + 1))
+        let header = self.whole.lines().next().unwrap_or_default();
+        let cause = match header {
+            _ if header.contains('\r') => "; its lines end in a carriage return alone, so save it with LF or CRLF",
+            _ if header.starts_with("\u{feff}\"") => "; it starts with a byte order mark, so save it without one",
+            _ if header.starts_with("sep=") => "; the first line must name the columns, so remove the sep= line",
+            _ if header.contains([';', '\t']) => "; only commas separate fields, not semicolons or tabs",
+            _ => "",
+        };
+        FunctionError::at(0, format!("line {} of the CSV {problem}{cause}", read.matches('\n').count() + 1))
     }
 
     fn field(&mut self) -> Result<Value> {
@@ -56,6 +64,9 @@ pub(super) fn decode(text: &str) -> Result {
     let header = reader.record()?.ok_or_else(|| FunctionError::at(0, "the CSV has no header line"))?;
     let names = header.iter().map(|name| name.as_str().unwrap_or_default());
     if let Some(name) = names.clone().duplicates().next() {
+        if name.is_empty() {
+            return Err(FunctionError::at(0, "the first line must name the columns, and several have no name"));
+        }
         let repeated = FunctionError::at(0, "two columns have the same name");
         return Err(repeated.or_revealing(format!("two columns are named {name:?}")));
     }

@@ -129,6 +129,11 @@ fn jsonencode(call: &Call) -> Result {
 }
 
 fn jsondecode(call: &Call) -> Result {
+    // Terraform refuses it, and a `try` may rest on that.
+    if call.text(0).starts_with('\u{feff}') {
+        let problem = r#"it starts with a byte order mark; save it without one, or use trimprefix(TEXT, "\ufeff")"#;
+        return Err(FunctionError::at(0, problem));
+    }
     json::decode_plain(call.text(0))
         .map_err(|error| FunctionError::at(0, "it is not valid JSON").or_revealing(error.to_string()))
 }

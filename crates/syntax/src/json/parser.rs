@@ -7,7 +7,7 @@ use oxisol_value::json::decode_plain;
 use oxisol_value::{Str, Value};
 
 use crate::native::{template_at, too_deep};
-use crate::source::check_size;
+use crate::source::{bom_length, check_size};
 use crate::{Diagnostic, Expr, ExprKind, FileId, JsonString, MAX_NESTING, ObjectItem, Source, Span};
 
 type Parsed<T> = Result<T, Diagnostic>;
@@ -20,12 +20,7 @@ struct Parser<'a> {
 
 pub(super) fn parse(source: &Source) -> Parsed<Expr> {
     check_size(&source.text, source.whole())?;
-    let mut parser = Parser { text: &source.text, file: source.id, position: 0 };
-    if source.text.starts_with('\u{feff}') {
-        return Err(parser
-            .error("A JSON file cannot start with a byte order mark.")
-            .hint("save it as UTF-8 without a BOM"));
-    }
+    let mut parser = Parser { text: &source.text, file: source.id, position: bom_length(&source.text) };
     let value = parser.value(0)?;
     match parser.peek() {
         None => Ok(value),
@@ -61,6 +56,9 @@ impl Parser<'_> {
         let next = self.peek();
         let error = self.error(format!("Expected {wanted} here."));
         match next {
+            None if self.text[bom_length(self.text)..].trim().is_empty() => {
+                error.hint("the file is empty: write {} in it")
+            }
             Some(b'/' | b'#') => error.hint("JSON has no comments; in a block, a property named \"//\" is ignored"),
             Some(b'\'') => error.hint("strings take double quotes"),
             Some(b'=') => error.hint("JSON puts a colon between a name and its value"),

@@ -19,6 +19,14 @@ pub const MAX_NESTING: usize = 256;
 pub const MAX_DEPTH: usize = 2000;
 
 pub fn parse_file(source: &Source) -> (Body, Diagnostics) {
+    // A comment would run to the end of such a file, which would pass for an empty one.
+    if !source.text.contains('\n')
+        && let Some(at) = source.text.trim_end().find('\r')
+    {
+        let error = Diagnostic::error("Invalid line endings", "This file's lines end in a carriage return alone.");
+        let error = error.at(Span::new(source.id, at, at + 1)).hint("save the file with LF or CRLF line endings");
+        return (Body::default(), error.into());
+    }
     match lexer::lex(&source.text, source.whole(), Start::Code) {
         Ok(tokens) => Parser::new(&source.text, source.whole(), &tokens).file(),
         Err(error) => (Body::default(), error.into()),

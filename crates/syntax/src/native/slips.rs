@@ -38,7 +38,7 @@ impl Parser<'_> {
         let hint = match first {
             '/' => return Diagnostic::error("Unclosed comment", "This comment has no */ to end it.").at(span),
             '<' => {
-                let detail = "A heredoc starts with << or <<- and an unquoted word, with nothing after it on the line.";
+                let detail = "A heredoc starts with << or <<- and an unquoted word, with nothing after it on the line, not even a space.";
                 return Diagnostic::error("Invalid heredoc", detail).at(span);
             }
             '\'' | '`' | '“' | '”' | '‘' | '’' => "strings take straight double quotes: \"text\"",

@@ -61,7 +61,7 @@ fn each_json_slip_is_one_error() {
         ("{\n\"a\": \"\\d\"}", 2, "escape"),
         ("{\n\"a\": 1\n", 1, "no }"),
         ("{}\n{}", 2, "end of the text"),
-        ("\u{feff}{}", 1, "byte order mark"),
+        ("\u{feff}", 1, "is empty"),
         ("1", 1, "JSON object"),
     ] {
         assert_one_error(text, true, line, phrase);

@@ -63,7 +63,8 @@ impl Events<'_> {
             let problem = format!("is not valid: {}", failure.problem());
             let Some(mark) = failure.problem_mark() else { return FunctionError::at(0, format!("the YAML {problem}")) };
             self.unknown_escape = problem.contains("unknown escape").then_some(mark.index as usize);
-            error(mark, &problem)
+            let is_unknown_start = problem.contains("cannot start any token");
+            error(mark, &if is_unknown_start { problem + ", such as a tab, @ or `" } else { problem })
         })?;
         if let EventData::Scalar { value, .. } = &mut event.data
             && self.added_end == Some(event.end_mark.index as usize)
