@@ -71,6 +71,9 @@ pub(super) async fn log(State(app): State<Arc<App>>, Path(link): Path<String>, q
     let (offset, limit) = (query.number("offset")?.unwrap_or(0), query.number("limit")?);
     let limit = limit.map_or(u32::MAX, |limit| limit.min(LONGEST_READ));
     let patience = query.get("wait").map_or(Duration::ZERO, |_| LONGEST_WAIT);
+    if phase == Phase::Apply && offset == 0 {
+        logs::note_reader(&app, &run_id).await?;
+    }
     let text = logs::read(&app, &run_id, phase, offset, limit, patience).await?;
     Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], text).into_response())
 }

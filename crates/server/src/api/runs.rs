@@ -3,9 +3,11 @@ use std::collections::BTreeMap;
 use axum::http::{HeaderMap, StatusCode};
 
 use super::prelude::*;
-use crate::service::runs::{self, Action, Filter, Request};
+use crate::service::runs::{self, Action, Filter, PhaseStatus, Request};
 use crate::service::tags;
 use crate::store::{Page, Paged, Phase, Run, RunStatus, Sql, Workspace, sql};
+
+const CLOUD_BLOCK_HEADER: &str = "x-terraform-integration";
 
 pub(super) fn show(call: &Call, run: &Run, workspace: &Workspace, within: &Within) -> Resource {
     let may = |action: Action| within.standing.role_in(workspace) >= Some(action.role(&call.actor, run));
@@ -128,15 +130,19 @@ pub(super) async fn capacity(call: Call, Path(name): Path<String>) -> Answer {
 }
 
 pub(super) async fn create(call: Call, headers: HeaderMap, mut given: Given) -> Answer {
-    let source = if headers.contains_key("x-terraform-integration") { "terraform+cloud" } else { "tfe-api" };
+    let source = if headers.contains_key(CLOUD_BLOCK_HEADER) { runs::CLOUD_BLOCK } else { "tfe-api" };
     let request = Request { source, configuration_id: given.related("configuration-version")?, ..given.attributes()? };
     let (run, workspace, within) = runs::create(&call, &given.required("workspace")?, request).await?;
     created(show(&call, &run, &workspace, &within))
 }
 
-pub(super) async fn read(call: Call, Path(id): Path<String>, query: Query) -> Answer {
+pub(super) async fn read(call: Call, headers: HeaderMap, Path(id): Path<String>, query: Query) -> Answer {
     let (run, workspace, within) = runs::get(&call, &id, Role::Read).await?;
-    let document = Document::from(show(&call, &run, &workspace, &within));
+    // These clients give up on a run that has failed by the end of its plan's log, and would never show the error.
+    let is_early = headers.contains_key(CLOUD_BLOCK_HEADER) && run.awaits_log_reader && run.has_changes;
+    let is_held_back = is_early && run.status_of(Phase::Apply) == PhaseStatus::Errored;
+    let shown = Run { status: if is_held_back { RunStatus::Applying } else { run.status }, ..run.clone() };
+    let document = Document::from(show(&call, &shown, &workspace, &within));
     ok(document.include(included(&call, &[run], &[workspace], &within, &query).await?))
 }
 

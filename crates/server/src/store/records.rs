@@ -248,6 +248,8 @@ record!(Run in runs {
     saves_plan: bool,
     auto_apply: bool,
     allows_empty_apply: bool,
+    /// Terraform or OpenTofu started it with `-auto-approve`, and has not yet asked for the apply's log.
+    awaits_log_reader: bool,
     /// The server's address, as the run's creator reached it.
     server_url: String,
     /// The state that was planned against.

@@ -132,6 +132,14 @@ impl Server {
         Reply { status: response.status().as_u16(), text: response.text().await.unwrap() }
     }
 
+    /// As Terraform does for a `cloud` block.
+    pub(super) async fn call_as_terraform(&self, method: &str, path: &str, body: Value) -> Reply {
+        let request = self.http.request(method.parse().unwrap(), format!("{}/api/v2/{path}", self.app.url));
+        let request = request.bearer_auth(ADMIN).header("x-terraform-integration", "cloud").body(body.to_string());
+        let response = request.send().await.unwrap();
+        Reply { status: response.status().as_u16(), text: response.text().await.unwrap() }
+    }
+
     pub(super) async fn call(&self, method: &str, path: &str, body: Value) -> Reply {
         self.send(ADMIN, method, path, body.to_string()).await
     }

@@ -204,3 +204,21 @@ async fn an_agent_gets_only_the_jobs_of_its_pool() {
     server.send(&token, "GET", "organizations/acme", "").await.refused(401, "");
     server.send(&job, "GET", "organizations/acme", "").await.refused(401, "");
 }
+
+#[tokio::test]
+async fn terraform_hears_of_a_failed_apply_only_once_it_has_asked_for_the_log() {
+    let server = Server::start().await;
+    let workspace = server.workspace("a").await;
+    server.upload(&workspace).await;
+    let request = body(json!({ "auto-apply": true }), &[("workspace", &workspace)]);
+    let run = server.call_as_terraform("POST", "runs", request).await.id();
+    server.work().await;
+    server.finish(&server.start_job().await.0, "failed", json!([])).await.ok();
+
+    let path = format!("runs/{run}");
+    let told = async || text(&server.call_as_terraform("GET", &path, json!({})).await.attributes()["status"]);
+    server.log(&run, "plan").await;
+    assert_eq!([told().await, server.status(&run).await], ["applying", "errored"]);
+    server.log(&run, "apply").await;
+    assert_eq!(told().await, "errored");
+}

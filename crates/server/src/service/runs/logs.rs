@@ -48,6 +48,17 @@ pub(super) async fn close(turn: &Turn<'_>, run: &Run, last_words: &str) -> Resul
     append(turn, run, &format!("{paragraph}{}", char::from(END))).await
 }
 
+/// Someone follows the apply's log, and so will see how it ends.
+pub(crate) async fn note_reader(app: &App, run_id: &str) -> Result<()> {
+    let run: Run = app.db.get(run_id).await?;
+    if !run.awaits_log_reader {
+        return Ok(());
+    }
+    let turn = Turn::take(app, &run.workspace_id).await?;
+    turn.db.execute(sql!("UPDATE runs SET awaits_log_reader = 0 WHERE id = ?", run_id)).await?;
+    turn.end().await.map(drop)
+}
+
 /// At most `limit` bytes from `offset` on. Waits up to `patience` while there are none.
 pub(crate) async fn read(
     app: &App,

@@ -11,6 +11,7 @@ use oxisol_worker::protocol::PlanOptions;
 use serde::Deserialize;
 
 pub(crate) use self::actions::{Action, act};
+pub(crate) use self::progress::PhaseStatus;
 pub(crate) use self::turn::Turn;
 use super::variables::{self, precedence};
 use super::{check_length, configurations};
@@ -19,6 +20,9 @@ use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
 use crate::store::{Configuration, ExecutionMode, History, Json, Page, Paged, Role, Run, RunStatus, Sql, Workspace};
 use crate::store::{new_id, sql};
+
+/// The source of a run that Terraform or OpenTofu started from a `cloud` block.
+pub(crate) const CLOUD_BLOCK: &str = "terraform+cloud";
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -162,6 +166,7 @@ async fn add(
         () => "plan_and_apply",
     };
     let created_at = Timestamp::now();
+    let auto_apply = is_on(request.auto_apply) && !is_plan_only && !saves_plan;
     let run = Run {
         id: new_id("run"),
         workspace_id: workspace.id.clone(),
@@ -175,7 +180,8 @@ async fn add(
         working_directory: workspace.working_directory.clone(),
         is_plan_only,
         saves_plan,
-        auto_apply: is_on(request.auto_apply) && !is_plan_only && !saves_plan,
+        auto_apply,
+        awaits_log_reader: auto_apply && request.source == CLOUD_BLOCK,
         allows_empty_apply: is_on(request.allow_empty_apply),
         server_url: base.into(),
         state_id: None,

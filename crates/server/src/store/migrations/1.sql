@@ -214,6 +214,7 @@ CREATE TABLE runs (
   saves_plan BIGINT NOT NULL,
   auto_apply BIGINT NOT NULL,
   allows_empty_apply BIGINT NOT NULL,
+  awaits_log_reader BIGINT NOT NULL,
   server_url TEXT NOT NULL,
   state_id TEXT,
   has_changes BIGINT NOT NULL,
