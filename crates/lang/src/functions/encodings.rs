@@ -110,7 +110,8 @@ fn urldecode(call: &Call) -> Result {
 }
 
 pub(super) fn to_json(position: usize, value: &Value) -> Result<String> {
-    let text = json::encode_plain(value).map_err(|error| FunctionError::at(position, error.to_string()))?;
+    let text = json::encode_plain(value)
+        .map_err(|error| FunctionError::at(position, &error.message).or_revealing(error.to_string()))?;
     check_bytes(text.len()).map(|()| text)
 }
 

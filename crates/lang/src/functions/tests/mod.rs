@@ -101,6 +101,8 @@ fn errors_quote_arguments_unless_they_are_marked() {
         "lookup({}, @)",
         "parseint(@, 10)",
         r#"csvdecode("${@},${@}")"#,
+        "jsonencode({ (@) = 1 / 0 })",
+        r#"format("%v", { (@) = 1 / 0 })"#,
     ] {
         let error = |argument| answer(&applying(), &call.replace('@', argument)).unwrap_err();
         assert!(error(r#""hush""#).contains("hush"), "{call}");
