@@ -81,7 +81,7 @@ fn nanoseconds(text: &str) -> Option<i64> {
             _ => return None,
         };
         let (whole, fraction) = amount.split_once('.').unwrap_or((amount, ""));
-        if whole.is_empty() && fraction.is_empty() {
+        if whole.is_empty() && fraction.is_empty() || fraction.contains('.') {
             return None;
         }
         let whole: i64 = format!("0{whole}").parse().ok()?;
