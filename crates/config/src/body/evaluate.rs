@@ -72,6 +72,24 @@ impl Blocks {
     }
 }
 
+impl Expansion {
+    fn add(&mut self, blocks: &Blocks, item: &NestedBlock, label: Option<Str>, value: Value) -> Result<(), Diagnostic> {
+        let Some(label) = label else {
+            if self.values.len() == blocks.max_items {
+                self.excess = Some(item.syntax.header_span);
+            }
+            self.values.push(value);
+            return Ok(());
+        };
+        if self.by_label.insert(label.clone(), value).is_none() {
+            return Ok(());
+        }
+        let detail =
+            format!("There is already a \"{}\" block with the label {:?}.", item.syntax.effective_kind(), &*label);
+        Err(Diagnostic::error("Duplicate block", detail).at(item.syntax.header_span))
+    }
+}
+
 impl Evaluation {
     /// `work` gives `None` only after it has reported an error.
     fn run(scope: &dyn Scope, work: impl FnOnce(&mut Self, Context) -> Option<Value>) -> Result<Value, Diagnostics> {
@@ -105,7 +123,7 @@ impl Evaluation {
                 None => {
                     let label = item.syntax.labels.first().map(|label| label.text.clone());
                     self.body(&item.body, context)
-                        .and_then(|value| self.add(&mut expansion, blocks, item, label, value))
+                        .and_then(|value| self.diagnostics.take(expansion.add(blocks, item, label, value)))
                 }
             };
             is_whole &= added.is_some();
@@ -136,30 +154,6 @@ impl Evaluation {
         })
     }
 
-    fn add(
-        &mut self,
-        to: &mut Expansion,
-        blocks: &Blocks,
-        item: &NestedBlock,
-        label: Option<Str>,
-        value: Value,
-    ) -> Option<()> {
-        let Some(label) = label else {
-            if to.values.len() == blocks.max_items {
-                to.excess = Some(item.syntax.header_span);
-            }
-            to.values.push(value);
-            return Some(());
-        };
-        if to.by_label.insert(label.clone(), value).is_none() {
-            return Some(());
-        }
-        let detail =
-            format!("There is already a \"{}\" block with the label {:?}.", item.syntax.effective_kind(), &*label);
-        self.diagnostics.push(Diagnostic::error("Duplicate block", detail).at(item.syntax.header_span));
-        None
-    }
-
     fn dynamic(
         &mut self,
         dynamic: &Dynamic,
@@ -180,12 +174,14 @@ impl Evaluation {
         let mut generate = |key: Value, value: Value| {
             let iterator = Value::object_from_names(ITERATOR.clone(), vec![key, value]);
             let scope = &Binding { parent: context.scope, name: &dynamic.iterator, value: iterator.clone() };
+            // A label comes from the iterator, which lacks the marks that would hide it in an error.
+            let hide = |error| if marks.is_empty() { error } else { without_details(error) };
             let label = dynamic.label.as_ref().filter(|_| !is_placeholder).map(|expr| label(expr, scope));
-            let label = self.diagnostics.take(label.transpose())?;
+            let label = self.diagnostics.take(label.transpose().map_err(hide))?;
             let context = Context { scope, marks, is_placeholder, ..context };
             let value = self.generated_body(&item.body, context, &dynamic.iterator, iterator)?;
             let value = if dynamic.marks_blocks { value.with_marks(marks) } else { value };
-            self.add(expansion, blocks, item, label, value)
+            self.diagnostics.take(expansion.add(blocks, item, label, value).map_err(hide))
         };
         // One element's errors are enough: the others would repeat them.
         match collection.is_known() {
@@ -205,14 +201,15 @@ impl Evaluation {
             let revealing = self.diagnostics.split_off(reported);
             let scope = &Binding { parent: context.scope, name, value: iterator.with_marks(context.marks) };
             if self.body(body, Context { scope, ..context }).is_some() {
-                let hide = |error: Diagnostic| {
-                    Diagnostic::error(&error.summary, "A sensitive value is involved.").at(error.span)
-                };
-                self.diagnostics.extend(revealing.into_iter().map(hide));
+                self.diagnostics.extend(revealing.into_iter().map(without_details));
             }
         }
         value
     }
+}
+
+fn without_details(error: Diagnostic) -> Diagnostic {
+    Diagnostic::error(&error.summary, "A sensitive value is involved.").at(error.span)
 }
 
 fn argument_value(argument: &Argument, context: Context) -> Result<Value, Diagnostic> {

@@ -194,3 +194,13 @@ fn references_and_places() {
         assert_eq!(bound.span_of(&path).map(|span| case.sources.text(span)).as_deref(), place, "{path}");
     }
 }
+
+#[test]
+fn errors_about_labels_hide_a_sensitive_for_each() {
+    for (label, summary) in [("b.value", "Duplicate block"), ("b.value + 1", "Invalid operand")] {
+        let body = dynamic("concat(secret, secret)", &format!("labels = [{label}];content {{}}"));
+        let errors = Case::new("map", &body).evaluate().unwrap_err();
+        assert_eq!(errors[0].summary, summary);
+        assert!(!format!("{errors:?}").contains("hush"), "{errors:?}");
+    }
+}
