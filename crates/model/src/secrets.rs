@@ -91,8 +91,9 @@ impl Secrets {
             return;
         }
         let quoted = go_quote(text);
-        let json = serde_json::Value::from(text).to_string();
-        let json = json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+        let mut json = Vec::new();
+        oxisol_value::json::write_string(&mut json, text);
+        let json = String::from_utf8_lossy(&json);
         let lines = text.lines().map(str::trim).filter(|line| line.len() >= LONG_LINE);
         for form in lines.chain([text, &quoted[1..quoted.len() - 1], &json[1..json.len() - 1]]) {
             if let Some(start) = form.as_bytes().first_chunk() {
@@ -134,12 +135,8 @@ impl Secrets {
         if !self.shown_within(value) {
             return value.clone();
         }
-        let mut paths = Vec::new();
-        value.walk(&mut |path, part| {
-            paths.extend(self.shown_by(part).then(|| path.clone()));
-            true
-        });
-        value.with_marks_at(&paths, Marks::SENSITIVE)
+        let marked = value.with_children(value.children().iter().map(|child| self.mark(child)).collect());
+        if self.shown_by(value) { marked.with_marks(Marks::SENSITIVE) } else { marked }
     }
 
     pub fn hide(&self, text: &mut String) {
@@ -224,5 +221,25 @@ mod tests {
             secrets.hide(&mut text);
             assert_eq!(text.replace(HIDDEN, "?"), expected);
         }
+    }
+
+    fn secrets_of(text: &str) -> Secrets {
+        let mut secrets = Secrets::default();
+        secrets.add_marked(&Value::from(text).with_marks(Marks::SENSITIVE));
+        secrets
+    }
+
+    #[test]
+    fn a_text_is_hidden_as_jsonencode_writes_it() {
+        let mut text = r#""correct\u003chorse\u2028battery""#.to_owned();
+        secrets_of("correct<horse\u{2028}battery").hide(&mut text);
+        assert_eq!(text, format!("\"{HIDDEN}\""));
+    }
+
+    #[test]
+    fn marking_a_large_set_takes_linear_time() {
+        let copies = (0..20_000).map(|number| format!("correct-horse-{number}").into()).collect();
+        let value = Value::tuple(vec![Value::set(oxisol_value::Type::String, copies), "open".into()]);
+        assert_eq!(format!("{:?}", secrets_of("correct-horse").mark(&value)), r#"[(sensitive), "open"]"#);
     }
 }
