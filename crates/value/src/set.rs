@@ -22,12 +22,11 @@ pub(crate) fn canonicalize(values: &mut Vec<Value>) -> Marks {
     keyed.sort_by(|left, right| left.0.cmp(&right.0));
     // Keys round numbers, so one key can stand for several distinct elements.
     for run in keyed.chunk_by(|left, right| left.0 == right.0) {
-        let start = values.len();
-        for (_, value) in run {
-            if !value.is_wholly_known() || !values[start..].iter().any(|kept| are_duplicates(kept, value)) {
-                values.push(value.clone());
-            }
-        }
+        let mut seen = foldhash::HashSet::default();
+        let elements = run.iter().map(|(_, value)| value);
+        values.extend(
+            elements.filter(|value| run.len() == 1 || !value.is_wholly_known() || seen.insert(*value)).cloned(),
+        );
     }
     marks
 }

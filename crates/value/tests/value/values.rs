@@ -107,3 +107,10 @@ fn refinements_narrow_and_collapse() {
     assert_eq!(sized("['set','bool']", 2).length(), 2.into());
     assert!(!sized("['set','bool']", 2).is_known() && !sized("['list','bool']", usize::MAX).is_known());
 }
+
+#[test]
+fn a_set_of_elements_with_one_sort_key_is_built_in_linear_time() {
+    // Sort keys keep only ten digits of a number.
+    let rows = (0..20_000).map(|step| Value::tuple(vec![(1_700_000_000_000_000_i64 + step / 2).into()]));
+    assert_eq!(Value::set(Type::tuple([Type::Number]), rows.collect()).len(), 10_000);
+}
