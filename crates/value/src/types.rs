@@ -135,6 +135,11 @@ impl Type {
         matches!(self, Type::Bool | Type::Number | Type::String)
     }
 
+    /// Whether this is a list, set or tuple.
+    pub fn is_sequence(&self) -> bool {
+        matches!(self, Type::List(_) | Type::Set(_) | Type::Tuple(_))
+    }
+
     /// Whether this is a list, set or map.
     pub(crate) fn is_collection(&self) -> bool {
         self.element().is_some()

@@ -199,7 +199,9 @@ impl Value {
         Value::new(Data::Container(Arc::new(container)))
     }
 
-    fn is_untyped(&self) -> bool {
+    /// Whether this is a null or an unknown of no type. It does not compute the type of a container.
+    #[inline]
+    pub fn is_untyped(&self) -> bool {
         self.as_container().is_none() && self.ty().is_dynamic()
     }
 

@@ -17,7 +17,7 @@ pub(super) fn wrong_type(
     parent: Option<(&Blocks, &NestedBlock)>,
 ) -> Diagnostic {
     let (name, wanted) = (&argument.attribute.name, &argument.constraint);
-    if wanted.is_primitive() && matches!(value.ty(), Type::List(_) | Type::Set(_) | Type::Tuple(_)) {
+    if wanted.is_primitive() && value.ty().is_sequence() {
         let detail = format!("\"{name}\" takes a single {wanted}, and this is {}.", describe(value));
         let repeat = match parent.filter(|(blocks, _)| blocks.max_items != 1) {
             Some((_, block)) => format!("with dynamic \"{}\"", block.syntax.effective_kind()),

@@ -80,7 +80,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn splat(&mut self, splat: &'a Splat) -> Outcome {
         let source = self.eval(&splat.source).map_err(|failure| failure.standing_in(Type::Dynamic))?;
         let marks = source.marks();
-        let is_sequence = source.elements().is_some() || is_sequence(source.ty());
+        let is_sequence = source.elements().is_some() || source.ty().is_sequence();
         if source.is_null() && is_sequence {
             let detail = format!("[*] cannot be applied to a null {}.", source.ty().friendly_name());
             let error = || Diagnostic::error("Splat of a null value", detail).hint("use try(..., []) around it");
@@ -151,10 +151,6 @@ fn attribute_type<'t>(each: &Expr, element: &'t Type) -> Option<&'t Type> {
         }
         _ => None,
     }
-}
-
-fn is_sequence(ty: &Type) -> bool {
-    matches!(ty, Type::List(_) | Type::Set(_) | Type::Tuple(_))
 }
 
 /// The value after as many of `steps` as can be taken, and their number.
@@ -242,7 +238,7 @@ fn missing(source: &Value, key: Key<'_>) -> Diagnostic {
         let error = error(format!("This value is null, so it has no {wanted}."));
         return error.hint("test for null first, or use try(..., default)");
     }
-    if is_attribute && is_sequence(ty) {
+    if is_attribute && ty.is_sequence() {
         let name = key.as_str().unwrap_or_default();
         let error = error(format!("This value is {}, so it has no {wanted}.", describe(source)));
         return match ty {

@@ -72,7 +72,7 @@ impl<'a> Evaluator<'a> {
             arguments.extend(elements.iter().map(|element| element.clone().with_marks(last.marks())));
             return Ok(Some(arguments));
         }
-        if !last.is_known() && matches!(last.ty(), Type::Dynamic | Type::List(_) | Type::Set(_) | Type::Tuple(_)) {
+        if !last.is_known() && (last.is_untyped() || last.ty().is_sequence()) {
             return Ok(None);
         }
         let detail = || format!("What comes before ... must be a list, set or tuple, and this is {}.", describe(&last));

@@ -26,7 +26,7 @@ impl<'a> Evaluator<'a> {
             return failed.finish(either(ty, &if_true, &if_false).with_marks(marks));
         };
         let (taken, other) = if truth { (&if_true, &if_false) } else { (&if_false, &if_true) };
-        if is_untyped(other) && !is_plain_null(taken) || taken.ty() == other.ty() {
+        if other.is_untyped() && !is_plain_null(taken) || taken.ty() == other.ty() {
             return failed.finish(taken.clone().with_marks(marks));
         }
         let ty = self.result_type(it, &if_true, &if_false)?;
@@ -50,7 +50,7 @@ impl<'a> Evaluator<'a> {
             Ok(if_false.ty().clone())
         } else if is_plain_null(if_false) {
             Ok(if_true.ty().clone())
-        } else if is_untyped(if_true) || is_untyped(if_false) {
+        } else if if_true.is_untyped() || if_false.is_untyped() {
             Ok(Type::Dynamic)
         } else {
             unify([if_true.ty(), if_false.ty()]).ok_or_else(|| self.inconsistent(it, if_true, if_false))
@@ -71,11 +71,6 @@ impl<'a> Evaluator<'a> {
             self.with_values(self.with_values(error, &it.if_true), &it.if_false)
         })
     }
-}
-
-/// Whether this is a null or an unknown of no type. It does not compute the type of a container.
-fn is_untyped(value: &Value) -> bool {
-    value.depth() == 0 && value.ty().is_dynamic()
 }
 
 fn is_plain_null(value: &Value) -> bool {

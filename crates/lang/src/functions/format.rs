@@ -6,7 +6,7 @@ use super::encodings::to_json;
 use super::error::{FunctionError, Result, check_bytes};
 use super::function::{Call, Function, STRING, STRINGS, any, list_of_strings, string};
 use super::sequences::{is_sequence, known_elements};
-use super::signature::{convert_argument, is_untyped};
+use super::signature::convert_argument;
 use super::strings::characters;
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -42,7 +42,7 @@ fn formatlist(call: &Call) -> Result {
                 return Err(FunctionError::at(index + 1, message));
             }
             Some(_) => {}
-            None => rows_known &= !repeats(argument) && (argument.is_known() || !is_untyped(argument)),
+            None => rows_known &= !repeats(argument) && (argument.is_known() || !argument.is_untyped()),
         }
     }
     if !rows_known {

@@ -8,7 +8,7 @@ use oxisol_value::{Marks, Str, Type, Value, View};
 use super::error::{FunctionError, Result};
 use super::function::{ANY, Call, Function, STRINGS, StaticType, any, list_of_strings, string, typed};
 use super::sequences::{element_type, indexable, is_sequence, not_indexable};
-use super::signature::{convert_argument, is_untyped};
+use super::signature::convert_argument;
 
 const MAP_OR_OBJECT: &str = "a map or object";
 
@@ -116,7 +116,7 @@ fn lookup(call: &Call) -> Result {
 
 /// The type of the arguments if it is the same for all. Those after one of no type are not checked.
 fn shared_type<'a>(call: &'a Call) -> Result<Option<&'a Type>> {
-    for (position, argument) in call.iter().enumerate().take_while(|(_, argument)| !is_untyped(argument)) {
+    for (position, argument) in call.iter().enumerate().take_while(|(_, argument)| !argument.is_untyped()) {
         if argument.entries().is_none() && !matches!(argument.ty(), Type::Map(_) | Type::Object(_)) {
             return Err(not_mergeable(call, position));
         }

@@ -7,7 +7,7 @@ use oxisol_value::{Marks, Type, Value, View, unify};
 
 use super::error::{FunctionError, Result, check_elements};
 use super::function::{ANY, Call, Function, LIST, STRINGS, StaticType, any, list_of_strings, number, typed};
-use super::signature::{convert_argument, is_untyped};
+use super::signature::convert_argument;
 
 pub(super) const LIST_OR_TUPLE: &str = "a list or tuple";
 pub(super) const SEQUENCE: &str = "a list, set or tuple";
@@ -63,8 +63,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
 
 /// Whether the type is a list, set or tuple. A known tuple is not made to work out its type.
 pub(super) fn is_sequence(value: &Value) -> bool {
-    value.elements().is_some()
-        || value.is_empty() && matches!(value.ty(), Type::List(_) | Type::Set(_) | Type::Tuple(_))
+    value.elements().is_some() || value.is_empty() && value.ty().is_sequence()
 }
 
 /// The elements of a sequence whose length is known, which that of a set is not if unknowns may turn out equal.
@@ -188,7 +187,7 @@ impl Flattener {
         check_elements(self.visited)?;
         for element in elements {
             // Terraform takes a marked unknown of no type for a single element.
-            let may_be_sequence = !element.is_known() && is_untyped(element) && element.marks().is_empty();
+            let may_be_sequence = !element.is_known() && element.is_untyped() && element.marks().is_empty();
             if may_be_sequence || !element.is_null() && is_sequence(element) {
                 self.add(element)?;
             } else {

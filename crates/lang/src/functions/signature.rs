@@ -112,18 +112,13 @@ pub(super) fn prepare<'a>(
             marks |= argument.deep_marks();
             *argument = argument.unmarked_deep();
         }
-        if is_untyped(argument) && !accepts.contains(Accepts::UNTYPED) {
+        if argument.is_untyped() && !accepts.contains(Accepts::UNTYPED) {
             readiness = Readiness::Untyped;
         } else if !argument.is_known() && !accepts.contains(Accepts::UNKNOWN) {
             readiness = readiness.max(Readiness::Unknown);
         }
     }
     Ok((readiness, marks))
-}
-
-/// Asks without making a large object or tuple work out its type.
-pub(super) fn is_untyped(value: &Value) -> bool {
-    value.is_empty() && value.ty().is_dynamic()
 }
 
 /// Converts the argument at `position`, or a part of it.
