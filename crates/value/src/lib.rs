@@ -25,7 +25,7 @@ mod types;
 mod value;
 mod walk;
 
-pub use convert::{can_convert, can_convert_safely, conformance_errors, convert, unify};
+pub use convert::{can_convert, conformance_errors, convert, unify};
 pub use dashu_int::IBig as Integer;
 pub use entries::{Entries, Names};
 pub use error::ConvertError;

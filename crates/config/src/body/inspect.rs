@@ -20,8 +20,19 @@ impl BoundBody {
 
     /// The expression of the argument that holds `path`, or else the header of the innermost nested block on the way to
     /// it. `None` if the body sets nothing on that path.
-    pub fn span_of(&self, path: &Path) -> Option<Span> {
-        self.locate(path)
+    pub fn span_of(&self, path: &[Step]) -> Option<Span> {
+        let (step, rest) = path.split_first()?;
+        match &self.setting(step.name()?)?.form {
+            Form::Argument(argument) => Some(argument.attribute.expr.span),
+            Form::Blocks(blocks) => match blocks.select(rest) {
+                ([only], rest) => only.body.span_of(rest).or(Some(only.syntax.header_span)),
+                (candidates, rest) => {
+                    let mut places = candidates.iter().filter_map(|block| block.body.span_of(rest));
+                    let unique = places.next().filter(|_| places.next().is_none());
+                    unique.or(candidates.first().map(|block| block.syntax.header_span))
+                }
+            },
+        }
     }
 
     /// As [`BoundBody::span_of`], but as Terraform does it: only through blocks that are written out and have an index
@@ -35,21 +46,6 @@ impl BoundBody {
                     only.body.static_span_of(rest).or(Some(only.syntax.body.brace_span()))
                 }
                 _ => None,
-            },
-        }
-    }
-
-    fn locate(&self, path: &[Step]) -> Option<Span> {
-        let (step, rest) = path.split_first()?;
-        match &self.setting(step.name()?)?.form {
-            Form::Argument(argument) => Some(argument.attribute.expr.span),
-            Form::Blocks(blocks) => match blocks.select(rest) {
-                ([only], rest) => only.body.locate(rest).or(Some(only.syntax.header_span)),
-                (candidates, rest) => {
-                    let mut places = candidates.iter().filter_map(|block| block.body.locate(rest));
-                    let unique = places.next().filter(|_| places.next().is_none());
-                    unique.or(candidates.first().map(|block| block.syntax.header_span))
-                }
             },
         }
     }

@@ -11,17 +11,17 @@ use super::error::{FunctionError, Result};
 pub struct Accepts(u8);
 
 impl Accepts {
-    pub const PLAIN: Accepts = Accepts(0);
+    pub(super) const PLAIN: Accepts = Accepts(0);
     /// Otherwise a null is an error.
     pub const NULL: Accepts = Accepts(1);
     /// Otherwise an unknown makes the result unknown. Unknowns inside a known collection always reach the function.
-    pub const UNKNOWN: Accepts = Accepts(2);
+    pub(super) const UNKNOWN: Accepts = Accepts(2);
     /// Otherwise an unknown or a null of no type makes the result an unknown of no type.
-    pub const UNTYPED: Accepts = Accepts(4);
+    pub(super) const UNTYPED: Accepts = Accepts(4);
     /// Otherwise marks at any depth move to the result.
-    pub const MARKED: Accepts = Accepts(8);
+    pub(super) const MARKED: Accepts = Accepts(8);
 
-    pub const fn and(self, other: Accepts) -> Accepts {
+    pub(super) const fn and(self, other: Accepts) -> Accepts {
         Accepts(self.0 | other.0)
     }
 

@@ -3,7 +3,7 @@
 mod rules;
 mod unify;
 
-pub use rules::{can_convert, can_convert_safely, conformance_errors};
+pub use rules::{can_convert, conformance_errors};
 pub use unify::unify;
 
 use std::borrow::Cow;

@@ -15,11 +15,6 @@ pub fn can_convert(given: &Type, wanted: &Type) -> bool {
     Mode::Unsafe.converts(given, wanted)
 }
 
-/// Whether every value of type `given` converts to `wanted`.
-pub fn can_convert_safely(given: &Type, wanted: &Type) -> bool {
-    Mode::Safe.converts(given, wanted)
-}
-
 impl Mode {
     pub(super) fn converts(self, given: &Type, wanted: &Type) -> bool {
         let is_unsafe = self == Mode::Unsafe;

@@ -14,18 +14,13 @@ pub fn encode(value: &Value, constraint: &Type) -> Result<String, ConvertError> 
 /// The value as plain JSON.
 pub fn encode_plain(value: &Value) -> Result<String, ConvertError> {
     let mut out = Vec::with_capacity(128);
-    write_plain(&mut out, value)?;
+    write_part(&mut out, value, None)?;
     String::from_utf8(out).map_err(ConvertError::new)
 }
 
 /// Appends what [`encode`] returns.
 pub fn write(out: &mut Vec<u8>, value: &Value, constraint: &Type) -> Result<(), ConvertError> {
     encode_converting(out, value, constraint, |out, value, constraint| write_part(out, value, Some(constraint)))
-}
-
-/// Appends what [`encode_plain`] returns.
-fn write_plain(out: &mut Vec<u8>, value: &Value) -> Result<(), ConvertError> {
-    write_part(out, value, None)
 }
 
 fn write_part(out: &mut Vec<u8>, value: &Value, constraint: Option<&Type>) -> Result<(), ConvertError> {

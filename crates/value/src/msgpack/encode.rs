@@ -14,18 +14,13 @@ const LONGEST_PREFIX: usize = 256;
 /// The value's encoding, converted to `constraint` first if it does not conform.
 pub fn encode(value: &Value, constraint: &Type) -> Result<Vec<u8>, ConvertError> {
     let mut out = Vec::with_capacity(256);
-    write(&mut out, value, constraint)?;
-    Ok(out)
-}
-
-/// Appends what [`encode`] returns.
-pub fn write(out: &mut Vec<u8>, value: &Value, constraint: &Type) -> Result<(), ConvertError> {
-    encode_converting(out, value, constraint, |out, value, constraint| {
+    encode_converting(&mut out, value, constraint, |out, value, constraint| {
         let mut buffer = ByteBuf::from_vec(std::mem::take(out));
         let result = write_part(&mut buffer, value, Some(constraint));
         *out = buffer.into_vec();
         result
-    })
+    })?;
+    Ok(out)
 }
 
 fn write_part(out: &mut ByteBuf, value: &Value, constraint: Option<&Type>) -> Result<(), ConvertError> {

@@ -4,7 +4,7 @@ mod decode;
 mod encode;
 
 pub use decode::decode;
-pub use encode::{encode, write};
+pub use encode::encode;
 
 /// Every extension is an unknown; this one's payload is a map of refinements, with the keys below.
 const REFINED_UNKNOWN: i8 = 12;

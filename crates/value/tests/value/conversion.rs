@@ -1,4 +1,4 @@
-use oxisol_value::{Marks, Type, Value, can_convert_safely, conformance_errors, convert, unify};
+use oxisol_value::{Marks, Type, Value, conformance_errors, convert, unify};
 
 use crate::{plain, show, ty, typed};
 
@@ -108,13 +108,6 @@ fn unifies() {
         let Type::Tuple(types) = ty(&format!("['tuple',[{types}]]")) else { unreachable!() };
         assert_eq!(unify(types.iter()).map_or("none".into(), |ty| ty.to_string()), expected, "{types:?}");
     }
-}
-
-#[test]
-fn only_conversions_that_cannot_fail_are_safe() {
-    assert!(can_convert_safely(&Type::set(Type::Number), &Type::list(Type::String)));
-    assert!(!can_convert_safely(&Type::String, &Type::Number));
-    assert!(!can_convert_safely(&Type::map(Type::Bool), &Type::object([("a", Type::Bool)])));
 }
 
 #[test]
