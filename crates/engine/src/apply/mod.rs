@@ -2,23 +2,23 @@
 
 mod delete;
 mod import;
+mod invoke;
 mod knot;
 mod make;
 mod order;
 mod order_instances;
+mod record;
 
 use std::cell::{OnceCell, RefCell};
 
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
-use futures::StreamExt;
 use oxisol_config::ROOT;
 use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_lang::Environment;
 use oxisol_model::{
-    Action, ActionUpdate, DeposedKey, Event, InstanceAddress, InstanceState, InstanceUpdate, Instances, Journal,
-    JournalError, Mode, OutputState, Plan, PlanMode, ResourceAddress, ResourceChange, ResourceState, Stage, State,
-    Storable,
+    Action, DeposedKey, Event, InstanceAddress, Instances, Journal, Mode, OutputState, Plan, PlanMode, ResourceAddress,
+    ResourceChange, ResourceState, State, Storable,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
@@ -36,9 +36,6 @@ pub struct Applied {
     pub state: State,
     pub diagnostics: Diagnostics,
 }
-
-/// Ready once a change to the state is durable.
-type Commit = futures::future::BoxFuture<'static, Result<(), JournalError>>;
 
 struct Applier<'a> {
     walk: &'a Walk<'a>,
@@ -297,74 +294,5 @@ impl Applier<'_> {
             self.walk.announce(Event::Started(subject));
             self.walk.announce(Event::Finished(subject, std::time::Duration::ZERO));
         }
-    }
-
-    /// Notes an operation that may leave traces outside the state.
-    fn begin(&self, change: &ResourceChange, operation: oxisol_model::Operation) -> Outcome {
-        self.journal.begin(&change.address, operation).or_else(|error| self.journal_failed(&error))
-    }
-
-    /// Changes an instance's state at once.
-    fn commit(&self, change: &ResourceChange, edit: impl FnOnce(&mut InstanceState)) -> Commit {
-        let mut instance = InstanceState::default();
-        self.state.borrow_mut().edit(&change.address, &change.provider, |stored| {
-            edit(stored);
-            stored.provider_key = change.provider_key.clone();
-            instance = stored.clone();
-        });
-        if self.plan.mode == PlanMode::Normal
-            && instance.is_empty()
-            && !self.state.borrow().resources.contains_key(&change.address.resource)
-        {
-            self.emptied.borrow_mut().insert(change.address.resource.clone());
-        }
-        self.journal.record(InstanceUpdate {
-            address: change.address.clone(),
-            provider: change.provider.clone(),
-            instance,
-        })
-    }
-
-    async fn durable(&self, commit: Commit) -> Outcome {
-        commit.await.or_else(|error| self.journal_failed(&error))
-    }
-
-    fn journal_failed(&self, error: &JournalError) -> Outcome {
-        self.has_journal_failed.get_or_init(|| {
-            let detail = format!("{error}\n\nNo further operation was started.");
-            self.walk.report(Diagnostic::error("Cannot record the apply's progress", detail));
-        });
-        Err(Failed)
-    }
-
-    /// The right to start an operation.
-    async fn permit(&self) -> Outcome<tokio::sync::SemaphorePermit<'_>> {
-        let permit = self.walk.permit().await?;
-        self.journal.check().or_else(|error| self.journal_failed(&error)).map(|()| permit)
-    }
-
-    async fn invoke(&self, node: NodeId, invocation: usize) -> Outcome {
-        let invocation = &self.plan.action_invocations[invocation];
-        let _permit = self.permit().await?;
-        let action = self.instance(node, &invocation.address)?;
-        let (subject, config) = (action.subject(), action.config()?);
-        if !config.is_wholly_known() {
-            return subject.fail("Action's arguments are unknown", "They rest on an object that does not exist yet.");
-        }
-        let (provider, _) = action.provider().await?;
-        let announce = |step| self.walk.announce(Event::Action { invocation, step });
-        announce(Stage::Started);
-        let mut outcome = Ok(());
-        let mut updates = provider.invoke_action(subject.ty, &config).await;
-        while let Some(update) = updates.next().await {
-            match update {
-                ActionUpdate::Progress(text) => {
-                    self.walk.announce(Event::Action { invocation, step: Stage::Output(&text) })
-                }
-                ActionUpdate::Completed(problems) => outcome = subject.problems(problems),
-            }
-        }
-        announce(if outcome.is_ok() { Stage::Finished } else { Stage::Failed });
-        outcome
     }
 }

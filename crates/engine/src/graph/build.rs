@@ -9,7 +9,8 @@ use oxisol_model::{BlockAddress, Mode, ProviderAddress, ProviderCatalog, Schema}
 use oxisol_syntax::Diagnostics;
 use petgraph::graph::DiGraph;
 
-use super::references::{Linker, check_path};
+use super::paths::check_path;
+use super::references::Linker;
 use super::{Block, Graph, Kind, Node, NodeId, ProviderNode, Symbols};
 use crate::{providers, provision};
 

@@ -9,6 +9,7 @@ mod dependencies;
 mod dot;
 mod knots;
 mod mention;
+mod paths;
 mod references;
 mod selection;
 
@@ -32,7 +33,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 pub(crate) use self::build::bind_block;
 pub(crate) use self::cycle::shortest_cycles;
 pub(crate) use self::knots::Knot;
-pub(crate) use self::references::static_path;
+pub(crate) use self::paths::static_path;
 pub(crate) use self::selection::{Selection, is_named};
 use crate::provision::BoundProvisioner;
 

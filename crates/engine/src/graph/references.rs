@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use oxisol_config::{Condition, IgnoreChanges, ImportBy, ModuleId, ROOT, Reference, Repetition, Selector, Subject};
 use oxisol_lang::{Usage, free_traversals};
-use oxisol_model::{BlockSchema, InstanceKey, Member, Mode, Nesting, ResourceName};
-use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span, StepKind, Traversal};
-use oxisol_value::{Path, Step, Str, Type};
+use oxisol_model::{InstanceKey, Member, Mode, ResourceName};
+use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span, Traversal};
+use oxisol_value::Str;
 
+use super::paths::{check_path, static_path};
 use super::{Block, Graph, Kind, NodeId};
 use crate::provision;
 
@@ -358,14 +359,6 @@ fn ignored_in_vain(block: &Block<'_>) -> Vec<Diagnostic> {
     members.filter(|member| member.computed && !member.optional).map(warn).collect()
 }
 
-pub(crate) fn static_path(steps: &[oxisol_syntax::Step]) -> Path {
-    let step = |step: &oxisol_syntax::Step| match &step.kind {
-        StepKind::Attribute(name) => Step::Attribute(name.clone()),
-        StepKind::Index(key) => Step::Index(key.clone()),
-    };
-    steps.iter().map(step).collect()
-}
-
 /// An attribute follows the name of a repeated block, with no key between them.
 fn check_keyless(block: &Block<'_>, rest: &[oxisol_syntax::Step]) -> Result<(), Diagnostic> {
     let name = &block.address.resource;
@@ -379,41 +372,4 @@ fn check_keyless(block: &Block<'_>, rest: &[oxisol_syntax::Step]) -> Result<(), 
         format!("{name} sets {keyword}, so its attributes belong to its instances."),
     )
     .hint(format!("for one instance, write {name}[{one}]{rest}; for all of them, {all}{rest}")))
-}
-
-/// Whether a value of the block could have a part at `path`.
-pub(super) fn check_path(schema: &BlockSchema, path: &[Step], owner: &ResourceName) -> Result<(), Diagnostic> {
-    let Some((first, rest)) = path.split_first() else { return Ok(()) };
-    let names = schema.members().iter().map(|member| member.name.as_str());
-    let member = first.name().and_then(|name| schema.member(name)).ok_or_else(|| no_attribute(first, owner, names))?;
-    match member.nested.as_ref().filter(|_| member.is_block).map(|nested| (nested.nesting, &nested.block, rest)) {
-        Some((Nesting::Single | Nesting::Group, block, rest))
-        | Some((Nesting::List, block, [Step::Index(_), rest @ ..]))
-        | Some((Nesting::Map, block, [_, rest @ ..])) => check_path(block, rest, owner),
-        _ => check_type(&member.ty, &member.name, rest, owner),
-    }
-}
-
-fn check_type(ty: &Type, name: &str, path: &[Step], owner: &ResourceName) -> Result<(), Diagnostic> {
-    let Some((first, rest)) = path.split_first() else { return Ok(()) };
-    let refuse = |what: &str| Diagnostic::error("Invalid attribute path", format!("\"{name}\" of {owner} is {what}."));
-    match (ty, first) {
-        (Type::Dynamic | Type::Tuple(_), _) => Ok(()),
-        (Type::Object(object), _) => match first.name().and_then(|name| object.get(name)) {
-            Some(inner) => check_type(inner, first.name().unwrap_or(name), rest, owner),
-            None => Err(no_attribute(first, owner, object.names().iter().map(Str::as_str))),
-        },
-        (Type::Map(element), _) | (Type::List(element), Step::Index(_)) => check_type(element, name, rest, owner),
-        (Type::List(_), _) => Err(refuse("a list").hint(format!("write {name}[0]{first} or {name}[*]{first}"))),
-        (Type::Set(_), _) => Err(refuse("a set, whose elements have no keys")
-            .hint(format!("use a for expression, or one(...) if {name} has a single element"))),
-        _ => Err(refuse(&format!("a {}, which has no parts", ty.friendly_name()))),
-    }
-}
-
-fn no_attribute<'a>(step: &Step, owner: &ResourceName, names: impl Iterator<Item = &'a str> + Clone) -> Diagnostic {
-    let wanted = step.name().map_or_else(|| step.to_string(), str::to_owned);
-    let mut error = Diagnostic::error("Unsupported attribute", format!("{owner} has no attribute \"{wanted}\" here."));
-    error.hint = oxisol_config::fix::listing("attributes", names.clone());
-    error.suggest(&wanted, names)
 }

@@ -1,10 +1,12 @@
 //! Planning: compares the configuration with the refreshed state, and changes nothing.
 
 mod actions;
+mod block;
 mod block_text;
 mod data;
 mod defer;
 mod destroy;
+mod finish;
 mod generate;
 mod imports;
 mod knot;
@@ -23,7 +25,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use fixedbitset::FixedBitSet;
 use foldhash::HashSet;
-use oxisol_config::ROOT;
 use oxisol_lang::Environment;
 use oxisol_model::{
     Action, ActionInvocation, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, InstanceState, Listing, Mode,
@@ -31,14 +32,13 @@ use oxisol_model::{
     Target,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
-use oxisol_value::Value;
 
 use self::moves::Moves;
 pub(crate) use self::orphans::removed_block;
-use crate::graph::{Block, Kind, NodeId, Selection};
-use crate::resource::{Instance, Live, Subject};
+use crate::graph::{Kind, NodeId, Selection};
+use crate::resource::Live;
 use crate::schedule::{self, Outcome};
-use crate::walk::{Checks, Expansion, Inputs, Phase, Walk};
+use crate::walk::{Expansion, Inputs, Phase, Walk};
 use crate::{Engine, Values};
 
 #[derive(Clone, Default)]
@@ -264,72 +264,6 @@ impl<'p> Planner<'p> {
         }
     }
 
-    async fn block(&self, id: NodeId, block: &Block<'_>) -> Outcome {
-        let expansions = self.walk.expand_block(id, block)?;
-        let expansions = self.blocks[id.index()].expansions.get_or_init(|| expansions);
-        if let (Mode::List, [expansion]) = (block.mode(), &expansions[..]) {
-            let list = async |it: &Instance<'_>| self.list(it, expansion.position(&it.address.key).unwrap_or(0)).await;
-            return self.walk.each_instance(id, block, expansions, list).await;
-        }
-        if !matches!(block.mode(), Mode::Managed | Mode::Data) {
-            return Ok(());
-        }
-        let is_selected = self.selection.instance_filter(self.walk.graph, id);
-        let imports = self.imports(id, block, Some(expansions))?;
-        let blockers = if block.mode() == Mode::Data { self.walk.graph.read_blockers(id) } else { Vec::new() };
-        let declared = self.walk.instance_values(id, block, expansions, async |instance| {
-            if !is_selected(&instance.address) {
-                self.unplanned_value(instance.subject())
-            } else if block.mode() == Mode::Data {
-                self.data_source(instance, &blockers, false).await
-            } else {
-                self.managed(instance, imports.get(&instance.address)).await
-            }
-        });
-        let (declared, leftovers) = futures::join!(declared, self.leftovers(id, block, expansions, &is_selected));
-        self.blocks[id.index()].changes.borrow_mut().sort_by(by_address);
-        let declared = leftovers.and(declared)?;
-        let is_partial =
-            self.mode == PlanMode::RefreshOnly || self.mode == PlanMode::Normal && !self.selection.is_everything();
-        let places = self.walk.places(self.walk.graph.nodes[id].module).zip(expansions.iter().zip(declared));
-        let values = places.map(|(place, (expansion, values))| {
-            match is_partial && !(self.walk.may_defer && matches!(expansion, Expansion::Unknown)) {
-                true => self.partial_value(block, place.address(), expansion, values, &is_selected),
-                false => Ok(expansion.gather(values)),
-            }
-        });
-        self.walk.set_values(id, values.collect::<Outcome<_>>()?);
-        Ok(())
-    }
-
-    /// Where a plan leaves changes out, references see the instances that will exist, not those that are declared.
-    fn partial_value(
-        &self,
-        block: &Block<'_>,
-        module: &ModuleInstance,
-        expansion: &Expansion,
-        declared: Vec<Value>,
-        is_selected: impl Fn(&InstanceAddress) -> bool,
-    ) -> Outcome<Value> {
-        let resource = ResourceAddress { module: module.clone(), name: block.address.resource.clone() };
-        let mut instances: BTreeMap<_, _> = declared
-            .into_iter()
-            .enumerate()
-            .map(|(position, value)| (expansion.key(position), value))
-            .filter(|(_, value)| value.is_known())
-            .collect();
-        let prior = self.prior.borrow();
-        for (key, stored) in prior.resources.get(&resource).into_iter().flat_map(|it| it.instances.iter()) {
-            let address = resource.instance(key.clone());
-            let stays = self.mode == PlanMode::RefreshOnly || !is_selected(&address);
-            if stays && stored.current.is_some() && !instances.contains_key(key) {
-                instances
-                    .insert(address.key.clone(), self.unplanned_value(Subject::of_block(self.walk, block, &address))?);
-            }
-        }
-        Ok(self.walk.gather_stored(&block.config.repetition, instances.into_iter().collect()))
-    }
-
     fn expansions(&self, id: NodeId) -> Option<&[Expansion]> {
         self.blocks[id.index()].expansions.get().map(Vec::as_slice)
     }
@@ -374,67 +308,6 @@ impl<'p> Planner<'p> {
             instance.set_object(deposed, object.map(Arc::new));
             instance.provider_key = owner.key.clone();
         });
-    }
-
-    fn finish(self, plan: &mut Plan) {
-        let graph = self.walk.graph;
-        plan.outputs = self.output_changes();
-        plan.checks = match self.mode {
-            // What the refresh found says nothing of the world after the destroy.
-            PlanMode::Destroy => {
-                let unchecked = Checks::new(graph);
-                let outputs = graph.symbols[ROOT].outputs.values().filter(|id| self.selection.has_node(**id));
-                outputs.for_each(|id| unchecked.expect(*id, [Default::default()]));
-                unchecked.results(graph)
-            }
-            _ => self.walk.checks.results(graph),
-        };
-        plan.action_invocations = self.invocations.take();
-        plan.deferred = self.deferrals.list.take();
-        plan.deferred.sort_by(|a, b| (&a.block, &a.explanation).cmp(&(&b.block, &b.explanation)));
-        if self.mode == PlanMode::Normal {
-            plan.instance_needs = self.instance_needs.take();
-        }
-        plan.drift = self.drift.take();
-        plan.drift.sort_by(by_address);
-        for block in &self.blocks {
-            let mut changes = block.changes.take();
-            // Usually one block holds most changes, and they need not be copied.
-            if changes.len() > plan.changes.len() {
-                std::mem::swap(&mut changes, &mut plan.changes);
-            }
-            plan.changes.append(&mut changes);
-        }
-        plan.changes.sort_by(by_address);
-        plan.prior_state = self.prior.take();
-        if self.options.will_be_saved || !plan.drift.is_empty() {
-            plan.relevant_attributes = relevant::attributes(self.walk, plan);
-        }
-        self.warn_of_unused_replacements(plan);
-        // What a test's earlier run made is not worth keeping.
-        if self.mode == PlanMode::Normal && self.walk.engine.testing.is_none() {
-            self.warn_of_missed_moves(plan);
-        }
-        // An order that cannot exist should stop the plan, not the apply. Deletes alone always have one.
-        if self.mode == PlanMode::Normal
-            && !self.walk.has_errors()
-            && plan.changes.iter().any(|change| change.action.deletes())
-        {
-            let _ = self.walk.accept(crate::apply::order(graph, plan));
-        }
-    }
-
-    fn warn_of_unused_replacements(&self, plan: &Plan) {
-        for address in self.options.replace.iter().filter(|address| address.key == InstanceKey::None) {
-            let mut instances =
-                plan.changes.iter().map(|change| &change.address).filter(|it| it.resource == address.resource);
-            if let Some(example) = instances.next().filter(|it| it.key != InstanceKey::None) {
-                let detail = format!("{address} has instances with keys, and -replace names one instance.");
-                self.walk.report(
-                    Diagnostic::warning("Nothing is replaced", detail).hint(format!("write -replace='{example}'")),
-                );
-            }
-        }
     }
 }
 

@@ -1,0 +1,80 @@
+//! Plans all instances of one declared block, and gives the block its value.
+
+use std::collections::BTreeMap;
+
+use oxisol_model::{InstanceAddress, Mode, ModuleInstance, PlanMode};
+use oxisol_value::Value;
+
+use super::{Planner, by_address};
+use crate::graph::{Block, NodeId};
+use crate::resource::{Instance, Subject};
+use crate::schedule::Outcome;
+use crate::walk::Expansion;
+
+impl Planner<'_> {
+    pub(super) async fn block(&self, id: NodeId, block: &Block<'_>) -> Outcome {
+        let expansions = self.walk.expand_block(id, block)?;
+        let expansions = self.blocks[id.index()].expansions.get_or_init(|| expansions);
+        if let (Mode::List, [expansion]) = (block.mode(), &expansions[..]) {
+            let list = async |it: &Instance<'_>| self.list(it, expansion.position(&it.address.key).unwrap_or(0)).await;
+            return self.walk.each_instance(id, block, expansions, list).await;
+        }
+        if !matches!(block.mode(), Mode::Managed | Mode::Data) {
+            return Ok(());
+        }
+        let is_selected = self.selection.instance_filter(self.walk.graph, id);
+        let imports = self.imports(id, block, Some(expansions))?;
+        let blockers = if block.mode() == Mode::Data { self.walk.graph.read_blockers(id) } else { Vec::new() };
+        let declared = self.walk.instance_values(id, block, expansions, async |instance| {
+            if !is_selected(&instance.address) {
+                self.unplanned_value(instance.subject())
+            } else if block.mode() == Mode::Data {
+                self.data_source(instance, &blockers, false).await
+            } else {
+                self.managed(instance, imports.get(&instance.address)).await
+            }
+        });
+        let (declared, leftovers) = futures::join!(declared, self.leftovers(id, block, expansions, &is_selected));
+        self.blocks[id.index()].changes.borrow_mut().sort_by(by_address);
+        let declared = leftovers.and(declared)?;
+        let is_partial =
+            self.mode == PlanMode::RefreshOnly || self.mode == PlanMode::Normal && !self.selection.is_everything();
+        let places = self.walk.places(self.walk.graph.nodes[id].module).zip(expansions.iter().zip(declared));
+        let values = places.map(|(place, (expansion, values))| {
+            match is_partial && !(self.walk.may_defer && matches!(expansion, Expansion::Unknown)) {
+                true => self.partial_value(block, place.address(), expansion, values, &is_selected),
+                false => Ok(expansion.gather(values)),
+            }
+        });
+        self.walk.set_values(id, values.collect::<Outcome<_>>()?);
+        Ok(())
+    }
+
+    /// Where a plan leaves changes out, references see the instances that will exist, not those that are declared.
+    fn partial_value(
+        &self,
+        block: &Block<'_>,
+        module: &ModuleInstance,
+        expansion: &Expansion,
+        declared: Vec<Value>,
+        is_selected: impl Fn(&InstanceAddress) -> bool,
+    ) -> Outcome<Value> {
+        let resource = ResourceAddress { module: module.clone(), name: block.address.resource.clone() };
+        let mut instances: BTreeMap<_, _> = declared
+            .into_iter()
+            .enumerate()
+            .map(|(position, value)| (expansion.key(position), value))
+            .filter(|(_, value)| value.is_known())
+            .collect();
+        let prior = self.prior.borrow();
+        for (key, stored) in prior.resources.get(&resource).into_iter().flat_map(|it| it.instances.iter()) {
+            let address = resource.instance(key.clone());
+            let stays = self.mode == PlanMode::RefreshOnly || !is_selected(&address);
+            if stays && stored.current.is_some() && !instances.contains_key(key) {
+                instances
+                    .insert(address.key.clone(), self.unplanned_value(Subject::of_block(self.walk, block, &address))?);
+            }
+        }
+        Ok(self.walk.gather_stored(&block.config.repetition, instances.into_iter().collect()))
+    }
+}
