@@ -5,7 +5,7 @@ use std::cell::Ref;
 use oxisol_config::{ROOT, Reference, Repetition};
 use oxisol_lang::functions::FunctionError;
 use oxisol_lang::{Environment, Runtime, Scope};
-use oxisol_model::{InstanceAddress, InstanceKey, Mode, ResourceAddress, Secrets, State, StoredObject};
+use oxisol_model::{InstanceAddress, InstanceKey, Mode, Secrets, State, StoredObject};
 use oxisol_syntax::{Diagnostic, Diagnostics, Traversal};
 use oxisol_value::Value;
 
@@ -94,7 +94,7 @@ impl Walk<'_> {
         keep: impl Fn(&InstanceAddress) -> bool,
     ) -> Outcome {
         self.in_each_frame(id, |place| {
-            let resource = ResourceAddress { module: place.address().clone(), name: block.address.resource.clone() };
+            let resource = block.resource_in(place.address());
             let stored = state.resources.get(&resource).into_iter().flat_map(|resource| resource.instances.iter());
             let mut instances = Vec::new();
             for (key, object) in stored.filter_map(|(key, instance)| Some((key, instance.current.as_ref()?))) {

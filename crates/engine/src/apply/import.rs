@@ -6,11 +6,11 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use oxisol_config::ROOT;
 use oxisol_lang::Environment;
-use oxisol_model::{CheckResults, ImportKey, InstanceAddress, Mode, OutputState, State, Storable};
+use oxisol_model::{CheckResults, ImportKey, InstanceAddress, Mode, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
-use super::Applied;
+use super::{Applied, store_output};
 use crate::Engine;
 use crate::graph::{Block, NodeId};
 use crate::resource::{Instance, Live};
@@ -127,12 +127,6 @@ async fn read(walk: &Walk<'_>, instance: &Instance<'_>, state: &RefCell<&mut Sta
 fn store_outputs(walk: &Walk<'_>, state: &mut State) {
     for (name, output) in &walk.engine.config.root().module.outputs {
         let Some(value) = walk.value(walk.graph.symbols[ROOT].outputs[name.as_str()], 0) else { continue };
-        let stored =
-            OutputState { value: Storable::sensitive_at(&value.unknown_as_null(), &[]), sensitive: output.sensitive };
-        if value.is_known() {
-            state.set_output(name, stored);
-        } else {
-            state.outputs.insert(name.clone(), stored);
-        }
+        store_output(state, name, value, output.sensitive);
     }
 }

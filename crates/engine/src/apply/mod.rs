@@ -273,7 +273,7 @@ impl Applier<'_> {
                 || self.expansions[id.index()].get().is_some()
                 || walk.value(id, 0).is_some();
             for place in walk.places(walk.graph.nodes[id].module).filter(|_| is_reached && selection.has_node(id)) {
-                let address = ResourceAddress { module: place.address().clone(), name: block.address.resource.clone() };
+                let address = block.resource_in(place.address());
                 if !emptied.contains(&address) {
                     let empty = || ResourceState {
                         provider: block.provider.clone(),

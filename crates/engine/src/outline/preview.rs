@@ -6,8 +6,7 @@ use itertools::Itertools;
 use oxisol_config::{ModuleId, Repetition};
 use oxisol_lang::free_traversals;
 use oxisol_model::{
-    BlockName, BlockSchema, ExpandedBlock, InstanceKey, Member, ModuleInstance, Preview, ResourceAddress, Schema,
-    Target,
+    BlockName, BlockSchema, ExpandedBlock, InstanceKey, Member, ModuleInstance, Preview, Schema, Target,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics, Expr, ExprKind, Span, Traversal};
 use oxisol_value::{Marks, Type, Value};
@@ -81,7 +80,7 @@ impl Engine<'_> {
 impl Outline<'_> {
     fn resource(&self, id: NodeId, block: &Block<'_>, place: Place<'_>, target: &Target) -> Option<ExpandedBlock> {
         let (expansion, repetition) = (self.expansion(id, place.frame)?, &block.config.repetition);
-        let resource = ResourceAddress { module: place.address().clone(), name: block.address.resource.clone() };
+        let resource = block.resource_in(place.address());
         let schema = &block.schema.block;
         let keys = (0..expansion.len()).map(|position| expansion.key(position));
         let keys = keys.filter(|key| !matches!(target, Target::Instance(wanted) if wanted.key != *key));

@@ -59,7 +59,7 @@ impl Planner<'_> {
         declared: Vec<Value>,
         is_selected: impl Fn(&InstanceAddress) -> bool,
     ) -> Outcome<Value> {
-        let resource = ResourceAddress { module: module.clone(), name: block.address.resource.clone() };
+        let resource = block.resource_in(module);
         let mut instances: BTreeMap<_, _> = declared
             .into_iter()
             .enumerate()

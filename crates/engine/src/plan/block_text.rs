@@ -1,8 +1,10 @@
 //! The text of generated blocks. It equals Terraform's.
 
-use oxisol_model::{BlockSchema, Member, Nested, Nesting, ResourceName};
+use oxisol_model::{BlockSchema, Member, ResourceName};
 use oxisol_syntax::{format_generated, is_identifier, quote, write_value};
 use oxisol_value::{Type, Value, json};
+
+use crate::objects::is_single;
 
 /// The configuration behind an object, for a provider that cannot say it itself.
 pub(super) fn guess_config(schema: &BlockSchema, object: &Value, is_top: bool) -> Value {
@@ -37,10 +39,6 @@ pub(super) fn import(name: &ResourceName, provider: &str, identity: &Value) -> S
 /// Text too large to lay out is still correct.
 fn laid_out(text: String) -> String {
     format_generated(&text).unwrap_or(text)
-}
-
-fn is_single(nested: &Nested) -> bool {
-    matches!(nested.nesting, Nesting::Single | Nesting::Group)
 }
 
 fn write_body(text: &mut String, schema: &BlockSchema, object: &Value) {

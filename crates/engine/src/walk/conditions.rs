@@ -153,9 +153,7 @@ impl Walk<'_> {
             self.checks.record(id, place.address(), key, status, message);
             if let Some(mut diagnostic) = diagnostic {
                 if let Some(block) = self.graph.block(id) {
-                    let name = block.address.resource.clone();
-                    let resource = oxisol_model::ResourceAddress { module: place.address().clone(), name };
-                    diagnostic = diagnostic.address(resource.instance(key.clone()));
+                    diagnostic = diagnostic.address(block.resource_in(place.address()).instance(key.clone()));
                 }
                 if let Some(testing) = self.engine.testing.as_ref().filter(|_| status != CheckStatus::Error)
                     && let Some(tallies) = self.checks.0.borrow().get(&id)

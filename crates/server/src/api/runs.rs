@@ -155,13 +155,6 @@ pub(super) async fn events(call: Call, Path(id): Path<String>, query: Query) -> 
 }
 
 pub(super) async fn act(call: Call, Path((id, action)): Path<(String, String)>) -> Result<StatusCode> {
-    let action = match action.as_str() {
-        "apply" => Action::Apply,
-        "discard" => Action::Discard,
-        "cancel" => Action::Cancel,
-        "force-cancel" => Action::ForceCancel,
-        "force-execute" => Action::ForceExecute,
-        _ => return Err(Error::not_found()),
-    };
+    let action = Action::in_path(&action)?;
     runs::act(&call, &id, action).await.map(|()| StatusCode::ACCEPTED)
 }

@@ -55,14 +55,7 @@ pub(super) async fn log(visit: &Visit) -> Result<Response> {
 
 pub(super) async fn act(visit: &Visit) -> Result<Done> {
     let (run, ..) = find(visit).await?;
-    let action = match visit.part("action") {
-        "apply" => Action::Apply,
-        "discard" => Action::Discard,
-        "cancel" => Action::Cancel,
-        "force-cancel" => Action::ForceCancel,
-        "force-execute" => Action::ForceExecute,
-        _ => return Err(Error::not_found()),
-    };
+    let action = Action::in_path(visit.part("action"))?;
     runs::act(visit.call()?, &run.id, action).await.map(|()| Done::Back)
 }
 

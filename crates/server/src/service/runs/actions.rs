@@ -20,6 +20,18 @@ pub(crate) enum Action {
 }
 
 impl Action {
+    /// By the last word of its address, which the API and the pages share.
+    pub(crate) fn in_path(word: &str) -> Result<Self> {
+        Ok(match word {
+            "apply" => Self::Apply,
+            "discard" => Self::Discard,
+            "cancel" => Self::Cancel,
+            "force-cancel" => Self::ForceCancel,
+            "force-execute" => Self::ForceExecute,
+            _ => return Err(Error::not_found()),
+        })
+    }
+
     pub(crate) fn is_open(self, run: &Run) -> bool {
         use RunStatus::{Pending, Planned, PlannedAndSaved};
         let awaits_answer = matches!(run.status, Planned | PlannedAndSaved);
