@@ -292,3 +292,20 @@ fn validate_checks_the_modules_and_overrides_of_tests() {
     project.fail("validate", "setup/main.tf");
     project.succeed("validate -no-tests");
 }
+
+#[test]
+fn a_failure_counts_although_a_secret_is_hidden_in_it() {
+    let mut project = Project::new(
+        r#"variable "secret" { sensitive = true }
+        resource "terraform_data" "carrier" { input = var.secret }
+        check "c" {
+          assert {
+            condition     = terraform_data.carrier.output == ""
+            error_message = "Not empty."
+          }
+        }"#,
+    );
+    project.set("TF_VAR_secret", "horse-battery");
+    project.write("a.tftest.hcl", "run \"expected\" { expect_failures = [check.c] }\nrun \"unexpected\" {}");
+    project.run("test").exits(1).says("1 passed, 1 failed").omits("horse-battery");
+}

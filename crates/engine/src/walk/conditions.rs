@@ -155,13 +155,15 @@ impl Walk<'_> {
                 if let Some(block) = self.graph.block(id) {
                     diagnostic = diagnostic.address(block.resource_in(place.address()).instance(key.clone()));
                 }
+                // A test finds a failure by its diagnostic, so it must note the very one that is reported.
+                self.engine.copied_secrets.borrow().hide_in(&mut diagnostic);
                 if let Some(testing) = self.engine.testing.as_ref().filter(|_| status != CheckStatus::Error)
                     && let Some(tallies) = self.checks.0.borrow().get(&id)
                 {
                     testing.note_failure(tallies.subject.clone(), place.address(), key, &diagnostic);
                 }
                 outcome = if diagnostic.is_error() { Err(Failed) } else { outcome };
-                self.report(diagnostic);
+                self.diagnostics.borrow_mut().push(diagnostic);
             }
         }
         outcome
