@@ -101,6 +101,53 @@ fn a_providers_error_does_not_quote_a_sensitive_argument() {
     project.fail("plan", "(sensitive value)").omits("horse-battery");
 }
 
+#[test]
+fn a_providers_error_does_not_quote_its_own_secret_configuration() {
+    for mark in ["sensitive", "ephemeral"] {
+        let mut project = Project::with_provider(&format!(
+            r#"variable "secret" {{ {mark} = true }}
+            provider "test" {{
+              token  = var.secret
+              faults = ["configure ${{var.secret}}"]
+            }}
+            resource "test_object" "a" {{ name = "a" }}"#
+        ));
+        project.set("TF_VAR_secret", "horse-battery");
+        project.fail("plan", "(sensitive value)").omits("horse-battery");
+    }
+}
+
+#[test]
+fn a_providers_error_does_not_quote_a_stored_secret() {
+    let project = carrying("", r#"resource "test_object" "a" { name = sensitive(lower("X7-QZ")) }"#);
+    project.apply();
+    project.write("main.tf", "");
+    for operation in ["read", "delete"] {
+        project.provider().set_faults(&format!("* {operation} error"));
+        project.fail("apply -auto-approve", &format!("During {operation} (sensitive value)."));
+    }
+}
+
+#[test]
+fn a_failed_read_leaves_no_secret_in_the_result_of_its_check() {
+    let mut project = Project::with_provider(
+        r#"variable "secret" { sensitive = true }
+        check "c" {
+          data "test_lookup" "a" {
+            name   = var.secret
+            faults = ["lookup error"]
+          }
+          assert {
+            condition     = data.test_lookup.a.id != null
+            error_message = "None."
+          }
+        }"#,
+    );
+    project.set("TF_VAR_secret", "horse-battery");
+    project.apply();
+    assert!(project.read("terraform.tfstate").contains("During lookup (sensitive value)."));
+}
+
 #[cfg(feature = "remote")]
 #[test]
 fn an_open_plan_is_refused_where_plans_are_encrypted() {

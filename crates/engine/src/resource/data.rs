@@ -32,11 +32,13 @@ impl Instance<'_> {
         read.map(Some).or_else(|failed| self.fail_check(messages.join("\n")).map(|()| None).ok_or(failed))
     }
 
-    fn fail_check(&self, message: String) -> Option<()> {
+    fn fail_check(&self, mut message: String) -> Option<()> {
         self.block.config.check.as_ref()?;
         let graph = self.walk().graph;
         let check = graph.nodes.neighbors(self.id).find(|id| matches!(graph.nodes[*id].kind, Kind::Check(_)))?;
         let module = &self.address.resource.module;
+        // The state keeps the message.
+        self.walk().engine.given_secrets.borrow().hide(&mut message);
         self.walk().checks.record(check, module, &InstanceKey::None, CheckStatus::Fail, Some(message));
         Some(())
     }

@@ -51,7 +51,7 @@ impl<'w> Instance<'w> {
     /// The value of the block's body. Only its write-only arguments can be ephemeral, unless nothing of it is stored.
     pub(crate) fn config(&self) -> Outcome<Value> {
         let result = self.block.body.evaluate(&self.place()).and_then(|config| self.refuse_ephemeral(config));
-        result.iter().for_each(|config| self.walk().engine.given_secrets.borrow_mut().add_marked(config));
+        result.iter().for_each(|config| self.walk().note_given(config));
         result.or_else(|errors| {
             self.walk().fail(errors.into_iter().map(|error| error.address(&self.address)).collect::<Diagnostics>())
         })

@@ -99,6 +99,7 @@ impl<'w> Subject<'w> {
     pub(crate) fn start(&self, operation: Operation, deposed: Option<&'w DeposedKey>, object: &'w Value) -> Step<'w> {
         let subject = oxisol_model::Subject { address: self.address, deposed, operation, object };
         self.note_secrets(object);
+        self.walk.note_given(object);
         self.walk.announce(Event::Started(oxisol_model::Subject { object: &self.walk.shown(object), ..subject }));
         Step { walk: self.walk, subject, started: Instant::now() }
     }
@@ -119,6 +120,11 @@ impl Step<'_> {
 }
 
 impl Walk<'_> {
+    /// For each value that goes to a provider, which may quote it in any later error.
+    pub(crate) fn note_given(&self, value: &Value) {
+        self.engine.given_secrets.borrow_mut().add_marked(value);
+    }
+
     /// For people: with the copies of secrets marked.
     pub(crate) fn shown(&self, value: &Value) -> Value {
         self.engine.copied_secrets.borrow().mark(value)

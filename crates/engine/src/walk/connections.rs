@@ -57,6 +57,7 @@ impl Walk<'_> {
         let expansion = self.expand(&repetition, place)?;
         if self.phase == Phase::Validate {
             let config = self.accept(body.evaluate(&place.with_each(&Each::unknown(&repetition))))?;
+            self.note_given(&config);
             let provider = self.accept(self.engine.providers.any(&node.address.source))?;
             return self
                 .provider_problems(&node.address, self.engine.providers.validate_config(&provider, &config).await);
@@ -96,6 +97,7 @@ impl Walk<'_> {
             return provider.clone();
         }
         let configure = async || {
+            self.note_given(&connection.config);
             let testing = self.engine.testing.as_ref();
             if let Some(provider) = testing.and_then(|testing| testing.configured(address, &connection.config)) {
                 return Ok(provider);
@@ -142,7 +144,8 @@ impl Walk<'_> {
         });
         let outcome = if problems.iter().any(Problem::is_error) { Err(Failed) } else { Ok(()) };
         for Problem { severity, summary, detail, path } in problems {
-            let diagnostic = Diagnostic::new(severity, summary, detail).address(address);
+            let mut diagnostic = Diagnostic::new(severity, summary, detail).address(address);
+            self.engine.given_secrets.borrow().hide_in(&mut diagnostic);
             self.report(match node.and_then(|node| Some((node.config, node.body.as_ref().ok()?))) {
                 Some((block, bound)) => self.place_in(diagnostic, bound, &block.body, block.span, path.as_ref()),
                 None => diagnostic,
