@@ -91,11 +91,9 @@ impl Secrets {
             return;
         }
         let quoted = go_quote(text);
-        let mut json = Vec::new();
-        oxisol_value::json::write_string(&mut json, text);
-        let json = String::from_utf8_lossy(&json);
+        let json = oxisol_value::json::escape(text);
         let lines = text.lines().map(str::trim).filter(|line| line.len() >= LONG_LINE);
-        for form in lines.chain([text, &quoted[1..quoted.len() - 1], &json[1..json.len() - 1]]) {
+        for form in lines.chain([text, &quoted[1..quoted.len() - 1], &json]) {
             if let Some(start) = form.as_bytes().first_chunk() {
                 self.lengths.entry(*start).or_default().insert(form.len());
                 self.texts.insert(form.into());

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{MAX_DEPTH, Path, Step, Type};
+use crate::{MAX_DEPTH, NumberError, Path, Step, Type};
 
 /// Why a value could not become another type or an encoding, or be read from one. It never quotes a value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,6 +40,11 @@ impl ConvertError {
 
     pub(crate) fn too_deep() -> ConvertError {
         ConvertError::new(format!("the value is nested more than {MAX_DEPTH} levels deep"))
+    }
+
+    /// Whether the input is valid, and only past a limit of ours.
+    pub fn is_past_limit(&self) -> bool {
+        [ConvertError::too_deep().message, NumberError::OutOfRange.to_string()].contains(&self.message)
     }
 
     /// The same error, seen from the parent.

@@ -55,11 +55,9 @@ impl Masker {
         if secret.trim().len() < SHORTEST_SECRET {
             return;
         }
-        let json = Json::from(secret).to_string();
-        let for_html = json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
-        let quoted = [json, for_html, oxisol_value::go_quote(secret), oxisol_syntax::quote(secret)];
-        let encoded = BASE64_STANDARD_NO_PAD.encode(secret);
-        let forms = quoted.iter().map(|text| &text[1..text.len() - 1]).chain([&*encoded]);
+        let quoted = [Json::from(secret).to_string(), oxisol_value::go_quote(secret), oxisol_syntax::quote(secret)];
+        let encoded = [oxisol_value::json::escape(secret), BASE64_STANDARD_NO_PAD.encode(secret)];
+        let forms = quoted.iter().map(|text| &text[1..text.len() - 1]).chain(encoded.iter().map(String::as_str));
         let forms = forms.chain(secret.split(['\r', '\n'])).map(str::trim);
         self.patterns.extend(forms.filter(|form| form.len() >= SHORTEST_SECRET).map(String::from));
     }

@@ -135,8 +135,10 @@ fn jsondecode(call: &Call) -> Result {
         let problem = r#"it starts with a byte order mark; save it without one, or use trimprefix(TEXT, "\ufeff")"#;
         return Err(FunctionError::at(0, problem));
     }
-    json::decode_plain(call.text(0))
-        .map_err(|error| FunctionError::at(0, "it is not valid JSON").or_revealing(error.to_string()))
+    json::decode_plain(call.text(0)).map_err(|error| match error.is_past_limit() {
+        true => FunctionError::past_limit(error.message),
+        false => FunctionError::at(0, "it is not valid JSON").or_revealing(error.to_string()),
+    })
 }
 
 /// What the known start of an unknown document tells of its type.

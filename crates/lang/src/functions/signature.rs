@@ -124,6 +124,9 @@ pub(super) fn prepare<'a>(
 /// Converts the argument at `position`, or a part of it.
 pub(super) fn convert_argument(position: usize, value: &Value, ty: &Type) -> Result {
     convert(value, ty).map_err(|error| {
+        if error.is_past_limit() {
+            return FunctionError::past_limit(error.message);
+        }
         let message = format!("this {} does not convert to {}", value.ty().friendly_name(), ty.friendly_name());
         FunctionError::mismatch(position, message).or_revealing(error.to_string())
     })

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use memchr::memmem;
-use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::api::parse;
@@ -24,12 +23,8 @@ fn sensitive(sources: &[Source]) -> impl Iterator<Item = oxisol_worker::protocol
 /// The names of the sensitive variables whose values `state` holds.
 pub(super) fn found_in(state: &[u8], sources: &[Source]) -> Vec<String> {
     let is_there = |text: &String| {
-        let mut json = Value::from(text.trim()).to_string();
-        if text.len() >= LONG_TEXT {
-            json = json[1..json.len() - 1].into();
-        }
-        // As Go writes JSON, which states follow.
-        let escaped = json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026");
+        let inside = oxisol_value::json::escape(text.trim());
+        let escaped = if text.len() >= LONG_TEXT { inside } else { format!("\"{inside}\"") };
         !text.trim().is_empty() && memmem::find(state, escaped.as_bytes()).is_some()
     };
     let found = sensitive(sources).filter(|variable| {

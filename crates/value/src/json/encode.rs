@@ -102,3 +102,10 @@ pub fn write_string(out: &mut Vec<u8>, text: &str) {
     out.extend_from_slice(rest.as_bytes());
     out.push(b'"');
 }
+
+/// What [`write_string`] puts between the quotes.
+pub fn escape(text: &str) -> String {
+    let mut quoted = Vec::new();
+    write_string(&mut quoted, text);
+    String::from_utf8_lossy(&quoted[1..quoted.len() - 1]).into_owned()
+}

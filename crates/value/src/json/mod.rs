@@ -11,5 +11,5 @@ mod reader;
 mod types;
 
 pub use decode::{decode, decode_ignoring_extra, decode_plain};
-pub use encode::{encode, encode_plain, write, write_string};
+pub use encode::{encode, encode_plain, escape, write, write_string};
 pub use types::{decode_type, encode_type, write_type};

@@ -93,6 +93,15 @@ fn absurd_results_are_refused_even_inside_try() {
 }
 
 #[test]
+fn try_does_not_hide_what_only_our_limits_refuse() {
+    for call in
+        [r#"tonumber("1e999999")"#, r#"jsondecode("[1e999999]")"#, &format!("jsondecode({:?})", "[".repeat(600))]
+    {
+        assert!(answer(&applying(), &format!("try({call}, 0)")).is_err(), "{call}");
+    }
+}
+
+#[test]
 fn errors_quote_arguments_unless_they_are_marked() {
     for call in [
         "cidrhost(@, 1)",
