@@ -61,14 +61,37 @@ impl Display for Error {
 
 impl std::error::Error for Error {}
 
+impl Error {
+    pub(crate) fn database(cause: impl Display) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("The database failed: {cause}."))
+    }
+
+    fn taken() -> Self {
+        Self::invalid("The name has already been taken.")
+    }
+
+    fn in_use() -> Self {
+        Self::conflict("It is still in use, or needs something that was just deleted.")
+    }
+}
+
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         match error.as_database_error() {
-            Some(cause) if cause.is_unique_violation() => Self::invalid("The name has already been taken."),
-            Some(cause) if cause.is_foreign_key_violation() => {
-                Self::conflict("It is still in use, or needs something that was just deleted.")
-            }
-            _ => Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("The database failed: {error}.")),
+            Some(cause) if cause.is_unique_violation() => Self::taken(),
+            Some(cause) if cause.is_foreign_key_violation() => Self::in_use(),
+            _ => Self::database(error),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ffi::{SQLITE_CONSTRAINT_FOREIGNKEY, SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE};
+        match error.sqlite_error().map(|cause| cause.extended_code) {
+            Some(SQLITE_CONSTRAINT_UNIQUE | SQLITE_CONSTRAINT_PRIMARYKEY) => Self::taken(),
+            Some(SQLITE_CONSTRAINT_FOREIGNKEY) => Self::in_use(),
+            _ => Self::database(error),
         }
     }
 }

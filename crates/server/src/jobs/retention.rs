@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sqlx::Row;
 use tokio::time::sleep;
 
 use crate::App;
@@ -32,8 +31,8 @@ pub(crate) async fn tidy(app: &App, now: Timestamp) -> Result<()> {
         if due.is_empty() {
             return app.blobs.collect(now).await;
         }
-        for row in due {
-            let (id, workspace_id): (String, String) = (row.try_get(0)?, row.try_get(1)?);
+        for mut row in due {
+            let (id, workspace_id): (String, String) = (row.take()?, row.take()?);
             match Turn::take(app, &workspace_id).await {
                 Ok(turn) => retire(turn, &id, now).await?,
                 Err(error) if error.status == Error::not_found().status => {}

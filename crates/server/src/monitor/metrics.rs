@@ -11,7 +11,6 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-use sqlx::Row;
 use tokio::time::timeout;
 
 use super::{PROBE_LIMIT, log};
@@ -82,12 +81,15 @@ impl Metrics {
 async fn add_queue(registry: &mut Registry, db: &Db) -> Result<()> {
     let rows = db.rows(sql!("SELECT status, COUNT(*), MIN(queued_at) FROM jobs GROUP BY status")).await?;
     let (jobs, mut longest_wait) = (Family::<Labels<1>, Gauge>::default(), 0.0);
+    let gauge = |status: JobStatus| jobs.get_or_create(&[("status", status.to_string())]).clone();
     for status in [JobStatus::Queued, JobStatus::Claimed, JobStatus::Started] {
-        let row = rows.iter().find(|row| row.try_get::<&str, _>(0).is_ok_and(|word| word == status.to_string()));
-        let count = row.map_or(Ok(0), |row| row.try_get(1))?;
-        jobs.get_or_create(&[("status", status.to_string())]).set(count);
-        if let Some(row) = row.filter(|_| status == JobStatus::Queued) {
-            longest_wait = Timestamp::from_microsecond(row.try_get(2)?).map_or(0.0, seconds_since);
+        gauge(status).set(0);
+    }
+    for mut row in rows {
+        let status = row.take()?;
+        gauge(status).set(row.take()?);
+        if status == JobStatus::Queued {
+            longest_wait = seconds_since(row.take()?);
         }
     }
     registry.register("jobs", "Plans and applies that wait for a worker or have one", jobs);

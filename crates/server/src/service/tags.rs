@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use sqlx::Row;
-
 use super::check_length;
 use crate::access::{Call, Within};
 use crate::error::{Result, ensure};
@@ -67,7 +65,7 @@ pub(crate) async fn in_use(call: &Call, within: &Within) -> Result<BTreeMap<Stri
             .and(within.standing.visible_workspaces());
     let counts =
         call.db().rows(sql!("SELECT name, COUNT(*) FROM tags").then(visible).then(sql!(") GROUP BY name"))).await?;
-    counts.iter().map(|row| Ok((row.try_get(0)?, row.try_get::<i64, _>(1)? as usize))).collect()
+    counts.into_iter().map(|mut row| Ok((row.take()?, row.take::<i64>()? as usize))).collect()
 }
 
 pub(crate) async fn edit(call: &Call, tagged: Tagged<'_>, change: impl FnOnce(&mut Tags)) -> Result<Vec<Tag>> {

@@ -56,10 +56,13 @@ pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page:
     let statuses = statuses.then(Sql::among("", &filter.run_statuses));
     let visible = within.standing.visible_workspaces();
     let (has_tags, has_places) = (!filter.tags.is_empty(), visible.is_some() || filter.project_id.is_some());
-    let matching = sql!("= ?", within.organization.id)
-        .and(visible)
+    // A member's roles all lie in the organization, and checking it again would triple the cost of counting.
+    let is_confined = visible.is_some() && within.standing.require_member().is_ok();
+    // SQLite tries conditions in this order, so those that rule out most come first.
+    let matching = sql!("WHERE 1 = 1")
         .and(filter.search.map(|text| Sql::containing("folded_name", text)))
         .and(filter.pattern.map(|pattern| Sql::like("folded_name", pattern)))
+        .and(visible)
         .and(filter.project_id.map(|id| sql!("project_id = ?", id)))
         .and((!filter.run_statuses.is_empty()).then_some(statuses));
     let wanted = filter.tags.iter().map(|&(name, value)| tags::carrying(name, value));
@@ -67,13 +70,12 @@ pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page:
     let matching = wanted.chain(unwanted).fold(matching, Sql::and);
     // `|| ''` hides the organization's index, which SQLite would take for the narrowest.
     let rows = |has_narrower| {
-        Sql::new(if has_narrower { "WHERE organization_id || ''" } else { "WHERE organization_id" })
-            .then(matching.clone())
+        let column = if has_narrower { "organization_id || ''" } else { "organization_id" };
+        matching.clone().and(Sql::new(column).then(sql!("= ?", within.organization.id)))
     };
     let order = if filter.is_descending { "folded_name DESC" } else { "folded_name" };
-    call.db()
-        .page_counting(rows(has_tags || filter.project_id.is_some()), rows(has_tags || has_places), order, page)
-        .await
+    let counted = if is_confined { matching.clone() } else { rows(has_tags || has_places) };
+    call.db().page_counting(rows(has_tags || filter.project_id.is_some()), counted, order, page).await
 }
 
 pub(crate) async fn named(call: &Call, organization: &str, name: &str, needed: Role) -> Result<(Workspace, Within)> {

@@ -3,15 +3,47 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::Row;
-use sqlx::any::AnyRow;
 
-/// A null keeps its type, which PostgreSQL needs.
+use crate::error::{Error, Result};
+
+pub(crate) type Unreadable = Box<dyn std::error::Error>;
+
+/// A null that is written keeps its type, which PostgreSQL needs. One that is read may have any.
 #[derive(Clone)]
 pub(crate) enum Cell {
     Text(Option<String>),
     Integer(Option<i64>),
     Bytes(Option<Vec<u8>>),
+}
+
+impl Cell {
+    pub(super) fn is_null(&self) -> bool {
+        matches!(self, Self::Text(None) | Self::Integer(None) | Self::Bytes(None))
+    }
+
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Text(Some(text)) => text.len(),
+            Self::Bytes(Some(bytes)) => bytes.len(),
+            _ => 0,
+        }
+    }
+}
+
+/// The cells of a row that are still to be read.
+pub(crate) struct Row(pub(crate) std::vec::IntoIter<Cell>);
+
+impl Row {
+    /// The next column's value.
+    pub(crate) fn take<T: Column>(&mut self) -> Result<T> {
+        T::read(self.0.next().ok_or_else(|| Error::database("a column is missing"))?).map_err(Error::database)
+    }
+}
+
+impl FromIterator<Cell> for Row {
+    fn from_iter<I: IntoIterator<Item = Cell>>(cells: I) -> Self {
+        Self(Vec::from_iter(cells).into_iter())
+    }
 }
 
 pub(crate) trait Argument {
@@ -20,11 +52,7 @@ pub(crate) trait Argument {
 }
 
 pub(crate) trait Column: Argument + Sized {
-    fn read_optional(row: &AnyRow, index: usize) -> sqlx::Result<Option<Self>>;
-
-    fn read(row: &AnyRow, index: usize) -> sqlx::Result<Self> {
-        Self::read_optional(row, index)?.ok_or_else(|| sqlx::Error::Decode("a null where a value belongs".into()))
-    }
+    fn read(cell: Cell) -> Result<Self, Unreadable>;
 }
 
 /// Stores `$type` as `$stored`.
@@ -39,10 +67,12 @@ macro_rules! stored_as {
         }
 
         impl $crate::store::column::Column for $type {
-            fn read_optional(row: &sqlx::any::AnyRow, index: usize) -> sqlx::Result<Option<Self>> {
-                let read: fn($stored) -> Result<Self, sqlx::error::BoxDynError> = $read;
-                let stored: Option<$stored> = sqlx::Row::try_get(row, index)?;
-                stored.map(read).transpose().map_err(sqlx::Error::Decode)
+            fn read(cell: $crate::store::column::Cell) -> Result<Self, $crate::store::column::Unreadable> {
+                let read: fn($stored) -> Result<Self, $crate::store::column::Unreadable> = $read;
+                match cell {
+                    $crate::store::column::Cell::$variant(Some(stored)) => read(stored),
+                    _ => Err(concat!("a column holds no ", stringify!($type)).into()),
+                }
             }
         }
     };
@@ -80,8 +110,8 @@ impl<T: Argument> Argument for Option<T> {
 }
 
 impl<T: Column> Column for Option<T> {
-    fn read_optional(row: &AnyRow, index: usize) -> sqlx::Result<Option<Self>> {
-        T::read_optional(row, index).map(Some)
+    fn read(cell: Cell) -> Result<Self, Unreadable> {
+        if cell.is_null() { Ok(None) } else { T::read(cell).map(Some) }
     }
 }
 
@@ -98,10 +128,8 @@ impl<T: Serialize> Argument for Json<T> {
 }
 
 impl<T: Serialize + DeserializeOwned> Column for Json<T> {
-    fn read_optional(row: &AnyRow, index: usize) -> sqlx::Result<Option<Self>> {
-        let text: Option<&str> = row.try_get(index)?;
-        let value = text.map(serde_json::from_str).transpose();
-        value.map(|value| value.map(Json)).map_err(|error| sqlx::Error::Decode(error.into()))
+    fn read(cell: Cell) -> Result<Self, Unreadable> {
+        Ok(Self(serde_json::from_str(&String::read(cell)?)?))
     }
 }
 

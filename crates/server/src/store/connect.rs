@@ -9,14 +9,15 @@ use sqlx::{AnyConnection, Connection, Executor, Row, SqlSafeStr};
 use tokio::time::timeout;
 use url::Url;
 
-use super::{Db, sql};
+use super::driver::Driver;
+use super::{Db, sql, sqlite};
 use crate::error::{Error, Result};
 
 /// Append only: a released migration never changes.
 pub(super) const MIGRATIONS: &[(&str, &str)] = &[("the first tables", include_str!("migrations/1.sql"))];
 
 /// A commit is on the disk before it returns.
-const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 30000; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;
+const SQLITE_SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;
     PRAGMA journal_size_limit = 67108864";
 const SQLITE_SERVER_SETTINGS: &str = "PRAGMA journal_mode = WAL";
 
@@ -45,6 +46,8 @@ const POSTGRES_OPTIONS: [&str; 11] = [
 /// How `pg_stat_activity` shows a replica.
 const SERVER_NAME: &str = "oxisol server";
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
+/// A database whose host has vanished says nothing, not even that.
+const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 /// A connection that has rested this long is tried before it is used.
 const REST: Duration = Duration::from_millis(500);
 
@@ -62,16 +65,21 @@ impl Db {
         let url = std::path::absolute(file).ok().and_then(|file| Url::from_file_path(file).ok());
         let url = url.ok_or_else(|| Error::internal(format!("{} cannot name a database.", file.display())))?;
         let url = format!("sqlite://{}", url.path());
-        let options = pool(purpose, SQLITE_SETTINGS, SQLITE_SERVER_SETTINGS);
         prepare(&url, purpose, "TEXT").await?;
+        let settings =
+            format!("{SQLITE_SETTINGS}; {}", if purpose == Use::Serve { SQLITE_SERVER_SETTINGS } else { "" });
+        let pool = |size| sqlite::Pool::new(file.into(), settings.clone(), size);
+        let threads = tokio::runtime::Handle::current().metrics().num_workers() as u32;
         // SQLite has one writer at a time. Waiting for the pool is fair, where waiting for its lock is not.
-        let writers = options.clone().max_connections(1).connect(&url).await?;
-        Ok(Self::new(options.max_connections(4).connect_lazy(&url)?, writers, false, purpose))
+        let writer = pool(1);
+        // Alone, since the first connection may change the journal's mode.
+        writer.rows(sql!("SELECT 1")).await?;
+        Ok(Self::new(Driver::Sqlite { brief: pool(threads + 1), readers: pool(4), writer }))
     }
 
     pub(crate) async fn open_postgres(url: &str, purpose: Use) -> Result<Self> {
         let url = postgres_url(url, if purpose == Use::Serve { SERVER_NAME } else { "oxisol command" })?;
-        let options = pool(purpose, POSTGRES_SETTINGS, POSTGRES_SERVER_SETTINGS)
+        let options = postgres_pool(purpose)
             .acquire_timeout(CONNECT_LIMIT)
             .before_acquire(|connection, facts| {
                 Box::pin(async move { Ok(facts.idle_for < REST || is_alive(connection).await) })
@@ -84,7 +92,8 @@ impl Db {
         prepare(&url, purpose, "TEXT COLLATE \"C\"").await?;
         let writers = options.clone().max_connections(12).connect(&url).await?;
         let readers = options.max_connections(8).connect_lazy(&url)?;
-        let db = Self::new(readers.clone(), writers, true, purpose);
+        let answer_limit = if purpose == Use::Serve { ANSWER_LIMIT } else { Duration::MAX };
+        let db = Self::new(Driver::Postgres { readers: readers.clone(), writers, answer_limit });
         if purpose == Use::Serve {
             db.news().clone().share_with_other_replicas(url, readers);
         }
@@ -98,12 +107,12 @@ impl Db {
     }
 }
 
-fn pool(purpose: Use, settings: &'static str, server_settings: &'static str) -> AnyPoolOptions {
+fn postgres_pool(purpose: Use) -> AnyPoolOptions {
     AnyPoolOptions::new().test_before_acquire(false).after_connect(move |connection, _| {
         Box::pin(async move {
-            connection.execute(settings).await?;
+            connection.execute(POSTGRES_SETTINGS).await?;
             if purpose == Use::Serve {
-                connection.execute(server_settings).await?;
+                connection.execute(POSTGRES_SERVER_SETTINGS).await?;
             }
             Ok(())
         })

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{Context, SHA256};
 use futures::{StreamExt, TryStreamExt, stream};
-use sqlx::any::AnyRow;
-use sqlx::{Executor, Row};
+use sqlx::{Executor, Row as _};
 
 use super::bucket::Object;
-use super::column::Cell;
+use super::column::{Cell, Row};
 use super::connect::{MIGRATIONS, connect};
 use super::{Blob, Blobs, Db, Fact, Keys, Record, Sql, sql};
 use crate::error::{Error, Result};
@@ -105,15 +104,15 @@ impl Table {
         loop {
             let select = Sql::of_schema(format!("SELECT {} FROM {}", self.column_names(), self.name));
             let rows = db.rows(select.then(rest).then(sql!("ORDER BY 1 LIMIT ?", ROWS_AT_ONCE))).await?;
-            let rows = rows.iter().map(|row| self.cells(row)).collect::<sqlx::Result<Vec<_>>>()?;
+            let rows = Vec::from_iter(rows.into_iter().map(|row| self.cells(row)));
             let Some(last) = rows.last() else { break };
             rest = Sql::of_schema(format!("WHERE {key} > ?")).bind_cell(last[0].clone());
             rows.iter().for_each(|row| fingerprint.add(row));
             take(rows).await?;
         }
         // A first column that is not unique would lose rows between two pages.
-        let count = db.rows(Sql::of_schema(format!("SELECT COUNT(*) FROM {}", self.name))).await?;
-        let is_whole = count.first().map(|row| row.try_get::<i64, _>(0)).transpose()? == Some(fingerprint.0 as i64);
+        let mut count = db.rows(Sql::of_schema(format!("SELECT COUNT(*) FROM {}", self.name))).await?;
+        let is_whole = count.first_mut().map(Row::take::<i64>).transpose()? == Some(fingerprint.0 as i64);
         is_whole.then_some(fingerprint).ok_or_else(|| Error::internal(format!("The table {} is damaged.", self.name)))
     }
 
@@ -121,13 +120,8 @@ impl Table {
         Vec::from_iter(self.columns.iter().map(|(name, _)| name.as_str())).join(", ")
     }
 
-    fn cells(&self, row: &AnyRow) -> sqlx::Result<Vec<Cell>> {
-        let read = |(index, (_, null)): (usize, &(String, Cell))| match null {
-            Cell::Text(_) => row.try_get(index).map(Cell::Text),
-            Cell::Integer(_) => row.try_get(index).map(Cell::Integer),
-            Cell::Bytes(_) => row.try_get(index).map(Cell::Bytes),
-        };
-        self.columns.iter().enumerate().map(read).collect()
+    fn cells(&self, row: Row) -> Vec<Cell> {
+        row.0.zip(&self.columns).map(|(cell, (_, null))| if cell.is_null() { null.clone() } else { cell }).collect()
     }
 }
 

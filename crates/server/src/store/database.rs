@@ -1,21 +1,14 @@
 //! One way to read and write records, on SQLite and on PostgreSQL.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::http::StatusCode;
-use sqlx::any::AnyRow;
-use sqlx::{Any, AnyPool, Row, Transaction};
 use tokio::sync::Mutex;
-use tokio::time::timeout;
 
+use super::column::{Cell, Row};
+use super::driver::{Driver, Transaction};
 use super::news::News;
-use super::{Record, Sql, Use, sql};
-use crate::error::{Error, Result};
-
-/// A database whose host has vanished says nothing, not even that.
-const ANSWER_LIMIT: Duration = Duration::from_secs(60);
-const CLOSE_LIMIT: Duration = Duration::from_secs(10);
+use super::{Record, Sql, sql};
+use crate::error::{Error, Result, ensure};
 
 /// The database, or a transaction in it.
 pub(crate) struct Db {
@@ -24,16 +17,12 @@ pub(crate) struct Db {
 }
 
 struct Shared {
-    /// Apart from the writers, so that reads go on while transactions wait for each other.
-    readers: AnyPool,
-    writers: AnyPool,
-    is_postgres: bool,
-    answer_limit: Duration,
+    driver: Driver,
     news: Arc<News>,
 }
 
 struct Pending {
-    transaction: Transaction<'static, Any>,
+    transaction: Transaction,
     bells: Vec<usize>,
 }
 
@@ -51,10 +40,8 @@ pub(crate) struct Paged<T> {
 }
 
 impl Db {
-    pub(super) fn new(readers: AnyPool, writers: AnyPool, is_postgres: bool, purpose: Use) -> Self {
-        let answer_limit = if is_postgres && purpose == Use::Serve { ANSWER_LIMIT } else { Duration::MAX };
-        let shared = Shared { readers, writers, is_postgres, answer_limit, news: Arc::default() };
-        Self { shared: Arc::new(shared), transaction: None }
+    pub(super) fn new(driver: Driver) -> Self {
+        Self { shared: Arc::new(Shared { driver, news: Arc::default() }), transaction: None }
     }
 
     /// The same database, outside any transaction.
@@ -63,14 +50,12 @@ impl Db {
     }
 
     pub(super) fn is_postgres(&self) -> bool {
-        self.shared.is_postgres
+        matches!(self.shared.driver, Driver::Postgres { .. })
     }
 
     pub(crate) async fn close(&self) {
         self.shared.news.close();
-        for pool in [&self.shared.readers, &self.shared.writers] {
-            let _ = timeout(CLOSE_LIMIT, pool.close()).await;
-        }
+        self.shared.driver.close().await;
     }
 
     pub(crate) fn news(&self) -> &Arc<News> {
@@ -79,23 +64,22 @@ impl Db {
 
     /// Dropping the transaction undoes it. Until then, write only through it: on SQLite any other write waits for it.
     pub(crate) async fn begin(&self) -> Result<Self> {
-        self.begin_in(&self.shared.writers, if self.is_postgres() { "BEGIN" } else { "BEGIN IMMEDIATE" }).await
+        Ok(self.within(self.shared.driver.begin(true).await?))
     }
 
     /// Reads everything as it is at its first read, and holds up no writer.
     pub(crate) async fn snapshot(&self) -> Result<Self> {
-        let start = if self.is_postgres() { "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" } else { "BEGIN" };
-        self.begin_in(&self.shared.readers, start).await
+        Ok(self.within(self.shared.driver.begin(false).await?))
     }
 
-    async fn begin_in(&self, pool: &AnyPool, start: &'static str) -> Result<Self> {
-        let pending = Pending { transaction: self.shared.in_time(pool.begin_with(start)).await?, bells: Vec::new() };
-        Ok(Self { shared: self.shared.clone(), transaction: Some(Mutex::new(pending)) })
+    fn within(&self, transaction: Transaction) -> Self {
+        let pending = Pending { transaction, bells: Vec::new() };
+        Self { shared: self.shared.clone(), transaction: Some(Mutex::new(pending)) }
     }
 
     pub(crate) async fn commit(self) -> Result<()> {
         let Some(Pending { transaction, bells }) = self.transaction.map(Mutex::into_inner) else { return Ok(()) };
-        self.shared.in_time(transaction.commit()).await?;
+        transaction.commit().await?;
         bells.into_iter().for_each(|bell| self.shared.news.ring(bell));
         Ok(())
     }
@@ -107,27 +91,26 @@ impl Db {
         }
     }
 
-    pub(crate) async fn rows(&self, statement: Sql) -> Result<Vec<AnyRow>> {
-        let query = statement.into_query()?;
-        Ok(match &self.transaction {
-            Some(pending) => self.shared.in_time(query.fetch_all(&mut *pending.lock().await.transaction)).await?,
-            None => self.shared.in_time(query.fetch_all(&self.shared.readers)).await?,
-        })
+    pub(crate) async fn rows(&self, query: Sql) -> Result<Vec<Row>> {
+        refuse_nul(&query)?;
+        match &self.transaction {
+            Some(pending) => pending.lock().await.transaction.rows(query).await,
+            None => self.shared.driver.rows(query).await,
+        }
     }
 
     /// Gives the number of rows that changed.
     pub(crate) async fn execute(&self, statement: Sql) -> Result<u64> {
-        let query = statement.into_query()?;
-        let done = match &self.transaction {
-            Some(pending) => self.shared.in_time(query.execute(&mut *pending.lock().await.transaction)).await?,
-            None => self.shared.in_time(query.execute(&self.shared.writers)).await?,
-        };
-        Ok(done.rows_affected())
+        refuse_nul(&statement)?;
+        match &self.transaction {
+            Some(pending) => pending.lock().await.transaction.execute(statement).await,
+            None => self.shared.driver.execute(statement).await,
+        }
     }
 
     /// `tail` is what follows `FROM table`.
     pub(crate) async fn all<R: Record>(&self, tail: Sql) -> Result<Vec<R>> {
-        Ok(self.rows(Sql::select::<R>(tail)).await?.iter().map(R::read).collect::<Result<_, _>>()?)
+        self.rows(Sql::select::<R>(tail)).await?.into_iter().map(R::read).collect()
     }
 
     pub(crate) async fn find<R: Record>(&self, tail: Sql) -> Result<Option<R>> {
@@ -144,13 +127,13 @@ impl Db {
 
     /// Reads a record that no other transaction can change until this one ends.
     pub(crate) async fn lock<R: Record>(&self, id: &str) -> Result<R> {
-        let lock = if self.shared.is_postgres { "FOR NO KEY UPDATE" } else { "" };
+        let lock = if self.is_postgres() { "FOR NO KEY UPDATE" } else { "" };
         self.all(sql!("WHERE id = ?", id).then(Sql::new(lock))).await?.pop().ok_or_else(Error::not_found)
     }
 
     pub(crate) async fn count<R: Record>(&self, filter: Sql) -> Result<i64> {
-        let rows = self.rows(sql!("SELECT COUNT(*) FROM").then(Sql::new(R::TABLE)).then(filter)).await?;
-        Ok(rows.first().map_or(Ok(0), |row| row.try_get(0))?)
+        let mut rows = self.rows(sql!("SELECT COUNT(*) FROM").then(Sql::new(R::TABLE)).then(filter)).await?;
+        rows.first_mut().map_or(Ok(0), Row::take)
     }
 
     pub(crate) async fn page<R: Record>(&self, filter: Sql, order: &'static str, page: Page) -> Result<Paged<R>> {
@@ -201,9 +184,8 @@ impl Db {
     }
 }
 
-impl Shared {
-    async fn in_time<T>(&self, answer: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-        let silent = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "The database does not answer.");
-        Ok(timeout(self.answer_limit, answer).await.map_err(silent)??)
-    }
+/// PostgreSQL cannot store one.
+fn refuse_nul(statement: &Sql) -> Result<()> {
+    let holds_nul = |cell: &Cell| matches!(cell, Cell::Text(Some(text)) if text.contains('\0'));
+    ensure(!statement.cells.iter().any(holds_nul), "A text holds a NUL character.")
 }

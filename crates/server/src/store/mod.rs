@@ -6,13 +6,17 @@ mod column;
 mod connect;
 mod copy;
 mod database;
+mod driver;
 mod facts;
 mod keys;
 mod news;
 mod records;
 mod sql;
+mod sqlite;
 
 pub(crate) use self::blobs::{Blob, Blobs};
+#[cfg(test)]
+pub(crate) use self::column::Cell;
 pub(crate) use self::column::Json;
 pub(crate) use self::connect::Use;
 pub(crate) use self::copy::copy;

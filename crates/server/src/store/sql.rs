@@ -1,13 +1,7 @@
 //! Statements. Their text comes only from literals, so what users typed is always an argument.
 
-use std::fmt::Write;
-
-use sqlx::any::{AnyArguments, AnyRow};
-use sqlx::query::Query;
-use sqlx::{Any, AssertSqlSafe};
-
-use super::column::{Argument, Cell};
-use crate::error::{Result, ensure};
+use super::column::{Argument, Cell, Row};
+use crate::error::Result;
 
 /// `sql!("WHERE a = ? AND b = ?", a, b)`
 macro_rules! sql {
@@ -17,15 +11,16 @@ macro_rules! sql {
 }
 pub(crate) use sql;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Sql {
-    text: String,
-    cells: Vec<Cell>,
+    pub(super) text: String,
+    pub(super) cells: Vec<Cell>,
+    pub(super) writes_one_record: bool,
 }
 
 impl Sql {
     pub(crate) fn new(text: &'static str) -> Self {
-        Self { text: text.into(), cells: Vec::new() }
+        Self { text: text.into(), ..Self::default() }
     }
 
     pub(crate) fn bind(self, argument: &(impl Argument + ?Sized)) -> Self {
@@ -34,7 +29,7 @@ impl Sql {
 
     /// For text with the names of tables and columns, as the migrations gave them.
     pub(super) fn of_schema(text: String) -> Self {
-        Self { text, cells: Vec::new() }
+        Self { text, ..Self::default() }
     }
 
     pub(super) fn bind_cell(mut self, cell: Cell) -> Self {
@@ -62,7 +57,7 @@ impl Sql {
         let cells: Vec<_> = values.into_iter().map(|value| value.cell()).collect();
         // Beside an `OR`, a plain falsehood would make SQLite read the whole table.
         let list = if cells.is_empty() { "NULL".into() } else { marks(cells.len()) };
-        Self { text: format!("{column} IN ({list})"), cells }
+        Self { text: format!("{column} IN ({list})"), cells, ..Self::default() }
     }
 
     /// Whether `column`, which is in lower case, matches `pattern`, in which `*` is any text.
@@ -76,37 +71,19 @@ impl Sql {
     }
 
     pub(super) fn select<R: Record>(tail: Self) -> Self {
-        Self { text: format!("SELECT {} FROM {} {}", R::COLUMNS.join(", "), R::TABLE, tail.text), cells: tail.cells }
+        Self { text: format!("SELECT {} FROM {} {}", R::COLUMNS.join(", "), R::TABLE, tail.text), ..tail }
     }
 
     pub(super) fn insert<R: Record>(record: &R) -> Self {
         let text = format!("INSERT INTO {} ({}) VALUES ({})", R::TABLE, R::COLUMNS.join(", "), marks(R::COLUMNS.len()));
-        Self { text, cells: record.cells() }
+        Self { text, cells: record.cells(), writes_one_record: true }
     }
 
     pub(super) fn update<R: Record>(record: &R) -> Self {
         let mut cells = record.cells();
         cells.rotate_left(1);
-        Self { text: format!("UPDATE {} SET {} = ? WHERE id = ?", R::TABLE, R::COLUMNS[1..].join(" = ?, ")), cells }
-    }
-
-    pub(super) fn into_query(self) -> Result<Query<'static, Any, AnyArguments>> {
-        let mut pieces = self.text.split('?');
-        let mut text = pieces.next().unwrap_or_default().to_owned();
-        for (index, piece) in pieces.enumerate() {
-            let _ = write!(text, "${}{piece}", index + 1);
-        }
-        self.cells.into_iter().try_fold(sqlx::query(AssertSqlSafe(text)), |query, cell| {
-            Ok(match cell {
-                Cell::Text(text) => {
-                    // PostgreSQL cannot store one.
-                    ensure(!text.as_ref().is_some_and(|text| text.contains('\0')), "A text holds a NUL character.")?;
-                    query.bind(text)
-                }
-                Cell::Integer(number) => query.bind(number),
-                Cell::Bytes(bytes) => query.bind(bytes),
-            })
-        })
+        let text = format!("UPDATE {} SET {} = ? WHERE id = ?", R::TABLE, R::COLUMNS[1..].join(" = ?, "));
+        Self { text, cells, writes_one_record: true }
     }
 }
 
@@ -118,7 +95,7 @@ fn marks(count: usize) -> String {
 pub(crate) trait Record: Sized + Send + Sync {
     const TABLE: &'static str;
     const COLUMNS: &'static [&'static str];
-    fn read(row: &AnyRow) -> sqlx::Result<Self>;
+    fn read(row: Row) -> Result<Self>;
     fn cells(&self) -> Vec<Cell>;
 }
 
@@ -134,9 +111,8 @@ macro_rules! record {
             const TABLE: &'static str = stringify!($table);
             const COLUMNS: &'static [&'static str] = &[$(stringify!($field)),+];
 
-            fn read(row: &sqlx::any::AnyRow) -> sqlx::Result<Self> {
-                let mut indexes = 0..;
-                Ok(Self { $($field: $crate::store::column::Column::read(row, indexes.next().unwrap_or_default())?),+ })
+            fn read(mut row: $crate::store::column::Row) -> $crate::error::Result<Self> {
+                Ok(Self { $($field: row.take()?),+ })
             }
 
             fn cells(&self) -> Vec<$crate::store::column::Cell> {

@@ -3,10 +3,9 @@
 use std::fs;
 
 use serde_json::json;
-use sqlx::Row;
 
 use super::harness::{Server, body, state, text};
-use crate::store::{Blob, MasterKey, Sql, sql};
+use crate::store::{Blob, Cell, MasterKey, Sql, sql};
 use crate::{KeySource, Storage};
 
 const SECRET: &str = "hunter2 <&> \"quoted\"";
@@ -78,9 +77,12 @@ async fn the_database_holds_no_value_state_upload_log_or_token_in_the_clear() {
         ["workspaces", "variables", "blobs", "runs", "jobs", "log_chunks", "tokens", "state_versions", "audit_events"]
     {
         for row in db.rows(sql!("SELECT * FROM").then(Sql::new(table))).await.unwrap() {
-            for index in 0..row.len() {
-                stored.extend(row.try_get::<Vec<u8>, _>(index).unwrap_or_default());
-                stored.extend(row.try_get::<String, _>(index).unwrap_or_default().bytes());
+            for cell in row.0 {
+                match cell {
+                    Cell::Text(text) => stored.extend(text.unwrap_or_default().bytes()),
+                    Cell::Bytes(bytes) => stored.extend(bytes.unwrap_or_default()),
+                    Cell::Integer(_) => {}
+                }
             }
         }
     }
