@@ -28,6 +28,8 @@ const IDLE: Duration = Duration::from_secs(75);
 
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    // One may be waiting for SQLite.
+    runtime.worker_threads(std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2)));
     runtime.enable_all().thread_stack_size(STACK_SIZE).max_blocking_threads(32);
     let runtime = runtime.build().map_err(Error::internal)?;
     let result = runtime.block_on(work);

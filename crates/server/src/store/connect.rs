@@ -19,7 +19,8 @@ pub(super) const MIGRATIONS: &[(&str, &str)] = &[("the first tables", include_st
 /// A commit is on the disk before it returns.
 const SQLITE_SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;
     PRAGMA journal_size_limit = 67108864";
-const SQLITE_SERVER_SETTINGS: &str = "PRAGMA journal_mode = WAL";
+/// A checkpoint holds up the requests around it, so they are a quarter as frequent as by default.
+const SQLITE_SERVER_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4000";
 
 /// Whatever the database's own defaults are.
 const POSTGRES_SETTINGS: &str = "SET default_transaction_isolation = 'read committed';

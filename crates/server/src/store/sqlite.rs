@@ -1,8 +1,9 @@
 //! Connections to SQLite. Most statements take less time than handing them to another thread would, so they run where
-//! they are asked for. Whatever may wait for the disk, or turns out to be long, runs on a blocking thread.
+//! they are asked for. Whatever is large, or turns out to be long, runs on a blocking thread.
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -21,6 +22,8 @@ use crate::error::{Error, Result};
 /// shorter time, everyday lists would queue for the few other threads while all else overtook them.
 const BRIEF: Duration = Duration::from_millis(8);
 const SMALL: usize = 64 << 10;
+/// A disk that flushes within this time is waited for in place.
+const BRIEF_FLUSH: Duration = Duration::from_millis(2);
 const STEPS_BETWEEN_LOOKS: i32 = 1000;
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 const CACHED_STATEMENTS: usize = 128;
@@ -31,6 +34,7 @@ pub(super) struct Pool {
     idle: Mutex<Vec<Connection>>,
     permits: Arc<Semaphore>,
     size: u32,
+    was_flush_brief: AtomicBool,
 }
 
 /// A connection that goes back to its pool, with any open transaction undone.
@@ -40,13 +44,17 @@ struct Lease {
     _permit: OwnedSemaphorePermit,
 }
 
-/// Empty if the caller stopped waiting for a statement.
-pub(super) struct Transaction(Option<Lease>);
+pub(super) struct Transaction {
+    /// Gone if the caller stopped waiting for a statement.
+    lease: Option<Lease>,
+    may_be_large: bool,
+}
 
 impl Pool {
     /// Connections are opened as they are needed.
     pub(super) fn new(file: PathBuf, settings: String, size: u32) -> Arc<Self> {
-        Arc::new(Self { file, settings, idle: Mutex::default(), permits: Semaphore::new(size as usize).into(), size })
+        let (idle, was_flush_brief) = Default::default();
+        Arc::new(Self { file, settings, idle, permits: Semaphore::new(size as usize).into(), size, was_flush_brief })
     }
 
     async fn lease(self: &Arc<Self>) -> Result<Lease> {
@@ -99,10 +107,10 @@ impl Pool {
         let at_once = connection.execute_batch(start);
         connection.busy_timeout(LOCK_WAIT)?;
         if at_once.is_ok() {
-            return Ok(Transaction(Some(lease)));
+            return Ok(Transaction { lease: Some(lease), may_be_large: false });
         }
         let (lease, begun) = lease.elsewhere(move |connection| connection.execute_batch(start)).await?;
-        begun.map(|()| Transaction(Some(lease)))
+        begun.map(|()| Transaction { lease: Some(lease), may_be_large: false })
     }
 }
 
@@ -135,7 +143,7 @@ impl Drop for Lease {
 impl Transaction {
     /// After some errors SQLite undoes the whole transaction, and would commit each later statement by itself.
     fn connection(&mut self) -> Result<&mut Connection> {
-        let connection = self.0.as_mut().and_then(|lease| lease.connection.as_mut());
+        let connection = self.lease.as_mut().and_then(|lease| lease.connection.as_mut());
         connection.filter(|it| !it.is_autocommit()).ok_or_else(undone)
     }
 
@@ -144,8 +152,8 @@ impl Transaction {
         work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         self.connection()?;
-        let (lease, result) = self.0.take().ok_or_else(undone)?.elsewhere(work).await?;
-        self.0 = Some(lease);
+        let (lease, result) = self.lease.take().ok_or_else(undone)?.elsewhere(work).await?;
+        self.lease = Some(lease);
         result
     }
 
@@ -161,14 +169,22 @@ impl Transaction {
         if statement.writes_one_record && statement.cells.iter().all(|cell| cell.size() <= SMALL) {
             return Ok(execute(self.connection()?, &statement)?);
         }
+        self.may_be_large = true;
         self.elsewhere(move |connection| execute(connection, &statement)).await
     }
 
     pub(super) async fn commit(mut self) -> Result<()> {
         self.connection()?;
-        let mut lease = self.0.take().ok_or_else(undone)?;
-        // The next writer need not wait until this task is polled again.
-        spawn_blocking(move || Ok(lease.connection()?.execute_batch("COMMIT")?)).await?
+        let mut lease = self.lease.take().ok_or_else(undone)?;
+        let is_brief = !self.may_be_large && lease.pool.was_flush_brief.load(Ordering::Relaxed);
+        // It owns the lease, so that the next writer need not wait until this task is polled again.
+        let mut commit = move || {
+            let started = Instant::now();
+            lease.connection()?.execute_batch("COMMIT")?;
+            lease.pool.was_flush_brief.store(started.elapsed() < BRIEF_FLUSH, Ordering::Relaxed);
+            Ok(())
+        };
+        if is_brief { commit() } else { spawn_blocking(commit).await? }
     }
 }
 
