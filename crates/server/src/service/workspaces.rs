@@ -68,10 +68,9 @@ pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page:
     let wanted = filter.tags.iter().map(|&(name, value)| tags::carrying(name, value));
     let unwanted = filter.excluded_tags.iter().map(|name| sql!("NOT").then(tags::carrying(name, None)));
     let matching = wanted.chain(unwanted).fold(matching, Sql::and);
-    // `|| ''` hides the organization's index, which SQLite would take for the narrowest.
     let rows = |has_narrower| {
-        let column = if has_narrower { "organization_id || ''" } else { "organization_id" };
-        matching.clone().and(Sql::new(column).then(sql!("= ?", within.organization.id)))
+        let column = if has_narrower { call.db().unindexed("organization_id") } else { sql!("organization_id") };
+        matching.clone().and(column.then(sql!("= ?", within.organization.id)))
     };
     let order = if filter.is_descending { "folded_name DESC" } else { "folded_name" };
     let counted = if is_confined { matching.clone() } else { rows(has_tags || has_places) };

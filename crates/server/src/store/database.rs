@@ -131,6 +131,12 @@ impl Db {
         self.all(sql!("WHERE id = ?", id).then(Sql::new(lock))).await?.pop().ok_or_else(Error::not_found)
     }
 
+    /// A text column whose index SQLite would wrongly take for the narrowest. PostgreSQL has statistics, and hiding the
+    /// column from those makes it expect one row where there are thousands.
+    pub(crate) fn unindexed(&self, column: &'static str) -> Sql {
+        Sql::new(column).then(Sql::new(if self.is_postgres() { "" } else { "|| ''" }))
+    }
+
     pub(crate) async fn count<R: Record>(&self, filter: Sql) -> Result<i64> {
         let mut rows = self.rows(sql!("SELECT COUNT(*) FROM").then(Sql::new(R::TABLE)).then(filter)).await?;
         rows.first_mut().map_or(Ok(0), Row::take)
