@@ -165,7 +165,7 @@ impl<'a> Decoder<'a> {
             if instance.object(deposed.as_ref()).is_some() {
                 return Err(explain("is listed twice".into()));
             }
-            instance.set_object(deposed.as_ref(), Some(Arc::new(self.object(object).map_err(explain)?)));
+            instance.set_object(deposed.as_ref(), Some(Arc::new(self.object(*object).map_err(explain)?)));
             instances.insert(key, instance);
         }
         // Obsolete, whoever passed it on.

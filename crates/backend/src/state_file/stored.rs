@@ -63,13 +63,14 @@ open_object!(File {
     check_results: Vec<Check>,
 });
 
+// An object is large, and a growing list of them would be copied again and again.
 open_object!(Resource {
     module: Text<'a>,
     mode: Text<'a>,
     r#type: Text<'a>,
     name: Text<'a>,
     provider: Text<'a>,
-    instances: Vec<Object<'a>>,
+    instances: Vec<Box<Object<'a>>>,
 });
 
 open_object!(Object {
