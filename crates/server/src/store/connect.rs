@@ -49,8 +49,8 @@ const SERVER_NAME: &str = "oxisol server";
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 /// A database whose host has vanished says nothing, not even that.
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
-/// A connection that has rested this long is tried before it is used.
-const REST: Duration = Duration::from_millis(500);
+/// A connection that has rested this long is tried before it is used. No database restarts sooner.
+const REST: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Use {
