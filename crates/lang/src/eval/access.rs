@@ -6,7 +6,7 @@ use oxisol_syntax::{Access, Diagnostic, Expr, ExprKind, Index, Span, Splat, Step
 use oxisol_value::{Marks, Str, Type, Value, View, convert};
 
 use super::explain::{count, describe, list_names};
-use super::{Evaluator, Failed, Failure, Outcome};
+use super::{Evaluator, Failed, Failure, Outcome, key_of};
 
 /// A part of a value, and the marks that it inherits.
 type Part<'v> = (Cow<'v, Value>, Marks);
@@ -49,6 +49,12 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn access(&mut self, access: &'a Access, expr: &Expr) -> Outcome {
+        if let Some(merge) = self.large_merge(&access.source)
+            && let Some(merged) = access.steps.first().and_then(|step| self.merged_at(merge, &key_of(step)))
+            && (self.quiet || follow_steps(&merged, &access.steps).1 > 0)
+        {
+            return self.follow(&merged, &access.steps, expr);
+        }
         let mut failed = Failed::default();
         let source = failed.absorb(self.eval(&access.source))?;
         failed.finish(self.follow(&source, &access.steps, expr)?)
@@ -63,6 +69,13 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn index(&mut self, index: &'a Index, expr: &Expr) -> Outcome {
+        // The message for a missing key lists the others, so it needs the whole map.
+        if let Some(merge) = self.large_merge(&index.collection)
+            && let Ok(key) = self.quietly(&index.key)
+            && let Some(merged) = self.merged_at(merge, &key).filter(|it| self.quiet || !it.is_empty())
+        {
+            return self.index_value(&merged, &key, expr, index.key.span);
+        }
         let mut failed = Failed::default();
         let collection = failed.absorb(self.eval(&index.collection))?;
         let key = failed.absorb(self.eval(&index.key))?;

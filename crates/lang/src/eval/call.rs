@@ -37,6 +37,11 @@ impl<'a> Evaluator<'a> {
             ("try", [_, ..]) if !call.expand_last => return self.first_success(&call.arguments, expr.span),
             ("can", [argument]) if !call.expand_last => return self.can(argument),
             ("convert", [value, ty]) if !call.expand_last => return self.convert(call, expr, value, ty),
+            ("lookup", [map, rest @ ..]) if !call.expand_last => {
+                if let Some(found) = self.large_merge(map).and_then(|merge| self.lookup_in(merge, rest)) {
+                    return Ok(found);
+                }
+            }
             _ => {}
         }
         let (builtin, of_provider) = (functions::lookup(name), provider_function(&call.name));

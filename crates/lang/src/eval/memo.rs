@@ -60,6 +60,12 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Whether the node's results are large, and differ from round to round.
+    pub(super) fn varies<T>(&self, node: &T) -> bool {
+        let address = std::ptr::from_ref(node).addr();
+        self.scope.runtime().is_some_and(|it| it.memo.lock().get(&address).is_some_and(|entry| entry.last.is_none()))
+    }
+
     fn recall(&self, memo: &Memo, address: usize, inputs: Option<&[Value]>) -> Option<Value> {
         let mut entries = memo.lock();
         let entry = entries.get_mut(&address)?;

@@ -10,6 +10,7 @@ mod conditional;
 mod explain;
 mod loops;
 mod memo;
+mod merged;
 mod operators;
 mod parts;
 mod template;

@@ -78,6 +78,37 @@ fn a_large_result_is_shared_between_rounds_unless_it_is_random() {
 }
 
 #[test]
+fn an_entry_of_a_large_merge_is_that_of_the_whole() {
+    let large = ["B", "tomap(B)", "sensitive(B)", "merge(B, { i = i })", "null, B", "[], B", "B, (i < 11 ? {} : d)"];
+    let small = ["{ k3 = i }", "tomap({ new = i })", "tomap({ k3 = 'n${i}' })", "{ new = sensitive(i), k3 = [u] }"];
+    let keys = ["'k3'", "'new'", "'none'", "sensitive('k4')", "7", "u", "null"];
+    let keyed = itertools::iproduct!(["M[(K)]", "try(M[(K)], 0)", "lookup(M, K)", "lookup(M, K, '9')"], keys);
+    let uses = keyed.map(|(usage, key)| usage.replace('K', key));
+    let uses: Vec<_> = uses.chain(["M.k3", "M['new']", "M.none", "M.new.x", "can(M.none)"].map(String::from)).collect();
+    let table = value_of("{ for n in range(40) : 'k${n}' => n }").unwrap();
+    for (large, small, usage) in itertools::iproduct!(large, small, &uses) {
+        // Parentheses hide the call. The first rounds show that its result varies.
+        let [narrow, whole] = [format!("merge({large}, {small})"), format!("(merge({large}, {small}))")].map(|merge| {
+            let (expr, names) = (parse(&usage.replace('M', &merge)), names());
+            let scope = Binding { parent: &names, name: "B", value: table.clone() };
+            let round = |i: i32| match evaluate(&expr, &Binding { parent: &scope, name: "i", value: i.into() }) {
+                Ok(value) => format!("{value:?} {:?} {}", value.unmarked_deep(), value.ty()),
+                Err(error) => error.detail.clone(),
+            };
+            (0..12).map(round).collect::<Vec<_>>()
+        });
+        assert_eq!(narrow, whole, "{large} {small} {usage}");
+    }
+}
+
+#[test]
+fn free_traversals_leave_out_loop_variables_and_bare_keys() {
+    let expr = parse("[{k = a.b[c]}, [for v in v.all : '${v}${d}'], v.after]");
+    let found: Vec<String> = free_traversals(&expr).iter().map(ToString::to_string).collect();
+    assert_eq!(found, ["a.b", "c", "v.all", "d", "v.after"]);
+}
+
+#[test]
 fn operators() {
     check(
         "
