@@ -2,7 +2,8 @@
 //!
 //! It is libyaml, like Terraform's, because files in use rely on libyaml's leniency about indentation.
 
-use libyaml_safer::{Event, EventData, Mark, Parser};
+use itertools::Itertools;
+use libyaml_safer::{Event, EventData, Mark, Parser, ScalarStyle};
 
 use super::super::error::{FunctionError, Result};
 use super::is_break;
@@ -15,7 +16,8 @@ pub(super) struct Events<'text> {
     parser: Parser<&'text [u8]>,
     /// The offset just after [`ADDED_BREAK`].
     added_end: Option<usize>,
-    unknown_escape: Option<usize>,
+    /// What stands for a backslash before a single quote.
+    backslash: Option<char>,
 }
 
 /// Gives `consume` the events of the text, perhaps more than once, and returns its last result.
@@ -26,9 +28,9 @@ pub(super) fn read(text: &str, consume: impl Fn(&mut Events) -> Result) -> Resul
     if text.split_ascii_whitespace().any(may_be_tag_and_comma) {
         let words = text.split_inclusive(|character: char| character.is_ascii_whitespace());
         let masked = words.map(|word| if may_be_tag_and_comma(word) { word.replace('!', "@") } else { word.into() });
-        read_safe(masked.collect(), &consume)?;
+        read_safe(&masked.collect::<String>(), &consume)?;
     }
-    read_safe(text.to_owned(), &consume)
+    read_safe(text, &consume)
 }
 
 fn may_be_tag_and_comma(word: &str) -> bool {
@@ -37,20 +39,24 @@ fn may_be_tag_and_comma(word: &str) -> bool {
     !is_one_verbatim_tag && word.split_once('!').is_some_and(|(_, rest)| rest.contains(','))
 }
 
-fn read_safe(mut text: String, consume: impl Fn(&mut Events) -> Result) -> Result {
+fn read_safe(text: &str, consume: impl Fn(&mut Events) -> Result) -> Result {
+    let (mut text, backslash) = hide_backslashes_before_quotes(text);
     let lacks_break = !text.ends_with(is_break);
     text.extend(lacks_break.then_some(ADDED_BREAK));
-    loop {
-        let mut parser = Parser::new();
-        parser.set_input(text.as_bytes());
-        let mut events = Events { parser, added_end: lacks_break.then_some(text.len()), unknown_escape: None };
-        let result = consume(&mut events);
-        // In double quotes Terraform takes \' for a quote, although YAML has no such escape.
-        match events.unknown_escape.filter(|&at| text.get(at..).is_some_and(|rest| rest.starts_with("\\'"))) {
-            Some(backslash) => text.remove(backslash),
-            None => return result,
-        };
-    }
+    let mut parser = Parser::new();
+    parser.set_input(text.as_bytes());
+    consume(&mut Events { parser, added_end: lacks_break.then_some(text.len()), backslash })
+}
+
+/// In double quotes Terraform takes `\'` for a quote, although YAML has no such escape. Elsewhere that backslash is an
+/// ordinary character, so one that the text cannot otherwise give stands in for it.
+fn hide_backslashes_before_quotes(text: &str) -> (String, Option<char>) {
+    let is_unused =
+        |it: &char| !text.contains(*it) && !text.to_uppercase().contains(&format!("{:08X}", u32::from(*it)));
+    let Some(stand_in) = text.contains("\\'").then(|| ('\u{10ffe0}'..'\u{10fff0}').find(is_unused)).flatten() else {
+        return (text.to_owned(), None);
+    };
+    (text.split(r"\\").map(|part| part.replace(r"\'", &format!("{stand_in}'"))).join(r"\\"), Some(stand_in))
 }
 
 pub(super) fn error(mark: Mark, problem: &str) -> FunctionError {
@@ -62,7 +68,6 @@ impl Events<'_> {
         let mut event = self.parser.parse().map_err(|failure| {
             let problem = format!("is not valid: {}", failure.problem());
             let Some(mark) = failure.problem_mark() else { return FunctionError::at(0, format!("the YAML {problem}")) };
-            self.unknown_escape = problem.contains("unknown escape").then_some(mark.index as usize);
             let is_unknown_start = problem.contains("cannot start any token");
             error(mark, &if is_unknown_start { problem + ", such as a tab, @ or `" } else { problem })
         })?;
@@ -71,6 +76,9 @@ impl Events<'_> {
             && value.ends_with(ADDED_BREAK)
         {
             value.pop();
+        }
+        if let (EventData::Scalar { value, style, .. }, Some(stand_in)) = (&mut event.data, self.backslash) {
+            *value = value.replace(stand_in, if *style == ScalarStyle::DoubleQuoted { "" } else { "\\" });
         }
         Ok(event)
     }
