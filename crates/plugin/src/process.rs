@@ -25,6 +25,8 @@ use crate::{platform, runtime};
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a process may take to end by itself, once it was asked to or has dropped the connection.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// A killed process runs no more, but freeing a large one's memory takes tens of milliseconds that nobody need wait for.
+const KILL_TIMEOUT: Duration = Duration::from_millis(3);
 /// How long to wait for lines that are due: a handshake that is no longer needed, or the last of the output.
 const OUTPUT_TIMEOUT: Duration = Duration::from_millis(50);
 const HANDSHAKE_BYTES: u64 = 8 << 10;
@@ -170,7 +172,8 @@ async fn supervise(
                         drop(connection.call::<(), ()>(Method::Shutdown, &()));
                         timeout(EXIT_TIMEOUT, child.wait()).await.ok();
                     }
-                    child.kill().await.ok();
+                    child.start_kill().ok();
+                    timeout(KILL_TIMEOUT, child.wait()).await.ok();
                     return "It had already been shut down.".into();
                 }
             }
