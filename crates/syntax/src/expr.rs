@@ -201,53 +201,17 @@ impl Expr {
         }
     }
 
-    /// Calls `visit` on this node and on every node below it, parents first.
+    /// Calls `visit` on this node and on every node below it, parents first. It is a loop, because chains make trees deep.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
-        self.descend(|expr| {
-            visit(expr);
-            true
-        });
-    }
-
-    /// Visits a node's children only if `enter` says so. It is a loop, because chains make trees deep.
-    fn descend<'a>(&'a self, mut enter: impl FnMut(&'a Expr) -> bool) {
         let mut pending = Vec::new();
         let mut next = Some(self);
         while let Some(expr) = next {
-            if enter(expr) {
-                let first_child = pending.len();
-                expr.for_each_child(|child| pending.push(child));
-                pending[first_child..].reverse();
-            }
+            visit(expr);
+            let first_child = pending.len();
+            expr.for_each_child(|child| pending.push(child));
+            pending[first_child..].reverse();
             next = pending.pop();
         }
-    }
-
-    /// The references of this expression, in source order: each traversal whose root no `for` declares.
-    pub fn variables(&self) -> Vec<&Traversal> {
-        let mut found = Vec::new();
-        self.collect_variables(&mut Vec::new(), &mut found);
-        found
-    }
-
-    fn collect_variables<'a>(&'a self, declared: &mut Vec<&'a Str>, found: &mut Vec<&'a Traversal>) {
-        self.descend(|expr| match &expr.kind {
-            ExprKind::Traversal(traversal) if !declared.contains(&&traversal.root) => {
-                found.push(traversal);
-                false
-            }
-            ExprKind::For(it) | ExprKind::TemplateFor(it) => {
-                it.collection.collect_variables(declared, found);
-                let outer = declared.len();
-                declared.extend(it.key_variable.iter().chain([&it.value_variable]));
-                for child in it.scoped() {
-                    child.collect_variables(declared, found);
-                }
-                declared.truncate(outer);
-                false
-            }
-            _ => true,
-        });
     }
 }
 

@@ -156,14 +156,16 @@ impl Decoder<'_> {
     /// The address and block that an expression refers to, directly or through conditions.
     fn resolve(&self, expr: &Expr, root: &str) -> Result<(String, Block)> {
         match &expr.kind {
-            ExprKind::Parentheses(inner) => return self.resolve(inner, root),
+            ExprKind::Parentheses(inner) | ExprKind::Interpolation(inner) => return self.resolve(inner, root),
+            ExprKind::JsonString(string) if expr.as_traversal().is_none() => {
+                return self.resolve(&string.template, root);
+            }
             ExprKind::Conditional(it) => {
                 return self.resolve(if self.flag(&it.condition)? { &it.if_true } else { &it.if_false }, root);
             }
             _ => {}
         }
-        let in_template = || expr.variables().first().filter(|_| expr.is_json_string()).map(|it| it.to_string());
-        let address = expr.as_traversal().map(|it| it.to_string()).or_else(in_template).unwrap_or_default();
+        let address = expr.as_traversal().map(|it| it.to_string()).unwrap_or_default();
         let candidates = || self.declared.keys().map(String::as_str).filter(|name| name.starts_with(root));
         let found = self.declared.get(&address).filter(|block| block.kind == root).ok_or_else(|| {
             Diagnostic::error(INVALID, format!("This must name a declared {root}, as {root}.TYPE.NAME."))

@@ -22,12 +22,13 @@ const METHODS: &str = r#"
     method "unencrypted" "plain" {}
 "#;
 
+fn constant(expr: &Expr) -> Result<Value> {
+    let ExprKind::Literal(value) = &expr.kind else { return Ok(expr.as_string().cloned().unwrap().into()) };
+    Ok(value.clone())
+}
+
 /// The first text follows [`METHODS`], and the others override it.
 fn configured(texts: &[&str]) -> Result<Encryption, Diagnostics> {
-    fn constant(expr: &Expr) -> Result<Value> {
-        let ExprKind::Literal(value) = &expr.kind else { return Ok(expr.as_string().cloned().unwrap().into()) };
-        Ok(value.clone())
-    }
     let parse = |(position, text): (usize, &&str)| {
         let text = format!("{}{text}", if position == 0 { METHODS } else { "" });
         let (body, diagnostics) = oxisol_syntax::parse_file(&Sources::new().insert("main.tofu", text));
@@ -62,6 +63,19 @@ fn a_state_that_opentofu_encrypted_is_read_only_with_its_key() {
     assert!(outputs(&[""]).unwrap_err().contains("is encrypted"));
     let wrong = r#"key_provider "pbkdf2" "p" { passphrase = "wrong-horse-battery" }"#;
     assert!(outputs(&[sources, wrong]).unwrap_err().contains("the key is wrong"));
+}
+
+#[test]
+fn a_reference_in_json_may_be_bare_or_interpolated() {
+    for (method, is_valid) in
+        [("method.aes_gcm.p", true), ("${method.aes_gcm.p}", true), ("${method.aes_gcm.x}", false)]
+    {
+        let sources = Sources::new();
+        let methods = oxisol_syntax::parse_file(&sources.insert("main.tofu", METHODS)).0;
+        let state = json!({ "state": { "method": method } }).to_string();
+        let state = oxisol_syntax::parse_json_file(&sources.insert("state.tofu.json", state)).0;
+        assert_eq!(decode(&[methods, state], &constant).is_ok(), is_valid, "{method}");
+    }
 }
 
 #[test]

@@ -95,7 +95,9 @@ fn depth_is_limited() {
         let text = |count| format!("a = {}{middle}{}", before.repeat(count), after.repeat(count));
         let (body, diagnostics) = parse_file(&source(&text(allowed)));
         assert!(diagnostics.is_empty(), "{before}{after}: {diagnostics}");
-        assert!(body.attributes().0[0].expr.variables().len() <= 2 * allowed);
+        let mut nodes = 0;
+        body.attributes().0[0].expr.walk(&mut |_| nodes += 1);
+        assert!(nodes >= allowed, "{before}{after}");
         assert_one_error(&text(20_000), false, 1, "too deeply");
     }
     for text in [

@@ -48,13 +48,6 @@ fn a_template_file_unwraps_one_interpolation_and_has_no_backslash_escapes() {
 }
 
 #[test]
-fn variables_leave_out_loop_variables_and_bare_keys() {
-    let expr = expression(r#"[{k = a.b[c]}, [for v in v.all : "${v}${d}"], v.after]"#);
-    let found: Vec<String> = expr.variables().iter().map(ToString::to_string).collect();
-    assert_eq!(found, ["a.b", "c", "v.all", "d", "v.after"]);
-}
-
-#[test]
 fn a_bare_key_with_dots_is_ambiguous() {
     let object = expression("{a = 1, a.b = 2}");
     let keys = object.as_map().unwrap().iter().map(|item| item.key.as_traversal().unwrap().as_key().is_ok());
@@ -87,7 +80,12 @@ fn json_has_three_readings() {
 fn spans_inside_json_strings_are_those_of_the_file() {
     let file = source("[\n\"x ${var.a}\", \"\\n${var.b}\"]");
     let expr = parse_json_expression(&file).unwrap();
-    let texts: Vec<&str> = expr.variables().iter().map(|traversal| file.slice(traversal.span())).collect();
+    let mut texts = Vec::new();
+    expr.walk(&mut |part| {
+        if let ExprKind::Traversal(traversal) = &part.kind {
+            texts.push(file.slice(traversal.span()));
+        }
+    });
     assert_eq!(texts, ["var.a", "\\n${var.b}"]);
 }
 
