@@ -6,7 +6,7 @@ use std::sync::Arc;
 use oxisol_lang::TypeConstraint;
 use oxisol_model::{ProviderSource, ResourceName, VersionConstraints};
 use oxisol_syntax::{Attribute, Body, Diagnostic, Expr, Span, Traversal};
-use oxisol_value::{Str, Value};
+use oxisol_value::{Marks, Str, Value};
 
 use crate::{
     Import, Moved, PassedProvider, ProviderBlock, ProviderName, Removed, Repetition, RequiredProvider, Resource,
@@ -61,6 +61,10 @@ pub struct Variable {
 }
 
 impl Variable {
+    pub fn marks(&self) -> Marks {
+        Marks::declared(self.sensitive, self.ephemeral)
+    }
+
     pub fn is_secret(&self) -> bool {
         self.sensitive || self.ephemeral
     }

@@ -16,6 +16,11 @@ impl Marks {
     pub const EPHEMERAL: Marks = Marks(2);
     pub const ALL: Marks = Marks(u8::MAX);
 
+    /// As the arguments of these names declare them.
+    pub const fn declared(sensitive: bool, ephemeral: bool) -> Marks {
+        Marks(if sensitive { Marks::SENSITIVE.0 } else { 0 } | if ephemeral { Marks::EPHEMERAL.0 } else { 0 })
+    }
+
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }

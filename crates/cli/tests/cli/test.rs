@@ -77,6 +77,16 @@ fn failed_assertions_hide_secrets() {
 }
 
 #[test]
+fn an_ephemeral_variable_of_a_test_file_stays_ephemeral() {
+    let project = Project::new(r#"variable "plain" { default = "" }"#);
+    let declared = r#"variable "secret" {; default = "hunter2"; ephemeral = true; }; "#;
+    write_test(&project, &format!(r#"{declared}run "a" {{; ? var.secret == ""; }}"#));
+    project.run("test -verbose").exits(1).omits("hunter2");
+    write_test(&project, &format!(r#"{declared}run "a" {{; variables {{ plain = var.secret }}; }}"#));
+    project.run("test").exits(1).complains("The value is ephemeral, and the variable is not.");
+}
+
+#[test]
 fn variables_take_the_nearest_value() {
     let declared: String =
         "abcde".chars().map(|name| format!("variable \"{name}\" {{ default = \"default\" }}\n")).collect();

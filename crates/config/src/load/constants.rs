@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use oxisol_lang::{Runtime, Scope, evaluate};
 use oxisol_syntax::{Diagnostic, Traversal};
-use oxisol_value::{Marks, Str, Value};
+use oxisol_value::{Str, Value};
 
 use super::RootModule;
 use crate::inputs::InputValue;
@@ -103,8 +103,7 @@ impl<'a> StaticScope<'a> {
             let detail = format!("The value of var.{name} does not fit its type{why}.");
             Diagnostic::error("Invalid value for variable", detail).at(variable.span)
         })?;
-        let marks = [(variable.sensitive, Marks::SENSITIVE), (variable.ephemeral, Marks::EPHEMERAL)];
-        Ok(marks.into_iter().filter(|(is_set, _)| *is_set).fold(value, |value, (_, mark)| value.with_marks(mark)))
+        Ok(value.with_marks(variable.marks()))
     }
 }
 

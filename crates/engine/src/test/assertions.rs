@@ -7,7 +7,7 @@ use oxisol_lang::functions::FunctionError;
 use oxisol_lang::{Runtime, Scope, describe, evaluate, with_values};
 use oxisol_model::TestStatus;
 use oxisol_syntax::{BinaryOperator, Diagnostic, Diagnostics, Expr, ExprKind, Traversal};
-use oxisol_value::{Marks, Str, Type, Value, convert};
+use oxisol_value::{Str, Type, Value, convert};
 
 use super::job::Job;
 use crate::Values;
@@ -97,8 +97,7 @@ impl Ending<'_> {
     fn refused_input(&self, name: &Str) -> Option<Value> {
         let variable = self.job.config.root().module.variables.get(name)?;
         let given = self.job.inputs.get(name).map(|input| &input.value).or(variable.default.as_ref())?;
-        let marks = if variable.is_secret() { Marks::SENSITIVE } else { Marks::NONE };
-        Some(variable.constraint.apply(given).ok()?.with_marks(marks))
+        Some(variable.constraint.apply(given).ok()?.with_marks(variable.marks()))
     }
 }
 

@@ -7,7 +7,7 @@ use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_config::{Reference, Subject, Variable};
 use oxisol_lang::{Environment, Runtime, Scope};
 use oxisol_syntax::{Attribute, Diagnostic, Traversal};
-use oxisol_value::{Marks, Str, Value};
+use oxisol_value::{Str, Value};
 
 use super::LoadedTest;
 use crate::walk::Inputs;
@@ -84,7 +84,7 @@ impl<'a> FileScope<'a> {
         })?;
         let unfit = |why: &str| refuse("Invalid value for", format!("It does not fit the declared type: {why}."));
         let value = variable.constraint.apply(&value).map_err(|error| unfit(&error.message))?;
-        let value = value.with_marks(if variable.sensitive { Marks::SENSITIVE } else { Marks::NONE });
+        let value = value.with_marks(variable.marks());
         Ok(InputValue { value, origin: Origin::File(self.test.file.path.clone()), span: Some(variable.span) })
     }
 

@@ -10,13 +10,6 @@ use super::{Phase, Place, Rule, Walk};
 use crate::graph::NodeId;
 use crate::schedule::Outcome;
 
-pub(super) fn marks(sensitive: bool, ephemeral: bool) -> Marks {
-    [(sensitive, Marks::SENSITIVE), (ephemeral, Marks::EPHEMERAL)]
-        .into_iter()
-        .filter_map(|(on, mark)| on.then_some(mark))
-        .collect()
-}
-
 impl Walk<'_> {
     pub(super) fn variable(&self, id: NodeId, variable: &Variable) -> Outcome {
         // Many instances of a module often receive the same large value, which is then converted once.
@@ -39,7 +32,7 @@ impl Walk<'_> {
         let module = self.graph.nodes[id].module;
         let argument = self.engine.config.call(module).and_then(|call| call.arguments.get(&variable.name));
         let unknown = || Value::unknown(variable.constraint.ty().without_optional());
-        let declared = marks(variable.sensitive, variable.ephemeral);
+        let declared = variable.marks();
         let (given, span) = match (argument.zip(caller), self.inputs.get(&variable.name)) {
             (Some((argument, caller)), _) => (Some(self.accept(caller.evaluate(&argument.expr))?), argument.expr.span),
             _ if module != ROOT => (None, variable.span),
@@ -122,7 +115,7 @@ impl Walk<'_> {
     pub(super) fn output_in(&self, id: NodeId, output: &Output, place: Place<'_>) -> Outcome<Value> {
         self.conditions(id, &output.preconditions, Rule::Precondition, place, &InstanceKey::None)?;
         let value = self.accept(self.output_value(output, place))?;
-        let value = value.with_marks(marks(output.sensitive, output.ephemeral));
+        let value = value.with_marks(Marks::declared(output.sensitive, output.ephemeral));
         // The module may turn out to have no instance, and so no secret.
         Ok(if self.phase == Phase::Validate { value.without_marks_deep(Marks::SENSITIVE) } else { value })
     }

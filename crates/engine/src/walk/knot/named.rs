@@ -9,7 +9,6 @@ use super::attempt::{try_conditions, try_exprs};
 use super::{Found, Piece, WHOLE};
 use crate::graph::{Kind, NodeId};
 use crate::schedule::Outcome;
-use crate::walk::named::marks;
 use crate::walk::{Place, Walk};
 
 /// What a variable or an output makes its value from.
@@ -69,13 +68,13 @@ impl Walk<'_> {
                     .call(node.module)
                     .and_then(|call| Some(&call.arguments.get(&variable.name)?.expr)),
                 constraint: Some(&variable.constraint),
-                marks: marks(variable.sensitive, variable.ephemeral),
+                marks: variable.marks(),
                 is_divisible: variable.validations.is_empty(),
             }),
             Kind::Output(output) => Some(Definition {
                 expr: Some(&output.expr),
                 constraint: output.constraint.as_ref(),
-                marks: marks(output.sensitive, output.ephemeral),
+                marks: Marks::declared(output.sensitive, output.ephemeral),
                 is_divisible: output.preconditions.is_empty() && output.depends_on.is_empty(),
             }),
             _ => None,
