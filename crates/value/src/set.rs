@@ -33,7 +33,7 @@ pub(crate) fn canonicalize(values: &mut Vec<Value>) -> Marks {
 
 /// Two unknowns may turn out different, so a set keeps both.
 fn are_duplicates(left: &Value, right: &Value) -> bool {
-    left.is_wholly_known() && left.eq_unmarked(right)
+    left.is_wholly_known() && left.eq_unmarked(right) && compare_simple(left, right).is_eq()
 }
 
 fn rank(value: &Value) -> u8 {
@@ -47,7 +47,10 @@ fn rank(value: &Value) -> u8 {
 fn compare_simple(left: &Value, right: &Value) -> Ordering {
     match (left.view(), right.view()) {
         (View::String(left), View::String(right)) => left.cmp(right),
-        (View::Number(left), View::Number(right)) => left.compare(right),
+        // The two zeros are equal, but go-cty hashes them apart.
+        (View::Number(left), View::Number(right)) => {
+            left.compare(right).then(right.is_sign_negative().cmp(&left.is_sign_negative()))
+        }
         (View::Bool(left), View::Bool(right)) => left.cmp(&right),
         _ => rank(left).cmp(&rank(right)),
     }
