@@ -8,12 +8,12 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use bytes::Bytes;
 use foldhash::HashMap;
 use oxisol_model::*;
-use oxisol_value::{Path, Step, Str, Type, json};
-use serde_json::error::Category;
+use oxisol_value::json::{self, Reader};
+use oxisol_value::{Path, Step, Str, Type};
 use serde_json::value::RawValue;
 
 use super::FORMAT_VERSION;
-use super::stored::{self, Text};
+use super::stored::{self, Raw, Read, Serde, Text};
 
 const RESTORE: &str = "restore it from its backup, or from the store's earlier versions";
 
@@ -36,27 +36,30 @@ pub(super) fn decode(bytes: &Bytes) -> Result<State, Unreadable> {
     }
     let Ok(text) = str::from_utf8(bytes) else { return refuse("is not UTF-8 text", RESTORE) };
     let text = text.trim_start_matches('\u{feff}');
-    let file = match serde_json::from_str::<stored::File<'_>>(text) {
-        Ok(file) => file,
-        Err(error) => {
-            let place = format!("line {}, column {}", error.line(), error.column());
-            return match error.classify() {
-                Category::Eof => refuse(format!("is cut short: it ends at {place}"), RESTORE),
-                Category::Syntax | Category::Io => refuse(format!("is not valid JSON at {place}"), RESTORE),
-                Category::Data => {
-                    // Another version may give a field another type.
-                    let fields = serde_json::from_str::<BTreeMap<String, &RawValue>>(text).unwrap_or_default();
-                    check_version(fields.get("version").and_then(|version| version.get().parse().ok()))?;
-                    refuse(format!("has a missing or mistyped field at {place}"), RESTORE)
-                }
-            };
-        }
-    };
+    let mut reader = Reader::new(text);
+    let Ok(file) = reader.document(stored::File::read) else { return explain(text, &reader.place()) };
     if file.unknown.contains_key("encrypted_data") {
         return refuse("is encrypted", "give its key in the `encryption` block, or in TF_ENCRYPTION");
     }
     check_version(file.version)?;
     Decoder::new(bytes).state(file).or_else(|why| refuse(format!("is damaged: {why}"), RESTORE))
+}
+
+/// Why reading stopped at `place`.
+fn explain<T>(text: &str, place: &str) -> Result<T, Unreadable> {
+    match serde_json::from_str::<BTreeMap<String, &RawValue>>(text) {
+        Err(error) if error.is_eof() => refuse(format!("is cut short: it ends at {}", place_of(&error)), RESTORE),
+        Err(error) if error.is_syntax() => refuse(format!("is not valid JSON at {}", place_of(&error)), RESTORE),
+        fields => {
+            // Another version may give a field another type.
+            check_version(fields.unwrap_or_default().get("version").and_then(|version| version.get().parse().ok()))?;
+            refuse(format!("has a missing or mistyped field at {place}"), RESTORE)
+        }
+    }
+}
+
+fn place_of(error: &serde_json::Error) -> String {
+    format!("line {}, column {}", error.line(), error.column())
 }
 
 fn check_version(version: Option<u64>) -> Result<(), Unreadable> {
@@ -94,8 +97,7 @@ impl<'a> Decoder<'a> {
 
     /// Reads what `write_update` wrote.
     pub(crate) fn update(&mut self, text: &'a str) -> Option<InstanceUpdate> {
-        let (key, resource) = serde_json::from_str(text).ok()?;
-        let key = instance_key(key).ok()?;
+        let (key, resource) = Reader::new(text).document(Read::read).ok()?;
         let (address, ResourceState { provider, mut instances, .. }) = self.resource(resource).ok()??;
         let instance = instances.remove(&key).unwrap_or_default();
         Some(InstanceUpdate { address: address.instance(key), provider, instance })
@@ -109,11 +111,11 @@ impl<'a> Decoder<'a> {
             lineage: text(&file.lineage).into(),
             serial: file.serial.unwrap_or(0),
             terraform_version,
-            checks: file.check_results.into_iter().flatten().filter_map(check).collect(),
+            checks: file.check_results.into_iter().flat_map(|Serde(all)| all).filter_map(check).collect(),
             unknown_fields: self.unknown(file.unknown),
             ..State::default()
         };
-        for (name, output) in file.outputs.into_iter().flatten() {
+        for (name, output) in file.outputs.into_iter().flat_map(|Serde(all)| all) {
             let value = json::decode_type(output.r#type.get()).and_then(|ty| json::decode(output.value.get(), &ty));
             let value = value.map_err(|_| format!("the output {name:?} does not fit its type"))?;
             let value = Storable::sensitive_at(&value, &[]);
@@ -152,11 +154,13 @@ impl<'a> Decoder<'a> {
         let module = self.module(text(&stored.module))?;
         let address = ResourceAddress { module, name: ResourceName { mode, type_name, name } };
         let mut provider = self.provider(text(&stored.provider))?.map(|(provider, _)| provider);
-        let mut instances = Instances::default();
-        for mut object in stored.instances.into_iter().flatten() {
-            let key = instance_key(object.index_key.take()).map_err(|why| format!("{address} {why}"))?;
+        let mut objects = stored.instances.unwrap_or_default();
+        objects.sort_by(|one, other| one.index_key.cmp(&other.index_key));
+        let mut instances: Vec<(InstanceKey, InstanceState)> = Vec::with_capacity(objects.len());
+        for mut object in objects {
+            let key = object.index_key.take().unwrap_or_default();
             let explain = |why: String| format!("{} {why}", address.instance(key.clone()));
-            let mut instance = instances.get(&key).cloned().unwrap_or_default();
+            let (_, mut instance) = instances.pop_if(|(last, _)| *last == key).unwrap_or_default();
             if let Some((own, provider_key)) = self.provider(text(&object.provider))? {
                 instance.provider_key = provider_key;
                 provider = Some(own);
@@ -166,8 +170,9 @@ impl<'a> Decoder<'a> {
                 return Err(explain("is listed twice".into()));
             }
             instance.set_object(deposed.as_ref(), Some(Arc::new(self.object(*object).map_err(explain)?)));
-            instances.insert(key, instance);
+            instances.push((key, instance));
         }
+        let instances = Instances::from_iter(instances);
         // Obsolete, whoever passed it on.
         stored.unknown.remove("each");
         let unknown_fields = self.unknown(stored.unknown);
@@ -186,7 +191,7 @@ impl<'a> Decoder<'a> {
         };
         let attributes = match (stored.attributes, stored.attributes_flat) {
             (Some(json), _) => self.json(json, stored.sensitive_attributes)?,
-            (None, Some(flat)) => Attributes::Flat(Arc::new(flat)),
+            (None, Some(Serde(flat))) => Attributes::Flat(Arc::new(flat)),
             (None, None) => Attributes::Json { text: Bytes::from_static(b"{}"), sensitive_paths: Vec::new() },
         };
         Ok(StoredObject {
@@ -196,15 +201,15 @@ impl<'a> Decoder<'a> {
             identity: stored.identity.map(|json| self.json(json, None)).transpose()?,
             private: BASE64.decode(text(&stored.private)).map_err(|_| "has private data that is not base64")?.into(),
             is_tainted,
-            dependencies: self.dependency_list(stored.dependencies.map_or("[]", RawValue::get))?,
+            dependencies: self.dependency_list(stored.dependencies.map_or("[]", |Raw(list)| list))?,
             instance_dependencies: stored.instance_dependencies.as_deref().map_or(Ok(Arc::default()), instance_list)?,
             create_before_destroy: stored.create_before_destroy.unwrap_or(false),
             unknown_fields: self.unknown(stored.unknown),
         })
     }
 
-    fn json(&mut self, json: &'a RawValue, sensitive: Option<&'a RawValue>) -> Result<Attributes, String> {
-        let sensitive_paths = match sensitive.map(RawValue::get) {
+    fn json(&mut self, Raw(json): Raw<'a>, sensitive: Option<Raw<'a>>) -> Result<Attributes, String> {
+        let sensitive_paths = match sensitive.map(|Raw(list)| list) {
             None | Some("[]") => Vec::new(),
             Some(list) if let Some(known) = self.paths.get(list) => known.clone(),
             Some(list) => {
@@ -212,14 +217,14 @@ impl<'a> Decoder<'a> {
                 self.paths.entry(list).or_insert(decoded).clone()
             }
         };
-        Ok(Attributes::Json { text: self.bytes.slice_ref(json.get().as_bytes()), sensitive_paths })
+        Ok(Attributes::Json { text: self.bytes.slice_ref(json.as_bytes()), sensitive_paths })
     }
 
     fn dependency_list(&mut self, list: &'a str) -> Result<Arc<[BlockAddress]>, String> {
         if let Some(known) = self.dependencies.get(list) {
             return Ok(known.clone());
         }
-        let names: Vec<Text<'_>> = serde_json::from_str(list).map_err(|_| "has malformed dependencies")?;
+        let names: Vec<Text<'_>> = Read::read(&mut Reader::new(list)).map_err(|_| "has malformed dependencies")?;
         let mut blocks = Vec::with_capacity(names.len());
         for Text(name) in &names {
             let parse = |name: &str| Some(Target::parse(name).ok()?.resource()?.block());
@@ -274,14 +279,6 @@ fn instance_list(names: &[Text<'_>]) -> Result<Arc<[InstanceAddress]>, String> {
         address.ok_or_else(|| format!("depends on {name:?}, which is not an instance"))
     };
     names.iter().map(parse).collect()
-}
-
-fn instance_key(key: Option<serde_json::Value>) -> Result<InstanceKey, &'static str> {
-    match key {
-        None => Ok(InstanceKey::None),
-        Some(serde_json::Value::String(name)) => Ok(InstanceKey::Name(name.into())),
-        Some(other) => other.as_i64().map(InstanceKey::Index).ok_or("has a key that is no string or whole number"),
-    }
 }
 
 fn module_instance(address: &str) -> Option<ModuleInstance> {

@@ -1,21 +1,99 @@
 //! The objects of a state file, borrowed from its text.
+//!
+//! Nearly all of that text is attributes, which are only checked here. `serde_json` would scan each of them twice, so
+//! it reads only the small and rare parts.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 
+use oxisol_model::InstanceKey;
+use oxisol_value::ConvertError;
+use oxisol_value::json::{Reader, Token};
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+type Result<T> = std::result::Result<T, ConvertError>;
+
+pub(super) trait Read<'a>: Sized {
+    fn read(reader: &mut Reader<'a>) -> Result<Self>;
+}
+
 /// A string that is borrowed unless it has escapes.
-#[derive(Deserialize)]
-pub(super) struct Text<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+pub(super) struct Text<'a>(pub(super) Cow<'a, str>);
+
+/// Any value, as it is written.
+pub(super) struct Raw<'a>(pub(super) &'a str);
+
+pub(super) struct Serde<T>(pub(super) T);
 
 pub(super) type Unknown = serde_json::Map<String, serde_json::Value>;
 
-/// Declares an object whose fields may all be absent or null, and which keeps the others in `unknown`. Serde's
-/// `flatten` would first copy the whole object.
+impl<'a> Read<'a> for Text<'a> {
+    fn read(reader: &mut Reader<'a>) -> Result<Self> {
+        reader.string().map(Self)
+    }
+}
+
+impl<'a> Read<'a> for Raw<'a> {
+    fn read(reader: &mut Reader<'a>) -> Result<Self> {
+        reader.skip_value().map(Self)
+    }
+}
+
+impl<'a, T: Deserialize<'a>> Read<'a> for Serde<T> {
+    fn read(reader: &mut Reader<'a>) -> Result<Self> {
+        serde_json::from_str(reader.skip_value()?).map(Self).map_err(|_| reader.expected("another type"))
+    }
+}
+
+impl Read<'_> for u64 {
+    fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        reader.skip_value()?.parse().map_err(|_| reader.expected("a count"))
+    }
+}
+
+impl Read<'_> for bool {
+    fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        reader.skip_value()?.parse().map_err(|_| reader.expected("true or false"))
+    }
+}
+
+impl Read<'_> for InstanceKey {
+    fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        match reader.token()? {
+            Token::Null => Ok(Self::None),
+            Token::String(name) => Ok(Self::Name((*name).into())),
+            Token::Number(index) if let Ok(index) = index.parse() => Ok(Self::Index(index)),
+            _ => Err(reader.expected("a string or a whole number")),
+        }
+    }
+}
+
+impl<'a, T: Read<'a>> Read<'a> for Box<T> {
+    fn read(reader: &mut Reader<'a>) -> Result<Self> {
+        T::read(reader).map(Box::new)
+    }
+}
+
+impl<'a, T: Read<'a>> Read<'a> for Vec<T> {
+    fn read(reader: &mut Reader<'a>) -> Result<Self> {
+        reader.require(b'[')?;
+        reader.elements(|reader, _| T::read(reader))
+    }
+}
+
+/// What `write_update` writes.
+impl<'a> Read<'a> for (InstanceKey, Resource<'a>) {
+    fn read(reader: &mut Reader<'a>) -> Result<Self> {
+        reader.require(b'[')?;
+        let key = InstanceKey::read(reader)?;
+        reader.require(b',')?;
+        let resource = Resource::read(reader)?;
+        reader.require(b']').map(|()| (key, resource))
+    }
+}
+
+/// Declares an object whose fields may all be absent or null, and which keeps the others in `unknown`.
 macro_rules! open_object {
     ($name:ident { $($field:ident: $ty:ty,)* }) => {
         #[derive(Default)]
@@ -24,30 +102,20 @@ macro_rules! open_object {
             pub(super) unknown: Unknown,
         }
 
-        impl<'a> Deserialize<'a> for $name<'a> {
-            fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-                struct Fields;
-                impl<'a> Visitor<'a> for Fields {
-                    type Value = $name<'a>;
-
-                    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                        f.write_str("an object")
+        impl<'a> Read<'a> for $name<'a> {
+            fn read(reader: &mut Reader<'a>) -> Result<Self> {
+                let mut object = Self::default();
+                reader.require(b'{')?;
+                reader.members(|reader, key| {
+                    match key {
+                        $(key if key == stringify!($field).strip_prefix("r#").unwrap_or(stringify!($field)) => {
+                            object.$field = if reader.accept_null() { None } else { Some(Read::read(reader)?) };
+                        })*
+                        _ => drop(object.unknown.insert(key.to_owned(), Serde::read(reader)?.0)),
                     }
-
-                    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-                        let mut object = $name::default();
-                        while let Some(Text(key)) = map.next_key()? {
-                            match &*key {
-                                $(key if key == stringify!($field).strip_prefix("r#").unwrap_or(stringify!($field)) => {
-                                    object.$field = map.next_value()?;
-                                })*
-                                _ => drop(object.unknown.insert(key.into_owned(), map.next_value()?)),
-                            }
-                        }
-                        Ok(object)
-                    }
-                }
-                deserializer.deserialize_map(Fields)
+                    Ok(())
+                })?;
+                Ok(object)
             }
         }
     };
@@ -58,9 +126,9 @@ open_object!(File {
     terraform_version: Text<'a>,
     serial: u64,
     lineage: Text<'a>,
-    outputs: BTreeMap<String, Output<'a>>,
+    outputs: Serde<BTreeMap<String, Output<'a>>>,
     resources: Vec<Resource<'a>>,
-    check_results: Vec<Check>,
+    check_results: Serde<Vec<Check>>,
 });
 
 // An object is large, and a growing list of them would be copied again and again.
@@ -74,18 +142,18 @@ open_object!(Resource {
 });
 
 open_object!(Object {
-    index_key: serde_json::Value,
+    index_key: InstanceKey,
     status: Text<'a>,
     deposed: Text<'a>,
     provider: Text<'a>,
     schema_version: u64,
-    attributes: &'a RawValue,
-    attributes_flat: BTreeMap<String, String>,
-    sensitive_attributes: &'a RawValue,
+    attributes: Raw<'a>,
+    attributes_flat: Serde<BTreeMap<String, String>>,
+    sensitive_attributes: Raw<'a>,
     identity_schema_version: u64,
-    identity: &'a RawValue,
+    identity: Raw<'a>,
     private: Text<'a>,
-    dependencies: &'a RawValue,
+    dependencies: Raw<'a>,
     instance_dependencies: Vec<Text<'a>>,
     create_before_destroy: bool,
 });

@@ -25,6 +25,20 @@ fn a_state_is_written_back_byte_for_byte_whatever_its_layout() {
 }
 
 #[test]
+fn the_objects_of_an_instance_need_not_be_listed_together() {
+    let state = read(
+        r#"{"resources": [{"instances": [
+          {"index_key": "b"}, {"index_key": 2, "deposed": "00000001"}, {"index_key": null}, {"index_key": "b", "deposed": "0000000a"},
+          {"index_key": 2, "attributes": null}, {"deposed": "00000002"}
+        ], "mode": "managed", "type": "t", "name": "a", "provider": "provider.t"}], "version": 4}"#,
+    );
+    let state = state.unwrap();
+    let found: Vec<_> =
+        state.instances().map(|(address, _, it)| format!("{address} {}", it.objects().count())).collect();
+    assert_eq!(found, ["t.a 2", "t.a[2] 2", "t.a[\"b\"] 2"]);
+}
+
+#[test]
 fn equal_dependency_lists_are_shared() {
     let state = read(SAMPLE).unwrap();
     let (_, _, instance) = state.instances().last().unwrap();
@@ -80,6 +94,8 @@ fn an_unreadable_state_names_the_cause_and_no_value() {
         (br#"{"serial": 1, "encrypted_data": "AA=="}"#.to_vec(), "is encrypted"),
         (edited("\"serial\": 16", "\"serial\": \"secret\""), "mistyped field at line 4"),
         (edited("1.5\n", "\"secret\"\n"), "output \"o\" does not fit"),
+        (edited("\"id\": \"x\"", "\"id\": secret"), "not valid JSON"),
+        (format!("{SAMPLE}{SAMPLE}").into_bytes(), "not valid JSON"),
         (edited("0000000a", ""), "is listed twice"),
         (edited("\"data\"", "\"other\""), "has the mode"),
         (edited("module.m.provider", "m.provider"), "not the address of a provider"),

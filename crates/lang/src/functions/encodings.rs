@@ -110,7 +110,7 @@ fn urldecode(call: &Call) -> Result {
 }
 
 pub(super) fn to_json(position: usize, value: &Value) -> Result<String> {
-    let text = json::encode_plain(value)
+    let text = json::encode_plain_start(value, MOST_BYTES)
         .map_err(|error| FunctionError::at(position, &error.message).or_revealing(error.to_string()))?;
     check_bytes(text.len()).map(|()| text)
 }

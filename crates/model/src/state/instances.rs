@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::InstanceState;
 use crate::InstanceKey;
 
@@ -101,9 +103,11 @@ impl Extend<(InstanceKey, InstanceState)> for Instances {
 
 impl FromIterator<(InstanceKey, InstanceState)> for Instances {
     fn from_iter<I: IntoIterator<Item = (InstanceKey, InstanceState)>>(instances: I) -> Self {
-        let mut all = Self::default();
-        all.extend(instances);
-        all
+        Self(match instances.into_iter().at_most_one() {
+            Ok(None) => Form::Empty,
+            Ok(Some((key, instance))) => Form::One(key, instance),
+            Err(several) => Form::Many(Arc::new(several.collect())),
+        })
     }
 }
 

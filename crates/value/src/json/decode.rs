@@ -74,7 +74,7 @@ fn read_typed(reader: &mut Reader, constraint: &Type, extra: Extra) -> Result<Va
             let mut attributes = Attributes::new(object);
             reader.members(|reader, name| match attributes.find(name.as_bytes()) {
                 Ok(position) => attributes.fill(position, |ty| read_typed(reader, ty, extra)),
-                Err(_) if extra == Extra::Ignore => reader.skip_value(),
+                Err(_) if extra == Extra::Ignore => reader.skip_value().map(drop),
                 Err(error) => Err(error),
             })?;
             attributes.finish(constraint)
@@ -87,7 +87,7 @@ fn read_typed(reader: &mut Reader, constraint: &Type, extra: Extra) -> Result<Va
 fn read_sequence(reader: &mut Reader, constraint: &Type, extra: Extra) -> Result<Value> {
     let values = reader.elements(|reader, position| match constraint.child(position) {
         Some(ty) => read_typed(reader, ty, extra).map_err(|error| error.within(Step::Index(position.into()))),
-        None => reader.skip_value().map(|()| Value::NULL),
+        None => reader.skip_value().map(|_| Value::NULL),
     })?;
     match constraint {
         Type::Tuple(types) if types.len() != values.len() => Err(ConvertError::tuple_length(types.len(), values.len())),
@@ -102,7 +102,7 @@ fn read_wrapper(reader: &mut Reader, extra: Extra) -> Result<Value> {
         "type" => read_shared_type(reader).map(|read| ty = Some(read)),
         "value" => {
             at_value = Some(reader.clone());
-            reader.skip_value()
+            reader.skip_value().map(drop)
         }
         _ => Err(reader.expected(r#"only "value" and "type""#)),
     })?;

@@ -13,21 +13,33 @@ pub fn encode(value: &Value, constraint: &Type) -> Result<String, ConvertError> 
 
 /// The value as plain JSON.
 pub fn encode_plain(value: &Value) -> Result<String, ConvertError> {
+    encode_plain_start(value, usize::MAX)
+}
+
+/// As [`encode_plain`], but a result of over `most_bytes` may be unfinished. Shared parts can make a small value endless.
+pub fn encode_plain_start(value: &Value, most_bytes: usize) -> Result<String, ConvertError> {
     let mut out = Vec::with_capacity(128);
-    write_part(&mut out, value, None)?;
+    write_part(&mut out, value, None, most_bytes)?;
     String::from_utf8(out).map_err(ConvertError::new)
 }
 
 /// Appends what [`encode`] returns.
 pub fn write(out: &mut Vec<u8>, value: &Value, constraint: &Type) -> Result<(), ConvertError> {
-    encode_converting(out, value, constraint, |out, value, constraint| write_part(out, value, Some(constraint)))
+    encode_converting(out, value, constraint, |out, value, constraint| {
+        write_part(out, value, Some(constraint), usize::MAX)
+    })
 }
 
-fn write_part(out: &mut Vec<u8>, value: &Value, constraint: Option<&Type>) -> Result<(), ConvertError> {
+fn write_part(
+    out: &mut Vec<u8>,
+    value: &Value,
+    constraint: Option<&Type>,
+    most_bytes: usize,
+) -> Result<(), ConvertError> {
     match constraint {
         Some(Type::Dynamic) if !value.ty().is_dynamic() => {
             out.extend_from_slice(br#"{"value":"#);
-            write_part(out, value, None)?;
+            write_part(out, value, None, most_bytes)?;
             out.extend_from_slice(br#","type":"#);
             write_type(out, value.ty());
             out.push(b'}');
@@ -47,6 +59,9 @@ fn write_part(out: &mut Vec<u8>, value: &Value, constraint: Option<&Type>) -> Re
             let names = value.entries().map(|entries| entries.names());
             out.push(if names.is_some() { b'{' } else { b'[' });
             for (position, child) in value.children().iter().enumerate() {
+                if out.len() > most_bytes {
+                    break;
+                }
                 if position > 0 {
                     out.push(b',');
                 }
@@ -54,7 +69,7 @@ fn write_part(out: &mut Vec<u8>, value: &Value, constraint: Option<&Type>) -> Re
                     write_string(out, &names[position]);
                     out.push(b':');
                 }
-                write_part(out, child, constraint.and_then(|constraint| constraint.child(position)))
+                write_part(out, child, constraint.and_then(|constraint| constraint.child(position)), most_bytes)
                     .map_err(|error| error.within_child(value, position))?;
             }
             out.push(if names.is_some() { b'}' } else { b']' });

@@ -11,5 +11,6 @@ mod reader;
 mod types;
 
 pub use decode::{decode, decode_ignoring_extra, decode_plain};
-pub use encode::{encode, encode_plain, escape, write, write_string};
+pub use encode::{encode, encode_plain, encode_plain_start, escape, write, write_string};
+pub use reader::{Reader, Token};
 pub use types::{decode_type, encode_type, write_type};

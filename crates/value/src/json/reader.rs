@@ -1,12 +1,13 @@
 //! JSON syntax, read without building a tree.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::{ConvertError, MAX_DEPTH};
 
 pub(super) type Result<T> = std::result::Result<T, ConvertError>;
 
-pub(super) enum Token<'a> {
+pub enum Token<'a> {
     Null,
     Bool(bool),
     Number(&'a str),
@@ -17,8 +18,9 @@ pub(super) enum Token<'a> {
     Object,
 }
 
+/// After an error, its position is where that was found.
 #[derive(Clone)]
-pub(super) struct Reader<'a> {
+pub struct Reader<'a> {
     text: &'a str,
     position: usize,
     depth: u32,
@@ -28,18 +30,39 @@ pub(super) struct Reader<'a> {
 pub(super) fn read_document<T>(json: &[u8], read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
     // The strict check is several times faster.
     let text = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
-    let mut reader = Reader { text: &text, position: 0, depth: 0 };
-    let result = read(&mut reader)?;
-    if reader.peek().is_some() { Err(reader.expected("the end of the document")) } else { Ok(result) }
+    Reader::new(&text).document(read)
+}
+
+const fn eight(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// Nonzero first in the first byte of `word` that is below `limit`.
+const fn below(word: u64, limit: u8) -> u64 {
+    word.wrapping_sub(eight(limit)) & !word & eight(0x80)
 }
 
 impl<'a> Reader<'a> {
-    #[cold]
-    pub(super) fn expected(&self, what: &str) -> ConvertError {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, position: 0, depth: 0 }
+    }
+
+    /// Nothing may follow what `read` reads.
+    pub fn document<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let result = read(self)?;
+        if self.peek().is_some() { Err(self.expected("the end of the document")) } else { Ok(result) }
+    }
+
+    /// The line and the column, in words.
+    pub fn place(&self) -> String {
         let before = &self.text[..self.text.floor_char_boundary(self.position)];
         let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
-        let line = before.matches('\n').count() + 1;
-        ConvertError::new(format!("invalid JSON: expected {what} at line {line}, column {column}"))
+        format!("line {}, column {column}", before.matches('\n').count() + 1)
+    }
+
+    #[cold]
+    pub fn expected(&self, what: &str) -> ConvertError {
+        ConvertError::new(format!("invalid JSON: expected {what} at {}", self.place()))
     }
 
     pub(super) fn rest(&self) -> &'a [u8] {
@@ -53,12 +76,37 @@ impl<'a> Reader<'a> {
         count > 0
     }
 
-    /// The next byte that is not white space.
-    pub(super) fn peek(&mut self) -> Option<u8> {
-        self.advance_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'));
-        self.rest().first().copied()
+    /// Moves to the first byte that `stops` leaves nonzero, or to the end. It is given eight at a time, since a state is
+    /// mostly indentation and strings; zeros pad the last of them, and must stop it.
+    #[inline]
+    fn advance_until(&mut self, stops: impl Fn(u64) -> u64) {
+        loop {
+            let rest = self.rest();
+            let padded = || std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0));
+            let found = stops(u64::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(padded)));
+            self.position += found.trailing_zeros() as usize / 8;
+            if found != 0 {
+                return;
+            }
+        }
     }
 
+    /// The next byte that is not white space.
+    #[inline]
+    pub(super) fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.text.as_bytes().get(self.position)? {
+                b' ' | b'\r' | b'\t' => self.position += 1,
+                b'\n' => {
+                    self.position += 1;
+                    self.advance_until(|word| word ^ eight(b' '));
+                }
+                byte => return Some(byte),
+            }
+        }
+    }
+
+    #[inline]
     pub(super) fn take(&mut self, bytes: &[u8]) -> bool {
         let found = self.rest().starts_with(bytes);
         self.position += if found { bytes.len() } else { 0 };
@@ -66,21 +114,23 @@ impl<'a> Reader<'a> {
     }
 
     /// Moves past `punctuation` if it comes next.
-    pub(super) fn accept(&mut self, punctuation: u8) -> bool {
+    #[inline]
+    pub fn accept(&mut self, punctuation: u8) -> bool {
         let found = self.peek() == Some(punctuation);
         self.position += usize::from(found);
         found
     }
 
-    pub(super) fn accept_null(&mut self) -> bool {
+    pub fn accept_null(&mut self) -> bool {
         self.peek().is_some() && self.take(b"null")
     }
 
-    pub(super) fn require(&mut self, punctuation: u8) -> Result<()> {
+    #[inline]
+    pub fn require(&mut self, punctuation: u8) -> Result<()> {
         if self.accept(punctuation) { Ok(()) } else { Err(self.expected(&format!("`{}`", char::from(punctuation)))) }
     }
 
-    pub(super) fn token(&mut self) -> Result<Token<'a>> {
+    pub fn token(&mut self) -> Result<Token<'a>> {
         Ok(match self.peek() {
             Some(b'"') => Token::String(self.string()?),
             Some(b'-' | b'0'..=b'9') => Token::Number(self.number()?),
@@ -107,21 +157,30 @@ impl<'a> Reader<'a> {
         if is_valid { Ok(&self.text[start..self.position]) } else { Err(self.expected("a digit")) }
     }
 
-    pub(super) fn string(&mut self) -> Result<Cow<'a, str>> {
+    pub fn string(&mut self) -> Result<Cow<'a, str>> {
+        let (text, mut unescaped) = (self.text, String::new());
+        let last = self.string_parts(|plain, escaped| {
+            unescaped.push_str(&text[plain]);
+            unescaped.push(escaped);
+        })?;
+        Ok(if unescaped.is_empty() { text[last].into() } else { (unescaped + &text[last]).into() })
+    }
+
+    /// Gives each escape to `part`, with the plain text before it. Returns the plain text after the last.
+    #[inline]
+    fn string_parts(&mut self, mut part: impl FnMut(Range<usize>, char)) -> Result<Range<usize>> {
         self.require(b'"')?;
-        let mut unescaped = String::new();
         loop {
             let start = self.position;
-            self.advance_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20));
-            let plain = &self.text[start..self.position];
+            self.advance_until(|word| below(word, 0x20) | below(word ^ eight(b'"'), 1) | below(word ^ eight(b'\\'), 1));
+            let plain = start..self.position;
             if self.take(b"\"") {
-                return Ok(if unescaped.is_empty() { plain.into() } else { (unescaped + plain).into() });
+                return Ok(plain);
             }
             if !self.take(b"\\") {
                 return Err(self.expected("the closing quote of the string"));
             }
-            unescaped.push_str(plain);
-            unescaped.push(self.escape()?);
+            part(plain, self.escape()?);
         }
     }
 
@@ -168,13 +227,13 @@ impl<'a> Reader<'a> {
         })
     }
 
-    pub(super) fn elements<T>(&mut self, mut read: impl FnMut(&mut Self, usize) -> Result<T>) -> Result<Vec<T>> {
+    pub fn elements<T>(&mut self, mut read: impl FnMut(&mut Self, usize) -> Result<T>) -> Result<Vec<T>> {
         let mut elements = Vec::new();
         self.items(b']', |reader| read(reader, elements.len()).map(|element| elements.push(element)))?;
         Ok(elements)
     }
 
-    pub(super) fn members(&mut self, mut read: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
+    pub fn members(&mut self, mut read: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
         self.items(b'}', |reader| {
             let name = reader.string()?;
             reader.require(b':')?;
@@ -193,11 +252,35 @@ impl<'a> Reader<'a> {
         result
     }
 
-    pub(super) fn skip_value(&mut self) -> Result<()> {
-        match self.token()? {
-            Token::Array => self.elements(|reader, _| reader.skip_value()).map(drop),
-            Token::Object => self.members(|reader, _| reader.skip_value()),
-            _ => Ok(()),
+    /// Checks the next value, however deep, and gives its text.
+    pub fn skip_value(&mut self) -> Result<&'a str> {
+        self.peek();
+        let (start, mut closers) = (self.position, Vec::new());
+        loop {
+            if closers.last() == Some(&b'}') {
+                self.string_parts(|_, _| ())?;
+                self.require(b':')?;
+            }
+            match self.peek() {
+                Some(b'"') => drop(self.string_parts(|_, _| ())?),
+                Some(opener @ (b'[' | b'{')) => {
+                    let closer = if opener == b'[' { b']' } else { b'}' };
+                    self.position += 1;
+                    if !self.accept(closer) {
+                        closers.push(closer);
+                        continue;
+                    }
+                }
+                _ => drop(self.token()?),
+            }
+            loop {
+                let Some(&closer) = closers.last() else { return Ok(&self.text[start..self.position]) };
+                if self.accept(b',') {
+                    break;
+                }
+                self.require(closer)?;
+                closers.pop();
+            }
         }
     }
 }

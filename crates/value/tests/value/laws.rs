@@ -59,6 +59,28 @@ proptest! {
     }
 
     #[test]
+    fn json_that_is_cut_off_is_over_its_limit(value in values(false), limit in 0..40_usize) {
+        let (whole, start) = (json::encode_plain(&value)?, json::encode_plain_start(&value, limit)?);
+        prop_assert!(start == whole || start.len() > limit && start.len() < whole.len());
+    }
+
+    #[test]
+    fn skipping_accepts_exactly_json(
+        value in values(false),
+        at in any::<prop::sample::Index>(),
+        put in r#"[\[\]{},:"\\ \n\t\x00a-fntu0-9.+é-]{0,2}"#,
+        cut in 0..2_usize,
+    ) {
+        let document: serde_json::Value = serde_json::from_str(&json::encode(&value, &Type::Dynamic)?)?;
+        let mut characters: Vec<char> = serde_json::to_string_pretty(&document)?.chars().collect();
+        let at = at.index(characters.len());
+        characters.splice(at..at + cut, put.chars());
+        let text = String::from_iter(characters);
+        let expected = serde_json::from_str::<&serde_json::value::RawValue>(&text).ok().map(|raw| raw.get());
+        prop_assert_eq!(json::Reader::new(&text).document(json::Reader::skip_value).ok(), expected);
+    }
+
+    #[test]
     fn values_survive_msgpack(value in values(true)) {
         for constraint in [value.ty(), &Type::Dynamic] {
             let bytes = msgpack::encode(&value, constraint)?;
