@@ -15,10 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import chart
-from workloads import APPLY, WORKLOADS, Files, Workload
+from workloads import APPLY, WORKLOADS, Files, Workload, project
 
 STATE = "terraform.tfstate"
 TOTALS = re.compile(r"\d+ (?:to add|to change|to destroy|to import|added|changed|destroyed|passed)|No changes")
+NOT_COPIED = shutil.ignore_patterns(".git", ".terraform*", "*.tfstate*")
 ENOUGH_SECONDS = 2.0
 """A command is not repeated once its runs have taken this long."""
 
@@ -72,6 +73,8 @@ class Bench:
         """The median run of each command."""
         with tempfile.TemporaryDirectory(prefix="oxisol-bench-") as scratch:
             folder = Path(scratch)
+            if workload.source:
+                shutil.copytree(workload.source, folder, ignore=NOT_COPIED, dirs_exist_ok=True)
             if workload.applied:
                 self.prepare(self.oxisol, folder, workload.applied(size), APPLY)
             # Only Oxisol has a cache to fill.
@@ -100,6 +103,7 @@ def isolated(peers: Path, home: Path) -> dict[str, str]:
     settings = home / "cli.tfrc"
     settings.write_text(f'provider_installation {{\n  filesystem_mirror {{\n    path = "{peers}/plugins"\n  }}\n}}\n')
     quiet = {"CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true"}
+    quiet["AWS_ENDPOINT_URL"] = os.environ.get("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
     return quiet | {"PATH": os.environ["PATH"], "HOME": str(home), "TF_CLI_CONFIG_FILE": str(settings)}
 
 
@@ -111,6 +115,9 @@ def shown(run: Run) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument(
+        "--project", type=Path, action="append", default=[], help="time validate and plan on a copy of this folder"
+    )
     parser.add_argument("--scale", type=float, default=1, help="multiply the sizes")
     parser.add_argument("--runs", type=int, default=9, help="the most runs of a command")
     parser.add_argument("--timeout", type=float, default=60, help="seconds after which a command is ended")
@@ -121,6 +128,8 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    chosen = {name: WORKLOADS[name] for name in options.workloads}
+    chosen |= {folder.resolve().name: project(folder) for folder in options.project}
 
     peers = {} if options.alone else {"Terraform": "terraform", "OpenTofu": "tofu"}
     engines = [str(Path(options.oxisol).resolve()), *(str(options.peers / "bin" / name) for name in peers.values())]
@@ -129,10 +138,9 @@ def main() -> int:
     bars, is_wrong = {}, False
     with tempfile.TemporaryDirectory(prefix="oxisol-home-") as home:
         bench = Bench(engines[0], isolated(options.peers, Path(home)), options.runs, options.timeout)
-        for name in options.workloads or WORKLOADS:
-            workload = WORKLOADS[name]
+        for name, workload in (chosen or WORKLOADS).items():
             size = round(workload.size * options.scale)
-            title = f"`{name}`: {size:,} {workload.about}"
+            title = f"`{name}`" if workload.source else f"`{name}`: {size:,} {workload.about}"
             results = [bench.time(engine, workload, size) for engine in engines]
             for command, ours, *others in zip(workload.commands, *results, strict=True):
                 cells = [title, command, shown(ours), f"{ours.mebibytes:.0f} MiB", *map(shown, others)]

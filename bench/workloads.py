@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 Files = dict[str, str]
 
@@ -22,6 +23,12 @@ class Workload:
     """A configuration whose state the commands start from."""
     is_cold: bool = False
     """Each run starts with an empty per-user cache."""
+    source: Path | None = None
+    """A folder to copy, for a project that is not generated."""
+
+
+def project(source: Path) -> Workload:
+    return Workload("", 1, lambda _: {}, {"validate": "validate", "plan": PLAN}, source=source)
 
 
 def numbers(count: int) -> str:
@@ -118,7 +125,7 @@ def lookups(size: int) -> Files:
         "found = { for key, entry in local.table : key => [",
         "  lookup(local.table, key, null), contains(local.names, entry.name), contains(keys(local.table), key),",
         '  try(local.table["no-${key}"].port, 0), merge(local.table, { extra = null })[key],',
-        "  merge(entry, { k = key }),",
+        '  merge(entry, { k = key }), lookup(merge(local.table, { (key) = null }), "k0"),',
         "] }",
     )
     return {"main.tf": table(size) + found + block('output "digest"', "value = md5(jsonencode(local.found))")}
