@@ -7,7 +7,7 @@ use oxisol_model::{BlockAddress, Dialect, ModulePath};
 use oxisol_syntax::Sources;
 use oxisol_value::Str;
 
-use crate::{Module, ModuleCall, ProviderName, ResolvedProvider, Resource, Snapshot};
+use crate::{Module, ModuleCall, ProviderName, ResolvedProvider, Resource, Snapshot, is_local};
 
 /// A position in [`Config::modules`].
 pub type ModuleId = usize;
@@ -78,6 +78,11 @@ impl Config {
 
     pub fn resource(&self, address: &BlockAddress) -> Option<&Resource> {
         self.node(&address.module)?.module.resources.get(&address.resource)
+    }
+
+    /// Whether the module's files are the project's own, and not installed ones.
+    pub fn is_own(&self, id: ModuleId) -> bool {
+        self.ancestry(id).all(|id| id == ROOT || is_local(&self.modules[id].source))
     }
 
     /// `id`, its parent, and so on up to the root.

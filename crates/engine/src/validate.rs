@@ -1,16 +1,17 @@
 //! Checks a configuration for what would be wrong whatever its variables and state.
 
+use itertools::Itertools;
 use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_lang::Environment;
 use oxisol_model::InstanceKey;
-use oxisol_syntax::Diagnostics;
+use oxisol_syntax::{Diagnostics, Severity};
 use oxisol_value::Value;
 
-use crate::Engine;
 use crate::graph::{Block, NodeId, Selection};
 use crate::resource::Instance;
 use crate::schedule::{self, Outcome};
 use crate::walk::{Each, Inputs, Needs, Phase, Place, Rule, Source, Walk};
+use crate::{Engine, fixes};
 
 impl Engine<'_> {
     /// Evaluates each block once, with unknown values, and has its provider check it. No provider is configured.
@@ -26,6 +27,18 @@ impl Engine<'_> {
             walk.report(self.cycles_among_instances());
         }
         walk.take_diagnostics()
+    }
+
+    /// Warns of the wrong references that no run has to evaluate, in the modules that are the project's own.
+    pub fn dormant_mistakes(&self) -> Diagnostics {
+        let own = self.graph.dormant.iter().filter(|((module, _), _)| self.config.is_own(*module));
+        let mut found: Diagnostics = own.unique_by(|((_, span), _)| span).map(|(_, error)| error.clone()).collect();
+        fixes::add(self.config, None, &mut found);
+        for mistake in found.iter_mut() {
+            mistake.severity = Severity::Warning;
+            mistake.detail += " A run fails as soon as it needs this.";
+        }
+        found
     }
 
     /// Those that the text alone decides. Where keys come from variables or resources, the plan finds them.

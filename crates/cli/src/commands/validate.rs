@@ -59,7 +59,11 @@ fn validate(arguments: &Arguments, ui: &Ui) -> Result<()> {
     ui.check(diagnostics)?;
     let tests =
         if arguments.no_tests { Vec::new() } else { loaded.tests(ui, &arguments.tests.test_directory, |_| true)? };
-    let mut diagnostics = leak(loaded.engine(ui, DEFAULT_PARALLELISM)?).validate();
+    let engine = leak(loaded.engine(ui, DEFAULT_PARALLELISM)?);
+    let mut diagnostics = engine.validate();
+    let mut dormant = engine.dormant_mistakes();
+    dormant.retain(|mistake| diagnostics.iter().all(|reported| reported.span != mistake.span));
+    diagnostics.extend(dormant);
     diagnostics.extend(loaded.tester(DEFAULT_PARALLELISM).validate(&tests));
     ui.check(diagnostics)
 }

@@ -30,6 +30,57 @@ fn a_mistake_is_reported_once_on_its_line_and_changes_nothing() {
 }
 
 #[test]
+fn a_mistake_that_nothing_uses_fails_a_run_only_once_something_does() {
+    let rule =
+        |content: &str| format!("dynamic \"list_block\" {{\nfor_each = var.items\ncontent {{ key = {content} }}\n}}");
+    let wrong =
+        ["local.none", "each.value", "try(count.index, 1)", "none", "test_object.z.none", "test_object.z[0].id"];
+    let others = [
+        "count = length(var.items)\nlifecycle { replace_triggered_by = [test_object.none] }",
+        "}\nimport {\nfor_each = toset(var.items)\nto = test_object.a\nid = local.none",
+    ];
+    let project = Project::with_provider("provider \"test\" {}");
+    for mistake in wrong.map(rule).into_iter().chain(others.map(String::from)) {
+        let objects = "resource \"test_object\" \"z\" { name = \"z\" }\nresource \"test_object\" \"a\" {\nname = \"a\"";
+        project.write("main.tf", &format!("variable \"items\" {{ default = [] }}\n{objects}\n{mistake}\n}}"));
+        project.succeed("validate").says("Warning: ").says("as soon as it needs this");
+        project.succeed("plan -out=saved").omits("Warning");
+        for command in ["show -json saved", "preview", "explain test_object.z", "graph"] {
+            project.succeed(command);
+        }
+        project.fail("plan -var=items=[\"x\"]", "on main.tf line").omits("Warning");
+    }
+}
+
+#[test]
+fn a_condition_of_the_wrong_type_fails_only_where_it_is_checked() {
+    let list = "variable \"list\" {\ntype = list(string)\ndefault = []\n";
+    let project =
+        Project::new(&format!("{list}validation {{\ncondition = var.list != null\nerror_message = var.list\n}}\n}}"));
+    project.succeed("plan");
+    for (condition, message, error) in
+        [("var.list", "1", "true or false"), ("var.list != null", "var.list", "a string")]
+    {
+        let rule = format!("lifecycle {{\nprecondition {{\ncondition = {condition}\nerror_message = {message}\n}}\n}}");
+        let resource = format!("resource \"terraform_data\" \"a\" {{\ncount = length(var.list)\n{rule}\n}}");
+        project.write("main.tf", &format!("{list}}}\n{resource}"));
+        project.succeed("plan");
+        project.fail("plan -var=list=[1]", error);
+    }
+}
+
+#[test]
+fn the_content_of_a_dynamic_block_must_fit_the_schema_unless_it_surely_has_no_elements() {
+    let project = Project::with_provider("provider \"test\" {}");
+    for (for_each, status) in [("[]", 0), ("[1]", 1), ("var.items", 1)] {
+        let rule = format!("dynamic \"list_block\" {{\nfor_each = {for_each}\ncontent {{ none = 1 }}\n}}");
+        let object = format!("resource \"test_object\" \"a\" {{\nname = \"a\"\n{rule}\n}}");
+        project.write("main.tf", &format!("variable \"items\" {{ default = [] }}\n{object}"));
+        project.run("plan").exits(status);
+    }
+}
+
+#[test]
 fn validate_reports_on_the_line_that_terraform_names() {
     let project = Project::with_provider("provider \"test\" {}");
     project.write("m/main.tf", "output \"s\" { value = sensitive(1) }");

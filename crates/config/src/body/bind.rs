@@ -13,7 +13,7 @@ const DYNAMIC: &str = "dynamic";
 
 impl BoundBody {
     /// Reports what is wrong with the body whatever its expressions give. The rest is left to evaluation: a read-only
-    /// argument may be set to null, and `dynamic` blocks decide how many blocks there are.
+    /// argument may be set to null, and `dynamic` blocks decide how many blocks there are, and whether their content counts.
     pub fn bind(body: &Body, schema: &BlockSchema) -> Result<BoundBody, Diagnostics> {
         let mut binder = Binder { root: schema, is_legacy: OnceCell::new(), diagnostics: Diagnostics::new() };
         let bound = binder.body(body, schema);
@@ -146,12 +146,11 @@ impl Binder<'_> {
         let label = self.diagnostics.take(label.transpose())?;
         // Terraform's support for the legacy syntax hides the marks of blocks.
         let marks_blocks = !self.is_legacy();
-        let dynamic = Dynamic { for_each: content.get("for_each")?.expr.clone(), iterator, label, marks_blocks };
-        Some(NestedBlock {
-            body: self.body(&template.body, &nested.block),
-            syntax: block.clone(),
-            dynamic: Some(dynamic),
-        })
+        let (for_each, outside) = (content.get("for_each")?.expr.clone(), self.diagnostics.len());
+        let body = self.body(&template.body, &nested.block);
+        let mistakes = self.diagnostics.split_off(outside).into_iter().collect();
+        let dynamic = Some(Dynamic { for_each, iterator, label, marks_blocks, mistakes });
+        Some(NestedBlock { body, syntax: block.clone(), dynamic })
     }
 }
 

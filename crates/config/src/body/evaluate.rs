@@ -170,6 +170,10 @@ impl Evaluation {
             self.diagnostics.push(Diagnostic::error("Too many blocks", detail).at(dynamic.for_each.span));
             return None;
         }
+        if dynamic.mistakes.has_errors() && !(collection.is_known() && collection.is_empty()) {
+            self.diagnostics.extend(dynamic.mistakes.clone());
+            return None;
+        }
         let is_placeholder = context.is_placeholder || !collection.is_known();
         let mut generate = |key: Value, value: Value| {
             let iterator = Value::object_from_names(ITERATOR.clone(), vec![key, value]);

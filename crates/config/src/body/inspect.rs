@@ -10,12 +10,17 @@ use super::{Blocks, BoundBody, Form, NestedBlock};
 impl BoundBody {
     /// Calls `visit` on each provider function call, and each traversal whose root is no iterator or `for` variable.
     pub fn visit<'a>(&'a self, visit: &mut dyn FnMut(Usage<'a>)) {
+        self.visit_telling_content(&mut |usage, _| visit(usage));
+    }
+
+    /// As [`BoundBody::visit`], with whether each lies in the content of a `dynamic` block.
+    pub fn visit_telling_content<'a>(&'a self, visit: &mut dyn FnMut(Usage<'a>, bool)) {
         Visitor { iterators: Vec::new(), visit }.body(self, &[]);
     }
 
     /// As [`BoundBody::visit`], for only the expressions that can decide the part of the value at `path`.
     pub fn visit_at<'a>(&'a self, path: &Path, visit: &mut dyn FnMut(Usage<'a>)) {
-        Visitor { iterators: Vec::new(), visit }.body(self, path);
+        Visitor { iterators: Vec::new(), visit: &mut |usage, _| visit(usage) }.body(self, path);
     }
 
     /// The expression of the argument that holds `path`, or else the header of the innermost nested block on the way to
@@ -54,7 +59,7 @@ impl BoundBody {
 impl Blocks {
     /// As [`BoundBody::visit`], for these blocks alone.
     pub fn visit<'a>(&'a self, visit: &mut dyn FnMut(Usage<'a>)) {
-        Visitor { iterators: Vec::new(), visit }.blocks(self, &[]);
+        Visitor { iterators: Vec::new(), visit: &mut |usage, _| visit(usage) }.blocks(self, &[]);
     }
 
     /// The blocks that `path` may lead into, and the rest of it.
@@ -81,7 +86,7 @@ impl Blocks {
 
 struct Visitor<'a, 'v> {
     iterators: Vec<&'a str>,
-    visit: &'v mut dyn FnMut(Usage<'a>),
+    visit: &'v mut dyn FnMut(Usage<'a>, bool),
 }
 
 impl<'a> Visitor<'a, '_> {
@@ -117,7 +122,7 @@ impl<'a> Visitor<'a, '_> {
     fn expr(&mut self, expr: &'a Expr) {
         visit_usages(expr, &mut |usage| match usage {
             Usage::Traversal(traversal) if self.iterators.contains(&traversal.root.as_str()) => {}
-            usage => (self.visit)(usage),
+            usage => (self.visit)(usage, !self.iterators.is_empty()),
         });
     }
 }

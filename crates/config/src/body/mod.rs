@@ -9,7 +9,7 @@ mod inspect;
 mod tests;
 
 use oxisol_model::Nesting;
-use oxisol_syntax::{Attribute, Block, Expr, Span};
+use oxisol_syntax::{Attribute, Block, Diagnostics, Expr, Span};
 use oxisol_value::{Str, Type, Value};
 
 pub use self::guess::guess_schema;
@@ -82,6 +82,8 @@ pub struct Dynamic {
     pub label: Option<Expr>,
     /// Whether the marks of `for_each` go on each block, and not only on its arguments.
     marks_blocks: bool,
+    /// What is wrong with `content`. As in Terraform, it counts only once a block is made from that.
+    mistakes: Diagnostics,
 }
 
 impl BoundBody {

@@ -146,7 +146,7 @@ fn errors() {
         ("list", empty("true"), "Invalid for_each in a dynamic block", 2),
         ("list", dynamic("[]", ""), "Invalid dynamic block", 1),
         ("list", dynamic("[]", "x = 1;y = 2"), "Unsupported argument", 3),
-        ("list", dynamic("[]", "content { z = 1 }"), "Unsupported argument", 3),
+        ("list", dynamic("[1]", "content { z = 1 }"), "Unsupported argument", 3),
         ("list", dynamic("[]", "iterator = \"i\";content {}"), "Invalid iterator name", 3),
         ("list", dynamic("[1, 2]", "content { x = b.value.x }"), "Unsupported attribute", 3),
         ("list", dynamic("secret", "content { x = b.value + 1 }"), "Invalid operand", 3),

@@ -1,7 +1,7 @@
 //! From `count = length(LIST)` to a `for_each` over the list, whose keys do not shift when an element comes or goes.
 
 use oxisol_config::fix::{Edit, Fix, is_within, laid_out, visit_arguments};
-use oxisol_config::{ModuleId, ROOT, is_local};
+use oxisol_config::{ModuleId, ROOT};
 use oxisol_lang::{evaluate, free_traversals};
 use oxisol_model::ModuleInstance;
 use oxisol_syntax::{Expr, ExprKind, Span};
@@ -19,9 +19,8 @@ type Keys = Vec<(ModuleInstance, Vec<String>)>;
 pub(crate) fn key_by_element(walk: &Walk<'_>, module: ModuleId, count: Span, mut fix: Fix) -> Option<(Fix, Keys)> {
     let config = walk.engine.config;
     let file = File::read(config, count.file)?;
-    let is_own = |id| config.call(id).is_none() || is_local(&config.modules[id].source);
     let may_be_imported = module != ROOT && !config.root().module.imports.is_empty();
-    if file.modules != [module] || !config.ancestry(module).all(is_own) || may_be_imported {
+    if file.modules != [module] || !config.is_own(module) || may_be_imported {
         return None;
     }
     let site = file.site(count)?;

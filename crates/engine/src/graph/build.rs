@@ -1,6 +1,7 @@
 //! Builds the graph: first a node for each declaration, then an edge for each reference.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use oxisol_config::body::guess_schema;
@@ -28,6 +29,7 @@ impl<'c> Graph<'c> {
             symbols: Vec::with_capacity(config.modules.len()),
             providers: HashMap::default(),
             is_outline,
+            dormant: BTreeMap::new(),
             knots: Vec::new(),
             knot_positions: HashMap::default(),
             order: Vec::new(),

@@ -25,7 +25,7 @@ use oxisol_config::{
 use oxisol_model::{
     BlockAddress, Mode, ModuleInstance, ProviderAddress, ResourceAddress, ResourceName, ResourceType, Schema,
 };
-use oxisol_syntax::{Diagnostics, Span};
+use oxisol_syntax::{Diagnostic, Diagnostics, Span};
 use oxisol_value::Value;
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -47,6 +47,9 @@ pub(crate) struct Graph<'c> {
     pub providers: HashMap<ProviderAddress, NodeId>,
     /// Nothing is planned or applied by it, so providers may be missing.
     pub is_outline: bool,
+    /// Wrong references that may never be evaluated, as in a `dynamic` block with no elements. Terraform accepts them
+    /// until they are, and published modules have them.
+    pub dormant: BTreeMap<(ModuleId, Span), Diagnostic>,
     pub knots: Vec<Knot>,
     /// By member, and by the knot's own node.
     knot_positions: HashMap<NodeId, usize>,
@@ -140,6 +143,15 @@ pub(crate) struct Symbols<'c> {
 }
 
 impl<'c> Graph<'c> {
+    /// Fails if the reference at `span`, which is now used, is one of [`Graph::dormant`].
+    #[inline]
+    pub(crate) fn check_dormant(&self, module: ModuleId, span: impl FnOnce() -> Span) -> Result<(), Diagnostic> {
+        if self.dormant.is_empty() {
+            return Ok(());
+        }
+        self.dormant.get(&(module, span())).cloned().map_or(Ok(()), Err)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.nodes.node_count()
     }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use oxisol_config::{Condition, IgnoreChanges, ImportBy, ModuleId, ROOT, Reference, Repetition, Selector, Subject};
+use oxisol_config::{
+    BoundBody, Condition, IgnoreChanges, ImportBy, ModuleId, ROOT, Reference, Repetition, Selector, Subject,
+};
 use oxisol_lang::{Usage, free_traversals};
 use oxisol_model::{InstanceKey, Member, Mode, ResourceName};
 use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span, Traversal};
@@ -19,11 +21,12 @@ struct Place<'a> {
     repetition: &'a Repetition,
     /// `self` is the node's block, which may also be named.
     has_self: bool,
+    may_be_unused: bool,
 }
 
 impl Place<'_> {
     fn plain(module: ModuleId) -> Self {
-        Self { module, repetition: &Repetition::Single, has_self: false }
+        Self { module, repetition: &Repetition::Single, has_self: false, may_be_unused: false }
     }
 }
 
@@ -35,6 +38,7 @@ pub(super) struct Linker<'g, 'c> {
     self_reference: Option<Span>,
     names_itself: bool,
     diagnostics: Diagnostics,
+    dormant: Vec<((ModuleId, Span), Diagnostic)>,
 }
 
 impl<'c> Linker<'_, 'c> {
@@ -47,9 +51,11 @@ impl<'c> Linker<'_, 'c> {
             self_reference: None,
             names_itself: false,
             diagnostics: Diagnostics::new(),
+            dormant: Vec::new(),
         };
         linker.node();
-        let Linker { mut needs, depends_on, self_reference, names_itself, diagnostics, .. } = linker;
+        let Linker { mut needs, depends_on, self_reference, names_itself, diagnostics, dormant, .. } = linker;
+        graph.dormant.extend(dormant);
         needs.sort_unstable();
         needs.dedup();
         for needed in needs {
@@ -103,7 +109,7 @@ impl<'c> Linker<'_, 'c> {
                 self.exprs(&provider.config.for_each, here);
                 let repetition = provider.config.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
                 let inside = Place { repetition: &repetition, ..here };
-                provider.body.iter().for_each(|body| body.visit(&mut |usage| self.usage(usage, inside)));
+                provider.body.iter().for_each(|body| self.body(body, inside));
             }
             Kind::Check(check) => {
                 self.conditions(&check.asserts, here);
@@ -114,17 +120,17 @@ impl<'c> Linker<'_, 'c> {
 
     fn block(&mut self, block: &Block<'c>, module: ModuleId) {
         let resource = block.config;
-        let inside = Place { module, repetition: &resource.repetition, has_self: false };
+        let inside = Place { repetition: &resource.repetition, ..Place::plain(module) };
         let afterwards = Place { has_self: true, ..inside };
         self.needs.extend(self.graph.providers.get(&*block.provider));
         self.exprs(resource.repetition.expr(), Place::plain(module));
         self.exprs([&resource.provider.key, &resource.include_resource, &resource.limit].into_iter().flatten(), inside);
-        block.body.visit(&mut |usage| self.usage(usage, inside));
+        self.body(&block.body, inside);
         self.conditions(&resource.lifecycle.preconditions, inside);
         self.conditions(&resource.lifecycle.postconditions, afterwards);
         let connection = provision::shared_connection(resource);
         for body in block.provisioners.iter().flat_map(|provisioner| provisioner.bodies()).chain(&connection) {
-            body.visit(&mut |usage| self.usage(usage, afterwards));
+            self.body(body, Place { may_be_unused: block.provisioners.is_empty(), ..afterwards });
         }
         for trigger in &resource.lifecycle.replace_triggered_by {
             let keys = trigger.path.iter().filter_map(|selector| match selector {
@@ -132,13 +138,14 @@ impl<'c> Linker<'_, 'c> {
                 Selector::Attribute(_) => None,
             });
             self.exprs(keys.chain(&trigger.instance.key), inside);
-            self.named_block(&trigger.instance.name, trigger.instance.span, module);
+            self.named_block(&trigger.instance.name, trigger.instance.span, Place { may_be_unused: true, ..inside });
         }
         for import in &block.imports {
             self.exprs(&import.for_each, Place::plain(ROOT));
             let repetition = import.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
             let (ImportBy::Id(key) | ImportBy::Identity(key)) = &import.key;
-            self.exprs(import.to.keys().chain([key]), Place { repetition: &repetition, ..Place::plain(ROOT) });
+            let inside = Place { repetition: &repetition, may_be_unused: repetition.is_keyed(), ..Place::plain(ROOT) };
+            self.exprs(import.to.keys().chain([key]), inside);
         }
         self.depends_on(&resource.depends_on, module);
         self.diagnostics.extend(ignored_in_vain(block));
@@ -147,20 +154,21 @@ impl<'c> Linker<'_, 'c> {
     fn triggers(&mut self, resource: NodeId, module: ModuleId) {
         self.needs.push(resource);
         let Some(block) = self.graph.block(resource) else { return };
-        let inside = Place { module, repetition: &block.config.repetition, has_self: false };
+        let inside = Place { repetition: &block.config.repetition, ..Place::plain(module) };
         for trigger in &block.config.lifecycle.action_triggers {
             self.exprs(&trigger.condition, inside);
             for action in &trigger.actions {
                 self.exprs(&action.key, inside);
-                self.named_block(&action.name, action.span, module);
+                self.named_block(&action.name, action.span, inside);
             }
         }
     }
 
-    fn named_block(&mut self, name: &ResourceName, span: Span, module: ModuleId) {
+    fn named_block(&mut self, name: &ResourceName, span: Span, place: Place<'_>) {
+        let module = place.module;
         let reference =
             Reference { subject: Subject::Resource { name: name.clone(), key: InstanceKey::None }, steps: 0, span };
-        self.diagnostics.take(self.graph.config.modules[module].module.check_reference(&reference));
+        self.note(self.graph.config.modules[module].module.check_reference(&reference), span, place);
         self.needs.extend(self.graph.symbols[module].blocks.get(name).filter(|needed| **needed != self.node));
     }
 
@@ -186,15 +194,24 @@ impl<'c> Linker<'_, 'c> {
         self.depends_on = self.needs[first..].to_vec();
     }
 
-    fn usage(&mut self, usage: Usage<'_>, place: Place<'_>) {
-        if let Usage::Traversal(traversal) = usage {
-            self.traversal(traversal, place);
-        }
+    fn body(&mut self, body: &BoundBody, place: Place<'_>) {
+        body.visit_telling_content(&mut |usage, is_content| {
+            if let Usage::Traversal(traversal) = usage {
+                self.traversal(traversal, Place { may_be_unused: place.may_be_unused || is_content, ..place });
+            }
+        });
     }
 
     fn traversal(&mut self, traversal: &Traversal, place: Place<'_>) {
         let result = Reference::parse(traversal).and_then(|reference| self.reference(&reference, traversal, place));
-        self.diagnostics.take(result.map_err(|error| error.or_at(traversal.span())));
+        self.note(result, traversal.span(), place);
+    }
+
+    fn note(&mut self, result: Result<(), Diagnostic>, span: Span, place: Place<'_>) {
+        match result.map_err(|error| error.or_at(span)) {
+            Err(error) if place.may_be_unused => self.dormant.push(((place.module, span), error)),
+            result => drop(self.diagnostics.take(result)),
+        }
     }
 
     fn reference(&mut self, reference: &Reference, traversal: &Traversal, place: Place<'_>) -> Result<(), Diagnostic> {

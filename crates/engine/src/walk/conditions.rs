@@ -8,7 +8,7 @@ use oxisol_model::{
     CheckResult, CheckResults, CheckStatus, Checkable, InstanceKey, InstanceResult, Mode, ModuleInstance,
 };
 use oxisol_syntax::{Diagnostic, Severity, Span};
-use oxisol_value::{Type, convert};
+use oxisol_value::{Type, Value, convert};
 
 use super::{Phase, Place, Walk};
 use crate::graph::{Graph, Kind, NodeId};
@@ -169,27 +169,34 @@ impl Walk<'_> {
         outcome
     }
 
+    /// Like Terraform's, validation leaves some wrong types to the plan, which may have no instance to find them in.
     fn judge(&self, condition: &Condition, rule: Rule, place: Place<'_>) -> Result<Verdict, Diagnostic> {
-        let refuse =
-            |detail: String| Diagnostic::error("Invalid condition result", detail).at(condition.condition.span);
+        let (is_early, is_of_resource) = (self.phase == Phase::Validate, place.each().is_some());
         let value = place.evaluate(&condition.condition)?;
-        let flag = convert(&value, &Type::Bool).map_err(|_| {
-            refuse(format!("A condition is true or false, and this is a {}.", value.ty().friendly_name()))
-        })?;
-        if flag.is_null() {
-            return Err(refuse("A condition is true or false, and this is null.".into()));
-        }
-        // A mistake in the message must show before the day that the condition fails.
-        let span = condition.error_message.span;
-        let message = place.evaluate(&condition.error_message).and_then(|message| {
-            let detail = format!("error_message must be a string, and this is a {}.", message.ty().friendly_name());
-            convert(&message, &Type::String).map_err(|_| Diagnostic::error("Invalid error message", detail).at(span))
-        });
-        let message = match (flag.as_bool(), message) {
-            (Some(true), Err(_)) if matches!(rule, Rule::Validation(_)) && self.phase != Phase::Validate => {
-                return Ok(Verdict::Holds);
+        let flag = match convert(&value, &Type::Bool) {
+            Ok(flag) if !flag.is_null() => flag,
+            _ if is_early && (is_of_resource || matches!(rule, Rule::Assertion) || !value.is_known()) => {
+                Value::dynamic()
             }
-            (_, message) => message?,
+            _ => {
+                let found = if value.is_null() { "null".into() } else { format!("a {}", value.ty().friendly_name()) };
+                let detail = format!("A condition is true or false, and this is {found}.");
+                return Err(Diagnostic::error("Invalid condition result", detail).at(condition.condition.span));
+            }
+        };
+        // A mistake in the message must show before the day that the condition fails.
+        let needs_no_message = matches!(rule, Rule::Validation(_)) && flag.as_bool() != Some(false);
+        let message = match place.evaluate(&condition.error_message) {
+            Err(_) if needs_no_message && flag.is_known() && !is_early => return Ok(Verdict::Holds),
+            message => message?,
+        };
+        let message = match convert(&message, &Type::String) {
+            Ok(text) => text,
+            Err(_) if needs_no_message || is_early && is_of_resource => Value::dynamic(),
+            Err(_) => {
+                let detail = format!("error_message must be a string, and this is a {}.", message.ty().friendly_name());
+                return Err(Diagnostic::error("Invalid error message", detail).at(condition.error_message.span));
+            }
         };
         Ok(match (flag.as_bool(), message.as_str()) {
             (Some(true), _) => Verdict::Holds,

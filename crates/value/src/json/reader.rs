@@ -94,6 +94,10 @@ impl<'a> Reader<'a> {
     /// The next byte that is not white space.
     #[inline]
     pub(super) fn peek(&mut self) -> Option<u8> {
+        self.text.as_bytes().get(self.position).copied().filter(|byte| *byte > b' ').or_else(|| self.skip_space())
+    }
+
+    fn skip_space(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.position)? {
                 b' ' | b'\r' | b'\t' => self.position += 1,
