@@ -62,6 +62,13 @@ pub struct Host<'a> {
     pub is_test: bool,
 }
 
+impl Host<'_> {
+    /// How many instances are planned at once. With `-parallelism=1`, no two calls overlap.
+    fn most_turns(&self) -> usize {
+        self.parallelism.clamp(1, tokio::sync::Semaphore::MAX_PERMITS / 2) * 2 - 1
+    }
+}
+
 /// A configuration, matched to its providers' schemas. Dropping it ends the providers that it started.
 pub struct Engine<'a> {
     config: &'a Config,

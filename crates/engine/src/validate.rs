@@ -81,5 +81,5 @@ async fn validate_block(walk: &Walk<'_>, id: NodeId, block: &Block<'_>) -> Outco
     }
     let _permit = walk.permit().await?;
     let provider = walk.accept(walk.engine.providers.any(&block.provider.source))?;
-    instance.subject().problems(provider.validate(block.resource_type(), &config).await)
+    instance.validate(&*provider, &config).await
 }

@@ -197,3 +197,24 @@ fn no_provider_outlives_the_engine() {
     project.succeed("apply -auto-approve -replace=test_object.a");
     wait_until(|| has_ended(process().unwrap()));
 }
+
+#[test]
+fn parallelism_bounds_the_reads_and_plans_in_progress() {
+    let project = Project::with_provider("resource \"test_object\" \"a\" {\ncount = 12\nname = \"a${count.index}\"\n}");
+    project.apply();
+    project.provider().set_faults("* validate delay 5\n* read delay 20\n* plan delay 20");
+    for (parallelism, calls) in [(3, &["read", "plan"][..]), (1, &["read", "plan", "validate"])] {
+        let earlier = project.provider().log().len();
+        project.succeed(&format!("plan -parallelism={parallelism}"));
+        let (mut running, mut most, mut begun) = (0, 0, 0);
+        for line in &project.provider().log()[earlier..] {
+            match line.split(' ').collect::<Vec<_>>()[..] {
+                ["begin", call, ..] if calls.contains(&call) => (running, begun) = (running + 1, begun + 1),
+                ["end", call, ..] if calls.contains(&call) => running -= 1,
+                _ => {}
+            }
+            most = most.max(running);
+        }
+        assert!(begun >= 24 && most <= parallelism, "{begun} calls, {most} at once");
+    }
+}

@@ -39,6 +39,7 @@ impl Planner<'_> {
         live: &Live,
         is_tainted: bool,
     ) -> Outcome<Diff> {
+        let _permit = self.walk.permit().await?;
         let diff = instance.diff(provider, Prior { live, is_tainted, forced: None }, &instance.config()?).await?;
         if diff.action != Action::NoOp {
             let module = instance.address.resource.module.clone();

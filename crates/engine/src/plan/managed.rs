@@ -25,13 +25,24 @@ impl Planner<'_> {
         if stored.is_none() && self.mode != PlanMode::Normal && !is_previewed {
             return Ok(Value::unknown(schema.block.ty().clone()));
         }
-        let _permit = self.walk.permit().await?;
+        let _turn = self.walk.turn().await?;
         let (provider, key) = instance.provider().await?;
         let owner = Owner { provider: block.provider.clone(), key };
         let import = import.filter(|_| stored.is_none());
         let live = match (stored, import) {
-            (Some(stored), _) => self.catch_up(subject, &*provider, &owner, stored, None).await?,
-            (None, Some(key)) => Box::pin(subject.import(&*provider, key)).await?,
+            (Some(stored), _) => {
+                // A provider may send requests to upgrade an object from an older schema.
+                let permit =
+                    if stored.schema_version < schema.version { Some(self.walk.permit().await?) } else { None };
+                let upgraded = subject.upgrade(&*provider, stored).await?;
+                drop(permit);
+                let _permit = self.walk.permit().await?;
+                self.catch_up(subject, &*provider, &owner, upgraded, None).await?
+            }
+            (None, Some(key)) => {
+                let _permit = self.walk.permit().await?;
+                Box::pin(subject.import(&*provider, key)).await?
+            }
             (None, None) => Live::absent(schema),
         };
         let is_tainted = stored.is_some_and(|stored| stored.is_tainted);
@@ -108,21 +119,23 @@ impl Planner<'_> {
                 forced = Some(Reason::ReplaceByTriggers);
             }
         }
-        let diff = instance.diff(provider, Prior { live, is_tainted, forced }, &instance.config()?).await?;
+        let config = instance.config()?;
+        instance.validate(provider, &config).await?;
+        let _permit = self.walk.permit().await?;
+        let diff = instance.diff_of_valid(provider, Prior { live, is_tainted, forced }, &config).await?;
         // Terraform gives this reason even for an object that is new or tainted.
         Ok(Diff { reason: forced.filter(|it| *it == Reason::ReplaceByTriggers).or(diff.reason), ..diff })
     }
 
-    /// Upgrades and refreshes a stored object, and notes what changed outside.
+    /// Refreshes a stored object, and notes what changed outside.
     pub(super) async fn catch_up(
         &self,
         subject: Subject<'_>,
         provider: &dyn Provider,
         owner: &Owner,
-        stored: &StoredObject,
+        upgraded: Live,
         deposed: Option<&DeposedKey>,
     ) -> Outcome<Live> {
-        let upgraded = subject.upgrade(provider, stored).await?;
         if self.options.skip_refresh {
             return Ok(upgraded);
         }

@@ -165,7 +165,8 @@ impl<'p> Planner<'p> {
             return Ok(());
         }
         self.with_provider(id, &leftover, async |subject, provider, owner| {
-            let live = self.catch_up(subject, provider, owner, object, *deposed).await?;
+            let upgraded = subject.upgrade(provider, object).await?;
+            let live = self.catch_up(subject, provider, owner, upgraded, *deposed).await?;
             self.store(
                 address,
                 owner,

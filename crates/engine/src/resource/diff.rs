@@ -26,9 +26,22 @@ pub(crate) struct Diff {
 
 impl Instance<'_> {
     pub(crate) async fn diff(&self, provider: &dyn Provider, prior: Prior<'_>, config: &Value) -> Outcome<Diff> {
+        self.validate(provider, config).await?;
+        self.diff_of_valid(provider, prior, config).await
+    }
+
+    pub(crate) async fn validate(&self, provider: &dyn Provider, config: &Value) -> Outcome {
         let subject = self.subject();
-        subject.problems(provider.validate(subject.ty, config).await)?;
-        let before = &*prior.live.value;
+        subject.problems(provider.validate(subject.ty, config).await)
+    }
+
+    pub(crate) async fn diff_of_valid(
+        &self,
+        provider: &dyn Provider,
+        prior: Prior<'_>,
+        config: &Value,
+    ) -> Outcome<Diff> {
+        let (subject, before) = (self.subject(), &*prior.live.value);
         if before.is_null() || prior.is_tainted {
             let planned = self.plan_new(provider, config, Bytes::new(), None).await?;
             let (action, reason) = match before.is_null() {

@@ -154,7 +154,7 @@ impl Walk<'_> {
         let module = self.graph.nodes[id].module;
         let values = RefCell::new(expansions.iter().map(|it| vec![Value::NULL; it.len()]).collect::<Vec<_>>());
         let positions = expansions.iter().enumerate().flat_map(|(frame, it)| (0..it.len()).map(move |at| (frame, at)));
-        schedule::for_each(positions, self.engine.host.parallelism, async |(frame, position): (usize, usize)| {
+        schedule::for_each(positions, self.engine.host.most_turns(), async |(frame, position): (usize, usize)| {
             if let Some(settled) = self.settled_value(id, frame, position) {
                 values.borrow_mut()[frame][position] = settled;
                 return Ok(());

@@ -78,6 +78,7 @@ pub(crate) struct Walk<'e> {
     connections: connections::Connections,
     leases: ephemeral::Leases,
     permits: Semaphore,
+    turns: Semaphore,
     instance_count: Cell<usize>,
     diagnostics: RefCell<Diagnostics>,
 }
@@ -105,6 +106,7 @@ impl<'e> Walk<'e> {
             connections: connections::Connections::default(),
             leases: ephemeral::Leases::default(),
             permits: Semaphore::new(engine.host.parallelism.clamp(1, Semaphore::MAX_PERMITS)),
+            turns: Semaphore::new(engine.host.most_turns()),
             instance_count: Cell::new(0),
             diagnostics: RefCell::default(),
         }
@@ -202,9 +204,20 @@ impl<'e> Walk<'e> {
         self.frames[module].get()
     }
 
-    /// The right to call a provider or run a provisioner. Refused once the run is interrupted.
+    /// The right to call a provider or run a provisioner.
     pub(crate) async fn permit(&self) -> Outcome<SemaphorePermit<'_>> {
-        let permit = self.permits.acquire().await.map_err(|_| Failed)?;
+        self.acquire(&self.permits).await
+    }
+
+    /// The right to plan an instance, and to make the calls for it that send no request: validating it, and decoding
+    /// its stored object. Those keep the provider busy while the answers to others are on their way.
+    pub(crate) async fn turn(&self) -> Outcome<SemaphorePermit<'_>> {
+        self.acquire(&self.turns).await
+    }
+
+    /// Refused once the run is interrupted.
+    async fn acquire<'s>(&self, limit: &'s Semaphore) -> Outcome<SemaphorePermit<'s>> {
+        let permit = limit.acquire().await.map_err(|_| Failed)?;
         if self.engine.host.interrupt.is_raised() { Err(Failed) } else { Ok(permit) }
     }
 
