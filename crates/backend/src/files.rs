@@ -1,11 +1,12 @@
-//! Whole-file writes that a crash cannot tear.
+//! Whole files, and writes of them that a crash cannot tear.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 
+use bytes::Bytes;
 use oxisol_syntax::Diagnostic;
 use tempfile::NamedTempFile;
 
@@ -57,6 +58,21 @@ pub(crate) fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 /// The names in a folder, which may be absent.
 pub(crate) fn entries(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
     optional(fs::read_dir(folder))?.into_iter().flatten().collect()
+}
+
+/// A large file goes into huge pages: faulting in ordinary ones takes four times as long as the read itself.
+pub(crate) fn read_whole(mut file: &File) -> io::Result<Bytes> {
+    const HUGE_PAGE: usize = 2 << 20;
+    let length = usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?;
+    if length < HUGE_PAGE / 4 {
+        let mut bytes = Vec::new();
+        return file.read_to_end(&mut bytes).map(|_| bytes.into());
+    }
+    let mut pages = memmap2::MmapMut::map_anon(length.next_multiple_of(HUGE_PAGE))?;
+    #[cfg(target_os = "linux")]
+    pages.advise(memmap2::Advice::HugePage).ok();
+    file.read_exact(&mut pages[..length])?;
+    Ok(Bytes::from_owner(pages).slice(..length))
 }
 
 pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! One state file, with its lock and its backup.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek};
+use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -32,23 +32,19 @@ impl LocalStore {
         files::hidden_sibling(&self.output, ".lock.info")
     }
 
-    fn contents(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let read = |mut file: &File| {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes).map(|_| bytes)
-        };
+    fn contents(&self, path: &Path) -> io::Result<Bytes> {
         if let Some(mut file) = self.locked.as_ref()
             && file_lock::is_at(file, path)?
         {
             file.rewind()?;
-            return read(file);
+            return files::read_whole(file);
         }
         loop {
-            let Some(file) = optional(File::open(path))? else { return Ok(Vec::new()) };
-            let bytes = read(&file)?;
+            let Some(file) = optional(File::open(path))? else { return Ok(Bytes::new()) };
+            let bytes = files::read_whole(&file);
             // A writer spoils a file some time after replacing it.
             if file_lock::is_at(&file, path)? {
-                return Ok(bytes);
+                return bytes;
             }
         }
     }
@@ -62,7 +58,7 @@ impl StateStore for LocalStore {
     fn read(&mut self) -> Result<Option<Bytes>> {
         let bytes = self.contents(&self.input).map_err(failure("Cannot read the state", &self.input))?;
         // Taking the lock makes an empty file.
-        Ok(Some(Bytes::from(bytes)).filter(|bytes| !bytes.is_empty()))
+        Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
     }
 
     fn write(&mut self, bytes: Bytes) -> Result<()> {

@@ -38,6 +38,17 @@ fn the_serial_rises_only_with_the_content() {
 }
 
 #[test]
+fn a_large_state_is_read_and_backed_up_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let (backend, large) = (local(folder.path()), state_of(&[("t.a", &"x".repeat(3 << 20))]));
+    open(&backend).write(&large).unwrap();
+    assert!(crate::state_file::same_content(&peek(&backend).0, &large));
+    let before = fs::read(folder.path().join("state")).unwrap();
+    open(&backend).write(&State::default()).unwrap();
+    assert!(fs::read(folder.path().join("state.backup")).unwrap() == before);
+}
+
+#[test]
 fn a_new_file_is_private_and_an_old_one_keeps_its_mode_and_its_link() {
     let folder = tempfile::tempdir().unwrap();
     let (link, target) = (folder.path().join("state"), folder.path().join("real"));
