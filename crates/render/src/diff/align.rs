@@ -1,6 +1,5 @@
 //! Which element before a change is which element after it.
 
-use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
 
 use foldhash::HashMap;
@@ -195,12 +194,22 @@ fn longest_common(old: &[u32], new: &[u32]) -> Option<Vec<u32>> {
 
 /// Pairs the nth occurrences of each item, and keeps the longest chain of pairs that is in order.
 fn long_common(old: &[u32], new: &[u32]) -> Vec<u32> {
-    let mut occurrences: HashMap<u32, VecDeque<usize>> = HashMap::default();
-    new.iter().enumerate().for_each(|(position, item)| occurrences.entry(*item).or_default().push_back(position));
+    // By item, its first unpaired position in `new`; and by position, the next one with the same item.
+    let mut first = vec![None; new.iter().max().map_or(0, |most| *most as usize + 1)];
+    let mut next = vec![None; new.len()];
+    for (position, item) in new.iter().enumerate().rev() {
+        next[position] = first[*item as usize].replace(position);
+    }
+    let pair = |item: &u32| {
+        let unpaired = first.get_mut(*item as usize)?;
+        let position = (*unpaired)?;
+        *unpaired = next[position];
+        Some(position)
+    };
     // `ends[n]` is the earliest position in `new` at which a chain of `n + 1` pairs ends.
     let mut ends: Vec<usize> = Vec::new();
     let mut previous = vec![None; new.len()];
-    for position in old.iter().filter_map(|item| occurrences.get_mut(item)?.pop_front()) {
+    for position in old.iter().filter_map(pair) {
         let length = ends.partition_point(|end| *end < position);
         previous[position] = length.checked_sub(1).map(|shorter| ends[shorter]);
         match ends.get_mut(length) {
@@ -247,6 +256,11 @@ mod tests {
         for (old, new) in all.iter().cartesian_product(&all) {
             assert_eq!(common_subsequence(old, new), by_table(old, new), "{old:?} {new:?}");
         }
+    }
+
+    #[test]
+    fn repeated_items_pair_in_their_order() {
+        assert_eq!(long_common(&[0, 0, 9, 1, 0, 0], &[0, 2, 0, 1, 1, 0]), [0, 0, 1, 0]);
     }
 
     #[test]
