@@ -4,7 +4,7 @@ HEADLINES = {
     ("loops", "plan"): "plan, 1,000 instances",
     ("loops", "apply"): "apply, 1,000 instances",
     ("modules", "plan"): "plan, 250 modules",
-    ("linked", "apply"): "apply, 1,000 linked instances",
+    ("linked", "plan"): "plan, 1,000 linked instances",
     ("random", "apply"): "apply, 1,000 on the random provider",
     ("aws-small", "plan"): "plan, 10 on the AWS provider",
     ("aws", "plan"): "plan, 1,000 on the AWS provider",
