@@ -39,6 +39,13 @@ fn the_objects_of_an_instance_need_not_be_listed_together() {
 }
 
 #[test]
+fn a_float_in_an_unknown_field_keeps_its_last_digit() {
+    let text =
+        written(&read(r#"{"version": 4, "terraform_version": "1.15.5", "later": 2.2222222222222224e+48}"#).unwrap());
+    assert!(text.contains("2.2222222222222224e+48"), "{text}");
+}
+
+#[test]
 fn equal_dependency_lists_are_shared() {
     let state = read(SAMPLE).unwrap();
     let (_, _, instance) = state.instances().last().unwrap();

@@ -266,7 +266,7 @@ impl<'a> Reader<'a> {
                 self.require(b':')?;
             }
             match self.peek() {
-                Some(b'"') => drop(self.string_parts(|_, _| ())?),
+                Some(b'"') => _ = self.string_parts(|_, _| ())?,
                 Some(opener @ (b'[' | b'{')) => {
                     let closer = if opener == b'[' { b']' } else { b'}' };
                     self.position += 1;
