@@ -88,7 +88,7 @@ impl Catalog {
         }
     }
 
-    /// Ends all processes at the same time, also those of providers that are still held, and waits for them.
+    /// Ends all processes at the same time, also those of providers that are still held, and waits until none runs.
     pub fn shut_down(&self) {
         self.entries.values().for_each(|entry| entry.state.lock().spare = None);
         self.processes.end();
