@@ -16,7 +16,8 @@ impl Interrupt {
         *self.0.borrow()
     }
 
-    pub(crate) async fn raised(&self) {
+    /// Waits until the interrupt is raised.
+    pub async fn raised(&self) {
         // The sender is `self`, so the channel cannot close.
         drop(self.0.subscribe().wait_for(|raised| *raised).await);
     }
