@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use oxisol_model::{Journal, State};
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use parking_lot::Mutex;
 
 use crate::encryption::is_sealed;
@@ -127,7 +127,7 @@ impl Session {
     pub fn push(&mut self, mut state: State, force: bool) -> Result<()> {
         // Forcing is how a state that cannot be decoded is mended.
         if let Err(error) = self.load()
-            && !(force && error.summary == state_file::UNREADABLE)
+            && !(force && error.has_code(Code::UnreadableState))
         {
             return Err(error);
         }

@@ -1,10 +1,10 @@
-//! Where files come from. Paths use `/`, and are relative to the working directory unless absolute.
+//! Where files come from. Paths use `/`, and are relative to the context's folder unless absolute.
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 
+use oxisol_context::Context;
 use oxisol_syntax::{Body, Diagnostic, Diagnostics, Source, Sources, parse_file, parse_json_file};
 use oxisol_value::Str;
 
@@ -20,13 +20,19 @@ pub trait Files {
     fn follow_links(&self, directory: &str) -> Str;
 }
 
-/// The file system, seen from a working directory.
-pub struct Disk(pub PathBuf);
+/// The file system, seen from the folder of a [`Context`].
+pub struct Disk(Context);
+
+impl Disk {
+    pub fn new(context: &Context) -> Self {
+        Self(context.clone())
+    }
+}
 
 impl Files for Disk {
     fn list(&self, directory: &str) -> io::Result<Vec<Str>> {
         let mut names = Vec::new();
-        for entry in std::fs::read_dir(self.0.join(directory))? {
+        for entry in std::fs::read_dir(self.0.resolve(directory))? {
             let entry = entry?;
             if !entry.file_type()?.is_dir() {
                 names.push(Str::from(entry.file_name().to_string_lossy()));
@@ -37,7 +43,7 @@ impl Files for Disk {
     }
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        std::fs::read(self.0.join(path))
+        std::fs::read(self.0.resolve(path))
     }
 
     /// Unlike `canonicalize`, keeps a relative path relative: it becomes `path.module`, which ends up in the state.
@@ -47,7 +53,7 @@ impl Files for Disk {
         let mut path = Str::from(directory);
         for _ in 0..MOST_LINKS {
             let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
-            let mut links = ends.filter_map(|end| Some((end, std::fs::read_link(self.0.join(&path[..end])).ok()?)));
+            let mut links = ends.filter_map(|end| Some((end, std::fs::read_link(self.0.resolve(&path[..end])).ok()?)));
             let Some((end, target)) = links.next() else { break };
             let target = join(&join(&path[..end], ".."), &target.to_string_lossy());
             path = join(&target, path[end..].trim_start_matches('/'));

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Sources, Span, parse_expression};
+use oxisol_context::Context;
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, Sources, Span, parse_expression};
 use oxisol_value::{Str, Value};
 
 use crate::files::{self, Files};
@@ -134,7 +135,7 @@ impl Assignment {
             // The error's excerpt and its detail would show the secret.
             let place = self.span().map(|span| format!(" at {}", sources.location(span))).unwrap_or_default();
             let detail = format!("The secret value of var.{name}{place} is not a valid constant.");
-            Diagnostic::error(error.summary.clone(), detail).at(variable.span)
+            error.redacted(detail).at(variable.span)
         })?;
         Ok(InputValue { value, origin: self.origin.clone(), span: self.span() })
     }
@@ -142,17 +143,17 @@ impl Assignment {
 
 impl Assignments {
     /// Reads all sources in Terraform's order: the environment, the automatic files, then the flags.
-    pub fn collect<N: AsRef<str>, V: AsRef<str>>(
+    pub fn collect(
+        context: &Context,
         files: &dyn Files,
         sources: &Sources,
         module: &Module,
-        environment: impl IntoIterator<Item = (N, V)>,
         flags: &[VariableFlag],
     ) -> (Self, Diagnostics) {
         let mut all = Self::default();
-        for (name, text) in environment {
-            if let Some(name) = name.as_ref().strip_prefix("TF_VAR_") {
-                all.push(name, Assignment::text(Origin::Environment, text.as_ref()));
+        for (name, text) in context.variables() {
+            if let Some(name) = name.to_string_lossy().strip_prefix("TF_VAR_") {
+                all.push(name, Assignment::text(Origin::Environment, &text.to_string_lossy()));
             }
         }
         let mut diagnostics = all.add_automatic_files(files, sources, module, ".");
@@ -263,9 +264,11 @@ impl Assignments {
         for (name, all) in self.0.iter().filter(|(name, _)| !module.variables.contains_key(*name)) {
             let detail = |place: &str| format!("{place} sets \"{name}\", but the root module has no such variable.");
             let problem = match all.last().map(|last| &last.origin) {
-                Some(Origin::Flag) => Diagnostic::error(SUMMARY, detail("A -var option")),
+                Some(Origin::Flag) => {
+                    Diagnostic::error(SUMMARY, detail("A -var option")).code(Code::ValueForUndeclaredVariable)
+                }
                 Some(Origin::File(path)) if in_files.len() < SEPARATE_WARNINGS => {
-                    Diagnostic::warning(SUMMARY, detail(path))
+                    Diagnostic::warning(SUMMARY, detail(path)).code(Code::ValueForUndeclaredVariable)
                 }
                 Some(Origin::File(_)) => {
                     in_files.push(name.as_str());
@@ -281,7 +284,9 @@ impl Assignments {
         }
         if let Some(others @ [_, ..]) = in_files.get(SEPARATE_WARNINGS..) {
             let detail = format!("These are also set in files, but not declared: {}.", others.join(", "));
-            diagnostics.push(Diagnostic::warning("Values for undeclared variables", detail));
+            diagnostics.push(
+                Diagnostic::warning("Values for undeclared variables", detail).code(Code::ValueForUndeclaredVariable),
+            );
         }
         diagnostics
     }

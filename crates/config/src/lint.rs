@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use oxisol_syntax::{Block, Body, Diagnostic, Diagnostics, Expr, ExprKind, Sources, Span};
+use oxisol_syntax::{Block, Body, Code, Diagnostic, Diagnostics, Expr, ExprKind, Sources, Span};
 use oxisol_value::{Str, Type, convert};
 
 use crate::fix::is_within;
@@ -53,7 +53,7 @@ pub(crate) fn repeated_keys_in(expr: &Expr, secret_owner: Option<Span>, sources:
             };
             let detail = format!("{subject} is also set at {}, and that value is lost.", sources.location(earlier));
             let hint = "to keep both values, give them different keys, or one key with a list";
-            to.push(Diagnostic::warning("Repeated key", detail).at(place).hint(hint));
+            to.push(Diagnostic::warning("Repeated key", detail).code(Code::DuplicateKey).at(place).hint(hint));
         }
     });
 }

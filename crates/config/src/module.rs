@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use oxisol_lang::TypeConstraint;
 use oxisol_model::{ProviderSource, ResourceName, VersionConstraints};
-use oxisol_syntax::{Attribute, Body, Diagnostic, Expr, Span, Traversal};
+use oxisol_syntax::{Attribute, Body, Code, Diagnostic, Expr, Span, Traversal};
 use oxisol_value::{Marks, Str, Value};
 
 use crate::{
@@ -172,7 +172,9 @@ impl VersionRequirement {
     pub(crate) fn new(text: Str, span: Span) -> Result<Self, Diagnostic> {
         match VersionConstraints::parse(&text) {
             Ok(_) => Ok(Self { text, span }),
-            Err(why) => Err(Diagnostic::error("Invalid version constraint", format!("{why}.")).at(span)),
+            Err(why) => Err(Diagnostic::error("Invalid version constraint", format!("{why}."))
+                .code(Code::InvalidVersionConstraint)
+                .at(span)),
         }
     }
 }

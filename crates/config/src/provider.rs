@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use oxisol_model::{ProviderAddress, ProviderSource};
-use oxisol_syntax::{Body, BodySchema, Diagnostic, Diagnostics, Expr, Span};
+use oxisol_syntax::{Body, BodySchema, Code, Diagnostic, Diagnostics, Expr, Span};
 use oxisol_value::Str;
 
 use crate::{Config, Module, ModuleId, ModuleNode, VersionRequirement};
@@ -162,6 +162,7 @@ impl Config {
                 let name = reference.name.to_string();
                 let error =
                     Diagnostic::error("Provider configuration not present", format!("Nothing configures {name}."))
+                        .code(Code::MissingProviderConfiguration)
                         .at(reference.span)
                         .suggest(&name, known.iter().map(String::as_str));
                 diagnostics.push(error.hint(if address.module.is_root() {

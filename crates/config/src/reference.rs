@@ -3,7 +3,7 @@
 use std::fmt;
 
 use oxisol_model::{InstanceKey, Mode, ResourceName};
-use oxisol_syntax::{Diagnostic, Span, StepKind, Traversal, did_you_mean};
+use oxisol_syntax::{Code, Diagnostic, Span, StepKind, Traversal, did_you_mean};
 use oxisol_value::Str;
 
 use crate::Module;
@@ -139,7 +139,8 @@ impl Reader<'_> {
         let read: String = self.traversal.steps[..self.steps].iter().map(ToString::to_string).collect();
         let read = format!("{}{read}", self.traversal.root);
         let detail = format!("\"{read}\" is not a value by itself: a reference has the form {read}.{expected}.");
-        let error = Diagnostic::error("Invalid reference", detail).at(self.traversal.span());
+        let error =
+            Diagnostic::error("Invalid reference", detail).code(Code::InvalidReference).at(self.traversal.span());
         match self.traversal.steps.get(self.steps).map(|step| &step.kind) {
             Some(StepKind::Index(key)) if let Some(name) = key.as_str() => error.hint(format!("write {read}.{name}")),
             _ => error,
@@ -212,20 +213,22 @@ impl Module {
     /// Whether this module declares what `reference` names. Outputs of calls, `run`, `count`, `each` and `self` depend
     /// on more than the module, and pass.
     pub fn check_reference(&self, reference: &Reference) -> Result<(), Diagnostic> {
-        let (what, name, known): (_, _, Vec<&Str>) = match &reference.subject {
+        let (code, what, name, known): (_, _, _, Vec<&Str>) = match &reference.subject {
             Subject::Variable(name) if !self.variables.contains_key(name) => {
-                ("input variable", name, self.variables.keys().collect())
+                (Code::UndeclaredVariable, "input variable", name, self.variables.keys().collect())
             }
             Subject::Local(name) if !self.locals.contains_key(name) => {
-                ("local value", name, self.locals.keys().collect())
+                (Code::UndeclaredLocal, "local value", name, self.locals.keys().collect())
             }
             Subject::Module { call, .. } if !self.calls.contains_key(call) => {
-                ("module", call, self.calls.keys().collect())
+                (Code::UndeclaredModule, "module", call, self.calls.keys().collect())
             }
             Subject::Output(name) if !self.outputs.contains_key(name) => {
-                ("output", name, self.outputs.keys().collect())
+                (Code::UndeclaredOutput, "output", name, self.outputs.keys().collect())
             }
-            Subject::Check(name) if !self.checks.contains_key(name) => ("check", name, self.checks.keys().collect()),
+            Subject::Check(name) if !self.checks.contains_key(name) => {
+                (Code::UndeclaredCheck, "check", name, self.checks.keys().collect())
+            }
             Subject::Resource { name, .. } if !self.resources.contains_key(name) => {
                 return Err(self.undeclared_resource(name).at(reference.span));
             }
@@ -233,6 +236,7 @@ impl Module {
         };
         let detail = format!("This module declares no {what} named \"{name}\".");
         let error = Diagnostic::error(format!("Reference to undeclared {what}"), detail)
+            .code(code)
             .at(reference.span)
             .suggest(name, known.into_iter().map(Str::as_str));
         Err(match &reference.subject {
@@ -246,7 +250,7 @@ impl Module {
     fn undeclared_resource(&self, name: &ResourceName) -> Diagnostic {
         let detail =
             format!("This module has no block {} \"{}\" \"{}\".", name.mode.keyword(), name.type_name, name.name);
-        let error = Diagnostic::error("Reference to undeclared resource", detail);
+        let error = Diagnostic::error("Reference to undeclared resource", detail).code(Code::UndeclaredResource);
         let same_labels = |other: &&ResourceName| other.type_name == name.type_name && other.name == name.name;
         if let Some(other) = self.resources.keys().find(same_labels) {
             return error.hint(format!("write {other}"));

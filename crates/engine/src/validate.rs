@@ -4,7 +4,7 @@ use itertools::Itertools;
 use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_lang::Environment;
 use oxisol_model::InstanceKey;
-use oxisol_syntax::{Diagnostics, Severity};
+use oxisol_syntax::{Code, Diagnostics, Severity};
 use oxisol_value::Value;
 
 use crate::graph::{Block, NodeId, Selection};
@@ -53,7 +53,7 @@ impl Engine<'_> {
             Some(knot) if knot.node == id => walk.close_knot(knot, &Unplanned).await,
             _ => walk.evaluate(id).await,
         }));
-        walk.take_diagnostics().into_iter().filter(|diagnostic| diagnostic.summary.starts_with("Cycle")).collect()
+        walk.take_diagnostics().into_iter().filter(|diagnostic| diagnostic.has_code(Code::Cycle)).collect()
     }
 }
 

@@ -30,7 +30,7 @@ fn load(text: &str, module_name: &str, variables_name: &str) -> Option<()> {
     files.insert(variables_name, text);
     let root = found.absorb(RootModule::load(&files, sources.clone(), "."));
     let module = root.as_ref().map(|root| root.module.clone()).unwrap_or_default();
-    found.absorb(Assignments::collect(&files, &sources, &module, [("", ""); 0], &[]));
+    found.absorb(Assignments::collect(&oxisol_context::Context::new("/"), &files, &sources, &module, &[]));
     for span in found.iter().filter_map(|diagnostic| diagnostic.span) {
         assert!(text.get(span.range()).is_some(), "{found}");
     }

@@ -6,7 +6,7 @@ use foldhash::{HashSet, HashSetExt};
 use oxisol_value::Str;
 
 use crate::json::JsonBody;
-use crate::{BlockSchema, BodySchema, Content, Diagnostic, Diagnostics, Expr, Span};
+use crate::{BlockSchema, BodySchema, Code, Content, Diagnostic, Diagnostics, Expr, Span};
 
 /// The inside of a file or of a block. Cloning is a reference count.
 #[derive(Clone, Debug)]
@@ -129,6 +129,7 @@ impl Body {
             Items::Native(content) => {
                 let refuse = |block: &Block| {
                     Diagnostic::error("Unexpected block", "Only arguments are allowed here, not blocks.")
+                        .code(Code::UnsupportedBlock)
                         .at(block.kind_span)
                         .hint(format!("to set an object, write {} = {{ ... }}", block.kind))
                 };
@@ -181,7 +182,9 @@ impl Body {
 
     fn missing(&self, name: &str) -> Diagnostic {
         let span = self.brace_span();
-        Diagnostic::error("Missing required argument", format!("The argument \"{name}\" must be set here.")).at(span)
+        Diagnostic::error("Missing required argument", format!("The argument \"{name}\" must be set here."))
+            .code(Code::MissingArgument)
+            .at(span)
     }
 
     fn collect_names<'a>(&'a self, names: &mut Vec<(&'a Str, Span, Form)>) {
@@ -211,14 +214,16 @@ fn unsupported(name: &str, form: Form, schema: &BodySchema) -> Diagnostic {
     let blocks = schema.blocks.iter().map(|block| block.kind.as_str());
     match form {
         Form::Argument => {
-            let error = Diagnostic::error("Unsupported argument", format!("There is no argument \"{name}\" here."));
+            let error = Diagnostic::error("Unsupported argument", format!("There is no argument \"{name}\" here."))
+                .code(Code::UnsupportedArgument);
             match schema.find_block(name) {
                 Some(_) => error.hint(format!("\"{name}\" is a block: write {name} {{ ... }}, with no equals sign")),
                 None => error.suggest(name, arguments.chain(blocks)),
             }
         }
         Form::Block => {
-            let error = Diagnostic::error("Unsupported block type", format!("There is no block type \"{name}\" here."));
+            let error = Diagnostic::error("Unsupported block type", format!("There is no block type \"{name}\" here."))
+                .code(Code::UnsupportedBlock);
             if schema.has_attribute(name) {
                 error.hint(format!("\"{name}\" is an argument: write {name} = {{ ... }}, with an equals sign"))
             } else {
@@ -227,6 +232,7 @@ fn unsupported(name: &str, form: Form, schema: &BodySchema) -> Diagnostic {
         }
         Form::Property => {
             Diagnostic::error("Unsupported argument", format!("There is no argument or block type \"{name}\" here."))
+                .code(Code::UnsupportedArgument)
                 .suggest(name, arguments.chain(blocks))
         }
     }
@@ -279,7 +285,9 @@ pub(crate) fn remove_repeats(attributes: &mut Vec<Attribute>, diagnostics: &mut 
         let first = seen.insert(attribute.name.clone());
         if !first {
             let detail = format!("The argument \"{}\" is already set above.", attribute.name);
-            let error = Diagnostic::error("Argument set twice", detail).hint("remove one of the two");
+            let error = Diagnostic::error("Argument set twice", detail)
+                .code(Code::DuplicateArgument)
+                .hint("remove one of the two");
             diagnostics.push(error.at(attribute.name_span));
         }
         first

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use crate::Span;
+use crate::{Code, Fix, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
@@ -18,14 +18,28 @@ pub struct Diagnostic(Box<DiagnosticData>);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DiagnosticData {
     pub severity: Severity,
+    /// `None` for a provider's diagnostics, and for kinds that no program needs to tell apart.
+    pub code: Option<Code>,
     pub summary: String,
     pub detail: String,
     pub span: Option<Span>,
     /// The resource instance concerned.
     pub address: Option<String>,
     pub values: Vec<DiagnosticValue>,
-    /// The fix. May have several lines.
+    /// Other places that take part in the mistake, such as the first of two declarations.
+    pub related: Vec<Related>,
+    /// What to do about it, for people. May have several lines.
     pub hint: Option<String>,
+    /// What to do about it, for programs. The hint shows the same edits as text to paste.
+    pub fixes: Vec<Fix>,
+}
+
+/// A second place that a diagnostic is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Related {
+    pub span: Span,
+    /// What the place is, such as `first declared here`. It never quotes a value, which could be a secret.
+    pub label: &'static str,
 }
 
 /// A value involved in a diagnostic, such as `var.x` and `is "a"`.
@@ -38,16 +52,17 @@ pub struct DiagnosticValue {
 impl Diagnostic {
     #[cold]
     pub fn new(severity: Severity, summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
-        let (summary, detail) = (summary.into(), detail.into());
-        let values = Vec::new();
         Diagnostic(Box::new(DiagnosticData {
             severity,
-            summary,
-            detail,
+            code: None,
+            summary: summary.into(),
+            detail: detail.into(),
             span: None,
             address: None,
-            values,
+            values: Vec::new(),
+            related: Vec::new(),
             hint: None,
+            fixes: Vec::new(),
         }))
     }
 
@@ -57,6 +72,29 @@ impl Diagnostic {
 
     pub fn warning(summary: impl Into<String>, detail: impl Into<String>) -> Diagnostic {
         Diagnostic::new(Severity::Warning, summary, detail)
+    }
+
+    /// The same kind of diagnostic at the same place, with `detail` in place of all that could show a secret.
+    #[must_use]
+    pub fn redacted(&self, detail: impl Into<String>) -> Diagnostic {
+        let mut redacted = Diagnostic::new(self.severity, &self.summary, detail).at(self.span);
+        redacted.code = self.code;
+        redacted
+    }
+
+    #[must_use]
+    pub fn code(mut self, code: Code) -> Diagnostic {
+        self.0.code = Some(code);
+        self
+    }
+
+    /// Adds a second place. A span that is nowhere adds nothing.
+    #[must_use]
+    pub fn related(mut self, span: Span, label: &'static str) -> Diagnostic {
+        if span != Span::default() {
+            self.0.related.push(Related { span, label });
+        }
+        self
     }
 
     /// Sets the place. Takes a `Span` or an `Option<Span>`.
@@ -101,6 +139,10 @@ impl Diagnostic {
 
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
+    }
+
+    pub fn has_code(&self, code: Code) -> bool {
+        self.code == Some(code)
     }
 }
 

@@ -5,8 +5,10 @@
 //! further mistakes in it. Nothing here reads a file.
 
 mod body;
+mod code;
 mod diagnostic;
 mod expr;
+mod fix;
 mod format;
 mod json;
 mod native;
@@ -17,11 +19,13 @@ mod statics;
 mod write;
 
 pub use body::{Attribute, Block, Body, Label};
-pub use diagnostic::{Diagnostic, DiagnosticData, DiagnosticValue, Diagnostics, Severity, did_you_mean};
+pub use code::Code;
+pub use diagnostic::{Diagnostic, DiagnosticData, DiagnosticValue, Diagnostics, Related, Severity, did_you_mean};
 pub use expr::{
     Access, Binary, BinaryOperator, Call, Conditional, Expr, ExprKind, For, Index, JsonString, ObjectItem, Splat, Step,
     StepKind, Traversal, UnaryOperator,
 };
+pub use fix::{Edit, Fix};
 pub use format::{format, format_generated};
 pub use json::{parse_json_expression, parse_json_file};
 pub use native::{MAX_DEPTH, MAX_NESTING, parse_expression, parse_file, parse_template, parse_traversal};

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use oxisol_value::Str;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::Diagnostic;
+use crate::{Code, Diagnostic};
 
 /// The largest source that is parsed, in bytes. Offsets therefore fit in 32 bits.
 const MAX_SOURCE_SIZE: usize = 256 << 20;
@@ -32,6 +32,11 @@ impl Span {
     /// From the start of `self` to the end of `last`.
     pub fn to(self, last: Span) -> Span {
         Span { end: last.end, ..self }
+    }
+
+    /// Whether all of `inner` lies in this span.
+    pub fn contains(self, inner: Span) -> bool {
+        self.file == inner.file && self.start <= inner.start && inner.end <= self.end
     }
 
     pub fn range(self) -> std::ops::Range<usize> {
@@ -158,6 +163,7 @@ impl Sources {
         };
         let file = self.add(name, String::from_utf8_lossy(readable));
         Err(Diagnostic::error("Invalid character encoding", detail)
+            .code(Code::InvalidEncoding)
             .at(Span::new(file, readable.len(), readable.len()))
             .hint("save the file as UTF-8"))
     }

@@ -13,7 +13,7 @@ mod write;
 
 use bytes::Bytes;
 use oxisol_model::State;
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Code, Diagnostic};
 
 pub(crate) use self::compare::{same_content, same_instance, same_layout};
 pub(crate) use self::read::Decoder;
@@ -22,13 +22,12 @@ use crate::Result;
 
 const FORMAT_VERSION: u64 = 4;
 
-/// The summary of every error from [`decode`].
-pub(crate) const UNREADABLE: &str = "The state is unreadable";
-
 /// `origin` names the file in an error.
 pub fn decode(text: &Bytes, origin: &str) -> Result<State> {
     read::decode(text).map_err(|read::Unreadable { cause, hint }| {
-        Diagnostic::error(UNREADABLE, format!("{origin} {cause}. Nothing was changed.")).hint(hint)
+        Diagnostic::error("The state is unreadable", format!("{origin} {cause}. Nothing was changed."))
+            .code(Code::UnreadableState)
+            .hint(hint)
     })
 }
 

@@ -9,8 +9,6 @@ mod saved;
 mod state;
 mod test_files;
 
-use std::env;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use oxisol_backend::{DataFolder, Encryption};
@@ -18,7 +16,7 @@ use oxisol_config::inputs::{Assignment, Assignments, Inputs, Origin};
 use oxisol_config::{Config, Disk, Files, Module, ModuleFinder, RootModule, StaticContext, TreeOptions};
 use oxisol_lang::{Environment, Runtime};
 use oxisol_model::ProviderSource;
-use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 
 pub(crate) use self::backend::{CLOUD, backend_arguments};
@@ -43,7 +41,7 @@ pub(crate) struct Project {
 
 /// The files of the working folder.
 pub(crate) fn disk() -> Disk {
-    Disk(PathBuf::new())
+    Disk::new(&process_context())
 }
 
 impl Project {
@@ -139,6 +137,7 @@ impl Project {
                 "No value for required variable",
                 format!("var.{name} has no default, and nothing sets it."),
             )
+            .code(Code::MissingVariableValue)
             .at(self.root.module.variables[name].span)
             .hint(format!("add -var '{name}=VALUE', or set it in terraform.tfvars or TF_VAR_{name}"))
         }));
@@ -147,14 +146,13 @@ impl Project {
 }
 
 fn collect(module: &Module, sources: &Sources, flags: &Variables) -> ((Assignments, Inputs), Diagnostics) {
-    let (assignments, mut diagnostics) = Assignments::collect(&disk(), sources, module, environment(), &flags.0);
+    let (assignments, mut diagnostics) = Assignments::collect(&process_context(), &disk(), sources, module, &flags.0);
     let inputs = diagnostics.absorb(assignments.resolve(module, sources));
     ((assignments, inputs), diagnostics)
 }
 
-fn environment() -> impl Iterator<Item = (String, String)> {
-    let variables = env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"TF_VAR_"));
-    variables.map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))
+fn process_context() -> oxisol_context::Context {
+    oxisol_context::Context::of_process().unwrap_or_else(|_| oxisol_context::Context::new("."))
 }
 
 fn original_folder(ui: &Ui) -> Result<Str, Diagnostic> {

@@ -6,7 +6,7 @@ use oxisol_backend::{Backend, SavedPlan};
 use oxisol_config::inputs::{Assignments, InputValue, Inputs, Origin, VariableFlag};
 use oxisol_config::{FoundModule, RootModule, Snapshot};
 use oxisol_model::Plan;
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
 
 use super::{Loaded, Project, collect};
@@ -96,7 +96,9 @@ impl Loaded {
         }
         for name in plan.apply_time_variables.iter().filter(|name| !values.contains_key(*name)) {
             let detail = format!("var.{name} is ephemeral, so the plan does not hold the value that it was made with.");
-            let error = Diagnostic::error("No value for required variable", detail).hint("set it again for the apply");
+            let error = Diagnostic::error("No value for required variable", detail)
+                .code(Code::MissingVariableValue)
+                .hint("set it again for the apply");
             diagnostics.push(error.at(module.variables.get(name).map(|variable| variable.span)));
         }
         ui.check(diagnostics).map(|()| values)

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use oxisol_model::{BlockSchema, Member, Nested, Nesting};
-use oxisol_syntax::{Attribute, AttributeSchema, Block, Body, BodySchema, Diagnostic, Diagnostics, Expr, Span};
+use oxisol_syntax::{Attribute, AttributeSchema, Block, Body, BodySchema, Code, Diagnostic, Diagnostics, Expr, Span};
 use oxisol_value::{Str, Type};
 
 use super::{Argument, Blocks, BoundBody, Dynamic, Form, NestedBlock, Setting};
@@ -42,7 +42,7 @@ impl Binder<'_> {
     fn body(&mut self, body: &Body, schema: &BlockSchema) -> BoundBody {
         let syntax = self.syntax_schema(body, schema);
         let (content, mut errors) = body.content(&syntax);
-        for error in errors.iter_mut().filter(|error| error.summary == "Unsupported argument") {
+        for error in errors.iter_mut().filter(|error| error.has_code(Code::UnsupportedArgument)) {
             let settable = schema.members().iter().filter(|it| it.is_block || it.required || it.optional);
             error.hint = error.hint.take().or_else(|| listing("arguments", settable.map(|it| it.name.as_str())));
         }
@@ -129,7 +129,7 @@ impl Binder<'_> {
             self.diagnostics.extend(diagnostics);
             return None;
         }
-        let invalid = |detail: &str| Diagnostic::error("Invalid dynamic block", detail);
+        let invalid = |detail: &str| Diagnostic::error("Invalid dynamic block", detail).code(Code::InvalidDynamicBlock);
         let template = self.diagnostics.take(match &content.blocks[..] {
             [only] => Ok(only),
             [] => Err(invalid("A dynamic block needs a content block.").at(block.body.span)),
@@ -157,6 +157,7 @@ impl Binder<'_> {
 fn iterator_name(expr: &Expr) -> Result<Str, Diagnostic> {
     expr.as_keyword().ok_or_else(|| {
         Diagnostic::error("Invalid iterator name", "An iterator's name is one word, with no quotes or dots.")
+            .code(Code::InvalidDynamicBlock)
             .at(expr.span)
     })
 }
@@ -199,6 +200,7 @@ fn implied_blocks(ty: &Type) -> Option<Nested> {
 fn not_a_block_type(dynamic: &Block, schema: &BlockSchema) -> Diagnostic {
     let name = dynamic.effective_kind();
     let error = Diagnostic::error("Unsupported block type", format!("There is no block type \"{name}\" here."))
+        .code(Code::UnsupportedBlock)
         .at(dynamic.labels.first().map(|label| label.span));
     match schema.member(name) {
         Some(_) => error.hint(format!("\"{name}\" is an argument: write {name} = [for item in ... : {{ ... }}]")),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use oxisol_lang::{Binding, Scope, describe, evaluate, for_each_entry, with_values};
 use oxisol_model::Nesting;
-use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, Span};
 use oxisol_value::{Marks, Names, Str, Type, Value, convert};
 
 use super::{Argument, Blocks, BoundBody, Dynamic, Form, NestedBlock, hint};
@@ -62,10 +62,10 @@ impl Blocks {
         if count < self.min_items {
             let detail = format!("At least {} must be here, and there are {count}.", blocks(self.min_items));
             let opening = Span { end: self.parent_span.end.min(self.parent_span.start + 1), ..self.parent_span };
-            Err(Diagnostic::error("Missing block", detail).at(opening))
+            Err(Diagnostic::error("Missing block", detail).code(Code::MissingBlock).at(opening))
         } else if self.max_items > 0 && count > self.max_items {
             let detail = format!("At most {} may be here, and there are {count}.", blocks(self.max_items));
-            Err(Diagnostic::error("Too many blocks", detail).at(excess))
+            Err(Diagnostic::error("Too many blocks", detail).code(Code::TooManyBlocks).at(excess))
         } else {
             Ok(())
         }
@@ -86,7 +86,7 @@ impl Expansion {
         }
         let detail =
             format!("There is already a \"{}\" block with the label {:?}.", item.syntax.effective_kind(), &*label);
-        Err(Diagnostic::error("Duplicate block", detail).at(item.syntax.header_span))
+        Err(Diagnostic::error("Duplicate block", detail).code(Code::DuplicateBlock).at(item.syntax.header_span))
     }
 }
 
@@ -167,7 +167,8 @@ impl Evaluation {
         self.generated += collection.len();
         if self.generated > MOST_BLOCKS {
             let detail = format!("The dynamic blocks here would give more than {MOST_BLOCKS} blocks.");
-            self.diagnostics.push(Diagnostic::error("Too many blocks", detail).at(dynamic.for_each.span));
+            self.diagnostics
+                .push(Diagnostic::error("Too many blocks", detail).code(Code::TooManyBlocks).at(dynamic.for_each.span));
             return None;
         }
         if dynamic.mistakes.has_errors() && !(collection.is_known() && collection.is_empty()) {
@@ -213,7 +214,7 @@ impl Evaluation {
 }
 
 fn without_details(error: Diagnostic) -> Diagnostic {
-    Diagnostic::error(&error.summary, "A sensitive value is involved.").at(error.span)
+    error.redacted("A sensitive value is involved.")
 }
 
 fn argument_value(argument: &Argument, context: Context) -> Result<Value, Diagnostic> {
@@ -224,7 +225,10 @@ fn argument_value(argument: &Argument, context: Context) -> Result<Value, Diagno
     let value = evaluate(expr, context.scope)?;
     if argument.is_read_only && !value.is_null() {
         let detail = format!("The provider decides \"{name}\", so it cannot be set.");
-        return Err(Diagnostic::error("Read-only argument", detail).at(expr.span).hint("remove the argument"));
+        return Err(Diagnostic::error("Read-only argument", detail)
+            .code(Code::ReadOnlyArgument)
+            .at(expr.span)
+            .hint("remove the argument"));
     }
     match convert(&value, &argument.constraint) {
         Ok(converted) => Ok(converted.with_marks(context.marks)),
@@ -243,7 +247,10 @@ fn collection(for_each: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
     let detail = format!("for_each needs a list, set, tuple, map or object, and this is {}.", describe(&value));
     let hint = "for one block or none, write for_each = condition ? [value] : []";
     Err(with_values(
-        Diagnostic::error("Invalid for_each in a dynamic block", detail).at(for_each.span).hint(hint),
+        Diagnostic::error("Invalid for_each in a dynamic block", detail)
+            .code(Code::InvalidDynamicBlock)
+            .at(for_each.span)
+            .hint(hint),
         for_each,
         scope,
     ))
@@ -254,6 +261,10 @@ fn label(expr: &Expr, scope: &dyn Scope) -> Result<Str, Diagnostic> {
     let text = convert(&value, &Type::String).ok().filter(|text| text.marks().is_empty());
     text.and_then(|text| text.as_string().cloned()).ok_or_else(|| {
         let detail = format!("A label must be a string that is known and no secret, and this is {}.", describe(&value));
-        with_values(Diagnostic::error("Invalid label in a dynamic block", detail).at(expr.span), expr, scope)
+        with_values(
+            Diagnostic::error("Invalid label in a dynamic block", detail).code(Code::InvalidDynamicBlock).at(expr.span),
+            expr,
+            scope,
+        )
     })
 }

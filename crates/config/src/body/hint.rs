@@ -1,15 +1,13 @@
 //! The error for an argument of the wrong type.
 
 use oxisol_lang::describe;
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Code, Diagnostic};
 use oxisol_value::{ConvertError, Type, Value};
 
 use super::{Argument, Blocks, NestedBlock};
 
-/// The summary of the error for a list or a set where one value belongs. Its hint is in words; the engine, which sees
-/// the values of all instances, replaces that by the loop to paste.
-pub const SEVERAL_FOR_ONE: &str = "Several values where one is expected";
-
+/// The hint for a list where one value belongs is in words. The advisor, which sees the values of all instances,
+/// replaces it by the loop to paste.
 pub(super) fn wrong_type(
     argument: &Argument,
     value: &Value,
@@ -23,10 +21,12 @@ pub(super) fn wrong_type(
             Some((_, block)) => format!("with dynamic \"{}\"", block.syntax.effective_kind()),
             None => "with for_each".to_owned(),
         };
-        return Diagnostic::error(SEVERAL_FOR_ONE, detail)
+        return Diagnostic::error("Several values where one is expected", detail)
+            .code(Code::SeveralValuesForOne)
             .hint(format!("pick an element with [0] or one(...), use join(...), or repeat the block {repeat}"));
     }
-    let error = Diagnostic::error("Wrong type of argument", format!("The value does not fit \"{name}\": {cause}."));
+    let error = Diagnostic::error("Wrong type of argument", format!("The value does not fit \"{name}\": {cause}."))
+        .code(Code::WrongArgumentType);
     match wanted {
         Type::List(element) | Type::Set(element) if value.ty() == &**element => {
             error.hint("put the value in brackets: [...]")

@@ -13,7 +13,6 @@ use oxisol_syntax::{Attribute, Block, Diagnostics, Expr, Span};
 use oxisol_value::{Str, Type, Value};
 
 pub use self::guess::guess_schema;
-pub use self::hint::SEVERAL_FOR_ONE;
 
 /// The arguments and nested blocks of one block, with as much of the schema as evaluating them needs.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oxisol_syntax::{Attribute, Block, Body, BodySchema, Content, Diagnostic, Expr, ExprKind, Span, Traversal};
+use oxisol_syntax::{Attribute, Block, Body, BodySchema, Code, Content, Diagnostic, Expr, ExprKind, Span, Traversal};
 use oxisol_value::{Str, Type, Value, convert};
 
 use super::Decoder;
@@ -70,7 +70,8 @@ impl Decoder<'_> {
     pub(super) fn unquote(&mut self, expr: &Expr) -> Expr {
         let Some(bare) = shape::unquote(expr) else { return expr.clone() };
         let warning =
-            Diagnostic::warning("Quoted references are deprecated", "A keyword or reference needs no quotes.");
+            Diagnostic::warning("Quoted references are deprecated", "A keyword or reference needs no quotes.")
+                .code(Code::Deprecated);
         self.report(warning.at(expr.span).hint(format!("write {bare}")));
         Expr::new(ExprKind::Traversal(Arc::new(bare)), expr.span)
     }
@@ -97,7 +98,12 @@ impl Decoder<'_> {
         for extra in blocks {
             let detail =
                 format!("There is already a \"{kind}\" block at {}.", self.sources.location(first.header_span));
-            self.report(Diagnostic::error("Duplicate block", detail).at(extra.header_span).hint("merge the two"));
+            self.report(
+                Diagnostic::error("Duplicate block", detail)
+                    .code(Code::DuplicateBlock)
+                    .at(extra.header_span)
+                    .hint("merge the two"),
+            );
         }
         Some(first)
     }

@@ -12,7 +12,7 @@ mod values;
 
 use std::collections::btree_map::Entry;
 
-use oxisol_syntax::{Body, Diagnostic, Diagnostics, Sources, Span};
+use oxisol_syntax::{Body, Code, Diagnostic, Diagnostics, Sources, Span};
 
 pub(crate) use common::schema;
 use declarations::Declarations;
@@ -109,7 +109,10 @@ impl Decoder<'_> {
     pub(crate) fn duplicate(&mut self, what: &str, first: Span, second: Span) {
         let detail = format!("There is already {what} at {}.", self.sources.location(first));
         self.report(
-            Diagnostic::error("Duplicate declaration", detail).at(second).hint("remove or rename one of the two"),
+            Diagnostic::error("Duplicate declaration", detail)
+                .code(Code::DuplicateDeclaration)
+                .at(second)
+                .hint("remove or rename one of the two"),
         );
     }
 }

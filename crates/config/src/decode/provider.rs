@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use oxisol_model::ProviderSource;
-use oxisol_syntax::{Attribute, Block, BodySchema, Content, Diagnostic, Expr, Span};
+use oxisol_syntax::{Attribute, Block, BodySchema, Code, Content, Diagnostic, Expr, Span};
 use oxisol_value::Str;
 
 use super::common::constant_string;
@@ -30,7 +30,8 @@ impl Decoder<'_> {
         }
         let version = content.get("version").and_then(|version| {
             let warning =
-                Diagnostic::warning("Deprecated provider version", "A provider block should not set a version.");
+                Diagnostic::warning("Deprecated provider version", "A provider block should not set a version.")
+                    .code(Code::Deprecated);
             self.report(warning.at(version.expr.span).hint("move it to terraform { required_providers { ... } }"));
             self.version_requirement(&version.expr)
         });
@@ -167,6 +168,11 @@ impl Decoder<'_> {
 
     fn second_name(&mut self, source: &ProviderSource, first: &str, second: &str, span: Span) {
         let detail = format!("This module calls {} both \"{first}\" and \"{second}\".", source.short());
-        self.report(Diagnostic::warning("Duplicate required provider", detail).at(span).hint("use one name for it"));
+        self.report(
+            Diagnostic::warning("Duplicate required provider", detail)
+                .code(Code::DuplicateDeclaration)
+                .at(span)
+                .hint("use one name for it"),
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! `resource`, `data`, `ephemeral`, `action` and `list` blocks, and provisioners.
 
 use oxisol_model::{Mode, ResourceName};
-use oxisol_syntax::{Block, Body, BodySchema, Content, Diagnostic, Traversal};
+use oxisol_syntax::{Block, Body, BodySchema, Code, Content, Diagnostic, Traversal};
 
 use super::{Decoder, schema};
 use crate::{Lifecycle, OnFailure, Provisioner, Reference, Resource, Settings, Subject, When};
@@ -38,7 +38,8 @@ impl Decoder<'_> {
         };
         self.refuse_reserved(&content, &[], &["locals"]);
         if mode == Mode::List && content.get("provider").is_none() {
-            self.error(block.header_span, "Missing required argument", "A list block must name its \"provider\".");
+            let error = Diagnostic::error("Missing required argument", "A list block must name its \"provider\".");
+            self.report(error.code(Code::MissingArgument).at(block.header_span));
         }
 
         let mut lifecycle = Lifecycle::default();

@@ -1,7 +1,7 @@
 //! `variable`, `output` and `check` blocks.
 
 use oxisol_lang::{TypeConstraint, free_traversals};
-use oxisol_syntax::{Block, Body, BodySchema, Content, Diagnostic, Expr};
+use oxisol_syntax::{Block, Body, BodySchema, Code, Content, Diagnostic, Expr};
 use oxisol_value::{Str, Value};
 
 use super::{Decoder, schema};
@@ -119,7 +119,8 @@ impl Decoder<'_> {
         );
         let content = self.content(&block.body, schema);
         for block in content.blocks_of("postcondition") {
-            let error = Diagnostic::error("Unsupported block type", "An output cannot have a postcondition.");
+            let error = Diagnostic::error("Unsupported block type", "An output cannot have a postcondition.")
+                .code(Code::UnsupportedBlock);
             self.report(error.at(block.kind_span).hint("write precondition"));
         }
         Some(Output {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use oxisol_lang::free_traversals;
 use oxisol_syntax::{
-    Body, BodySchema, Diagnostic, Source, Sources, Span, is_identifier, parse_file, parse_json_file, quote,
+    Body, BodySchema, Code, Diagnostic, Source, Sources, Span, is_identifier, parse_file, parse_json_file, quote,
 };
 
 use super::{Edit, Fix, free_name, is_within, visit_arguments};
@@ -29,7 +29,9 @@ pub fn explain_built_references<'d>(errors: impl IntoIterator<Item = &'d mut Dia
             continue;
         }
         let declarations = declarations.get_or_insert_with(|| files.iter().flat_map(|it| declared(it)).collect());
-        (error.summary, error.detail) = ("Reference built from a string".to_owned(), WHY.to_owned());
+        error.code = Some(Code::BuiltReference);
+        error.summary = "Reference built from a string".to_owned();
+        error.detail = WHY.to_owned();
         error.hint = Some(built.table(source, declarations));
     }
 }

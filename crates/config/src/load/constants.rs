@@ -4,17 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use oxisol_lang::{Runtime, Scope, evaluate};
-use oxisol_syntax::{Diagnostic, Traversal};
+use oxisol_syntax::{Code, Diagnostic, Traversal};
 use oxisol_value::{Str, Value};
 
 use super::RootModule;
 use crate::inputs::InputValue;
 use crate::{Module, ModuleCall, Reference, Subject, Variable};
-
-/// The summary of the error for a reference to something that only a plan knows.
-pub(super) const NOT_CONSTANT: &str = "Value not known before the plan";
-
-pub(super) const NO_VALUE: &str = "No value for required variable";
 
 /// How many local values and variables may wait for each other at once.
 const LONGEST_CHAIN: usize = 200;
@@ -69,7 +64,8 @@ impl<'a> StaticScope<'a> {
     ) -> Result<Value, Diagnostic> {
         let subject = &reference.subject;
         if let Some(known) = self.known.borrow().get(subject) {
-            let cycle = || Diagnostic::error("Cycle", format!("The value of {subject} depends on itself."));
+            let cycle =
+                || Diagnostic::error("Cycle", format!("The value of {subject} depends on itself.")).code(Code::Cycle);
             return known.clone().unwrap_or_else(|| Err(cycle().at(reference.span)));
         }
         let chain = &self.root().chain;
@@ -96,12 +92,15 @@ impl<'a> StaticScope<'a> {
         let value = given.or_else(|| variable.default.clone()).ok_or_else(|| {
             let detail = format!("var.{name} has no value, and it is needed before the plan.");
             let hint = format!("give it a default, or set it with -var {name}=VALUE");
-            Diagnostic::error(NO_VALUE, detail).at(variable.span).hint(hint)
+            Diagnostic::error("No value for required variable", detail)
+                .code(Code::MissingVariableValue)
+                .at(variable.span)
+                .hint(hint)
         })?;
         let value = variable.constraint.apply(&value).map_err(|error| {
             let why = if variable.is_secret() { String::new() } else { format!(": {error}") };
             let detail = format!("The value of var.{name} does not fit its type{why}.");
-            Diagnostic::error("Invalid value for variable", detail).at(variable.span)
+            Diagnostic::error("Invalid value for variable", detail).code(Code::InvalidVariableValue).at(variable.span)
         })?;
         Ok(value.with_marks(variable.marks()))
     }
@@ -123,7 +122,10 @@ impl Scope for StaticScope<'_> {
                     "Module sources, const variables and backends are settled first, so they cannot depend on {other}."
                 );
                 let hint = "use only constants, variables and local values that are made of those";
-                return Err(Diagnostic::error(NOT_CONSTANT, detail).at(reference.span).hint(hint));
+                return Err(Diagnostic::error("Value not known before the plan", detail)
+                    .code(Code::NotConstant)
+                    .at(reference.span)
+                    .hint(hint));
             }
         };
         Ok((value, reference.steps))

@@ -12,7 +12,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 
 pub use constants::{StaticContext, StaticScope};
-pub use tree::{ModuleFinder, ModuleRequest, NOT_INSTALLED, TreeOptions, is_local};
+pub use tree::{ModuleFinder, ModuleRequest, TreeOptions, is_local};
 
 use crate::decode::{self, File, Role};
 use crate::files::{self, Files, Snapshot};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use oxisol_model::ProviderSource;
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
 use crate::{
@@ -91,7 +91,8 @@ fn check_call(parent: &Module, call: &ModuleCall, child: &Module, diagnostics: &
             let is_configured = child.provider_blocks.get(&name).is_some_and(|block| !block.is_empty());
             if !is_configured && !call.providers.iter().any(|passed| passed.child == name) {
                 let error =
-                    Diagnostic::error("Missing provider configuration", format!("{module} must be passed {name}."));
+                    Diagnostic::error("Missing provider configuration", format!("{module} must be passed {name}."))
+                        .code(Code::MissingProviderConfiguration);
                 diagnostics.push(error.at(call.span).hint(format!("add providers = {{ {name} = {local} }}")));
             }
         }

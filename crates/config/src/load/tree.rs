@@ -6,16 +6,13 @@ use std::sync::Arc;
 
 use oxisol_lang::{evaluate, free_traversals};
 use oxisol_model::{ModulePath, ProviderSource, VersionConstraints};
-use oxisol_syntax::{Diagnostic, Diagnostics, Expr, did_you_mean};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, did_you_mean};
 use oxisol_value::{Str, Type, convert};
 
-use super::constants::{NO_VALUE, NOT_CONSTANT, StaticContext, StaticScope};
+use super::constants::{StaticContext, StaticScope};
 use super::{Folder, Reader, RootModule, providers};
 use crate::files::{self, Files, Snapshot};
 use crate::{Config, FoundModule, Module, ModuleCall, ModuleId, ModuleNode, ROOT, VersionRequirement};
-
-/// The summary of a [`ModuleFinder`]'s error for what `init` would install.
-pub const NOT_INSTALLED: &str = "Module not installed";
 
 const MAX_MODULE_DEPTH: usize = 100;
 
@@ -24,7 +21,8 @@ const MAX_MODULES: usize = 200_000;
 
 /// Finds, or installs, the modules whose source is not a local path.
 pub trait ModuleFinder {
-    /// An error with no place is shown at the call.
+    /// An error with no place is shown at the call. One about a module that `init` would install has
+    /// [`Code::ModuleNotInstalled`].
     fn find(&mut self, request: &ModuleRequest<'_>) -> Result<FoundModule, Diagnostic>;
 
     /// Whether a module that is not installed, or whose source needs a variable that is not set, is no error. It is
@@ -50,7 +48,10 @@ impl ModuleRequest<'_> {
 
 impl ModuleFinder for &Snapshot {
     fn find(&mut self, request: &ModuleRequest<'_>) -> Result<FoundModule, Diagnostic> {
-        let missing = || Diagnostic::error(NOT_INSTALLED, format!("{} was not loaded before.", request.path));
+        let missing = || {
+            Diagnostic::error("Module not installed", format!("{} was not loaded before.", request.path))
+                .code(Code::ModuleNotInstalled)
+        };
         self.modules.get(&request.key()).cloned().ok_or_else(missing)
     }
 }
@@ -142,7 +143,9 @@ impl Builder<'_> {
             }
             let located = self.locate(parent, &path, call, scope);
             if self.options.finder.allows_missing()
-                && located.as_ref().is_err_and(|error| [NOT_INSTALLED, NO_VALUE].contains(&error.summary.as_str()))
+                && located.as_ref().is_err_and(|error| {
+                    matches!(error.code, Some(Code::ModuleNotInstalled | Code::MissingVariableValue))
+                })
             {
                 self.add(ModuleNode::bare(path, Some(parent), Str::new(), Arc::new(Module::missing(call))));
                 continue;
@@ -175,7 +178,9 @@ impl Builder<'_> {
         call: &ModuleCall,
         scope: &StaticScope<'_>,
     ) -> Result<(Str, Option<Str>, FoundModule), Diagnostic> {
-        let invalid = |detail: &str| Diagnostic::error("Invalid module source", detail).at(call.source.span);
+        let invalid = |detail: &str| {
+            Diagnostic::error("Invalid module source", detail).code(Code::InvalidModuleSource).at(call.source.span)
+        };
         let source = text(&call.source, "source", scope)?.ok_or_else(|| invalid("The source is null."))?;
         let version = match &call.version {
             Some(expr) => text(expr, "version", scope)?.map(|it| VersionRequirement::new(it, expr.span)).transpose()?,
@@ -271,14 +276,17 @@ fn check_arguments(call: &ModuleCall, child: &Module, scope: &StaticScope<'_>, d
         match child.variables.get(name) {
             Some(variable) if variable.is_const => {
                 // Other errors are the plan's to report, if the value is not needed before.
-                diagnostics.extend(evaluate(&argument.expr, scope).err().filter(|error| error.summary == NOT_CONSTANT));
+                diagnostics
+                    .extend(evaluate(&argument.expr, scope).err().filter(|error| error.has_code(Code::NotConstant)));
             }
             Some(_) => {}
             None => {
                 let candidates = || unset().map(|variable| variable.name.as_str());
                 misspelt.extend(did_you_mean(name, candidates()));
                 let detail = format!("module \"{}\" has no variable \"{name}\".", call.name);
-                let mut error = Diagnostic::error("Unsupported argument", detail).suggest(name, candidates());
+                let mut error = Diagnostic::error("Unsupported argument", detail)
+                    .code(Code::UnsupportedArgument)
+                    .suggest(name, candidates());
                 error.hint = crate::fix::listing("variables", child.variables.keys().map(Str::as_str));
                 diagnostics.push(error.at(argument.name_span));
             }
@@ -287,7 +295,9 @@ fn check_arguments(call: &ModuleCall, child: &Module, scope: &StaticScope<'_>, d
     for variable in unset().filter(|variable| variable.default.is_none() && !misspelt.contains(&variable.name.as_str()))
     {
         let detail = format!("module \"{}\" needs \"{}\", which has no default.", call.name, variable.name);
-        let error = Diagnostic::error("Missing required argument", detail).hint(format!("add {} = ...", variable.name));
+        let error = Diagnostic::error("Missing required argument", detail)
+            .code(Code::MissingArgument)
+            .hint(format!("add {} = ...", variable.name));
         diagnostics.push(error.at(call.span));
     }
 }

@@ -22,8 +22,11 @@ fn collect(more_files: &str, flags: &[&str]) -> (Assignments, Inputs, Diagnostic
         if text.contains('=') { VariableFlag::Value(text.to_string()) } else { VariableFlag::File(text.to_string()) }
     };
     let flags: Vec<_> = flags.iter().map(flag).collect();
-    let environment = [("TF_VAR_untyped", "[1]"), ("TF_VAR_other", "1"), ("number", "1")];
-    let (assignments, mut diagnostics) = Assignments::collect(&files(more_files), sources, module, environment, &flags);
+    let context = oxisol_context::Context::new("/")
+        .with_variable("TF_VAR_untyped", "[1]")
+        .with_variable("TF_VAR_other", "1")
+        .with_variable("number", "1");
+    let (assignments, mut diagnostics) = Assignments::collect(&context, &files(more_files), sources, module, &flags);
     diagnostics.extend(assignments.check_declared(module));
     let inputs = diagnostics.absorb(assignments.resolve(module, sources));
     let places = places(&diagnostics, sources);

@@ -43,7 +43,13 @@ struct Loaded {
 fn load_from(files: &dyn Files, finder: &mut dyn ModuleFinder) -> Loaded {
     let (sources, mut diagnostics) = (Arc::new(Sources::new()), Diagnostics::new());
     let config = diagnostics.absorb(RootModule::load_with_queries(files, sources.clone(), ".")).and_then(|root| {
-        let assignments = diagnostics.absorb(Assignments::collect(files, &sources, &root.module, [("", ""); 0], &[]));
+        let assignments = diagnostics.absorb(Assignments::collect(
+            &oxisol_context::Context::new("/"),
+            files,
+            &sources,
+            &root.module,
+            &[],
+        ));
         let inputs = diagnostics.absorb(assignments.resolve(&root.module, &sources));
         let runtime = Runtime::new(Environment::for_validate(), sources.clone());
         let context =

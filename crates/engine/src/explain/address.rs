@@ -4,7 +4,7 @@ use std::fmt;
 
 use oxisol_config::{Reference, Subject};
 use oxisol_model::{ModuleInstance, Target};
-use oxisol_syntax::{Diagnostic, Span, is_identifier};
+use oxisol_syntax::{Code, Diagnostic, Span, is_identifier};
 
 use crate::Engine;
 use crate::graph::NodeId;
@@ -72,7 +72,8 @@ impl Address {
         };
         found.copied().ok_or_else(|| {
             let reference = Reference { subject: subject.clone(), steps: 0, span: Span::default() };
-            let missing = Diagnostic::error("Module not installed", format!("{} is not installed.", instance.path()));
+            let missing = Diagnostic::error("Module not installed", format!("{} is not installed.", instance.path()))
+                .code(Code::ModuleNotInstalled);
             let undeclared = declared.check_reference(&reference).err().filter(|_| !declared.is_missing);
             undeclared.map_or(missing.hint("run `oxisol get`"), |error| error.at(None))
         })

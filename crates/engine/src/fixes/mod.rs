@@ -17,11 +17,10 @@ mod site;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use oxisol_config::body::SEVERAL_FOR_ONE;
 use oxisol_config::fix::explain_built_references;
 use oxisol_config::{Config, ModuleId};
 use oxisol_lang::Environment;
-use oxisol_syntax::{Diagnostic, Diagnostics, Span};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Span};
 
 pub(crate) use self::counted::key_by_element;
 use self::site::File;
@@ -121,15 +120,12 @@ enum Mistake {
 
 impl Mistake {
     fn of(error: &Diagnostic) -> Option<Self> {
-        Some(match error.summary.as_str() {
-            SEVERAL_FOR_ONE => Self::Several,
-            "Invalid for_each argument" => Self::ForEach,
-            "Invalid reference" | "Reference to undeclared resource" | "Reference to \"each\" without for_each" => {
-                Self::Name
-            }
-            "Missing instance key" => Self::NoKey,
-            "Unsupported attribute" | "Invalid index" | "Wrong type of argument" => Self::Part,
-            summary if summary.starts_with("Invalid value for var.") => Self::Several,
+        Some(match error.code? {
+            Code::SeveralValuesForOne | Code::InvalidVariableValue => Self::Several,
+            Code::InvalidForEach => Self::ForEach,
+            Code::InvalidReference | Code::UndeclaredResource | Code::EachWithoutForEach => Self::Name,
+            Code::MissingInstanceKey => Self::NoKey,
+            Code::UnsupportedAttribute | Code::InvalidIndex | Code::WrongArgumentType => Self::Part,
             _ => return None,
         })
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use oxisol_syntax::{Diagnostic, Diagnostics, Span};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Span};
 use petgraph::Direction;
 use petgraph::graph::DiGraph;
 
@@ -74,6 +74,6 @@ impl Graph<'_> {
         let rest = (steps.len() > MOST_SHOWN).then(|| format!("  and so on, for {} steps in all", steps.len()));
         let lines = lines.take(MOST_SHOWN).chain(rest);
         let detail = format!("These need each other, so none of them can come first:\n{}", lines.format("\n"));
-        Diagnostic::error("Cycle", detail).at(steps.iter().find_map(|(_, span)| *span))
+        Diagnostic::error("Cycle", detail).code(Code::Cycle).at(steps.iter().find_map(|(_, span)| *span))
     }
 }

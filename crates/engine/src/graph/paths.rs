@@ -1,7 +1,7 @@
 //! Paths into an object as they are written, checked against its schema.
 
 use oxisol_model::{BlockSchema, Nesting, ResourceName};
-use oxisol_syntax::{Diagnostic, StepKind};
+use oxisol_syntax::{Code, Diagnostic, StepKind};
 use oxisol_value::{Path, Step, Str, Type};
 
 pub(crate) fn static_path(steps: &[oxisol_syntax::Step]) -> Path {
@@ -44,7 +44,8 @@ fn check_type(ty: &Type, name: &str, path: &[Step], owner: &ResourceName) -> Res
 
 fn no_attribute<'a>(step: &Step, owner: &ResourceName, names: impl Iterator<Item = &'a str> + Clone) -> Diagnostic {
     let wanted = step.name().map_or_else(|| step.to_string(), str::to_owned);
-    let mut error = Diagnostic::error("Unsupported attribute", format!("{owner} has no attribute \"{wanted}\" here."));
+    let mut error = Diagnostic::error("Unsupported attribute", format!("{owner} has no attribute \"{wanted}\" here."))
+        .code(Code::UnsupportedAttribute);
     error.hint = oxisol_config::fix::listing("attributes", names.clone());
     error.suggest(&wanted, names)
 }

@@ -7,7 +7,7 @@ use oxisol_config::{
 };
 use oxisol_lang::{Usage, free_traversals};
 use oxisol_model::{InstanceKey, Member, Mode, ResourceName};
-use oxisol_syntax::{Diagnostic, Diagnostics, Expr, Span, Traversal};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, Span, Traversal};
 use oxisol_value::Str;
 
 use super::paths::{check_path, static_path};
@@ -236,7 +236,9 @@ impl<'c> Linker<'_, 'c> {
                     (true, InstanceKey::None) => return check_keyless(block, rest),
                     (false, InstanceKey::Index(_) | InstanceKey::Name(_)) => {
                         let detail = format!("{name} has neither count nor for_each, so it has no instance {key}.");
-                        return Err(Diagnostic::error("Unexpected instance key", detail).hint(format!("remove {key}")));
+                        return Err(Diagnostic::error("Unexpected instance key", detail)
+                            .code(Code::UnexpectedInstanceKey)
+                            .hint(format!("remove {key}")));
                     }
                     _ => self.attributes(block, rest)?,
                 }
@@ -252,7 +254,8 @@ impl<'c> Linker<'_, 'c> {
                 let error = Diagnostic::error(
                     "Reference to \"count\" without count",
                     "count.index exists only inside a block that sets count.",
-                );
+                )
+                .code(Code::CountIndexWithoutCount);
                 let has_for_each = matches!(place.repetition, Repetition::ForEach(_));
                 return Err(if has_for_each {
                     error.hint("this block sets for_each: use each.key or each.value")
@@ -262,9 +265,11 @@ impl<'c> Linker<'_, 'c> {
             }
             Subject::EachKey | Subject::EachValue if !matches!(place.repetition, Repetition::ForEach(_)) => {
                 let detail = format!("{traversal} exists only inside a resource or module block that sets for_each.");
-                return Err(Diagnostic::error("Reference to \"each\" without for_each", detail).hint(
-                    "inside dynamic \"NAME\", the element is NAME.value; in a block with count, use count.index",
-                ));
+                return Err(Diagnostic::error("Reference to \"each\" without for_each", detail)
+                    .code(Code::EachWithoutForEach)
+                    .hint(
+                        "inside dynamic \"NAME\", the element is NAME.value; in a block with count, use count.index",
+                    ));
             }
             _ => {}
         }
@@ -277,7 +282,8 @@ impl<'c> Linker<'_, 'c> {
             return Err(Diagnostic::error(
                 "Invalid reference",
                 format!("{name} has no value: an action is only triggered."),
-            ));
+            )
+            .code(Code::InvalidReference));
         }
         if let Some(owner) = &block.config.check
             && !matches!(self.graph.nodes[self.node].kind, Kind::Check(check) if check.name == *owner)
@@ -388,5 +394,6 @@ fn check_keyless(block: &Block<'_>, rest: &[oxisol_syntax::Step]) -> Result<(), 
         "Missing instance key",
         format!("{name} sets {keyword}, so its attributes belong to its instances."),
     )
+    .code(Code::MissingInstanceKey)
     .hint(format!("for one instance, write {name}[{one}]{rest}; for all of them, {all}{rest}")))
 }

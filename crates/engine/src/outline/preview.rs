@@ -8,7 +8,7 @@ use oxisol_lang::free_traversals;
 use oxisol_model::{
     BlockName, BlockSchema, ExpandedBlock, InstanceKey, Member, ModuleInstance, Preview, Schema, Target,
 };
-use oxisol_syntax::{Diagnostic, Diagnostics, Expr, ExprKind, Span, Traversal};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, ExprKind, Span, Traversal};
 use oxisol_value::{Marks, Type, Value};
 
 use super::{Knowledge, Outline, foresee, is_under, keyword};
@@ -70,7 +70,9 @@ impl Engine<'_> {
         };
         if let Some(missing) = modules.iter().find(|it| it.module.is_missing && path.starts_with(&it.path)) {
             let detail = format!("{wanted} would be inside {}, which is not installed.", missing.path);
-            return Err(Diagnostic::error("Module not installed", detail).hint("run `oxisol get`"));
+            return Err(Diagnostic::error("Module not installed", detail)
+                .code(Code::ModuleNotInstalled)
+                .hint("run `oxisol get`"));
         }
         Err(Diagnostic::error("No such block", format!("The configuration does not declare {wanted}."))
             .suggest(&wanted, known.iter().map(String::as_str)))

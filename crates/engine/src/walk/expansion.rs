@@ -2,7 +2,7 @@
 
 use oxisol_config::{ModuleId, Repetition};
 use oxisol_model::InstanceKey;
-use oxisol_syntax::{Diagnostic, Expr};
+use oxisol_syntax::{Code, Diagnostic, Expr};
 use oxisol_value::{Type, Value, View, convert};
 
 use super::{Phase, Place, Walk};
@@ -119,16 +119,16 @@ impl Walk<'_> {
         place: Place<'_>,
         evaluate: impl FnOnce(&Expr) -> Result<Value, Diagnostic>,
     ) -> Outcome<Expansion> {
-        let (keyword, expr, read): (_, _, fn(&Value) -> _) = match repetition {
+        let (keyword, code, expr, read): (_, _, _, fn(&Value) -> _) = match repetition {
             _ if place.overridden_outputs().is_some() => return Ok(Expansion::Disabled),
             Repetition::Single => return Ok(Expansion::Single),
-            Repetition::Count(expr) => ("count", expr, count),
-            Repetition::Enabled(expr) => ("enabled", expr, enabled),
-            Repetition::ForEach(expr) => ("for_each", expr, for_each),
+            Repetition::Count(expr) => ("count", Code::InvalidCount, expr, count),
+            Repetition::Enabled(expr) => ("enabled", Code::InvalidEnabled, expr, enabled),
+            Repetition::ForEach(expr) => ("for_each", Code::InvalidForEach, expr, for_each),
         };
         let value = self.accept(evaluate(expr))?;
         let refuse = |error: Diagnostic| {
-            let mut error = error.at(expr.span);
+            let mut error = error.at(expr.span).code(code);
             error.summary = format!("Invalid {keyword} argument");
             self.fail(error)
         };

@@ -22,7 +22,7 @@ use oxisol_config::ModuleId;
 use oxisol_config::inputs::InputValue;
 use oxisol_lang::{Environment, Runtime};
 use oxisol_model::{Dialect, Event, InstanceKey, Mode};
-use oxisol_syntax::{Diagnostic, Diagnostics, Span};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Span};
 use oxisol_value::{Str, Value};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -131,7 +131,10 @@ impl<'e> Walk<'e> {
             };
             self.close_leases().await;
             if host.interrupt.is_raised() {
-                self.report(Diagnostic::error("Interrupted", "The run was stopped before it could finish."));
+                self.report(
+                    Diagnostic::error("Interrupted", "The run was stopped before it could finish.")
+                        .code(Code::Interrupted),
+                );
             }
             result
         })

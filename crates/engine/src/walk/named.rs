@@ -3,7 +3,7 @@
 use oxisol_config::{ModuleId, Output, ROOT, Variable};
 use oxisol_lang::TypeConstraint;
 use oxisol_model::{Dialect, InstanceKey};
-use oxisol_syntax::{Diagnostic, Span};
+use oxisol_syntax::{Code, Diagnostic, Span};
 use oxisol_value::{ConvertError, Marks, Value};
 
 use super::{Phase, Place, Rule, Walk};
@@ -68,7 +68,9 @@ impl Walk<'_> {
     /// The variable's value, from what was given for it.
     fn settle(&self, variable: &Variable, given: &Value, module: ModuleId, span: Span) -> Result<Value, Diagnostic> {
         let (name, is_root) = (&variable.name, module == ROOT);
-        let refuse = |detail: String| Diagnostic::error(format!("Invalid value for var.{name}"), detail).at(span);
+        let refuse = |detail: String| {
+            Diagnostic::error(format!("Invalid value for var.{name}"), detail).code(Code::InvalidVariableValue).at(span)
+        };
         let is_missing = self.engine.config.modules[module].module.is_missing;
         if !variable.ephemeral && given.deep_marks().is_ephemeral() && !is_missing {
             return Err(refuse("The value is ephemeral, and the variable is not.".into())
@@ -158,6 +160,7 @@ impl Walk<'_> {
 fn unset(variable: &Variable) -> Diagnostic {
     let name = &variable.name;
     Diagnostic::error(format!("No value for var.{name}"), "The variable has no default, and nothing sets it.")
+        .code(Code::MissingVariableValue)
         .at(variable.span)
         .hint(format!("pass -var='{name}=...', set it in terraform.tfvars, or export TF_VAR_{name}"))
 }

@@ -6,7 +6,7 @@ use oxisol_config::{ModuleId, Reference, Subject};
 use oxisol_lang::functions::FunctionError;
 use oxisol_lang::{Need, Runtime, Scope};
 use oxisol_model::{InstanceKey, Mode, ModuleInstance};
-use oxisol_syntax::{Diagnostic, Expr, Traversal};
+use oxisol_syntax::{Code, Diagnostic, Expr, Traversal};
 use oxisol_value::{Marks, Str, Type, Value};
 
 use super::{Each, Phase, Walk};
@@ -115,7 +115,11 @@ impl<'w> Place<'w> {
         };
         found.ok_or_else(|| {
             let undeclared = modules[self.module].module.check_reference(reference).err();
-            let misplaced = || Diagnostic::error("Invalid reference", "This has no value here.").at(reference.span);
+            let misplaced = || {
+                Diagnostic::error("Invalid reference", "This has no value here.")
+                    .code(Code::InvalidReference)
+                    .at(reference.span)
+            };
             undeclared.unwrap_or_else(misplaced)
         })
     }

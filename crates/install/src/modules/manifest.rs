@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest, NOT_INSTALLED};
+use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest};
 use oxisol_model::Version;
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Code, Diagnostic};
 use oxisol_value::Str;
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +81,9 @@ impl InstalledModules {
     /// The record of the module, if it still fits the call.
     pub(super) fn record(&mut self, source: &ModuleSource, request: &ModuleRequest<'_>) -> Result<&Record> {
         let needs_init = |why: &str| {
-            Err(Diagnostic::error(NOT_INSTALLED, format!("{} {why}.", request.path)).hint("run `oxisol init`"))
+            Err(Diagnostic::error("Module not installed", format!("{} {why}.", request.path))
+                .code(Code::ModuleNotInstalled)
+                .hint("run `oxisol init`"))
         };
         let record = self.records()?.get(&request.key()).filter(|record| Path::new(&*record.directory).is_dir());
         let Some(record) = record else { return needs_init("has not been downloaded") };

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use oxisol_syntax::{Access, Diagnostic, Expr, ExprKind, Index, Span, Splat, Step, StepKind, Traversal};
+use oxisol_syntax::{Access, Code, Diagnostic, Expr, ExprKind, Index, Span, Splat, Step, StepKind, Traversal};
 use oxisol_value::{Marks, Str, Type, Value, View, convert};
 
 use super::explain::{count, describe, list_names};
@@ -239,12 +239,12 @@ fn key_type(collection: &Type) -> Option<&'static Type> {
 /// Why `source` has no part under `key`.
 fn missing(source: &Value, key: Key<'_>) -> Diagnostic {
     let ty = source.ty();
-    let (summary, key) = match key {
-        Key::Attribute(name) => ("Unsupported attribute", Value::from(name)),
-        Key::Index(key) => ("Invalid index", key.clone()),
+    let (code, summary, key) = match key {
+        Key::Attribute(name) => (Code::UnsupportedAttribute, "Unsupported attribute", Value::from(name)),
+        Key::Index(key) => (Code::InvalidIndex, "Invalid index", key.clone()),
     };
-    let is_attribute = summary != "Invalid index";
-    let error = |detail: String| Diagnostic::error(summary, detail);
+    let is_attribute = code == Code::UnsupportedAttribute;
+    let error = |detail: String| Diagnostic::error(summary, detail).code(code);
     let shown = if key.marks().is_empty() { describe(&key) } else { format!("({})", describe(&key)) };
     let wanted = if is_attribute { format!("attribute {shown}") } else { format!("element {shown}") };
     if source.is_null() {

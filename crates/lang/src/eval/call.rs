@@ -1,6 +1,6 @@
 //! Function calls, and the functions that take expressions and not values.
 
-use oxisol_syntax::{Call, Diagnostic, Expr, Span};
+use oxisol_syntax::{Call, Code, Diagnostic, Expr, Span};
 use oxisol_value::{Type, Value};
 
 use super::{Evaluator, Failed, Failure, Outcome, describe, within_limits};
@@ -101,7 +101,10 @@ impl<'a> Evaluator<'a> {
             let is_on_later_line = self.scope.runtime().is_some_and(|it| it.sources.text(opening).contains('\n'));
             let from_call = is_on_later_line && !error.is_mismatch && REFUSED_AT_THE_CALL.contains(&core_name(name));
             let span = if from_call { call.name_span.to(argument.span) } else { argument.span };
-            self.with_values(Diagnostic::error("Invalid function argument", detail).at(span), argument)
+            self.with_values(
+                Diagnostic::error("Invalid function argument", detail).code(Code::InvalidFunctionArgument).at(span),
+                argument,
+            )
         };
         if error.fatal { diagnostic().into() } else { self.fail(diagnostic) }
     }
@@ -154,7 +157,8 @@ fn could(value: &Value) -> Value {
 
 fn unknown_function(call: &Call) -> Diagnostic {
     let name = core_name(&call.name);
-    let error = Diagnostic::error("Unknown function", format!("There is no function \"{}\".", call.name));
+    let error = Diagnostic::error("Unknown function", format!("There is no function \"{}\".", call.name))
+        .code(Code::UnknownFunction);
     let error = match name {
         "type" => error.hint("type(...) works only as a whole line of the console"),
         "list" => error.hint("write tolist([...])"),

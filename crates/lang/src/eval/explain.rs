@@ -89,7 +89,7 @@ impl Evaluator<'_> {
         self.is_hiding = false;
         Err(again.err().unwrap_or_else(|| {
             let detail = "The details are hidden, since they involve a sensitive value.";
-            Diagnostic::error(&error.summary, detail).at(error.span).into()
+            error.redacted(detail).into()
         }))
     }
 }

@@ -171,7 +171,7 @@ fn prepare(arguments: &[Value]) -> Result<(Value, &Value), FunctionError> {
 /// Puts the place in the template into the message. With no `name`, the template is a secret.
 fn seen_from_caller(mut cause: Diagnostic, source: &Source, name: Option<&str>) -> Diagnostic {
     let Some(name) = name else {
-        return Diagnostic::error(&cause.summary, "The template is sensitive, so the details are hidden.");
+        return cause.redacted("The template is sensitive, so the details are hidden.").at(None);
     };
     let line = source.line_number(cause.span.unwrap_or_default().start);
     let place = format!("In {name}, line {line}");

@@ -5,6 +5,7 @@ mod parser;
 
 pub(crate) use body::JsonBody;
 
+use crate::native::syntax_error;
 use crate::{Body, Diagnostic, Diagnostics, Expr, ExprKind, Source};
 
 pub fn parse_json_file(source: &Source) -> (Body, Diagnostics) {
@@ -25,5 +26,5 @@ pub fn parse_json_file(source: &Source) -> (Body, Diagnostics) {
 
 /// Parses a text that is one JSON value.
 pub fn parse_json_expression(source: &Source) -> Result<Expr, Diagnostic> {
-    parser::parse(source)
+    parser::parse(source).map_err(syntax_error)
 }

@@ -8,7 +8,7 @@ use oxisol_value::{Str, Value};
 
 use crate::native::{template_at, too_deep};
 use crate::source::{bom_length, check_size};
-use crate::{Diagnostic, Expr, ExprKind, FileId, JsonString, MAX_NESTING, ObjectItem, Source, Span};
+use crate::{Code, Diagnostic, Expr, ExprKind, FileId, JsonString, MAX_NESTING, ObjectItem, Source, Span};
 
 type Parsed<T> = Result<T, Diagnostic>;
 
@@ -183,7 +183,7 @@ fn mark_repeats(items: &mut [ObjectItem]) {
             && !seen.insert(string.text.clone())
         {
             let detail = format!("This object has the key {} already.", crate::quote(&string.text));
-            let error = Diagnostic::error("Duplicate object key", detail).at(key.span);
+            let error = Diagnostic::error("Duplicate object key", detail).code(Code::DuplicateKey).at(key.span);
             let template = Expr::new(ExprKind::Invalid(error), key.span);
             *string = Arc::new(JsonString { text: string.text.clone(), template, repeated: true });
         }

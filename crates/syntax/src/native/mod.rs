@@ -8,7 +8,7 @@ mod slips;
 mod structure;
 mod template;
 
-use crate::{Body, Diagnostic, Diagnostics, Expr, Source, Span, Traversal};
+use crate::{Body, Code, Diagnostic, Diagnostics, Expr, Source, Span, Traversal};
 use lexer::Start;
 use parser::Parser;
 
@@ -19,6 +19,11 @@ pub const MAX_NESTING: usize = 256;
 pub const MAX_DEPTH: usize = 2000;
 
 pub fn parse_file(source: &Source) -> (Body, Diagnostics) {
+    let (body, errors) = file(source);
+    (body, errors.into_iter().map(syntax_error).collect())
+}
+
+fn file(source: &Source) -> (Body, Diagnostics) {
     // A comment would run to the end of such a file, which would pass for an empty one.
     if !source.text.contains('\n')
         && let Some(at) = source.text.trim_end().find('\r')
@@ -35,17 +40,17 @@ pub fn parse_file(source: &Source) -> (Body, Diagnostics) {
 
 /// Parses a text that is one expression. Newlines in it mean nothing.
 pub fn parse_expression(source: &Source) -> Result<Expr, Diagnostic> {
-    expression_at(&source.text, source.whole())
+    expression_at(&source.text, source.whole()).map_err(syntax_error)
 }
 
 /// Parses a text that is a template with no quotes around it, as `templatefile` reads.
 pub fn parse_template(source: &Source) -> Result<Expr, Diagnostic> {
-    template_at(&source.text, source.whole())
+    template_at(&source.text, source.whole()).map_err(syntax_error)
 }
 
 /// Parses an address: a name, then attribute names and literal keys.
 pub fn parse_traversal(source: &Source) -> Result<Traversal, Diagnostic> {
-    traversal_at(&source.text, source.whole())
+    traversal_at(&source.text, source.whole()).map_err(syntax_error)
 }
 
 pub(crate) fn expression_at(text: &str, span: Span) -> Result<Expr, Diagnostic> {
@@ -58,6 +63,12 @@ pub(crate) fn template_at(text: &str, span: Span) -> Result<Expr, Diagnostic> {
 
 pub(crate) fn traversal_at(text: &str, span: Span) -> Result<Traversal, Diagnostic> {
     Parser::new(text, span, &lexer::lex(text, span, Start::Code)?).whole_traversal()
+}
+
+/// Gives a parser's error the general code, unless it has a more exact one.
+pub(crate) fn syntax_error(mut error: Diagnostic) -> Diagnostic {
+    error.code.get_or_insert(Code::InvalidSyntax);
+    error
 }
 
 pub(crate) fn too_deep(span: Span) -> Diagnostic {

@@ -135,3 +135,13 @@ fn suggestions_are_near() {
     let suggest = |name| did_you_mean(name, ["count", "for_each", "id"]);
     assert_eq!(["cuont", "ForEach", "ID", "xy"].map(suggest), [Some("count"), Some("for_each"), Some("id"), None]);
 }
+
+#[test]
+fn each_code_has_a_kebab_case_name_of_its_own() {
+    let mut names = std::collections::BTreeSet::new();
+    for code in oxisol_syntax::Code::ALL {
+        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
+        assert!(code.name().split('-').all(is_word), "{code}");
+        assert!(names.insert(code.name()), "{code}");
+    }
+}

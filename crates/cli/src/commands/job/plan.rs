@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use oxisol_engine::Planned;
 use oxisol_model::{Plan, PlanMode};
 use oxisol_render::{Totals, json};
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Code, Diagnostic};
 use oxisol_worker::protocol::Artifact;
 
 use super::{Job, backend, bundle, failure, providers, variables};
@@ -67,8 +67,8 @@ pub(super) fn run(Arguments { goal, scope, operation }: Arguments, ui: &mut Ui) 
 }
 
 fn with_server_hint(diagnostic: Diagnostic) -> Diagnostic {
-    match diagnostic.summary.as_str() {
-        "No value for required variable" => diagnostic.hint("set it in the workspace, in a variable set or with -var"),
+    match diagnostic.code {
+        Some(Code::MissingVariableValue) => diagnostic.hint("set it in the workspace, in a variable set or with -var"),
         _ => diagnostic,
     }
 }

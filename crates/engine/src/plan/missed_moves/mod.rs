@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use oxisol_config::fix::Fix;
 use oxisol_model::{Plan, ResourceChange};
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Code, Diagnostic};
 
 use self::blocks::{Move, exact, occupancy, written};
 use self::matching::Pair;
@@ -111,7 +111,7 @@ impl Advisor<'_> {
             listed.chain(more).join("\n")
         );
         let block = pairs.first().and_then(|pair| graph.block(graph.block_of(&pair.to.address.resource)?));
-        let warning = Diagnostic::warning("The same object is destroyed and created", detail);
+        let warning = Diagnostic::warning("The same object is destroyed and created", detail).code(Code::MissedMove);
         self.planner.walk.report(warning.at(block.map(|it| it.config.span)).hint(hint));
     }
 }
