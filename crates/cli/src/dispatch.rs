@@ -68,7 +68,8 @@ fn dispatch(ui: &mut Ui) -> Result<ExitCode> {
 
 fn change_folder(ui: &mut Ui, folder: &str) -> Result<(), Diagnostic> {
     if ui.original_folder.is_none() {
-        ui.original_folder = oxisol_lang::functions::working_folder().ok();
+        ui.original_folder =
+            oxisol_context::Context::of_process().ok().map(|it| oxisol_lang::functions::working_folder(&it));
     }
     env::set_current_dir(folder)
         .map_err(|error| Diagnostic::error("Cannot change the folder", format!("-chdir={folder}: {error}.")))

@@ -41,7 +41,8 @@ fn load(text: &str, module_name: &str, variables_name: &str) -> Option<()> {
 pub(crate) fn expression(input: &[u8]) -> Option<()> {
     // Without the functions that read files.
     let text = str::from_utf8(input).ok().filter(|text| !text.contains("file") && !text.contains("templatestring"))?;
-    let runtime = Runtime::new(Environment::for_validate(), Arc::new(Sources::new()));
+    let runtime =
+        Runtime::new(&oxisol_context::Context::new("/"), Environment::for_validate(), Arc::new(Sources::new()));
     let unknowns = Value::object([("s", Value::unknown(Type::String)), ("d", Value::dynamic())]);
     let scope = Binding { parent: &ConstantScope::with_functions(&runtime), name: "local", value: unknowns };
     let parsed = parse_expression(&runtime.sources.insert("test", text)).ok()?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oxisol_context::Context;
 use oxisol_syntax::{Diagnostic, Sources, Traversal};
 use oxisol_value::Value;
 
@@ -58,6 +59,8 @@ pub enum Need {
 
 /// What functions need. One serves every scope of a phase.
 pub struct Runtime {
+    /// Where relative paths start, and where `~` leads.
+    pub(crate) context: Context,
     pub environment: Environment,
     pub sources: Arc<Sources>,
     pub follows_opentofu: bool,
@@ -67,8 +70,9 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn new(environment: Environment, sources: Arc<Sources>) -> Runtime {
+    pub fn new(context: &Context, environment: Environment, sources: Arc<Sources>) -> Runtime {
         Runtime {
+            context: context.clone(),
             environment,
             sources,
             follows_opentofu: false,

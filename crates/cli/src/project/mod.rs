@@ -78,7 +78,11 @@ impl Project {
             inputs,
             original_folder: original_folder(ui)?,
             encryption: OnceLock::new(),
-            runtime: Runtime::new(Environment::for_validate(), ui.sources.clone()),
+            runtime: Runtime::new(
+                &oxisol_context::Context::of_process().unwrap_or_else(|_| oxisol_context::Context::new("/")),
+                Environment::for_validate(),
+                ui.sources.clone(),
+            ),
         })
     }
 
@@ -156,7 +160,10 @@ fn process_context() -> oxisol_context::Context {
 }
 
 fn original_folder(ui: &Ui) -> Result<Str, Diagnostic> {
-    let folder = ui.original_folder.clone().map_or_else(oxisol_lang::functions::working_folder, Ok);
+    let folder = ui.original_folder.clone().map_or_else(
+        || oxisol_context::Context::of_process().map(|it| oxisol_lang::functions::working_folder(&it)),
+        Ok,
+    );
     let folder = folder.map_err(|error| Diagnostic::error("Cannot find the current folder", format!("{error}.")))?;
     Ok(folder.into())
 }

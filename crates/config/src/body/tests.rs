@@ -56,7 +56,7 @@ impl Case {
     }
 
     fn evaluate(&self) -> Result<Value, Diagnostics> {
-        let runtime = Runtime::new(Environment::default(), self.sources.clone());
+        let runtime = Runtime::new(&oxisol_context::Context::new("/"), Environment::default(), self.sources.clone());
         let secret = Value::tuple(vec!["hush".into()]).with_marks(Marks::SENSITIVE);
         let scope = ConstantScope::with_functions(&runtime);
         let scope = Binding { parent: &scope, name: "later", value: Value::unknown(Type::list(Type::String)) };

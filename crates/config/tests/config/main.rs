@@ -51,7 +51,7 @@ fn load_from(files: &dyn Files, finder: &mut dyn ModuleFinder) -> Loaded {
             &[],
         ));
         let inputs = diagnostics.absorb(assignments.resolve(&root.module, &sources));
-        let runtime = Runtime::new(Environment::for_validate(), sources.clone());
+        let runtime = Runtime::new(&oxisol_context::Context::new("/"), Environment::for_validate(), sources.clone());
         let context =
             StaticContext { inputs: &inputs.values, runtime: &runtime, workspace: "dev", working_directory: "/" };
         diagnostics.absorb(root.load_tree(TreeOptions {

@@ -31,7 +31,11 @@ impl<'a> FileScope<'a> {
         let environment = Environment::for_apply(&oxisol_lang::functions::current_timestamp(), Default::default());
         Self {
             test,
-            runtime: Runtime::new(environment, test.config.sources.clone()),
+            runtime: Runtime::new(
+                &oxisol_context::Context::of_process().unwrap_or_else(|_| oxisol_context::Context::new("/")),
+                environment,
+                test.config.sources.clone(),
+            ),
             variables: RefCell::default(),
             evaluating: RefCell::default(),
             outputs: HashMap::default(),

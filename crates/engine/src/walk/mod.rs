@@ -87,7 +87,11 @@ impl<'e> Walk<'e> {
     pub(crate) fn new(engine: &'e Engine<'e>, phase: Phase, inputs: Inputs, environment: Environment) -> Self {
         let applied =
             engine.testing.as_ref().and_then(|testing| testing.applied.take()).filter(|_| phase == Phase::Inspect);
-        let mut runtime = Runtime::new(environment, engine.config.sources.clone());
+        let mut runtime = Runtime::new(
+            &oxisol_context::Context::of_process().unwrap_or_else(|_| oxisol_context::Context::new("/")),
+            environment,
+            engine.config.sources.clone(),
+        );
         runtime.follows_opentofu = engine.config.dialect == Dialect::OpenTofu;
         runtime.has_unfinished_values = !engine.graph.knots.is_empty();
         Self {

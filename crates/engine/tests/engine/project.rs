@@ -58,7 +58,7 @@ impl Project {
 fn load(files: &Snapshot) -> Config {
     let sources = Arc::new(Sources::default());
     let (root, diagnostics) = RootModule::load(files, sources.clone(), ".");
-    let runtime = Runtime::new(Environment::for_validate(), sources);
+    let runtime = Runtime::new(&oxisol_context::Context::new("/"), Environment::for_validate(), sources);
     let (config, diagnostics) = root.unwrap_or_else(|| panic!("{diagnostics}")).load_tree(TreeOptions {
         files,
         finder: &mut &Snapshot::default(),

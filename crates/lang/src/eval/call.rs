@@ -50,7 +50,7 @@ impl<'a> Evaluator<'a> {
         }
         let Some(arguments) = self.arguments(call)? else { return Ok(Value::dynamic()) };
         let result = match (builtin, of_provider, name, &arguments[..]) {
-            (Some(function), ..) => function.call(arguments, &runtime.environment),
+            (Some(function), ..) => function.call(arguments, runtime),
             (_, Some((provider, function)), ..) => self.scope.call_provider_function(provider, function, arguments),
             (.., "templatefile" | "templatestring", _) => return self.render(call, expr, arguments, runtime),
             (.., "try", [first, ..]) => Ok(tried(first.clone())),

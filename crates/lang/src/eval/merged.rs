@@ -49,6 +49,6 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call_builtin(&self, name: &str, arguments: Vec<Value>) -> Option<Value> {
-        functions::lookup(name)?.call(arguments, &self.scope.runtime()?.environment).ok()
+        functions::lookup(name)?.call(arguments, self.scope.runtime()?).ok()
     }
 }

@@ -108,7 +108,9 @@ impl Evaluator<'_> {
             );
         };
         let template = match is_file {
-            true => runtime.environment.read_template(&first).map(|text| runtime.templates.parse(&text)),
+            true => {
+                runtime.environment.read_template(&runtime.context, &first).map(|text| runtime.templates.parse(&text))
+            }
             false => Ok(runtime.templates.parse(text)),
         };
         let template = template.map_err(|error| self.call_failed(call, expr, error))?;

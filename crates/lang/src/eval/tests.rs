@@ -33,7 +33,7 @@ impl Scope for Names {
 }
 
 fn names() -> Names {
-    Names(Runtime::new(Environment::default(), Arc::default()))
+    Names(Runtime::new(&oxisol_context::Context::new("/"), Environment::default(), Arc::default()))
 }
 
 /// Single quotes stand for double ones.
@@ -70,7 +70,11 @@ fn remembered_results_follow_their_inputs() {
 
 #[test]
 fn a_large_result_is_shared_between_rounds_unless_it_is_random() {
-    let scope = Names(Runtime::new(Environment::for_apply("", Default::default()), Arc::default()));
+    let scope = Names(Runtime::new(
+        &oxisol_context::Context::new("/"),
+        Environment::for_apply("", Default::default()),
+        Arc::default(),
+    ));
     let rounds = |text| evaluate(&parse(&format!("[for round in [1, 2] : {text}]")), &scope).unwrap();
     let (same, random) = (rounds("[for i in range(40) : i]"), rounds("[for i in range(40) : uuid()]"));
     assert!(same.children()[0].is_copy_of(&same.children()[1]));

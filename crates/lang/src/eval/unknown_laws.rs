@@ -111,7 +111,7 @@ fn allows(planned: &Value, known: &Value) -> bool {
 fn an_unknown_input_never_contradicts_the_known_result() {
     let mut wrong = Vec::new();
     for seed in 0..10_000 {
-        let runtime = Runtime::new(Environment::for_validate(), Arc::default());
+        let runtime = Runtime::new(&oxisol_context::Context::new("/"), Environment::for_validate(), Arc::default());
         let mut case = Case { random: Rng::with_seed(seed), runtime: &runtime, inputs: Vec::new() };
         let text = case.expression(KINDS[seed as usize % KINDS.len()].0, 3);
         let known = case.evaluate(&text, case.inputs.clone()).unwrap();

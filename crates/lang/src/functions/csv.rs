@@ -5,17 +5,23 @@ use oxisol_value::{Names, Type, Value};
 
 use super::error::{FunctionError, Result, check_elements};
 
+const CARRIAGE_RETURNS: &str = "its lines end in a carriage return alone, so save it with LF or CRLF";
+
 struct Reader<'a> {
     whole: &'a str,
     rest: &'a str,
 }
 
 impl Reader<'_> {
+    fn read_so_far(&self) -> &str {
+        &self.whole[..self.whole.len() - self.rest.len()]
+    }
+
     fn error(&self, problem: &str) -> FunctionError {
-        let read = self.whole[..self.whole.len() - self.rest.len()].trim_end_matches('\n');
+        let read = self.read_so_far().trim_end_matches('\n');
         let header = self.whole.lines().next().unwrap_or_default();
         let cause = match header {
-            _ if header.contains('\r') => "; its lines end in a carriage return alone, so save it with LF or CRLF",
+            _ if header.contains('\r') => &format!("; {CARRIAGE_RETURNS}"),
             _ if header.starts_with("\u{feff}\"") => "; it starts with a byte order mark, so save it without one",
             _ if header.starts_with("sep=") => "; the first line must name the columns, so remove the sep= line",
             _ if header.contains([';', '\t']) => "; only commas separate fields, not semicolons or tabs",
@@ -36,7 +42,9 @@ impl Reader<'_> {
             let part;
             (part, self.rest) = quoted.split_once('"').ok_or_else(|| self.error("has a quote that is never closed"))?;
             field.push_str(part);
-            field.extend(self.rest.starts_with('"').then_some('"'));
+            if self.rest.starts_with('"') {
+                field.push('"');
+            }
         }
         Ok(field.into())
     }
@@ -58,10 +66,20 @@ impl Reader<'_> {
     }
 }
 
+/// Whether a carriage return stands outside quotes, with more of the record after it.
+fn has_bare_carriage_return(record: &str) -> bool {
+    let mut outside_quotes = record.trim_end_matches('\r').split('"').step_by(2);
+    outside_quotes.any(|part| part.contains('\r'))
+}
+
 pub(super) fn decode(text: &str) -> Result {
     let text = text.strip_suffix('\r').unwrap_or(text).replace("\r\n", "\n");
     let mut reader = Reader { whole: &text, rest: &text };
     let header = reader.record()?.ok_or_else(|| FunctionError::at(0, "the CSV has no header line"))?;
+    // Terraform takes such a file for one long header and no rows, and a `for_each` over that destroys everything.
+    if has_bare_carriage_return(reader.read_so_far()) {
+        return Err(FunctionError::at(0, format!("the CSV cannot be read: {CARRIAGE_RETURNS}")));
+    }
     let names = header.iter().map(|name| name.as_str().unwrap_or_default());
     if let Some(name) = names.clone().duplicates().next() {
         if name.is_empty() {

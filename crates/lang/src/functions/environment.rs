@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use oxisol_context::Context;
 use oxisol_value::{Str, Value};
 use sha2::{Digest, Sha256};
 
@@ -42,9 +43,9 @@ impl Environment {
 
     /// Reads the text of a template, holding it to what it was in the plan. The path is argument 0 in errors, and is
     /// quoted there if it has no marks. The text has none.
-    pub(crate) fn read_template(&self, path: &Value) -> Result<String> {
+    pub(crate) fn read_template(&self, context: &Context, path: &Value) -> Result<String> {
         let name = path.as_str().unwrap_or_default();
-        let read = files::read_text(name).and_then(|text| {
+        let read = files::read_text(context, name).and_then(|text| {
             self.hold_to_first_result("templatefile", [name], text.as_bytes())?;
             Ok(text)
         });

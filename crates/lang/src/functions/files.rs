@@ -1,10 +1,12 @@
-//! Functions on paths and files. Relative paths start at the process's working folder.
+//! Functions on paths and files. Relative paths start at the context's folder.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
+use std::path::PathBuf;
 
 use itertools::Itertools;
 use md5::Md5;
+use oxisol_context::Context;
 use oxisol_value::{Type, Value};
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
@@ -29,9 +31,11 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("dirname", "A path without its last part.", PATH, &STRING, |call| {
         Ok(clean(call.text(0).trim_end_matches(|character| character != '/')).into())
     }),
-    Function::new("file", "The text of a file.", PATH, &STRING, |call| held(call, read_text(call.text(0))?.into())),
+    Function::new("file", "The text of a file.", PATH, &STRING, |call| {
+        held(call, read_text(call.context, call.text(0))?.into())
+    }),
     Function::new("filebase64", "The bytes of a file, in Base64.", PATH, &STRING, |call| {
-        held(call, to_base64(&read(call.text(0))?)?)
+        held(call, to_base64(&read(call.context, call.text(0))?)?)
     }),
     Function::new("filebase64sha256", "The SHA-256 of a file, in Base64.", PATH, &STRING, base64_hash::<Sha256>),
     Function::new("filebase64sha512", "The SHA-512 of a file, in Base64.", PATH, &STRING, base64_hash::<Sha512>),
@@ -48,7 +52,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("filesha256", "The SHA-256 of a file, in hexadecimal.", PATH, &STRING, hex_hash::<Sha256>),
     Function::new("filesha512", "The SHA-512 of a file, in hexadecimal.", PATH, &STRING, hex_hash::<Sha512>),
     Function::new("pathexpand", "A path with the home folder for its leading ~.", PATH, &STRING, |call| {
-        Ok(expand_home(call.text(0))?.into())
+        Ok(expand_home(call.context, call.text(0))?.into())
     }),
 ];
 
@@ -57,7 +61,12 @@ fn clean(path: &str) -> String {
     let root = if path.starts_with('/') { "/" } else { "" };
     let mut parts = Vec::new();
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part != ".." || parts.pop_if(|last| *last != "..").is_none() && root.is_empty() {
+        if part != ".." {
+            parts.push(part);
+        } else if parts.last().is_some_and(|last| *last != "..") {
+            parts.pop();
+        } else if root.is_empty() {
+            // Only a relative path can lead above where it starts.
             parts.push(part);
         }
     }
@@ -69,28 +78,34 @@ fn abspath(call: &Call) -> Result {
     if path.starts_with('/') {
         return Ok(clean(path).into());
     }
-    let folder = working_folder().map_err(|error| FunctionError::new(format!("no working folder: {error}")))?;
-    Ok(clean(&format!("{folder}/{path}")).into())
+    Ok(clean(&format!("{}/{path}", working_folder(call.context))).into())
 }
 
-/// The working folder by the name that the shell reached it under, symbolic links included, as in Terraform.
-pub fn working_folder() -> io::Result<String> {
-    let real = std::env::current_dir()?;
-    let is_here = |named: &String| named.starts_with('/') && fs::canonicalize(named).is_ok_and(|found| found == real);
-    Ok(std::env::var("PWD").ok().filter(is_here).unwrap_or_else(|| real.to_string_lossy().into_owned()))
+/// The context's folder as Terraform names it: by `PWD`, symbolic links included, if that leads to the same place, and
+/// otherwise by its real path.
+pub fn working_folder(context: &Context) -> String {
+    let real = fs::canonicalize(context.folder()).unwrap_or_else(|_| context.folder().to_owned());
+    if let Some(named) = context.variable("PWD")
+        && named.starts_with('/')
+        && fs::canonicalize(named).is_ok_and(|found| found == real)
+    {
+        return named.to_owned();
+    }
+    real.to_string_lossy().into_owned()
 }
 
-fn expand_home(path: &str) -> Result<String> {
+fn expand_home(context: &Context, path: &str) -> Result<String> {
     let Some(rest) = path.strip_prefix('~') else { return Ok(path.to_owned()) };
     if !rest.is_empty() && !rest.starts_with(['/', '\\']) {
         return Err(FunctionError::at(0, "only your own home folder can be expanded, as ~ or ~/"));
     }
-    let home = std::env::home_dir().ok_or_else(|| FunctionError::new("there is no home folder; set HOME"))?;
+    let home = context.home().ok_or_else(|| FunctionError::new("there is no home folder; set HOME"))?;
     Ok(clean(&format!("{}/{rest}", home.to_string_lossy())))
 }
 
-fn resolve(path: &str) -> Result<String> {
-    expand_home(path).map(|path| clean(&path))
+/// The path to give the operating system.
+fn resolve(context: &Context, path: &str) -> Result<PathBuf> {
+    Ok(context.resolve(clean(&expand_home(context, path)?)))
 }
 
 fn path_error(path: &str, problem: &str) -> FunctionError {
@@ -109,19 +124,19 @@ fn unreadable(path: &str, error: &io::Error) -> FunctionError {
 }
 
 /// Copies the file into `sink`, stopping one byte past `limit`, and tells how many bytes that was.
-fn copy(path: &str, sink: &mut impl Write, limit: u64) -> Result<u64> {
-    let copied = File::open(resolve(path)?).and_then(|file| io::copy(&mut file.take(limit + 1), sink));
+fn copy(context: &Context, path: &str, sink: &mut impl Write, limit: u64) -> Result<u64> {
+    let copied = File::open(resolve(context, path)?).and_then(|file| io::copy(&mut file.take(limit + 1), sink));
     copied.map_err(|error| unreadable(path, &error))
 }
 
-fn read(path: &str) -> Result<Vec<u8>> {
+fn read(context: &Context, path: &str) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    copy(path, &mut bytes, MOST_BYTES as u64)?;
+    copy(context, path, &mut bytes, MOST_BYTES as u64)?;
     check_bytes(bytes.len()).map(|()| bytes)
 }
 
-pub(super) fn read_text(path: &str) -> Result<String> {
-    String::from_utf8(read(path)?).map_err(|error| match error.as_bytes() {
+pub(super) fn read_text(context: &Context, path: &str) -> Result<String> {
+    String::from_utf8(read(context, path)?).map_err(|error| match error.as_bytes() {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
             path_error(path, "holds UTF-16; save it as UTF-8, or use textdecodebase64(filebase64(path), \"UTF-16\")")
         }
@@ -131,7 +146,7 @@ pub(super) fn read_text(path: &str) -> Result<String> {
 
 fn hash<Hash: Digest + Write>(call: &Call) -> Result<Vec<u8>> {
     let mut hash = Hash::new();
-    if copy(call.text(0), &mut hash, MOST_HASHED_BYTES)? > MOST_HASHED_BYTES {
+    if copy(call.context, call.text(0), &mut hash, MOST_HASHED_BYTES)? > MOST_HASHED_BYTES {
         return Err(FunctionError::past_limit("the file is larger than the limit of 64 GiB"));
     }
     Ok(hash.finalize().to_vec())
@@ -161,7 +176,7 @@ fn held(call: &Call, result: Value) -> Result {
 
 fn fileexists(call: &Call) -> Result {
     let path = call.text(0);
-    match fs::metadata(resolve(path)?) {
+    match fs::metadata(resolve(call.context, path)?) {
         Ok(found) if found.is_file() => held(call, true.into()),
         Ok(found) if found.is_dir() => Err(path_error(path, "is a folder, not a file")),
         Ok(_) => Err(path_error(path, "is a device, pipe or socket, not a file")),
@@ -180,8 +195,8 @@ fn relative(base: &str, target: &str) -> String {
 fn fileset(call: &Call) -> Result {
     let base = clean(call.text(0));
     let mut files = Vec::new();
-    for path in glob::find(&clean(&format!("{base}/{}", call.text(1))))? {
-        if fs::metadata(&path).map_err(|error| unreadable(&path, &error))?.is_file() {
+    for path in glob::find(call.context, &clean(&format!("{base}/{}", call.text(1))))? {
+        if fs::metadata(call.context.resolve(&path)).map_err(|error| unreadable(&path, &error))?.is_file() {
             files.push(relative(&base, &path).into());
         }
     }

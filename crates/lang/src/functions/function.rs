@@ -3,11 +3,13 @@
 use std::ops::Deref;
 use std::sync::LazyLock;
 
+use oxisol_context::Context;
 use oxisol_value::{Number, Str, Type, Value};
 
 use super::environment::Environment;
 use super::error::{FunctionError, Result};
 use super::signature::{Accepts, Parameter, Readiness, are_unmarked, prepare};
+use crate::Runtime;
 
 pub(super) type StaticType = LazyLock<Type>;
 
@@ -73,6 +75,7 @@ impl Declared {
 pub(super) struct Call<'a> {
     pub(super) name: &'static str,
     pub(super) environment: &'a Environment,
+    pub(super) context: &'a Context,
     arguments: &'a [Value],
 }
 
@@ -189,14 +192,14 @@ impl Function {
         self.return_type
     }
 
-    pub fn call(&self, mut arguments: Vec<Value>, environment: &Environment) -> Result {
+    pub fn call(&self, mut arguments: Vec<Value>, runtime: &Runtime) -> Result {
         let unmarked = are_unmarked(&arguments);
-        self.prepare_and_run(&mut arguments, environment).map_err(|error| error.settle(unmarked))
+        self.prepare_and_run(&mut arguments, runtime).map_err(|error| error.settle(unmarked))
     }
 
-    fn prepare_and_run(&self, arguments: &mut [Value], environment: &Environment) -> Result {
+    fn prepare_and_run(&self, arguments: &mut [Value], runtime: &Runtime) -> Result {
         let (readiness, marks) = prepare(self.parameters(), self.variadic(), arguments)?;
-        let call = Call { name: self.name, environment, arguments };
+        let call = Call { name: self.name, environment: &runtime.environment, context: &runtime.context, arguments };
         let result = match (readiness, self.infer) {
             (Readiness::Ready, _) => (self.run)(&call)?,
             (Readiness::Unknown, Some(infer)) => Value::unknown(infer(&call)?),

@@ -3,8 +3,8 @@
 //! Wildcards match hidden files too, and symbolic links to folders are followed.
 
 use std::fs;
-use std::path::Path;
 
+use oxisol_context::Context;
 use regex::Regex;
 
 use super::error::{FunctionError, Result};
@@ -21,8 +21,10 @@ enum Component<'a> {
 
 fn translate(component: &str) -> Option<Regex> {
     let literal = |character: char| format!("\\x{{{:x}}}", u32::from(character));
-    let (mut source, mut characters) = (String::from("(?s)^"), component.chars());
-    let (mut open_braces, mut in_class) = (0usize, false);
+    let mut source = String::from("(?s)^");
+    let mut characters = component.chars();
+    let mut open_braces = 0usize;
+    let mut in_class = false;
     while let Some(character) = characters.next() {
         let translated = match (character, in_class) {
             ('\\', _) => &literal(characters.next()?),
@@ -51,7 +53,7 @@ fn translate(component: &str) -> Option<Regex> {
 }
 
 /// The paths that exist and match a clean pattern, in no particular order and perhaps more than once.
-pub(super) fn find(pattern: &str) -> Result<Vec<String>> {
+pub(super) fn find(context: &Context, pattern: &str) -> Result<Vec<String>> {
     let components: Vec<_> = (pattern.split('/').filter(|component| !component.is_empty()))
         .map(|component| match component {
             "**" => Component::AnyDepth,
@@ -60,18 +62,23 @@ pub(super) fn find(pattern: &str) -> Result<Vec<String>> {
         })
         .collect();
     let start = if pattern.starts_with('/') { "/." } else { "." };
-    let (mut found, mut pending, mut entries) = (Vec::new(), vec![(start.to_owned(), &components[..])], 0);
+    let mut found = Vec::new();
+    // Each path that has matched so far, with the components that are left for what lies under it.
+    let mut pending = vec![(start.to_owned(), &components[..])];
+    let mut entries = 0;
 
     while let Some((path, components)) = pending.pop() {
         let Some((component, rest)) = components.split_first() else {
-            found.extend(fs::symlink_metadata(&path).is_ok().then_some(path));
+            if fs::symlink_metadata(context.resolve(&path)).is_ok() {
+                found.push(path);
+            }
             continue;
         };
         if let Component::Name(name) = component {
             pending.push((format!("{path}/{name}"), rest));
             continue;
         }
-        for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(context.resolve(&path)).into_iter().flatten().flatten() {
             entries += 1;
             if entries > MOST_ENTRIES {
                 return Err(FunctionError::past_limit("the pattern visits more than the limit of 2,000,000 files"));
@@ -80,10 +87,11 @@ pub(super) fn find(pattern: &str) -> Result<Vec<String>> {
             let name = name.to_string_lossy();
             let child = format!("{path}/{name}");
             match component {
-                Component::Wildcard(Some(regex)) => pending.extend(regex.is_match(&name).then_some((child, rest))),
+                Component::Wildcard(Some(regex)) if regex.is_match(&name) => pending.push((child, rest)),
                 Component::Wildcard(None) => return Err(FunctionError::at(1, "it has a [ or { that is not closed")),
-                _ if Path::new(&child).is_dir() => pending.push((child, components)),
-                _ => found.extend((rest.is_empty() && Path::new(&child).exists()).then_some(child)),
+                Component::AnyDepth if entry.path().is_dir() => pending.push((child, components)),
+                Component::AnyDepth if rest.is_empty() && entry.path().exists() => found.push(child),
+                _ => {}
             }
         }
         if matches!(component, Component::AnyDepth) && !rest.is_empty() {

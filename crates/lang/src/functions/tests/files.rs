@@ -1,9 +1,12 @@
 use std::fs;
+use std::sync::Arc;
 
+use oxisol_context::Context;
 use tempfile::TempDir;
 
 use super::super::Environment;
 use super::{PLANNED_AT, answer, applying, check, runtime};
+use crate::Runtime;
 
 fn folder(files: &[(&str, &[u8])]) -> TempDir {
     let folder = TempDir::new().unwrap();
@@ -77,7 +80,28 @@ fn apply_refuses_a_result_that_changed_since_the_plan() {
         let planned = answer(&planning, &call).unwrap();
         let apply = || answer(&runtime(Environment::for_apply(PLANNED_AT, planning.environment.file_results())), &call);
         assert_eq!(apply(), Ok(planned));
-        ["a", "b"].into_iter().for_each(|name| fs::write(folder.path().join(name), "after").unwrap());
+        for name in ["a", "b"] {
+            fs::write(folder.path().join(name), "after").unwrap();
+        }
         assert!(apply().unwrap_err().contains("has changed"), "{call}");
     }
+}
+
+#[test]
+fn paths_start_at_the_folder_and_the_home_of_the_context() {
+    let folder = folder(&[("root/a", b"here"), ("root/deep/b", b"${1 + 1}"), ("home/c", b"at home")]);
+    std::os::unix::fs::symlink("root", folder.path().join("link")).unwrap();
+    let context = Context::new(folder.path().join("root"))
+        .with_variable("HOME", folder.path().join("home"))
+        .with_variable("PWD", folder.path().join("link"));
+    let table = r#"
+        file("a") => "here"
+        file("~/c") => "at home"
+        filemd5("../home/c") == md5("at home") => true
+        fileexists("deep/b") => true
+        fileset(".", "**") => toset([ "a", "deep/b", ])
+        templatefile("deep/b", {}) => 2
+        abspath("a") => "@/link/a"
+        pathexpand("~/c") => "@/home/c""#;
+    check(&Runtime::new(&context, Environment::default(), Arc::default()), &within(&folder, table));
 }

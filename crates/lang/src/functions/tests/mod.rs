@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use oxisol_context::Context;
 use oxisol_syntax::{Sources, parse_expression};
 use oxisol_value::{Marks, Type, Value};
 
@@ -16,7 +17,7 @@ use crate::{Binding, ConstantScope, Runtime, evaluate_for_console};
 const PLANNED_AT: &str = "2031-05-06T07:08:09Z";
 
 fn runtime(environment: Environment) -> Runtime {
-    Runtime::new(environment, Arc::new(Sources::new()))
+    Runtime::new(&Context::new("/"), environment, Arc::new(Sources::new()))
 }
 
 fn applying() -> Runtime {
@@ -121,7 +122,7 @@ fn errors_quote_arguments_unless_they_are_marked() {
 
 #[test]
 fn errors_name_the_argument_at_fault() {
-    let fault = |arguments| lookup("substr").unwrap().call(arguments, &Environment::default()).unwrap_err().argument;
+    let fault = |arguments| lookup("substr").unwrap().call(arguments, &applying()).unwrap_err().argument;
     assert_eq!(fault(vec!["a".into()]), None);
     assert_eq!(fault(vec!["a".into(), "x".into(), 1.into()]), Some(1));
     assert_eq!(fault(vec!["a".into(), 0.into(), Value::NULL]), Some(2));
@@ -143,4 +144,17 @@ fn a_provider_function_sees_only_what_its_parameters_accept() {
     );
     assert_eq!(call(vec![secret(Value::dynamic())]), Ok(secret(Value::unknown(Type::Number))));
     assert_eq!(call(vec![Value::NULL]), Err(FunctionError::mismatch(0, "it must not be null")));
+}
+
+#[test]
+fn a_csv_whose_lines_end_in_a_carriage_return_is_refused() {
+    for text in [r"a\r1\r2\r", r"a,b\r1,2", r"a,b\r1,1\r1,1\n", r"a,b\r,2", r#"\"a\",\"b\"\r\"1\",\"2\""#] {
+        let error = answer(&applying(), &format!("csvdecode(\"{text}\")")).unwrap_err();
+        assert!(error.contains("carriage return alone"), "{text}: {error}");
+    }
+    let table = r#"
+        length(csvdecode("a,b\r")) => 0
+        length(csvdecode("\"a\rb\"\n1")) => 1
+        length(csvdecode("a,b\r\r\n1,2\r\r\n")) => 1"#;
+    check(&applying(), table);
 }
