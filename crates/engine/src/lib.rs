@@ -28,7 +28,7 @@ mod walk;
 use std::cell::RefCell;
 
 use oxisol_config::Config;
-pub use oxisol_context::Interrupt;
+use oxisol_context::Context;
 use oxisol_model::{Progress, ProviderCatalog, Secrets};
 use oxisol_syntax::Diagnostics;
 use oxisol_value::Str;
@@ -51,11 +51,12 @@ pub struct Host<'a> {
     /// Must include the built-in provider: see [`WithBuiltIn`].
     pub catalog: &'a dyn ProviderCatalog,
     pub progress: &'a dyn Progress,
-    pub interrupt: Interrupt,
+    /// The root module's folder, the environment of provisioners, and the interrupt.
+    pub context: Context,
     /// How many instances may be in a provider's or a provisioner's hands at once.
     pub parallelism: usize,
     pub workspace: Str,
-    /// The value of `path.cwd`.
+    /// The value of `path.cwd`. With `-chdir`, that is not the context's folder.
     pub original_directory: Str,
     /// The root module is under test, so it stands in for a child and may have ephemeral outputs.
     pub is_test: bool,

@@ -1,5 +1,6 @@
 //! Logging in: with the private key, then the password, then the agent's keys.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use russh::client::{Handle, KeyboardInteractiveAuthResponse};
@@ -11,6 +12,7 @@ use crate::connect::Client;
 use crate::{Agent, Error, Host};
 
 type Session = Handle<Client>;
+/// Whether the host let the user in.
 type Attempt = Result<bool, Box<dyn std::error::Error>>;
 
 /// A host that keeps asking is not asking for the password.
@@ -28,13 +30,15 @@ impl<'a> Credentials<'a> {
     pub(crate) fn new(host: &'a Host, agent: Option<&'a Agent>, prefix: &str) -> Result<Self, Error> {
         let invalid = |problem: &str| Error::new(format!("The {prefix}{problem}."), "");
         let key = host.private_key.as_deref().map(decode_key).transpose().map_err(invalid)?;
-        let certificate = host.certificate.as_deref().filter(|_| key.is_some());
-        let certificate = certificate.map(|text| Certificate::from_openssh(text.trim())).transpose();
-        let certificate = certificate.map_err(|_| invalid("certificate is not an OpenSSH certificate"))?;
-        if let (Some(key), Some(certificate)) = (&key, &certificate)
-            && certificate.public_key() != key.public_key().key_data()
-        {
-            return Err(invalid("certificate is for another private key"));
+        let mut certificate = None;
+        // Without a private key, a certificate is of no use and is not looked at.
+        if let (Some(key), Some(text)) = (&key, &host.certificate) {
+            let decoded = Certificate::from_openssh(text.trim())
+                .map_err(|_| invalid("certificate is not an OpenSSH certificate"))?;
+            if decoded.public_key() != key.public_key().key_data() {
+                return Err(invalid("certificate is for another private key"));
+            }
+            certificate = Some(decoded);
         }
         Ok(Self { user: &host.user, key: key.map(Arc::new), certificate, password: host.password.as_deref(), agent })
     }
@@ -43,15 +47,22 @@ impl<'a> Credentials<'a> {
         if self.try_each(session).await.map_err(|error| error.to_string())? {
             return Ok(());
         }
-        let offered = [
-            self.key.as_ref().map(|_| if self.certificate.is_some() { "the certificate" } else { "the private key" }),
-            self.password.map(|_| "the password"),
-            self.agent.map(|_| "the agent's keys"),
-        ];
-        match offered.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
-            nothing if nothing.is_empty() => Err("there is no private key, password or agent".to_owned()),
-            offered => Err(format!("the host refused {offered}")),
+        let mut offered = Vec::new();
+        if self.certificate.is_some() {
+            offered.push("the certificate");
+        } else if self.key.is_some() {
+            offered.push("the private key");
         }
+        if self.password.is_some() {
+            offered.push("the password");
+        }
+        if self.agent.is_some() {
+            offered.push("the agent's keys");
+        }
+        if offered.is_empty() {
+            return Err("there is no private key, password or agent".to_owned());
+        }
+        Err(format!("the host refused {}", offered.join(" and ")))
     }
 
     async fn try_each(&self, session: &mut Session) -> Attempt {
@@ -91,8 +102,9 @@ impl<'a> Credentials<'a> {
         let mut client = client.map_err(|error| format!("the agent at SSH_AUTH_SOCK cannot be reached: {error}"))?;
         let mut identities = client.request_identities().await?;
         // Hosts hang up after a few refused keys, so the order matters.
-        if let Some(name) = &agent.identity {
-            let named = key_in_file(name);
+        if let Some(wanted) = &agent.identity {
+            let name = &*wanted.written.to_string_lossy();
+            let named = key_in_file(&wanted.absolute);
             identities.sort_by_key(|identity| {
                 let is_in_file = named.as_ref().is_some_and(|key| key.key_data() == identity.public_key().key_data());
                 (!is_in_file, identity.comment() != name, !identity.comment().ends_with(name))
@@ -136,9 +148,10 @@ fn decode_key(text: &str) -> Result<PrivateKey, &'static str> {
 }
 
 /// The public half of the key that is at `path`, or beside it.
-fn key_in_file(path: &str) -> Option<PublicKey> {
-    [path.to_owned(), format!("{path}.pub")].iter().find_map(|path| {
+fn key_in_file(path: &Path) -> Option<PublicKey> {
+    let read = |path: &Path| {
         let text = std::fs::read_to_string(path).ok()?;
         PublicKey::from_openssh(text.trim()).ok().or_else(|| Some(decode_key(&text).ok()?.public_key().clone()))
-    })
+    };
+    read(path).or_else(|| read(&path.with_added_extension("pub")))
 }

@@ -25,7 +25,7 @@ const ATTEMPT_LIMIT: Duration = Duration::from_secs(120);
 /// A host that answers no keep-alive for two minutes counts as lost.
 const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(5);
 const KEEP_ALIVES_MISSED: usize = 24;
-const FAREWELL_LIMIT: Duration = Duration::from_secs(1);
+const DISCONNECT_LIMIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connection {
     pub session: Handle<Client>,
@@ -84,11 +84,11 @@ impl Connection {
     /// Saying goodbye keeps errors out of the server's log. The job's result does not depend on it.
     pub(crate) async fn close(self) {
         for session in std::iter::once(self.session).chain(self.bastion) {
-            let farewell = async {
+            let disconnect = async {
                 session.disconnect(Disconnect::ByApplication, "", "").await?;
                 session.await
             };
-            drop(timeout(FAREWELL_LIMIT, farewell).await);
+            drop(timeout(DISCONNECT_LIMIT, disconnect).await);
         }
     }
 }

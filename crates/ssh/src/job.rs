@@ -15,7 +15,7 @@ pub(crate) async fn tell(updates: &Updates, update: Update) {
 pub(crate) async fn perform(target: &Target, job: Job, updates: &Updates) -> Result<(), Error> {
     if let Job::Upload { source: Source::Path(path), .. } = &job {
         // Waiting for the host can take minutes, so a missing source is reported first.
-        std::fs::metadata(path).map_err(|error| scp::unreadable(path, error))?;
+        path.metadata()?;
     }
     let connection = Connection::open(target, updates).await?;
     let result = match job {

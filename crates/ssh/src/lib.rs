@@ -10,6 +10,7 @@ mod authenticate;
 mod connect;
 mod host_key;
 mod job;
+mod local_path;
 mod platform;
 mod proxy;
 mod scp;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 
+pub use self::local_path::LocalPath;
 pub use self::platform::Platform;
 
 /// A machine, and the way to it.
@@ -62,9 +64,10 @@ pub enum ProxyProtocol {
 }
 
 pub struct Agent {
+    /// An absolute path.
     pub socket: PathBuf,
     /// The key to offer first: the path of its file, or its comment.
-    pub identity: Option<String>,
+    pub identity: Option<LocalPath>,
 }
 
 pub enum Job {
@@ -82,7 +85,7 @@ pub enum Job {
 pub enum Source {
     Content(Vec<u8>),
     /// A file or a folder. With a trailing slash, what the folder holds.
-    Path(PathBuf),
+    Path(LocalPath),
 }
 
 pub enum Update {

@@ -17,7 +17,7 @@ pub(crate) async fn tunnel(proxy: &Proxy, host: &str, port: u16) -> io::Result<T
     let tunnel = match (proxy.protocol, &proxy.credentials) {
         (ProxyProtocol::Http, _) => {
             stream.write_all(request(proxy, host, port)?.as_bytes()).await?;
-            await_consent(&mut stream).await?;
+            read_connect_response(&mut stream).await?;
             return Ok(stream);
         }
         (ProxyProtocol::Socks5, None) => Socks5Stream::connect_with_socket(stream, (host, port)).await,
@@ -40,7 +40,7 @@ fn request(proxy: &Proxy, host: &str, port: u16) -> io::Result<String> {
 }
 
 /// Reads a byte at a time, since the host's greeting follows the response at once.
-async fn await_consent(stream: &mut TcpStream) -> io::Result<()> {
+async fn read_connect_response(stream: &mut TcpStream) -> io::Result<()> {
     let mut head = Vec::new();
     while head.len() < LONGEST_RESPONSE {
         head.push(stream.read_u8().await?);

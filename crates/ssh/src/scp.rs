@@ -1,7 +1,6 @@
 //! The sending side of the SCP protocol: each record is a line, which the host's `scp -t` acknowledges.
 
 use std::ffi::OsStr;
-use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
@@ -11,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use walkdir::WalkDir;
 
 use crate::connect::Connection;
-use crate::{Error, Platform, Source};
+use crate::{Error, LocalPath, Platform, Source};
 
 /// As in Terraform, local permissions are not carried over.
 const FILE_MODE: u32 = 0o644;
@@ -23,7 +22,7 @@ const LONGEST_COMPLAINT: u64 = 4096;
 pub(crate) async fn upload(connection: &Connection, source: &Source, destination: &str) -> Result<(), Error> {
     match source {
         Source::Content(content) => write(connection, content, destination, FILE_MODE).await,
-        Source::Path(path) if path.is_dir() => upload_folder(connection, path, destination).await,
+        Source::Path(path) if path.absolute.is_dir() => upload_folder(connection, path, destination).await,
         Source::Path(path) => {
             let mut sink = Sink::open(connection, "-t", &file_destination(destination)).await?;
             sink.local_file(path).await?;
@@ -41,41 +40,47 @@ pub(crate) async fn write(connection: &Connection, content: &[u8], path: &str, m
 
 /// Terraform names a file after the last part of its destination, so one sent to `/srv/app/` is `/srv/app/app`.
 fn file_destination(destination: &str) -> String {
-    match Path::new(destination).file_name().filter(|_| destination.ends_with('/')) {
-        Some(name) => format!("{destination}{}", name.display()),
-        None => destination.to_owned(),
+    match Path::new(destination).file_name() {
+        Some(name) if destination.ends_with('/') => format!("{destination}{}", name.display()),
+        _ => destination.to_owned(),
     }
 }
 
-async fn upload_folder(connection: &Connection, folder: &Path, destination: &str) -> Result<(), Error> {
-    let is_contents = matches!(folder.to_string_lossy().rsplit('/').next(), Some("" | "." | ".."));
+async fn upload_folder(connection: &Connection, folder: &LocalPath, destination: &str) -> Result<(), Error> {
+    let is_contents = matches!(folder.written.to_string_lossy().rsplit('/').next(), Some("" | "." | ".."));
     // Without -d, each entry in turn would become the destination if that is not a folder yet.
     let mut sink = Sink::open(connection, if is_contents { "-rdt" } else { "-rt" }, destination).await?;
+    // The receiver enters a folder at its `D` record, and leaves it at an `E` record. `depth` follows where it is.
     let top = usize::from(is_contents);
     let mut depth = top;
-    for entry in WalkDir::new(folder).min_depth(top).follow_links(true).sort_by_file_name() {
-        let entry = entry.map_err(|error| unreadable(folder, error))?;
+    for entry in WalkDir::new(&folder.absolute).min_depth(top).follow_links(true).sort_by_file_name() {
+        let entry = entry.map_err(|error| unreadable_entry(folder, &error))?;
         sink.leave(depth - entry.depth()).await?;
         depth = entry.depth();
         if entry.file_type().is_dir() {
             sink.record('D', FOLDER_MODE, 0, entry.file_name()).await?;
             depth += 1;
         } else {
-            sink.local_file(entry.path()).await?;
+            sink.local_file(&folder.descendant(entry.path())).await?;
         }
     }
     sink.leave(depth - top).await?;
     sink.finish().await
 }
 
-pub(crate) fn unreadable(path: &Path, reason: impl Display) -> Error {
-    Error::new("The source cannot be read.", format!("{}: {reason}.", path.display()))
+fn unreadable_entry(folder: &LocalPath, error: &walkdir::Error) -> Error {
+    let entry = folder.descendant(error.path().unwrap_or(&folder.absolute));
+    match error.io_error() {
+        Some(reason) => entry.unreadable(reason),
+        None => entry.unreadable("it is a link to a folder that holds it"),
+    }
 }
 
 fn broken(error: io::Error) -> Error {
     Error::new("The upload broke off. Check that the host is still up, and that it has scp.", error)
 }
 
+/// The channel to one `scp -t`.
 struct Sink(BufReader<ChannelStream<Msg>>);
 
 impl Sink {
@@ -92,20 +97,23 @@ impl Sink {
         Ok(sink)
     }
 
-    async fn local_file(&mut self, path: &Path) -> Result<(), Error> {
-        let metadata = std::fs::metadata(path).map_err(|error| unreadable(path, error))?;
+    async fn local_file(&mut self, path: &LocalPath) -> Result<(), Error> {
+        let metadata = path.metadata()?;
         if !metadata.is_file() {
-            return Err(unreadable(path, "it is neither a file nor a folder"));
+            return Err(path.unreadable("it is neither a file nor a folder"));
         }
-        let file = tokio::fs::File::open(path).await.map_err(|error| unreadable(path, error))?;
-        self.file(path.file_name().unwrap_or_default(), FILE_MODE, metadata.len(), file).await
+        let file = tokio::fs::File::open(&path.absolute).await.map_err(|error| path.unreadable(error))?;
+        self.file(path.absolute.file_name().unwrap_or_default(), FILE_MODE, metadata.len(), file).await
     }
 
     async fn file(&mut self, name: &OsStr, mode: u32, size: u64, content: impl AsyncRead + Unpin) -> Result<(), Error> {
         self.record('C', mode, size, name).await?;
         let mut content = BufReader::with_capacity(256 * 1024, content.take(size));
         if tokio::io::copy_buf(&mut content, &mut self.0).await.map_err(broken)? < size {
-            return Err(unreadable(name.as_ref(), "it shrank during the upload"));
+            return Err(Error::new(
+                "The source cannot be read.",
+                format!("{}: it shrank during the upload.", name.display()),
+            ));
         }
         self.send(b"\0").await
     }

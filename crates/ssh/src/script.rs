@@ -61,8 +61,9 @@ async fn execute(connection: &Connection, command: String, updates: &Updates) ->
                     }
                 }
             }
+            ChannelMsg::ExitStatus { exit_status: 0 } => problem = None,
             ChannelMsg::ExitStatus { exit_status } => {
-                problem = (exit_status != 0).then(|| format!("The script ended with exit status: {exit_status}."));
+                problem = Some(format!("The script ended with exit status: {exit_status}."));
             }
             ChannelMsg::ExitSignal { signal_name, .. } => {
                 problem = Some(format!("The script was ended by the signal {signal_name:?}."));

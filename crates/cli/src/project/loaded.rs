@@ -103,7 +103,7 @@ impl Loaded {
         Host {
             catalog: &self.providers.catalog,
             progress: ui.progress(),
-            interrupt: signals::INTERRUPT.clone(),
+            context: self.project.process.clone(),
             parallelism: if parallelism == 0 { DEFAULT_PARALLELISM } else { parallelism },
             workspace: self.project.workspace.as_str().into(),
             original_directory: self.project.original_folder.clone(),

@@ -35,6 +35,7 @@ pub(crate) struct Project {
     pub(crate) inputs: Inputs,
     /// The value of `path.cwd`.
     pub(crate) original_folder: Str,
+    process: oxisol_context::Context,
     runtime: Runtime,
     encryption: OnceLock<Encryption>,
 }
@@ -77,6 +78,9 @@ impl Project {
             assignments,
             inputs,
             original_folder: original_folder(ui)?,
+            process: oxisol_context::Context::of_process()
+                .map_err(|error| Diagnostic::error("Cannot find the working folder", format!("{error}.")))?
+                .with_interrupt(crate::signals::INTERRUPT.clone()),
             encryption: OnceLock::new(),
             runtime: Runtime::new(
                 &oxisol_context::Context::of_process().unwrap_or_else(|_| oxisol_context::Context::new("/")),

@@ -13,7 +13,7 @@ use oxisol_value::Str;
 
 use super::{DEFAULT_PARALLELISM, Loaded, Project, disk};
 use crate::ui::Ui;
-use crate::{Result, leak, signals};
+use crate::{Result, leak};
 
 impl Project {
     /// The tree of the module that a `run` block names.
@@ -84,7 +84,7 @@ impl Loaded {
     pub(crate) fn tester(&self, parallelism: usize) -> Tester<'_> {
         Tester {
             catalog: &self.providers.catalog,
-            interrupt: signals::INTERRUPT.clone(),
+            context: self.project.process.clone(),
             parallelism: if parallelism == 0 { DEFAULT_PARALLELISM } else { parallelism },
             workspace: self.project.workspace.as_str().into(),
             original_directory: self.project.original_folder.clone(),

@@ -16,6 +16,7 @@ mod inspect;
 mod install;
 mod interrupt;
 mod lifecycle;
+mod local_exec;
 mod loops_page;
 mod missed_moves;
 mod mocks;

@@ -7,23 +7,38 @@ use oxisol_value::{Type, Value};
 
 use super::text;
 
+const STRING_ARGUMENTS: [&str; 20] = [
+    "type",
+    "user",
+    "timeout",
+    "script_path",
+    "target_platform",
+    "password",
+    "private_key",
+    "certificate",
+    "host_key",
+    "agent_identity",
+    "bastion_host",
+    "bastion_user",
+    "bastion_password",
+    "bastion_private_key",
+    "bastion_certificate",
+    "bastion_host_key",
+    "proxy_scheme",
+    "proxy_host",
+    "proxy_user_name",
+    "proxy_user_password",
+];
+
 pub(super) static SCHEMA: LazyLock<BlockSchema> = LazyLock::new(|| {
-    let strings = "type user timeout script_path target_platform password private_key certificate host_key \
-                   agent_identity bastion_host bastion_user bastion_password bastion_private_key bastion_certificate \
-                   bastion_host_key proxy_scheme proxy_host proxy_user_name proxy_user_password";
-    // The last two rows are for WinRM. They are accepted so that objects which were provisioned over it still plan.
-    let optional = [
-        (strings, Type::String),
-        ("port bastion_port proxy_port", Type::Number),
-        ("agent", Type::Bool),
-        ("https insecure use_ntlm", Type::Bool),
-        ("cacert", Type::String),
-    ];
-    let optional =
-        optional.iter().flat_map(|(names, ty)| names.split(' ').map(|name| Member::attribute(name, ty.clone())));
-    BlockSchema::new(
-        optional.map(Member::optional).chain([Member::attribute("host", Type::String).required()]).collect(),
-    )
+    let optional = |name: &str, ty: Type| Member::attribute(name, ty).optional();
+    let mut members = vec![Member::attribute("host", Type::String).required(), optional("agent", Type::Bool)];
+    members.extend(STRING_ARGUMENTS.map(|name| optional(name, Type::String)));
+    members.extend(["port", "bastion_port", "proxy_port"].map(|name| optional(name, Type::Number)));
+    // These are for WinRM. They are accepted so that objects which were provisioned over it still plan.
+    members.extend(["https", "insecure", "use_ntlm"].map(|name| optional(name, Type::Bool)));
+    members.push(optional("cacert", Type::String));
+    BlockSchema::new(members)
 });
 
 /// Why a provisioner cannot connect with this block, as far as its values are known.

@@ -1,7 +1,7 @@
 //! Provisioners: commands that run after an object is created, or before it is destroyed.
 
+mod arguments;
 mod connection;
-mod kind;
 mod local_exec;
 #[cfg(feature = "remote")]
 mod remote;
@@ -11,18 +11,19 @@ use std::pin::pin;
 
 use futures::future::{Either, select};
 use oxisol_config::{BoundBody, OnFailure, Provisioner, Resource, Settings, When};
+use oxisol_context::Context;
 use oxisol_model::{Event, InstanceAddress, Stage};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
-use self::kind::Kind;
+use self::arguments::ProvisionerType;
 use self::transcript::{Failure, Transcript};
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::Outcome;
 use crate::walk::Place;
 
 pub(crate) struct BoundProvisioner<'c> {
     pub config: &'c Provisioner,
-    kind: Kind,
+    provisioner_type: ProvisionerType,
     body: BoundBody,
     /// The provisioner's own block over the resource's.
     connection: Option<BoundBody>,
@@ -33,14 +34,19 @@ pub(crate) fn bind<'c>(
     provisioners: &'c [Provisioner],
     shared: Option<&Settings>,
 ) -> Result<Vec<BoundProvisioner<'c>>, Diagnostics> {
-    let bind = |config: &'c Provisioner| {
-        let kind = Kind::of(config);
-        let blocks = shared.into_iter().chain(&config.connection);
-        let merged = blocks.map(|block| block.body.clone()).reduce(|shared, own| shared.merge(&own));
-        let connection = merged.map(|body| BoundBody::bind(&body, &connection::SCHEMA)).transpose()?;
-        Ok(BoundProvisioner { config, kind, body: BoundBody::bind(&config.body, kind.schema())?, connection })
-    };
-    provisioners.iter().map(bind).collect()
+    let mut bound = Vec::new();
+    for config in provisioners {
+        let connection = match (shared, &config.connection) {
+            (Some(shared), Some(own)) => Some(shared.body.merge(&own.body)),
+            (Some(only), None) | (None, Some(only)) => Some(only.body.clone()),
+            (None, None) => None,
+        };
+        let connection = connection.map(|body| BoundBody::bind(&body, &connection::SCHEMA)).transpose()?;
+        let provisioner_type = ProvisionerType::of(config);
+        let body = BoundBody::bind(&config.body, provisioner_type.schema())?;
+        bound.push(BoundProvisioner { config, provisioner_type, body, connection });
+    }
+    Ok(bound)
 }
 
 /// A resource depends on what its connection block refers to, even if no provisioner uses that. Mistakes in the block
@@ -57,7 +63,7 @@ impl BoundProvisioner<'_> {
     pub(crate) fn validate(&self, place: Place<'_>) -> Result<(), Diagnostics> {
         let (_, connection) = self.evaluate(place)?;
         // Terraform refuses these only when the provisioner runs, which for an existing object may be never.
-        if self.kind != Kind::LocalExec
+        if self.provisioner_type != ProvisionerType::LocalExec
             && let Some(problem) = connection::problem(connection.as_ref())
         {
             let summary = format!("The {} provisioner will fail if it runs", self.config.kind);
@@ -69,24 +75,61 @@ impl BoundProvisioner<'_> {
     /// The arguments and the connection.
     fn evaluate(&self, place: Place<'_>) -> Result<(Value, Option<Value>), Diagnostics> {
         let arguments = self.body.evaluate(&place)?;
-        self.kind.check(&arguments).map_err(|error| error.at(self.config.span))?;
+        self.provisioner_type.check(&arguments).map_err(|error| error.at(self.config.span))?;
         Ok((arguments, self.connection.as_ref().map(|body| body.evaluate(&place)).transpose()?))
     }
 
     async fn perform(
         &self,
+        context: &Context,
         arguments: &Value,
         connection: Option<&Value>,
         transcript: &mut Transcript<'_>,
     ) -> Result<(), Failure> {
-        if self.kind == Kind::LocalExec {
-            return local_exec::run(arguments, transcript).await;
+        if self.provisioner_type == ProvisionerType::LocalExec {
+            return local_exec::run(context, arguments, transcript).await;
         }
         match (connection::problem(connection), connection) {
             #[cfg(feature = "remote")]
-            (None, Some(connection)) => remote::run(self.kind, arguments, connection, transcript).await,
+            (None, Some(connection)) => {
+                remote::run(context, self.provisioner_type, arguments, connection, transcript).await
+            }
             (problem, _) => Err(problem.unwrap_or("This build of Oxisol has no SSH client.").into()),
         }
+    }
+
+    async fn run(&self, place: Place<'_>, address: &InstanceAddress) -> Outcome {
+        let walk = place.walk;
+        let context = &walk.engine.host.context;
+        let (arguments, connection) = walk.accept(self.evaluate(place))?;
+        let announce = |step: Stage<'_>| walk.announce(Event::Provisioner { address, name: &self.config.kind, step });
+        announce(Stage::Started);
+        let show = |line: &str| {
+            let mut line = line.to_owned();
+            walk.engine.copied_secrets.borrow().hide(&mut line);
+            announce(Stage::Output(&line));
+        };
+        let is_secret = !walk.shown(&arguments).deep_marks().is_empty();
+        let mut transcript = Transcript::new(&show, is_secret);
+        let arguments = arguments.unmarked_deep();
+        let work = Box::pin(self.perform(context, &arguments, connection.as_ref(), &mut transcript));
+        // Dropping the work kills its command, or hangs up.
+        let result = match select(pin!(context.interrupt().raised()), work).await {
+            Either::Left(_) => Err("It was interrupted.".into()),
+            Either::Right((result, _)) => result,
+        };
+        let Err(failure) = result else {
+            announce(Stage::Finished);
+            return Ok(());
+        };
+        if self.config.on_failure == OnFailure::Continue && !context.interrupt().is_raised() {
+            show(&format!("{} Going on, as on_failure = continue.", failure.summary));
+            announce(Stage::Failed);
+            return Ok(());
+        }
+        announce(Stage::Failed);
+        let summary = format!("The {} provisioner failed", self.config.kind);
+        walk.fail(Diagnostic::error(summary, transcript.explain(failure)).at(self.config.span).address(address))
     }
 }
 
@@ -97,39 +140,10 @@ pub(crate) async fn run(
     place: Place<'_>,
     address: &InstanceAddress,
 ) -> Outcome {
-    let walk = place.walk;
-    let interrupt = &walk.engine.host.interrupt;
-    for provisioner in provisioners.iter().filter(|it| it.config.when == when) {
-        let config = provisioner.config;
-        let (arguments, connection) = walk.accept(provisioner.evaluate(place))?;
-        let announce = |step: Stage<'_>| walk.announce(Event::Provisioner { address, name: &config.kind, step });
-        announce(Stage::Started);
-        let show = |line: &str| {
-            let mut line = line.to_owned();
-            walk.engine.copied_secrets.borrow().hide(&mut line);
-            announce(Stage::Output(&line));
-        };
-        let mut transcript = Transcript::new(&show, !walk.shown(&arguments).deep_marks().is_empty());
-        let arguments = arguments.unmarked_deep();
-        let work = Box::pin(provisioner.perform(&arguments, connection.as_ref(), &mut transcript));
-        // Dropping the work kills its command, or hangs up.
-        let result = match select(pin!(interrupt.raised()), work).await {
-            Either::Left(_) => Err("It was interrupted.".into()),
-            Either::Right((result, _)) => result,
-        };
-        let Err(failure) = result else {
-            announce(Stage::Finished);
-            continue;
-        };
-        if config.on_failure == OnFailure::Continue && !interrupt.is_raised() {
-            show(&format!("{} Going on, as on_failure = continue.", failure.summary));
-            announce(Stage::Failed);
-            continue;
+    for provisioner in provisioners {
+        if provisioner.config.when == when {
+            provisioner.run(place, address).await?;
         }
-        announce(Stage::Failed);
-        let summary = format!("The {} provisioner failed", config.kind);
-        walk.report(Diagnostic::error(summary, transcript.explain(failure)).at(config.span).address(address));
-        return Err(Failed);
     }
     Ok(())
 }

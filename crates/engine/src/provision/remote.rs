@@ -1,12 +1,12 @@
 //! The `file` and `remote-exec` provisioners: their arguments, as a job for the SSH client.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use oxisol_ssh::{Agent, Host, Job, Platform, Proxy, ProxyProtocol, Source, Target, Update};
+use oxisol_context::Context;
+use oxisol_ssh::{Agent, Host, Job, LocalPath, Platform, Proxy, ProxyProtocol, Source, Target, Update};
 use oxisol_value::Value;
 
-use super::kind::Kind;
+use super::arguments::ProvisionerType;
 use super::text;
 use super::transcript::{Failure, Transcript};
 
@@ -16,7 +16,8 @@ const SHOWN: [&str; 9] =
     ["host", "port", "user", "bastion_host", "bastion_port", "bastion_user", "proxy_host", "proxy_port", "script_path"];
 
 pub(super) async fn run(
-    kind: Kind,
+    context: &Context,
+    provisioner_type: ProvisionerType,
     arguments: &Value,
     connection: &Value,
     transcript: &mut Transcript<'_>,
@@ -25,12 +26,12 @@ pub(super) async fn run(
     let discreetly =
         |words: String| if is_secret { "(details are hidden: the connection is sensitive)".into() } else { words };
     let connection = &connection.unmarked_deep();
-    let target = target(connection, transcript)?;
-    let job = match kind {
-        Kind::File => upload(arguments)?,
+    let target = target(context, connection, transcript)?;
+    let job = match provisioner_type {
+        ProvisionerType::File => upload(context, arguments)?,
         _ => {
             let path = text(connection, "script_path").unwrap_or(target.platform.default_script_path());
-            Job::Run { scripts: scripts(arguments)?, path: path.to_owned() }
+            Job::Run { scripts: scripts(context, arguments)?, path: path.to_owned() }
         }
     };
     transcript.note(&format!("Connecting over SSH: {}", discreetly(route(&target))));
@@ -55,39 +56,52 @@ fn route(target: &Target) -> String {
     name(&target.host) + &bastion.unwrap_or_default()
 }
 
-fn upload(arguments: &Value) -> Result<Job, Failure> {
+fn upload(context: &Context, arguments: &Value) -> Result<Job, Failure> {
     let source = match arguments.get("content").and_then(Value::as_str) {
         Some(content) => Source::Content(content.into()),
-        None => Source::Path(expand_home(text(arguments, "source").ok_or("The source is empty.")?)),
+        None => {
+            let path = text(arguments, "source").ok_or("The source is empty.")?;
+            match (path.strip_prefix("~/"), context.home()) {
+                (Some(rest), Some(home)) => Source::Path(LocalPath::new(context, home.join(rest))),
+                _ => Source::Path(LocalPath::new(context, path)),
+            }
+        }
     };
-    Ok(Job::Upload { source, destination: text(arguments, "destination").ok_or("The destination is empty.")?.into() })
+    let destination = text(arguments, "destination").ok_or("The destination is empty.")?;
+    Ok(Job::Upload { source, destination: destination.into() })
 }
 
-fn expand_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest))).unwrap_or_else(|| path.into())
-}
-
-fn scripts(arguments: &Value) -> Result<Vec<Vec<u8>>, Failure> {
-    let strings = |name: &str| {
-        let value = arguments.get(name).filter(|value| !value.is_null());
-        let items = value.into_iter().flat_map(|value| value.elements().unwrap_or(std::slice::from_ref(value)));
-        let items = items.map(|item| item.as_str().filter(|text| !text.is_empty()));
-        items.collect::<Option<Vec<_>>>().ok_or_else(|| format!("There is a null or an empty string in {name}."))
-    };
-    let commands = strings("inline")?;
+/// The content of each script to run. Inline commands form one script.
+fn scripts(context: &Context, arguments: &Value) -> Result<Vec<Vec<u8>>, Failure> {
+    let commands = strings(arguments, "inline")?;
     if !commands.is_empty() {
         return Ok(vec![(commands.join("\n") + "\n").into()]);
     }
+    let mut paths = strings(arguments, "script")?;
+    paths.extend(strings(arguments, "scripts")?);
     let read = |path: &str| {
-        std::fs::read(path).map_err(|error| Failure {
+        std::fs::read(context.resolve(path)).map_err(|error| Failure {
             summary: format!("A script cannot be read: {error}."),
             particulars: format!("Script: {path}"),
         })
     };
-    strings("script")?.into_iter().chain(strings("scripts")?).map(read).collect()
+    paths.into_iter().map(read).collect()
 }
 
-fn target(connection: &Value, transcript: &Transcript<'_>) -> Result<Target, Failure> {
+/// The value of an argument that is one string, or a list of them.
+fn strings<'a>(arguments: &'a Value, name: &str) -> Result<Vec<&'a str>, String> {
+    let Some(value) = arguments.get(name).filter(|value| !value.is_null()) else { return Ok(Vec::new()) };
+    let mut strings = Vec::new();
+    for item in value.elements().unwrap_or(std::slice::from_ref(value)) {
+        match item.as_str() {
+            None | Some("") => return Err(format!("There is a null or an empty string in {name}.")),
+            Some(text) => strings.push(text),
+        }
+    }
+    Ok(strings)
+}
+
+fn target(context: &Context, connection: &Value, transcript: &Transcript<'_>) -> Result<Target, Failure> {
     let owned = |name: &str| text(connection, name).map(str::to_owned);
     let host = Host {
         name: host_name(connection, "host").ok_or("The connection's host is empty.")?,
@@ -98,30 +112,39 @@ fn target(connection: &Value, transcript: &Transcript<'_>) -> Result<Target, Fai
         certificate: owned("certificate"),
         host_key: owned("host_key"),
     };
-    let bastion_port = port(connection, "bastion_port")?.unwrap_or(host.port);
-    let bastion = host_name(connection, "bastion_host").map(|name| {
-        let own_key = owned("bastion_private_key").filter(|key| Some(key) != host.private_key.as_ref());
-        Host {
-            name,
-            port: bastion_port,
-            user: owned("bastion_user").unwrap_or_else(|| host.user.clone()),
-            password: owned("bastion_password").or_else(|| host.password.clone()),
-            certificate: owned("bastion_certificate")
-                .or_else(|| host.certificate.clone().filter(|_| own_key.is_none())),
-            private_key: own_key.or_else(|| host.private_key.clone()),
-            host_key: owned("bastion_host_key"),
-        }
-    });
+    let bastion = bastion(connection, &host)?;
     let platform =
         if text(connection, "target_platform") == Some("windows") { Platform::Windows } else { Platform::Unix };
     Ok(Target {
         host,
         bastion,
         proxy: proxy(connection, transcript)?,
-        agent: agent(connection)?,
+        agent: agent(context, connection)?,
         platform,
         timeout: timeout(connection, transcript),
     })
+}
+
+/// What is not set for the bastion is taken from the host behind it, except for that host's own key.
+fn bastion(connection: &Value, host: &Host) -> Result<Option<Host>, Failure> {
+    let port = port(connection, "bastion_port")?.unwrap_or(host.port);
+    let Some(name) = host_name(connection, "bastion_host") else { return Ok(None) };
+    let owned = |name: &str| text(connection, name).map(str::to_owned);
+    let private_key = owned("bastion_private_key").or_else(|| host.private_key.clone());
+    let mut certificate = owned("bastion_certificate");
+    // A certificate is valid for only one key.
+    if certificate.is_none() && private_key == host.private_key {
+        certificate = host.certificate.clone();
+    }
+    Ok(Some(Host {
+        name,
+        port,
+        user: owned("bastion_user").unwrap_or_else(|| host.user.clone()),
+        password: owned("bastion_password").or_else(|| host.password.clone()),
+        private_key,
+        certificate,
+        host_key: owned("bastion_host_key"),
+    }))
 }
 
 fn host_name(connection: &Value, name: &str) -> Option<String> {
@@ -135,25 +158,30 @@ fn port(connection: &Value, name: &str) -> Result<Option<u16>, String> {
         .to_string()
         .parse()
         .map_err(|_| format!("The connection's {name} must be a whole number up to 65535."))?;
-    Ok(Some(port).filter(|port| *port != 0))
+    Ok(if port == 0 { None } else { Some(port) })
 }
 
 /// Terraform goes on with the default when it cannot read the duration, as with `timeout = 300`.
 fn timeout(connection: &Value, transcript: &Transcript<'_>) -> Duration {
     let Some(text) = text(connection, "timeout") else { return DEFAULT_TIMEOUT };
-    text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok()).unwrap_or_else(|| {
-        transcript.note("The timeout is not a duration such as \"30s\", so it is taken to be 5 minutes.");
-        DEFAULT_TIMEOUT
-    })
+    if let Ok(duration) = text.parse::<jiff::SignedDuration>()
+        && let Ok(duration) = duration.try_into()
+    {
+        return duration;
+    }
+    transcript.note("The timeout is not a duration such as \"30s\", so it is taken to be 5 minutes.");
+    DEFAULT_TIMEOUT
 }
 
-fn agent(connection: &Value) -> Result<Option<Agent>, Failure> {
-    let socket = std::env::var_os("SSH_AUTH_SOCK").filter(|socket| !socket.is_empty());
+/// An agent that is running is used, unless the connection has `agent = false`.
+fn agent(context: &Context, connection: &Value) -> Result<Option<Agent>, Failure> {
+    let socket = context.variable_os("SSH_AUTH_SOCK").filter(|socket| !socket.is_empty());
     match (connection.get("agent").and_then(Value::as_bool), socket) {
         (Some(true), None) => Err("The connection has agent = true, but SSH_AUTH_SOCK is not set.".into()),
         (Some(false), _) | (None, None) => Ok(None),
         (_, Some(socket)) => {
-            Ok(Some(Agent { socket: socket.into(), identity: text(connection, "agent_identity").map(str::to_owned) }))
+            let identity = text(connection, "agent_identity").map(|name| LocalPath::new(context, name));
+            Ok(Some(Agent { socket: context.resolve(socket), identity }))
         }
     }
 }

@@ -121,7 +121,9 @@ impl<'a> Runner<'_, 'a> {
 
     fn prepare(&mut self, position: usize) -> Pending<'a> {
         let (file, mut diagnostics) = (self.test.file, Diagnostics::new());
-        if self.worker.tester.interrupt.is_raised() || self.halted.iter().any(|it| self.waits_for(position, *it)) {
+        if self.worker.tester.context.interrupt().is_raised()
+            || self.halted.iter().any(|it| self.waits_for(position, *it))
+        {
             return Pending { position, job: Err(TestStatus::Skip), diagnostics };
         }
         (self.report)(TestEvent::RunStarted { file: &file.path, run: &file.runs[position].name });

@@ -18,6 +18,7 @@ use itertools::Itertools;
 use oxisol_config::Config;
 use oxisol_config::inputs::Assignments;
 use oxisol_config::test_file::{Override, TestFile};
+use oxisol_context::Context;
 use oxisol_model::{FileResult, ProviderCatalog, Target, TestEvent};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
@@ -25,7 +26,6 @@ use oxisol_value::Str;
 pub(crate) use self::stand_ins::Testing;
 pub use self::undestroyed::Undestroyed;
 use self::worker::Worker;
-use crate::Interrupt;
 
 /// A test file with all that it runs.
 pub struct LoadedTest<'a> {
@@ -42,8 +42,8 @@ pub struct LoadedTest<'a> {
 #[derive(Clone)]
 pub struct Tester<'a> {
     pub catalog: &'a dyn ProviderCatalog,
-    /// Stops the runs, and never the clean-up.
-    pub interrupt: Interrupt,
+    /// Its interrupt stops the runs, and never the clean-up.
+    pub context: Context,
     pub parallelism: usize,
     pub workspace: Str,
     pub original_directory: Str,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use oxisol_config::Config;
 use oxisol_config::test_file::Command;
+use oxisol_context::Interrupt;
 use oxisol_model::{Plan, PlanMode, ProviderAddress, Silent, State, TestStatus};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
@@ -16,7 +17,7 @@ use super::job::Job;
 use super::stand_ins::StandIns;
 use super::undestroyed::Tracker;
 use super::{Tester, Testing};
-use crate::{Engine, Host, Interrupt, PlanOptions, Planned, Values};
+use crate::{Engine, Host, PlanOptions, Planned, Values};
 
 pub(super) struct Worker<'a> {
     pub tester: Tester<'a>,
@@ -58,7 +59,7 @@ impl<'a> Worker<'a> {
         diagnostics: &mut Diagnostics,
     ) -> Option<&Engine<'a>> {
         let supplied = stand_ins.providers.keys().cloned().collect();
-        let interrupt = self.tester.interrupt.clone();
+        let interrupt = self.tester.context.interrupt().clone();
         let Prepared { engine, errors } = self.prepare(config, stand_ins, interrupt, diagnostics)?;
         let errors = errors.entry(supplied).or_insert_with(|| {
             let (errors, warnings): (Vec<_>, _) = engine.validate().into_iter().partition(Diagnostic::is_error);
@@ -76,17 +77,18 @@ impl<'a> Worker<'a> {
         interrupt: Interrupt,
         diagnostics: &mut Diagnostics,
     ) -> Option<&mut Prepared<'a>> {
-        let Tester { catalog, parallelism, workspace, original_directory, .. } = self.tester.clone();
+        let Tester { catalog, context, parallelism, workspace, original_directory, .. } = self.tester.clone();
         let prepared = self.prepared.entry(config).or_insert_with(|| {
-            let (progress, interrupt) = (&Silent, Interrupt::default());
-            let host = Host { catalog, progress, interrupt, parallelism, workspace, original_directory, is_test: true };
+            let context = context.clone();
+            let host =
+                Host { catalog, progress: &Silent, context, parallelism, workspace, original_directory, is_test: true };
             let mut found = Diagnostics::new();
             let Some(engine) = Engine::new(config, host, &mut found) else { return Err(found) };
             diagnostics.extend(found);
             Ok(Prepared { engine, errors: HashMap::default() })
         });
         let prepared = diagnostics.take(prepared.as_mut().map_err(|errors| errors.clone()))?;
-        prepared.engine.host.interrupt = interrupt;
+        prepared.engine.host.context = context.with_interrupt(interrupt);
         let testing = prepared.engine.testing.get_or_insert_default();
         testing.stand_ins = stand_ins;
         testing.is_cleaning_up = false;
@@ -97,7 +99,7 @@ impl<'a> Worker<'a> {
     /// See [`Testing::drop_configured`].
     pub(super) fn drop_configured(&self) {
         let all = self.prepared.values().flatten().filter_map(|prepared| prepared.engine.testing.as_ref());
-        all.for_each(|testing: &Testing| testing.drop_configured(self.tester.interrupt.is_raised()));
+        all.for_each(|testing: &Testing| testing.drop_configured(self.tester.context.interrupt().is_raised()));
     }
 
     pub(super) fn run(

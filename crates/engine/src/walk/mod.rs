@@ -120,7 +120,7 @@ impl<'e> Walk<'e> {
     pub(crate) fn drive<T>(&self, work: impl Future<Output = T>) -> T {
         let host = &self.engine.host;
         let stop = async {
-            host.interrupt.raised().await;
+            host.context.interrupt().raised().await;
             host.progress.report(Event::Stopping);
             self.stop_providers().await;
         };
@@ -134,7 +134,7 @@ impl<'e> Walk<'e> {
                 Either::Right((never, _)) => match never {},
             };
             self.close_leases().await;
-            if host.interrupt.is_raised() {
+            if host.context.interrupt().is_raised() {
                 self.report(
                     Diagnostic::error("Interrupted", "The run was stopped before it could finish.")
                         .code(Code::Interrupted),
@@ -225,7 +225,7 @@ impl<'e> Walk<'e> {
     /// Refused once the run is interrupted.
     async fn acquire<'s>(&self, limit: &'s Semaphore) -> Outcome<SemaphorePermit<'s>> {
         let permit = limit.acquire().await.map_err(|_| Failed)?;
-        if self.engine.host.interrupt.is_raised() { Err(Failed) } else { Ok(permit) }
+        if self.engine.host.context.interrupt().is_raised() { Err(Failed) } else { Ok(permit) }
     }
 
     pub(crate) fn report(&self, diagnostics: impl Into<Diagnostics>) {

@@ -7,7 +7,7 @@ use std::task::Poll;
 use async_trait::async_trait;
 use fastrand::Rng;
 use futures::future::BoxFuture;
-use oxisol_engine::Interrupt;
+use oxisol_context::Interrupt;
 use oxisol_model::{
     AppliedObject, BlockSchema, Capabilities, Event, FunctionFailure, FunctionSchema, ImportKey, ImportedObject,
     InstanceAddress, InstanceUpdate, Journal, JournalError, Member, Mode, Object, Operation, PlannedObject, Problem,

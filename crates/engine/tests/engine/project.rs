@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use oxisol_config::{Config, RootModule, Snapshot, StaticContext, TreeOptions};
-use oxisol_engine::{Engine, Host, Inputs, Interrupt, PlanOptions};
+use oxisol_context::Context;
+use oxisol_engine::{Engine, Host, Inputs, PlanOptions};
 use oxisol_lang::{Environment, Runtime};
 use oxisol_model::{OPENTOFU_REGISTRY, Plan, State};
 use oxisol_syntax::{Diagnostics, Sources};
@@ -23,12 +24,12 @@ impl Project {
     /// Gives the plan, and whether all of it was carried out. Only injected failures may stop it.
     pub(crate) fn apply(&mut self, files: &Snapshot, options: &PlanOptions) -> (Plan, bool) {
         let config = load(files);
-        let interrupt = Interrupt::default();
-        self.cloud.world().interrupt = interrupt.clone();
+        let context = Context::new("/");
+        self.cloud.world().interrupt = context.interrupt().clone();
         let host = Host {
             catalog: &self.cloud,
             progress: &self.cloud,
-            interrupt,
+            context,
             parallelism: 10,
             workspace: "default".into(),
             original_directory: "/".into(),

@@ -8,7 +8,7 @@ use oxisol_syntax::Diagnostic;
 use oxisol_value::{Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ProvisionerType {
     LocalExec,
     RemoteExec,
     File,
@@ -40,8 +40,8 @@ static FILE: LazyLock<BlockSchema> = LazyLock::new(|| {
     ])
 });
 
-impl Kind {
-    /// A configuration that names any other kind does not load.
+impl ProvisionerType {
+    /// A configuration that names any other type does not load.
     pub(super) fn of(config: &Provisioner) -> Self {
         match config.kind.as_str() {
             "file" => Self::File,
