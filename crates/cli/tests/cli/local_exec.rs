@@ -54,3 +54,12 @@ fn the_working_directory_and_the_interpreter_are_found_from_the_root_module() {
     project.succeed("-chdir=root apply -auto-approve");
     assert_eq!(project.read("root/inner/made"), "hello\n");
 }
+
+#[test]
+fn a_command_that_dies_of_the_interrupt_first_is_not_a_failure_to_ignore() {
+    // The signal reaches Oxisol only after the command has gone.
+    let command = "(while kill -0 $$; do :; done; kill -INT $PPID) >/dev/null 2>&1 & kill -TERM $$";
+    let project = Project::new(&configuration(&format!("command = {command:?}\non_failure = continue")));
+    project.fail("apply -auto-approve", "It was interrupted.").omits("Going on");
+    assert_eq!(project.state()["resources"][0]["instances"][0]["status"], "tainted");
+}

@@ -6,7 +6,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::pin::pin;
 use std::process::{Command, ExitStatus, Stdio};
@@ -28,6 +28,11 @@ use super::transcript::{Failure, Transcript};
 /// How long output is still shown after the command has exited. A script that sends its output through another
 /// process, as with `exec > >(tee log)`, exits a moment before its last lines arrive.
 const WAIT_FOR_LATE_OUTPUT: Duration = Duration::from_secs(1);
+
+/// How long a command that a signal has ended waits for that signal to interrupt this process too.
+const WAIT_FOR_INTERRUPT: Duration = Duration::from_secs(1);
+/// SIGHUP, SIGINT and SIGTERM, whose numbers POSIX fixes.
+const INTERRUPTING_SIGNALS: [i32; 3] = [1, 2, 15];
 
 pub(super) async fn run(context: &Context, arguments: &Value, transcript: &mut Transcript<'_>) -> Result<(), Failure> {
     let script = text(arguments, "command").ok_or("The command is empty.")?;
@@ -57,7 +62,15 @@ pub(super) async fn run(context: &Context, arguments: &Value, transcript: &mut T
     })?;
     let summary = match running.finish(context, transcript).await {
         Ok(status) if status.success() => return Ok(()),
-        Ok(status) => format!("The command ended with {status}."),
+        Ok(status) => {
+            // Ctrl-C or a closed terminal signals the command too, which may die before our interrupt is raised. That
+            // must not pass for an ordinary failure, which `on_failure = continue` would ignore. The caller drops this
+            // future as soon as the interrupt comes.
+            if status.signal().is_some_and(|signal| INTERRUPTING_SIGNALS.contains(&signal)) {
+                Delay::new(WAIT_FOR_INTERRUPT).await;
+            }
+            format!("The command ended with {status}.")
+        }
         Err(error) => format!("The command could not be waited for: {error}."),
     };
     Err(Failure { summary, particulars: format!("Command: {script}") })
