@@ -57,7 +57,10 @@ impl Engine<'_> {
     /// Calls no provider, except for its functions.
     pub fn evaluate(&self, state: &State, inputs: Inputs) -> (Values<'_>, Diagnostics) {
         let environment = Environment::for_apply(&oxisol_lang::functions::current_timestamp(), Default::default());
-        let walk = Walk::new(self, Phase::Inspect, inputs, environment);
+        let mut walk = Walk::new(self, Phase::Inspect, inputs, environment);
+        if let Some(applied) = self.hooks.take_applied_values() {
+            walk.values = applied;
+        }
         walk.drive(schedule::run(&self.graph.tasks::<_, ()>(|id| id), async |&id| {
             walk.evaluate_stored(id, state).await
         }));

@@ -14,6 +14,7 @@ mod evaluate;
 mod explain;
 mod fixes;
 mod graph;
+mod hooks;
 mod objects;
 mod outline;
 mod plan;
@@ -26,6 +27,7 @@ mod validate;
 mod walk;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use oxisol_config::Config;
 use oxisol_context::Context;
@@ -38,10 +40,10 @@ pub use self::builtin::WithBuiltIn;
 pub use self::evaluate::Values;
 pub use self::explain::{Address, Explained, Question, RootSources};
 use self::graph::Graph;
+use self::hooks::{NoTest, TestHooks};
 pub use self::outline::Knowledge;
 pub use self::plan::{PlanOptions, Planned};
 use self::providers::Providers;
-use self::test::Testing;
 pub use self::test::{LoadedTest, Tester, Undestroyed};
 pub use self::walk::Inputs;
 
@@ -75,7 +77,7 @@ pub struct Engine<'a> {
     host: Host<'a>,
     graph: Graph<'a>,
     providers: Providers<'a>,
-    testing: Option<Testing>,
+    hooks: Rc<dyn TestHooks>,
     /// The sensitive texts that objects have repeated openly. No diagnostic, event or provisioner shows them.
     copied_secrets: RefCell<Secrets>,
     /// Those that providers were given, and may quote in an error.
@@ -107,7 +109,7 @@ impl<'a> Engine<'a> {
             providers,
             graph: graph?,
             host,
-            testing: None,
+            hooks: Rc::new(NoTest),
             copied_secrets,
             given_secrets,
             hint_inputs: Inputs::new(),

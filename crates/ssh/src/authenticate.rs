@@ -32,7 +32,9 @@ impl<'a> Credentials<'a> {
         let key = host.private_key.as_deref().map(decode_key).transpose().map_err(invalid)?;
         let mut certificate = None;
         // Without a private key, a certificate is of no use and is not looked at.
-        if let (Some(key), Some(text)) = (&key, &host.certificate) {
+        if let Some(key) = &key
+            && let Some(text) = &host.certificate
+        {
             let decoded = Certificate::from_openssh(text.trim())
                 .map_err(|_| invalid("certificate is not an OpenSSH certificate"))?;
             if decoded.public_key() != key.public_key().key_data() {

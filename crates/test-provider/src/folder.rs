@@ -74,7 +74,9 @@ impl Folder {
 
     /// By rename, so that neither a reader nor a killed process sees half a file.
     pub(crate) fn write(&self, path: PathBuf, text: &str) -> io::Result<()> {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        if let Some(parent) = path.parent() {
+            fs::create_dir_all(parent)?;
+        }
         let temporary = self.0.join(format!("writing-{}", std::process::id()));
         fs::write(&temporary, text)?;
         fs::rename(temporary, path)

@@ -69,7 +69,8 @@ impl Provider {
     }
 
     pub(crate) async fn plan(&self, request: wire::PlanRequest) -> Result<wire::PlanResponse> {
-        let (prior, proposed) = (decode(&request.prior, self.ty())?, decode(&request.proposed, self.ty())?);
+        let prior = decode(&request.prior, self.ty())?;
+        let proposed = decode(&request.proposed, self.ty())?;
         let subject = if proposed.is_null() { &prior } else { &proposed };
         let operation = Operation::begin(self, "plan", text(subject, "name"), subject).await?;
         let mut planned = map_attributes(&self.schemas.object, &proposed, &|member, value| {
@@ -77,8 +78,8 @@ impl Provider {
         });
         if planned != prior {
             planned = map_attributes(&self.schemas.object, &planned, &|member, value| {
-                let is_open = member.name == "revision" || (member.computed && value.is_null());
-                if is_open { Value::unknown(member.ty.clone()) } else { value.clone() }
+                let is_unknown = member.name == "revision" || (member.computed && value.is_null());
+                if is_unknown { Value::unknown(member.ty.clone()) } else { value.clone() }
             });
         }
         if operation.has("inconsistent") {
@@ -90,7 +91,7 @@ impl Provider {
         let is_renamed = !prior.is_null() && !planned.is_null() && prior.get("name") != planned.get("name");
         Ok(wire::PlanResponse {
             state: encode(&planned, self.ty())?,
-            requires_replace: is_renamed.then(|| path("name")).into_iter().collect(),
+            requires_replace: if is_renamed { vec![path("name")] } else { Vec::new() },
             private: if planned == prior { request.private } else { PLANNED },
             identity: request.identity,
             legacy_type_system: operation.has("legacy"),
@@ -100,7 +101,8 @@ impl Provider {
     }
 
     pub(crate) async fn apply(&self, request: wire::ApplyRequest) -> Result<wire::ApplyResponse> {
-        let (prior, planned) = (decode(&request.prior, self.ty())?, decode(&request.planned, self.ty())?);
+        let prior = decode(&request.prior, self.ty())?;
+        let planned = decode(&request.planned, self.ty())?;
         let (verb, subject) = match (prior.is_null(), planned.is_null()) {
             (true, _) => ("create", &planned),
             (_, true) => ("delete", &prior),
@@ -118,8 +120,11 @@ impl Provider {
         let state = if operation.has_failed() {
             prior
         } else if planned.is_null() {
-            std::fs::remove_file(folder.object_path(text(&prior, "id")))
-                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            if let Err(error) = std::fs::remove_file(folder.object_path(text(&prior, "id")))
+                && error.kind() != ErrorKind::NotFound
+            {
+                return Err(error.into());
+            }
             planned
         } else {
             let config = decode(&request.config, self.ty())?;
@@ -175,7 +180,8 @@ impl Provider {
         if object.is_null() {
             operation.fail("No such object");
         }
-        let (state, identity) = (encode(&object, self.ty())?, identity(&object)?);
+        let state = encode(&object, self.ty())?;
+        let identity = identity(&object)?;
         let found = wire::ImportedResource { type_name: request.type_name, state, private: APPLIED, identity };
         let resources = if operation.has_failed() { Vec::new() } else { vec![found] };
         Ok(wire::ImportResponse { resources, diagnostics: operation.end()?, deferred: None })
@@ -193,8 +199,12 @@ impl Provider {
         Ok(match state {
             Ok(state) => wire::ValueResponse { value: encode(&state, self.ty())?, diagnostics: Vec::new() },
             Err(error) => {
-                let (severity, summary) = (wire::Diagnostic::ERROR, "Unreadable state".into());
-                let diagnostic = wire::Diagnostic { severity, summary, detail: error.to_string(), attribute: None };
+                let diagnostic = wire::Diagnostic {
+                    severity: wire::Diagnostic::ERROR,
+                    summary: "Unreadable state".into(),
+                    detail: error.to_string(),
+                    attribute: None,
+                };
                 wire::ValueResponse { value: None, diagnostics: vec![diagnostic] }
             }
         })

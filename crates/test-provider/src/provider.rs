@@ -92,14 +92,7 @@ impl Provider {
             }
             Method::CallFunction => frame(&call_function(Message::decode(request)?)?),
             Method::PlanAction => frame(&self.run("plan", &schemas.notify, request).await?),
-            Method::InvokeAction => {
-                let progress = Some(wire::ActionProgress { message: "notifying".into() });
-                let completed = Some(self.run("invoke", &schemas.notify, request).await?);
-                let events = [(progress, None), (None, completed)];
-                return Ok(events
-                    .map(|(progress, completed)| frame(&wire::ActionEvent { progress, completed }))
-                    .into());
-            }
+            Method::InvokeAction => return self.invoke_action(request).await,
             Method::List => return self.list(Message::decode(request)?).await,
             Method::StreamStdio => return Ok(Vec::new()),
             Method::Stop => {
@@ -112,6 +105,15 @@ impl Provider {
                 frame(&())
             }
         }])
+    }
+
+    async fn invoke_action(&self, request: Bytes) -> Result<Vec<Bytes>> {
+        let progress = wire::ActionProgress { message: "notifying".into() };
+        let completed = self.run("invoke", &self.schemas.notify, request).await?;
+        Ok(vec![
+            frame(&wire::ActionEvent { progress: Some(progress), completed: None }),
+            frame(&wire::ActionEvent { progress: None, completed: Some(completed) }),
+        ])
     }
 
     /// An operation that only logs and has faults.
@@ -179,10 +181,11 @@ impl Provider {
             events.push(frame(&wire::ListEvent { diagnostics, ..Default::default() }));
         }
         for object in self.load_all()?.iter().filter(|object| text(object, "name").starts_with(prefix)) {
+            let resource = if request.include_resource { encode(object, self.schemas.object.ty())? } else { None };
             events.push(frame(&wire::ListEvent {
                 identity: identity(object)?,
                 display_name: text(object, "name").into(),
-                resource: encode(object, self.schemas.object.ty())?.filter(|_| request.include_resource),
+                resource,
                 diagnostics: Vec::new(),
             }));
         }

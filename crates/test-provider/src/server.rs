@@ -11,6 +11,7 @@ use bytes::{Bytes, BytesMut};
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::{HeaderMap, Request, Response};
+use oxisol_context::Context;
 use oxisol_plugin::MAGIC_COOKIE;
 use oxisol_plugin::wire::{Method, Protocol, take_frame};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -32,15 +33,16 @@ fn socket_path() -> PathBuf {
 }
 
 async fn listen() -> Result<std::convert::Infallible> {
-    if env::var(MAGIC_COOKIE.0).as_deref() != Ok(MAGIC_COOKIE.1) {
+    let context = Context::of_process()?;
+    if context.variable(MAGIC_COOKIE.0) != Some(MAGIC_COOKIE.1) {
         return Err("This is a provider for tests, which an engine must start.".into());
     }
-    let protocol = match env::var("OXISOL_TEST_PROTOCOL") {
-        Ok(version) => Protocol::parse(&version)?,
-        Err(_) if env::args().next().is_some_and(|name| name.ends_with("protocol5")) => Protocol::V5,
-        Err(_) => Protocol::V6,
+    let protocol = match context.variable("OXISOL_TEST_PROTOCOL") {
+        Some(version) => Protocol::parse(version)?,
+        None if env::args().next().is_some_and(|name| name.ends_with("protocol5")) => Protocol::V5,
+        None => Protocol::V6,
     };
-    let tls = env::var("PLUGIN_CLIENT_CERT").ok().map(|client| tls::acceptor(&client)).transpose()?;
+    let tls = context.variable("PLUGIN_CLIENT_CERT").map(tls::acceptor).transpose()?;
     let certificate = tls.as_ref().map(|(_, certificate)| STANDARD_NO_PAD.encode(certificate)).unwrap_or_default();
     // A killed process with the same id may have left its socket.
     std::fs::remove_file(socket_path()).ok();
@@ -50,7 +52,8 @@ async fn listen() -> Result<std::convert::Infallible> {
     let provider = Arc::new(Provider::new(protocol));
     loop {
         let (stream, _) = listener.accept().await?;
-        let (provider, tls) = (provider.clone(), tls.clone());
+        let provider = provider.clone();
+        let tls = tls.clone();
         tokio::spawn(async move {
             match tls {
                 Some((acceptor, _)) => serve(acceptor.accept(stream).await?, provider).await,
@@ -80,7 +83,8 @@ async fn respond(
         responder.send_response(head().header("grpc-status", "12").body(())?, true)?;
         return Ok(());
     };
-    let (mut body, mut buffer) = (request.into_body(), BytesMut::new());
+    let mut body = request.into_body();
+    let mut buffer = BytesMut::new();
     while let Some(chunk) = body.data().await.transpose()? {
         body.flow_control().release_capacity(chunk.len())?;
         buffer.extend_from_slice(&chunk);
@@ -93,7 +97,9 @@ async fn respond(
     match answer {
         Ok(messages) => {
             let mut stream = responder.send_response(head().body(())?, false)?;
-            messages.into_iter().try_for_each(|message| stream.send_data(message, false))?;
+            for message in messages {
+                stream.send_data(message, false)?;
+            }
             stream.send_trailers(HeaderMap::from_iter([("grpc-status".parse()?, 0.into())]))?;
         }
         Err(error) => {

@@ -45,7 +45,10 @@ impl ClientCertVerifier for OneClient {
         _intermediates: &[CertificateDer<'_>],
         _now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        (*presented == self.expected).then(ClientCertVerified::assertion).ok_or(CertificateError::UnknownIssuer.into())
+        if *presented != self.expected {
+            return Err(CertificateError::UnknownIssuer.into());
+        }
+        Ok(ClientCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

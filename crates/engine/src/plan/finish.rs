@@ -44,7 +44,7 @@ impl Planner<'_> {
         }
         self.warn_of_unused_replacements(plan);
         // What a test's earlier run made is not worth keeping.
-        if self.mode == PlanMode::Normal && self.walk.engine.testing.is_none() {
+        if self.mode == PlanMode::Normal && !self.walk.engine.host.is_test {
             self.warn_of_missed_moves(plan);
         }
         // An order that cannot exist should stop the plan, not the apply. Deletes alone always have one.

@@ -222,7 +222,7 @@ pub(super) fn merged(stored: &Arc<[BlockAddress]>, declared: Arc<[BlockAddress]>
 impl Subject<'_> {
     pub(super) fn check_may_destroy(&self) -> Outcome {
         match self.block {
-            _ if self.walk.engine.testing.as_ref().is_some_and(|testing| testing.is_cleaning_up) => Ok(()),
+            _ if self.walk.engine.hooks.ignores_prevent_destroy() => Ok(()),
             Some(block) if block.config.lifecycle.prevent_destroy => {
                 let detail = format!("This plan would destroy {}, which has prevent_destroy = true.", self.address);
                 let error = Diagnostic::error("Instance cannot be destroyed", detail).at(block.config.span);

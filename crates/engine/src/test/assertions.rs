@@ -13,12 +13,12 @@ use super::job::Job;
 use crate::Values;
 
 /// The root module's values at the end of a run, and its file's.
-pub(super) struct Ending<'a> {
+pub(super) struct AssertionScope<'a> {
     pub job: &'a Job<'a>,
     pub values: &'a Values<'a>,
 }
 
-impl Ending<'_> {
+impl AssertionScope<'_> {
     /// The value of `run.NAME`.
     pub(super) fn outputs(&self) -> Value {
         Value::object(self.job.config.root().module.outputs.values().map(|output| {
@@ -28,17 +28,24 @@ impl Ending<'_> {
         }))
     }
 
-    pub(super) fn assert(&self, diagnostics: &mut Diagnostics) -> TestStatus {
-        let statuses = self.job.run.asserts.iter().map(|assertion| match diagnostics.take(self.judge(assertion)) {
-            None => TestStatus::Error,
-            Some(None) => TestStatus::Pass,
-            Some(Some(failure)) => {
-                diagnostics.push(failure);
-                TestStatus::Fail
+    pub(super) fn check_assertions(&self, diagnostics: &mut Diagnostics) -> TestStatus {
+        let mut status = TestStatus::Pass;
+        for assertion in &self.job.run.asserts {
+            match self.judge(assertion) {
+                Ok(None) => {}
+                Ok(Some(failure)) => {
+                    diagnostics.push(failure);
+                    status = status.max(TestStatus::Fail);
+                }
+                Err(error) => {
+                    diagnostics.push(error);
+                    status = status.max(TestStatus::Error);
+                }
             }
-        });
-        let status = statuses.fold(TestStatus::Pass, TestStatus::max);
-        diagnostics.iter_mut().for_each(|diagnostic| self.values.secrets().hide_in(diagnostic));
+        }
+        for diagnostic in diagnostics.iter_mut() {
+            self.values.secrets().hide_in(diagnostic);
+        }
         status
     }
 
@@ -75,9 +82,13 @@ impl Ending<'_> {
     /// Shows the two sides of a failed `==` in full.
     fn with_sides(&self, mut failure: Diagnostic, condition: &Expr) -> Diagnostic {
         let ExprKind::Binary(binary) = &condition.kind else { return failure };
-        let sides = evaluate(&binary.left, self).ok().zip(evaluate(&binary.right, self).ok());
-        let Some((left, right)) = sides.filter(|_| binary.operator == BinaryOperator::Equal) else { return failure };
+        if binary.operator != BinaryOperator::Equal {
+            return failure;
+        }
+        let Ok(left) = evaluate(&binary.left, self) else { return failure };
+        let Ok(right) = evaluate(&binary.right, self) else { return failure };
         for (name, expr, value) in [("the left side", &binary.left, &left), ("the right side", &binary.right, &right)] {
+            // A literal speaks for itself, and a reference to a simple value is shown already.
             if !value.is_empty() || !matches!(expr.kind, ExprKind::Literal(_) | ExprKind::Traversal(_)) {
                 failure = failure.value(name, format!("is {}", on_one_line(value)));
             }
@@ -107,7 +118,7 @@ fn on_one_line(value: &Value) -> String {
     text.char_indices().nth(LONGEST).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
 }
 
-impl Scope for Ending<'_> {
+impl Scope for AssertionScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
         let reference = Reference::parse_in_test(traversal)?;
         if let Some(value) = self.job.file_values.get(&reference.subject) {

@@ -5,18 +5,23 @@ use oxisol_config::{Config, Reference, Subject};
 use oxisol_model::{Checkable, InstanceKey, Target};
 use oxisol_syntax::{Diagnostic, Diagnostics, Severity};
 
-use super::stand_ins::Failure;
+use crate::hooks::FailedCondition;
 
 /// The conditions that failed in one plan or apply, by their diagnostics.
-pub(super) struct Failures(HashMap<Diagnostic, Failure>);
+pub(super) struct Failures(HashMap<Diagnostic, FailedCondition>);
 
 impl Failures {
-    pub(super) fn new(mut noted: Vec<Failure>, diagnostics: &Diagnostics, config: &Config) -> Self {
+    pub(super) fn new(mut noted: Vec<FailedCondition>, diagnostics: &Diagnostics, config: &Config) -> Self {
         // What goes wrong with the data source inside a `check` block is a warning, and a failure of the block.
         noted.extend(diagnostics.iter().filter(|it| !it.is_error()).filter_map(|diagnostic| {
             let resource = Target::parse(diagnostic.address.as_ref()?).ok()?.into_instance()?.resource;
             let subject = Checkable::Check(config.resource(&resource.block())?.check.clone()?);
-            Some(Failure { subject, module: resource.module, key: InstanceKey::None, diagnostic: diagnostic.clone() })
+            Some(FailedCondition {
+                subject,
+                module: resource.module,
+                key: InstanceKey::None,
+                diagnostic: diagnostic.clone(),
+            })
         }));
         Self(noted.into_iter().map(|failure| (failure.diagnostic.clone(), failure)).collect())
     }
@@ -26,7 +31,7 @@ impl Failures {
     }
 
     pub(super) fn is_expected(&self, diagnostic: &Diagnostic, expected: &[Reference]) -> bool {
-        self.0.get(diagnostic).is_some_and(|failure| expected.iter().any(|reference| names(reference, failure)))
+        self.0.get(diagnostic).is_some_and(|failure| expected.iter().any(|reference| refers_to(reference, failure)))
     }
 
     /// Drops the expected failures, and makes errors of the other checks' warnings.
@@ -40,7 +45,7 @@ impl Failures {
 
     /// An error for each expected failure that did not happen.
     pub(super) fn missing(&self, expected: &[Reference], config: &Config) -> Diagnostics {
-        let missing = expected.iter().filter(|reference| !self.0.values().any(|failure| names(reference, failure)));
+        let missing = expected.iter().filter(|reference| !self.0.values().any(|failure| refers_to(reference, failure)));
         let error = |reference: &Reference| {
             config.root().module.check_reference(reference).err().unwrap_or_else(|| {
                 let detail = format!("A condition of {} was expected to fail, and none did.", reference.subject);
@@ -51,7 +56,7 @@ impl Failures {
     }
 }
 
-fn names(reference: &Reference, failure: &Failure) -> bool {
+fn refers_to(reference: &Reference, failure: &FailedCondition) -> bool {
     failure.module.is_root()
         && match (&reference.subject, &failure.subject) {
             (Subject::Variable(expected), Checkable::Variable(failed))

@@ -1,44 +1,58 @@
 //! One test file: its runs in order, then the destruction of what they made.
 
 use std::thread;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use oxisol_config::Subject;
 use oxisol_config::test_file::{Command, Run};
+use oxisol_config::{Config, Subject};
 use oxisol_model::{FileResult, RunProduct, RunResult, State, TestEvent, TestStatus};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
 use super::LoadedTest;
-use super::job::{Job, Preparer, asserted, read_by_providers, references};
+use super::job::{Job, JobBuilder, read_by_assertions, read_by_providers, references};
 use super::scope::FileScope;
-use super::undestroyed::Tracker;
-use super::worker::{Verdict, Worker};
+use super::undestroyed::MemoryJournal;
+use super::worker::{RunOutcome, Worker};
 
 /// Of a thread for a parallel run. The evaluator recurses, and only the pages in use cost memory.
 const STACK_SIZE: usize = 256 << 20;
 
-struct Runner<'r, 'a> {
+struct FileRunner<'r, 'a> {
     test: &'r LoadedTest<'a>,
     worker: &'r mut Worker<'a>,
     report: &'r mut dyn FnMut(TestEvent<'_>),
     scope: FileScope<'r>,
     /// By run.
     state_keys: Vec<Str>,
-    /// By key, each with the last run that applied to it.
-    states: HashMap<Str, (State, Job<'a>)>,
+    /// By key.
+    states: HashMap<Str, AppliedState<'a>>,
+    /// Its status stays `Pass` until the end.
     result: FileResult,
-    /// The runs that ended in an error or were skipped.
+    /// The positions of the runs that ended in an error or were skipped.
     halted: Vec<usize>,
 }
 
-/// A run that is about to start, or to be skipped.
-struct Pending<'a> {
+struct AppliedState<'a> {
+    state: State,
+    /// The last run that applied to it, whose configuration and values will destroy it.
+    job: Job<'a>,
+}
+
+/// A run that is about to start.
+struct PendingRun<'a> {
     position: usize,
+    /// Or the status of a run that cannot start.
     job: Result<Job<'a>, TestStatus>,
     diagnostics: Diagnostics,
+}
+
+struct TimedOutcome {
+    outcome: RunOutcome,
+    started: SystemTime,
+    elapsed: Duration,
 }
 
 pub(super) fn run<'a>(
@@ -49,104 +63,161 @@ pub(super) fn run<'a>(
     let file = test.file;
     report(TestEvent::FileStarted { file: &file.path });
     let diagnostics = test.check_file_overrides();
-    let result = FileResult { path: file.path.clone(), status: TestStatus::Pass, runs: Vec::new(), diagnostics };
-    let state_keys = file.runs.iter().zip(&test.run_configs).map(|(run, config)| match (&run.state_key, &run.module) {
-        (Some(key), _) => key.clone(),
-        (None, Some(module)) if module.source.starts_with('.') => format!("./{}", config.root().directory).into(),
-        (None, Some(module)) => module.source.clone(),
-        (None, None) => Str::new(),
-    });
-    let (scope, state_keys) = (FileScope::new(test), state_keys.collect());
-    let mut runner =
-        Runner { test, worker, report, scope, state_keys, states: HashMap::default(), result, halted: Vec::new() };
+    let mut runner = FileRunner {
+        test,
+        scope: FileScope::new(&worker.tester.context, test),
+        worker,
+        report,
+        state_keys: file.runs.iter().zip(&test.run_configs).map(|(run, config)| state_key(run, config)).collect(),
+        states: HashMap::default(),
+        result: FileResult { path: file.path.clone(), status: TestStatus::Pass, runs: Vec::new(), diagnostics },
+        halted: Vec::new(),
+    };
     while runner.result.runs.len() < file.runs.len() {
-        runner.run_next();
+        runner.run_next_batch();
     }
     runner.check_unused_variables();
-    runner.clean_up();
+    let is_clean = runner.clean_up();
 
     let mut result = runner.result;
-    let own = result.diagnostics.has_errors().then_some(TestStatus::Error);
-    let cleanup = Some(result.status).filter(|status| *status == TestStatus::Error);
-    result.status = result.runs.iter().map(|run| run.status).chain(own).chain(cleanup).max().unwrap_or(result.status);
+    if !is_clean || result.diagnostics.has_errors() {
+        result.status = TestStatus::Error;
+    } else if let Some(worst) = result.runs.iter().map(|run| run.status).max() {
+        result.status = worst;
+    }
     report(TestEvent::FileFinished(&result));
     result
 }
 
-impl<'a> Runner<'_, 'a> {
-    /// Starts the next run, and with it the parallel ones after it that wait for nothing.
-    fn run_next(&mut self) {
-        let (file, first) = (self.test.file, self.result.runs.len());
-        // A thread has providers of its own, which pays only where real objects are made.
-        let is_slow = |at: usize| file.runs[at].command == Command::Apply && file.mock_providers.is_empty();
-        let is_free = |at: &usize| is_slow(first) && is_slow(*at) && !(first..*at).any(|it| self.waits_for(*at, it));
-        let others = (first + 1..file.runs.len()).take(self.worker.tester.parallelism.saturating_sub(1));
-        let last = others.take_while(is_free).last().unwrap_or(first);
-        let mut batch: Vec<_> = (first..=last).map(|position| self.prepare(position)).collect();
+/// Runs with the same key share a state. By default, those are the runs of one module.
+fn state_key(run: &Run, config: &Config) -> Str {
+    match (&run.state_key, &run.module) {
+        (Some(key), _) => key.clone(),
+        (None, Some(module)) if module.source.starts_with('.') => format!("./{}", config.root().directory).into(),
+        (None, Some(module)) => module.source.clone(),
+        (None, None) => Str::new(),
+    }
+}
 
-        let (states, state_keys) = (&self.states, &self.state_keys);
-        let tester = self.worker.tester.clone();
-        let carry_out = |worker: &mut Worker<'a>, pending: &mut Pending<'a>| {
-            let (started, clock) = (SystemTime::now(), Instant::now());
-            let tracker = Tracker { all: &tester.undestroyed, key: &state_keys[pending.position] };
-            let (empty, stored) = (State::default(), states.get(tracker.key));
-            let verdict = match &pending.job {
-                Ok(job) => {
-                    worker.run(job, stored.map_or(&empty, |(state, _)| state), &tracker, &mut pending.diagnostics)
-                }
-                Err(status) => Verdict::bare(*status),
-            };
-            (verdict, started, clock.elapsed())
-        };
-        let verdicts: Vec<_> = thread::scope(|threads| {
-            let (own, others) = batch.split_at_mut(1);
-            let spawn = |pending| {
-                let work = || carry_out(&mut Worker::new(tester.clone()), pending);
-                thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(threads, work)
-            };
-            let spawned: Vec<_> = others.iter_mut().map(spawn).collect();
-            let own = carry_out(self.worker, &mut own[0]);
-            std::iter::once(Some(own)).chain(spawned.into_iter().map(|thread| thread.ok()?.join().ok())).collect()
-        });
-        for (mut pending, verdict) in batch.into_iter().zip(verdicts) {
-            let (verdict, started, elapsed) = verdict.unwrap_or_else(|| {
+impl<'a> FileRunner<'_, 'a> {
+    fn run_next_batch(&mut self) {
+        let mut batch = Vec::new();
+        for position in self.next_batch() {
+            batch.push(self.prepare(position));
+        }
+        let outcomes = self.carry_out(&mut batch);
+        for (mut pending, outcome) in batch.into_iter().zip(outcomes) {
+            let outcome = outcome.unwrap_or_else(|| {
                 pending.diagnostics.push(Diagnostic::error("The run was lost", "Its thread failed."));
-                (Verdict::bare(TestStatus::Error), SystemTime::now(), Default::default())
+                TimedOutcome { outcome: TestStatus::Error.into(), started: SystemTime::now(), elapsed: Duration::ZERO }
             });
-            let name = file.runs[pending.position].name.clone();
-            let result = RunResult { name, status: verdict.status, diagnostics: pending.diagnostics, started, elapsed };
-            self.finish(pending.job.ok(), verdict, result);
+            self.finish(pending, outcome);
         }
     }
 
-    fn prepare(&mut self, position: usize) -> Pending<'a> {
-        let (file, mut diagnostics) = (self.test.file, Diagnostics::new());
-        if self.worker.tester.context.interrupt().is_raised()
-            || self.halted.iter().any(|it| self.waits_for(position, *it))
+    /// The positions of the next run, and of the parallel runs after it that wait for none of the batch.
+    fn next_batch(&self) -> std::ops::Range<usize> {
+        let file = self.test.file;
+        // A thread has providers of its own, which pays only where real objects are made.
+        let is_slow = |position: usize| file.runs[position].command == Command::Apply && file.mock_providers.is_empty();
+        let first = self.result.runs.len();
+        let mut end = first + 1;
+        while end < file.runs.len()
+            && end - first < self.worker.tester.parallelism
+            && is_slow(first)
+            && is_slow(end)
+            && !(first..end).any(|earlier| self.waits_for(end, earlier))
         {
-            return Pending { position, job: Err(TestStatus::Skip), diagnostics };
+            end += 1;
+        }
+        first..end
+    }
+
+    /// The first run is carried out on this thread, and each other on its own. A thread that fails gives `None`.
+    fn carry_out(&mut self, batch: &mut [PendingRun<'a>]) -> Vec<Option<TimedOutcome>> {
+        let Some((first, others)) = batch.split_first_mut() else { return Vec::new() };
+        let Self { worker, states, state_keys, .. } = self;
+        let tester = worker.tester.clone();
+        let no_state = State::default();
+        let run_one = |worker: &mut Worker<'a>, pending: &mut PendingRun<'a>| {
+            let started = SystemTime::now();
+            let clock = Instant::now();
+            let key = &state_keys[pending.position];
+            let journal = MemoryJournal { all: &tester.undestroyed, key };
+            let state = states.get(key).map_or(&no_state, |applied| &applied.state);
+            let outcome = match &pending.job {
+                Ok(job) => worker.run(job, state, &journal, &mut pending.diagnostics),
+                Err(status) => (*status).into(),
+            };
+            TimedOutcome { outcome, started, elapsed: clock.elapsed() }
+        };
+        thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for pending in others {
+                let work = || run_one(&mut Worker::new(tester.clone()), pending);
+                threads.push(thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work));
+            }
+            let mut outcomes = vec![Some(run_one(worker, first))];
+            for thread in threads {
+                outcomes.push(thread.ok().and_then(|thread| thread.join().ok()));
+            }
+            outcomes
+        })
+    }
+
+    fn prepare(&mut self, position: usize) -> PendingRun<'a> {
+        let file = self.test.file;
+        let skipped = PendingRun { position, job: Err(TestStatus::Skip), diagnostics: Diagnostics::new() };
+        let is_interrupted = self.worker.tester.context.interrupt().is_raised();
+        if is_interrupted || self.halted.iter().any(|halted| self.waits_for(position, *halted)) {
+            return skipped;
         }
         (self.report)(TestEvent::RunStarted { file: &file.path, run: &file.runs[position].name });
-        let (test, scope, catalog) = (self.test, &self.scope, self.worker.tester.catalog);
-        let job = Preparer { test, scope, catalog, diagnostics: &mut diagnostics }.job(position);
-        let unset = || job.iter().flat_map(|job| job.file_values.values()).filter_map(|value| value.clone().err());
-        if self.scope.is_broken.take() && (job.is_none() || unset().next().is_some()) {
-            self.result.diagnostics.extend(diagnostics.into_iter().chain(unset()));
-            return Pending { position, job: Err(TestStatus::Skip), diagnostics: Diagnostics::new() };
+        let mut diagnostics = Diagnostics::new();
+        let mut builder = JobBuilder {
+            test: self.test,
+            scope: &self.scope,
+            catalog: self.worker.tester.catalog,
+            diagnostics: &mut diagnostics,
+        };
+        let job = builder.build(position);
+
+        // A mistake in one of the file's own variables is the file's error, and a run that needs it is skipped.
+        if self.scope.has_failed_variable.take() {
+            let read_by_assertions = job.iter().flat_map(|job| job.file_values.values());
+            let errors: Vec<_> = read_by_assertions.filter_map(|value| value.clone().err()).collect();
+            if job.is_none() || !errors.is_empty() {
+                self.result.diagnostics.extend(diagnostics);
+                self.result.diagnostics.extend(errors);
+                return skipped;
+            }
         }
-        Pending { position, job: job.ok_or(TestStatus::Error), diagnostics }
+        PendingRun { position, job: job.ok_or(TestStatus::Error), diagnostics }
     }
 
-    fn finish(&mut self, job: Option<Job<'a>>, verdict: Verdict, result: RunResult) {
-        let position = self.result.runs.len();
-        let product = verdict.plan.as_ref().map(RunProduct::Plan).or(verdict.state.as_ref().map(RunProduct::State));
-        let product = product.filter(|_| verdict.status != TestStatus::Error);
-        (self.report)(TestEvent::RunFinished { file: &self.test.file.path, result: &result, product });
-        if matches!(verdict.status, TestStatus::Error | TestStatus::Skip) {
+    fn finish(&mut self, pending: PendingRun<'a>, TimedOutcome { outcome, started, elapsed }: TimedOutcome) {
+        let PendingRun { position, job, diagnostics } = pending;
+        let file = self.test.file;
+        let status = outcome.status;
+        let result = RunResult { name: file.runs[position].name.clone(), status, diagnostics, started, elapsed };
+        let product = match (&outcome.plan, &outcome.state) {
+            _ if status == TestStatus::Error => None,
+            (Some(plan), _) => Some(RunProduct::Plan(plan)),
+            (None, state) => state.as_ref().map(RunProduct::State),
+        };
+        (self.report)(TestEvent::RunFinished { file: &file.path, result: &result, product });
+
+        if matches!(status, TestStatus::Error | TestStatus::Skip) {
             self.halted.push(position);
         }
-        self.scope.outputs.extend(verdict.outputs.map(|outputs| (result.name.clone(), outputs)));
-        self.states.extend(verdict.state.zip(job).map(|applied| (self.state_keys[position].clone(), applied)));
+        if let Some(outputs) = outcome.outputs {
+            self.scope.outputs.insert(result.name.clone(), outputs);
+        }
+        if let Some(state) = outcome.state
+            && let Ok(job) = job
+        {
+            self.states.insert(self.state_keys[position].clone(), AppliedState { state, job });
+        }
         self.result.runs.push(result);
     }
 
@@ -157,23 +228,19 @@ impl<'a> Runner<'_, 'a> {
             || self.may_read(later, &runs[earlier])
     }
 
+    /// Whether a run refers to the outputs of `other`, directly or through the file's variables.
     fn may_read(&self, position: usize, other: &Run) -> bool {
-        let file = self.test.file;
-        let run = &file.runs[position];
-        let given = run.variables.values().map(|attribute| &attribute.expr);
-        let overrides = file.overrides.iter().chain(&run.overrides).filter_map(|it| it.values.as_ref());
-        let mut pending: Vec<_> =
-            given.chain(overrides).flat_map(references).chain(asserted(run)).map(|it| it.subject).collect();
-        let declared = self.test.run_configs[position].root().module.variables.keys();
-        pending.extend(declared.filter(|name| !run.variables.contains_key(*name)).cloned().map(Subject::Variable));
-        pending.extend(read_by_providers(file));
+        let mut pending = self.read_directly(position);
         let mut seen = HashSet::default();
         while let Some(subject) = pending.pop() {
             match subject {
                 Subject::Run(name) if name == other.name => return true,
-                Subject::Variable(name) if seen.insert(name.clone()) => {
-                    let attribute = file.variables.get(&name).into_iter();
-                    pending.extend(attribute.flat_map(|it| references(&it.expr)).map(|it| it.subject));
+                Subject::Variable(name) => {
+                    if let Some(attribute) = self.test.file.variables.get(&name)
+                        && seen.insert(name)
+                    {
+                        pending.extend(references(&attribute.expr).map(|reference| reference.subject));
+                    }
                 }
                 _ => {}
             }
@@ -181,30 +248,59 @@ impl<'a> Runner<'_, 'a> {
         false
     }
 
-    fn check_unused_variables(&mut self) {
+    fn read_directly(&self, position: usize) -> Vec<Subject> {
         let file = self.test.file;
-        let names = file.variables.keys().chain(file.declared_variables.keys()).filter(|_| self.halted.is_empty());
+        let run = &file.runs[position];
+        let variables = run.variables.values().map(|attribute| &attribute.expr);
+        let overrides = file.overrides.iter().chain(&run.overrides).filter_map(|block| block.values.as_ref());
+        let written = variables.chain(overrides).flat_map(references).chain(read_by_assertions(run));
+        let mut subjects: Vec<_> = written.map(|reference| reference.subject).collect();
+        subjects.extend(read_by_providers(file));
+        // The module's variables that the run does not set come from the file.
+        for name in self.test.run_configs[position].root().module.variables.keys() {
+            if !run.variables.contains_key(name) {
+                subjects.push(Subject::Variable(name.clone()));
+            }
+        }
+        subjects
+    }
+
+    /// Variables are evaluated at their first use, so a mistake in one that no run used has not shown yet.
+    fn check_unused_variables(&mut self) {
+        // A variable may read the outputs of a run that did not finish.
+        if !self.halted.is_empty() {
+            return;
+        }
+        let file = self.test.file;
+        let names = file.variables.keys().chain(file.declared_variables.keys());
         self.result.diagnostics.extend(names.filter_map(|name| self.scope.variable(name, None).err()).unique());
     }
 
-    /// The state that a later run used goes first, since its objects may rest on those of an earlier one.
-    fn clean_up(&mut self) {
+    /// Returns whether everything was destroyed with no error.
+    fn clean_up(&mut self) -> bool {
         let file = &*self.test.file.path;
         if !self.state_keys.is_empty() {
             (self.report)(TestEvent::CleanupStarted { file });
         }
+        let undestroyed = self.worker.tester.undestroyed.clone();
+        let mut is_clean = true;
+        // The state that a later run used goes first, since its objects may depend on those of an earlier one.
         for key in self.state_keys.iter().rev() {
-            let stored = self.states.remove(key).filter(|(state, _)| state.managed_instances().next().is_some());
-            let Some((state, job)) = stored else { continue };
-            let (run, mut diagnostics) = (&*job.run.name, Diagnostics::new());
+            let Some(AppliedState { state, job }) = self.states.remove(key) else { continue };
+            if state.managed_instances().next().is_none() {
+                continue;
+            }
+            let run = &*job.run.name;
             (self.report)(TestEvent::DestroyStarted { file, run });
-            let tracker = Tracker { all: &self.worker.tester.undestroyed.clone(), key };
-            let left = self.worker.destroy(&job, state, &tracker, &mut diagnostics);
+            let journal = MemoryJournal { all: &undestroyed, key };
+            let mut diagnostics = Diagnostics::new();
+            let left = self.worker.destroy(&job, state, &journal, &mut diagnostics);
             if diagnostics.has_errors() || left.managed_instances().next().is_some() {
-                self.result.status = TestStatus::Error;
+                is_clean = false;
             }
             (self.report)(TestEvent::DestroyFinished { file, run, diagnostics: &diagnostics, left: &left });
-            tracker.reset(State::default());
+            journal.reset(State::default());
         }
+        is_clean
     }
 }

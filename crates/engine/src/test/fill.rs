@@ -8,7 +8,7 @@ use oxisol_value::{Str, Type, Value, View, convert};
 
 pub(super) fn unknown(schema: &BlockSchema, object: &Value) -> Value {
     let unknown = |member: &Member, _: &[&Str], _| Ok::<_, Infallible>(Value::unknown(member.ty.clone()));
-    let Ok(value) = each_gap(schema, object, &mut Vec::new(), 0, &unknown);
+    let Ok(value) = fill_null_attributes(schema, object, &mut Vec::new(), 0, &unknown);
     value
 }
 
@@ -19,27 +19,30 @@ pub(super) fn computed(
     given: Option<&Value>,
     seed: u64,
 ) -> Result<Value, String> {
-    each_gap(schema, object, &mut Vec::new(), seed, &|member, names, seed| {
-        let path = |length: usize| names[..length].iter().map(|name| name.as_str()).collect::<Vec<_>>().join(".");
-        let mut found = given;
-        for (depth, name) in names.iter().enumerate() {
-            let Some(parent) = found.filter(|parent| !parent.is_null()) else { return Ok(generate(&member.ty, seed)) };
-            let needs_object = || format!("{} takes one object, which serves all of its blocks", path(depth));
-            found = parent.entries().ok_or_else(needs_object)?.get(name);
-        }
-        let Some(found) = found else { return Ok(generate(&member.ty, seed)) };
-        // One object describes each element of a nested attribute, and here there is none.
-        let is_repeated = member.nested.as_ref().is_some_and(|it| matches!(it.nesting, Nesting::List | Nesting::Set));
-        if is_repeated && found.entries().is_some() {
-            return Ok(generate(&member.ty, seed));
-        }
-        convert(&complete(found, &member.ty, seed), &member.ty)
-            .map_err(|error| format!("{}: {error}", path(names.len())))
-    })
+    let fill = |member: &Member, names: &[&Str], seed| attribute_value(member, names, given, seed);
+    fill_null_attributes(schema, object, &mut Vec::new(), seed, &fill)
+}
+
+/// The value of the computed attribute that `names` lead to.
+fn attribute_value(member: &Member, names: &[&Str], given: Option<&Value>, seed: u64) -> Result<Value, String> {
+    let path = |length: usize| names[..length].iter().map(|name| name.as_str()).collect::<Vec<_>>().join(".");
+    let mut found = given;
+    for (depth, name) in names.iter().enumerate() {
+        let Some(parent) = found.filter(|parent| !parent.is_null()) else { return Ok(generate(&member.ty, seed)) };
+        let needs_object = || format!("{} takes one object, which serves all of its blocks", path(depth));
+        found = parent.entries().ok_or_else(needs_object)?.get(name);
+    }
+    let Some(found) = found else { return Ok(generate(&member.ty, seed)) };
+    // One object describes each element of a nested attribute, and here there is none.
+    let is_repeated = member.nested.as_ref().is_some_and(|it| matches!(it.nesting, Nesting::List | Nesting::Set));
+    if is_repeated && found.entries().is_some() {
+        return Ok(generate(&member.ty, seed));
+    }
+    convert(&complete(found, &member.ty, seed), &member.ty).map_err(|error| format!("{}: {error}", path(names.len())))
 }
 
 /// Replaces each null computed attribute, at any depth. `fill` receives the names that lead to it, with no keys.
-fn each_gap<'s, E>(
+fn fill_null_attributes<'s, E>(
     schema: &'s BlockSchema,
     object: &Value,
     names: &mut Vec<&'s Str>,
@@ -56,12 +59,12 @@ fn each_gap<'s, E>(
         values.push(match member.nested.as_deref() {
             _ if member.computed && value.is_null() => fill(member, names, seed)?,
             Some(nested) if matches!(nested.nesting, Nesting::Single | Nesting::Group) => {
-                each_gap(&nested.block, value, names, seed, fill)?
+                fill_null_attributes(&nested.block, value, names, seed, fill)?
             }
             Some(nested) if !value.is_empty() => {
                 let elements = value.children().iter().enumerate();
-                let filled =
-                    elements.map(|(at, element)| each_gap(&nested.block, element, names, derive(seed, at), fill));
+                let filled = elements
+                    .map(|(at, element)| fill_null_attributes(&nested.block, element, names, derive(seed, at), fill));
                 value.with_children(filled.collect::<Result<_, _>>()?)
             }
             _ => value.clone(),
@@ -111,6 +114,7 @@ fn generate(ty: &Type, seed: u64) -> Value {
     }
 }
 
+/// The seed for one attribute or element, so that each gets a value of its own.
 fn derive(seed: u64, position: usize) -> u64 {
     foldhash::quality::FixedState::default().hash_one((seed, position))
 }

@@ -11,26 +11,27 @@ use oxisol_model::{
 use oxisol_value::Value;
 
 use super::fill;
-use super::stand_ins::Answer;
+use super::substitutes::MockValues;
 use crate::resource::Live;
 
 /// Serves one instance.
 pub(super) struct Mock {
     pub real: Arc<dyn Provider>,
-    pub answer: Option<Arc<Answer>>,
+    pub given: Option<Arc<MockValues>>,
     pub is_override: bool,
     /// Computed attributes get their values in the plan.
-    pub is_early: bool,
+    pub is_known_in_plan: bool,
     pub seed: u64,
 }
 
 impl Mock {
+    /// Fills in the computed attributes of `value`, and wraps it with `finish`.
     fn filled<T>(&self, ty: ResourceType<'_>, value: &Value, finish: impl FnOnce(Value) -> T) -> Reply<T> {
-        let given = self.answer.as_ref().map(|answer| answer.values.unmarked_deep());
+        let given = self.given.as_ref().map(|given| given.values.unmarked_deep());
         match fill::computed(&ty.schema.block, &value.unmarked_deep(), given.as_ref(), self.seed) {
             Ok(value) => Reply::ok(finish(value)),
             Err(why) => {
-                let location = self.answer.as_ref().map_or("", |answer| &answer.location);
+                let location = self.given.as_ref().map_or("", |given| &given.location);
                 Reply::error("Invalid mocked value", format!("The values at {location} do not fit {}: {why}.", ty.name))
             }
         }
@@ -70,7 +71,7 @@ impl Provider for Mock {
         };
         if proposed.is_null() || !prior.value.is_null() {
             Reply::ok(planned(proposed.unmarked_deep()))
-        } else if self.is_early {
+        } else if self.is_known_in_plan {
             self.filled(ty, proposed, planned)
         } else {
             Reply::ok(planned(fill::unknown(&ty.schema.block, &proposed.unmarked_deep())))

@@ -1,16 +1,17 @@
 //! Runs test files.
 //!
 //! A run is a plan, and perhaps an apply, on a state that exists only in memory. [`file`] decides what runs when and with
-//! which values, [`worker`] carries one run out, and [`stand_ins`] is all that the rest of the engine knows of tests.
+//! which values, [`worker`] carries one run out, and [`hooks`] puts its mocks and overrides into the engine.
 
 mod assertions;
 mod expectations;
 mod file;
 mod fill;
+mod hooks;
 mod job;
 mod mock;
 mod scope;
-mod stand_ins;
+mod substitutes;
 mod undestroyed;
 mod worker;
 
@@ -23,7 +24,6 @@ use oxisol_model::{FileResult, ProviderCatalog, Target, TestEvent};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
-pub(crate) use self::stand_ins::Testing;
 pub use self::undestroyed::Undestroyed;
 use self::worker::Worker;
 
@@ -53,7 +53,11 @@ pub struct Tester<'a> {
 impl<'a> Tester<'a> {
     pub fn run(&self, tests: &[LoadedTest<'a>], report: &mut dyn FnMut(TestEvent<'_>)) -> Vec<FileResult> {
         let mut worker = Worker::new(self.clone());
-        tests.iter().map(|test| file::run(test, &mut worker, report)).collect()
+        let mut results = Vec::new();
+        for test in tests {
+            results.push(file::run(test, &mut worker, report));
+        }
+        results
     }
 
     /// Checks the overrides, and the modules that runs name. The configuration under test is left to the caller.
@@ -69,7 +73,7 @@ impl<'a> Tester<'a> {
             tests.iter().flat_map(|test| test.run_configs.iter().filter(|config| !std::ptr::eq(**config, test.config)));
         let mut worker = Worker::new(self.clone());
         for config in modules.unique_by(|config| std::ptr::from_ref(**config)) {
-            worker.engine(config, Default::default(), &mut diagnostics);
+            worker.validated_engine(config, Default::default(), &mut diagnostics);
         }
         diagnostics
     }
@@ -79,7 +83,7 @@ impl LoadedTest<'_> {
     fn check_file_overrides(&self) -> Diagnostics {
         let configs: Vec<_> = self.run_configs.iter().copied().chain([self.config]).collect();
         let of_mocks = self.file.mock_providers.values().flat_map(|mock| &mock.overrides);
-        // A folder of mock files may serve many modules.
+        // A folder of mock files may serve many modules, so only the overrides in the test file itself are checked.
         let own = of_mocks.filter(|it| self.file.runs.first().is_some_and(|run| run.span.file == it.span.file));
         check_overrides(self.file.overrides.iter().chain(own), &configs)
     }
@@ -87,16 +91,19 @@ impl LoadedTest<'_> {
 
 /// Warns of the overrides whose target none of the configurations declares.
 fn check_overrides<'o>(overrides: impl IntoIterator<Item = &'o Override>, configs: &[&Config]) -> Diagnostics {
-    let stray = overrides.into_iter().filter(|it| !configs.iter().any(|config| is_declared(&it.target, config)));
-    let warning = |it: &Override| {
-        let nodes = configs.iter().filter_map(|config| config.node(&it.target.module().path()));
-        let known: Vec<_> = nodes.flat_map(|node| node.module.resources.keys()).map(ToString::to_string).collect();
-        let name = it.target.resource().map(|resource| resource.name.to_string()).unwrap_or_default();
-        Diagnostic::warning("Override has no effect", format!("The configuration does not declare {}.", it.target))
-            .at(it.target_span)
-            .suggest(&name, known.iter().map(String::as_str))
-    };
-    stray.map(warning).collect()
+    let mut warnings = Diagnostics::new();
+    for Override { target, target_span, .. } in overrides {
+        if configs.iter().any(|config| is_declared(target, config)) {
+            continue;
+        }
+        let modules = configs.iter().filter_map(|config| config.node(&target.module().path()));
+        let known: Vec<_> = modules.flat_map(|node| node.module.resources.keys()).map(ToString::to_string).collect();
+        let name = target.resource().map(|resource| resource.name.to_string()).unwrap_or_default();
+        let warning =
+            Diagnostic::warning("Override has no effect", format!("The configuration does not declare {target}."));
+        warnings.push(warning.at(*target_span).suggest(&name, known.iter().map(String::as_str)));
+    }
+    warnings
 }
 
 fn is_declared(target: &Target, config: &Config) -> bool {

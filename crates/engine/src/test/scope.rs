@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use foldhash::HashMap;
 use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_config::{Reference, Subject, Variable};
+use oxisol_context::Context;
 use oxisol_lang::{Environment, Runtime, Scope};
 use oxisol_syntax::{Attribute, Diagnostic, Traversal};
 use oxisol_value::{Str, Value};
@@ -12,6 +13,7 @@ use oxisol_value::{Str, Value};
 use super::LoadedTest;
 use crate::walk::Inputs;
 
+/// Variables are evaluated by recursion, so a longer chain could overflow the stack.
 const LONGEST_CHAIN: usize = 500;
 
 pub(super) struct FileScope<'a> {
@@ -19,27 +21,24 @@ pub(super) struct FileScope<'a> {
     runtime: Runtime,
     /// The file's variables are evaluated at their first use, since they may read any earlier run.
     variables: RefCell<HashMap<Str, InputValue>>,
+    /// The variables whose definitions are being evaluated, each for the one before it.
     evaluating: RefCell<Vec<Str>>,
     /// By run, an object.
     pub outputs: HashMap<Str, Value>,
-    /// The mistake is outside any run.
-    pub is_broken: Cell<bool>,
+    /// One of the file's own variables has failed to evaluate, which is a mistake outside any run.
+    pub has_failed_variable: Cell<bool>,
 }
 
 impl<'a> FileScope<'a> {
-    pub(super) fn new(test: &'a LoadedTest<'a>) -> Self {
+    pub(super) fn new(context: &Context, test: &'a LoadedTest<'a>) -> Self {
         let environment = Environment::for_apply(&oxisol_lang::functions::current_timestamp(), Default::default());
         Self {
             test,
-            runtime: Runtime::new(
-                &oxisol_context::Context::of_process().unwrap_or_else(|_| oxisol_context::Context::new("/")),
-                environment,
-                test.config.sources.clone(),
-            ),
+            runtime: Runtime::new(context, environment, test.config.sources.clone()),
             variables: RefCell::default(),
             evaluating: RefCell::default(),
             outputs: HashMap::default(),
-            is_broken: Cell::new(false),
+            has_failed_variable: Cell::new(false),
         }
     }
 
@@ -55,15 +54,22 @@ impl<'a> FileScope<'a> {
             (None, Some(declared)) => self.declared_variable(declared),
             _ => return self.outside(name, target.or(self.test.config.root().module.variables.get(name))),
         };
-        let value = value.inspect_err(|_| self.is_broken.set(true))?;
+        if value.is_err() {
+            self.has_failed_variable.set(true);
+        }
+        let value = value?;
         self.variables.borrow_mut().insert(name.clone(), value.clone());
         Ok(Some(value))
     }
 
+    /// The value from the environment, a variable file or a flag.
     fn outside(&self, name: &str, variable: Option<&Variable>) -> Result<Option<InputValue>, Diagnostic> {
         let sources = &self.runtime.sources;
-        let last = self.test.assignments.0.get(name).and_then(|all| all.last());
-        last.map(|last| variable.map_or_else(|| last.undeclared_value(), |it| last.value(it, sources))).transpose()
+        let Some(last) = self.test.assignments.0.get(name).and_then(|all| all.last()) else { return Ok(None) };
+        match variable {
+            Some(variable) => last.value(variable, sources).map(Some),
+            None => last.undeclared_value().map(Some),
+        }
     }
 
     fn file_variable(&self, attribute: &Attribute) -> Result<InputValue, Diagnostic> {

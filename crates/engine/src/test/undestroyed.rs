@@ -12,7 +12,7 @@ use oxisol_value::Str;
 pub struct Undestroyed(Arc<Mutex<BTreeMap<Str, State>>>);
 
 /// The journal of one of those states.
-pub(super) struct Tracker<'a> {
+pub(super) struct MemoryJournal<'a> {
     pub all: &'a Undestroyed,
     pub key: &'a Str,
 }
@@ -28,13 +28,13 @@ impl Undestroyed {
     }
 }
 
-impl Tracker<'_> {
+impl MemoryJournal<'_> {
     pub(super) fn reset(&self, state: State) {
         self.all.lock().insert(self.key.clone(), state);
     }
 }
 
-impl Journal for Tracker<'_> {
+impl Journal for MemoryJournal<'_> {
     fn check(&self) -> Result<(), JournalError> {
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Carries out runs, and destroys what they made. Each configuration gets one engine, which all its runs share.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -11,27 +12,29 @@ use oxisol_model::{Plan, PlanMode, ProviderAddress, Silent, State, TestStatus};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
-use super::assertions::Ending;
+use super::Tester;
+use super::assertions::AssertionScope;
 use super::expectations::Failures;
+use super::hooks::RunHooks;
 use super::job::Job;
-use super::stand_ins::StandIns;
-use super::undestroyed::Tracker;
-use super::{Tester, Testing};
+use super::substitutes::Substitutes;
+use super::undestroyed::MemoryJournal;
 use crate::{Engine, Host, PlanOptions, Planned, Values};
 
 pub(super) struct Worker<'a> {
     pub tester: Tester<'a>,
-    prepared: HashMap<*const Config, Result<Prepared<'a>, Diagnostics>>,
+    engines: HashMap<*const Config, Result<TestEngine<'a>, Diagnostics>>,
 }
 
-struct Prepared<'a> {
+pub(super) struct TestEngine<'a> {
     engine: Engine<'a>,
-    /// The errors of validation, by the `provider` blocks that it left out.
-    errors: HashMap<BTreeSet<ProviderAddress>, Diagnostics>,
+    /// Those that the engine has now.
+    hooks: Rc<RunHooks>,
+    /// By the `provider` blocks that the test replaced, since validation leaves those out.
+    validation_errors: HashMap<BTreeSet<ProviderAddress>, Diagnostics>,
 }
 
-/// What a run came to.
-pub(super) struct Verdict {
+pub(super) struct RunOutcome {
     pub status: TestStatus,
     pub outputs: Option<Value>,
     /// Of a run that only plans.
@@ -40,94 +43,95 @@ pub(super) struct Verdict {
     pub state: Option<State>,
 }
 
-impl Verdict {
-    pub(super) fn bare(status: TestStatus) -> Self {
+impl From<TestStatus> for RunOutcome {
+    fn from(status: TestStatus) -> Self {
         Self { status, outputs: None, plan: None, state: None }
     }
 }
 
 impl<'a> Worker<'a> {
     pub(super) fn new(tester: Tester<'a>) -> Self {
-        Self { tester, prepared: HashMap::default() }
+        Self { tester, engines: HashMap::default() }
     }
 
-    /// The engine of a valid configuration. Its errors are given each time, its warnings only once.
-    pub(super) fn engine(
+    /// The engine of a valid configuration, ready for a run. Its errors are given each time, its warnings only once.
+    pub(super) fn validated_engine(
         &mut self,
         config: &'a Config,
-        stand_ins: Arc<StandIns>,
+        substitutes: Arc<Substitutes>,
         diagnostics: &mut Diagnostics,
-    ) -> Option<&Engine<'a>> {
-        let supplied = stand_ins.providers.keys().cloned().collect();
-        let interrupt = self.tester.context.interrupt().clone();
-        let Prepared { engine, errors } = self.prepare(config, stand_ins, interrupt, diagnostics)?;
-        let errors = errors.entry(supplied).or_insert_with(|| {
-            let (errors, warnings): (Vec<_>, _) = engine.validate().into_iter().partition(Diagnostic::is_error);
+    ) -> Option<&TestEngine<'a>> {
+        let context = self.tester.context.clone();
+        let replaced = substitutes.providers.keys().cloned().collect();
+        let test_engine = self.engine(config, diagnostics)?;
+        test_engine.set_hooks(RunHooks { substitutes, ..RunHooks::default() });
+        test_engine.engine.host.context = context;
+        let errors = test_engine.validation_errors.entry(replaced).or_insert_with(|| {
+            let found = test_engine.engine.validate();
+            let (errors, warnings): (Vec<_>, Vec<_>) = found.into_iter().partition(Diagnostic::is_error);
             diagnostics.extend(warnings);
             errors.into()
         });
+        if errors.is_empty() {
+            return Some(test_engine);
+        }
         diagnostics.extend(errors.clone());
-        errors.is_empty().then_some(engine)
+        None
     }
 
-    fn prepare(
-        &mut self,
-        config: &'a Config,
-        stand_ins: Arc<StandIns>,
-        interrupt: Interrupt,
-        diagnostics: &mut Diagnostics,
-    ) -> Option<&mut Prepared<'a>> {
-        let Tester { catalog, context, parallelism, workspace, original_directory, .. } = self.tester.clone();
-        let prepared = self.prepared.entry(config).or_insert_with(|| {
-            let context = context.clone();
+    fn engine(&mut self, config: &'a Config, diagnostics: &mut Diagnostics) -> Option<&mut TestEngine<'a>> {
+        let built = self.engines.entry(config).or_insert_with(|| {
+            let Tester { catalog, context, parallelism, workspace, original_directory, .. } = self.tester.clone();
             let host =
                 Host { catalog, progress: &Silent, context, parallelism, workspace, original_directory, is_test: true };
             let mut found = Diagnostics::new();
             let Some(engine) = Engine::new(config, host, &mut found) else { return Err(found) };
             diagnostics.extend(found);
-            Ok(Prepared { engine, errors: HashMap::default() })
+            Ok(TestEngine { engine, hooks: Rc::default(), validation_errors: HashMap::default() })
         });
-        let prepared = diagnostics.take(prepared.as_mut().map_err(|errors| errors.clone()))?;
-        prepared.engine.host.context = context.with_interrupt(interrupt);
-        let testing = prepared.engine.testing.get_or_insert_default();
-        testing.stand_ins = stand_ins;
-        testing.is_cleaning_up = false;
-        testing.failures.take();
-        Some(prepared)
+        diagnostics.take(built.as_mut().map_err(|errors| errors.clone()))
     }
 
-    /// See [`Testing::drop_configured`].
-    pub(super) fn drop_configured(&self) {
-        let all = self.prepared.values().flatten().filter_map(|prepared| prepared.engine.testing.as_ref());
-        all.for_each(|testing: &Testing| testing.drop_configured(self.tester.context.interrupt().is_raised()));
+    /// For when objects have changed, which the providers of any configuration may have read.
+    fn drop_stale_providers(&self) {
+        for test_engine in self.engines.values().flatten() {
+            let cache = &test_engine.hooks.provider_cache;
+            // A provider that was told to stop is of no more use.
+            if self.tester.context.interrupt().is_raised() {
+                cache.clear();
+            } else {
+                cache.drop_stale();
+            }
+        }
     }
 
     pub(super) fn run(
         &mut self,
         job: &Job<'a>,
         state: &State,
-        tracker: &Tracker<'_>,
+        journal: &MemoryJournal<'_>,
         diagnostics: &mut Diagnostics,
-    ) -> Verdict {
-        let Some(engine) = self.engine(job.config, job.stand_ins.clone(), diagnostics) else {
-            return Verdict::bare(TestStatus::Error);
+    ) -> RunOutcome {
+        let Some(engine) = self.validated_engine(job.config, job.substitutes.clone(), diagnostics) else {
+            return TestStatus::Error.into();
         };
         let mut found = Diagnostics::new();
-        let mut verdict = attempt(engine, job, job.is_opentofu, state, tracker, &mut found);
-        // A `.tftest` file in an OpenTofu project may be written for either tool. Only OpenTofu's plans know mocked values.
-        if verdict.status == TestStatus::Error
-            && verdict.state.is_none()
-            && job.stand_ins.is_opentofu
-            && !job.is_opentofu
-        {
+        engine.hooks.knows_mocks_in_plan.set(job.is_in_tofutest_file);
+        let mut outcome = engine.run(job, state, journal, &mut found);
+
+        // A `.tftest` file in an OpenTofu project may be written for either tool, and only OpenTofu's plans know
+        // mocked values. So a run that failed before it changed anything gets a second try in OpenTofu's way.
+        let may_be_for_opentofu = job.substitutes.is_opentofu && !job.is_in_tofutest_file;
+        if may_be_for_opentofu && outcome.status == TestStatus::Error && outcome.state.is_none() {
             found.clear();
-            verdict = attempt(engine, job, true, state, tracker, &mut found);
+            engine.hooks.knows_mocks_in_plan.set(true);
+            outcome = engine.run(job, state, journal, &mut found);
         }
         diagnostics.extend(found);
-        if verdict.state.is_some() {
-            self.drop_configured();
+        if outcome.state.is_some() {
+            self.drop_stale_providers();
         }
-        verdict
+        outcome
     }
 
     /// Gives what is left of `state`, which `job` applied to last.
@@ -135,102 +139,135 @@ impl<'a> Worker<'a> {
         &mut self,
         job: &Job<'a>,
         state: State,
-        tracker: &Tracker<'_>,
+        journal: &MemoryJournal<'_>,
         diagnostics: &mut Diagnostics,
     ) -> State {
-        self.drop_configured();
-        let Some(Prepared { engine, .. }) =
-            self.prepare(job.config, job.stand_ins.clone(), Interrupt::default(), diagnostics)
-        else {
-            return state;
-        };
-        engine.testing.get_or_insert_default().is_cleaning_up = true;
-        let options = PlanOptions { mode: PlanMode::Destroy, inputs: job.inputs.clone(), ..PlanOptions::default() };
-        let Planned { mut plan, diagnostics: mut found, .. } = engine.plan(&state, &options);
-        // What failed in the run may well fail in the refresh too, and the objects can go without it.
-        if plan.errored {
-            Planned { plan, diagnostics: found, .. } =
-                engine.plan(&state, &PlanOptions { skip_refresh: true, ..options });
-        }
-        let (left, applied) =
-            if plan.errored { (state, Diagnostics::new()) } else { apply(engine, job, &plan, tracker) };
-        diagnostics.extend(found.into_iter().chain(applied).filter(Diagnostic::is_error));
-        self.drop_configured();
+        self.drop_stale_providers();
+        // An interrupt stops the runs, and never the clean-up.
+        let context = self.tester.context.clone().with_interrupt(Interrupt::default());
+        let Some(test_engine) = self.engine(job.config, diagnostics) else { return state };
+        test_engine.engine.host.context = context;
+        test_engine.set_hooks(RunHooks {
+            substitutes: job.substitutes.clone(),
+            is_cleaning_up: true,
+            knows_mocks_in_plan: test_engine.hooks.knows_mocks_in_plan.clone(),
+            ..RunHooks::default()
+        });
+        let left = test_engine.destroy(job, state, journal, diagnostics);
+        self.drop_stale_providers();
         left
     }
 }
 
-fn attempt(
-    engine: &Engine<'_>,
-    job: &Job<'_>,
-    is_early: bool,
-    state: &State,
-    tracker: &Tracker<'_>,
-    diagnostics: &mut Diagnostics,
-) -> Verdict {
-    engine.testing.iter().for_each(|testing| testing.is_early.set(is_early));
-    let options = &job.run.options;
-    let options = PlanOptions {
-        mode: if options.refresh_only { PlanMode::RefreshOnly } else { PlanMode::Normal },
-        inputs: job.inputs.clone(),
-        targets: options.targets.clone(),
-        replace: options.replace.clone(),
-        skip_refresh: !options.refresh,
-        ..PlanOptions::default()
-    };
-    let Planned { plan, diagnostics: mut found, values, .. } = engine.plan(state, &options);
-    if job.run.command == Command::Plan {
-        return Verdict { plan: Some(plan), ..conclude(job, engine, &values, found, diagnostics) };
+impl TestEngine<'_> {
+    /// The providers that earlier runs configured are kept.
+    fn set_hooks(&mut self, mut hooks: RunHooks) {
+        hooks.provider_cache = self.hooks.provider_cache.clone();
+        self.hooks = Rc::new(hooks);
+        self.engine.hooks = self.hooks.clone();
     }
-    drop(values);
-    // The apply checks again, with more known.
-    let failures = failures(job, engine, &found);
-    found.retain(|diagnostic| !failures.is_of_check(diagnostic));
-    for diagnostic in found.iter_mut().filter(|it| failures.is_expected(it, &job.run.expect_failures)) {
-        diagnostic.hint = Some("this failure is expected, but it stops the apply: set command = plan".into());
-    }
-    diagnostics.extend(found);
-    if plan.errored {
-        return Verdict::bare(TestStatus::Error);
-    }
-    let (state, found) = apply(engine, job, &plan, tracker);
-    // The apply has reported all that this could.
-    let (values, _) = engine.evaluate(&state, job.inputs.clone());
-    Verdict { state: Some(state), ..conclude(job, engine, &values, found, diagnostics) }
-}
 
-fn apply(engine: &Engine<'_>, job: &Job<'_>, plan: &Plan, tracker: &Tracker<'_>) -> (State, Diagnostics) {
-    engine.testing.iter().for_each(|testing| testing.drop_configured(false));
-    tracker.reset(plan.prior_state.clone());
-    let applied = engine.apply(plan, job.inputs.clone(), tracker);
-    (applied.state, applied.diagnostics)
-}
+    fn run(
+        &self,
+        job: &Job<'_>,
+        state: &State,
+        journal: &MemoryJournal<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> RunOutcome {
+        let options = &job.run.options;
+        let options = PlanOptions {
+            mode: if options.refresh_only { PlanMode::RefreshOnly } else { PlanMode::Normal },
+            inputs: job.inputs.clone(),
+            targets: options.targets.clone(),
+            replace: options.replace.clone(),
+            skip_refresh: !options.refresh,
+            ..PlanOptions::default()
+        };
+        let Planned { plan, diagnostics: mut found, values, .. } = self.engine.plan(state, &options);
+        if job.run.command == Command::Plan {
+            return RunOutcome { plan: Some(plan), ..self.judge(job, &values, found, diagnostics) };
+        }
+        // The plan's values keep its providers running.
+        drop(values);
 
-/// Those since the last call.
-fn failures(job: &Job<'_>, engine: &Engine<'_>, diagnostics: &Diagnostics) -> Failures {
-    let noted = engine.testing.iter().flat_map(|testing| testing.failures.take());
-    Failures::new(noted.collect(), diagnostics, job.config)
-}
-
-/// Judges a run by what its plan or its apply `found`, and by its assertions.
-fn conclude(
-    job: &Job<'_>,
-    engine: &Engine<'_>,
-    values: &Values<'_>,
-    found: Diagnostics,
-    diagnostics: &mut Diagnostics,
-) -> Verdict {
-    let (failures, expected) = (failures(job, engine, &found), &job.run.expect_failures);
-    diagnostics.extend(failures.unexpected(found, expected));
-    if diagnostics.has_errors() {
-        return Verdict::bare(TestStatus::Error);
+        // The apply evaluates the `check` blocks again, with more known.
+        let failures = self.take_failures(job, &found);
+        found.retain(|diagnostic| !failures.is_of_check(diagnostic));
+        for diagnostic in found.iter_mut() {
+            if failures.is_expected(diagnostic, &job.run.expect_failures) {
+                diagnostic.hint = Some("this failure is expected, but it stops the apply: set command = plan".into());
+            }
+        }
+        diagnostics.extend(found);
+        if plan.errored {
+            return TestStatus::Error.into();
+        }
+        let applied = self.apply(job, &plan, journal);
+        // The apply has reported all that this could.
+        let (values, _) = self.engine.evaluate(&applied.state, job.inputs.clone());
+        RunOutcome { state: Some(applied.state), ..self.judge(job, &values, applied.diagnostics, diagnostics) }
     }
-    diagnostics.extend(failures.missing(expected, job.config));
-    let floor = match job.run.command {
-        _ if !diagnostics.has_errors() => TestStatus::Pass,
-        Command::Apply if !job.stand_ins.is_opentofu => TestStatus::Fail,
-        _ => return Verdict::bare(TestStatus::Error),
-    };
-    let ending = Ending { job, values };
-    Verdict { outputs: Some(ending.outputs()), ..Verdict::bare(ending.assert(diagnostics).max(floor)) }
+
+    /// Reports only errors.
+    fn destroy(
+        &self,
+        job: &Job<'_>,
+        state: State,
+        journal: &MemoryJournal<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> State {
+        let options = PlanOptions { mode: PlanMode::Destroy, inputs: job.inputs.clone(), ..PlanOptions::default() };
+        let Planned { mut plan, diagnostics: mut found, .. } = self.engine.plan(&state, &options);
+        // What failed in the run may well fail in the refresh too, and the objects can go without it.
+        if plan.errored {
+            let options = PlanOptions { skip_refresh: true, ..options };
+            Planned { plan, diagnostics: found, .. } = self.engine.plan(&state, &options);
+        }
+        diagnostics.extend(found.into_iter().filter(Diagnostic::is_error));
+        if plan.errored {
+            return state;
+        }
+        let applied = self.apply(job, &plan, journal);
+        diagnostics.extend(applied.diagnostics.into_iter().filter(Diagnostic::is_error));
+        applied.state
+    }
+
+    fn apply(&self, job: &Job<'_>, plan: &Plan, journal: &MemoryJournal<'_>) -> crate::Applied {
+        self.hooks.provider_cache.drop_stale();
+        journal.reset(plan.prior_state.clone());
+        self.engine.apply(plan, job.inputs.clone(), journal)
+    }
+
+    /// The conditions that have failed since the last call.
+    fn take_failures(&self, job: &Job<'_>, diagnostics: &Diagnostics) -> Failures {
+        Failures::new(self.hooks.failed_conditions.take(), diagnostics, job.config)
+    }
+
+    /// Judges a run by what its plan or its apply `found`, and by its assertions.
+    fn judge(
+        &self,
+        job: &Job<'_>,
+        values: &Values<'_>,
+        found: Diagnostics,
+        diagnostics: &mut Diagnostics,
+    ) -> RunOutcome {
+        let failures = self.take_failures(job, &found);
+        let expected = &job.run.expect_failures;
+        diagnostics.extend(failures.unexpected(found, expected));
+        if diagnostics.has_errors() {
+            return TestStatus::Error.into();
+        }
+        diagnostics.extend(failures.missing(expected, job.config));
+        let mut status = TestStatus::Pass;
+        if diagnostics.has_errors() {
+            // An expected failure did not happen. Only Terraform goes on to the assertions, and only after an apply.
+            if job.run.command != Command::Apply || job.substitutes.is_opentofu {
+                return TestStatus::Error.into();
+            }
+            status = TestStatus::Fail;
+        }
+        let scope = AssertionScope { job, values };
+        let outputs = scope.outputs();
+        RunOutcome { outputs: Some(outputs), ..status.max(scope.check_assertions(diagnostics)).into() }
+    }
 }

@@ -12,6 +12,7 @@ use oxisol_value::{Type, Value, convert};
 
 use super::{Phase, Place, Walk};
 use crate::graph::{Graph, Kind, NodeId};
+use crate::hooks::FailedCondition;
 use crate::schedule::{Failed, Outcome};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -157,10 +158,15 @@ impl Walk<'_> {
                 }
                 // A test finds a failure by its diagnostic, so it must note the very one that is reported.
                 self.engine.copied_secrets.borrow().hide_in(&mut diagnostic);
-                if let Some(testing) = self.engine.testing.as_ref().filter(|_| status != CheckStatus::Error)
+                if status != CheckStatus::Error
                     && let Some(tallies) = self.checks.0.borrow().get(&id)
                 {
-                    testing.note_failure(tallies.subject.clone(), place.address(), key, &diagnostic);
+                    self.engine.hooks.condition_failed(FailedCondition {
+                        subject: tallies.subject.clone(),
+                        module: place.address().clone(),
+                        key: key.clone(),
+                        diagnostic: diagnostic.clone(),
+                    });
                 }
                 outcome = if diagnostic.is_error() { Err(Failed) } else { outcome };
                 self.diagnostics.borrow_mut().push(diagnostic);

@@ -48,7 +48,7 @@ impl Walk<'_> {
         }
         // A module inside an overridden one has no instances.
         let has_instances = self.places(module).next().is_some();
-        if self.engine.testing.as_ref().is_some_and(|testing| testing.supplies(&node.address) || !has_instances) {
+        if self.engine.hooks.replaces_provider(&node.address) || self.engine.host.is_test && !has_instances {
             return Ok(());
         }
         let body = self.accept(node.body.as_ref().map_err(Clone::clone))?;
@@ -81,7 +81,7 @@ impl Walk<'_> {
         address: &ProviderAddress,
         key: &InstanceKey,
     ) -> Outcome<Arc<dyn Provider>> {
-        match self.engine.testing.as_ref().and_then(|testing| testing.mock(instance, address, &self.engine.providers)) {
+        match self.engine.hooks.mock_provider(instance, address, &self.engine.providers) {
             Some(mock) => self.accept(mock),
             None => self.provider(address, key).await,
         }
@@ -98,8 +98,7 @@ impl Walk<'_> {
         }
         let configure = async || {
             self.note_given(&connection.config);
-            let testing = self.engine.testing.as_ref();
-            if let Some(provider) = testing.and_then(|testing| testing.configured(address, &connection.config)) {
+            if let Some(provider) = self.engine.hooks.reusable_provider(address, &connection.config) {
                 return Ok(provider);
             }
             let provider = self.accept(self.engine.providers.unconfigured(&address.source))?;
@@ -108,7 +107,7 @@ impl Walk<'_> {
                 self.engine.providers.validate_config(&provider, &connection.config).await,
             )?;
             self.provider_problems(address, provider.configure(&connection.config).await)?;
-            testing.inspect(|testing| testing.keep_configured(address, &connection.config, &provider));
+            self.engine.hooks.provider_configured(address, &connection.config, &provider);
             Ok(provider)
         };
         Box::pin(connection.provider.get_or_init(configure)).await.clone()
@@ -116,7 +115,7 @@ impl Walk<'_> {
 
     /// The root module has an empty default configuration of every provider.
     fn implied_config(&self, address: &ProviderAddress, key: &InstanceKey) -> Result<Value, Diagnostics> {
-        if let Some(supplied) = self.engine.testing.as_ref().and_then(|testing| testing.provider_config(address, key)) {
+        if let Some(supplied) = self.engine.hooks.provider_config(address, key) {
             return supplied;
         }
         if !address.module.is_root() || address.alias.is_some() || *key != InstanceKey::None {
@@ -138,7 +137,7 @@ impl Walk<'_> {
 
     fn provider_problems(&self, address: &ProviderAddress, problems: Vec<Problem>) -> Outcome {
         let node = self.graph.providers.get(address).and_then(|id| match &self.graph.nodes[*id].kind {
-            _ if self.engine.testing.as_ref().is_some_and(|testing| testing.supplies(address)) => None,
+            _ if self.engine.hooks.replaces_provider(address) => None,
             crate::graph::Kind::Provider(node) => Some(node),
             _ => None,
         });

@@ -71,7 +71,7 @@ pub(crate) struct Walk<'e> {
     inputs: Inputs,
     /// By module.
     frames: Vec<OnceCell<Frames>>,
-    values: NodeValues,
+    pub values: NodeValues,
     cells: knot::Cells,
     /// The `count`, `for_each` and `enabled` that were unknown in some instance of their module.
     unknown_repetitions: RefCell<HashSet<(ModuleId, Span)>>,
@@ -85,13 +85,7 @@ pub(crate) struct Walk<'e> {
 
 impl<'e> Walk<'e> {
     pub(crate) fn new(engine: &'e Engine<'e>, phase: Phase, inputs: Inputs, environment: Environment) -> Self {
-        let applied =
-            engine.testing.as_ref().and_then(|testing| testing.applied.take()).filter(|_| phase == Phase::Inspect);
-        let mut runtime = Runtime::new(
-            &oxisol_context::Context::of_process().unwrap_or_else(|_| oxisol_context::Context::new("/")),
-            environment,
-            engine.config.sources.clone(),
-        );
+        let mut runtime = Runtime::new(&engine.host.context, environment, engine.config.sources.clone());
         runtime.follows_opentofu = engine.config.dialect == Dialect::OpenTofu;
         runtime.has_unfinished_values = !engine.graph.knots.is_empty();
         Self {
@@ -106,7 +100,7 @@ impl<'e> Walk<'e> {
             unknown_repetitions: RefCell::default(),
             inputs,
             frames: engine.config.modules.iter().map(|_| OnceCell::new()).collect(),
-            values: applied.unwrap_or_else(|| vec![OnceCell::new(); engine.graph.len()]),
+            values: vec![OnceCell::new(); engine.graph.len()],
             connections: connections::Connections::default(),
             leases: ephemeral::Leases::default(),
             permits: Semaphore::new(engine.host.parallelism.clamp(1, Semaphore::MAX_PERMITS)),
@@ -199,7 +193,7 @@ impl<'e> Walk<'e> {
 
     /// Leaves the values for a test's assertions.
     pub(crate) fn hand_over_values(&self) {
-        self.engine.testing.iter().for_each(|testing| drop(testing.applied.replace(Some(self.values.clone()))));
+        self.engine.hooks.apply_finished(&self.values);
     }
 
     /// `None` for a node that this walk left out, or that failed.

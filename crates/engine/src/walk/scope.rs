@@ -53,7 +53,10 @@ impl<'w> Place<'w> {
 
     /// What a test gives in place of this instance of the module, in which nothing is then evaluated.
     pub(crate) fn overridden_outputs(&self) -> Option<&'w Value> {
-        self.walk.engine.testing.as_ref().filter(|_| self.walk.phase != Phase::Validate)?.module_outputs(self.address())
+        if self.walk.phase == Phase::Validate {
+            return None;
+        }
+        self.walk.engine.hooks.overridden_outputs(self.address())
     }
 
     pub(crate) fn evaluate(&self, expr: &Expr) -> Result<Value, Diagnostic> {
