@@ -25,6 +25,12 @@ class Workload:
     """Each run starts with an empty per-user cache."""
     source: Path | None = None
     """A folder to copy, for a project that is not generated."""
+    arguments: Callable[[int], str] = lambda _: ""
+    """Added to each command."""
+    error: str = ""
+    """If the commands are meant to fail, a text that their first error holds."""
+    has_quadratic_state: bool = False
+    """The state's format makes it grow with the square of the size, so the cost is held to the state's growth."""
 
 
 def project(source: Path) -> Workload:
