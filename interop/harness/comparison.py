@@ -4,7 +4,7 @@ import difflib
 import shutil
 from pathlib import Path
 
-from harness import order, views
+from harness import views
 from harness.project import Project
 from harness.tools import Engine
 from harness.views import Json
@@ -51,20 +51,15 @@ class Comparison:
         actions = {it["address"]: it["change"]["actions"] for it in plans[0].get("resource_changes", [])}
         return {address: steps for address, steps in actions.items() if steps != ["no-op"]}
 
-    def apply(
-        self, *flags: str, expect: int = 0, settles: bool = True, random: bool = False, ordered: bool = False
-    ) -> dict[str, list[str]]:
+    def apply(self, *flags: str, expect: int = 0, settles: bool = True, random: bool = False) -> dict[str, list[str]]:
         """Both engines plan and apply. The next step starts from Oxisol's state.
 
         `settles` is false where changes are meant to remain. `random` says that providers invent strings other
-        than UUIDs, so that the states can agree only in the rest. `ordered` holds Oxisol to Terraform's graph.
+        than UUIDs, so that the states can agree only in the rest.
         """
         actions = self.plan(*flags)
-        graph = self.reference.run("graph", f"-plan={PLAN}").stdout if ordered else ""
-        earlier = "".join(path.read_text() for path in self.reference.folder.glob("terraform.tfstate"))
-        _, progress = (project.run("apply", "-no-color", PLAN, expect=expect).stdout for project in self._both)
-        if ordered:
-            self._agree("orders", [], order.violations(graph, earlier, progress))
+        for project in self._both:
+            project.run("apply", "-no-color", PLAN, expect=expect)
         states = [views.without_strings(it.state()) if random else views.without_ids(it.state()) for it in self._both]
         self._agree("states", *map(views.state if self._is_exact else views.state_essentials, states))
 
@@ -83,11 +78,6 @@ class Comparison:
         _replace_files(actor.folder, other.folder)
         self._plan_again(flags, expect=0)
         return actions
-
-    def reference_finds_a_cycle(self) -> bool:
-        """Terraform cannot order some changes that reverse a dependency."""
-        self.reference.run("init")
-        return "Error: Cycle" in self.reference.run("plan", "-no-color", expect=None).stderr
 
     def destroy(self, *flags: str) -> None:
         self.apply("-destroy", *flags)

@@ -16,7 +16,7 @@ def plan(document: Json) -> Json:
     # Oxisol also notes the new address of a dependency that moves.
     if any("previous_address" in change for change in document.get("resource_changes", [])):
         document = document | {"prior_state": _without_dependencies(document["prior_state"])}
-    return _ordered({key: value for key, value in document.items() if key != "timestamp"})
+    return ordered({key: value for key, value in document.items() if key != "timestamp"})
 
 
 def _without_dependencies(value: Json) -> Json:
@@ -39,7 +39,7 @@ def diff(text: str) -> list[str]:
 
 
 def state(document: Json) -> Json:
-    return _ordered({key: value for key, value in document.items() if key not in ("lineage", "serial")})
+    return ordered({key: value for key, value in document.items() if key not in ("lineage", "serial")})
 
 
 def state_essentials(document: Json) -> Json:
@@ -72,10 +72,11 @@ def text(value: Json) -> str:
     return json.dumps(value, indent=1, sort_keys=True)
 
 
-def _ordered(value: Json, key: str = "") -> Json:
+def ordered(value: Json, key: str = "") -> Json:
+    """A copy in which the lists that have no fixed order are sorted."""
     if isinstance(value, dict):
-        return {name: _ordered(it, name) for name, it in value.items()}
+        return {name: ordered(it, name) for name, it in value.items()}
     if isinstance(value, list):
-        items = [_ordered(it) for it in value]
+        items = [ordered(it) for it in value]
         return sorted(items, key=text) if key in UNORDERED else items
     return value

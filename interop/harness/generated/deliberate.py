@@ -1,0 +1,83 @@
+"""The differences that docs/compatibility.md lists. Each rule accepts as little as it can."""
+
+import json
+import re
+
+from harness.generated import facts
+from harness.generated.difference import Difference
+from harness.generated.facts import Aspect
+from harness.generated.run import Runs
+
+INSTANCE_KEY = re.compile(r"\[[^\]]*\]")
+FORGOTTEN_NAME = re.compile(r"from = \S+\.(\w+)\n *lifecycle \{ destroy = false")
+PLANNED_FAILURE = re.compile(r"exit 1|postcondition")
+
+
+def explains(difference: Difference, runs: Runs) -> bool:
+    return any(rule(difference, runs) for rule in RULES)
+
+
+def orders_what_terraform_calls_a_cycle(difference: Difference, runs: Runs) -> bool:
+    """The generated configurations have no cycle, so only the order of deletes can give Terraform one."""
+    if difference.aspect is not Aspect.PLAN_STATUS or "Error: Cycle: " not in runs.terraform.plan.stderr:
+        return False
+    if not any("delete" in entry["change"]["actions"] for entry in facts.changes(runs.oxisol).values()):
+        return False
+    # There is no apply to compare with, but Oxisol's may fail only where the configuration says so.
+    applied = runs.oxisol.apply
+    may_fail = any(PLANNED_FAILURE.search(text) for text in runs.oxisol.case.files.values())
+    return applied is not None and (applied.code == 0 or (applied.code == 1 and may_fail))
+
+
+def forgets_in_a_destroy(difference: Difference, runs: Runs) -> bool:
+    """A destroy spares an object under a pending `removed` block with `destroy = false`."""
+    case = runs.oxisol.case
+    if difference.aspect is not Aspect.ACTIONS or "-destroy" not in case.flags:
+        return False
+    if difference.terraform != '"delete"' or difference.oxisol != '"forget"':
+        return False
+    spared_names = FORGOTTEN_NAME.findall("".join(case.files.values()))
+    return any(re.search(rf"\b{name}\b", difference.subject) for name in spared_names)
+
+
+def follows_a_moved_dependency(difference: Difference, runs: Runs) -> bool:
+    """The stored dependencies of an object gain the new address of each of them that moves."""
+    if difference.field not in (("dependencies",), ("prior_state", "depends_on")):
+        return False
+    expected = set(json.loads(difference.terraform or "[]"))
+    found = set(json.loads(difference.oxisol or "[]"))
+    gained = set()
+    for source, target in facts.moves(runs.terraform):
+        if INSTANCE_KEY.sub("", source) in expected:
+            gained.add(INSTANCE_KEY.sub("", target))
+    return expected < found <= expected | gained
+
+
+def provisions_a_removal_in_a_child_module(difference: Difference, runs: Runs) -> bool:
+    """Terraform runs a `removed` block's provisioner only in the root module. Oxisol runs it in any module."""
+    if difference.aspect is not Aspect.PROVISIONERS or difference.terraform is not None:
+        return False
+    occasion, _, name = difference.subject.partition(" ")
+    child_modules = [text for path, text in runs.oxisol.case.files.items() if path != "main.tf"]
+    if occasion != "removed" or not any(f"echo removed {name} " in text for text in child_modules):
+        return False
+    entries = [entry for entry in facts.changes(runs.terraform).values() if entry["name"] == name]
+    deletes = sum(entry["change"]["actions"] == ["delete"] for entry in entries)
+    return int(difference.oxisol or 0) <= deletes
+
+
+def hides_copies_of_secrets(difference: Difference, runs: Runs) -> bool:
+    """Oxisol hides a computed attribute that repeats a sensitive argument. The plan's JSON must agree all the same."""
+    if difference.aspect is not Aspect.RENDERED_DIFF or difference.terraform is None or difference.oxisol is None:
+        return False
+    hidden = "(sensitive value)"
+    return difference.oxisol.count(hidden) > difference.terraform.count(hidden)
+
+
+RULES = (
+    orders_what_terraform_calls_a_cycle,
+    forgets_in_a_destroy,
+    follows_a_moved_dependency,
+    provisions_a_removal_in_a_child_module,
+    hides_copies_of_secrets,
+)
