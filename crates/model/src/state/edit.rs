@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::Str;
 
 use crate::{
-    InstanceAddress, InstanceKey, Mode, ModuleInstance, ProviderAddress, ProviderSource, ResourceAddress,
-    ResourceState, State, Target,
+    InstanceAddress, InstanceKey, Mode, ModuleInstance, ModuleStep, ProviderAddress, ProviderSource, ResourceAddress,
+    ResourceName, ResourceState, State, Target,
 };
 
 /// Resources, or single instances, that were taken out of a state and are on their way to new addresses.
@@ -17,30 +18,63 @@ pub struct Moving {
     resources: Vec<(ResourceAddress, ResourceState)>,
 }
 
+fn missing(target: &Target) -> Diagnostic {
+    Diagnostic::error("No such address in the state", format!("The state holds no {target}."))
+}
+
 impl State {
-    /// The instances that `target` covers, in address order.
+    /// The instances that `target` covers, in address order. The cost does not grow with the rest of the state.
     pub fn find(&self, target: &Target) -> Vec<InstanceAddress> {
-        let resources: Vec<_> = match target.resource() {
-            Some(address) => self.resources.get_key_value(address).into_iter().collect(),
-            None => self.resources.iter().filter(|(address, _)| target.contains_module(&address.module)).collect(),
-        };
-        let instances = resources
-            .into_iter()
-            .flat_map(|(address, it)| it.instances.keys().map(|key| address.instance(key.clone())));
-        instances.filter(|address| target.contains(address)).collect()
+        match target {
+            Target::Instance(address) if self.instance(address).is_some() => vec![address.clone()],
+            Target::Instance(_) => Vec::new(),
+            Target::Resource(address) => self.instances_of(address).collect(),
+            Target::Module(_) => {
+                self.resources_under(target).into_iter().flat_map(|it| self.instances_of(it)).collect()
+            }
+        }
+    }
+
+    fn instances_of<'a>(&'a self, address: &'a ResourceAddress) -> impl Iterator<Item = InstanceAddress> {
+        let keys = self.resources.get(address).into_iter().flat_map(|resource| resource.instances.keys());
+        keys.map(|key| address.instance(key.clone()))
+    }
+
+    /// Addresses are ordered by the depth of their module first. So the resources under the module `target` lie in one
+    /// run at each depth, which begins at the least address that `target` could cover there.
+    fn resources_under(&self, target: &Target) -> Vec<&ResourceAddress> {
+        let deepest = self.resources.last_key_value().map_or(0, |(address, _)| address.module.0.len());
+        let mut steps = target.module().0.to_vec();
+        let mut found = Vec::new();
+        while steps.len() <= deepest {
+            let least = ResourceAddress {
+                module: ModuleInstance(steps.as_slice().into()),
+                name: ResourceName { mode: Mode::Data, type_name: Str::new(), name: Str::new() },
+            };
+            let is_in_run = |module: &ModuleInstance| module.0.len() == steps.len() && target.contains_module(module);
+            let following = self.resources.range(least..).map(|(address, _)| address);
+            found.extend(following.take_while(|address| is_in_run(&address.module)));
+            steps.push(ModuleStep { name: Str::new(), key: InstanceKey::None });
+        }
+        found
     }
 
     /// The error for an address that names nothing here.
     pub fn not_found(&self, target: &Target) -> Diagnostic {
-        let error = Diagnostic::error("No such address in the state", format!("The state holds no {target}."));
-        let whole = target.resource().map_or_else(|| target.clone(), |resource| Target::Resource(resource.clone()));
-        if let Some(sibling) = self.find(&whole).first() {
+        let error = missing(target);
+        if let Some(sibling) = target.resource().and_then(|resource| self.instances_of(resource).next()) {
             return error.hint(format!("give the keys as they are in '{sibling}'"));
         }
+        let wanted = target.resource().map_or_else(|| target.to_string(), ToString::to_string);
         let names: Vec<String> = self.resources.keys().map(ToString::to_string).collect();
-        error
-            .suggest(&whole.to_string(), names.iter().map(String::as_str))
-            .hint("`oxisol state list` shows what it holds")
+        error.suggest(&wanted, names.iter().map(String::as_str)).hint("`oxisol state list` shows what it holds")
+    }
+
+    /// [`State::not_found`] for each of `targets`. Only the first few get advice, which searches the whole state.
+    pub fn none_found(&self, targets: &[Target]) -> Diagnostics {
+        const MOST_ADVISED: usize = 10;
+        let (advised, others) = targets.split_at(targets.len().min(MOST_ADVISED));
+        advised.iter().map(|target| self.not_found(target)).chain(others.iter().map(missing)).collect()
     }
 
     /// Marks an object for replacement, or clears that mark. Says whether it had the mark.
