@@ -63,6 +63,8 @@ impl Session {
 
     /// The state, empty where there is none, with whatever a crashed apply finished. A locked session also stores that.
     pub fn read(&mut self, warnings: &mut Diagnostics) -> Result<State> {
+        // After a panic in this session's own apply, its journal is replayed like that of any crash.
+        self.recorder = None;
         self.recovered = None;
         let mut keeper = self.keeper.lock();
         // Journals come first: an apply that ends in between has stored its result before it removes its journal.

@@ -3,6 +3,7 @@
 use std::env;
 use std::process::ExitCode;
 
+use oxisol_context::Context;
 use oxisol_syntax::Diagnostic;
 
 use crate::commands::{Body, COMMANDS, Command};
@@ -12,21 +13,13 @@ use crate::{Result, completion, flags, help, logging};
 /// Terraform's status when no command is named.
 const NO_COMMAND: u8 = 127;
 
-pub(crate) fn run() -> ExitCode {
-    let mut ui = Ui::default();
-    let outcome = dispatch(&mut ui);
-    ui.finish(outcome)
-}
-
-fn dispatch(ui: &mut Ui) -> Result<ExitCode> {
-    let not_text = |_| Diagnostic::error("Invalid argument", "An argument is not valid UTF-8.");
-    let words: Vec<String> =
-        env::args_os().skip(1).map(|word| word.into_string().map_err(not_text)).collect::<Result<_, _>>()?;
-    if let Some(candidates) = completion::answer(&words) {
+pub(crate) fn run(ui: &mut Ui) -> Result<ExitCode> {
+    let words = arguments()?;
+    if let Some(candidates) = completion::answer(&ui.context, &words) {
         ui.print(candidates);
         return Ok(ExitCode::SUCCESS);
     }
-    logging::start()?;
+    logging::start(&ui.context)?;
 
     let (global, rest) = words.split_at(words.iter().take_while(|word| word.starts_with('-')).count());
     let mut wants_help = false;
@@ -38,8 +31,9 @@ fn dispatch(ui: &mut Ui) -> Result<ExitCode> {
                 return Err(error.hint("write `oxisol -chdir=FOLDER COMMAND`").into());
             }
             ("v" | "version", None) => {
-                let json = words.iter().filter(|word| *word == "-json").cloned();
-                return descend(COMMANDS, "", &["version".to_owned()].into_iter().chain(json).collect::<Vec<_>>(), ui);
+                let mut version = vec!["version".to_owned()];
+                version.extend(words.iter().filter(|word| *word == "-json").cloned());
+                return descend(COMMANDS, "", &version, ui);
             }
             ("h" | "help", None) => wants_help = true,
             ("install-autocomplete", None) => return completion::shells::set_installed(true, ui),
@@ -51,28 +45,32 @@ fn dispatch(ui: &mut Ui) -> Result<ExitCode> {
             }
         }
     }
-    let rest = match rest {
-        [first, others @ ..] if first == "help" => {
-            wants_help = true;
-            others
-        }
-        _ => rest,
-    };
+
+    let mut rest = rest.to_vec();
+    if rest.first().is_some_and(|word| word == "help") {
+        wants_help = true;
+        rest.remove(0);
+    }
     if rest.is_empty() {
         ui.print(help::overview());
         return Ok(if wants_help { ExitCode::SUCCESS } else { NO_COMMAND.into() });
     }
-    let help = wants_help.then(|| "-help".to_owned());
-    descend(COMMANDS, "", &rest.iter().cloned().chain(help).collect::<Vec<_>>(), ui)
+    if wants_help {
+        rest.push("-help".to_owned());
+    }
+    descend(COMMANDS, "", &rest, ui)
+}
+
+fn arguments() -> Result<Vec<String>, Diagnostic> {
+    let not_text = |_| Diagnostic::error("Invalid argument", "An argument is not valid UTF-8.");
+    env::args_os().skip(1).map(|word| word.into_string().map_err(not_text)).collect()
 }
 
 fn change_folder(ui: &mut Ui, folder: &str) -> Result<(), Diagnostic> {
-    if ui.original_folder.is_none() {
-        ui.original_folder =
-            oxisol_context::Context::of_process().ok().map(|it| oxisol_lang::functions::working_folder(&it));
-    }
-    env::set_current_dir(folder)
-        .map_err(|error| Diagnostic::error("Cannot change the folder", format!("-chdir={folder}: {error}.")))
+    let failed = |error| Diagnostic::error("Cannot change the folder", format!("-chdir={folder}: {error}."));
+    ui.context = ui.context.changed_to(folder).map_err(failed)?;
+    let _ = std::env::set_current_dir(ui.context.folder());
+    Ok(())
 }
 
 /// Runs the command of `table` that the first word names. `parent` is the words before it, each with a space after.
@@ -90,7 +88,7 @@ fn descend(table: &[Command], parent: &str, words: &[String], ui: &mut Ui) -> Re
             descend(command.children, &format!("{path} "), rest, ui)
         }
         Body::Run { run, .. } => {
-            let words = [from_environment(&path)?, rest.to_vec()].concat();
+            let words = [from_environment(&ui.context, &path)?, rest.to_vec()].concat();
             run(&flags::Invocation { command, path: &path, words: &words }, ui)
         }
         Body::Group => {
@@ -105,14 +103,15 @@ fn descend(table: &[Command], parent: &str, words: &[String], ui: &mut Ui) -> Re
 }
 
 /// The words of `TF_CLI_ARGS_name` and `TF_CLI_ARGS`. They go before the typed ones, which therefore win.
-fn from_environment(path: &str) -> Result<Vec<String>, Diagnostic> {
+fn from_environment(context: &Context, path: &str) -> Result<Vec<String>, Diagnostic> {
     let mut words = Vec::new();
     for name in [&format!("TF_CLI_ARGS_{}", path.replace([' ', '-'], "_")), "TF_CLI_ARGS"] {
-        let Some(text) = env::var_os(name) else { continue };
-        words.extend(text.to_str().and_then(shlex::split).ok_or_else(|| {
-            Diagnostic::error(format!("Invalid {name}"), "It cannot be split into words as a shell would.")
-                .hint("close each quote")
-        })?);
+        let Some(text) = context.variable_os(name) else { continue };
+        let Some(split) = text.to_str().and_then(shlex::split) else {
+            let error = Diagnostic::error(format!("Invalid {name}"), "It cannot be split into words as a shell would.");
+            return Err(error.hint("close each quote"));
+        };
+        words.extend(split);
     }
     Ok(words)
 }

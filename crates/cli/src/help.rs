@@ -41,8 +41,8 @@ pub(crate) fn command(command: &Command, path: &str, parser: &clap::Command) -> 
     let mut text = format!("Usage: oxisol {path} [flags]");
     for arg in parser.get_positionals().filter(|arg| !arg.is_hide_set()) {
         let more = if matches!(arg.get_action(), clap::ArgAction::Append) { "..." } else { "" };
-        let (open, close) = if arg.is_required_set() { ("", "") } else { ("[", "]") };
-        let _ = write!(text, " {open}{}{more}{close}", value_name(arg));
+        let name = value_name(arg);
+        text += &if arg.is_required_set() { format!(" {name}{more}") } else { format!(" [{name}{more}]") };
     }
     let _ = writeln!(text, "\n\n{}.", command.summary);
     if let Some(details) = parser.get_after_help() {
@@ -62,7 +62,9 @@ pub(crate) fn command(command: &Command, path: &str, parser: &clap::Command) -> 
             Some(name) if is_switch(arg) && default == Some("true") => format!("-{name}=false"),
             Some(name) if is_switch(arg) => format!("-{name}"),
             Some(name) => {
-                about.extend(default.map(|default| format!(" The default is {default}.")));
+                if let Some(default) = default {
+                    about += &format!(" The default is {default}.");
+                }
                 format!("-{name}={}", value_name(arg))
             }
         };

@@ -1,12 +1,16 @@
 //! `TF_LOG`, `TF_LOG_CORE`, `TF_LOG_PROVIDER` and `TF_LOG_PATH`.
 
-use std::env;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::sync::OnceLock;
 
 use log::{LevelFilter, Log, Metadata, Record};
+use oxisol_context::Context;
 use oxisol_syntax::Diagnostic;
+
+/// The `log` crate takes one logger for the life of the process.
+static LOGGER: OnceLock<Logger> = OnceLock::new();
 
 struct Logger {
     core: LevelFilter,
@@ -15,30 +19,34 @@ struct Logger {
     file: Option<File>,
 }
 
-pub(crate) fn start() -> Result<(), Diagnostic> {
-    let setting = |name| env::var(name).ok().filter(|text| !text.is_empty());
-    let general = setting("TF_LOG");
-    // As in Terraform, any word that names no level turns everything on.
-    let level = |name| {
-        let text = setting(name).or_else(|| general.clone());
-        text.map_or(LevelFilter::Off, |text| text.parse().unwrap_or(LevelFilter::Trace))
-    };
-    let (core, provider) = (level("TF_LOG_CORE"), level("TF_LOG_PROVIDER"));
+pub(crate) fn start(context: &Context) -> Result<(), Diagnostic> {
+    let core = level(context, "TF_LOG_CORE");
+    let provider = level(context, "TF_LOG_PROVIDER");
     if core.max(provider) == LevelFilter::Off {
         return Ok(());
     }
-    // Providers log secrets, so the file is private.
-    let open = |path: String| {
-        let opened = File::options().create(true).append(true).mode(0o600).open(&path);
-        opened.map_err(|error| Diagnostic::error("Cannot open the log", format!("TF_LOG_PATH is {path}: {error}.")))
-    };
-    let file = setting("TF_LOG_PATH").map(open).transpose()?;
-    let is_json = general.is_some_and(|text| text.eq_ignore_ascii_case("json"));
-    if log::set_logger(Box::leak(Box::new(Logger { core, provider, is_json, file }))).is_ok() {
+    let file = context.non_empty_variable("TF_LOG_PATH").map(|path| open(context, path)).transpose()?;
+    let is_json = context.variable("TF_LOG").is_some_and(|text| text.eq_ignore_ascii_case("json"));
+    if log::set_logger(LOGGER.get_or_init(|| Logger { core, provider, is_json, file })).is_ok() {
         log::set_max_level(core.max(provider));
     }
     log::info!("Oxisol {}", env!("CARGO_PKG_VERSION"));
     Ok(())
+}
+
+/// The level in the variable `name`, or else in `TF_LOG`.
+fn level(context: &Context, name: &str) -> LevelFilter {
+    match context.non_empty_variable(name).or(context.non_empty_variable("TF_LOG")) {
+        // As in Terraform, any word that names no level turns everything on.
+        Some(text) => text.parse().unwrap_or(LevelFilter::Trace),
+        None => LevelFilter::Off,
+    }
+}
+
+fn open(context: &Context, path: &str) -> Result<File, Diagnostic> {
+    // Providers log secrets, so the file is private.
+    let opened = File::options().create(true).append(true).mode(0o600).open(context.resolve(path));
+    opened.map_err(|error| Diagnostic::error("Cannot open the log", format!("TF_LOG_PATH is {path}: {error}.")))
 }
 
 impl Log for Logger {
@@ -54,9 +62,12 @@ impl Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let (time, level, target) = (format!("{:.3}", jiff::Timestamp::now()), record.level(), record.target());
+        let time = format!("{:.3}", jiff::Timestamp::now());
+        let level = record.level();
+        let target = record.target();
         let line = if self.is_json {
-            let (level, message) = (level.as_str().to_lowercase(), record.args().to_string());
+            let level = level.as_str().to_lowercase();
+            let message = record.args().to_string();
             let entry =
                 serde_json::json!({ "@level": level, "@message": message, "@module": target, "@timestamp": time });
             format!("{entry}\n")

@@ -1,55 +1,70 @@
-//! Ctrl-C and SIGTERM. The first asks the run to stop and save; the second ends the process at once, which loses nothing
+//! Turns signals into the context's interrupt.
+//!
+//! The first Ctrl-C or SIGTERM asks the run to stop and save. The second ends the process at once, which loses nothing
 //! that is in the journal.
+//!
+//! A hang-up asks the run to stop too, but never counts towards those two. A terminal that closes sends SIGHUP twice,
+//! from the kernel and from the shell, and a service manager may send it just after SIGTERM.
 
+use std::ffi::c_int;
 use std::io::{self, Write};
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::mem::MaybeUninit;
+use std::{ptr, thread};
 
 use oxisol_context::Interrupt;
 use oxisol_syntax::Diagnostic;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-pub(crate) static INTERRUPT: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
-static HAS_CHANGED_STATE: AtomicBool = AtomicBool::new(false);
-
-/// Call it before taking a lock. Until then a signal simply ends the process.
-pub(crate) fn watch() -> Result<(), Diagnostic> {
-    watch_with(|| "The next command here recovers what was finished.".into())
-}
-
 /// `last_act` runs on a second signal, and says what that leaves behind.
-pub(crate) fn watch_with(last_act: impl FnOnce() -> String + Send + 'static) -> Result<(), Diagnostic> {
-    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
-    if IS_WATCHING.swap(true, Ordering::Relaxed) {
-        return Ok(());
-    }
-    let watching = Signals::new([SIGINT, SIGTERM]).and_then(|mut signals| {
-        thread::Builder::new().spawn(move || {
-            signals.forever().next();
-            INTERRUPT.raise();
-            signals.forever().next();
-            let _ = writeln!(io::stderr(), "\nInterrupted again. {}", last_act());
-            signal_hook::low_level::exit(1);
-        })
-    });
-    watching.map(drop).map_err(|error| Diagnostic::error("Cannot watch for interrupts", format!("{error}.")))
+pub(crate) fn watch(
+    interrupt: &Interrupt,
+    last_act: impl FnOnce() -> String + Send + 'static,
+) -> Result<(), Diagnostic> {
+    watch_signals(vec![SIGINT, SIGTERM], interrupt.clone(), last_act)
 }
 
-/// For a command that stores a state and goes on, so that [`check`] does not deny it.
-pub(crate) fn note_stored_state() {
-    HAS_CHANGED_STATE.store(true, Ordering::Relaxed);
+/// For the server, which handles Ctrl-C and SIGTERM by itself.
+#[cfg(feature = "server")]
+pub(crate) fn watch_hang_up(interrupt: &Interrupt) -> Result<(), Diagnostic> {
+    watch_signals(Vec::new(), interrupt.clone(), String::new)
 }
 
-/// For the last moment before a change.
-pub(crate) fn check() -> Result<(), Diagnostic> {
-    if INTERRUPT.is_raised() {
-        let detail = match HAS_CHANGED_STATE.load(Ordering::Relaxed) {
-            true => "The command was stopped. What it had done by then is stored.",
-            false => "The command was stopped before it changed anything.",
-        };
-        return Err(Diagnostic::error("Interrupted", detail));
+fn watch_signals(
+    mut wanted: Vec<c_int>,
+    interrupt: Interrupt,
+    last_act: impl FnOnce() -> String + Send + 'static,
+) -> Result<(), Diagnostic> {
+    // `nohup` works by starting us with SIGHUP ignored. A handler would undo that, for our child processes too.
+    if !is_ignored(SIGHUP) {
+        wanted.push(SIGHUP);
     }
+    let failed = |error: io::Error| Diagnostic::error("Cannot watch for interrupts", format!("{error}."));
+    let mut signals = Signals::new(wanted).map_err(failed)?;
+    let handle = move || {
+        let mut requests = 0;
+        for signal in signals.forever() {
+            interrupt.raise();
+            if signal != SIGHUP {
+                requests += 1;
+            }
+            if requests == 2 {
+                let _ = writeln!(io::stderr(), "\nInterrupted again. {}", last_act());
+                signal_hook::low_level::exit(1);
+            }
+        }
+    };
+    thread::Builder::new().name("signals".into()).spawn(handle).map_err(failed)?;
     Ok(())
+}
+
+#[expect(unsafe_code, reason = "no safe interface reads a signal's disposition")]
+fn is_ignored(signal: c_int) -> bool {
+    let mut current = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action, `sigaction` only writes to `current`, for which all zeros are a valid value too.
+    let current = unsafe {
+        libc::sigaction(signal, ptr::null(), current.as_mut_ptr());
+        current.assume_init()
+    };
+    current.sa_sigaction == libc::SIG_IGN
 }

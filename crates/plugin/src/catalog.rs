@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use oxisol_context::Context;
 use oxisol_model::{Provider, ProviderCatalog, ProviderSchema, ProviderSource};
 use oxisol_syntax::Diagnostic;
 use parking_lot::Mutex;
@@ -24,6 +25,7 @@ pub struct Package {
 
 /// Starts nothing until a provider is needed. Dropping the last of it and its providers waits for their processes.
 pub struct Catalog {
+    context: Context,
     entries: HashMap<ProviderSource, Entry>,
     processes: Arc<Processes>,
 }
@@ -45,6 +47,7 @@ struct State {
 /// What it takes to start one provider, and to get its schema.
 #[derive(Clone)]
 pub(crate) struct Launcher {
+    context: Context,
     source: ProviderSource,
     origin: Origin,
     cache: Option<CacheEntry>,
@@ -55,24 +58,27 @@ pub(crate) struct Launcher {
 struct Processes(Mutex<Vec<Arc<Life>>>);
 
 impl Catalog {
+    /// Providers run in the context's folder, with its environment. Relative paths start from that folder too.
     /// Schemas are cached in `cache_folder`, which is created as private to the user.
     /// Providers that `TF_REATTACH_PROVIDERS` names take the place of `packages`, and need not be among them.
     pub fn new(
+        context: &Context,
         packages: impl IntoIterator<Item = (ProviderSource, Package)>,
         cache_folder: Option<PathBuf>,
     ) -> Result<Self, Diagnostic> {
-        let mut catalog = Self { entries: HashMap::new(), processes: Arc::default() };
+        let mut catalog = Self { context: context.clone(), entries: HashMap::new(), processes: Arc::default() };
         for (source, package) in packages {
-            let cache = cache_folder.clone().zip(package.hash).map(|(folder, hash)| CacheEntry { folder, hash });
+            let cache = cache_folder.as_ref().zip(package.hash);
+            let cache = cache.map(|(folder, hash)| CacheEntry::new(context, folder, &hash));
             catalog.insert(source, Origin::Executable(package.executable), cache);
         }
-        catalog.reattach(&std::env::var("TF_REATTACH_PROVIDERS").unwrap_or_default())?;
+        catalog.reattach(context.variable("TF_REATTACH_PROVIDERS").unwrap_or_default())?;
         Ok(catalog)
     }
 
     /// Adds running providers, described in the format of `TF_REATTACH_PROVIDERS`.
     pub fn reattach(&mut self, json: &str) -> Result<(), Diagnostic> {
-        for (source, endpoint) in reattach::parse(json)? {
+        for (source, endpoint) in reattach::parse(&self.context, json)? {
             self.insert(source, Origin::Running(endpoint), None);
         }
         Ok(())
@@ -90,12 +96,20 @@ impl Catalog {
 
     /// Ends all processes at the same time, also those of providers that are still held, and waits until none runs.
     pub fn shut_down(&self) {
-        self.entries.values().for_each(|entry| entry.state.lock().spare = None);
+        for entry in self.entries.values() {
+            entry.state.lock().spare = None;
+        }
         self.processes.end();
     }
 
     fn insert(&mut self, source: ProviderSource, origin: Origin, cache: Option<CacheEntry>) {
-        let launcher = Launcher { source: source.clone(), origin, cache, processes: self.processes.clone() };
+        let launcher = Launcher {
+            context: self.context.clone(),
+            source: source.clone(),
+            origin,
+            cache,
+            processes: self.processes.clone(),
+        };
         self.entries.insert(source, Entry { launcher, state: Mutex::default() });
     }
 
@@ -126,10 +140,14 @@ impl Entry {
         if state.schemas.is_some() || state.fetching.is_some() {
             return;
         }
-        match self.launcher.cache.as_ref().and_then(CacheEntry::read).map(|archive| self.open(archive)) {
-            Some(Ok(schemas)) => state.schemas = Some(Ok(schemas)),
-            _ => state.fetching = Some(fetch(&state.spare.get_or_insert_with(|| self.launcher.launch()).life)),
+        if let Some(archive) = self.launcher.cache.as_ref().and_then(CacheEntry::read)
+            && let Ok(schemas) = self.open(archive)
+        {
+            state.schemas = Some(Ok(schemas));
+            return;
         }
+        let process = state.spare.get_or_insert_with(|| self.launcher.launch());
+        state.fetching = Some(fetch(&process.life));
     }
 
     fn schemas(&self) -> Result<Arc<Schemas>, Diagnostic> {
@@ -152,7 +170,7 @@ impl Entry {
 
 impl Launcher {
     fn launch(&self) -> Process {
-        let process = Process::start(&self.source, &self.origin);
+        let process = Process::start(&self.context, &self.source, &self.origin);
         let mut lives = self.processes.0.lock();
         lives.retain(|life| !life.has_ended());
         lives.push(process.life.clone());
@@ -162,7 +180,9 @@ impl Launcher {
     /// Waits for the provider's answer, and caches it.
     fn keep(&self, fetching: Task<Result<Fetched, String>>) -> Result<Archive, String> {
         let archive = Archive::new(pollster::block_on(fetching.finish())?)?;
-        if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.write(&archive)) {
+        if let Some(cache) = &self.cache
+            && let Err(error) = cache.write(&archive)
+        {
             log::warn!("the schema of {} cannot be cached: {error}", self.source);
         }
         Ok(archive)
@@ -178,8 +198,13 @@ impl Launcher {
 impl Processes {
     fn end(&self) {
         let lives = std::mem::take(&mut *self.0.lock());
-        lives.iter().for_each(|life| life.release());
-        lives.iter().for_each(|life| pollster::block_on(life.wait()));
+        // All are told before any is waited for, so that they end at the same time.
+        for life in &lives {
+            life.release();
+        }
+        for life in &lives {
+            pollster::block_on(life.wait());
+        }
     }
 }
 

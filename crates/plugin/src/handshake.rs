@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
+use oxisol_context::Context;
 
 use crate::wire::Protocol;
 
@@ -23,6 +24,14 @@ impl Address {
             "unix" => Ok(Self::Unix(address.into())),
             "tcp" => Ok(Self::Tcp(address.into())),
             _ => Err(format!("it listens on a network of type {network:?}, not \"unix\" or \"tcp\"")),
+        }
+    }
+
+    /// A provider may name its socket from the folder that it runs in.
+    pub(crate) fn resolve(self, context: &Context) -> Self {
+        match self {
+            Self::Unix(path) => Self::Unix(context.resolve(path)),
+            Self::Tcp(_) => self,
         }
     }
 }

@@ -1,9 +1,9 @@
 //! What a provider prints: logs for the `log` facade, and the last lines for a crash report.
 
 use std::collections::VecDeque;
-use std::sync::LazyLock;
 
 use log::Level;
+use oxisol_context::Context;
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
@@ -13,16 +13,14 @@ const KEPT_LINE_CHARACTERS: usize = 500;
 const LINE_BYTES: u64 = 16 << 20;
 
 /// Whether the user asked for providers' logs.
-pub(crate) fn logs_are_wanted() -> bool {
-    static WANTED: LazyLock<bool> = LazyLock::new(|| {
-        let mut levels = ["TF_LOG_PROVIDER", "TF_LOG"].into_iter().filter_map(|name| std::env::var(name).ok());
-        levels.find(|level| !level.is_empty()).is_some_and(|level| !level.eq_ignore_ascii_case("off"))
-    });
-    *WANTED
+pub(crate) fn logs_are_wanted(context: &Context) -> bool {
+    let level = context.non_empty_variable("TF_LOG_PROVIDER").or(context.non_empty_variable("TF_LOG"));
+    level.is_some_and(|level| !level.eq_ignore_ascii_case("off"))
 }
 
 pub(crate) struct Output {
     name: String,
+    is_logged: bool,
     tail: Mutex<Tail>,
 }
 
@@ -34,8 +32,8 @@ struct Tail {
 }
 
 impl Output {
-    pub(crate) fn new(name: String) -> Self {
-        Self { name, tail: Mutex::default() }
+    pub(crate) fn new(name: String, is_logged: bool) -> Self {
+        Self { name, is_logged, tail: Mutex::default() }
     }
 
     /// Reads to the end, since a provider blocks once a pipe is full.
@@ -49,7 +47,7 @@ impl Output {
     }
 
     pub(crate) fn log(&self, level: Level, text: &str) {
-        if logs_are_wanted() {
+        if self.is_logged {
             log::log!(target: "provider", level, "{}: {text}", self.name);
         }
     }
@@ -57,7 +55,7 @@ impl Output {
     /// Log lines stay out of the tail: they may hold secrets, such as the bodies of requests.
     fn record(&self, line: &str) {
         let is_structured = line.starts_with("{\"@");
-        if is_structured && !logs_are_wanted() {
+        if is_structured && !self.is_logged {
             return;
         }
         let level = level_of(line);
@@ -91,8 +89,8 @@ impl Tail {
 
 /// SDKs write either JSON with a `@level`, or text with a `[LEVEL]` after the time.
 fn level_of(line: &str) -> Option<Level> {
-    let (before, after) = if line.starts_with('{') { ("\"@level\":\"", '"') } else { ("[", ']') };
-    line.split_once(before)?.1.split_once(after)?.0.parse().ok()
+    let between = |before, after| line.split_once::<&str>(before)?.1.split_once::<char>(after)?.0.parse().ok();
+    if line.starts_with('{') { between("\"@level\":\"", '"') } else { between("[", ']') }
 }
 
 #[cfg(test)]
@@ -101,12 +99,16 @@ mod tests {
 
     #[test]
     fn keeps_the_cause_of_a_crash_and_no_logs() {
-        let output = Output::new("test".into());
-        (0..100).for_each(|number| output.record(&format!("before {number}")));
+        let output = Output::new("test".into(), false);
+        for number in 0..100 {
+            output.record(&format!("before {number}"));
+        }
         output.record(r#"{"@level":"error","@message":"secret"}"#);
         output.record("2026/01/01 00:00:00 [DEBUG] secret");
         output.record("panic: the cause");
-        (0..100).for_each(|number| output.record(&format!("goroutine {number} [running]:")));
+        for number in 0..100 {
+            output.record(&format!("goroutine {number} [running]:"));
+        }
         let tail = output.tail();
         assert!(tail.contains("before 99\npanic: the cause\ngoroutine 0 [running]:"), "{tail}");
         assert_eq!(tail.lines().count(), KEPT_LINES);

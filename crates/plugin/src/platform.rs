@@ -9,7 +9,8 @@ use tokio::process::Command;
 
 pub(crate) use tokio::net::UnixStream as LocalStream;
 
-/// Makes the child deaf to Ctrl-C and, on Linux, has the kernel kill it when the spawning thread ends.
+/// Makes the child deaf to Ctrl-C and to a hang-up, which reach the whole process group while a call may still be
+/// under way. On Linux it also has the kernel kill it when the spawning thread ends.
 ///
 /// The child stays in our process group, where its credential helpers can still prompt on the terminal.
 #[allow(unsafe_code)]
@@ -20,6 +21,7 @@ pub(crate) fn tie_to_this_process(command: &mut Command) {
     unsafe {
         command.pre_exec(move || {
             libc::signal(libc::SIGINT, libc::SIG_IGN);
+            libc::signal(libc::SIGHUP, libc::SIG_IGN);
             #[cfg(target_os = "linux")]
             {
                 if libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) != 0 {

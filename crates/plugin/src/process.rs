@@ -9,10 +9,12 @@ use std::time::Duration;
 use futures::channel::oneshot;
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt};
+use oxisol_context::Context;
 use oxisol_model::ProviderSource;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, ChildStdout, Command};
 use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use crate::connection::{CallError, Connection};
@@ -58,7 +60,7 @@ pub(crate) struct Life {
 
 impl Process {
     /// Returns at once.
-    pub(crate) fn start(source: &ProviderSource, origin: &Origin) -> Self {
+    pub(crate) fn start(context: &Context, source: &ProviderSource, origin: &Origin) -> Self {
         let (connected, connection) = oneshot::channel();
         let (ended, ending) = oneshot::channel();
         let life = Arc::new(Life {
@@ -69,10 +71,13 @@ impl Process {
             is_configured: AtomicBool::new(false),
             was_asked_for_schema: AtomicBool::new(false),
         });
-        let (source, origin, supervised) = (source.clone(), origin.clone(), life.clone());
+        let context = context.clone();
+        let source = source.clone();
+        let origin = origin.clone();
+        let supervised = life.clone();
         runtime::spawn(async move {
             let ending = match origin {
-                Origin::Executable(path) => supervise(&source, &path, &supervised, connected).await,
+                Origin::Executable(path) => supervise(&context, &source, &path, &supervised, connected).await,
                 Origin::Running(endpoint) => {
                     let opened = Connection::open(&endpoint).await;
                     connected.send(opened.map_err(|why| format!("TF_REATTACH_PROVIDERS names it, but {why}."))).ok();
@@ -126,13 +131,14 @@ impl Life {
 
 /// Runs the process until it ends or is released, and says how it ended.
 async fn supervise(
+    context: &Context,
     source: &ProviderSource,
     path: &Path,
     life: &Life,
     connected: oneshot::Sender<Result<Connection, String>>,
 ) -> String {
-    let uses_tls = std::env::var_os("TF_DISABLE_PLUGIN_TLS").is_none_or(|value| value.is_empty());
-    let mut child = match spawn(source, path, uses_tls) {
+    let uses_tls = context.variable_os("TF_DISABLE_PLUGIN_TLS").is_none_or(|value| value.is_empty());
+    let mut child = match spawn(context, source, path, uses_tls) {
         Ok(child) => child,
         Err(why) => {
             connected.send(Err(format!("{} cannot be run: {why}.", path.display()))).ok();
@@ -141,12 +147,12 @@ async fn supervise(
     };
     let mut stdout = BufReader::new(child.stdout.take().expect("stdout is piped"));
     let stderr = child.stderr.take().expect("stderr is piped");
-    let output = Arc::new(Output::new(source.short()));
+    let output = Arc::new(Output::new(source.short(), logs_are_wanted(context)));
     let reader = output.clone();
     let drained = tokio::spawn(async move { reader.drain(stderr).await });
 
     let opened = {
-        let mut opening = std::pin::pin!(timeout(START_TIMEOUT, connect(&mut stdout, uses_tls)));
+        let mut opening = std::pin::pin!(timeout(START_TIMEOUT, connect(context, &mut stdout, uses_tls)));
         tokio::select! {
             opened = &mut opening => opened.unwrap_or_else(|_| Err("it did not answer within a minute".into())),
             () = life.release.notified() => {
@@ -160,44 +166,53 @@ async fn supervise(
     let reader = output.clone();
     tokio::spawn(async move { reader.drain(stdout).await });
 
-    let failed_start = match opened {
-        Ok(connection) => {
-            tokio::spawn(drain_redirected_output(connection.clone(), output.clone()));
-            connected.send(Ok(connection.clone())).ok();
-            tokio::select! {
-                _ = child.wait() => None,
-                () = life.release.notified() => {
-                    if life.is_configured.load(Ordering::Relaxed) {
-                        // The process ends without answering.
-                        drop(connection.call::<(), ()>(Method::Shutdown, &()));
-                        timeout(EXIT_TIMEOUT, child.wait()).await.ok();
-                    }
-                    child.start_kill().ok();
-                    timeout(KILL_TIMEOUT, child.wait()).await.ok();
-                    return "It had already been shut down.".into();
-                }
-            }
+    let connection = match opened {
+        Ok(connection) => connection,
+        Err(why) => {
+            let ending = describe_ending(&mut child, drained, &output).await;
+            connected.send(Err(format!("{} was run, but {why}. {ending}", path.display()).trim_end().into())).ok();
+            return ending;
         }
-        Err(why) => Some((connected, why)),
     };
+    tokio::spawn(drain_redirected_output(connection.clone(), output.clone()));
+    connected.send(Ok(connection.clone())).ok();
+    tokio::select! {
+        _ = child.wait() => describe_ending(&mut child, drained, &output).await,
+        () = life.release.notified() => {
+            shut_down(&mut child, &connection, life).await;
+            "It had already been shut down.".into()
+        }
+    }
+}
 
+/// Ends a process that is no longer needed.
+async fn shut_down(child: &mut Child, connection: &Connection, life: &Life) {
+    if life.is_configured.load(Ordering::Relaxed) {
+        // The process ends without answering.
+        drop(connection.call::<(), ()>(Method::Shutdown, &()));
+        timeout(EXIT_TIMEOUT, child.wait()).await.ok();
+    }
+    child.start_kill().ok();
+    timeout(KILL_TIMEOUT, child.wait()).await.ok();
+}
+
+/// Gives the status and the last output of a process that has failed, and kills it if it still runs. `drained` ends
+/// once its standard error has been read.
+async fn describe_ending(child: &mut Child, drained: JoinHandle<()>, output: &Output) -> String {
     let status = timeout(OUTPUT_TIMEOUT, child.wait()).await.ok().and_then(Result::ok);
     child.kill().await.ok();
     // A process that the provider started may keep the pipe open.
     timeout(OUTPUT_TIMEOUT, drained).await.ok();
-    let mut ending = status.map(|status| format!("Its process ended ({status}).")).unwrap_or_default();
+    let ending = status.map(|status| format!("Its process ended ({status}).")).unwrap_or_default();
     let tail = output.tail();
-    if !tail.is_empty() {
-        ending = format!("{ending} The end of its output:\n\n{tail}").trim_start().into();
+    if tail.is_empty() {
+        return ending;
     }
-    if let Some((connected, why)) = failed_start {
-        connected.send(Err(format!("{} was run, but {why}. {ending}", path.display()).trim_end().into())).ok();
-    }
-    ending
+    format!("{ending} The end of its output:\n\n{tail}").trim_start().into()
 }
 
-fn spawn(source: &ProviderSource, path: &Path, uses_tls: bool) -> Result<Child, String> {
-    let mut command = Command::new(path);
+fn spawn(context: &Context, source: &ProviderSource, path: &Path, uses_tls: bool) -> Result<Child, String> {
+    let mut command = Command::from(context.command(context.resolve(path)));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     command.envs([MAGIC_COOKIE, ("PLUGIN_PROTOCOL_VERSIONS", "5,6")]);
     command.envs([("PLUGIN_MIN_PORT", "10000"), ("PLUGIN_MAX_PORT", "25000")]);
@@ -206,15 +221,15 @@ fn spawn(source: &ProviderSource, path: &Path, uses_tls: bool) -> Result<Child, 
     } else {
         command.env_remove("PLUGIN_CLIENT_CERT");
     }
-    command.envs(tuning(source).into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
+    command.envs(tuning(context, source).into_iter().filter(|(name, _)| context.variable_os(name).is_none()));
     platform::tie_to_this_process(&mut command);
     command.spawn().map_err(|error| error.to_string())
 }
 
 /// By default a provider spends most of its time on logs that nobody reads, and on collecting their garbage.
-fn tuning(source: &ProviderSource) -> Vec<(String, &'static str)> {
+fn tuning(context: &Context, source: &ProviderSource) -> Vec<(String, &'static str)> {
     let mut variables = vec![("GOGC".to_owned(), "400")];
-    if !logs_are_wanted() {
+    if !logs_are_wanted(context) {
         let own = format!("PROVIDER_{}", source.name.to_uppercase().replace('-', "_"));
         let loggers = ["SDK", "SDK_PROTO", "SDK_FRAMEWORK", "SDK_HELPER_SCHEMA", "SDK_MUX", &own];
         variables.extend(loggers.map(|logger| (format!("TF_LOG_{logger}"), "off")));
@@ -222,7 +237,7 @@ fn tuning(source: &ProviderSource) -> Vec<(String, &'static str)> {
     variables
 }
 
-async fn connect(stdout: &mut BufReader<ChildStdout>, uses_tls: bool) -> Result<Connection, String> {
+async fn connect(context: &Context, stdout: &mut BufReader<ChildStdout>, uses_tls: bool) -> Result<Connection, String> {
     if uses_tls {
         seed_randomness().await;
     }
@@ -231,7 +246,8 @@ async fn connect(stdout: &mut BufReader<ChildStdout>, uses_tls: bool) -> Result<
     if line.is_empty() {
         return Err("it gave no handshake".into());
     }
-    let endpoint = Endpoint::parse(&String::from_utf8_lossy(&line))?;
+    let mut endpoint = Endpoint::parse(&String::from_utf8_lossy(&line))?;
+    endpoint.address = endpoint.address.resolve(context);
     let opened = if uses_tls && endpoint.certificate.is_none() {
         Err("it offers no certificate to secure the connection with".into())
     } else {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use oxisol_context::Context;
 use oxisol_model::ProviderSource;
 use oxisol_syntax::Diagnostic;
 use serde::Deserialize;
@@ -24,7 +25,7 @@ struct Listener {
     string: String,
 }
 
-pub(crate) fn parse(json: &str) -> Result<Vec<(ProviderSource, Endpoint)>, Diagnostic> {
+pub(crate) fn parse(context: &Context, json: &str) -> Result<Vec<(ProviderSource, Endpoint)>, Diagnostic> {
     if json.is_empty() {
         return Ok(Vec::new());
     }
@@ -40,7 +41,7 @@ pub(crate) fn parse(json: &str) -> Result<Vec<(ProviderSource, Endpoint)>, Diagn
                 0 => Protocol::V5,
                 version => Protocol::parse(&version.to_string())?,
             };
-            let address = Address::new(&running.addr.network, &running.addr.string)?;
+            let address = Address::new(&running.addr.network, &running.addr.string)?.resolve(context);
             Ok((ProviderSource::parse(&source)?, Endpoint { protocol, address, certificate: None }))
         })
         .collect::<Result<_, String>>()

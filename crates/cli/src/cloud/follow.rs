@@ -9,7 +9,7 @@ use super::Remote;
 use super::log::{Form, Printer, say};
 use crate::flags::Operation;
 use crate::ui::Ui;
-use crate::{Result, approval, signals};
+use crate::{Result, approval};
 
 /// A shorter wait in the queue is not worth a word.
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
@@ -30,7 +30,8 @@ pub(super) struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     pub(super) fn new(remote: &'a Remote<'a>, run: Run, operation: &Operation) -> Self {
-        let patience = operation.lock.locking("").map(|locking| locking.timeout).filter(|timeout| !timeout.is_zero());
+        let patience =
+            operation.lock.for_operation("").map(|locking| locking.timeout).filter(|timeout| !timeout.is_zero());
         let follower = Self { remote, ui: remote.ui, run, patience, stop: None, asked_in: None };
         follower.say(&format!("Running on the server. Ctrl-C stops the run.\n{}", follower.run.url()));
         follower
@@ -139,7 +140,7 @@ impl<'a> Follower<'a> {
     }
 
     fn is_newly_interrupted(&self) -> bool {
-        self.stop.is_none() && signals::INTERRUPT.is_raised()
+        self.stop.is_none() && self.ui.context.interrupt().is_raised()
     }
 
     /// A run that is being stopped is waited for until it has ended or has a log to read.

@@ -11,15 +11,14 @@ use std::process::ExitCode;
 use oxisol_backend::cloud::{RunPointer, Workspace};
 use oxisol_backend::{Backend, StateFlags};
 use oxisol_engine::PlanOptions;
-pub(crate) use oxisol_install::find_host;
 use oxisol_model::Plan;
+use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
 
 pub(crate) use self::log::say;
 pub(crate) use self::variables::{rank_sources, use_stored_variables};
 use crate::Result;
 use crate::flags::{Operation, Variables};
-use crate::project::Project;
 use crate::ui::Ui;
 
 /// A workspace whose server plans and applies.
@@ -72,7 +71,7 @@ fn with_saved_run<T>(
     act: impl FnOnce(&Remote<'_>, oxisol_backend::cloud::Run) -> Result<T>,
 ) -> Result<Option<T>> {
     let Some(pointer) = RunPointer::read(path) else { return Ok(None) };
-    let project = &Project::load_for_state(ui, variables)?;
+    let project = &Project::load_for_state(&ui.context, variables)?;
     let backend = &project.backend(StateFlags::default())?;
     let cloud = backend.cloud().ok_or_else(|| {
         let detail = format!("{} names a run on a server, and this configuration uses no server.", path.display());

@@ -5,15 +5,13 @@ use std::convert::Infallible;
 use std::path::Path;
 use std::process::ExitCode;
 
-use oxisol_backend::{Backend, Host};
+use oxisol_backend::Backend;
 use oxisol_engine::{PlanOptions, RootSources};
 use oxisol_model::Plan;
-use oxisol_syntax::Diagnostic;
+use oxisol_project::{GeneratedFile, Project};
 
 use crate::Result;
 use crate::flags::{Operation, Variables};
-use crate::generated::GeneratedFile;
-use crate::project::Project;
 use crate::ui::Ui;
 
 pub(crate) struct Remote(Infallible);
@@ -36,10 +34,6 @@ impl Remote {
     pub(crate) fn apply(&self, _: &Operation, _: &PlanOptions, _: bool) -> Result<ExitCode> {
         match self.0 {}
     }
-}
-
-pub(crate) fn find_host(_: &str) -> Result<Host, Diagnostic> {
-    Err(Diagnostic::error("Cannot reach the server", "This build of Oxisol lacks the `remote` feature."))
 }
 
 pub(crate) fn use_stored_variables(_: &Ui, _: &mut Project, _: &Backend, _: &Variables) -> Result<()> {

@@ -6,16 +6,16 @@ use std::process::ExitCode;
 use oxisol_backend::cloud::{Phase, Run, RunOptions, Stage};
 use oxisol_engine::PlanOptions;
 use oxisol_model::{PlanMode, Target};
+use oxisol_project::{DEFAULT_PARALLELISM, GeneratedFile};
 use oxisol_render::{Summary, Totals};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use super::Remote;
 use super::follow::Follower;
 use super::log::{Form, draw_plan, read_plan};
+use crate::Result;
 use crate::flags::Operation;
-use crate::generated::GeneratedFile;
-use crate::project::DEFAULT_PARALLELISM;
-use crate::{Result, signals};
+use crate::ui::Ui;
 
 impl Remote<'_> {
     /// Says whether the plan has changes.
@@ -68,7 +68,7 @@ impl Remote<'_> {
             let error = Diagnostic::error("The saved plan cannot be applied", detail);
             return Err(error.hint("make a new one with `oxisol plan -out=FILE`").into());
         }
-        watch_signals()?;
+        watch_signals(self.ui)?;
         self.finish(Follower::new(self, run, operation))
     }
 
@@ -98,13 +98,13 @@ impl Remote<'_> {
             variables: self.run_variables(&operation.variables)?,
             ..purpose
         };
-        if !options.is_speculative && operation.lock.locking("").is_none() {
+        if !options.is_speculative && operation.lock.for_operation("").is_none() {
             self.ui
                 .warn(Diagnostic::warning("-lock=false has no effect", "The server locks the workspace for each run."));
         }
         self.ui.show_warnings();
         let configuration = self.workspace.upload(&options, &self.project.data_folder)?;
-        watch_signals()?;
+        watch_signals(self.ui)?;
         Ok(Follower::new(self, self.workspace.start_run(&configuration, &options)?, operation))
     }
 
@@ -132,8 +132,8 @@ impl Remote<'_> {
     }
 }
 
-fn watch_signals() -> Result<(), Diagnostic> {
-    signals::watch_with(|| "The run may still be going on the server; its page says.".into())
+fn watch_signals(ui: &Ui) -> Result<(), Diagnostic> {
+    ui.watch_signals_with(|| "The run may still be going on the server; its page says.".into())
 }
 
 fn check_flags(operation: &Operation, options: &PlanOptions) -> Result<(), Diagnostic> {

@@ -8,13 +8,13 @@ use oxisol_config::Variable;
 use oxisol_config::inputs::{Assignment, InputValue, Origin, VariableFlag};
 use oxisol_engine::RootSources;
 use oxisol_model::Fact;
+use oxisol_project::Project;
 use oxisol_syntax::{Diagnostic, parse_expression, write_value};
 use oxisol_value::{Marks, Type, Value};
 
 use super::Remote;
 use crate::Result;
 use crate::flags::Variables;
-use crate::project::Project;
 use crate::ui::Ui;
 
 /// Whether a value comes from the command or its environment, and not from a file that the server reads by itself.

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use oxisol_syntax::Diagnostic;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
 use crate::Result;
@@ -34,7 +33,7 @@ pub(crate) struct Arguments {
     worker: WorkerFlags,
 }
 
-pub(crate) fn run(arguments: Arguments, _: &mut Ui) -> Result<ExitCode> {
+pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let Arguments { url, token_file, job_file, name, data, worker } = arguments;
     let mut settings = worker.settings(&data, Some(&url));
     settings.name = name.unwrap_or(settings.name);
@@ -45,9 +44,9 @@ pub(crate) fn run(arguments: Arguments, _: &mut Ui) -> Result<ExitCode> {
     if settings.needs_sandbox() {
         oxisol_worker::check_sandbox().map_err(|why| failed(why).hint("-no-sandbox does without it"))?;
     }
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
-    let stop = stop_on_signal()?;
+    let stop = stop_on_signal(ui, &runtime)?;
     let read =
         |path: &PathBuf| fs::read_to_string(path).map_err(|error| failed(format!("{}: {error}.", path.display())));
     let served = match (&job_file, &token_file) {
@@ -75,14 +74,14 @@ fn failed(why: impl ToString) -> Diagnostic {
 }
 
 /// A second signal ends the process, and with it the runs. Its next start recovers them.
-fn stop_on_signal() -> Result<CancellationToken, Diagnostic> {
-    let (mut signals, stop) = (Signals::new([SIGINT, SIGTERM]).map_err(failed)?, CancellationToken::new());
-    let for_thread = stop.clone();
-    let watch = move || {
-        signals.forever().next();
-        for_thread.cancel();
-        signals.forever().next();
-        signal_hook::low_level::exit(1);
-    };
-    thread::Builder::new().spawn(watch).map(|_| stop).map_err(failed)
+fn stop_on_signal(ui: &Ui, runtime: &Runtime) -> Result<CancellationToken, Diagnostic> {
+    ui.watch_signals_with(|| "The agent's next start recovers its runs.".into())?;
+    let stop = CancellationToken::new();
+    let interrupt = ui.context.interrupt().clone();
+    let to_cancel = stop.clone();
+    runtime.spawn(async move {
+        interrupt.raised().await;
+        to_cancel.cancel();
+    });
+    Ok(stop)
 }

@@ -2,14 +2,15 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use oxisol_engine::{PlanOptions, Planned, Values};
-use oxisol_lang::evaluate_for_console;
-use oxisol_syntax::{Diagnostic, parse_expression};
+use oxisol_lang::{Scope, evaluate_for_console};
+use oxisol_model::Silent;
+use oxisol_project::{DEFAULT_PARALLELISM, Project};
+use oxisol_syntax::{Diagnostic, Sources, parse_expression, parse_traversal};
 use rustyline::error::ReadlineError;
 
 use crate::flags::{StateFile, Variables};
-use crate::project::{DEFAULT_PARALLELISM, Project};
 use crate::ui::Ui;
-use crate::{Result, cloud, leak};
+use crate::{Result, cloud};
 
 const HELP: &str = "Type an expression, such as var.name or cidrsubnet(\"10.0.0.0/8\", 8, 1), to see its value.\n\
                     type(EXPRESSION) shows its type. Leave with exit or Ctrl-D.";
@@ -27,30 +28,47 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let mut project = Project::load(ui, &arguments.variables)?;
+    let mut project = Project::load(&ui.context, &arguments.variables)?;
     let backend = project.backend(arguments.state.flags())?;
     cloud::use_stored_variables(ui, &mut project, &backend, &arguments.variables)?;
-    let (loaded, opened) = project.load_with_state(ui, &backend, None)?;
-    let state = &leak(opened).state;
-    let project = loaded.project;
-    ui.check(if arguments.plan {
-        project.check_variables()
+    let (loaded, opened) = project.load_with_state(&backend, None)?;
+    let project = &loaded.project;
+    if arguments.plan {
+        project.check_variables()?;
     } else {
-        project.assignments.check_declared(&project.root.module)
-    })?;
-    let engine = loaded.engine(ui, DEFAULT_PARALLELISM)?;
+        ui.check(project.undeclared_variables())?;
+    }
+    let engine = loaded.engine(&Silent, DEFAULT_PARALLELISM)?;
     let inputs = project.inputs.values.clone();
     let (values, diagnostics) = if arguments.plan {
-        let Planned { values, diagnostics, .. } = engine.plan(state, &PlanOptions { inputs, ..PlanOptions::default() });
+        let options = PlanOptions { inputs, ..PlanOptions::default() };
+        let Planned { values, diagnostics, .. } = engine.plan(&opened.state, &options);
         (values, diagnostics)
     } else {
-        engine.evaluate(state, inputs)
+        engine.evaluate(&opened.state, inputs)
     };
-    // The console is where such errors are looked into, so it goes on with what could be evaluated.
+    // The console is where such errors are looked into, so it goes on with what could be evaluated. But a script must
+    // not take the "(known after apply)" of an invalid variable for its answer.
+    let has_failed = diagnostics.has_errors() && has_invalid_variable(project, &values);
     ui.show(ui.take_held(diagnostics));
-    let console = Console { ui, values: leak(values) };
-    if io::stdin().is_terminal() { console.interact() } else { console.read_piped() }?;
-    Ok(ExitCode::SUCCESS)
+
+    let console = Console { ui, values: &values };
+    if io::stdin().is_terminal() {
+        console.interact()?;
+    } else {
+        console.read_piped()?;
+    }
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// A variable that had a known value is unknown afterwards only if its type or its validation refused the value.
+fn has_invalid_variable(project: &Project, values: &Values<'_>) -> bool {
+    project.root.module.variables.iter().any(|(name, variable)| {
+        let given = project.inputs.values.get(name).map(|input| &input.value).or(variable.default.as_ref());
+        let reference = parse_traversal(&Sources::new().insert("<variable>", format!("var.{name}")));
+        let evaluated = reference.and_then(|reference| values.resolve(&reference));
+        given.is_some_and(|given| given.is_wholly_known()) && evaluated.is_ok_and(|(value, _)| !value.is_wholly_known())
+    })
 }
 
 struct Console<'a> {
@@ -60,13 +78,15 @@ struct Console<'a> {
 
 impl Console<'_> {
     fn read_piped(&self) -> Result<(), Diagnostic> {
-        let (mut entry, mut last) = (String::new(), String::new());
+        let mut entry = String::new();
+        let mut last = String::new();
         for line in io::stdin().lines() {
             entry += &line.map_err(unreadable)?;
             entry.push('\n');
             if entry.trim() == "exit" {
                 return Ok(());
-            } else if !has_open_bracket(&entry) {
+            }
+            if !has_open_bracket(&entry) {
                 last = self.answer(&std::mem::take(&mut entry))?;
             }
         }
@@ -121,13 +141,18 @@ impl Console<'_> {
 
 /// Whether the next line continues the expression.
 fn has_open_bracket(text: &str) -> bool {
-    let (mut depth, mut is_quoted) = (0isize, false);
+    let mut depth = 0isize;
+    let mut is_quoted = false;
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'\\' if is_quoted => drop(bytes.next()),
+            b'\\' if is_quoted => {
+                bytes.next();
+            }
             b'"' => is_quoted = !is_quoted,
-            b'#' if !is_quoted => drop(bytes.find(|byte| *byte == b'\n')),
+            b'#' if !is_quoted => {
+                bytes.find(|byte| *byte == b'\n');
+            }
             b'(' | b'[' | b'{' if !is_quoted => depth += 1,
             b')' | b']' | b'}' if !is_quoted => depth -= 1,
             _ => {}

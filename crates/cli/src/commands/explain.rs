@@ -1,16 +1,16 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
 use oxisol_engine::{Address, Explained, Knowledge, Question, RootSources};
-use oxisol_model::Fact;
+use oxisol_model::{Plan, State};
+use oxisol_project::{Loaded, Project};
 use oxisol_render::{write_explanations, write_explanations_json};
 use oxisol_syntax::Diagnostic;
 
 use crate::flags::Variables;
-use crate::project::{Loaded, Project};
 use crate::ui::Ui;
-use crate::{Result, cloud, leak};
+use crate::{Result, cloud, exit};
 
 #[derive(clap::Args)]
 #[command(after_help = "It changes nothing and configures no provider. \
@@ -34,53 +34,64 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(Arguments { address, path, plan, json, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let address = &Address::parse(&address)?;
-    let (loaded, sources, knowledge) = match plan.or(path) {
-        // A server's plan comes without its configuration, so the folder's stands in.
-        Some(path) if let Some(plan) = cloud::read_saved(ui, &path, &variables)? => {
-            let (loaded, sources) = load_folder(ui, &variables)?;
-            (loaded, sources, Knowledge::Plan(leak(plan)))
-        }
-        Some(path) => {
-            let saved = leak(Project::read_plan(ui, &path, &variables)?);
-            let loaded = Loaded::from_saved(ui, saved)?;
-            let sources = planned_sources(loaded.project);
-            (loaded, sources, Knowledge::Plan(&saved.plan))
-        }
-        None => {
-            let (loaded, sources) = load_folder(ui, &variables)?;
-            let read = || loaded.project.open_state(ui, StateFlags::default(), None);
-            let read = (!address.is_root_variable()).then(read);
-            let opened = read.and_then(|read| do_without(ui, read, "The state was not read"));
-            (loaded, sources, opened.map_or(Knowledge::Nothing, |opened| Knowledge::State(&leak(opened).state)))
-        }
+    let Subject { loaded, root_sources, plan, state } = match plan.or(path) {
+        Some(path) => load_plan(ui, &path, &variables)?,
+        None => load_with_state(ui, address, &variables)?,
     };
-    let question =
-        Question { address, inputs: loaded.project.inputs.values.clone(), root_sources: &sources, knowledge };
-    let Explained { explanations, gaps, diagnostics } = leak(loaded.outline_engine(ui)?).explain(question);
+    let knowledge = match (&plan, &state) {
+        (Some(plan), _) => Knowledge::Plan(plan),
+        (None, Some(state)) => Knowledge::State(state),
+        (None, None) => Knowledge::Nothing,
+    };
+    let inputs = loaded.project.inputs.values.clone();
+    let question = Question { address, inputs, root_sources: &root_sources, knowledge };
+    let engine = loaded.outline_engine()?;
+    let Explained { explanations, gaps, diagnostics } = engine.explain(question);
     if !explanations.is_empty() {
         ui.write(|out| match json {
             true => write_explanations_json(out, &explanations, &gaps, &ui.sources),
             false => write_explanations(out, &explanations, &gaps, &ui.sources, ui.style),
         })?;
     }
-    ui.check(diagnostics).map(|()| ExitCode::SUCCESS)
+    ui.check(diagnostics)?;
+    exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }
 
-fn load_folder(ui: &Ui, variables: &Variables) -> Result<(Loaded, RootSources)> {
-    let mut project = Project::load(ui, variables)?;
-    let mut sources = project.source_facts();
-    let ranked = cloud::rank_sources(ui, &mut project, variables, &mut sources);
+/// The configuration that is explained, and what is known of its objects.
+struct Subject {
+    loaded: Loaded,
+    root_sources: RootSources,
+    plan: Option<Plan>,
+    state: Option<State>,
+}
+
+fn load_plan(ui: &Ui, path: &Path, variables: &Variables) -> Result<Subject> {
+    // A server's plan comes without its configuration, so the folder's stands in.
+    if let Some(plan) = cloud::read_saved(ui, path, variables)? {
+        return Ok(Subject { plan: Some(plan), ..load_folder(ui, variables)? });
+    }
+    let saved = ui.context.read_plan(path, variables)?;
+    let loaded = Loaded::from_saved(&ui.context, &saved)?;
+    let root_sources = loaded.project.planned_source_facts();
+    Ok(Subject { loaded, root_sources, plan: Some(saved.plan), state: None })
+}
+
+fn load_with_state(ui: &Ui, address: &Address, variables: &Variables) -> Result<Subject> {
+    let mut subject = load_folder(ui, variables)?;
+    // No object has a say in the value of a root variable.
+    if !address.is_root_variable() {
+        let opened = subject.loaded.project.open_state(StateFlags::default(), None);
+        subject.state = do_without(ui, opened, "The state was not read").map(|opened| opened.state);
+    }
+    Ok(subject)
+}
+
+fn load_folder(ui: &Ui, variables: &Variables) -> Result<Subject> {
+    let mut project = Project::load(&ui.context, variables)?;
+    let mut root_sources = project.source_facts();
+    let ranked = cloud::rank_sources(ui, &mut project, variables, &mut root_sources);
     do_without(ui, ranked, "The workspace's variables were not read");
-    Ok((project.load_outline(ui)?, sources))
-}
-
-/// A plan does not say where a value came from, and holds a default as it holds any other.
-fn planned_sources(project: &Project) -> RootSources {
-    let given = project.root.module.variables.iter().filter_map(|(name, variable)| {
-        let value = Some(&project.inputs.values.get(name)?.value).filter(|it| variable.default.as_ref() != Some(it))?;
-        Some((name.clone(), vec![Fact::new("plan", "given to the saved plan", None).with_value(value.clone())]))
-    });
-    given.collect()
+    Ok(Subject { loaded: project.load_outline()?, root_sources, plan: None, state: None })
 }
 
 /// Much can be explained without a backend, so one that fails is only a warning.

@@ -3,12 +3,14 @@ use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
+use oxisol_context::Context;
+use oxisol_project::{ProjectContext, STACK_SIZE};
 use oxisol_syntax::{Diagnostic, Diagnostics, Source, Sources};
 
+use crate::Result;
 use crate::ui::Ui;
-use crate::{Result, STACK_SIZE};
 
 const EXTENSIONS: &[&str] = &[".tf", ".tfvars", ".tftest.hcl", ".tfmock.hcl", ".tfquery.hcl", ".tofu", ".tofutest.hcl"];
 const NOT_FORMATTED: u8 = 3;
@@ -40,24 +42,31 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let mut errors = Diagnostics::new();
-    let reports = if arguments.paths.first().is_some_and(|path| path == "-") {
-        vec![arguments.format_input(&ui.sources)]
+    let context = &ui.context;
+    let outcomes = if arguments.paths.first().is_some_and(|path| path == "-") {
+        vec![arguments.format_input(context.sources())]
     } else {
         let mut files = Vec::new();
-        let current = arguments.paths.is_empty().then_some(".");
-        for path in arguments.paths.iter().map(String::as_str).chain(current) {
-            errors.extend(arguments.gather(&shortest(Path::new(path)), &mut files).err());
+        let paths = if arguments.paths.is_empty() { &[".".to_owned()][..] } else { &arguments.paths };
+        for path in paths {
+            errors.take(arguments.gather(context, &shortest(context, Path::new(path)), &mut files));
         }
-        arguments.format_files(&files, &ui.sources)
+        arguments.format_files(context, &files)
     };
-    let reports: Vec<Report> = reports.into_iter().filter_map(|report| errors.take(report)).collect();
-    ui.print(reports.iter().map(|report| report.text.as_str()).collect::<String>());
+    let mut text = String::new();
+    let mut differs = false;
+    for outcome in outcomes {
+        if let Some(report) = errors.take(outcome) {
+            text += &report.text;
+            differs |= report.differs;
+        }
+    }
+    ui.print(text);
     if errors.has_errors() {
         ui.show(errors);
         return Ok(FAILED.into());
     }
-    let differs = arguments.check && reports.iter().any(|report| report.differs);
-    Ok(if differs { NOT_FORMATTED.into() } else { ExitCode::SUCCESS })
+    Ok(if arguments.check && differs { NOT_FORMATTED.into() } else { ExitCode::SUCCESS })
 }
 
 #[derive(Default)]
@@ -69,10 +78,11 @@ struct Report {
 }
 
 impl Arguments {
-    fn gather(&self, path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {
+    /// Adds the file at `path`, or the files in the folder there, in the order of their names.
+    fn gather(&self, context: &Context, path: &Path, files: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {
         let is_formattable = |path: &Path| EXTENSIONS.iter().any(|end| path.to_string_lossy().ends_with(end));
         let folder = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        if !fs::metadata(folder).map_err(failure("read", path))?.is_dir() {
+        if !fs::metadata(context.resolve(folder)).map_err(failure("read", path))?.is_dir() {
             if !is_formattable(path) {
                 let detail = format!("{} ends in none of {}.", path.display(), EXTENSIONS.join(", "));
                 return Err(Diagnostic::error("Cannot format this kind of file", detail));
@@ -81,15 +91,17 @@ impl Arguments {
             return Ok(());
         }
         let describe = |entry: io::Result<fs::DirEntry>| entry.and_then(|it| Ok((it.file_name(), it.file_type()?)));
-        let entries = fs::read_dir(folder).and_then(|entries| entries.map(describe).collect::<io::Result<Vec<_>>>());
+        let entries = fs::read_dir(context.resolve(folder))
+            .and_then(|entries| entries.map(describe).collect::<io::Result<Vec<_>>>());
         let mut entries = entries.map_err(failure("read", folder))?;
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         for (name, kind) in entries {
             let child = path.join(&name);
             if name.as_encoded_bytes().starts_with(b".") {
                 continue;
-            } else if kind.is_dir() && self.recursive {
-                self.gather(&child, files)?;
+            }
+            if kind.is_dir() && self.recursive {
+                self.gather(context, &child, files)?;
             } else if !kind.is_dir() && is_formattable(&child) {
                 files.push(child);
             }
@@ -98,41 +110,35 @@ impl Arguments {
     }
 
     /// The reports are in the order of `files`.
-    fn format_files(&self, files: &[PathBuf], sources: &Sources) -> Vec<Result<Report>> {
+    fn format_files(&self, context: &ProjectContext, files: &[PathBuf]) -> Vec<Result<Report>> {
         let reports: Vec<OnceLock<Result<Report>>> = files.iter().map(|_| OnceLock::new()).collect();
         let next = AtomicUsize::new(0);
         let work = || {
             loop {
                 let position = next.fetch_add(1, Ordering::Relaxed);
                 let Some(path) = files.get(position) else { break };
-                reports[position].get_or_init(|| self.format_file(path, sources));
+                reports[position].get_or_init(|| self.format_file(context, path));
             }
         };
         thread::scope(|scope| {
-            if files.len() > FILES_FOR_A_THREAD {
-                for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(files.len() / FILES_FOR_A_THREAD)
-                {
-                    // Without the thread, the others do its share.
-                    let _ = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
-                }
+            for _ in 1..thread_count(files.len()) {
+                // Without the thread, the others do its share.
+                let _ = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
             }
             work();
         });
         // Writing comes last, so that a file which two links lead to is not read while it is half written.
-        let store = |(path, report): (&PathBuf, Result<Report>)| {
-            let report = report?;
-            if let Some(formatted) = &report.replacement {
-                fs::write(path, formatted).map_err(failure("write", path))?;
-            }
-            Ok(report)
-        };
-        files.iter().zip(reports.into_iter().filter_map(OnceLock::into_inner)).map(store).collect()
+        let mut outcomes = Vec::new();
+        for (path, outcome) in files.iter().zip(reports.into_iter().filter_map(OnceLock::into_inner)) {
+            outcomes.push(outcome.and_then(|report| store(context, path, report)));
+        }
+        outcomes
     }
 
-    fn format_file(&self, path: &Path, sources: &Sources) -> Result<Report> {
-        let bytes = fs::read(path).map_err(failure("read", path))?;
+    fn format_file(&self, context: &ProjectContext, path: &Path) -> Result<Report> {
+        let bytes = fs::read(context.resolve(path)).map_err(failure("read", path))?;
         let name = path.to_string_lossy();
-        let (source, formatted) = format(&name, &bytes, sources)?;
+        let (source, formatted) = format(&name, &bytes, context.sources())?;
         let mut report = Report { differs: formatted.as_bytes() != bytes, ..Report::default() };
         if report.differs && self.list {
             report.text = format!("{name}\n");
@@ -163,6 +169,21 @@ impl Arguments {
     }
 }
 
+fn thread_count(file_count: usize) -> usize {
+    // Even asking for the number of processors takes time.
+    if file_count <= FILES_FOR_A_THREAD {
+        return 1;
+    }
+    thread::available_parallelism().map_or(1, usize::from).min(file_count / FILES_FOR_A_THREAD)
+}
+
+fn store(context: &Context, path: &Path, report: Report) -> Result<Report> {
+    if let Some(formatted) = &report.replacement {
+        fs::write(context.resolve(path), formatted).map_err(failure("write", path))?;
+    }
+    Ok(report)
+}
+
 fn format(name: &str, bytes: &[u8], sources: &Sources) -> Result<(Arc<Source>, String)> {
     let source = sources.load(name, bytes)?;
     oxisol_syntax::format(&source).map(|formatted| (source, formatted))
@@ -174,9 +195,8 @@ fn diff(Source { name, text, .. }: &Source, formatted: &str) -> String {
 }
 
 /// Relative to the current folder where it lies within; empty for that folder itself.
-fn shortest(path: &Path) -> PathBuf {
-    let current = path.is_absolute().then(env::current_dir).and_then(Result::ok);
-    let path = current.and_then(|current| path.strip_prefix(current).ok()).unwrap_or(path);
+fn shortest(context: &Context, path: &Path) -> PathBuf {
+    let path = path.strip_prefix(context.folder()).unwrap_or(path);
     path.components().filter(|part| *part != Component::CurDir).collect()
 }
 

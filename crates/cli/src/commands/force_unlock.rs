@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
+use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
 use crate::flags::Variables;
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load_for_state(ui, &arguments.variables)?;
+    let project = Project::load_for_state(&ui.context, &arguments.variables)?;
     let backend = project.backend(StateFlags::default())?;
     let danger = "If its holder is still running, two runs may then write the state at once.";
     if !arguments.force && !backend.is_local() && !ui.confirm("Release the lock?", danger)? {

@@ -1,10 +1,10 @@
 use std::process::ExitCode;
 
-use oxisol_install::{CliConfig, ModuleInstaller};
+use oxisol_install::ModuleInstaller;
+use oxisol_project::Project;
 
 use crate::Result;
 use crate::flags::{TestDirectory, Variables};
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -19,9 +19,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let settings = ui.require(CliConfig::load())?;
-    let project = Project::load(ui, &arguments.variables)?;
+    let settings = ui.context.cli_config()?;
+    let project = Project::load(&ui.context, &arguments.variables)?;
     let mut installer = ModuleInstaller::new(&settings, project.data_folder.path(), arguments.update);
-    project.install_modules(ui, &arguments.tests, &mut installer)?;
+    project.install_modules(&arguments.tests.test_directory, &mut installer, &|text| ui.log(text))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_backend::StateFlags;
+use oxisol_model::Silent;
+use oxisol_project::{DEFAULT_PARALLELISM, Loaded, Project};
 
-use crate::Result;
 use crate::flags::Variables;
-use crate::project::{DEFAULT_PARALLELISM, Loaded, Project};
 use crate::ui::Ui;
+use crate::{Result, exit};
 
 #[derive(clap::Args)]
 #[command(after_help = "To draw it: oxisol graph | dot -Tsvg > graph.svg")]
@@ -29,15 +29,20 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let (loaded, state) = match &arguments.plan {
-        Some(path) => (Loaded::from_saved(ui, &Project::read_plan(ui, path, &arguments.variables)?)?, None),
+    let (loaded, opened) = match &arguments.plan {
+        Some(path) => {
+            let saved = ui.context.read_plan(path, &arguments.variables)?;
+            (Loaded::from_saved(&ui.context, &saved)?, None)
+        }
         None => {
-            let (loaded, state) =
-                Project::load(ui, &arguments.variables)?.load_to_inspect(ui, StateFlags::default())?;
-            (loaded, arguments.kind.is_none().then_some(state))
+            let (loaded, opened) = Project::load(&ui.context, &arguments.variables)?.load_to_inspect()?;
+            (loaded, Some(opened))
         }
     };
-    let engine = loaded.engine(ui, DEFAULT_PARALLELISM)?;
-    ui.print(state.map_or_else(|| engine.full_graph(), |state| engine.resource_graph(state)));
-    Ok(ExitCode::SUCCESS)
+    let engine = loaded.engine(&Silent, DEFAULT_PARALLELISM)?;
+    match &opened {
+        Some(opened) if arguments.kind.is_none() => ui.print(engine.resource_graph(&opened.state)),
+        _ => ui.print(engine.full_graph()),
+    }
+    exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }

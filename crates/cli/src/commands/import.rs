@@ -1,10 +1,8 @@
 use std::process::ExitCode;
 
-use oxisol_config::RootModule;
-use oxisol_engine::Applied;
+use oxisol_project::{DEFAULT_PARALLELISM, Observer, Project};
 
 use crate::flags::{Editing, Input, StateFiles, parse_instance};
-use crate::project::{DEFAULT_PARALLELISM, Project, disk};
 use crate::ui::Ui;
 use crate::{Result, cloud};
 
@@ -34,22 +32,15 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.report_as_text(false);
     let address = parse_instance(&arguments.address)?;
-    let root = ui.require(RootModule::load(&disk(), ui.sources.clone(), &arguments.config))?;
-    let mut project = Project::with_root(ui, root, &arguments.editing.variables)?;
+    let mut project = Project::load_folder(&ui.context, &arguments.config, &arguments.editing.variables)?;
     project.require_files()?;
     let backend = project.backend(arguments.state.flags())?;
     cloud::use_stored_variables(ui, &mut project, &backend, &arguments.editing.variables)?;
-    if arguments.input.is_allowed() {
+    if arguments.input.is_allowed(&ui.context) {
         project.ask_for_variables(ui)?;
     }
-    let (loaded, mut opened) = project.load_with_state(ui, &backend, arguments.editing.lock.locking("import"))?;
-    ui.check(loaded.project.check_variables())?;
-    let engine = loaded.engine(ui, arguments.parallelism)?;
-    let Applied { state, diagnostics } =
-        engine.import(&opened.state, loaded.project.inputs.values.clone(), &address, &arguments.id);
-    ui.check(diagnostics)?;
-    opened.state = state;
-    opened.save()?;
+    let (loaded, opened) = project.load_with_state(&backend, arguments.editing.lock.request(ui, "import")?)?;
+    loaded.import(opened, &address, &arguments.id, ui.progress(), arguments.parallelism)?;
     ui.note(&format!("{} {address} is now in the state.", ui.bold("Import successful!")));
     Ok(ExitCode::SUCCESS)
 }

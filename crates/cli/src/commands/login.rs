@@ -3,10 +3,11 @@ use std::process::{Command, ExitCode, Stdio};
 use oxisol_backend::Host;
 use oxisol_backend::cloud::{Authorization, DEFAULT_HOST, check_host_name, user_of};
 use oxisol_install::{find_host, store_token};
+use oxisol_project::Prompter;
 use oxisol_syntax::Diagnostic;
 
 use crate::ui::Ui;
-use crate::{Result, cloud, signals};
+use crate::{Result, cloud};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -33,7 +34,7 @@ pub(crate) fn run(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<Ex
     let (token, user) = match authorization {
         Some(authorization) => {
             open_browser(ui, &authorization.url);
-            (authorization.finish(signals::check)?, None)
+            (authorization.finish(|| ui.context.check_interrupt())?, None)
         }
         None => paste(ui, &name, &host)?,
     };

@@ -1,12 +1,12 @@
 use std::process::ExitCode;
 
 use oxisol_config::{Config, ModuleNode};
+use oxisol_project::Project;
 use oxisol_render::Tree;
 use serde_json::json;
 
 use crate::Result;
 use crate::flags::Variables;
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -19,8 +19,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load(ui, &arguments.variables)?;
-    let config = project.configuration(ui, &project.providers(ui)?)?;
+    let project = Project::load(&ui.context, &arguments.variables)?;
+    let config = project.configuration(&project.providers()?)?;
     if arguments.json {
         let describe = |node: &ModuleNode| json!({ "key": node.call_name, "source": node.source, "version": node.version.as_deref().unwrap_or_default() });
         let modules: Vec<_> = config.modules.iter().skip(1).map(describe).collect();

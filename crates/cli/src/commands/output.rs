@@ -1,12 +1,12 @@
 use std::process::ExitCode;
 
+use oxisol_project::Project;
 use oxisol_render::{json, output_raw, output_text, write_outputs};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
+use crate::Result;
 use crate::flags::{StateFile, Variables};
-use crate::project::Project;
 use crate::ui::Ui;
-use crate::{Result, leak};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -35,10 +35,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
             Diagnostic::error("Invalid flag", "-raw needs the name of an output, and cannot go with -json.").into()
         );
     }
-    let project = Project::load_for_state(ui, &arguments.variables)?;
+    let project = Project::load_for_state(&ui.context, &arguments.variables)?;
     let mut warnings = Diagnostics::new();
     let state = project.backend(arguments.state.flags())?.read_outputs(&project.workspace, &mut warnings);
-    let state = &*leak(ui.require((warnings.take(state), warnings))?.unwrap_or_default());
+    let state = &ui.context.require((warnings.take(state), warnings))?.unwrap_or_default();
     if state.outputs.is_empty() && !arguments.json {
         let warning = Diagnostic::warning("No outputs", "The state holds none.");
         ui.warn(warning.hint("an `output` block gets its value from the next `oxisol apply`"));
@@ -48,7 +48,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         if arguments.json {
             ui.write(|out| json::write_outputs(out, state))?;
         } else {
-            let providers = project.providers(ui)?;
+            let providers = project.providers()?;
             ui.write(|out| write_outputs(out, state, &providers.catalog, ui.style))?;
         }
         return Ok(ExitCode::SUCCESS);

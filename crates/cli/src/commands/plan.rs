@@ -1,17 +1,15 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use oxisol_engine::Planned;
-use oxisol_model::{Plan, PlanMode};
+use oxisol_model::PlanMode;
+use oxisol_project::{GeneratedFile, LockRequest, Run};
 
 use crate::cloud::Remote;
 use crate::flags::{Goal, Operation, Scope, plan_options, refuse_together};
-use crate::generated::{self, GeneratedFile};
-use crate::stages::{locate, prepare, validated_engine};
-use crate::ui::{PlanForm, Ui, is_automated};
-use crate::{Result, leak, signals};
+use crate::ui::{PlanForm, Ui};
+use crate::{Result, exit};
 
-const PURPOSE: &str = "OperationTypePlan";
 const HAS_CHANGES: u8 = 2;
 
 #[derive(clap::Args)]
@@ -41,53 +39,52 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.plan_form = if summary { PlanForm::Summary } else { PlanForm::Diff };
     operation.start_report(ui);
     refuse_together(&[("-summary", summary), ("-json", operation.json)])?;
-    let mut options = plan_options(&goal, &scope)?;
+    let mut options = plan_options(&ui.context, &goal, &scope)?;
     options.will_be_saved = out.is_some();
     options.generate_config = generate_config_out.is_some();
     if options.generate_config && options.mode != PlanMode::Normal {
-        return Err(generated::refuse("Neither -destroy nor -refresh-only imports anything.").into());
+        return Err(GeneratedFile::refusal("Neither -destroy nor -refresh-only imports anything.").into());
     }
-    let generated = generate_config_out.map(GeneratedFile::new).transpose()?;
-    let (project, backend) = locate(ui, &operation, options.mode != PlanMode::Destroy)?;
+    let generated = generate_config_out.map(|path| GeneratedFile::new(&ui.context, path)).transpose()?;
+    let (project, backend) = operation.locate(ui, options.mode != PlanMode::Destroy)?;
     if let Some(remote) = Remote::find(ui, &project, &backend)? {
         let has_changes = remote.plan(&operation, &options, out.as_deref(), generated)?;
-        return Ok(conclude(ui, out, has_changes, detailed_exitcode));
+        return Ok(conclude(ui, out.as_deref(), has_changes, detailed_exitcode).into());
     }
-    let (loaded, opened) = prepare(ui, project, &backend, &operation, &mut options, PURPOSE)?;
-    let engine = leak(validated_engine(ui, &loaded, &operation)?);
-    let Planned { plan, mut diagnostics, values } = engine.plan(leak(opened.state), &options);
-    leak(values);
-    diagnostics.extend(opened.session.close().err());
-    if !plan.errored {
-        signals::check()?;
-    }
+    let (loaded, opened) = operation.load(ui, project, &backend, LockRequest::PLAN)?;
+    let mut run = Run::new(&loaded, opened, options, ui, operation.parallelism)?;
+    let Planned { mut plan, mut diagnostics, values: _values } = run.plan()?;
 
     // A failed plan is saved too: it can be shown, though never applied.
-    let plan: &Plan = match &out {
-        Some(path) => {
-            let saved = leak(loaded.to_saved(plan, &backend));
-            diagnostics.extend(saved.write(path, &loaded.project.encryption()?).err());
-            &saved.plan
-        }
-        None => leak(plan),
-    };
-    let generated = generated.and_then(|file| diagnostics.take(file.write_imports(plan)));
-    diagnostics.extend(ui.show_plan(plan, &loaded.providers.catalog).err());
+    if let Some(path) = &out {
+        let saved = loaded.to_saved(plan, &backend);
+        diagnostics.take(loaded.write_plan(&saved, path));
+        plan = saved.plan;
+    }
+    let mut note = None;
+    if let Some(file) = generated {
+        note = diagnostics.take(file.write_imports(&plan)).flatten();
+    }
+    diagnostics.extend(ui.show_plan(&plan, &loaded.providers.catalog).err());
     ui.check(diagnostics)?;
     ui.show_warnings();
-    if let Some(note) = generated.flatten() {
+    if let Some(note) = note {
         ui.note(&note);
     }
-    Ok(conclude(ui, out, plan.applyable || !plan.deferred.is_empty(), detailed_exitcode))
+    let has_changes = plan.applyable || !plan.deferred.is_empty();
+    let status = conclude(ui, out.as_deref(), has_changes, detailed_exitcode);
+    exit::without_freeing(ui, Some(&loaded.providers), status)
 }
 
-fn conclude(ui: &Ui, out: Option<PathBuf>, has_changes: bool, detailed_exitcode: bool) -> ExitCode {
-    if let Some(path) = out.filter(|_| has_changes && !is_automated()) {
+/// Says how to apply a saved plan, and gives the exit status.
+fn conclude(ui: &Ui, out: Option<&Path>, has_changes: bool, detailed_exitcode: bool) -> u8 {
+    if let Some(path) = out
+        && has_changes
+        && !ui.is_automated()
+    {
         let path = path.to_string_lossy();
-        ui.note(&format!(
-            "The plan is saved. To carry it out: oxisol apply {}",
-            shlex::try_quote(&path).unwrap_or_default()
-        ));
+        let quoted = shlex::try_quote(&path).unwrap_or_default();
+        ui.note(&format!("The plan is saved. To carry it out: oxisol apply {quoted}"));
     }
-    if detailed_exitcode && has_changes { HAS_CHANGES.into() } else { ExitCode::SUCCESS }
+    if detailed_exitcode && has_changes { HAS_CHANGES } else { exit::SUCCESS }
 }

@@ -2,13 +2,13 @@ use std::process::ExitCode;
 
 use oxisol_engine::Address;
 use oxisol_model::Target;
+use oxisol_project::Project;
 use oxisol_render::{write_preview, write_preview_json};
 use oxisol_syntax::Diagnostic;
 
 use crate::flags::Variables;
-use crate::project::Project;
 use crate::ui::Ui;
-use crate::{Result, leak};
+use crate::{Result, exit};
 
 #[derive(clap::Args)]
 #[command(after_help = "It needs no init, credentials, state or provider, and changes nothing. \
@@ -26,17 +26,17 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let target = arguments.address.as_deref().map(parse_target).transpose()?;
-    let loaded = Project::load(ui, &arguments.variables)?.load_outline(ui)?;
-    let engine = leak(loaded.outline_engine(ui)?);
+    let loaded = Project::load(&ui.context, &arguments.variables)?.load_outline()?;
+    let engine = loaded.outline_engine()?;
     let (preview, diagnostics) = engine.preview(loaded.project.inputs.values.clone(), target.as_ref());
-    let preview = leak(preview);
     if !preview.blocks.is_empty() || !diagnostics.has_errors() {
         ui.write(|out| match arguments.json {
-            true => write_preview_json(out, preview, &ui.sources),
-            false => write_preview(out, preview, &ui.sources, ui.style),
+            true => write_preview_json(out, &preview, &ui.sources),
+            false => write_preview(out, &preview, &ui.sources, ui.style),
         })?;
     }
-    ui.check(diagnostics).map(|()| ExitCode::SUCCESS)
+    ui.check(diagnostics)?;
+    exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }
 
 fn parse_target(text: &str) -> Result<Target, Diagnostic> {

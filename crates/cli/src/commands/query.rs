@@ -2,16 +2,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
-use oxisol_config::RootModule;
 use oxisol_model::Listing;
+use oxisol_project::{DEFAULT_PARALLELISM, GeneratedFile, Observer, Project};
 use oxisol_render::write_listings;
 use oxisol_syntax::Diagnostic;
 
 use crate::flags::{Input, Variables};
-use crate::generated::GeneratedFile;
-use crate::project::{DEFAULT_PARALLELISM, Project, disk};
 use crate::ui::Ui;
-use crate::{Result, leak, signals};
+use crate::{Result, cloud};
 
 #[derive(clap::Args)]
 #[command(
@@ -36,39 +34,40 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     } else {
         ui.report_as_text(false)
     }
-    let generated = arguments.generate_config_out.map(GeneratedFile::new).transpose()?;
-    let root = ui.require(RootModule::load_with_queries(&disk(), ui.sources.clone(), "."))?;
-    let mut project = Project::with_root(ui, root, &arguments.variables)?;
+    let generated = arguments.generate_config_out.map(|path| GeneratedFile::new(&ui.context, path)).transpose()?;
+    let mut project = Project::load_with_queries(&ui.context, ".", &arguments.variables)?;
     let backend = project.backend(StateFlags::default())?;
-    crate::cloud::use_stored_variables(ui, &mut project, &backend, &arguments.variables)?;
-    signals::watch()?;
-    if arguments.input.is_allowed() && !arguments.json {
+    cloud::use_stored_variables(ui, &mut project, &backend, &arguments.variables)?;
+    ui.watch_signals()?;
+    if arguments.input.is_allowed(&ui.context) && !arguments.json {
         project.ask_for_variables(ui)?;
     }
-    let (loaded, state) = project.load_to_inspect(ui, StateFlags::default())?;
-    ui.check(loaded.project.check_variables())?;
-    let engine = leak(loaded.engine(ui, DEFAULT_PARALLELISM)?);
-    ui.check(engine.validate())?;
-    let (listings, diagnostics) = engine.query(state, loaded.project.inputs.values.clone(), generated.is_some());
-    match ui.stream() {
-        Some(stream) => listings.iter().for_each(|listing| stream.listing(listing)),
-        None => {
-            ui.write(|out| write_listings(out, &listings, ui.style))?;
-            let empty = listings.iter().filter(|it| it.results.is_empty()).map(|it| it.address.to_string());
-            if let empty @ [_, ..] = &empty.collect::<Vec<_>>()[..] {
-                ui.warn(Diagnostic::warning("Nothing found", format!("No object matches {}.", empty.join(", "))));
-            }
-        }
-    }
+    let (loaded, opened) = project.load_to_inspect()?;
+    let engine = loaded.validated_engine(ui.progress(), DEFAULT_PARALLELISM)?;
+    let inputs = loaded.project.inputs.values.clone();
+    let (listings, diagnostics) = engine.query(&opened.state, inputs, generated.is_some());
+    show(ui, &listings)?;
     ui.check(diagnostics)?;
-    if let Some(file) = generated {
-        file.write(listings.iter().filter_map(section))?.inspect(|note| ui.note(note));
+    if let Some(file) = generated
+        && let Some(note) = file.write_listings(&listings)?
+    {
+        ui.note(&note);
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn section(listing: &Listing) -> Option<(String, String)> {
-    let blocks = listing.results.iter().filter_map(|(_, blocks)| blocks.as_ref());
-    let text: String = blocks.map(|blocks| format!("{}\n\n{}\n\n", blocks.resource, blocks.import)).collect();
-    (!text.is_empty()).then(|| (format!(" from {}", listing.address), text))
+fn show(ui: &Ui, listings: &[Listing]) -> Result<(), Diagnostic> {
+    if let Some(stream) = ui.stream() {
+        for listing in listings {
+            stream.listing(listing);
+        }
+        return Ok(());
+    }
+    ui.write(|out| write_listings(out, listings, ui.style))?;
+    let empty = listings.iter().filter(|listing| listing.results.is_empty());
+    let empty: Vec<_> = empty.map(|listing| listing.address.to_string()).collect();
+    if !empty.is_empty() {
+        ui.warn(Diagnostic::warning("Nothing found", format!("No object matches {}.", empty.join(", "))));
+    }
+    Ok(())
 }

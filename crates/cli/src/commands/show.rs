@@ -2,13 +2,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use oxisol_backend::{SavedPlan, StateFlags};
+use oxisol_project::{Loaded, Project};
 use oxisol_render::{json, write_state};
 use oxisol_syntax::Diagnostic;
 
 use crate::flags::{Variables, refuse_together};
-use crate::project::{Loaded, Project};
 use crate::ui::{PlanForm, Ui};
-use crate::{Result, cloud, leak};
+use crate::{Result, cloud, exit};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -45,52 +45,54 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         Arguments { summary: true, .. } => PlanForm::Summary,
         _ => PlanForm::Diff,
     };
-    if let Some(path) = arguments.plan.as_ref().or(arguments.path.as_ref()).filter(|_| !arguments.state)
-        && let Some(status) = cloud::show_saved(ui, path, &arguments.variables, arguments.json)?
-    {
+    let Some(path) = arguments.plan.as_ref().or(arguments.path.as_ref()) else {
+        return show_state(ui, None, &arguments);
+    };
+    if arguments.state {
+        return Err(Diagnostic::error("Conflicting flags", "-state takes no file.").into());
+    }
+    if let Some(status) = cloud::show_saved(ui, path, &arguments.variables, arguments.json)? {
         return Ok(status);
     }
-    let saved = match (&arguments.plan, &arguments.path) {
-        (None, None) => None,
-        _ if arguments.state => return Err(Diagnostic::error("Conflicting flags", "-state takes no file.").into()),
-        (Some(path), _) => Some(Project::read_plan(ui, path, &arguments.variables)?),
-        (_, Some(path)) => SavedPlan::read_if_plan(path, &Project::plan_encryption(ui, path, &arguments.variables)?)?,
-    };
-    match saved {
-        Some(saved) => show_plan(ui, leak(saved), arguments.json)?,
-        None if ui.plan_form != PlanForm::Diff => {
-            let error = Diagnostic::error("A saved plan is needed", "-markdown and -summary do not show a state.");
-            return Err(error.hint("run `oxisol plan -out=FILE`, and name FILE here").into());
-        }
-        None => show_state(ui, arguments.path.as_deref(), &arguments)?,
+    if arguments.plan.is_some() {
+        return show_plan(ui, &ui.context.read_plan(path, &arguments.variables)?, arguments.json);
     }
-    Ok(ExitCode::SUCCESS)
+    match ui.context.read_if_plan(path, &arguments.variables)? {
+        Some(saved) => show_plan(ui, &saved, arguments.json),
+        None => show_state(ui, Some(path), &arguments),
+    }
 }
 
-fn show_plan(ui: &Ui, saved: &SavedPlan, as_json: bool) -> Result<()> {
-    let loaded = Loaded::from_saved(ui, saved)?;
+fn show_plan(ui: &Ui, saved: &SavedPlan, as_json: bool) -> Result<ExitCode> {
+    let loaded = Loaded::from_saved(&ui.context, saved)?;
     let catalog = &loaded.providers.catalog;
     if as_json {
-        let configuration = oxisol_config::json::configuration(loaded.config, catalog)?;
-        return Ok(ui.write(|out| json::write_plan(out, &saved.plan, configuration.as_bytes(), catalog))?);
+        let configuration = oxisol_config::json::configuration(&loaded.config, catalog)?;
+        ui.write(|out| json::write_plan(out, &saved.plan, configuration.as_bytes(), catalog))?;
+    } else {
+        ui.show_plan(&saved.plan, catalog)?;
     }
-    Ok(ui.show_plan(&saved.plan, catalog)?)
+    exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }
 
-fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments) -> Result<()> {
-    let project = Project::load_for_state(ui, &arguments.variables)?;
-    let (state, exists) = match path {
-        Some(path) => (&*leak(project.read_state_file(path)?), true),
-        None => {
-            let opened = leak(project.open_state(ui, StateFlags::default(), None)?);
-            (&opened.state, opened.session.has_state())
-        }
-    };
-    let providers = project.providers(ui)?;
-    match (arguments.json, exists) {
-        (true, _) => ui.write(|out| json::write_state(out, state, &providers.catalog))?,
-        (false, true) => ui.write(|out| write_state(out, state, &providers.catalog, ui.style))?,
-        (false, false) => ui.line("No state."),
+/// Shows the state file at `path`, or else the workspace's state.
+fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments) -> Result<ExitCode> {
+    if ui.plan_form != PlanForm::Diff {
+        let error = Diagnostic::error("A saved plan is needed", "-markdown and -summary do not show a state.");
+        return Err(error.hint("run `oxisol plan -out=FILE`, and name FILE here").into());
     }
-    Ok(())
+    let project = Project::load_for_state(&ui.context, &arguments.variables)?;
+    let opened = match path {
+        Some(path) => project.open_state_file(path)?,
+        None => project.open_state(StateFlags::default(), None)?,
+    };
+    let providers = project.providers()?;
+    if arguments.json {
+        ui.write(|out| json::write_state(out, &opened.state, &providers.catalog))?;
+    } else if opened.session.has_state() {
+        ui.write(|out| write_state(out, &opened.state, &providers.catalog, ui.style))?;
+    } else {
+        ui.line("No state.");
+    }
+    exit::without_freeing(ui, Some(&providers), exit::SUCCESS)
 }

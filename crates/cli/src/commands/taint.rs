@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use oxisol_model::{Mode, Target};
+use oxisol_project::Project;
 use oxisol_syntax::{Diagnostic, Severity};
 
 use crate::Result;
 use crate::flags::{Editing, StateFiles, parse_instance};
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -36,9 +36,9 @@ fn set_tainted(arguments: &Arguments, ui: &Ui, is_tainted: bool) -> Result<ExitC
     if address.mode() != Mode::Managed {
         return Err(Diagnostic::error("Not a managed resource", format!("{address} is never replaced.")).into());
     }
-    let locking = arguments.editing.lock.locking(if is_tainted { "taint" } else { "untaint" });
-    let mut opened =
-        Project::load_for_state(ui, &arguments.editing.variables)?.open_state(ui, arguments.state.flags(), locking)?;
+    let locking = arguments.editing.lock.request(ui, if is_tainted { "taint" } else { "untaint" })?;
+    let mut opened = Project::load_for_state(&ui.context, &arguments.editing.variables)?
+        .open_state(arguments.state.flags(), locking)?;
     match opened.state.set_tainted(&address, is_tainted) {
         None => {
             let mut missing = opened.state.not_found(&Target::Instance(address));

@@ -3,17 +3,16 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::{Backend, DEFAULT_WORKSPACE, DataFolder, Encryption, StateFlags};
 use oxisol_config::test_file::TestFile;
-use oxisol_engine::Undestroyed;
-use oxisol_model::{FileResult, State, TestEvent};
+use oxisol_engine::{LoadedTest, Tester};
+use oxisol_model::{FileResult, TestEvent};
+use oxisol_project::{DEFAULT_PARALLELISM, Leftovers, Project, catch_panic};
 use oxisol_render::{TestSummary, TestView, write_junit};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
+use crate::Result;
 use crate::flags::{TestDirectory, Variables};
-use crate::project::{DEFAULT_PARALLELISM, Project};
 use crate::ui::Ui;
-use crate::{Result, signals};
 
 #[derive(clap::Args)]
 #[command(
@@ -48,36 +47,21 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     } else {
         ui.report_as_text(true)
     }
-    let loaded = Project::load(ui, &arguments.variables)?.load_all(ui)?;
-    let is_named =
-        |filter: &Path, file: &TestFile| filter.strip_prefix(".").unwrap_or(filter) == Path::new(&*file.path);
-    let is_chosen =
-        |file: &TestFile| arguments.filter.is_empty() || arguments.filter.iter().any(|it| is_named(it, file));
-    let directory = &arguments.tests.test_directory;
-    let tests = loaded.tests(ui, directory, is_chosen)?;
-    for filter in arguments.filter.iter().filter(|filter| !tests.iter().any(|test| is_named(filter, test.file))) {
-        let warning = Diagnostic::warning("Unknown test file", format!("-filter={} matches none.", filter.display()));
-        ui.warn(warning.hint("give the file's path from the root module's folder"));
-    }
-    if directory != "tests" && !Path::new(directory).is_dir() {
-        ui.warn(Diagnostic::warning("No such test folder", format!("{directory} does not exist.")));
-    }
-    ui.show_warnings();
-    if let Some(stream) = ui.stream() {
-        let files = tests.iter().map(|test| test.file);
-        stream.test_abstract(files.map(|file| (&*file.path, file.runs.iter().map(|run| &*run.name).collect())));
-    }
+    let loaded = Project::load(&ui.context, &arguments.variables)?.load_all()?;
+    let filters = &arguments.filter;
+    let is_chosen = |file: &TestFile| filters.is_empty() || filters.iter().any(|filter| names(filter, file));
+    let suite = loaded.test_suite(&arguments.tests.test_directory, is_chosen)?;
+    let tests = suite.tests();
+    announce(ui, &arguments, &tests);
 
     let tester = loaded.tester(arguments.parallelism);
-    let leftovers =
-        Leftovers { data_folder: loaded.project.data_folder.clone(), encryption: loaded.project.encryption() };
-    let (abandoned, undestroyed) = (leftovers.clone(), tester.undestroyed.clone());
-    signals::watch_with(move || abandoned.abandon(&undestroyed))?;
+    let leftovers = Leftovers::new(&loaded.project);
+    watch_signals(ui, &tester, &leftovers)?;
     let catalog = &loaded.providers.catalog;
     let view = TestView { sources: &ui.sources, catalog, style: ui.style, is_verbose: arguments.verbose };
-    // Nothing may stop the tests before their clean-up.
+    // Nothing may stop the tests before their clean-up, so a failure to show an event waits here.
     let mut errors = Diagnostics::new();
-    let results = tester.run(&tests, &mut |event| {
+    let mut report = |event: TestEvent<'_>| {
         errors.take(match ui.stream() {
             Some(stream) => view.stream(stream, event).map_err(Diagnostic::from),
             None => ui.write(|out| view.write(out, &mut io::stderr(), event)),
@@ -87,9 +71,19 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         {
             ui.show(leftovers.keep(left).into());
         }
-    });
-    errors.extend(arguments.junit_xml.and_then(|path| write_report(&path, &results, ui).err()));
-    let summary = TestSummary::new(&results, signals::INTERRUPT.is_raised());
+    };
+    let results = match catch_panic(|| tester.run(&tests, &mut report)) {
+        Ok(results) => results,
+        Err(crash) => {
+            ui.show(leftovers.keep_all(&tester.undestroyed));
+            return Err(crash.into());
+        }
+    };
+
+    if let Some(path) = &arguments.junit_xml {
+        errors.take(write_report(path, &results, ui));
+    }
+    let summary = TestSummary::new(&results, ui.context.interrupt().is_raised());
     match ui.stream() {
         Some(stream) => stream.test_summary(&summary),
         None => ui.write(|out| view.write_summary(out, &summary))?,
@@ -98,50 +92,45 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     Ok(if summary.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Stores the states of objects that were not destroyed.
-#[derive(Clone)]
-struct Leftovers {
-    data_folder: DataFolder,
-    /// Tests run even without the variables that the keys need.
-    encryption: Result<Encryption>,
+fn names(filter: &Path, file: &TestFile) -> bool {
+    filter.strip_prefix(".").unwrap_or(filter) == Path::new(&*file.path)
 }
 
-impl Leftovers {
-    /// Gives a warning that says where the state is, or why it is not stored.
-    fn keep(&self, left: &State) -> Diagnostic {
-        let path =
-            self.data_folder.path().join(format!("test-leftovers-{}.tfstate", jiff::Timestamp::now().as_nanosecond()));
-        let warning = |detail: String| Diagnostic::warning("A test left objects behind", detail);
-        match self.store(left, &path) {
-            // Any other backend ignores -state, and would have its own objects destroyed.
-            Ok(()) => warning(format!("Their state is in {}.", path.display())).hint(format!(
-                "to try again, with the run's module and variables and no `backend` block: oxisol destroy -state={}",
-                path.display()
-            )),
-            Err(errors) => {
-                warning(errors.iter().fold("Their state cannot be stored.".into(), |text, it| format!("{text}\n{it}")))
-            }
+/// Warns of flags that name nothing, and lists the runs for a stream.
+fn announce(ui: &Ui, arguments: &Arguments, tests: &[LoadedTest<'_>]) {
+    for filter in &arguments.filter {
+        if !tests.iter().any(|test| names(filter, test.file)) {
+            let detail = format!("-filter={} matches none.", filter.display());
+            let warning = Diagnostic::warning("Unknown test file", detail);
+            ui.warn(warning.hint("give the file's path from the root module's folder"));
         }
     }
-
-    fn store(&self, left: &State, path: &Path) -> Result<()> {
-        let flags = StateFlags { state: Some(path.into()), ..StateFlags::default() };
-        let backend = Backend::local(flags, &self.data_folder, &self.encryption.clone()?);
-        Ok(backend.open(DEFAULT_WORKSPACE, None)?.write(left)?)
+    let folder = &arguments.tests.test_directory;
+    if folder != "tests" && !ui.context.resolve(folder).is_dir() {
+        ui.warn(Diagnostic::warning("No such test folder", format!("{folder} does not exist.")));
     }
+    ui.show_warnings();
+    if let Some(stream) = ui.stream() {
+        let files = tests.iter().map(|test| test.file);
+        stream.test_abstract(files.map(|file| (&*file.path, file.runs.iter().map(|run| &*run.name).collect())));
+    }
+}
 
-    /// For a second interrupt, which leaves no time for a clean-up.
-    fn abandon(&self, undestroyed: &Undestroyed) -> String {
+/// A second signal leaves no time for a clean-up, so the tests' states are stored instead.
+fn watch_signals(ui: &Ui, tester: &Tester<'_>, leftovers: &Leftovers) -> Result<(), Diagnostic> {
+    let undestroyed = tester.undestroyed.clone();
+    let leftovers = leftovers.clone();
+    ui.watch_signals_with(move || {
         let mut text = "What the tests have made is not destroyed, and what was under way may exist too.".to_owned();
-        for warning in undestroyed.states().iter().map(|state| self.keep(state)) {
+        for warning in leftovers.keep_all(&undestroyed) {
             text += &format!("\n{warning}\n{}", warning.hint.as_deref().unwrap_or_default());
         }
         text
-    }
+    })
 }
 
 fn write_report(path: &Path, results: &[FileResult], ui: &Ui) -> Result<(), Diagnostic> {
-    let written = File::create(path).map(BufWriter::new).and_then(|mut file| {
+    let written = File::create(ui.context.resolve(path)).map(BufWriter::new).and_then(|mut file| {
         write_junit(&mut file, results, &ui.sources)?;
         file.flush()
     });

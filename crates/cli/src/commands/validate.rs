@@ -1,12 +1,10 @@
 use std::process::ExitCode;
 
-use oxisol_backend::Backend;
-use oxisol_config::RootModule;
+use oxisol_project::{Loaded, Project};
 
 use crate::flags::{TestDirectory, Variables};
-use crate::project::{DEFAULT_PARALLELISM, Project, disk};
 use crate::ui::Ui;
-use crate::{Result, leak};
+use crate::{Result, exit};
 
 #[derive(clap::Args)]
 #[command(
@@ -39,31 +37,24 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         ui.write(|out| oxisol_render::json::write_validation(out, &all, &ui.sources))?;
         return Ok(if all.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS });
     }
-    outcome?;
+    let loaded = outcome?;
     let warnings = ui.take_held(Default::default());
-    let (gap, caveat) = if warnings.is_empty() { ("", "") } else { ("\n", ", with the warnings above") };
-    ui.show(warnings);
-    ui.line(format_args!("{gap}{} The configuration is valid{caveat}.\n", ui.bold("Success!")));
-    Ok(ExitCode::SUCCESS)
+    let success = ui.bold("Success!");
+    if warnings.is_empty() {
+        ui.line(format_args!("{success} The configuration is valid.\n"));
+    } else {
+        ui.show(warnings);
+        ui.line(format_args!("\n{success} The configuration is valid, with the warnings above.\n"));
+    }
+    exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }
 
-fn validate(arguments: &Arguments, ui: &Ui) -> Result<()> {
-    let load = if arguments.query { RootModule::load_with_queries } else { RootModule::load };
-    let root = ui.require(load(&disk(), ui.sources.clone(), &arguments.folder))?;
-    if let Some(block) = &root.module.backend {
-        Backend::check_kind_exists(&block.kind).map_err(|error| error.at(block.kind_span))?;
-    }
-    let loaded = Project::with_root(ui, root, &arguments.variables)?.load_all(ui)?;
-    let mut diagnostics = loaded.project.assignments.check_declared(&loaded.project.root.module);
-    diagnostics.retain(|diagnostic| diagnostic.is_error());
-    ui.check(diagnostics)?;
-    let tests =
-        if arguments.no_tests { Vec::new() } else { loaded.tests(ui, &arguments.tests.test_directory, |_| true)? };
-    let engine = leak(loaded.engine(ui, DEFAULT_PARALLELISM)?);
-    let mut diagnostics = engine.validate();
-    let mut dormant = engine.dormant_mistakes();
-    dormant.retain(|mistake| diagnostics.iter().all(|reported| reported.span != mistake.span));
-    diagnostics.extend(dormant);
-    diagnostics.extend(loaded.tester(DEFAULT_PARALLELISM).validate(&tests));
-    ui.check(diagnostics)
+fn validate(arguments: &Arguments, ui: &Ui) -> Result<Loaded> {
+    let load = if arguments.query { Project::load_with_queries } else { Project::load_folder };
+    let project = load(&ui.context, &arguments.folder, &arguments.variables)?;
+    project.check_backend_kind()?;
+    let loaded = project.load_all()?;
+    let test_folder = if arguments.no_tests { None } else { Some(arguments.tests.test_directory.as_str()) };
+    loaded.validate(test_folder)?;
+    Ok(loaded)
 }

@@ -1,7 +1,7 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_install::{LOCK_FILE, LockFile, Platform};
+use oxisol_install::Platform;
 use oxisol_model::{OPENTOFU_VERSION, TERRAFORM_VERSION};
 use serde_json::{Map, json};
 
@@ -19,13 +19,14 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let (version, platform) = (env!("CARGO_PKG_VERSION"), Platform::current().to_string());
+    let version = env!("CARGO_PKG_VERSION");
+    let platform = Platform::current().to_string();
     let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let link = program.file_name().and_then(|name| name.to_str()).filter(|name| matches!(*name, "terraform" | "tofu"));
     let (peer, peer_version) =
         if link == Some("tofu") { ("OpenTofu", OPENTOFU_VERSION) } else { ("Terraform", TERRAFORM_VERSION) };
     // Tools ask for the version first, so a damaged lock file is left for the next command to report.
-    let lock = LockFile::read(Path::new(LOCK_FILE), &ui.sources).unwrap_or_default();
+    let lock = ui.context.lock_file().unwrap_or_default();
     if arguments.json {
         let selections: Map<_, _> =
             lock.iter().map(|it| (it.source.to_string(), it.version.to_string().into())).collect();

@@ -4,9 +4,8 @@
 
 pub(crate) mod shells;
 
-use std::env;
-
 use clap::Arg;
+use oxisol_context::Context;
 
 use crate::commands::{Body, COMMANDS, Command, TAKE_FLAGS_ANYWHERE};
 use crate::flags::{self, is_switch};
@@ -16,9 +15,9 @@ use crate::help::GLOBAL_FLAGS;
 type Candidate = (String, String);
 
 /// One candidate a line, or `None` if no shell is asking. `arguments` are the process's own.
-pub(crate) fn answer(arguments: &[String]) -> Option<String> {
-    let line = env::var("COMP_LINE").ok().filter(|line| !line.is_empty())?;
-    let cursor = env::var("COMP_POINT").ok().and_then(|text| text.parse().ok()).unwrap_or(usize::MAX);
+pub(crate) fn answer(context: &Context, arguments: &[String]) -> Option<String> {
+    let line = context.non_empty_variable("COMP_LINE")?;
+    let cursor = context.variable("COMP_POINT").and_then(|text| text.parse().ok()).unwrap_or(usize::MAX);
     // The added character makes a word that has not begun count as one.
     let mut words = shlex::split(&line.chars().take(cursor).chain(['_']).collect::<String>()).unwrap_or_default();
     let mut begun = words.pop().unwrap_or_default();
@@ -37,13 +36,18 @@ pub(crate) fn answer(arguments: &[String]) -> Option<String> {
 fn candidates(words: &[String], begun: &str) -> Vec<Candidate> {
     let mut rest = &words[words.iter().take_while(|word| word.starts_with('-')).count()..];
     if rest.is_empty() && begun.starts_with('-') {
+        if begun.contains('=') {
+            return Vec::new();
+        }
         let name = |usage: &str| usage.split_inclusive('=').take(1).collect::<String>();
-        let flags = GLOBAL_FLAGS.iter().map(|(usage, about)| (name(usage), (*about).to_owned()));
-        return flags.filter(|_| !begun.contains('=')).collect();
+        return GLOBAL_FLAGS.iter().map(|(usage, about)| (name(usage), (*about).to_owned())).collect();
     }
-    let (mut table, mut command) = (COMMANDS, None);
+    let mut table = COMMANDS;
+    let mut command = None;
     while let Some(next) = rest.first().and_then(|word| table.iter().find(|command| command.name == word)) {
-        (table, command, rest) = (next.children, Some(next), &rest[1..]);
+        table = next.children;
+        command = Some(next);
+        rest = &rest[1..];
     }
     match command {
         _ if rest.is_empty() && !table.is_empty() && !begun.starts_with('-') => {
@@ -59,7 +63,9 @@ fn candidates(words: &[String], begun: &str) -> Vec<Candidate> {
 
 /// `words` are those after the command's name.
 fn arguments(parser: &clap::Command, words: &[String], begun: &str, is_mixed: bool) -> Vec<Candidate> {
-    let (mut words, mut others) = (words.iter(), 0);
+    let mut words = words.iter();
+    // How many of them are neither a flag nor its value.
+    let mut others = 0;
     while let Some(word) = words.next() {
         let (name, value) = flags::split(word);
         if !word.starts_with('-') {

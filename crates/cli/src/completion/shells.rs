@@ -1,12 +1,12 @@
 //! What each shell needs in order to ask, and `-install-autocomplete`, which puts that in its start-up file.
 
-use std::env;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::ValueEnum;
+use oxisol_context::Context;
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
@@ -37,30 +37,31 @@ impl Shell {
         }
     }
 
-    fn start_up_file(self) -> Option<PathBuf> {
-        let folder = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+    fn start_up_file(self, context: &Context) -> Option<PathBuf> {
+        let folder = |name| context.variable_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
         let home = folder("HOME")?;
         let file = match self {
             Self::Bash => home.join(".bashrc"),
             Self::Fish => folder("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("fish/config.fish"),
             Self::Zsh => folder("ZDOTDIR").unwrap_or(home).join(".zshrc"),
         };
-        file.is_file().then_some(file)
+        context.resolve(&file).is_file().then_some(file)
     }
 }
 
 /// Adds each shell's line to its start-up file, or takes it out. A shell with no such file is taken to be unused.
 pub(crate) fn set_installed(is_wanted: bool, ui: &Ui) -> Result<ExitCode> {
     let files: Vec<_> =
-        Shell::value_variants().iter().filter_map(|shell| Some((shell.start_up_file()?, *shell))).collect();
+        Shell::value_variants().iter().filter_map(|shell| Some((shell.start_up_file(&ui.context)?, *shell))).collect();
     if files.is_empty() {
         let error = Diagnostic::error("No shell found", "There is no ~/.bashrc, ~/.zshrc or fish's config.fish.");
         return Err(error.hint("create your shell's file, or see `oxisol completion -help`").into());
     }
     for (path, shell) in files {
-        let outcome = edit(&path, shell.start_up_line().as_bytes(), is_wanted).map_err(|error| {
-            Diagnostic::error("Cannot change the start-up file", format!("{}: {error}.", path.display()))
-        })?;
+        let outcome =
+            edit(&ui.context.resolve(&path), shell.start_up_line().as_bytes(), is_wanted).map_err(|error| {
+                Diagnostic::error("Cannot change the start-up file", format!("{}: {error}.", path.display()))
+            })?;
         ui.line(format_args!("{}: {outcome}", path.display()));
     }
     Ok(ExitCode::SUCCESS)

@@ -117,12 +117,14 @@ fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result
     let (anywhere, words): (Vec<_>, Vec<_>) =
         words.iter().partition(|word| matches!(word.as_str(), "-no-color" | "-compact-warnings"));
     let mut translated: Vec<_> = anywhere.iter().map(|word| format!("-{word}=true")).collect();
-    let (mut words, mut rest) = (words.into_iter().peekable(), Vec::new());
+    let mut words = words.into_iter().peekable();
+    let mut rest = Vec::new();
     let is_flag = |word: &str| word.starts_with('-') && word != "-";
     while let Some(word) = words.next_if(|word| is_mixed || is_flag(word)) {
         if word == "--" {
             break;
-        } else if !is_flag(word) {
+        }
+        if !is_flag(word) {
             rest.push(word.clone());
             continue;
         }
@@ -132,8 +134,11 @@ fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result
             let suggestion = close.map(|close| format!(" Did you mean -{close}?")).unwrap_or_default();
             return Err(Diagnostic::error("Unknown flag", format!("This command has no flag -{name}.{suggestion}")));
         };
-        let value = value.or_else(|| if is_switch(arg) { Some("true") } else { words.next().map(String::as_str) });
-        let value = value.ok_or_else(|| Diagnostic::error("Invalid flag", format!("-{name} needs a value.")))?;
+        let value = match value {
+            Some(value) => value,
+            None if is_switch(arg) => "true",
+            None => words.next().ok_or_else(|| Diagnostic::error("Invalid flag", format!("-{name} needs a value.")))?,
+        };
         let flag = format!("--{name}=");
         // As in Go, an empty path is none.
         if value.is_empty() && arg.get_value_parser().type_id() == TypeId::of::<PathBuf>() {
@@ -143,18 +148,24 @@ fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result
         }
     }
     rest.extend(words.cloned());
-    let takes_many = parser.get_positionals().any(|arg| matches!(arg.get_action(), ArgAction::Append));
-    if let Some(extra) = rest.get(parser.get_positionals().count()).filter(|_| !takes_many) {
-        // The word may be a value that lost its flag, and so a secret.
-        let (name, value) = split(extra);
-        let shown = value.map_or(extra.clone(), |value| format!("{}...", &extra[..extra.len() - value.len()]));
-        let error = Diagnostic::error("Too many arguments", format!("This command has no use for {shown:?}."));
-        let is_flag = extra.starts_with('-') && find(parser, name).is_some();
-        return Err(if is_flag { error.hint("put flags before the other arguments") } else { error });
-    }
+    check_count(parser, &rest)?;
     translated.push("--".into());
     translated.extend(rest);
     Ok(translated)
+}
+
+/// Refuses more words after the flags than the command takes.
+fn check_count(parser: &clap::Command, words: &[String]) -> Result<(), Diagnostic> {
+    if parser.get_positionals().any(|arg| matches!(arg.get_action(), ArgAction::Append)) {
+        return Ok(());
+    }
+    let Some(extra) = words.get(parser.get_positionals().count()) else { return Ok(()) };
+    // The word may be a value that lost its flag, and so a secret.
+    let (name, value) = split(extra);
+    let shown = value.map_or(extra.clone(), |value| format!("{}...", &extra[..extra.len() - value.len()]));
+    let error = Diagnostic::error("Too many arguments", format!("This command has no use for {shown:?}."));
+    let is_flag = extra.starts_with('-') && find(parser, name).is_some();
+    Err(if is_flag { error.hint("put flags before the other arguments") } else { error })
 }
 
 fn explain(error: &clap::Error) -> Diagnostic {

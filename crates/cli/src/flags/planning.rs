@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use oxisol_backend::Backend;
+use oxisol_context::Context;
 use oxisol_engine::PlanOptions;
 use oxisol_model::{Mode, PlanMode, Target};
+use oxisol_project::{DEFAULT_PARALLELISM, Loaded, OpenState, Project};
 use oxisol_syntax::{Diagnostic, Sources};
 
 use super::{Input, Lock, StateFiles, Variables, parse_instance, refuse_together};
 use crate::Result;
-use crate::project::DEFAULT_PARALLELISM;
 use crate::ui::{PlanForm, Ui};
 
 /// How an operation runs.
@@ -88,51 +90,47 @@ impl Operation {
         }
     }
 
-    pub(crate) fn may_ask(&self) -> bool {
-        self.input.is_allowed() && !self.json
+    /// The root module, and its backend, which says whether the plan is made here or on a server.
+    /// `needs_files` refuses an empty folder, whose plan would destroy everything.
+    pub(crate) fn locate(&self, ui: &Ui, needs_files: bool) -> Result<(Project, Backend)> {
+        let project = Project::load(&ui.context, &self.variables)?;
+        if needs_files {
+            project.require_files()?;
+        }
+        let backend = project.backend(self.state.flags())?;
+        Ok((project, backend))
+    }
+
+    /// Asks for missing variables if the flags allow it, and loads the rest. `purpose` goes into the lock.
+    pub(crate) fn load(
+        &self,
+        ui: &Ui,
+        mut project: Project,
+        backend: &Backend,
+        purpose: &str,
+    ) -> Result<(Loaded, OpenState)> {
+        if self.input.is_allowed(&ui.context) && !self.json {
+            project.ask_for_variables(ui)?;
+        }
+        project.load_with_state(backend, self.lock.request(ui, purpose)?)
     }
 }
 
-/// All but the inputs.
-pub(crate) fn plan_options(goal: &Goal, scope: &Scope) -> Result<PlanOptions, Diagnostic> {
-    let (targets, excludes) =
-        (read_targets(&scope.target, &scope.target_file)?, read_targets(&scope.exclude, &scope.exclude_file)?);
-    let destroy = ("-destroy", goal.destroy);
-    let refresh_only = ("-refresh-only", goal.refresh_only);
-    let replace = ("-replace", !goal.replace.is_empty());
-    let invoke = ("-invoke", !goal.invoke.is_empty());
-    let target = ("-target", !targets.is_empty());
-    let exclude = ("-exclude", !excludes.is_empty());
-    let conflicts = [
-        (destroy, refresh_only),
-        (refresh_only, ("-refresh=false", !scope.refresh)),
-        (replace, destroy),
-        (replace, refresh_only),
-        (target, exclude),
-        (invoke, destroy),
-        (invoke, replace),
-        (invoke, target),
-        (invoke, exclude),
-        (invoke, ("another -invoke", goal.invoke.len() > 1)),
-    ];
-    conflicts.into_iter().try_for_each(|(one, other)| refuse_together(&[one, other]))?;
-
-    let (replace, invoke) = (goal.replace.iter().map(|text| parse_instance(text)), read_targets(&goal.invoke, &[])?);
-    let replace = replace.collect::<Result<Vec<_>, _>>()?;
-    let is_action = |target: &&Target| target.resource().is_some_and(|it| it.name.mode == Mode::Action);
-    let wrong = (replace.iter().find(|it| it.mode() != Mode::Managed))
-        .map(|it| format!("-replace takes an instance of a managed resource, not {it}."))
-        .or_else(|| invoke.iter().find(|it| !is_action(it)).map(|it| format!("-invoke takes an action, not {it}.")))
-        .or_else(|| targets.iter().chain(&excludes).find(is_action).map(|it| format!("Only -invoke can name {it}.")));
-    if let Some(detail) = wrong {
-        return Err(Diagnostic::error("Invalid address", detail));
-    }
-    let mode = match (goal.destroy, goal.refresh_only) {
-        (true, _) => PlanMode::Destroy,
-        (_, true) => PlanMode::RefreshOnly,
-        _ => PlanMode::Normal,
+/// What the flags say about a plan. The values of variables are added later.
+pub(crate) fn plan_options(context: &Context, goal: &Goal, scope: &Scope) -> Result<PlanOptions, Diagnostic> {
+    let targets = read_targets(context, &scope.target, &scope.target_file)?;
+    let excludes = read_targets(context, &scope.exclude, &scope.exclude_file)?;
+    check_conflicts(goal, scope, !targets.is_empty(), !excludes.is_empty())?;
+    let invoke = read_targets(context, &goal.invoke, &[])?;
+    let replace = goal.replace.iter().map(|text| parse_instance(text)).collect::<Result<_, _>>()?;
+    let mode = if goal.destroy {
+        PlanMode::Destroy
+    } else if goal.refresh_only {
+        PlanMode::RefreshOnly
+    } else {
+        PlanMode::Normal
     };
-    Ok(PlanOptions {
+    let options = PlanOptions {
         mode,
         targets,
         excludes,
@@ -141,15 +139,58 @@ pub(crate) fn plan_options(goal: &Goal, scope: &Scope) -> Result<PlanOptions, Di
         skip_refresh: !scope.refresh,
         allow_deferral: scope.allow_deferral,
         ..PlanOptions::default()
-    })
+    };
+    check_addresses(&options)?;
+    Ok(options)
+}
+
+fn check_conflicts(goal: &Goal, scope: &Scope, has_targets: bool, has_excludes: bool) -> Result<(), Diagnostic> {
+    let destroy = ("-destroy", goal.destroy);
+    let refresh_only = ("-refresh-only", goal.refresh_only);
+    let replace = ("-replace", !goal.replace.is_empty());
+    let invoke = ("-invoke", !goal.invoke.is_empty());
+    let target = ("-target", has_targets);
+    let exclude = ("-exclude", has_excludes);
+    let conflicts = [
+        [destroy, refresh_only],
+        [refresh_only, ("-refresh=false", !scope.refresh)],
+        [replace, destroy],
+        [replace, refresh_only],
+        [target, exclude],
+        [invoke, destroy],
+        [invoke, replace],
+        [invoke, target],
+        [invoke, exclude],
+        [invoke, ("another -invoke", goal.invoke.len() > 1)],
+    ];
+    for pair in conflicts {
+        refuse_together(&pair)?;
+    }
+    Ok(())
+}
+
+/// Refuses an address of a kind that its flag does not take.
+fn check_addresses(options: &PlanOptions) -> Result<(), Diagnostic> {
+    let refuse = |detail: String| Err(Diagnostic::error("Invalid address", detail));
+    let is_action = |target: &Target| target.resource().is_some_and(|resource| resource.name.mode == Mode::Action);
+    if let Some(address) = options.replace.iter().find(|address| address.mode() != Mode::Managed) {
+        return refuse(format!("-replace takes an instance of a managed resource, not {address}."));
+    }
+    if let Some(target) = options.invoke.iter().find(|target| !is_action(target)) {
+        return refuse(format!("-invoke takes an action, not {target}."));
+    }
+    if let Some(target) = options.targets.iter().chain(&options.excludes).find(|target| is_action(target)) {
+        return refuse(format!("Only -invoke can name {target}."));
+    }
+    Ok(())
 }
 
 /// A file has an address on each line, but for empty lines and `#` comments.
-fn read_targets(addresses: &[String], files: &[PathBuf]) -> Result<Vec<Target>, Diagnostic> {
+fn read_targets(context: &Context, addresses: &[String], files: &[PathBuf]) -> Result<Vec<Target>, Diagnostic> {
     let mut targets = addresses.iter().map(|text| Target::parse(text)).collect::<Result<Vec<_>, _>>()?;
     for path in files {
         let refuse = |why: String| Diagnostic::error("Invalid file of addresses", format!("{}: {why}", path.display()));
-        let bytes = std::fs::read(path).map_err(|error| refuse(format!("{error}.")))?;
+        let bytes = std::fs::read(context.resolve(path)).map_err(|error| refuse(format!("{error}.")))?;
         let source = Sources::new().load("the file", &bytes).map_err(|error| refuse(error.detail.clone()))?;
         let lines = source.text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
         for (line, number) in lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')) {

@@ -1,23 +1,30 @@
 //! Groups of flags that several commands take, each with `#[command(flatten)]`.
 
-use std::env;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
-use oxisol_backend::{Locking, StateFlags};
+use oxisol_backend::StateFlags;
 use oxisol_config::inputs::VariableFlag;
-use oxisol_config::test_file::{self, TestFile};
+use oxisol_context::Context;
 use oxisol_model::{InstanceAddress, Target};
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_project::LockRequest;
+use oxisol_syntax::Diagnostic;
 
-use crate::project::disk;
-use crate::signals;
 use crate::ui::Ui;
 
 /// `-var` and `-var-file`, in the order in which they were given.
 #[derive(Default)]
 pub(crate) struct Variables(pub(crate) Vec<VariableFlag>);
+
+impl Deref for Variables {
+    type Target = [VariableFlag];
+
+    fn deref(&self) -> &[VariableFlag] {
+        &self.0
+    }
+}
 
 impl Args for Variables {
     fn augment_args(command: clap::Command) -> clap::Command {
@@ -45,7 +52,8 @@ impl FromArgMatches for Variables {
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
 }
 
@@ -57,8 +65,9 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(crate) fn is_allowed(&self) -> bool {
-        self.input && env::var("TF_INPUT").map_or(true, |text| super::parse_switch(&text) != Ok(false))
+    pub(crate) fn is_allowed(&self, context: &Context) -> bool {
+        let is_turned_off = context.variable("TF_INPUT").is_some_and(|text| super::parse_switch(text) == Ok(false));
+        self.input && !is_turned_off
     }
 }
 
@@ -73,10 +82,16 @@ pub(crate) struct Lock {
 }
 
 impl Lock {
-    /// `operation` is what others are told while they wait.
-    pub(crate) fn locking<'a>(&self, operation: &'a str) -> Option<Locking<'a>> {
-        let keep_waiting = &|| !signals::INTERRUPT.is_raised();
-        self.lock.then_some(Locking { operation, timeout: self.lock_timeout, keep_waiting })
+    /// `operation` is what others are told while they wait. There is no request with `-lock=false`.
+    pub(crate) fn for_operation<'a>(&self, operation: &'a str) -> Option<LockRequest<'a>> {
+        self.lock.then_some(LockRequest { operation, timeout: self.lock_timeout })
+    }
+
+    /// As [`Lock::for_operation`], just before the state is opened. From here on a signal no longer ends the process,
+    /// which would leave a lock behind or a result unstored.
+    pub(crate) fn request<'a>(&self, ui: &Ui, operation: &'a str) -> Result<Option<LockRequest<'a>>, Diagnostic> {
+        ui.watch_signals()?;
+        Ok(self.for_operation(operation))
     }
 }
 
@@ -130,13 +145,6 @@ pub(crate) struct TestDirectory {
     pub(crate) test_directory: String,
 }
 
-impl TestDirectory {
-    pub(crate) fn load(&self, ui: &Ui) -> Result<Vec<TestFile>, Diagnostics> {
-        let (files, diagnostics) = test_file::load(&disk(), &ui.sources, &self.test_directory);
-        ui.check(diagnostics).map(|()| files)
-    }
-}
-
 /// For the commands that have no text for people.
 #[derive(Args)]
 pub(crate) struct OnlyJson {
@@ -147,16 +155,20 @@ pub(crate) struct OnlyJson {
 
 impl OnlyJson {
     pub(crate) fn check(&self) -> Result<(), Diagnostic> {
-        let missing = || Diagnostic::error("Missing flag", "This command prints only JSON.").hint("add -json");
-        self.json.then_some(()).ok_or_else(missing)
+        if self.json {
+            return Ok(());
+        }
+        Err(Diagnostic::error("Missing flag", "This command prints only JSON.").hint("add -json"))
     }
 }
 
 /// Of these flags, each with whether it is given, at most one may be.
 pub(crate) fn refuse_together(flags: &[(&str, bool)]) -> Result<(), Diagnostic> {
-    let mut given = flags.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name);
-    let refuse = |(one, other)| Diagnostic::error("Conflicting flags", format!("{one} cannot be used with {other}."));
-    given.next().zip(given.next()).map(refuse).map_or(Ok(()), Err)
+    let given: Vec<_> = flags.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name).collect();
+    if let [one, other, ..] = given[..] {
+        return Err(Diagnostic::error("Conflicting flags", format!("{one} cannot be used with {other}.")));
+    }
+    Ok(())
 }
 
 /// An address that must name one instance of a resource.

@@ -3,26 +3,26 @@
 mod operation;
 mod prompt;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
-use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::process::ExitCode;
 use std::sync::Arc;
 
+use oxisol_context::Context;
+use oxisol_project::ProjectContext;
 use oxisol_render::{Style, write_compact_warnings, write_diagnostics};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 pub(crate) use self::operation::PlanForm;
 use self::operation::Reporter;
-use crate::Result;
+use crate::{Result, signals};
 
 pub(crate) struct Ui {
-    /// Every text that a diagnostic may point into.
+    /// Its warnings wait to be shown, so that similar ones are shown as one, and after the result.
+    pub(crate) context: ProjectContext,
+    /// The context's sources: every text that a diagnostic may point into.
     pub(crate) sources: Arc<Sources>,
-    /// Where the command was started, if `-chdir` then left it.
-    pub(crate) original_folder: Option<String>,
     pub(crate) style: Style,
     pub(crate) plan_form: PlanForm,
     pub(crate) compact_warnings: bool,
@@ -32,8 +32,9 @@ pub(crate) struct Ui {
     /// Set where the output is a report for people. Elsewhere it is data, which a warning would spoil.
     pub(crate) warns_in_output: bool,
     reporter: Reporter,
-    /// Warnings wait here, so that similar ones are shown as one, and after the result.
-    held: RefCell<Diagnostics>,
+    /// They do not stop the command, but make it fail in the end.
+    write_failures: RefCell<Diagnostics>,
+    watches_signals: Cell<bool>,
 }
 
 /// The standard output, on which a reader that has gone is no error.
@@ -53,21 +54,18 @@ impl Write for Output {
     }
 }
 
-fn is_set(variable: &str) -> bool {
-    env::var_os(variable).is_some_and(|text| !text.is_empty())
+fn is_set(context: &Context, variable: &str) -> bool {
+    context.variable_os(variable).is_some_and(|text| !text.is_empty())
 }
 
-/// Whether a program runs the command, and keeps its output for people to read later.
-pub(crate) fn is_automated() -> bool {
-    is_set("TF_IN_AUTOMATION")
-}
-
-impl Default for Ui {
-    fn default() -> Self {
-        let color = !is_set("NO_COLOR") && (is_set("CLICOLOR_FORCE") || io::stdout().is_terminal());
+impl Ui {
+    pub(crate) fn new(context: Context) -> Self {
+        let wants_color = is_set(&context, "CLICOLOR_FORCE") || io::stdout().is_terminal();
+        let color = wants_color && !is_set(&context, "NO_COLOR");
+        let context = ProjectContext::new(context);
         Self {
-            sources: Arc::default(),
-            original_folder: None,
+            sources: context.sources().clone(),
+            context,
             style: Style { color, show_sensitive: false },
             plan_form: PlanForm::Diff,
             compact_warnings: false,
@@ -75,12 +73,32 @@ impl Default for Ui {
             consolidate_errors: true,
             warns_in_output: false,
             reporter: Reporter::None,
-            held: RefCell::default(),
+            write_failures: RefCell::default(),
+            watches_signals: Cell::new(false),
         }
     }
-}
 
-impl Ui {
+    /// Whether a program runs the command, and keeps its output for people to read later.
+    pub(crate) fn is_automated(&self) -> bool {
+        is_set(&self.context, "TF_IN_AUTOMATION")
+    }
+
+    /// From here on a signal raises the context's interrupt. Until then it simply ends the process.
+    pub(crate) fn watch_signals(&self) -> Result<(), Diagnostic> {
+        self.watch_signals_with(|| "The next command here recovers what was finished.".into())
+    }
+
+    /// `last_act` runs on a second signal, and says what that leaves behind. Only the first call has an effect.
+    pub(crate) fn watch_signals_with(
+        &self,
+        last_act: impl FnOnce() -> String + Send + 'static,
+    ) -> Result<(), Diagnostic> {
+        if self.watches_signals.replace(true) {
+            return Ok(());
+        }
+        signals::watch(self.context.interrupt(), last_act)
+    }
+
     pub(crate) fn disable_color(&mut self) {
         self.style.color = false;
     }
@@ -101,7 +119,7 @@ impl Ui {
     /// A failure to write does not stop the command, but makes it fail in the end.
     pub(crate) fn print(&self, text: impl AsRef<[u8]>) {
         let failure = self.write(|out| out.write_all(text.as_ref())).err();
-        self.held.borrow_mut().extend(failure);
+        self.write_failures.borrow_mut().extend(failure);
     }
 
     pub(crate) fn line(&self, text: impl Display) {
@@ -110,42 +128,34 @@ impl Ui {
 
     /// Fails if there is an error. Otherwise keeps the warnings, to be shown when the command ends.
     pub(crate) fn check(&self, diagnostics: Diagnostics) -> Result<()> {
-        if diagnostics.has_errors() {
-            return Err(diagnostics);
-        }
-        self.held.borrow_mut().extend(diagnostics);
-        Ok(())
+        self.context.check(diagnostics)
     }
 
     pub(crate) fn warn(&self, warning: Diagnostic) {
-        self.held.borrow_mut().push(warning);
+        self.context.warn(warning);
     }
 
-    /// As [`Ui::check`], for what gives no value beside an error.
-    pub(crate) fn require<T>(&self, (value, diagnostics): (Option<T>, Diagnostics)) -> Result<T> {
-        match value {
-            Some(value) => self.check(diagnostics).map(|()| value),
-            None => Err(diagnostics),
-        }
-    }
-
-    /// What was held, then `more`. Phases that evaluate the same thing find the same warning, which is kept once.
+    /// The warnings so far, then `more`. Phases that evaluate the same thing find the same warning, which is kept once.
     pub(crate) fn take_held(&self, more: Diagnostics) -> Diagnostics {
         let mut seen = HashSet::new();
-        self.held.take().into_iter().chain(more).filter(|diagnostic| seen.insert(diagnostic.clone())).collect()
+        let mut all = Diagnostics::new();
+        for diagnostic in self.context.take_warnings().into_iter().chain(more) {
+            if seen.insert(diagnostic.clone()) {
+                all.push(diagnostic);
+            }
+        }
+        all
     }
 
     /// For warnings that another step shows, or that do not apply.
+    #[cfg(feature = "remote")]
     pub(crate) fn discard_held(&self) {
-        self.held.take();
+        self.context.take_warnings();
     }
 
     /// Shows the warnings so far, before a question or a last word.
     pub(crate) fn show_warnings(&self) {
-        let (errors, warnings): (Vec<_>, Vec<_>) =
-            self.take_held(Diagnostics::new()).into_iter().partition(Diagnostic::is_error);
-        self.held.replace(errors.into());
-        self.show(warnings.into());
+        self.show(self.take_held(Diagnostics::new()));
     }
 
     /// Shows the diagnostics now.
@@ -155,34 +165,48 @@ impl Ui {
         }
         let is_compact = self.compact_warnings && !diagnostics.has_errors();
         let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.into_iter().partition(Diagnostic::is_error);
-        let write = if is_compact { write_compact_warnings } else { write_diagnostics };
-        let groups =
-            [(warnings, self.warns_in_output, self.consolidate_warnings), (errors, false, self.consolidate_errors)];
-        for (group, is_in_output, consolidates) in groups.into_iter().filter(|(group, ..)| !group.is_empty()) {
-            let mut text = Vec::new();
-            for together in group.chunks(if consolidates || is_compact { group.len() } else { 1 }) {
-                let _ = write(&mut text, together, &self.sources, self.style);
-            }
-            if is_in_output {
+        if !warnings.is_empty() {
+            let text = self.render(&warnings, self.consolidate_warnings, is_compact);
+            if self.warns_in_output {
                 self.print(text);
             } else {
-                self.print("");
-                let _ = io::stderr().write_all(&text);
+                self.print_error(&text);
             }
+        }
+        if !errors.is_empty() {
+            self.print_error(&self.render(&errors, self.consolidate_errors, false));
         }
     }
 
-    /// Shows what is left to show, and gives the exit status.
-    pub(crate) fn finish(mut self, outcome: Result<ExitCode>) -> ExitCode {
-        let mut errors = Diagnostics::new();
-        let status = errors.take(outcome);
-        let all = self.take_held(errors);
-        let status = status.filter(|_| !all.has_errors());
-        self.show(all);
-        if let Err(error) = std::mem::replace(&mut self.reporter, Reporter::None).flush() {
-            self.show(Diagnostic::from(oxisol_render::Error::from(error)).into());
-            return ExitCode::FAILURE;
+    /// The renderer merges similar diagnostics among those that it is given together.
+    fn render(&self, diagnostics: &[Diagnostic], consolidates: bool, is_compact: bool) -> Vec<u8> {
+        let write = if is_compact { write_compact_warnings } else { write_diagnostics };
+        let group_size = if consolidates || is_compact { diagnostics.len() } else { 1 };
+        let mut text = Vec::new();
+        for group in diagnostics.chunks(group_size) {
+            let _ = write(&mut text, group, &self.sources, self.style);
         }
-        status.unwrap_or(ExitCode::FAILURE)
+        text
+    }
+
+    fn print_error(&self, text: &[u8]) {
+        // Progress that is still on its way to the same terminal comes first.
+        self.print("");
+        let _ = io::stderr().write_all(text);
+    }
+
+    /// Shows what is left to show. Gives the command's status, unless the command or its output has failed.
+    pub(crate) fn finish<T>(&self, outcome: Result<T>) -> Option<T> {
+        let mut diagnostics = self.write_failures.take();
+        let status = diagnostics.take(outcome);
+        let diagnostics = self.take_held(diagnostics);
+        let has_failed = diagnostics.has_errors();
+        self.show(diagnostics);
+        if let Err(error) = self.reporter.flush() {
+            let error = Diagnostic::from(oxisol_render::Error::from(error));
+            self.print_error(&self.render(&[error], false, false));
+            return None;
+        }
+        if has_failed { None } else { status }
     }
 }

@@ -1,16 +1,16 @@
 //! The report of a plan or an apply: text for people, or the stream that `-json` asks for.
 
-use std::env;
 use std::io::{self, IsTerminal};
 
 use oxisol_engine::PlanOptions;
-use oxisol_model::{Mode, Plan, Progress, ProviderCatalog, Silent, State};
+use oxisol_model::{Mode, Plan, PlanMode, Progress, ProviderCatalog, Silent, State};
+use oxisol_project::Observer;
 use oxisol_render::{
     JsonStream, PlainProgress, Summary, Totals, Work, write_markdown, write_outputs, write_overview, write_plan,
 };
 use oxisol_syntax::Diagnostic;
 
-use super::{Output, Ui, is_automated};
+use super::{Output, Ui};
 
 /// How a plan is shown to people.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,43 +49,22 @@ impl Ui {
     }
 
     /// On a terminal, shows how far the work has come until anything else is printed.
-    pub(crate) fn watch(&self, work: impl FnOnce() -> Work) {
+    fn watch(&self, work: impl FnOnce() -> Work) {
+        let Reporter::Plain(progress) = &self.reporter else { return };
         // A log shares the terminal, and automation keeps all that was ever on it.
-        let is_watched = || {
-            io::stdout().is_terminal()
-                && env::var_os("TERM").is_none_or(|name| name != "dumb")
-                && !is_automated()
-                && log::max_level() == log::LevelFilter::Off
-        };
-        if let Reporter::Plain(progress) = &self.reporter
-            && is_watched()
-        {
+        let is_watched = io::stdout().is_terminal()
+            && self.context.variable("TERM") != Some("dumb")
+            && !self.is_automated()
+            && log::max_level() == log::LevelFilter::Off;
+        if is_watched {
             progress.watch(work(), self.style);
         }
-    }
-
-    pub(crate) fn watch_refresh(&self, state: &State, options: &PlanOptions) {
-        if options.skip_refresh || state.resources.is_empty() {
-            return;
-        }
-        let is_whole = options.targets.is_empty() && options.excludes.is_empty() && options.invoke.is_empty();
-        let managed = state.resources.iter().filter(|(address, _)| address.name.mode == Mode::Managed);
-        let objects = managed.flat_map(|(_, resource)| resource.instances.values()).flat_map(|it| it.objects());
-        self.watch(|| Work::Refresh(is_whole.then(|| objects.count())));
     }
 
     pub(crate) fn stream(&self) -> Option<&JsonStream> {
         match &self.reporter {
             Reporter::Json(stream) => Some(stream),
             _ => None,
-        }
-    }
-
-    pub(crate) fn progress(&self) -> &dyn Progress {
-        match &self.reporter {
-            Reporter::None => &Silent,
-            Reporter::Plain(progress) => progress,
-            Reporter::Json(stream) => stream,
         }
     }
 
@@ -126,8 +105,23 @@ impl Ui {
         }
     }
 
-    /// The totals of what was done.
-    pub(crate) fn show_summary(&self, summary: fn(Totals) -> Summary) {
+    /// What an apply ends with: its warnings, its totals and the outputs.
+    pub(crate) fn show_applied(
+        &self,
+        plan: &Plan,
+        state: &State,
+        catalog: &dyn ProviderCatalog,
+        summary: fn(Totals) -> Summary,
+    ) -> Result<(), Diagnostic> {
+        self.show_warnings();
+        self.show_summary(summary);
+        if plan.mode != PlanMode::Destroy || !state.outputs.is_empty() {
+            self.show_outputs(state, catalog)?;
+        }
+        Ok(())
+    }
+
+    fn show_summary(&self, summary: fn(Totals) -> Summary) {
         match &self.reporter {
             Reporter::None => {}
             Reporter::Plain(progress) => self.note(&self.bold(&summary(progress.totals()).to_string())),
@@ -146,4 +140,46 @@ impl Ui {
         }
         Ok(())
     }
+}
+
+impl Observer for Ui {
+    fn progress(&self) -> &dyn Progress {
+        match &self.reporter {
+            Reporter::None => &Silent,
+            Reporter::Plain(progress) => progress,
+            Reporter::Json(stream) => stream,
+        }
+    }
+
+    fn planning(&self, state: &State, options: &PlanOptions) {
+        if options.skip_refresh || state.resources.is_empty() {
+            return;
+        }
+        // How many objects a partial plan refreshes is not known in advance.
+        let is_whole = options.targets.is_empty() && options.excludes.is_empty() && options.invoke.is_empty();
+        self.watch(|| Work::Refresh(if is_whole { Some(count_managed_objects(state)) } else { None }));
+    }
+
+    fn planned(&self, plan: &Plan, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
+        self.show_plan(plan, catalog)
+    }
+
+    fn applying(&self, plan: &Plan) {
+        self.watch(|| Work::of_plan(plan));
+    }
+
+    fn next_round(&self, number: usize) {
+        self.show_warnings();
+        let text = format!("Round {number}: planning what was deferred.");
+        match self.stream() {
+            Some(stream) => stream.log(&text),
+            None => self.note(&self.bold(&text)),
+        }
+    }
+}
+
+fn count_managed_objects(state: &State) -> usize {
+    let managed = state.resources.iter().filter(|(address, _)| address.name.mode == Mode::Managed);
+    let instances = managed.flat_map(|(_, resource)| resource.instances.values());
+    instances.flat_map(|instance| instance.objects()).count()
 }

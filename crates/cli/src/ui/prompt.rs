@@ -6,20 +6,22 @@ use std::thread;
 use std::time::Duration;
 
 use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
+use oxisol_project::{ProjectContext, Prompter};
 use oxisol_syntax::Diagnostic;
 
 use super::Ui;
-use crate::signals;
 
 /// Called many times a second while a question waits. True withdraws the question, as if the input had ended.
 type IsSettled<'a> = &'a mut dyn FnMut() -> bool;
 
-impl Ui {
-    /// `None` at the end of the input. A secret answer is not echoed.
-    pub(crate) fn ask(&self, title: &str, details: &str, is_secret: bool) -> Result<Option<String>, Diagnostic> {
+impl Prompter for Ui {
+    fn ask(&self, title: &str, details: &str, is_secret: bool) -> Result<Option<String>, Diagnostic> {
         self.ask_unless(title, details, is_secret, &mut || false)
     }
+}
 
+impl Ui {
+    /// `None` at the end of the input. A secret answer is not echoed.
     fn ask_unless(
         &self,
         title: &str,
@@ -27,8 +29,8 @@ impl Ui {
         is_secret: bool,
         is_settled: IsSettled<'_>,
     ) -> Result<Option<String>, Diagnostic> {
-        signals::watch()?;
-        let echoing = tcgetattr(io::stdin()).ok().filter(|_| is_secret);
+        self.watch_signals()?;
+        let echoing = if is_secret { tcgetattr(io::stdin()).ok() } else { None };
         if let Some(mut silent) = echoing.clone() {
             silent.local_flags.remove(LocalFlags::ECHO);
             tcsetattr(io::stdin(), SetArg::TCSANOW, &silent).map_err(|error| unreadable(error.into()))?;
@@ -37,7 +39,7 @@ impl Ui {
         let gap = if details.is_empty() { "" } else { "\n" };
         // Scripts wait for these last words.
         self.print(format!("\n{}\n{details}{gap}  Enter a value: ", self.bold(title)));
-        let answer = read_line(is_settled);
+        let answer = read_line(&self.context, is_settled);
         if let Some(echoing) = &echoing {
             let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, echoing);
         }
@@ -63,11 +65,11 @@ impl Ui {
 }
 
 /// Reads on another thread, since a read does not end when the run is interrupted.
-fn read_line(is_settled: IsSettled<'_>) -> Result<Option<String>, Diagnostic> {
+fn read_line(context: &ProjectContext, is_settled: IsSettled<'_>) -> Result<Option<String>, Diagnostic> {
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(io::stdin().lines().next())).map_err(unreadable)?;
     loop {
-        signals::check()?;
+        context.check_interrupt()?;
         match receiver.recv_timeout(Duration::from_millis(20)) {
             Err(RecvTimeoutError::Timeout) if is_settled() => return Ok(None),
             Err(RecvTimeoutError::Timeout) => {}

@@ -24,3 +24,26 @@ fn resources_come_from_the_state_or_from_a_plan() {
     project.run_with_input("console -var v=new", "terraform_data.a.input").prints("\"stored\"\n");
     project.run_with_input("console -plan -var v=new", "terraform_data.a.input").prints("\"new\"\n");
 }
+
+#[test]
+fn an_invalid_variable_fails_the_console_and_another_mistake_does_not() {
+    let mut project = Project::new(
+        r#"variable "port" {
+          type    = number
+          default = 80
+          validation {
+            condition     = var.port > 0
+            error_message = "A port is positive."
+          }
+        }
+        variable "unset" {}
+        locals { broken = [][0] }"#,
+    );
+    project.run_with_input("console", "var.port").exits(0).complains("Invalid index").prints("80\n");
+    project.write("bad.tfvars", "port = \"http\"");
+    for flags in ["-var port=http", "-var port=-1", "-var-file=bad.tfvars", "-plan -var unset=1 -var port=-1"] {
+        project.run_with_input(&format!("console {flags}"), "var.port").exits(1).complains("Invalid value");
+    }
+    project.set("TF_VAR_port", "http");
+    project.run_with_input("console", "var.port").exits(1);
+}

@@ -11,6 +11,7 @@ mod fixes;
 mod flags;
 mod fmt;
 mod generate;
+mod hang_up;
 mod harness;
 mod inspect;
 mod install;

@@ -132,3 +132,53 @@ fn taint_plans_a_replacement_and_untaint_calls_it_off() {
 fn a_local_lock_cannot_be_forced() {
     applied().run("force-unlock -force some-id").exits(1).omits("is unlocked");
 }
+
+#[test]
+fn a_module_address_covers_every_depth_under_it_and_no_neighbour() {
+    let project = Project::new(
+        r#"module "a" {
+          source = "./outer"
+          count  = 2
+        }
+        module "ab" { source = "./outer" }"#,
+    );
+    project.write("outer/main.tf", "module \"in\" { source = \"../inner\" }\nresource \"terraform_data\" \"x\" {}");
+    project.write("inner/main.tf", "resource \"terraform_data\" \"y\" {}");
+    project.apply();
+    let all = project.succeed("state list").stdout;
+    for (address, prefix) in [
+        ("module.a", "module.a["),
+        ("module.a[1]", "module.a[1]"),
+        ("module.a[0].module.in", "module.a[0].module"),
+        ("module.ab", "module.ab"),
+    ] {
+        let expected: String = all.split_inclusive('\n').filter(|line| line.starts_with(prefix)).collect();
+        project.succeed(&format!("state list '{address}'")).prints(&expected);
+    }
+    project.fail("state list module.a.module.in", "No such address");
+}
+
+#[test]
+fn thousands_of_addresses_are_listed_and_removed() {
+    const COUNT: usize = 2500;
+    let project = Project::new(&format!(
+        r#"resource "terraform_data" "many" {{ count = {COUNT} }}
+        module "m" {{
+          source = "./m"
+          count  = {COUNT}
+        }}"#
+    ));
+    project.write("m/main.tf", "resource \"terraform_data\" \"x\" {}");
+    project.apply();
+    let all = project.succeed("state list").stdout;
+    let instances: String = (0..COUNT).map(|index| format!(" terraform_data.many[{index}]")).collect();
+    let modules: String = (0..COUNT).map(|index| format!(" module.m[{index}]")).collect();
+    project.succeed(&format!("state list{instances}{modules}")).prints(&all);
+    project.succeed(&format!("state rm{instances}")).says("removed 2500 resource");
+
+    // Advice searches the whole state, so only the first few of many wrong addresses get it.
+    let refused = project.fail(&format!("state rm -consolidate-errors=false{instances}"), "many[2499]");
+    assert_eq!(refused.stderr.matches("shows what it holds").count(), 10);
+    project.succeed(&format!("state rm{modules}"));
+    assert_eq!(project.addresses(), "");
+}

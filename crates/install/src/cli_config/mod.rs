@@ -24,7 +24,7 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|text| !text.is_empty())
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct CliConfig {
     /// The `provider_installation` block.
     pub(crate) methods: Option<Vec<Method>>,

@@ -18,21 +18,21 @@ pub struct Package {
 }
 
 /// A provider that cannot be used is an error only once [`InstalledProviders::check`] finds that it is needed.
-pub struct InstalledProviders<'a> {
-    lock: &'a LockFile,
-    config: &'a CliConfig,
+pub struct InstalledProviders {
+    lock: LockFile,
+    config: CliConfig,
     packages: BTreeMap<ProviderSource, Result<Package>>,
 }
 
-impl<'a> InstalledProviders<'a> {
+impl InstalledProviders {
     /// Verifies each provider in the lock file. `data_folder` is `.terraform`.
-    pub fn find(lock: &'a LockFile, data_folder: &Path, config: &'a CliConfig, cache: &Cache) -> Self {
+    pub fn find(lock: &LockFile, data_folder: &Path, config: &CliConfig, cache: &Cache) -> Self {
         let locked = lock.iter().filter(|locked| !config.is_overridden(&locked.source));
         let locked = locked.map(|locked| (locked.source.clone(), verify(locked, data_folder, cache)));
         let overridden = config.dev_overrides.iter().map(|(source, folder)| {
             (source.clone(), executable(folder, source).map(|executable| Package { executable, hash: None }))
         });
-        Self { lock, config, packages: locked.chain(overridden).collect() }
+        Self { lock: lock.clone(), config: config.clone(), packages: locked.chain(overridden).collect() }
     }
 
     pub fn packages(&self) -> impl Iterator<Item = (&ProviderSource, &Package)> {

@@ -12,7 +12,7 @@ use crate::platform;
 use crate::wire::{self, Protocol};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum PartKind {
     Provider,
     Meta,
     Managed,
@@ -24,7 +24,7 @@ pub(super) enum Kind {
     Function,
 }
 
-impl From<Mode> for Kind {
+impl From<Mode> for PartKind {
     fn from(mode: Mode) -> Self {
         match mode {
             Mode::Managed => Self::Managed,
@@ -83,22 +83,22 @@ impl Archive {
         }
         let unnamed = |schema: Option<Bytes>| schema.map(|schema| (String::new(), schema)).into_iter().collect();
         let groups = [
-            (Kind::Provider, unnamed(schemas.provider)),
-            (Kind::Meta, unnamed(schemas.provider_meta)),
-            (Kind::Managed, schemas.resources),
-            (Kind::Identity, identities.schemas),
-            (Kind::Data, schemas.data_sources),
-            (Kind::Ephemeral, schemas.ephemeral_resources),
-            (Kind::List, schemas.list_resources),
-            (Kind::Action, schemas.actions),
-            (Kind::Function, schemas.functions),
+            (PartKind::Provider, unnamed(schemas.provider)),
+            (PartKind::Meta, unnamed(schemas.provider_meta)),
+            (PartKind::Managed, schemas.resources),
+            (PartKind::Identity, identities.schemas),
+            (PartKind::Data, schemas.data_sources),
+            (PartKind::Ephemeral, schemas.ephemeral_resources),
+            (PartKind::List, schemas.list_resources),
+            (PartKind::Action, schemas.actions),
+            (PartKind::Function, schemas.functions),
         ];
         let (mut parts, mut body) = (Vec::new(), Vec::new());
         for (kind, group) in groups {
             for (name, bytes) in group {
                 let checked = match kind {
-                    Kind::Identity => decode::identity(bytes.clone()).map(drop),
-                    Kind::Function => decode::function(bytes.clone()).map(drop),
+                    PartKind::Identity => decode::identity(bytes.clone()).map(drop),
+                    PartKind::Function => decode::function(bytes.clone()).map(drop),
                     _ => decode_schema(kind, bytes.clone(), protocol).map(drop),
                 };
                 checked.map_err(|why| format!("Its description of {name:?} is not valid: {why}."))?;
@@ -115,26 +115,26 @@ impl Archive {
         self.index.capabilities.unwrap_or_default()
     }
 
-    pub(super) fn names(&self, kind: Kind) -> Vec<Str> {
+    pub(super) fn names(&self, kind: PartKind) -> Vec<Str> {
         let parts = self.index.parts.iter().filter(|part| part.kind == kind as u32);
         parts.map(|part| String::from_utf8_lossy(&part.name).into()).collect()
     }
 
-    pub(super) fn schema(&self, kind: Kind, name: &str) -> Result<Option<Schema>, String> {
+    pub(super) fn schema(&self, kind: PartKind, name: &str) -> Result<Option<Schema>, String> {
         let Some(bytes) = self.part(kind, name)? else { return Ok(None) };
         let protocol = if self.index.is_protocol_6 { Protocol::V6 } else { Protocol::V5 };
         let mut schema = decode_schema(kind, bytes, protocol)?;
-        if kind == Kind::Managed {
-            schema.identity = self.part(Kind::Identity, name)?.map(decode::identity).transpose()?;
+        if kind == PartKind::Managed {
+            schema.identity = self.part(PartKind::Identity, name)?.map(decode::identity).transpose()?;
         }
         Ok(Some(schema))
     }
 
     pub(super) fn function(&self, name: &str) -> Result<Option<FunctionSchema>, String> {
-        self.part(Kind::Function, name)?.map(decode::function).transpose()
+        self.part(PartKind::Function, name)?.map(decode::function).transpose()
     }
 
-    fn part(&self, kind: Kind, name: &str) -> Result<Option<Bytes>, String> {
+    fn part(&self, kind: PartKind, name: &str) -> Result<Option<Bytes>, String> {
         let parts = &self.index.parts;
         let wanted = (kind as u32, name.as_bytes());
         let Ok(position) = parts.binary_search_by(|part| (part.kind, &part.name[..]).cmp(&wanted)) else {
@@ -151,7 +151,7 @@ impl Archive {
     }
 }
 
-fn decode_schema(kind: Kind, bytes: Bytes, protocol: Protocol) -> Result<Schema, String> {
-    let bytes = if kind == Kind::Action { decode::message::<wire::ActionSchema>(bytes)?.schema } else { bytes };
+fn decode_schema(kind: PartKind, bytes: Bytes, protocol: Protocol) -> Result<Schema, String> {
+    let bytes = if kind == PartKind::Action { decode::message::<wire::ActionSchema>(bytes)?.schema } else { bytes };
     decode::schema(bytes, protocol)
 }

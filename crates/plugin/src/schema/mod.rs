@@ -13,7 +13,7 @@ use oxisol_value::Str;
 use parking_lot::Mutex;
 
 pub(crate) use archive::Archive;
-use archive::Kind;
+use archive::PartKind;
 pub(crate) use cache::CacheEntry;
 pub use cache::schema_path;
 
@@ -68,8 +68,8 @@ struct Decoded {
 impl Schemas {
     pub(crate) fn new(archive: Archive, launcher: Launcher) -> Result<Self, String> {
         Ok(Self {
-            provider: Arc::new(archive.schema(Kind::Provider, "")?.unwrap_or_default()),
-            meta: archive.schema(Kind::Meta, "")?.map(Arc::new),
+            provider: Arc::new(archive.schema(PartKind::Provider, "")?.unwrap_or_default()),
+            meta: archive.schema(PartKind::Meta, "")?.map(Arc::new),
             capabilities: archive.capabilities(),
             decoded: Mutex::new(Decoded { archive, types: Default::default(), functions: HashMap::new() }),
             launcher,
@@ -120,7 +120,7 @@ impl ProviderSchema for Schemas {
     }
 
     fn function_names(&self) -> Vec<Str> {
-        self.decoded.lock().archive.names(Kind::Function)
+        self.decoded.lock().archive.names(PartKind::Function)
     }
 
     fn capabilities(&self) -> Capabilities {

@@ -61,7 +61,7 @@ fn describes_every_nesting_mode_and_flag() {
 #[test]
 fn creates_reads_replaces_and_deletes() {
     on_both_protocols(async |site, catalog, provider| {
-        let kind = Kind::object(catalog);
+        let kind = ProviderType::object(catalog);
         let config = r#"{"name":"a","password":"hidden","set_block":[{"key":"x"}]}"#;
         let created = succeeded(kind.create(provider, config).await).object;
         assert_eq!(text(created.identity.as_ref().unwrap(), "id"), "a-1");
@@ -89,7 +89,7 @@ fn creates_reads_replaces_and_deletes() {
 #[test]
 fn reports_faults() {
     on_both_protocols(async |site, catalog, provider| {
-        let kind = Kind::object(catalog);
+        let kind = ProviderType::object(catalog);
         let config = kind.value(r#"{"name":"a","faults":["validate warning","plan defer"]}"#);
         let [warning] = &provider.validate(kind.ty(), &config).await[..] else { panic!("expected one problem") };
         assert!(!warning.is_error());
@@ -109,7 +109,7 @@ fn reports_faults() {
 #[test]
 fn upgrades_and_moves_stored_objects() {
     on_both_protocols(async |_, catalog, provider| {
-        let kind = Kind::object(catalog);
+        let kind = ProviderType::object(catalog);
         for stored in [
             stored(0, r#"{"id":"a-1","text":"v"}"#, r#"{"key":"a-1"}"#),
             stored(1, r#"{"id":"a-1","value":"v"}"#, r#"{"id":"a-1"}"#),
@@ -130,7 +130,7 @@ fn upgrades_and_moves_stored_objects() {
 #[test]
 fn imports_lists_and_looks_up() {
     on_both_protocols(async |_, catalog, provider| {
-        let kind = Kind::object(catalog);
+        let kind = ProviderType::object(catalog);
         let created = succeeded(kind.create(provider, r#"{"name":"a","value":"v"}"#).await).object;
         succeeded(kind.create(provider, r#"{"name":"b"}"#).await);
         for key in [ImportKey::Id("a-1".into()), ImportKey::Identity(created.identity.clone().unwrap())] {
@@ -139,7 +139,7 @@ fn imports_lists_and_looks_up() {
         let generated = succeeded(provider.generate_config(kind.ty(), &created.value).await);
         assert_eq!(generated, kind.value(r#"{"name":"a","value":"v"}"#));
 
-        let list = Kind::new(catalog, Mode::List, "test_object");
+        let list = ProviderType::new(catalog, Mode::List, "test_object");
         for (limit, include_resource, expected) in [(1, true, vec!["a"]), (9, false, vec!["a", "b"])] {
             let request = ListRequest { listed: &kind.schema, config: &list.value("{}"), include_resource, limit };
             let found = succeeded(provider.list(list.ty(), request).await);
@@ -147,7 +147,7 @@ fn imports_lists_and_looks_up() {
             assert_eq!(found[0].value.is_some(), include_resource);
         }
 
-        let lookup = Kind::new(catalog, Mode::Data, "test_lookup");
+        let lookup = ProviderType::new(catalog, Mode::Data, "test_lookup");
         let found = succeeded(provider.read_data(lookup.ty(), &lookup.value(r#"{"name":"a"}"#)).await);
         assert_eq!((text(&found, "value"), text(&found, "terraform_version")), ("v", oxisol_model::TERRAFORM_VERSION));
     });
@@ -156,7 +156,7 @@ fn imports_lists_and_looks_up() {
 #[test]
 fn opens_renews_and_closes_a_lease() {
     on_both_protocols(async |site, catalog, provider| {
-        let kind = Kind::new(catalog, Mode::Ephemeral, "test_lease");
+        let kind = ProviderType::new(catalog, Mode::Ephemeral, "test_lease");
         let config = kind.value(r#"{"name":"l","renew_after_milliseconds":10}"#);
         assert!(provider.validate(kind.ty(), &config).await.is_empty());
         let (value, lease) = succeeded(provider.open(kind.ty(), &config).await);
@@ -171,7 +171,7 @@ fn opens_renews_and_closes_a_lease() {
 #[test]
 fn an_action_always_ends_with_its_outcome() {
     on_both_protocols(async |site, catalog, provider| {
-        let kind = Kind::new(catalog, Mode::Action, "test_notify");
+        let kind = ProviderType::new(catalog, Mode::Action, "test_notify");
         let config = kind.value(r#"{"name":"n"}"#);
         assert!(provider.plan_action(kind.ty(), &config).await.is_empty());
         for (faults, expected) in [
@@ -202,7 +202,7 @@ fn calls_functions_with_messages_of_any_size() {
 #[test]
 fn stop_ends_the_calls_in_progress() {
     on_both_protocols(async |site, catalog, provider| {
-        let kind = Kind::object(catalog);
+        let kind = ProviderType::object(catalog);
         let mut hanging = Box::pin(kind.create(provider, r#"{"name":"a","faults":["create hang"]}"#));
         while !site.folder.log().contains(&"begin create a".into()) {
             assert!(futures::poll!(&mut hanging).is_pending());

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::executor::block_on;
+use oxisol_context::Context;
 use oxisol_model::{
     AppliedObject, Mode, Object, Problem, Provider, ProviderCatalog, ProviderSource, Reply, ResourceType, Schema,
 };
@@ -18,6 +19,10 @@ use oxisol_value::{Str, Value, json};
 use tempfile::TempDir;
 
 const PROTOCOLS: [Protocol; 2] = [Protocol::V5, Protocol::V6];
+
+fn context() -> Context {
+    Context::of_process().unwrap()
+}
 
 fn source() -> ProviderSource {
     ProviderSource::parse("test").unwrap()
@@ -48,7 +53,7 @@ impl Site {
 
     fn catalog(&self) -> Catalog {
         let package = Package { executable: self.executable.clone(), hash: Some("h1:a/b".into()) };
-        Catalog::new([(source(), package)], Some(self.cache())).unwrap()
+        Catalog::new(&context(), [(source(), package)], Some(self.cache())).unwrap()
     }
 
     fn configure(&self, catalog: &Catalog) -> Arc<dyn Provider> {
@@ -63,13 +68,13 @@ impl Site {
 }
 
 /// One of the provider's types.
-struct Kind {
+struct ProviderType {
     mode: Mode,
     name: Str,
     schema: Arc<Schema>,
 }
 
-impl Kind {
+impl ProviderType {
     fn new(catalog: &Catalog, mode: Mode, name: &str) -> Self {
         Self { mode, name: name.into(), schema: catalog.schema(&source()).unwrap().resource(mode, name).unwrap() }
     }

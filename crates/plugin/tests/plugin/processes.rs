@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use super::*;
 
 fn process_id(catalog: &Catalog, provider: &dyn Provider) -> String {
-    let kind = Kind::new(catalog, Mode::Data, "test_lookup");
+    let kind = ProviderType::new(catalog, Mode::Data, "test_lookup");
     let found = succeeded(block_on(provider.read_data(kind.ty(), &kind.value(r#"{"name":"a"}"#))));
     found.get("process_id").unwrap().as_number().unwrap().to_string()
 }
@@ -20,7 +20,7 @@ fn a_crash_is_reported_once_with_its_output() {
     for protocol in PROTOCOLS {
         let site = Site::new(protocol);
         let catalog = site.catalog();
-        let (provider, kind) = (site.configure(&catalog), Kind::object(&catalog));
+        let (provider, kind) = (site.configure(&catalog), ProviderType::object(&catalog));
         let config = kind.value(r#"{"name":"a","faults":["validate crash"]}"#);
         let [first, second] = [(); 2].map(|()| block_on(provider.validate(kind.ty(), &config)).remove(0));
         assert_eq!([&first.summary, &second.summary], ["Provider crashed"; 2]);
@@ -52,18 +52,19 @@ fn a_failed_start_says_why() {
         let error = site.catalog().schema(&source()).err().unwrap();
         assert!(error.detail.contains(expected), "{script}: {}", error.detail);
     }
-    let empty = Catalog::new([], None).unwrap();
+    let empty = Catalog::new(&context(), [], None).unwrap();
     assert_eq!(empty.start(&source()).err().unwrap().summary, "Provider not installed");
 }
 
 #[test]
-fn processes_survive_an_interrupt_and_end_with_their_provider() {
+fn processes_survive_an_interrupt_or_a_hang_up_and_end_with_their_provider() {
     let site = Site::new(Protocol::V6);
     let catalog = site.catalog();
     let (first, second) = (site.configure(&catalog), site.configure(&catalog));
     let ids = [process_id(&catalog, &*first), process_id(&catalog, &*second)];
     assert!(!std::env::temp_dir().join(format!("test-provider-{}", ids[0])).exists());
     assert!(signal("INT", &ids[0]));
+    assert!(signal("HUP", &ids[0]));
     assert_eq!(process_id(&catalog, &*first), ids[0]);
 
     drop(first);
@@ -120,7 +121,7 @@ fn a_reattached_provider_is_used_and_left_running() {
     let described =
         serde_json::json!({ "hashicorp/test": { "Protocol": "grpc", "ProtocolVersion": 5, "Addr": address } });
 
-    let mut catalog = Catalog::new([], None).unwrap();
+    let mut catalog = Catalog::new(&context(), [], None).unwrap();
     assert_eq!(catalog.reattach("{").unwrap_err().summary, "Invalid TF_REATTACH_PROVIDERS");
     catalog.reattach(&described.to_string()).unwrap();
     let id = process_id(&catalog, &*site.configure(&catalog));

@@ -5,11 +5,11 @@ use oxisol_backend::StateFlags;
 use oxisol_config::test_file::TestFile;
 use oxisol_config::{Config, ModuleNode, VersionRequirement};
 use oxisol_model::{ProviderSource, VersionConstraints};
+use oxisol_project::Project;
 use oxisol_render::Tree;
 
 use crate::Result;
 use crate::flags::{TestDirectory, Variables};
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -21,11 +21,11 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load(ui, &arguments.variables)?;
+    let project = Project::load(&ui.context, &arguments.variables)?;
     project.require_files()?;
-    let config = project.configuration(ui, &project.providers(ui)?)?;
-    let tests = arguments.tests.load(ui)?;
-    let state = project.open_state(ui, StateFlags::default(), None)?.state;
+    let config = project.configuration(&project.providers()?)?;
+    let tests = project.test_files(&arguments.tests.test_directory)?;
+    let state = project.open_state(StateFlags::default(), None)?.state;
 
     let mut tree = of_module(&config, config.root());
     let before_modules = tree.children.len() - config.root().children.len();
@@ -57,9 +57,10 @@ fn of_test(config: &Config, file: &TestFile) -> Tree {
 
 fn of_provider(source: &ProviderSource, versions: &[VersionRequirement]) -> Tree {
     let mut all = VersionConstraints::default();
-    versions
-        .iter()
-        .flat_map(|version| VersionConstraints::parse_for_provider(&version.text))
-        .for_each(|it| all.merge(&it));
+    for version in versions {
+        if let Ok(constraints) = VersionConstraints::parse_for_provider(&version.text) {
+            all.merge(&constraints);
+        }
+    }
     Tree::leaf(format!("provider[{source}] {all}").trim_end().into())
 }

@@ -1,13 +1,13 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_install::{Cache, CliConfig, LOCK_FILE, LockFile, ProviderInstaller, ProviderOrigin};
+use oxisol_install::{LOCK_FILE, ProviderInstaller, ProviderOrigin};
 use oxisol_model::ProviderSource;
+use oxisol_project::Project;
 
 use super::Platforms;
 use crate::Result;
 use crate::flags::{TestDirectory, Variables};
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -33,27 +33,27 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load(ui, &arguments.variables)?;
-    let mut requirements = project.installed_requirements(ui, &arguments.tests)?;
+    let project = Project::load(&ui.context, &arguments.variables)?;
+    let mut requirements = project.installed_requirements(&arguments.tests.test_directory)?;
     if !arguments.providers.is_empty() {
         requirements.keep_only(&arguments.providers)?;
     }
-    let lock = LockFile::read(Path::new(LOCK_FILE), &ui.sources)?;
+    let lock = ui.context.lock_file()?;
     let folder = arguments.fs_mirror.map(|folder| ProviderOrigin::Folders(vec![folder]));
     let installer = ProviderInstaller {
-        config: &ui.require(CliConfig::load())?,
-        cache: &Cache::from_environment(),
+        config: &ui.context.cli_config()?,
+        cache: &ui.context.cache(),
         sources: &ui.sources,
         data_folder: project.data_folder.path(),
         origin: folder.or(arguments.net_mirror.map(ProviderOrigin::NetworkMirror)).unwrap_or(ProviderOrigin::Registry),
         requirements: &requirements,
         lock: &lock,
     };
-    let new = ui.require(installer.lock_platforms(&arguments.platforms.or_current(), &|text| ui.line(text)))?;
+    let new = ui.context.require(installer.lock_platforms(&arguments.platforms.or_current(), &|text| ui.line(text)))?;
     if new.to_string() == lock.to_string() {
         ui.line(ui.bold("The lock file needs no change."));
     } else {
-        new.write(Path::new(LOCK_FILE))?;
+        ui.context.save_lock_file(&new)?;
         ui.line(ui.bold(&format!("Wrote {LOCK_FILE}; keep it in version control.")));
     }
     Ok(ExitCode::SUCCESS)

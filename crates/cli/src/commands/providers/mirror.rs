@@ -1,12 +1,12 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_install::{Cache, CliConfig, LOCK_FILE, LockFile, ProviderInstaller, ProviderOrigin};
+use oxisol_install::{Cache, LockFile, ProviderInstaller, ProviderOrigin};
+use oxisol_project::Project;
 
 use super::Platforms;
 use crate::Result;
 use crate::flags::{TestDirectory, Variables};
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -26,16 +26,16 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load(ui, &arguments.variables)?;
-    let lock = arguments.lock_file.then(|| LockFile::read(Path::new(LOCK_FILE), &ui.sources)).transpose()?;
+    let project = Project::load(&ui.context, &arguments.variables)?;
+    let lock = if arguments.lock_file { ui.context.lock_file()? } else { LockFile::default() };
     let installer = ProviderInstaller {
-        config: &ui.require(CliConfig::load())?,
+        config: &ui.context.cli_config()?,
         cache: &Cache::default(),
         sources: &ui.sources,
         data_folder: project.data_folder.path(),
         origin: ProviderOrigin::Registry,
-        requirements: &project.installed_requirements(ui, &arguments.tests)?,
-        lock: &lock.unwrap_or_default(),
+        requirements: &project.installed_requirements(&arguments.tests.test_directory)?,
+        lock: &lock,
     };
     ui.check(installer.mirror(&arguments.folder, &arguments.platforms.or_current(), &|text| ui.line(text)))?;
     Ok(ExitCode::SUCCESS)

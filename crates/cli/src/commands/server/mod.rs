@@ -86,6 +86,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         logs_requests: !arguments.no_request_log,
     };
     let worker = arguments.worker.settings(&settings.storage.folder, settings.url.as_deref());
+    crate::signals::watch_hang_up(ui.context.interrupt())?;
     let served = oxisol_server::serve(settings, worker, &mut |news| ui.line(news));
     served.map_err(|error| Diagnostic::error("The server cannot run", error.to_string()))?;
     Ok(ExitCode::SUCCESS)

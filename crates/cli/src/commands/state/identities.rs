@@ -17,7 +17,8 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     arguments.format.check()?;
-    let (state, addresses) = arguments.selection.read(ui)?;
+    let (opened, addresses) = arguments.selection.read(ui)?;
+    let state = &opened.state;
     let mut identities = serde_json::Map::new();
     for address in addresses {
         let Some(identity) = state.instance(&address).and_then(|it| it.current.as_ref()?.identity.as_ref()) else {

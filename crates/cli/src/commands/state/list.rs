@@ -2,11 +2,11 @@ use std::fmt::Write;
 use std::process::ExitCode;
 
 use oxisol_model::{Attributes, InstanceAddress, State, Target};
+use oxisol_project::{OpenState, Project};
 
 use crate::flags::{StateFile, Variables};
-use crate::project::Project;
 use crate::ui::Ui;
-use crate::{Result, leak};
+use crate::{Result, exit};
 
 #[derive(clap::Args)]
 pub(crate) struct Selection {
@@ -23,35 +23,36 @@ pub(crate) struct Selection {
 }
 
 pub(crate) fn run(selection: Selection, ui: &mut Ui) -> Result<ExitCode> {
-    let (_, addresses) = selection.read(ui)?;
+    let (_opened, addresses) = selection.read(ui)?;
     let mut text = String::new();
-    for address in leak(addresses) {
+    for address in &addresses {
         let _ = writeln!(text, "{address}");
     }
     ui.print(text);
-    Ok(ExitCode::SUCCESS)
+    exit::without_freeing(ui, None, exit::SUCCESS)
 }
 
 impl Selection {
-    pub(super) fn read(&self, ui: &Ui) -> Result<(&'static State, Vec<InstanceAddress>)> {
+    pub(super) fn read(&self, ui: &Ui) -> Result<(OpenState, Vec<InstanceAddress>)> {
         let opened =
-            Project::load_for_state(ui, &self.variables)?.open_state(ui, self.state.flags(), None)?.existing()?;
-        let state = &leak(opened).state;
+            Project::load_for_state(&ui.context, &self.variables)?.open_state(self.state.flags(), None)?.existing()?;
+        let state = &opened.state;
         let mut addresses = Vec::new();
         if self.addresses.is_empty() {
             addresses.extend(state.instances().map(|(address, ..)| address));
         }
         for text in &self.addresses {
             let target = Target::parse(text)?;
-            match state.find(&target) {
-                found if found.is_empty() => return Err(state.not_found(&target).into()),
-                found => addresses.extend(found),
+            let found = state.find(&target);
+            if found.is_empty() {
+                return Err(state.not_found(&target).into());
             }
+            addresses.extend(found);
         }
         if let Some(id) = self.id.as_ref().filter(|id| !id.is_empty()) {
             addresses.retain(|address| id_of(state, address).as_ref() == Some(id));
         }
-        Ok((state, addresses))
+        Ok((opened, addresses))
     }
 }
 

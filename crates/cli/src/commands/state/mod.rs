@@ -9,25 +9,23 @@ pub(super) mod show;
 
 use std::path::PathBuf;
 
-use oxisol_backend::{DEFAULT_WORKSPACE, Locking, StateFlags};
+use oxisol_backend::{DEFAULT_WORKSPACE, StateFlags};
+use oxisol_project::{LockRequest, OpenState, Project};
 
 use crate::Result;
-use crate::project::{OpenState, Project};
-use crate::ui::Ui;
 
 /// Opens a state to edit it: the workspace's, or the file `path` whatever the backend. Each edit keeps its own backup.
 fn open_for_edit(
-    ui: &Ui,
     project: &Project,
     path: Option<PathBuf>,
     backup: Option<PathBuf>,
-    locking: Option<Locking<'_>>,
+    lock: Option<LockRequest<'_>>,
 ) -> Result<OpenState> {
     // To these commands `-` is the default backup: an edit by hand always has one.
     let backup = backup.filter(|path| path.as_os_str() != "-");
     let flags = StateFlags { state: path, state_out: None, backup, timestamped_backup: true };
     if flags.state.is_none() {
-        return project.open_state(ui, flags, locking);
+        return project.open_state(flags, lock);
     }
-    OpenState::open(ui, &project.local_backend(flags)?, DEFAULT_WORKSPACE, locking)
+    OpenState::open(&project.context, &project.local_backend(flags)?, DEFAULT_WORKSPACE, lock)
 }

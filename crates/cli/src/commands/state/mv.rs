@@ -1,13 +1,13 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_model::Target;
+use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
 
 use super::open_for_edit;
 use crate::Result;
 use crate::flags::Editing;
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -39,29 +39,35 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let (from, to) = (Target::parse(&arguments.from)?, Target::parse(&arguments.to)?);
-    let project = Project::load_for_state(ui, &arguments.editing.variables)?;
-    let locking = arguments.editing.lock.locking("state-mv");
-    let mut source = open_for_edit(ui, &project, arguments.state, arguments.backup, locking)?.existing()?;
+    let from = Target::parse(&arguments.from)?;
+    let to = Target::parse(&arguments.to)?;
+    let project = Project::load_for_state(&ui.context, &arguments.editing.variables)?;
+    let locking = arguments.editing.lock.request(ui, "state-mv")?;
+    let mut source = open_for_edit(&project, arguments.state, arguments.backup, locking)?.existing()?;
     // One file, opened twice, would be written twice, and the second write would drop what was moved.
-    let origin = Path::new(&source.session.location()).canonicalize().ok();
-    let other = arguments.state_out.filter(|path| origin.is_none() || path.canonicalize().ok() != origin);
-    let open = |path| open_for_edit(ui, &project, Some(path), arguments.backup_out, locking);
+    let origin = ui.context.resolve(source.session.location()).canonicalize().ok();
+    let other =
+        arguments.state_out.filter(|path| origin.is_none() || ui.context.resolve(path).canonicalize().ok() != origin);
+    let open = |path| open_for_edit(&project, Some(path), arguments.backup_out, locking);
     let mut destination = other.map(open).transpose()?;
     if destination.is_none() && from == to {
         return Err(Diagnostic::error("Invalid move", format!("{from} is already there.")).into());
     }
 
-    let moving;
-    (source.state, moving) = source.state.take(&from, &to)?;
+    let (rest, moving) = source.state.take(&from, &to)?;
+    source.state = rest;
     destination.as_mut().unwrap_or(&mut source).state.put(moving)?;
-    let (from, to) = (from.to_string(), to.to_string());
+    let from = from.to_string();
+    let to = to.to_string();
     if arguments.dry_run {
         ui.line(format_args!("Would move {from:?} to {to:?}"));
         return Ok(ExitCode::SUCCESS);
     }
     // In this order, a failure in between leaves the object in both states, and not in neither.
-    destination.into_iter().chain([source]).try_for_each(|opened| opened.save())?;
+    if let Some(destination) = destination {
+        destination.save()?;
+    }
+    source.save()?;
     ui.line(format_args!("Move {from:?} to {to:?}\nSuccessfully moved 1 object(s)."));
     Ok(ExitCode::SUCCESS)
 }

@@ -2,12 +2,13 @@ use std::io::{self, Read};
 use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
+use oxisol_context::Context;
+use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
 
+use crate::Result;
 use crate::flags::Editing;
-use crate::project::Project;
 use crate::ui::Ui;
-use crate::{Result, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -22,14 +23,24 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { path, force, editing }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let mut text = Vec::new();
-    let read = if path == "-" { io::stdin().read_to_end(&mut text).map(|_| text) } else { std::fs::read(&path) };
-    let text = read.map_err(|error| Diagnostic::error("Cannot read the state", format!("{path}: {error}.")))?;
-    let project = Project::load_for_state(ui, &editing.variables)?;
-    signals::watch()?;
-    let mut session =
-        project.backend(StateFlags::default())?.open(&project.workspace, editing.lock.locking("state-push"))?;
-    session.push(session.decode(text.into(), &path)?, force)?;
+    let text = read(&ui.context, &path)
+        .map_err(|error| Diagnostic::error("Cannot read the state", format!("{path}: {error}.")))?;
+    let project = Project::load_for_state(&ui.context, &editing.variables)?;
+    let backend = project.backend(StateFlags::default())?;
+    let lock = editing.lock.request(ui, "state-push")?;
+    // The stored state is not read here: with -force, one that is damaged can be overwritten.
+    let mut session = ui.context.with_locking(lock, |locking| backend.open(&project.workspace, locking))?;
+    let state = session.decode(text.into(), &path)?;
+    session.push(state, force)?;
     session.close()?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn read(context: &Context, path: &str) -> io::Result<Vec<u8>> {
+    if path != "-" {
+        return std::fs::read(context.resolve(path));
+    }
+    let mut text = Vec::new();
+    io::stdin().read_to_end(&mut text)?;
+    Ok(text)
 }

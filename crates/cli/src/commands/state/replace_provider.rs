@@ -2,12 +2,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_model::ProviderSource;
+use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
 
 use super::open_for_edit;
 use crate::Result;
 use crate::flags::Editing;
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -33,8 +33,8 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let Arguments { from, to, auto_approve, state, backup, editing } = arguments;
-    let project = Project::load_for_state(ui, &editing.variables)?;
-    let mut opened = open_for_edit(ui, &project, state, backup, editing.lock.locking("state-replace-provider"))?;
+    let project = Project::load_for_state(&ui.context, &editing.variables)?;
+    let mut opened = open_for_edit(&project, state, backup, editing.lock.request(ui, "state-replace-provider")?)?;
     let changed = opened.state.replace_provider(&from, &to);
     if changed.is_empty() {
         ui.line(format_args!("No resource in the state has the provider {from}."));

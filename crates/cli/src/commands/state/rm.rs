@@ -2,11 +2,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_model::Target;
+use oxisol_project::Project;
 
 use super::open_for_edit;
 use crate::Result;
 use crate::flags::Editing;
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -30,9 +30,9 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let targets = arguments.addresses.iter().map(|text| Target::parse(text)).collect::<Result<Vec<_>, _>>()?;
-    let project = Project::load_for_state(ui, &arguments.editing.variables)?;
-    let locking = arguments.editing.lock.locking("state-rm");
-    let mut opened = open_for_edit(ui, &project, arguments.state, arguments.backup, locking)?.existing()?;
+    let project = Project::load_for_state(&ui.context, &arguments.editing.variables)?;
+    let locking = arguments.editing.lock.request(ui, "state-rm")?;
+    let mut opened = open_for_edit(&project, arguments.state, arguments.backup, locking)?.existing()?;
     let verb = if arguments.dry_run { "Would remove" } else { "Removed" };
     let mut lines = Vec::new();
     for target in &targets {
@@ -41,14 +41,15 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
             lines.push(format!("{verb} {address}\n"));
         }
     }
-    match (arguments.dry_run, lines.len()) {
-        (true, 0) => lines.push("Would have removed nothing.\n".into()),
-        (true, _) => {}
-        (false, 0) => return Err(targets.iter().map(|target| opened.state.not_found(target)).collect()),
-        (false, count) => {
-            opened.save()?;
-            lines.push(format!("Successfully removed {count} resource instance(s).\n"));
+    if arguments.dry_run {
+        if lines.is_empty() {
+            lines.push("Would have removed nothing.\n".into());
         }
+    } else if lines.is_empty() {
+        return Err(opened.state.none_found(&targets));
+    } else {
+        opened.save()?;
+        lines.push(format!("Successfully removed {} resource instance(s).\n", lines.len()));
     }
     ui.print(lines.concat());
     Ok(ExitCode::SUCCESS)

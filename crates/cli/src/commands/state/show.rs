@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use oxisol_model::Target;
+use oxisol_project::Project;
 
 use crate::flags::{StateFile, Variables, parse_instance};
-use crate::project::Project;
 use crate::ui::Ui;
-use crate::{Result, leak};
+use crate::{Result, exit};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -24,12 +24,13 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.style.show_sensitive = arguments.show_sensitive;
     let address = parse_instance(&arguments.address)?;
-    let project = Project::load_for_state(ui, &arguments.variables)?;
-    let state = &leak(project.open_state(ui, arguments.state.flags(), None)?.existing()?).state;
+    let project = Project::load_for_state(&ui.context, &arguments.variables)?;
+    let opened = project.open_state(arguments.state.flags(), None)?.existing()?;
+    let state = &opened.state;
     if state.instance(&address).is_none() {
         return Err(state.not_found(&Target::Instance(address)).into());
     }
-    let providers = project.providers(ui)?;
+    let providers = project.providers()?;
     ui.write(|out| oxisol_render::write_instance(out, state, &address, &providers.catalog, ui.style))?;
-    Ok(ExitCode::SUCCESS)
+    exit::without_freeing(ui, Some(&providers), exit::SUCCESS)
 }

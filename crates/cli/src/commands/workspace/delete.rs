@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
+use oxisol_project::{OpenState, Project};
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
 use crate::flags::{Lock, Variables};
-use crate::project::{OpenState, Project};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -23,26 +23,28 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { name, force, lock, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load_for_state(ui, &variables)?;
+    let project = Project::load_for_state(&ui.context, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     let workspaces = backend.workspaces()?;
     let refuse = |why: &str| Diagnostic::error("Cannot delete the workspace", format!("{name:?} {why}."));
     if !workspaces.contains(&name) {
         return Err(super::not_found(&name, &workspaces).into());
-    } else if name == project.workspace {
+    }
+    if name == project.workspace {
         return Err(refuse("is the current workspace").hint("select another one first").into());
     }
-    let opened = OpenState::open(ui, &backend, &name, lock.locking("workspace-delete"))?;
+    let opened = OpenState::open(&ui.context, &backend, &name, lock.request(ui, "workspace-delete")?)?;
     let managed: Vec<_> = opened.state.managed_instances().collect();
     let managed = managed.first().map(|first| format!("{} object(s), such as {first}", managed.len()));
-    if let Some(managed) = managed.as_ref().filter(|_| !force) {
+    if !force && let Some(managed) = &managed {
         let hint = "select it and run `oxisol destroy`; -force forgets the objects instead";
         return Err(refuse(&format!("still manages {managed}")).hint(hint).into());
     }
     opened.session.close()?;
     backend.delete_workspace(&name)?;
     ui.line(format_args!("Deleted workspace {name:?}!"));
-    let warn = |managed| Diagnostic::warning("Objects were left behind", format!("Nothing now manages {managed}."));
-    ui.check(managed.map(warn).into_iter().collect())?;
+    if let Some(managed) = managed {
+        ui.warn(Diagnostic::warning("Objects were left behind", format!("Nothing now manages {managed}.")));
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,10 +1,10 @@
 use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
+use oxisol_project::Project;
 
 use crate::Result;
 use crate::flags::Variables;
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let project = Project::load_for_state(ui, &arguments.variables)?;
+    let project = Project::load_for_state(&ui.context, &arguments.variables)?;
     let line = |name: String| format!("{} {name}\n", if name == project.workspace { '*' } else { ' ' });
     ui.line(project.backend(StateFlags::default())?.workspaces()?.into_iter().map(line).collect::<String>());
     Ok(ExitCode::SUCCESS)

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_backend::{DataFolder, StateFlags};
+use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
 
+use crate::Result;
 use crate::flags::{Lock, Variables};
-use crate::project::Project;
 use crate::ui::Ui;
-use crate::{Result, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -27,19 +27,18 @@ pub(crate) fn run(Arguments { name, state, lock, variables }: Arguments, ui: &mu
     if DataFolder::workspace_override().is_some_and(|current| current != name) {
         return Err(super::overridden(&name).into());
     }
-    let project = Project::load_for_state(ui, &variables)?;
+    let project = Project::load_for_state(&ui.context, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     if backend.workspaces()?.contains(&name) {
         let error = Diagnostic::error("The workspace exists", format!("There is already a workspace {name:?}."));
         return Err(error.hint(format!("run `oxisol workspace select {name}`")).into());
     }
-    let first = state.map(|path| project.read_state_file(&path)).transpose()?;
-    let locking = lock.locking("workspace-new");
-    signals::watch()?;
-    backend.create_workspace(&name, locking)?;
+    let first = state.map(|path| project.open_state_file(&path)).transpose()?;
+    let lock = lock.request(ui, "workspace-new")?;
+    ui.context.with_locking(lock, |locking| backend.create_workspace(&name, locking))?;
     if let Some(first) = first {
-        let mut session = backend.open(&name, locking)?;
-        session.write(&first)?;
+        let mut session = ui.context.with_locking(lock, |locking| backend.open(&name, locking))?;
+        session.write(&first.state)?;
         session.close()?;
     }
     project.data_folder.select_workspace(&name)?;

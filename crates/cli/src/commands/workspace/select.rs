@@ -2,10 +2,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use oxisol_backend::{DataFolder, Locking, StateFlags};
+use oxisol_project::Project;
 
 use crate::Result;
 use crate::flags::Variables;
-use crate::project::Project;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -24,13 +24,15 @@ pub(crate) fn run(Arguments { name, or_create, variables }: Arguments, ui: &mut 
     if DataFolder::workspace_override().is_some() {
         return Err(super::overridden(&name).into());
     }
-    let project = Project::load_for_state(ui, &variables)?;
+    let project = Project::load_for_state(&ui.context, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     let workspaces = backend.workspaces()?;
     let is_new = !workspaces.contains(&name);
     if is_new && !or_create {
         return Err(super::not_found(&name, &workspaces).hint("add -or-create to create it").into());
-    } else if is_new {
+    }
+    if is_new {
+        ui.watch_signals()?;
         backend.create_workspace(&name, Some(Locking::new("workspace-new", Duration::ZERO)))?;
     }
     project.data_folder.select_workspace(&name)?;

@@ -1,7 +1,5 @@
 use std::process::ExitCode;
 
-use oxisol_backend::DataFolder;
-
 use crate::Result;
 use crate::ui::Ui;
 
@@ -9,6 +7,6 @@ use crate::ui::Ui;
 pub(crate) struct Arguments {}
 
 pub(crate) fn run(_: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    ui.line(DataFolder::from_environment().workspace()?);
+    ui.line(ui.context.data_folder().workspace()?);
     Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,113 @@
+//! The steps into which a worker divides a plan or an apply of the workspace server.
+//!
+//! Each step is a process of its own, whose context starts in the job's folder. It works on a local state, whatever
+//! backend the configuration names.
+
+mod apply;
+mod bundle;
+mod plan;
+mod prepare;
+mod providers;
+mod variables;
+
+use std::path::Path;
+use std::{fs, io};
+
+use oxisol_backend::{Backend, Encryption, StateFlags};
+use oxisol_config::inputs::VariableFlag;
+use oxisol_render::Totals;
+use oxisol_syntax::Diagnostic;
+use oxisol_worker::protocol::Counts;
+use oxisol_worker::task::{Folder, Summary, Task};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::apply::recover;
+pub use self::providers::{describe_provider, share_providers};
+use crate::root::read_root;
+use crate::{Project, ProjectContext, Result};
+
+/// A job whose configuration is unpacked.
+pub struct Job {
+    /// In the workspace's working directory.
+    pub context: ProjectContext,
+    folder: Folder,
+    task: Task,
+}
+
+impl Job {
+    /// For the first step, which fills the configuration's folder.
+    pub fn unpack(context: &ProjectContext) -> Result<Self, Diagnostic> {
+        let folder = job_folder(context);
+        bundle::unpack(&folder, &read_json(&folder.task())?)?;
+        Self::open(context)
+    }
+
+    pub fn open(context: &ProjectContext) -> Result<Self, Diagnostic> {
+        let folder = job_folder(context);
+        let task: Task = read_json(&folder.task())?;
+        let directory = &task.working_directory;
+        let context = context.started_in(folder.configuration().join(directory)).map_err(|error| {
+            Diagnostic::error("Cannot enter the working directory", format!("{}: {error}.", directory.display()))
+                .hint("check the workspace's working directory, and upload the folder above it")
+        })?;
+        Ok(Self { context, folder, task })
+    }
+
+    /// Tells the worker how the plan or the apply ended. It is the last thing that a step writes.
+    pub fn summarise(&self, succeeded: bool, has_changes: bool, totals: Totals) -> Result<(), Diagnostic> {
+        let counts = Counts {
+            additions: totals.added as u64,
+            changes: totals.changed as u64,
+            destructions: totals.destroyed as u64,
+            imports: totals.imported as u64,
+        };
+        write_json(&self.folder.summary(), &Summary { succeeded, has_changes, counts })
+    }
+
+    /// The root module, with the server's variables and workspace name.
+    fn project(&self, flags: &[VariableFlag]) -> Result<Project> {
+        let context = &self.context;
+        let root = context.require(read_root(context, "."))?;
+        let has_encryption_variable = context.variable_os("TF_ENCRYPTION").is_some_and(|text| !text.is_empty());
+        if root.module.encryption.is_some() || has_encryption_variable {
+            let detail = "The server must read a remote run's state and plan. It encrypts them with its own key.";
+            let error = Diagnostic::error("State encryption in a remote run", detail);
+            return Err(error.hint("remove the `encryption` block, or use the local execution mode").into());
+        }
+        if let Some(warning) = variables::undeclared_warning(&self.task, &root.module) {
+            context.warn(warning);
+        }
+        let flags = variables::with_stored(flags, &self.task, |name| root.module.variables.contains_key(name));
+        let mut project = Project::with_root(context, root, &flags)?;
+        project.workspace.clone_from(&self.task.workspace);
+        Ok(project)
+    }
+
+    fn backend(&self) -> Backend {
+        state_backend(&self.context, &self.folder)
+    }
+}
+
+fn job_folder(context: &ProjectContext) -> Folder {
+    Folder(context.folder().into())
+}
+
+fn state_backend(context: &ProjectContext, folder: &Folder) -> Backend {
+    let flags = StateFlags { state: Some(folder.state()), backup: Some("-".into()), ..StateFlags::default() };
+    Backend::local(flags, &context.data_folder(), &Encryption::default())
+}
+
+fn failure(path: &Path) -> impl Fn(io::Error) -> Diagnostic {
+    move |error| Diagnostic::error("Cannot use the run's folder", format!("{}: {error}.", path.display()))
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Diagnostic> {
+    let bytes = fs::read(path).map_err(failure(path))?;
+    serde_json::from_slice(&bytes).map_err(io::Error::from).map_err(failure(path))
+}
+
+fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Diagnostic> {
+    let bytes = serde_json::to_vec(value).map_err(io::Error::from).map_err(failure(path))?;
+    fs::write(path, bytes).map_err(failure(path))
+}

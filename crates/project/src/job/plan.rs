@@ -1,0 +1,73 @@
+//! The step that plans, and leaves what the server keeps of the plan.
+
+use std::fs::File;
+
+use oxisol_config::inputs::VariableFlag;
+use oxisol_engine::{PlanOptions, Planned};
+use oxisol_model::{Plan, PlanMode};
+use oxisol_render::{Totals, json};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics};
+use oxisol_worker::protocol::Artifact;
+
+use super::{Job, bundle, failure, variables};
+use crate::{GeneratedFile, Loaded, Observer, Result, Run};
+
+impl Job {
+    /// [`Job::install_providers`] comes first.
+    pub fn plan(
+        &self,
+        flags: &[VariableFlag],
+        mut options: PlanOptions,
+        observer: &dyn Observer,
+        parallelism: usize,
+    ) -> Result<()> {
+        options.will_be_saved = true;
+        options.generate_config = self.task.may_generate_configuration && options.mode == PlanMode::Normal;
+        let project = self.project(flags)?;
+        if options.mode != PlanMode::Destroy {
+            project.require_files()?;
+        }
+        // The state is this job's own copy, so it needs no lock.
+        let backend = self.backend();
+        let (loaded, opened) = project.load_with_state(&backend, None)?;
+        let mut run = Run::new(&loaded, opened, options, observer, parallelism).map_err(with_server_hints)?;
+        let Planned { plan, mut diagnostics, values: _providers } = run.plan()?;
+
+        diagnostics.extend(observer.planned(&plan, &loaded.providers.catalog).err());
+        let generated = GeneratedFile::new(&self.context, self.folder.artifact(Artifact::GeneratedConfiguration))?;
+        diagnostics.extend(generated.write_imports(&plan).err());
+        self.context.check(diagnostics)?;
+
+        self.write_documents(&loaded, &plan)?;
+        let saved = loaded.to_saved(plan, &backend);
+        if !self.task.is_speculative {
+            bundle::pack(self, &saved)?;
+        }
+        Ok(self.summarise(true, saved.plan.applyable, Totals::of_plan(&saved.plan))?)
+    }
+
+    /// Writes the plan as JSON twice: whole, and without its secrets.
+    fn write_documents(&self, loaded: &Loaded, plan: &Plan) -> Result<()> {
+        let catalog = &loaded.providers.catalog;
+        let configuration = oxisol_config::json::configuration(&loaded.config, catalog)?;
+        let mut whole = self.create(Artifact::PlanJson)?;
+        json::write_plan(&mut whole, plan, configuration.as_bytes(), catalog).map_err(Diagnostic::from)?;
+
+        let secrets = variables::secrets(&loaded.project, &self.task);
+        let mut redacted = self.create(Artifact::PlanRedacted)?;
+        json::write_redacted_plan(&mut redacted, plan, &secrets, catalog).map_err(Diagnostic::from)?;
+        Ok(())
+    }
+
+    fn create(&self, artifact: Artifact) -> Result<File, Diagnostic> {
+        let path = self.folder.artifact(artifact);
+        File::create(&path).map_err(failure(&path))
+    }
+}
+
+fn with_server_hints(mut errors: Diagnostics) -> Diagnostics {
+    for error in errors.iter_mut().filter(|error| error.has_code(Code::MissingVariableValue)) {
+        error.hint = Some("set it in the workspace, in a variable set or with -var".into());
+    }
+    errors
+}

@@ -1,0 +1,91 @@
+//! The server's variables as the engine takes them, and the configuration's as the server shows them.
+
+use oxisol_config::inputs::{Origin, VariableFlag};
+use oxisol_config::{Module, Variable};
+use oxisol_syntax::{Diagnostic, Span, quote, write_value};
+use oxisol_value::{Value, View};
+use oxisol_worker::protocol::{Declared, FileValue};
+use oxisol_worker::task::Task;
+
+use crate::Project;
+
+/// `flags`, and then those of the server's variables that are wanted, which so beat all others.
+pub(super) fn with_stored(flags: &[VariableFlag], task: &Task, is_wanted: impl Fn(&str) -> bool) -> Vec<VariableFlag> {
+    let mut all = flags.to_vec();
+    for variable in task.variables.iter().chain(&task.offered).filter(|variable| is_wanted(&variable.key)) {
+        // The line break ends a heredoc.
+        let text = if variable.hcl { format!("{}\n", variable.value) } else { quote(&variable.value) };
+        all.push(VariableFlag::Expression(variable.key.clone(), text));
+    }
+    all
+}
+
+pub(super) fn undeclared_warning(task: &Task, module: &Module) -> Option<Diagnostic> {
+    let names = task.variables.iter().map(|variable| variable.key.as_str());
+    let names: Vec<_> = names.filter(|name| !module.variables.contains_key(*name)).collect();
+    if names.is_empty() {
+        return None;
+    }
+    let detail = format!("The workspace sets these, but the root module does not declare them: {}.", names.join(", "));
+    let warning = Diagnostic::warning("Values for undeclared variables", detail);
+    Some(warning.hint("declare them, or give them the category `env` if providers are to read them"))
+}
+
+/// The root module's variables, each with its default and its values in files.
+pub(super) fn declared(project: &Project) -> Vec<Declared> {
+    project.root.module.variables.values().map(|variable| describe(project, variable)).collect()
+}
+
+fn describe(project: &Project, variable: &Variable) -> Declared {
+    let sources = project.context.sources();
+    let file_value = |span: Span, value: Option<&Value>| FileValue {
+        place: sources.location(span),
+        value: if variable.is_secret() { None } else { value.map(write_value) },
+    };
+    // The file that wins comes first.
+    let mut files = Vec::new();
+    for assignment in project.assignments.0.get(&variable.name).into_iter().flatten().rev() {
+        if matches!(assignment.origin, Origin::File(_))
+            && let Some(span) = assignment.span()
+        {
+            let input = assignment.value(variable, sources).ok();
+            files.push(file_value(span, input.as_ref().map(|input| &input.value)));
+        }
+    }
+    Declared {
+        name: variable.name.to_string(),
+        sensitive: variable.is_secret(),
+        files,
+        default: variable.default.as_ref().map(|value| file_value(variable.default_span, Some(value))),
+    }
+}
+
+/// The texts in each value that the configuration or the server calls sensitive.
+pub(super) fn secrets(project: &Project, task: &Task) -> Vec<String> {
+    let mut texts = task.secrets.clone();
+    for (name, variable) in &project.root.module.variables {
+        let is_stored_as_secret = task.variables.iter().any(|given| given.sensitive && given.key == name.as_str());
+        let from_environment = project.context.variable(&format!("TF_VAR_{name}"));
+        let is_secret_in_environment = task.secrets.iter().any(|secret| from_environment == Some(secret));
+        if !(variable.is_secret() || is_stored_as_secret || is_secret_in_environment) {
+            continue;
+        }
+        let given = project.inputs.values.get(name).map(|input| &input.value);
+        if let Some(value) = given.or(variable.default.as_ref()) {
+            add_texts(value, &mut texts);
+        }
+    }
+    texts
+}
+
+fn add_texts(value: &Value, texts: &mut Vec<String>) {
+    match value.view() {
+        View::String(text) => texts.push(text.to_string()),
+        View::Number(number) => texts.push(number.to_string()),
+        _ => {
+            for child in value.children().iter() {
+                add_texts(child, texts);
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Everything that the engine needs, loaded in the order that wastes the least time.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use oxisol_backend::{Backend, StateFlags};
+use oxisol_config::Config;
+use oxisol_context::Context;
+use oxisol_engine::{Applied, Engine, Host};
+use oxisol_model::{Dialect, InstanceAddress, OPENTOFU_REGISTRY, Progress, Silent, State};
+use oxisol_syntax::{Diagnostic, Diagnostics};
+
+use crate::{LockRequest, OpenState, Project, Providers, Result, STACK_SIZE, TestSuite};
+
+/// Terraform's default. Cloud APIs throttle callers that go much further.
+pub const DEFAULT_PARALLELISM: usize = 10;
+
+/// A project with its whole module tree and its providers.
+pub struct Loaded {
+    pub project: Project,
+    pub config: Config,
+    pub providers: Providers,
+}
+
+impl Project {
+    /// For the commands that need no state.
+    pub fn load_all(self) -> Result<Loaded> {
+        let providers = self.start_providers()?;
+        let config = self.configuration(&providers)?;
+        Loaded::new(self, config, providers, &State::default())
+    }
+
+    /// For the commands that only look at the state, and so take no lock.
+    pub fn load_to_inspect(self) -> Result<(Loaded, OpenState)> {
+        let backend = self.backend(StateFlags::default())?;
+        self.load_with_state(&backend, None)
+    }
+
+    /// Providers start, and the state is locked and read, while the modules load.
+    pub fn load_with_state(self, backend: &Backend, lock: Option<LockRequest<'_>>) -> Result<(Loaded, OpenState)> {
+        let providers = self.start_providers()?;
+        let (config, opened) = if self.root.module.calls.is_empty() {
+            // With no module to load, a second thread would only cost time.
+            let config = self.configuration(&providers)?;
+            (config, OpenState::open(&self.context, backend, &self.workspace, lock)?)
+        } else {
+            self.load_modules_beside_state(&providers, backend, lock)?
+        };
+        let loaded = Loaded::new(self, config, providers, &opened.state)?;
+        Ok((loaded, opened))
+    }
+
+    fn load_modules_beside_state(
+        &self,
+        providers: &Providers,
+        backend: &Backend,
+        lock: Option<LockRequest<'_>>,
+    ) -> Result<(Config, OpenState)> {
+        let workspace = &self.workspace;
+        let interrupt = self.context.interrupt();
+        // A mistake in a module is reported at once, and not after the wait for someone else's lock.
+        let has_failed = AtomicBool::new(false);
+        let keep_waiting = || !has_failed.load(Ordering::Relaxed) && !interrupt.is_raised();
+        let read_state = || OpenState::read(backend, workspace, lock.map(|lock| lock.waiting_while(&keep_waiting)));
+
+        thread::scope(|scope| {
+            let reader = thread::Builder::new()
+                .stack_size(STACK_SIZE)
+                .spawn_scoped(scope, read_state)
+                .map_err(|error| Diagnostic::error("Cannot start a thread", format!("{error}.")))?;
+            let config = self.configuration(providers);
+            has_failed.store(config.is_err(), Ordering::Relaxed);
+            let read = reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            // The state's warnings are kept even if the configuration has an error.
+            let opened = self.context.require(read);
+            Ok((config?, opened?))
+        })
+    }
+
+    fn start_providers(&self) -> Result<Providers> {
+        let providers = self.providers()?;
+        providers.prestart(self.root.module.provider_sources.values());
+        Ok(providers)
+    }
+}
+
+impl Loaded {
+    fn new(project: Project, config: Config, providers: Providers, state: &State) -> Result<Self> {
+        providers.check(&config, state)?;
+        let loaded = Self::unchecked(project, config, providers, state);
+        loaded.start_providers();
+        Ok(loaded)
+    }
+
+    /// Does not check that the providers are installed.
+    pub(crate) fn unchecked(project: Project, mut config: Config, providers: Providers, state: &State) -> Self {
+        // A provider from OpenTofu's registry shows which engine the project was used with.
+        let locked = providers.lock.iter().map(|locked| &locked.source);
+        let stored = state.resources.values().map(|resource| &resource.provider.source);
+        if locked.chain(stored).any(|source| source.host == OPENTOFU_REGISTRY) {
+            config.dialect = Dialect::OpenTofu;
+        }
+        Self { project, config, providers }
+    }
+
+    /// Has the configuration's providers start while other work goes on.
+    pub fn start_providers(&self) {
+        self.providers.prestart(self.config.provider_requirements().keys());
+    }
+
+    /// An engine for the configuration, which has not been validated.
+    pub fn engine<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Result<Engine<'a>> {
+        let mut diagnostics = Diagnostics::new();
+        let engine = Engine::new(&self.config, self.host(progress, parallelism), &mut diagnostics);
+        let engine = self.project.context.require((engine, diagnostics))?;
+        Ok(engine.hinting_with(self.project.inputs.values.clone()))
+    }
+
+    /// An engine that is ready to plan: each variable has a value, and the configuration is valid.
+    pub fn validated_engine<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Result<Engine<'a>> {
+        self.project.check_variables()?;
+        let engine = self.engine(progress, parallelism)?;
+        self.project.context.check(engine.validate())?;
+        Ok(engine)
+    }
+
+    /// Checks the configuration whatever its variables and its state, and the test files in `test_folder` if given.
+    pub fn validate(&self, test_folder: Option<&str>) -> Result<()> {
+        let context = &self.project.context;
+        let mut undeclared = self.project.undeclared_variables();
+        undeclared.retain(Diagnostic::is_error);
+        context.check(undeclared)?;
+        let suite = match test_folder {
+            Some(folder) => self.test_suite(folder, |_| true)?,
+            None => TestSuite::empty(self),
+        };
+
+        let engine = self.engine(&Silent, DEFAULT_PARALLELISM)?;
+        let mut diagnostics = engine.validate();
+        let mut dormant = engine.dormant_mistakes();
+        dormant.retain(|mistake| diagnostics.iter().all(|reported| reported.span != mistake.span));
+        diagnostics.extend(dormant);
+        diagnostics.extend(self.tester(DEFAULT_PARALLELISM).validate(&suite.tests()));
+        context.check(diagnostics)
+    }
+
+    /// Adds an existing object to the state, stores the state and releases its lock.
+    pub fn import(
+        &self,
+        mut opened: OpenState,
+        address: &InstanceAddress,
+        id: &str,
+        progress: &dyn Progress,
+        parallelism: usize,
+    ) -> Result<()> {
+        self.project.check_variables()?;
+        let engine = self.engine(progress, parallelism)?;
+        let inputs = self.project.inputs.values.clone();
+        let Applied { state, diagnostics } = engine.import(&opened.state, inputs, address, id);
+        self.project.context.check(diagnostics)?;
+        opened.state = state;
+        opened.save()
+    }
+
+    pub(crate) fn host<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Host<'a> {
+        Host {
+            catalog: &self.providers.catalog,
+            progress,
+            context: Context::clone(&self.project.context),
+            parallelism: parallelism_or_default(parallelism),
+            workspace: self.project.workspace.as_str().into(),
+            original_directory: self.project.context.original_folder().clone(),
+            is_test: false,
+        }
+    }
+}
+
+/// As in Terraform, `-parallelism=0` means the default.
+pub(crate) fn parallelism_or_default(parallelism: usize) -> usize {
+    if parallelism == 0 { DEFAULT_PARALLELISM } else { parallelism }
+}

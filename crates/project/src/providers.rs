@@ -1,0 +1,102 @@
+//! The providers that `init` installed, and their processes.
+
+use std::sync::Arc;
+
+use oxisol_backend::{Encryption, LockedProvider, RemoteStateReader};
+use oxisol_config::Config;
+use oxisol_engine::WithBuiltIn;
+use oxisol_install::{Cache, InstalledProviders, LockFile, Requirements};
+use oxisol_model::{ProviderSource, State, TERRAFORM_REGISTRY};
+use oxisol_plugin::{Catalog, Package};
+use oxisol_value::Str;
+
+use crate::backend::find_host;
+use crate::{Project, Result};
+
+/// Dropping it ends the providers' processes.
+pub struct Providers {
+    pub catalog: WithBuiltIn,
+    pub(crate) lock: LockFile,
+    installed: InstalledProviders,
+    plugins: Arc<Catalog>,
+}
+
+impl Project {
+    /// Starts no process yet.
+    pub fn providers(&self) -> Result<Providers> {
+        self.providers_with(&self.encryption()?)
+    }
+
+    /// `encryption` is for the states that `terraform_remote_state` reads.
+    pub(crate) fn providers_with(&self, encryption: &Encryption) -> Result<Providers> {
+        let context = &self.context;
+        let lock = context.lock_file()?;
+        let settings = context.cli_config()?;
+        if let Some(warning) = settings.overrides_warning() {
+            context.warn(warning);
+        }
+        let cache = if lock.is_empty() { Cache::default() } else { context.cache() };
+        let installed = InstalledProviders::find(&lock, self.data_folder.path(), &settings, &cache);
+        let packages = installed.packages().map(|(source, package)| {
+            (source.clone(), Package { executable: package.executable.clone(), hash: package.hash.clone() })
+        });
+        let schema_folder = cache.folder().map(|folder| folder.join("schemas"));
+        let plugins = Arc::new(Catalog::new(context, packages, schema_folder)?);
+        let remote_states = Arc::new(RemoteStateReader::new(&self.data_folder, encryption, find_host));
+        Ok(Providers { catalog: WithBuiltIn::new(plugins.clone(), remote_states), lock, installed, plugins })
+    }
+
+    /// As much of [`Providers::check`] as needs no variables.
+    pub(crate) fn check_root_providers(&self) -> Result<()> {
+        let mut requirements = Requirements::default();
+        requirements.add_module(&self.root.module);
+        let providers = self.providers_with(&Encryption::default())?;
+        self.context.check(providers.installed.check(&requirements))
+    }
+}
+
+impl Providers {
+    /// Ends every provider's process, and waits until none runs.
+    pub fn shut_down(&self) {
+        self.plugins.shut_down();
+    }
+
+    /// The registry of a provider whose source was written without one.
+    pub(crate) fn host(&self, source: &ProviderSource) -> Str {
+        self.lock.get(source).map_or(TERRAFORM_REGISTRY, |locked| locked.source.host.clone())
+    }
+
+    /// The lock file's selections, as a saved plan records them.
+    pub(crate) fn selections(&self) -> impl Iterator<Item = LockedProvider> {
+        self.lock.iter().map(|locked| LockedProvider {
+            source: locked.source.clone(),
+            version: locked.version.to_string(),
+            hashes: locked.hashes.iter().cloned().collect(),
+        })
+    }
+
+    /// Has the processes start while other work goes on.
+    pub(crate) fn prestart<'a>(&self, sources: impl IntoIterator<Item = &'a ProviderSource>) {
+        for source in sources {
+            self.plugins.prestart(source);
+        }
+    }
+
+    /// Refuses a configuration or a state that needs what `init` has not installed.
+    pub(crate) fn check(&self, config: &Config, state: &State) -> Result<()> {
+        let mut requirements = Requirements::default();
+        requirements.add_config(config);
+        requirements.add_state(state);
+        let diagnostics = self.installed.check(&requirements);
+        if diagnostics.has_errors() {
+            return Err(diagnostics);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Providers {
+    fn drop(&mut self) {
+        self.shut_down();
+    }
+}
