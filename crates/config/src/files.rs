@@ -10,6 +10,31 @@ use oxisol_value::Str;
 
 use crate::FoundModule;
 
+/// The extensions of a module's files: each of Terraform's, with OpenTofu's for the same syntax.
+pub(crate) const MODULE_EXTENSIONS: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
+
+/// What a configuration file may declare. A module's files are decoded in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileRole {
+    Primary,
+    Query,
+    Override,
+}
+
+impl FileRole {
+    /// The role that a file's name gives it. `None` if it is no configuration file.
+    pub fn of(path: &str) -> Option<Self> {
+        let name = path.rsplit('/').next()?;
+        if name.ends_with(".tfquery.hcl") || name.ends_with(".tfquery.json") {
+            return Some(Self::Query);
+        }
+        let stem = MODULE_EXTENSIONS
+            .iter()
+            .find_map(|(terraform, opentofu)| name.strip_suffix(terraform).or(name.strip_suffix(opentofu)))?;
+        if stem == "override" || stem.ends_with("_override") { Some(Self::Override) } else { Some(Self::Primary) }
+    }
+}
+
 pub trait Files {
     /// The names of the files in a folder, sorted.
     fn list(&self, directory: &str) -> io::Result<Vec<Str>>;

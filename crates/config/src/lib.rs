@@ -9,7 +9,6 @@
 pub mod body;
 mod decode;
 mod files;
-pub mod fix;
 pub mod inputs;
 pub mod json;
 mod lint;
@@ -24,7 +23,7 @@ pub mod test_file;
 mod tree;
 
 pub use body::BoundBody;
-pub use files::{Disk, Files, Snapshot};
+pub use files::{Disk, FileRole, Files, Snapshot};
 pub use load::*;
 pub use module::*;
 pub use provider::*;

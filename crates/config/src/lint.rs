@@ -5,8 +5,6 @@ use std::collections::HashMap;
 use oxisol_syntax::{Block, Body, Code, Diagnostic, Diagnostics, Expr, ExprKind, Sources, Span};
 use oxisol_value::{Str, Type, convert};
 
-use crate::fix::is_within;
-
 /// Warns of each key that an object constructor in a configuration file repeats, since the earlier value is lost.
 pub(crate) fn repeated_keys(body: &Body, sources: &Sources, diagnostics: &mut Diagnostics) {
     in_body(body, None, sources, diagnostics);
@@ -35,8 +33,7 @@ fn is_secret(block: &Block) -> bool {
 pub(crate) fn repeated_keys_in(expr: &Expr, secret_owner: Option<Span>, sources: &Sources, to: &mut Diagnostics) {
     let mut secret_call = Span::default();
     expr.walk(&mut |expr| {
-        if matches!(&expr.kind, ExprKind::Call(call) if call.name == "sensitive") && !is_within(expr.span, secret_call)
-        {
+        if matches!(&expr.kind, ExprKind::Call(call) if call.name == "sensitive") && !secret_call.contains(expr.span) {
             secret_call = expr.span;
         }
         let Some(items @ [_, _, ..]) = expr.as_map() else { return };
@@ -45,7 +42,7 @@ pub(crate) fn repeated_keys_in(expr: &Expr, secret_owner: Option<Span>, sources:
             let Some(key) = Key::of(&item.key, sources) else { continue };
             let Some(earlier) = seen.insert(key.clone(), item.key.span) else { continue };
             let (subject, place) = match key {
-                _ if secret_owner.is_some() || is_within(expr.span, secret_call) => {
+                _ if secret_owner.is_some() || secret_call.contains(expr.span) => {
                     (format!("The key at {}", sources.location(item.key.span)), secret_owner)
                 }
                 Key::Constant(key) => (format!("\"{key}\""), Some(item.key.span)),

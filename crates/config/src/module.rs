@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use oxisol_lang::TypeConstraint;
 use oxisol_model::{ProviderSource, ResourceName, VersionConstraints};
-use oxisol_syntax::{Attribute, Body, Code, Diagnostic, Expr, Span, Traversal};
+use oxisol_syntax::{Attribute, Body, Code, Diagnostic, Expr, FileId, Span, Traversal};
 use oxisol_value::{Marks, Str, Value};
 
 use crate::{
@@ -16,6 +16,8 @@ use crate::{
 pub struct Module {
     /// The configuration files, in the order in which they were read. Empty if the folder has none.
     pub files: Vec<Str>,
+    /// Their texts, in the same order.
+    pub file_ids: Vec<FileId>,
     /// It only stands in for a module that is not installed, and has a variable for each argument of its call.
     pub is_missing: bool,
     pub variables: BTreeMap<Str, Variable>,

@@ -1,9 +1,10 @@
 //! What the first steps of a traversal refer to.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use oxisol_model::{InstanceKey, Mode, ResourceName};
-use oxisol_syntax::{Code, Diagnostic, Span, StepKind, Traversal, did_you_mean};
+use oxisol_syntax::{Code, Diagnostic, Span, StepKind, SuggestionBudget, Traversal, did_you_mean};
 use oxisol_value::Str;
 
 use crate::Module;
@@ -213,55 +214,69 @@ impl Module {
     /// Whether this module declares what `reference` names. Outputs of calls, `run`, `count`, `each` and `self` depend
     /// on more than the module, and pass.
     pub fn check_reference(&self, reference: &Reference) -> Result<(), Diagnostic> {
-        let (code, what, name, known): (_, _, _, Vec<&Str>) = match &reference.subject {
+        self.check_reference_within(reference, &SuggestionBudget::default())
+    }
+
+    /// As [`Module::check_reference`], for one of many references, which share a budget.
+    pub fn check_reference_within(&self, reference: &Reference, budget: &SuggestionBudget) -> Result<(), Diagnostic> {
+        let error = match &reference.subject {
             Subject::Variable(name) if !self.variables.contains_key(name) => {
-                (Code::UndeclaredVariable, "input variable", name, self.variables.keys().collect())
+                let hint = if self.locals.contains_key(name) {
+                    format!("write local.{name}")
+                } else {
+                    format!("to declare it, add variable \"{name}\" {{}}")
+                };
+                undeclared("input variable", name, &self.variables, budget).code(Code::UndeclaredVariable).hint(hint)
             }
             Subject::Local(name) if !self.locals.contains_key(name) => {
-                (Code::UndeclaredLocal, "local value", name, self.locals.keys().collect())
+                let error = undeclared("local value", name, &self.locals, budget).code(Code::UndeclaredLocal);
+                if self.variables.contains_key(name) { error.hint(format!("write var.{name}")) } else { error }
             }
             Subject::Module { call, .. } if !self.calls.contains_key(call) => {
-                (Code::UndeclaredModule, "module", call, self.calls.keys().collect())
+                undeclared("module", call, &self.calls, budget).code(Code::UndeclaredModule)
             }
             Subject::Output(name) if !self.outputs.contains_key(name) => {
-                (Code::UndeclaredOutput, "output", name, self.outputs.keys().collect())
+                undeclared("output", name, &self.outputs, budget).code(Code::UndeclaredOutput)
             }
             Subject::Check(name) if !self.checks.contains_key(name) => {
-                (Code::UndeclaredCheck, "check", name, self.checks.keys().collect())
+                undeclared("check", name, &self.checks, budget).code(Code::UndeclaredCheck)
             }
             Subject::Resource { name, .. } if !self.resources.contains_key(name) => {
-                return Err(self.undeclared_resource(name).at(reference.span));
+                self.undeclared_resource(name, budget)
             }
             _ => return Ok(()),
         };
-        let detail = format!("This module declares no {what} named \"{name}\".");
-        let error = Diagnostic::error(format!("Reference to undeclared {what}"), detail)
-            .code(code)
-            .at(reference.span)
-            .suggest(name, known.into_iter().map(Str::as_str));
-        Err(match &reference.subject {
-            Subject::Variable(_) if self.locals.contains_key(name) => error.hint(format!("write local.{name}")),
-            Subject::Local(_) if self.variables.contains_key(name) => error.hint(format!("write var.{name}")),
-            Subject::Variable(_) => error.hint(format!("to declare it, add variable \"{name}\" {{}}")),
-            _ => error,
-        })
+        Err(error.at(reference.span))
     }
 
-    fn undeclared_resource(&self, name: &ResourceName) -> Diagnostic {
+    fn undeclared_resource(&self, name: &ResourceName, budget: &SuggestionBudget) -> Diagnostic {
         let detail =
             format!("This module has no block {} \"{}\" \"{}\".", name.mode.keyword(), name.type_name, name.name);
         let error = Diagnostic::error("Reference to undeclared resource", detail).code(Code::UndeclaredResource);
-        let same_labels = |other: &&ResourceName| other.type_name == name.type_name && other.name == name.name;
-        if let Some(other) = self.resources.keys().find(same_labels) {
+
+        // The usual slip is to leave out `data.`.
+        let modes = [Mode::Managed, Mode::Data, Mode::Ephemeral, Mode::Action, Mode::List];
+        let with_same_labels = modes.into_iter().map(|mode| ResourceName { mode, ..name.clone() });
+        if let Some(other) = with_same_labels.filter(|other| self.resources.contains_key(other)).min() {
             return error.hint(format!("write {other}"));
         }
+        // Any unknown first word reads as a resource type, also a misspelt `var` or `local`.
         if name.mode == Mode::Managed {
             let root = if name.type_name == "variable" { Some("var") } else { did_you_mean(&name.type_name, ROOTS) };
             if let Some(root) = root {
                 return error.hint(format!("write {root}.{}", name.name));
             }
         }
+        if !budget.spend(self.resources.len()) {
+            return error;
+        }
         let known: Vec<String> = self.resources.keys().map(ToString::to_string).collect();
         error.suggest(&name.to_string(), known.iter().map(String::as_str))
     }
+}
+
+fn undeclared<T>(what: &str, name: &str, declared: &BTreeMap<Str, T>, budget: &SuggestionBudget) -> Diagnostic {
+    let detail = format!("This module declares no {what} named \"{name}\".");
+    let error = Diagnostic::error(format!("Reference to undeclared {what}"), detail);
+    if budget.spend(declared.len()) { error.suggest(name, declared.keys().map(Str::as_str)) } else { error }
 }

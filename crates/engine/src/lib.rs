@@ -11,12 +11,10 @@
 mod apply;
 mod builtin;
 mod evaluate;
-mod explain;
-mod fixes;
 mod graph;
 mod hooks;
+pub mod inspect;
 mod objects;
-mod outline;
 mod plan;
 mod providers;
 mod provision;
@@ -28,6 +26,7 @@ mod walk;
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use oxisol_config::Config;
 use oxisol_context::Context;
@@ -38,10 +37,9 @@ use oxisol_value::Str;
 pub use self::apply::Applied;
 pub use self::builtin::WithBuiltIn;
 pub use self::evaluate::Values;
-pub use self::explain::{Address, Explained, Question, RootSources};
 use self::graph::Graph;
 use self::hooks::{NoTest, TestHooks};
-pub use self::outline::Knowledge;
+use self::inspect::Advisor;
 pub use self::plan::{PlanOptions, Planned};
 use self::providers::Providers;
 pub use self::test::{LoadedTest, Tester, Undestroyed};
@@ -53,6 +51,8 @@ pub struct Host<'a> {
     /// Must include the built-in provider: see [`WithBuiltIn`].
     pub catalog: &'a dyn ProviderCatalog,
     pub progress: &'a dyn Progress,
+    /// Adds fixes to errors, and warnings to plans. Without one, errors keep their hints in words.
+    pub advisor: Option<Arc<dyn Advisor>>,
     /// The root module's folder, the environment of provisioners, and the interrupt.
     pub context: Context,
     /// How many instances may be in a provider's or a provisioner's hands at once.
@@ -82,8 +82,6 @@ pub struct Engine<'a> {
     copied_secrets: RefCell<Secrets>,
     /// Those that providers were given, and may quote in an error.
     given_secrets: RefCell<Secrets>,
-    /// Validation judges a configuration without these, but its hints go by them.
-    hint_inputs: Inputs,
 }
 
 impl<'a> Engine<'a> {
@@ -101,24 +99,13 @@ impl<'a> Engine<'a> {
         // A test file may supply what the configuration lacks.
         let mut found = if host.is_test { Diagnostics::new() } else { config.check_provider_aliases() };
         let graph = Graph::build(config, host.catalog, is_outline, &mut found);
-        fixes::add(config, None, &mut found);
+        host.add_fixes(&graph, None, &mut found);
+        let has_errors = found.has_errors();
         diagnostics.extend(found);
+        if has_errors {
+            return None;
+        }
         let (providers, (copied_secrets, given_secrets)) = (Providers::new(host.catalog), Default::default());
-        Some(Self {
-            config,
-            providers,
-            graph: graph?,
-            host,
-            hooks: Rc::new(NoTest),
-            copied_secrets,
-            given_secrets,
-            hint_inputs: Inputs::new(),
-        })
-    }
-
-    /// Lets the hints of [`Engine::validate`] fit the values of the root module's variables.
-    #[must_use]
-    pub fn hinting_with(self, hint_inputs: Inputs) -> Self {
-        Self { hint_inputs, ..self }
+        Some(Self { config, providers, graph, host, hooks: Rc::new(NoTest), copied_secrets, given_secrets })
     }
 }

@@ -7,11 +7,11 @@ use oxisol_model::InstanceKey;
 use oxisol_syntax::{Code, Diagnostics, Severity};
 use oxisol_value::Value;
 
+use crate::Engine;
 use crate::graph::{Block, NodeId, Selection};
 use crate::resource::Instance;
 use crate::schedule::{self, Outcome};
 use crate::walk::{Each, Inputs, Needs, Phase, Place, Rule, Source, Walk};
-use crate::{Engine, fixes};
 
 impl Engine<'_> {
     /// Evaluates each block once, with unknown values, and has its provider check it. No provider is configured.
@@ -30,10 +30,10 @@ impl Engine<'_> {
     }
 
     /// Warns of the wrong references that no run has to evaluate, in the modules that are the project's own.
-    pub fn dormant_mistakes(&self) -> Diagnostics {
-        let own = self.graph.dormant.iter().filter(|((module, _), _)| self.config.is_own(*module));
+    pub fn unevaluated_mistakes(&self) -> Diagnostics {
+        let own = self.graph.errors_if_evaluated.iter().filter(|((module, _), _)| self.config.is_own(*module));
         let mut found: Diagnostics = own.unique_by(|((_, span), _)| span).map(|(_, error)| error.clone()).collect();
-        fixes::add(self.config, None, &mut found);
+        self.host.add_fixes(&self.graph, None, &mut found);
         for mistake in found.iter_mut() {
             mistake.severity = Severity::Warning;
             mistake.detail += " A run fails as soon as it needs this.";

@@ -92,8 +92,11 @@ impl ProjectContext {
     }
 
     /// As [`Self::check`], for a step that gives no value when it has an error.
-    pub fn require<T>(&self, (value, diagnostics): (Option<T>, Diagnostics)) -> Result<T> {
-        let Some(value) = value else { return Err(diagnostics) };
+    pub fn require<T>(&self, (value, mut diagnostics): (Option<T>, Diagnostics)) -> Result<T> {
+        let Some(value) = value else {
+            oxisol_advice::add_syntax_fixes(&mut diagnostics, self.sources());
+            return Err(diagnostics);
+        };
         self.check(diagnostics)?;
         Ok(value)
     }

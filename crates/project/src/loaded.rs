@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+use oxisol_advice::Advice;
 use oxisol_backend::{Backend, StateFlags};
 use oxisol_config::Config;
 use oxisol_context::Context;
@@ -112,8 +113,7 @@ impl Loaded {
     pub fn engine<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Result<Engine<'a>> {
         let mut diagnostics = Diagnostics::new();
         let engine = Engine::new(&self.config, self.host(progress, parallelism), &mut diagnostics);
-        let engine = self.project.context.require((engine, diagnostics))?;
-        Ok(engine.hinting_with(self.project.inputs.values.clone()))
+        self.project.context.require((engine, diagnostics))
     }
 
     /// An engine that is ready to plan: each variable has a value, and the configuration is valid.
@@ -137,9 +137,9 @@ impl Loaded {
 
         let engine = self.engine(&Silent, DEFAULT_PARALLELISM)?;
         let mut diagnostics = engine.validate();
-        let mut dormant = engine.dormant_mistakes();
-        dormant.retain(|mistake| diagnostics.iter().all(|reported| reported.span != mistake.span));
-        diagnostics.extend(dormant);
+        let reported: std::collections::HashSet<_> = diagnostics.iter().map(|diagnostic| diagnostic.span).collect();
+        let unevaluated = engine.unevaluated_mistakes();
+        diagnostics.extend(unevaluated.into_iter().filter(|mistake| !reported.contains(&mistake.span)));
         diagnostics.extend(self.tester(DEFAULT_PARALLELISM).validate(&suite.tests()));
         context.check(diagnostics)
     }
@@ -165,6 +165,7 @@ impl Loaded {
     pub(crate) fn host<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Host<'a> {
         Host {
             catalog: &self.providers.catalog,
+            advisor: Some(std::sync::Arc::new(Advice::new(self.project.inputs.values.clone()))),
             progress,
             context: Context::clone(&self.project.context),
             parallelism: parallelism_or_default(parallelism),

@@ -1,9 +1,10 @@
 //! The project for `preview` and `explain`, which make do with whatever `init` has installed.
 
+use oxisol_advice::RootSources;
 use oxisol_backend::Encryption;
 use oxisol_config::inputs::{Assignment, Origin};
 use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest, Variable};
-use oxisol_engine::{Engine, RootSources};
+use oxisol_engine::Engine;
 use oxisol_install::InstalledModules;
 use oxisol_model::{Fact, Silent, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};

@@ -95,6 +95,7 @@ impl Loaded {
     pub fn tester(&self, parallelism: usize) -> Tester<'_> {
         Tester {
             catalog: &self.providers.catalog,
+            advisor: Some(std::sync::Arc::new(oxisol_advice::Advice::default())),
             context: Context::clone(&self.project.context),
             parallelism: parallelism_or_default(parallelism),
             workspace: self.project.workspace.as_str().into(),

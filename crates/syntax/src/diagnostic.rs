@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use crate::{Code, Fix, Span};
+use crate::{Code, Fix, Span, did_you_mean};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
@@ -251,21 +251,3 @@ impl fmt::Display for Diagnostics {
 }
 
 impl std::error::Error for Diagnostics {}
-
-/// The candidate nearest to `name`, if one is near enough to be a slip. The first wins a tie.
-pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Measuring costs the product of the two lengths.
-    const LONGEST_NAME: usize = 256;
-    if name.len() > LONGEST_NAME {
-        return None;
-    }
-    let allowed = name.len().div_ceil(3).clamp(1, 3);
-    let lowercase = name.to_lowercase();
-    candidates
-        .into_iter()
-        .filter(|candidate| *candidate != name && candidate.len().abs_diff(name.len()) <= allowed)
-        .map(|candidate| (strsim::osa_distance(&lowercase, &candidate.to_lowercase()), candidate))
-        .filter(|(distance, _)| *distance <= allowed)
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, candidate)| candidate)
-}

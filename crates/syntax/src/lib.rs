@@ -15,12 +15,13 @@ mod native;
 mod object;
 mod schema;
 mod source;
+mod spelling;
 mod statics;
 mod write;
 
 pub use body::{Attribute, Block, Body, Label};
 pub use code::Code;
-pub use diagnostic::{Diagnostic, DiagnosticData, DiagnosticValue, Diagnostics, Related, Severity, did_you_mean};
+pub use diagnostic::{Diagnostic, DiagnosticData, DiagnosticValue, Diagnostics, Related, Severity};
 pub use expr::{
     Access, Binary, BinaryOperator, Call, Conditional, Expr, ExprKind, For, Index, JsonString, ObjectItem, Splat, Step,
     StepKind, Traversal, UnaryOperator,
@@ -32,4 +33,5 @@ pub use native::{MAX_DEPTH, MAX_NESTING, parse_expression, parse_file, parse_tem
 pub use object::{ObjectItems, ObjectLayout};
 pub use schema::{AttributeSchema, BlockSchema, BodySchema, Content};
 pub use source::{FileId, Position, Source, Sources, Span};
+pub use spelling::{SuggestionBudget, did_you_mean, listing};
 pub use write::{is_identifier, quote, write_value};

@@ -5,8 +5,9 @@ use std::convert::Infallible;
 use std::path::Path;
 use std::process::ExitCode;
 
+use oxisol_advice::RootSources;
 use oxisol_backend::Backend;
-use oxisol_engine::{PlanOptions, RootSources};
+use oxisol_engine::PlanOptions;
 use oxisol_model::Plan;
 use oxisol_project::{GeneratedFile, Project};
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use oxisol_advice::RootSources;
 use oxisol_backend::cloud::{Rank, VariableSource};
 use oxisol_backend::{Backend, StateFlags};
 use oxisol_config::Variable;
 use oxisol_config::inputs::{Assignment, InputValue, Origin, VariableFlag};
-use oxisol_engine::RootSources;
 use oxisol_model::Fact;
 use oxisol_project::Project;
 use oxisol_syntax::{Diagnostic, parse_expression, write_value};

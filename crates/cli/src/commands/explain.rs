@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use oxisol_advice::{Address, Explained, Knowledge, Question, RootSources};
 use oxisol_backend::StateFlags;
-use oxisol_engine::{Address, Explained, Knowledge, Question, RootSources};
 use oxisol_model::{Plan, State};
 use oxisol_project::{Loaded, Project};
 use oxisol_render::{write_explanations, write_explanations_json};
@@ -46,7 +46,7 @@ pub(crate) fn run(Arguments { address, path, plan, json, variables }: Arguments,
     let inputs = loaded.project.inputs.values.clone();
     let question = Question { address, inputs, root_sources: &root_sources, knowledge };
     let engine = loaded.outline_engine()?;
-    let Explained { explanations, gaps, diagnostics } = engine.explain(question);
+    let Explained { explanations, gaps, diagnostics } = oxisol_advice::explain(&engine, question);
     if !explanations.is_empty() {
         ui.write(|out| match json {
             true => write_explanations_json(out, &explanations, &gaps, &ui.sources),

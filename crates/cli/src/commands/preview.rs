@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use oxisol_engine::Address;
+use oxisol_advice::Address;
 use oxisol_model::Target;
 use oxisol_project::Project;
 use oxisol_render::{write_preview, write_preview_json};
@@ -28,7 +28,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let target = arguments.address.as_deref().map(parse_target).transpose()?;
     let loaded = Project::load(&ui.context, &arguments.variables)?.load_outline()?;
     let engine = loaded.outline_engine()?;
-    let (preview, diagnostics) = engine.preview(loaded.project.inputs.values.clone(), target.as_ref());
+    let (preview, diagnostics) = oxisol_advice::preview(&engine, loaded.project.inputs.values.clone(), target.as_ref());
     if !preview.blocks.is_empty() || !diagnostics.has_errors() {
         ui.write(|out| match arguments.json {
             true => write_preview_json(out, &preview, &ui.sources),

@@ -3,11 +3,12 @@
 use std::cell::OnceCell;
 
 use oxisol_model::{BlockSchema, Member, Nested, Nesting};
-use oxisol_syntax::{Attribute, AttributeSchema, Block, Body, BodySchema, Code, Diagnostic, Diagnostics, Expr, Span};
+use oxisol_syntax::{
+    Attribute, AttributeSchema, Block, Body, BodySchema, Code, Diagnostic, Diagnostics, Expr, Span, listing,
+};
 use oxisol_value::{Str, Type};
 
 use super::{Argument, Blocks, BoundBody, Dynamic, Form, NestedBlock, Setting};
-use crate::fix::listing;
 
 const DYNAMIC: &str = "dynamic";
 

@@ -6,7 +6,8 @@ use oxisol_syntax::{Block, Body, BodySchema, Diagnostic};
 use oxisol_value::Str;
 
 use super::common::{constant_string, schema};
-use super::{Decoder, File, Role};
+use super::{Decoder, File};
+use crate::FileRole;
 use crate::Local;
 
 #[derive(Default)]
@@ -14,7 +15,7 @@ pub(super) struct Declarations {
     pub(super) blocks: Vec<Declaration>,
     pub(super) locals: BTreeMap<Str, Local>,
     /// The `terraform` blocks.
-    pub(super) settings: Vec<(Block, Role)>,
+    pub(super) settings: Vec<(Block, FileRole)>,
     /// Into `blocks`, by the type and the labels.
     positions: HashMap<[Str; 3], usize>,
 }
@@ -37,8 +38,8 @@ fn shared_blocks() -> BodySchema {
     BodySchema::new().block("variable", ["name"]).block("locals", []).block("provider", ["name"])
 }
 
-fn file_schema(role: Role) -> &'static BodySchema {
-    if role == Role::Query {
+fn file_schema(role: FileRole) -> &'static BodySchema {
+    if role == FileRole::Query {
         return schema!(shared_blocks().block("list", ["type", "name"]));
     }
     schema!(
@@ -88,7 +89,7 @@ impl Decoder<'_> {
             }
         }
         self.diagnostics.extend(problems);
-        let is_override = file.role == Role::Override;
+        let is_override = file.role == FileRole::Override;
         for block in content.blocks {
             match block.kind.as_str() {
                 "terraform" => all.settings.push((block, file.role)),

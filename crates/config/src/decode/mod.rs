@@ -12,24 +12,18 @@ mod values;
 
 use std::collections::btree_map::Entry;
 
-use oxisol_syntax::{Body, Code, Diagnostic, Diagnostics, Sources, Span};
+use oxisol_syntax::{Body, Code, Diagnostic, Diagnostics, FileId, Sources, Span};
 
 pub(crate) use common::schema;
 use declarations::Declarations;
 
-use crate::{Module, Resource};
+use crate::{FileRole, Module, Resource};
 
 /// A parsed configuration file.
 pub(crate) struct File {
+    pub(crate) id: FileId,
     pub(crate) body: Body,
-    pub(crate) role: Role,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
-    Primary,
-    Query,
-    Override,
+    pub(crate) role: FileRole,
 }
 
 /// Each method reports what is wrong and goes on, so that one run shows all the independent mistakes.

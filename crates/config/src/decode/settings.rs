@@ -4,7 +4,8 @@ use oxisol_model::{OPENTOFU_VERSION, TERRAFORM_VERSION, Version, VersionConstrai
 use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Diagnostics, Expr, Span};
 
 use super::common::constant_string;
-use super::{Decoder, Role, schema};
+use super::{Decoder, schema};
+use crate::FileRole;
 use crate::{Backend, Module, Settings, VersionRequirement, shape};
 
 pub(super) fn unmet_versions(module: &Module) -> Diagnostics {
@@ -24,7 +25,7 @@ pub(super) fn unmet_versions(module: &Module) -> Diagnostics {
 }
 
 impl Decoder<'_> {
-    pub(super) fn settings(&mut self, block: &Block, role: Role, module: &mut Module) {
+    pub(super) fn settings(&mut self, block: &Block, role: FileRole, module: &mut Module) {
         let schema = schema!(
             BodySchema::new()
                 .optional(["required_version", "experiments", "language"])
@@ -35,7 +36,7 @@ impl Decoder<'_> {
                 .block("encryption", [])
         );
         let content = self.content(&block.body, schema);
-        let is_override = role == Role::Override;
+        let is_override = role == FileRole::Override;
         self.keyword(&content, "language", &[("TF2021", ())]);
         if let Some(experiments) = content.get("experiments") {
             let error =

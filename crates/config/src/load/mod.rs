@@ -14,9 +14,9 @@ use oxisol_value::Str;
 pub use constants::{StaticContext, StaticScope};
 pub use tree::{ModuleFinder, ModuleRequest, TreeOptions, is_local};
 
-use crate::decode::{self, File, Role};
-use crate::files::{self, Files, Snapshot};
-use crate::{Module, fix, lint};
+use crate::decode::{self, File};
+use crate::files::{self, FileRole, Files, Snapshot};
+use crate::{Module, lint};
 
 /// A root module whose calls are not yet followed. [`RootModule::load_tree`] does that.
 #[derive(Clone, Debug)]
@@ -75,40 +75,51 @@ impl<'a> Reader<'a> {
             |error| Diagnostic::error("Unreadable module folder", format!("{directory} cannot be read: {error}."));
         let names = self.diagnostics.take(self.files.list(directory).map_err(unreadable))?;
         self.snapshot.folders.entry(files::join(directory, "")).or_default();
+        let chosen = self.choose_files(&names, kind);
+
+        // Every file is read even after an error, so that one run shows the mistakes of all.
+        let mut paths = Vec::new();
+        let mut parsed = Vec::new();
+        for (role, name) in chosen {
+            let path = files::join(directory, name);
+            parsed.extend(self.file(&path, role, kind));
+            paths.push(path);
+        }
+        if parsed.len() < paths.len() {
+            return None;
+        }
+        let (module, diagnostics) = decode::module(&parsed, &self.sources);
+        let has_errors = diagnostics.has_errors();
+        self.diagnostics.extend(diagnostics);
+        if has_errors {
+            return None;
+        }
+        Some(Module { files: paths, file_ids: parsed.iter().map(|file| file.id).collect(), ..module })
+    }
+
+    /// The configuration files among the `names` in a folder, in the order in which they are decoded.
+    fn choose_files<'n>(&mut self, names: &'n [Str], kind: Folder) -> Vec<(FileRole, &'n Str)> {
         let mut chosen = Vec::new();
-        for (name, stem, is_opentofu) in files::select(&names, &[(".tf", ".tofu"), (".tf.json", ".tofu.json")]) {
-            let is_override = stem == "override" || stem.ends_with("_override");
-            chosen.push((if is_override { Role::Override } else { Role::Primary }, name));
+        for (name, _, is_opentofu) in files::select(names, &files::MODULE_EXTENSIONS) {
+            chosen.extend(FileRole::of(name).map(|role| (role, name)));
             if is_opentofu {
                 self.dialect = Dialect::OpenTofu;
             }
         }
         if kind == Folder::WithQueries {
-            let is_query = |name: &&Str| name.ends_with(".tfquery.hcl") || name.ends_with(".tfquery.json");
-            let queries = names.iter().filter(is_query).filter(|name| !files::is_ignored(name));
-            chosen.extend(queries.map(|name| (Role::Query, name)));
+            let is_query = |name: &&Str| FileRole::of(name) == Some(FileRole::Query) && !files::is_ignored(name);
+            chosen.extend(names.iter().filter(is_query).map(|name| (FileRole::Query, name)));
         }
         chosen.sort();
-
-        let paths: Vec<Str> = chosen.iter().map(|(_, name)| files::join(directory, name)).collect();
-        let parsed: Vec<_> = chosen.iter().zip(&paths).map(|((role, _), path)| self.file(path, *role, kind)).collect();
-        let Some(parsed) = parsed.into_iter().collect::<Option<Vec<_>>>() else {
-            let files: Vec<_> = self.sources.files().into_iter().filter(|file| paths.contains(&file.name)).collect();
-            fix::explain_built_references(self.diagnostics.iter_mut().filter(|it| it.is_error()), &files);
-            return None;
-        };
-        let (module, diagnostics) = decode::module(&parsed, &self.sources);
-        let is_valid = !diagnostics.has_errors();
-        self.diagnostics.extend(diagnostics);
-        is_valid.then_some(Module { files: paths, ..module })
+        chosen
     }
 
-    fn file(&mut self, path: &str, role: Role, kind: Folder) -> Option<File> {
+    fn file(&mut self, path: &str, role: FileRole, kind: Folder) -> Option<File> {
         let (source, body) = self.diagnostics.take(files::parse(self.files, &self.sources, path))?;
         self.snapshot.insert(path, source.text.clone());
         if kind != Folder::Installed {
             lint::repeated_keys(&body, &self.sources, &mut self.diagnostics);
         }
-        Some(File { body, role })
+        Some(File { id: source.id, body, role })
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use oxisol_lang::{evaluate, free_traversals};
 use oxisol_model::{ModulePath, ProviderSource, VersionConstraints};
-use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, did_you_mean};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, did_you_mean, listing};
 use oxisol_value::{Str, Type, convert};
 
 use super::constants::{StaticContext, StaticScope};
@@ -287,7 +287,7 @@ fn check_arguments(call: &ModuleCall, child: &Module, scope: &StaticScope<'_>, d
                 let mut error = Diagnostic::error("Unsupported argument", detail)
                     .code(Code::UnsupportedArgument)
                     .suggest(name, candidates());
-                error.hint = crate::fix::listing("variables", child.variables.keys().map(Str::as_str));
+                error.hint = listing("variables", child.variables.keys().map(Str::as_str));
                 diagnostics.push(error.at(argument.name_span));
             }
         }

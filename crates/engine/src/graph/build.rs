@@ -11,25 +11,25 @@ use oxisol_syntax::Diagnostics;
 use petgraph::graph::DiGraph;
 
 use super::paths::check_path;
-use super::references::Linker;
 use super::{Block, Graph, Kind, Node, NodeId, ProviderNode, Symbols};
 use crate::{providers, provision};
 
 impl<'c> Graph<'c> {
-    /// Adds its errors and warnings to `diagnostics`, and gives no graph if there is an error.
+    /// Adds its errors and warnings to `diagnostics`. After an error, the graph is fit only for looking things up.
     pub(crate) fn build(
         config: &'c Config,
         catalog: &dyn ProviderCatalog,
         is_outline: bool,
         diagnostics: &mut Diagnostics,
-    ) -> Option<Self> {
+    ) -> Self {
         let mut graph = Self {
             config,
             nodes: DiGraph::new(),
             symbols: Vec::with_capacity(config.modules.len()),
             providers: HashMap::default(),
             is_outline,
-            dormant: BTreeMap::new(),
+            errors_if_evaluated: BTreeMap::new(),
+            references: Default::default(),
             knots: Vec::new(),
             knot_positions: HashMap::default(),
             order: Vec::new(),
@@ -42,15 +42,15 @@ impl<'c> Graph<'c> {
         for id in 0..config.modules.len() {
             graph.declare_module(id, catalog, &mut imports, diagnostics);
         }
-        for id in graph.nodes.node_indices() {
-            Linker::link(&mut graph, id, diagnostics);
-        }
+        graph.link(diagnostics);
         if diagnostics.has_errors() {
-            return None;
+            return graph;
         }
-        diagnostics.take(graph.sort())?;
-        graph.spread_create_before_destroy();
-        Some(graph)
+        match graph.sort() {
+            Ok(()) => graph.spread_create_before_destroy(),
+            Err(cycles) => diagnostics.extend(cycles),
+        }
+        graph
     }
 
     fn declare_module(

@@ -8,10 +8,12 @@ mod cycle;
 mod dependencies;
 mod dot;
 mod knots;
+mod link;
 mod mention;
 mod paths;
 mod references;
 mod selection;
+mod warnings;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -33,11 +35,12 @@ use petgraph::graph::{DiGraph, NodeIndex};
 pub(crate) use self::build::bind_block;
 pub(crate) use self::cycle::shortest_cycles;
 pub(crate) use self::knots::Knot;
-pub(crate) use self::paths::static_path;
+pub use self::paths::static_path;
+pub use self::references::{ReferenceRole, ResolvedReference};
 pub(crate) use self::selection::{Selection, is_named};
 use crate::provision::BoundProvisioner;
 
-pub(crate) type NodeId = NodeIndex;
+pub type NodeId = NodeIndex;
 
 pub(crate) struct Graph<'c> {
     pub config: &'c Config,
@@ -49,7 +52,8 @@ pub(crate) struct Graph<'c> {
     pub is_outline: bool,
     /// Wrong references that may never be evaluated, as in a `dynamic` block with no elements. Terraform accepts them
     /// until they are, and published modules have them.
-    pub dormant: BTreeMap<(ModuleId, Span), Diagnostic>,
+    pub errors_if_evaluated: BTreeMap<(ModuleId, Span), Diagnostic>,
+    references: references::References,
     pub knots: Vec<Knot>,
     /// By member, and by the knot's own node.
     knot_positions: HashMap<NodeId, usize>,
@@ -143,13 +147,17 @@ pub(crate) struct Symbols<'c> {
 }
 
 impl<'c> Graph<'c> {
-    /// Fails if the reference at `span`, which is now used, is one of [`Graph::dormant`].
+    /// Fails if the reference at `span`, which is now used, is one of [`Graph::errors_if_evaluated`].
     #[inline]
-    pub(crate) fn check_dormant(&self, module: ModuleId, span: impl FnOnce() -> Span) -> Result<(), Diagnostic> {
-        if self.dormant.is_empty() {
+    pub(crate) fn check_evaluated_reference(
+        &self,
+        module: ModuleId,
+        span: impl FnOnce() -> Span,
+    ) -> Result<(), Diagnostic> {
+        if self.errors_if_evaluated.is_empty() {
             return Ok(());
         }
-        self.dormant.get(&(module, span())).cloned().map_or(Ok(()), Err)
+        self.errors_if_evaluated.get(&(module, span())).cloned().map_or(Ok(()), Err)
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -4,7 +4,8 @@ use oxisol_model::{BlockSchema, Nesting, ResourceName};
 use oxisol_syntax::{Code, Diagnostic, StepKind};
 use oxisol_value::{Path, Step, Str, Type};
 
-pub(crate) fn static_path(steps: &[oxisol_syntax::Step]) -> Path {
+/// The steps of a traversal, as a path into a value.
+pub fn static_path(steps: &[oxisol_syntax::Step]) -> Path {
     let step = |step: &oxisol_syntax::Step| match &step.kind {
         StepKind::Attribute(name) => Step::Attribute(name.clone()),
         StepKind::Index(key) => Step::Index(key.clone()),
@@ -46,6 +47,6 @@ fn no_attribute<'a>(step: &Step, owner: &ResourceName, names: impl Iterator<Item
     let wanted = step.name().map_or_else(|| step.to_string(), str::to_owned);
     let mut error = Diagnostic::error("Unsupported attribute", format!("{owner} has no attribute \"{wanted}\" here."))
         .code(Code::UnsupportedAttribute);
-    error.hint = oxisol_config::fix::listing("attributes", names.clone());
+    error.hint = oxisol_syntax::listing("attributes", names.clone());
     error.suggest(&wanted, names)
 }

@@ -4,6 +4,7 @@
 //! unless a function says that it may. Whatever a function does not change is shared with its input.
 
 mod compatible;
+mod guessed;
 mod ignore;
 mod index;
 mod propose;
@@ -17,9 +18,11 @@ use oxisol_model::{BlockSchema, Member, Nested, Nesting};
 use oxisol_value::{Step, Value, View};
 
 pub(crate) use compatible::check_compatible;
+pub(crate) use guessed::fill_in;
 pub(crate) use ignore::{ignore_all_changes, ignore_changes};
 pub(crate) use propose::{planned_data, proposed_new};
-pub(crate) use reshape::{normalize_legacy, without_write_only, write_only_paths};
+pub use reshape::write_only_paths;
+pub(crate) use reshape::{normalize_legacy, without_write_only};
 pub(crate) use valid::check_plan;
 
 pub(crate) fn is_single(nested: &Nested) -> bool {
@@ -27,7 +30,7 @@ pub(crate) fn is_single(nested: &Nested) -> bool {
 }
 
 /// `object` with each attribute passed through `change`. A null or an unknown stays as it is.
-pub(crate) fn map_members(
+pub fn map_members(
     schema: &BlockSchema,
     object: &Value,
     mut change: impl FnMut(usize, &Member, &Value) -> Value,
@@ -45,7 +48,7 @@ pub(crate) fn map_members(
 }
 
 /// The value of a nested block or attribute, with each of its objects passed through `change`.
-pub(crate) fn map_objects(nested: &Nested, value: &Value, mut change: impl FnMut(usize, &Value) -> Value) -> Value {
+pub fn map_objects(nested: &Nested, value: &Value, mut change: impl FnMut(usize, &Value) -> Value) -> Value {
     if is_single(nested) {
         return change(0, value);
     }
@@ -71,7 +74,7 @@ fn step(container: &Value, position: usize) -> Step {
 }
 
 /// The child of `other` that has the index or the name of the child of `container` at `position`.
-pub(crate) fn counterpart<'a>(container: &Value, position: usize, other: &'a Value) -> Option<&'a Value> {
+pub fn counterpart<'a>(container: &Value, position: usize, other: &'a Value) -> Option<&'a Value> {
     match container.entries() {
         Some(entries) => other.get(&entries.names()[position]),
         None => other.elements()?.get(position),

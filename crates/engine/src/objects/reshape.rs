@@ -20,7 +20,7 @@ pub(crate) fn without_write_only(schema: &BlockSchema, value: Value) -> Value {
 }
 
 /// The write-only attributes that are not null.
-pub(crate) fn write_only_paths(schema: &BlockSchema, value: &Value) -> Vec<Path> {
+pub fn write_only_paths(schema: &BlockSchema, value: &Value) -> Vec<Path> {
     let mut paths = Vec::new();
     collect_write_only(schema, value, &Path::new(), &mut paths);
     paths

@@ -4,7 +4,8 @@ use oxisol_config::ROOT;
 use oxisol_model::{InstanceKey, Plan, PlanMode};
 use oxisol_syntax::Diagnostic;
 
-use super::{Planner, by_address, relevant};
+use super::{Planner, by_address, moves, relevant};
+use crate::inspect::FinishedPlan;
 use crate::walk::Checks;
 
 impl Planner<'_> {
@@ -45,7 +46,7 @@ impl Planner<'_> {
         self.warn_of_unused_replacements(plan);
         // What a test's earlier run made is not worth keeping.
         if self.mode == PlanMode::Normal && !self.walk.engine.host.is_test {
-            self.warn_of_missed_moves(plan);
+            self.ask_advisor(plan);
         }
         // An order that cannot exist should stop the plan, not the apply. Deletes alone always have one.
         if self.mode == PlanMode::Normal
@@ -54,6 +55,17 @@ impl Planner<'_> {
         {
             let _ = self.walk.accept(crate::apply::order(graph, plan));
         }
+    }
+
+    fn ask_advisor(&self, plan: &Plan) {
+        let Some(advisor) = &self.walk.engine.host.advisor else { return };
+        self.walk.report(advisor.review_plan(&FinishedPlan {
+            plan,
+            stored: self.stored,
+            walk: self.walk,
+            is_declared: &|pattern| moves::is_declared(self.walk, &|id| self.expansions(id), ROOT, 0, pattern),
+            is_implied_move: &|from, to| self.moves.is_implied(from, to),
+        }));
     }
 
     fn warn_of_unused_replacements(&self, plan: &Plan) {

@@ -173,7 +173,7 @@ impl Planner<'_> {
         let place = instance.place();
         let refuse =
             |detail: String| Diagnostic::error("Invalid replace_triggered_by reference", detail).at(trigger.expr.span);
-        self.walk.graph.check_dormant(place.module, || trigger.instance.span)?;
+        self.walk.graph.check_evaluated_reference(place.module, || trigger.instance.span)?;
         let Some(id) = self.walk.graph.symbols[place.module].blocks.get(&trigger.instance.name) else {
             return Ok(false);
         };

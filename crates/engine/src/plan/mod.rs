@@ -11,7 +11,6 @@ mod generate;
 mod imports;
 mod knot;
 mod managed;
-mod missed_moves;
 mod moves;
 mod orphans;
 mod outputs;
@@ -34,6 +33,7 @@ use oxisol_model::{
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use self::moves::Moves;
+pub use self::moves::{Name, Pattern};
 pub(crate) use self::orphans::removed_block;
 use crate::graph::{Kind, NodeId, Selection};
 use crate::resource::Live;

@@ -3,7 +3,7 @@
 //! This reads references and evaluates nothing, so a key that is not written as a literal counts as no key.
 
 use foldhash::HashSet;
-use oxisol_config::{ModuleId, ROOT, Reference, Subject};
+use oxisol_config::{ModuleId, ROOT, Subject};
 use oxisol_lang::{Usage, free_traversals};
 use oxisol_model::{
     Action, BlockSchema, InstanceAddress, InstanceKey, ModuleInstance, Nesting, Plan, PlanMode, ResourceAddress,
@@ -114,17 +114,12 @@ impl Search<'_> {
     }
 
     fn traversal(&mut self, traversal: &Traversal, module: ModuleId, instance: &ModuleInstance) {
-        let Ok(Reference { subject, steps, .. }) = Reference::parse(traversal) else { return };
-        let block = match &subject {
-            Subject::Resource { name, .. } => {
-                self.graph.symbols[module].blocks.get(name).and_then(|id| self.graph.block(*id))
-            }
-            _ => None,
-        };
+        let Some(reference) = self.graph.resolved(module, traversal) else { return };
+        let block = reference.target.and_then(|id| self.graph.block(id));
         let path = block
-            .map(|it| within_schema(static_path(&traversal.steps[steps..]), it.schema.block.ty()))
+            .map(|it| within_schema(static_path(&traversal.steps[reference.steps..]), it.schema.block.ty()))
             .unwrap_or_default();
-        let found = Use { module, instance: instance.clone(), subject, path };
+        let found = Use { module, instance: instance.clone(), subject: reference.subject.clone(), path };
         if self.seen.insert(found.clone()) {
             self.pending.push(found);
         }

@@ -42,6 +42,7 @@ pub struct LoadedTest<'a> {
 #[derive(Clone)]
 pub struct Tester<'a> {
     pub catalog: &'a dyn ProviderCatalog,
+    pub advisor: Option<std::sync::Arc<dyn crate::inspect::Advisor>>,
     /// Its interrupt stops the runs, and never the clean-up.
     pub context: Context,
     pub parallelism: usize,

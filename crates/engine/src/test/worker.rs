@@ -81,9 +81,18 @@ impl<'a> Worker<'a> {
 
     fn engine(&mut self, config: &'a Config, diagnostics: &mut Diagnostics) -> Option<&mut TestEngine<'a>> {
         let built = self.engines.entry(config).or_insert_with(|| {
-            let Tester { catalog, context, parallelism, workspace, original_directory, .. } = self.tester.clone();
-            let host =
-                Host { catalog, progress: &Silent, context, parallelism, workspace, original_directory, is_test: true };
+            let Tester { catalog, advisor, context, parallelism, workspace, original_directory, .. } =
+                self.tester.clone();
+            let host = Host {
+                catalog,
+                progress: &Silent,
+                advisor,
+                context,
+                parallelism,
+                workspace,
+                original_directory,
+                is_test: true,
+            };
             let mut found = Diagnostics::new();
             let Some(engine) = Engine::new(config, host, &mut found) else { return Err(found) };
             diagnostics.extend(found);

@@ -13,7 +13,7 @@ const MOST_INSTANCES: usize = 5_000_000;
 
 /// The instances of one block in one instance of its module.
 #[derive(Clone)]
-pub(crate) enum Expansion {
+pub enum Expansion {
     Single,
     Disabled,
     Count(usize),
@@ -24,7 +24,7 @@ pub(crate) enum Expansion {
 
 /// What `count` and `each` give inside one instance.
 #[derive(Clone, Default)]
-pub(crate) struct Each {
+pub struct Each {
     /// Also `count.index`.
     pub key: Value,
     pub value: Value,
@@ -33,7 +33,8 @@ pub(crate) struct Each {
 impl Each {
     pub(crate) const NONE: Self = Self { key: Value::NULL, value: Value::NULL };
 
-    pub(crate) fn unknown(repetition: &Repetition) -> Self {
+    /// For any instance, where they are not known.
+    pub fn unknown(repetition: &Repetition) -> Self {
         let ty = if matches!(repetition, Repetition::Count(_)) { Type::Number } else { Type::String };
         Self { key: Value::unknown(ty), value: Value::dynamic() }
     }
@@ -45,7 +46,12 @@ impl Each {
 }
 
 impl Expansion {
-    pub(crate) fn len(&self) -> usize {
+    /// Unknown instances count as none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn len(&self) -> usize {
         match self {
             Self::Single => 1,
             Self::Disabled | Self::Unknown => 0,
@@ -55,7 +61,7 @@ impl Expansion {
     }
 
     /// Keys rise with their position.
-    pub(crate) fn key(&self, position: usize) -> InstanceKey {
+    pub fn key(&self, position: usize) -> InstanceKey {
         match self {
             Self::Count(_) => InstanceKey::Index(position as i64),
             Self::ForEach(collection) => match collection.entries() {
@@ -66,7 +72,7 @@ impl Expansion {
         }
     }
 
-    pub(crate) fn each(&self, position: usize) -> Each {
+    pub fn each(&self, position: usize) -> Each {
         let mut each = Each::of_key(&self.key(position));
         if let Self::ForEach(collection) = self {
             each.value = collection.children()[position].clone();
@@ -74,7 +80,7 @@ impl Expansion {
         each
     }
 
-    pub(crate) fn position(&self, key: &InstanceKey) -> Option<usize> {
+    pub fn position(&self, key: &InstanceKey) -> Option<usize> {
         match (self, key) {
             (Self::Single, InstanceKey::None) => Some(0),
             (Self::Count(count), InstanceKey::Index(index)) => usize::try_from(*index).ok().filter(|at| at < count),

@@ -27,7 +27,7 @@ use oxisol_value::{Str, Value};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 pub(crate) use self::conditions::{Checks, Rule};
-pub(crate) use self::expansion::{Each, Expansion};
+pub use self::expansion::{Each, Expansion};
 pub(crate) use self::frames::Frames;
 pub(crate) use self::knot::{Needs, Source};
 pub(crate) use self::scope::Place;
@@ -244,7 +244,7 @@ impl<'e> Walk<'e> {
 
     pub(crate) fn take_diagnostics(&self) -> Diagnostics {
         let mut diagnostics = self.diagnostics.take();
-        crate::fixes::add(self.engine.config, Some(self), &mut diagnostics);
+        self.engine.host.add_fixes(self.graph, Some(self), &mut diagnostics);
         diagnostics
     }
 

@@ -104,7 +104,7 @@ impl Walk<'_> {
 
     fn constrain(&self, constraint: &TypeConstraint, value: &Value) -> Result<Value, ConvertError> {
         match self.graph.is_outline {
-            true => constraint.apply(&crate::outline::fill_in(value, constraint.ty())),
+            true => constraint.apply(&crate::objects::fill_in(value, constraint.ty())),
             false => constraint.apply(value),
         }
     }

@@ -139,7 +139,7 @@ impl Scope for Place<'_> {
 
     #[inline]
     fn resolve_part(&self, traversal: &Traversal, keys: &[Value], need: Need) -> Result<(Value, usize), Diagnostic> {
-        self.walk.graph.check_dormant(self.module, || traversal.span())?;
+        self.walk.graph.check_evaluated_reference(self.module, || traversal.span())?;
         if self.walk.runtime.has_unfinished_values
             && let Some(part) = self.open_part(traversal, keys, need)
         {

@@ -29,6 +29,7 @@ impl Project {
         let host = Host {
             catalog: &self.cloud,
             progress: &self.cloud,
+            advisor: None,
             context,
             parallelism: 10,
             workspace: "default".into(),

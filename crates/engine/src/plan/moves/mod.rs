@@ -15,7 +15,7 @@ use oxisol_model::{
 use oxisol_syntax::Diagnostic;
 
 use self::statement::Statement;
-pub(super) use self::statement::{Name, Pattern};
+pub use self::statement::{Name, Pattern};
 use super::managed::merged;
 use crate::graph::{NodeId, is_named};
 use crate::resource::Subject;

@@ -10,14 +10,15 @@ use oxisol_syntax::Diagnostic;
 use oxisol_value::Str;
 use petgraph::graph::{DiGraph, NodeIndex};
 
+/// One part of an address, without its key.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Name {
+pub enum Name {
     Call(Str),
     Resource(ResourceName),
 }
 
 /// The leading parts of an address. A key of `None` matches any.
-pub(crate) type Pattern = Vec<(Name, Option<InstanceKey>)>;
+pub type Pattern = Vec<(Name, Option<InstanceKey>)>;
 
 pub(super) struct Statement {
     pub from: Pattern,

@@ -1,0 +1,96 @@
+//! References whose last name is built from a string, such as `data.x."rg_${var.stage}".id`, and the table that
+//! takes their place.
+
+mod declarations;
+mod reference;
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use oxisol_engine::inspect::Evaluation;
+use oxisol_syntax::{Code, Diagnostic, Edit, Fix, Source, Sources, Span, is_identifier, quote};
+
+use self::declarations::Declarations;
+use self::reference::BuiltReference;
+use super::names::free_name;
+use crate::suggestion::{addition, attach, laid_out};
+
+const WHY: &str = "References are static: they decide the order in which everything is evaluated, before any value \
+                   is known. So a name in one cannot be built from a string.";
+
+/// Explains such references in one module, whose files need not parse.
+pub(super) struct BuiltReferences<'s> {
+    files: Vec<Arc<Source>>,
+    sources: &'s Sources,
+    declarations: OnceCell<Declarations>,
+}
+
+impl<'s> BuiltReferences<'s> {
+    pub(super) fn new(files: Vec<Arc<Source>>, sources: &'s Sources) -> Self {
+        Self { files, sources, declarations: OnceCell::new() }
+    }
+
+    /// If there is such a reference at `span`, gives the `errors` about it their real reason and a fix.
+    pub(super) fn explain(&self, span: Span, errors: &mut [&mut Diagnostic], evaluation: Option<Evaluation<'_>>) {
+        let Some(source) = self.files.iter().find(|source| source.id == span.file) else { return };
+        let Some(built) = BuiltReference::at(source, span) else { return };
+        let fix = if built.names_blocks() { self.table(&built) } else { in_brackets(&built) };
+        for error in errors {
+            if built.names_blocks() {
+                error.code = Some(Code::BuiltReference);
+                error.summary = "Reference built from a string".to_owned();
+                error.detail = WHY.to_owned();
+            }
+            attach(&fix, error, self.sources, evaluation);
+        }
+    }
+
+    /// Adds a local value that lists all the blocks which the name could mean, and looks the one up in it.
+    fn table(&self, built: &BuiltReference<'_>) -> Fix {
+        let declarations = self.declarations.get_or_init(|| Declarations::read(&self.files));
+        let owner = built.owner;
+        let (prefix, key, suffix) = built.prefix_key_and_suffix();
+        // A table that listed what refers to the table would make a cycle.
+        let dependents = declarations.dependents_of(built.span);
+
+        let mut rows = String::new();
+        for address in declarations.addresses().filter(|address| !dependents.contains(address)) {
+            if let Some(name) = address.strip_prefix(owner).and_then(|rest| rest.strip_prefix('.'))
+                && built.could_give(name)
+                && let Some(row_key) = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix))
+            {
+                rows += &format!("{} = {address}\n", object_key(row_key));
+            }
+        }
+        if rows.is_empty() {
+            let title = format!(
+                "nothing in this module has such a name. List what you mean in a table, \
+                 locals {{ table = {{ KEY = {owner}.NAME }} }}, and write local.table[{key}]"
+            );
+            return Fix { title, edits: Vec::new() };
+        }
+
+        let words = [owner.rsplit('.').next().unwrap_or(owner), prefix, suffix];
+        let words = words.iter().map(|word| word.trim_matches(['_', '-'])).filter(|word| !word.is_empty());
+        let wanted = format!("{}_by_name", words.collect::<Vec<_>>().join("_"));
+        let local = free_name(&wanted, |name| declarations.has(&format!("local.{name}")));
+        let table = laid_out(&format!("locals {{\n{local} = {{\n{rows}}}\n}}"), 0);
+        Fix {
+            title: "list all that the name can stand for in a table, and look the one up in it.".to_owned(),
+            edits: vec![
+                addition(&table, &self.files, built.span.file, self.sources),
+                Edit::new(built.span, format!("local.{local}[{key}]{}", built.steps)),
+            ],
+        }
+    }
+}
+
+/// The owner is a value, whose attributes can be picked by any string.
+fn in_brackets(built: &BuiltReference<'_>) -> Fix {
+    let indexed = format!("{}[{}]{}", built.owner, built.name_expression(), built.steps);
+    Fix { title: "a computed key goes in brackets.".to_owned(), edits: vec![Edit::new(built.span, indexed)] }
+}
+
+fn object_key(key: &str) -> String {
+    if is_identifier(key) && !matches!(key, "for" | "null" | "true" | "false") { key.to_owned() } else { quote(key) }
+}

@@ -1,0 +1,121 @@
+//! Puts a fix on a diagnostic: as edits for programs, and in the hint as text for people to paste.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use oxisol_config::FileRole;
+use oxisol_engine::inspect::Evaluation;
+use oxisol_syntax::{Code, Diagnostic, Edit, FileId, Fix, Source, Sources, Span, format_generated};
+
+/// Stands in an edit for a secret that is written out in the source. It does not parse, so it cannot be pasted by
+/// mistake.
+pub(crate) const MASK: &str = "(sensitive value)";
+
+/// Replaces the hint and the fixes of a diagnostic. With an `evaluation`, the secrets that it knows are hidden.
+pub(crate) fn attach(fix: &Fix, diagnostic: &mut Diagnostic, sources: &Sources, evaluation: Option<Evaluation<'_>>) {
+    // Addresses in `moved` blocks are given from the root module, wherever the warning points.
+    let module = if diagnostic.has_code(Code::MissedMove) { "the root module" } else { "this module" };
+    let hint = text_to_paste(fix, module, sources);
+    diagnostic.hint = Some(hint.clone());
+    if let Some(evaluation) = evaluation {
+        evaluation.hide_secrets_in(diagnostic);
+    }
+
+    // An edit may neither carry a secret, nor write a mask over one in the user's file. A person must make such a fix.
+    let has_secret = diagnostic.hint != Some(hint) || fix.edits.iter().any(|edit| edit.text.contains(MASK));
+    diagnostic.fixes.clear();
+    if !has_secret && !fix.edits.is_empty() {
+        let edits = fix.edits.iter().map(|edit| with_line_endings_of_file(edit, sources)).collect();
+        diagnostic.fixes.push(Fix { title: fix.title.clone(), edits });
+    }
+}
+
+fn with_line_endings_of_file(edit: &Edit, sources: &Sources) -> Edit {
+    let first_line_ends_in_crlf =
+        |source: Arc<Source>| source.text.split_once('\n').is_some_and(|(first_line, _)| first_line.ends_with('\r'));
+    if sources.get(edit.span.file).is_some_and(first_line_ends_in_crlf) {
+        Edit::new(edit.span, edit.text.replace('\n', "\r\n"))
+    } else {
+        edit.clone()
+    }
+}
+
+/// The title, then the blocks to add to `module`, then whole lines to put in place of others.
+fn text_to_paste(fix: &Fix, module: &str, sources: &Sources) -> String {
+    let mut text = fix.title.clone();
+    let mut replacements = Vec::new();
+    for edit in &fix.edits {
+        let Some(source) = sources.get(edit.span.file) else { continue };
+        if edit.span == end_of(&source) {
+            let _ = write!(text, "\n\nAdd to {module}:\n\n{}", edit.text.trim_matches('\n'));
+        } else {
+            replacements.push((source, edit));
+        }
+    }
+
+    replacements.sort_by_key(|(_, edit)| edit.span);
+    let groups = replacements.chunk_by(|(source, one), (_, next)| {
+        one.span.file == next.span.file && source.line_number(next.span.start) <= source.line_number(one.span.end)
+    });
+    // The last lines come first, so that pasting one part does not change the line numbers of the next.
+    for group in groups.rev() {
+        let edits: Vec<&Edit> = group.iter().map(|(_, edit)| *edit).collect();
+        text.extend(replaced_lines(&group[0].0, &edits));
+    }
+    text
+}
+
+/// For edits that share their lines, in the order of the text.
+fn replaced_lines(source: &Source, edits: &[&Edit]) -> Option<String> {
+    let first = source.line_number(edits.first()?.span.start);
+    let last = edits.iter().map(|edit| source.line_number(edit.span.end)).max()?;
+    let (start, _) = source.line(first)?;
+    let (last_start, last_line) = source.line(last)?;
+    let text = edited(source, Span::new(source.id, start, last_start + last_line.len()), edits.iter().copied());
+    let lines = if first == last { format!("line {first}") } else { format!("lines {first} to {last}") };
+    Some(format!("\n\nReplace {lines} of {} with:\n\n{text}", source.name))
+}
+
+/// As [`Source::edited`]. Fixes are built with LF line endings, whatever the file has.
+pub(crate) fn edited<'e>(source: &Source, span: Span, edits: impl IntoIterator<Item = &'e Edit>) -> String {
+    source.edited(span, edits).replace("\r\n", "\n")
+}
+
+fn end_of(source: &Source) -> Span {
+    Span::new(source.id, source.text.len(), source.text.len())
+}
+
+/// The edit that adds top-level `blocks`, which are already laid out, to the module that has `files`.
+///
+/// They go at the end of `preferred` or of another file, but not of one in JSON or an override file. If the module has
+/// only those, they go in a new `main.tf`, which `sources` then holds as an empty text.
+pub(crate) fn addition(blocks: &str, files: &[Arc<Source>], preferred: FileId, sources: &Sources) -> Edit {
+    let candidates = files
+        .iter()
+        .filter(|file| FileRole::of(&file.name) == Some(FileRole::Primary) && !file.name.ends_with(".json"));
+    let file = candidates.min_by_key(|file| file.id != preferred).cloned().unwrap_or_else(|| {
+        let folder = files.first().map_or("", |file| folder_of(&file.name));
+        sources.insert(format!("{folder}main.tf"), "")
+    });
+    let gap = match file.text.chars().next_back() {
+        None => "",
+        Some('\n') => "\n",
+        Some(_) => "\n\n",
+    };
+    Edit::new(end_of(&file), format!("{gap}{blocks}\n"))
+}
+
+/// With its last slash, and empty for a file in the current folder.
+pub(crate) fn folder_of(path: &str) -> &str {
+    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
+}
+
+/// A block or an argument, laid out as `fmt` would inside `depth` blocks, but for the indentation of its first line.
+pub(crate) fn laid_out(text: &str, depth: usize) -> String {
+    // Only the formatter knows which lines belong to a heredoc, and must not be indented.
+    let nested = format!("{}{text}\n{}", "b {\n".repeat(depth), "}\n".repeat(depth));
+    let Ok(formatted) = format_generated(&nested) else { return text.to_owned() };
+    let lines: Vec<_> = formatted.lines().collect();
+    let own_lines = lines.get(depth..lines.len().saturating_sub(depth)).unwrap_or_default();
+    own_lines.join("\n").trim_start().to_owned()
+}

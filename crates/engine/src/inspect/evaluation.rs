@@ -1,0 +1,178 @@
+//! The instances and values that a phase has worked out, for reading.
+//!
+//! The instances of a module are numbered in the order of their addresses. That number is called a frame.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use oxisol_config::{Config, ModuleId};
+use oxisol_lang::functions::FunctionError;
+use oxisol_lang::{Need, Runtime, Scope};
+use oxisol_model::{BlockSchema, InstanceKey, ModuleInstance, ProviderSource, Schema};
+use oxisol_syntax::{Diagnostic, Expr, Traversal};
+use oxisol_value::Value;
+
+use super::Graph;
+use crate::graph::NodeId;
+use crate::walk::{self, Each, Expansion, Phase, Walk};
+
+/// What failed or was left out has no value here.
+#[derive(Clone, Copy)]
+pub struct Evaluation<'e>(pub(super) &'e Walk<'e>);
+
+impl<'e> Evaluation<'e> {
+    pub fn graph(self) -> Graph<'e> {
+        Graph(self.0.graph)
+    }
+
+    pub fn config(self) -> &'e Config {
+        self.graph().config()
+    }
+
+    /// Validation gives each module one instance, and knows the value of no variable.
+    pub fn is_validation(self) -> bool {
+        self.0.phase == Phase::Validate
+    }
+
+    /// The schema of a `provider` block. `None` if the provider is not installed.
+    pub fn provider_schema(self, source: &ProviderSource) -> Option<Arc<Schema>> {
+        Some(self.0.engine.host.catalog.schema(source).ok()?.provider())
+    }
+
+    /// A node's value in one instance of its module. That of a block holds all its instances.
+    pub fn value(self, id: NodeId, frame: usize) -> Option<&'e Value> {
+        self.0.value(id, frame)
+    }
+}
+
+/// Instances of modules.
+impl<'e> Evaluation<'e> {
+    /// Whether the phase came as far as the module's `count` or `for_each`, and those of its callers.
+    pub fn is_expanded(self, module: ModuleId) -> bool {
+        self.0.frames(module).is_some()
+    }
+
+    /// Whether a module may have instances that could not be worked out.
+    pub fn has_unknown_instances(self, module: ModuleId) -> bool {
+        self.0.has_unknown_instances(module)
+    }
+
+    pub fn place(self, module: ModuleId, frame: usize) -> Place<'e> {
+        Place(walk::Place::new(self.0, module, frame))
+    }
+
+    /// The top level of each instance of a module.
+    pub fn places(self, module: ModuleId) -> impl Iterator<Item = Place<'e>> {
+        self.0.places(module).map(Place)
+    }
+
+    pub fn frame_of(self, module: ModuleId, address: &ModuleInstance) -> Option<usize> {
+        self.0.frames(module)?.position(address)
+    }
+
+    /// Where the arguments for one instance of a module are evaluated. `None` for the root module.
+    pub fn caller(self, module: ModuleId, frame: usize) -> Option<Place<'e>> {
+        self.0.caller(module, frame).map(Place)
+    }
+
+    /// The instance of `module` that an instance of its parent calls under `key`.
+    pub fn callee(self, module: ModuleId, parent_frame: usize, key: &InstanceKey) -> Option<usize> {
+        self.0.callee(module, parent_frame, key)
+    }
+
+    /// All instances of `module` that one instance of its parent calls.
+    pub fn callees(self, module: ModuleId, parent_frame: usize) -> Range<usize> {
+        self.0.callees(module, parent_frame)
+    }
+
+    /// What the `count` or `for_each` of the module's call gave in one instance of its parent.
+    pub fn call_expansion(self, module: ModuleId, parent_frame: usize) -> Option<&'e Expansion> {
+        self.0.call_expansion(module, parent_frame)
+    }
+
+    /// The value of `module.NAME`, in which the outputs that were not evaluated are unknown.
+    pub fn call_value(self, module: ModuleId, parent_frame: usize) -> Value {
+        self.0.call_value(module, parent_frame, false)
+    }
+}
+
+/// Secrets that providers have copied into attributes which are not marked as sensitive.
+impl Evaluation<'_> {
+    /// Remembers those that `object` holds. It must have the marks of its schema.
+    pub fn note_copied_secrets(self, object: &Value, schema: &BlockSchema) {
+        self.0.engine.copied_secrets.borrow_mut().add_copied(&[object], schema);
+    }
+
+    /// Marks each part of `value` that holds one as sensitive.
+    pub fn mark_secrets(self, value: &Value) -> Value {
+        self.0.shown(value)
+    }
+
+    pub fn hide_secrets_in(self, diagnostic: &mut Diagnostic) {
+        self.0.engine.copied_secrets.borrow().hide_in(diagnostic);
+    }
+}
+
+/// Where an expression can be evaluated: in one instance of a module, and perhaps in one instance of a block.
+#[derive(Clone, Copy)]
+pub struct Place<'e>(walk::Place<'e>);
+
+impl<'e> Place<'e> {
+    pub fn evaluation(self) -> Evaluation<'e> {
+        Evaluation(self.0.walk)
+    }
+
+    pub fn module(self) -> ModuleId {
+        self.0.module
+    }
+
+    pub fn frame(self) -> usize {
+        self.0.frame
+    }
+
+    pub fn address(self) -> &'e ModuleInstance {
+        self.0.address()
+    }
+
+    /// What `count.index`, `each.key` and `each.value` give here.
+    pub fn each(self) -> Option<&'e Each> {
+        self.0.each()
+    }
+
+    #[must_use]
+    pub fn with_each(self, each: &'e Each) -> Self {
+        Self(self.0.with_each(each))
+    }
+
+    /// An error is only returned, and not added to those of the phase.
+    pub fn evaluate(self, expr: &Expr) -> Result<Value, Diagnostic> {
+        self.0.evaluate(expr)
+    }
+}
+
+impl Scope for Place<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        self.0.resolve(traversal)
+    }
+
+    fn runtime(&self) -> Option<&Runtime> {
+        self.0.runtime()
+    }
+
+    fn call_provider_function(
+        &self,
+        provider: &str,
+        function: &str,
+        arguments: Vec<Value>,
+    ) -> Result<Value, FunctionError> {
+        self.0.call_provider_function(provider, function, arguments)
+    }
+
+    fn is_unfinished(&self, traversal: &Traversal) -> bool {
+        self.0.is_unfinished(traversal)
+    }
+
+    fn resolve_part(&self, traversal: &Traversal, keys: &[Value], need: Need) -> Result<(Value, usize), Diagnostic> {
+        self.0.resolve_part(traversal, keys, need)
+    }
+}
