@@ -3,7 +3,9 @@
 use oxisol_model::{BlockSchema, Dialect, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
-use crate::kind::{OTHER_KINDS, find_kind};
+use crate::backend_type::{PEER_TYPES, find_type};
+use crate::force_unlock::force_unlock;
+use crate::journal;
 use crate::local::Local;
 use crate::store::Workspaces;
 use crate::{BackendSettings, DataFolder, Encryption, FindHost, Locking, Result, Session, StateFlags, StateStore};
@@ -20,35 +22,36 @@ pub struct Backend {
 impl Backend {
     /// The arguments of a kind of backend. None is required, since `-backend-config` or the environment may give it.
     pub fn schema(kind: &str) -> Result<BlockSchema> {
-        Ok((find_kind(kind)?.schema)())
+        Ok((find_type(kind)?.schema)())
     }
 
     /// Accepts the name of any backend that a peer has, even one that this build lacks.
     pub fn check_kind_exists(kind: &str) -> Result<()> {
-        if OTHER_KINDS.contains(&kind) { Ok(()) } else { find_kind(kind).map(drop) }
+        if PEER_TYPES.contains(&kind) { Ok(()) } else { find_type(kind).map(drop) }
     }
 
     pub(crate) fn arguments_unknown_to(kind: &str, dialect: Dialect) -> &'static str {
-        find_kind(kind).map_or("", |kind| match dialect {
+        find_type(kind).map_or("", |kind| match dialect {
             Dialect::Terraform => kind.only_opentofu,
             Dialect::OpenTofu => kind.only_terraform,
         })
     }
 
-    /// Checks the arguments. Nothing is reached until it is used.
+    /// Checks the arguments. Nothing is reached until it is used. Relative paths, credentials and proxies come from
+    /// the context of `data_folder`.
     pub fn new(settings: BackendSettings, data_folder: &DataFolder, encryption: &Encryption) -> Result<Self> {
         let settings = BackendSettings::new(&settings.kind, &settings.config)?;
         if !settings.config.is_wholly_known() {
             return Err(Diagnostic::error("Invalid backend argument", "A backend's arguments must all be known."));
         }
-        let workspaces = (find_kind(&settings.kind)?.configure)(&settings.config)?;
+        let workspaces = (find_type(&settings.kind)?.configure)(data_folder.context(), &settings.config)?;
         Ok(Self::of(settings, workspaces, data_folder, encryption))
     }
 
     /// The local backend, for the files that `flags` name, whatever backend is configured.
     pub fn local(flags: StateFlags, data_folder: &DataFolder, encryption: &Encryption) -> Self {
         let settings = BackendSettings::default();
-        let workspaces = Box::new(Local::new(&settings.config, flags));
+        let workspaces = Box::new(Local::new(data_folder.context(), &settings.config, flags));
         Self::of(settings, workspaces, data_folder, encryption)
     }
 
@@ -65,7 +68,7 @@ impl Backend {
     #[must_use]
     pub fn with_state_flags(mut self, flags: StateFlags) -> Self {
         if self.is_local() {
-            self.workspaces = Box::new(Local::new(&self.settings.config, flags));
+            self.workspaces = Box::new(Local::new(self.data_folder.context(), &self.settings.config, flags));
         }
         self
     }
@@ -100,11 +103,11 @@ impl Backend {
     /// A state with at least the outputs, which a workspace server may give to those who cannot read the rest.
     pub fn read_outputs(&self, workspace: &str, warnings: &mut Diagnostics) -> Result<Option<State>> {
         if let Some(text) = self.workspaces.outputs_alone(workspace)? {
-            return crate::state_file::decode(&text, "The list of outputs").map(Some);
+            return oxisol_formats::state_file::decode(&text, "The list of outputs").map(Some);
         }
         let mut session = self.open(workspace, None)?;
         let state = session.read(warnings)?;
-        Ok(session.has_state().then_some(state))
+        Ok(if session.has_state() { Some(state) } else { None })
     }
 
     pub fn settings(&self) -> &BackendSettings {
@@ -118,7 +121,9 @@ impl Backend {
     /// The default workspace, if there is one, then the others in order.
     pub fn workspaces(&self) -> Result<Vec<String>> {
         let mut names = self.workspaces.list()?;
-        names.extend(self.workspaces.has_default().then(|| DEFAULT_WORKSPACE.into()));
+        if self.workspaces.has_default() {
+            names.push(DEFAULT_WORKSPACE.into());
+        }
         names.sort_by(|one, other| (one != DEFAULT_WORKSPACE, one).cmp(&(other != DEFAULT_WORKSPACE, other)));
         names.dedup();
         Ok(names)
@@ -149,11 +154,15 @@ impl Backend {
 
     /// Opens a workspace's state: locked, or without the lock for `-lock=false` and commands that only read.
     pub fn open(&self, workspace: &str, locking: Option<Locking<'_>>) -> Result<Session> {
-        Session::open(self.store(workspace)?, &self.data_folder, self.encryption.clone(), locking)
+        let store = self.store(workspace)?;
+        let anchor = journal::anchor(&*store, &self.data_folder);
+        Session::open(store, anchor, self.encryption.state.clone(), locking)
     }
 
-    pub fn force_unlock(&self, workspace: &str, id: &str) -> Result<()> {
-        self.store(workspace)?.force_unlock(id)
+    /// Releases the lock that has this id. If an apply died in this folder, what it finished is stored first.
+    pub fn force_unlock(&self, workspace: &str, id: &str, warnings: &mut Diagnostics) -> Result<()> {
+        let anchor = journal::anchor(&*self.store(workspace)?, &self.data_folder);
+        force_unlock(|| self.store(workspace), &anchor, &self.encryption.state, id, warnings)
     }
 
     pub(crate) fn store(&self, workspace: &str) -> Result<Box<dyn StateStore>> {

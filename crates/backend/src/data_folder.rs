@@ -1,8 +1,9 @@
 //! What `.terraform` remembers: the initialised backend and the selected workspace, in the peers' formats.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
+use oxisol_context::{Context, UserPath};
 use oxisol_model::{Dialect, TERRAFORM_VERSION};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Type, Value, json};
@@ -17,8 +18,18 @@ const RECORD_VERSION: u64 = 3;
 /// Terraform stores a `cloud` block's tags with their type, and OpenTofu without.
 const TAGS: &str = "/workspaces/tags";
 
-#[derive(Clone, Debug)]
-pub struct DataFolder(PathBuf);
+/// A root module's `.terraform`. It also carries the context to the backends that are opened for that root module.
+#[derive(Clone)]
+pub struct DataFolder {
+    context: Context,
+    path: UserPath,
+}
+
+/// `TF_WORKSPACE`, where it is set. It wins over the selected workspace.
+pub fn workspace_override(context: &Context) -> Option<String> {
+    let name = context.variable_os("TF_WORKSPACE").filter(|name| !name.is_empty())?;
+    Some(name.to_string_lossy().into_owned())
+}
 
 /// The backend that `init` set up.
 #[derive(Clone)]
@@ -82,36 +93,48 @@ struct StoredBackend {
 }
 
 impl DataFolder {
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self(path.into())
-    }
-
     /// `TF_DATA_DIR`, or `.terraform`.
-    pub fn from_environment() -> Self {
-        Self::new(env::var_os("TF_DATA_DIR").filter(|path| !path.is_empty()).unwrap_or_else(|| ".terraform".into()))
+    pub fn of(context: &Context) -> Self {
+        match context.variable_os("TF_DATA_DIR") {
+            Some(path) if !path.is_empty() => Self::at(context, path),
+            _ => Self::at(context, ".terraform"),
+        }
     }
 
+    pub fn at(context: &Context, path: impl Into<PathBuf>) -> Self {
+        Self { context: context.clone(), path: context.path(path) }
+    }
+
+    /// As it was written, so it may be relative to the context's folder.
     pub fn path(&self) -> &Path {
-        &self.0
+        self.path.written()
     }
 
-    /// `TF_WORKSPACE`, where it is set. It wins over the selected workspace.
-    pub fn workspace_override() -> Option<String> {
-        env::var_os("TF_WORKSPACE").filter(|name| !name.is_empty()).map(|name| name.to_string_lossy().into_owned())
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub(crate) fn join(&self, name: &str) -> UserPath {
+        self.path.join(name)
     }
 
     /// The workspace that commands use.
     pub fn workspace(&self) -> Result<String> {
-        let name = match Self::workspace_override() {
+        let name = match workspace_override(&self.context) {
             Some(name) => name,
-            None => {
-                let path = self.0.join(WORKSPACE_FILE);
-                let text = optional(fs::read_to_string(&path));
-                let text = text.map_err(failure("Cannot read the selected workspace", &path))?.unwrap_or_default();
-                Some(text.trim()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_WORKSPACE).to_owned()
-            }
+            None => self.selected_workspace()?,
         };
-        check_workspace_name(&name).map(|()| name)
+        check_workspace_name(&name)?;
+        Ok(name)
+    }
+
+    fn selected_workspace(&self) -> Result<String> {
+        let path = self.join(WORKSPACE_FILE);
+        let text = optional(fs::read_to_string(&path)).map_err(failure("Cannot read the selected workspace", &path))?;
+        match text.as_deref().map(str::trim) {
+            None | Some("") => Ok(DEFAULT_WORKSPACE.into()),
+            Some(name) => Ok(name.into()),
+        }
     }
 
     pub fn select_workspace(&self, name: &str) -> Result<()> {
@@ -122,7 +145,7 @@ impl DataFolder {
     /// `None` where no backend was initialised.
     pub fn backend_record(&self) -> Result<Option<BackendRecord>> {
         const SUMMARY: &str = "Cannot read the record of the initialised backend";
-        let path = self.0.join(RECORD_FILE);
+        let path = self.join(RECORD_FILE);
         let text = optional(fs::read(&path)).map_err(failure(SUMMARY, &path))?.unwrap_or_default();
         if text.is_empty() {
             return Ok(None);
@@ -156,10 +179,12 @@ impl DataFolder {
             let text = json::encode(&settings.config, settings.config.ty()).map_err(invalid)?;
             let mut config = serde_json::from_str(&text).unwrap_or_default();
             drop_nulls(&mut config);
-            let tags = settings.tags().filter(|_| *dialect == Dialect::Terraform);
-            if let Some((tags, stored)) = tags.zip(config.pointer_mut(TAGS)) {
-                *stored =
-                    serde_json::from_str(&json::encode(tags, &Type::Dynamic).map_err(invalid)?).unwrap_or_default();
+            if *dialect == Dialect::Terraform
+                && let Some(tags) = settings.tags()
+                && let Some(stored_tags) = config.pointer_mut(TAGS)
+            {
+                let with_type = json::encode(tags, &Type::Dynamic).map_err(invalid)?;
+                *stored_tags = serde_json::from_str(&with_type).unwrap_or_default();
             }
             stored["backend"] = serde_json::json!({ "type": settings.kind, "config": config, "hash": hash });
         }
@@ -167,8 +192,8 @@ impl DataFolder {
     }
 
     fn write(&self, name: &str, bytes: &[u8], summary: &str) -> Result<()> {
-        let path = self.0.join(name);
-        let written = fs::create_dir_all(&self.0).and_then(|()| files::replace(&path, bytes, Durability::Synced));
+        let path = self.join(name);
+        let written = fs::create_dir_all(&self.path).and_then(|()| files::replace(&path, bytes, Durability::Synced));
         written.map_err(failure(summary, &path))
     }
 }
@@ -177,7 +202,9 @@ impl DataFolder {
 fn drop_nulls(json: &mut serde_json::Value) {
     if let Some(object) = json.as_object_mut() {
         object.retain(|_, value| !value.is_null());
-        object.values_mut().for_each(drop_nulls);
+        for value in object.values_mut() {
+            drop_nulls(value);
+        }
     }
 }
 
@@ -192,7 +219,7 @@ mod tests {
     #[test]
     fn a_record_remembers_overrides_and_notices_a_changed_block() {
         let folder = tempfile::tempdir().unwrap();
-        let data = DataFolder::new(folder.path().join("data"));
+        let data = DataFolder::of(&Context::new(folder.path()));
         assert!(data.backend_record().unwrap().is_none());
         let block = BackendSettings::default();
         data.set_backend_record(Some(&BackendRecord::new(&block, at("one"), Dialect::Terraform))).unwrap();
@@ -207,6 +234,13 @@ mod tests {
     fn a_damaged_record_is_an_error() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join(RECORD_FILE), "{\"version\": 3, \"back").unwrap();
-        assert!(DataFolder::new(folder.path()).backend_record().err().unwrap().detail.contains("damaged"));
+        assert!(
+            DataFolder::at(&Context::new(folder.path()), ".")
+                .backend_record()
+                .err()
+                .unwrap()
+                .detail
+                .contains("damaged")
+        );
     }
 }

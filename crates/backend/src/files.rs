@@ -1,12 +1,14 @@
 //! Whole files, and writes of them that a crash cannot tear.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Once};
 
 use bytes::Bytes;
+use oxisol_context::UserPath;
 use oxisol_syntax::Diagnostic;
 use tempfile::NamedTempFile;
 
@@ -32,17 +34,21 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 }
 
 /// `.NAME` and `suffix`, beside `path`.
-pub(crate) fn hidden_sibling(path: &Path, suffix: &str) -> PathBuf {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    path.with_file_name(format!(".{}{suffix}", name.strip_prefix('.').unwrap_or(&name)))
+pub(crate) fn hidden_sibling(path: &UserPath, suffix: &str) -> UserPath {
+    let name = path.written().file_name().unwrap_or_default().to_string_lossy();
+    sibling(path, &format!(".{}{suffix}", name.strip_prefix('.').unwrap_or(&name)))
+}
+
+pub(crate) fn sibling(path: &UserPath, name: &str) -> UserPath {
+    path.with_written(path.written().with_file_name(name))
 }
 
 /// Where `path` leads, even if nothing is there yet.
-pub(crate) fn follow_links(path: &Path) -> PathBuf {
-    let mut path = path.to_owned();
+pub(crate) fn follow_links(path: &UserPath) -> UserPath {
+    let mut path = path.clone();
     for _ in 0..LONGEST_LINK_CHAIN {
         let Ok(target) = fs::read_link(&path) else { break };
-        path = folder_of(&path).join(target);
+        path = path.with_written(folder_of(path.written()).join(target));
     }
     path
 }
@@ -83,20 +89,21 @@ pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
     }
 }
 
-pub(crate) fn replace(path: &Path, bytes: &[u8], durability: Durability) -> io::Result<()> {
+pub(crate) fn replace(path: &UserPath, bytes: &[u8], durability: Durability) -> io::Result<()> {
     replace_with(path, bytes, durability, |_| Ok(())).map(drop)
 }
 
 /// Gives the new file, which `prepare` sees before it takes the old one's place; or `None` where `path` cannot be
 /// replaced and was written in place. A new file is private, and an old one keeps its mode and owner.
 pub(crate) fn replace_with(
-    path: &Path,
+    path: &UserPath,
     bytes: &[u8],
     durability: Durability,
     prepare: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<Option<File>> {
     survive_size_limit();
     let old = optional(fs::metadata(path))?;
+    // Such as `/dev/null` or a pipe, which a rename would destroy.
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return fs::write(path, bytes).map(|()| None);
     }
@@ -126,29 +133,29 @@ pub(crate) fn replace_with(
     }
 }
 
-fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
+fn temporary_beside(path: &UserPath) -> io::Result<NamedTempFile> {
     let stem = hidden_sibling(path, ".");
     tempfile::Builder::new().prefix(stem.file_name().unwrap_or_default()).suffix(".tmp").tempfile_in(folder_of(path))
 }
 
 /// The files beside `path` whose names are `.NAME.`, one word, and `suffix`; sorted.
-pub(crate) fn hidden_siblings(path: &Path, suffix: &str) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn hidden_siblings(path: &UserPath, suffix: &str) -> io::Result<Vec<UserPath>> {
     let stem = hidden_sibling(path, ".");
     let prefix = stem.file_name().unwrap_or_default().to_string_lossy();
-    let mut found: Vec<_> = entries(folder_of(path))?
-        .iter()
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .filter(|name| {
-            let word = name.strip_prefix(&*prefix).and_then(|rest| rest.strip_suffix(suffix));
-            word.is_some_and(|word| !word.contains('.'))
-        })
-        .map(|name| path.with_file_name(name))
-        .collect();
+    let mut found = Vec::new();
+    for entry in entries(folder_of(path))? {
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        let word = name.strip_prefix(&*prefix).and_then(|rest| rest.strip_suffix(suffix));
+        // With a dot in the word, the file belongs to another state, whose name starts with this one's.
+        if word.is_some_and(|word| !word.contains('.')) {
+            found.push(sibling(path, &name));
+        }
+    }
     found.sort();
     Ok(found)
 }
 
 /// For `map_err`: `summary`, with the path and the system's reason.
-pub(crate) fn failure<'a>(summary: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Diagnostic + 'a {
-    move |error| Diagnostic::error(summary, format!("{}: {error}.", path.display()))
+pub(crate) fn failure(summary: &str, path: impl Display) -> impl Fn(io::Error) -> Diagnostic {
+    move |error| Diagnostic::error(summary, format!("{path}: {error}."))
 }

@@ -1,13 +1,13 @@
-//! What a host offers, and the user's token for it. The CLI configuration, which knows, lies above this crate.
+//! How the `cloud` and `remote` backends find their server. The CLI configuration, which knows, lies above this crate.
+
+use oxisol_context::Context;
+#[cfg(feature = "remote")]
+pub use oxisol_net::Host;
 
 use crate::Result;
 
-#[derive(Clone)]
-pub struct Host {
-    /// Where the list of services came from. Relative URLs in it start from here.
-    pub url: String,
-    pub services: serde_json::Map<String, serde_json::Value>,
-    pub token: Option<String>,
-}
+/// A build without a network finds no host.
+#[cfg(not(feature = "remote"))]
+pub enum Host {}
 
-pub type FindHost = fn(&str) -> Result<Host>;
+pub type FindHost = fn(&Context, &str) -> Result<Host>;

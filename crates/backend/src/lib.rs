@@ -7,16 +7,17 @@
 //! - An operation is in the journal before it is reported complete, and the journal goes only once a stored state
 //!   holds it. A journal is replayed only over a state that its own apply read or wrote.
 //! - A `StateStore` sees only bytes. The format, encryption and the journal all lie above it.
+//! - Paths are resolved against the `Context` that the [`DataFolder`] was made with, and shown as they were written.
 //! - Every call may block.
 
 mod backend;
+mod backend_type;
 mod data_folder;
 mod encryption;
 mod files;
+mod force_unlock;
 mod host;
 mod journal;
-mod keeper;
-mod kind;
 mod local;
 mod lock;
 mod migrate;
@@ -24,26 +25,31 @@ mod plan_file;
 #[cfg(feature = "remote")]
 mod remote;
 mod remote_states;
+#[cfg(feature = "remote")]
+mod s3_folder;
 mod session;
 mod settings;
-pub mod state_file;
 mod store;
 #[cfg(test)]
 mod testing;
+mod tracked_store;
 
 use backend::check_workspace_name;
 pub use backend::{Backend, DEFAULT_WORKSPACE};
-pub use data_folder::{BackendRecord, DataFolder};
+pub use data_folder::{BackendRecord, DataFolder, workspace_override};
 pub use encryption::Encryption;
 pub use host::{FindHost, Host};
 pub use local::StateFlags;
 use lock::LockInfo;
 pub use lock::Locking;
 pub use migrate::{Migration, MigrationQuestion};
-pub use plan_file::{LockedProvider, SavedPlan};
+pub use oxisol_formats::state_file;
+pub use plan_file::PlanFile;
 #[cfg(feature = "remote")]
-pub use remote::{S3Folder, cloud, download};
+pub use remote::cloud;
 pub use remote_states::RemoteStateReader;
+#[cfg(feature = "remote")]
+pub use s3_folder::S3Folder;
 pub use session::Session;
 pub use settings::BackendSettings;
 use store::{LockError, StateStore};

@@ -98,7 +98,7 @@ impl LockInfo {
     }
 }
 
-pub(crate) fn user_name() -> Option<String> {
+fn user_name() -> Option<String> {
     nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name)
 }
 
@@ -109,9 +109,11 @@ pub(crate) fn held_error(store: &dyn StateStore, holder: Option<&LockInfo>, hold
     if let Some(LockInfo { id, operation, who, version, created, .. }) = holder {
         let fields =
             [("ID:", id), ("Operation:", operation), ("Who:", who), ("Version:", version), ("Created:", created)];
-        detail.extend(
-            fields.iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("\n  {name:10} {text}")),
-        );
+        for (name, text) in fields {
+            if !text.is_empty() {
+                detail += &format!("\n  {name:10} {text}");
+            }
+        }
         if holder_died {
             hint = format!("that run was started in this folder and is gone; run `oxisol force-unlock {id}`");
         } else if store.local_path().is_none() {

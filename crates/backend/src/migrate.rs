@@ -36,16 +36,17 @@ impl<'a> Migration<'a> {
         let mut sources = from.workspaces()?;
         if let Some(only) = to.only_workspace() {
             // A server's workspace stays where it is, if it is the one that the configuration now names.
-            let is_same =
-                |name: &&String| from.name_on_server(name).is_some_and(|it| Some(it) == to.name_on_server(only));
-            let chosen =
-                sources.iter().find(is_same).or(sources.iter().find(|name| *name == current)).or(sources.first());
-            if let Some(chosen) = chosen.filter(|_| sources.len() > 1) {
-                let detail =
-                    format!("The {} backend holds one state, so only {chosen:?} is copied.", to.settings().kind);
+            let named = to.name_on_server(only);
+            let same = sources.iter().find(|name| named.is_some() && from.name_on_server(name) == named);
+            let Some(chosen) = same.or(sources.iter().find(|name| *name == current)).or(sources.first()) else {
+                return Ok(Self { from, to, names: Vec::new() });
+            };
+            if sources.len() > 1 {
+                let kind = &to.settings().kind;
+                let detail = format!("The {kind} backend holds one state, so only {chosen:?} is copied.");
                 warnings.push(Diagnostic::warning("The other workspaces stay behind", detail));
             }
-            return Ok(Self { from, to, names: chosen.map(|name| (name.clone(), only.into())).into_iter().collect() });
+            return Ok(Self { from, to, names: vec![(chosen.clone(), only.into())] });
         }
         let mut names = Vec::new();
         if to.is_on_server() && !from.is_on_server() {
@@ -61,13 +62,16 @@ impl<'a> Migration<'a> {
                 names.push((DEFAULT_WORKSPACE.into(), name));
             }
         }
-        names.extend(sources.into_iter().map(|name| {
-            let target = match to.is_on_server() {
-                true => from.name_on_server(&name),
-                false => from.only_workspace().map(|_| DEFAULT_WORKSPACE.into()),
+        for name in sources {
+            let target = if to.is_on_server() {
+                from.name_on_server(&name).unwrap_or(name.clone())
+            } else if from.only_workspace().is_some() {
+                DEFAULT_WORKSPACE.into()
+            } else {
+                name.clone()
             };
-            (name.clone(), target.unwrap_or(name))
-        }));
+            names.push((name, target));
+        }
         Ok(Self { from, to, names })
     }
 
@@ -83,11 +87,15 @@ impl<'a> Migration<'a> {
         confirm: &mut dyn FnMut(&MigrationQuestion<'_>) -> Result<bool>,
         warnings: &mut Diagnostics,
     ) -> Result<usize> {
-        let (Self { from, to, names }, mut copied) = (self, 0);
+        let Self { from, to, names } = self;
+        let mut copied = 0;
         for (workspace, target) in names {
-            let (origin, location) = (from.store(workspace)?.location(), to.store(target)?.location());
+            let old_store = from.store(workspace)?;
+            let new_store = to.store(target)?;
+            let origin = old_store.location();
+            let location = new_store.location();
             // Only credentials or the like changed, and locking one state twice would fail.
-            if origin == location {
+            if origin == location && old_store.local_path() == new_store.local_path() {
                 if to.is_on_server() {
                     to.create_workspace(target, locking)?;
                 }
@@ -95,7 +103,7 @@ impl<'a> Migration<'a> {
             }
             let mut source = from.open(workspace, locking)?;
             let state = source.read(warnings)?;
-            if to.is_on_server() || state.is_empty() && target != DEFAULT_WORKSPACE {
+            if to.is_on_server() || (state.is_empty() && target != DEFAULT_WORKSPACE) {
                 to.create_workspace(target, locking)?;
             }
             if state.is_empty() {
@@ -104,7 +112,8 @@ impl<'a> Migration<'a> {
             }
             let mut destination = to.open(target, locking)?;
             let present = destination.read(warnings)?;
-            let is_there = present.lineage == state.lineage && crate::state_file::same_content(&present, &state);
+            let is_there =
+                present.lineage == state.lineage && oxisol_formats::state_file::same_content(&present, &state);
             let question =
                 MigrationQuestion { workspace, from: &origin, to: &location, overwrites: !present.is_empty() };
             if !is_there && confirm(&question)? {

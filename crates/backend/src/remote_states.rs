@@ -23,8 +23,12 @@ impl RemoteStateReader {
     fn read(&self, kind: &str, config: &Value, workspace: &str) -> Result<Option<BTreeMap<Str, OutputState>>> {
         let backend = Backend::new(BackendSettings::new(kind, config)?, &self.data_folder, &self.encryption)?;
         let backend = backend.with_hosts(self.find_host);
-        let only = backend.only_workspace().filter(|_| workspace == DEFAULT_WORKSPACE);
-        Ok(backend.read_outputs(only.unwrap_or(workspace), &mut Diagnostics::new())?.map(|state| state.outputs))
+        // A `remote` backend that names one workspace needs no `workspace` argument.
+        let workspace = match backend.only_workspace() {
+            Some(only) if workspace == DEFAULT_WORKSPACE => only,
+            _ => workspace,
+        };
+        Ok(backend.read_outputs(workspace, &mut Diagnostics::new())?.map(|state| state.outputs))
     }
 }
 

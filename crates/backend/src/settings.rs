@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use oxisol_formats::SavedBackend;
 use oxisol_model::{BlockSchema, Dialect};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Str, Type, Value, View};
@@ -38,6 +39,14 @@ impl BackendSettings {
         Ok(Self { kind: kind.into(), config })
     }
 
+    pub fn from_saved(saved: &SavedBackend) -> Self {
+        Self { kind: saved.kind.clone(), config: saved.config.clone() }
+    }
+
+    pub fn to_saved(&self) -> SavedBackend {
+        SavedBackend { kind: self.kind.clone(), config: self.config.clone() }
+    }
+
     /// The number by which the peers tell that a `backend` block changed: a checksum of its type and of every argument
     /// that the peer has, set or not. `shape` has a member for each of those.
     pub(crate) fn hash(&self, shape: &Value) -> u32 {
@@ -53,8 +62,10 @@ impl BackendSettings {
 
     /// A `cloud` block's list of tags is a set in OpenTofu.
     pub(crate) fn as_read_by(&self, dialect: Dialect) -> Self {
-        let tags = self.tags().filter(|_| dialect == Dialect::OpenTofu);
-        let Some(View::Tuple(tags)) = tags.map(Value::view) else { return self.clone() };
+        if dialect != Dialect::OpenTofu {
+            return self.clone();
+        }
+        let Some(View::Tuple(tags)) = self.tags().map(Value::view) else { return self.clone() };
         let tags = Value::set(Type::String, tags.iter().filter_map(Value::as_str).map(Value::from).collect());
         let with = |object: &Value, name: &str, value: Value| {
             let entries = object.entries().unwrap_or_default().iter().map(|(name, it)| (name.clone(), it.clone()));
@@ -108,34 +119,48 @@ pub(crate) fn conform(schema: &BlockSchema, given: &Value, owner: &str) -> Resul
     Ok(with_all_members(schema, &Value::object(converted)))
 }
 
+/// Writes the text from which go-cty hashes a value. `shape` is as for [`BackendSettings::hash`].
 fn write_for_hash(value: &Value, shape: &Value, text: &mut String) {
-    let quote = oxisol_value::go_quote;
-    let (brackets, members): (_, Vec<(String, &Value, Option<&Value>)>) = match value.view() {
-        View::Null | View::Unknown => return text.push('~'),
-        View::Bool(flag) => return text.push(if flag { 'T' } else { 'F' }),
-        View::Number(number) => return text.push_str(&number.to_string()),
-        View::String(string) => return text.push_str(&quote(string)),
-        View::Tuple(items) => (['<', '>'], items.iter().map(|item| (String::new(), item, None)).collect()),
-        View::List(items) | View::Set(items) => {
-            (['[', ']'], items.iter().map(|item| (String::new(), item, None)).collect())
+    match value.view() {
+        View::Null | View::Unknown => text.push('~'),
+        View::Bool(flag) => text.push(if flag { 'T' } else { 'F' }),
+        View::Number(number) => text.push_str(&number.to_string()),
+        View::String(string) => text.push_str(&oxisol_value::go_quote(string)),
+        View::Tuple(items) => write_items_for_hash('<', items, '>', text),
+        View::List(items) | View::Set(items) => write_items_for_hash('[', items, ']', text),
+        View::Map(entries) => {
+            text.push('{');
+            for (key, item) in entries.iter() {
+                text.push_str(&oxisol_value::go_quote(key));
+                text.push(':');
+                write_for_hash(item, &Value::NULL, text);
+                text.push(';');
+            }
+            text.push('}');
         }
-        View::Map(entries) => (['{', '}'], entries.iter().map(|(key, item)| (quote(key) + ":", item, None)).collect()),
         View::Object(entries) => {
             let set = entries.iter().filter(|(_, value)| !value.is_null()).map(|(name, _)| name);
             let names: BTreeSet<_> = set.chain(shape.entries().unwrap_or_default().names().iter()).collect();
-            // Where the block lacks one, the shape's own member stands in, since both are null.
-            let member =
-                |name: &Str| entries.get(name).or(shape.get(name)).map(|it| (String::new(), it, shape.get(name)));
-            (['<', '>'], names.into_iter().filter_map(member).collect())
+            let null = Value::NULL;
+            text.push('<');
+            for name in names {
+                let member_shape = shape.get(name).unwrap_or(&null);
+                // Where the block lacks a member, the shape's own stands in, since both are null.
+                write_for_hash(entries.get(name).unwrap_or(member_shape), member_shape, text);
+                text.push(';');
+            }
+            text.push('>');
         }
-    };
-    text.push(brackets[0]);
-    for (label, member, shape) in members {
-        text.push_str(&label);
-        write_for_hash(member, shape.unwrap_or(&Value::NULL), text);
+    }
+}
+
+fn write_items_for_hash(open: char, items: &[Value], close: char, text: &mut String) {
+    text.push(open);
+    for item in items {
+        write_for_hash(item, &Value::NULL, text);
         text.push(';');
     }
-    text.push(brackets[1]);
+    text.push(close);
 }
 
 #[cfg(test)]

@@ -1,9 +1,9 @@
-//! What each kind of backend provides.
+//! What each type of backend provides.
 
-use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
+use oxisol_context::UserPath;
 use oxisol_syntax::Diagnostic;
 
 use crate::{FindHost, LockInfo, Result};
@@ -35,6 +35,10 @@ pub(crate) trait StateStore: Send {
     /// Releases the lock that [`Self::lock`] took.
     fn unlock(&mut self) -> Result<()>;
 
+    /// Lets this store write under someone else's lock, which stays as it is. Fails unless the lock has this id.
+    /// `holder` is what [`Self::lock`] has just said of it.
+    fn adopt_lock(&mut self, id: &str, holder: Option<&LockInfo>) -> Result<()>;
+
     /// Releases someone else's lock, if it has this id.
     fn force_unlock(&mut self, id: &str) -> Result<()>;
 
@@ -44,7 +48,7 @@ pub(crate) trait StateStore: Send {
     }
 
     /// The file that is written, for a state on this machine. Its journal lies beside it.
-    fn local_path(&self) -> Option<&Path> {
+    fn local_path(&self) -> Option<&UserPath> {
         None
     }
 }

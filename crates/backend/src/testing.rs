@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use oxisol_context::Context;
 use oxisol_model::*;
 use oxisol_syntax::Diagnostics;
 use oxisol_value::{Type, Value};
@@ -41,7 +42,9 @@ pub(crate) fn update(text: &str, id: Option<&str>) -> InstanceUpdate {
 
 pub(crate) fn state_of(instances: &[(&str, &str)]) -> State {
     let mut state = State::default();
-    instances.iter().for_each(|(address, id)| state.update(update(address, Some(id))));
+    for (address, id) in instances {
+        state.update(update(address, Some(id)));
+    }
     state
 }
 
@@ -62,14 +65,28 @@ pub(crate) fn settings(kind: &str, arguments: serde_json::Value) -> BackendSetti
     BackendSettings::new(kind, &oxisol_value::json::decode_plain(arguments.to_string()).unwrap()).unwrap()
 }
 
+/// Has none of this process's variables, and lets the HTTP client reach only loopback.
+pub(crate) fn context(folder: &Path) -> Context {
+    Context::new(folder).with_variable("OXISOL_TEST_LOOPBACK_ONLY", "1")
+}
+
 /// A local backend whose state is `state` in `folder`.
 pub(crate) fn local(folder: &Path) -> Backend {
-    let arguments = serde_json::json!({ "path": folder.join("state"), "workspace_dir": folder.join("spaces") });
-    Backend::new(settings("local", arguments), &DataFolder::new(folder.join("data")), &Encryption::default()).unwrap()
+    let arguments = serde_json::json!({ "path": "state", "workspace_dir": "spaces" });
+    Backend::new(settings("local", arguments), &DataFolder::of(&context(folder)), &Encryption::default()).unwrap()
 }
 
 pub(crate) fn open(backend: &Backend) -> Session {
     backend.open("default", locking()).unwrap()
+}
+
+/// Leaves what a killed apply does: its lock, whose id this gives, and a journal in which it created `t.a`.
+#[cfg(feature = "remote")]
+pub(crate) fn die_holding_the_lock(backend: &Backend, object_id: &str) -> String {
+    let mut session = open(backend);
+    let journal = session.journal(&State::default()).unwrap();
+    futures::executor::block_on(journal.record(update("t.a", Some(object_id)))).unwrap();
+    session.forget_lock()
 }
 
 /// What a command that only reads would see.

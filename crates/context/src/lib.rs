@@ -5,6 +5,7 @@
 //! a child process that inherits its folder: use [`Context::resolve`] and [`Context::command`] for those.
 
 mod interrupt;
+mod user_path;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -14,6 +15,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 pub use self::interrupt::Interrupt;
+pub use self::user_path::UserPath;
 
 /// Cloning is cheap, and clones share their interrupt.
 #[derive(Clone)]

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use oxisol_backend::{Backend, DEFAULT_WORKSPACE, DataFolder, Encryption, SavedPlan, StateFlags, state_file};
+use oxisol_backend::{Backend, DEFAULT_WORKSPACE, DataFolder, Encryption, StateFlags};
+use oxisol_context::Context;
+use oxisol_formats::{SavedPlan, state_file};
 use oxisol_model::State;
 use oxisol_syntax::Diagnostics;
 use oxisol_value::{Value, json, msgpack};
@@ -31,11 +33,9 @@ fn check_storable(state: &State) {
 
 /// The input is a plan without its checksum.
 pub(crate) fn plan(input: &[u8]) -> Option<()> {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, encryption) = (folder.path().join("plan"), Encryption::default());
-    fs::write(&path, [input, &crc32fast::hash(input).to_le_bytes()].concat()).unwrap();
-    SavedPlan::read(&path, &encryption).ok()?.write(&path, &encryption).unwrap();
-    SavedPlan::read(&path, &encryption).unwrap();
+    let bytes = [input, &crc32fast::hash(input).to_le_bytes()].concat();
+    let written = SavedPlan::decode(&bytes.into(), "input").ok()??.encode().unwrap();
+    SavedPlan::decode(&written.into(), "output").unwrap().unwrap();
     Some(())
 }
 
@@ -53,7 +53,7 @@ pub(crate) fn journal(input: &[u8]) -> Option<()> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join(".state.1.journal"), journal).unwrap();
     let flags = StateFlags { state: Some(folder.path().join("state")), ..StateFlags::default() };
-    let backend = Backend::local(flags, &DataFolder::new(folder.path()), &Encryption::default());
+    let backend = Backend::local(flags, &DataFolder::of(&Context::new(folder.path())), &Encryption::default());
     let state = backend.open(DEFAULT_WORKSPACE, None).unwrap().read(&mut Diagnostics::new()).ok()?;
     check_storable(&state);
     (!state.is_empty()).then_some(())

@@ -88,13 +88,14 @@ impl Project {
         }
         let body = self.root.module.encryption.as_ref().map(|block| &block.body);
         let scope = self.root.scope(self.static_context());
-        let encryption = Encryption::configure(body, &self.root.sources, &|expression| evaluate(expression, &scope))?;
+        let encryption =
+            Encryption::new(&self.context, body, &self.root.sources, &|expression| evaluate(expression, &scope))?;
         Ok(self.encryption.get_or_init(|| encryption).clone())
     }
 }
 
 #[cfg(not(feature = "remote"))]
-pub(crate) fn find_host(_: &str) -> Result<oxisol_backend::Host, Diagnostic> {
+pub(crate) fn find_host(_: &oxisol_context::Context, _: &str) -> Result<oxisol_backend::Host, Diagnostic> {
     Err(Diagnostic::error("Cannot reach the server", "This build of Oxisol lacks the `remote` feature."))
 }
 

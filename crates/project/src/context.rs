@@ -126,7 +126,7 @@ impl ProjectContext {
 
     /// `.terraform`, unless `TF_DATA_DIR` names another folder.
     pub fn data_folder(&self) -> DataFolder {
-        DataFolder::from_environment()
+        DataFolder::of(self)
     }
 
     /// The user's CLI configuration, such as `~/.terraformrc`.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use oxisol_backend::{Encryption, LockedProvider, RemoteStateReader};
+use oxisol_backend::{Encryption, RemoteStateReader};
 use oxisol_config::Config;
 use oxisol_engine::WithBuiltIn;
+use oxisol_formats::LockedProvider;
 use oxisol_install::{Cache, InstalledProviders, LockFile, Requirements};
 use oxisol_model::{ProviderSource, State, TERRAFORM_REGISTRY};
 use oxisol_plugin::{Catalog, Package};

@@ -1,7 +1,8 @@
 //! Plans and applies on one state. Every command that does either comes through here, and so does the server.
 
-use oxisol_backend::{SavedPlan, Session};
+use oxisol_backend::Session;
 use oxisol_engine::{Applied, Engine, Inputs, PlanOptions, Planned};
+use oxisol_formats::SavedPlan;
 use oxisol_model::{Plan, PlanMode, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 

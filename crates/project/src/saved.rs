@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use oxisol_backend::{Backend, Encryption, SavedPlan, StateFlags};
+use oxisol_backend::{Backend, BackendSettings, Encryption, PlanFile, StateFlags};
 use oxisol_config::inputs::{Assignments, InputValue, Inputs, Origin, VariableFlag};
 use oxisol_config::{FoundModule, RootModule, Snapshot, Variable};
+use oxisol_formats::SavedPlan;
 use oxisol_model::Plan;
 use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
@@ -31,18 +32,18 @@ fn decode_snapshot(text: &[u8]) -> Result<Snapshot, Diagnostic> {
 impl ProjectContext {
     /// `flags` serve only to make the key of an encrypted plan.
     pub fn read_plan(&self, path: &Path, flags: &[VariableFlag]) -> Result<SavedPlan> {
-        Ok(SavedPlan::read(path, &self.plan_encryption(path, flags)?)?)
+        Ok(PlanFile::new(self, path).read(&self.plan_encryption(path, flags)?)?)
     }
 
     /// As [`Self::read_plan`], but gives `None` for another kind of file, such as a state.
     pub fn read_if_plan(&self, path: &Path, flags: &[VariableFlag]) -> Result<Option<SavedPlan>> {
-        Ok(SavedPlan::read_if_plan(path, &self.plan_encryption(path, flags)?)?)
+        Ok(PlanFile::new(self, path).read_if_plan(&self.plan_encryption(path, flags)?)?)
     }
 
     /// The plan's own configuration is inside it, so the folder's configuration gives the key. It also says whether a
     /// plan that is not encrypted will do, which the plan itself cannot be trusted to say.
     fn plan_encryption(&self, path: &Path, flags: &[VariableFlag]) -> Result<Encryption> {
-        if SavedPlan::is_encrypted(path) || self.may_encrypt_plans() {
+        if PlanFile::new(self, path).is_encrypted() || self.may_encrypt_plans() {
             return Project::load_for_state(self, flags)?.encryption();
         }
         Ok(Encryption::default())
@@ -52,7 +53,7 @@ impl ProjectContext {
         // Errors are ignored: a plan is applied as it was made, even if the folder's files no longer load.
         let (root, _) = read_root(self, ".");
         let block = root.as_ref().and_then(|root| root.module.encryption.as_ref());
-        Encryption::may_cover_plans(block.map(|block| &block.body))
+        Encryption::may_apply_to_plans(self, block.map(|block| &block.body))
     }
 }
 
@@ -62,7 +63,7 @@ impl Loaded {
         SavedPlan {
             plan,
             configuration: encode_snapshot(&self.config.snapshot).into(),
-            backend: backend.settings().clone(),
+            backend: backend.settings().to_saved(),
             workspace: self.project.workspace.clone(),
             providers: self.providers.selections().collect(),
             dialect: self.config.dialect,
@@ -71,7 +72,7 @@ impl Loaded {
 
     /// Writes the file, encrypted if the configuration asks for that.
     pub fn write_plan(&self, saved: &SavedPlan, path: &Path) -> Result<()> {
-        Ok(saved.write(path, &self.project.encryption()?)?)
+        Ok(PlanFile::new(&self.project.context, path).write(saved, &self.project.encryption()?)?)
     }
 
     /// The project as it was when the plan was made. Refuses other providers than the plan was made with.
@@ -128,7 +129,7 @@ impl Loaded {
             let encryption = Project::load_for_state(&project.context, variables)?.encryption()?;
             project.encryption.get_or_init(|| encryption);
         }
-        Ok(project.open_backend(saved.backend.clone())?.with_state_flags(flags))
+        Ok(project.open_backend(BackendSettings::from_saved(&saved.backend))?.with_state_flags(flags))
     }
 
     /// The ephemeral variables for the apply of a saved plan. The plan has settled the others.

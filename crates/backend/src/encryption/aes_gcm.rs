@@ -46,8 +46,9 @@ impl AesGcm {
 impl Method for AesGcm {
     fn seal(&self, plain: &[u8]) -> Result<Vec<u8>> {
         let (key, metadata) = self.keys.for_sealing()?;
-        let (mut nonce, mut data) = ([0; NONCE_LEN], plain.to_vec());
+        let mut nonce = [0; NONCE_LEN];
         random(&mut nonce)?;
+        let mut data = plain.to_vec();
         let aad = Aad::from(&self.additional_data);
         (self.key(&key)?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), aad, &mut data))
             .map_err(|_| Diagnostic::error("Cannot encrypt", format!("{} failed.", self.name)))?;
@@ -55,6 +56,7 @@ impl Method for AesGcm {
             meta: metadata.into_iter().map(|(name, text)| (name, BASE64.encode(text))).collect(),
             encrypted_data: BASE64.encode([&nonce[..], &data].concat()),
             encryption_version: "v0".into(),
+            // This copies the serial and lineage of a state. A plan is not JSON, and has neither.
             ..serde_json::from_slice(plain).unwrap_or_default()
         };
         Ok(serde_json::to_vec(&envelope).unwrap_or_default())

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use oxisol_context::Context;
+use oxisol_model::BlockSchema;
+use oxisol_net::Arguments;
 use oxisol_syntax::{Block, Body, BodySchema, Content, Diagnostic, Diagnostics, Expr, ExprKind};
 use oxisol_value::{Type, Value};
 
 use super::aes_gcm::AesGcm;
 use super::keys::{self, KeyProvider};
 use super::{Cipher, Encryption, Method};
-use crate::remote::arguments::{Arguments, Environment};
 use crate::settings::conform;
 
 type Result<T> = std::result::Result<T, Diagnostics>;
@@ -17,6 +19,7 @@ type Result<T> = std::result::Result<T, Diagnostics>;
 const INVALID: &str = "Invalid encryption configuration";
 
 struct Decoder<'a> {
+    context: &'a Context,
     evaluate: &'a dyn Fn(&Expr) -> crate::Result<Value>,
     /// Key providers and methods, by their addresses.
     declared: BTreeMap<String, Block>,
@@ -24,10 +27,15 @@ struct Decoder<'a> {
     providers: BTreeMap<String, Option<Arc<KeyProvider>>>,
 }
 
-pub(super) fn decode(bodies: &[Body], evaluate: &dyn Fn(&Expr) -> crate::Result<Value>) -> Result<Encryption> {
+pub(super) fn decode(
+    context: &Context,
+    bodies: &[Body],
+    evaluate: &dyn Fn(&Expr) -> crate::Result<Value>,
+) -> Result<Encryption> {
     let schema = BodySchema::new().block("key_provider", ["type", "name"]).block("method", ["type", "name"]);
     let schema = schema.block("state", []).block("plan", []).block("remote_state_data_sources", []);
-    let mut decoder = Decoder { evaluate, declared: merged_blocks(bodies, &schema)?, providers: BTreeMap::new() };
+    let mut decoder =
+        Decoder { context, evaluate, declared: merged_blocks(bodies, &schema)?, providers: BTreeMap::new() };
     let target = |name: &str| {
         // An override must not be able to switch `enforced` off, so each body is asked.
         let mut own = Vec::new();
@@ -36,8 +44,9 @@ pub(super) fn decode(bodies: &[Body], evaluate: &dyn Fn(&Expr) -> crate::Result<
         }
         Ok::<_, Diagnostics>(own)
     };
-    let (state, plan, remote) = (target("state")?, target("plan")?, target("remote_state_data_sources")?);
-    let (state, plan) = (decoder.cipher(&state)?, decoder.cipher(&plan)?);
+    let state = decoder.cipher(&target("state")?)?;
+    let plan = decoder.cipher(&target("plan")?)?;
+    let remote = target("remote_state_data_sources")?;
 
     // A data source is not told its own name, and a method that fails to open a state does no harm: all are tried.
     let schema = BodySchema::new().block("default", []).block("remote_state_data_source", ["name"]);
@@ -76,11 +85,16 @@ impl Decoder<'_> {
     /// From the bodies of one `state`, `plan` or data source block, or from none.
     fn cipher(&mut self, bodies: &[Body]) -> Result<Cipher> {
         let schema = BodySchema::new().optional(["method", "enforced"]).block("fallback", []);
-        let (mut methods, mut enforced, mut level) = (Vec::new(), None, bodies.to_vec());
+        let mut methods = Vec::new();
+        let mut enforced = None;
+        // The block itself, then its `fallback`, then the `fallback` in that, and so on.
+        let mut level = bodies.to_vec();
         while let Some(place) = level.first().map(|body| body.span) {
             let contents = level.iter().map(|body| content(body, &schema)).collect::<Result<Vec<_>>>()?;
             for attribute in contents.iter().filter_map(|content| content.get("enforced")) {
-                enforced = enforced.or(self.flag(&attribute.expr)?.then_some(attribute.span));
+                if self.flag(&attribute.expr)? {
+                    enforced.get_or_insert(attribute.span);
+                }
             }
             let Some(method) = contents.iter().rev().find_map(|content| content.get("method")) else {
                 return Err(Diagnostic::error(INVALID, "This block names no method.")
@@ -91,7 +105,9 @@ impl Decoder<'_> {
             methods.push(self.method(&method.expr)?);
             level = contents.iter().flat_map(|it| it.blocks_of("fallback")).map(|block| block.body.clone()).collect();
         }
-        if let Some(span) = enforced.filter(|_| methods.iter().any(Option::is_none)) {
+        if let Some(span) = enforced
+            && methods.iter().any(Option::is_none)
+        {
             let detail = "Encryption is enforced, so the `unencrypted` method cannot be used, even as a fallback.";
             return Err(Diagnostic::error(INVALID, detail).at(span).into());
         }
@@ -122,13 +138,7 @@ impl Decoder<'_> {
         self.providers.insert(name.clone(), None);
         let kind = block.labels[0].text.as_str();
         let schema = keys::schema(kind).ok_or_else(|| unsupported(&block, kind, "pbkdf2 and aws_kms"))?;
-        // Nested objects may be written as blocks too.
-        let nested = schema.members().iter().filter(|member| member.nested.is_some());
-        let names =
-            schema.members().iter().map(|member| member.name.as_str()).chain((kind == "pbkdf2").then_some("chain"));
-        let body_schema =
-            nested.fold(BodySchema::new().optional(names), |it, member| it.block(member.name.clone(), []));
-        let content = content(&block.body, &body_schema)?;
+        let content = content(&block.body, &provider_body_schema(kind, &schema))?;
         let chain = content.get("chain").map(|chain| self.provider(&chain.expr)).transpose()?;
 
         let mut values = Vec::new();
@@ -140,13 +150,8 @@ impl Decoder<'_> {
             let fields = attributes.map(|it| Ok((it.name, self.value(&it.expr)?))).collect::<Result<Vec<_>>>()?;
             values.push((nested.kind.clone(), Value::object(fields)));
         }
-        let provider = conform(&schema, &Value::object(values), &name).and_then(|values| {
-            KeyProvider::new(
-                kind,
-                &Arguments { owner: name.clone(), values, environment: Environment::of_process() },
-                chain,
-            )
-        });
+        let provider = conform(&schema, &Value::object(values), &name)
+            .and_then(|values| KeyProvider::new(kind, &Arguments::new(self.context, &name, values), chain));
         // The block itself may be one line, with the passphrase on it.
         let provider = Arc::new(provider.map_err(|error| error.or_at(reference.span))?);
         self.providers.insert(name, Some(provider.clone()));
@@ -177,8 +182,10 @@ impl Decoder<'_> {
 
     fn value(&self, expr: &Expr) -> Result<Value> {
         let value = (self.evaluate)(expr)?.unmarked_deep();
-        let unknown = || Diagnostic::error(INVALID, "This value must be known before the plan.").at(expr.span).into();
-        Some(value).filter(Value::is_wholly_known).ok_or_else(unknown)
+        if !value.is_wholly_known() {
+            return Err(Diagnostic::error(INVALID, "This value must be known before the plan.").at(expr.span).into());
+        }
+        Ok(value)
     }
 
     fn flag(&self, expr: &Expr) -> Result<bool> {
@@ -193,6 +200,19 @@ impl Decoder<'_> {
             Diagnostic::error(INVALID, "This must be a list of numbers from 0 to 255.").at(expr.span).into()
         })
     }
+}
+
+/// What the block of a key provider may hold, given the `schema` of its plain values.
+fn provider_body_schema(kind: &str, schema: &BlockSchema) -> BodySchema {
+    let mut body = BodySchema::new().optional(schema.members().iter().map(|member| member.name.as_str()));
+    if kind == "pbkdf2" {
+        body = body.optional(["chain"]);
+    }
+    // Nested objects may be written as blocks too.
+    for member in schema.members().iter().filter(|member| member.nested.is_some()) {
+        body = body.block(member.name.clone(), []);
+    }
+    body
 }
 
 fn unsupported(block: &Block, kind: &str, supported: &str) -> Diagnostics {

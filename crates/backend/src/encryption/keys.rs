@@ -9,6 +9,8 @@ use aws_lc_rs::pbkdf2;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use oxisol_model::BlockSchema;
+use oxisol_net::aws::{self, Aws};
+use oxisol_net::{Arguments, block_on, optional_arguments as optional};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::Type;
 use parking_lot::Mutex;
@@ -16,9 +18,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Result;
-use crate::remote::arguments::Arguments;
-use crate::remote::aws::{self, Aws};
-use crate::remote::optional;
 
 const SHORTEST_PASSPHRASE: usize = 16;
 const FEWEST_ITERATIONS: u32 = 200_000;
@@ -80,16 +79,15 @@ pub(super) fn random(bytes: &mut [u8]) -> Result<()> {
 }
 
 impl KeyProvider {
-    /// `arguments` belong to `key_provider.KIND.NAME`.
+    /// `arguments` belong to `key_provider.TYPE.NAME`.
     pub(super) fn new(kind: &str, arguments: &Arguments, chain: Option<Arc<Self>>) -> Result<Self> {
         let source = if kind == "pbkdf2" {
             pbkdf2_source(arguments, chain)?
         } else {
-            let (key_id, key_spec) = (arguments.required("kms_key_id", &[])?, arguments.required("key_spec", &[])?);
             Source::AwsKms {
+                key_id: arguments.required("kms_key_id", &[])?,
+                key_spec: arguments.required("key_spec", &[])?,
                 aws: Aws::new(arguments)?.into(),
-                key_id,
-                key_spec,
                 context: arguments.map("encryption_context"),
             }
         };
@@ -115,7 +113,7 @@ impl KeyProvider {
             }
             Source::AwsKms { aws, key_id, key_spec, context } => {
                 let input = json!({ "KeyId": key_id, "KeySpec": key_spec, "EncryptionContext": context });
-                let response = aws.call("kms", "TrentService.GenerateDataKey", &input)?.success()?;
+                let response = block_on(aws.call("kms", "TrentService.GenerateDataKey", &input))?.success()?;
                 let key = BASE64.decode(response.json_text("/Plaintext")?).map_err(|_| response.malformed("key"))?;
                 (key, json!({ "ciphertext_blob": response.json_text("/CiphertextBlob")? }), Metadata::new())
             }
@@ -146,7 +144,8 @@ impl KeyProvider {
                 let own: serde_json::Value = serde_json::from_slice(own).map_err(|_| self.damaged())?;
                 let input =
                     json!({ "KeyId": key_id, "CiphertextBlob": own["ciphertext_blob"], "EncryptionContext": context });
-                BASE64.decode(aws.call("kms", "TrentService.Decrypt", &input)?.success()?.json_text("/Plaintext")?).ok()
+                let response = block_on(aws.call("kms", "TrentService.Decrypt", &input))?.success()?;
+                BASE64.decode(response.json_text("/Plaintext")?).ok()
             }
         };
         let key = key.ok_or_else(|| self.damaged())?;
@@ -195,7 +194,10 @@ impl Derivation {
 
     fn derive(&self, secret: &[u8]) -> Option<Key> {
         let iterations = NonZeroU32::new(self.iterations).filter(|count| count.get() <= MOST_ITERATIONS)?;
-        let mut key = (1..=LONGEST_KEY).contains(&self.key_length).then(|| vec![0; self.key_length as usize])?;
+        if !(1..=LONGEST_KEY).contains(&self.key_length) {
+            return None;
+        }
+        let mut key = vec![0; self.key_length as usize];
         pbkdf2::derive(self.algorithm()?, iterations, &BASE64.decode(&self.salt).ok()?, secret, &mut key);
         Some(key)
     }

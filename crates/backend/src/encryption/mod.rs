@@ -12,6 +12,7 @@ mod tests;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use oxisol_context::Context;
 use oxisol_syntax::{Body, BodySchema, Diagnostic, Diagnostics, Expr, Sources};
 use oxisol_value::Value;
 
@@ -32,27 +33,34 @@ pub struct Encryption {
 #[derive(Clone, Default)]
 pub(crate) struct Cipher(Vec<Option<Arc<dyn Method>>>);
 
+pub(crate) struct Opened {
+    pub(crate) plain: Bytes,
+    /// The data was not stored by the first method, so it is due to be written again.
+    pub(crate) needs_reencryption: bool,
+}
+
 trait Method: Send + Sync {
     fn seal(&self, plain: &[u8]) -> Result<Vec<u8>>;
     fn open(&self, sealed: &[u8]) -> Result<Vec<u8>, String>;
 }
 
 impl Encryption {
-    /// Whether [`Self::configure`] may have a rule for saved plans. It needs no variables to tell.
-    pub fn may_cover_plans(block: Option<&Body>) -> bool {
+    /// Whether [`Self::new`] may have a rule for saved plans. It needs no variables to tell.
+    pub fn may_apply_to_plans(context: &Context, block: Option<&Body>) -> bool {
         let has_plan = |body: &Body| !body.content(&BodySchema::new().block("plan", [])).0.blocks.is_empty();
-        block.is_some_and(has_plan) || from_environment().is_some()
+        block.is_some_and(has_plan) || from_environment(context).is_some()
     }
 
     /// From the body of the `encryption` block and from `TF_ENCRYPTION`, which is added to `sources` and wins.
     /// `evaluate` gives the value of an expression of variables and local values. No key is made until it is needed.
-    pub fn configure(
+    pub fn new(
+        context: &Context,
         block: Option<&Body>,
         sources: &Sources,
         evaluate: &dyn Fn(&Expr) -> Result<Value>,
     ) -> Result<Self, Diagnostics> {
         let mut bodies = Vec::from_iter(block.cloned());
-        if let Some(text) = from_environment() {
+        if let Some(text) = from_environment(context) {
             let is_json = text.trim_start().starts_with('{');
             let parse = if is_json { oxisol_syntax::parse_json_file } else { oxisol_syntax::parse_file };
             let (body, diagnostics) = parse(&sources.insert(VARIABLE, text));
@@ -64,19 +72,19 @@ impl Encryption {
         if bodies.is_empty() {
             return Ok(Self::default());
         }
-        decode(&bodies, evaluate).map_err(|diagnostics| without_excerpts(diagnostics, sources))
+        decode(context, &bodies, evaluate).map_err(|diagnostics| without_excerpts(diagnostics, sources))
     }
 }
 
-fn from_environment() -> Option<String> {
-    std::env::var(VARIABLE).ok().filter(|text| !text.trim().is_empty())
+fn from_environment(context: &Context) -> Option<&str> {
+    context.variable(VARIABLE).filter(|text| !text.trim().is_empty())
 }
 
 #[cfg(feature = "remote")]
 use self::block::decode;
 
 #[cfg(not(feature = "remote"))]
-fn decode(_: &[Body], _: &dyn Fn(&Expr) -> Result<Value>) -> Result<Encryption, Diagnostics> {
+fn decode(_: &Context, _: &[Body], _: &dyn Fn(&Expr) -> Result<Value>) -> Result<Encryption, Diagnostics> {
     Err(Diagnostic::error("Unsupported encryption", "This build of Oxisol was made without encryption.").into())
 }
 
@@ -104,24 +112,27 @@ impl Cipher {
     }
 
     pub(crate) fn seal(&self, plain: Bytes) -> Result<Bytes> {
-        self.0.first().and_then(Option::as_ref).map_or(Ok(plain.clone()), |method| method.seal(&plain).map(Bytes::from))
+        match self.0.first() {
+            Some(Some(method)) => Ok(method.seal(&plain)?.into()),
+            _ => Ok(plain),
+        }
     }
 
-    /// Also says whether a fallback was needed, so that the data is due to be written again. `origin` names the data.
-    pub(crate) fn open(&self, stored: Bytes, origin: &str) -> Result<(Bytes, bool)> {
+    /// `origin` names the data in an error.
+    pub(crate) fn open(&self, stored: Bytes, origin: &str) -> Result<Opened> {
         if !is_sealed(&stored) {
             if !self.0.is_empty() && self.0.iter().all(Option::is_some) {
                 return Err(Diagnostic::error("Expected encrypted data", format!("{origin} is not encrypted."))
                     .hint("to encrypt it, add a `fallback` block with an `unencrypted` method until the next apply"));
             }
-            return Ok((stored, self.encrypts()));
+            return Ok(Opened { plain: stored, needs_reencryption: self.encrypts() });
         }
         let mut detail = format!("{origin} is encrypted, and no configured method opens it.");
         for (position, method) in self.0.iter().enumerate() {
-            match method.as_ref().map(|method| method.open(&stored)) {
-                Some(Ok(plain)) => return Ok((plain.into(), position > 0)),
-                Some(Err(why)) => detail += &format!("\n  {why}"),
-                None => {}
+            let Some(method) = method else { continue };
+            match method.open(&stored) {
+                Ok(plain) => return Ok(Opened { plain: plain.into(), needs_reencryption: position > 0 }),
+                Err(why) => detail += &format!("\n  {why}"),
             }
         }
         Err(Diagnostic::error("Cannot decrypt", detail)

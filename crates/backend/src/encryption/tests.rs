@@ -6,7 +6,7 @@ use oxisol_syntax::ExprKind;
 use serde_json::json;
 
 use super::*;
-use crate::remote::fake::{answer, serve};
+use crate::remote::fake::{self, answer, serve};
 use crate::testing::*;
 use crate::{Backend, DataFolder, RemoteStateReader};
 
@@ -35,12 +35,12 @@ fn configured(texts: &[&str]) -> Result<Encryption, Diagnostics> {
         assert!(diagnostics.is_empty(), "{diagnostics}");
         body
     };
-    decode(&texts.iter().enumerate().map(parse).collect::<Vec<_>>(), &constant)
+    decode(&Context::new("/"), &texts.iter().enumerate().map(parse).collect::<Vec<_>>(), &constant)
 }
 
 fn backend(folder: &Path, text: &str) -> Backend {
     let settings = settings("local", json!({ "path": folder.join("state") }));
-    Backend::new(settings, &DataFolder::new(folder), &configured(&[text]).unwrap()).unwrap()
+    Backend::new(settings, &DataFolder::of(&context(folder)), &configured(&[text]).unwrap()).unwrap()
 }
 
 fn holds_secret(folder: &Path) -> bool {
@@ -54,8 +54,11 @@ fn a_state_that_opentofu_encrypted_is_read_only_with_its_key() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("state"), include_str!("from_opentofu.tfstate")).unwrap();
     let outputs = |texts: &[&str]| {
-        let reader =
-            RemoteStateReader::new(&DataFolder::new(folder.path()), &configured(texts).unwrap(), |_| unreachable!());
+        let reader = RemoteStateReader::new(
+            &DataFolder::of(&context(folder.path())),
+            &configured(texts).unwrap(),
+            |_, _| unreachable!(),
+        );
         reader.outputs("local", &local(folder.path()).settings().config, "default")
     };
     let sources = "remote_state_data_sources {\n remote_state_data_source \"a\" { method = method.aes_gcm.p }\n}";
@@ -74,7 +77,7 @@ fn a_reference_in_json_may_be_bare_or_interpolated() {
         let methods = oxisol_syntax::parse_file(&sources.insert("main.tofu", METHODS)).0;
         let state = json!({ "state": { "method": method } }).to_string();
         let state = oxisol_syntax::parse_json_file(&sources.insert("state.tofu.json", state)).0;
-        assert_eq!(decode(&[methods, state], &constant).is_ok(), is_valid, "{method}");
+        assert_eq!(decode(&Context::new("/"), &[methods, state], &constant).is_ok(), is_valid, "{method}");
     }
 }
 
@@ -90,11 +93,33 @@ fn a_fallback_moves_a_state_to_encryption_and_nothing_stays_in_the_clear() {
     open(&backend(folder.path(), moving)).write(&state).unwrap();
     let mut session = open(&strict);
     let prior = session.read(&mut Diagnostics::new()).unwrap();
-    pollster::block_on(session.journal(&prior).unwrap().record(update("t.b", Some("t0p-secret")))).unwrap();
+    futures::executor::block_on(session.journal(&prior).unwrap().record(update("t.b", Some("t0p-secret")))).unwrap();
     drop(session);
     assert!(names_in(folder.path()).len() == 3 && !holds_secret(folder.path()));
     assert_eq!(listing(&peek(&strict).0), ["t.a=t0p-secret", "t.b=t0p-secret"]);
     assert!(open(&local(folder.path())).write(&State::default()).is_err());
+}
+
+#[test]
+fn force_unlock_needs_the_key_of_the_journal_and_stores_its_results_encrypted() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = serve(fake::http());
+    let remote = |text: &str| {
+        let url = &server.url;
+        let settings = settings("http", json!({ "address": url, "lock_address": url, "unlock_address": url }));
+        Backend::new(settings, &DataFolder::of(&context(folder.path())), &configured(&[text]).unwrap()).unwrap()
+    };
+    let with_key = remote("state { method = method.aes_gcm.q }");
+    let id = die_holding_the_lock(&with_key, "t0p-secret");
+
+    let error = remote("").force_unlock("default", &id, &mut Diagnostics::new()).unwrap_err();
+    assert!(error.detail.contains("is encrypted"), "{error}");
+    assert!(with_key.open("default", locking()).is_err());
+
+    with_key.force_unlock("default", &id, &mut Diagnostics::new()).unwrap();
+    assert!(names_in(&folder.path().join(".terraform/journals")).is_empty());
+    assert_eq!(listing(&open(&with_key).read(&mut Diagnostics::new()).unwrap()), ["t.a=t0p-secret"]);
+    assert!(!format!("{:?}", server.log.lock()).contains("t0p-secret"));
 }
 
 #[test]
@@ -105,13 +130,9 @@ fn aws_kms_makes_a_key_and_recovers_it() {
     let values =
         json!({ "kms_key_id": "k", "key_spec": "AES_256", "region": "r", "access_key": "a", "secret_key": "s" });
     let values = oxisol_value::json::decode_plain(values.to_string()).unwrap();
-    let arguments = crate::remote::arguments::Arguments {
-        owner: "key_provider.aws_kms.k".into(),
-        values: crate::settings::conform(&schema, &values, "test").unwrap(),
-        environment: crate::remote::arguments::Environment(
-            [("AWS_ENDPOINT_URL_KMS".into(), server.url.clone())].into(),
-        ),
-    };
+    let values = crate::settings::conform(&schema, &values, "test").unwrap();
+    let context = context(Path::new("/")).with_variable("AWS_ENDPOINT_URL_KMS", &server.url);
+    let arguments = oxisol_net::Arguments::new(&context, "key_provider.aws_kms.k", values);
     let provider = || keys::KeyProvider::new("aws_kms", &arguments, None).unwrap();
     let (made, metadata) = provider().for_sealing().unwrap();
     assert_eq!(metadata["key_provider.aws_kms.k"], br#"{"ciphertext_blob":"YmxvYg=="}"#);

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use oxisol_formats::state_file;
 use oxisol_model::InstanceUpdate;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::Result;
 use crate::encryption::Cipher;
-use crate::keeper::Fingerprint;
-use crate::{Result, state_file};
+use crate::tracked_store::Fingerprint;
 
 pub(super) const MAGIC: &[u8] = b"oxisol journal ";
 pub(super) const HEADER: &[u8] = b"oxisol journal 1\n";

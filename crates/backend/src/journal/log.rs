@@ -3,12 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::channel::oneshot;
 use futures::future::BoxFuture;
+use oxisol_context::UserPath;
 use oxisol_model::{InstanceAddress, InstanceUpdate, Journal, JournalError, Operation};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -17,14 +17,14 @@ use super::entry::{self, Entry, HEADER};
 use crate::Result;
 use crate::encryption::Cipher;
 use crate::files::{self, failure};
-use crate::keeper::{Fingerprint, Snapshot};
+use crate::tracked_store::{Fingerprint, Snapshot};
 
 /// A sync waits for the rest of a burst of records: until none has come for `QUIET`, but not past `LONGEST_DELAY`.
 const QUIET: Duration = Duration::from_micros(100);
 const LONGEST_DELAY: Duration = Duration::from_millis(10);
 
 pub(crate) struct Log {
-    path: PathBuf,
+    path: UserPath,
     file: File,
     cipher: Cipher,
     pending: Mutex<Pending>,
@@ -48,7 +48,7 @@ struct Pending {
 }
 
 impl Log {
-    pub(super) fn create(anchor: &Path, cipher: Cipher, start: &Entry<'_>) -> Result<Self> {
+    pub(super) fn create(anchor: &UserPath, cipher: Cipher, start: &Entry<'_>) -> Result<Self> {
         files::survive_size_limit();
         let name = format!(".{}-{}{SUFFIX}", jiff::Timestamp::now().as_microsecond(), std::process::id());
         let path = files::hidden_sibling(anchor, &name);
@@ -58,15 +58,24 @@ impl Log {
             let mut file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
             // Some file systems have no locks, and are used with `-lock=false`.
             let _ = file.lock();
-            file.write_all(&head).inspect_err(|_| drop(fs::remove_file(&path)))?;
+            if let Err(error) = file.write_all(&head) {
+                let _ = fs::remove_file(&path);
+                return Err(error);
+            }
             Ok(file)
         };
         let file = create().map_err(failure("Cannot start the journal", &path))?;
-        let (pending, has_waiters, has_updates) = Default::default();
-        Ok(Self { path, file, cipher, pending, has_waiters, has_updates })
+        Ok(Self {
+            path,
+            file,
+            cipher,
+            pending: Mutex::default(),
+            has_waiters: Condvar::new(),
+            has_updates: Condvar::new(),
+        })
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(super) fn path(&self) -> &UserPath {
         &self.path
     }
 
@@ -78,9 +87,9 @@ impl Log {
 
     /// For an apply whose `result` was not stored; gives the journal's path. A broken journal could not announce that
     /// state, and would take it for someone else's once it is pushed. So its name says it, which takes no space.
-    pub(crate) fn leave(&self, result: &Fingerprint) -> PathBuf {
+    pub(crate) fn leave(&self, result: &Fingerprint) -> UserPath {
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let renamed = self.path.with_file_name(format!("{stem}{}", result.suffix()));
+        let renamed = files::sibling(&self.path, &format!("{stem}{}", result.suffix()));
         let is_renamed = self.pending.lock().broken.is_some() && fs::rename(&self.path, &renamed).is_ok();
         if is_renamed { renamed } else { self.path.clone() }
     }
@@ -109,45 +118,72 @@ impl Log {
         self.has_updates.notify_all();
     }
 
+    /// Makes the file count as that of an apply that died, even while the engine still holds this log.
+    pub(super) fn abandon(&self) {
+        let _ = self.file.unlock();
+    }
+
     /// Waits for an update, and for the `pause` that suits the count of all updates. Gives those since the last call,
     /// and that count. `None` once stopped.
     pub(super) fn next_updates(&self, pause: impl Fn(usize) -> Duration) -> Option<(Vec<InstanceUpdate>, usize)> {
-        let (started, mut pending) = (Instant::now(), self.pending.lock());
+        let started = Instant::now();
+        let mut pending = self.pending.lock();
         while !pending.is_stopping
             && let Some(rest) = pause(pending.update_count).checked_sub(started.elapsed())
         {
             self.has_updates.wait_for(&mut pending, rest);
         }
         self.has_updates.wait_while(&mut pending, |pending| !pending.is_stopping && pending.updates.is_empty());
-        (!pending.is_stopping).then(|| (std::mem::take(&mut pending.updates), pending.update_count))
+        if pending.is_stopping {
+            return None;
+        }
+        Some((std::mem::take(&mut pending.updates), pending.update_count))
     }
 
     /// Makes records durable, in groups, until the log is stopped.
     pub(super) fn keep_syncing(&self) {
-        let mut is_named = false;
+        let mut is_first_sync = true;
         let mut pending = self.pending.lock();
         loop {
             self.has_waiters.wait_while(&mut pending, |pending| pending.waiters.is_empty() && !pending.is_stopping);
             if pending.waiters.is_empty() {
                 return;
             }
-            let (started, mut seen) = (Instant::now(), 0);
-            while self.flush(&mut pending).is_ok() && pending.waiters.len() > seen && started.elapsed() < LONGEST_DELAY
-            {
-                seen = pending.waiters.len();
-                MutexGuard::unlocked(&mut pending, || std::thread::sleep(QUIET));
-            }
+            self.wait_for_burst(&mut pending);
             let waiters = std::mem::take(&mut pending.waiters);
             let mut result = self.flush(&mut pending);
             if result.is_ok() {
-                let sync = || {
-                    self.file.sync_data()?;
-                    if std::mem::replace(&mut is_named, true) { Ok(()) } else { files::sync_folder_of(&self.path) }
-                };
-                result = MutexGuard::unlocked(&mut pending, sync).map_err(|error| self.break_off(&mut pending, error));
+                // Records that come during the sync join the next group.
+                let synced = MutexGuard::unlocked(&mut pending, || self.sync(is_first_sync));
+                result = synced.map_err(|error| self.break_off(&mut pending, error));
+                is_first_sync = false;
             }
-            MutexGuard::unlocked(&mut pending, || waiters.into_iter().for_each(|it| drop(it.send(result.clone()))));
+            MutexGuard::unlocked(&mut pending, || {
+                for waiter in waiters {
+                    // The engine may have given up waiting.
+                    let _ = waiter.send(result.clone());
+                }
+            });
         }
+    }
+
+    /// Waits while more records keep coming, so that they share one sync.
+    fn wait_for_burst(&self, pending: &mut MutexGuard<'_, Pending>) {
+        let started = Instant::now();
+        let mut seen = 0;
+        while self.flush(pending).is_ok() && pending.waiters.len() > seen && started.elapsed() < LONGEST_DELAY {
+            seen = pending.waiters.len();
+            MutexGuard::unlocked(pending, || std::thread::sleep(QUIET));
+        }
+    }
+
+    /// A new file outlasts a power cut only once its folder has been synced too.
+    fn sync(&self, is_first: bool) -> io::Result<()> {
+        self.file.sync_data()?;
+        if is_first {
+            files::sync_folder_of(&self.path)?;
+        }
+        Ok(())
     }
 
     fn flush(&self, pending: &mut Pending) -> Result<(), JournalError> {

@@ -1,19 +1,20 @@
 //! Runs the journal of one apply, and stores snapshots while the apply lasts.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use oxisol_formats::state_file;
 use oxisol_model::{InstanceState, InstanceUpdate, Journal, State};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
+use super::Anchor;
 use super::entry::{self, Entry};
 use super::log::Log;
+use crate::Result;
 use crate::files::failure;
-use crate::keeper::Keeper;
-use crate::{Result, state_file};
+use crate::tracked_store::TrackedStore;
 
 /// Snapshots take at most a tenth of the time, unless that would leave the stored state more than `LAG` behind.
 const PAUSE_FOR_COST: u32 = 9;
@@ -29,23 +30,28 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub(crate) fn start(
-        anchor: &Path,
-        keeper: Arc<Mutex<Keeper>>,
+        anchor: &Anchor,
+        tracked: Arc<Mutex<TrackedStore>>,
         mut prior: State,
         lock_id: Option<String>,
     ) -> Result<Self> {
         let log = {
-            let keeper = keeper.lock();
-            let (base, nothing) = (keeper.fingerprint(), State::default());
-            let changes = differences(keeper.stored.as_ref().map_or(&nothing, |stored| &stored.state), &prior)?;
+            let tracked = tracked.lock();
+            let base = tracked.fingerprint();
+            let nothing = State::default();
+            let changes = differences(tracked.stored.as_ref().map_or(&nothing, |stored| &stored.state), &prior)?;
             let lineage = if base.lineage.is_empty() { uuid::Uuid::new_v4().to_string() } else { base.lineage.clone() };
             prior.lineage = lineage.as_str().into();
             let prior = changes.iter().map(|(replaced, update)| (*replaced, &**update)).collect();
-            Arc::new(Log::create(anchor, keeper.cipher.clone(), &Entry::Start { base, lineage, lock_id, prior })?)
+            Arc::new(Log::create(
+                &anchor.path,
+                tracked.cipher.clone(),
+                &Entry::Start { base, lineage, lock_id, prior },
+            )?)
         };
         let mut recorder = Self { log, threads: Vec::new() };
         recorder.spawn("journal", Log::keep_syncing)?;
-        recorder.spawn("snapshots", move |log| keep_storing(log, &keeper, prior))?;
+        recorder.spawn("snapshots", move |log| keep_storing(log, &tracked, prior))?;
         Ok(recorder)
     }
 
@@ -55,7 +61,14 @@ impl Recorder {
 
     /// Waits for the records and the snapshot under way.
     pub(crate) fn stop(self) -> Arc<Log> {
-        self.log.clone()
+        let log = self.log.clone();
+        drop(self);
+        log
+    }
+
+    /// Stops, and leaves the journal as a crash would.
+    pub(crate) fn abandon(self) {
+        self.stop().abandon();
     }
 
     fn spawn(&mut self, name: &str, work: impl FnOnce(&Log) + Send + 'static) -> Result<()> {
@@ -69,7 +82,9 @@ impl Recorder {
 impl Drop for Recorder {
     fn drop(&mut self) {
         self.log.stop();
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
     }
 }
 
@@ -101,33 +116,40 @@ fn differences(stored: &State, prior: &State) -> Result<Vec<(u32, Box<RawValue>)
     Ok(encoded)
 }
 
-fn keep_storing(log: &Log, keeper: &Mutex<Keeper>, mut state: State) {
-    let least = keeper.lock().store.snapshot_pause();
+fn keep_storing(log: &Log, tracked: &Mutex<TrackedStore>, mut state: State) {
+    let shortest_pause = tracked.lock().store.snapshot_pause();
     // The size says little about what a remote store takes.
-    let each = keeper.lock().store.local_path().map_or(Duration::ZERO, |_| COST_OF_INSTANCE);
-    let prior: usize = state.resources.values().map(|resource| resource.instances.keys().count()).sum();
-    let predicted = |count: usize| each.saturating_mul((prior + count).try_into().unwrap_or(u32::MAX));
-    let mut cost = None;
-    while let Some((updates, count)) = log.next_updates(|count| pause(cost.unwrap_or(predicted(count))).max(least)) {
+    let cost_of_instance = if tracked.lock().store.local_path().is_some() { COST_OF_INSTANCE } else { Duration::ZERO };
+    let prior_count: usize = state.resources.values().map(|resource| resource.instances.keys().count()).sum();
+    let mut measured_cost = None;
+    loop {
+        let pause_after = |update_count: usize| {
+            let size = u32::try_from(prior_count + update_count).unwrap_or(u32::MAX);
+            pause(measured_cost.unwrap_or(cost_of_instance.saturating_mul(size))).max(shortest_pause)
+        };
+        let Some((updates, update_count)) = log.next_updates(pause_after) else { return };
         let started = Instant::now();
-        updates.into_iter().for_each(|update| state.update(update));
-        let mut keeper = keeper.lock();
-        let stored = keeper.prepare(state.clone()).and_then(|snapshot| {
-            let Some(snapshot) = snapshot else { return Ok(()) };
-            // A state that the journal does not know would pass for someone else's.
-            if log.append(&Entry::Storing(snapshot.fingerprint(), count)).is_ok() {
-                keeper.commit(snapshot)?;
-                let _ = log.append(&Entry::Stored(count));
-            }
-            Ok(())
-        });
-        if let Err(error) = stored {
+        for update in updates {
+            state.update(update);
+        }
+        if let Err(error) = store_snapshot(log, &mut tracked.lock(), &state, update_count) {
             log::warn!("no new operation starts, since a snapshot failed: {error}");
             log.halt(&error.to_string());
             return;
         }
-        cost = Some(started.elapsed());
+        measured_cost = Some(started.elapsed());
     }
+}
+
+/// `state` holds the first `update_count` updates of the journal.
+fn store_snapshot(log: &Log, tracked: &mut TrackedStore, state: &State, update_count: usize) -> Result<()> {
+    let Some(snapshot) = tracked.prepare(state.clone())? else { return Ok(()) };
+    // A state that the journal does not know would pass for someone else's, so it is stored only once announced.
+    if log.append(&Entry::Storing(snapshot.fingerprint(), update_count)).is_ok() {
+        tracked.commit(snapshot)?;
+        let _ = log.append(&Entry::Stored(update_count));
+    }
+    Ok(())
 }
 
 /// An update that just missed a snapshot waits for it, for the pause and for the next one.

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures::executor::block_on;
+use oxisol_formats::state_file;
 use oxisol_model::{Journal, Operation, State};
 use oxisol_syntax::Diagnostics;
 
+use crate::Backend;
 use crate::testing::*;
-use crate::{Backend, state_file};
 
 fn finish(journal: &dyn Journal, text: &str, id: Option<&str>) {
     journal.begin(&address(text), Operation::Create).unwrap();
@@ -27,7 +28,7 @@ fn crash(backend: &Backend) {
 }
 
 fn journal_in(folder: &Path) -> PathBuf {
-    crate::files::hidden_siblings(&folder.join("state"), super::SUFFIX).unwrap().remove(0)
+    crate::files::hidden_siblings(&context(folder).path("state"), super::SUFFIX).unwrap()[0].to_path_buf()
 }
 
 #[test]
@@ -71,7 +72,8 @@ fn a_journal_is_not_replayed_over_someone_elses_state_but_can_be_recovered() {
     let theirs = State { resources: state_of(&[("t.old", "1"), ("t.theirs", "9")]).resources, ..theirs };
     fs::write(folder.path().join("state"), state_file::encode(&theirs).unwrap()).unwrap();
 
-    let (mut session, mut warnings) = (open(&backend), Diagnostics::new());
+    let mut session = open(&backend);
+    let mut warnings = Diagnostics::new();
     assert_eq!(listing(&session.read(&mut warnings).unwrap()), ["t.old=1", "t.theirs=9"]);
     assert!(warnings[0].detail.contains("t.new[0] (created or changed)"), "{warnings}");
     let merged = fs::read(journal_in(folder.path()).with_extension("merged")).unwrap();
@@ -118,4 +120,15 @@ fn a_journal_of_another_format_is_an_error() {
     fs::write(folder.path().join(".state.1-1.journal"), "oxisol journal 2\n").unwrap();
     let error = open(&local(folder.path())).read(&mut Diagnostics::new()).unwrap_err();
     assert!(error.detail.contains("another release"), "{error}");
+}
+
+#[test]
+fn a_session_whose_apply_was_cut_short_reads_its_own_journal() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut session = open(&local(folder.path()));
+    let journal = session.journal(&State::default()).unwrap();
+    finish(&*journal, "t.a", Some("1"));
+    assert_eq!(listing(&session.read(&mut Diagnostics::new()).unwrap()), ["t.a=1"]);
+    session.close().unwrap();
+    assert_eq!(names_in(folder.path()), ["state"]);
 }

@@ -8,20 +8,22 @@ mod tests;
 use std::fs;
 use std::path::PathBuf;
 
+use oxisol_context::{Context, UserPath};
 use oxisol_model::{BlockSchema, Member};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Type, Value};
 
 use self::store::LocalStore;
+use crate::backend_type::BackendType;
 use crate::files::{self, failure, optional};
-use crate::kind::Kind;
 use crate::store::Workspaces;
 use crate::{DEFAULT_WORKSPACE, Result, StateStore};
 
 const STATE_FILE: &str = "terraform.tfstate";
 const WORKSPACES_FOLDER: &str = "terraform.tfstate.d";
 
-pub(crate) const KIND: Kind = Kind { name: "local", schema, only_terraform: "", only_opentofu: "", configure };
+pub(crate) const TYPE: BackendType =
+    BackendType { name: "local", schema, only_terraform: "", only_opentofu: "", configure };
 
 /// The flags that place a local state.
 #[derive(Clone, Debug, Default)]
@@ -35,8 +37,10 @@ pub struct StateFlags {
 }
 
 pub(crate) struct Local {
-    path: PathBuf,
-    workspaces_folder: PathBuf,
+    context: Context,
+    /// Of the default workspace's state.
+    path: UserPath,
+    workspaces_folder: UserPath,
     flags: StateFlags,
 }
 
@@ -44,18 +48,23 @@ pub(crate) fn schema() -> BlockSchema {
     BlockSchema::new(["path", "workspace_dir"].map(|name| Member::attribute(name, Type::String).optional()).into())
 }
 
-fn configure(config: &Value) -> Result<Box<dyn Workspaces>> {
+fn configure(context: &Context, config: &Value) -> Result<Box<dyn Workspaces>> {
     if config.children().iter().any(|value| value.as_str() == Some("")) {
         return Err(Diagnostic::error("Invalid backend argument", "The paths of the local backend cannot be empty.")
             .hint("leave the argument out to use its default"));
     }
-    Ok(Box::new(Local::new(config, StateFlags::default())))
+    Ok(Box::new(Local::new(context, config, StateFlags::default())))
 }
 
 impl Local {
-    pub(crate) fn new(config: &Value, flags: StateFlags) -> Self {
-        let path = |name, default| config.get(name).and_then(Value::as_str).unwrap_or(default).into();
-        Self { path: path("path", STATE_FILE), workspaces_folder: path("workspace_dir", WORKSPACES_FOLDER), flags }
+    pub(crate) fn new(context: &Context, config: &Value, flags: StateFlags) -> Self {
+        let path = |name, default| context.path(config.get(name).and_then(Value::as_str).unwrap_or(default));
+        Self {
+            context: context.clone(),
+            path: path("path", STATE_FILE),
+            workspaces_folder: path("workspace_dir", WORKSPACES_FOLDER),
+            flags,
+        }
     }
 }
 
@@ -69,16 +78,22 @@ impl Workspaces for Local {
 
     fn store(&self, workspace: &str) -> Result<Box<dyn StateStore>> {
         let StateFlags { state, state_out, backup, timestamped_backup } = self.flags.clone();
-        let input = state.unwrap_or_else(|| match workspace {
-            DEFAULT_WORKSPACE => self.path.clone(),
-            name => self.workspaces_folder.join(name).join(STATE_FILE),
-        });
-        let output = state_out.unwrap_or_else(|| input.clone());
-        let backup = backup.unwrap_or_else(|| {
-            let stamped = output.with_added_extension(jiff::Timestamp::now().as_second().to_string());
-            if timestamped_backup { &stamped } else { &output }.with_added_extension("backup")
-        });
-        Ok(Box::new(LocalStore::new(input, output, Some(backup).filter(|path| path.as_os_str() != "-"))))
+        let input = match state {
+            Some(path) => self.context.path(path),
+            None if workspace == DEFAULT_WORKSPACE => self.path.clone(),
+            None => self.workspaces_folder.join(workspace).join(STATE_FILE),
+        };
+        let output = state_out.map_or_else(|| input.clone(), |path| self.context.path(path));
+        let beside_output = |extension: &str| self.context.path(output.written().with_added_extension(extension));
+        let backup = match backup {
+            Some(path) if path.as_os_str() == "-" => None,
+            Some(path) => Some(self.context.path(path)),
+            None if timestamped_backup => {
+                Some(beside_output(&format!("{}.backup", jiff::Timestamp::now().as_second())))
+            }
+            None => Some(beside_output("backup")),
+        };
+        Ok(Box::new(LocalStore::new(input, output, backup)))
     }
 
     fn delete(&self, workspace: &str) -> Result<()> {

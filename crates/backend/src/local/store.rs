@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bytes::Bytes;
+use oxisol_context::UserPath;
 use oxisol_syntax::Diagnostic;
 
 use super::file_lock;
@@ -13,10 +14,10 @@ use crate::{LockError, LockInfo, Result, StateStore};
 
 pub(super) struct LocalStore {
     /// Read until the first write.
-    input: PathBuf,
-    output: PathBuf,
+    input: UserPath,
+    output: UserPath,
     /// Until the first write.
-    backup: Option<PathBuf>,
+    backup: Option<UserPath>,
     /// The output file, while it is locked.
     locked: Option<File>,
     /// The file before it. It stays locked and whole for a while, for those who opened it just before it was replaced.
@@ -24,11 +25,11 @@ pub(super) struct LocalStore {
 }
 
 impl LocalStore {
-    pub(super) fn new(input: PathBuf, output: PathBuf, backup: Option<PathBuf>) -> Self {
+    pub(super) fn new(input: UserPath, output: UserPath, backup: Option<UserPath>) -> Self {
         Self { input, output, backup, locked: None, replaced: None }
     }
 
-    fn info_path(&self) -> PathBuf {
+    fn info_path(&self) -> UserPath {
         files::hidden_sibling(&self.output, ".lock.info")
     }
 
@@ -52,7 +53,7 @@ impl LocalStore {
 
 impl StateStore for LocalStore {
     fn location(&self) -> String {
-        self.input.display().to_string()
+        self.input.to_string()
     }
 
     fn read(&mut self) -> Result<Option<Bytes>> {
@@ -73,14 +74,18 @@ impl StateStore for LocalStore {
             .map_err(failure("Cannot write the state", &self.output))?;
         if is_locked && new.is_some() {
             let old = std::mem::replace(&mut self.locked, new);
-            std::mem::replace(&mut self.replaced, old).into_iter().for_each(file_lock::retire);
+            if let Some(older) = std::mem::replace(&mut self.replaced, old) {
+                file_lock::retire(older);
+            }
         }
         self.input.clone_from(&self.output);
         Ok(())
     }
 
     fn back_up_as(&mut self, bytes: &[u8]) -> Result<()> {
-        if let Some(backup) = self.backup.as_ref().filter(|_| !bytes.is_empty()) {
+        if let Some(backup) = &self.backup
+            && !bytes.is_empty()
+        {
             files::replace(backup, bytes, Durability::Cached).map_err(failure("Cannot back up the state", backup))?;
         }
         self.backup = None;
@@ -113,8 +118,16 @@ impl StateStore for LocalStore {
         if is_empty && file_lock::is_at(&file, &self.output).unwrap_or(false) {
             let _ = fs::remove_file(files::follow_links(&self.output));
         }
-        self.replaced.take().into_iter().chain([file]).for_each(file_lock::retire);
+        if let Some(replaced) = self.replaced.take() {
+            file_lock::retire(replaced);
+        }
+        file_lock::retire(file);
         Ok(())
+    }
+
+    fn adopt_lock(&mut self, id: &str, _: Option<&LockInfo>) -> Result<()> {
+        // This only gives the reason why the lock cannot be taken from its holder.
+        self.force_unlock(id)
     }
 
     fn force_unlock(&mut self, _: &str) -> Result<()> {
@@ -122,7 +135,7 @@ impl StateStore for LocalStore {
         Err(Diagnostic::error("Cannot unlock a local state", detail).hint("wait for that process, or stop it"))
     }
 
-    fn local_path(&self) -> Option<&Path> {
+    fn local_path(&self) -> Option<&UserPath> {
         Some(&self.output)
     }
 }

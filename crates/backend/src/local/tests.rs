@@ -25,13 +25,16 @@ fn a_plan_leaves_nothing_behind() {
 #[test]
 fn the_serial_rises_only_with_the_content() {
     let folder = tempfile::tempdir().unwrap();
-    let (backend, path) = (local(folder.path()), folder.path().join("state"));
+    let backend = local(folder.path());
+    let path = folder.path().join("state");
     let write = |id| {
         open(&backend).write(&state_of(&[("t.a", id)])).unwrap();
         let (state, _) = peek(&backend);
         (state.serial, state.lineage, path.metadata().unwrap().ino())
     };
-    let (first, again, changed) = (write("1"), write("1"), write("2"));
+    let first = write("1");
+    let again = write("1");
+    let changed = write("2");
     assert_eq!(first, again);
     assert_eq!((first.0, changed.0, first.1), (1, 2, changed.1));
     assert!(fs::read_to_string(folder.path().join("state.backup")).unwrap().contains("\"id\": \"1\""));
@@ -42,7 +45,7 @@ fn a_large_state_is_read_and_backed_up_whole() {
     let folder = tempfile::tempdir().unwrap();
     let (backend, large) = (local(folder.path()), state_of(&[("t.a", &"x".repeat(3 << 20))]));
     open(&backend).write(&large).unwrap();
-    assert!(crate::state_file::same_content(&peek(&backend).0, &large));
+    assert!(oxisol_formats::state_file::same_content(&peek(&backend).0, &large));
     let before = fs::read(folder.path().join("state")).unwrap();
     open(&backend).write(&State::default()).unwrap();
     assert!(fs::read(folder.path().join("state.backup")).unwrap() == before);

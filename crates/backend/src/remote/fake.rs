@@ -5,8 +5,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
+use oxisol_net::urls::{self, Url};
 use parking_lot::Mutex;
-use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 #[derive(Clone, Debug)]
@@ -59,14 +59,14 @@ fn receive(stream: &TcpStream) -> Seen {
     let mut reader = BufReader::new(stream);
     let lines: Vec<_> = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
     let words: Vec<_> = lines[0].split(' ').collect();
-    let url = reqwest::Url::parse(&format!("http://host{}", words[1])).unwrap();
+    let url = Url::parse(&format!("http://host{}", words[1])).unwrap();
     let headers = lines[1..].iter().filter_map(|line| line.split_once(": "));
     let headers = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned()));
     let fields: BTreeMap<_, _> = url.query_pairs().into_owned().chain(headers).collect();
     let mut body = String::new();
     let length = fields.get("content-length").map_or(0, |length| length.parse().unwrap());
     reader.take(length).read_to_string(&mut body).unwrap();
-    Seen { method: words[0].into(), path: percent_decode_str(url.path()).decode_utf8_lossy().into(), fields, body }
+    Seen { method: words[0].into(), path: urls::unescape(url.path()), fields, body }
 }
 
 /// The first name with the request's prefix that follows the one in the field `after`.
@@ -80,7 +80,8 @@ fn xml_error(status: u16, code: &str) -> Answer {
 
 /// S3 with the bucket `bucket`, DynamoDB and STS, on one port. Each role's key is named after the role.
 pub(crate) fn aws() -> impl FnMut(&Seen) -> Answer {
-    let (mut objects, mut items) = (Objects::new(), BTreeMap::new());
+    let mut objects = Objects::new();
+    let mut items = BTreeMap::new();
     move |request| {
         if let Some((_, operation)) = request.field("x-amz-target").split_once('.') {
             let input: serde_json::Value = serde_json::from_str(&request.body).unwrap();
@@ -158,7 +159,9 @@ pub(crate) fn gcs() -> impl FnMut(&Seen) -> Answer {
 
 /// Blob storage with the container `bucket`.
 pub(crate) fn azure() -> impl FnMut(&Seen) -> Answer {
-    let (mut blobs, mut metadata, mut leases) = (Objects::new(), Objects::new(), Objects::new());
+    let mut blobs = Objects::new();
+    let mut metadata = Objects::new();
+    let mut leases = Objects::new();
     move |request| {
         let error = |status, code| (status, format!("x-ms-error-code: {code}\r\n"), String::new());
         let Some(name) = request.path.strip_prefix("/bucket") else { return error(404, "ContainerNotFound") };
@@ -187,7 +190,8 @@ pub(crate) fn azure() -> impl FnMut(&Seen) -> Answer {
 
 /// A state server that checks the lock's id on writes.
 pub(crate) fn http() -> impl FnMut(&Seen) -> Answer {
-    let (mut state, mut lock) = (None, None::<serde_json::Value>);
+    let mut state = None;
+    let mut lock: Option<serde_json::Value> = None;
     move |request| {
         let input: serde_json::Value = serde_json::from_str(&request.body).unwrap_or_default();
         match (request.method.as_str(), &lock) {

@@ -2,40 +2,47 @@
 
 use std::time::Duration;
 
-use base64::Engine;
+use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use bytes::Bytes;
 use oxisol_model::BlockSchema;
+use oxisol_net::digest::md5;
+use oxisol_net::urls::{self, Url};
+use oxisol_net::{
+    Arguments, Client, Identity, Options, Request, Response, Retries, basic_authorization, block_on,
+    optional_arguments as optional,
+};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::Type;
-use percent_encoding::percent_decode_str;
-use reqwest::{Identity, Url};
 
-use super::arguments::Arguments;
-use super::client::{self, Client, Options, Response};
-use super::{BASE64, arguments_of, md5, optional};
-use crate::kind::Kind;
+use super::check_holder;
+use crate::backend_type::BackendType;
 use crate::store::Workspaces;
 use crate::{DEFAULT_WORKSPACE, LockError, LockInfo, Result, StateStore};
 
 const MOST_REDIRECTS: usize = 10;
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const TYPE: BackendType = BackendType {
     name: "http",
     schema,
     only_terraform: "",
     only_opentofu: "headers",
-    configure: |values| configure(&arguments_of("http", values)),
+    configure: |context, values| configure(&Arguments::new(context, "http backend", values.clone())),
 };
 
 #[derive(Clone)]
 struct Http {
     client: Client,
     headers: Vec<(String, String)>,
-    /// Each with its method.
-    update: (String, Url),
-    lock: Option<(String, Url)>,
-    unlock: Option<(String, Url)>,
+    update: Endpoint,
+    lock: Option<Endpoint>,
+    unlock: Option<Endpoint>,
     held: Option<LockInfo>,
+}
+
+#[derive(Clone)]
+struct Endpoint {
+    method: String,
+    url: Url,
 }
 
 fn schema() -> BlockSchema {
@@ -50,79 +57,122 @@ fn schema() -> BlockSchema {
     BlockSchema::new(members.concat())
 }
 
-pub(super) fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
-    let variable = |name: &str| format!("TF_HTTP_{}", name.to_uppercase());
-    let text = |name: &str| arguments.text(name, &[&variable(name)]);
-    let number = |name: &str, default| arguments.number(name, &[&variable(name)], default);
-    let target = |name: &str, address: String, method: &str, default: &str| {
-        let url = Url::parse(&address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| arguments.invalid(name, "must be an http or https URL"))?;
-        Ok::<_, Diagnostic>((text(method).unwrap_or(default.into()), url))
-    };
-    let update = target("address", arguments.required("address", &["TF_HTTP_ADDRESS"])?, "update_method", "POST")?;
-    let lock = text("lock_address").map(|it| target("lock_address", it, "lock_method", "LOCK")).transpose()?;
-    let unlock =
-        text("unlock_address").map(|it| target("unlock_address", it, "unlock_method", "UNLOCK")).transpose()?;
-
-    let mut options = Options {
-        retries: number("retry_max", 2)?,
-        first_pause: Duration::from_secs(number("retry_wait_min", 1)?.into()),
-        longest_pause: Duration::from_secs(number("retry_wait_max", 30)?.into()),
-        is_insecure: arguments.flag("skip_cert_verification", &[])?,
-        ..Options::new(&arguments.environment)
-    };
-    if let Some(pem) = text("client_ca_certificate_pem") {
-        options.trust(arguments, "client_ca_certificate_pem", &pem)?;
-    }
-    let parts: Vec<_> = ["client_certificate_pem", "client_private_key_pem"].into_iter().filter_map(text).collect();
-    if !parts.is_empty() {
-        let invalid = |_| arguments.invalid("client_certificate_pem", "and its private key must both be given, in PEM");
-        options.identity = Some(Identity::from_pem(parts.join("\n").as_bytes()).map_err(invalid)?);
-    }
-
-    let mut headers: Vec<_> =
-        arguments.map("headers").into_iter().map(|(name, it)| (name.to_lowercase(), it)).collect();
-    headers.extend(text("username").map(|user| basic_authorization(&user, &text("password").unwrap_or_default())));
-    let count = |name: &str| headers.iter().filter(|(header, _)| header == name).count();
-    if count("authorization") > 1 || count("content-type") + count("content-md5") > 0 {
-        return Err(
-            arguments.invalid("headers", "cannot set Content-Type or Content-MD5, nor Authorization with a username")
-        );
-    }
-    Ok(Box::new(Http { client: Client::new(options), headers, update, lock, unlock, held: None }))
+fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
+    let address = arguments.required("address", &["TF_HTTP_ADDRESS"])?;
+    Ok(Box::new(Http {
+        update: Endpoint {
+            method: text(arguments, "update_method").unwrap_or("POST".into()),
+            url: parse_address(arguments, "address", &address)?,
+        },
+        lock: locking_endpoint(arguments, "lock")?,
+        unlock: locking_endpoint(arguments, "unlock")?,
+        client: Client::new(client_options(arguments)?),
+        headers: headers(arguments)?,
+        held: None,
+    }))
 }
 
-fn basic_authorization(user: &str, password: &str) -> (String, String) {
-    ("authorization".into(), format!("Basic {}", BASE64.encode(format!("{user}:{password}"))))
+fn variable_for(name: &str) -> String {
+    format!("TF_HTTP_{}", name.to_uppercase())
+}
+
+fn text(arguments: &Arguments, name: &str) -> Option<String> {
+    arguments.text(name, &[&variable_for(name)])
+}
+
+fn parse_address(arguments: &Arguments, name: &str, address: &str) -> Result<Url> {
+    urls::parse_web_url(address).ok_or_else(|| arguments.invalid(name, "must be an http or https URL"))
+}
+
+/// `action` is `lock` or `unlock`, which names the two arguments and the default method.
+fn locking_endpoint(arguments: &Arguments, action: &str) -> Result<Option<Endpoint>> {
+    let name = format!("{action}_address");
+    let Some(address) = text(arguments, &name) else { return Ok(None) };
+    let method = text(arguments, &format!("{action}_method")).unwrap_or(action.to_uppercase());
+    Ok(Some(Endpoint { method, url: parse_address(arguments, &name, &address)? }))
+}
+
+fn client_options(arguments: &Arguments) -> Result<Options> {
+    let number = |name: &str, default| arguments.number(name, &[&variable_for(name)], default);
+    let mut options = Options::new(&arguments.context);
+    options.retries = Retries {
+        count: number("retry_max", 2)?,
+        first_pause: Duration::from_secs(number("retry_wait_min", 1)?.into()),
+        longest_pause: Duration::from_secs(number("retry_wait_max", 30)?.into()),
+    };
+    options.is_insecure = arguments.flag("skip_cert_verification", &[])?;
+    if let Some(pem) = text(arguments, "client_ca_certificate_pem") {
+        options.roots = Some(arguments.roots("client_ca_certificate_pem", &pem)?);
+    }
+    let certificate = text(arguments, "client_certificate_pem");
+    let key = text(arguments, "client_private_key_pem");
+    if certificate.is_some() || key.is_some() {
+        let pem = format!("{}\n{}", certificate.unwrap_or_default(), key.unwrap_or_default());
+        let invalid = || arguments.invalid("client_certificate_pem", "and its private key must both be given, in PEM");
+        options.identity = Some(Identity::from_pem(&pem).ok_or_else(invalid)?);
+    }
+    Ok(options)
+}
+
+fn headers(arguments: &Arguments) -> Result<Vec<(String, String)>> {
+    let given = arguments.map("headers").into_iter();
+    let mut headers: Vec<_> = given.map(|(name, value)| (name.to_lowercase(), value)).collect();
+    if let Some(user) = text(arguments, "username") {
+        let password = text(arguments, "password").unwrap_or_default();
+        headers.push(("authorization".into(), basic_authorization(&user, &password)));
+    }
+    let count = |name: &str| headers.iter().filter(|(header, _)| header == name).count();
+    if count("authorization") > 1 || count("content-type") + count("content-md5") > 0 {
+        let why = "cannot set Content-Type or Content-MD5, nor Authorization with a username";
+        return Err(arguments.invalid("headers", why));
+    }
+    Ok(headers)
 }
 
 impl Http {
     fn send(&self, method: &str, first: &Url, body: Bytes) -> Result<Response> {
-        let mut headers = self.headers.clone();
-        if !first.username().is_empty() && !headers.iter().any(|(name, _)| name == "authorization") {
-            let plain = |text| percent_decode_str(text).decode_utf8_lossy();
-            headers.push(basic_authorization(&plain(first.username()), &plain(first.password().unwrap_or_default())));
-        }
-        let (mut url, mut redirects) = (first.clone(), 0);
+        let mut url = first.clone();
+        let mut redirects = 0;
         loop {
-            let mut headers = if url.origin() == first.origin() { headers.clone() } else { Vec::new() };
-            if !body.is_empty() {
-                headers.push(("content-type".into(), "application/json".into()));
-                headers.push(("content-md5".into(), BASE64.encode(md5(&body))));
+            let mut request = Request::new(method, urls::without_login(&url)).body(body.clone());
+            // The headers may hold credentials, which are for the configured host alone.
+            if url.origin() == first.origin() {
+                request = self.authorize(request, first);
             }
-            let _ = (url.set_username(""), url.set_password(None));
-            let response = self.client.send(|| client::request(method, url.as_str(), &headers, body.clone()))?;
-            let follows = matches!((response.status, method), (307 | 308, _) | (301..=303, "GET"));
+            if !body.is_empty() {
+                request = request.header("content-type", "application/json");
+                request = request.header("content-md5", BASE64.encode(md5(&body)));
+            }
+            let response = block_on(self.client.send(&request))?;
+            // Only 307 and 308 ask for the same method and body again.
+            let is_redirect = matches!((response.status, method), (307 | 308, _) | (301..=303, "GET"));
             match url.join(response.header("location")) {
-                Ok(next) if follows && redirects < MOST_REDIRECTS => (url, redirects) = (next, redirects + 1),
+                Ok(next) if is_redirect && redirects < MOST_REDIRECTS => url = next,
                 _ => return Ok(response),
             }
+            redirects += 1;
         }
     }
 
+    /// A login in the configured `url` counts only where the arguments give none.
+    fn authorize(&self, request: Request, url: &Url) -> Request {
+        let request = request.headers(&self.headers);
+        if url.username().is_empty() || self.headers.iter().any(|(name, _)| name == "authorization") {
+            return request;
+        }
+        request.basic(&urls::unescape(url.username()), &urls::unescape(url.password().unwrap_or_default()))
+    }
+
     fn release(&self, info: &LockInfo) -> Result<()> {
-        let Some((method, url)) = &self.unlock else { return Ok(()) };
-        self.send(method, url, info.to_json().into())?.success().map(drop)
+        if let Some(Endpoint { method, url }) = &self.unlock {
+            self.send(method, url, info.to_json().into())?.success()?;
+        }
+        Ok(())
+    }
+
+    /// Stands for someone else's lock, of which the server checks only the id.
+    fn foreign_lock(&self, id: &str) -> LockInfo {
+        LockInfo { id: id.into(), ..LockInfo::new("force-unlock", self.location()) }
     }
 }
 
@@ -155,12 +205,12 @@ fn no_workspaces() -> Diagnostic {
 impl StateStore for Http {
     fn location(&self) -> String {
         // A query may name the state, but may also hold a token.
-        let query = self.update.1.query().map(|query| format!("?({:08x})", crc32fast::hash(query.as_bytes())));
-        client::without_secrets(self.update.1.as_str()) + &query.unwrap_or_default()
+        let query = self.update.url.query().map(|query| format!("?({:08x})", crc32fast::hash(query.as_bytes())));
+        urls::without_secrets(self.update.url.as_str()) + &query.unwrap_or_default()
     }
 
     fn read(&mut self) -> Result<Option<Bytes>> {
-        let response = self.send("GET", &self.update.1, Bytes::new())?;
+        let response = self.send("GET", &self.update.url, Bytes::new())?;
         match response.status {
             200 => Ok(Some(response.body).filter(|body| !body.is_empty())),
             204 | 404 => Ok(None),
@@ -169,7 +219,7 @@ impl StateStore for Http {
     }
 
     fn write(&mut self, bytes: Bytes) -> Result<()> {
-        let (method, mut url) = self.update.clone();
+        let Endpoint { method, mut url } = self.update.clone();
         if let Some(held) = &self.held {
             url.query_pairs_mut().append_pair("ID", &held.id);
         }
@@ -178,7 +228,7 @@ impl StateStore for Http {
     }
 
     fn lock(&mut self, info: &LockInfo) -> Result<(), LockError> {
-        let Some((method, url)) = &self.lock else { return Ok(()) };
+        let Some(Endpoint { method, url }) = &self.lock else { return Ok(()) };
         let response = self.send(method, url, info.to_json().into())?;
         match response.status {
             200 => {}
@@ -190,13 +240,23 @@ impl StateStore for Http {
     }
 
     fn unlock(&mut self) -> Result<()> {
-        self.held.take().map_or(Ok(()), |info| self.release(&info))
+        let Some(info) = self.held.take() else { return Ok(()) };
+        self.release(&info)
+    }
+
+    fn adopt_lock(&mut self, id: &str, holder: Option<&LockInfo>) -> Result<()> {
+        // A server that does not describe the holder is left to check the id that comes with each write.
+        if holder.is_some() {
+            check_holder(holder, id)?;
+        }
+        self.held = Some(self.foreign_lock(id));
+        Ok(())
     }
 
     fn force_unlock(&mut self, id: &str) -> Result<()> {
         if self.unlock.is_none() {
             return Err(Diagnostic::error("Cannot release the state lock", "The backend has no \"unlock_address\"."));
         }
-        self.release(&LockInfo { id: id.into(), ..LockInfo::new("force-unlock", self.location()) })
+        self.release(&self.foreign_lock(id))
     }
 }

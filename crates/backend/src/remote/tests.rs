@@ -7,7 +7,6 @@ use oxisol_syntax::Diagnostics;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
-use super::arguments::{Arguments, Environment};
 use super::fake::{self, Server, answer, serve};
 use crate::testing::*;
 use crate::{Backend, DataFolder, Encryption, LockInfo, Result};
@@ -15,18 +14,14 @@ use crate::{Backend, DataFolder, Encryption, LockInfo, Result};
 /// Sees only the given variables, and never a metadata service.
 fn configure(kind: &str, base: Json, extra: Json, variables: &Variables<'_>) -> Result<(Backend, TempDir)> {
     let merged = [base, extra].into_iter().flat_map(|it| it.as_object().cloned().unwrap()).collect();
-    let (settings, folder) = (settings(kind, Json::Object(merged)), tempfile::tempdir().unwrap());
-    let variables = [("AWS_EC2_METADATA_DISABLED", "true")].iter().chain(variables);
-    let environment = Environment(variables.map(|(name, value)| ((*name).into(), (*value).into())).collect());
-    let arguments = Arguments { owner: format!("{kind} backend"), values: settings.config.clone(), environment };
-    let workspaces = match kind {
-        "azurerm" => super::azure::configure(&arguments),
-        "gcs" => super::gcs::configure(&arguments),
-        "http" => super::http::configure(&arguments),
-        "pg" => super::pg::configure(&arguments),
-        _ => super::s3::configure(&arguments),
-    };
-    Ok((Backend::of(settings, workspaces?, &DataFolder::new(folder.path()), &Encryption::default()), folder))
+    let folder = tempfile::tempdir().unwrap();
+    let mut context = context(folder.path()).with_variable("AWS_EC2_METADATA_DISABLED", "true");
+    for (name, value) in variables {
+        context = context.with_variable(name, value);
+    }
+    let backend =
+        Backend::new(settings(kind, Json::Object(merged)), &DataFolder::of(&context), &Encryption::default())?;
+    Ok((backend, folder))
 }
 
 type Variables<'a> = [(&'a str, &'a str)];
@@ -72,8 +67,8 @@ fn check_states_and_locks(backend: &Backend) {
 
     let dead = LockInfo::new("dead", String::new());
     backend.store("default").unwrap().lock(&dead).unwrap();
-    assert!(backend.force_unlock("default", "other").is_err());
-    backend.force_unlock("default", &dead.id).unwrap();
+    assert!(backend.force_unlock("default", "other", &mut Diagnostics::new()).is_err());
+    backend.force_unlock("default", &dead.id, &mut Diagnostics::new()).unwrap();
     open(backend).close().unwrap();
 }
 
@@ -83,6 +78,16 @@ fn check_workspaces(backend: &Backend) {
     }
     backend.delete_workspace("red").unwrap();
     assert_eq!(backend.workspaces().unwrap(), ["default", "blue", "green"]);
+}
+
+/// What someone in another folder, who has no journal, would read.
+fn stored(backend: &Backend) -> Vec<String> {
+    let text = backend.store("default").unwrap().read().unwrap();
+    text.map(|text| listing(&oxisol_formats::state_file::decode(&text, "the state").unwrap())).unwrap_or_default()
+}
+
+fn is_locked(backend: &Backend) -> bool {
+    backend.open("default", locking()).is_err()
 }
 
 fn was_asked(server: &Server, text: &str) -> bool {
@@ -106,7 +111,9 @@ fn every_store_keeps_states_locks_and_workspaces_under_terraforms_names() {
         let (backend, _folder) = make(&server);
         check_states_and_locks(&backend);
         check_workspaces(&backend);
-        names.iter().for_each(|name| assert!(was_asked(&server, name), "{name}"));
+        for name in names {
+            assert!(was_asked(&server, name), "{name}");
+        }
     }
     let (backend, _folder) = http(&serve(fake::http()), json!({}));
     check_states_and_locks(&backend);
@@ -134,7 +141,8 @@ fn a_store_that_is_missing_or_failing_is_never_an_empty_one() {
 fn a_lock_whose_answer_was_lost_is_still_ours() {
     let (mut store, mut is_first) = (fake::aws(), true);
     let server = serve(move |request| {
-        Some(store(request)).filter(|_| !std::mem::take(&mut is_first)).unwrap_or(answer(503, ""))
+        let reply = store(request);
+        if std::mem::take(&mut is_first) { answer(503, "") } else { reply }
     });
     open(&s3(&server, json!({ "use_lockfile": true }), KEYS).unwrap().0).close().unwrap();
     assert_eq!(server.log.lock().iter().filter(|request| request.method == "PUT").count(), 2);
@@ -158,7 +166,8 @@ fn a_write_that_failed_may_have_landed_so_its_serial_is_not_used_again() {
     let (mut store, mut writes) = (fake::http(), 0);
     let server = serve(move |request| {
         writes += usize::from(request.method == "POST");
-        Some(store(request)).filter(|_| request.method != "POST" || writes != 2).unwrap_or(answer(403, ""))
+        let reply = store(request);
+        if request.method == "POST" && writes == 2 { answer(403, "") } else { reply }
     });
     let (backend, _folder) = http(&server, json!({}));
     let mut session = open(&backend);
@@ -169,23 +178,124 @@ fn a_write_that_failed_may_have_landed_so_its_serial_is_not_used_again() {
 
 #[test]
 fn a_store_that_fails_halts_the_apply_and_loses_nothing() {
-    let (mut store, is_down) = (fake::http(), Arc::new(AtomicBool::new(true)));
-    let watched = is_down.clone();
-    let server = serve(
-        move |it| if it.method == "POST" && watched.load(Ordering::SeqCst) { answer(500, "") } else { store(it) },
-    );
-    let (backend, _folder) = http(&server, json!({}));
+    let (backend, _folder, is_down) = http_that_can_fail();
     let mut session = open(&backend);
     let journal = session.journal(&State::default()).unwrap();
-    pollster::block_on(journal.record(update("t.a", Some("1")))).unwrap();
+    futures::executor::block_on(journal.record(update("t.a", Some("1")))).unwrap();
     while journal.check().is_ok() {
         std::thread::sleep(std::time::Duration::from_millis(50));
     }
-    pollster::block_on(journal.record(update("t.b", Some("2")))).unwrap();
+    futures::executor::block_on(journal.record(update("t.b", Some("2")))).unwrap();
     drop((journal, session));
     is_down.store(false, Ordering::SeqCst);
     open(&backend).read(&mut Diagnostics::new()).unwrap();
-    assert_eq!(listing(&read(&http(&server, json!({})).0).unwrap()), ["t.a=1", "t.b=2"]);
+    assert_eq!(stored(&backend), ["t.a=1", "t.b=2"]);
+}
+
+#[test]
+fn force_unlock_stores_what_a_dead_apply_finished_before_it_releases_the_lock() {
+    type Make = fn(&Server) -> (Backend, TempDir);
+    let stores: [(Server, Make); 5] = [
+        (serve(fake::aws()), |it| s3(it, json!({ "use_lockfile": true }), KEYS).unwrap()),
+        (serve(fake::aws()), |it| s3(it, json!({ "use_lockfile": true, "dynamodb_table": "t" }), KEYS).unwrap()),
+        (serve(fake::gcs()), |it| gcs(it, json!({}))),
+        (serve(fake::azure()), |it| azure(it, json!({}))),
+        (serve(fake::http()), |it| http(it, json!({}))),
+    ];
+    for (server, make) in stores {
+        let (backend, folder) = make(&server);
+        let id = die_holding_the_lock(&backend, "1");
+        let mut warnings = Diagnostics::new();
+
+        let error = backend.force_unlock("default", "wrong", &mut warnings).unwrap_err();
+        assert!(error.detail.contains("not wrong"), "{error}");
+        assert!(is_locked(&backend) && warnings.is_empty());
+
+        backend.force_unlock("default", &id, &mut warnings).unwrap();
+        assert_eq!(stored(&backend), ["t.a=1"]);
+        assert!(!is_locked(&backend));
+        assert!(names_in(&folder.path().join(".terraform/journals")).is_empty());
+    }
+}
+
+/// An `http` backend whose server refuses every state while the flag is set.
+fn http_that_can_fail() -> (Backend, TempDir, Arc<AtomicBool>) {
+    let mut store = fake::http();
+    let is_down = Arc::new(AtomicBool::new(true));
+    let watched = is_down.clone();
+    let server = serve(move |request| {
+        if request.method == "POST" && watched.load(Ordering::SeqCst) { answer(500, "") } else { store(request) }
+    });
+    let (backend, folder) = http(&server, json!({}));
+    (backend, folder, is_down)
+}
+
+#[test]
+fn force_unlock_keeps_the_lock_and_the_journal_while_the_store_fails() {
+    let (backend, _folder, is_down) = http_that_can_fail();
+    let id = die_holding_the_lock(&backend, "1");
+    let mut warnings = Diagnostics::new();
+    let error = backend.force_unlock("default", &id, &mut warnings).unwrap_err();
+    assert!(error.hint.as_ref().unwrap().ends_with("out of .terraform/journals"), "{error}");
+    assert!(is_locked(&backend) && warnings.is_empty());
+
+    is_down.store(false, Ordering::SeqCst);
+    assert!(backend.force_unlock("default", "wrong", &mut warnings).is_err());
+    assert!(stored(&backend).is_empty());
+    backend.force_unlock("default", &id, &mut warnings).unwrap();
+    assert_eq!(stored(&backend), ["t.a=1"]);
+    assert_eq!(warnings[0].summary, "An earlier apply did not end cleanly");
+}
+
+#[test]
+fn force_unlock_releases_someone_elses_lock_even_if_our_journal_cannot_be_stored() {
+    let (backend, _folder, _is_down) = http_that_can_fail();
+    let ours = die_holding_the_lock(&backend, "1");
+    let mut colleague = backend.store("default").unwrap();
+    colleague.force_unlock(&ours).unwrap();
+    let theirs = LockInfo::new("dead", String::new());
+    colleague.lock(&theirs).unwrap();
+
+    let mut warnings = Diagnostics::new();
+    backend.force_unlock("default", &theirs.id, &mut warnings).unwrap();
+    assert_eq!(warnings[0].summary, "Cannot store the recovered state");
+    assert!(!is_locked(&backend));
+    assert_eq!(listing(&read(&backend).unwrap()), ["t.a=1"]);
+}
+
+#[test]
+fn force_unlock_stores_the_journal_even_if_the_lock_is_gone() {
+    let (backend, _folder) = s3(&serve(fake::aws()), json!({ "use_lockfile": true }), KEYS).unwrap();
+    let id = die_holding_the_lock(&backend, "1");
+    backend.store("default").unwrap().force_unlock(&id).unwrap();
+    let error = backend.force_unlock("default", &id, &mut Diagnostics::new()).unwrap_err();
+    assert_eq!(error.detail, "The state is not locked.");
+    assert_eq!(stored(&backend), ["t.a=1"]);
+}
+
+#[test]
+fn force_unlock_does_not_replay_a_journal_over_a_state_that_has_changed() {
+    let (backend, _folder, is_down) = http_that_can_fail();
+    let id = die_holding_the_lock(&backend, "1");
+    is_down.store(false, Ordering::SeqCst);
+    let mut other = backend.store("default").unwrap();
+    other.adopt_lock(&id, None).unwrap();
+    other.write(oxisol_formats::state_file::encode(&state_of(&[("t.theirs", "2")])).unwrap().into()).unwrap();
+
+    let mut warnings = Diagnostics::new();
+    backend.force_unlock("default", &id, &mut warnings).unwrap();
+    assert!(warnings[0].detail.contains("t.a (created or changed)"), "{warnings}");
+    assert_eq!(stored(&backend), ["t.theirs=2"]);
+}
+
+#[test]
+fn force_unlock_refuses_the_lock_of_an_apply_that_is_running_in_this_folder() {
+    let (backend, _folder) = http(&serve(fake::http()), json!({}));
+    let mut session = open(&backend);
+    let _journal = session.journal(&State::default()).unwrap();
+    let error = backend.force_unlock("default", &session.forget_lock(), &mut Diagnostics::new()).unwrap_err();
+    assert!(error.detail.contains("is still running"), "{error}");
+    assert!(is_locked(&backend));
 }
 
 #[test]
@@ -263,8 +373,8 @@ fn aws_credentials_come_from_the_source_that_the_sdks_would_choose() {
     ];
     for (extra, variables, key) in cases {
         server.log.lock().clear();
-        let variables = [variables, &[("HOME", home)][..]].concat();
-        let result = s3(&server, extra.clone(), &variables).and_then(|(backend, _)| read(&backend));
+        let variables = [variables, &[("HOME", home), ("PATH", "/usr/bin:/bin")][..]].concat();
+        let result = s3(&server, extra.clone(), &variables).and_then(|(backend, _folder)| read(&backend));
         assert_eq!(result.is_ok(), key.is_some(), "{extra} {variables:?} {result:?}");
         match key {
             Some(key) => {
@@ -348,7 +458,8 @@ fn azure_finds_its_key_or_token_through_entra_id() {
         }
         read(&azure(&blobs, extra).0).unwrap();
         assert!(was_asked(&services, asked) && was_asked(&blobs, shown), "{asked}");
-        [&services, &blobs].into_iter().for_each(|server| server.log.lock().clear());
+        services.log.lock().clear();
+        blobs.log.lock().clear();
     }
 }
 
@@ -358,8 +469,10 @@ fn gcs_exchanges_a_service_accounts_key_for_a_token() {
     use base64::Engine;
 
     let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap().as_der().unwrap();
-    let pem =
-        format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", super::BASE64.encode(key.as_ref()));
+    let pem = format!(
+        "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n",
+        base64::prelude::BASE64_STANDARD.encode(key.as_ref())
+    );
     let tokens =
         serve(|_| answer(200, json!({ "access_token": "issued", "expires_in": 3600, "token_type": "Bearer" })));
     let account = json!({ "type": "service_account", "client_email": "a@example.test", "private_key": pem, "token_uri": tokens.url });

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
 use oxisol_project::Project;
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use crate::Result;
 use crate::flags::Variables;
@@ -27,7 +27,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     if !arguments.force && !backend.is_local() && !ui.confirm("Release the lock?", danger)? {
         return Err(Diagnostic::error("Not approved", "The lock is still held.").into());
     }
-    backend.force_unlock(&project.workspace, &arguments.id)?;
+    let mut diagnostics = Diagnostics::new();
+    let released = backend.force_unlock(&project.workspace, &arguments.id, &mut diagnostics);
+    diagnostics.extend(released.err());
+    ui.context.check(diagnostics)?;
     ui.line("The state is unlocked.");
     Ok(ExitCode::SUCCESS)
 }

@@ -22,7 +22,7 @@ pub(crate) fn run(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<Ex
     if !ui.confirm(&format!("Get a token for {name} through your browser?"), storage)? {
         return Err(Diagnostic::error("Not approved", "No token was asked for.").into());
     }
-    let host = find_host(&name)?;
+    let host = find_host(&ui.context, &name)?;
     let authorization = Authorization::start(&host)?;
     let is_server = host.services.keys().any(|service| service.starts_with("tfe.v2"));
     if authorization.is_none() && !is_server {
@@ -34,14 +34,14 @@ pub(crate) fn run(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<Ex
     let (token, user) = match authorization {
         Some(authorization) => {
             open_browser(ui, &authorization.url);
-            (authorization.finish(|| ui.context.check_interrupt())?, None)
+            (authorization.finish(&ui.context, || ui.context.check_interrupt())?, None)
         }
         None => paste(ui, &name, &host)?,
     };
-    let place = store_token(&name, &token)?;
+    let place = store_token(&ui.context, &name, &token)?;
     let user = user.map(|user| format!(" as {user}")).unwrap_or_default();
     cloud::say(ui, &format!("Success! Logged in to {name}{user}. The token is in {place}."));
-    if find_host(&name)?.token != Some(token) {
+    if find_host(&ui.context, &name)?.token != Some(token) {
         let detail = "A TF_TOKEN_ variable or a `credentials` block wins over it, or TF_CLI_CONFIG_FILE hides it.";
         ui.warn(Diagnostic::warning("The new token is not the one in use", detail));
     }
@@ -54,7 +54,8 @@ fn paste(ui: &Ui, name: &str, host: &Host) -> Result<(String, Option<String>)> {
     let answer = ui.ask(&format!("Token for {name}"), "Create one on that page, and paste it here.", true)?;
     let token = answer.map(|answer| answer.trim().to_owned()).filter(|token| !token.is_empty());
     let token = token.ok_or_else(|| Diagnostic::error("Cannot log in", "No token was given."))?;
-    let user = user_of(name, host, &token).map_err(|error| error.hint("check that you pasted the whole token"))?;
+    let user = user_of(&ui.context, name, host, &token)
+        .map_err(|error| error.hint("check that you pasted the whole token"))?;
     Ok((token, user))
 }
 

@@ -10,7 +10,7 @@ use crate::ui::Ui;
 
 pub(crate) fn run(Arguments { host }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let host = check_host_name(&host)?;
-    let Forgotten { was_stored, remains } = forget_token(&host)?;
+    let Forgotten { was_stored, remains } = forget_token(&ui.context, &host)?;
     ui.line(match was_stored {
         true => format!("Success! The token for {host} is removed here. It stays valid until you revoke it there."),
         false => format!("No token for {host} was stored."),

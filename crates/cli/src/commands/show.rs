@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::{SavedPlan, StateFlags};
+use oxisol_backend::StateFlags;
+use oxisol_formats::SavedPlan;
 use oxisol_project::{Loaded, Project};
 use oxisol_render::{json, write_state};
 use oxisol_syntax::Diagnostic;

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use oxisol_net::urls::unescape as decode;
 use oxisol_syntax::Diagnostic;
-use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::Network;
@@ -90,7 +90,6 @@ pub(super) fn hint(host: Option<&str>, has_token: bool) -> String {
 
 /// The `Authorization` header for the login in the URL, or else in `.netrc`.
 pub(super) fn basic(url: &Url) -> Option<String> {
-    let decode = |text| percent_decode_str(text).decode_utf8_lossy();
     let login = if url.username().is_empty() && url.password().is_none() {
         let path =
             variable("NETRC").map(PathBuf::from).or_else(|| Some(Path::new(&variable("HOME")?).join(".netrc")))?;

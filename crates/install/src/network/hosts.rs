@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use oxisol_backend::Host;
+use oxisol_context::Context;
+use oxisol_net::Host;
 use oxisol_syntax::Diagnostics;
 use serde_json::{Map, Value as Json};
 use url::Url;
@@ -36,7 +37,7 @@ pub(super) fn settings() -> Result<CliConfig> {
     CliConfig::load_in(&variable, &mut Diagnostics::new())
 }
 
-pub fn find_host(name: &str) -> Result<Host> {
+pub fn find_host(_: &Context, name: &str) -> Result<Host> {
     let config = settings()?;
     let network = Network::new(&config);
     let (url, services) = network.list_services(name)?;

@@ -7,13 +7,15 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use oxisol_backend::download::{Download, Downloader};
+use oxisol_context::Context;
+use oxisol_net::{
+    Backoff, Client, Download, Options, Request, Retries, Unreachable, block_on, is_transient_status, urls,
+};
 use oxisol_syntax::Diagnostic;
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::{Network, credentials};
-use crate::cli_config::variable;
 use crate::files::failure;
 use crate::modules::source::without_secrets;
 use crate::{Result, archive};
@@ -21,7 +23,6 @@ use crate::{Result, archive};
 const MAX_REDIRECTS: usize = 10;
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 const RETRIES: u32 = 3;
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// How many seconds a server may be silent.
 const TIMEOUT: u32 = 60;
@@ -52,8 +53,25 @@ impl Document {
 
 enum Failure {
     /// Worth another attempt, perhaps after a pause that the server asked for.
-    Passing(Diagnostic, Option<Duration>),
+    Transient(Diagnostic, Option<Duration>),
     Final(Diagnostic),
+}
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Self::Final(error)
+    }
+}
+
+pub(super) fn client(context: &Context) -> Client {
+    let mut options = Options::new(context);
+    options.silence_timeout = Duration::from_secs(number(context, "TF_REGISTRY_CLIENT_TIMEOUT", TIMEOUT).into());
+    Client::new(options)
+}
+
+/// Waits for one step of a download from `url`.
+fn wait_for<T>(url: &Url, step: impl Future<Output = Result<T, Unreachable>>) -> Result<T, Failure> {
+    block_on(async { step.await.map_err(|error| Failure::Transient(cannot_download(url, error.reason), None)) })
 }
 
 pub(super) fn shown(url: &Url) -> String {
@@ -72,8 +90,8 @@ pub(super) fn not_found(url: &Url) -> Diagnostic {
     cannot_download(url, "the server has no such thing (404)")
 }
 
-fn number(name: &str, default: u32) -> u32 {
-    variable(name).and_then(|text| text.parse().ok()).unwrap_or(default)
+fn number(context: &Context, name: &str, default: u32) -> u32 {
+    context.variable(name).and_then(|text| text.parse().ok()).unwrap_or(default)
 }
 
 impl Network<'_> {
@@ -115,6 +133,7 @@ impl Network<'_> {
         bar.with_style(style).with_message(title.to_owned()).with_finish(ProgressFinish::AndClear)
     }
 
+    /// A download that breaks off is repeated as a whole, so `read` may be called more than once.
     fn get<T>(
         &self,
         url: &Url,
@@ -123,33 +142,40 @@ impl Network<'_> {
         read: impl Fn(Url, Download) -> Result<T, Failure>,
     ) -> Result<Option<T>> {
         let token = host.map(|host| self.token(host)).transpose()?.flatten();
-        let (mut retries, mut pause) = (number(retry_variable, RETRIES), FIRST_PAUSE);
+        let count = number(&self.context, retry_variable, RETRIES);
+        let mut backoff = Backoff::new(Retries { count, longest_pause: LONGEST_PAUSE, ..Retries::default() });
+        let attempt = || match self.open(url, host, token.as_deref())? {
+            Some((url, download)) => read(url, download).map(Some),
+            None => Ok(None),
+        };
         loop {
-            let opened = self.open(url, host, token.as_deref());
-            match opened.and_then(|found| found.map(|(url, download)| read(url, download)).transpose()) {
+            match attempt() {
                 Ok(found) => return Ok(found),
-                Err(Failure::Passing(error, asked)) if retries > 0 => {
+                Err(Failure::Final(error)) => return Err(error),
+                Err(Failure::Transient(error, asked)) => {
+                    let Some(pause) = backoff.next_pause(asked) else { return Err(error) };
                     log::debug!("trying again: {}", error.detail);
-                    thread::sleep(asked.unwrap_or(pause).min(LONGEST_PAUSE));
-                    (retries, pause) = (retries - 1, pause.saturating_mul(2));
+                    thread::sleep(pause);
                 }
-                Err(Failure::Passing(error, _) | Failure::Final(error)) => return Err(error),
             }
         }
     }
 
+    /// Follows redirects, and gives the URL that answered. `None` if there is nothing there.
     fn open(&self, first: &Url, host: Option<&str>, token: Option<&str>) -> Result<Option<(Url, Download)>, Failure> {
-        let timeout = || Duration::from_secs(number("TF_REGISTRY_CLIENT_TIMEOUT", TIMEOUT).into());
-        let downloader = self.downloader.get_or_init(|| Downloader::new(timeout()));
         let mut url = first.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let bearer = token.filter(|_| url.origin() == first.origin()).map(|token| format!("Bearer {token}"));
-            let authorization = bearer.or_else(|| credentials::basic(&url));
-            let mut bare = url.clone();
-            let _ = (bare.set_username(""), bare.set_password(None));
+            let mut request = Request::new("GET", urls::without_login(&url));
+            // The token is for the first host alone. Any other may have a login of its own.
+            if let Some(token) = token
+                && url.origin() == first.origin()
+            {
+                request = request.bearer(token);
+            } else if let Some(authorization) = credentials::basic(&url) {
+                request = request.header("authorization", authorization);
+            }
             log::debug!("GET {}", shown(&url));
-            let download = downloader.get(bare.as_str(), authorization.as_deref());
-            let download = download.map_err(|why| Failure::Passing(cannot_download(&url, why), None))?;
+            let download = wait_for(&url, self.client.open(&request))?;
             let status = download.status();
             let refusal = cannot_download(&url, format!("the server answered {status}"));
             match (status, download.header("location")) {
@@ -157,20 +183,18 @@ impl Network<'_> {
                 (404, _) => return Ok(None),
                 (301..=303 | 307 | 308, Some(location)) => {
                     let next = url.join(location).ok().filter(|next| ["https", url.scheme()].contains(&next.scheme()));
-                    url = next.ok_or_else(|| Failure::Final(cannot_download(&url, "it redirects away from HTTPS")))?;
+                    url = next.ok_or_else(|| cannot_download(&url, "it redirects away from HTTPS"))?;
                 }
-                (401 | 403, _) => return Err(Failure::Final(refusal.hint(credentials::hint(host, token.is_some())))),
-                (408 | 429 | 500 | 502..=599, _) => {
-                    let asked = download.header("retry-after").and_then(|text| text.parse().ok());
-                    return Err(Failure::Passing(refusal, asked.map(Duration::from_secs)));
-                }
-                _ => return Err(Failure::Final(refusal)),
+                (401 | 403, _) => return Err(refusal.hint(credentials::hint(host, token.is_some())).into()),
+                _ if is_transient_status(status) => return Err(Failure::Transient(refusal, download.retry_after())),
+                _ => return Err(refusal.into()),
             }
         }
-        Err(Failure::Final(cannot_download(first, "it redirects again and again")))
+        Err(cannot_download(first, "it redirects again and again").into())
     }
 }
 
+/// Hands the body to `keep`, part by part.
 fn transfer(
     url: &Url,
     mut download: Download,
@@ -183,12 +207,12 @@ fn transfer(
         return Err(too_large());
     }
     let mut total = 0;
-    while let Some(bytes) = download.chunk().map_err(|why| Failure::Passing(cannot_download(url, why), None))? {
+    while let Some(bytes) = wait_for(url, download.chunk())? {
         total += bytes.len() as u64;
         if total > limit {
             return Err(too_large());
         }
-        keep(&bytes).map_err(Failure::Final)?;
+        keep(&bytes)?;
     }
     Ok(())
 }

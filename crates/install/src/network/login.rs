@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Write;
 
+use oxisol_context::Context;
 use oxisol_syntax::Diagnostic;
 use serde_json::{Map, Value as Json, json};
 
@@ -15,7 +16,7 @@ use crate::files::{self, failure, optional};
 const CREDENTIALS_FILE: &str = "credentials.tfrc.json";
 
 /// Says where the token went.
-pub fn store_token(host: &str, token: &str) -> Result<String> {
+pub fn store_token(_: &Context, host: &str, token: &str) -> Result<String> {
     let entry = json!({ "token": token });
     match Network::new(&settings()?).run_helper("store", host, &entry.to_string())? {
         Some(_) => Ok("the credentials helper".into()),
@@ -29,7 +30,7 @@ pub struct Forgotten {
     pub remains: bool,
 }
 
-pub fn forget_token(host: &str) -> Result<Forgotten> {
+pub fn forget_token(_: &Context, host: &str) -> Result<Forgotten> {
     let was_in_file = replace_entry(host, None)?.1;
     let config = settings()?;
     let network = Network::new(&config);

@@ -15,7 +15,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use indicatif::MultiProgress;
-use oxisol_backend::download::Downloader;
+use oxisol_context::Context;
+use oxisol_net::Client;
 use oxisol_syntax::Diagnostics;
 use parking_lot::Mutex;
 
@@ -26,7 +27,8 @@ use crate::{CliConfig, Result};
 /// Reaches nothing until it is asked to.
 pub(crate) struct Network<'a> {
     config: &'a CliConfig,
-    downloader: OnceLock<Downloader>,
+    context: Context,
+    client: Client,
     bars: MultiProgress,
     /// By host: its services' URLs, and its token.
     services: Memo<Result<BTreeMap<String, url::Url>>>,
@@ -46,9 +48,11 @@ impl<T: Clone> Memo<T> {
 
 impl<'a> Network<'a> {
     pub(crate) fn new(config: &'a CliConfig) -> Self {
+        let context = Context::of_process().unwrap_or_else(|_| Context::new("/"));
         Self {
             config,
-            downloader: OnceLock::new(),
+            client: http::client(&context),
+            context,
             bars: MultiProgress::new(),
             services: Memo(Mutex::default()),
             tokens: Memo(Mutex::default()),

@@ -62,8 +62,8 @@ impl Network<'_> {
         match (kind, &format) {
             ("http" | "https", None) => return self.referral(request).map(Some),
             ("http" | "https", Some(_)) => self.download(&request.url(), &without_secrets(request.base), file)?,
-            ("s3" | "gcs", None) => return buckets::folder(kind, request, target).map(|()| None),
-            ("s3" | "gcs", Some(_)) => buckets::file(kind, &mut request, file)?,
+            ("s3" | "gcs", None) => return buckets::folder(&self.context, kind, request, target).map(|()| None),
+            ("s3" | "gcs", Some(_)) => buckets::file(&self.context, kind, &mut request, file)?,
             ("file", None) => return Err(request.error("there is no such folder.")),
             ("file", Some(_)) => {
                 let copied = fs::copy(request.base.trim_start_matches("file://"), file);

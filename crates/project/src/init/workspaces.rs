@@ -1,6 +1,6 @@
 //! Moves the states when the backend has changed, and sees to it that the selected workspace exists.
 
-use oxisol_backend::{Backend, DEFAULT_WORKSPACE, DataFolder, Migration, MigrationQuestion};
+use oxisol_backend::{Backend, DEFAULT_WORKSPACE, Migration, MigrationQuestion};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use super::InitEvent;
@@ -128,7 +128,7 @@ impl BackendSetup<'_> {
     }
 
     fn workspace_override(&self) -> Option<String> {
-        DataFolder::workspace_override()
+        oxisol_backend::workspace_override(&self.project.context)
     }
 
     fn ask_for_name(&self, question: &str) -> Result<Option<String>, Diagnostic> {

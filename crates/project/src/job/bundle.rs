@@ -8,7 +8,8 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
 use flate2::write::GzEncoder;
-use oxisol_backend::{Encryption, SavedPlan};
+use oxisol_backend::{Encryption, PlanFile};
+use oxisol_formats::SavedPlan;
 use oxisol_syntax::Diagnostic;
 use oxisol_worker::protocol::{Artifact, Phase};
 use oxisol_worker::task::{Folder, Task};
@@ -22,12 +23,12 @@ const SAVED_PLAN: &str = ".terraform/run.tfplan";
 const PROVIDERS: &str = ".terraform/providers";
 
 pub(super) fn saved_plan(job: &Job) -> Result<SavedPlan, Diagnostic> {
-    SavedPlan::read(&job.context.resolve(SAVED_PLAN), &Encryption::default())
+    PlanFile::new(&job.context, SAVED_PLAN).read(&Encryption::default())
 }
 
 pub(super) fn pack(job: &Job, plan: &SavedPlan) -> Result<(), Diagnostic> {
     fs::create_dir_all(job.context.resolve(DATA_FOLDER)).map_err(failure(Path::new(SAVED_PLAN)))?;
-    plan.write(&job.context.resolve(SAVED_PLAN), &Encryption::default())?;
+    PlanFile::new(&job.context, SAVED_PLAN).write(plan, &Encryption::default())?;
     let path = job.folder.artifact(Artifact::Plan);
     write_archive(&path, &job.folder.configuration(), &job.context.resolve(PROVIDERS)).map_err(failure(&path))
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use oxisol_context::Context;
+use oxisol_net::urls::{self, Url};
+use oxisol_net::{Client, Options, Request, Response, block_on};
 use oxisol_syntax::Diagnostic;
-use reqwest::Url;
 use serde_json::Value as Json;
 
-use crate::remote::arguments::Environment;
-use crate::remote::client::{self, Client, Options, Request, Response};
 use crate::{Host, Result};
 
 const SERVICES: [&str; 2] = ["tfe.v2", "tfe.v2.1"];
@@ -59,13 +59,9 @@ fn without_path(url: &Url) -> impl Fn(Diagnostic) -> Diagnostic {
     }
 }
 
-pub(super) fn new_client() -> Client {
-    Client::new(Options::new(&Environment::of_process()))
-}
-
 impl Api {
     /// `token` wins over the host's own.
-    pub(super) fn new(name: &str, host: &Host, token: Option<&str>) -> Result<Self> {
+    pub(super) fn new(context: &Context, name: &str, host: &Host, token: Option<&str>) -> Result<Self> {
         let path = SERVICES.iter().find_map(|service| host.services.get(*service)?.as_str());
         let base =
             path.and_then(|path| Url::parse(&host.url).ok()?.join(&format!("{}/", path.trim_end_matches('/'))).ok());
@@ -77,7 +73,7 @@ impl Api {
             Diagnostic::error("No token", format!("There is no token for {name}."))
                 .hint(format!("run `oxisol login {name}`"))
         })?;
-        Ok(Self { client: new_client(), host: name.into(), base, token: token.into() })
+        Ok(Self { client: Client::new(Options::new(context)), host: name.into(), base, token: token.into() })
     }
 
     /// `target` is a path under the API's, or a URL that the API gave.
@@ -88,11 +84,11 @@ impl Api {
         })
     }
 
-    fn request(&self, method: &str, url: &Url, has_token: bool, body: Bytes) -> Result<Request> {
+    fn request(&self, method: &str, url: &Url, has_token: bool, body: Bytes) -> Request {
         let kind = if has_token { "application/vnd.api+json" } else { "application/octet-stream" };
         let mut headers = vec![("content-type", kind.to_owned())];
         headers.extend(has_token.then(|| ("authorization", format!("Bearer {}", self.token))));
-        client::request(method, url.as_str(), &headers, body)
+        Request::new(method, url.as_str()).headers(&headers).body(body)
     }
 
     fn check_token(&self, response: Response) -> Result<Response> {
@@ -106,7 +102,7 @@ impl Api {
         let (mut url, mut redirects) = (first.clone(), 0);
         loop {
             let mut response =
-                self.client.send(|| self.request("GET", &url, url.origin() == first.origin(), Bytes::new()));
+                block_on(self.client.send(&self.request("GET", &url, url.origin() == first.origin(), Bytes::new())));
             if url.origin() != self.base.origin() {
                 let refused = |it: Response| if it.status < 400 { Ok(it) } else { Err(it.refusal()) };
                 response = response.and_then(refused).map_err(without_path(&url));
@@ -135,7 +131,7 @@ impl Api {
         let (mut all, mut page) = (Vec::new(), 1);
         loop {
             let paging = [("page[size]".into(), LARGEST_PAGE.into()), ("page[number]".into(), page.to_string())];
-            let response = self.fetch(&format!("{path}?{}", client::form(filters.iter().cloned().chain(paging))))?;
+            let response = self.fetch(&format!("{path}?{}", urls::form(filters.iter().cloned().chain(paging))))?;
             if response.status == 404 && page == 1 {
                 return Ok(None);
             }
@@ -152,14 +148,15 @@ impl Api {
     /// For a request that does no harm if it arrives twice. A null body is none.
     pub(super) fn send(&self, method: &str, path: &str, body: &Json) -> Result<Response> {
         let (url, body) = (self.url(path)?, Bytes::from(if body.is_null() { String::new() } else { body.to_string() }));
-        self.check_token(self.client.send(|| self.request(method, &url, true, body.clone()))?)
+        self.check_token(block_on(self.client.send(&self.request(method, &url, true, body.clone())))?)
     }
 
     /// Repeats the request only where the server says that it turned it away.
     pub(super) fn create_once(&self, path: &str, body: &Json) -> Result<Object> {
         let (url, mut pause) = (self.url(path)?, Duration::from_millis(250));
         loop {
-            let response = self.client.send_once(self.request("POST", &url, true, body.to_string().into())?)?;
+            let request = self.request("POST", &url, true, body.to_string().into());
+            let response = block_on(async { self.client.send_once(&request).await.map_err(Diagnostic::from) })?;
             if response.status != 429 || pause > Duration::from_secs(10) {
                 return Object::of(self.check_token(response)?);
             }
@@ -171,7 +168,7 @@ impl Api {
     /// For a URL that is its own credential.
     pub(super) fn transfer(&self, method: &str, url: &str, body: Bytes) -> Result<Bytes> {
         let url = self.url(url)?;
-        let response = self.client.send(|| self.request(method, &url, false, body.clone()));
+        let response = block_on(self.client.send(&self.request(method, &url, false, body.clone())));
         Ok(response.and_then(Response::success).map_err(without_path(&url))?.body)
     }
 

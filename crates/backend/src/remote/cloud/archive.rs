@@ -44,7 +44,7 @@ pub(super) fn root(current: &Path, working_directory: &str) -> Result<PathBuf> {
 /// `root` has no links in it.
 pub(super) fn pack(root: &Path, data_folder: &Path) -> Result<Vec<u8>> {
     let path = root.join(IGNORE_FILE);
-    let text = optional(fs::read_to_string(&path)).map_err(failure(SUMMARY, &path))?.unwrap_or_default();
+    let text = optional(fs::read_to_string(&path)).map_err(failure(SUMMARY, path.display()))?.unwrap_or_default();
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     let lines: Vec<_> = lines.filter(|line| !matches!(*line, "" | "!") && !line.starts_with('#')).collect();
     let mut packer = Packer {
@@ -56,7 +56,7 @@ pub(super) fn pack(root: &Path, data_folder: &Path) -> Result<Vec<u8>> {
         open: Vec::new(),
     };
     packer.add_folder(root.into(), Path::new(""))?;
-    packer.archive.into_inner().and_then(GzEncoder::finish).map_err(failure(SUMMARY, root))
+    packer.archive.into_inner().and_then(GzEncoder::finish).map_err(failure(SUMMARY, root.display()))
 }
 
 /// Unlike in Git, only a leading slash ties a rule to the root, and a later rule can bring back part of a folder.
@@ -76,7 +76,7 @@ impl Packer {
         if self.open.contains(&folder) {
             return Err(Diagnostic::error(SUMMARY, format!("The link {} leads in a circle.", name.display())));
         }
-        let mut entries = files::entries(&folder).map_err(failure(SUMMARY, &folder))?;
+        let mut entries = files::entries(&folder).map_err(failure(SUMMARY, folder.display()))?;
         entries.sort_by_key(fs::DirEntry::file_name);
         self.open.push(folder);
         entries.iter().try_for_each(|entry| self.add(&entry.path(), &name.join(entry.file_name())))?;
@@ -85,7 +85,7 @@ impl Packer {
     }
 
     fn add(&mut self, path: &Path, name: &Path) -> Result<()> {
-        let failed = failure(SUMMARY, path);
+        let failed = failure(SUMMARY, path.display());
         let is_wanted = !self.rules.matched(name, path.is_dir()).is_ignore();
         let may_hold_wanted = || path.is_dir() && (self.has_exceptions || name.ends_with(DATA_FOLDER));
         if !is_wanted && !may_hold_wanted() || self.data_folder.as_deref() == Some(path) {

@@ -15,6 +15,7 @@ mod workspace;
 
 use std::sync::{Arc, OnceLock};
 
+use oxisol_context::Context;
 use oxisol_syntax::Diagnostic;
 
 use self::api::Api;
@@ -41,27 +42,28 @@ pub struct Cloud {
 
 impl Cloud {
     fn new(settings: Settings) -> Self {
-        let find_host =
-            |host: &str| Err(Diagnostic::error("Cannot reach the server", format!("{host} is not known here.")));
+        let find_host = |_: &Context, host: &str| {
+            Err(Diagnostic::error("Cannot reach the server", format!("{host} is not known here.")))
+        };
         Self { settings: Arc::new(settings), find_host, api: Arc::default() }
     }
 
     fn api(&self) -> Result<&Api> {
-        let Settings { host, token, .. } = &*self.settings;
-        let connect = || Api::new(host, &(self.find_host)(host)?, token.as_deref());
+        let Settings { context, host, token, .. } = &*self.settings;
+        let connect = || Api::new(context, host, &(self.find_host)(context, host)?, token.as_deref());
         self.api.get_or_init(connect).as_ref().map_err(Clone::clone)
     }
 
     /// A path under the organization's.
     fn in_organization(&self, rest: &str) -> String {
-        format!("organizations/{}/{rest}", super::client::escape(&self.settings.organization))
+        format!("organizations/{}/{rest}", oxisol_net::urls::escape(&self.settings.organization))
     }
 }
 
 /// Refuses what would be more than a host and a port in a URL.
 pub fn check_host_name(name: &str) -> Result<String> {
     let is_plain =
-        !name.contains(['/', '\\', '@', '?', '#']) && reqwest::Url::parse(&format!("https://{name}")).is_ok();
+        !name.contains(['/', '\\', '@', '?', '#']) && oxisol_net::urls::Url::parse(&format!("https://{name}")).is_ok();
     let invalid = || Diagnostic::error("Invalid host name", format!("{name:?} cannot name a host."));
     let name = name.strip_suffix(":443").unwrap_or(name).to_lowercase();
     is_plain

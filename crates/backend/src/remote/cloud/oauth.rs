@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use oxisol_context::Context;
+use oxisol_net::digest::sha256;
+use oxisol_net::urls::Url;
+use oxisol_net::{Client, Options, Request, block_on};
 use oxisol_syntax::Diagnostic;
-use reqwest::Url;
 use serde_json::Value as Json;
 
-use super::api::{Api, new_client};
-use crate::remote::{client, sha256};
+use super::api::Api;
 use crate::{Host, Result};
 
 const LONGEST_REQUEST: u64 = 64 << 10;
@@ -41,8 +43,10 @@ fn secret() -> Result<String> {
 }
 
 /// The name of the token's user, if it is a user's. Fails if the host refuses the token.
-pub fn user_of(name: &str, host: &Host, token: &str) -> Result<Option<String>> {
-    Ok(Api::new(name, host, Some(token))?.find("account/details")?.map(|user| user.text("username").to_owned()))
+pub fn user_of(context: &Context, name: &str, host: &Host, token: &str) -> Result<Option<String>> {
+    Ok(Api::new(context, name, host, Some(token))?
+        .find("account/details")?
+        .map(|user| user.text("username").to_owned()))
 }
 
 impl Authorization {
@@ -82,7 +86,7 @@ impl Authorization {
     }
 
     /// Waits for the browser for as long as `keep_waiting` succeeds, and gives the token.
-    pub fn finish(self, keep_waiting: impl Fn() -> Result<()>) -> Result<String> {
+    pub fn finish(self, context: &Context, keep_waiting: impl Fn() -> Result<()>) -> Result<String> {
         self.listener.set_nonblocking(true).map_err(|error| failed(format!("{error}.")))?;
         let (sender, outcomes) = mpsc::channel();
         let code = loop {
@@ -96,16 +100,16 @@ impl Authorization {
                 break outcome?;
             }
         };
-        let form = client::form([
+        let request = Request::new("POST", self.token_url.as_str()).header("accept", "application/json").form([
             ("grant_type", "authorization_code"),
             ("code", &code),
             ("client_id", &self.client),
             ("redirect_uri", &self.redirect),
             ("code_verifier", &self.verifier),
         ]);
-        let headers = [("content-type", "application/x-www-form-urlencoded"), ("accept", "application/json")];
-        let request = client::request("POST", self.token_url.as_str(), &headers, form)?;
-        new_client().send_once(request)?.success()?.json_text("/access_token")
+        let client = Client::new(Options::new(context));
+        let response = block_on(async { client.send_once(&request).await.map_err(Diagnostic::from) })?;
+        response.success()?.json_text("/access_token")
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use oxisol_model::PlanMode;
+use oxisol_net::urls::escape;
 use oxisol_syntax::Diagnostic;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
@@ -12,7 +13,6 @@ use serde_json::{Value as Json, json};
 use super::api::Object;
 use super::{Log, Pace, Workspace, archive};
 use crate::files::{self, Durability, failure};
-use crate::remote::client::escape;
 use crate::{DataFolder, Result};
 
 const LONGEST_PROCESSING: Duration = Duration::from_secs(300);
@@ -94,7 +94,7 @@ impl Workspace {
     pub fn upload(&self, options: &RunOptions, data_folder: &DataFolder) -> Result<String> {
         self.check_may_run(options)?;
         let current =
-            Path::new(".").canonicalize().map_err(failure("Cannot find the current folder", Path::new(".")))?;
+            data_folder.context().folder().canonicalize().map_err(failure("Cannot find the current folder", "."))?;
         let archive =
             archive::pack(&archive::root(&current, self.object.text("working-directory"))?, data_folder.path())?;
         let attributes = json!({ "auto-queue-runs": false, "speculative": options.is_speculative, "provisional": options.save_plan });
@@ -281,7 +281,11 @@ impl Run {
     pub fn save(&self, path: &Path) -> Result<()> {
         let hostname = self.workspace.cloud.settings.host.clone();
         let pointer = RunPointer { remote_plan_format: POINTER_FORMAT, run_id: self.id().into(), hostname };
-        files::replace(path, json!(pointer).to_string().as_bytes(), Durability::Cached)
-            .map_err(failure("Cannot save the plan", path))
+        files::replace(
+            &self.workspace.cloud.settings.context.path(path),
+            json!(pointer).to_string().as_bytes(),
+            Durability::Cached,
+        )
+        .map_err(failure("Cannot save the plan", path.display()))
     }
 }

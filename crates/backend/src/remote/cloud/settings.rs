@@ -2,36 +2,40 @@
 
 use std::collections::BTreeMap;
 
+use oxisol_context::Context;
 use oxisol_model::{BlockSchema, Member, Nested, Nesting};
+use oxisol_net::{Arguments, optional_arguments as optional};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Type, View};
 
 use super::{Cloud, DEFAULT_HOST, check_host_name};
-use crate::kind::Kind;
-use crate::remote::arguments::Arguments;
-use crate::remote::{arguments_of, optional};
+use crate::backend_type::BackendType;
 use crate::{DEFAULT_WORKSPACE, Result};
 
-pub(crate) const CLOUD: Kind = Kind {
+pub(crate) const CLOUD: BackendType = BackendType {
     name: "cloud",
     schema: || schema([optional(Type::String, "name project"), optional(Type::Dynamic, "tags")].concat()),
     only_terraform: "",
     only_opentofu: "",
-    configure: |values| {
-        let arguments = Arguments { owner: "cloud block".into(), ..arguments_of("cloud", values) };
+    configure: |context, values| {
+        let arguments = Arguments::new(context, "cloud block", values.clone());
         Ok(Box::new(Cloud::new(Settings::of_cloud(&arguments)?)))
     },
 };
 
-pub(crate) const REMOTE: Kind = Kind {
+pub(crate) const REMOTE: BackendType = BackendType {
     name: "remote",
     schema: || schema(optional(Type::String, "name prefix")),
     only_terraform: "",
     only_opentofu: "",
-    configure: |values| Ok(Box::new(Cloud::new(Settings::of_remote(&arguments_of("remote", values))?))),
+    configure: |context, values| {
+        let arguments = Arguments::new(context, "remote backend", values.clone());
+        Ok(Box::new(Cloud::new(Settings::of_remote(&arguments)?)))
+    },
 };
 
 pub(super) struct Settings {
+    pub(super) context: Context,
     pub(super) host: String,
     pub(super) organization: String,
     pub(super) token: Option<String>,
@@ -60,6 +64,7 @@ fn schema(workspaces: Vec<Member>) -> BlockSchema {
 impl Settings {
     fn new(arguments: &Arguments, [host, organization]: [&[&str]; 2], selection: Selection) -> Result<Self> {
         Ok(Self {
+            context: arguments.context.clone(),
             host: check_host_name(arguments.text("hostname", host).as_deref().unwrap_or(DEFAULT_HOST))?,
             organization: arguments.required("organization", organization)?,
             token: arguments.text("token", &[]),

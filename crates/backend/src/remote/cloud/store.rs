@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use base64::Engine;
+use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use bytes::Bytes;
+use oxisol_net::digest::md5;
+use oxisol_net::urls::escape;
 use oxisol_syntax::Diagnostic;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use super::{Cloud, Workspace};
-use crate::remote::client::escape;
-use crate::remote::{BASE64, check_holder, md5};
+use crate::remote::check_holder;
 use crate::{LockError, LockInfo, Result, StateStore};
 
 pub(super) const READ_STATES: &str = "can-read-state-versions";
@@ -166,6 +167,15 @@ impl StateStore for Store {
         }
         let released = self.workspace()?.act("actions/unlock");
         released.or_else(|error| self.cloud.workspace(&self.name)?.holder().map_or(Ok(()), |_| Err(error)))
+    }
+
+    fn adopt_lock(&mut self, id: &str, holder: Option<&LockInfo>) -> Result<()> {
+        if holder.is_none() || id != self.workspace()?.slug() {
+            check_holder(holder, id)?;
+        }
+        // The server takes a state from the user who holds the lock, whichever process sends it.
+        self.is_locked = true;
+        Ok(())
     }
 
     fn force_unlock(&mut self, id: &str) -> Result<()> {

@@ -35,7 +35,7 @@ fn the_record_is_what_each_peer_writes() {
     ];
     for (workspaces, dialect, hash, tags) in cases {
         let (folder, block) = (tempfile::tempdir().unwrap(), cloud(workspaces));
-        let data = DataFolder::new(folder.path());
+        let data = DataFolder::at(&crate::testing::context(Path::new("/")), folder.path());
         data.set_backend_record(Some(&BackendRecord::new(&block, block.clone(), dialect))).unwrap();
         let stored: Json = serde_json::from_slice(&fs::read(folder.path().join("terraform.tfstate")).unwrap()).unwrap();
         assert_eq!(
@@ -52,8 +52,12 @@ fn the_record_is_what_each_peer_writes() {
 
 #[test]
 fn a_mistaken_selection_of_workspaces_is_named() {
-    let error =
-        |settings| Backend::new(settings, &DataFolder::new(""), &Encryption::default()).err().unwrap().to_string();
+    let error = |settings| {
+        Backend::new(settings, &DataFolder::at(&crate::testing::context(Path::new("/")), ""), &Encryption::default())
+            .err()
+            .unwrap()
+            .to_string()
+    };
     assert!(error(cloud(json!({ "name": "a", "tags": ["b"] }))).contains("cannot be set with"));
     assert!(error(cloud(json!({ "tags": "b" }))).contains("a list or a map of strings"));
     assert!(error(cloud(json!({ "tags": [["b"]] }))).contains("a list or a map of strings"));

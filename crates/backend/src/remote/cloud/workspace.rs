@@ -1,5 +1,6 @@
 //! Finding, making and deleting workspaces.
 
+use oxisol_net::urls::escape;
 use oxisol_syntax::Diagnostic;
 use serde_json::{Value as Json, json};
 
@@ -7,7 +8,6 @@ use super::Cloud;
 use super::api::{Api, Object};
 use super::settings::Selection;
 use super::store::Store;
-use crate::remote::client::escape;
 use crate::store::Workspaces;
 use crate::{FindHost, Result, StateStore};
 

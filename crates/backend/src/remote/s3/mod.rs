@@ -1,7 +1,5 @@
 //! The `s3` backend: objects in a bucket, locked by a lock file, a DynamoDB item or both.
 
-mod bucket;
-mod folder;
 mod table;
 
 use std::sync::Arc;
@@ -9,29 +7,28 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use oxisol_model::BlockSchema;
+use oxisol_net::aws::{self, Aws, Bucket, PutOptions};
+use oxisol_net::digest::md5;
+use oxisol_net::{Arguments, Response, block_on, optional_arguments as optional, urls};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::Type;
 
-pub(super) use self::bucket::Bucket;
-pub use self::folder::S3Folder;
 use self::table::Table;
-use super::arguments::Arguments;
-use super::aws::{self, Aws};
-use super::{arguments_of, check_holder, client, md5, optional};
-use crate::kind::Kind;
+use super::check_holder;
+use crate::backend_type::BackendType;
 use crate::store::Workspaces;
 use crate::{DEFAULT_WORKSPACE, LockError, LockInfo, Result, StateStore};
 
 /// A state and its digest are written one after the other, and some stores are slow to show a write.
 const DIGEST_PAUSES: [u64; 5] = [100, 400, 1500, 3000, 5000];
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const TYPE: BackendType = BackendType {
     name: "s3",
     schema,
     only_terraform: "assume_role.source_identity endpoints.sso",
     only_opentofu: "assume_role_duration_seconds assume_role_policy assume_role_policy_arns assume_role_tags \
                     assume_role_transitive_tag_keys external_id lock_tags role_arn session_name state_tags",
-    configure: |values| configure(&arguments_of("s3", values)),
+    configure: |context, values| configure(&Arguments::new(context, "s3 backend", values.clone())),
 };
 
 #[derive(Clone)]
@@ -63,7 +60,7 @@ fn schema() -> BlockSchema {
     BlockSchema::new(members.concat())
 }
 
-pub(super) fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
+fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
     let key = arguments.required("key", &[])?;
     let prefix = arguments.get("workspace_key_prefix").and_then(|prefix| prefix.as_str()).unwrap_or("env:");
     for (name, path) in [("key", key.as_str()), ("workspace_key_prefix", prefix)] {
@@ -81,8 +78,8 @@ pub(super) fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
         uses_lock_file: arguments.flag("use_lockfile", &[])?,
         workspace_prefix: if prefix.is_empty() { String::new() } else { format!("{prefix}/") },
         key,
-        state_tags: client::form(arguments.map("state_tags")),
-        lock_tags: client::form(arguments.map("lock_tags")),
+        state_tags: urls::form(arguments.map("state_tags")),
+        lock_tags: urls::form(arguments.map("lock_tags")),
         held: None,
     }))
 }
@@ -102,25 +99,44 @@ impl S3 {
 
     /// Names the state in the table.
     fn item(&self) -> String {
-        format!("{}/{}", self.bucket.name, self.key)
+        format!("{}/{}", self.bucket.name(), self.key)
     }
 
     fn file_holder(&self) -> Result<Option<Box<LockInfo>>> {
-        Ok(self.bucket.get(&self.lock_key())?.and_then(|text| LockInfo::from_json(&text)))
+        Ok(block_on(self.bucket.get(&self.lock_key()))?.and_then(|text| LockInfo::from_json(&text)))
     }
 
-    /// A run that died between its two locks holds only one of them.
+    fn put(&self, key: &str, json: Bytes, tags: &str, only_if_absent: bool) -> Result<Response> {
+        block_on(self.bucket.put(key, json, PutOptions { content_type: "application/json", tags, only_if_absent }))
+    }
+
+    /// Records the state's digest in the table, if there is one. `None` removes it.
+    fn set_digest(&self, digest: Option<&str>) -> Result<()> {
+        match &self.table {
+            Some(table) => table.set_digest(&self.item(), digest),
+            None => Ok(()),
+        }
+    }
+
     fn release(&self, id: &str) -> Result<()> {
         let in_file = if self.uses_lock_file { self.file_holder()? } else { None };
-        let in_table = self.table.as_ref().map(|table| table.holder(&self.item())).transpose()?.flatten();
-        let is_ours = |holder: &Option<Box<LockInfo>>| holder.as_ref().is_some_and(|holder| holder.id == id);
-        if !is_ours(&in_file) && !is_ours(&in_table) {
+        let in_table = match &self.table {
+            Some(table) => table.holder(&self.item())?,
+            None => None,
+        };
+        // A run that died between its two locks holds only one of them.
+        let has_file = in_file.as_ref().is_some_and(|holder| holder.id == id);
+        let has_item = in_table.as_ref().is_some_and(|holder| holder.id == id);
+        if !has_file && !has_item {
             return check_holder(in_file.or(in_table).as_deref(), id);
         }
-        if let Some(table) = self.table.as_ref().filter(|_| is_ours(&in_table)) {
+        if has_item && let Some(table) = &self.table {
             table.delete(&self.item())?;
         }
-        if is_ours(&in_file) { self.bucket.delete(&self.lock_key()) } else { Ok(()) }
+        if has_file {
+            block_on(self.bucket.delete(&self.lock_key()))?;
+        }
+        Ok(())
     }
 }
 
@@ -128,9 +144,9 @@ impl Workspaces for S3 {
     fn list(&self) -> Result<Vec<String>> {
         let name = |key: &String| {
             let (name, rest) = key.strip_prefix(&self.workspace_prefix)?.split_once('/')?;
-            (rest == self.key && !name.is_empty()).then(|| name.to_owned())
+            if rest == self.key && !name.is_empty() { Some(name.to_owned()) } else { None }
         };
-        Ok(self.bucket.list(&self.workspace_prefix)?.iter().filter_map(name).collect())
+        Ok(block_on(self.bucket.list(&self.workspace_prefix))?.iter().filter_map(name).collect())
     }
 
     fn store(&self, workspace: &str) -> Result<Box<dyn StateStore>> {
@@ -139,24 +155,28 @@ impl Workspaces for S3 {
 
     fn delete(&self, workspace: &str) -> Result<()> {
         let store = self.at(workspace);
-        store.table.iter().try_for_each(|table| table.set_digest(&store.item(), None))?;
-        store.bucket.delete(&store.key)
+        store.set_digest(None)?;
+        block_on(store.bucket.delete(&store.key))
     }
 }
 
 impl StateStore for S3 {
     fn location(&self) -> String {
-        format!("s3://{}{}", self.item(), self.bucket.place)
+        match self.bucket.server() {
+            Some(server) => format!("s3://{} at {server}", self.item()),
+            None => format!("s3://{}", self.item()),
+        }
     }
 
     fn read(&mut self) -> Result<Option<Bytes>> {
         let mut pauses = DIGEST_PAUSES.into_iter();
         loop {
-            let state = self.bucket.get(&self.key)?.filter(|state| !state.is_empty());
+            let state = block_on(self.bucket.get(&self.key))?.filter(|state| !state.is_empty());
             let Some(table) = &self.table else { return Ok(state) };
             let actual = state.as_ref().map(|state| hex::encode(md5(state)));
-            let Some(expected) = table.digest(&self.item())?.filter(|it| Some(it) != actual.as_ref()) else {
-                return Ok(state);
+            let expected = match table.digest(&self.item())? {
+                Some(expected) if Some(&expected) != actual.as_ref() => expected,
+                _ => return Ok(state),
             };
             let Some(pause) = pauses.next() else {
                 let found = actual.map_or("there is no such object".into(), |actual| format!("its digest is {actual}"));
@@ -174,15 +194,18 @@ impl StateStore for S3 {
 
     fn write(&mut self, bytes: Bytes) -> Result<()> {
         // With the old digest in place, dying after the upload would leave a state that every engine refuses.
-        self.table.iter().try_for_each(|table| table.set_digest(&self.item(), None))?;
-        self.bucket.put(&self.key, bytes.clone(), &self.state_tags, false)?.success()?;
-        self.table.iter().try_for_each(|table| table.set_digest(&self.item(), Some(&hex::encode(md5(&bytes)))))
+        self.set_digest(None)?;
+        self.put(&self.key, bytes.clone(), &self.state_tags, false)?.success()?;
+        if self.table.is_some() {
+            self.set_digest(Some(&hex::encode(md5(&bytes))))?;
+        }
+        Ok(())
     }
 
     fn lock(&mut self, info: &LockInfo) -> Result<(), LockError> {
         let info = &LockInfo { path: self.item(), ..info.clone() };
         if self.uses_lock_file {
-            let response = self.bucket.put(&self.lock_key(), info.to_json().into(), &self.lock_tags, true)?;
+            let response = self.put(&self.lock_key(), info.to_json().into(), &self.lock_tags, true)?;
             // 409 is the answer while another conditional write is under way.
             if matches!(response.status, 409 | 412) {
                 info.check_is(self.file_holder()?)?;
@@ -190,18 +213,28 @@ impl StateStore for S3 {
                 response.success()?;
             }
         }
-        if let Some(Err(error)) = self.table.as_ref().map(|table| table.lock(&self.item(), info)) {
+        if let Some(table) = &self.table
+            && let Err(error) = table.lock(&self.item(), info)
+        {
             if self.uses_lock_file {
-                self.bucket.delete(&self.lock_key())?;
+                block_on(self.bucket.delete(&self.lock_key()))?;
             }
             return Err(error);
         }
-        self.held = (self.uses_lock_file || self.table.is_some()).then(|| info.id.clone());
+        if self.uses_lock_file || self.table.is_some() {
+            self.held = Some(info.id.clone());
+        }
         Ok(())
     }
 
     fn unlock(&mut self) -> Result<()> {
-        self.held.take().map_or(Ok(()), |id| self.release(&id))
+        let Some(id) = self.held.take() else { return Ok(()) };
+        self.release(&id)
+    }
+
+    fn adopt_lock(&mut self, id: &str, holder: Option<&LockInfo>) -> Result<()> {
+        // S3 does not tie a write to the lock, so only the id is left to check.
+        check_holder(holder, id)
     }
 
     fn force_unlock(&mut self, id: &str) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use oxisol_net::aws::Aws;
+use oxisol_net::{Response, block_on};
 use serde_json::{Value, json};
 
-use crate::remote::aws::Aws;
-use crate::remote::client::Response;
 use crate::{LockError, LockInfo, Result};
 
 #[derive(Clone)]
@@ -51,6 +51,6 @@ impl Table {
 
     fn call(&self, operation: &str, mut input: Value) -> Result<Response> {
         input["TableName"] = self.name.as_str().into();
-        self.aws.call("dynamodb", &format!("DynamoDB_20120810.{operation}"), &input)
+        block_on(self.aws.call("dynamodb", &format!("DynamoDB_20120810.{operation}"), &input))
     }
 }

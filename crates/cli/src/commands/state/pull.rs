@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
-use oxisol_backend::{StateFlags, state_file};
+use oxisol_backend::StateFlags;
+use oxisol_formats::state_file;
 use oxisol_model::TERRAFORM_VERSION;
 use oxisol_project::Project;
 

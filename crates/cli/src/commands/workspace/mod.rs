@@ -4,7 +4,8 @@ pub(super) mod new;
 pub(super) mod select;
 pub(super) mod show;
 
-use oxisol_backend::DataFolder;
+use oxisol_backend::workspace_override;
+use oxisol_context::Context;
 use oxisol_syntax::Diagnostic;
 
 fn not_found(name: &str, workspaces: &[String]) -> Diagnostic {
@@ -13,8 +14,8 @@ fn not_found(name: &str, workspaces: &[String]) -> Diagnostic {
 }
 
 /// A selection would have no effect while `TF_WORKSPACE` is set.
-fn overridden(name: &str) -> Diagnostic {
-    let current = DataFolder::workspace_override().unwrap_or_default();
+fn overridden(context: &Context, name: &str) -> Diagnostic {
+    let current = workspace_override(context).unwrap_or_default();
     Diagnostic::error(
         "Cannot select the workspace",
         format!("TF_WORKSPACE is {current:?}, and wins over any selection."),

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_backend::{DataFolder, StateFlags};
+use oxisol_backend::{StateFlags, workspace_override};
 use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
 
@@ -24,8 +24,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { name, state, lock, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    if DataFolder::workspace_override().is_some_and(|current| current != name) {
-        return Err(super::overridden(&name).into());
+    if workspace_override(&ui.context).is_some_and(|current| current != name) {
+        return Err(super::overridden(&ui.context, &name).into());
     }
     let project = Project::load_for_state(&ui.context, &variables)?;
     let backend = project.backend(StateFlags::default())?;

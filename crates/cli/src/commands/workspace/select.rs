@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use oxisol_backend::{DataFolder, Locking, StateFlags};
+use oxisol_backend::{Locking, StateFlags, workspace_override};
 use oxisol_project::Project;
 
 use crate::Result;
@@ -21,8 +21,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { name, or_create, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    if DataFolder::workspace_override().is_some() {
-        return Err(super::overridden(&name).into());
+    if workspace_override(&ui.context).is_some() {
+        return Err(super::overridden(&ui.context, &name).into());
     }
     let project = Project::load_for_state(&ui.context, &variables)?;
     let backend = project.backend(StateFlags::default())?;

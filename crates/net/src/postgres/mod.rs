@@ -1,0 +1,125 @@
+//! Connections to PostgreSQL, set up as libpq would.
+
+mod parameters;
+mod tls;
+
+use std::time::Duration;
+
+use oxisol_context::Context;
+use tokio_postgres::config::SslMode;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use self::parameters::{Parameters, parse, password_in};
+use crate::arguments::resolve_with_home;
+use crate::with_causes;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A connection idles while it holds a lock, and routers forget idle connections.
+const KEEPALIVE: Duration = Duration::from_secs(60);
+
+/// The environment variable that stands in for each parameter.
+const VARIABLES: &[(&str, &str)] = &[
+    ("host", "PGHOST"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("passfile", "PGPASSFILE"),
+    ("options", "PGOPTIONS"),
+    ("application_name", "PGAPPNAME"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("service", "PGSERVICE"),
+];
+
+pub struct Server {
+    /// `HOST:PORT/DATABASE`.
+    pub name: String,
+    pub config: Config,
+    pub tls: MakeRustlsConnect,
+}
+
+impl Server {
+    /// Reaches nothing yet. An error continues a sentence that starts with "the connection string".
+    pub fn new(context: &Context, connection_string: &str) -> Result<Self, String> {
+        let mut parameters = parse(connection_string).ok_or("must be a postgres:// URL, or pairs of KEY=VALUE")?;
+        parameters.retain(|_, value| !value.is_empty());
+        for (name, variable) in VARIABLES {
+            if let Some(value) = context.non_empty_variable(variable) {
+                parameters.entry((*name).into()).or_insert(value.into());
+            }
+        }
+
+        // Each parameter is taken out as it is used, so that those for the server remain.
+        let mut take = |name: &str| parameters.remove(name);
+        let host = take("host").unwrap_or("localhost".into());
+        let port = take("port").unwrap_or("5432".into());
+        let user = take("user").or_else(system_user).unwrap_or_default();
+        let database = take("dbname").unwrap_or(user.clone());
+        let password_file = resolve_with_home(context, &take("passfile").unwrap_or("~/.pgpass".into()));
+        let stored = || password_in(&std::fs::read_to_string(password_file).ok()?, [&host, &port, &database, &user]);
+
+        let mut config = Config::new();
+        config.host(&host).port(port.parse().map_err(|_| "has a port that is not a number")?);
+        config.user(&user).dbname(&database).password(take("password").or_else(stored).unwrap_or_default());
+        let application = take("application_name").or(take("fallback_application_name"));
+        config.application_name(application.unwrap_or("oxisol".into()));
+        let seconds = take("connect_timeout").and_then(|seconds| seconds.parse().ok()).filter(|seconds| *seconds > 0);
+        config.connect_timeout(seconds.map_or(CONNECT_TIMEOUT, Duration::from_secs));
+        config.keepalives_idle(KEEPALIVE);
+
+        // Terraform's driver, unlike libpq, wants TLS unless told otherwise.
+        let mode = take("sslmode").unwrap_or(if host.starts_with('/') { "disable" } else { "require" }.into());
+        config.ssl_mode(match mode.as_str() {
+            "disable" => SslMode::Disable,
+            "allow" | "prefer" => SslMode::Prefer,
+            "require" | "verify-ca" | "verify-full" => SslMode::Require,
+            _ => return Err("has an unknown sslmode".into()),
+        });
+        let tls = tls::configure(context, &mode, &mut parameters)?;
+        let options = server_options(parameters)?;
+        if !options.is_empty() {
+            config.options(options);
+        }
+        Ok(Self { name: format!("{host}:{port}/{database}"), config, tls: MakeRustlsConnect::new(tls) })
+    }
+
+    /// The connection is served by a task of the current runtime, until the client is dropped.
+    pub async fn connect(&self) -> Result<Client, tokio_postgres::Error> {
+        let (client, connection) = self.config.connect(self.tls.clone()).await?;
+        tokio::spawn(connection);
+        Ok(client)
+    }
+}
+
+/// What may be shown of an error. The details that a server adds may quote a row.
+pub fn describe_error(error: &tokio_postgres::Error) -> String {
+    match error.as_db_error() {
+        Some(refusal) => refusal.message().into(),
+        None => with_causes(error),
+    }
+}
+
+/// As for Terraform, the remaining parameters are settings of the server, which refuses those that it does not know.
+fn server_options(mut parameters: Parameters) -> Result<String, String> {
+    let mut options = parameters.remove("options").unwrap_or_default();
+    for (name, value) in parameters {
+        let is_for_client = name.starts_with("ssl")
+            || matches!(name.as_str(), "service" | "hostaddr" | "channel_binding" | "target_session_attrs");
+        if is_for_client {
+            return Err(format!("sets {name}, which is not supported"));
+        }
+        let setting = format!("{name}={value}").replace('\\', "\\\\").replace(' ', "\\ ");
+        options += &format!(" -c {setting}");
+    }
+    Ok(options)
+}
+
+fn system_user() -> Option<String> {
+    nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name)
+}
