@@ -31,9 +31,10 @@ pub(crate) fn update(text: &str, id: Option<&str>) -> InstanceUpdate {
         identity: None,
         private: Default::default(),
         is_tainted: false,
-        dependencies: Arc::default(),
+        dependencies: Default::default(),
         instance_dependencies: Arc::default(),
         create_before_destroy: false,
+        skip_destroy: false,
         unknown_fields: None,
     };
     let instance = InstanceState { current: id.map(object).map(Arc::new), ..InstanceState::default() };

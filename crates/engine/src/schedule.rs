@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
+use fixedbitset::FixedBitSet;
 use futures::stream::{FuturesUnordered, StreamExt};
+use itertools::Itertools;
+use oxisol_syntax::Diagnostic;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 /// A task failed, and has reported why.
@@ -14,11 +17,30 @@ pub(crate) type Outcome<T = ()> = Result<T, Failed>;
 /// Bounds memory. It is far above `-parallelism` so that many finished operations can share one sync of the journal.
 const MOST_TASKS_BEGUN: usize = 2048;
 
+/// The tasks that failed or never started.
+pub(crate) struct Unfinished(FixedBitSet);
+
+impl Unfinished {
+    /// The error for a run that reported none. Only a fault in Oxisol leaves tasks behind in silence, but the run must
+    /// not pass for a success then. `describe` names the tasks that mean something to the user.
+    pub(crate) fn into_error(self, describe: impl Fn(NodeIndex) -> Option<String>) -> Option<Diagnostic> {
+        const MOST_NAMED: usize = 20;
+        if self.0.is_clear() {
+            return None;
+        }
+        let names = self.0.ones().map(NodeIndex::new).filter_map(describe).take(MOST_NAMED).join(", ");
+        let detail = format!("Some of the work was never done, though nothing reported an error: {names}.");
+        Some(Diagnostic::error("The run is incomplete", detail).hint("this is a fault in Oxisol; please report it"))
+    }
+}
+
 /// An edge runs from the earlier task to the later. What waits for a failed task never runs.
-pub(crate) async fn run<'g, T, E, F>(tasks: &'g DiGraph<T, E>, start: impl Fn(&'g T) -> F)
+pub(crate) async fn run<'g, T, E, F>(tasks: &'g DiGraph<T, E>, start: impl Fn(&'g T) -> F) -> Unfinished
 where
     F: Future<Output = Outcome>,
 {
+    let mut unfinished = FixedBitSet::with_capacity(tasks.node_count());
+    unfinished.insert_range(..);
     let mut waiting_for = vec![0_u32; tasks.node_count()];
     for edge in tasks.raw_edges() {
         waiting_for[edge.target().index()] += 1;
@@ -33,15 +55,23 @@ where
             let start = &start;
             running.push(async move { (task, start(&tasks[task]).await) });
         }
-        let Some((task, outcome)) = running.next().await else { return };
-        if outcome.is_ok() {
-            released.extend(tasks.neighbors(task).filter(|later| {
-                waiting_for[later.index()] -= 1;
-                waiting_for[later.index()] == 0
-            }));
-            released.sort_unstable();
-            ready.extend(released.drain(..));
+        let Some((task, outcome)) = running.next().await else {
+            return Unfinished(unfinished);
+        };
+        if outcome.is_err() {
+            continue;
         }
+
+        unfinished.remove(task.index());
+        for later in tasks.neighbors(task) {
+            waiting_for[later.index()] -= 1;
+            if waiting_for[later.index()] == 0 {
+                released.push(later);
+            }
+        }
+        // Tasks that become ready together start in the order of their addresses.
+        released.sort_unstable();
+        ready.extend(released.drain(..));
     }
 }
 
@@ -71,5 +101,19 @@ mod tests {
             if *name == "fails" { Err(Failed) } else { Ok(()) }
         }));
         assert_eq!(ran.into_inner(), ["fails", "free", "early", "late"]);
+    }
+
+    #[test]
+    fn tasks_that_never_become_ready_give_an_error() {
+        let mut tasks = DiGraph::<&str, ()>::new();
+        let [hen, egg, _] = ["hen", "egg", "free"].map(|name| tasks.add_node(name));
+        let error_of = |tasks: &DiGraph<&str, ()>| {
+            let unfinished = futures::executor::block_on(run(tasks, async |_| Ok(())));
+            unfinished.into_error(|task| Some(tasks[task].to_owned()))
+        };
+        tasks.add_edge(hen, egg, ());
+        assert_eq!(error_of(&tasks), None);
+        tasks.add_edge(egg, hen, ());
+        assert!(error_of(&tasks).unwrap().detail.ends_with(": hen, egg."));
     }
 }

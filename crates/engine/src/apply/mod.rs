@@ -1,32 +1,33 @@
 //! Applying: runs a plan's operations in their order, and keeps every result.
 
+mod create_or_update;
 mod delete;
 mod import;
+mod inputs;
 mod invoke;
 mod knot;
-mod make;
 mod order;
-mod order_instances;
 mod record;
+mod result;
 
 use std::cell::{OnceCell, RefCell};
+use std::time::Duration;
 
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
 use oxisol_config::ROOT;
-use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_lang::Environment;
 use oxisol_model::{
     Action, DeposedKey, Event, InstanceAddress, Instances, Journal, Mode, OutputState, Plan, PlanMode, ResourceAddress,
-    ResourceChange, ResourceState, State, Storable,
+    ResourceState, State, Storable,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
 
-use self::order::Operation;
 pub(crate) use self::order::order;
+use self::order::{Operation, Operations};
 use crate::Engine;
-use crate::graph::{Block, Kind, NodeId, Selection};
+use crate::graph::{Block, Kind, NodeId, Selection, StoredCreateBeforeDestroy};
 use crate::resource::Instance;
 use crate::schedule::{self, Failed, Outcome};
 use crate::walk::{Expansion, Inputs, Phase, Walk};
@@ -53,76 +54,32 @@ struct Applier<'a> {
     /// The resources whose last instance an operation removed, or failed to create.
     emptied: RefCell<HashSet<ResourceAddress>>,
     has_journal_failed: OnceCell<()>,
+    create_before_destroy: StoredCreateBeforeDestroy,
 }
 
 impl Engine<'_> {
     /// Only the ephemeral variables are taken from `inputs`; the plan has the others.
     pub fn apply(&self, plan: &Plan, inputs: Inputs, journal: &dyn Journal) -> Applied {
-        let mut diagnostics = Diagnostics::new();
-        let prepared = self.apply_inputs(plan, inputs).and_then(|inputs| Ok((inputs, order(&self.graph, plan)?)));
-        let Some((inputs, operations)) = diagnostics.take(prepared) else {
-            return Applied { state: plan.prior_state.clone(), diagnostics };
-        };
-        let mut walk = Walk::new(
-            self,
-            Phase::Apply,
-            inputs,
-            Environment::for_apply(&plan.timestamp, plan.function_results.clone()),
-        );
+        match self.try_apply(plan, inputs, journal) {
+            Ok(applied) => applied,
+            Err(error) => Applied { state: plan.prior_state.clone(), diagnostics: error.into() },
+        }
+    }
+
+    /// Fails only before anything has changed.
+    fn try_apply(&self, plan: &Plan, inputs: Inputs, journal: &dyn Journal) -> Result<Applied, Diagnostic> {
+        inputs::check_applicable(plan)?;
+        let inputs = inputs::for_apply(self.config, plan, inputs)?;
+        let operations = order(&self.graph, plan)?;
+
+        let environment = Environment::for_apply(&plan.timestamp, plan.function_results.clone());
+        let mut walk = Walk::new(self, Phase::Apply, inputs, environment);
         walk.may_defer = !plan.deferred.is_empty();
         walk.checks.expect_as_planned(&self.graph, &plan.checks);
-        let is_leaving = |change: &&ResourceChange| {
-            matches!(change.action, Action::Delete | Action::Forget) && change.deposed.is_none()
-        };
-        let mut state = plan.prior_state.clone();
-        state.outputs.retain(|name, _| plan.outputs.get(name).is_none_or(|change| change.action != Action::Delete));
-        if plan.mode == PlanMode::RefreshOnly {
-            // What rests on an object that is gone must not keep its old value.
-            for (name, output) in plan.outputs.iter().filter(|(_, output)| !output.after.is_wholly_known()) {
-                store_output(&mut state, name, &output.after, output.sensitive);
-            }
-        }
-        let unmade = operations.node_weights().filter_map(|operation| match *operation {
-            Operation::Make { node, change } if self.graph.is_left_to_knot(node) => Some(&plan.changes[change]),
-            _ => None,
-        });
-        let applier = Applier {
-            walk: &walk,
-            plan,
-            journal,
-            state: RefCell::new(state),
-            expansions: vec![OnceCell::new(); self.graph.len()],
-            leaving: plan
-                .changes
-                .iter()
-                .filter(|_| plan.mode == PlanMode::Normal)
-                .filter(is_leaving)
-                .map(|it| &it.address)
-                .collect(),
-            unmade: RefCell::new(unmade.filter(|it| it.action != Action::NoOp).map(|it| &it.address).collect()),
-            deposed: RefCell::default(),
-            emptied: RefCell::default(),
-            has_journal_failed: OnceCell::new(),
-        };
+        let applier = Applier::new(&walk, plan, journal, &operations);
         applier.announce_imports();
-        let needed = applier.needed_nodes(&operations);
-        let reached = RefCell::new(FixedBitSet::with_capacity(self.graph.len()));
-        walk.drive(schedule::run(&operations, async |operation| match *operation {
-            Operation::Evaluate(id) if needed.contains(id.index()) => applier.evaluate(id).await,
-            Operation::Evaluate(id) => {
-                reached.borrow_mut().insert(id.index());
-                Ok(())
-            }
-            Operation::Barrier => Ok(()),
-            Operation::Expand(id) => applier.expand(id),
-            // Boxed, so that the many tasks which only wait stay small.
-            Operation::Make { node, change } => Box::pin(applier.make(node, change)).await,
-            Operation::Delete { change } => Box::pin(applier.delete(change)).await,
-            Operation::Invoke { node, invocation } => Box::pin(applier.invoke(node, invocation)).await,
-        }));
-        if walk.has_errors() && plan.mode == PlanMode::Normal {
-            applier.list_empty_resources(&reached.borrow());
-        }
+        applier.run(&operations);
+
         let mut state = applier.state.into_inner();
         if !walk.has_errors() {
             state.resources.retain(|_, resource| !resource.instances.is_empty());
@@ -130,52 +87,102 @@ impl Engine<'_> {
         state.checks =
             if plan.mode == PlanMode::Normal { walk.checks.results(&self.graph) } else { plan.checks.clone() };
         walk.hand_over_values();
-        Applied { state, diagnostics: walk.take_diagnostics() }
+        Ok(Applied { state, diagnostics: walk.take_diagnostics() })
     }
+}
 
-    fn apply_inputs(&self, plan: &Plan, mut inputs: Inputs) -> Result<Inputs, Diagnostic> {
-        if plan.errored {
-            return Err(Diagnostic::error(
-                "Cannot apply a failed plan",
-                "Planning ended with an error, so the plan is incomplete.",
-            ));
+/// The plan's prior state, with the changes to outputs that no evaluation makes.
+fn initial_state(plan: &Plan) -> State {
+    let mut state = plan.prior_state.clone();
+    for (name, output) in &plan.outputs {
+        if output.action == Action::Delete {
+            state.outputs.remove(name);
+        } else if plan.mode == PlanMode::RefreshOnly && !output.after.is_wholly_known() {
+            // What depends on an object that is gone must not keep its old value.
+            store_output(&mut state, name, &output.after, output.sensitive);
         }
-        let is_generated =
-            |change: &&ResourceChange| change.import.as_ref().is_some_and(|it| it.generated_config.is_some());
-        if let Some(change) = plan.changes.iter().filter(is_generated).find(|change| change.action != Action::NoOp) {
-            let detail = format!("The generated block for {} would change the imported object.", change.address);
-            return Err(Diagnostic::error("Cannot apply generated configuration", detail)
-                .hint("check the block, and plan again"));
-        }
-        let variables = &self.config.root().module.variables;
-        inputs.retain(|name, _| variables.get(name).is_some_and(|variable| variable.ephemeral));
-        if let Some(name) = plan.apply_time_variables.iter().find(|name| !inputs.contains_key(*name)) {
-            let detail = "The variable is ephemeral, so the plan does not hold its value. Set it again for the apply.";
-            return Err(
-                Diagnostic::error(format!("No value for var.{name}"), detail).at(variables.get(name).map(|it| it.span))
-            );
-        }
-        for (name, value) in &plan.variables {
-            inputs.entry(name.clone()).or_insert(InputValue {
-                value: value.unmarked_deep(),
-                origin: Origin::Plan,
-                span: None,
-            });
-        }
-        Ok(inputs)
     }
+    state
 }
 
 /// A null removes the output, but one that is unknown is stored as null.
 fn store_output(state: &mut State, name: &Str, value: &Value, sensitive: bool) {
     let output = OutputState { value: Storable::sensitive_at(&value.unknown_as_null(), &[]), sensitive };
-    if value.is_known() { state.set_output(name, output) } else { drop(state.outputs.insert(name.clone(), output)) }
+    if value.is_known() {
+        state.set_output(name, output);
+    } else {
+        state.outputs.insert(name.clone(), output);
+    }
 }
 
-impl Applier<'_> {
-    /// What the operations, the outputs and the checks rest on. Nothing else is evaluated.
-    fn needed_nodes(&self, operations: &order::Operations) -> FixedBitSet {
-        let (graph, plan) = (self.walk.graph, self.plan);
+impl<'a> Applier<'a> {
+    fn new(walk: &'a Walk<'a>, plan: &'a Plan, journal: &'a dyn Journal, operations: &Operations) -> Self {
+        let graph = walk.graph;
+        let mut leaving = HashSet::default();
+        if plan.mode == PlanMode::Normal {
+            for change in &plan.changes {
+                if matches!(change.action, Action::Delete | Action::Forget) && change.deposed.is_none() {
+                    leaving.insert(&change.address);
+                }
+            }
+        }
+        let changed = operations.raw_nodes().iter().filter_map(|operation| match operation.weight {
+            Operation::CreateOrUpdate { node, change } => Some((node, &plan.changes[change])),
+            _ => None,
+        });
+        let mut unmade = HashSet::default();
+        for (node, change) in changed.clone() {
+            if graph.is_left_to_knot(node) && change.action != Action::NoOp {
+                unmade.insert(&change.address);
+            }
+        }
+        let changed_keys = changed.map(|(node, change)| (node, &change.address.key));
+        Self {
+            walk,
+            plan,
+            journal,
+            state: RefCell::new(initial_state(plan)),
+            expansions: vec![OnceCell::new(); graph.len()],
+            leaving,
+            unmade: RefCell::new(unmade),
+            deposed: RefCell::default(),
+            emptied: RefCell::default(),
+            has_journal_failed: OnceCell::new(),
+            create_before_destroy: StoredCreateBeforeDestroy::new(graph, changed_keys),
+        }
+    }
+
+    fn run(&self, operations: &Operations) {
+        let needed = self.needed_nodes(operations);
+        let skipped = RefCell::new(FixedBitSet::with_capacity(self.walk.graph.len()));
+        let unfinished = self.walk.drive(schedule::run(operations, async |operation| match *operation {
+            Operation::Evaluate(id) if needed.contains(id.index()) => self.evaluate(id).await,
+            Operation::Evaluate(id) => {
+                skipped.borrow_mut().insert(id.index());
+                Ok(())
+            }
+            Operation::Barrier => Ok(()),
+            Operation::Expand(id) => self.expand(id),
+            // Boxed, so that the many tasks which only wait stay small.
+            Operation::CreateOrUpdate { node, change } => Box::pin(self.create_or_update(node, change)).await,
+            Operation::Delete { change } => Box::pin(self.delete(change)).await,
+            Operation::Invoke { node, invocation } => Box::pin(self.invoke(node, invocation)).await,
+        }));
+
+        if !self.walk.has_errors()
+            && let Some(error) = unfinished.into_error(|operation| operations[operation].describe(self.plan))
+        {
+            self.walk.report(error);
+        }
+        if self.walk.has_errors() && self.plan.mode == PlanMode::Normal {
+            self.list_empty_resources(&skipped.borrow());
+        }
+    }
+
+    /// What the operations, the outputs and the checks depend on. Nothing else is evaluated.
+    fn needed_nodes(&self, operations: &Operations) -> FixedBitSet {
+        let graph = self.walk.graph;
+        let plan = self.plan;
         let mut changing = FixedBitSet::with_capacity(graph.len());
         let mut roots = Vec::new();
         let mut last_provider = None;
@@ -187,7 +194,9 @@ impl Applier<'_> {
                 }
                 Operation::Delete { change } if plan.changes[change].address.mode() == Mode::Managed => {
                     let provider = &plan.changes[change].provider;
-                    if last_provider.replace(provider) != Some(provider) {
+                    // Neighbouring changes mostly share their provider, which saves the look-up.
+                    if last_provider != Some(provider) {
+                        last_provider = Some(provider);
                         roots.extend(graph.providers.get(&**provider));
                     }
                 }
@@ -197,9 +206,8 @@ impl Applier<'_> {
         if plan.mode == PlanMode::Normal {
             let selection = Selection::new(graph, &plan.targets, &plan.excludes);
             let checked = self.walk.checks.nodes().into_iter().filter(|id| graph.block(*id).is_none());
-            roots.extend(
-                checked.chain(graph.symbols[ROOT].outputs.values().copied()).filter(|id| selection.has_node(*id)),
-            );
+            let outputs = graph.symbols[ROOT].outputs.values().copied();
+            roots.extend(checked.chain(outputs).filter(|id| selection.has_node(*id)));
         }
         let mut needed = graph.needed_from_state(roots, |id| changing.contains(id.index()));
         needed.difference_with(&graph.deferred_nodes(plan));
@@ -246,9 +254,13 @@ impl Applier<'_> {
 
     fn instance(&self, id: NodeId, address: &InstanceAddress) -> Outcome<Instance<'_>> {
         let frames = self.walk.frames(self.walk.graph.nodes[id].module);
-        let found =
-            frames.and_then(|frames| frames.position(&address.resource.module)).zip(self.expansions[id.index()].get());
-        self.declared(id, address, found.and_then(|(frame, all)| self.walk.instance(id, all, frame, &address.key)))
+        let mut found = None;
+        if let Some(frame) = frames.and_then(|frames| frames.position(&address.resource.module))
+            && let Some(expansions) = self.expansions[id.index()].get()
+        {
+            found = self.walk.instance(id, expansions, frame, &address.key);
+        }
+        self.declared(id, address, found)
     }
 
     fn declared<'i>(
@@ -264,35 +276,39 @@ impl Applier<'_> {
     }
 
     /// After a failed apply, Terraform's state also lists each resource that was reached and has no instance.
-    fn list_empty_resources(&self, passed: &FixedBitSet) {
-        let (walk, emptied) = (self.walk, self.emptied.borrow());
+    fn list_empty_resources(&self, skipped: &FixedBitSet) {
+        let walk = self.walk;
         let selection = Selection::new(walk.graph, &self.plan.targets, &self.plan.excludes);
+        let emptied = self.emptied.borrow();
         let mut state = self.state.borrow_mut();
-        for (id, block) in walk.graph.blocks().filter(|(_, block)| matches!(block.mode(), Mode::Managed | Mode::Data)) {
-            let is_reached = passed.contains(id.index())
+        for (id, block) in walk.graph.blocks() {
+            let is_reached = skipped.contains(id.index())
                 || self.expansions[id.index()].get().is_some()
                 || walk.value(id, 0).is_some();
-            for place in walk.places(walk.graph.nodes[id].module).filter(|_| is_reached && selection.has_node(id)) {
+            if !is_reached || !selection.has_node(id) || !matches!(block.mode(), Mode::Managed | Mode::Data) {
+                continue;
+            }
+            for place in walk.places(walk.graph.nodes[id].module) {
                 let address = block.resource_in(place.address());
                 if !emptied.contains(&address) {
-                    let empty = || ResourceState {
+                    state.resources.entry(address).or_insert_with(|| ResourceState {
                         provider: block.provider.clone(),
                         instances: Instances::default(),
                         unknown_fields: None,
-                    };
-                    state.resources.entry(address).or_insert_with(empty);
+                    });
                 }
             }
         }
     }
 
+    /// The plan has fetched the imported objects already, and they are in its prior state.
     fn announce_imports(&self) {
         for change in self.plan.changes.iter().filter(|change| change.import.is_some()) {
             let operation = oxisol_model::Operation::Import;
             let subject =
                 oxisol_model::Subject { address: &change.address, deposed: None, operation, object: &change.before };
             self.walk.announce(Event::Started(subject));
-            self.walk.announce(Event::Finished(subject, std::time::Duration::ZERO));
+            self.walk.announce(Event::Finished(subject, Duration::ZERO));
         }
     }
 }

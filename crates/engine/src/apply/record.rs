@@ -7,7 +7,7 @@ use super::Applier;
 use crate::schedule::{Failed, Outcome};
 
 /// Ready once a change to the state is durable.
-type Commit = futures::future::BoxFuture<'static, Result<(), JournalError>>;
+pub(super) type Commit = futures::future::BoxFuture<'static, Result<(), JournalError>>;
 
 impl Applier<'_> {
     /// Notes an operation that may leave traces outside the state.
@@ -51,6 +51,7 @@ impl Applier<'_> {
     /// The right to start an operation.
     pub(super) async fn permit(&self) -> Outcome<tokio::sync::SemaphorePermit<'_>> {
         let permit = self.walk.permit().await?;
-        self.journal.check().or_else(|error| self.journal_failed(&error)).map(|()| permit)
+        self.journal.check().or_else(|error| self.journal_failed(&error))?;
+        Ok(permit)
     }
 }

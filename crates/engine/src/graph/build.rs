@@ -46,10 +46,7 @@ impl<'c> Graph<'c> {
         if diagnostics.has_errors() {
             return graph;
         }
-        match graph.sort() {
-            Ok(()) => graph.spread_create_before_destroy(),
-            Err(cycles) => diagnostics.extend(cycles),
-        }
+        diagnostics.take(graph.sort());
         graph
     }
 
@@ -160,7 +157,6 @@ pub(crate) fn bind_block<'c>(
             depends_on: Vec::new(),
             self_reference: None,
             names_itself: false,
-            create_before_destroy: resource.lifecycle.create_before_destroy == Some(true),
             dependencies: OnceCell::new(),
         }),
         _ => Err(diagnostics),

@@ -1,33 +1,36 @@
-//! What follows from the graph for resources: the dependencies that the state records, and the spread of
-//! `create_before_destroy`.
+//! Which resources each node depends on, directly or not, and what follows from that for the state and for plans.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
-use oxisol_model::{BlockAddress, Mode};
+use oxisol_model::{Dependencies, Dependency, Mode};
 use petgraph::Direction;
-use petgraph::graph::NodeIndex;
 
-use super::{Graph, Kind, Knot, NodeId};
+use super::{Block, Graph, NodeId};
 
-/// For each node, the resources that it needs at any distance.
+/// For each node, the resources that it depends on at any distance.
 pub(super) struct Upstream {
-    /// Sorted by the text of their addresses, as the state lists them.
-    resources: Vec<NodeId>,
-    /// By node: positions in `resources`.
+    /// All resources, data sources and ephemeral resources, in the order in which the state lists dependencies.
+    resources: Vec<(Dependency, NodeId)>,
+    /// By node: positions in `resources`. A node that adds nothing to the set of another shares that set.
     sets: Vec<Rc<FixedBitSet>>,
 }
 
 impl Upstream {
     fn of(graph: &Graph<'_>) -> Self {
-        let is_resource = |mode| matches!(mode, Mode::Managed | Mode::Data | Mode::Ephemeral);
-        let mut resources: Vec<_> = graph.blocks().filter(|(_, block)| is_resource(block.mode())).collect();
-        resources.sort_by_cached_key(|(_, block)| block.address.to_string());
+        let mut resources = Vec::new();
+        for (id, block) in graph.blocks() {
+            if matches!(block.mode(), Mode::Managed | Mode::Data | Mode::Ephemeral) {
+                resources.push((Dependency::new(block.address.clone()), id));
+            }
+        }
+        resources.sort();
         let mut positions = vec![None; graph.len()];
-        for (position, (id, _)) in resources.iter().enumerate() {
+        for (position, (_, id)) in resources.iter().enumerate() {
             positions[id.index()] = Some(position);
         }
+
+        // The order puts each node after all that it needs, so their sets are ready.
         let nothing = Rc::new(FixedBitSet::new());
         let mut sets = vec![nothing.clone(); graph.len()];
         for &id in &graph.order {
@@ -47,61 +50,75 @@ impl Upstream {
                     Rc::make_mut(&mut set).grow_and_insert(position);
                 }
             }
-            // The blocks of a knot would list each other, which is a cycle to whoever reads the state.
-            if let Some(Knot { members, .. }) = knot {
+            if let Some(knot) = knot {
+                // Blocks that refer to each other must not list each other, or Terraform would find a cycle in the
+                // state. Everything else depends on all of them.
                 let outside = set.clone();
-                Rc::make_mut(&mut set).extend(members.iter().filter_map(|member| positions[member.index()]));
-                for member in members {
-                    sets[member.index()] = if graph.block(*member).is_some() { outside.clone() } else { set.clone() };
+                Rc::make_mut(&mut set).extend(knot.members.iter().filter_map(|member| positions[member.index()]));
+                for member in &knot.members {
+                    let is_block = graph.block(*member).is_some();
+                    sets[member.index()] = if is_block { outside.clone() } else { set.clone() };
                 }
             }
             sets[id.index()] = set;
         }
-        Self { resources: resources.into_iter().map(|(id, _)| id).collect(), sets }
+        Self { resources, sets }
     }
 }
 
 impl Graph<'_> {
-    /// The resources that a node needs at any distance.
-    pub(crate) fn upstream_resources(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+    fn upstream(&self, id: NodeId) -> impl Iterator<Item = &(Dependency, NodeId)> {
         let upstream = self.upstream.get_or_init(|| Upstream::of(self));
-        upstream.sets[id.index()].ones().map(|position| upstream.resources[position])
+        upstream.sets[id.index()].ones().map(|position| &upstream.resources[position])
     }
 
-    /// The same, as the state records it.
-    pub(crate) fn dependencies(&self, id: NodeId) -> Arc<[BlockAddress]> {
-        let collect = || self.upstream_resources(id).filter_map(|id| Some(self.block(id)?.address.clone())).collect();
-        self.block(id).map(|block| block.dependencies.get_or_init(collect).clone()).unwrap_or_default()
+    /// The resources that a node depends on at any distance.
+    pub(crate) fn upstream_resources(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        self.upstream(id).map(|(_, resource)| *resource)
+    }
+
+    /// The same for a block, as the state records it.
+    pub(crate) fn dependencies(&self, id: NodeId) -> Dependencies {
+        let Some(block) = self.block(id) else {
+            return Dependencies::default();
+        };
+        let collect = || self.upstream(id).map(|(dependency, _)| dependency.clone()).collect();
+        block.dependencies.get_or_init(collect).clone()
     }
 
     /// The managed resources whose pending changes put off the read of a data source until the apply.
     pub(crate) fn read_blockers(&self, id: NodeId) -> Vec<NodeId> {
-        let Some(block) = self.block(id) else { return Vec::new() };
-        let is_managed = |id: &NodeId| self.block(*id).is_some_and(|block| block.mode() == Mode::Managed);
-        if block.condition_count() > 0 {
-            return self.upstream_resources(id).filter(is_managed).collect();
-        }
-        let calls = self.config.ancestry(self.nodes[id].module).flat_map(|module| &self.symbols[module].depends_on);
+        // A direct reference counts. One that passes through a local value or a variable does not.
         let mut blockers: Vec<NodeId> = self.needs(id).collect();
-        for &named in block.depends_on.iter().chain(calls) {
-            match self.block(named) {
-                Some(_) => blockers.push(named),
-                None => blockers.extend(self.upstream_resources(named)),
-            }
+        if let Some(block) = self.block(id) {
+            blockers.extend(self.depends_on_of(id, block));
         }
-        blockers.retain(is_managed);
+        for node in self.awaited_with_dependencies(id) {
+            blockers.extend(self.upstream_resources(node));
+        }
+        blockers.retain(|id| self.block(*id).is_some_and(|block| block.mode() == Mode::Managed));
         blockers.sort_unstable();
         blockers.dedup();
         blockers
     }
 
-    /// Without this, the dependent's late delete and the dependency's early one would wait for each other.
-    pub(super) fn spread_create_before_destroy(&mut self) {
-        let declared = self.blocks().filter(|(_, block)| block.create_before_destroy).map(|(id, _)| id);
-        for index in self.with_needs(declared).ones() {
-            if let Kind::Block(block) = &mut self.nodes[NodeIndex::new(index)].kind {
-                block.create_before_destroy = block.mode() == Mode::Managed;
+    /// The nodes of which *every* dependency, however indirect, can put off the read of a data source.
+    pub(super) fn awaited_with_dependencies(&self, id: NodeId) -> Vec<NodeId> {
+        match self.block(id) {
+            // Its conditions must be checked against the final values of all that it depends on.
+            Some(block) if block.condition_count() > 0 => vec![id],
+            // Of a module in `depends_on`, everything counts.
+            Some(block) => {
+                self.depends_on_of(id, block).into_iter().filter(|named| self.block(*named).is_none()).collect()
             }
+            None => Vec::new(),
         }
+    }
+
+    /// What the `depends_on` of a block names, and that of each module call around it.
+    fn depends_on_of(&self, id: NodeId, block: &Block<'_>) -> Vec<NodeId> {
+        let modules = self.config.ancestry(self.nodes[id].module);
+        let of_calls = modules.flat_map(|module| &self.symbols[module].depends_on);
+        block.depends_on.iter().chain(of_calls).copied().collect()
     }
 }

@@ -4,12 +4,14 @@
 //! the graph's size follows the text of the configuration. An edge runs from what is needed to what needs it.
 
 mod build;
+mod create_before_destroy;
 mod cycle;
 mod dependencies;
 mod dot;
 mod knots;
 mod link;
 mod mention;
+mod orphans;
 mod paths;
 mod references;
 mod selection;
@@ -25,7 +27,8 @@ use oxisol_config::{
     BoundBody, Check, Config, Import, Local, ModuleId, Output, ProviderBlock, ROOT, Resource, Variable,
 };
 use oxisol_model::{
-    BlockAddress, Mode, ModuleInstance, ProviderAddress, ResourceAddress, ResourceName, ResourceType, Schema,
+    BlockAddress, Dependencies, Mode, ModuleInstance, ProviderAddress, ResourceAddress, ResourceName, ResourceType,
+    Schema,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics, Span};
 use oxisol_value::Value;
@@ -33,8 +36,10 @@ use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 
 pub(crate) use self::build::bind_block;
+pub(crate) use self::create_before_destroy::StoredCreateBeforeDestroy;
 pub(crate) use self::cycle::shortest_cycles;
 pub(crate) use self::knots::Knot;
+pub(crate) use self::orphans::Orphans;
 pub use self::paths::static_path;
 pub use self::references::{ReferenceRole, ResolvedReference};
 pub(crate) use self::selection::{Selection, is_named};
@@ -102,9 +107,7 @@ pub(crate) struct Block<'c> {
     pub self_reference: Option<Span>,
     /// Also in a provisioner or a postcondition, where that is no error.
     names_itself: bool,
-    /// Declared, or inherited from a dependent.
-    pub create_before_destroy: bool,
-    dependencies: OnceCell<Arc<[BlockAddress]>>,
+    dependencies: OnceCell<Dependencies>,
 }
 
 impl Block<'_> {
@@ -211,6 +214,11 @@ impl<'c> Graph<'c> {
         self.closure(starts, |id| self.needs(id))
     }
 
+    /// `starts`, and all that needs them.
+    pub(crate) fn with_dependents(&self, starts: impl IntoIterator<Item = NodeId>) -> FixedBitSet {
+        self.closure(starts, |id| self.nodes.neighbors(id))
+    }
+
     /// `starts`, and what must be evaluated for them where resources come from the state, except the `changing` ones.
     pub(crate) fn needed_from_state(
         &self,
@@ -230,7 +238,9 @@ impl<'c> Graph<'c> {
     /// The same nodes with other weights, for the scheduler. Indexes stay as they are.
     pub(crate) fn tasks<T, E: Default>(&self, task: impl Fn(NodeId) -> T) -> DiGraph<T, E> {
         let mut tasks = self.nodes.filter_map(|id, _| Some(task(id)), |_, ()| None);
-        self.waits().for_each(|(earlier, later)| _ = tasks.add_edge(earlier, later, E::default()));
+        for (earlier, later) in self.waits() {
+            tasks.add_edge(earlier, later, E::default());
+        }
         tasks
     }
 

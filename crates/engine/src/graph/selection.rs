@@ -1,61 +1,81 @@
 //! Which part of the configuration `-target` and `-exclude` leave in a run.
+//!
+//! A target brings in all that it depends on. An exclusion takes out all that depends on it.
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashSet;
-use oxisol_config::ROOT;
+use oxisol_config::{ModuleId, ROOT};
 use oxisol_model::{BlockAddress, DeferralReason, InstanceAddress, Plan, Target};
 use petgraph::Direction;
 
-use super::{Graph, Kind, Node, NodeId};
+use super::{Graph, Kind, NodeId, Orphans};
 
 pub(crate) struct Selection<'t> {
     targets: &'t [Target],
     excludes: &'t [Target],
     nodes: FixedBitSet,
-    /// The nodes that targets outside knots need. Of another knot, a target needs only some instances.
+    /// The nodes of which a target needs every instance. Among blocks that refer to each other, it needs only the
+    /// instances that it refers to.
     needed_whole: FixedBitSet,
+    /// The nodes that the targets depend on, before outputs and providers are added.
+    needed_by_targets: FixedBitSet,
 }
 
 impl<'t> Selection<'t> {
-    /// A target brings in what it needs; an exclusion takes out what needs it.
+    /// For a walk that has no state, or has planned its orphans already.
     pub(crate) fn new(graph: &Graph<'_>, targets: &'t [Target], excludes: &'t [Target]) -> Self {
-        let named = |addresses: &'t [Target]| {
-            let blocks =
-                graph.blocks().filter(move |(_, block)| addresses.iter().any(|it| it.touches_block(&block.address)));
-            blocks.map(|(id, _)| id)
-        };
+        Self::with_orphans(graph, &Orphans::default(), targets, excludes)
+    }
+
+    pub(crate) fn with_orphans(
+        graph: &Graph<'_>,
+        orphans: &Orphans,
+        targets: &'t [Target],
+        excludes: &'t [Target],
+    ) -> Self {
         let mut roots = vec![graph.symbols[ROOT].call];
-        let is_root_output = |id: NodeId| matches!(graph.nodes[id], Node { module: ROOT, kind: Kind::Output(_) });
         if targets.is_empty() {
-            // Inside a knot, the plan finds the instances that need an excluded one.
-            let dependents = named(excludes).flat_map(|id| graph.beyond_knot(id, Direction::Outgoing));
-            let mut excluded = graph.closure(dependents, |id| graph.nodes.neighbors(id));
-            excluded
-                .extend(graph.blocks().filter(|(_, it)| covers_block(excludes, &it.address)).map(|(id, _)| id.index()));
-            roots.extend(graph.nodes.node_indices().filter(|id| {
-                !excluded.contains(id.index())
-                    && !matches!(graph.nodes[*id].kind, Kind::Provider(_))
-                    && (excludes.is_empty() || !is_root_output(*id) && *id != graph.symbols[ROOT].closed)
-            }));
+            roots.extend(not_excluded(graph, orphans, excludes));
         } else {
-            roots.extend(named(targets));
+            roots.extend(blocks_named(graph, targets));
         }
-        if !targets.is_empty() || !excludes.is_empty() {
-            let selected = graph.with_needs(roots.iter().copied());
-            roots.extend(graph.nodes.node_indices().filter(|id| match graph.nodes[*id].kind {
-                Kind::Triggers(resource) => !targets.is_empty() && selected.contains(resource.index()),
-                // An output is kept up to date if it rests on selected resources alone.
-                _ if is_root_output(*id) => {
-                    let mut resources = graph.upstream_resources(*id).peekable();
-                    resources.peek().is_some() && resources.all(|id| selected.contains(id.index()))
-                }
-                _ => false,
-            }));
+        let nodes = graph.with_needs(roots);
+
+        let needed_by_targets = if targets.is_empty() { FixedBitSet::new() } else { nodes.clone() };
+        let needed_whole = if graph.knots.is_empty() {
+            FixedBitSet::new()
+        } else {
+            graph.with_needs(blocks_named(graph, targets).flat_map(|id| graph.beyond_knot(id, Direction::Incoming)))
+        };
+        let mut selection = Self { targets, excludes, nodes, needed_whole, needed_by_targets };
+        if !selection.is_everything() {
+            let followers = graph.nodes.node_indices().filter(|id| selection.follows_resources(graph, orphans, *id));
+            let followers = graph.with_needs(followers);
+            selection.nodes.union_with(&followers);
         }
-        let outer_needs = named(targets)
-            .filter(|_| !graph.knots.is_empty())
-            .flat_map(|id| graph.beyond_knot(id, Direction::Incoming));
-        Self { targets, excludes, nodes: graph.with_needs(roots), needed_whole: graph.with_needs(outer_needs) }
+        selection
+    }
+
+    /// Whether a node that no address can name joins the run because of the resources that it belongs to.
+    fn follows_resources(&self, graph: &Graph<'_>, orphans: &Orphans, id: NodeId) -> bool {
+        if let Kind::Triggers(resource) = graph.nodes[id].kind {
+            return !self.targets.is_empty() && self.has_node(resource);
+        }
+        if !is_root_output(graph, id) {
+            return false;
+        }
+        // An output is kept up to date if it depends on selected resources, and on no others.
+        let declared = graph.upstream_resources(id).map(|resource| self.has_node(resource));
+        let removed = orphans.upstream_of(id).map(|(module, block)| self.has_orphan(graph, module, block));
+        let mut are_selected = declared.chain(removed).peekable();
+        are_selected.peek().is_some() && are_selected.all(|is_selected| is_selected)
+    }
+
+    fn has_orphan(&self, graph: &Graph<'_>, module: ModuleId, block: &BlockAddress) -> bool {
+        if self.targets.is_empty() {
+            return !touches(self.excludes, block);
+        }
+        touches(self.targets, block) || self.needs_whole_module(graph, module)
     }
 
     /// Adds nodes, with all that they need.
@@ -73,21 +93,32 @@ impl<'t> Selection<'t> {
         self.nodes.contains(id.index())
     }
 
-    /// For the instances of a selected block. One that is only there because a target needs it is there whole.
+    /// Whether a target depends on the module as a whole, and so on objects in it that nothing can refer to: those of
+    /// removed blocks, and deposed ones.
+    pub(crate) fn needs_whole_module(&self, graph: &Graph<'_>, module: ModuleId) -> bool {
+        self.needed_by_targets.contains(graph.symbols[module].closed.index())
+    }
+
+    /// Tells which instances of a selected block are selected. Of a block that a target needs but does not name, all
+    /// are.
     pub(crate) fn instance_filter(&self, graph: &Graph<'_>, id: NodeId) -> impl Fn(&InstanceAddress) -> bool + use<'t> {
-        let touches = |it: &&Target| graph.block(id).is_some_and(|block| it.touches_block(&block.address));
-        let touching = |all: &'t [Target]| all.iter().filter(touches).collect::<Vec<_>>();
-        let (targets, excludes) = (touching(self.targets), touching(self.excludes));
-        let is_whole = self.targets.is_empty()
-            || targets.is_empty() && (!graph.is_left_to_knot(id) || self.needed_whole.contains(id.index()));
+        let naming_block = |addresses: &'t [Target]| -> Vec<&'t Target> {
+            let names_block = |it: &&Target| graph.block(id).is_some_and(|block| it.touches_block(&block.address));
+            addresses.iter().filter(names_block).collect()
+        };
+        let targets = naming_block(self.targets);
+        let excludes = naming_block(self.excludes);
+
+        let is_needed_whole = !graph.is_left_to_knot(id) || self.needed_whole.contains(id.index());
+        let is_whole = self.targets.is_empty() || (targets.is_empty() && is_needed_whole);
         move |address| {
-            (is_whole || targets.iter().any(|target| target.contains(address)))
-                && !excludes.iter().any(|exclude| exclude.contains(address))
+            let is_targeted = is_whole || targets.iter().any(|target| target.contains(address));
+            is_targeted && !excludes.iter().any(|exclude| exclude.contains(address))
         }
     }
 
     pub(crate) fn excludes(&self, address: &InstanceAddress) -> bool {
-        !is_named(&[], self.excludes, address)
+        self.excludes.iter().any(|exclude| exclude.contains(address))
     }
 
     /// Whether the addresses themselves select an instance, whatever it needs or is needed by.
@@ -96,19 +127,43 @@ impl<'t> Selection<'t> {
     }
 }
 
-impl Graph<'_> {
-    /// The nodes of which a plan defers at least one instance.
-    pub(crate) fn deferred_nodes(&self, plan: &Plan) -> FixedBitSet {
-        let deferred = plan.deferred.iter().filter(|deferral| deferral.reason != DeferralReason::StillNeeded);
-        let names: HashSet<&str> = deferred.map(|deferral| deferral.block.as_str()).collect();
-        let named = self.nodes.node_indices().filter(|id| !names.is_empty() && names.contains(&*self.describe(*id).0));
-        self.closure(named, |id| self.nodes.neighbors(id))
+/// The nodes that neither are excluded nor depend on something that is.
+fn not_excluded(graph: &Graph<'_>, orphans: &Orphans, excludes: &[Target]) -> Vec<NodeId> {
+    // Among blocks that refer to each other, the plan finds the instances that need an excluded one.
+    let dependents = blocks_named(graph, excludes).flat_map(|id| graph.beyond_knot(id, Direction::Outgoing));
+    let excluded_orphans = orphans.iter().filter(|(_, block)| touches(excludes, block));
+    let their_modules = excluded_orphans.map(|(module, _)| graph.symbols[module].closed);
+    let mut excluded = graph.with_dependents(dependents.chain(their_modules));
+    for (id, block) in graph.blocks() {
+        if covers_block(excludes, &block.address) {
+            excluded.insert(id.index());
+        }
     }
+
+    let mut nodes = Vec::new();
+    for id in graph.nodes.node_indices() {
+        // A provider is configured only if a selected resource needs it.
+        let is_provider = matches!(graph.nodes[id].kind, Kind::Provider(_));
+        // These would bring the excluded resources back in.
+        let needs_all = is_root_output(graph, id) || id == graph.symbols[ROOT].closed;
+        if !excluded.contains(id.index()) && !is_provider && (excludes.is_empty() || !needs_all) {
+            nodes.push(id);
+        }
+    }
+    nodes
 }
 
-pub(crate) fn is_named(targets: &[Target], excludes: &[Target], address: &InstanceAddress) -> bool {
-    (targets.is_empty() || targets.iter().any(|target| target.contains(address)))
-        && !excludes.iter().any(|exclude| exclude.contains(address))
+fn blocks_named<'g>(graph: &'g Graph<'_>, addresses: &'g [Target]) -> impl Iterator<Item = NodeId> {
+    graph.blocks().filter(|(_, block)| touches(addresses, &block.address)).map(|(id, _)| id)
+}
+
+fn is_root_output(graph: &Graph<'_>, id: NodeId) -> bool {
+    let node = &graph.nodes[id];
+    node.module == ROOT && matches!(node.kind, Kind::Output(_))
+}
+
+fn touches(addresses: &[Target], block: &BlockAddress) -> bool {
+    addresses.iter().any(|address| address.touches_block(block))
 }
 
 /// Whether one of the addresses covers every instance that the block can have.
@@ -118,4 +173,21 @@ fn covers_block(addresses: &[Target], block: &BlockAddress) -> bool {
             && !matches!(address, Target::Instance(_))
             && *address.module() == address.module().path().unkeyed()
     })
+}
+
+pub(crate) fn is_named(targets: &[Target], excludes: &[Target], address: &InstanceAddress) -> bool {
+    let is_targeted = targets.is_empty() || targets.iter().any(|target| target.contains(address));
+    is_targeted && !excludes.iter().any(|exclude| exclude.contains(address))
+}
+
+impl Graph<'_> {
+    /// The nodes of which a plan defers at least one instance.
+    pub(crate) fn deferred_nodes(&self, plan: &Plan) -> FixedBitSet {
+        let deferred = plan.deferred.iter().filter(|deferral| deferral.reason != DeferralReason::StillNeeded);
+        let names: HashSet<&str> = deferred.map(|deferral| deferral.block.as_str()).collect();
+        if names.is_empty() {
+            return FixedBitSet::with_capacity(self.len());
+        }
+        self.with_dependents(self.nodes.node_indices().filter(|id| names.contains(&*self.describe(*id).0)))
+    }
 }

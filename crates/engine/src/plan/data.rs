@@ -1,6 +1,7 @@
 //! Plans one instance of a data source: reads it now, or puts the read off until the apply.
 
-use oxisol_model::{Action, ModuleInstance, PlanMode, Reason, ResourceChange};
+use foldhash::HashSet;
+use oxisol_model::{Action, ModuleInstance, PlanMode, Provider, Reason, ResourceChange, Storable};
 use oxisol_value::{Marks, Value};
 
 use super::{Owner, Planner};
@@ -11,68 +12,40 @@ use crate::schedule::Outcome;
 use crate::walk::Rule;
 
 impl Planner<'_> {
-    /// `blockers` are the resources whose changes must come before the read. In a knot, `is_awaiting` says the
-    /// same of single instances.
+    /// `blockers` are the resources whose changes must come before the read. Among blocks that refer to each other,
+    /// `is_awaiting` says the same of single instances.
     pub(super) async fn data_source(
         &self,
         instance: &Instance<'_>,
         blockers: &[NodeId],
         is_awaiting: bool,
     ) -> Outcome<Value> {
-        let (subject, block) = (instance.subject(), instance.block);
-        let (schema, lifecycle) = (&*block.schema, &block.config.lifecycle);
+        let lifecycle = &instance.block.config.lifecycle;
         let _permit = self.walk.permit().await?;
         instance.conditions(&lifecycle.preconditions, Rule::Precondition, None)?;
         let config = instance.config()?;
         let (provider, key) = instance.provider().await?;
-        let owner = Owner { provider: block.provider.clone(), key };
-        let nothing = Live::absent(schema);
-        let later = |reason, after| ResourceChange {
-            action: Action::Read,
-            reason: Some(reason),
-            after,
-            ..self.no_change(&instance.address, &owner, &nothing)
-        };
+        let owner = Owner { provider: instance.block.provider.clone(), key };
 
-        let unread = || {
-            subject.storable(
-                &objects::planned_data(&schema.block, &config.unmarked_deep()),
-                &config.marked_paths(Marks::SENSITIVE),
-            )
+        let reason_to_wait = if !config.is_wholly_known() {
+            Some(Reason::ReadBecauseConfigUnknown)
+        } else if is_awaiting || self.has_pending_dependency(instance, blockers) {
+            Some(Reason::ReadBecauseDependencyPending)
+        } else {
+            None
         };
-
-        let module = &instance.address.resource.module;
-        let reason = match config.is_wholly_known() {
-            false => Some(Reason::ReadBecauseConfigUnknown),
-            true => (is_awaiting || blockers.iter().any(|id| self.is_pending(*id, module)))
-                .then_some(Reason::ReadBecauseDependencyPending),
-        };
-        let value = match reason {
+        let value = match reason_to_wait {
+            None => self.read_now(instance, &*provider, &owner, &config).await?,
             Some(_) if self.mode != PlanMode::Normal => return self.unplanned_value(instance.subject()),
             Some(reason) => {
-                subject.problems(provider.validate(subject.ty, &config).await)?;
-                let planned = unread()?;
-                self.add_change(Some(instance.id), later(reason, planned.clone()));
-                self.store(&instance.address, &owner, None, None);
-                planned
-            }
-            None => {
-                let value = instance.read(&*provider, &config).await?.map_or_else(unread, Ok)?;
-                let known = if value.is_wholly_known() {
-                    value.clone()
-                } else {
-                    subject.storable(&value.unknown_as_null(), &[])?
-                };
-                self.store(
-                    &instance.address,
-                    &owner,
-                    None,
-                    Some(Live { value: known, ..nothing.clone() }.stored(schema)),
-                );
-                // A check looks at the world again once the apply has changed it.
-                if block.config.check.is_some() && self.mode == PlanMode::Normal {
-                    self.add_change(Some(instance.id), later(Reason::ReadBecauseCheckNested, value.clone()));
+                let validated = instance.subject().problems(provider.validate(instance.subject().ty, &config).await);
+                // Inside a `check` block the provider's errors are warnings, and must hold nothing back.
+                if instance.block.config.check.is_none() {
+                    validated?;
                 }
+                let value = unread(instance, &config)?;
+                self.add_read(instance, &owner, reason, value.clone());
+                self.store(&instance.address, &owner, None, None);
                 value
             }
         };
@@ -80,25 +53,78 @@ impl Planner<'_> {
         Ok(value.into_value())
     }
 
+    async fn read_now(
+        &self,
+        instance: &Instance<'_>,
+        provider: &dyn Provider,
+        owner: &Owner,
+        config: &Value,
+    ) -> Outcome<Storable> {
+        let schema = &instance.block.schema;
+        let value = match instance.read(provider, config).await? {
+            Some(value) => value,
+            // The read failed inside a `check` block.
+            None => unread(instance, config)?,
+        };
+        let mut live = Live { value: value.clone(), ..Live::absent(schema) };
+        if !value.is_wholly_known() {
+            live.value = instance.subject().storable(&value.unknown_as_null(), &[])?;
+        }
+        self.store(&instance.address, owner, None, Some(live.stored(schema)));
+
+        // A check looks at the infrastructure again once the apply has changed it.
+        if instance.block.config.check.is_some() && self.mode == PlanMode::Normal {
+            self.add_read(instance, owner, Reason::ReadBecauseCheckNested, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn add_read(&self, instance: &Instance<'_>, owner: &Owner, reason: Reason, after: Storable) {
+        let unchanged = self.no_change(&instance.address, owner, &Live::absent(&instance.block.schema));
+        let change = ResourceChange { action: Action::Read, reason: Some(reason), after, ..unchanged };
+        self.add_change(Some(instance.id), change);
+    }
+
+    fn has_pending_dependency(&self, instance: &Instance<'_>, blockers: &[NodeId]) -> bool {
+        let module = &instance.address.resource.module;
+        if blockers.iter().any(|id| self.has_pending_change_for(*id, module)) {
+            return true;
+        }
+        let losing_objects = self.modules_losing_objects.borrow();
+        let awaited_modules = self.orphans.modules_blocking_read(self.walk.graph, instance.id);
+        awaited_modules.iter().any(|module| losing_objects.contains(module))
+    }
+
     /// Whether a block has a change that a data source in `module` must wait for. Other instances of the same module
     /// do not count.
-    fn is_pending(&self, id: NodeId, module: &ModuleInstance) -> bool {
-        let Some(block) = self.walk.graph.block(id) else { return false };
-        let planned = &self.blocks[id.index()];
-        let modules = planned.modules_with_changes.get_or_init(|| match self.mode {
-            // No create is planned, but what does not exist cannot be read about either.
-            PlanMode::Destroy => {
-                let places = self.walk.places(self.walk.graph.nodes[id].module);
-                let missing =
-                    places.filter(|place| self.walk.value(id, place.frame).is_none_or(|it| !it.is_wholly_known()));
-                missing.map(|place| place.address().clone()).chain(planned.modules_with_previews.take()).collect()
-            }
-            _ => {
-                let changes = planned.changes.borrow();
-                let pending = changes.iter().filter(|change| change.action != Action::NoOp);
-                pending.map(|change| change.address.resource.module.clone()).collect()
-            }
-        });
+    fn has_pending_change_for(&self, id: NodeId, module: &ModuleInstance) -> bool {
+        let Some(block) = self.walk.graph.block(id) else {
+            return false;
+        };
+        let modules = self.blocks[id.index()].modules_with_changes.get_or_init(|| self.modules_with_changes(id));
         if module.is_instance_of(&block.address.module) { modules.contains(module) } else { !modules.is_empty() }
     }
+
+    fn modules_with_changes(&self, id: NodeId) -> HashSet<ModuleInstance> {
+        let planned = &self.blocks[id.index()];
+        if self.mode != PlanMode::Destroy {
+            let changes = planned.changes.borrow();
+            let pending = changes.iter().filter(|change| change.action != Action::NoOp);
+            return pending.map(|change| change.address.resource.module.clone()).collect();
+        }
+        // A destroy plans no create, but what does not exist cannot be read about either.
+        let mut modules = planned.modules_with_previews.take();
+        for place in self.walk.places(self.walk.graph.nodes[id].module) {
+            if self.walk.value(id, place.frame).is_none_or(|value| !value.is_wholly_known()) {
+                modules.insert(place.address().clone());
+            }
+        }
+        modules
+    }
+}
+
+/// The value of a data source before its read: its arguments, and unknowns for the rest.
+fn unread(instance: &Instance<'_>, config: &Value) -> Outcome<Storable> {
+    let value = objects::planned_data(&instance.block.schema.block, &config.unmarked_deep());
+    instance.subject().storable(&value, &config.marked_paths(Marks::SENSITIVE))
 }

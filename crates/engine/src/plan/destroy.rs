@@ -1,30 +1,31 @@
 //! The destroy mode: once the state is refreshed, every selected object in it gets a delete.
 
 use fixedbitset::FixedBitSet;
-use foldhash::{HashMap, HashSet};
 use oxisol_config::ROOT;
-use oxisol_model::{Action, BlockAddress, InstanceAddress, Mode, ModuleInstance, Provider, ResourceChange, State};
+use oxisol_model::{Action, Mode, Provider, ResourceChange, Schema};
 
-use super::Planner;
 use super::orphans::Leftover;
-use crate::resource::{Diff, Instance, Live, Prior};
+use super::{Owner, Planner};
+use crate::resource::{Diff, Instance, Live, Prior, Subject};
 use crate::schedule::{self, Outcome};
 
 impl Planner<'_> {
-    /// The nodes that the stored objects' providers rest on, and the root's variables, whose values must be valid.
+    /// What a destroy evaluates even if it refreshes nothing: all that the stored objects' providers depend on, and
+    /// the root module's variables, whose values must be valid.
     pub(super) fn needed_to_destroy(&self) -> FixedBitSet {
         let graph = self.walk.graph;
-        let providers = self.stored_by_block.keys().flat_map(|block| {
-            match graph.find_block(block).and_then(|id| graph.block(id)) {
-                Some(block) => graph.providers.get(&*block.provider).copied().into_iter().collect(),
-                None => self.stored_provider_nodes(block),
+        let mut roots: Vec<_> = graph.symbols[ROOT].variables.values().copied().collect();
+        for address in self.stored_by_block.keys() {
+            match graph.find_block(address).and_then(|id| graph.block(id)) {
+                Some(block) => roots.extend(graph.providers.get(&*block.provider)),
+                None => roots.extend(self.stored_provider_nodes(address)),
             }
-        });
-        graph.needed_from_state(providers.chain(graph.symbols[ROOT].variables.values().copied()), |_| false)
+        }
+        graph.needed_from_state(roots, |_| false)
     }
 
-    /// The nodes whose changes a destroy works out while it refreshes: as in Terraform, the outputs that it removes
-    /// show the values that an apply would give them. What a provider rests on keeps its real values.
+    /// The nodes whose changes a destroy works out while it refreshes. As in Terraform, the outputs that it removes
+    /// show the values that an apply would give them. What a provider depends on keeps its real values.
     pub(super) fn previewed_by_destroy(&self) -> FixedBitSet {
         let graph = self.walk.graph;
         let mut nodes = graph.needed_from_state(graph.symbols[ROOT].outputs.values().copied(), |_| true);
@@ -32,15 +33,15 @@ impl Planner<'_> {
         nodes
     }
 
+    /// Works out a change that the plan will not hold.
     pub(super) async fn preview(
         &self,
         instance: &Instance<'_>,
         provider: &dyn Provider,
-        live: &Live,
-        is_tainted: bool,
+        prior: Prior<'_>,
     ) -> Outcome<Diff> {
         let _permit = self.walk.permit().await?;
-        let diff = instance.diff(provider, Prior { live, is_tainted, forced: None }, &instance.config()?).await?;
+        let diff = instance.diff(provider, prior, &instance.config()?).await?;
         if diff.action != Action::NoOp {
             let module = instance.address.resource.module.clone();
             self.blocks[instance.id.index()].modules_with_previews.borrow_mut().insert(module);
@@ -48,143 +49,57 @@ impl Planner<'_> {
         Ok(diff)
     }
 
-    pub(super) async fn destroy_selected(&self) {
+    pub(super) async fn destroy_selected(&self) -> Outcome {
         let refreshed = self.prior.borrow().clone();
-        let spared = self.spared(&refreshed);
+        let spared = self.spared_by_destroy(&refreshed);
         let instances = refreshed.instances().filter(|(address, ..)| !spared.contains(address));
-        let objects = instances.flat_map(|(address, resource, instance)| {
-            instance.objects().map(move |(deposed, object)| Leftover {
-                address: address.clone(),
-                resource,
-                instance,
-                deposed,
-                object,
-            })
-        });
-        let _ = schedule::for_each(objects, self.walk.engine.host.parallelism, async |leftover: Leftover<'_>| {
-            let Leftover { address, deposed, object, .. } = &leftover;
-            let id = self.walk.graph.block_of(&address.resource);
-            if address.mode() != Mode::Managed {
-                self.drop_data(&leftover);
-                return Ok(());
-            }
-            self.with_provider(id, &leftover, async |subject, provider, owner| {
-                let live = match self.is_as_stored(&leftover) {
-                    false => {
-                        Live::decode(object, subject.ty.schema).or_else(|why| subject.fail("Unreadable object", why))?
-                    }
-                    true => {
-                        let live = subject.upgrade(provider, object).await?;
-                        self.store(address, owner, *deposed, Some(live.stored_like(subject.ty.schema, object)));
-                        live
-                    }
-                };
-                let change = self.removal(subject, provider, owner, &live, *deposed).await?;
-                let may_destroy = if change.action == Action::Delete && deposed.is_none() {
-                    subject.check_may_destroy()
-                } else {
-                    Ok(())
-                };
-                // As in Terraform, where the refresh has already carried out the moves.
-                self.add_change(
-                    id,
-                    ResourceChange {
-                        moved_from: change.moved_from.clone().filter(|_| self.options.skip_refresh),
-                        ..change
-                    },
-                );
-                may_destroy
-            })
+        let objects =
+            instances.flat_map(|(address, resource, instance)| Leftover::of_instance(address, resource, instance));
+        schedule::for_each(objects, self.walk.engine.host.parallelism, async |leftover| self.destroy(leftover).await)
             .await
-        })
-        .await;
     }
 
-    fn is_as_stored(&self, leftover: &Leftover<'_>) -> bool {
+    async fn destroy(&self, leftover: Leftover<'_>) -> Outcome {
+        if leftover.address.mode() != Mode::Managed {
+            self.drop_data(&leftover);
+            return Ok(());
+        }
+        let id = self.walk.graph.block_of(&leftover.address.resource);
+        self.with_provider(id, &leftover, async |subject, provider, owner| {
+            let live = self.upgraded(subject, provider, owner, &leftover).await?;
+            let mut change = self.removal(subject, provider, owner, &leftover, &live).await?;
+            // In Terraform the refresh is a plan of its own, which has already carried out the moves.
+            if !self.options.skip_refresh {
+                change.moved_from = None;
+            }
+            self.add_removal(id, subject, change)
+        })
+        .await
+    }
+
+    /// The object under its provider's current schema. The refresh has upgraded it, unless it skipped it.
+    async fn upgraded(
+        &self,
+        subject: Subject<'_>,
+        provider: &dyn Provider,
+        owner: &Owner,
+        leftover: &Leftover<'_>,
+    ) -> Outcome<Live> {
+        let schema = subject.ty.schema;
         let stored = self.stored.instance(&leftover.address).and_then(|instance| instance.object(leftover.deposed));
-        stored.is_some_and(|stored| std::ptr::eq(&**stored, leftover.object))
+        let was_skipped = stored.is_some_and(|stored| std::ptr::eq(&**stored, leftover.object));
+        if !was_skipped {
+            return Live::decode(leftover.object, schema).or_else(|why| subject.fail("Unreadable object", why));
+        }
+        let live = subject.upgrade(provider, leftover.object).await?;
+        self.store(&leftover.address, owner, leftover.deposed, Some(live.stored_like(schema, leftover.object)));
+        Ok(live)
     }
 
     /// A data source's result only has to leave the state.
     fn drop_data(&self, leftover: &Leftover<'_>) {
-        let owner =
-            super::Owner { provider: leftover.resource.provider.clone(), key: leftover.instance.provider_key.clone() };
-        let nothing = Live::absent(&oxisol_model::Schema::default());
-        self.add_change(
-            None,
-            ResourceChange { action: Action::Delete, ..self.no_change(&leftover.address, &owner, &nothing) },
-        );
-    }
-
-    /// A target takes its dependents with it; an exclusion keeps its dependencies.
-    fn spared(&self, state: &State) -> HashSet<InstanceAddress> {
-        if self.selection.is_everything() {
-            return HashSet::default();
-        }
-        let is_targeted = !self.options.targets.is_empty();
-        let dependencies = |address: &InstanceAddress, instance: &oxisol_model::InstanceState| {
-            let declared = self.walk.graph.block_of(&address.resource).filter(|_| address.mode() == Mode::Data);
-            let stored = instance.objects().map(|(_, object)| object.dependencies.clone());
-            stored.chain(declared.map(|id| self.walk.graph.dependencies(id))).collect::<Vec<_>>()
-        };
-        let mut undecided: Vec<_> =
-            state.instances().map(|(address, _, instance)| (dependencies(&address, instance), address)).collect();
-        // The instances that the addresses name, and all that follows from them.
-        let mut reached = Vec::new();
-        let mut marks: HashMap<BlockAddress, HashSet<ModuleInstance>> = HashMap::default();
-        // Inside knots: what goes with each instance, and all that does so far.
-        let mut followers: HashMap<InstanceAddress, Vec<InstanceAddress>> = HashMap::default();
-        for (address, _, instance) in state.instances() {
-            for needed in instance.objects().flat_map(|(_, object)| object.instance_dependencies.iter().cloned()) {
-                let (leader, follower) =
-                    if is_targeted { (needed, address.clone()) } else { (address.clone(), needed) };
-                followers.entry(leader).or_default().push(follower);
-            }
-        }
-        let mut following = HashSet::default();
-        loop {
-            let is_marked = |block: &BlockAddress, module: &ModuleInstance| {
-                marks.get(block).is_some_and(|modules| {
-                    !is_targeted || !module.is_instance_of(&block.module) || modules.contains(module)
-                })
-            };
-            let found: Vec<_> = undecided
-                .extract_if(.., |(dependencies, address)| {
-                    let module = &address.resource.module;
-                    following.contains(address)
-                        || match is_targeted {
-                            true => {
-                                self.selection.names(address)
-                                    || dependencies.iter().flat_map(|it| it.iter()).any(|it| is_marked(it, module))
-                            }
-                            false => !self.selection.names(address) || is_marked(&address.resource.block(), module),
-                        }
-                })
-                .collect();
-            if found.is_empty() {
-                break;
-            }
-            for (dependencies, address) in found {
-                let blocks = if is_targeted {
-                    vec![address.resource.block()]
-                } else {
-                    dependencies.iter().flat_map(|it| it.iter().cloned()).collect()
-                };
-                blocks
-                    .into_iter()
-                    .for_each(|block| _ = marks.entry(block).or_default().insert(address.resource.module.clone()));
-                let mut pending = followers.remove(&address).unwrap_or_default();
-                while let Some(follower) = pending.pop() {
-                    pending.extend(followers.remove(&follower).into_iter().flatten());
-                    following.insert(follower);
-                }
-                reached.push(address);
-            }
-        }
-        if is_targeted {
-            undecided.into_iter().map(|(_, address)| address).collect()
-        } else {
-            reached.into_iter().collect()
-        }
+        let owner = Owner { provider: leftover.resource.provider.clone(), key: leftover.instance.provider_key.clone() };
+        let unchanged = self.no_change(&leftover.address, &owner, &Live::absent(&Schema::default()));
+        self.add_change(None, ResourceChange { action: Action::Delete, ..unchanged });
     }
 }

@@ -16,8 +16,11 @@ impl Planner<'_> {
             // What the refresh found says nothing of the world after the destroy.
             PlanMode::Destroy => {
                 let unchecked = Checks::new(graph);
-                let outputs = graph.symbols[ROOT].outputs.values().filter(|id| self.selection.has_node(**id));
-                outputs.for_each(|id| unchecked.expect(*id, [Default::default()]));
+                for &id in graph.symbols[ROOT].outputs.values() {
+                    if self.selection.has_node(id) {
+                        unchecked.expect(id, [Default::default()]);
+                    }
+                }
                 unchecked.results(graph)
             }
             _ => self.walk.checks.results(graph),
@@ -49,11 +52,14 @@ impl Planner<'_> {
             self.ask_advisor(plan);
         }
         // An order that cannot exist should stop the plan, not the apply. Deletes alone always have one.
+        let may_have_cycle =
+            !plan.action_invocations.is_empty() || plan.changes.iter().any(|change| change.action.deletes());
         if self.mode == PlanMode::Normal
+            && may_have_cycle
             && !self.walk.has_errors()
-            && plan.changes.iter().any(|change| change.action.deletes())
+            && let Err(error) = crate::apply::order(graph, plan)
         {
-            let _ = self.walk.accept(crate::apply::order(graph, plan));
+            self.walk.report(error);
         }
     }
 

@@ -6,6 +6,7 @@ mod block_text;
 mod data;
 mod defer;
 mod destroy;
+mod destroy_targets;
 mod finish;
 mod generate;
 mod imports;
@@ -15,7 +16,10 @@ mod moves;
 mod orphans;
 mod outputs;
 mod query;
+mod refresh;
 mod relevant;
+mod removed;
+mod replace_triggers;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -24,6 +28,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use fixedbitset::FixedBitSet;
 use foldhash::HashSet;
+use oxisol_config::ModuleId;
 use oxisol_lang::Environment;
 use oxisol_model::{
     Action, ActionInvocation, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, InstanceState, Listing, Mode,
@@ -31,11 +36,13 @@ use oxisol_model::{
     Target,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_value::Path;
+use petgraph::graph::DiGraph;
 
 use self::moves::Moves;
 pub use self::moves::{Name, Pattern};
-pub(crate) use self::orphans::removed_block;
-use crate::graph::{Kind, NodeId, Selection};
+pub(crate) use self::removed::removed_block;
+use crate::graph::{Kind, NodeId, Orphans, Selection};
 use crate::resource::Live;
 use crate::schedule::{self, Outcome};
 use crate::walk::{Expansion, Inputs, Phase, Walk};
@@ -82,9 +89,15 @@ struct Planner<'p> {
     /// The stored state after its moves.
     stored: &'p State,
     stored_by_block: BTreeMap<BlockAddress, Vec<&'p ResourceAddress>>,
+    orphans: Orphans,
+    /// The modules in which an object of an undeclared block is to be destroyed or forgotten.
+    modules_losing_objects: RefCell<HashSet<ModuleId>>,
     replace: HashSet<&'p InstanceAddress>,
+    /// By node: whether a replacement creates the new object first.
+    create_before_destroy: FixedBitSet,
     /// Empty except in a destroy.
     previewed: FixedBitSet,
+    /// Becomes the plan's prior state: `stored`, with each object as its refresh finds it.
     prior: RefCell<State>,
     /// By node; one more for the blocks that only the state knows.
     blocks: Vec<BlockPlan>,
@@ -149,8 +162,9 @@ impl Engine<'_> {
         plan.errored = walk.has_errors();
         plan.complete =
             !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty() && plan.deferred.is_empty();
-        plan.applyable = !plan.errored
-            && if mode == PlanMode::RefreshOnly { is_worth_storing(&plan, state) } else { plan.has_changes() };
+        let has_effect =
+            if mode == PlanMode::RefreshOnly { is_worth_storing(&plan, state) } else { plan.has_changes() };
+        plan.applyable = !plan.errored && has_effect;
         let mut diagnostics = walk.take_diagnostics();
         if !options.targets.is_empty() || !options.excludes.is_empty() {
             let detail = "-target and -exclude leave changes out. Plan without them afterwards to see what remains.";
@@ -162,11 +176,15 @@ impl Engine<'_> {
     fn record_variables(&self, inputs: &Inputs, plan: &mut Plan) {
         for (name, variable) in &self.config.root().module.variables {
             let given = inputs.get(name).map(|input| &input.value);
-            if let Some(value) = given.filter(|_| variable.ephemeral) {
-                plan.apply_time_variables.extend((!value.is_null()).then(|| name.clone()));
+            if variable.ephemeral
+                && let Some(value) = given
+            {
+                if !value.is_null() {
+                    plan.apply_time_variables.insert(name.clone());
+                }
             } else if let Some(value) = given.or(variable.default.as_ref()) {
-                let whole = variable.sensitive.then(Default::default);
-                plan.variables.insert(name.clone(), Storable::sensitive_at(value, whole.as_slice()));
+                let sensitive_paths = if variable.sensitive { vec![Path::new()] } else { Vec::new() };
+                plan.variables.insert(name.clone(), Storable::sensitive_at(value, &sensitive_paths));
             }
         }
     }
@@ -182,14 +200,22 @@ impl<'p> Planner<'p> {
         plan: &mut Plan,
     ) -> Vec<Listing> {
         let graph = walk.graph;
-        let (targets, excludes) = (plan.targets.clone(), plan.excludes.clone());
+        let targets = plan.targets.clone();
+        let excludes = plan.excludes.clone();
         let mut stored_by_block: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        stored.resources.keys().for_each(|address| stored_by_block.entry(address.block()).or_default().push(address));
+        for address in stored.resources.keys() {
+            stored_by_block.entry(address.block()).or_default().push(address);
+        }
+        let orphans = Orphans::among(graph, stored_by_block.keys());
+        let selection = Selection::with_orphans(graph, &orphans, &targets, &excludes);
         let mut planner = Planner {
             walk,
             options,
             mode: plan.mode,
-            selection: Selection::new(graph, &targets, &excludes),
+            create_before_destroy: graph.creating_before_destroying(|id| selection.has_node(id)),
+            selection,
+            orphans,
+            modules_losing_objects: RefCell::default(),
             moves,
             stored,
             stored_by_block,
@@ -208,16 +234,18 @@ impl<'p> Planner<'p> {
         if plan.mode == PlanMode::Destroy {
             planner.previewed = planner.previewed_by_destroy();
         }
-        walk.report(orphans::check_removed_are_gone(walk.engine.config));
+        walk.report(removed::check_subjects_are_gone(walk.engine.config));
         planner.walk_graph().await;
         if !walk.has_errors() {
             match plan.mode {
                 PlanMode::Normal => {
                     planner.undeclared_imports().await;
-                    let _ = planner.keep_deferred_objects();
+                    let _reported = planner.keep_deferred_objects();
                 }
                 PlanMode::RefreshOnly => planner.invoke_actions().await,
-                PlanMode::Destroy => planner.destroy_selected().await,
+                PlanMode::Destroy => {
+                    let _reported = planner.destroy_selected().await;
+                }
             }
         }
         if plan.mode != PlanMode::Destroy {
@@ -229,28 +257,70 @@ impl<'p> Planner<'p> {
     }
 
     async fn walk_graph(&self) {
-        let graph = self.walk.graph;
-        let mut tasks = graph.tasks::<_, ()>(Task::Node);
-        for block in self.stored_by_block.keys().filter(|block| graph.find_block(block).is_none()) {
-            let task = tasks.add_node(Task::Orphans(block.clone()));
-            for needed in self.stored_provider_nodes(block).into_iter().chain(self.deferrable_call(block)) {
-                tasks.add_edge(needed, task, ());
-            }
-        }
+        let tasks = self.tasks();
         // A destroy needs the configuration only to refresh, and to configure the providers.
         let is_destroy = self.mode == PlanMode::Destroy;
         let is_idle = is_destroy && (self.options.skip_refresh || self.stored.resources.is_empty());
         let stored_only = if is_destroy { self.needed_to_destroy() } else { FixedBitSet::new() };
-        schedule::run(&tasks, async |task| match task {
-            Task::Node(id) if !is_idle && self.selection.has_node(*id) => match self.walk.may_defer {
-                true => Box::pin(self.node_or_deferral(*id)).await,
-                false => self.node(*id).await,
-            },
+
+        let unfinished = schedule::run(&tasks, async |task| match task {
+            Task::Node(id) if !is_idle && self.selection.has_node(*id) => {
+                if self.walk.may_defer {
+                    Box::pin(self.node_or_deferral(*id)).await
+                } else {
+                    self.node(*id).await
+                }
+            }
             Task::Node(id) if stored_only.contains(id.index()) => self.walk.evaluate_stored(*id, self.stored).await,
             Task::Orphans(block) if !is_idle && !self.defer_undeclared(block) => self.undeclared_block(block).await,
             _ => Ok(()),
         })
         .await;
+
+        let describe = |task| match &tasks[task] {
+            Task::Node(id) => self.walk.graph.block(*id).map(|block| block.address.to_string()),
+            Task::Orphans(block) => Some(block.to_string()),
+        };
+        if !self.walk.has_errors()
+            && !self.walk.engine.host.context.interrupt().is_raised()
+            && let Some(error) = unfinished.into_error(describe)
+        {
+            self.walk.report(error);
+        }
+    }
+
+    /// A task for each node of the graph, and one for each block that only the state knows.
+    fn tasks(&self) -> DiGraph<Task, ()> {
+        let graph = self.walk.graph;
+        let mut tasks = graph.tasks(Task::Node);
+        let mut orphans_of_modules = Vec::new();
+        for block in self.stored_by_block.keys().filter(|block| graph.find_block(block).is_none()) {
+            let task = tasks.add_node(Task::Orphans(block.clone()));
+            for needed in self.stored_provider_nodes(block).into_iter().chain(self.deferrable_call(block)) {
+                tasks.add_edge(needed, task, ());
+            }
+            if !block.module.is_root() {
+                orphans_of_modules.push((task, graph.module_around(block)));
+            }
+        }
+        if orphans_of_modules.is_empty() {
+            return tasks;
+        }
+
+        // A data source that depends on a module must learn whether the module's orphans are still to be destroyed.
+        let earlier_edges = tasks.edge_count();
+        for &(task, module) in &orphans_of_modules {
+            let closed = graph.symbols[module].closed;
+            tasks.add_edge(task, graph.knot(closed).map_or(closed, |knot| knot.node), ());
+        }
+        // It cannot wait for an orphan whose provider is configured from the module. Then it assumes that they are.
+        if petgraph::algo::toposort(&tasks, None).is_err() {
+            tasks.retain_edges(|_, edge| edge.index() < earlier_edges);
+            if self.mode != PlanMode::RefreshOnly {
+                self.modules_losing_objects.borrow_mut().extend(orphans_of_modules.iter().map(|(_, module)| *module));
+            }
+        }
+        tasks
     }
 
     async fn node(&self, id: NodeId) -> Outcome {
@@ -313,15 +383,18 @@ impl<'p> Planner<'p> {
 
 /// For a plan that only refreshes. As in Terraform, each read of a data source counts as news.
 fn is_worth_storing(plan: &Plan, stored: &State) -> bool {
-    let is_read = |(address, _, instance): (InstanceAddress, _, &InstanceState)| {
-        let earlier = stored.instance(&address).and_then(|it| it.current.as_ref());
-        address.mode() == Mode::Data
-            && earlier.zip(instance.current.as_ref()).is_none_or(|(old, new)| !Arc::ptr_eq(old, new))
+    let was_read = |address: &InstanceAddress, instance: &InstanceState| {
+        let earlier = stored.instance(address).and_then(|earlier| earlier.current.as_ref());
+        match (earlier, &instance.current) {
+            (Some(earlier), Some(current)) => !Arc::ptr_eq(earlier, current),
+            _ => true,
+        }
     };
+    let mut data_sources = plan.prior_state.instances().filter(|(address, ..)| address.mode() == Mode::Data);
     plan.drift.iter().any(|drift| drift.action != Action::NoOp)
         || !plan.action_invocations.is_empty()
         || plan.outputs.values().any(|output| output.action != Action::NoOp && output.after.is_wholly_known())
-        || plan.prior_state.instances().any(is_read)
+        || data_sources.any(|(address, _, instance)| was_read(&address, instance))
 }
 
 fn by_address(a: &ResourceChange, b: &ResourceChange) -> std::cmp::Ordering {

@@ -1,21 +1,23 @@
-//! Stored objects that the configuration no longer asks for, and deposed ones.
+//! Plans the stored objects that the configuration no longer asks for.
+//!
+//! An object is left over because its block is gone, or its key is, or because a replacement deposed it and then
+//! failed to destroy it.
 
-use oxisol_config::{Config, ModuleId, Removed};
 use oxisol_model::{
-    Action, BlockAddress, DeposedKey, Dialect, InstanceAddress, InstanceKey, InstanceState, Mode, PlanMode, Provider,
-    Reason, ResourceChange, ResourceState, ResourceType, Storable, StoredObject,
+    Action, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, InstanceState, Mode, PlanMode, Provider, Reason,
+    ResourceChange, ResourceState, ResourceType, Storable, StoredObject,
 };
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::Diagnostic;
 use oxisol_value::Value;
 
-use super::{Owner, Planner};
+use super::{Owner, Planner, removed};
 use crate::graph::{Block, NodeId};
 use crate::providers;
 use crate::resource::{Live, Subject};
 use crate::schedule::{self, Outcome};
 use crate::walk::Expansion;
 
-/// One stored object.
+/// One stored object, current or deposed, with its place in the state.
 pub(super) struct Leftover<'s> {
     pub address: InstanceAddress,
     pub resource: &'s ResourceState,
@@ -24,40 +26,15 @@ pub(super) struct Leftover<'s> {
     pub object: &'s StoredObject,
 }
 
-/// The `removed` block that covers a block, with its module. The one nearest to the resource wins.
-pub(crate) fn removed_block<'c>(config: &'c Config, block: &BlockAddress) -> Option<(ModuleId, &'c Removed)> {
-    let calls = &block.module.0;
-    let modules =
-        (0..=calls.len()).filter_map(|depth| Some((depth, config.descend(oxisol_config::ROOT, &calls[..depth])?)));
-    let candidates =
-        modules.flat_map(|(depth, id)| config.modules[id].module.removed.iter().map(move |it| (depth, id, it)));
-    let covering = candidates.filter(|(depth, _, removed)| match &removed.resource {
-        Some(name) => *name == block.resource && calls[*depth..] == *removed.module.0,
-        None => calls[*depth..].starts_with(&removed.module.0),
-    });
-    let nearest =
-        covering.max_by_key(|(depth, _, removed)| (removed.resource.is_some(), depth + removed.module.0.len()));
-    nearest.map(|(_, id, removed)| (id, removed))
-}
-
-/// An error for each `removed` block whose subject is still there.
-pub(super) fn check_removed_are_gone(config: &Config) -> Diagnostics {
-    let blocks =
-        config.modules.iter().enumerate().flat_map(|(id, node)| node.module.removed.iter().map(move |it| (id, it)));
-    let still_declared = blocks.filter_map(|(id, removed)| {
-        let module = config.descend(id, removed.module.0.iter())?;
-        let declared = match &removed.resource {
-            Some(name) => config.modules[module].module.resources.get(name)?.span,
-            None => config.call(module)?.span,
-        };
-        Some((declared, removed))
-    });
-    let refuse = |(declared, removed): (_, &Removed)| {
-        let detail =
-            format!("The removed block at {} takes the place of this one.", config.sources.location(removed.span));
-        Diagnostic::error("Removed object is still declared", detail).at(declared).hint("delete one of the two blocks")
-    };
-    still_declared.map(refuse).collect()
+impl<'s> Leftover<'s> {
+    pub(super) fn of_instance(
+        address: InstanceAddress,
+        resource: &'s ResourceState,
+        instance: &'s InstanceState,
+    ) -> impl Iterator<Item = Self> {
+        let objects = instance.objects();
+        objects.map(move |(deposed, object)| Self { address: address.clone(), resource, instance, deposed, object })
+    }
 }
 
 impl<'p> Planner<'p> {
@@ -65,44 +42,52 @@ impl<'p> Planner<'p> {
         let stored = self.stored;
         self.stored_by_block.get(block).into_iter().flatten().flat_map(move |address| {
             let resource = &stored.resources[*address];
-            resource.instances.iter().flat_map(move |(key, instance)| {
-                instance.objects().map(move |(deposed, object)| Leftover {
-                    address: address.instance(key.clone()),
-                    resource,
-                    instance,
-                    deposed,
-                    object,
-                })
-            })
+            let instances = resource.instances.iter();
+            instances
+                .flat_map(|(key, instance)| Leftover::of_instance(address.instance(key.clone()), resource, instance))
         })
+    }
+
+    /// The objects of an undeclared block that this plan covers.
+    pub(super) fn selected_orphans(&self, block: &BlockAddress) -> impl Iterator<Item = Leftover<'p>> {
+        let graph = self.walk.graph;
+        let is_needed = self.selection.needs_whole_module(graph, graph.module_around(block));
+        self.stored_objects(block).filter(move |leftover| is_needed || self.selection.names(&leftover.address))
     }
 
     /// The `provider` blocks that the state names for a block's objects.
     pub(super) fn stored_provider_nodes(&self, block: &BlockAddress) -> Vec<NodeId> {
-        let providers = self.stored_by_block[block].iter().map(|address| &self.stored.resources[*address].provider);
-        let mut nodes: Vec<_> = providers.filter_map(|it| self.walk.graph.providers.get(&**it).copied()).collect();
+        let mut nodes = Vec::new();
+        for address in &self.stored_by_block[block] {
+            let provider = &self.stored.resources[*address].provider;
+            nodes.extend(self.walk.graph.providers.get(&**provider));
+        }
         nodes.dedup();
         nodes
     }
 
-    /// No declared block may need these, but an undeclared one does.
+    /// The providers that orphans and undeclared import targets need. No declared block may need them.
     pub(super) fn providers_of_undeclared_blocks(&self) -> Vec<NodeId> {
-        let (graph, config) = (self.walk.graph, self.walk.engine.config);
-        let orphaned = self.stored_by_block.keys().filter(|block| {
-            block.resource.mode == Mode::Managed
-                && graph.find_block(block).is_none()
-                && self.stored_objects(block).any(|leftover| self.selection.names(&leftover.address))
-        });
-        let imports =
-            config.root().module.imports.iter().filter(|import| graph.find_block(&import.to.block()).is_none());
-        let importing =
-            imports.filter_map(|it| graph.providers.get(&*config.root().provider(&it.provider).address).copied());
-        orphaned.flat_map(|block| self.stored_provider_nodes(block)).chain(importing).collect()
+        let graph = self.walk.graph;
+        let mut nodes = Vec::new();
+        for block in self.stored_by_block.keys() {
+            let is_orphan = block.resource.mode == Mode::Managed && graph.find_block(block).is_none();
+            if is_orphan && self.selected_orphans(block).next().is_some() {
+                nodes.extend(self.stored_provider_nodes(block));
+            }
+        }
+        let root = graph.config.root();
+        for import in &root.module.imports {
+            if graph.find_block(&import.to.block()).is_none() {
+                nodes.extend(graph.providers.get(&*root.provider(&import.provider).address));
+            }
+        }
+        nodes
     }
 
+    /// Plans the objects of a block that only the state knows.
     pub(super) async fn undeclared_block(&self, block: &BlockAddress) -> Outcome {
-        let selected = self.stored_objects(block).filter(|leftover| self.selection.names(&leftover.address));
-        schedule::for_each(selected, self.walk.engine.host.parallelism, async |leftover| {
+        schedule::for_each(self.selected_orphans(block), self.walk.engine.host.parallelism, async |leftover| {
             let reason = match self.moves.origin(&leftover.address) {
                 Some(_) => Reason::DeleteBecauseNoMoveTarget,
                 None => Reason::DeleteBecauseNoResourceConfig,
@@ -112,6 +97,7 @@ impl<'p> Planner<'p> {
         .await
     }
 
+    /// Plans the objects that a declared block no longer asks for.
     pub(super) async fn leftovers(
         &self,
         id: NodeId,
@@ -119,13 +105,9 @@ impl<'p> Planner<'p> {
         expansions: &[Expansion],
         is_selected: impl Fn(&InstanceAddress) -> bool,
     ) -> Outcome {
+        let leftovers = self.leftovers_of(id, block, expansions, is_selected);
         let plan = async |(leftover, reason)| self.leftover(Some(id), leftover, reason).await;
-        schedule::for_each(
-            self.leftovers_of(id, block, expansions, is_selected),
-            self.walk.engine.host.parallelism,
-            plan,
-        )
-        .await
+        schedule::for_each(leftovers, self.walk.engine.host.parallelism, plan).await
     }
 
     /// The stored objects of a declared block that are known not to be the current object of a declared instance.
@@ -136,14 +118,17 @@ impl<'p> Planner<'p> {
         expansions: &[Expansion],
         is_selected: impl Fn(&InstanceAddress) -> bool,
     ) -> impl Iterator<Item = (Leftover<'p>, Reason)> {
-        let (walk, module) = (self.walk, self.walk.graph.nodes[id].module);
-        let (frames, may_have_more_frames) =
-            (walk.frames(module), walk.may_defer && walk.has_unknown_instances(module));
+        let walk = self.walk;
+        let module = walk.graph.nodes[id].module;
+        let frames = walk.frames(module);
+        let may_have_more_frames = walk.may_defer && walk.has_unknown_instances(module);
+        let is_module_needed = self.selection.needs_whole_module(walk.graph, module);
+
         self.stored_objects(&block.address).filter_map(move |leftover| {
             let key = &leftover.address.key;
             let frame = frames.and_then(|frames| frames.position(&leftover.address.resource.module));
             let reason = match (frame.map(|frame| &expansions[frame]), key) {
-                (Some(it), _) if leftover.deposed.is_none() && it.position(key).is_some() => return None,
+                (Some(expansion), _) if leftover.deposed.is_none() && expansion.position(key).is_some() => return None,
                 (Some(Expansion::Unknown), _) if walk.may_defer => return None,
                 (None, _) if may_have_more_frames => return None,
                 (None, _) => Reason::DeleteBecauseNoModule,
@@ -152,12 +137,16 @@ impl<'p> Planner<'p> {
                 (Some(Expansion::Disabled), InstanceKey::None) => Reason::DeleteBecauseEnabledFalse,
                 _ => Reason::DeleteBecauseWrongRepetition,
             };
-            // Nothing refers to a deposed object, so no target brings one in with its block.
-            let is_wanted = leftover.deposed.is_none() || self.selection.names(&leftover.address);
-            (is_wanted && is_selected(&leftover.address)).then_some((leftover, reason))
+            let is_covered = match leftover.deposed {
+                None => is_selected(&leftover.address),
+                // Nothing can refer to a deposed object, so a target does not bring one in by needing its block.
+                Some(_) => is_module_needed || self.selection.names(&leftover.address),
+            };
+            is_covered.then_some((leftover, reason))
         })
     }
 
+    /// Refreshes an object, and in a normal plan removes it. `id` is its block, if that is declared.
     async fn leftover(&self, id: Option<NodeId>, leftover: Leftover<'_>, reason: Reason) -> Outcome {
         let Leftover { address, deposed, object, .. } = &leftover;
         if address.mode() != Mode::Managed {
@@ -166,27 +155,30 @@ impl<'p> Planner<'p> {
         }
         self.with_provider(id, &leftover, async |subject, provider, owner| {
             let upgraded = subject.upgrade(provider, object).await?;
-            let live = self.catch_up(subject, provider, owner, upgraded, *deposed).await?;
-            self.store(
-                address,
-                owner,
-                *deposed,
-                (!live.value.is_null()).then(|| live.stored_like(subject.ty.schema, object)),
-            );
-            if self.mode == PlanMode::Normal && live.value.is_null() && deposed.is_some() {
-                self.add_change(
-                    id,
-                    ResourceChange { deposed: deposed.cloned(), ..self.no_change(address, owner, &live) },
-                );
-            }
-            if self.mode != PlanMode::Normal || live.value.is_null() {
+            let live = self.refresh(subject, provider, owner, upgraded, *deposed).await?;
+            if live.value.is_null() {
+                self.store(address, owner, *deposed, None);
+                // Terraform lists a deposed object that is already gone, and no other.
+                if self.mode == PlanMode::Normal && deposed.is_some() {
+                    let change = ResourceChange { deposed: deposed.cloned(), ..self.no_change(address, owner, &live) };
+                    self.add_change(id, change);
+                }
                 return Ok(());
             }
-            let change = self.removal(subject, provider, owner, &live, *deposed).await?;
-            let may_destroy =
-                if change.action == Action::Delete && deposed.is_none() { subject.check_may_destroy() } else { Ok(()) };
-            self.add_change(id, ResourceChange { reason: deposed.is_none().then_some(reason), ..change });
-            may_destroy
+
+            self.store(address, owner, *deposed, Some(live.stored_like(subject.ty.schema, object)));
+            if id.is_none() && self.mode != PlanMode::RefreshOnly {
+                let module = self.walk.graph.module_around(&address.resource.block());
+                self.modules_losing_objects.borrow_mut().insert(module);
+            }
+            if self.mode != PlanMode::Normal {
+                return Ok(());
+            }
+            let mut change = self.removal(subject, provider, owner, &leftover, &live).await?;
+            if deposed.is_none() {
+                change.reason = Some(reason);
+            }
+            self.add_removal(id, subject, change)
         })
         .await
     }
@@ -198,7 +190,8 @@ impl<'p> Planner<'p> {
         leftover: &Leftover<'_>,
         work: impl AsyncFnOnce(Subject<'_>, &dyn Provider, &Owner) -> Outcome,
     ) -> Outcome {
-        let (walk, address) = (self.walk, &leftover.address);
+        let walk = self.walk;
+        let address = &leftover.address;
         let _permit = walk.permit().await?;
         let block = id.and_then(|id| walk.graph.block(id));
         let provider = block.map_or(&leftover.resource.provider, |block| &block.provider).clone();
@@ -207,50 +200,77 @@ impl<'p> Planner<'p> {
         if let Some(block) = block {
             return work(Subject::of_block(walk, block, address), &*provider, &owner).await;
         }
-        let schema =
-            providers::resource_schema(walk.engine.host.catalog, &owner.provider.source, &address.resource.name, None);
+
+        let catalog = walk.engine.host.catalog;
+        let schema = providers::resource_schema(catalog, &owner.provider.source, &address.resource.name, None);
         let schema = walk.accept(schema.map_err(|error| error.address(address)))?;
         let ty = ResourceType { mode: address.mode(), name: address.type_name(), schema: &schema, meta: None };
         work(Subject { walk, address, ty, block: None }, &*provider, &owner).await
     }
 
-    /// The change that destroys an object, or forgets it where the configuration says to keep it.
+    /// The change that destroys an object, or forgets it where the configuration or the state says to keep it.
     pub(super) async fn removal(
         &self,
         subject: Subject<'_>,
         provider: &dyn Provider,
         owner: &Owner,
+        leftover: &Leftover<'_>,
         live: &Live,
-        deposed: Option<&DeposedKey>,
     ) -> Outcome<ResourceChange> {
-        let config = self.walk.engine.config;
         let ty = subject.ty.schema.block.ty();
         let mut change = ResourceChange {
             action: Action::Delete,
-            deposed: deposed.cloned(),
+            deposed: leftover.deposed.cloned(),
             after: Storable::null(ty.clone()),
             after_identity: None,
             private: live.private.clone(),
             ..self.no_change(subject.address, owner, live)
         };
-        let removed =
-            subject.block.is_none().then(|| removed_block(config, &subject.address.resource.block())).flatten();
-        if removed.is_some_and(|(_, removed)| !removed.destroy.unwrap_or(config.dialect == Dialect::Terraform)) {
-            let detail = "It will no longer be managed, but is not destroyed. To manage it again, import it.";
-            self.walk.report(Diagnostic::warning("An object will be forgotten", detail).address(subject.address));
-            return Ok(ResourceChange { action: Action::Forget, ..change });
+
+        let config = self.walk.graph.config;
+        let removed = match subject.block {
+            Some(_) => None,
+            None => removed::removed_block(config, &subject.address.resource.block()),
+        };
+        if !removed::is_destroyed(config, removed.map(|(_, removed)| removed), leftover.object) {
+            self.walk.report(forgetting_warning(leftover));
+            change.action = Action::Forget;
+            return Ok(change);
         }
-        if self.walk.accept(self.walk.engine.host.catalog.schema(&owner.provider.source))?.capabilities().plan_destroy {
+
+        let provider_schema = self.walk.accept(self.walk.engine.host.catalog.schema(&owner.provider.source))?;
+        if provider_schema.capabilities().plan_destroy {
             let nothing = Value::null(ty.clone());
             let planned = subject.reply(provider.plan(subject.ty, &live.object(), &nothing, &nothing).await)?.object;
             if !planned.value.is_null() {
-                return subject.provider_fault(
-                    "an invalid plan",
-                    ["It plans an object where one is to be destroyed.".to_owned()],
-                );
+                let fault = "It plans an object where one is to be destroyed.".to_owned();
+                return subject.provider_fault("an invalid plan", [fault]);
             }
             change.private = planned.private;
         }
         Ok(change)
     }
+
+    /// The change is recorded even if `prevent_destroy` refuses it, so that the failed plan shows it.
+    pub(super) fn add_removal(&self, id: Option<NodeId>, subject: Subject<'_>, change: ResourceChange) -> Outcome {
+        // `prevent_destroy` does not protect a deposed object, which has been replaced already.
+        let destroys_current = change.action == Action::Delete && change.deposed.is_none();
+        self.add_change(id, change);
+        if destroys_current {
+            subject.check_may_destroy()?;
+        }
+        Ok(())
+    }
+}
+
+fn forgetting_warning(leftover: &Leftover<'_>) -> Diagnostic {
+    let detail = "It will no longer be managed, but is not destroyed. To manage it again, import it.";
+    let warning = Diagnostic::warning("An object will be forgotten", detail).address(&leftover.address);
+    if leftover.object.skip_destroy {
+        return warning.hint(
+            "it was last applied with lifecycle { destroy = false }; to destroy it, replace its resource block with \
+             a removed block that sets destroy = true",
+        );
+    }
+    warning
 }

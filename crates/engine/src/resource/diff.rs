@@ -18,6 +18,7 @@ pub(crate) struct Prior<'a> {
 }
 
 pub(crate) struct Diff {
+    /// A replacement is always `DeleteThenCreate` here. The plan knows where `create_before_destroy` applies.
     pub action: Action,
     pub reason: Option<Reason>,
     pub planned: Live,
@@ -46,7 +47,7 @@ impl Instance<'_> {
             let planned = self.plan_new(provider, config, Bytes::new(), None).await?;
             let (action, reason) = match before.is_null() {
                 true => (Action::Create, None),
-                false => (self.replacement(), Some(Reason::ReplaceBecauseTainted)),
+                false => (Action::DeleteThenCreate, Some(Reason::ReplaceBecauseTainted)),
             };
             return Ok(Diff { action, reason, planned, replace_paths: Vec::new() });
         }
@@ -68,17 +69,13 @@ impl Instance<'_> {
             // As in Terraform, the schema's marks are left out until the apply. The rendered diff adds them.
             planned.value = Storable::sensitive_at(&planned.value, &config.marked_paths(Marks::SENSITIVE));
             let reason = prior.forced.or(Some(Reason::ReplaceBecauseCannotUpdate));
-            return Ok(Diff { action: self.replacement(), reason, planned, replace_paths });
+            return Ok(Diff { action: Action::DeleteThenCreate, reason, planned, replace_paths });
         }
         let is_same = object.value.known_equals(&old.value) == Some(true);
         let value = subject.storable(&object.value, &sensitive)?;
         let is_same = is_same && same_sensitivity(before, &value);
         let planned = Live { value, private: object.private, identity: object.identity };
         Ok(Diff { action: if is_same { Action::NoOp } else { Action::Update }, reason: None, planned, replace_paths })
-    }
-
-    fn replacement(&self) -> Action {
-        if self.block.create_before_destroy { Action::CreateThenDelete } else { Action::DeleteThenCreate }
     }
 
     /// Plans an object from nothing, so with no change ignored. As in Terraform, a replacement starts from the private

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use oxisol_model::{Attributes, DeposedKey, Object, Operation, Provider, Schema, Storable, StoredObject};
+use oxisol_model::{Attributes, Dependencies, DeposedKey, Object, Operation, Provider, Schema, Storable, StoredObject};
 use oxisol_value::{Marks, Path, Value};
 
 use super::Subject;
@@ -53,9 +53,10 @@ impl Live {
             }),
             private: self.private.clone(),
             is_tainted: false,
-            dependencies: Arc::default(),
+            dependencies: Dependencies::default(),
             instance_dependencies: Arc::default(),
             create_before_destroy: false,
+            skip_destroy: false,
             unknown_fields: None,
         }
     }
@@ -67,6 +68,7 @@ impl Live {
             dependencies: earlier.dependencies.clone(),
             instance_dependencies: earlier.instance_dependencies.clone(),
             create_before_destroy: earlier.create_before_destroy,
+            skip_destroy: earlier.skip_destroy,
             ..self.stored(schema)
         }
     }

@@ -47,9 +47,11 @@ fn same_provider(a: &ProviderAddress, b: &ProviderAddress) -> bool {
 fn same_object(a: &StoredObject, b: &StoredObject) -> bool {
     let versions = |object: &StoredObject| (object.schema_version, object.identity_schema_version);
     versions(a) == versions(b)
-        && (a.is_tainted, a.create_before_destroy) == (b.is_tainted, b.create_before_destroy)
+        && a.is_tainted == b.is_tainted
+        && a.create_before_destroy == b.create_before_destroy
+        && a.skip_destroy == b.skip_destroy
         && a.private == b.private
-        && (Arc::ptr_eq(&a.dependencies, &b.dependencies) || a.dependencies == b.dependencies)
+        && a.dependencies == b.dependencies
         && a.instance_dependencies == b.instance_dependencies
         && a.unknown_fields == b.unknown_fields
         && all_pairs(a.identity.iter(), b.identity.iter(), same_attributes)

@@ -84,8 +84,8 @@ pub struct Decoder<'a> {
     names: HashMap<String, Str>,
     modules: HashMap<String, ModuleInstance>,
     providers: HashMap<String, (Arc<ProviderAddress>, InstanceKey)>,
-    blocks: HashMap<String, BlockAddress>,
-    dependencies: HashMap<&'a str, Arc<[BlockAddress]>>,
+    blocks: HashMap<String, Dependency>,
+    dependencies: HashMap<&'a str, Dependencies>,
     paths: HashMap<&'a str, Vec<Path>>,
 }
 
@@ -204,6 +204,7 @@ impl<'a> Decoder<'a> {
             dependencies: self.dependency_list(stored.dependencies.map_or("[]", |Raw(list)| list))?,
             instance_dependencies: stored.instance_dependencies.as_deref().map_or(Ok(Arc::default()), instance_list)?,
             create_before_destroy: stored.create_before_destroy.unwrap_or(false),
+            skip_destroy: stored.skip_destroy.unwrap_or(false),
             unknown_fields: self.unknown(stored.unknown),
         })
     }
@@ -220,23 +221,19 @@ impl<'a> Decoder<'a> {
         Ok(Attributes::Json { text: self.bytes.slice_ref(json.as_bytes()), sensitive_paths })
     }
 
-    fn dependency_list(&mut self, list: &'a str) -> Result<Arc<[BlockAddress]>, String> {
+    fn dependency_list(&mut self, list: &'a str) -> Result<Dependencies, String> {
         if let Some(known) = self.dependencies.get(list) {
             return Ok(known.clone());
         }
         let names: Vec<Text<'_>> = Read::read(&mut Reader::new(list)).map_err(|_| "has malformed dependencies")?;
         let mut blocks = Vec::with_capacity(names.len());
         for Text(name) in &names {
-            let parse = |name: &str| Some(Target::parse(name).ok()?.resource()?.block());
+            // Older releases recorded keys, which are dropped.
+            let parse = |name: &str| Some(Dependency::new(Target::parse(name).ok()?.resource()?.block()));
             let block = cached(&mut self.blocks, name, parse);
             blocks.push(block.ok_or_else(|| format!("depends on {name:?}, which is not a resource"))?);
         }
-        // Older releases recorded keys, without which some entries repeat.
-        if !names.is_sorted_by(|a, b| a.0 < b.0) || list.matches('[').count() > 1 {
-            blocks.sort_by_cached_key(BlockAddress::to_string);
-            blocks.dedup();
-        }
-        Ok(self.dependencies.entry(list).or_insert(blocks.into()).clone())
+        Ok(self.dependencies.entry(list).or_insert(Dependencies::from_iter(blocks)).clone())
     }
 
     fn name(&mut self, name: &str) -> Str {

@@ -156,6 +156,7 @@ open_object!(Object {
     dependencies: Raw<'a>,
     instance_dependencies: Vec<Text<'a>>,
     create_before_destroy: bool,
+    skip_destroy: bool,
 });
 
 #[derive(Deserialize)]

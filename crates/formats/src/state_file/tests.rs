@@ -50,7 +50,7 @@ fn equal_dependency_lists_are_shared() {
     let state = read(SAMPLE).unwrap();
     let (_, _, instance) = state.instances().last().unwrap();
     let lists: Vec<_> = instance.objects().map(|(_, object)| &object.dependencies).collect();
-    assert!(Arc::ptr_eq(lists[0], lists[1]));
+    assert!(std::ptr::eq(lists[0].entries(), lists[1].entries()));
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! From a [`State`] to text, with Terraform's order of fields and entries.
 
 use std::fmt::{Display, Write};
-use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -43,7 +42,7 @@ struct Encoder<'a> {
     scratch: Vec<u8>,
     text: String,
     /// The last list of dependencies, and where it was written. The instances of a resource share theirs.
-    dependencies: Option<(Arc<[BlockAddress]>, std::ops::Range<usize>)>,
+    dependencies: Option<(Dependencies, std::ops::Range<usize>)>,
 }
 
 impl<'a> Encoder<'a> {
@@ -164,6 +163,9 @@ impl<'a> Encoder<'a> {
         if object.create_before_destroy {
             self.to.field("create_before_destroy").literal("true");
         }
+        if object.skip_destroy {
+            self.to.field("skip_destroy").literal("true");
+        }
         self.unknown(&object.unknown_fields);
         Ok(())
     }
@@ -213,17 +215,16 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn dependency_list(&mut self, list: &Arc<[BlockAddress]>) {
+    fn dependency_list(&mut self, list: &Dependencies) {
         if let Some((last, place)) = &self.dependencies
-            && Arc::ptr_eq(last, list)
+            && last == list
         {
             return self.to.out.extend_from_within(place.clone());
         }
         let start = self.to.out.len();
         self.to.open(b'[');
-        for block in list.iter() {
-            self.to.item();
-            self.display(block);
+        for dependency in list.entries() {
+            self.to.item().string(dependency.as_str());
         }
         self.to.close(b']');
         self.dependencies = Some((list.clone(), start..self.to.out.len()));

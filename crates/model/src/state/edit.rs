@@ -7,8 +7,8 @@ use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
 use crate::{
-    InstanceAddress, InstanceKey, Mode, ModuleInstance, ModuleStep, ProviderAddress, ProviderSource, ResourceAddress,
-    ResourceName, ResourceState, State, Target,
+    Dependencies, InstanceAddress, InstanceKey, Mode, ModuleInstance, ModuleStep, ProviderAddress, ProviderSource,
+    ResourceAddress, ResourceName, ResourceState, State, Target,
 };
 
 /// Resources, or single instances, that were taken out of a state and are on their way to new addresses.
@@ -171,7 +171,7 @@ impl State {
         let instances = self.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
         for object in instances.filter_map(|instance| instance.current.as_mut()) {
             if object.dependencies.iter().any(|dependency| from.touches_block(dependency)) {
-                Arc::make_mut(object).dependencies = Arc::default();
+                Arc::make_mut(object).dependencies = Dependencies::default();
             }
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! The state in memory. Objects are shared, so a copy costs one reference count for each.
 
+mod dependencies;
 mod edit;
 mod instances;
 mod object;
@@ -7,6 +8,7 @@ mod object;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use dependencies::{Dependencies, Dependency};
 pub use edit::Moving;
 pub use instances::Instances;
 pub use object::*;
@@ -75,6 +77,10 @@ impl InstanceState {
     pub fn objects(&self) -> impl Iterator<Item = (Option<&DeposedKey>, &Arc<StoredObject>)> {
         let current = self.current.iter().map(|object| (None, object));
         current.chain(self.deposed.iter().map(|(key, object)| (Some(key), object)))
+    }
+
+    pub fn objects_mut(&mut self) -> impl Iterator<Item = &mut Arc<StoredObject>> {
+        self.current.iter_mut().chain(self.deposed.values_mut())
     }
 }
 

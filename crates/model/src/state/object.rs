@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use oxisol_value::{Marks, Path, Type};
 
-use crate::{BlockAddress, InstanceAddress, Storable, UnknownFields};
+use crate::{Dependencies, InstanceAddress, Storable, UnknownFields};
 
 /// One remote object, or one result of a data source.
 #[derive(Clone, Debug)]
@@ -16,12 +16,14 @@ pub struct StoredObject {
     pub identity: Option<Attributes>,
     pub private: Bytes,
     pub is_tainted: bool,
-    /// Transitive, and sorted by their text.
-    pub dependencies: Arc<[BlockAddress]>,
+    /// Direct and indirect ones.
+    pub dependencies: Dependencies,
     /// The nearest instances that it needs, sorted, where its block is among some that refer to each other. As
     /// `dependencies` these would form a cycle, and so they are left out of those.
     pub instance_dependencies: Arc<[InstanceAddress]>,
     pub create_before_destroy: bool,
+    /// OpenTofu applied the object with `lifecycle { destroy = false }`, so it is forgotten and not destroyed.
+    pub skip_destroy: bool,
     pub unknown_fields: UnknownFields,
 }
 
@@ -38,11 +40,14 @@ pub enum Attributes {
 
 impl Attributes {
     /// The value, with its sensitive marks, for the type of the schema version that stored it.
+    ///
+    /// A newer provider may have added attributes without a new schema version, as Terraform 1.16 added `store` to
+    /// `terraform_data`. Those are left out.
     pub fn decode(&self, ty: &Type) -> Result<Storable, String> {
         match self {
             Self::Decoded { value, .. } => Ok(value.clone()),
             Self::Json { text, sensitive_paths } => {
-                let value = oxisol_value::json::decode(text, ty).map_err(|error| error.to_string())?;
+                let value = oxisol_value::json::decode_ignoring_extra(text, ty).map_err(|error| error.to_string())?;
                 Ok(Storable::sensitive_at(&value, sensitive_paths))
             }
             Self::Flat(_) => Err("its attributes are in the format of Terraform 0.11; a refresh upgrades them".into()),

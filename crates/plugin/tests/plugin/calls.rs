@@ -23,9 +23,10 @@ fn stored(version: u64, attributes: &'static str, identity: &'static str) -> Sto
         identity: Some(json(identity)),
         private: "kept".into(),
         is_tainted: false,
-        dependencies: Arc::new([]),
+        dependencies: Default::default(),
         instance_dependencies: Arc::new([]),
         create_before_destroy: false,
+        skip_destroy: false,
         unknown_fields: Default::default(),
     }
 }

@@ -90,7 +90,7 @@ impl Json {
         }
         self.key("sensitive_values").sensitive_mask(&value);
         if !object.dependencies.is_empty() {
-            self.key("depends_on").array(&*object.dependencies, Self::display);
+            self.key("depends_on").array(object.dependencies.iter(), Self::display);
         }
         self.flag("tainted", object.is_tainted);
         self.text("deposed_key", entry.deposed.map_or("", |key| key));

@@ -103,6 +103,7 @@ pub(crate) fn state(json: &Json, catalog: &Catalog) -> State {
                 instance_dependencies: Default::default(),
                 dependencies: items(&one["depends_on"]).map(|other| address(&text(other)).resource.block()).collect(),
                 create_before_destroy: false,
+                skip_destroy: false,
                 unknown_fields: None,
             };
             let mut instance = state.instance(&here).cloned().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! Deferred objects stay for now, so what they rest on should stay too.
+//! Deferred objects stay for now, so what they depend on should stay too.
 
 use foldhash::HashSet;
 use oxisol_config::ROOT;
@@ -9,23 +9,29 @@ use oxisol_syntax::Diagnostic;
 
 use crate::graph::NodeId;
 use crate::plan::Planner;
+use crate::plan::orphans::Leftover;
 use crate::schedule::Outcome;
 
 impl Planner<'_> {
     /// Defers the objects of a block that only the state knows, if their module or provider is deferred.
     pub(in crate::plan) fn defer_undeclared(&self, block: &BlockAddress) -> bool {
-        let Some(origin) = self.undeclared_origin(block) else { return false };
+        let Some(origin) = self.undeclared_origin(block) else {
+            return false;
+        };
         let cause = self.prerequisite(origin);
-        let selected = self.stored_objects(block).filter(|leftover| self.selection.names(&leftover.address));
-        selected.for_each(|leftover| self.defer(block, &leftover.address, &cause, None));
+        for leftover in self.selected_orphans(block) {
+            self.defer(block, &leftover.address, &cause, None);
+        }
         true
     }
 
-    /// The call of the innermost module that the configuration still has of those around a block.
+    /// Under `-allow-deferral`, the call of the innermost module that the configuration still has around a block.
     pub(in crate::plan) fn deferrable_call(&self, block: &BlockAddress) -> Option<NodeId> {
-        let modules = (1..=block.module.0.len())
-            .map_while(|depth| self.walk.engine.config.descend(ROOT, &block.module.0[..depth]));
-        modules.last().filter(|_| self.walk.may_defer).map(|module| self.walk.graph.symbols[module].call)
+        if !self.walk.may_defer {
+            return None;
+        }
+        let module = self.walk.graph.module_around(block);
+        if module == ROOT { None } else { Some(self.walk.graph.symbols[module].call) }
     }
 
     fn undeclared_origin(&self, block: &BlockAddress) -> Option<NodeId> {
@@ -33,49 +39,73 @@ impl Planner<'_> {
         needed.find_map(|id| self.deferrals.origin(id))
     }
 
-    /// For when all else is planned.
+    /// Defers the deletes of what deferred objects depend on. For when all else is planned.
     pub(in crate::plan) fn keep_deferred_objects(&self) -> Outcome {
         if self.mode != PlanMode::Normal || self.deferrals.list.borrow().is_empty() {
             return Ok(());
         }
-        let graph = self.walk.graph;
-        let mut planned = HashSet::default();
-        self.blocks.iter().for_each(|it| planned.extend(it.changes.borrow().iter().map(|it| it.address.clone())));
-        // With the instance of its module, where only that one is meant.
+        // Each block, with the instance of its module where only that one is meant.
         let mut needed: HashSet<(BlockAddress, Option<ModuleInstance>)> = HashSet::default();
-        for block in self.stored_by_block.keys().filter(|block| block.resource.mode == Mode::Managed) {
-            let id = graph.find_block(block);
-            if id.map_or_else(|| self.undeclared_origin(block), |id| self.deferrals.origin(id)).is_none() {
-                continue;
+        for kept in self.deferred_objects() {
+            let module = &kept.address.resource.module;
+            for block in kept.object.dependencies.iter() {
+                let instance = if module.is_instance_of(&block.module) { Some(module.clone()) } else { None };
+                needed.insert((block.clone(), instance));
             }
-            for kept in self.stored_objects(block).filter(|kept| !planned.contains(&kept.address)) {
-                let module =
-                    |other: &BlockAddress| (other.module == block.module).then(|| kept.address.resource.module.clone());
-                needed.extend(kept.object.dependencies.iter().map(|other| (other.clone(), module(other))));
-                needed.extend(kept.object.instance_dependencies.iter().map(|other| (other.resource.block(), None)));
-                // Its move is carried out all the same, and so must be shown.
-                if let Some(block) = id.and_then(|id| graph.block(id))
-                    && kept.deposed.is_none()
-                    && self.moves.origin(&kept.address).is_some()
-                {
-                    let provider_key = kept.instance.provider_key.clone();
-                    self.add_change(id, ResourceChange { provider_key, ..self.stored_change(block, &kept.address)? });
-                }
+            for instance in kept.object.instance_dependencies.iter() {
+                needed.insert((instance.resource.block(), None));
             }
+            self.show_move_of(&kept)?;
         }
-        let is_needed = |InstanceAddress { resource, .. }: &InstanceAddress| {
-            [None, Some(resource.module.clone())].into_iter().any(|module| needed.contains(&(resource.block(), module)))
+
+        let is_needed = |address: &InstanceAddress| {
+            let resource = &address.resource;
+            needed.contains(&(resource.block(), None))
+                || needed.contains(&(resource.block(), Some(resource.module.clone())))
         };
         for block in &self.blocks {
-            block
-                .changes
-                .borrow_mut()
-                .retain(|it| !it.action.deletes() || !is_needed(&it.address) || self.goes_ahead(it));
+            let mut changes = block.changes.borrow_mut();
+            changes.retain(|change| !change.action.deletes() || !is_needed(&change.address) || self.goes_ahead(change));
         }
         Ok(())
     }
 
-    /// Defers the delete of an object that is still needed, where that is possible.
+    /// The stored objects that have no change because their block is deferred.
+    fn deferred_objects(&self) -> Vec<Leftover<'_>> {
+        let mut planned = HashSet::default();
+        for block in &self.blocks {
+            planned.extend(block.changes.borrow().iter().map(|change| change.address.clone()));
+        }
+        let mut objects = Vec::new();
+        for block in self.stored_by_block.keys().filter(|block| block.resource.mode == Mode::Managed) {
+            let origin = match self.walk.graph.find_block(block) {
+                Some(id) => self.deferrals.origin(id),
+                None => self.undeclared_origin(block),
+            };
+            if origin.is_some() {
+                objects.extend(self.stored_objects(block).filter(|object| !planned.contains(&object.address)));
+            }
+        }
+        objects
+    }
+
+    /// A deferred object moves all the same, and the plan must show that.
+    fn show_move_of(&self, kept: &Leftover<'_>) -> Outcome {
+        let graph = self.walk.graph;
+        if kept.deposed.is_none()
+            && self.moves.origin(&kept.address).is_some()
+            && let Some(id) = graph.block_of(&kept.address.resource)
+            && let Some(block) = graph.block(id)
+        {
+            let mut change = self.stored_change(block, &kept.address)?;
+            change.provider_key = kept.instance.provider_key.clone();
+            self.add_change(Some(id), change);
+        }
+        Ok(())
+    }
+
+    /// Defers the delete of an object that is still needed, where that is possible. Says whether the change stays in the
+    /// plan: a replacement does, though with `create_before_destroy` it leaves the old object deposed.
     fn goes_ahead(&self, change: &ResourceChange) -> bool {
         if change.action == Action::DeleteThenCreate {
             let detail =

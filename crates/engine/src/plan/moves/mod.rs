@@ -10,13 +10,13 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use oxisol_config::ROOT;
 use oxisol_model::{
-    InstanceAddress, InstanceKey, InstanceUpdate, ModuleInstance, ModuleStep, ResourceAddress, State, Target,
+    Dependencies, InstanceAddress, InstanceKey, InstanceState, InstanceUpdate, ModuleInstance, ModuleStep,
+    ResourceAddress, State, Target,
 };
 use oxisol_syntax::Diagnostic;
 
 use self::statement::Statement;
 pub use self::statement::{Name, Pattern};
-use super::managed::merged;
 use crate::graph::{NodeId, is_named};
 use crate::resource::Subject;
 use crate::schedule::Outcome;
@@ -134,15 +134,16 @@ pub(super) fn is_declared<'x>(
 fn follow_dependencies(state: &mut State, origins: &HashMap<InstanceAddress, InstanceAddress>) {
     let blocks = origins.iter().map(|(to, from)| (from.resource.block(), to.resource.block()));
     let destinations = blocks.filter(|(from, to)| from != to).unique().into_group_map();
-    for (address, resource) in state.resources.iter_mut().filter(|_| !destinations.is_empty()) {
+    if destinations.is_empty() {
+        return;
+    }
+    for (address, resource) in &mut state.resources {
         let own = address.block();
-        let objects =
-            resource.instances.values_mut().flat_map(|it| it.current.iter_mut().chain(it.deposed.values_mut()));
-        for object in objects {
-            let added = object.dependencies.iter().filter_map(|it| destinations.get(it)).flatten();
-            let added: Arc<[_]> = added.filter(|it| **it != own).cloned().collect();
+        for object in resource.instances.values_mut().flat_map(InstanceState::objects_mut) {
+            let moved_to = object.dependencies.iter().filter_map(|block| destinations.get(block)).flatten();
+            let added: Dependencies = moved_to.filter(|block| **block != own).cloned().collect();
             if !added.is_empty() {
-                Arc::make_mut(object).dependencies = merged(&object.dependencies, added);
+                Arc::make_mut(object).dependencies = object.dependencies.union(&added);
             }
         }
     }

@@ -46,6 +46,7 @@ impl Statement {
         Self { from, to, depth: module.0.len(), block: block.clone() }
     }
 
+    /// Whether this only gives a module or a resource other keys, as `module.m` to `module.m["x"]` does.
     fn only_changes_keys(&self) -> bool {
         self.from.iter().map(|(name, _)| name).eq(self.to.iter().map(|(name, _)| name))
     }
@@ -64,15 +65,19 @@ fn is_nested(inner: &Pattern, outer: &Pattern) -> bool {
     overlaps(inner, outer) && (inner.len() > outer.len() || is_narrower())
 }
 
-/// Whether `later` must wait for `earlier`: a chain runs from its start, and what lies inside a module moves before
-/// the module leaves and after it arrives.
+/// Whether `later` must wait for `earlier`.
 fn follows(later: &Statement, earlier: &Statement) -> bool {
+    // A chain runs from its start: a to b, then b to c.
     let is_chained = later.from.len() == earlier.to.len() && overlaps(&later.from, &earlier.to);
-    let leaves_with_it = is_nested(&earlier.from, &later.from) || is_nested(&earlier.to, &later.from);
-    is_chained
-        || is_nested(&later.from, &earlier.to)
-        || is_nested(&later.to, &earlier.to)
-        || leaves_with_it && !later.only_changes_keys()
+    // A module arrives before anything moves into it, out of it or inside it under its new address.
+    let needs_arrival = is_nested(&later.from, &earlier.to) || is_nested(&later.to, &earlier.to);
+    // A module leaves after everything has moved into it, out of it or inside it under its old address.
+    let is_departure = is_nested(&earlier.from, &later.from) || is_nested(&earlier.to, &later.from);
+    // A block that is written inside a module applies to all its instances. It so matches both ends of a change of the
+    // module's key, and each of the two would wait for the other. The key changes first.
+    let matches_both_ends = later.only_changes_keys() && earlier.depth > later.depth;
+
+    is_chained || needs_arrival || (is_departure && !matches_both_ends)
 }
 
 pub(super) fn ordered(config: &Config) -> Result<Vec<Statement>, Diagnostic> {

@@ -1,0 +1,74 @@
+//! What depends on a module also depends on the resources that were just removed from it.
+
+use serde_json::json;
+
+use crate::harness::Project;
+
+const CALL: &str = r#"module "m" { source = "./m" }"#;
+
+/// Applied with `test_object.old` in `module.m`, which is then removed.
+fn after_removal(rest_of_root: &str, new_module: &str) -> Project {
+    let root = format!("{CALL}\n{rest_of_root}");
+    let project = Project::of("");
+    project.edit_with_module(&root, "object old {}").apply();
+    project.edit_with_module(&root, new_module);
+    project
+}
+
+#[test]
+fn a_data_source_is_read_after_the_delete() {
+    let project = after_removal(r#"data "test_lookup" "seen" { name = "old"; depends_on = [module.m] }"#, "");
+    assert!(project.stored("seen")["attributes"]["id"].is_string());
+    project.succeed("plan").says("data.test_lookup.seen will be read during apply");
+    project.does("", "delete old");
+    assert_eq!(project.stored("seen")["attributes"]["id"], json!(null));
+}
+
+#[test]
+fn a_data_source_is_read_at_once_if_the_object_is_already_gone() {
+    let project = after_removal(r#"data "test_lookup" "seen" { name = "old"; depends_on = [module.m] }"#, "");
+    let provider = project.provider();
+    std::fs::remove_file(provider.object_path(&provider.objects()[0])).unwrap();
+    project.succeed("plan").omits("will be read during apply");
+}
+
+#[test]
+fn a_target_brings_in_the_delete_or_the_forget() {
+    let user = "object user { depends_on = [module.m] }";
+    after_removal(user, "").plans("-target=@user", "delete module.m.old");
+    let forgetting = "removed { from = @old; lifecycle { destroy = false } }";
+    after_removal(user, forgetting).plans("-target=@user", "remove module.m.old");
+    after_removal("object user {}", "").plans("-target=@user", "");
+}
+
+#[test]
+fn the_dependency_stays_in_the_state_until_the_delete_succeeds() {
+    let project = after_removal("object user { depends_on = [module.m] }", "");
+    project.fails_after("old delete error", "");
+    assert_eq!(project.stored("user")["dependencies"], json!(["module.m.test_object.old"]));
+    project.edit("").does("", "delete user, delete old");
+}
+
+#[test]
+fn a_whole_module_that_left_a_module_counts_too() {
+    let root = format!("{CALL}\nobject user {{ depends_on = [module.m] }}");
+    let project = Project::of("");
+    project.write("inner/main.tf", &crate::story::hcl("object old {}"));
+    project.edit_with_module(&root, r#"module "inner" { source = "../inner" }"#).apply();
+    project.edit_with_module(&root, "").plans("-target=@user", "delete module.m.module.inner.old");
+}
+
+#[test]
+fn an_orphan_may_use_a_provider_that_is_configured_from_its_module() {
+    let provider = r#"provider "test" { label = "outputs-${length(module.m)}" }"#;
+    let project = Project::of("");
+    project.edit_with_module(CALL, "object old {}").apply();
+    project.edit_with_module(&format!("{CALL}\n{provider}"), "").plans("", "delete module.m.old");
+}
+
+#[test]
+fn a_removed_block_in_a_child_module_runs_its_destroy_provisioner() {
+    let removed = r#"removed { from = @old; provisioner "local-exec" { when = destroy; command = "touch gone" } }"#;
+    let project = after_removal("", removed);
+    assert!(project.does("", "delete old").path("gone").exists());
+}

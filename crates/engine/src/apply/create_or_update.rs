@@ -1,0 +1,210 @@
+//! Creates and updates objects, and reads the data sources that the plan put off.
+
+use std::sync::Arc;
+
+use oxisol_config::When;
+use oxisol_model::{
+    Action, DeposedKey, InstanceAddress, InstanceState, Operation, Provider, ResourceChange, StoredObject,
+};
+use oxisol_value::Value;
+use tokio::sync::SemaphorePermit;
+
+use super::Applier;
+use super::record::Commit;
+use super::result::ApplyResult;
+use crate::graph::NodeId;
+use crate::resource::{Diff, Instance, Live, Prior};
+use crate::schedule::{Failed, Outcome};
+use crate::walk::Rule;
+use crate::{objects, provision};
+
+/// One change of the plan, with its arguments as they are now that all it depends on is applied.
+struct Job<'j> {
+    /// Of the change in the plan.
+    position: usize,
+    change: &'j ResourceChange,
+    instance: &'j Instance<'j>,
+    config: Value,
+    provider: Arc<dyn Provider>,
+    /// The siblings that the instance refers to, for the state.
+    instance_dependencies: Arc<[InstanceAddress]>,
+}
+
+impl Applier<'_> {
+    pub(super) async fn create_or_update(&self, node: NodeId, position: usize) -> Outcome {
+        let change = &self.plan.changes[position];
+        let permit = self.permit().await?;
+        let (instance, instance_dependencies) = if self.walk.is_open(node) {
+            Box::pin(self.instance_in_knot(node, &change.address)).await?
+        } else {
+            (self.instance(node, &change.address)?, Arc::default())
+        };
+        let lifecycle = &instance.block.config.lifecycle;
+        instance.conditions(&lifecycle.preconditions, Rule::Precondition, None)?;
+
+        let value = if change.action == Action::NoOp {
+            instance.subject().note_secrets(&change.after);
+            (*change.after).clone()
+        } else {
+            let config = instance.config()?;
+            if !config.is_wholly_known() {
+                let detail = "They depend on objects that this apply leaves out.";
+                return instance.subject().fail("Arguments are still unknown", detail);
+            }
+            let provider = self.walk.provider_of(&change.address, &change.provider, &change.provider_key).await?;
+            let job = Job { position, change, instance: &instance, config, provider, instance_dependencies };
+            if change.action == Action::Read {
+                self.read(&job).await?
+            } else {
+                self.change_object(&job, permit).await?
+            }
+        };
+        self.unmade.borrow_mut().remove(&change.address);
+        instance.conditions(&lifecycle.postconditions, Rule::Postcondition, Some(&value))
+    }
+
+    async fn read(&self, job: &Job<'_>) -> Outcome<Value> {
+        let Some(value) = job.instance.read(&*job.provider, &job.config).await? else {
+            // The read failed inside a `check` block, which fails only the check.
+            return Ok((*job.change.after).clone());
+        };
+        let schema = &job.instance.block.schema;
+        let live = Live { value, ..Live::absent(schema) };
+        let object = Arc::new(live.stored(schema));
+        // A read can be repeated, so nothing waits for its record.
+        drop(self.commit(job.change, |stored| stored.current = Some(object)));
+        Ok(live.value.into_value())
+    }
+
+    /// Updates an object, or creates one, which may be the second half of a replacement.
+    async fn change_object(&self, job: &Job<'_>, permit: SemaphorePermit<'_>) -> Outcome<Value> {
+        let change = job.change;
+        let subject = job.instance.subject();
+        let is_update = change.action == Action::Update;
+        let prior = match self.object_to_update(change) {
+            Some(stored) => Live {
+                value: change.before.clone(),
+                private: stored.private.clone(),
+                identity: change.before_identity.clone(),
+            },
+            None => Live::absent(&job.instance.block.schema),
+        };
+
+        let diff = self.plan_again(job, &prior).await?;
+        if diff.action == Action::NoOp {
+            // The values that were unknown in the plan turned out to be the same as before.
+            let object = self.to_stored(job, &prior, false);
+            drop(self.commit(change, |instance| instance.current = Some(Arc::new(object))));
+            return Ok(prior.value.into_value());
+        }
+
+        let operation = if is_update { Operation::Update } else { Operation::Create };
+        // The built-in provider leaves no traces outside the state, so a crash cannot orphan anything.
+        if !change.provider.source.is_built_in() {
+            self.begin(change, operation)?;
+        }
+        let step = subject.start(operation, None, &prior.value);
+        let mut result = if prior.value.eq_unmarked(&diff.planned.value) {
+            // Only what is sensitive changes, and that is no business of the provider.
+            ApplyResult { object: Some(Live { value: diff.planned.value, ..prior.clone() }), outcome: Ok(()) }
+        } else {
+            let reply = job.provider.apply(subject.ty, &prior.value, &diff.planned.object(), &job.config).await;
+            subject.result_of_apply(reply, &diff.planned)
+        };
+
+        let provisioners = &job.instance.block.provisioners;
+        let has_provisioners = !is_update && provisioners.iter().any(|it| it.config.when == When::Create);
+        let mut commit = self.commit_result(job, &result, has_provisioners);
+        if has_provisioners
+            && result.outcome.is_ok()
+            && let Some(created) = &result.object
+        {
+            result.outcome = Box::pin(self.provision_created(job, created, commit)).await;
+            let object = self.to_stored(job, created, result.outcome.is_err());
+            commit = self.commit(change, |instance| instance.current = Some(Arc::new(object)));
+        }
+
+        // Other operations may start while this one waits for the disk.
+        drop(permit);
+        let outcome = self.durable(commit).await.and(result.outcome);
+        let applied = outcome.and(result.object.ok_or(Failed));
+        step.end(applied.as_ref().ok().map(|live| &*live.value));
+        Ok(applied?.value.into_value())
+    }
+
+    fn object_to_update(&self, change: &ResourceChange) -> Option<&StoredObject> {
+        if change.action != Action::Update {
+            return None;
+        }
+        self.plan.prior_state.instance(&change.address)?.current.as_deref()
+    }
+
+    /// Asks the provider for its plan with no unknowns in the arguments, and holds it to the one that was approved.
+    async fn plan_again(&self, job: &Job<'_>, prior: &Live) -> Outcome<Diff> {
+        let prior = Prior { live: prior, is_tainted: false, forced: None };
+        let diff = job.instance.diff(&*job.provider, prior, &job.config).await?;
+        let schema = &job.instance.block.schema.block;
+        let mut faults = objects::check_compatible(schema, &job.change.after, &diff.planned.value);
+        if job.change.action == Action::Update && diff.action.is_replace() {
+            faults.push("The plan was to update the object, and now it is to replace it.".into());
+        }
+        if !faults.is_empty() {
+            return job.instance.subject().provider_fault("an inconsistent final plan", faults);
+        }
+        Ok(diff)
+    }
+
+    /// Stores whatever object now exists, also after a failure.
+    fn commit_result(&self, job: &Job<'_>, result: &ApplyResult, has_provisioners: bool) -> Commit {
+        let updated = self.object_to_update(job.change);
+        let is_create = job.change.action != Action::Update;
+        self.commit(job.change, |instance| {
+            let Some(live) = &result.object else {
+                return;
+            };
+            // A new object counts as tainted until all of its creation has succeeded.
+            let mut object = self.to_stored(job, live, is_create && (result.outcome.is_err() || has_provisioners));
+            if let Some(updated) = updated
+                && result.outcome.is_err()
+            {
+                // The update may not have taken effect, so the old dependencies may still hold.
+                object.dependencies = updated.dependencies.clone();
+                object.instance_dependencies = updated.instance_dependencies.clone();
+            }
+            // One record both stores the new object and deposes the old one, so that a crash loses neither.
+            let replaced = instance.current.replace(Arc::new(object));
+            if is_create && let Some(old) = replaced {
+                self.deposed.borrow_mut().insert(job.position, depose(instance, old));
+            }
+        })
+    }
+
+    /// Provisioners may run for long, so the object is safely on record before they start.
+    async fn provision_created(&self, job: &Job<'_>, created: &Live, commit: Commit) -> Outcome {
+        self.durable(commit).await?;
+        self.begin(job.change, Operation::Create)?;
+        let place = job.instance.place_with_self(&created.value);
+        provision::run(&job.instance.block.provisioners, When::Create, place, &job.change.address).await
+    }
+
+    fn to_stored(&self, job: &Job<'_>, live: &Live, is_tainted: bool) -> StoredObject {
+        let instance = job.instance;
+        StoredObject {
+            is_tainted,
+            dependencies: self.walk.graph.dependencies(instance.id),
+            instance_dependencies: job.instance_dependencies.clone(),
+            create_before_destroy: self.create_before_destroy.holds_for(instance.id, &instance.address.key),
+            ..live.stored(&instance.block.schema)
+        }
+    }
+}
+
+fn depose(instance: &mut InstanceState, object: Arc<StoredObject>) -> DeposedKey {
+    loop {
+        let key = DeposedKey::from(format!("{:08x}", uuid::Uuid::new_v4().as_fields().0));
+        if !instance.deposed.contains_key(&key) {
+            instance.deposed.insert(key.clone(), object);
+            return key;
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! Applies the [rules](super::rules) to the state's `dependencies`.
+//!
+//! Those name whole blocks, with no keys, and are transitive: a server lists its subnet and also its network. So each
+//! operation is ordered directly against all operations on each block that it lists. With 1,000 servers and 1,000
+//! subnets that would be a million edges. Instead, operations that are alike form a [`Batch`] between two barriers,
+//! and one edge orders two batches:
+//!
+//! ```text
+//!         ┌─ delete server[0] ─┐                  ┌─ delete subnet[0] ─┐
+//! start ──┼─ delete server[1] ─┼── end ── start ──┼─ delete subnet[1] ─┼── end
+//!         └─ …                ─┘                  └─ …                ─┘
+//! ```
+
+use std::collections::BTreeMap;
+
+use fixedbitset::FixedBitSet;
+use foldhash::HashMap;
+use oxisol_model::{BlockAddress, Dependencies, ModuleInstance, ProviderAddress};
+use petgraph::graph::NodeIndex;
+
+use super::changes::Step;
+use super::rules::{Effect, First, Priority, goes_first};
+use super::{Operation, Operations, require};
+use crate::graph::{Graph, Orphans};
+
+/// A block that has operations.
+struct ChangedBlock<'p> {
+    address: BlockAddress,
+    provider: &'p ProviderAddress,
+    /// By the instance of the block's module.
+    batches: BTreeMap<&'p ModuleInstance, Vec<Batch>>,
+    /// The changed blocks that the configuration makes this one depend on.
+    declared: FixedBitSet,
+    /// The changed blocks that at least one of its batches lists.
+    listed: FixedBitSet,
+}
+
+/// The operations on one resource that have the same effect and the same dependencies.
+struct Batch {
+    effect: Effect,
+    dependencies: Dependencies,
+    /// Those of `dependencies` that have operations, by their position among the changed blocks.
+    listed: FixedBitSet,
+    /// The objects are new, so `dependencies` come from the configuration and not from the state.
+    is_new: bool,
+    start: NodeIndex,
+    end: NodeIndex,
+}
+
+impl Batch {
+    /// The barrier by which another batch is ordered against this one, which is its dependency.
+    fn barrier_facing(&self, first: First) -> NodeIndex {
+        match first {
+            First::Dependent => self.start,
+            First::Dependency => self.end,
+        }
+    }
+}
+
+pub(super) fn add(operations: &mut Operations, graph: &Graph<'_>, steps: &[Step<'_>]) {
+    let blocks = form_batches(operations, graph, steps);
+    let mut linker = Linker { operations, blocks: &blocks, shared_barriers: HashMap::default() };
+    for (position, block) in blocks.iter().enumerate() {
+        for (module, batches) in &block.batches {
+            for batch in batches {
+                let dependent = Dependent { block: position, module, batch };
+                for dependency in batch.listed.ones() {
+                    linker.link(dependent, dependency);
+                }
+            }
+        }
+    }
+}
+
+fn form_batches<'p>(operations: &mut Operations, graph: &Graph<'_>, steps: &[Step<'p>]) -> Vec<ChangedBlock<'p>> {
+    let resources = || steps.chunk_by(|one, next| one.change.address.resource == next.change.address.resource);
+
+    let mut blocks = Vec::new();
+    let mut positions: HashMap<BlockAddress, usize> = HashMap::default();
+    for steps in resources() {
+        let change = steps[0].change;
+        positions.entry(change.address.resource.block()).or_insert_with_key(|address| {
+            blocks.push(ChangedBlock {
+                address: address.clone(),
+                provider: &change.provider,
+                batches: BTreeMap::new(),
+                declared: FixedBitSet::new(),
+                listed: FixedBitSet::new(),
+            });
+            blocks.len() - 1
+        });
+    }
+    let changed_among = |dependencies: &Dependencies| -> FixedBitSet {
+        dependencies.iter().filter_map(|address| positions.get(address).copied()).collect()
+    };
+
+    let orphans = Orphans::among(graph, positions.keys());
+    let mut declared_by_block = Vec::new();
+    for block in &mut blocks {
+        let declared = graph.find_block(&block.address).map(|id| orphans.dependencies(graph, id)).unwrap_or_default();
+        block.declared = changed_among(&declared);
+        declared_by_block.push(declared);
+    }
+
+    for steps in resources() {
+        let resource = &steps[0].change.address.resource;
+        let position = positions[&resource.block()];
+        let block = &mut blocks[position];
+        let batches = block.batches.entry(&resource.module).or_default();
+        for step in steps {
+            let dependencies = step.stored.map_or(&declared_by_block[position], |stored| &stored.dependencies);
+            let is_new = step.stored.is_none();
+            let is_alike = |batch: &Batch| {
+                batch.effect == step.effect && batch.is_new == is_new && batch.dependencies == *dependencies
+            };
+            let found = batches.iter().position(is_alike).unwrap_or(batches.len());
+            if found == batches.len() {
+                let mut listed = changed_among(dependencies);
+                // Moves can make an object list its own block, which orders nothing.
+                if listed.contains(position) {
+                    listed.remove(position);
+                }
+                block.listed.union_with(&listed);
+                let start = operations.add_node(Operation::Barrier);
+                let end = operations.add_node(Operation::Barrier);
+                let dependencies = dependencies.clone();
+                batches.push(Batch { effect: step.effect, dependencies, listed, is_new, start, end });
+            }
+            require(operations, batches[found].start, step.operation);
+            require(operations, step.operation, batches[found].end);
+        }
+    }
+    blocks
+}
+
+/// A batch, as the dependent of others.
+#[derive(Clone, Copy)]
+struct Dependent<'b> {
+    block: usize,
+    module: &'b ModuleInstance,
+    batch: &'b Batch,
+}
+
+/// Picks some of the batches of a dependency, in all instances of its module.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Choice {
+    block: usize,
+    effect: Effect,
+    /// Where two blocks list each other: the dependent block, and whether to pick the batches that list it or the rest.
+    lists_back: Option<(usize, bool)>,
+}
+
+impl Choice {
+    fn picks(self, batch: &Batch) -> bool {
+        let lists_as_wanted = |(dependent, is_wanted)| batch.listed.contains(dependent) == is_wanted;
+        batch.effect == self.effect && self.lists_back.is_none_or(lists_as_wanted)
+    }
+}
+
+struct Linker<'l> {
+    operations: &'l mut Operations,
+    blocks: &'l [ChangedBlock<'l>],
+    /// One barrier before, or after, all the batches of a choice. `None` if it picks no batch.
+    shared_barriers: HashMap<(Choice, First), Option<NodeIndex>>,
+}
+
+impl Linker<'_> {
+    /// Orders a batch against the batches of one block that it depends on.
+    fn link(&mut self, dependent: Dependent<'_>, dependency: usize) {
+        let is_declared = self.blocks[dependent.block].declared.contains(dependency);
+        let is_mutual = is_declared && self.blocks[dependency].listed.contains(dependent.block);
+        let priority = if is_declared { Priority::DeclaredDependency } else { Priority::AppliedDependency };
+
+        for effect in Effect::ALL {
+            let choice = Choice { block: dependency, effect, lists_back: None };
+            if is_mutual {
+                // Only the objects that list this block contradict it, so only the edges to those are in doubt.
+                let listing = Choice { lists_back: Some((dependent.block, true)), ..choice };
+                let others = Choice { lists_back: Some((dependent.block, false)), ..choice };
+                self.link_to_choice(dependent, listing, Priority::ReversedDependency);
+                self.link_to_choice(dependent, others, priority);
+            } else {
+                self.link_to_choice(dependent, choice, priority);
+            }
+        }
+    }
+
+    fn link_to_choice(&mut self, dependent: Dependent<'_>, choice: Choice, priority_of_deletes: Priority) {
+        let batch = dependent.batch;
+        let Some(first) = goes_first(batch.effect, choice.effect) else {
+            return;
+        };
+        let own_block = &self.blocks[dependent.block];
+        let other_block = &self.blocks[choice.block];
+        let priority = if batch.is_new {
+            Priority::Precaution
+        } else if own_block.provider != other_block.provider {
+            Priority::AcrossProviders
+        } else if batch.effect.is_delete() && choice.effect.is_delete() {
+            priority_of_deletes
+        } else {
+            Priority::DeleteAndCreate
+        };
+
+        // Within one module, `module.m[0]` has nothing to do with `module.m[1]`.
+        if own_block.address.module == other_block.address.module {
+            for other in other_block.batches.get(dependent.module).into_iter().flatten() {
+                if choice.picks(other) {
+                    self.add_edge(batch, other.barrier_facing(first), first, priority);
+                }
+            }
+        } else if let Some(barrier) = self.shared_barrier(choice, first) {
+            self.add_edge(batch, barrier, first, priority);
+        }
+    }
+
+    fn add_edge(&mut self, dependent: &Batch, dependency: NodeIndex, first: First, priority: Priority) {
+        match first {
+            First::Dependent => self.operations.add_edge(dependent.end, dependency, priority),
+            First::Dependency => self.operations.add_edge(dependency, dependent.start, priority),
+        };
+    }
+
+    /// A block has batches in each instance of its module. All its dependents in other modules reach them through one
+    /// barrier.
+    fn shared_barrier(&mut self, choice: Choice, first: First) -> Option<NodeIndex> {
+        if let Some(barrier) = self.shared_barriers.get(&(choice, first)) {
+            return *barrier;
+        }
+        let mut barrier = None;
+        for batch in self.blocks[choice.block].batches.values().flatten() {
+            if !choice.picks(batch) {
+                continue;
+            }
+            let shared = *barrier.get_or_insert_with(|| self.operations.add_node(Operation::Barrier));
+            match first {
+                First::Dependent => require(self.operations, shared, batch.start),
+                First::Dependency => require(self.operations, batch.end, shared),
+            }
+        }
+        self.shared_barriers.insert((choice, first), barrier);
+        barrier
+    }
+}

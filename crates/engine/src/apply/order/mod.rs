@@ -1,0 +1,91 @@
+//! The order of an apply: a pure function from a plan to a graph of operations.
+//!
+//! Two things decide the order:
+//!
+//! - Creates, updates and reads follow the references in the *configuration*, like the plan itself.
+//! - Deletes follow the dependencies in the *state*. The configuration cannot order them, because it may no longer
+//!   declare the old object, and if it does, it describes the new one. [`rules`] says how, with examples.
+//!
+//! [`order`] builds the graph in steps:
+//!
+//! | step | adds |
+//! | --- | --- |
+//! | [`changes`] | an operation for each create, update, read, delete and action |
+//! | [`references`] | the edges for references in the configuration |
+//! | [`blocks`] | the edges for the state's `dependencies`, which name whole resource blocks |
+//! | [`instances`] | the edges for the state's `instance_dependencies`, where instances refer to their siblings |
+//! | [`cycles`] | nothing, but removes the least important edges if the others contradict them |
+
+mod blocks;
+mod changes;
+mod cycles;
+mod instances;
+mod references;
+mod rules;
+
+use oxisol_model::Plan;
+use oxisol_syntax::Diagnostic;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use self::rules::Priority;
+use crate::graph::{Graph, NodeId};
+
+/// `change` and `invocation` are positions in the plan's lists.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operation {
+    /// Evaluates a node of the configuration's graph. For a resource block, this comes after its creates and updates,
+    /// so that what refers to the block sees the new objects.
+    Evaluate(NodeId),
+    /// Works out a block's instances from its `count` or `for_each`, before any of them is created or updated.
+    Expand(NodeId),
+    /// Also reads a data source, or checks the conditions of an object that does not change.
+    CreateOrUpdate {
+        node: NodeId,
+        change: usize,
+    },
+    /// Also forgets an object.
+    Delete {
+        change: usize,
+    },
+    Invoke {
+        node: NodeId,
+        invocation: usize,
+    },
+    /// Does nothing. N operations wait for M others through a barrier, with N + M edges in place of N × M.
+    Barrier,
+}
+
+impl Operation {
+    /// The name of a planned operation, for errors. The other operations only prepare or connect those.
+    pub(crate) fn describe(self, plan: &Plan) -> Option<String> {
+        match self {
+            Self::CreateOrUpdate { change, .. } => Some(plan.changes[change].address.to_string()),
+            Self::Delete { change } => Some(format!("{} (destroy)", plan.changes[change].address)),
+            Self::Invoke { invocation, .. } => Some(plan.action_invocations[invocation].address.to_string()),
+            Self::Evaluate(_) | Self::Expand(_) | Self::Barrier => None,
+        }
+    }
+}
+
+/// An edge runs from the earlier operation to the later one. The `Evaluate` of a node has that node's index.
+pub(crate) type Operations = DiGraph<Operation, Priority>;
+
+/// Gives a graph with no cycle, in which every change of the plan has its operations.
+pub(crate) fn order(graph: &Graph<'_>, plan: &Plan) -> Result<Operations, Diagnostic> {
+    let mut operations = Operations::with_capacity(graph.len() + plan.changes.len(), 2 * plan.changes.len());
+    for id in graph.nodes.node_indices() {
+        operations.add_node(Operation::Evaluate(id));
+    }
+
+    let planned = changes::add(&mut operations, graph, plan)?;
+    references::add(&mut operations, graph, plan, &planned);
+    blocks::add(&mut operations, graph, &planned.steps);
+    instances::add(&mut operations, plan, &planned.steps);
+    cycles::resolve(&mut operations, plan)?;
+    Ok(operations)
+}
+
+/// Adds an edge that never gives way.
+fn require(operations: &mut Operations, earlier: NodeIndex, later: NodeIndex) {
+    operations.add_edge(earlier, later, Priority::Required);
+}
