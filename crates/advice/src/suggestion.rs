@@ -23,8 +23,10 @@ pub(crate) fn attach(fix: &Fix, diagnostic: &mut Diagnostic, sources: &Sources, 
 
     // An edit may neither carry a secret, nor write a mask over one in the user's file. A person must make such a fix.
     let has_secret = diagnostic.hint != Some(hint) || fix.edits.iter().any(|edit| edit.text.contains(MASK));
+    // Nor may it lose the bytes that the text of a file lacks, if that is not UTF-8.
+    let is_exact = fix.edits.iter().all(|edit| sources.get(edit.span.file).is_some_and(|source| source.is_utf8()));
     diagnostic.fixes.clear();
-    if !has_secret && !fix.edits.is_empty() {
+    if !has_secret && is_exact && !fix.edits.is_empty() {
         let edits = fix.edits.iter().map(|edit| with_line_endings_of_file(edit, sources)).collect();
         diagnostic.fixes.push(Fix { title: fix.title.clone(), edits });
     }

@@ -151,11 +151,19 @@ pub(crate) fn join(directory: &str, path: &str) -> Str {
 }
 
 /// Reads a file in the syntax that its name implies. After an error, nothing more can be learnt from it.
-pub(crate) fn parse(files: &dyn Files, sources: &Sources, path: &str) -> Result<(Arc<Source>, Body), Diagnostics> {
+pub(crate) fn parse(
+    files: &dyn Files,
+    sources: &Sources,
+    path: &str,
+    diagnostics: &mut Diagnostics,
+) -> Option<(Arc<Source>, Body)> {
     let unreadable = |error| Diagnostic::error("Unreadable file", format!("{path} cannot be read: {error}."));
-    let source = sources.load(path, &files.read(path).map_err(unreadable)?)?;
-    let (body, diagnostics) = if path.ends_with(".json") { parse_json_file(&source) } else { parse_file(&source) };
-    if diagnostics.has_errors() { Err(diagnostics) } else { Ok((source, body)) }
+    let bytes = diagnostics.take(files.read(path).map_err(unreadable))?;
+    let source = diagnostics.take(sources.load(path, &bytes))?;
+    let (body, found) = if path.ends_with(".json") { parse_json_file(&source) } else { parse_file(&source) };
+    let has_errors = found.has_errors();
+    diagnostics.extend(found);
+    if has_errors { None } else { Some((source, body)) }
 }
 
 /// Editors and other tools leave these beside real files.

@@ -219,7 +219,7 @@ impl Assignments {
 
     fn read_file(&mut self, files: &dyn Files, sources: &Sources, module: &Module, path: &str) -> Diagnostics {
         let mut diagnostics = Diagnostics::new();
-        let Some((source, body)) = diagnostics.take(files::parse(files, sources, path)) else { return diagnostics };
+        let Some((source, body)) = files::parse(files, sources, path, &mut diagnostics) else { return diagnostics };
         if let Some(block) = body.as_native().and_then(|content| content.blocks_of("variable").next()) {
             let name = block.labels.first().map_or("NAME", |label| &label.text);
             return Diagnostic::error(

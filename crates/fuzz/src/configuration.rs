@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use oxisol_config::inputs::Assignments;
 use oxisol_config::{RootModule, Snapshot};
+use oxisol_context::Context;
 use oxisol_lang::{Binding, ConstantScope, Environment, Runtime, evaluate_for_console};
 use oxisol_model::{ProviderSource, Target, Version, VersionConstraints};
 use oxisol_syntax::{Diagnostics, Sources, format, parse_expression};
@@ -11,10 +12,10 @@ use oxisol_value::{Type, Value};
 
 /// What `fmt` writes is valid, and stays as it is.
 pub(crate) fn native(input: &[u8]) -> Option<()> {
-    let text = str::from_utf8(input).ok()?;
-    let loaded = load(text, "main.tf", "terraform.tfvars");
-    let reformat = |text: &str| format(&Sources::new().insert("main.tf", text));
-    let formatted = reformat(text).ok()?;
+    let loaded = str::from_utf8(input).ok().and_then(|text| load(text, "main.tf", "terraform.tfvars"));
+    // Comments need not be UTF-8.
+    let reformat = |bytes: &[u8]| format(&*Sources::new().load("main.tf", bytes)?);
+    let formatted = reformat(input).ok()?;
     assert_eq!(reformat(&formatted).as_ref(), Ok(&formatted));
     loaded
 }
@@ -25,12 +26,14 @@ pub(crate) fn json(input: &[u8]) -> Option<()> {
 
 /// Reads one text as a module and as its variables. Each error has a place in it.
 fn load(text: &str, module_name: &str, variables_name: &str) -> Option<()> {
-    let (mut files, sources, mut found) = (Snapshot::default(), Arc::new(Sources::new()), Diagnostics::new());
+    let sources = Arc::new(Sources::new());
+    let mut found = Diagnostics::new();
+    let mut files = Snapshot::default();
     files.insert(module_name, text);
     files.insert(variables_name, text);
     let root = found.absorb(RootModule::load(&files, sources.clone(), "."));
     let module = root.as_ref().map(|root| root.module.clone()).unwrap_or_default();
-    found.absorb(Assignments::collect(&oxisol_context::Context::new("/"), &files, &sources, &module, &[]));
+    found.absorb(Assignments::collect(&Context::new("/"), &files, &sources, &module, &[]));
     for span in found.iter().filter_map(|diagnostic| diagnostic.span) {
         assert!(text.get(span.range()).is_some(), "{found}");
     }
@@ -41,8 +44,7 @@ fn load(text: &str, module_name: &str, variables_name: &str) -> Option<()> {
 pub(crate) fn expression(input: &[u8]) -> Option<()> {
     // Without the functions that read files.
     let text = str::from_utf8(input).ok().filter(|text| !text.contains("file") && !text.contains("templatestring"))?;
-    let runtime =
-        Runtime::new(&oxisol_context::Context::new("/"), Environment::for_validate(), Arc::new(Sources::new()));
+    let runtime = Runtime::new(&Context::new("/"), Environment::for_validate(), Arc::new(Sources::new()));
     let unknowns = Value::object([("s", Value::unknown(Type::String)), ("d", Value::dynamic())]);
     let scope = Binding { parent: &ConstantScope::with_functions(&runtime), name: "local", value: unknowns };
     let parsed = parse_expression(&runtime.sources.insert("test", text)).ok()?;

@@ -6,7 +6,7 @@ use foldhash::{HashSet, HashSetExt};
 use oxisol_value::Str;
 
 use crate::json::JsonBody;
-use crate::{BlockSchema, BodySchema, Code, Content, Diagnostic, Diagnostics, Expr, Span};
+use crate::{BlockSchema, BodySchema, Code, Content, Diagnostic, Diagnostics, Expr, Span, did_you_mean};
 
 /// The inside of a file or of a block. Cloning is a reference count.
 #[derive(Clone, Debug)]
@@ -104,13 +104,18 @@ impl Body {
         let (content, rest, mut diagnostics) = self.partial_content(schema);
         let mut unexpected = Vec::new();
         rest.collect_names(&mut unexpected);
+        if unexpected.is_empty() {
+            return (content, diagnostics);
+        }
+
+        // A misspelt required argument is one mistake, not two.
+        let unset = || unset_arguments(schema, &content);
+        let misspelt: HashSet<&str> = unexpected.iter().filter_map(|(name, ..)| did_you_mean(name, unset())).collect();
+        for meant in misspelt {
+            let consequence = self.missing(meant);
+            diagnostics.retain(|diagnostic| *diagnostic != consequence);
+        }
         for (name, span, form) in unexpected {
-            // A misspelt required argument is one mistake, not two.
-            let unset = schema.attributes.iter().filter(|it| it.required && content.get(&it.name).is_none());
-            if let Some(meant) = crate::did_you_mean(name, unset.map(|it| it.name.as_str())) {
-                let consequence = self.missing(meant);
-                diagnostics.retain(|diagnostic| *diagnostic != consequence);
-            }
             diagnostics.push(unsupported(name, form, schema).at(span));
         }
         (content, diagnostics)
@@ -165,9 +170,9 @@ impl Body {
                 return (content, base.merge(&overrides));
             }
         };
-        let unset =
-            schema.attributes.iter().filter(|it| check_required && it.required && content.get(&it.name).is_none());
-        diagnostics.extend(unset.map(|attribute| self.missing(&attribute.name)));
+        if check_required {
+            diagnostics.extend(unset_arguments(schema, &content).map(|name| self.missing(name)));
+        }
         (content, Body { items: Arc::new(rest), span: self.span })
     }
 
@@ -207,6 +212,12 @@ enum Form {
     Argument,
     Block,
     Property,
+}
+
+/// The required arguments that `content` lacks.
+fn unset_arguments<'s>(schema: &'s BodySchema, content: &Content) -> impl Iterator<Item = &'s str> {
+    let required = schema.attributes.iter().filter(|attribute| attribute.required);
+    required.map(|attribute| attribute.name.as_str()).filter(|name| content.get(name).is_none())
 }
 
 fn unsupported(name: &str, form: Form, schema: &BodySchema) -> Diagnostic {

@@ -7,6 +7,7 @@
 mod body;
 mod code;
 mod diagnostic;
+mod encoding;
 mod expr;
 mod fix;
 mod format;

@@ -1,5 +1,6 @@
 //! Source texts, and places in them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
@@ -7,10 +8,14 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use oxisol_value::Str;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::{Code, Diagnostic};
+use crate::Diagnostic;
+use crate::encoding::{self, InvalidByte};
 
 /// The largest source that is parsed, in bytes. Offsets therefore fit in 32 bits.
 const MAX_SOURCE_SIZE: usize = 256 << 20;
+
+/// Finding a column counts at most about this many bytes, even in a generated JSON file that is all one line.
+const BYTES_BETWEEN_CHECKPOINTS: usize = 256;
 
 /// Names one text in a [`Sources`]. The default names no text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -57,8 +62,12 @@ pub struct Source {
     pub id: FileId,
     pub name: Str,
     pub text: Str,
+    /// Sorted by offset.
+    pub(crate) invalid_bytes: Vec<InvalidByte>,
     line_starts: OnceLock<Vec<usize>>,
-    secret_lines: RwLock<Vec<RangeInclusive<usize>>>,
+    /// Places within long lines whose columns are known, in order.
+    checkpoints: OnceLock<Vec<Position>>,
+    secret_lines: RwLock<BTreeSet<usize>>,
 }
 
 impl Source {
@@ -76,14 +85,47 @@ impl Source {
 
     pub fn position(&self, byte: u32) -> Position {
         let line = self.line_number(byte);
-        let before = self.text.get(self.line_starts()[line - 1]..byte as usize).unwrap_or_default();
-        Position { line, column: width(before) + 1, byte: byte as usize }
+        let byte = byte as usize;
+        let mut known = Position { line, column: 1, byte: self.line_starts()[line - 1] };
+        if byte > known.byte + BYTES_BETWEEN_CHECKPOINTS {
+            let checkpoints = self.checkpoints.get_or_init(|| self.find_checkpoints());
+            let earlier = &checkpoints[..checkpoints.partition_point(|checkpoint| checkpoint.byte <= byte)];
+            if let Some(nearest) = earlier.last()
+                && nearest.line == line
+            {
+                known = *nearest;
+            }
+        }
+        let between = self.text.get(known.byte..byte).unwrap_or_default();
+        Position { line, column: known.column + width(between), byte }
+    }
+
+    /// Each lies between two grapheme clusters, so counting can go on from it.
+    fn find_checkpoints(&self) -> Vec<Position> {
+        let mut checkpoints = Vec::new();
+        for line in 1..=self.line_starts().len() {
+            let Some((start, text)) = self.line(line) else { continue };
+            if text.len() <= BYTES_BETWEEN_CHECKPOINTS {
+                continue;
+            }
+            let mut last = 0;
+            for (column, (offset, _)) in (1..).zip(text.grapheme_indices(true)) {
+                if offset >= last + BYTES_BETWEEN_CHECKPOINTS {
+                    checkpoints.push(Position { line, column, byte: start + offset });
+                    last = offset;
+                }
+            }
+        }
+        checkpoints
     }
 
     /// The offset and the text of a line (counted from 1), without its line ending.
     pub fn line(&self, number: usize) -> Option<(usize, &str)> {
-        let start = *self.line_starts().get(number.checked_sub(1)?)?;
-        Some((start, self.text[start..].lines().next().unwrap_or_default()))
+        let starts = self.line_starts();
+        let start = *starts.get(number.checked_sub(1)?)?;
+        let Some(next_start) = starts.get(number) else { return Some((start, &self.text[start..])) };
+        let line = &self.text[start..next_start - 1];
+        Some((start, line.strip_suffix('\r').unwrap_or(line)))
     }
 
     /// The numbers of the lines that `span` touches.
@@ -94,12 +136,12 @@ impl Source {
 
     /// Keeps the lines of a secret out of every excerpt.
     pub fn withhold(&self, secret: Span) {
-        self.secret_lines.write().unwrap_or_else(PoisonError::into_inner).push(self.lines_of(secret));
+        self.secret_lines.write().unwrap_or_else(PoisonError::into_inner).extend(self.lines_of(secret));
     }
 
     pub fn may_quote(&self, span: Span) -> bool {
-        let (lines, secrets) = (self.lines_of(span), self.secret_lines.read().unwrap_or_else(PoisonError::into_inner));
-        secrets.iter().all(|secret| secret.end() < lines.start() || lines.end() < secret.start())
+        let secret_lines = self.secret_lines.read().unwrap_or_else(PoisonError::into_inner);
+        secret_lines.range(self.lines_of(span)).next().is_none()
     }
 
     pub fn whole(&self) -> Span {
@@ -136,10 +178,20 @@ impl Sources {
 
     /// As [`Sources::add`], but gives the whole source, which the parsers take.
     pub fn insert(&self, name: impl Into<Str>, text: impl Into<Str>) -> Arc<Source> {
-        let (name, text) = (name.into(), text.into());
+        self.push(name.into(), text.into(), Vec::new())
+    }
+
+    fn push(&self, name: Str, text: Str, invalid_bytes: Vec<InvalidByte>) -> Arc<Source> {
         let mut files = self.files.write().unwrap_or_else(PoisonError::into_inner);
-        let id = FileId(files.len() as u32 + 1);
-        let source = Arc::new(Source { id, name, text, line_starts: OnceLock::new(), secret_lines: RwLock::default() });
+        let source = Arc::new(Source {
+            id: FileId(files.len() as u32 + 1),
+            name,
+            text,
+            invalid_bytes,
+            line_starts: OnceLock::new(),
+            checkpoints: OnceLock::new(),
+            secret_lines: RwLock::default(),
+        });
         files.push(source.clone());
         source
     }
@@ -151,21 +203,22 @@ impl Sources {
         source
     }
 
-    /// Adds the contents of a file, which must be UTF-8.
+    /// Adds the contents of a file. Bytes that are not UTF-8 are no error yet, since comments may hold them: the
+    /// parsers decide, and so must any other reader, with [`Source::check_encoding`].
     pub fn load(&self, name: impl Into<Str>, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
         let name = name.into();
-        let utf16 =
-            matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, ..]);
-        let (readable, detail) = match std::str::from_utf8(bytes) {
-            _ if utf16 => (&[][..], format!("{name} is saved as UTF-16, and only UTF-8 can be read.")),
-            Ok(text) => return Ok(self.insert(name, text)),
-            Err(error) => (&bytes[..error.valid_up_to()], format!("{name} holds bytes that are not valid UTF-8.")),
-        };
-        let file = self.add(name, String::from_utf8_lossy(readable));
-        Err(Diagnostic::error("Invalid character encoding", detail)
-            .code(Code::InvalidEncoding)
-            .at(Span::new(file, readable.len(), readable.len()))
-            .hint("save the file as UTF-8"))
+        if encoding::is_utf16(bytes) {
+            let detail = format!("{name} is saved as UTF-16, and only UTF-8 can be read.");
+            return Err(encoding::encoding_error(detail, self.insert(name, "").whole()));
+        }
+        if let Ok(text) = str::from_utf8(bytes) {
+            return Ok(self.insert(name, text));
+        }
+        // In a JSON string, Terraform reads each invalid byte as U+FFFD. In the native syntax the stand-in is only ever
+        // seen in an excerpt, and being one byte long, it keeps all offsets those of the file.
+        let stand_in = if name.ends_with(".json") { char::REPLACEMENT_CHARACTER } else { '?' };
+        let (text, invalid_bytes) = encoding::decode(bytes, stand_in);
+        Ok(self.push(name, text.into(), invalid_bytes))
     }
 
     pub fn get(&self, file: FileId) -> Option<Arc<Source>> {

@@ -1,13 +1,13 @@
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::{fs, thread};
 
 use oxisol_context::Context;
 use oxisol_project::{ProjectContext, STACK_SIZE};
-use oxisol_syntax::{Diagnostic, Diagnostics, Source, Sources};
+use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 use crate::Result;
 use crate::ui::Ui;
@@ -53,11 +53,11 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         }
         arguments.format_files(context, &files)
     };
-    let mut text = String::new();
+    let mut text = Vec::new();
     let mut differs = false;
     for outcome in outcomes {
         if let Some(report) = errors.take(outcome) {
-            text += &report.text;
+            text.extend(report.text);
             differs |= report.differs;
         }
     }
@@ -72,9 +72,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
 #[derive(Default)]
 struct Report {
     differs: bool,
-    text: String,
+    /// Bytes, since a comment need not be UTF-8.
+    text: Vec<u8>,
     /// What to write over the file.
-    replacement: Option<String>,
+    replacement: Option<Vec<u8>>,
 }
 
 impl Arguments {
@@ -138,13 +139,13 @@ impl Arguments {
     fn format_file(&self, context: &ProjectContext, path: &Path) -> Result<Report> {
         let bytes = fs::read(context.resolve(path)).map_err(failure("read", path))?;
         let name = path.to_string_lossy();
-        let (source, formatted) = format(&name, &bytes, context.sources())?;
-        let mut report = Report { differs: formatted.as_bytes() != bytes, ..Report::default() };
+        let formatted = format(&name, &bytes, context.sources())?;
+        let mut report = Report { differs: formatted != bytes, ..Report::default() };
         if report.differs && self.list {
-            report.text = format!("{name}\n");
+            report.text = format!("{name}\n").into_bytes();
         }
         if report.differs && self.diff {
-            report.text += &diff(&source, &formatted);
+            report.text.extend(diff(&name, &bytes, &formatted));
         }
         if self.write && !self.check {
             report.replacement = report.differs.then_some(formatted);
@@ -158,11 +159,11 @@ impl Arguments {
         const NAME: &str = "<stdin>";
         let mut bytes = Vec::new();
         io::stdin().read_to_end(&mut bytes).map_err(failure("read", Path::new(NAME)))?;
-        let (source, formatted) = format(NAME, &bytes, sources)?;
-        let differs = formatted.as_bytes() != bytes;
+        let formatted = format(NAME, &bytes, sources)?;
+        let differs = formatted != bytes;
         let text = match (self.diff, self.check) {
-            (true, _) => diff(&source, &formatted),
-            (false, true) => String::new(),
+            (true, _) => diff(NAME, &bytes, &formatted),
+            (false, true) => Vec::new(),
             (false, false) => formatted,
         };
         Ok(Report { differs, text, replacement: None })
@@ -184,14 +185,17 @@ fn store(context: &Context, path: &Path, report: Report) -> Result<Report> {
     Ok(report)
 }
 
-fn format(name: &str, bytes: &[u8], sources: &Sources) -> Result<(Arc<Source>, String)> {
-    let source = sources.load(name, bytes)?;
-    oxisol_syntax::format(&source).map(|formatted| (source, formatted))
+fn format(name: &str, bytes: &[u8], sources: &Sources) -> Result<Vec<u8>> {
+    oxisol_syntax::format(&*sources.load(name, bytes)?)
 }
 
-fn diff(Source { name, text, .. }: &Source, formatted: &str) -> String {
-    let diff = similar::TextDiff::from_lines(text.as_str(), formatted);
-    diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string()
+fn diff(name: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
+    // Each byte passes through as the character of its number, so that those which are not UTF-8 come out unchanged.
+    let as_text = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
+    let [name, old, new] = [name.as_bytes(), old, new].map(as_text);
+    let diff = similar::TextDiff::from_lines(&old, &new);
+    let text = diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")).to_string();
+    text.chars().filter_map(|character| u8::try_from(character).ok()).collect()
 }
 
 /// Relative to the current folder where it lies within; empty for that folder itself.

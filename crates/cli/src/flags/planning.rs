@@ -194,6 +194,8 @@ fn read_targets(context: &Context, addresses: &[String], files: &[PathBuf]) -> R
         let source = Sources::new().load("the file", &bytes).map_err(|error| refuse(error.detail.clone()))?;
         let lines = source.text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
         for (line, number) in lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#')) {
+            let (start, whole_line) = source.line(number).unwrap_or_default();
+            source.check_encoding(start..start + whole_line.len()).map_err(|error| refuse(error.detail.clone()))?;
             targets.push(Target::parse(line).map_err(|error| refuse(format!("line {number}: {}", error.detail)))?);
         }
     }

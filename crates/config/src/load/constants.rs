@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use oxisol_lang::{Runtime, Scope, evaluate};
-use oxisol_syntax::{Code, Diagnostic, Traversal};
+use oxisol_syntax::{Code, Diagnostic, SuggestionBudget, Traversal};
 use oxisol_value::{Str, Value};
 
 use super::RootModule;
@@ -33,7 +33,10 @@ pub struct StaticScope<'a> {
     pub(super) caller: Option<(&'a StaticScope<'a>, &'a ModuleCall)>,
     /// `None` while the value is being computed.
     known: RefCell<HashMap<Subject, Option<Result<Value, Diagnostic>>>>,
+    /// How many values wait for each other. Only the root's counts.
     chain: Cell<usize>,
+    /// Only the root's counts.
+    suggestions: SuggestionBudget,
 }
 
 impl RootModule {
@@ -49,11 +52,24 @@ impl<'a> StaticScope<'a> {
         directory: &'a Str,
         caller: Option<(&'a StaticScope<'a>, &'a ModuleCall)>,
     ) -> Self {
-        Self { context, module, directory, caller, known: RefCell::default(), chain: Cell::new(0) }
+        Self {
+            context,
+            module,
+            directory,
+            caller,
+            known: RefCell::default(),
+            chain: Cell::new(0),
+            suggestions: SuggestionBudget::default(),
+        }
     }
 
     fn root(&self) -> &Self {
         self.caller.map_or(self, |(caller, _)| caller.root())
+    }
+
+    /// Shared by all modules of the tree.
+    pub(super) fn suggestions(&self) -> &SuggestionBudget {
+        &self.root().suggestions
     }
 
     /// The chain is counted in the root, since it may run through many modules.
@@ -109,7 +125,7 @@ impl<'a> StaticScope<'a> {
 impl Scope for StaticScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
         let reference = Reference::parse(traversal)?;
-        self.module.check_reference(&reference)?;
+        self.module.check_reference_within(&reference, self.suggestions())?;
         let value = match &reference.subject {
             Subject::Variable(name) => self.once(&reference, || self.variable(&self.module.variables[name]))?,
             Subject::Local(name) => self.once(&reference, || evaluate(&self.module.locals[name].expr, self))?,

@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
     }
 
     fn file(&mut self, path: &str, role: FileRole, kind: Folder) -> Option<File> {
-        let (source, body) = self.diagnostics.take(files::parse(self.files, &self.sources, path))?;
+        let (source, body) = files::parse(self.files, &self.sources, path, &mut self.diagnostics)?;
         self.snapshot.insert(path, source.text.clone());
         if kind != Folder::Installed {
             lint::repeated_keys(&body, &self.sources, &mut self.diagnostics);

@@ -271,33 +271,37 @@ fn refuse_recursion(directory: &Str, call: &ModuleCall, scope: &StaticScope<'_>)
 
 fn check_arguments(call: &ModuleCall, child: &Module, scope: &StaticScope<'_>, diagnostics: &mut Diagnostics) {
     let unset = || child.variables.values().filter(|variable| !call.arguments.contains_key(&variable.name));
-    let mut misspelt = Vec::new();
+    let unset_names = || unset().map(|variable| variable.name.as_str());
+    let mut misspelt = HashSet::new();
     for (name, argument) in &call.arguments {
-        match child.variables.get(name) {
-            Some(variable) if variable.is_const => {
-                // Other errors are the plan's to report, if the value is not needed before.
-                diagnostics
-                    .extend(evaluate(&argument.expr, scope).err().filter(|error| error.has_code(Code::NotConstant)));
-            }
-            Some(_) => {}
-            None => {
-                let candidates = || unset().map(|variable| variable.name.as_str());
-                misspelt.extend(did_you_mean(name, candidates()));
-                let detail = format!("module \"{}\" has no variable \"{name}\".", call.name);
-                let mut error = Diagnostic::error("Unsupported argument", detail)
-                    .code(Code::UnsupportedArgument)
-                    .suggest(name, candidates());
+        let Some(variable) = child.variables.get(name) else {
+            let detail = format!("module \"{}\" has no variable \"{name}\".", call.name);
+            let mut error = Diagnostic::error("Unsupported argument", detail).code(Code::UnsupportedArgument);
+            if scope.suggestions().spend(child.variables.len()) {
+                misspelt.extend(did_you_mean(name, unset_names()));
+                error = error.suggest(name, unset_names());
                 error.hint = listing("variables", child.variables.keys().map(Str::as_str));
-                diagnostics.push(error.at(argument.name_span));
             }
+            diagnostics.push(error.at(argument.name_span));
+            continue;
+        };
+        // Other errors are the plan's to report, if the value is not needed before.
+        if variable.is_const
+            && let Err(error) = evaluate(&argument.expr, scope)
+            && error.has_code(Code::NotConstant)
+        {
+            diagnostics.push(error);
         }
     }
-    for variable in unset().filter(|variable| variable.default.is_none() && !misspelt.contains(&variable.name.as_str()))
+    // A misspelt required argument is one mistake, not two.
+    for variable in unset().filter(|variable| variable.default.is_none() && !misspelt.contains(variable.name.as_str()))
     {
         let detail = format!("module \"{}\" needs \"{}\", which has no default.", call.name, variable.name);
         let error = Diagnostic::error("Missing required argument", detail)
             .code(Code::MissingArgument)
+            .at(call.span)
+            .related(variable.span, "declared here")
             .hint(format!("add {} = ...", variable.name));
-        diagnostics.push(error.at(call.span));
+        diagnostics.push(error);
     }
 }

@@ -48,7 +48,7 @@ impl Decoder<'_> {
         for (name, ..) in files::select(&names, &[(".tfmock.hcl", ".tofumock.hcl"), (".tfmock.json", ".tofumock.json")])
         {
             if let Some((_, body)) =
-                self.diagnostics.take(files::parse(files, self.sources, &files::join(directory, name)))
+                files::parse(files, self.sources, &files::join(directory, name), &mut self.diagnostics)
             {
                 all.blocks.extend(self.content(&body, schema!(mock_data())).blocks);
             }

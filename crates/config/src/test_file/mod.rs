@@ -124,7 +124,7 @@ pub fn load(files: &dyn Files, sources: &Sources, test_directory: &str) -> (Vec<
         let extensions = [(".tftest.hcl", ".tofutest.hcl"), (".tftest.json", ".tofutest.json")];
         for (name, _, is_opentofu) in files::select(&names, &extensions) {
             let path = files::join(&directory, name);
-            let Some((_, body)) = decoder.diagnostics.take(files::parse(files, sources, &path)) else { continue };
+            let Some((_, body)) = files::parse(files, sources, &path, &mut decoder.diagnostics) else { continue };
             let earlier = decoder.diagnostics.len();
             let file = decoder.test_file(&body, files);
             if !decoder.diagnostics[earlier..].iter().any(Diagnostic::is_error) {

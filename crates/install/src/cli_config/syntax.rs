@@ -55,7 +55,13 @@ impl Parser<'_> {
     }
 
     fn error(&self, detail: &str) -> Diagnostic {
-        invalid(self.source, self.offset() as u32, detail)
+        let offset = self.offset();
+        self.check_encoding(offset..offset + 1).err().unwrap_or_else(|| invalid(self.source, offset as u32, detail))
+    }
+
+    /// Only comments may hold bytes that are not UTF-8.
+    fn check_encoding(&self, range: std::ops::Range<usize>) -> Result<()> {
+        self.source.check_encoding(range).map_err(|error| error.at(None))
     }
 
     fn skip(&mut self) {
@@ -125,6 +131,7 @@ impl Parser<'_> {
             let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
             let text = strings.next().and_then(Result::ok);
             let text = text.ok_or_else(|| self.error("This string is not closed, or has an unknown escape."))?;
+            self.check_encoding(self.offset()..self.offset() + strings.byte_offset())?;
             self.rest = &self.rest[strings.byte_offset()..];
             return Ok(text);
         }

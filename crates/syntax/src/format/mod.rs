@@ -4,14 +4,29 @@ mod layout;
 mod spacing;
 mod upgrade;
 
+use crate::encoding::{Escapes, encoding_error};
 use crate::native::lexer::{Start, lex};
-use crate::native::parser::Parser;
-use crate::{Diagnostic, Diagnostics, Source, Span};
+use crate::native::parse_with_tokens;
+use crate::{Diagnostic, Diagnostics, Source, Sources, Span};
 
-/// The formatted text of a file in the native syntax. A file with a syntax error is not formatted.
-pub fn format(source: &Source) -> Result<String, Diagnostics> {
-    let tokens = lex(&source.text, source.whole(), Start::Code)?;
-    let (body, diagnostics) = Parser::new(&source.text, source.whole(), &tokens).file();
+/// The formatted contents of a file in the native syntax. A file with a syntax error is not formatted. Bytes in its
+/// comments that are not UTF-8 stay as they are.
+pub fn format(source: &Source) -> Result<Vec<u8>, Diagnostics> {
+    // This also finds the errors, at their places in the file as it is.
+    let formatted = format_text(source)?;
+    if source.is_utf8() {
+        return Ok(formatted.into_bytes());
+    }
+    let Some(escapes) = Escapes::unused_in(&source.text) else {
+        let detail = format!("{} mixes bytes that are not valid UTF-8 with private-use characters.", source.name);
+        return Err(encoding_error(detail, Span::default()).into());
+    };
+    let escaped = Sources::new().insert(source.name.clone(), escapes.escape(source));
+    Ok(escapes.unescape(&format_text(&escaped)?))
+}
+
+fn format_text(source: &Source) -> Result<String, Diagnostics> {
+    let (tokens, body, diagnostics) = parse_with_tokens(source)?;
     if diagnostics.has_errors() {
         return Err(diagnostics);
     }

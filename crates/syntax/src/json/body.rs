@@ -2,6 +2,7 @@
 
 use oxisol_value::Str;
 
+use super::COMMENT;
 use crate::body::remove_repeats;
 use crate::{
     Attribute, Block, BlockSchema, Body, BodySchema, Content, Diagnostic, Diagnostics, Expr, ExprKind, Label,
@@ -16,7 +17,7 @@ impl JsonBody {
     /// `value` is an object, or an array of objects that are read as one.
     pub(crate) fn read(value: &Expr, diagnostics: &mut Diagnostics) -> Body {
         let mut properties = properties(value, "arguments and blocks", diagnostics);
-        properties.retain(|property| property.name != "//");
+        properties.retain(|property| property.name != COMMENT);
         Body::json(JsonBody(properties), value.span)
     }
 

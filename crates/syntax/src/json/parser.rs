@@ -13,6 +13,7 @@ use crate::{Code, Diagnostic, Expr, ExprKind, FileId, JsonString, MAX_NESTING, O
 type Parsed<T> = Result<T, Diagnostic>;
 
 struct Parser<'a> {
+    source: &'a Source,
     text: &'a str,
     file: FileId,
     position: usize,
@@ -20,7 +21,7 @@ struct Parser<'a> {
 
 pub(super) fn parse(source: &Source) -> Parsed<Expr> {
     check_size(&source.text, source.whole())?;
-    let mut parser = Parser { text: &source.text, file: source.id, position: bom_length(&source.text) };
+    let mut parser = Parser { source, text: &source.text, file: source.id, position: bom_length(&source.text) };
     let value = parser.value(0)?;
     match parser.peek() {
         None => Ok(value),
@@ -54,6 +55,9 @@ impl Parser<'_> {
 
     fn expected(&mut self, wanted: &str) -> Diagnostic {
         let next = self.peek();
+        if let Err(error) = self.source.check_encoding(self.position..self.position + 1) {
+            return error;
+        }
         let error = self.error(format!("Expected {wanted} here."));
         match next {
             None if self.text[bom_length(self.text)..].trim().is_empty() => {

@@ -9,7 +9,7 @@ mod structure;
 mod template;
 
 use crate::{Body, Code, Diagnostic, Diagnostics, Expr, Source, Span, Traversal};
-use lexer::Start;
+use lexer::{Start, Token};
 use parser::Parser;
 
 /// How deeply brackets, blocks and templates may nest.
@@ -32,10 +32,19 @@ fn file(source: &Source) -> (Body, Diagnostics) {
         let error = error.at(Span::new(source.id, at, at + 1)).hint("save the file with LF or CRLF line endings");
         return (Body::default(), error.into());
     }
-    match lexer::lex(&source.text, source.whole(), Start::Code) {
-        Ok(tokens) => Parser::new(&source.text, source.whole(), &tokens).file(),
+    match parse_with_tokens(source) {
+        Ok((_, body, diagnostics)) => (body, diagnostics),
         Err(error) => (Body::default(), error.into()),
     }
+}
+
+/// Fails if the file cannot even be split into tokens.
+pub(crate) fn parse_with_tokens(source: &Source) -> Result<(Vec<Token>, Body, Diagnostics), Diagnostic> {
+    let tokens = lexer::lex(&source.text, source.whole(), Start::Code)?;
+    let comments = tokens.iter().filter(|token| token.kind == lexer::Kind::Comment);
+    source.check_encoding_outside(comments.map(|comment| comment.start as usize..comment.end as usize))?;
+    let (body, diagnostics) = Parser::new(&source.text, source.whole(), &tokens).file();
+    Ok((tokens, body, diagnostics))
 }
 
 /// Parses a text that is one expression. Newlines in it mean nothing.

@@ -118,8 +118,9 @@ fn other_encodings_are_named() {
     for bytes in [&b"\xff\xfea\0"[..], b"\xfe\xff\0a", b"a\0 \0=\0"] {
         assert!(sources.load("a.tf", bytes).unwrap_err().detail.contains("UTF-16"));
     }
-    let error = sources.load("b.tf", b"a = 1\n# caf\xe9\n").unwrap_err();
-    assert_eq!(sources.location(error.span.unwrap()), "b.tf:2");
+    let (_, errors) = parse_file(&sources.load("b.tf", b"# caf\xe9\na = \"caf\xe9\"\n").unwrap());
+    assert_eq!(errors[0].code, Some(oxisol_syntax::Code::InvalidEncoding));
+    assert_eq!(errors[0].span.unwrap().range(), 15..16);
 }
 
 #[test]
@@ -128,6 +129,20 @@ fn columns_count_grapheme_clusters() {
     assert_eq!(file.position(4), Position { line: 1, column: 2, byte: 4 });
     assert_eq!(file.position(10), Position { line: 2, column: 2, byte: 10 });
     assert_eq!(file.line(1), Some((3, "ab")));
+}
+
+#[test]
+fn columns_are_right_far_into_long_lines() {
+    let clusters = ["a", "e\u{301}", "🇫🇷", "🇩🇪", "👨‍👩‍👧"];
+    let long_line = clusters.concat().repeat(300);
+    let file = source(&format!("{long_line}\r\nshort\n{long_line}"));
+    for line in [1, 3] {
+        let (mut byte, _) = file.line(line).unwrap();
+        for (column, cluster) in (1..=1500).zip(clusters.iter().cycle()) {
+            assert_eq!(file.position(byte as u32), Position { line, column, byte });
+            byte += cluster.len();
+        }
+    }
 }
 
 #[test]

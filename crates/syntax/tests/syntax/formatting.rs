@@ -26,8 +26,15 @@ fn layouts() {
         ("a=\"${(b)\n+(c)}\"", "a = ((b)\n+ (c))"),
         ("a=\"${b # c\n}\"", "a = (b # c\n)"),
     ] {
-        assert_eq!(format(&source(text)).unwrap(), expected, "{text}");
+        assert_eq!(String::from_utf8(format(&source(text)).unwrap()).unwrap(), expected, "{text}");
     }
+}
+
+#[test]
+fn bytes_that_are_not_utf8_survive_beside_private_use_characters_and_dropped_comments() {
+    let file = |code: &[u8]| ["# \u{f00a9}?\n".as_bytes(), code].concat();
+    let source = oxisol_syntax::Sources::new().load("a.tf", &file(b"a /*\xe9*/ b {} #\xa9\xe2\x80\n")).unwrap();
+    assert_eq!(format(&source).unwrap(), file(b"a \"b\" {} #\xa9\xe2\x80\n"));
 }
 
 #[test]

@@ -45,9 +45,9 @@ proptest! {
     #[test]
     fn formatting_is_idempotent_and_keeps_meaning(a in expressions(), b in expressions(), c in expressions()) {
         let original = source(&format!("one={a} # note\nblock label{{\ntwo= {b}\n  three =\"${{ {c}\n}}\"\n}}"));
-        let formatted = source(&format(&original).unwrap());
+        let formatted = source(str::from_utf8(&format(&original).unwrap()).unwrap());
         prop_assert_eq!(show_body(&parse_file(&formatted).0), show_body(&parse_file(&original).0));
-        prop_assert_eq!(format(&formatted).unwrap(), formatted.text.as_str());
+        prop_assert_eq!(format(&formatted).unwrap(), formatted.text.as_bytes());
     }
 
     #[test]
