@@ -139,7 +139,9 @@ pub(crate) fn join(directory: &str, path: &str) -> Str {
     for part in directory.split('/').chain(path.split('/')) {
         match part {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }
@@ -171,16 +173,26 @@ pub(crate) fn is_ignored(name: &str) -> bool {
     name.starts_with('.') || name.ends_with('~') || (name.starts_with('#') && name.ends_with('#'))
 }
 
-/// Among sorted `names`, those with one of `extensions`, each with its stem and whether it is OpenTofu's. A pair is
-/// Terraform's extension and OpenTofu's, whose file hides Terraform's of the same stem.
-pub(crate) fn select<'a>(names: &'a [Str], extensions: &[(&str, &str)]) -> Vec<(&'a Str, &'a str, bool)> {
-    let classify = |name: &'a Str| {
-        extensions.iter().find_map(|(terraform, opentofu)| match name.strip_suffix(terraform) {
-            Some(stem) => {
-                names.binary_search(&arcstr::format!("{stem}{opentofu}")).is_err().then_some((name, stem, false))
+/// A file that [`select`] has chosen.
+pub(crate) struct Selected<'a> {
+    pub(crate) name: &'a Str,
+    pub(crate) is_opentofu: bool,
+}
+
+/// Among sorted `names`, those with one of `extensions`. A pair is Terraform's extension and OpenTofu's, whose file
+/// hides Terraform's of the same stem.
+pub(crate) fn select<'a>(names: &'a [Str], extensions: &[(&str, &str)]) -> Vec<Selected<'a>> {
+    let mut selected = Vec::new();
+    for name in names.iter().filter(|name| !is_ignored(name)) {
+        for (terraform, opentofu) in extensions {
+            if name.ends_with(opentofu) {
+                selected.push(Selected { name, is_opentofu: true });
+            } else if let Some(stem) = name.strip_suffix(terraform)
+                && names.binary_search(&arcstr::format!("{stem}{opentofu}")).is_err()
+            {
+                selected.push(Selected { name, is_opentofu: false });
             }
-            None => name.strip_suffix(opentofu).map(|stem| (name, stem, true)),
-        })
-    };
-    names.iter().filter(|name| !is_ignored(name)).filter_map(classify).collect()
+        }
+    }
+    selected
 }

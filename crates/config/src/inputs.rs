@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use oxisol_context::Context;
-use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, Sources, Span, parse_expression};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, Severity, Sources, Span, parse_expression};
 use oxisol_value::{Str, Value};
 
 use crate::files::{self, Files};
@@ -110,34 +110,43 @@ impl Assignment {
         sources: &Sources,
         warnings: &mut Diagnostics,
     ) -> Result<InputValue, Diagnostic> {
-        let (name, is_secret) = (&variable.name, variable.is_secret());
+        match self.evaluate(variable, sources, warnings) {
+            Ok(value) => Ok(InputValue { value, origin: self.origin.clone(), span: self.span() }),
+            // The error's excerpt and its detail would show the secret.
+            Err(error) if variable.is_secret() => {
+                let place = self.span().map(|span| format!(" at {}", sources.location(span))).unwrap_or_default();
+                let detail = format!("The secret value of var.{}{place} is not a valid constant.", variable.name);
+                Err(error.redacted(detail).at(variable.span))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn evaluate(
+        &self,
+        variable: &Variable,
+        sources: &Sources,
+        warnings: &mut Diagnostics,
+    ) -> Result<Value, Diagnostic> {
+        let name = &variable.name;
+        let secret_owner = if variable.is_secret() { Some(variable.span) } else { None };
         let mut constant = |expr: &Expr| {
-            lint::repeated_keys_in(expr, is_secret.then_some(variable.span), sources, warnings);
+            lint::repeated_keys_in(expr, secret_owner, sources, warnings);
             shape::constant(expr)
         };
         let mut parse = |text: &Str| constant(&parse_expression(&sources.insert_value(name, text.clone()))?);
-        let value = match &self.written {
+        match &self.written {
             Written::Expr(expr) => constant(expr),
+            Written::Source(text) => parse(text),
             Written::Text(text) if !variable.has_type || variable.constraint.ty().is_primitive() => {
                 Ok(text.as_str().into())
             }
-            Written::Source(text) => parse(text),
             Written::Text(text) => parse(text).map_err(|error| {
                 error.hint(format!(
                     "the type of var.{name} makes this an expression, such as [\"a\"] or {{ a = \"b\" }}"
                 ))
             }),
-        };
-        let value = value.map_err(|error| {
-            if !is_secret {
-                return error;
-            }
-            // The error's excerpt and its detail would show the secret.
-            let place = self.span().map(|span| format!(" at {}", sources.location(span))).unwrap_or_default();
-            let detail = format!("The secret value of var.{name}{place} is not a valid constant.");
-            error.redacted(detail).at(variable.span)
-        })?;
-        Ok(InputValue { value, origin: self.origin.clone(), span: self.span() })
+        }
     }
 }
 
@@ -189,10 +198,11 @@ impl Assignments {
         let native = |name: &'_ Str| name.strip_suffix(".json").unwrap_or(name).to_owned();
         let first = names.iter().filter(|name| native(name) == "terraform.tfvars");
         let later = names.iter().filter(|name| native(name).ends_with(".auto.tfvars"));
-        first
-            .chain(later)
-            .flat_map(|name| self.add_file(files, sources, module, &files::join(directory, name)))
-            .collect()
+        let mut diagnostics = Diagnostics::new();
+        for name in first.chain(later) {
+            diagnostics.extend(self.add_file(files, sources, module, &files::join(directory, name)));
+        }
+        diagnostics
     }
 
     fn add_flag(&mut self, text: &str) -> Result<(), Diagnostic> {
@@ -209,10 +219,13 @@ impl Assignments {
     fn add_file(&mut self, files: &dyn Files, sources: &Sources, module: &Module, path: &str) -> Diagnostics {
         let diagnostics = self.read_file(files, sources, module, path);
         // In a file that is not understood, any line may be part of a secret.
-        for source in diagnostics.iter().filter_map(|error| sources.get(error.span?.file)).take(1) {
-            if module.variables.values().any(|it| it.is_secret() && source.text.contains(it.name.as_str())) {
-                source.withhold(source.whole());
-            }
+        if let Some(source) = diagnostics.iter().find_map(|error| sources.get(error.span?.file))
+            && module
+                .variables
+                .values()
+                .any(|variable| variable.is_secret() && source.text.contains(variable.name.as_str()))
+        {
+            source.withhold(source.whole());
         }
         diagnostics
     }
@@ -242,12 +255,15 @@ impl Assignments {
 
     /// The values for a module's variables. An assignment that a later one overrides is not even read.
     pub fn resolve(&self, module: &Module, sources: &Sources) -> (Inputs, Diagnostics) {
-        let (mut inputs, mut diagnostics) = (Inputs::default(), Diagnostics::new());
+        let mut inputs = Inputs::default();
+        let mut diagnostics = Diagnostics::new();
         for (name, variable) in &module.variables {
             match self.0.get(name).and_then(|all| all.last()) {
                 Some(last) => {
                     let value = last.read(variable, sources, &mut diagnostics);
-                    inputs.values.extend(diagnostics.take(value).map(|it| (name.clone(), it)))
+                    if let Some(value) = diagnostics.take(value) {
+                        inputs.values.insert(name.clone(), value);
+                    }
                 }
                 None if variable.default.is_none() => inputs.unset.push(name.clone()),
                 None => {}
@@ -258,29 +274,19 @@ impl Assignments {
 
     /// An undeclared name is an error in a flag and a warning in a file. The environment may serve many configurations.
     pub fn check_declared(&self, module: &Module) -> Diagnostics {
-        const SUMMARY: &str = "Value for undeclared variable";
         let mut diagnostics = Diagnostics::new();
         let mut in_files = Vec::new();
         for (name, all) in self.0.iter().filter(|(name, _)| !module.variables.contains_key(*name)) {
-            let detail = |place: &str| format!("{place} sets \"{name}\", but the root module has no such variable.");
-            let problem = match all.last().map(|last| &last.origin) {
-                Some(Origin::Flag) => {
-                    Diagnostic::error(SUMMARY, detail("A -var option")).code(Code::ValueForUndeclaredVariable)
-                }
-                Some(Origin::File(path)) if in_files.len() < SEPARATE_WARNINGS => {
-                    Diagnostic::warning(SUMMARY, detail(path)).code(Code::ValueForUndeclaredVariable)
-                }
-                Some(Origin::File(_)) => {
+            match all.last().map(|last| &last.origin) {
+                Some(Origin::Flag) => diagnostics.push(undeclared(Severity::Error, "A -var option", name, module)),
+                Some(Origin::File(path)) => {
                     in_files.push(name.as_str());
-                    continue;
+                    if in_files.len() <= SEPARATE_WARNINGS {
+                        diagnostics.push(undeclared(Severity::Warning, path, name, module));
+                    }
                 }
-                _ => continue,
-            };
-            if !problem.is_error() {
-                in_files.push(name);
+                _ => {}
             }
-            let problem = problem.suggest(name, module.variables.keys().map(Str::as_str));
-            diagnostics.push(problem.hint(format!("to use the value, add variable \"{name}\" {{}}")));
         }
         if let Some(others @ [_, ..]) = in_files.get(SEPARATE_WARNINGS..) {
             let detail = format!("These are also set in files, but not declared: {}.", others.join(", "));
@@ -290,4 +296,12 @@ impl Assignments {
         }
         diagnostics
     }
+}
+
+fn undeclared(severity: Severity, place: &str, name: &str, module: &Module) -> Diagnostic {
+    let detail = format!("{place} sets \"{name}\", but the root module has no such variable.");
+    Diagnostic::new(severity, "Value for undeclared variable", detail)
+        .code(Code::ValueForUndeclaredVariable)
+        .suggest(name, module.variables.keys().map(Str::as_str))
+        .hint(format!("to use the value, add variable \"{name}\" {{}}"))
 }

@@ -17,7 +17,8 @@ fn in_body(body: &Body, secret_owner: Option<Span>, sources: &Sources, diagnosti
         repeated_keys_in(&attribute.expr, secret_owner, sources, diagnostics);
     }
     for block in &content.blocks {
-        in_body(&block.body, is_secret(block).then_some(block.header_span), sources, diagnostics);
+        let secret_owner = if is_secret(block) { Some(block.header_span) } else { None };
+        in_body(&block.body, secret_owner, sources, diagnostics);
     }
 }
 
@@ -31,6 +32,7 @@ fn is_secret(block: &Block) -> bool {
 
 /// A warning quotes its line. So one about a secret points at `secret_owner` instead, and does not name the key.
 pub(crate) fn repeated_keys_in(expr: &Expr, secret_owner: Option<Span>, sources: &Sources, to: &mut Diagnostics) {
+    // The outermost call of `sensitive` that the walk has entered last.
     let mut secret_call = Span::default();
     expr.walk(&mut |expr| {
         if matches!(&expr.kind, ExprKind::Call(call) if call.name == "sensitive") && !secret_call.contains(expr.span) {
@@ -50,7 +52,13 @@ pub(crate) fn repeated_keys_in(expr: &Expr, secret_owner: Option<Span>, sources:
             };
             let detail = format!("{subject} is also set at {}, and that value is lost.", sources.location(earlier));
             let hint = "to keep both values, give them different keys, or one key with a list";
-            to.push(Diagnostic::warning("Repeated key", detail).code(Code::DuplicateKey).at(place).hint(hint));
+            to.push(
+                Diagnostic::warning("Repeated key", detail)
+                    .code(Code::DuplicateKey)
+                    .at(place)
+                    .related(earlier, "the value that is lost")
+                    .hint(hint),
+            );
         }
     });
 }
@@ -71,7 +79,8 @@ impl Key {
             _ => {
                 let mut has_call = false;
                 key.walk(&mut |part| has_call |= matches!(part.kind, ExprKind::Call(_)));
-                (!has_call).then(|| Self::Computed(sources.text(key.span)))
+                // A function such as `uuid` may give another key each time.
+                if has_call { None } else { Some(Self::Computed(sources.text(key.span))) }
             }
         }
     }

@@ -1,11 +1,11 @@
 //! Providers as a module names them, and the configurations that those names lead to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use oxisol_model::{ProviderAddress, ProviderSource};
-use oxisol_syntax::{Body, BodySchema, Code, Diagnostic, Diagnostics, Expr, Span};
+use oxisol_syntax::{Body, BodySchema, Code, Diagnostic, Diagnostics, Expr, Span, SuggestionBudget};
 use oxisol_value::Str;
 
 use crate::{Config, Module, ModuleId, ModuleNode, VersionRequirement};
@@ -19,8 +19,10 @@ pub struct ProviderName {
 
 impl fmt::Display for ProviderName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.local)?;
-        self.alias.iter().try_for_each(|alias| write!(formatter, ".{alias}"))
+        match &self.alias {
+            Some(alias) => write!(formatter, "{}.{alias}", self.local),
+            None => formatter.write_str(&self.local),
+        }
     }
 }
 
@@ -149,16 +151,21 @@ impl Config {
     /// Refuses each use of an alias that no block configures. Loading does not, since a test file may supply the block.
     pub fn check_provider_aliases(&self) -> Diagnostics {
         let mut diagnostics = Diagnostics::new();
-        let mut reported = Vec::new();
+        let mut reported = HashSet::new();
+        let budget = SuggestionBudget::default();
         for node in &self.modules {
             for reference in node.module.provider_references() {
                 let address = &node.provider(reference).address;
                 let Some(alias) = &address.alias else { continue };
-                if self.provider_block(address).is_some() || reported.contains(&address) {
+                if self.provider_block(address).is_some() || !reported.insert(address) {
                     continue;
                 }
-                reported.push(address);
-                let known: Vec<String> = node.module.provider_blocks.keys().map(ToString::to_string).collect();
+                let blocks = &node.module.provider_blocks;
+                let known: Vec<String> = if budget.spend(blocks.len()) {
+                    blocks.keys().map(ToString::to_string).collect()
+                } else {
+                    Vec::new()
+                };
                 let name = reference.name.to_string();
                 let error =
                     Diagnostic::error("Provider configuration not present", format!("Nothing configures {name}."))

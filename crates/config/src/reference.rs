@@ -102,7 +102,8 @@ impl Reader<'_> {
                 return self.one_of(&[("workspace", Subject::Workspace), ("applying", Subject::Applying)]);
             }
             "module" => {
-                let (call, key) = (self.name("NAME")?, self.key()?);
+                let call = self.name("NAME")?;
+                let key = self.key()?;
                 return Ok(Subject::Module { call, key, output: self.attribute() });
             }
             "template" | "lazy" | "arg" => {
@@ -254,7 +255,7 @@ impl Module {
             format!("This module has no block {} \"{}\" \"{}\".", name.mode.keyword(), name.type_name, name.name);
         let error = Diagnostic::error("Reference to undeclared resource", detail).code(Code::UndeclaredResource);
 
-        // The usual slip is to leave out `data.`.
+        // The usual mistake is to leave out `data.`.
         let modes = [Mode::Managed, Mode::Data, Mode::Ephemeral, Mode::Action, Mode::List];
         let with_same_labels = modes.into_iter().map(|mode| ResourceName { mode, ..name.clone() });
         if let Some(other) = with_same_labels.filter(|other| self.resources.contains_key(other)).min() {

@@ -50,8 +50,10 @@ impl Chain {
             StepKind::Attribute(name) => Selector::Attribute(name.clone()),
             StepKind::Index(key) => Selector::Index(Expr::literal(key.clone(), step.span)),
         };
+        // The tree has the last step at its top, so the selectors are collected backwards.
         let native = expr.native_reading().ok()?;
-        let (mut current, mut selectors) = (&native, Vec::new());
+        let mut current = &native;
+        let mut selectors = Vec::new();
         loop {
             match &current.kind {
                 ExprKind::Access(access) => {
@@ -88,16 +90,18 @@ impl Chain {
 
     /// Takes the leading module calls, with their keys.
     pub(crate) fn take_calls(&mut self) -> Vec<(Str, Option<Expr>)> {
-        let (mut calls, mut rest) = (Vec::new(), &self.selectors[..]);
+        let mut calls = Vec::new();
+        let mut rest = &self.selectors[..];
         while let [Selector::Attribute(word), Selector::Attribute(name), tail @ ..] = rest
             && word == "module"
         {
-            let key;
-            (key, rest) = match tail {
-                [Selector::Index(key), tail @ ..] => (Some(key.clone()), tail),
-                _ => (None, tail),
-            };
-            calls.push((name.clone(), key));
+            if let [Selector::Index(key), after_key @ ..] = tail {
+                calls.push((name.clone(), Some(key.clone())));
+                rest = after_key;
+            } else {
+                calls.push((name.clone(), None));
+                rest = tail;
+            }
         }
         self.selectors = rest.to_vec();
         calls

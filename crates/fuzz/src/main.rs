@@ -4,10 +4,12 @@
 
 use std::sync::LazyLock;
 
+use oxisol_context::Context;
 use oxisol_fuzz::{CHECKS, Check};
 
 static CHECK: LazyLock<Check> = LazyLock::new(|| {
-    let wanted = std::env::var("OXISOL_FUZZ").unwrap_or_default();
+    let context = Context::of_process().expect("the current folder must exist");
+    let wanted = context.variable("OXISOL_FUZZ").unwrap_or_default();
     CHECKS.iter().find(|(name, _)| *name == wanted).expect("OXISOL_FUZZ must name a check").1
 });
 

@@ -56,5 +56,5 @@ pub(crate) fn journal(input: &[u8]) -> Option<()> {
     let backend = Backend::local(flags, &DataFolder::of(&Context::new(folder.path())), &Encryption::default());
     let state = backend.open(DEFAULT_WORKSPACE, None).unwrap().read(&mut Diagnostics::new()).ok()?;
     check_storable(&state);
-    (!state.is_empty()).then_some(())
+    if state.is_empty() { None } else { Some(()) }
 }

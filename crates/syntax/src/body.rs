@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use oxisol_value::Str;
 
 use crate::json::JsonBody;
@@ -195,8 +195,12 @@ impl Body {
     fn collect_names<'a>(&'a self, names: &mut Vec<(&'a Str, Span, Form)>) {
         match &*self.items {
             Items::Native(content) => {
-                names.extend(content.attributes.iter().map(|it| (&it.name, it.name_span, Form::Argument)));
-                names.extend(content.blocks.iter().map(|it| (&it.kind, it.kind_span, Form::Block)));
+                for attribute in &content.attributes {
+                    names.push((&attribute.name, attribute.name_span, Form::Argument));
+                }
+                for block in &content.blocks {
+                    names.push((&block.kind, block.kind_span, Form::Block));
+                }
             }
             Items::Json(json) => names.extend(json.names().map(|(name, span)| (name, span, Form::Property))),
             Items::Merged { base, overrides } => {
@@ -207,6 +211,7 @@ impl Body {
     }
 }
 
+/// How a name is written. A JSON property may be either of the other two.
 #[derive(Clone, Copy)]
 enum Form {
     Argument,
@@ -250,10 +255,14 @@ fn unsupported(name: &str, form: Form, schema: &BodySchema) -> Diagnostic {
 }
 
 fn split_native(all: &Content, schema: &BodySchema, diagnostics: &mut Diagnostics) -> (Content, Content) {
-    let (mut content, mut rest) = (Content::default(), Content::default());
+    let mut content = Content::default();
+    let mut rest = Content::default();
     for attribute in &all.attributes {
-        let side = if schema.has_attribute(&attribute.name) { &mut content } else { &mut rest };
-        side.attributes.push(attribute.clone());
+        if schema.has_attribute(&attribute.name) {
+            content.attributes.push(attribute.clone());
+        } else {
+            rest.attributes.push(attribute.clone());
+        }
     }
     for block in &all.blocks {
         match schema.find_block(&block.kind) {
@@ -270,7 +279,9 @@ fn wrong_labels(block: &Block, wanted: &BlockSchema) -> Diagnostic {
         Some(extra) => ("Too many block labels", extra.span),
         None => ("Missing block label", block.header_span),
     };
-    let (kind, count, found) = (&block.kind, wanted.labels.len(), block.labels.len());
+    let kind = &block.kind;
+    let count = wanted.labels.len();
+    let found = block.labels.len();
     let plural = if count == 1 { "" } else { "s" };
     let labels: String = wanted.labels.iter().map(|label| format!(" \"{}\"", label.to_uppercase())).collect();
     Diagnostic::error(summary, format!("A \"{kind}\" block takes {count} label{plural}, and this one has {found}."))
@@ -287,20 +298,23 @@ fn override_attributes(attributes: &mut Vec<Attribute>, newer: Vec<Attribute>) {
 /// Drops each attribute that repeats an earlier one's name, with an error.
 pub(crate) fn remove_repeats(attributes: &mut Vec<Attribute>, diagnostics: &mut Diagnostics) {
     // Most bodies are short and right, and need no table.
-    let repeats = |index: usize| attributes[..index].iter().any(|it| it.name == attributes[index].name);
+    let repeats = |index: usize| attributes[..index].iter().any(|earlier| earlier.name == attributes[index].name);
     if attributes.len() <= 24 && !(1..attributes.len()).any(repeats) {
         return;
     }
-    let mut seen = HashSet::with_capacity(attributes.len());
-    attributes.retain(|attribute| {
-        let first = seen.insert(attribute.name.clone());
-        if !first {
+    let mut first_spans = HashMap::with_capacity(attributes.len());
+    for attribute in std::mem::take(attributes) {
+        if let Some(&first) = first_spans.get(&attribute.name) {
             let detail = format!("The argument \"{}\" is already set above.", attribute.name);
             let error = Diagnostic::error("Argument set twice", detail)
                 .code(Code::DuplicateArgument)
+                .at(attribute.name_span)
+                .related(first, "first set here")
                 .hint("remove one of the two");
-            diagnostics.push(error.at(attribute.name_span));
+            diagnostics.push(error);
+        } else {
+            first_spans.insert(attribute.name.clone(), attribute.name_span);
+            attributes.push(attribute);
         }
-        first
-    });
+    }
 }

@@ -184,7 +184,13 @@ impl Diagnostics {
 
     /// Keeps the diagnostics of a failure, and gives the value of a success.
     pub fn take<T>(&mut self, result: Result<T, impl Into<Diagnostics>>) -> Option<T> {
-        result.map_err(|error| self.0.extend(error.into())).ok()
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.0.extend(error.into());
+                None
+            }
+        }
     }
 
     /// Keeps the diagnostics of a `(value, diagnostics)` pair, and gives the value.

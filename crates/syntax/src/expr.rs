@@ -185,17 +185,45 @@ impl Expr {
             | ExprKind::BareKey(_)
             | ExprKind::Invalid(_) => {}
             ExprKind::Access(access) => visit(&access.source),
-            ExprKind::Index(index) => [&index.collection, &index.key].into_iter().for_each(visit),
-            ExprKind::Splat(splat) => [&splat.source, &splat.each].into_iter().for_each(visit),
-            ExprKind::Tuple(items) | ExprKind::Template(items) => items.iter().for_each(visit),
-            ExprKind::Object(items) => items.iter().flat_map(|item| [&item.key, &item.value]).for_each(visit),
-            ExprKind::Call(call) => call.arguments.iter().for_each(visit),
+            ExprKind::Index(index) => {
+                visit(&index.collection);
+                visit(&index.key);
+            }
+            ExprKind::Splat(splat) => {
+                visit(&splat.source);
+                visit(&splat.each);
+            }
+            ExprKind::Tuple(items) | ExprKind::Template(items) => {
+                for item in items.iter() {
+                    visit(item);
+                }
+            }
+            ExprKind::Object(items) => {
+                for item in items.iter() {
+                    visit(&item.key);
+                    visit(&item.value);
+                }
+            }
+            ExprKind::Call(call) => {
+                for argument in &call.arguments {
+                    visit(argument);
+                }
+            }
             ExprKind::Unary(_, inner) | ExprKind::Parentheses(inner) | ExprKind::Interpolation(inner) => visit(inner),
-            ExprKind::Binary(binary) => [&binary.left, &binary.right].into_iter().for_each(visit),
-            ExprKind::Conditional(it) => [&it.condition, &it.if_true, &it.if_false].into_iter().for_each(visit),
-            ExprKind::For(it) | ExprKind::TemplateFor(it) => {
-                visit(&it.collection);
-                it.scoped().for_each(visit);
+            ExprKind::Binary(binary) => {
+                visit(&binary.left);
+                visit(&binary.right);
+            }
+            ExprKind::Conditional(conditional) => {
+                visit(&conditional.condition);
+                visit(&conditional.if_true);
+                visit(&conditional.if_false);
+            }
+            ExprKind::For(comprehension) | ExprKind::TemplateFor(comprehension) => {
+                visit(&comprehension.collection);
+                for child in comprehension.scoped() {
+                    visit(child);
+                }
             }
             ExprKind::JsonString(string) => visit(&string.template),
         }
@@ -209,6 +237,7 @@ impl Expr {
             visit(expr);
             let first_child = pending.len();
             expr.for_each_child(|child| pending.push(child));
+            // The list is taken from its end, and the first child must come first.
             pending[first_child..].reverse();
             next = pending.pop();
         }
@@ -253,7 +282,10 @@ impl Step {
 impl fmt::Display for Traversal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.root)?;
-        self.steps.iter().try_for_each(|step| step.fmt(formatter))
+        for step in &self.steps {
+            step.fmt(formatter)?;
+        }
+        Ok(())
     }
 }
 

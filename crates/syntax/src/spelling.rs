@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-/// The candidate nearest to `name`, if one is near enough to be a slip. The first wins a tie.
+/// The candidate nearest to `name`, if one is near enough to be a misspelling. The first wins a tie.
 pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Measuring costs the product of the two lengths.
     const LONGEST_NAME: usize = 256;

@@ -35,8 +35,10 @@ impl Expr {
             ExprKind::JsonString(string) => ExprKind::Literal(Value::from(string.text.clone())),
             ExprKind::Tuple(items) => ExprKind::Tuple(items.iter().map(Expr::literal_reading).collect()),
             ExprKind::Object(items) if items.first().is_some_and(|item| item.key.is_json_string()) => {
-                let read =
-                    |it: &ObjectItem| ObjectItem { key: it.key.literal_reading(), value: it.value.literal_reading() };
+                let read = |item: &ObjectItem| ObjectItem {
+                    key: item.key.literal_reading(),
+                    value: item.value.literal_reading(),
+                };
                 ExprKind::Object(Arc::new(items.iter().map(read).collect::<Vec<_>>().into()))
             }
             other => other.clone(),

@@ -1,4 +1,4 @@
-//! Slips in a reference: the wrong name for a loop's element, and a missing instance key.
+//! Small mistakes in a reference: the wrong name for a loop's element, and a missing instance key.
 
 use oxisol_config::{Module, Repetition, Subject};
 use oxisol_lang::{Binding, evaluate, evaluate_constant};

@@ -35,8 +35,8 @@ pub(crate) fn warnings(finished: &FinishedPlan<'_>) -> Diagnostics {
 
     // The moves into one block need one fix, so a single shift takes all the others of its block along.
     let shifted_blocks: HashSet<_> = pairs.iter().filter(|pair| !pair.is_movable()).map(destination).collect();
-    let (mut shifts, free): (Vec<_>, Vec<_>) =
-        pairs.into_iter().partition(|pair| shifted_blocks.contains(&destination(pair)));
+    let is_in_shifted_block = |pair: &Pair<'_>| shifted_blocks.contains(&destination(pair));
+    let (mut shifts, free): (Vec<_>, Vec<_>) = pairs.into_iter().partition(is_in_shifted_block);
     let mut moved = Vec::new();
     let mut moved_blocks = Vec::new();
     for (pair, block) in free.iter().zip(review.moved_blocks(&free)) {

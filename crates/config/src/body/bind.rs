@@ -43,9 +43,12 @@ impl Binder<'_> {
     fn body(&mut self, body: &Body, schema: &BlockSchema) -> BoundBody {
         let syntax = self.syntax_schema(body, schema);
         let (content, mut errors) = body.content(&syntax);
-        for error in errors.iter_mut().filter(|error| error.has_code(Code::UnsupportedArgument)) {
-            let settable = schema.members().iter().filter(|it| it.is_block || it.required || it.optional);
-            error.hint = error.hint.take().or_else(|| listing("arguments", settable.map(|it| it.name.as_str())));
+        for error in errors.iter_mut() {
+            if error.has_code(Code::UnsupportedArgument) && error.hint.is_none() {
+                let settable =
+                    schema.members().iter().filter(|member| member.is_block || member.required || member.optional);
+                error.hint = listing("arguments", settable.map(|member| member.name.as_str()));
+            }
         }
         self.diagnostics.extend(errors);
         for block in content.blocks_of(DYNAMIC) {
@@ -71,9 +74,8 @@ impl Binder<'_> {
     fn syntax_schema(&self, body: &Body, schema: &BlockSchema) -> BodySchema {
         let mut syntax = BodySchema::new().block(DYNAMIC, ["type"]);
         for member in schema.members() {
-            let is_keyed = member.nested.as_ref().is_some_and(|nested| nested.nesting == Nesting::Map);
             if member.is_block || is_written_as_blocks(member, body) && self.is_legacy() {
-                syntax = syntax.block(member.name.clone(), is_keyed.then_some("key"));
+                syntax = syntax.block(member.name.clone(), labels_of(member));
             } else {
                 syntax.attributes.push(AttributeSchema { name: member.name.clone(), required: member.required });
             }
@@ -96,14 +98,22 @@ impl Binder<'_> {
             Nesting::List | Nesting::Set => (nested.min_items, nested.max_items),
             Nesting::Map => (0, 0),
         };
-        let (nesting, ty, empty) = (nested.nesting, member.ty.clone(), member.empty_value());
-        let is_attribute = !member.is_block;
-        let blocks = Blocks { nesting, is_attribute, items, ty, empty, min_items, max_items, parent_span };
+        let blocks = Blocks {
+            nesting: nested.nesting,
+            is_attribute: !member.is_block,
+            items,
+            ty: member.ty.clone(),
+            empty: member.empty_value(),
+            min_items,
+            max_items,
+            parent_span,
+        };
+        // With a `dynamic` block among them, only evaluation can count the blocks.
         if written.iter().all(|block| block.kind != DYNAMIC) {
             let excess = written.get(max_items).map(|block| block.header_span);
             self.diagnostics.take(blocks.check_count(&member.name, written.len(), excess));
         }
-        (!blocks.items.is_empty()).then_some(blocks)
+        if blocks.items.is_empty() { None } else { Some(blocks) }
     }
 
     fn nested_block(&mut self, block: &Block, nested: &Nested) -> Option<NestedBlock> {
@@ -114,6 +124,10 @@ impl Binder<'_> {
                 dynamic: None,
             });
         }
+        self.dynamic_block(block, nested)
+    }
+
+    fn dynamic_block(&mut self, block: &Block, nested: &Nested) -> Option<NestedBlock> {
         let mut syntax = BodySchema::new().required("for_each").optional(["iterator"]).block("content", []);
         if nested.nesting == Nesting::Map {
             syntax = syntax.required("labels");
@@ -147,11 +161,21 @@ impl Binder<'_> {
         let label = self.diagnostics.take(label.transpose())?;
         // Terraform's support for the legacy syntax hides the marks of blocks.
         let marks_blocks = !self.is_legacy();
-        let (for_each, outside) = (content.get("for_each")?.expr.clone(), self.diagnostics.len());
+        let for_each = content.get("for_each")?.expr.clone();
+        // The mistakes in the content are set aside until a block is made from it.
+        let outside = self.diagnostics.len();
         let body = self.body(&template.body, &nested.block);
         let mistakes = self.diagnostics.split_off(outside).into_iter().collect();
         let dynamic = Some(Dynamic { for_each, iterator, label, marks_blocks, mistakes });
         Some(NestedBlock { body, syntax: block.clone(), dynamic })
+    }
+}
+
+/// The labels that the blocks of a member take: a key if they form a map, and otherwise none.
+pub(crate) fn labels_of(member: &Member) -> Option<&'static str> {
+    match &member.nested {
+        Some(nested) if nested.nesting == Nesting::Map => Some("key"),
+        _ => None,
     }
 }
 

@@ -17,7 +17,7 @@ static ITERATOR: LazyLock<Names> = LazyLock::new(|| [Str::from("key"), Str::from
 
 /// Where a body is evaluated.
 #[derive(Clone, Copy)]
-struct Context<'a> {
+struct Surroundings<'a> {
     scope: &'a dyn Scope,
     /// The block whose body it is, unless that is the outermost.
     parent: Option<(&'a Blocks, &'a NestedBlock)>,
@@ -47,14 +47,14 @@ struct Evaluation {
 impl BoundBody {
     /// An object of the schema's type, or an error for each argument at fault.
     pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value, Diagnostics> {
-        Evaluation::run(scope, |evaluation, context| evaluation.body(self, context))
+        Evaluation::run(scope, |evaluation, around| evaluation.body(self, around))
     }
 }
 
 impl Blocks {
     /// The value of these blocks alone.
     pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value, Diagnostics> {
-        Evaluation::run(scope, |evaluation, context| evaluation.blocks(self, context))
+        Evaluation::run(scope, |evaluation, around| evaluation.blocks(self, around))
     }
 
     pub(super) fn check_count(&self, name: &str, count: usize, excess: Option<Span>) -> Result<(), Diagnostic> {
@@ -92,49 +92,63 @@ impl Expansion {
 
 impl Evaluation {
     /// `work` gives `None` only after it has reported an error.
-    fn run(scope: &dyn Scope, work: impl FnOnce(&mut Self, Context) -> Option<Value>) -> Result<Value, Diagnostics> {
+    fn run(
+        scope: &dyn Scope,
+        work: impl FnOnce(&mut Self, Surroundings) -> Option<Value>,
+    ) -> Result<Value, Diagnostics> {
         let mut evaluation = Evaluation::default();
-        let context = Context { scope, parent: None, marks: Marks::NONE, is_placeholder: false };
-        work(&mut evaluation, context).ok_or(evaluation.diagnostics)
+        let around = Surroundings { scope, parent: None, marks: Marks::NONE, is_placeholder: false };
+        work(&mut evaluation, around).ok_or(evaluation.diagnostics)
     }
 
-    fn body(&mut self, body: &BoundBody, context: Context) -> Option<Value> {
+    fn body(&mut self, body: &BoundBody, around: Surroundings) -> Option<Value> {
         if body.settings.is_empty() {
             return Some(body.empty.clone());
         }
-        let (mut values, mut is_whole) = (body.empty.children().to_vec(), true);
+        let mut values = body.empty.children().to_vec();
+        let mut has_succeeded = true;
+        // It goes on after an error, to report those of the other arguments.
         for setting in &body.settings {
             let value = match &setting.form {
-                Form::Argument(argument) => self.diagnostics.take(argument_value(argument, context)),
-                Form::Blocks(blocks) => self.blocks(blocks, context),
+                Form::Argument(argument) => self.diagnostics.take(argument_value(argument, around)),
+                Form::Blocks(blocks) => self.blocks(blocks, around),
             };
-            is_whole &= value.is_some();
+            has_succeeded &= value.is_some();
             values[setting.position] = value.unwrap_or_default();
         }
-        is_whole.then(|| Value::object_of_type(&body.ty, values))
+        if has_succeeded { Some(Value::object_of_type(&body.ty, values)) } else { None }
     }
 
-    fn blocks(&mut self, blocks: &Blocks, context: Context) -> Option<Value> {
-        let (mut expansion, mut is_whole) = (Expansion::default(), true);
+    fn blocks(&mut self, blocks: &Blocks, around: Surroundings) -> Option<Value> {
+        let mut expansion = Expansion::default();
+        let mut has_succeeded = true;
         for item in &blocks.items {
-            let context = Context { parent: Some((blocks, item)), ..context };
+            let around = Surroundings { parent: Some((blocks, item)), ..around };
             let added = match &item.dynamic {
-                Some(dynamic) => self.dynamic(dynamic, blocks, item, context, &mut expansion),
+                Some(dynamic) => self.dynamic(dynamic, blocks, item, around, &mut expansion),
                 None => {
                     let label = item.syntax.labels.first().map(|label| label.text.clone());
-                    self.body(&item.body, context)
+                    self.body(&item.body, around)
                         .and_then(|value| self.diagnostics.take(expansion.add(blocks, item, label, value)))
                 }
             };
-            is_whole &= added.is_some();
+            has_succeeded &= added.is_some();
         }
-        let first = blocks.items.first().filter(|_| is_whole)?;
+        if !has_succeeded {
+            return None;
+        }
         let is_single = matches!(blocks.nesting, Nesting::Single | Nesting::Group);
         // In the other two cases Terraform keeps the placeholder, as if there were exactly one block.
-        if (expansion.is_unknown || context.is_placeholder) && !is_single && !blocks.is_attribute {
+        if (expansion.is_unknown || around.is_placeholder) && !is_single && !blocks.is_attribute {
             return Some(Value::unknown(blocks.ty.clone()));
         }
+        self.gather(blocks, expansion)
+    }
+
+    /// The one value for all blocks of a type.
+    fn gather(&mut self, blocks: &Blocks, expansion: Expansion) -> Option<Value> {
         let Expansion { mut values, by_label, excess, .. } = expansion;
+        let first = blocks.items.first()?;
         self.diagnostics.take(blocks.check_count(first.syntax.effective_kind(), values.len(), excess))?;
         let element = || first.body.ty.clone();
         Some(match blocks.nesting {
@@ -159,10 +173,10 @@ impl Evaluation {
         dynamic: &Dynamic,
         blocks: &Blocks,
         item: &NestedBlock,
-        context: Context,
+        around: Surroundings,
         expansion: &mut Expansion,
     ) -> Option<()> {
-        let collection = self.diagnostics.take(collection(&dynamic.for_each, context.scope))?;
+        let collection = self.diagnostics.take(collection(&dynamic.for_each, around.scope))?;
         let marks = collection.marks();
         self.generated += collection.len();
         if self.generated > MOST_BLOCKS {
@@ -175,23 +189,28 @@ impl Evaluation {
             self.diagnostics.extend(dynamic.mistakes.clone());
             return None;
         }
-        let is_placeholder = context.is_placeholder || !collection.is_known();
+        let is_placeholder = around.is_placeholder || !collection.is_known();
         let mut generate = |key: Value, value: Value| {
             let iterator = Value::object_from_names(ITERATOR.clone(), vec![key, value]);
-            let scope = &Binding { parent: context.scope, name: &dynamic.iterator, value: iterator.clone() };
+            let scope = &Binding { parent: around.scope, name: &dynamic.iterator, value: iterator.clone() };
             // A label comes from the iterator, which lacks the marks that would hide it in an error.
             let hide = |error| if marks.is_empty() { error } else { without_details(error) };
-            let label = dynamic.label.as_ref().filter(|_| !is_placeholder).map(|expr| label(expr, scope));
-            let label = self.diagnostics.take(label.transpose().map_err(hide))?;
-            let context = Context { scope, marks, is_placeholder, ..context };
-            let value = self.generated_body(&item.body, context, &dynamic.iterator, iterator)?;
+            let label = match &dynamic.label {
+                Some(expr) if !is_placeholder => Some(self.diagnostics.take(label(expr, scope).map_err(hide))?),
+                _ => None,
+            };
+            let around = Surroundings { scope, marks, is_placeholder, ..around };
+            let value = self.generated_body(&item.body, around, &dynamic.iterator, iterator)?;
             let value = if dynamic.marks_blocks { value.with_marks(marks) } else { value };
             self.diagnostics.take(expansion.add(blocks, item, label, value).map_err(hide))
         };
         // One element's errors are enough: the others would repeat them.
-        match collection.is_known() {
-            true => for_each_entry(&collection).try_for_each(|(key, value)| generate(key, value.clone()))?,
-            false => generate(Value::dynamic(), Value::dynamic())?,
+        if collection.is_known() {
+            for (key, value) in for_each_entry(&collection) {
+                generate(key, value.clone())?;
+            }
+        } else {
+            generate(Value::dynamic(), Value::dynamic())?;
         }
         expansion.is_unknown |= is_placeholder;
         Some(())
@@ -199,13 +218,13 @@ impl Evaluation {
 
     /// The iterator does not take the marks of its collection, or `for_each` in a nested block would pass them on
     /// differently than in Terraform. An error could then show it, so errors are found again with the marks put on.
-    fn generated_body(&mut self, body: &BoundBody, context: Context, name: &str, iterator: Value) -> Option<Value> {
+    fn generated_body(&mut self, body: &BoundBody, around: Surroundings, name: &str, iterator: Value) -> Option<Value> {
         let reported = self.diagnostics.len();
-        let value = self.body(body, context);
-        if value.is_none() && !context.marks.is_empty() {
+        let value = self.body(body, around);
+        if value.is_none() && !around.marks.is_empty() {
             let revealing = self.diagnostics.split_off(reported);
-            let scope = &Binding { parent: context.scope, name, value: iterator.with_marks(context.marks) };
-            if self.body(body, Context { scope, ..context }).is_some() {
+            let scope = &Binding { parent: around.scope, name, value: iterator.with_marks(around.marks) };
+            if self.body(body, Surroundings { scope, ..around }).is_some() {
                 self.diagnostics.extend(revealing.into_iter().map(without_details));
             }
         }
@@ -217,12 +236,13 @@ fn without_details(error: Diagnostic) -> Diagnostic {
     error.redacted("A sensitive value is involved.")
 }
 
-fn argument_value(argument: &Argument, context: Context) -> Result<Value, Diagnostic> {
-    let (name, expr) = (&argument.attribute.name, &argument.attribute.expr);
-    if context.is_placeholder {
-        return Ok(Value::unknown(argument.constraint.clone()).with_marks(context.marks));
+fn argument_value(argument: &Argument, around: Surroundings) -> Result<Value, Diagnostic> {
+    let name = &argument.attribute.name;
+    let expr = &argument.attribute.expr;
+    if around.is_placeholder {
+        return Ok(Value::unknown(argument.constraint.clone()).with_marks(around.marks));
     }
-    let value = evaluate(expr, context.scope)?;
+    let value = evaluate(expr, around.scope)?;
     if argument.is_read_only && !value.is_null() {
         let detail = format!("The provider decides \"{name}\", so it cannot be set.");
         return Err(Diagnostic::error("Read-only argument", detail)
@@ -231,10 +251,10 @@ fn argument_value(argument: &Argument, context: Context) -> Result<Value, Diagno
             .hint("remove the argument"));
     }
     match convert(&value, &argument.constraint) {
-        Ok(converted) => Ok(converted.with_marks(context.marks)),
+        Ok(converted) => Ok(converted.with_marks(around.marks)),
         Err(error) => {
-            let error = hint::wrong_type(argument, &value, &error, context.parent);
-            Err(with_values(error.at(expr.span), expr, context.scope))
+            let error = hint::wrong_type(argument, &value, &error, around.parent);
+            Err(with_values(error.at(expr.span), expr, around.scope))
         }
     }
 }

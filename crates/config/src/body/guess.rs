@@ -23,8 +23,8 @@ fn shared_schema(bodies: &[Body]) -> BlockSchema {
         for block in blocks {
             let (has_labels, bodies) = nested.entry(block.effective_kind().clone()).or_default();
             if block.kind == "dynamic" {
-                let (parts, ..) =
-                    block.body.partial_content(&BodySchema::new().optional(["labels"]).block("content", []));
+                let schema = BodySchema::new().optional(["labels"]).block("content", []);
+                let (parts, ..) = block.body.partial_content(&schema);
                 *has_labels |= parts.get("labels").is_some();
                 bodies.extend(parts.blocks.into_iter().map(|content| content.body));
             } else {
@@ -42,25 +42,39 @@ fn shared_schema(bodies: &[Body]) -> BlockSchema {
     BlockSchema::new(members)
 }
 
-/// JSON writes a block as it writes an object, so there a property is a block only if it is repeated or `dynamic`.
+/// The arguments and the blocks of a body.
 fn read(body: &Body) -> (Vec<Attribute>, Vec<Block>) {
-    let mut schema = BodySchema::new().block("dynamic", ["type"]);
+    // For each type of block, whether it has a label.
     let mut kinds: BTreeMap<Str, bool> =
         body.native_blocks().into_iter().map(|block| (block.kind.clone(), !block.labels.is_empty())).collect();
     if body.as_native().is_none() {
-        let (dynamic, rest, _) = body.partial_content(&schema);
-        let generated = dynamic.blocks.iter().map(|block| block.effective_kind().clone());
-        let (attributes, repeats) = rest.attributes();
-        let is_repeated = |name: &Str| rest.partial_content(&BodySchema::new().optional([name])).2.has_errors();
-        let is_block = |it: &Attribute| holds_dynamic_block(it) || !repeats.is_empty() && is_repeated(&it.name);
-        let holders = attributes.into_iter().filter(is_block).map(|attribute| attribute.name);
-        generated.chain(holders).for_each(|kind| _ = kinds.entry(kind).or_default());
+        for kind in json_block_kinds(body) {
+            kinds.entry(kind).or_default();
+        }
     }
-    for (kind, has_label) in kinds.into_iter().filter(|(kind, _)| kind != "dynamic") {
-        schema = schema.block(kind, has_label.then_some("key"));
+    kinds.remove("dynamic");
+    let mut schema = BodySchema::new().block("dynamic", ["type"]);
+    for (kind, has_label) in kinds {
+        schema = if has_label { schema.block(kind, ["key"]) } else { schema.block(kind, []) };
     }
     let (content, rest, _) = body.partial_content(&schema);
     (rest.attributes().0, content.blocks)
+}
+
+/// JSON writes a block as it writes an object. So a property counts as a block only if it is repeated, if a `dynamic`
+/// block makes it, or if it holds one.
+fn json_block_kinds(body: &Body) -> Vec<Str> {
+    let (dynamic, rest, _) = body.partial_content(&BodySchema::new().block("dynamic", ["type"]));
+    let mut kinds: Vec<Str> = dynamic.blocks.iter().map(|block| block.effective_kind().clone()).collect();
+    let (attributes, repeats) = rest.attributes();
+    let is_repeated = |name: &Str| {
+        let (.., errors) = rest.partial_content(&BodySchema::new().optional([name]));
+        errors.has_errors()
+    };
+    let is_block =
+        |attribute: &Attribute| holds_dynamic_block(attribute) || !repeats.is_empty() && is_repeated(&attribute.name);
+    kinds.extend(attributes.into_iter().filter(is_block).map(|attribute| attribute.name));
+    kinds
 }
 
 fn holds_dynamic_block(attribute: &Attribute) -> bool {
@@ -81,7 +95,9 @@ impl BoundBody {
         for setting in &mut self.settings {
             let Form::Blocks(blocks) = &mut setting.form else { continue };
             for item in &mut blocks.items {
-                item.dynamic.iter_mut().for_each(|dynamic| dynamic.marks_blocks = true);
+                if let Some(dynamic) = &mut item.dynamic {
+                    dynamic.marks_blocks = true;
+                }
                 item.body.mark_generated_blocks();
             }
         }

@@ -14,7 +14,8 @@ pub(super) fn wrong_type(
     cause: &ConvertError,
     parent: Option<(&Blocks, &NestedBlock)>,
 ) -> Diagnostic {
-    let (name, wanted) = (&argument.attribute.name, &argument.constraint);
+    let name = &argument.attribute.name;
+    let wanted = &argument.constraint;
     if wanted.is_primitive() && value.ty().is_sequence() {
         let detail = format!("\"{name}\" takes a single {wanted}, and this is {}.", describe(value));
         let repeat = match parent.filter(|(blocks, _)| blocks.max_items != 1) {

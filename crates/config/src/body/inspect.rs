@@ -5,7 +5,7 @@ use oxisol_model::Nesting;
 use oxisol_syntax::{Expr, Span};
 use oxisol_value::{Path, Step};
 
-use super::{Blocks, BoundBody, Form, NestedBlock};
+use super::{Blocks, BoundBody, Form, NestedBlock, Setting};
 
 impl BoundBody {
     /// Calls `visit` on each provider function call, and each traversal whose root is no iterator or `for` variable.
@@ -33,8 +33,10 @@ impl BoundBody {
                 ([only], rest) => only.body.span_of(rest).or(Some(only.syntax.header_span)),
                 (candidates, rest) => {
                     let mut places = candidates.iter().filter_map(|block| block.body.span_of(rest));
-                    let unique = places.next().filter(|_| places.next().is_none());
-                    unique.or(candidates.first().map(|block| block.syntax.header_span))
+                    match [places.next(), places.next()] {
+                        [Some(only), None] => Some(only),
+                        _ => candidates.first().map(|block| block.syntax.header_span),
+                    }
                 }
             },
         }
@@ -45,7 +47,8 @@ impl BoundBody {
     pub fn static_span_of(&self, path: &[Step]) -> Option<Span> {
         let (step, rest) = path.split_first()?;
         match &self.setting(step.name()?)?.form {
-            Form::Argument(argument) => (rest.len() < 2).then_some(argument.attribute.expr.span),
+            Form::Argument(argument) if rest.len() < 2 => Some(argument.attribute.expr.span),
+            Form::Argument(_) => None,
             Form::Blocks(blocks) => match blocks.select(rest) {
                 ([only], rest) if only.dynamic.is_none() && blocks.nesting != Nesting::Set => {
                     only.body.static_span_of(rest).or(Some(only.syntax.body.brace_span()))
@@ -68,6 +71,7 @@ impl Blocks {
             (Nesting::Map, Some(split)) | (Nesting::List | Nesting::Set, Some(split @ (Step::Index(_), _))) => split,
             _ => return (&self.items, path),
         };
+        // From the first `dynamic` block on, an index no longer tells which block of the text gave an element.
         let first_dynamic = self.items.iter().position(|item| item.dynamic.is_some()).unwrap_or(self.items.len());
         let exact = match (self.nesting, key) {
             (Nesting::List, Step::Index(index)) => match index.as_number().and_then(|index| index.to_usize()) {
@@ -91,17 +95,21 @@ struct Visitor<'a, 'v> {
 
 impl<'a> Visitor<'a, '_> {
     fn body(&mut self, body: &'a BoundBody, path: &[Step]) {
-        let (settings, rest) = match path.split_first() {
-            Some((step, rest)) => {
-                (step.name().and_then(|name| body.setting(name)).map_or(&[][..], std::slice::from_ref), rest)
+        let Some((step, rest)) = path.split_first() else {
+            for setting in &body.settings {
+                self.setting(setting, &[]);
             }
-            None => (&body.settings[..], path),
+            return;
         };
-        for setting in settings {
-            match &setting.form {
-                Form::Argument(argument) => self.expr(&argument.attribute.expr),
-                Form::Blocks(blocks) => self.blocks(blocks, rest),
-            }
+        if let Some(setting) = step.name().and_then(|name| body.setting(name)) {
+            self.setting(setting, rest);
+        }
+    }
+
+    fn setting(&mut self, setting: &'a Setting, path: &[Step]) {
+        match &setting.form {
+            Form::Argument(argument) => self.expr(&argument.attribute.expr),
+            Form::Blocks(blocks) => self.blocks(blocks, path),
         }
     }
 
@@ -112,7 +120,9 @@ impl<'a> Visitor<'a, '_> {
             if let Some(dynamic) = &item.dynamic {
                 self.expr(&dynamic.for_each);
                 self.iterators.push(&dynamic.iterator);
-                dynamic.label.iter().for_each(|label| self.expr(label));
+                if let Some(label) = &dynamic.label {
+                    self.expr(label);
+                }
             }
             self.body(&item.body, rest);
             self.iterators.truncate(outer);

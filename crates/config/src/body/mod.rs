@@ -12,6 +12,7 @@ use oxisol_model::Nesting;
 use oxisol_syntax::{Attribute, Block, Diagnostics, Expr, Span};
 use oxisol_value::{Str, Type, Value};
 
+pub(crate) use self::bind::labels_of;
 pub use self::guess::guess_schema;
 
 /// The arguments and nested blocks of one block, with as much of the schema as evaluating them needs.

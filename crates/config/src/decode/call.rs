@@ -18,14 +18,18 @@ impl Decoder<'_> {
         );
         let (content, rest) = self.partial_content(&block.body, schema);
         self.refuse_reserved(&content, &[], &["locals", "provider"]);
-        let lifecycle = self.single(&content, "lifecycle");
-        let lifecycle = lifecycle.map(|it| self.content(&it.body, schema!(BodySchema::new().optional(["enabled"]))));
+        let lifecycle = self.content_of_single(&content, "lifecycle", schema!(BodySchema::new().optional(["enabled"])));
         let arguments = self.unescape(&content, rest).attributes();
         Some(ModuleCall {
             name: self.label(block, 0),
             version: content.get("version").map(|version| version.expr.clone()),
-            arguments: self.diagnostics.absorb(arguments).into_iter().map(|it| (it.name.clone(), it)).collect(),
-            repetition: self.repetition(&content, lifecycle.as_ref().and_then(|it| it.get("enabled"))),
+            arguments: self
+                .diagnostics
+                .absorb(arguments)
+                .into_iter()
+                .map(|argument| (argument.name.clone(), argument))
+                .collect(),
+            repetition: self.repetition(&content, lifecycle.get("enabled")),
             depends_on: self.depends_on(&content),
             providers: self.passed_providers(&content),
             ignore_nested_deprecations: self.flag(&content, "ignore_nested_deprecations").unwrap_or(false),
@@ -39,11 +43,10 @@ impl Decoder<'_> {
         let items = content.get("providers").and_then(|providers| self.diagnostics.take(shape::map(&providers.expr)));
         let mut all: Vec<PassedProvider> = Vec::new();
         for item in items.unwrap_or_default() {
-            let (Some(child), Some(parent)) =
-                (self.provider_reference(&item.key), self.provider_reference(&item.value))
-            else {
-                continue;
-            };
+            // Both sides are read first, so that the mistakes of both are reported.
+            let child = self.provider_reference(&item.key);
+            let parent = self.provider_reference(&item.value);
+            let Some((child, parent)) = child.zip(parent) else { continue };
             if child.key.is_some() {
                 self.error(child.span, "Invalid provider reference", "The name on the left cannot have a key.");
             } else if let Some(first) = all.iter().find(|other| other.child == child.name) {

@@ -87,8 +87,12 @@ impl Decoder<'_> {
     }
 
     pub(super) fn depends_on(&mut self, content: &Content) -> Vec<Arc<Traversal>> {
-        let elements = self.list(content, "depends_on");
-        elements.iter().filter_map(|expr| Some(self.unquote(expr)).and_then(|bare| self.traversal(&bare))).collect()
+        let mut traversals = Vec::new();
+        for element in self.list(content, "depends_on") {
+            let bare = self.unquote(&element);
+            traversals.extend(self.traversal(&bare));
+        }
+        traversals
     }
 
     /// The block of a type of which there may be only one.
@@ -102,10 +106,19 @@ impl Decoder<'_> {
                 Diagnostic::error("Duplicate block", detail)
                     .code(Code::DuplicateBlock)
                     .at(extra.header_span)
+                    .related(first.header_span, "the first block")
                     .hint("merge the two"),
             );
         }
         Some(first)
+    }
+
+    /// What the block of [`Decoder::single`] holds. Empty if there is no such block.
+    pub(crate) fn content_of_single(&mut self, content: &Content, kind: &str, schema: &BodySchema) -> Content {
+        match self.single(content, kind) {
+            Some(block) => self.content(&block.body, schema),
+            None => Content::default(),
+        }
     }
 
     pub(super) fn connection(&mut self, content: &Content) -> Option<Settings> {
@@ -115,7 +128,7 @@ impl Decoder<'_> {
     /// Adds the inside of a `_` block, which holds arguments that are named like meta-arguments.
     pub(super) fn unescape(&mut self, content: &Content, rest: Body) -> Body {
         let Some(escaped) = self.single(content, "_") else { return rest };
-        let (Some(outer), Some(inner)) = (rest.as_native(), escaped.body.as_native()) else {
+        let Some((outer, inner)) = rest.as_native().zip(escaped.body.as_native()) else {
             return rest.merge(&escaped.body);
         };
         for attribute in &inner.attributes {
@@ -128,20 +141,23 @@ impl Decoder<'_> {
     }
 
     pub(super) fn refuse_reserved(&mut self, content: &Content, arguments: &[&str], blocks: &[&str]) {
-        let arguments = arguments.iter().filter_map(|name| content.get(name)).map(|it| (&it.name, it.name_span));
-        let blocks = blocks.iter().flat_map(|kind| content.blocks_of(kind)).map(|it| (&it.kind, it.kind_span));
+        let arguments =
+            arguments.iter().filter_map(|name| content.get(name)).map(|argument| (&argument.name, argument.name_span));
+        let blocks = blocks.iter().flat_map(|kind| content.blocks_of(kind)).map(|block| (&block.kind, block.kind_span));
         for (name, span) in arguments.chain(blocks) {
             self.error(span, "Reserved name", format!("\"{name}\" cannot be used in this kind of block."));
         }
     }
 
     pub(super) fn repetition(&mut self, content: &Content, enabled: Option<&Attribute>) -> Repetition {
-        let (count, for_each) = (content.get("count"), content.get("for_each"));
+        let count = content.get("count");
+        let for_each = content.get("for_each");
         // An override file may add the other one, and then `count` wins.
         let conflict = count.zip(for_each).filter(|(count, for_each)| count.span.file == for_each.span.file);
         if let Some((first, second)) = conflict.or(enabled.zip(count.or(for_each))) {
             let detail = format!("A block can have \"{}\" or \"{}\", but not both.", first.name, second.name);
-            self.error(second.name_span, "Conflicting repetition", detail);
+            let error = Diagnostic::error("Conflicting repetition", detail);
+            self.report(error.at(second.name_span).related(first.name_span, "conflicts with this"));
         }
         match (count, for_each, enabled) {
             (Some(count), ..) => Repetition::Count(count.expr.clone()),

@@ -7,8 +7,7 @@ use oxisol_value::Str;
 
 use super::common::{constant_string, schema};
 use super::{Decoder, File};
-use crate::FileRole;
-use crate::Local;
+use crate::{FileRole, Local};
 
 #[derive(Default)]
 pub(super) struct Declarations {
@@ -58,6 +57,7 @@ fn file_schema(role: FileRole) -> &'static BodySchema {
     )
 }
 
+/// What no two blocks may share: the type and two labels. A provider's alias counts as its second label.
 fn identity(block: &Block) -> [Str; 3] {
     let label = |position: usize| block.labels.get(position).map(|label| label.text.clone()).unwrap_or_default();
     if block.kind != "provider" {
@@ -124,7 +124,8 @@ impl Decoder<'_> {
 
     fn declare_locals(&mut self, block: &Block, is_override: bool, all: &mut Declarations) {
         for attribute in self.diagnostics.absorb(block.body.attributes()) {
-            let (name, span) = (attribute.name, attribute.span);
+            let name = attribute.name;
+            let span = attribute.span;
             self.check_name("local value", &name, attribute.name_span);
             match all.locals.get(&name) {
                 Some(first) if !is_override => self.duplicate(&format!("a local value \"{name}\""), first.span, span),
@@ -140,6 +141,7 @@ impl Decoder<'_> {
     }
 
     fn merge(&mut self, base: &mut Declaration, newer: &Block) {
+        // These parts are not replaced as others are.
         let special = match newer.kind.as_str() {
             "variable" => schema!(BodySchema::new().block("validation", [])),
             "output" => schema!(BodySchema::new().optional(["depends_on"]).block("precondition", [])),

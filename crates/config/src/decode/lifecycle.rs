@@ -34,7 +34,9 @@ impl Decoder<'_> {
     pub(super) fn override_lifecycle(&mut self, block: &Block, mode: Mode, base: &mut Lifecycle) -> Option<Attribute> {
         let content = self.lifecycle_content(block, mode);
         self.overridable(&content, base);
-        content.blocks.iter().filter(|it| it.kind != "action_trigger").for_each(|it| self.refuse_override(it));
+        for condition in content.blocks.iter().filter(|block| block.kind != "action_trigger") {
+            self.refuse_override(condition);
+        }
         if let Some(ignored) = content.get("replace_triggered_by") {
             let detail = "As in Terraform, replace_triggered_by has no effect in an override file.";
             let warning = Diagnostic::warning("Ignored override", detail).hint("set it in the original block");
@@ -53,6 +55,7 @@ impl Decoder<'_> {
         self.content(&block.body, if mode == Mode::Managed { managed } else { schema!(any_mode()) })
     }
 
+    /// Sets the arguments that an override file may set too.
     fn overridable(&mut self, content: &Content, lifecycle: &mut Lifecycle) {
         lifecycle.create_before_destroy =
             self.flag(content, "create_before_destroy").or(lifecycle.create_before_destroy);
@@ -70,7 +73,8 @@ impl Decoder<'_> {
     }
 
     fn ignore_changes(&mut self, content: &Content) -> IgnoreChanges {
-        if content.get("ignore_changes").and_then(|it| it.expr.as_keyword()).is_some_and(|word| word == "all") {
+        let keyword = content.get("ignore_changes").and_then(|argument| argument.expr.as_keyword());
+        if keyword.is_some_and(|word| word == "all") {
             return IgnoreChanges::All;
         }
         let elements = self.list(content, "ignore_changes");
@@ -109,8 +113,8 @@ impl Decoder<'_> {
             Selector::Attribute(_) => None,
         });
         for traversal in instance.key.iter().chain(later_keys).flat_map(oxisol_lang::free_traversals) {
-            if !Reference::parse(traversal).is_ok_and(|it| matches!(it.subject, Subject::CountIndex | Subject::EachKey))
-            {
+            let subject = Reference::parse(traversal).map(|reference| reference.subject);
+            if !matches!(subject, Ok(Subject::CountIndex | Subject::EachKey)) {
                 self.error(traversal.span(), SUMMARY, "A key here can refer only to count.index or each.key.");
             }
         }
@@ -123,7 +127,7 @@ impl Decoder<'_> {
         let condition = content.get("condition").map(|condition| condition.expr.clone());
         let mut trigger = ActionTrigger { events: Vec::new(), condition, actions: Vec::new(), span: block.header_span };
         for name in ["events", "actions"] {
-            if content.get(name).is_some_and(|it| it.expr.as_list().is_some_and(<[Expr]>::is_empty)) {
+            if content.get(name).is_some_and(|argument| argument.expr.as_list().is_some_and(<[Expr]>::is_empty)) {
                 self.error(trigger.span, "Empty action trigger", format!("\"{name}\" needs at least one element."));
             }
         }

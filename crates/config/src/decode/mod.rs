@@ -61,19 +61,34 @@ impl Decoder<'_> {
         let block = &declaration.block;
         match block.kind.as_str() {
             "variable" => {
-                let variable = self.variable(block, &declaration.superseded);
-                module.variables.extend(variable.map(|it| (it.name.clone(), it)));
+                if let Some(variable) = self.variable(block, &declaration.superseded) {
+                    module.variables.insert(variable.name.clone(), variable);
+                }
             }
-            "output" => module.outputs.extend(self.output(block).map(|it| (it.name.clone(), it))),
-            "module" => module.calls.extend(self.call(block).map(|it| (it.name.clone(), it))),
-            "provider" => module.provider_blocks.extend(self.provider(block).map(|it| (it.name.clone(), it))),
+            "output" => {
+                if let Some(output) = self.output(block) {
+                    module.outputs.insert(output.name.clone(), output);
+                }
+            }
+            "module" => {
+                if let Some(call) = self.call(block) {
+                    module.calls.insert(call.name.clone(), call);
+                }
+            }
+            "provider" => {
+                if let Some(provider) = self.provider(block) {
+                    module.provider_blocks.insert(provider.name.clone(), provider);
+                }
+            }
             "moved" => module.moved.extend(self.moved(block)),
             "removed" => module.removed.extend(self.removed(block)),
             "import" => module.imports.extend(self.import(block)),
             "check" => {
                 let (check, data) = self.check(block);
                 module.checks.insert(check.name.clone(), check);
-                data.into_iter().for_each(|data| self.add_resource(data, module));
+                if let Some(data) = data {
+                    self.add_resource(data, module);
+                }
             }
             _ => {
                 let resource = self.resource(block, &declaration.lifecycle_overrides);
@@ -106,6 +121,7 @@ impl Decoder<'_> {
             Diagnostic::error("Duplicate declaration", detail)
                 .code(Code::DuplicateDeclaration)
                 .at(second)
+                .related(first, "also declared here")
                 .hint("remove or rename one of the two"),
         );
     }

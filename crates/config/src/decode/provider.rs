@@ -25,16 +25,19 @@ impl Decoder<'_> {
         self.refuse_reserved(&content, &["count", "depends_on", "source"], &["lifecycle", "locals"]);
         let name = self.provider_name(block, &content)?;
         let for_each = content.get("for_each").map(|for_each| for_each.expr.clone());
-        if let (Some(expr), None) = (&for_each, content.get("alias")) {
+        if let Some(expr) = &for_each
+            && content.get("alias").is_none()
+        {
             self.error(expr.span, "Missing provider alias", "A provider block with for_each needs an alias.");
         }
-        let version = content.get("version").and_then(|version| {
+        let mut version = None;
+        if let Some(Attribute { expr, .. }) = content.get("version") {
             let warning =
                 Diagnostic::warning("Deprecated provider version", "A provider block should not set a version.")
                     .code(Code::Deprecated);
-            self.report(warning.at(version.expr.span).hint("move it to terraform { required_providers { ... } }"));
-            self.version_requirement(&version.expr)
-        });
+            self.report(warning.at(expr.span).hint("move it to terraform { required_providers { ... } }"));
+            version = self.version_requirement(expr);
+        }
         Some(ProviderBlock { name, body: self.unescape(&content, rest), for_each, version, span: block.header_span })
     }
 
@@ -79,10 +82,13 @@ impl Decoder<'_> {
 
     /// The `provider` argument, or what the type implies.
     pub(super) fn provider_argument(&mut self, content: &Content, type_name: &str, span: Span) -> ProviderReference {
-        content.get("provider").and_then(|provider| self.provider_reference(&provider.expr)).unwrap_or_else(|| {
-            let name = ProviderName { local: type_name.split('_').next().unwrap_or(type_name).into(), alias: None };
-            ProviderReference { name, key: None, is_implied: true, span }
-        })
+        if let Some(argument) = content.get("provider")
+            && let Some(written) = self.provider_reference(&argument.expr)
+        {
+            return written;
+        }
+        let name = ProviderName { local: type_name.split('_').next().unwrap_or(type_name).into(), alias: None };
+        ProviderReference { name, key: None, is_implied: true, span }
     }
 
     pub(super) fn required_provider(&mut self, entry: &Attribute) -> Option<RequiredProvider> {
@@ -90,6 +96,7 @@ impl Decoder<'_> {
         let source = implied_source(&local).ok()?;
         let mut required =
             RequiredProvider { source, has_host: false, version: None, aliases: Vec::new(), span: entry.span };
+        // Before Terraform 0.13, an entry was only a version constraint.
         let Ok(items) = shape::map(&entry.expr) else {
             required.version = self.version_requirement(&entry.expr);
             return Some(required);
@@ -137,19 +144,20 @@ impl Decoder<'_> {
     /// Gives a source to each local name that the module uses.
     pub(super) fn name_providers(&mut self, module: &mut Module) {
         let mut sources = BTreeMap::new();
-        let mut locals: BTreeMap<&ProviderSource, &Str> = BTreeMap::new();
+        // The entry of `required_providers` for each source.
+        let mut entries: BTreeMap<&ProviderSource, (&Str, Span)> = BTreeMap::new();
         let mut required: Vec<_> = module.required_providers.iter().collect();
         required.sort_by_key(|(_, required)| required.span);
         for (local, required) in required {
             sources.insert(local.clone(), required.source.clone());
-            if let Some(first) = locals.insert(&required.source, local) {
+            if let Some(first) = entries.insert(&required.source, (local, required.span)) {
                 self.second_name(&required.source, first, local, required.span);
             }
         }
         let blocks = module.provider_blocks.values().map(|block| (&block.name.local, block.span));
         let metas = module.provider_metas.iter().map(|(local, meta)| (local, meta.span));
-        for (local, span) in blocks.chain(module.provider_references().map(|it| (&it.name.local, it.span))).chain(metas)
-        {
+        let references = module.provider_references().map(|reference| (&reference.name.local, reference.span));
+        for (local, span) in blocks.chain(references).chain(metas) {
             if sources.contains_key(local) {
                 continue;
             }
@@ -158,7 +166,7 @@ impl Decoder<'_> {
                 self.report(error.at(span).hint("a type starts with its provider's name, as in aws_vpc"));
                 continue;
             };
-            if let Some(first) = locals.get(&source) {
+            if let Some(&first) = entries.get(&source) {
                 self.second_name(&source, first, local, span);
             }
             sources.insert(local.clone(), source);
@@ -166,12 +174,13 @@ impl Decoder<'_> {
         module.provider_sources = sources;
     }
 
-    fn second_name(&mut self, source: &ProviderSource, first: &str, second: &str, span: Span) {
+    fn second_name(&mut self, source: &ProviderSource, (first, first_span): (&Str, Span), second: &str, span: Span) {
         let detail = format!("This module calls {} both \"{first}\" and \"{second}\".", source.short());
         self.report(
             Diagnostic::warning("Duplicate required provider", detail)
                 .code(Code::DuplicateDeclaration)
                 .at(span)
+                .related(first_span, "the other name")
                 .hint("use one name for it"),
         );
     }

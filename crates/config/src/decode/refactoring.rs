@@ -22,7 +22,11 @@ impl Decoder<'_> {
 
     pub(super) fn moved(&mut self, block: &Block) -> Option<Moved> {
         let content = self.content(&block.body, schema!(BodySchema::new().required("from").required("to")));
-        let ((from, _), (to, _)) = self.target_argument(&content, "from").zip(self.target_argument(&content, "to"))?;
+        // Both are read first, so that the mistakes of both are reported.
+        let from = self.target_argument(&content, "from");
+        let to = self.target_argument(&content, "to");
+        let (from, _) = from?;
+        let (to, _) = to?;
         let mode = |target: &Target| target.resource().map(|resource| resource.name.mode);
         let detail = match (mode(&from), mode(&to)) {
             (None, None) | (Some(Mode::Managed), Some(Mode::Managed)) | (Some(Mode::Data), Some(Mode::Data)) => {
@@ -45,10 +49,8 @@ impl Decoder<'_> {
                 .block("provisioner", ["type"])
         );
         let content = self.content(&block.body, schema);
-        let destroy = self.single(&content, "lifecycle").and_then(|lifecycle| {
-            let content = self.content(&lifecycle.body, schema!(BodySchema::new().optional(["destroy"])));
-            self.flag(&content, "destroy")
-        });
+        let lifecycle = self.content_of_single(&content, "lifecycle", schema!(BodySchema::new().optional(["destroy"])));
+        let destroy = self.flag(&lifecycle, "destroy");
         let (provisioners, connection) = self.provisioners(&content);
         let (from, from_span) = self.target_argument(&content, "from")?;
         if matches!(from, Target::Instance(_)) || from.module().0.iter().any(|step| step.key != InstanceKey::None) {
@@ -99,40 +101,58 @@ impl Decoder<'_> {
     }
 
     fn import_target(&mut self, expr: &Expr) -> Option<ImportTarget> {
-        let target = Chain::read(expr).and_then(|mut chain| {
+        if let Some(mut chain) = Chain::read(expr) {
             let calls = chain.take_calls();
-            let (instance, rest) = chain.into_instance()?;
-            let is_valid = rest.is_empty() && instance.name.mode == Mode::Managed;
-            is_valid.then_some(ImportTarget { calls, instance, span: expr.span })
-        });
-        if target.is_none() {
-            let detail = "\"to\" must be the address of a managed resource instance, in which only keys are computed.";
-            self.error(expr.span, "Invalid import address", detail);
+            if let Some((instance, rest)) = chain.into_instance()
+                && rest.is_empty()
+                && instance.name.mode == Mode::Managed
+            {
+                return Some(ImportTarget { calls, instance, span: expr.span });
+            }
         }
-        target
+        let detail = "\"to\" must be the address of a managed resource instance, in which only keys are computed.";
+        self.error(expr.span, "Invalid import address", detail);
+        None
     }
 
     pub(super) fn check_imports(&mut self, module: &Module) {
         let mut seen = HashMap::new();
         for import in &module.imports {
-            let to = &import.to;
-            let declared = module.resources.get(&to.instance.name).filter(|_| to.calls.is_empty());
-            let differs = declared.is_some_and(|it| it.provider.is_implied || it.provider.name != import.provider.name);
-            if !import.provider.is_implied && (differs || !to.calls.is_empty()) {
+            if names_provider_in_vain(import, module) {
                 let detail = "An import names a provider only for a resource whose configuration is to be generated.";
                 let error = Diagnostic::error("Invalid import provider", detail).at(import.provider.span);
                 self.report(error.hint("set the provider on the resource, or in its module's call"));
             }
-            // Computed keys are compared once they are known.
-            let keys = to.calls.iter().map(|(_, key)| key).chain([&to.instance.key]).map(|key| match key {
-                None => Some(InstanceKey::None),
-                Some(key) => InstanceKey::from_value(&shape::constant(key).ok()?),
-            });
-            if let Some(keys) = keys.collect::<Option<Vec<_>>>().filter(|_| import.for_each.is_none())
+            // Imports with computed keys are compared by the plan, once the keys are known.
+            let to = &import.to;
+            if import.for_each.is_none()
+                && let Some(keys) = constant_keys(to)
                 && let Some(first) = seen.insert((to.block(), keys), import.span)
             {
                 self.duplicate(&format!("an import to {}", self.sources.text(to.span)), first, to.span);
             }
         }
     }
+}
+
+/// A declared resource decides its provider itself. An import may only repeat what the resource says.
+fn names_provider_in_vain(import: &Import, module: &Module) -> bool {
+    if import.provider.is_implied {
+        return false;
+    }
+    if !import.to.calls.is_empty() {
+        return true;
+    }
+    let declared = module.resources.get(&import.to.instance.name);
+    declared.is_some_and(|resource| resource.provider.is_implied || resource.provider.name != import.provider.name)
+}
+
+/// The key of each module call on the way, and of the instance. `None` if one is computed.
+fn constant_keys(target: &ImportTarget) -> Option<Vec<InstanceKey>> {
+    let keys = target.calls.iter().map(|(_, key)| key).chain([&target.instance.key]);
+    keys.map(|key| match key {
+        None => Some(InstanceKey::None),
+        Some(key) => InstanceKey::from_value(&shape::constant(key).ok()?),
+    })
+    .collect()
 }

@@ -43,7 +43,10 @@ impl Decoder<'_> {
         }
 
         let mut lifecycle = Lifecycle::default();
-        let mut enabled = self.single(&content, "lifecycle").and_then(|it| self.lifecycle(it, mode, &mut lifecycle));
+        let mut enabled = None;
+        if let Some(original) = self.single(&content, "lifecycle") {
+            enabled = self.lifecycle(original, mode, &mut lifecycle);
+        }
         for newer in lifecycle_overrides {
             enabled = self.override_lifecycle(newer, mode, &mut lifecycle).or(enabled);
         }
@@ -70,16 +73,17 @@ impl Decoder<'_> {
     pub(super) fn provisioners(&mut self, content: &Content) -> (Vec<Provisioner>, Option<Settings>) {
         let provisioners: Vec<_> = content.blocks_of("provisioner").map(|block| self.provisioner(block)).collect();
         let connection = self.connection(content);
-        let on_destroy = || provisioners.iter().filter(|provisioner| provisioner.when == When::Destroy);
-        let shared = connection.iter().filter(|_| on_destroy().next().is_some());
-        let connections = on_destroy().flat_map(|provisioner| &provisioner.connection).chain(shared);
-        for body in on_destroy().map(|provisioner| &provisioner.body).chain(connections.map(|it| &it.body)) {
-            // Nested blocks are refused when the provisioner's own schema is applied.
-            for attribute in body.attributes().0 {
-                oxisol_lang::free_traversals(&attribute.expr)
-                    .into_iter()
-                    .for_each(|traversal| self.check_destroy_reference(traversal));
-            }
+        let on_destroy: Vec<_> = provisioners.iter().filter(|provisioner| provisioner.when == When::Destroy).collect();
+        for provisioner in &on_destroy {
+            self.check_destroy_references(&provisioner.body);
+        }
+        for own_connection in on_destroy.iter().filter_map(|provisioner| provisioner.connection.as_ref()) {
+            self.check_destroy_references(&own_connection.body);
+        }
+        if let Some(shared) = &connection
+            && !on_destroy.is_empty()
+        {
+            self.check_destroy_references(&shared.body);
         }
         (provisioners, connection)
     }
@@ -116,6 +120,14 @@ impl Decoder<'_> {
             on_failure: on_failure.unwrap_or(OnFailure::Fail),
             connection: self.connection(&content),
             span: block.header_span,
+        }
+    }
+
+    fn check_destroy_references(&mut self, body: &Body) {
+        // Nested blocks are refused when the provisioner's own schema is applied.
+        let (attributes, _) = body.attributes();
+        for traversal in attributes.iter().flat_map(|attribute| oxisol_lang::free_traversals(&attribute.expr)) {
+            self.check_destroy_reference(traversal);
         }
     }
 

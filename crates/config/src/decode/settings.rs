@@ -1,12 +1,11 @@
 //! `terraform` blocks.
 
 use oxisol_model::{OPENTOFU_VERSION, TERRAFORM_VERSION, Version, VersionConstraints};
-use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Diagnostics, Expr, Span};
+use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Diagnostics, Expr};
 
 use super::common::constant_string;
 use super::{Decoder, schema};
-use crate::FileRole;
-use crate::{Backend, Module, Settings, VersionRequirement, shape};
+use crate::{Backend, FileRole, Module, Settings, VersionRequirement, shape};
 
 pub(super) fn unmet_versions(module: &Module) -> Diagnostics {
     let is_met = |text: &str| {
@@ -43,25 +42,18 @@ impl Decoder<'_> {
                 Diagnostic::error("Unsupported experiments", "Only alpha releases of Terraform have experiments.");
             self.report(error.at(experiments.name_span).hint("remove this argument"));
         }
-        if let Some(required) = content.get("required_version").and_then(|it| self.version_requirement(&it.expr)) {
+        if let Some(argument) = content.get("required_version")
+            && let Some(required) = self.version_requirement(&argument.expr)
+        {
+            // An override file's constraints replace those of all files before it.
             module.required_versions.retain(|earlier| !is_override || earlier.span.file == required.span.file);
             module.required_versions.push(required);
         }
         for block in content.blocks_of("required_providers") {
-            let first = module.required_providers.values().next().map(|required| required.span);
-            if self.is_first("required_providers", first.filter(|_| !is_override), block) {
-                for entry in self.diagnostics.absorb(block.body.attributes()) {
-                    module.required_providers.extend(self.required_provider(&entry).map(|it| (entry.name, it)));
-                }
-            }
+            self.required_providers(block, is_override, module);
         }
         for block in content.blocks_of("provider_meta") {
-            let Some(local) = self.local_name(&block.labels[0].text, block.header_span) else { continue };
-            for attribute in self.diagnostics.absorb(block.body.attributes()) {
-                self.diagnostics.take(shape::constant(&attribute.expr));
-            }
-            let first = module.provider_metas.insert(local, block.into()).map(|meta| meta.span);
-            self.is_first("provider_meta", first.filter(|_| !is_override), block);
+            self.provider_meta(block, is_override, module);
         }
         for block in content.blocks_of("encryption") {
             match &mut module.encryption {
@@ -73,6 +65,7 @@ impl Decoder<'_> {
         self.state_storage(&content, is_override, module);
     }
 
+    /// A module has one `backend` or `cloud` block at most, and an override file may replace either by the other.
     fn state_storage(&mut self, content: &Content, is_override: bool, module: &mut Module) {
         for block in content.blocks.iter().filter(|block| block.kind == "backend" || block.kind == "cloud") {
             let backend = module.backend.take().map(|backend| backend.span);
@@ -94,8 +87,27 @@ impl Decoder<'_> {
         }
     }
 
-    fn is_first(&mut self, kind: &str, earlier: Option<Span>, block: &Block) -> bool {
-        earlier.inspect(|first| self.duplicate(&format!("a {kind} block"), *first, block.header_span)).is_none()
+    fn required_providers(&mut self, block: &Block, is_override: bool, module: &mut Module) {
+        if !is_override && let Some(first) = module.required_providers.values().next() {
+            self.duplicate("a required_providers block", first.span, block.header_span);
+            return;
+        }
+        for entry in self.diagnostics.absorb(block.body.attributes()) {
+            if let Some(required) = self.required_provider(&entry) {
+                module.required_providers.insert(entry.name, required);
+            }
+        }
+    }
+
+    fn provider_meta(&mut self, block: &Block, is_override: bool, module: &mut Module) {
+        let Some(local) = self.local_name(&block.labels[0].text, block.header_span) else { return };
+        for attribute in self.diagnostics.absorb(block.body.attributes()) {
+            self.diagnostics.extend(shape::constant(&attribute.expr).err());
+        }
+        let earlier = module.provider_metas.insert(local, block.into());
+        if !is_override && let Some(first) = earlier {
+            self.duplicate("a provider_meta block", first.span, block.header_span);
+        }
     }
 
     pub(crate) fn version_requirement(&mut self, expr: &Expr) -> Option<VersionRequirement> {

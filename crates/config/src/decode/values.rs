@@ -103,7 +103,10 @@ impl Decoder<'_> {
     fn check_validation(&mut self, name: &Str, validation: &Condition) {
         let own = Subject::Variable(name.clone());
         let traversals = free_traversals(&validation.condition);
-        if !traversals.into_iter().any(|traversal| Reference::parse(traversal).is_ok_and(|it| it.subject == own)) {
+        if !traversals
+            .into_iter()
+            .any(|traversal| Reference::parse(traversal).is_ok_and(|reference| reference.subject == own))
+        {
             let detail = format!("This condition does not refer to var.{name}, so it cannot test its value.");
             self.error(validation.condition.span, "Invalid validation condition", detail);
         }

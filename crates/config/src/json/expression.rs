@@ -9,6 +9,7 @@ use oxisol_value::{ObjectType, Str, Type, Value, convert, go_quote};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use crate::body::labels_of;
 use crate::{Reference, Subject, shape};
 
 pub(super) type Expressions = BTreeMap<Str, Member>;
@@ -48,7 +49,9 @@ pub(super) fn raw(value: &Value) -> Option<Box<RawValue>> {
 
 /// Also adds the expression's references.
 fn constant(expr: &Expr, references: &mut Vec<String>) -> Option<Value> {
-    free_traversals(expr).into_iter().for_each(|traversal| add_reference(traversal, references));
+    for traversal in free_traversals(expr) {
+        add_reference(traversal, references);
+    }
     shape::constant(expr).ok()
 }
 
@@ -76,15 +79,19 @@ fn add_reference(traversal: &Traversal, references: &mut Vec<String>) {
 }
 
 pub(super) fn of_attributes<'a>(attributes: impl IntoIterator<Item = &'a Attribute>) -> Expressions {
-    attributes.into_iter().map(|it| (it.name.clone(), Member::Argument(Expression::new(&it.expr)))).collect()
+    attributes
+        .into_iter()
+        .map(|attribute| (attribute.name.clone(), Member::Argument(Expression::new(&attribute.expr))))
+        .collect()
 }
 
 pub(super) fn of_body(body: &Body, schema: &BlockSchema) -> Expressions {
     let mut wanted = BodySchema::new().block("dynamic", ["type"]);
     for member in schema.members() {
-        wanted = match member.nested.as_ref().filter(|_| member.is_block) {
-            Some(nested) => wanted.block(member.name.clone(), (nested.nesting == Nesting::Map).then_some("key")),
-            None => wanted.optional([member.name.clone()]),
+        wanted = if member.is_block {
+            wanted.block(member.name.clone(), labels_of(member))
+        } else {
+            wanted.optional([member.name.clone()])
         };
     }
     let content = split(body, &wanted, schema.members().iter().map(|member| (&member.name, &member.ty)));
@@ -92,18 +99,18 @@ pub(super) fn of_body(body: &Body, schema: &BlockSchema) -> Expressions {
     for member in schema.members() {
         let blocks: Vec<&Block> = content.blocks_of(&member.name).collect();
         let Some(first) = blocks.first() else { continue };
-        let json = match member.nested.as_ref().filter(|_| member.is_block) {
-            Some(nested) => {
+        let json = match &member.nested {
+            Some(nested) if member.is_block => {
                 let inner = |block: &Block| of_body(&block.body, &nested.block);
                 match nested.nesting {
                     Nesting::Single | Nesting::Group => Member::Single(inner(first)),
                     Nesting::List | Nesting::Set => Member::List(blocks.into_iter().map(inner).collect()),
-                    Nesting::Map => {
-                        Member::Map(blocks.into_iter().map(|it| (it.labels[0].text.clone(), inner(it))).collect())
-                    }
+                    Nesting::Map => Member::Map(
+                        blocks.into_iter().map(|block| (block.labels[0].text.clone(), inner(block))).collect(),
+                    ),
                 }
             }
-            None => {
+            _ => {
                 let mut references = Vec::new();
                 let constant = blocks_as_value(&blocks, &member.ty, &mut references);
                 Member::Argument(Expression { constant_value: constant.as_ref().and_then(raw), references })
@@ -126,13 +133,17 @@ fn split<'a>(body: &Body, wanted: &BodySchema, types: impl Iterator<Item = (&'a 
 /// Blocks that are written for an attribute count as one expression, with the blocks in source order.
 fn blocks_as_value(blocks: &[&Block], ty: &Type, references: &mut Vec<String>) -> Option<Value> {
     let object = ty.element()?.as_object()?;
-    let values: Vec<_> = blocks.iter().map(|block| block_as_value(&block.body, object, references)).collect();
+    // Every block adds its references, even after one that is not constant.
+    let mut values = Vec::new();
+    for block in blocks {
+        values.push(block_as_value(&block.body, object, references));
+    }
     Some(Value::tuple(values.into_iter().collect::<Option<_>>()?))
 }
 
 fn block_as_value(body: &Body, object: &ObjectType, references: &mut Vec<String>) -> Option<Value> {
     let content = split(body, &BodySchema::new().optional(object.iter().map(|(name, _)| name.clone())), object.iter());
-    let attribute = |(name, ty): (&Str, &Type)| {
+    let mut attribute = |name: &Str, ty: &Type| {
         let blocks: Vec<&Block> = content.blocks_of(name).collect();
         let value = match content.get(name) {
             Some(attribute) => constant(&attribute.expr, references)?,
@@ -141,6 +152,10 @@ fn block_as_value(body: &Body, object: &ObjectType, references: &mut Vec<String>
         };
         Some((name.clone(), convert(&value, ty).ok()?))
     };
-    let attributes: Vec<_> = object.iter().map(attribute).collect();
+    // Every attribute adds its references, even after one that is not constant.
+    let mut attributes = Vec::new();
+    for (name, ty) in object.iter() {
+        attributes.push(attribute(name, ty));
+    }
     Some(Value::object(attributes.into_iter().collect::<Option<Vec<_>>>()?))
 }

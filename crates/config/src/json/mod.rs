@@ -126,16 +126,21 @@ enum RepetitionJson {
 }
 
 fn repetition(repetition: &Repetition) -> Option<RepetitionJson> {
-    let (form, expr): (fn(_) -> _, _) = match repetition {
-        Repetition::Count(expr) => (RepetitionJson::Count, expr),
-        Repetition::ForEach(expr) => (RepetitionJson::ForEach, expr),
-        Repetition::Single | Repetition::Enabled(_) => return None,
-    };
-    Some(Expression::new(expr)).filter(|expression| !expression.is_empty()).map(form)
+    let expression = Expression::new(repetition.expr()?);
+    match repetition {
+        _ if expression.is_empty() => None,
+        Repetition::Count(_) => Some(RepetitionJson::Count(expression)),
+        Repetition::ForEach(_) => Some(RepetitionJson::ForEach(expression)),
+        Repetition::Single | Repetition::Enabled(_) => None,
+    }
 }
 
 fn depends_on(traversals: &[Arc<Traversal>]) -> Vec<String> {
-    traversals.iter().flat_map(|traversal| Reference::parse(traversal)).map(|it| it.subject.to_string()).collect()
+    traversals
+        .iter()
+        .flat_map(|traversal| Reference::parse(traversal))
+        .map(|reference| reference.subject.to_string())
+        .collect()
 }
 
 struct Writer<'a> {
@@ -149,7 +154,8 @@ impl<'a> Writer<'a> {
         let node = &self.config.modules[id];
         let module = &node.module;
         let of_mode = |mode: Mode| {
-            let mut resources: Vec<_> = module.resources.values().filter(|it| it.name.mode == mode).collect();
+            let mut resources: Vec<_> =
+                module.resources.values().filter(|resource| resource.name.mode == mode).collect();
             resources.sort_by_cached_key(|resource| resource.name.to_string());
             resources.into_iter()
         };
@@ -202,7 +208,8 @@ impl<'a> Writer<'a> {
     }
 
     fn resource(&self, node: &ModuleNode, resource: &'a Resource) -> Result<ResourceJson<'a>, Diagnostic> {
-        let (name, source) = (&resource.name, &node.provider(&resource.provider).address.source);
+        let name = &resource.name;
+        let source = &node.provider(&resource.provider).address.source;
         let schema = self.catalog.schema(source)?.resource(name.mode, &name.type_name).ok_or_else(|| {
             let detail = format!("The provider {} has no type {}.", source.short(), name.type_name);
             Diagnostic::error("Unknown resource type", detail).at(resource.type_span)

@@ -41,7 +41,9 @@ pub(super) fn key(node: &ModuleNode, name: impl Display) -> String {
 impl ProviderTable {
     pub(super) fn new(config: &Config, catalog: &dyn ProviderCatalog) -> Result<Self, Diagnostic> {
         let mut table = Self(BTreeMap::new());
-        (0..config.modules.len()).try_for_each(|id| table.add_module(config, id, catalog))?;
+        for id in 0..config.modules.len() {
+            table.add_module(config, id, catalog)?;
+        }
         Ok(table)
     }
 
@@ -55,17 +57,23 @@ impl ProviderTable {
 
     fn origin_in(&self, parent: &ModuleNode, name: impl Display, source: &ProviderSource) -> Option<String> {
         let key = key(parent, name);
-        self.0.get(&key).is_some_and(|entry| entry.source == *source).then(|| self.origin(key))
+        if self.0.get(&key)?.source == *source { Some(self.origin(key)) } else { None }
     }
 
     fn add_module(&mut self, config: &Config, id: ModuleId, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
         let node = &config.modules[id];
-        let (module, parent) = (&node.module, node.parent.map(|parent| &config.modules[parent]));
+        let module = &node.module;
+        let parent = node.parent.map(|parent| &config.modules[parent]);
         let requirements = module.provider_requirements();
         let entry = |name: Str, source: &ProviderSource, origin: Option<String>, shows_version: bool| {
             let mut versions = VersionConstraints::default();
-            let written = requirements.get(source).filter(|_| shows_version).into_iter().flatten();
-            written.flat_map(|it| VersionConstraints::parse_for_provider(&it.text)).for_each(|it| versions.merge(&it));
+            if shows_version && let Some(written) = requirements.get(source) {
+                for constraints in
+                    written.iter().flat_map(|version| VersionConstraints::parse_for_provider(&version.text))
+                {
+                    versions.merge(&constraints);
+                }
+            }
             let json = ProviderJson {
                 name,
                 full_name: source.to_string(),
@@ -102,9 +110,8 @@ impl ProviderTable {
         }
         // Each provider is also listed under its own name, whatever the module calls it.
         let required = module.required_providers.iter().map(|(local, required)| (local, &required.source, true));
-        for (name, source, is_declared) in
-            required.chain(requirements.keys().map(|source| (&source.name, source, false)))
-        {
+        let by_own_name = requirements.keys().map(|source| (&source.name, source, false));
+        for (name, source, is_declared) in required.chain(by_own_name) {
             let origin = parent.and_then(|parent| self.origin_in(parent, name, source));
             self.0.entry(key(node, name)).or_insert_with(|| entry(name.clone(), source, origin, is_declared));
         }

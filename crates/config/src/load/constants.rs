@@ -101,7 +101,9 @@ impl<'a> StaticScope<'a> {
     fn variable(&self, variable: &Variable) -> Result<Value, Diagnostic> {
         let name = &variable.name;
         let given = match self.caller {
-            Some((caller, call)) => call.arguments.get(name).map(|it| evaluate(&it.expr, caller)).transpose()?,
+            Some((caller, call)) => {
+                call.arguments.get(name).map(|argument| evaluate(&argument.expr, caller)).transpose()?
+            }
             None => self.context.inputs.get(name).map(|input| input.value.clone()),
         };
         let given = given.filter(|value| variable.nullable || !value.is_null());

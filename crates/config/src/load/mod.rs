@@ -100,7 +100,7 @@ impl<'a> Reader<'a> {
     /// The configuration files among the `names` in a folder, in the order in which they are decoded.
     fn choose_files<'n>(&mut self, names: &'n [Str], kind: Folder) -> Vec<(FileRole, &'n Str)> {
         let mut chosen = Vec::new();
-        for (name, _, is_opentofu) in files::select(names, &files::MODULE_EXTENSIONS) {
+        for files::Selected { name, is_opentofu } in files::select(names, &files::MODULE_EXTENSIONS) {
             chosen.extend(FileRole::of(name).map(|role| (role, name)));
             if is_opentofu {
                 self.dialect = Dialect::OpenTofu;

@@ -20,7 +20,8 @@ impl Config {
         source: &ProviderSource,
         alias: Option<&Str>,
     ) -> ResolvedProvider {
-        let (mut alias, mut key) = (alias.cloned(), None);
+        let mut alias = alias.cloned();
+        let mut key = None;
         while let Some((parent, call)) = self.modules[id].parent.zip(self.call(id)) {
             let module = &self.modules[id].module;
             let is_wanted = |passed: &&PassedProvider| {
@@ -52,17 +53,24 @@ pub(super) fn resolve(config: &mut Config, diagnostics: &mut Diagnostics) {
         let mut providers = BTreeMap::new();
         for name in defaults.chain(used.into_iter().chain(module.provider_blocks.keys()).cloned()) {
             let mut resolved = config.resolve_provider(id, &module.provider_sources[&name.local], name.alias.as_ref());
-            match addresses.get(&resolved.address) {
-                Some(shared) => resolved.address = Arc::clone(shared),
-                None => drop(addresses.insert(resolved.address.clone())),
+            // Every instance in a plan and a state keeps its provider's address, so equal ones share their memory.
+            if let Some(shared) = addresses.get(&resolved.address) {
+                resolved.address = Arc::clone(shared);
+            } else {
+                addresses.insert(resolved.address.clone());
             }
             providers.insert(name, resolved);
         }
         config.modules[id].providers = providers;
 
         diagnostics.extend(module.provider_references().filter_map(|reference| check_key(&module, reference)));
-        if let Some((parent, call)) = config.modules[id].parent.zip(config.call(id)).filter(|_| !module.is_missing) {
-            check_call(&config.modules[parent].module, call, &module, diagnostics);
+        if !module.is_missing
+            && let Some((parent, call)) = config.modules[id].parent.zip(config.call(id))
+        {
+            check_aliases_are_passed(call, &module, diagnostics);
+            for passed in &call.providers {
+                diagnostics.extend(check_passed(passed, &config.modules[parent].module, call, &module));
+            }
             check_own_blocks(config, id, diagnostics);
         }
     }
@@ -83,44 +91,60 @@ fn check_key(module: &Module, reference: &ProviderReference) -> Option<Diagnosti
     Some(Diagnostic::error("Invalid provider reference", detail).at(reference.span).hint(hint))
 }
 
-fn check_call(parent: &Module, call: &ModuleCall, child: &Module, diagnostics: &mut Diagnostics) {
-    let module = format!("module \"{}\"", call.name);
+fn check_aliases_are_passed(call: &ModuleCall, child: &Module, diagnostics: &mut Diagnostics) {
     for (local, required) in &child.required_providers {
         for alias in &required.aliases {
             let name = ProviderName { local: local.clone(), alias: Some(alias.clone()) };
             let is_configured = child.provider_blocks.get(&name).is_some_and(|block| !block.is_empty());
             if !is_configured && !call.providers.iter().any(|passed| passed.child == name) {
-                let error =
-                    Diagnostic::error("Missing provider configuration", format!("{module} must be passed {name}."))
-                        .code(Code::MissingProviderConfiguration);
-                diagnostics.push(error.at(call.span).hint(format!("add providers = {{ {name} = {local} }}")));
+                let detail = format!("module \"{}\" must be passed {name}.", call.name);
+                let error = Diagnostic::error("Missing provider configuration", detail)
+                    .code(Code::MissingProviderConfiguration)
+                    .at(call.span)
+                    .related(required.span, "required here")
+                    .hint(format!("add providers = {{ {name} = {local} }}"));
+                diagnostics.push(error);
             }
         }
     }
-    for passed in &call.providers {
-        let (name, given) = (&passed.child, &passed.parent.name);
-        let Some((wanted, source)) = child.source_of(&name.local).zip(parent.source_of(&given.local)) else { continue };
-        let block = child.provider_blocks.get(name);
-        let required = child.required_providers.get(&name.local);
-        let declaration = format!("{} = {{ source = \"{}\" }}", name.local, source.short());
-        let problem = if block.is_some_and(|block| !block.is_empty()) {
-            let detail = format!("{module} configures {name} itself, so it cannot be passed one.");
-            Diagnostic::error("Cannot override provider configuration", detail)
-        } else if wanted != source {
-            let detail = format!("{given} is {}, but in {module}, {name} is {}.", source.short(), wanted.short());
-            let error = Diagnostic::error("Provider type mismatch", detail);
-            if required.is_some() { error } else { error.hint(format!("add {declaration} to its required_providers")) }
-        } else if block.is_none()
-            && !required.is_some_and(|it| name.alias.iter().all(|alias| it.aliases.contains(alias)))
-        {
-            let missing = if required.is_some() { format!("configuration_aliases = [{name}]") } else { declaration };
-            Diagnostic::warning("Reference to undefined provider", format!("{module} does not declare {name}."))
-                .hint(format!("add {missing} to its required_providers"))
-        } else {
-            continue;
-        };
-        diagnostics.push(problem.at(passed.child_span));
+}
+
+/// Checks one entry of a call's `providers`.
+fn check_passed(passed: &PassedProvider, parent: &Module, call: &ModuleCall, child: &Module) -> Option<Diagnostic> {
+    let module = format!("module \"{}\"", call.name);
+    let name = &passed.child;
+    let given = &passed.parent.name;
+    let wanted_source = child.source_of(&name.local)?;
+    let given_source = parent.source_of(&given.local)?;
+    let block = child.provider_blocks.get(name);
+    let required = child.required_providers.get(&name.local);
+    let declaration = format!("{} = {{ source = \"{}\" }}", name.local, given_source.short());
+
+    if let Some(block) = block.filter(|block| !block.is_empty()) {
+        let detail = format!("{module} configures {name} itself, so it cannot be passed one.");
+        let error = Diagnostic::error("Cannot override provider configuration", detail);
+        return Some(error.at(passed.child_span).related(block.span, "configured here"));
     }
+    if wanted_source != given_source {
+        let detail =
+            format!("{given} is {}, but in {module}, {name} is {}.", given_source.short(), wanted_source.short());
+        let error = Diagnostic::error("Provider type mismatch", detail).at(passed.child_span);
+        return Some(match required {
+            Some(required) => error.related(required.span, "required here"),
+            None => error.hint(format!("add {declaration} to its required_providers")),
+        });
+    }
+    let missing = match (required, &name.alias) {
+        // An empty block is the old way to declare the name.
+        _ if block.is_some() => return None,
+        (None, _) => declaration,
+        (Some(required), Some(alias)) if !required.aliases.contains(alias) => {
+            format!("configuration_aliases = [{name}]")
+        }
+        (Some(_), _) => return None,
+    };
+    let warning = Diagnostic::warning("Reference to undefined provider", format!("{module} does not declare {name}."));
+    Some(warning.at(passed.child_span).hint(format!("add {missing} to its required_providers")))
 }
 
 /// A configuration inside a child module belongs to no instance of it, and cannot wait for anything.
@@ -134,13 +158,20 @@ fn check_own_blocks(config: &Config, id: ModuleId, diagnostics: &mut Diagnostics
         }
         let mut calls = config.ancestry(id).filter_map(|id| config.call(id));
         let first_dependency = |call: &ModuleCall| call.depends_on.first().map(|first| first.span());
-        if let Some(span) = calls.find_map(|call| first_dependency(call).or(call.repetition.expr().map(|it| it.span))) {
+        if let Some(span) =
+            calls.find_map(|call| first_dependency(call).or(call.repetition.expr().map(|expr| expr.span)))
+        {
             let detail = format!(
                 "The provider block at {} is inside this call, so it cannot have count, for_each, enabled or depends_on.",
                 config.sources.location(block.span)
             );
             let error = Diagnostic::error("Module has its own provider configuration", detail);
-            diagnostics.push(error.at(span).hint("move the provider block to the root module"));
+            diagnostics.push(
+                error
+                    .at(span)
+                    .related(block.span, "configured here")
+                    .hint("move the provider block to the root module"),
+            );
             return;
         }
     }

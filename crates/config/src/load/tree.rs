@@ -69,7 +69,7 @@ impl RootModule {
     pub fn load_tree(self, options: TreeOptions<'_>) -> (Option<Config>, Diagnostics) {
         let reader = Reader::new(options.files, self.sources, self.dialect, self.snapshot);
         let mut builder = Builder { reader, options, nodes: Vec::new(), folders: HashMap::new() };
-        let module = builder.share(self.module);
+        let module = builder.finish(self.module);
         builder.add(ModuleNode::bare(ModulePath::default(), None, self.directory.clone(), module.clone()));
         builder.children(ROOT, &StaticScope::new(builder.options.context, &module, &self.directory, None), Folder::Own);
 
@@ -81,7 +81,7 @@ impl RootModule {
         // A folder that is called twice makes each of its mistakes twice.
         let mut seen = HashSet::new();
         diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
-        ((!diagnostics.has_errors()).then_some(config), diagnostics)
+        if diagnostics.has_errors() { (None, diagnostics) } else { (Some(config), diagnostics) }
     }
 }
 
@@ -121,12 +121,15 @@ impl Builder<'_> {
         id
     }
 
-    fn share(&self, mut module: Module) -> Arc<Module> {
+    /// Finishes a module that was just read, by giving each provider whose source names no host its host.
+    fn finish(&self, mut module: Module) -> Arc<Module> {
         for (local, source) in &mut module.provider_sources {
             let required = module.required_providers.get_mut(local);
             if source.is_public() && !required.as_ref().is_some_and(|required| required.has_host) {
                 source.host = (self.options.provider_host)(source);
-                required.into_iter().for_each(|required| required.source = source.clone());
+                if let Some(required) = required {
+                    required.source = source.clone();
+                }
             }
         }
         Arc::new(module)
@@ -183,7 +186,9 @@ impl Builder<'_> {
         };
         let source = text(&call.source, "source", scope)?.ok_or_else(|| invalid("The source is null."))?;
         let version = match &call.version {
-            Some(expr) => text(expr, "version", scope)?.map(|it| VersionRequirement::new(it, expr.span)).transpose()?,
+            Some(expr) => {
+                text(expr, "version", scope)?.map(|text| VersionRequirement::new(text, expr.span)).transpose()?
+            }
             None => None,
         };
         if is_local(&source) && version.is_some() {
@@ -200,13 +205,14 @@ impl Builder<'_> {
         } else {
             let version = version.as_ref().and_then(|version| VersionConstraints::parse(&version.text).ok());
             let request = ModuleRequest { path, source: &source, version };
-            let found =
-                self.options.finder.find(&request).map_err(|error| match self.options.files.list(&directory) {
-                    Ok(_) if !source.starts_with('/') && !source.is_empty() => {
-                        invalid("A local path starts with ./ or ../.").hint(format!("write source = \"./{source}\""))
-                    }
-                    _ => error.or_at(call.span),
-                })?;
+            let found = self.options.finder.find(&request).map_err(|error| {
+                // If there is a folder of that name, a local path was most likely meant.
+                if !source.is_empty() && !source.starts_with('/') && self.options.files.list(&directory).is_ok() {
+                    invalid("A local path starts with ./ or ../.").hint(format!("write source = \"./{source}\""))
+                } else {
+                    error.or_at(call.span)
+                }
+            })?;
             self.reader.snapshot.modules.insert(request.key(), found.clone());
             found
         };
@@ -223,8 +229,8 @@ impl Builder<'_> {
             return known.clone();
         }
         let earlier = self.reader.diagnostics.len();
-        let module = self.reader.module(directory, kind).map(|module| self.share(module));
-        for unplaced in self.reader.diagnostics[earlier..].iter_mut().filter(|it| it.span.is_none()) {
+        let module = self.reader.module(directory, kind).map(|module| self.finish(module));
+        for unplaced in self.reader.diagnostics[earlier..].iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
             unplaced.span = Some(call.span);
         }
         for import in module.iter().flat_map(|module| &module.imports) {

@@ -25,17 +25,18 @@ impl Decoder<'_> {
                 .block("run", ["name"])
         );
         let content = self.content(body, schema);
-        let parallel = self.single(&content, "test").and_then(|test| {
-            let content = self.content(&test.body, schema!(BodySchema::new().optional(["parallel"])));
-            self.flag(&content, "parallel")
-        });
-        let (variables, overrides) = (self.variable_values(&content), self.overrides(&content, Command::Apply));
+        let settings = self.content_of_single(&content, "test", schema!(BodySchema::new().optional(["parallel"])));
+        let parallel = self.flag(&settings, "parallel");
+        let variables = self.variable_values(&content);
+        let overrides = self.overrides(&content, Command::Apply);
         let mut file = TestFile { variables, overrides, ..TestFile::default() };
         let mut declared = HashMap::new();
         for block in &content.blocks {
             let name = match block.kind.as_str() {
                 "variable" => {
-                    file.declared_variables.extend(self.variable(block, &[]).map(|it| (it.name.clone(), it)));
+                    if let Some(variable) = self.variable(block, &[]) {
+                        file.declared_variables.insert(variable.name.clone(), variable);
+                    }
                     format!("a variable \"{}\"", block.labels[0].text)
                 }
                 "run" => {
@@ -71,9 +72,9 @@ impl Decoder<'_> {
     }
 
     fn variable_values(&mut self, content: &Content) -> BTreeMap<Str, Attribute> {
-        let attributes =
-            self.single(content, "variables").map(|block| self.diagnostics.absorb(block.body.attributes()));
-        attributes.into_iter().flatten().map(|attribute| (attribute.name.clone(), attribute)).collect()
+        let Some(block) = self.single(content, "variables") else { return BTreeMap::new() };
+        let attributes = self.diagnostics.absorb(block.body.attributes());
+        attributes.into_iter().map(|attribute| (attribute.name.clone(), attribute)).collect()
     }
 
     fn run(&mut self, block: &Block, parallel: bool) -> Run {

@@ -45,8 +45,8 @@ impl Decoder<'_> {
         let unreadable = |error| Diagnostic::error("Unreadable mock folder", format!("{directory}: {error}.")).at(span);
         let names = self.diagnostics.take(files.list(directory).map_err(unreadable)).unwrap_or_default();
         let mut all = Content::default();
-        for (name, ..) in files::select(&names, &[(".tfmock.hcl", ".tofumock.hcl"), (".tfmock.json", ".tofumock.json")])
-        {
+        let extensions = [(".tfmock.hcl", ".tofumock.hcl"), (".tfmock.json", ".tofumock.json")];
+        for files::Selected { name, .. } in files::select(&names, &extensions) {
             if let Some((_, body)) =
                 files::parse(files, self.sources, &files::join(directory, name), &mut self.diagnostics)
             {
@@ -71,6 +71,7 @@ impl Decoder<'_> {
                 }
             }
         }
+        // Of two entries for one type, `append` keeps the one that the mock had already.
         types.append(&mut mock.types);
         mock.types = types;
         let mut overrides = self.overrides(content, mock.during);

@@ -116,13 +116,14 @@ pub fn load(files: &dyn Files, sources: &Sources, test_directory: &str) -> (Vec<
     for directory in directories {
         let names = match files.list(&directory) {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
-            listed => {
-                listed.map_err(|error| Diagnostic::error("Unreadable test folder", format!("{directory}: {error}.")))
+            Err(error) => {
+                decoder.report(Diagnostic::error("Unreadable test folder", format!("{directory}: {error}.")));
+                continue;
             }
+            Ok(names) => names,
         };
-        let names = decoder.diagnostics.take(names).unwrap_or_default();
         let extensions = [(".tftest.hcl", ".tofutest.hcl"), (".tftest.json", ".tofutest.json")];
-        for (name, _, is_opentofu) in files::select(&names, &extensions) {
+        for files::Selected { name, is_opentofu } in files::select(&names, &extensions) {
             let path = files::join(&directory, name);
             let Some((_, body)) = files::parse(files, sources, &path, &mut decoder.diagnostics) else { continue };
             let earlier = decoder.diagnostics.len();

@@ -1,4 +1,5 @@
 use oxisol_config::inputs::{Assignments, Inputs, Origin, VariableFlag};
+use oxisol_context::Context;
 use oxisol_syntax::{Diagnostics, write_value};
 
 use crate::{files, load, places};
@@ -17,12 +18,13 @@ variable "secret" {
 /// A flag with an equals sign is a `-var`, and any other a `-var-file`.
 fn collect(more_files: &str, flags: &[&str]) -> (Assignments, Inputs, Diagnostics, Vec<String>) {
     let config = load(VARIABLES);
-    let (module, sources) = (&config.root().module, &config.sources);
+    let module = &config.root().module;
+    let sources = &config.sources;
     let flag = |text: &&str| {
         if text.contains('=') { VariableFlag::Value(text.to_string()) } else { VariableFlag::File(text.to_string()) }
     };
     let flags: Vec<_> = flags.iter().map(flag).collect();
-    let context = oxisol_context::Context::new("/")
+    let context = Context::new("/")
         .with_variable("TF_VAR_untyped", "[1]")
         .with_variable("TF_VAR_other", "1")
         .with_variable("number", "1");

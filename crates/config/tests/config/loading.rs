@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use oxisol_config::{Config, Disk, FoundModule, IgnoreChanges, Repetition, Snapshot};
+use oxisol_context::Context;
 use oxisol_model::Dialect;
 use oxisol_value::Value;
 
@@ -157,8 +158,7 @@ fn a_linked_folder_is_known_by_its_relative_target() {
     std::os::unix::fs::symlink("shared/a", path("link")).unwrap();
     std::fs::write(path("main.tf"), "module \"a\" { source = \"./link\" }").unwrap();
     std::fs::write(path("shared/a/main.tf"), "module \"b\" { source = \"../b\" }").unwrap();
-    let first =
-        load_from(&Disk::new(&oxisol_context::Context::new(folder.path())), &mut &Snapshot::default()).config.unwrap();
+    let first = load_from(&Disk::new(&Context::new(folder.path())), &mut &Snapshot::default()).config.unwrap();
     let second = load_from(&first.snapshot, &mut &first.snapshot).config.unwrap();
     for config in [first, second] {
         assert_eq!(directories(&config), ["module.a shared/a", "module.a.module.b shared/b"]);

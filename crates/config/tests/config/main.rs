@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use oxisol_config::inputs::Assignments;
 use oxisol_config::{Config, Files, ModuleFinder, RootModule, Snapshot, StaticContext, TreeOptions};
+use oxisol_context::Context;
 use oxisol_lang::{Environment, Runtime};
 use oxisol_model::OPENTOFU_REGISTRY;
 use oxisol_syntax::{Diagnostics, Sources};
@@ -41,17 +42,13 @@ struct Loaded {
 }
 
 fn load_from(files: &dyn Files, finder: &mut dyn ModuleFinder) -> Loaded {
-    let (sources, mut diagnostics) = (Arc::new(Sources::new()), Diagnostics::new());
+    let sources = Arc::new(Sources::new());
+    let mut diagnostics = Diagnostics::new();
     let config = diagnostics.absorb(RootModule::load_with_queries(files, sources.clone(), ".")).and_then(|root| {
-        let assignments = diagnostics.absorb(Assignments::collect(
-            &oxisol_context::Context::new("/"),
-            files,
-            &sources,
-            &root.module,
-            &[],
-        ));
+        let assignments =
+            diagnostics.absorb(Assignments::collect(&Context::new("/"), files, &sources, &root.module, &[]));
         let inputs = diagnostics.absorb(assignments.resolve(&root.module, &sources));
-        let runtime = Runtime::new(&oxisol_context::Context::new("/"), Environment::for_validate(), sources.clone());
+        let runtime = Runtime::new(&Context::new("/"), Environment::for_validate(), sources.clone());
         let context =
             StaticContext { inputs: &inputs.values, runtime: &runtime, workspace: "dev", working_directory: "/" };
         diagnostics.absorb(root.load_tree(TreeOptions {

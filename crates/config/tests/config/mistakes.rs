@@ -89,3 +89,21 @@ fn a_long_chain_of_constants_is_refused() {
     let loaded = attempt(&format!("locals {{\n{chain}l300 = 1\n}}\nmodule \"m\" {{ source = local.l0 }}"));
     assert_eq!(loaded.diagnostics[0].summary, "Too many nested references");
 }
+
+#[test]
+fn a_mistake_with_a_second_place_points_at_both() {
+    for (case, places) in [
+        ("variable \"a\" {}\nvariable \"a\" {}", "main.tf:2 main.tf:1"),
+        ("locals { a = 1 }\n-- other.tf --\nlocals { a = 2 }", "other.tf:1 main.tf:1"),
+        ("locals {\na = 1\na = 2\n}", "main.tf:3 main.tf:2"),
+        ("locals { a = {\nk = 1\nk = 2\n} }", "main.tf:3 main.tf:2"),
+        ("resource \"a\" \"b\" {\nlifecycle {}\nlifecycle {}\n}", "main.tf:3 main.tf:2"),
+        ("resource \"a\" \"b\" {\ncount = 1\nfor_each = {}\n}", "main.tf:3 main.tf:2"),
+        ("module \"m\" { source = \"./m\" }\n-- m/main.tf --\nvariable \"v\" {}", "main.tf:1 m/main.tf:1"),
+    ] {
+        let loaded = attempt(case);
+        let [diagnostic] = &loaded.diagnostics[..] else { panic!("{case}: {}", loaded.diagnostics) };
+        let spans = diagnostic.span.into_iter().chain(diagnostic.related.iter().map(|related| related.span));
+        assert_eq!(spans.map(|span| loaded.sources.location(span)).collect::<Vec<_>>().join(" "), places, "{case}");
+    }
+}

@@ -1,7 +1,7 @@
 //! Indents lines, and aligns the equals signs and the comments of neighbouring ones. Line breaks never move.
 
 use super::spacing::space_between;
-use crate::native::lexer::{Kind, Token};
+use crate::native::lexer::{Token, TokenKind};
 use crate::source::{bom_length, width};
 
 /// A heredoc, with all its text, belongs to the line on which it opens.
@@ -19,22 +19,31 @@ struct Line<'a> {
 }
 
 pub(super) fn lay_out(source: &str, tokens: &[Token]) -> String {
+    // The last token only marks the end.
     let tokens = &tokens[..tokens.len() - 1];
     let mut indents = Indents::default();
-    let split = |line| Line::new(source, line, &mut indents);
-    let mut lines: Vec<Line> = tokens.split_inclusive(|token| token.kind == Kind::Newline).map(split).collect();
+    let mut lines = Vec::new();
+    for line in tokens.split_inclusive(|token| token.kind == TokenKind::Newline) {
+        lines.push(Line::new(source, line, &mut indents));
+    }
 
     let mut scratch = String::new();
-    let mut measure = |line: &Line, whole: bool| {
+    let mut measure = |line: &Line, with_assignment: bool| {
         scratch.clear();
         write_cell(source, line.indent, line.lead, &mut scratch);
-        if whole {
+        if with_assignment {
             write_cell(source, line.assignment_padding, line.assignment, &mut scratch);
         }
         width(&scratch)
     };
-    align(&mut lines, |line| !line.assignment.is_empty(), |line| measure(line, false), |it| &mut it.assignment_padding);
-    align(&mut lines, |line| line.comment.is_some(), |line| measure(line, true), |it| &mut it.comment_padding);
+    // The equals signs come first, since their padding moves the comments.
+    align(
+        &mut lines,
+        |line| !line.assignment.is_empty(),
+        |line| measure(line, false),
+        |line| &mut line.assignment_padding,
+    );
+    align(&mut lines, |line| line.comment.is_some(), |line| measure(line, true), |line| &mut line.comment_padding);
 
     let mut output = String::with_capacity(source.len() + source.len() / 8);
     for line in &lines {
@@ -51,21 +60,22 @@ pub(super) fn lay_out(source: &str, tokens: &[Token]) -> String {
 impl<'a> Line<'a> {
     fn new(source: &str, tokens: &'a [Token], indents: &mut Indents) -> Line<'a> {
         let (code, ending) = match tokens {
-            [code @ .., last] if last.kind == Kind::Newline => (code, Some(*last)),
+            [code @ .., last] if last.kind == TokenKind::Newline => (code, Some(*last)),
             _ => (tokens, None),
         };
         let ends_line = |comment: &Token| ending.is_none() || comment.is_line_comment(source);
         let (code, comment) = match code {
-            [code @ .., last] if !code.is_empty() && last.kind == Kind::Comment && ends_line(last) => {
+            [code @ .., last] if !code.is_empty() && last.kind == TokenKind::Comment && ends_line(last) => {
                 (code, Some(*last))
             }
             _ => (code, None),
         };
         // A value that goes on past this line is not aligned.
-        let equals = code.iter().skip(1).position(|token| token.kind == Kind::Equals).map(|index| index + 1);
-        let (lead, assignment) =
-            code.split_at(equals.filter(|&at| depth_change(&code[at..]) == 0).unwrap_or(code.len()));
-        let heredoc = lead.iter().position(|token| token.kind == Kind::OpenHeredoc);
+        let equals = code.iter().skip(1).position(|token| token.kind == TokenKind::Equals).map(|index| index + 1);
+        let aligned_equals = equals.filter(|&at| depth_change(&code[at..]) == 0);
+        let (lead, assignment) = code.split_at(aligned_equals.unwrap_or(code.len()));
+        // Brackets in the text of a heredoc do not indent what follows it.
+        let heredoc = lead.iter().position(|token| token.kind == TokenKind::OpenHeredoc);
         let indent = indents.advance(depth_change(&lead[..heredoc.unwrap_or(lead.len())]));
         Line { indent, lead, assignment, assignment_padding: 1, comment, comment_padding: 1, ending }
     }

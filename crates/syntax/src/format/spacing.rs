@@ -1,10 +1,10 @@
 //! Whether a space separates two tokens on a line. Only neighbours decide, never the tree.
 
-use crate::native::lexer::{Kind, MINUS, Token};
+use crate::native::lexer::{MINUS, Token, TokenKind};
 
 /// `before` is what precedes `left` on its line.
-pub(super) fn space_between(source: &str, before: Option<Kind>, left: Token, right: Kind) -> bool {
-    use Kind::*;
+pub(super) fn space_between(source: &str, before: Option<TokenKind>, left: Token, right: TokenKind) -> bool {
+    use TokenKind::*;
     match (left.kind, right) {
         (_, Newline | Dot | Comma | Ellipsis) | (Dot, _) => false,
         (Identifier, OpenParenthesis | DoubleColon) | (DoubleColon, Identifier) => false,
@@ -25,7 +25,7 @@ pub(super) fn space_between(source: &str, before: Option<Kind>, left: Token, rig
 }
 
 // `=>`, `${` and keywords are absent on purpose: Terraform writes `k => - 1`.
-fn precedes_negation(kind: Kind) -> bool {
-    use Kind::*;
+fn precedes_negation(kind: TokenKind) -> bool {
+    use TokenKind::*;
     matches!(kind, OpenParenthesis | OpenBrace | OpenBracket | Equals | Colon | Comma | Question | Operator(_) | Bang)
 }

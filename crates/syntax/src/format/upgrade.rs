@@ -1,6 +1,6 @@
 //! Rewrites what Terraform 0.11 required or allowed: `"${x}"` as a whole value, quoted types and bare labels.
 
-use crate::native::lexer::{Kind, Token};
+use crate::native::lexer::{Token, TokenKind};
 use crate::{Block, Body, Expr, ExprKind, Span, quote};
 
 struct Upgrader<'a> {
@@ -17,7 +17,8 @@ pub(super) fn upgrade(source: &str, tokens: &[Token], body: &Body) -> Option<Str
         return None;
     }
     upgrader.edits.sort_unstable();
-    let (mut output, mut copied) = (String::with_capacity(source.len()), 0);
+    let mut output = String::with_capacity(source.len());
+    let mut copied = 0;
     for (span, replacement) in &upgrader.edits {
         output.extend([&source[copied..span.start as usize], replacement]);
         copied = span.end as usize;
@@ -62,36 +63,44 @@ impl Upgrader<'_> {
         }
     }
 
+    /// The code inside `"${...}"`, with parentheses if it needs them to stand alone.
     fn unwrap(&self, expr: &Expr) -> Option<String> {
         let ExprKind::Interpolation(_) = expr.kind else { return None };
         let index = |offset: u32| self.tokens.partition_point(|token| token.start < offset);
+        // Two tokens at each end are the quote and the bracket of the interpolation.
         let inside = self.tokens.get(index(expr.span.start) + 2..index(expr.span.end) - 2)?;
-        let start = inside.iter().position(|token| token.kind != Kind::Newline)?;
-        let end = inside.iter().rposition(|token| token.kind != Kind::Newline)?;
-        let (code, first, last) = (&inside[start..=end], inside[start], inside[end]);
+        let start = inside.iter().position(|token| token.kind != TokenKind::Newline)?;
+        let end = inside.iter().rposition(|token| token.kind != TokenKind::Newline)?;
+        let code = &inside[start..=end];
+        let first = inside[start];
+        let last = inside[end];
 
-        let (mut depth, mut quotes) = (0, 0);
-        let (mut several_lines, mut needs_parentheses) = (false, last.is_line_comment(self.source));
+        let mut open_brackets = 0;
+        let mut open_quotes = 0;
+        // Terraform adds parentheses around several lines. Without them, a newline outside all brackets, or a comment
+        // at the end, would even break the syntax.
+        let mut has_several_lines = false;
+        let mut needs_parentheses = last.is_line_comment(self.source);
         for (position, token) in code.iter().enumerate() {
-            depth += token.kind.depth_change();
+            open_brackets += token.kind.depth_change();
             match token.kind {
-                Kind::OpenQuote => quotes += 1,
-                Kind::CloseQuote => quotes -= 1,
+                TokenKind::OpenQuote => open_quotes += 1,
+                TokenKind::CloseQuote => open_quotes -= 1,
                 // Terraform takes a sequence in a heredoc for a second part of the string.
-                Kind::CloseSequence if quotes == 0 => return None,
-                Kind::Newline => {
-                    several_lines |= !code[position - 1].is_line_comment(self.source);
-                    needs_parentheses |= depth == 0;
+                TokenKind::CloseSequence if open_quotes == 0 => return None,
+                TokenKind::Newline => {
+                    has_several_lines |= !code[position - 1].is_line_comment(self.source);
+                    needs_parentheses |= open_brackets == 0;
                 }
                 _ => {}
             }
         }
-        let enclosed = first.kind == Kind::OpenParenthesis && last.kind == Kind::CloseParenthesis;
+        let is_enclosed = first.kind == TokenKind::OpenParenthesis && last.kind == TokenKind::CloseParenthesis;
         let text = &self.source[first.start as usize..last.end as usize];
-        if !needs_parentheses && (enclosed || !several_lines) {
+        if !needs_parentheses && (is_enclosed || !has_several_lines) {
             return Some(text.to_owned());
         }
-        let needs_newline = last.kind == Kind::CloseHeredoc || last.is_line_comment(self.source);
+        let needs_newline = last.kind == TokenKind::CloseHeredoc || last.is_line_comment(self.source);
         Some(format!("({text}{})", if needs_newline { inside[end + 1].text(self.source) } else { "" }))
     }
 }

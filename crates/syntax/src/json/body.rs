@@ -26,13 +26,15 @@ impl JsonBody {
     }
 
     pub(crate) fn attributes(&self) -> (Vec<Attribute>, Diagnostics) {
-        let (mut attributes, mut diagnostics) = (self.0.clone(), Diagnostics::new());
+        let mut attributes = self.0.clone();
+        let mut diagnostics = Diagnostics::new();
         remove_repeats(&mut attributes, &mut diagnostics);
         (attributes, diagnostics)
     }
 
     pub(crate) fn split(&self, schema: &BodySchema, diagnostics: &mut Diagnostics) -> (Content, JsonBody) {
-        let (mut content, mut rest) = (Content::default(), Vec::new());
+        let mut content = Content::default();
+        let mut rest = Vec::new();
         for property in &self.0 {
             if schema.has_attribute(&property.name) {
                 content.attributes.push(property.clone());
@@ -71,30 +73,31 @@ impl BlockReader<'_> {
             }
             return;
         }
-        let bodies = match &value.kind {
-            ExprKind::Tuple(items) => items,
-            _ if value.is_null_literal() => &[][..],
-            _ => std::slice::from_ref(value),
-        };
-        self.blocks.extend(bodies.iter().map(|body| Block {
-            kind: kind.clone(),
-            labels: labels.clone(),
-            body: JsonBody::read(body, diagnostics),
-            kind_span: self.kind_span,
-            header_span: Span { end: value.span.start + 1, ..value.span },
-            span: body.span,
-        }));
+        for body in one_or_many(value) {
+            self.blocks.push(Block {
+                kind: kind.clone(),
+                labels: labels.clone(),
+                body: JsonBody::read(body, diagnostics),
+                kind_span: self.kind_span,
+                header_span: Span { end: value.span.start + 1, ..value.span },
+                span: body.span,
+            });
+        }
+    }
+}
+
+/// Wherever an object is expected, an array stands for several, and null for none.
+fn one_or_many(value: &Expr) -> &[Expr] {
+    match &value.kind {
+        ExprKind::Tuple(items) => items,
+        _ if value.is_null_literal() => &[],
+        _ => std::slice::from_ref(value),
     }
 }
 
 fn properties(value: &Expr, meaning: &str, diagnostics: &mut Diagnostics) -> Vec<Attribute> {
-    let objects = match &value.kind {
-        ExprKind::Tuple(items) => items,
-        _ if value.is_null_literal() => &[][..],
-        _ => std::slice::from_ref(value),
-    };
     let mut properties = Vec::new();
-    for object in objects {
+    for object in one_or_many(value) {
         if let ExprKind::Object(items) = &object.kind {
             properties.extend(items.iter().filter_map(property));
         } else {

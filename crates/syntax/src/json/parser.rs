@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::{HashMap, HashMapExt};
 use oxisol_value::json::decode_plain;
 use oxisol_value::{Str, Value};
 
@@ -40,7 +40,9 @@ impl Parser<'_> {
 
     fn take_if(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
-        self.position += usize::from(found);
+        if found {
+            self.position += 1;
+        }
         found
     }
 
@@ -71,7 +73,8 @@ impl Parser<'_> {
     }
 
     fn value(&mut self, depth: usize) -> Parsed<Expr> {
-        let (first, start) = (self.peek(), self.position);
+        let first = self.peek();
+        let start = self.position;
         if depth > MAX_NESTING {
             return Err(too_deep(self.since(start)));
         }
@@ -102,7 +105,8 @@ impl Parser<'_> {
 
     fn comma(&mut self, open: usize, close: u8) -> Parsed<()> {
         let one_byte = |start: usize| Span::new(self.file, start, start + 1);
-        let (open, comma) = (one_byte(open), one_byte(self.position));
+        let open = one_byte(open);
+        let comma = one_byte(self.position);
         if self.peek().is_none() {
             return Err(self.error(format!("This has no {} to close it.", char::from(close))).at(open));
         }
@@ -140,27 +144,33 @@ impl Parser<'_> {
 
     /// Where the string that starts here stops, rightly or not, and whether it has escapes.
     fn string_end(&self) -> (usize, bool) {
-        let (mut end, mut escaped) = (self.position + 1, false);
+        let mut end = self.position + 1;
+        let mut has_escapes = false;
         loop {
             match self.text.as_bytes().get(end) {
-                None | Some(b'"' | ..b' ') => return (end, escaped),
-                Some(b'\\') => (end, escaped) = (end + 2, true),
+                None | Some(b'"' | ..b' ') => return (end, has_escapes),
+                Some(b'\\') => {
+                    has_escapes = true;
+                    end += 2;
+                }
                 Some(_) => end += 1,
             }
         }
     }
 
     fn string(&mut self) -> Parsed<ExprKind> {
-        let (start, (end, escaped)) = (self.position, self.string_end());
+        let start = self.position;
+        let (end, has_escapes) = self.string_end();
         if self.text.as_bytes().get(end) != Some(&b'"') {
             return Err(self.error("This string has no closing quote on its line, or holds a control character."));
         }
         let raw = &self.text[start + 1..end];
-        let text = if escaped { self.unescape(&self.text[start..=end])? } else { raw.into() };
+        let text = if has_escapes { self.unescape(&self.text[start..=end])? } else { raw.into() };
         self.position = end + 1;
         let is_template = memchr::memchr_iter(b'{', text.as_bytes()).any(|brace| text[..brace].ends_with(['$', '%']));
         let span = self.since(start);
         let template = if is_template {
+            // A description or a default is never read as a template, so the error waits for evaluation.
             let parsed = template_at(&text, Span::new(self.file, start + 1, end));
             parsed.unwrap_or_else(|error| Expr::new(ExprKind::Invalid(error), span))
         } else {
@@ -177,19 +187,22 @@ impl Parser<'_> {
     }
 }
 
+/// A repeated key is right where the object gives blocks, and an error where it is a value. So the key keeps its text,
+/// and only its evaluation fails.
 fn mark_repeats(items: &mut [ObjectItem]) {
     if items.len() < 2 {
         return;
     }
-    let mut seen = HashSet::with_capacity(items.len());
+    let mut first_spans = HashMap::with_capacity(items.len());
     for ObjectItem { key, .. } in items {
-        if let ExprKind::JsonString(string) = &mut key.kind
-            && !seen.insert(string.text.clone())
-        {
-            let detail = format!("This object has the key {} already.", crate::quote(&string.text));
-            let error = Diagnostic::error("Duplicate object key", detail).code(Code::DuplicateKey).at(key.span);
-            let template = Expr::new(ExprKind::Invalid(error), key.span);
-            *string = Arc::new(JsonString { text: string.text.clone(), template, repeated: true });
+        let ExprKind::JsonString(string) = &mut key.kind else { continue };
+        let first = *first_spans.entry(string.text.clone()).or_insert(key.span);
+        if first == key.span {
+            continue;
         }
+        let detail = format!("This object has the key {} already.", crate::quote(&string.text));
+        let error = Diagnostic::error("Duplicate object key", detail).code(Code::DuplicateKey);
+        let template = Expr::new(ExprKind::Invalid(error.at(key.span).related(first, "first set here")), key.span);
+        *string = Arc::new(JsonString { text: string.text.clone(), template, repeated: true });
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oxisol_value::Str;
 
-use super::lexer::{Kind, Token};
+use super::lexer::{Token, TokenKind};
 use super::parser::{Parsed, Parser};
 use crate::{Call, Expr, ExprKind, For, ObjectItem, Traversal};
 
@@ -29,12 +29,12 @@ impl Parser<'_> {
         let open = self.take();
         let outer = std::mem::replace(&mut self.newlines, false);
         let kind = if self.at_keyword("for") {
-            self.for_expression(Kind::CloseBracket)?
+            self.for_expression(TokenKind::CloseBracket)?
         } else {
             let mut items = Vec::new();
-            while !self.take_if(Kind::CloseBracket) {
+            while !self.take_if(TokenKind::CloseBracket) {
                 items.push(self.expression()?);
-                self.separator(open, Kind::CloseBracket, "a comma or a closing bracket")?;
+                self.separator(open, TokenKind::CloseBracket, "a comma or a closing bracket")?;
             }
             ExprKind::Tuple(items.into())
         };
@@ -43,18 +43,19 @@ impl Parser<'_> {
     }
 
     /// Takes a comma, unless the list ends here.
-    fn separator(&mut self, open: Token, close: Kind, wanted: &str) -> Parsed<()> {
+    fn separator(&mut self, open: Token, close: TokenKind, wanted: &str) -> Parsed<()> {
         match self.peek().kind {
-            Kind::End => Err(self.unclosed(open)),
+            TokenKind::End => Err(self.unclosed(open)),
             kind if kind == close => Ok(()),
-            _ => self.expect(Kind::Comma, "Missing separator", wanted).map(drop),
+            _ => self.expect(TokenKind::Comma, "Missing separator", wanted).map(drop),
         }
     }
 
     pub(super) fn object(&mut self) -> Parsed<ExprKind> {
         let open = self.take();
         let outer = std::mem::replace(&mut self.newlines, false);
-        let kind = if self.at_keyword("for") { self.for_expression(Kind::CloseBrace) } else { self.object_items(open) };
+        let kind =
+            if self.at_keyword("for") { self.for_expression(TokenKind::CloseBrace) } else { self.object_items(open) };
         self.newlines = outer;
         kind
     }
@@ -63,14 +64,14 @@ impl Parser<'_> {
         self.newlines = true;
         let mut items = Vec::new();
         loop {
-            while self.take_if(Kind::Newline) {}
-            if self.take_if(Kind::CloseBrace) {
+            while self.take_if(TokenKind::Newline) {}
+            if self.take_if(TokenKind::CloseBrace) {
                 return Ok(ExprKind::Object(Arc::new(items.into())));
             }
             let key = self.object_key(open)?;
             items.push(ObjectItem { key, value: self.expression()? });
-            if !self.take_if(Kind::Newline) {
-                self.separator(open, Kind::CloseBrace, "a comma, a new line or a closing brace")?;
+            if !self.take_if(TokenKind::Newline) {
+                self.separator(open, TokenKind::CloseBrace, "a comma, a new line or a closing brace")?;
             }
         }
     }
@@ -81,14 +82,14 @@ impl Parser<'_> {
         key.kind = match key.kind {
             ExprKind::Traversal(traversal) => ExprKind::BareKey(traversal),
             // Even `null` and `true` are only names here.
-            ExprKind::Literal(_) if first.kind == Kind::Identifier => ExprKind::BareKey(Arc::new(Traversal {
+            ExprKind::Literal(_) if first.kind == TokenKind::Identifier => ExprKind::BareKey(Arc::new(Traversal {
                 root: self.text(first).into(),
                 root_span: key.span,
                 steps: vec![],
             })),
             other => other,
         };
-        if self.take_if(Kind::Equals) || self.take_if(Kind::Colon) {
+        if self.take_if(TokenKind::Equals) || self.take_if(TokenKind::Colon) {
             Ok(key)
         } else {
             Err(self.key_without_value(open))
@@ -97,11 +98,16 @@ impl Parser<'_> {
 
     pub(super) fn for_header(&mut self) -> Parsed<ForHeader> {
         let variable = |parser: &mut Self| {
-            parser.expect(Kind::Identifier, INVALID_FOR, "a variable name").map(|name| Str::from(parser.text(name)))
+            parser
+                .expect(TokenKind::Identifier, INVALID_FOR, "a variable name")
+                .map(|name| Str::from(parser.text(name)))
         };
-        let first = variable(self)?;
-        let (key_variable, value_variable) =
-            if self.take_if(Kind::Comma) { (Some(first), variable(self)?) } else { (None, first) };
+        let mut key_variable = None;
+        let mut value_variable = variable(self)?;
+        if self.take_if(TokenKind::Comma) {
+            key_variable = Some(value_variable);
+            value_variable = variable(self)?;
+        }
         if !self.at_keyword("in") {
             return Err(self.unexpected(INVALID_FOR, "the word \"in\""));
         }
@@ -109,25 +115,25 @@ impl Parser<'_> {
         Ok(ForHeader { key_variable, value_variable, collection: self.expression()? })
     }
 
-    fn for_expression(&mut self, close: Kind) -> Parsed<ExprKind> {
+    fn for_expression(&mut self, close: TokenKind) -> Parsed<ExprKind> {
         self.take();
         let header = self.for_header()?;
-        self.expect(Kind::Colon, INVALID_FOR, "a colon after the collection")?;
+        self.expect(TokenKind::Colon, INVALID_FOR, "a colon after the collection")?;
         let mut result = Arc::new(header.with_value(self.expression()?));
         self.for_ending(Arc::make_mut(&mut result), close)?;
         Ok(ExprKind::For(result))
     }
 
-    fn for_ending(&mut self, result: &mut For, close: Kind) -> Parsed<()> {
-        if close == Kind::CloseBrace {
-            if !self.take_if(Kind::Arrow) {
+    fn for_ending(&mut self, result: &mut For, close: TokenKind) -> Parsed<()> {
+        if close == TokenKind::CloseBrace {
+            if !self.take_if(TokenKind::Arrow) {
                 let error = self.unexpected(INVALID_FOR, "\"=>\" after the key");
                 let error = error.hint("write {for ... : KEY => VALUE} for an object, or [for ... : VALUE] for a list");
-                return Err(if self.peek().kind == Kind::Equals { error } else { error.at(result.value.span) });
+                return Err(if self.peek().kind == TokenKind::Equals { error } else { error.at(result.value.span) });
             }
             result.key = Some(std::mem::replace(&mut result.value, self.expression()?));
-            result.group = self.take_if(Kind::Ellipsis);
-        } else if matches!(self.peek().kind, Kind::Arrow | Kind::Ellipsis) {
+            result.group = self.take_if(TokenKind::Ellipsis);
+        } else if matches!(self.peek().kind, TokenKind::Arrow | TokenKind::Ellipsis) {
             let error = self.unexpected(INVALID_FOR, "a closing bracket").at(result.value.span);
             return Err(error.hint("keys and grouping need braces: {for ... : KEY => VALUE}"));
         }
@@ -138,7 +144,7 @@ impl Parser<'_> {
         self.expect(
             close,
             INVALID_FOR,
-            if close == Kind::CloseBrace { "a closing brace" } else { "a closing bracket" },
+            if close == TokenKind::CloseBrace { "a closing brace" } else { "a closing bracket" },
         )?;
         Ok(())
     }
@@ -146,32 +152,36 @@ impl Parser<'_> {
     pub(super) fn call(&mut self, first: Token) -> Parsed<ExprKind> {
         let name = self.function_name(first)?;
         let mut call = Call { name, name_span: self.since(first), arguments: Vec::new(), expand_last: false };
-        let open = self.expect(Kind::OpenParenthesis, "Invalid function call", "an opening parenthesis")?;
+        let open = self.expect(TokenKind::OpenParenthesis, "Invalid function call", "an opening parenthesis")?;
         let outer = std::mem::replace(&mut self.newlines, false);
-        while !self.take_if(Kind::CloseParenthesis) {
+        while !self.take_if(TokenKind::CloseParenthesis) {
             call.arguments.push(self.expression()?);
-            if self.take_if(Kind::Ellipsis) {
+            if self.take_if(TokenKind::Ellipsis) {
                 call.expand_last = true;
                 let dots = self.span(self.previous);
-                self.expect(Kind::CloseParenthesis, "Invalid function call", "a closing parenthesis after \"...\"")
-                    .map_err(|error| error.at(dots))?;
+                self.expect(
+                    TokenKind::CloseParenthesis,
+                    "Invalid function call",
+                    "a closing parenthesis after \"...\"",
+                )
+                .map_err(|error| error.at(dots))?;
                 break;
             }
-            self.separator(open, Kind::CloseParenthesis, "a comma or a closing parenthesis")?;
+            self.separator(open, TokenKind::CloseParenthesis, "a comma or a closing parenthesis")?;
         }
         self.newlines = outer;
         Ok(ExprKind::Call(Arc::new(call)))
     }
 
     fn function_name(&mut self, first: Token) -> Parsed<Str> {
-        if self.peek().kind != Kind::DoubleColon {
+        if self.peek().kind != TokenKind::DoubleColon {
             return Ok(self.text(first).into());
         }
         let mut name = self.text(first).to_owned();
-        while self.take_if(Kind::DoubleColon) {
+        while self.take_if(TokenKind::DoubleColon) {
             name.push_str("::");
             name.push_str(
-                self.expect(Kind::Identifier, "Invalid function call", "a name after \"::\"")?.text(self.source),
+                self.expect(TokenKind::Identifier, "Invalid function call", "a name after \"::\"")?.text(self.source),
             );
         }
         Ok(name.into())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oxisol_value::{Number, Str, Value};
 
-use super::lexer::{Kind, MINUS, STAR, Token};
+use super::lexer::{MINUS, STAR, Token, TokenKind};
 use super::parser::{Parsed, Parser};
 use crate::{
     Access, Binary, BinaryOperator, Conditional, Diagnostic, Expr, ExprKind, Index, Splat, Step, StepKind, Traversal,
@@ -26,26 +26,26 @@ fn precedence(operator: BinaryOperator) -> u8 {
 impl Parser<'_> {
     pub(super) fn whole_expression(mut self) -> Parsed<Expr> {
         let expr = self.expression()?;
-        self.expect(Kind::End, "Extra text after expression", "the end of the expression")?;
+        self.expect(TokenKind::End, "Extra text after expression", "the end of the expression")?;
         Ok(expr)
     }
 
     pub(super) fn whole_traversal(mut self) -> Parsed<Traversal> {
         const SUMMARY: &str = "Invalid address";
-        let root = self.expect(Kind::Identifier, SUMMARY, "a name")?;
+        let root = self.expect(TokenKind::Identifier, SUMMARY, "a name")?;
         let mut steps = Vec::new();
-        while !self.take_if(Kind::End) {
+        while !self.take_if(TokenKind::End) {
             let first = self.peek();
-            let kind = if self.take_if(Kind::Dot) {
-                StepKind::Attribute(self.expect(Kind::Identifier, SUMMARY, "a name")?.text(self.source).into())
+            let kind = if self.take_if(TokenKind::Dot) {
+                StepKind::Attribute(self.expect(TokenKind::Identifier, SUMMARY, "a name")?.text(self.source).into())
             } else {
-                self.expect(Kind::OpenBracket, SUMMARY, "a dot or an opening bracket")?;
+                self.expect(TokenKind::OpenBracket, SUMMARY, "a dot or an opening bracket")?;
                 let key = match self.peek().kind {
-                    Kind::Number => self.number()?,
-                    Kind::OpenQuote => Value::from(self.plain_string("key")?),
+                    TokenKind::Number => self.number()?,
+                    TokenKind::OpenQuote => Value::from(self.plain_string("key")?),
                     _ => return Err(self.unquoted_key(SUMMARY)),
                 };
-                self.expect(Kind::CloseBracket, SUMMARY, "a closing bracket")?;
+                self.expect(TokenKind::CloseBracket, SUMMARY, "a closing bracket")?;
                 StepKind::Index(key)
             };
             steps.push(Step { kind, span: self.since(first) });
@@ -56,29 +56,32 @@ impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
         self.nested(|parser| {
             let first = parser.binary(0)?;
-            if parser.peek().kind == Kind::Question { parser.conditional(first) } else { Ok(first) }
+            if parser.peek().kind == TokenKind::Question { parser.conditional(first) } else { Ok(first) }
         })
     }
 
     /// Reads `a ? b : c ? d : e` in a loop, so that a long chain does not count as nesting.
     fn conditional(&mut self, mut last: Expr) -> Parsed<Expr> {
         let mut arms = Vec::new();
-        while self.take_if(Kind::Question) {
+        while self.take_if(TokenKind::Question) {
             let if_true = self.expression()?;
-            self.expect(Kind::Colon, "Incomplete conditional", "a colon and the value for a false condition")?;
+            self.expect(TokenKind::Colon, "Incomplete conditional", "a colon and the value for a false condition")?;
             let next = self.nested(|parser| parser.binary(0))?;
             arms.push((std::mem::replace(&mut last, next), if_true));
         }
-        arms.into_iter().try_rfold(last, |if_false, (condition, if_true)| {
+        // The chain groups from the right, so it is built from its end.
+        for (condition, if_true) in arms.into_iter().rev() {
             self.grow()?;
-            let span = condition.span.to(if_false.span);
-            Ok(Expr::new(ExprKind::Conditional(Arc::new(Conditional { condition, if_true, if_false })), span))
-        })
+            let span = condition.span.to(last.span);
+            last = Expr::new(ExprKind::Conditional(Arc::new(Conditional { condition, if_true, if_false: last })), span);
+        }
+        Ok(last)
     }
 
+    /// Reads operands, and the operators between them whose precedence is `above` the given one.
     fn binary(&mut self, above: u8) -> Parsed<Expr> {
         let mut left = self.operand()?;
-        while let Kind::Operator(operator) = self.peek().kind
+        while let TokenKind::Operator(operator) = self.peek().kind
             && precedence(operator) > above
         {
             self.take();
@@ -92,20 +95,20 @@ impl Parser<'_> {
 
     fn operand(&mut self) -> Parsed<Expr> {
         let term = self.term()?;
-        if matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) { self.steps(term) } else { Ok(term) }
+        if matches!(self.peek().kind, TokenKind::Dot | TokenKind::OpenBracket) { self.steps(term) } else { Ok(term) }
     }
 
     fn term(&mut self) -> Parsed<Expr> {
         let first = self.peek();
         let kind = match first.kind {
-            Kind::Number => self.number().map(ExprKind::Literal),
-            Kind::Identifier => self.named(),
-            Kind::OpenQuote | Kind::OpenHeredoc => self.string(),
-            Kind::OpenBracket => self.tuple(),
-            Kind::OpenBrace => self.object(),
-            Kind::OpenParenthesis => self.parentheses(),
+            TokenKind::Number => self.number().map(ExprKind::Literal),
+            TokenKind::Identifier => self.named(),
+            TokenKind::OpenQuote | TokenKind::OpenHeredoc => self.string(),
+            TokenKind::OpenBracket => self.tuple(),
+            TokenKind::OpenBrace => self.object(),
+            TokenKind::OpenParenthesis => self.parentheses(),
             MINUS => self.unary(UnaryOperator::Negate),
-            Kind::Bang => self.unary(UnaryOperator::Not),
+            TokenKind::Bang => self.unary(UnaryOperator::Not),
             _ => Err(self.missing_expression()),
         }?;
         Ok(Expr::new(kind, self.since(first)))
@@ -121,7 +124,7 @@ impl Parser<'_> {
 
     fn named(&mut self) -> Parsed<ExprKind> {
         let name = self.take();
-        if matches!(self.peek().kind, Kind::OpenParenthesis | Kind::DoubleColon) {
+        if matches!(self.peek().kind, TokenKind::OpenParenthesis | TokenKind::DoubleColon) {
             return self.call(name);
         }
         Ok(match self.text(name) {
@@ -144,20 +147,20 @@ impl Parser<'_> {
         self.take();
         let outer = std::mem::replace(&mut self.newlines, false);
         let inner = self.expression()?;
-        self.expect(Kind::CloseParenthesis, "Unclosed parenthesis", "a closing parenthesis")?;
+        self.expect(TokenKind::CloseParenthesis, "Unclosed parenthesis", "a closing parenthesis")?;
         self.newlines = outer;
         Ok(ExprKind::Parentheses(Arc::new(inner)))
     }
 
     fn steps(&mut self, mut source: Expr) -> Parsed<Expr> {
-        while matches!(self.peek().kind, Kind::Dot | Kind::OpenBracket) {
+        while matches!(self.peek().kind, TokenKind::Dot | TokenKind::OpenBracket) {
             let first = self.take();
             source = match (first.kind, self.take_if(STAR)) {
-                (Kind::Dot, false) => {
+                (TokenKind::Dot, false) => {
                     let step = self.dotted_step(first)?;
                     self.append(source, step)
                 }
-                (Kind::Dot, true) => self.attribute_splat(source, first),
+                (TokenKind::Dot, true) => self.attribute_splat(source, first),
                 (_, false) => self.index(source, first),
                 (_, true) => self.full_splat(source, first),
             }?;
@@ -168,8 +171,8 @@ impl Parser<'_> {
     fn dotted_step(&mut self, dot: Token) -> Parsed<Step> {
         let next = self.peek();
         let kind = match next.kind {
-            Kind::Identifier => StepKind::Attribute(Str::from(self.take().text(self.source))),
-            Kind::Number if !self.text(next).contains('.') => StepKind::Index(self.number()?),
+            TokenKind::Identifier => StepKind::Attribute(Str::from(self.take().text(self.source))),
+            TokenKind::Number if !self.text(next).contains('.') => StepKind::Index(self.number()?),
             _ => return Err(self.invalid_step()),
         };
         Ok(Step { kind, span: self.since(dot) })
@@ -191,7 +194,7 @@ impl Parser<'_> {
     fn index(&mut self, collection: Expr, open: Token) -> Parsed<Expr> {
         let outer = std::mem::replace(&mut self.newlines, false);
         let key = self.expression()?;
-        if !self.take_if(Kind::CloseBracket) {
+        if !self.take_if(TokenKind::CloseBracket) {
             return Err(self.unclosed_index(open));
         }
         self.newlines = outer;
@@ -207,7 +210,7 @@ impl Parser<'_> {
     /// `.*` takes only the dotted steps after it. A later bracket applies to the whole result.
     fn attribute_splat(&mut self, source: Expr, dot: Token) -> Parsed<Expr> {
         let mut each = Expr::new(ExprKind::SplatItem, self.since(dot));
-        while self.take_if(Kind::Dot) {
+        while self.take_if(TokenKind::Dot) {
             let step = self.dotted_step(self.previous)?;
             each = self.append(each, step)?;
         }
@@ -215,7 +218,7 @@ impl Parser<'_> {
     }
 
     fn full_splat(&mut self, source: Expr, open: Token) -> Parsed<Expr> {
-        self.expect(Kind::CloseBracket, "Unclosed splat", "a closing bracket")?;
+        self.expect(TokenKind::CloseBracket, "Unclosed splat", "a closing bracket")?;
         let item = Expr::new(ExprKind::SplatItem, self.since(open));
         let each = self.nested(|parser| parser.steps(item))?;
         self.splat(source, each)

@@ -6,7 +6,7 @@ use crate::source::{bom_length, check_size};
 use crate::{BinaryOperator, Diagnostic, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum TokenKind {
     Identifier,
     Number,
     Newline,
@@ -48,10 +48,10 @@ pub(crate) enum Kind {
     End,
 }
 
-impl Kind {
+impl TokenKind {
     /// 1 if this opens a bracket of any sort, and -1 if it closes one.
     pub(crate) fn depth_change(self) -> isize {
-        use Kind::*;
+        use TokenKind::*;
         match self {
             OpenBrace | OpenBracket | OpenParenthesis | OpenInterpolation | OpenDirective => 1,
             CloseBrace | CloseBracket | CloseParenthesis | CloseSequence => -1,
@@ -60,12 +60,12 @@ impl Kind {
     }
 }
 
-pub(crate) const MINUS: Kind = Kind::Operator(BinaryOperator::Subtract);
-pub(crate) const STAR: Kind = Kind::Operator(BinaryOperator::Multiply);
+pub(crate) const MINUS: TokenKind = TokenKind::Operator(BinaryOperator::Subtract);
+pub(crate) const STAR: TokenKind = TokenKind::Operator(BinaryOperator::Multiply);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token {
-    pub(crate) kind: Kind,
+    pub(crate) kind: TokenKind,
     pub(crate) start: u32,
     pub(crate) end: u32,
 }
@@ -76,7 +76,7 @@ impl Token {
     }
 
     pub(crate) fn is_line_comment(self, source: &str) -> bool {
-        self.kind == Kind::Comment && !self.text(source).starts_with("/*")
+        self.kind == TokenKind::Comment && !self.text(source).starts_with("/*")
     }
 }
 
@@ -108,7 +108,7 @@ struct Lexer<'a> {
     outer: Vec<Mode<'a>>,
 }
 
-/// The last token is always [`Kind::End`].
+/// The last token is always [`TokenKind::End`].
 pub(crate) fn lex(text: &str, span: Span, start: Start) -> Result<Vec<Token>, Diagnostic> {
     check_size(text, span)?;
     let mode = match start {
@@ -129,12 +129,12 @@ pub(crate) fn lex(text: &str, span: Span, start: Start) -> Result<Vec<Token>, Di
             return Err(too_deep(Span { start: place, end: place, ..span }));
         }
     }
-    lexer.emit(Kind::End, 0);
+    lexer.emit(TokenKind::End, 0);
     Ok(lexer.tokens)
 }
 
 impl<'a> Lexer<'a> {
-    fn emit(&mut self, kind: Kind, length: usize) {
+    fn emit(&mut self, kind: TokenKind, length: usize) {
         let start = self.position as u32;
         self.position += length;
         self.tokens.push(Token { kind, start, end: self.position as u32 });
@@ -156,72 +156,72 @@ impl<'a> Lexer<'a> {
         let rest = &self.bytes[self.position..];
         let (kind, length) = match rest {
             [] => return,
-            [b'\n', ..] => (Kind::Newline, 1),
-            [b'\r', b'\n', ..] => (Kind::Newline, 2),
+            [b'\n', ..] => (TokenKind::Newline, 1),
+            [b'\r', b'\n', ..] => (TokenKind::Newline, 2),
             [b'a'..=b'z' | b'A'..=b'Z' | b'_' | 0x80.., ..] => self.word(),
-            [b'0'..=b'9', ..] => (Kind::Number, number_length(rest)),
-            [b'#', ..] | [b'/', b'/', ..] => (Kind::Comment, line_length(rest)),
+            [b'0'..=b'9', ..] => (TokenKind::Number, number_length(rest)),
+            [b'#', ..] | [b'/', b'/', ..] => (TokenKind::Comment, line_length(rest)),
             [b'/', b'*', inside @ ..] => match memchr::memmem::find(inside, b"*/") {
-                Some(length) => (Kind::Comment, length + 4),
-                None => (Kind::Invalid, rest.len()),
+                Some(length) => (TokenKind::Comment, length + 4),
+                None => (TokenKind::Invalid, rest.len()),
             },
             [b'"', ..] => {
                 self.enter(Mode::Quoted);
-                (Kind::OpenQuote, 1)
+                (TokenKind::OpenQuote, 1)
             }
             [b'{', ..] => {
                 if let Mode::Code { braces } = &mut self.mode {
                     *braces += 1;
                 }
-                (Kind::OpenBrace, 1)
+                (TokenKind::OpenBrace, 1)
             }
-            [b'}', ..] => (self.close_brace(Kind::CloseBrace), 1),
-            [b'~', b'}', ..] => (self.close_brace(Kind::Invalid), 2),
+            [b'}', ..] => (self.close_brace(TokenKind::CloseBrace), 1),
+            [b'~', b'}', ..] => (self.close_brace(TokenKind::Invalid), 2),
             [b'<', b'<', ..] => self.open_heredoc(),
-            [b'[', ..] => (Kind::OpenBracket, 1),
-            [b']', ..] => (Kind::CloseBracket, 1),
-            [b'(', ..] => (Kind::OpenParenthesis, 1),
-            [b')', ..] => (Kind::CloseParenthesis, 1),
-            [b'=', b'=', ..] => (Kind::Operator(Op::Equal), 2),
-            [b'=', b'>', ..] => (Kind::Arrow, 2),
-            [b'=', ..] => (Kind::Equals, 1),
-            [b',', ..] => (Kind::Comma, 1),
-            [b'.', b'.', b'.', ..] => (Kind::Ellipsis, 3),
-            [b'.', ..] => (Kind::Dot, 1),
-            [b'?', ..] => (Kind::Question, 1),
-            [b':', b':', ..] => (Kind::DoubleColon, 2),
-            [b':', ..] => (Kind::Colon, 1),
-            [b'!', b'=', ..] => (Kind::Operator(Op::NotEqual), 2),
-            [b'!', ..] => (Kind::Bang, 1),
-            [b'<', b'=', ..] => (Kind::Operator(Op::LessOrEqual), 2),
-            [b'<', ..] => (Kind::Operator(Op::Less), 1),
-            [b'>', b'=', ..] => (Kind::Operator(Op::GreaterOrEqual), 2),
-            [b'>', ..] => (Kind::Operator(Op::Greater), 1),
-            [b'&', b'&', ..] => (Kind::Operator(Op::And), 2),
-            [b'|', b'|', ..] => (Kind::Operator(Op::Or), 2),
-            [b'+', ..] => (Kind::Operator(Op::Add), 1),
+            [b'[', ..] => (TokenKind::OpenBracket, 1),
+            [b']', ..] => (TokenKind::CloseBracket, 1),
+            [b'(', ..] => (TokenKind::OpenParenthesis, 1),
+            [b')', ..] => (TokenKind::CloseParenthesis, 1),
+            [b'=', b'=', ..] => (TokenKind::Operator(Op::Equal), 2),
+            [b'=', b'>', ..] => (TokenKind::Arrow, 2),
+            [b'=', ..] => (TokenKind::Equals, 1),
+            [b',', ..] => (TokenKind::Comma, 1),
+            [b'.', b'.', b'.', ..] => (TokenKind::Ellipsis, 3),
+            [b'.', ..] => (TokenKind::Dot, 1),
+            [b'?', ..] => (TokenKind::Question, 1),
+            [b':', b':', ..] => (TokenKind::DoubleColon, 2),
+            [b':', ..] => (TokenKind::Colon, 1),
+            [b'!', b'=', ..] => (TokenKind::Operator(Op::NotEqual), 2),
+            [b'!', ..] => (TokenKind::Bang, 1),
+            [b'<', b'=', ..] => (TokenKind::Operator(Op::LessOrEqual), 2),
+            [b'<', ..] => (TokenKind::Operator(Op::Less), 1),
+            [b'>', b'=', ..] => (TokenKind::Operator(Op::GreaterOrEqual), 2),
+            [b'>', ..] => (TokenKind::Operator(Op::Greater), 1),
+            [b'&', b'&', ..] => (TokenKind::Operator(Op::And), 2),
+            [b'|', b'|', ..] => (TokenKind::Operator(Op::Or), 2),
+            [b'+', ..] => (TokenKind::Operator(Op::Add), 1),
             [b'-', ..] => (MINUS, 1),
             [b'*', ..] => (STAR, 1),
-            [b'/', ..] => (Kind::Operator(Op::Divide), 1),
-            [b'%', ..] => (Kind::Operator(Op::Modulo), 1),
-            _ => (Kind::Invalid, 1),
+            [b'/', ..] => (TokenKind::Operator(Op::Divide), 1),
+            [b'%', ..] => (TokenKind::Operator(Op::Modulo), 1),
+            _ => (TokenKind::Invalid, 1),
         };
         self.emit(kind, length);
     }
 
-    fn word(&self) -> (Kind, usize) {
+    fn word(&self) -> (TokenKind, usize) {
         let rest = &self.text[self.position..];
         match identifier_length(rest) {
-            0 => (Kind::Invalid, rest.ceil_char_boundary(1)),
-            length => (Kind::Identifier, length),
+            0 => (TokenKind::Invalid, rest.ceil_char_boundary(1)),
+            length => (TokenKind::Identifier, length),
         }
     }
 
-    fn close_brace(&mut self, otherwise: Kind) -> Kind {
+    fn close_brace(&mut self, otherwise: TokenKind) -> TokenKind {
         match &mut self.mode {
             Mode::Code { braces: 0 } if !self.outer.is_empty() => {
                 self.leave();
-                return Kind::CloseSequence;
+                return TokenKind::CloseSequence;
             }
             Mode::Code { braces } => *braces = braces.saturating_sub(1),
             _ => {}
@@ -229,17 +229,17 @@ impl<'a> Lexer<'a> {
         otherwise
     }
 
-    fn open_heredoc(&mut self) -> (Kind, usize) {
+    fn open_heredoc(&mut self) -> (TokenKind, usize) {
         let rest = &self.text[self.position..];
         let prefix = if rest.starts_with("<<-") { 3 } else { 2 };
         let end = prefix + identifier_length(&rest[prefix..]);
         let newline = match &rest.as_bytes()[end..] {
             [b'\n', ..] if end > prefix => 1,
             [b'\r', b'\n', ..] if end > prefix => 2,
-            _ => return (Kind::Invalid, 2),
+            _ => return (TokenKind::Invalid, 2),
         };
         self.enter(Mode::Heredoc { marker: &rest[prefix..end] });
-        (Kind::OpenHeredoc, end + newline)
+        (TokenKind::OpenHeredoc, end + newline)
     }
 
     fn quoted(&mut self) {
@@ -255,14 +255,14 @@ impl<'a> Lexer<'a> {
             };
         }
         if length > 0 {
-            self.emit(Kind::Text, length);
+            self.emit(TokenKind::Text, length);
         }
         match rest.get(length) {
             None => {}
             Some(b'$' | b'%') => self.open_sequence(),
             Some(byte) => {
                 self.leave();
-                if *byte == b'"' { self.emit(Kind::CloseQuote, 1) } else { self.emit(Kind::UnclosedQuote, 0) }
+                if *byte == b'"' { self.emit(TokenKind::CloseQuote, 1) } else { self.emit(TokenKind::UnclosedQuote, 0) }
             }
         }
     }
@@ -273,7 +273,7 @@ impl<'a> Lexer<'a> {
             let length = line_length(rest.as_bytes());
             if length < rest.len() && rest[..length].trim() == marker {
                 self.leave();
-                return self.emit(Kind::CloseHeredoc, length);
+                return self.emit(TokenKind::CloseHeredoc, length);
             }
         }
         self.template_line();
@@ -302,7 +302,7 @@ impl<'a> Lexer<'a> {
             }
         };
         if length > 0 {
-            self.emit(Kind::Text, length);
+            self.emit(TokenKind::Text, length);
         }
         if at_sequence {
             self.open_sequence();
@@ -310,7 +310,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn open_sequence(&mut self) {
-        let kind = if self.bytes[self.position] == b'$' { Kind::OpenInterpolation } else { Kind::OpenDirective };
+        let kind =
+            if self.bytes[self.position] == b'$' { TokenKind::OpenInterpolation } else { TokenKind::OpenDirective };
         let strips = self.bytes.get(self.position + 2) == Some(&b'~');
         self.emit(kind, 2 + usize::from(strips));
         self.enter(Mode::Code { braces: 0 });
@@ -318,7 +319,8 @@ impl<'a> Lexer<'a> {
 }
 
 const fn byte_set(members: &[u8]) -> [bool; 256] {
-    let (mut set, mut index) = ([false; 256], 0);
+    let mut set = [false; 256];
+    let mut index = 0;
     while index < members.len() {
         set[members[index] as usize] = true;
         index += 1;
@@ -343,7 +345,8 @@ pub(crate) fn identifier_length(text: &str) -> usize {
 
 /// Takes any run of digits, dots and exponents, so that `1.2.3` is one invalid number.
 fn number_length(bytes: &[u8]) -> usize {
-    let (mut scanned, mut length) = (0, 0);
+    let mut scanned = 0;
+    let mut length = 0;
     loop {
         match &bytes[scanned..] {
             [b'0'..=b'9', ..] => scanned += 1,

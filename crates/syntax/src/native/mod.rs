@@ -1,15 +1,15 @@
 //! The native syntax: a lexer, and a recursive-descent parser over its tokens.
 
 mod collection;
+mod errors;
 mod expression;
 pub(crate) mod lexer;
 pub(crate) mod parser;
-mod slips;
 mod structure;
 mod template;
 
 use crate::{Body, Code, Diagnostic, Diagnostics, Expr, Source, Span, Traversal};
-use lexer::{Start, Token};
+use lexer::{Start, Token, TokenKind};
 use parser::Parser;
 
 /// How deeply brackets, blocks and templates may nest.
@@ -41,7 +41,7 @@ fn file(source: &Source) -> (Body, Diagnostics) {
 /// Fails if the file cannot even be split into tokens.
 pub(crate) fn parse_with_tokens(source: &Source) -> Result<(Vec<Token>, Body, Diagnostics), Diagnostic> {
     let tokens = lexer::lex(&source.text, source.whole(), Start::Code)?;
-    let comments = tokens.iter().filter(|token| token.kind == lexer::Kind::Comment);
+    let comments = tokens.iter().filter(|token| token.kind == TokenKind::Comment);
     source.check_encoding_outside(comments.map(|comment| comment.start as usize..comment.end as usize))?;
     let (body, diagnostics) = Parser::new(&source.text, source.whole(), &tokens).file();
     Ok((tokens, body, diagnostics))

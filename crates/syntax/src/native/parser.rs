@@ -1,6 +1,6 @@
 //! The parser's place in the tokens, and its limits.
 
-use super::lexer::{Kind, Token};
+use super::lexer::{Token, TokenKind};
 use super::{MAX_DEPTH, MAX_NESTING, too_deep};
 use crate::{Diagnostic, Diagnostics, Span};
 
@@ -33,7 +33,7 @@ impl<'a> Parser<'a> {
             exact: whole.range().len() == source.len(),
             tokens,
             index: 0,
-            previous: Token { kind: Kind::Newline, start: 0, end: 0 },
+            previous: Token { kind: TokenKind::Newline, start: 0, end: 0 },
             newlines: false,
             nesting: 0,
             height: 0,
@@ -45,7 +45,7 @@ impl<'a> Parser<'a> {
     pub(super) fn peek(&mut self) -> Token {
         loop {
             let token = self.tokens[self.index];
-            if token.kind != Kind::Comment && (self.newlines || token.kind != Kind::Newline) {
+            if token.kind != TokenKind::Comment && (self.newlines || token.kind != TokenKind::Newline) {
                 return token;
             }
             self.index += 1;
@@ -56,12 +56,14 @@ impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn take(&mut self) -> Token {
         self.previous = self.peek();
-        self.index += usize::from(self.previous.kind != Kind::End);
+        if self.previous.kind != TokenKind::End {
+            self.index += 1;
+        }
         self.previous
     }
 
     #[inline]
-    pub(super) fn take_if(&mut self, kind: Kind) -> bool {
+    pub(super) fn take_if(&mut self, kind: TokenKind) -> bool {
         let found = self.peek().kind == kind;
         if found {
             self.take();
@@ -71,12 +73,12 @@ impl<'a> Parser<'a> {
 
     pub(super) fn at_keyword(&mut self, keyword: &str) -> bool {
         let token = self.peek();
-        token.kind == Kind::Identifier && self.text(token) == keyword
+        token.kind == TokenKind::Identifier && self.text(token) == keyword
     }
 
     /// Takes a token of this kind. `wanted` describes it in the error.
     #[inline]
-    pub(super) fn expect(&mut self, kind: Kind, summary: &str, wanted: &str) -> Parsed<Token> {
+    pub(super) fn expect(&mut self, kind: TokenKind, summary: &str, wanted: &str) -> Parsed<Token> {
         if self.peek().kind == kind { Ok(self.take()) } else { Err(self.unexpected(summary, wanted)) }
     }
 

@@ -2,7 +2,7 @@
 
 use oxisol_value::Str;
 
-use super::lexer::{Kind, Token};
+use super::lexer::{Token, TokenKind};
 use super::parser::{Parsed, Parser};
 use crate::body::remove_repeats;
 use crate::{Attribute, Block, Body, Content, Diagnostic, Diagnostics, Label, Span};
@@ -15,14 +15,16 @@ impl Parser<'_> {
         let mut content = Content::default();
         let mut recovered = false;
         while self.diagnostics.len() < MAX_ERRORS {
-            (self.newlines, self.nesting) = (true, 0);
+            // An error leaves these as they were where it happened.
+            self.newlines = true;
+            self.nesting = 0;
             match self.peek().kind {
-                Kind::End => break,
-                Kind::Newline => {
+                TokenKind::End => break,
+                TokenKind::Newline => {
                     self.take();
                 }
                 // After a mistake, we may have resumed in the middle of a block.
-                Kind::CloseBrace if recovered => self.skip_to_next_block(),
+                TokenKind::CloseBrace if recovered => self.skip_to_next_block(),
                 _ => {
                     if let Err(error) = self.item(&mut content) {
                         self.diagnostics.push(error);
@@ -40,8 +42,11 @@ impl Parser<'_> {
         let mut closed = false;
         while let [token, next, ..] = &self.tokens[self.index..] {
             if self.source[..token.start as usize].ends_with('\n') {
-                closed |= token.kind == Kind::CloseBrace;
-                if closed && token.kind == Kind::Identifier && matches!(next.kind, Kind::OpenQuote | Kind::OpenBrace) {
+                closed |= token.kind == TokenKind::CloseBrace;
+                if closed
+                    && token.kind == TokenKind::Identifier
+                    && matches!(next.kind, TokenKind::OpenQuote | TokenKind::OpenBrace)
+                {
                     return;
                 }
             }
@@ -57,18 +62,20 @@ impl Parser<'_> {
     fn item(&mut self, content: &mut Content) -> Parsed<()> {
         let name = self.item_name()?;
         match self.peek().kind {
-            Kind::Equals => content.attributes.push(self.attribute(name)?),
-            Kind::OpenBrace | Kind::OpenQuote | Kind::Identifier => content.blocks.push(self.block(name)?),
+            TokenKind::Equals => content.attributes.push(self.attribute(name)?),
+            TokenKind::OpenBrace | TokenKind::OpenQuote | TokenKind::Identifier => {
+                content.blocks.push(self.block(name)?)
+            }
             _ => return Err(self.neither_argument_nor_block(name)),
         }
-        if self.take_if(Kind::Newline) || self.peek().kind == Kind::End {
+        if self.take_if(TokenKind::Newline) || self.peek().kind == TokenKind::End {
             return Ok(());
         }
         Err(self.unended_line())
     }
 
     fn item_name(&mut self) -> Parsed<Token> {
-        if self.peek().kind == Kind::Identifier { Ok(self.take()) } else { Err(self.missing_item_name()) }
+        if self.peek().kind == TokenKind::Identifier { Ok(self.take()) } else { Err(self.missing_item_name()) }
     }
 
     fn attribute(&mut self, name: Token) -> Parsed<Attribute> {
@@ -89,7 +96,8 @@ impl Parser<'_> {
             content
         })?;
         let body = self.body(content, self.since(open));
-        let (kind_span, span) = (self.span(kind), self.since(kind));
+        let kind_span = self.span(kind);
+        let span = self.since(kind);
         Ok(Block { kind: self.text(kind).into(), labels, body, kind_span, header_span, span })
     }
 
@@ -99,9 +107,9 @@ impl Parser<'_> {
         loop {
             let first = self.peek();
             let text: Str = match first.kind {
-                Kind::OpenBrace => return Ok(labels),
-                Kind::Identifier => self.take().text(self.source).into(),
-                Kind::OpenQuote => self.plain_string("block label")?,
+                TokenKind::OpenBrace => return Ok(labels),
+                TokenKind::Identifier => self.take().text(self.source).into(),
+                TokenKind::OpenQuote => self.plain_string("block label")?,
                 _ => return Err(self.missing_block_brace()),
             };
             labels.push(Label { text, span: self.since(first) });
@@ -110,18 +118,20 @@ impl Parser<'_> {
 
     fn block_content(&mut self, open: Token) -> Parsed<Content> {
         let mut content = Content::default();
-        if !matches!(self.peek().kind, Kind::Newline | Kind::CloseBrace | Kind::End) {
+        if !matches!(self.peek().kind, TokenKind::Newline | TokenKind::CloseBrace | TokenKind::End) {
             content.attributes.push(self.one_line_content(open)?);
             return Ok(content);
         }
         loop {
             match self.peek().kind {
-                Kind::Newline | Kind::CloseBrace => {
-                    if self.take().kind == Kind::CloseBrace {
-                        return Ok(content);
-                    }
+                TokenKind::Newline => {
+                    self.take();
                 }
-                Kind::End => return Err(self.unclosed(open)),
+                TokenKind::CloseBrace => {
+                    self.take();
+                    return Ok(content);
+                }
+                TokenKind::End => return Err(self.unclosed(open)),
                 _ => self.item(&mut content)?,
             }
         }
@@ -129,17 +139,18 @@ impl Parser<'_> {
 
     fn one_line_content(&mut self, open: Token) -> Parsed<Attribute> {
         const SUMMARY: &str = "Invalid one-line block";
-        let spread = |error: Diagnostic| {
+        let with_hint = |error: Diagnostic| {
             error.hint("a block on one line holds one argument at most; otherwise start a new line after the {")
         };
         let name = self.item_name()?;
-        if self.peek().kind != Kind::Equals {
-            return Err(spread(self.unexpected(SUMMARY, "an equals sign")));
+        if self.peek().kind != TokenKind::Equals {
+            return Err(with_hint(self.unexpected(SUMMARY, "an equals sign")));
         }
         let attribute = self.attribute(name)?;
-        match self.peek().kind {
-            Kind::End => Err(self.unclosed(open)),
-            _ => self.expect(Kind::CloseBrace, SUMMARY, "the closing brace").map(|_| attribute).map_err(spread),
+        if self.peek().kind == TokenKind::End {
+            return Err(self.unclosed(open));
         }
+        self.expect(TokenKind::CloseBrace, SUMMARY, "the closing brace").map_err(with_hint)?;
+        Ok(attribute)
     }
 }

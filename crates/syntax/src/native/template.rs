@@ -9,7 +9,7 @@ use std::sync::Arc;
 use oxisol_value::{Str, Value};
 
 use super::collection::ForHeader;
-use super::lexer::{Kind, Token};
+use super::lexer::{Token, TokenKind};
 use super::parser::{Parsed, Parser};
 use crate::{Conditional, Diagnostic, Expr, ExprKind, Span};
 
@@ -32,7 +32,7 @@ struct Section<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn whole_template(mut self) -> Parsed<Expr> {
-        Ok(Expr::new(self.template(self.previous, Kind::End)?, self.whole))
+        Ok(Expr::new(self.template(self.previous, TokenKind::End)?, self.whole))
     }
 
     pub(super) fn string(&mut self) -> Parsed<ExprKind> {
@@ -40,7 +40,10 @@ impl<'a> Parser<'a> {
             return Ok(ExprKind::Literal(Value::from(text)));
         }
         let open = self.take();
-        self.template(open, if open.kind == Kind::OpenQuote { Kind::CloseQuote } else { Kind::CloseHeredoc })
+        self.template(
+            open,
+            if open.kind == TokenKind::OpenQuote { TokenKind::CloseQuote } else { TokenKind::CloseHeredoc },
+        )
     }
 
     /// A quoted string where no template is allowed. `role` names it in the error.
@@ -49,14 +52,16 @@ impl<'a> Parser<'a> {
             return Ok(text);
         }
         self.take();
-        self.take_if(Kind::Text);
+        self.take_if(TokenKind::Text);
         Err(self.unexpected(&format!("Invalid {role}"), &format!("a closing quote, since a {role} is fixed text")))
     }
 
     fn take_plain_string(&mut self) -> Parsed<Option<Str>> {
         let (text, count) = match self.tokens[self.index..] {
-            [Token { kind: Kind::OpenQuote, .. }, Token { kind: Kind::CloseQuote, .. }, ..] => (Str::new(), 1),
-            [_, text @ Token { kind: Kind::Text, .. }, Token { kind: Kind::CloseQuote, .. }, ..] => {
+            [Token { kind: TokenKind::OpenQuote, .. }, Token { kind: TokenKind::CloseQuote, .. }, ..] => {
+                (Str::new(), 1)
+            }
+            [_, text @ Token { kind: TokenKind::Text, .. }, Token { kind: TokenKind::CloseQuote, .. }, ..] => {
                 (Str::from(&*self.unescape(text, true)?), 2)
             }
             _ => return Ok(None),
@@ -66,28 +71,29 @@ impl<'a> Parser<'a> {
         Ok(Some(text))
     }
 
-    fn template(&mut self, open: Token, close: Kind) -> Parsed<ExprKind> {
+    fn template(&mut self, open: Token, close: TokenKind) -> Parsed<ExprKind> {
         let outer = std::mem::replace(&mut self.newlines, false);
         let pieces = self.pieces(open, close)?;
         self.newlines = outer;
         self.assemble(pieces, self.text(open).starts_with("<<-"))
     }
 
-    fn pieces(&mut self, open: Token, close: Kind) -> Parsed<Vec<(Piece<'a>, Span)>> {
+    fn pieces(&mut self, open: Token, close: TokenKind) -> Parsed<Vec<(Piece<'a>, Span)>> {
         let mut pieces: Vec<(Piece<'a>, Span)> = Vec::new();
         loop {
-            let after_strip = self.previous.kind == Kind::CloseSequence && self.text(self.previous).starts_with('~');
+            let after_strip =
+                self.previous.kind == TokenKind::CloseSequence && self.text(self.previous).starts_with('~');
             let first = self.peek();
             let piece = match first.kind {
-                Kind::Text => {
+                TokenKind::Text => {
                     self.take();
-                    let mut text = self.unescape(first, close == Kind::CloseQuote)?;
+                    let mut text = self.unescape(first, close == TokenKind::CloseQuote)?;
                     if after_strip {
                         narrow(&mut text, str::trim_start);
                     }
                     Piece::Text(text)
                 }
-                Kind::OpenInterpolation | Kind::OpenDirective => {
+                TokenKind::OpenInterpolation | TokenKind::OpenDirective => {
                     if self.text(first).ends_with('~')
                         && let Some((Piece::Text(text), _)) = pieces.last_mut()
                     {
@@ -108,10 +114,10 @@ impl<'a> Parser<'a> {
     fn sequence(&mut self) -> Parsed<Piece<'a>> {
         let open = self.take();
         let piece = match open.kind {
-            Kind::OpenInterpolation => Piece::Interpolation(self.expression()?),
+            TokenKind::OpenInterpolation => Piece::Interpolation(self.expression()?),
             _ => self.directive()?,
         };
-        if self.take_if(Kind::CloseSequence) { Ok(piece) } else { Err(self.unclosed_sequence(open)) }
+        if self.take_if(TokenKind::CloseSequence) { Ok(piece) } else { Err(self.unclosed_sequence(open)) }
     }
 
     fn directive(&mut self) -> Parsed<Piece<'a>> {
@@ -129,11 +135,11 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn assemble(&mut self, mut pieces: Vec<(Piece<'a>, Span)>, flush: bool) -> Parsed<ExprKind> {
+    fn assemble(&mut self, mut pieces: Vec<(Piece<'a>, Span)>, is_indented: bool) -> Parsed<ExprKind> {
         if let [(Piece::Interpolation(inner), _)] = &pieces[..] {
             return Ok(ExprKind::Interpolation(Arc::new(inner.clone())));
         }
-        if flush {
+        if is_indented {
             remove_indentation(&mut pieces);
         }
         let section = self.section(&mut pieces.into_iter(), self.height)?;
@@ -210,6 +216,7 @@ impl<'a> Parser<'a> {
         let mut text = String::with_capacity(rest.len());
         while let Some(at) = next_escape(rest) {
             let (before, special) = rest.split_at(at);
+            // `$${` and `%%{` stand for `${` and `%{`.
             let doubled = special.starts_with('{') && (before.ends_with("$$") || before.ends_with("%%"));
             text.push_str(&before[..at - usize::from(doubled)]);
             let (character, length) = match special.as_bytes()[0] {

@@ -76,7 +76,8 @@ fn mistakes_in_separate_blocks_are_all_found() {
 /// Also shows that parsing, walking and dropping the deepest tree fit the 2 MiB stack of a test thread.
 #[test]
 fn depth_is_limited() {
-    let (nesting, chain) = (MAX_NESTING / 2 - 2, MAX_DEPTH / 2 - 2);
+    let nesting = MAX_NESTING / 2 - 2;
+    let chain = MAX_DEPTH / 2 - 2;
     for (before, middle, after, allowed) in [
         ("(", "1", ")", 2 * nesting),
         ("[", "1", "]", 2 * nesting),

@@ -1,7 +1,7 @@
-//! The parser's errors, with the fix for each common slip. Source text is never quoted beyond a name or a symbol, since
+//! The parser's errors, with the fix for each common mistake. Source text is never quoted beyond a name or a symbol, since
 //! it may be a secret.
 
-use super::lexer::{Kind, STAR, Token};
+use super::lexer::{STAR, Token, TokenKind};
 use super::parser::Parser;
 use crate::Diagnostic;
 
@@ -17,12 +17,12 @@ impl Parser<'_> {
     fn unexpected_with(&mut self, summary: &str, wanted: &str, hint: Option<&str>) -> Diagnostic {
         let token = self.peek();
         let found = match token.kind {
-            Kind::Invalid => return self.invalid_token(token),
-            Kind::End => "the end of the text".to_owned(),
-            Kind::Newline | Kind::UnclosedQuote => "the end of the line".to_owned(),
-            Kind::Identifier => "a name".to_owned(),
-            Kind::Number => "a number".to_owned(),
-            Kind::OpenQuote | Kind::OpenHeredoc | Kind::Text => "a string".to_owned(),
+            TokenKind::Invalid => return self.invalid_token(token),
+            TokenKind::End => "the end of the text".to_owned(),
+            TokenKind::Newline | TokenKind::UnclosedQuote => "the end of the line".to_owned(),
+            TokenKind::Identifier => "a name".to_owned(),
+            TokenKind::Number => "a number".to_owned(),
+            TokenKind::OpenQuote | TokenKind::OpenHeredoc | TokenKind::Text => "a string".to_owned(),
             _ => format!("\"{}\"", self.text(token)),
         };
         let mut error =
@@ -61,9 +61,9 @@ impl Parser<'_> {
     #[cold]
     pub(super) fn unclosed(&self, open: Token) -> Diagnostic {
         let (summary, close) = match open.kind {
-            Kind::OpenBracket => ("Unclosed bracket", "]"),
-            Kind::OpenParenthesis => ("Unclosed parenthesis", ")"),
-            Kind::OpenBrace => ("Unclosed brace", "}"),
+            TokenKind::OpenBracket => ("Unclosed bracket", "]"),
+            TokenKind::OpenParenthesis => ("Unclosed parenthesis", ")"),
+            TokenKind::OpenBrace => ("Unclosed brace", "}"),
             _ => ("Unclosed template sequence", "}"),
         };
         Diagnostic::error(summary, format!("This {} has no {close} to close it.", self.text(open))).at(self.span(open))
@@ -74,30 +74,39 @@ impl Parser<'_> {
     pub(super) fn unclosed_index(&mut self, open: Token) -> Diagnostic {
         let error = self.unexpected("Unclosed index", "a closing bracket after the key");
         let found = self.peek();
-        let mut depth = 1;
-        let close = self.tokens[self.index..].iter().find(|token| {
-            depth += i32::from(token.kind == Kind::OpenBracket) - i32::from(token.kind == Kind::CloseBracket);
-            depth == 0 || token.kind == Kind::End
-        });
         let line = |token: Token| self.source[..token.start as usize].matches('\n').count() + 1;
-        match close {
-            Some(&close) if found.kind != Kind::Invalid && line(close) != line(found) => {
+        match self.closing_bracket() {
+            Some(close) if found.kind != TokenKind::Invalid && line(close) != line(found) => {
                 let detail = format!("The [ on line {} has no ] after its key.", line(open));
-                Diagnostic::error("Unclosed index", detail).at(self.span(close))
+                Diagnostic::error("Unclosed index", detail).at(self.span(close)).related(self.span(open), "opened here")
             }
             _ => error,
         }
     }
 
+    /// The `]` for a `[` that is open here, or else the end of the text.
+    fn closing_bracket(&self) -> Option<Token> {
+        let mut depth = 1;
+        for &token in &self.tokens[self.index..] {
+            match token.kind {
+                TokenKind::OpenBracket => depth += 1,
+                TokenKind::CloseBracket if depth > 1 => depth -= 1,
+                TokenKind::CloseBracket | TokenKind::End => return Some(token),
+                _ => {}
+            }
+        }
+        None
+    }
+
     #[cold]
     pub(super) fn missing_item_name(&mut self) -> Diagnostic {
         let hint = match self.peek().kind {
-            Kind::OpenQuote => Some("the name of an argument or of a block type takes no quotes"),
-            Kind::CloseBrace => Some("this brace closes nothing: remove it, or look for a missing { above"),
-            Kind::OpenBrace if self.source[..self.peek().start as usize].trim().is_empty() => {
+            TokenKind::OpenQuote => Some("the name of an argument or of a block type takes no quotes"),
+            TokenKind::CloseBrace => Some("this brace closes nothing: remove it, or look for a missing { above"),
+            TokenKind::OpenBrace if self.source[..self.peek().start as usize].trim().is_empty() => {
                 Some("if this file is JSON, its name must end in .json")
             }
-            Kind::Operator(_) | Kind::Question | Kind::Colon | Kind::Dot => Some(WRAP),
+            TokenKind::Operator(_) | TokenKind::Question | TokenKind::Colon | TokenKind::Dot => Some(WRAP),
             _ => None,
         };
         self.unexpected_with("Argument or block expected", "the name of an argument or of a block type", hint)
@@ -113,8 +122,8 @@ impl Parser<'_> {
     #[cold]
     pub(super) fn missing_block_brace(&mut self) -> Diagnostic {
         let hint = match self.peek().kind {
-            Kind::Newline => Some("put the { on the same line as the block's type and labels"),
-            Kind::Equals => Some("a block takes no equals sign, and an argument's name is one word"),
+            TokenKind::Newline => Some("put the { on the same line as the block's type and labels"),
+            TokenKind::Equals => Some("a block takes no equals sign, and an argument's name is one word"),
             _ => None,
         };
         self.unexpected_with("Invalid block header", "a label or an opening brace", hint)
@@ -123,10 +132,10 @@ impl Parser<'_> {
     #[cold]
     pub(super) fn unended_line(&mut self) -> Diagnostic {
         let hint = match self.peek().kind {
-            Kind::Comma => Some("remove the comma: new lines separate arguments and blocks"),
-            Kind::CloseBrace => Some("put the closing brace on a line of its own"),
-            Kind::Equals => Some("write == to compare two values"),
-            Kind::Identifier if self.previous.kind == Kind::CloseQuote => {
+            TokenKind::Comma => Some("remove the comma: new lines separate arguments and blocks"),
+            TokenKind::CloseBrace => Some("put the closing brace on a line of its own"),
+            TokenKind::Equals => Some("write == to compare two values"),
+            TokenKind::Identifier if self.previous.kind == TokenKind::CloseQuote => {
                 Some("write \\\" for a quote inside a string")
             }
             _ => None,
@@ -137,13 +146,17 @@ impl Parser<'_> {
     #[cold]
     pub(super) fn missing_expression(&mut self) -> Diagnostic {
         let hint = match self.peek().kind {
-            Kind::Newline if self.previous.kind == Kind::Equals => {
+            TokenKind::Newline if self.previous.kind == TokenKind::Equals => {
                 Some("start the value on the line of its equals sign")
             }
-            Kind::Newline => Some(WRAP),
-            Kind::Operator(_) | Kind::Question | Kind::Colon if self.previous.kind == Kind::Newline => Some(WRAP),
+            TokenKind::Newline => Some(WRAP),
+            TokenKind::Operator(_) | TokenKind::Question | TokenKind::Colon
+                if self.previous.kind == TokenKind::Newline =>
+            {
+                Some(WRAP)
+            }
             STAR if self.previous.kind == STAR => Some("write pow(base, exponent) for a power"),
-            _ if self.previous.kind == Kind::OpenInterpolation => Some("for a literal ${, write $${"),
+            _ if self.previous.kind == TokenKind::OpenInterpolation => Some("for a literal ${, write $${"),
             _ => None,
         };
         self.unexpected_with("Invalid expression", "a value", hint)
@@ -152,10 +165,10 @@ impl Parser<'_> {
     #[cold]
     pub(super) fn key_without_value(&mut self, open: Token) -> Diagnostic {
         let hint = match self.peek().kind {
-            Kind::End => return self.unclosed(open),
-            Kind::OpenBrace => Some("an object holds no blocks: write NAME = { ... }"),
-            Kind::OpenQuote => Some("if a block starts here, an object above it lacks its closing brace"),
-            Kind::Comma | Kind::CloseBrace => Some("a list takes square brackets: [a, b]"),
+            TokenKind::End => return self.unclosed(open),
+            TokenKind::OpenBrace => Some("an object holds no blocks: write NAME = { ... }"),
+            TokenKind::OpenQuote => Some("if a block starts here, an object above it lacks its closing brace"),
+            TokenKind::Comma | TokenKind::CloseBrace => Some("a list takes square brackets: [a, b]"),
             _ => None,
         };
         self.unexpected_with("Object key without a value", "an equals sign after the key", hint)
@@ -164,17 +177,18 @@ impl Parser<'_> {
     #[cold]
     pub(super) fn invalid_step(&mut self) -> Diagnostic {
         let next = self.peek();
-        let interpolates = self.tokens[self.index..].iter().take(3).any(|token| token.kind == Kind::OpenInterpolation);
-        let computed = self.text(next) == "$" || (next.kind == Kind::OpenQuote && interpolates);
+        let interpolates =
+            self.tokens[self.index..].iter().take(3).any(|token| token.kind == TokenKind::OpenInterpolation);
+        let computed = self.text(next) == "$" || (next.kind == TokenKind::OpenQuote && interpolates);
         let hint = match next.kind {
             _ if computed => Some(
                 "references are static, so a block's name cannot be built from a string. Look the block up in a table:\n\
                  locals { table = { a = TYPE.a, b = TYPE.b } }\n\
                  and write local.table[KEY]. To index a map or an object, write VALUE[KEY]",
             ),
-            Kind::OpenQuote => Some("a quoted key goes in brackets, with no dot: VALUE[\"key\"]"),
-            Kind::OpenBracket => Some("remove the dot before the bracket"),
-            Kind::Number => Some("two indexes in a row need brackets: VALUE[0][1]"),
+            TokenKind::OpenQuote => Some("a quoted key goes in brackets, with no dot: VALUE[\"key\"]"),
+            TokenKind::OpenBracket => Some("remove the dot before the bracket"),
+            TokenKind::Number => Some("two indexes in a row need brackets: VALUE[0][1]"),
             STAR => Some("one splat inside another needs the form [*]"),
             _ => None,
         };
@@ -191,18 +205,21 @@ impl Parser<'_> {
 
     #[cold]
     pub(super) fn unclosed_template(&mut self, open: Token) -> Diagnostic {
-        if open.kind != Kind::OpenHeredoc {
+        if open.kind != TokenKind::OpenHeredoc {
             let hint = "close the string on this line; for several lines, write \\n or use a heredoc (<<-EOT)";
             return self.unexpected_with("Unclosed string", "a closing quote", Some(hint));
         }
         let marker = self.text(open).trim_start_matches(['<', '-']).trim_end();
-        let hint = (self.text(self.previous).trim() == marker).then_some("add a newline after the closing marker");
+        let ends_in_marker = self.text(self.previous).trim() == marker;
+        let hint = if ends_in_marker { Some("add a newline after the closing marker") } else { None };
         self.unexpected_with("Unclosed heredoc", &format!("a line that holds only {marker}"), hint)
     }
 
     #[cold]
     pub(super) fn unclosed_sequence(&mut self, open: Token) -> Diagnostic {
-        if open.kind == Kind::OpenInterpolation && matches!(self.peek().kind, Kind::End | Kind::OpenQuote) {
+        if open.kind == TokenKind::OpenInterpolation
+            && matches!(self.peek().kind, TokenKind::End | TokenKind::OpenQuote)
+        {
             return self.unclosed(open);
         }
         let opener = &self.text(open)[..1];
