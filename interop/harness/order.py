@@ -6,6 +6,7 @@ from collections import defaultdict
 EDGE = re.compile(r'"\[root\] (.+)" -> "\[root\] (.+)"')
 START = re.compile(r"(\S+)(?: \(deposed object (\w+)\))?: (Creating|Modifying|Destroying)\.\.\.")
 END = re.compile(r"(\S+)(?: \(deposed object (\w+)\))?: (Creation|Modifications|Destruction) complete")
+NOT_IN_THE_GRAPH = "is not in Terraform's graph"
 
 
 def violations(graph: str, state: str, progress: str) -> list[str]:
@@ -25,7 +26,7 @@ def violations(graph: str, state: str, progress: str) -> list[str]:
     lines = progress.splitlines()
     started = {node(*found.groups()): at for at, line in enumerate(lines) if (found := START.match(line))}
     ended = {node(*found.groups()): at for at, line in enumerate(lines) if (found := END.match(line))}
-    found_wrong = [f"{name} is not in Terraform's graph" for name in started if name not in needs]
+    found_wrong = [f"{name} {NOT_IN_THE_GRAPH}" for name in started if name not in needs]
     for name, start in started.items():
         pending, reached = [name], set[str]()
         while pending:

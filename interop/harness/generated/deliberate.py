@@ -3,6 +3,7 @@
 import json
 import re
 
+from harness import order
 from harness.generated import facts
 from harness.generated.difference import Difference
 from harness.generated.facts import Aspect
@@ -66,6 +67,27 @@ def provisions_a_removal_in_a_child_module(difference: Difference, runs: Runs) -
     return int(difference.oxisol or 0) <= deletes
 
 
+def carries_out_all_of_a_targeted_plan(difference: Difference, runs: Runs) -> bool:
+    """Under `-target`, Terraform may report success without starting an operation that it has planned."""
+    if difference.aspect not in (Aspect.PROVISIONERS, Aspect.STATE, Aspect.ORDER):
+        return False
+    applied = runs.terraform.apply
+    is_targeted = any(flag.startswith("-target=") for flag in runs.terraform.case.flags)
+    if not is_targeted or applied is None or applied.code != 0:
+        return False
+    started = {address for address, _, _ in order.START.findall(applied.stdout)}
+    for entry in facts.changes(runs.terraform).values():
+        if entry["address"] in started or not {"create", "update", "delete"} & set(entry["change"]["actions"]):
+            continue
+        if difference.aspect is Aspect.STATE and difference.subject == entry["address"]:
+            return True
+        if difference.aspect is Aspect.PROVISIONERS and entry["name"] in difference.subject.split():
+            return difference.terraform is None
+        if difference.subject.replace(" (destroy)", "") == f"{entry['address']} {order.NOT_IN_THE_GRAPH}":
+            return True
+    return False
+
+
 def hides_copies_of_secrets(difference: Difference, runs: Runs) -> bool:
     """Oxisol hides a computed attribute that repeats a sensitive argument. The plan's JSON must agree all the same."""
     if difference.aspect is not Aspect.RENDERED_DIFF or difference.terraform is None or difference.oxisol is None:
@@ -79,5 +101,6 @@ RULES = (
     forgets_in_a_destroy,
     follows_a_moved_dependency,
     provisions_a_removal_in_a_child_module,
+    carries_out_all_of_a_targeted_plan,
     hides_copies_of_secrets,
 )
