@@ -1,6 +1,5 @@
 """A full disk, a store that fails, and a state that changed under a journal."""
 
-import json
 import re
 import subprocess
 from collections.abc import Iterator
@@ -109,7 +108,8 @@ def test_a_journal_is_not_replayed_over_a_colleagues_work(project: Project, http
     with project.start("apply", "-auto-approve", "-target=terraform_data.stall"):
         wait_until((project.folder / "stalled").exists, "the provisioner")
     http_state.is_full = False
-    project.run("force-unlock", "-force", json.loads(*http_state.locks.values())["ID"])
+    # The colleague breaks the lock from a folder that has no journal. Here, `force-unlock` would store it first.
+    http_state.locks.clear()
     project.run("apply", "-auto-approve", "-target=terraform_data.theirs", by=Engine.TERRAFORM)
 
     warning = project.run("plan").output
