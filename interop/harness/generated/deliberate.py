@@ -7,10 +7,11 @@ from harness import order
 from harness.generated import facts
 from harness.generated.difference import Difference
 from harness.generated.facts import Aspect
-from harness.generated.run import Runs
+from harness.generated.run import Run, Runs
 
 INSTANCE_KEY = re.compile(r"\[[^\]]*\]")
 FORGOTTEN_NAME = re.compile(r"from = \S+\.(\w+)\n *lifecycle \{ destroy = false")
+VERBS = {"create": "Creating", "update": "Modifying", "delete": "Destroying"}
 PLANNED_FAILURE = re.compile(r"exit 1|postcondition")
 
 
@@ -24,10 +25,33 @@ def orders_what_terraform_calls_a_cycle(difference: Difference, runs: Runs) -> b
         return False
     if not any("delete" in entry["change"]["actions"] for entry in facts.changes(runs.oxisol).values()):
         return False
-    # There is no apply to compare with, but Oxisol's may fail only where the configuration says so.
-    applied = runs.oxisol.apply
-    may_fail = any(PLANNED_FAILURE.search(text) for text in runs.oxisol.case.files.values())
-    return applied is not None and (applied.code == 0 or (applied.code == 1 and may_fail))
+    return _applies_as_configured(runs.oxisol)
+
+
+def gives_a_destroy_provisioner_the_other_kind_of_key(difference: Difference, runs: Runs) -> bool:
+    """After a change between `count` and `for_each`, Terraform has no key for the old instances' provisioners.
+
+    Its apply stops there and Oxisol's goes on, so all that follows differs too.
+    """
+    if difference.aspect not in (Aspect.APPLY_STATUS, Aspect.PROVISIONERS, Aspect.STATE):
+        return False
+    applied = runs.terraform.apply
+    if applied is None or "Error: Unknown variable" not in applied.stderr:
+        return False
+    configuration = "".join(runs.terraform.case.files.values())
+    for entry in facts.changes(runs.terraform).values():
+        if entry["change"]["actions"] != ["delete"] or "index" not in entry:
+            continue
+        other_key = "each.key" if isinstance(entry["index"], int) else "count.index"
+        if f"echo destroy {entry['name']} ${{{other_key}}}" in configuration:
+            return _applies_as_configured(runs.oxisol)
+    return False
+
+
+def _applies_as_configured(run: Run) -> bool:
+    """Where there is no apply to compare with, Oxisol's may still fail only if the configuration says so."""
+    may_fail = any(PLANNED_FAILURE.search(text) for text in run.case.files.values())
+    return run.apply is not None and (run.apply.code == 0 or (run.apply.code == 1 and may_fail))
 
 
 def forgets_in_a_destroy(difference: Difference, runs: Runs) -> bool:
@@ -54,6 +78,23 @@ def follows_a_moved_dependency(difference: Difference, runs: Runs) -> bool:
     return expected < found <= expected | gained
 
 
+def keeps_a_moved_dependency_after_a_failure(difference: Difference, runs: Runs) -> bool:
+    """The delete of a moved object still waits for its stored dependents, so it does not start if one of them fails."""
+    applied = runs.oxisol.apply
+    if difference.aspect is not Aspect.STATE or difference.terraform is not None:
+        return False
+    if applied is None or applied.code != 1:
+        return False
+    sources = [source for source, target in facts.moves(runs.terraform) if target == difference.address]
+    if not sources:
+        return False
+    dependencies = set()
+    for resource in json.loads(runs.oxisol.case.state)["resources"]:
+        for instance in resource["instances"]:
+            dependencies.update(instance.get("dependencies", []))
+    return any(INSTANCE_KEY.sub("", source) in dependencies for source in sources)
+
+
 def provisions_a_removal_in_a_child_module(difference: Difference, runs: Runs) -> bool:
     """Terraform runs a `removed` block's provisioner only in the root module. Oxisol runs it in any module."""
     if difference.aspect is not Aspect.PROVISIONERS or difference.terraform is not None:
@@ -75,15 +116,16 @@ def carries_out_all_of_a_targeted_plan(difference: Difference, runs: Runs) -> bo
     is_targeted = any(flag.startswith("-target=") for flag in runs.terraform.case.flags)
     if not is_targeted or applied is None or applied.code != 0:
         return False
-    started = {address for address, _, _ in order.START.findall(applied.stdout)}
+    started = {(address, verb) for address, _, verb in order.START.findall(applied.stdout)}
     for entry in facts.changes(runs.terraform).values():
-        if entry["address"] in started or not {"create", "update", "delete"} & set(entry["change"]["actions"]):
+        planned = {(entry["address"], VERBS[action]) for action in entry["change"]["actions"] if action in VERBS}
+        if planned <= started:
             continue
-        if difference.aspect is Aspect.STATE and difference.subject == entry["address"]:
+        if difference.aspect is Aspect.STATE and difference.address == entry["address"]:
             return True
         if difference.aspect is Aspect.PROVISIONERS and entry["name"] in difference.subject.split():
             return difference.terraform is None
-        if difference.subject.replace(" (destroy)", "") == f"{entry['address']} {order.NOT_IN_THE_GRAPH}":
+        if difference.address == entry["address"] and difference.subject.endswith(order.NOT_IN_THE_GRAPH):
             return True
     return False
 
@@ -98,8 +140,10 @@ def hides_copies_of_secrets(difference: Difference, runs: Runs) -> bool:
 
 RULES = (
     orders_what_terraform_calls_a_cycle,
+    gives_a_destroy_provisioner_the_other_kind_of_key,
     forgets_in_a_destroy,
     follows_a_moved_dependency,
+    keeps_a_moved_dependency_after_a_failure,
     provisions_a_removal_in_a_child_module,
     carries_out_all_of_a_targeted_plan,
     hides_copies_of_secrets,

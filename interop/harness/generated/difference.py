@@ -22,6 +22,11 @@ class Difference:
         return self.key[0]
 
     @property
+    def address(self) -> str:
+        """The instance that the subject begins with, without any word on which of its objects is meant."""
+        return self.subject.partition(" ")[0]
+
+    @property
     def field(self) -> Key:
         return self.key[1:]
 
