@@ -25,8 +25,6 @@ mod plan_file;
 #[cfg(feature = "remote")]
 mod remote;
 mod remote_states;
-#[cfg(feature = "remote")]
-mod s3_folder;
 mod session;
 mod settings;
 mod store;
@@ -43,13 +41,10 @@ pub use local::StateFlags;
 use lock::LockInfo;
 pub use lock::Locking;
 pub use migrate::{Migration, MigrationQuestion};
-pub use oxisol_formats::state_file;
 pub use plan_file::PlanFile;
 #[cfg(feature = "remote")]
 pub use remote::cloud;
 pub use remote_states::RemoteStateReader;
-#[cfg(feature = "remote")]
-pub use s3_folder::S3Folder;
 pub use session::Session;
 pub use settings::BackendSettings;
 use store::{LockError, StateStore};

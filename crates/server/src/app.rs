@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::http::header;
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
+use oxisol_context::Context;
 use tokio_util::sync::CancellationToken;
 
 use crate::Settings;
@@ -13,9 +14,11 @@ use crate::access::{Links, tokens};
 use crate::error::Result;
 use crate::issuer::Issuer;
 use crate::monitor::Metrics;
+use crate::service::sign_in::Passwords;
 use crate::store::{Blobs, Db, Keys};
 
 pub(crate) struct App {
+    pub(crate) context: Context,
     pub(crate) settings: Settings,
     /// The server's own idea of its address, and so the issuer of its identity tokens.
     pub(crate) url: String,
@@ -25,6 +28,7 @@ pub(crate) struct App {
     pub(crate) links: Links,
     pub(crate) issuer: Issuer,
     pub(crate) metrics: Metrics,
+    pub(crate) passwords: Passwords,
     pub(crate) admin_token_hash: Option<String>,
     /// With which this process's own executor claims jobs. It is stored nowhere.
     pub(crate) executor_token: String,
@@ -37,15 +41,18 @@ pub(crate) struct App {
 impl App {
     /// `bound` is where it listens.
     pub(crate) async fn open(
+        context: &Context,
         settings: Settings,
         bound: SocketAddr,
         refusal_of_runs: Option<String>,
     ) -> Result<Arc<Self>> {
-        let (db, keys) = settings.storage.open().await?;
+        let (db, keys) = settings.storage.open(context).await?;
         let keys = Arc::new(keys);
         Ok(Arc::new(Self {
             url: settings.url.clone().unwrap_or_else(|| format!("{}://{bound}", scheme(&settings))),
-            blobs: Blobs::open(&db, keys.clone(), settings.storage.bucket.as_deref()).await?,
+            context: context.clone(),
+            passwords: Passwords::default(),
+            blobs: Blobs::open(context, &db, keys.clone(), settings.storage.bucket.as_deref()).await?,
             metrics: Metrics::default(),
             links: Links::load(&db, &keys).await?,
             issuer: Issuer::default(),
@@ -62,8 +69,12 @@ impl App {
     /// The server's address for links in the answer to a request. Unless the operator gave one, it is the one by which
     /// this client came, and it goes back only to that client.
     pub(crate) fn base_url(&self, request: &Parts) -> String {
+        if self.settings.url.is_some() {
+            return self.url.clone();
+        }
         let host = request.headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-        match host.or_else(|| request.uri.authority().cloned()).filter(|_| self.settings.url.is_none()) {
+        // HTTP/2 has the host in the request's URI.
+        match host.or_else(|| request.uri.authority().cloned()) {
             Some(host) => format!("{}://{host}", scheme(&self.settings)),
             None => self.url.clone(),
         }

@@ -66,39 +66,29 @@ impl Error {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, format!("The database failed: {cause}."))
     }
 
-    fn taken() -> Self {
+    pub(crate) fn transaction_undone() -> Self {
+        Self::database("the transaction was undone")
+    }
+
+    /// Without the panic's message, which could quote a secret. The log has its place.
+    pub(crate) fn panicked() -> Self {
+        Self::internal("The server panicked, which is a bug in Oxisol.")
+    }
+
+    /// A unique index refused a record.
+    pub(crate) fn taken() -> Self {
         Self::invalid("The name has already been taken.")
     }
 
-    fn in_use() -> Self {
+    /// A foreign key refused a change.
+    pub(crate) fn in_use() -> Self {
         Self::conflict("It is still in use, or needs something that was just deleted.")
-    }
-}
-
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        match error.as_database_error() {
-            Some(cause) if cause.is_unique_violation() => Self::taken(),
-            Some(cause) if cause.is_foreign_key_violation() => Self::in_use(),
-            _ => Self::database(error),
-        }
-    }
-}
-
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::ffi::{SQLITE_CONSTRAINT_FOREIGNKEY, SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE};
-        match error.sqlite_error().map(|cause| cause.extended_code) {
-            Some(SQLITE_CONSTRAINT_UNIQUE | SQLITE_CONSTRAINT_PRIMARYKEY) => Self::taken(),
-            Some(SQLITE_CONSTRAINT_FOREIGNKEY) => Self::in_use(),
-            _ => Self::database(error),
-        }
     }
 }
 
 impl From<tokio::task::JoinError> for Error {
     fn from(error: tokio::task::JoinError) -> Self {
-        Self::internal(error)
+        if error.is_panic() { Self::panicked() } else { Self::internal(error) }
     }
 }
 

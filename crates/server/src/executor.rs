@@ -11,10 +11,14 @@ use crate::{App, http, jobs};
 
 /// Why the server cannot execute runs itself, if that is so.
 pub(crate) fn refusal(worker: &oxisol_worker::Settings) -> Option<String> {
-    let why = match worker.parallel_runs {
-        0 => "Its operator has turned that off.".into(),
-        _ if !worker.needs_sandbox() => return None,
-        _ => oxisol_worker::check_sandbox().err()? + " Its operator can allow runs without one, with -no-sandbox.",
+    let why = if worker.parallel_runs == 0 {
+        "Its operator has turned that off.".into()
+    } else if worker.needs_sandbox()
+        && let Err(why) = oxisol_worker::check_sandbox()
+    {
+        format!("{why} Its operator can allow runs without one, with -no-sandbox.")
+    } else {
+        return None;
     };
     Some(format!("This server executes no runs. {why} Workspaces in the agent and local execution modes work."))
 }
@@ -26,7 +30,8 @@ pub(crate) async fn run(app: &Arc<App>, worker: oxisol_worker::Settings) -> Resu
         return Ok(());
     }
     let (listener, bound) = bind((Ipv4Addr::LOCALHOST, 0).into())?;
-    let work = oxisol_worker::serve(format!("http://{bound}"), app.executor_token.clone(), worker, app.stop.clone());
+    let url = format!("http://{bound}");
+    let work = oxisol_worker::serve(&app.context, url, app.executor_token.clone(), worker, app.stop.clone());
     tokio::select! {
         served = listen(listener, None, http::router(app, jobs::routes()), Handle::new()) => served,
         worked = work => worked.map_err(Error::internal),

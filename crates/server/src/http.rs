@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::MethodRouter;
 
 use crate::error::Error;
-use crate::{App, api, issuer, jobs, monitor, web};
+use crate::{App, api, issuer, jobs, monitor, panics, web};
 
 /// Routes are data, so that a test can call every one of them.
 pub(crate) struct Route {
@@ -37,7 +37,10 @@ pub(crate) fn all_routes() -> Vec<Route> {
 }
 
 pub(crate) fn router(app: &Arc<App>, routes: Vec<Route>) -> Router {
-    let router = routes.into_iter().fold(Router::new(), |router, route| router.route(route.path, route.handler));
+    let mut router = Router::new();
+    for route in routes {
+        router = router.route(route.path, route.handler);
+    }
     let unknown = async || Error::new(StatusCode::NOT_FOUND, "This server has no such address.");
     let router = router.fallback(unknown).layer(middleware::from_fn(guard));
     router.layer(middleware::from_fn_with_state(app.clone(), monitor::observe)).with_state(app.clone())
@@ -45,11 +48,14 @@ pub(crate) fn router(app: &Arc<App>, routes: Vec<Route>) -> Router {
 
 async fn guard(request: Request, next: Next) -> Response {
     // A change runs to its end although its client hangs up. A claim must not: nobody would get the job.
-    let mut response = if request.method().is_safe() || request.uri().path() == jobs::CLAIM_PATH {
-        next.run(request).await
+    let may_be_abandoned = request.method().is_safe() || request.uri().path() == jobs::CLAIM_PATH;
+    // Either way, a panic becomes an error of this request.
+    let answer = if may_be_abandoned {
+        panics::catch(next.run(request)).await
     } else {
-        tokio::spawn(next.run(request)).await.unwrap_or_else(|error| Error::from(error).into_response())
+        tokio::spawn(next.run(request)).await.map_err(Error::from)
     };
+    let mut response = answer.into_response();
     let defaults = [
         (header::CACHE_CONTROL, "no-store"),
         (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),

@@ -18,7 +18,7 @@ use tokio::sync::OnceCell;
 use crate::App;
 use crate::error::{Error, Result};
 use crate::http::{Route, routes};
-use crate::store::{Db, Job, Organization, Phase, Project, Workspace, random_text};
+use crate::store::{Db, Job, Organization, Project, RunPhase, Workspace, random_text};
 
 /// Its key is made on first use, since that takes a while.
 #[derive(Default)]
@@ -30,33 +30,39 @@ pub(crate) struct Subject {
     pub(crate) project: Project,
     pub(crate) workspace: Workspace,
     run_id: String,
-    phase: Phase,
+    phase: RunPhase,
 }
 
 impl Subject {
     pub(crate) async fn of(db: &Db, job: &Job) -> Result<Self> {
         let workspace: Workspace = db.get(&job.workspace_id).await?;
-        let (organization, project) = (db.get(&workspace.organization_id).await?, db.get(&workspace.project_id).await?);
+        let organization = db.get(&workspace.organization_id).await?;
+        let project = db.get(&workspace.project_id).await?;
         Ok(Self { organization, project, workspace, run_id: job.run_id.clone(), phase: job.phase })
     }
 }
 
 impl Issuer {
     async fn key(&self, app: &App) -> Result<&KeyPair> {
-        let make = || {
-            let der = KeyPair::generate(KeySize::Rsa3072).and_then(|key| AsDer::<Pkcs8V1Der<'_>>::as_der(&key));
-            Ok(der.map_err(Error::internal)?.as_ref().to_vec())
+        let load = || async {
+            let stored = app.keys.secret(&app.db, "issuer", Self::generate_key).await?;
+            KeyPair::from_pkcs8(&stored).map_err(Error::internal)
         };
-        let load =
-            || async { KeyPair::from_pkcs8(&app.keys.secret(&app.db, "issuer", make).await?).map_err(Error::internal) };
         self.0.get_or_try_init(load).await
+    }
+
+    fn generate_key() -> Result<Vec<u8>> {
+        let key = KeyPair::generate(KeySize::Rsa3072).map_err(Error::internal)?;
+        let der = AsDer::<Pkcs8V1Der<'_>>::as_der(&key).map_err(Error::internal)?;
+        Ok(der.as_ref().to_vec())
     }
 
     /// With HCP Terraform's claims, so that trust policies carry over.
     pub(crate) async fn sign(&self, app: &App, subject: &Subject, audience: &str) -> Result<String> {
         let Subject { organization, project, workspace, run_id, phase } = subject;
         let place = format!("organization:{}:project:{}:workspace:{}", organization.name, project.name, workspace.name);
-        let (key, now) = (self.key(app).await?, Timestamp::now());
+        let key = self.key(app).await?;
+        let now = Timestamp::now();
         let header = json!({ "typ": "JWT", "alg": "RS256", "kid": key_id(key) });
         let claims = json!({
             "iss": app.url,
@@ -111,7 +117,7 @@ async fn configuration(State(app): State<Arc<App>>) -> Json<Value> {
 async fn keys(State(app): State<Arc<App>>) -> Result<Json<Value>> {
     let key = app.issuer.key(&app).await?;
     let public = key.public_key();
-    let [n, e] =
-        [public.modulus(), public.exponent()].map(|number| BASE64.encode(number.big_endian_without_leading_zero()));
+    let n = BASE64.encode(public.modulus().big_endian_without_leading_zero());
+    let e = BASE64.encode(public.exponent().big_endian_without_leading_zero());
     Ok(Json(json!({ "keys": [{ "kty": "RSA", "use": "sig", "alg": "RS256", "kid": key_id(key), "n": n, "e": e }] })))
 }

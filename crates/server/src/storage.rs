@@ -5,8 +5,13 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 
+use oxisol_context::Context;
+
 use crate::error::{Error, Result};
 use crate::store::{DataKey, Db, Fact, Keys, MasterKey, Use, sql};
+
+const SQLITE_FILE: &str = "oxisol.db";
+const LOCK_FILE: &str = "lock";
 
 #[derive(Clone)]
 pub struct Storage {
@@ -26,56 +31,55 @@ pub enum KeySource {
 }
 
 impl KeySource {
-    pub(crate) fn read(&self, may_create: bool) -> Result<MasterKey> {
+    pub(crate) fn read(&self, context: &Context, may_create: bool) -> Result<MasterKey> {
         match self {
-            Self::File(path) => MasterKey::from_file(path, may_create),
+            Self::File(path) => MasterKey::from_file(context, path, may_create),
             Self::Given(key) => Ok(key.clone()),
         }
     }
 }
 
 impl Storage {
-    pub(crate) fn sqlite_file(&self) -> PathBuf {
-        self.folder.join("oxisol.db")
-    }
-
     /// For a server. Creates what is missing, and migrates the database.
-    pub(crate) async fn open(&self) -> Result<(Db, Keys)> {
-        let db = self.open_database(Use::Serve).await?;
+    pub(crate) async fn open(&self, context: &Context) -> Result<(Db, Keys)> {
+        let db = self.open_database(context, Use::Serve).await?;
         refuse_if_moved(&db).await?;
-        let keys = Keys::load(&db, &self.key.read(db.count::<DataKey>(sql!("")).await? == 0)?).await?;
+        let is_new = db.count::<DataKey>(sql!("")).await? == 0;
+        let keys = Keys::load(&db, &self.key.read(context, is_new)?).await?;
         Ok((db, keys))
     }
 
     /// For a command. Creates nothing.
-    pub(crate) async fn visit(&self) -> Result<(Db, Keys)> {
-        let db = self.open_database(Use::Visit).await?;
+    pub(crate) async fn visit(&self, context: &Context) -> Result<(Db, Keys)> {
+        let db = self.open_database(context, Use::Visit).await?;
         refuse_if_moved(&db).await?;
-        let keys = Keys::read(&db, &self.key.read(false)?).await?;
+        let keys = Keys::read(&db, &self.key.read(context, false)?).await?;
         Ok((db, keys))
     }
 
-    pub(crate) async fn open_database(&self, purpose: Use) -> Result<Db> {
+    pub(crate) async fn open_database(&self, context: &Context, purpose: Use) -> Result<Db> {
         if let Some(url) = &self.database {
-            return Db::open_postgres(url, purpose).await;
+            return Db::open_postgres(context, url, purpose).await;
         }
         if purpose == Use::Visit {
-            self.require_sqlite_file()?;
+            self.require_sqlite_file(context)?;
         } else {
             // SQLite gives its other files this one's mode.
-            self.create(self.sqlite_file())?;
+            self.create(context, SQLITE_FILE)?;
         }
-        Db::open_sqlite(&self.sqlite_file(), purpose).await
+        Db::open_sqlite(&context.resolve(&self.folder).join(SQLITE_FILE), purpose).await
     }
 
-    pub(crate) fn require_sqlite_file(&self) -> Result<()> {
-        let missing = || Error::internal(format!("{} holds no server's data. Check -data.", self.folder.display()));
-        self.sqlite_file().exists().then_some(()).ok_or_else(missing)
+    pub(crate) fn require_sqlite_file(&self, context: &Context) -> Result<()> {
+        if !context.resolve(&self.folder).join(SQLITE_FILE).exists() {
+            return Err(Error::internal(format!("{} holds no server's data. Check -data.", self.folder.display())));
+        }
+        Ok(())
     }
 
     /// Keeps servers, and commands that need them stopped, from the folder until the file is closed.
-    pub(crate) fn lock_folder(&self) -> Result<File> {
-        let file = self.create(self.folder.join("lock"))?;
+    pub(crate) fn lock_folder(&self, context: &Context) -> Result<File> {
+        let file = self.create(context, LOCK_FILE)?;
         match file.try_lock() {
             Ok(()) => Ok(file),
             Err(TryLockError::Error(error)) => Err(self.failure(error)),
@@ -86,10 +90,14 @@ impl Storage {
     }
 
     /// Opens a file of the folder. Either is made if it is missing, for its owner only.
-    fn create(&self, path: PathBuf) -> Result<File> {
-        let folder = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
-        folder
-            .and_then(|()| File::options().create(true).append(true).mode(0o600).open(path))
+    fn create(&self, context: &Context, name: &str) -> Result<File> {
+        let folder = context.resolve(&self.folder);
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(|error| self.failure(error))?;
+        File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(folder.join(name))
             .map_err(|error| self.failure(error))
     }
 
@@ -100,7 +108,8 @@ impl Storage {
 
 /// Two servers would each think that they hold a workspace's lock.
 async fn refuse_if_moved(db: &Db) -> Result<()> {
-    let refusal =
-        |when| Error::internal(format!("This data was moved to PostgreSQL at {when}. Give that as -database."));
-    Fact::Moved.read(db).await?.map(refusal).map_or(Ok(()), Err)
+    if let Some(when) = Fact::Moved.read(db).await? {
+        return Err(Error::internal(format!("This data was moved to PostgreSQL at {when}. Give that as -database.")));
+    }
+    Ok(())
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::PathBuf;
 
+use oxisol_context::Context;
 use oxisol_install::CliConfig;
 
-use crate::protocol::Assignment;
+use crate::protocol::{Assignment, Variable};
 use crate::{Result, Settings};
 
 pub(crate) type Environment = BTreeMap<String, String>;
@@ -36,15 +37,20 @@ pub(crate) struct Surroundings {
 }
 
 impl Surroundings {
-    pub(crate) fn new(settings: &Settings) -> Result<Self> {
-        let given = |name: &str| env::var(name).ok().filter(|text| !text.is_empty());
+    pub(crate) fn new(context: &Context, settings: &Settings) -> Result<Self> {
         let mut environment = Environment::from([("PATH".into(), DEFAULT_PATH.into())]);
-        let names = PASSED.iter().copied().chain(settings.passed_variables.iter().map(String::as_str));
-        environment.extend(names.filter_map(|name| Some((name.into(), given(name)?))));
+        for name in PASSED.iter().copied().chain(settings.passed_variables.iter().map(String::as_str)) {
+            if let Some(value) = context.non_empty_variable(name) {
+                environment.insert(name.into(), value.into());
+            }
+        }
         let mut readable = settings.readable.clone();
         readable.extend(env::split_paths(&environment["PATH"]).filter(|folder| folder.is_absolute()));
-        for (name, text) in PASSED_PATHS.iter().filter_map(|name| Some((*name, given(name)?))) {
-            let paths: Vec<_> = env::split_paths(&text).flat_map(std::path::absolute).collect();
+        for &name in PASSED_PATHS {
+            let Some(text) = context.non_empty_variable(name) else { continue };
+            // A run works in another folder, so the paths are made absolute. An empty one would name this folder.
+            let paths = env::split_paths(text).filter(|path| !path.as_os_str().is_empty());
+            let paths: Vec<_> = paths.map(|path| context.resolve(path)).collect();
             environment.insert(name.into(), env::join_paths(&paths).unwrap_or_default().to_string_lossy().into());
             readable.extend(paths);
         }
@@ -58,20 +64,22 @@ impl Surroundings {
 pub(crate) fn of_run(assignment: &Assignment) -> Result<Environment> {
     let host = assignment.hostname.replace('-', "__").replace('.', "_");
     let mut environment = Environment::from([(format!("TF_TOKEN_{host}"), assignment.api_token.clone())]);
-    for variable in &assignment.environment {
-        let (key, value) = (&variable.key, &variable.value);
+    for Variable { key, value, .. } in &assignment.environment {
         if key.is_empty() || key.contains(['=', '\0']) || value.contains('\0') {
             return Err(format!("The env variable {key:?} cannot be part of an environment."));
         }
-
         environment.insert(key.clone(), value.clone());
     }
     // The steps take the flags of `plan` and `apply`, but have other names.
-    let parallelism = environment.get("TFE_PARALLELISM").map(|count| format!("-parallelism={count}"));
-    let general = [parallelism, environment.remove("TF_CLI_ARGS")];
+    let mut for_all_steps = Vec::new();
+    if let Some(count) = environment.get("TFE_PARALLELISM") {
+        for_all_steps.push(format!("-parallelism={count}"));
+    }
+    for_all_steps.extend(environment.remove("TF_CLI_ARGS"));
     for (step, command) in [("prepare", "plan"), ("plan", "plan"), ("apply", "apply")] {
-        let words = general.iter().flatten().chain(environment.get(&format!("TF_CLI_ARGS_{command}")));
-        let words = words.map(String::as_str).collect::<Vec<_>>().join(" ");
+        let mut words = for_all_steps.clone();
+        words.extend(environment.get(&format!("TF_CLI_ARGS_{command}")).cloned());
+        let words = words.join(" ");
         if !words.is_empty() {
             environment.insert(format!("TF_CLI_ARGS_job_{step}"), words);
         }

@@ -20,7 +20,6 @@ pub mod protocol;
 mod settings;
 pub mod task;
 
-pub use client::builder as http_client;
 pub use kubernetes::Kubernetes;
 pub use pool::{run_job, serve};
 pub use process::sandbox::check_sandbox;

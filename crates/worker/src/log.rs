@@ -36,10 +36,14 @@ impl Log {
     pub(crate) fn open(path: &Path, client: Client) -> Result<Self> {
         let file = File::options().create(true).read(true).append(true).open(path).map_err(failure(path))?;
         let (length, seen) = watch::channel(file.metadata().map_err(failure(path))?.len());
-        let (closing, reader) = (CancellationToken::new(), file.try_clone().map_err(failure(path))?);
+        let closing = CancellationToken::new();
+        let reader = file.try_clone().map_err(failure(path))?;
         let sending = send(reader, client, seen, closing.clone());
-        let sender =
-            tokio::spawn(async { sending.await.unwrap_or_else(|why| tracing::warn!(why, "a log is cut short")) });
+        let sender = tokio::spawn(async {
+            if let Err(why) = sending.await {
+                tracing::warn!(why, "a log is cut short");
+            }
+        });
         Ok(Self { masker: Masker::default(), file, length, tail: None, closing, sender })
     }
 

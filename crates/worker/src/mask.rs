@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use aho_corasick::AhoCorasick;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use oxisol_tfe::wire::{LOG_END, LOG_START};
 use serde_json::Value as Json;
 
 /// Shorter texts turn up by chance, and their gaps would tell what they are.
@@ -44,8 +45,16 @@ impl Masker {
     fn add_document(&mut self, document: &Json) {
         match document {
             Json::String(text) => self.add_forms(text),
-            Json::Array(items) => items.iter().for_each(|item| self.add_document(item)),
-            Json::Object(fields) => fields.values().for_each(|field| self.add_document(field)),
+            Json::Array(items) => {
+                for item in items {
+                    self.add_document(item);
+                }
+            }
+            Json::Object(fields) => {
+                for field in fields.values() {
+                    self.add_document(field);
+                }
+            }
             _ => {}
         }
     }
@@ -66,31 +75,45 @@ impl Masker {
     pub(crate) fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
         let old = self.held.len();
         // These two frame a log for its readers.
-        self.held.extend(chunk.iter().filter(|byte| !matches!(byte, 2 | 3)));
-        let lines = self.held[old..].iter().rposition(|byte| *byte == b'\n').map(|position| old + position + 1);
-        let is_long = self.held.len() > LONGEST_HELD_LINE + 2 * self.longest;
-        let most = is_long.then(|| self.held.len() - self.longest);
-        lines.max(most).map(|end| self.release(end)).unwrap_or_default()
+        self.held.extend(chunk.iter().filter(|byte| !matches!(**byte, LOG_START | LOG_END)));
+        // Whole lines can go.
+        let mut end = self.held[old..].iter().rposition(|byte| *byte == b'\n').map_or(0, |position| old + position + 1);
+        // So can most of a very long line: all but what could be the start of a secret.
+        if self.held.len() > LONGEST_HELD_LINE + 2 * self.longest {
+            end = end.max(self.held.len() - self.longest);
+        }
+        if end == 0 { Vec::new() } else { self.release(end) }
     }
 
     pub(crate) fn flush(&mut self) -> Vec<u8> {
         self.release(self.held.len())
     }
 
-    fn release(&mut self, end: usize) -> Vec<u8> {
-        // Overlapping secrets become one gap, so that no part of either shows.
+    /// The start and the stop of each secret that starts before `end`. Secrets that overlap become one, so that no
+    /// part of either shows.
+    fn gaps(&self, end: usize) -> Vec<(usize, usize)> {
+        let Some(finder) = &self.finder else { return Vec::new() };
         let mut gaps: Vec<(usize, usize)> = Vec::new();
-        for found in self.finder.iter().flat_map(|finder| finder.find_overlapping_iter(&self.held)) {
+        // They come in the order of their stops, so one can overlap only the last few gaps.
+        for found in finder.find_overlapping_iter(&self.held) {
             let mut start = found.start();
-            if start < end {
-                while let Some((earlier, _)) = gaps.pop_if(|(_, stop)| *stop > start) {
-                    start = start.min(earlier);
-                }
-                gaps.push((start, found.end()));
+            if start >= end {
+                continue;
             }
+            while let Some((earlier, _)) = gaps.pop_if(|(_, stop)| *stop > start) {
+                start = start.min(earlier);
+            }
+            gaps.push((start, found.end()));
         }
-        let (mut shown, mut done) = (Vec::with_capacity(end), self.covered);
-        for (start, stop) in gaps {
+        gaps
+    }
+
+    /// Gives the held bytes before `end`, masked, and forgets them.
+    fn release(&mut self, end: usize) -> Vec<u8> {
+        let mut shown = Vec::with_capacity(end);
+        let mut done = self.covered;
+        for (start, stop) in self.gaps(end) {
+            // A gap that starts before `done` continues one that was replaced already.
             if let Some(between) = self.held.get(done..start) {
                 shown.extend([between, HIDDEN].concat());
             }

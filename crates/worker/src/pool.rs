@@ -5,7 +5,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::task::JoinSet;
+use oxisol_context::Context;
+use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::client::{Client, Error};
@@ -19,28 +20,44 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// Recovers what a crashed predecessor left, and runs the pool's jobs. After `stop` it claims no more, and returns when
 /// those that are running have ended.
-pub async fn serve(server_url: String, pool_token: String, settings: Settings, stop: CancellationToken) -> Result<()> {
-    let client = Client::new(&server_url, pool_token)?;
+pub async fn serve(
+    context: &Context,
+    server_url: String,
+    pool_token: String,
+    settings: Settings,
+    stop: CancellationToken,
+) -> Result<()> {
+    let client = Client::new(context, &server_url, pool_token)?;
+    // Each job is a task of its own, so a panic in one ends no other.
     let mut running = JoinSet::new();
     let result = if let Some(kubernetes) = &settings.kubernetes {
-        let launcher = Arc::new(Launcher::new(kubernetes, &settings)?);
+        let launcher = Arc::new(Launcher::new(context, kubernetes, &settings)?);
         let start = |client, job| launcher.clone().run(client, job, stop.clone());
         stop.run_until_cancelled(keep_claiming(&client, &settings, &mut running, start)).await
     } else {
-        let worker = Arc::new(prepare(settings)?);
+        let worker = Arc::new(prepare(context, settings)?);
         for record in job::abandoned(&worker.settings.work_folder) {
             running.spawn(job::recover(worker.clone(), client.clone(), record));
         }
         let start = |client, job| job::run(worker.clone(), client, job, CancellationToken::new());
         stop.run_until_cancelled(keep_claiming(&client, &worker.settings, &mut running, start)).await
     };
-    while running.join_next().await.is_some() {}
+    while let Some(ended) = running.join_next().await {
+        note_panic(&ended);
+    }
     result.unwrap_or(Ok(()))
 }
 
 /// Runs one job that another worker claimed, in a pod. `cancel` ends it as a first Ctrl-C would.
-pub async fn run_job(server_url: String, job: Job, settings: Settings, cancel: CancellationToken) -> Result<()> {
-    let (client, worker) = (Client::new(&server_url, job.token.clone())?, Arc::new(prepare(settings)?));
+pub async fn run_job(
+    context: &Context,
+    server_url: String,
+    job: Job,
+    settings: Settings,
+    cancel: CancellationToken,
+) -> Result<()> {
+    let client = Client::new(context, &server_url, job.token.clone())?;
+    let worker = Arc::new(prepare(context, settings)?);
     // Kubernetes does not promise to start a Job's pod only once.
     if client.has_started().await? {
         return Err("Another pod has started this job.".into());
@@ -60,12 +77,23 @@ async fn keep_claiming<F: Future<Output = ()> + Send + 'static>(
     start: impl Fn(Client, Job) -> F,
 ) -> Result<()> {
     loop {
-        while running.try_join_next().is_some() {}
-        while running.len() >= settings.parallel_runs.max(1) {
-            running.join_next().await;
+        while let Some(ended) = running.try_join_next() {
+            note_panic(&ended);
+        }
+        while running.len() >= settings.parallel_runs.max(1)
+            && let Some(ended) = running.join_next().await
+        {
+            note_panic(&ended);
         }
         let job = claim(client, &settings.name).await?;
         running.spawn(start(client.of_job(&job), job));
+    }
+}
+
+/// The job's processes and its heartbeats ended with its task, so the server will take its lease back.
+fn note_panic(ended: &Result<(), JoinError>) {
+    if ended.is_err() {
+        tracing::error!("a job panicked; the worker's next start recovers any state that it left");
     }
 }
 
@@ -77,7 +105,8 @@ async fn claim(client: &Client, name: &str) -> Result<Job> {
             Ok(None) => has_complained = false,
             Err(error @ Error::Unauthorized) => return Err(error.into()),
             Err(error) => {
-                if !std::mem::replace(&mut has_complained, true) {
+                if !has_complained {
+                    has_complained = true;
                     tracing::warn!(%error, "no job can be claimed; trying again");
                 }
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
@@ -86,18 +115,23 @@ async fn claim(client: &Client, name: &str) -> Result<Job> {
     }
 }
 
-fn prepare(mut settings: Settings) -> Result<Worker> {
+/// Makes the worker's folders, and makes every path absolute, since steps start elsewhere.
+fn prepare(context: &Context, mut settings: Settings) -> Result<Worker> {
     if settings.sandbox {
         check_sandbox()?;
     }
     for folder in [&mut settings.work_folder, &mut settings.provider_cache] {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| folder.canonicalize());
-        *folder = made.map_err(failure(folder))?;
+        let path = context.resolve(&folder);
+        DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(failure(folder))?;
+        *folder = path.canonicalize().map_err(failure(folder))?;
+    }
+    for path in settings.hidden.iter_mut().chain(&mut settings.readable).chain(&mut settings.writable) {
+        *path = context.resolve(&path);
     }
     // A sandbox can open only folders that exist.
     for part in ["checksums", "schemas"].map(|name| settings.provider_cache.join(name)) {
         DirBuilder::new().recursive(true).mode(0o700).create(&part).map_err(failure(&part))?;
     }
     settings.hidden.push(settings.work_folder.clone());
-    Ok(Worker { surroundings: Surroundings::new(&settings)?, settings })
+    Ok(Worker { surroundings: Surroundings::new(context, &settings)?, settings })
 }

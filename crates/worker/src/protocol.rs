@@ -20,6 +20,7 @@
 
 use std::time::Duration;
 
+pub use oxisol_tfe::wire::RunPhase;
 use serde::{Deserialize, Serialize};
 
 /// Shorter than the idle time that load balancers allow.
@@ -41,17 +42,10 @@ pub struct Job {
     pub lease_seconds: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Phase {
-    Plan,
-    Apply,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub run_id: String,
-    pub phase: Phase,
+    pub phase: RunPhase,
     /// The value of `terraform.workspace`.
     pub workspace: String,
     /// Relative to the archive's root.
@@ -106,37 +100,26 @@ pub struct Audience {
     pub audience: String,
 }
 
-/// What a plan leaves with its run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Artifact {
-    /// All that the apply needs beside the configuration. Only workers read it.
-    Plan,
-    /// As `show -json` prints it.
-    PlanJson,
-    /// What clients draw a saved plan from: the changes without their secrets, and the schemas that they need.
-    PlanRedacted,
-    /// From `-generate-config-out`.
-    GeneratedConfiguration,
-}
-
-impl Artifact {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Plan => "plan",
-            Self::PlanJson => "plan-json",
-            Self::PlanRedacted => "plan-redacted",
-            Self::GeneratedConfiguration => "generated-configuration",
-        }
+oxisol_tfe::words! {
+    /// What a plan leaves with its run.
+    pub enum Artifact {
+        /// All that the apply needs beside the configuration. Only workers read it.
+        Plan = "plan",
+        /// As `show -json` prints it.
+        PlanJson = "plan-json",
+        /// What clients draw a saved plan from: the changes without their secrets, and the schemas that they need.
+        PlanRedacted = "plan-redacted",
+        /// From `-generate-config-out`.
+        GeneratedConfiguration = "generated-configuration",
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Succeeded,
-    Failed,
-    Canceled,
+oxisol_tfe::words! {
+    pub enum Outcome {
+        Succeeded = "succeeded",
+        Failed = "failed",
+        Canceled = "canceled",
+    }
 }
 
 /// How a job ended. Its log, artifacts and state are with the server by then.

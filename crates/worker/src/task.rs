@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Artifact, Counts, Declared, Phase, Variable};
+use crate::protocol::{Artifact, Counts, Declared, RunPhase, Variable};
 
 /// Each step starts in this folder. It is named after the run, so that paths in a plan still hold for its apply.
 #[derive(Clone)]
@@ -75,7 +75,7 @@ impl Folder {
     }
 
     pub fn artifact(&self, artifact: Artifact) -> PathBuf {
-        self.results().join(artifact.name())
+        self.results().join(artifact.as_str())
     }
 
     pub(crate) fn home(&self) -> PathBuf {
@@ -89,7 +89,7 @@ impl Folder {
 
 #[derive(Serialize, Deserialize)]
 pub struct Task {
-    pub phase: Phase,
+    pub phase: RunPhase,
     pub workspace: String,
     /// Inside [`Folder::configuration`].
     pub working_directory: PathBuf,

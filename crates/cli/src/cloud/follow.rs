@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use oxisol_backend::cloud::{Pace, Phase, Run, Stage};
 use oxisol_syntax::Diagnostic;
+use oxisol_tfe::wire::{RunPhase, RunStatus};
+use oxisol_tfe::{Pace, Run, RunStage};
 
 use super::Remote;
 use super::log::{Form, Printer, say};
@@ -25,7 +26,7 @@ pub(super) struct Follower<'a> {
     /// Why the run is to be stopped.
     stop: Option<&'static str>,
     /// The stage in which the server was last asked to stop it. It may have moved on before it heard.
-    asked_in: Option<Stage>,
+    asked_in: Option<RunStage>,
 }
 
 impl<'a> Follower<'a> {
@@ -39,28 +40,33 @@ impl<'a> Follower<'a> {
 
     /// Until the plan is made and checked. Fails if the run has.
     pub(super) fn plan(&mut self) -> Result<()> {
-        self.wait(|run| !matches!(run.stage(), Stage::Pending | Stage::BeforePlan))?;
-        let printer = self.read_log(Phase::Plan, Stage::Planning)?;
+        self.wait(|run| !matches!(run.stage(), RunStage::Pending | RunStage::BeforePlan))?;
+        let printer = self.read_log(RunPhase::Plan, RunStage::Planning)?;
         self.reload()?;
-        self.wait(|run| !matches!(run.stage(), Stage::Pending | Stage::BeforePlan | Stage::Planning))?;
-        let drawn = printer.map(|printer| printer.finish(&self.run)).transpose();
-        if drawn.is_err() {
+        self.wait(|run| !matches!(run.stage(), RunStage::Pending | RunStage::BeforePlan | RunStage::Planning))?;
+        if let Some(printer) = printer
+            && let Err(error) = printer.finish(&self.run)
+        {
             // Nobody has seen what it would do.
             self.run.stop()?;
+            return Err(error.into());
         }
-        drawn?;
-        let is_confirmed = |run: &Run| ["confirmed", "planned_and_saved"].contains(&run.status());
+        // Policies and tasks may still be checking the plan.
         self.wait(|run| {
-            run.is_confirmable() || is_confirmed(run) || !matches!(run.stage(), Stage::Planned | Stage::NeedsDecision)
+            let is_past_checks = run.has_status(RunStatus::Confirmed) || run.has_status(RunStatus::PlannedAndSaved);
+            run.is_confirmable()
+                || is_past_checks
+                || !matches!(run.stage(), RunStage::Planned | RunStage::NeedsDecision)
         })?;
-        self.run.policy_reports()?.iter().for_each(|report| self.say(report));
+        self.show_policy_reports()?;
         self.check()
     }
 
     /// Discards the run unless the answer is yes. Someone may decide on its page instead.
     pub(super) fn ask_for_approval(&mut self, workspace: &str) -> Result<()> {
         let question = approval::question(self.run.mode(), workspace);
-        let (run, mut pace) = (&mut self.run, Pace::default());
+        let run = &mut self.run;
+        let mut pace = Pace::default();
         let mut is_settled = || pace.is_due() && run.reload().is_ok() && !run.is_confirmable();
         let answer = self.ui.confirm_unless(&question, "", &mut is_settled);
         if answer == Ok(true) {
@@ -72,7 +78,10 @@ impl<'a> Follower<'a> {
             return self.check();
         }
         self.run.stop()?;
-        if self.run.status() == "discarded" || self.run.is_confirmable() || self.run.stage() == Stage::Planned {
+        if self.run.has_status(RunStatus::Discarded)
+            || self.run.is_confirmable()
+            || self.run.stage() == RunStage::Planned
+        {
             answer?;
             return Err(approval::refusal("the run was discarded").into());
         }
@@ -85,21 +94,32 @@ impl<'a> Follower<'a> {
         if self.run.is_confirmable() && self.stop.is_none() {
             self.run.confirm()?;
         }
-        self.wait(|run| matches!(run.stage(), Stage::Applying | Stage::Succeeded | Stage::Failed))?;
-        let has_apply = !["planned_and_finished", "discarded"].contains(&self.run.status());
-        if has_apply {
+        self.wait(|run| matches!(run.stage(), RunStage::Applying | RunStage::Succeeded | RunStage::Failed))?;
+        let mut form = None;
+        if !self.run.has_status(RunStatus::PlannedAndFinished) && !self.run.has_status(RunStatus::Discarded) {
             self.say("");
+            if let Some(printer) = self.read_log(RunPhase::Apply, RunStage::Applying)? {
+                form = Some(printer.finish(&self.run)?);
+            }
         }
-        let printer = if has_apply { self.read_log(Phase::Apply, Stage::Applying)? } else { None };
-        let form = printer.map(|printer| printer.finish(&self.run)).transpose()?;
         self.reload()?;
-        self.wait(|run| matches!(run.stage(), Stage::Succeeded | Stage::Failed))?;
+        self.wait(|run| matches!(run.stage(), RunStage::Succeeded | RunStage::Failed))?;
         self.check()?;
-        if self.run.status() != "applied" && self.run.has_changes() {
+        if self.run.has_status(RunStatus::Applied) {
+            return Ok(Some(form.unwrap_or(Form::Text)));
+        }
+        if self.run.has_changes() {
             let detail = format!("The server ended the run after its plan: {}", self.run.url());
             return Err(Diagnostic::error("The changes were not applied", detail).into());
         }
-        Ok(form.or((self.run.status() == "applied").then_some(Form::Text)))
+        Ok(form)
+    }
+
+    fn show_policy_reports(&self) -> Result<(), Diagnostic> {
+        for report in self.run.policy_reports()? {
+            self.say(&report);
+        }
+        Ok(())
     }
 
     fn say(&self, text: &str) {
@@ -115,11 +135,15 @@ impl<'a> Follower<'a> {
     }
 
     fn check(&self) -> Result<()> {
-        let summary = match self.run.status() {
-            _ if self.run.stage() != Stage::Failed => return Ok(()),
-            "discarded" => "The run was discarded",
-            "canceled" | "force_canceled" => "The run was canceled",
-            _ => "The run failed",
+        if self.run.stage() != RunStage::Failed {
+            return Ok(());
+        }
+        let summary = if self.run.has_status(RunStatus::Discarded) {
+            "The run was discarded"
+        } else if self.run.is_canceled() {
+            "The run was canceled"
+        } else {
+            "The run failed"
         };
         let why = self.stop.unwrap_or("Its log or its page says why");
         Err(Diagnostic::error(summary, format!("{why}: {}", self.run.url())).into())
@@ -133,8 +157,11 @@ impl<'a> Follower<'a> {
             self.reload()?;
         }
         let stage = Some(self.run.stage());
-        if self.stop.is_some() && self.asked_in != stage && self.run.stop().map_err(|error| self.lost(error))? {
-            self.asked_in = stage;
+        if self.stop.is_some() && self.asked_in != stage {
+            let was_asked = self.run.stop().map_err(|error| self.lost(error))?;
+            if was_asked {
+                self.asked_in = stage;
+            }
         }
         Ok(())
     }
@@ -145,17 +172,20 @@ impl<'a> Follower<'a> {
 
     /// A run that is being stopped is waited for until it has ended or has a log to read.
     fn wait(&mut self, is_there: impl Fn(&Run) -> bool) -> Result<(), Diagnostic> {
-        let (started, mut pace, mut announced) = (Instant::now(), Pace::default(), None);
+        let started = Instant::now();
+        let mut pace = Pace::default();
+        let mut announced = None;
         loop {
-            if self.run.stage() == Stage::Pending && self.patience.is_some_and(|limit| started.elapsed() > limit) {
+            if self.run.stage() == RunStage::Pending && self.patience.is_some_and(|limit| started.elapsed() > limit) {
                 self.stop.get_or_insert("It was still in the queue when -lock-timeout ran out");
             }
             self.heed_interrupt()?;
             let stage = self.run.stage();
-            if is_there(&self.run) && !(self.stop.is_some() && stage == Stage::Planned) {
+            if is_there(&self.run) && !(self.stop.is_some() && stage == RunStage::Planned) {
                 return Ok(());
             }
-            if started.elapsed() > NOTICEABLE_WAIT && announced.replace(stage) != Some(stage) {
+            if started.elapsed() > NOTICEABLE_WAIT && announced != Some(stage) {
+                announced = Some(stage);
                 self.announce(stage)?;
             }
             pace.wait(|| self.is_newly_interrupted());
@@ -163,28 +193,33 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn announce(&self, stage: Stage) -> Result<(), Diagnostic> {
+    fn announce(&self, stage: RunStage) -> Result<(), Diagnostic> {
         match stage {
-            Stage::Pending => self.say(&match self.remote.workspace.locked_by()? {
+            RunStage::Pending => self.say(&match self.remote.workspace.locked_by()? {
                 Some(holder) => format!("Waiting in the workspace's queue, behind {holder}..."),
                 None => "Waiting in the workspace's queue...".into(),
             }),
-            Stage::NeedsDecision => {
-                self.run.policy_reports()?.iter().for_each(|report| self.say(report));
+            RunStage::NeedsDecision => {
+                self.show_policy_reports()?;
                 self.say(&format!(
                     "A check failed. Waiting for someone to override it or discard the run: {}",
                     self.run.url()
                 ));
             }
-            _ => self.say(&format!("Waiting for the server: the run is {}...", self.run.status().replace('_', " "))),
+            _ => {
+                let status = self.run.status().to_string().replace('_', " ");
+                self.say(&format!("Waiting for the server: the run is {status}..."));
+            }
         }
         Ok(())
     }
 
     /// `None` where the run ended before this phase, whose `stage` it is in while the log grows.
-    fn read_log(&mut self, phase: Phase, stage: Stage) -> Result<Option<Printer<'a>>, Diagnostic> {
+    fn read_log(&mut self, phase: RunPhase, stage: RunStage) -> Result<Option<Printer<'a>>, Diagnostic> {
         let Some(log) = self.run.log(phase).map_err(|error| self.lost(error))? else { return Ok(None) };
-        let (mut printer, mut checked, mut has_waited) = (Printer::new(self.ui, phase), Instant::now(), false);
+        let mut printer = Printer::new(self.ui, phase);
+        let mut checked = Instant::now();
+        let mut has_waited = false;
         loop {
             if self.run.stage() != stage {
                 log.expect_no_more();
@@ -195,7 +230,8 @@ impl<'a> Follower<'a> {
                 self.reload()?;
                 self.heed_interrupt()?;
                 checked = Instant::now();
-                if self.run.status().ends_with("_queued") && !std::mem::replace(&mut has_waited, true) {
+                if self.run.has_status(phase.queued_status()) && !has_waited {
+                    has_waited = true;
                     self.say("Waiting for a worker...");
                 }
             }

@@ -8,12 +8,13 @@ mod variables;
 use std::path::Path;
 use std::process::ExitCode;
 
-use oxisol_backend::cloud::{RunPointer, Workspace};
+use oxisol_backend::cloud::RunPointer;
 use oxisol_backend::{Backend, StateFlags};
 use oxisol_engine::PlanOptions;
 use oxisol_model::Plan;
 use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
+use oxisol_tfe::{Run, Workspace};
 
 pub(crate) use self::log::say;
 pub(crate) use self::variables::{rank_sources, use_stored_variables};
@@ -34,7 +35,10 @@ impl<'a> Remote<'a> {
     pub(crate) fn find(ui: &'a Ui, project: &'a Project, backend: &'a Backend) -> Result<Option<Self>> {
         let Some(cloud) = backend.cloud() else { return Ok(None) };
         let workspace = cloud.workspace(&project.workspace)?;
-        Ok(workspace.runs_remotely()?.then_some(Self { ui, project, backend, workspace }))
+        if !workspace.runs_remotely()? {
+            return Ok(None);
+        }
+        Ok(Some(Self { ui, project, backend, workspace }))
     }
 }
 
@@ -68,9 +72,9 @@ fn with_saved_run<T>(
     ui: &Ui,
     path: &Path,
     variables: &Variables,
-    act: impl FnOnce(&Remote<'_>, oxisol_backend::cloud::Run) -> Result<T>,
+    act: impl FnOnce(&Remote<'_>, Run) -> Result<T>,
 ) -> Result<Option<T>> {
-    let Some(pointer) = RunPointer::read(path) else { return Ok(None) };
+    let Some(pointer) = RunPointer::read(&ui.context.path(path)) else { return Ok(None) };
     let project = &Project::load_for_state(&ui.context, variables)?;
     let backend = &project.backend(StateFlags::default())?;
     let cloud = backend.cloud().ok_or_else(|| {
@@ -78,6 +82,6 @@ fn with_saved_run<T>(
         Diagnostic::error("The saved plan is for another workspace", detail)
     })?;
     let workspace = cloud.workspace(&project.workspace)?;
-    let run = workspace.saved_run(&pointer)?;
+    let run = workspace.saved_run(&pointer.hostname, &pointer.run_id)?;
     act(&Remote { ui, project, backend, workspace }, run).map(Some)
 }

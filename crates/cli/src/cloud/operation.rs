@@ -3,12 +3,15 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use oxisol_backend::cloud::{Phase, Run, RunOptions, Stage};
+use oxisol_backend::cloud::RunPointer;
 use oxisol_engine::PlanOptions;
-use oxisol_model::{PlanMode, Target};
+use oxisol_model::PlanMode;
 use oxisol_project::{DEFAULT_PARALLELISM, GeneratedFile};
 use oxisol_render::{Summary, Totals};
 use oxisol_syntax::{Diagnostic, Diagnostics};
+
+use oxisol_tfe::wire::{NewRun, RunPhase, RunStatus};
+use oxisol_tfe::{Run, RunOptions, RunStage};
 
 use super::Remote;
 use super::follow::Follower;
@@ -16,6 +19,16 @@ use super::log::{Form, draw_plan, read_plan};
 use crate::Result;
 use crate::flags::Operation;
 use crate::ui::Ui;
+
+/// What is to become of a run's plan.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// It is only shown.
+    Speculate,
+    Save,
+    AskAndApply,
+    Apply,
+}
 
 impl Remote<'_> {
     /// Says whether the plan has changes.
@@ -26,24 +39,36 @@ impl Remote<'_> {
         out: Option<&Path>,
         generated: Option<GeneratedFile>,
     ) -> Result<bool> {
-        let purpose = RunOptions { is_speculative: out.is_none(), save_plan: out.is_some(), ..RunOptions::default() };
+        let purpose = if out.is_some() { Purpose::Save } else { Purpose::Speculate };
         let mut follower = self.start(operation, options, purpose)?;
         let planned = follower.plan();
         let run = &follower.run;
         // As here, a plan that fails may still have generated something to mend.
-        let plan = generated.as_ref().map(|_| read_plan(run));
-        if let Some((file, Ok((plan, _)))) = generated.zip(plan.as_ref()) {
-            file.write_imports(plan)?.inspect(|note| self.ui.note(note));
+        let mut unreadable = None;
+        if let Some(file) = generated {
+            match read_plan(run) {
+                Ok((plan, _)) => {
+                    if let Some(note) = file.write_imports(&plan)? {
+                        self.ui.note(&note);
+                    }
+                }
+                Err(error) => unreadable = Some(error),
+            }
         }
+        // The run's own failure says more than that its plan cannot be read.
         planned?;
-        plan.transpose()?;
-        out.map(|path| run.save(path)).transpose()?;
+        if let Some(error) = unreadable {
+            return Err(error.into());
+        }
+        if let Some(path) = out {
+            RunPointer::to(run).save(&self.ui.context.path(path))?;
+        }
         Ok(run.has_changes())
     }
 
     pub(crate) fn apply(&self, operation: &Operation, options: &PlanOptions, is_approved: bool) -> Result<ExitCode> {
-        let mut follower =
-            self.start(operation, options, RunOptions { auto_apply: is_approved, ..RunOptions::default() })?;
+        let purpose = if is_approved { Purpose::Apply } else { Purpose::AskAndApply };
+        let mut follower = self.start(operation, options, purpose)?;
         follower.plan()?;
         if !is_approved && follower.run.is_confirmable() {
             follower.ask_for_approval(&self.workspace.slug())?;
@@ -54,17 +79,16 @@ impl Remote<'_> {
     pub(super) fn apply_saved(&self, run: Run, operation: &Operation, options: &PlanOptions) -> Result<ExitCode> {
         check_flags(operation, options)?;
         let PlanOptions { mode, targets, replace, invoke, .. } = options;
-        let reshapes = ![PlanMode::Normal, run.mode()].contains(mode);
-        if reshapes
-            || !(operation.variables.0.is_empty() && targets.is_empty() && replace.is_empty() && invoke.is_empty())
-        {
+        let has_other_mode = ![PlanMode::Normal, run.mode()].contains(mode);
+        let has_addresses = !(targets.is_empty() && replace.is_empty() && invoke.is_empty());
+        if has_other_mode || has_addresses || !operation.variables.0.is_empty() {
             let detail =
                 "The server applies a saved plan as it is, with the variables and options that it was made with.";
             return Err(Diagnostic::error("Planning flags cannot be used here", detail).into());
         }
-        let is_empty = run.status() == "planned_and_finished" && !run.has_changes();
+        let is_empty = run.has_status(RunStatus::PlannedAndFinished) && !run.has_changes();
         if !run.is_confirmable() && !is_empty {
-            let detail = format!("The status of its run is {:?}: {}", run.status(), run.url());
+            let detail = format!("The status of its run is {:?}: {}", run.status().to_string(), run.url());
             let error = Diagnostic::error("The saved plan cannot be applied", detail);
             return Err(error.hint("make a new one with `oxisol plan -out=FILE`").into());
         }
@@ -81,29 +105,30 @@ impl Remote<'_> {
         Ok(ExitCode::SUCCESS)
     }
 
-    /// `purpose` says what is to become of the plan.
-    fn start(&self, operation: &Operation, options: &PlanOptions, purpose: RunOptions) -> Result<Follower<'_>> {
+    fn start(&self, operation: &Operation, options: &PlanOptions, purpose: Purpose) -> Result<Follower<'_>> {
         check_flags(operation, options)?;
         // The run gives the configuration's warnings itself.
         self.ui.discard_held();
-        let texts = |targets: &[Target]| targets.iter().map(Target::to_string).collect();
-        let options = RunOptions {
-            is_destroy: options.mode == PlanMode::Destroy,
-            refresh: !options.skip_refresh,
-            refresh_only: options.mode == PlanMode::RefreshOnly,
-            allow_config_generation: options.generate_config,
-            target_addrs: texts(&options.targets),
-            replace_addrs: options.replace.iter().map(ToString::to_string).collect(),
-            invoke_action_addrs: texts(&options.invoke),
-            variables: self.run_variables(&operation.variables)?,
-            ..purpose
+        let attributes = NewRun {
+            save_plan: Some(purpose == Purpose::Save),
+            auto_apply: Some(purpose == Purpose::Apply),
+            is_destroy: Some(options.mode == PlanMode::Destroy),
+            refresh: Some(!options.skip_refresh),
+            refresh_only: Some(options.mode == PlanMode::RefreshOnly),
+            allow_config_generation: Some(options.generate_config),
+            target_addrs: addresses(&options.targets),
+            replace_addrs: addresses(&options.replace),
+            invoke_action_addrs: addresses(&options.invoke),
+            variables: Some(self.run_variables(&operation.variables)?),
+            ..NewRun::default()
         };
+        let options = RunOptions { is_speculative: purpose == Purpose::Speculate, attributes };
         if !options.is_speculative && operation.lock.for_operation("").is_none() {
             self.ui
                 .warn(Diagnostic::warning("-lock=false has no effect", "The server locks the workspace for each run."));
         }
         self.ui.show_warnings();
-        let configuration = self.workspace.upload(&options, &self.project.data_folder)?;
+        let configuration = self.workspace.upload(&options, self.project.data_folder.path())?;
         watch_signals(self.ui)?;
         Ok(Follower::new(self, self.workspace.start_run(&configuration, &options)?, operation))
     }
@@ -112,24 +137,44 @@ impl Remote<'_> {
     fn finish(&self, mut follower: Follower<'_>) -> Result<ExitCode> {
         let form = follower.apply()?;
         let run = &follower.run;
-        if run.stage() == Stage::Succeeded && (form.is_none() || form == Some(Form::Text) && self.ui.stream().is_some())
-        {
-            let [added, changed, destroyed, imported] = if form.is_some() { run.counts(Phase::Apply)? } else { [0; 4] };
-            let totals = Totals { added, changed, destroyed, imported, ..Totals::default() };
-            let summary =
-                if run.mode() == PlanMode::Destroy { Summary::Destroy(totals) } else { Summary::Apply(totals) };
-            match self.ui.stream() {
-                Some(stream) => {
-                    stream.summary(summary);
-                    // The apply has succeeded, even if the token may not read its outputs.
-                    let state = self.backend.read_outputs(&self.project.workspace, &mut Diagnostics::new());
-                    state.ok().flatten().inspect(|state| stream.outputs(state));
-                }
-                None => self.ui.note(&self.ui.bold(&summary.to_string())),
-            }
+        // A log in text has its totals, but not as a message that a program can read.
+        let lacks_totals = match form {
+            None => true,
+            Some(Form::Text) => self.ui.stream().is_some(),
+            Some(Form::Messages) => false,
+        };
+        if run.stage() == RunStage::Succeeded && lacks_totals {
+            let totals = if form.is_some() { applied_totals(run)? } else { Totals::default() };
+            self.show_totals(run, totals);
         }
         Ok(ExitCode::SUCCESS)
     }
+
+    fn show_totals(&self, run: &Run, totals: Totals) {
+        let summary = if run.mode() == PlanMode::Destroy { Summary::Destroy(totals) } else { Summary::Apply(totals) };
+        let Some(stream) = self.ui.stream() else { return self.ui.note(&self.ui.bold(&summary.to_string())) };
+        stream.summary(summary);
+        // The apply has succeeded, even if the token may not read its outputs.
+        if let Ok(Some(state)) = self.backend.read_outputs(&self.project.workspace, &mut Diagnostics::new()) {
+            stream.outputs(&state);
+        }
+    }
+}
+
+/// An empty list is not sent.
+fn addresses(addresses: &[impl ToString]) -> Option<Vec<String>> {
+    if addresses.is_empty() { None } else { Some(addresses.iter().map(ToString::to_string).collect()) }
+}
+
+fn applied_totals(run: &Run) -> Result<Totals, Diagnostic> {
+    let apply = run.phase(RunPhase::Apply)?;
+    Ok(Totals {
+        added: apply.resource_additions as usize,
+        changed: apply.resource_changes as usize,
+        destroyed: apply.resource_destructions as usize,
+        imported: apply.resource_imports as usize,
+        ..Totals::default()
+    })
 }
 
 fn watch_signals(ui: &Ui) -> Result<(), Diagnostic> {
@@ -148,9 +193,8 @@ fn check_flags(operation: &Operation, options: &PlanOptions) -> Result<(), Diagn
         ("-state-out", files.state_out.is_some()),
         ("-backup", files.backup.is_some()),
     ];
-    refused.iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(flag, _)| {
-        let error =
-            Diagnostic::error("The flag cannot be used in a remote run", format!("The server's API has no {flag}."));
-        Err(error.hint("leave it out, or set the workspace's execution mode to local"))
-    })
+    let Some((flag, _)) = refused.iter().find(|(_, is_given)| *is_given) else { return Ok(()) };
+    let error =
+        Diagnostic::error("The flag cannot be used in a remote run", format!("The server's API has no {flag}."));
+    Err(error.hint("leave it out, or set the workspace's execution mode to local"))
 }

@@ -1,15 +1,13 @@
 //! Where the caller's variables meet those that the server stores.
 
-use std::collections::HashMap;
-
 use oxisol_advice::RootSources;
-use oxisol_backend::cloud::{Rank, VariableSource};
 use oxisol_backend::{Backend, StateFlags};
 use oxisol_config::Variable;
 use oxisol_config::inputs::{Assignment, InputValue, Origin, VariableFlag};
 use oxisol_model::Fact;
 use oxisol_project::Project;
 use oxisol_syntax::{Diagnostic, parse_expression, write_value};
+use oxisol_tfe::wire::{Rank, RunVariable, VariableSource};
 use oxisol_value::{Marks, Type, Value};
 
 use super::Remote;
@@ -23,9 +21,12 @@ fn is_callers(origin: &Origin, flags: &Variables) -> bool {
     flags.0.iter().any(|flag| matches!(flag, VariableFlag::File(named) if named == path.as_str()))
 }
 
+fn local_rank(origin: &Origin, flags: &Variables) -> Rank {
+    if is_callers(origin, flags) { Rank::Caller } else { Rank::File }
+}
+
 impl Remote<'_> {
-    /// Each with its value as an expression.
-    pub(super) fn run_variables(&self, flags: &Variables) -> Result<Vec<(String, String)>> {
+    pub(super) fn run_variables(&self, flags: &Variables) -> Result<Vec<RunVariable>> {
         let mut undeclared = self.project.assignments.check_declared(&self.project.root.module);
         // The run itself warns of those in files.
         undeclared.retain(Diagnostic::is_error);
@@ -37,7 +38,7 @@ impl Remote<'_> {
                 let warning = Diagnostic::warning(format!("TF_VAR_{name} is ignored"), detail);
                 self.ui.warn(warning.hint("use -var, or a `cloud` block"));
             } else {
-                variables.push((name.to_string(), write_value(&input.value)));
+                variables.push(RunVariable { key: name.to_string(), value: write_value(&input.value) });
             }
         }
         Ok(variables)
@@ -51,15 +52,13 @@ pub(crate) fn use_stored_variables(ui: &Ui, project: &mut Project, backend: &Bac
         return Ok(());
     }
     let Some(Remote { workspace, .. }) = Remote::find(ui, project, backend)? else { return Ok(()) };
-    for stored in workspace.variable_sources()?.into_iter().filter(|stored| stored.category == "terraform") {
-        let Some((name, variable)) = project.root.module.variables.get_key_value(stored.key.as_str()) else { continue };
-        let local = project
-            .inputs
-            .values
-            .get(name)
-            .map(|it| if is_callers(&it.origin, flags) { Rank::Caller } else { Rank::File });
-        let Some(source) = stored.sources.iter().find(is_stored) else { continue };
-        if local.is_some_and(|local| local < source.rank || source.value.is_none()) {
+    for (key, stored) in workspace.variable_sources()? {
+        let Some((name, variable)) = project.root.module.variables.get_key_value(key.as_str()) else { continue };
+        let Some(source) = stored.iter().find(is_stored) else { continue };
+        // A value from here stands if it is stronger, or if the server keeps its own to itself.
+        if let Some(local) = project.inputs.values.get(name)
+            && (local_rank(&local.origin, flags) < source.rank || source.value.is_none())
+        {
             continue;
         }
         let value = stored_value(ui, variable, source)?;
@@ -77,13 +76,12 @@ fn is_stored(source: &&VariableSource) -> bool {
 pub(crate) fn rank_sources(ui: &Ui, project: &mut Project, flags: &Variables, sources: &mut RootSources) -> Result<()> {
     let module = &project.root.module;
     let is_remote_backend = module.backend.as_ref().is_some_and(|backend| backend.kind == "remote");
-    if module.variables.is_empty() || module.cloud.is_none() && !is_remote_backend {
+    if module.variables.is_empty() || (module.cloud.is_none() && !is_remote_backend) {
         return Ok(());
     }
     let backend = project.backend(StateFlags::default())?;
     let Some(Remote { workspace, .. }) = Remote::find(ui, project, &backend)? else { return Ok(()) };
-    let stored = workspace.variable_sources()?.into_iter().filter(|stored| stored.category == "terraform");
-    let stored: HashMap<_, _> = stored.map(|stored| (stored.key, stored.sources)).collect();
+    let stored = workspace.variable_sources()?;
     for (name, variable) in &module.variables {
         let assignments = project.assignments.0.get(name).map_or(&[][..], Vec::as_slice);
         let has_file = assignments.iter().any(|it| !is_callers(&it.origin, flags));
@@ -92,12 +90,13 @@ pub(crate) fn rank_sources(ui: &Ui, project: &mut Project, flags: &Variables, so
             Origin::Environment if has_file || is_remote_backend => {
                 (Rank::Default, fact.with_status("not sent to the server"))
             }
-            origin => (if is_callers(origin, flags) { Rank::Caller } else { Rank::File }, fact),
+            origin => (local_rank(origin, flags), fact),
         });
         let remote = stored.get(name.as_str()).into_iter().flatten().filter(is_stored).map(|source| {
-            let value = match source.sensitive || source.value.is_none() {
-                true => Some(Value::dynamic().with_marks(Marks::SENSITIVE)),
-                false => stored_value(ui, variable, source).ok(),
+            let value = if source.sensitive || source.value.is_none() {
+                Some(Value::dynamic().with_marks(Marks::SENSITIVE))
+            } else {
+                stored_value(ui, variable, source).ok()
             };
             (source.rank, Fact::new("server", &source.origin, None).with_value(value))
         });
@@ -124,7 +123,8 @@ fn stored_value(ui: &Ui, variable: &Variable, source: &VariableSource) -> Result
     };
     if source.rank == Rank::Environment {
         return Ok(Assignment::text(Origin::Environment, text).value(variable, &ui.sources)?.value);
-    } else if !source.hcl {
+    }
+    if !source.hcl {
         return Ok(text.as_str().into());
     }
     let expression = parse_expression(&ui.sources.insert_value(name, text.as_str()));

@@ -1,6 +1,8 @@
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{env, fs};
+
+use oxisol_context::Context;
 
 use oxisol_syntax::Diagnostic;
 use tokio::runtime::Runtime;
@@ -37,36 +39,45 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let Arguments { url, token_file, job_file, name, data, worker } = arguments;
     let mut settings = worker.settings(&data, Some(&url));
     settings.name = name.unwrap_or(settings.name);
-    settings.hidden.extend(token_file.iter().chain(&job_file).cloned());
+    settings.hidden.extend(token_file.clone());
+    settings.hidden.extend(job_file.clone());
 
-    // A pod holds nothing but its one job.
-    settings.sandbox &= job_file.is_none() || oxisol_worker::check_sandbox().is_ok();
+    // A pod holds nothing but its one job, so it does without a sandbox where it can have none.
+    if job_file.is_some() && oxisol_worker::check_sandbox().is_err() {
+        settings.sandbox = false;
+    }
     if settings.needs_sandbox() {
         oxisol_worker::check_sandbox().map_err(|why| failed(why).hint("-no-sandbox does without it"))?;
     }
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let stop = stop_on_signal(ui, &runtime)?;
-    let read =
-        |path: &PathBuf| fs::read_to_string(path).map_err(|error| failed(format!("{}: {error}.", path.display())));
-    let served = match (&job_file, &token_file) {
-        (Some(path), _) => {
-            let job = serde_json::from_str(&read(path)?).map_err(|_| failed("The job's file is damaged."))?;
-            runtime.block_on(oxisol_worker::run_job(url, job, settings, stop))
-        }
-        (None, file) => {
-            let token = file.as_ref().map_or_else(|| Ok(env::var(TOKEN_VARIABLE).unwrap_or_default()), read)?;
-            let token = token.trim_start_matches('\u{feff}').trim();
-            if token.is_empty() {
-                return Err(failed("It has no token.")
-                    .hint(format!("set {TOKEN_VARIABLE}, or add -token-file"))
-                    .into());
-            }
-            runtime.block_on(oxisol_worker::serve(url, token.into(), settings, stop))
-        }
+    let context = &ui.context;
+    let served = if let Some(path) = &job_file {
+        let job = serde_json::from_str(&read(context, path)?).map_err(|_| failed("The job's file is damaged."))?;
+        runtime.block_on(oxisol_worker::run_job(context, url, job, settings, stop))
+    } else {
+        let token = pool_token(context, token_file.as_deref())?;
+        runtime.block_on(oxisol_worker::serve(context, url, token, settings, stop))
     };
     served.map_err(failed)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn pool_token(context: &Context, file: Option<&Path>) -> Result<String, Diagnostic> {
+    let text = match file {
+        Some(path) => read(context, path)?,
+        None => context.variable(TOKEN_VARIABLE).unwrap_or_default().into(),
+    };
+    let token = text.trim_start_matches('\u{feff}').trim();
+    if token.is_empty() {
+        return Err(failed("It has no token.").hint(format!("set {TOKEN_VARIABLE}, or add -token-file")));
+    }
+    Ok(token.into())
+}
+
+fn read(context: &Context, path: &Path) -> Result<String, Diagnostic> {
+    fs::read_to_string(context.resolve(path)).map_err(|error| failed(format!("{}: {error}.", path.display())))
 }
 
 fn failed(why: impl ToString) -> Diagnostic {

@@ -1,10 +1,10 @@
 use std::process::{Command, ExitCode, Stdio};
 
 use oxisol_backend::Host;
-use oxisol_backend::cloud::{Authorization, DEFAULT_HOST, check_host_name, user_of};
 use oxisol_install::{find_host, store_token};
 use oxisol_project::Prompter;
 use oxisol_syntax::Diagnostic;
+use oxisol_tfe::{Authorization, DEFAULT_HOST, check_host_name, user_of};
 
 use crate::ui::Ui;
 use crate::{Result, cloud};
@@ -23,7 +23,7 @@ pub(crate) fn run(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<Ex
         return Err(Diagnostic::error("Not approved", "No token was asked for.").into());
     }
     let host = find_host(&ui.context, &name)?;
-    let authorization = Authorization::start(&host)?;
+    let authorization = Authorization::start(&ui.context, &host)?;
     let is_server = host.services.keys().any(|service| service.starts_with("tfe.v2"));
     if authorization.is_none() && !is_server {
         let error = Diagnostic::error("Cannot log in", format!("{name} offers no way to get a token."));
@@ -34,7 +34,7 @@ pub(crate) fn run(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<Ex
     let (token, user) = match authorization {
         Some(authorization) => {
             open_browser(ui, &authorization.url);
-            (authorization.finish(&ui.context, || ui.context.check_interrupt())?, None)
+            (authorization.finish(|| ui.context.check_interrupt())?, None)
         }
         None => paste(ui, &name, &host)?,
     };

@@ -1,8 +1,8 @@
 use std::process::ExitCode;
 
-use oxisol_backend::cloud::check_host_name;
 use oxisol_install::{Forgotten, forget_token};
 use oxisol_syntax::Diagnostic;
+use oxisol_tfe::check_host_name;
 
 use super::login::Arguments;
 use crate::Result;

@@ -3,6 +3,7 @@
 mod parameters;
 mod tls;
 
+use std::path::Path;
 use std::time::Duration;
 
 use oxisol_context::Context;
@@ -37,6 +38,17 @@ const VARIABLES: &[(&str, &str)] = &[
     ("service", "PGSERVICE"),
 ];
 
+/// Where systems put the socket of a PostgreSQL server on the same machine.
+const SOCKET_FOLDERS: [&str; 3] = ["/var/run/postgresql", "/private/tmp", "/tmp"];
+
+/// Whose rules apply where the two users of a connection string have documented different ones.
+#[derive(Clone, Copy, PartialEq)]
+enum Rules {
+    /// Those of Terraform's `pg` backend.
+    Backend,
+    WorkspaceServer,
+}
+
 pub struct Server {
     /// `HOST:PORT/DATABASE`.
     pub name: String,
@@ -47,12 +59,29 @@ pub struct Server {
 impl Server {
     /// Reaches nothing yet. An error continues a sentence that starts with "the connection string".
     pub fn new(context: &Context, connection_string: &str) -> Result<Self, String> {
+        Self::with_rules(context, connection_string, Rules::Backend)
+    }
+
+    /// As [`Self::new`], for the workspace server's own database, where these differ:
+    /// - `sslmode` defaults to `prefer`, and only the `verify-` modes check a certificate.
+    /// - `sslrootcert` is trusted beside the system's roots, and no file is taken from `~/.postgresql`.
+    /// - `hostaddr` works, and with no host at all, a local socket comes before `localhost`.
+    pub fn for_workspace_server(context: &Context, connection_string: &str) -> Result<Self, String> {
+        Self::with_rules(context, connection_string, Rules::WorkspaceServer)
+    }
+
+    fn with_rules(context: &Context, connection_string: &str, rules: Rules) -> Result<Self, String> {
         let mut parameters = parse(connection_string).ok_or("must be a postgres:// URL, or pairs of KEY=VALUE")?;
         parameters.retain(|_, value| !value.is_empty());
         for (name, variable) in VARIABLES {
             if let Some(value) = context.non_empty_variable(variable) {
                 parameters.entry((*name).into()).or_insert(value.into());
             }
+        }
+
+        let mut config = Config::new();
+        if rules == Rules::WorkspaceServer {
+            apply_workspace_server_rules(context, &mut parameters, &mut config)?;
         }
 
         // Each parameter is taken out as it is used, so that those for the server remain.
@@ -64,7 +93,6 @@ impl Server {
         let password_file = resolve_with_home(context, &take("passfile").unwrap_or("~/.pgpass".into()));
         let stored = || password_in(&std::fs::read_to_string(password_file).ok()?, [&host, &port, &database, &user]);
 
-        let mut config = Config::new();
         config.host(&host).port(port.parse().map_err(|_| "has a port that is not a number")?);
         config.user(&user).dbname(&database).password(take("password").or_else(stored).unwrap_or_default());
         let application = take("application_name").or(take("fallback_application_name"));
@@ -81,7 +109,7 @@ impl Server {
             "require" | "verify-ca" | "verify-full" => SslMode::Require,
             _ => return Err("has an unknown sslmode".into()),
         });
-        let tls = tls::configure(context, &mode, &mut parameters)?;
+        let tls = tls::configure(context, &mode, &mut parameters, rules)?;
         let options = server_options(parameters)?;
         if !options.is_empty() {
             config.options(options);
@@ -95,6 +123,30 @@ impl Server {
         tokio::spawn(connection);
         Ok(client)
     }
+}
+
+fn apply_workspace_server_rules(
+    context: &Context,
+    parameters: &mut Parameters,
+    config: &mut Config,
+) -> Result<(), String> {
+    // The server's URL cannot name a service, so this came from a variable that is meant for other programs.
+    parameters.remove("service");
+    parameters.entry("sslmode".into()).or_insert("prefer".into()).make_ascii_lowercase();
+
+    let address = parameters.remove("hostaddr").or(context.non_empty_variable("PGHOSTADDR").map(Into::into));
+    if let Some(address) = address {
+        config.hostaddr(address.parse().map_err(|_| "has a hostaddr that is not an IP address")?);
+        // The host is then only the name that the certificate must have.
+        parameters.entry("host".into()).or_insert(address);
+    }
+    if !parameters.contains_key("host") {
+        let socket = format!(".s.PGSQL.{}", parameters.get("port").map_or("5432", String::as_str));
+        if let Some(folder) = SOCKET_FOLDERS.iter().find(|folder| Path::new(folder).join(&socket).exists()) {
+            parameters.insert("host".into(), (*folder).into());
+        }
+    }
+    Ok(())
 }
 
 /// What may be shown of an error. The details that a server adds may quote a row.
@@ -122,4 +174,30 @@ fn server_options(mut parameters: Parameters) -> Result<String, String> {
 
 fn system_user() -> Option<String> {
     nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{IpAddr, Ipv4Addr};
+
+    use super::*;
+
+    #[test]
+    fn the_backend_and_the_workspace_server_each_keep_their_rules() {
+        let context = Context::new("/");
+        let plain = "postgres://u@localhost/d";
+        assert_eq!(Server::new(&context, plain).unwrap().config.get_ssl_mode(), SslMode::Require);
+        assert_eq!(Server::for_workspace_server(&context, plain).unwrap().config.get_ssl_mode(), SslMode::Prefer);
+
+        let with_address = format!("{plain}?hostaddr=127.0.0.1");
+        assert!(Server::new(&context, &with_address).is_err());
+        let server = Server::for_workspace_server(&context, &with_address).unwrap();
+        assert_eq!(server.config.get_hostaddrs(), [IpAddr::from(Ipv4Addr::LOCALHOST)]);
+
+        // Only a mode that checks the certificate reads the file.
+        let with_root = |mode| format!("{plain}?sslmode={mode}&sslrootcert=/missing");
+        assert!(Server::new(&context, &with_root("require")).is_err());
+        assert!(Server::for_workspace_server(&context, &with_root("require")).is_ok());
+        assert!(Server::for_workspace_server(&context, &with_root("verify-ca")).is_err());
+    }
 }

@@ -10,6 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
+use super::Rules;
 use super::parameters::Parameters;
 use crate::arguments::resolve_with_home;
 
@@ -22,7 +23,12 @@ struct Verifier {
 }
 
 /// Takes the parameters that name files. An error follows "the connection string".
-pub(super) fn configure(context: &Context, mode: &str, parameters: &mut Parameters) -> Result<ClientConfig, String> {
+pub(super) fn configure(
+    context: &Context,
+    mode: &str,
+    parameters: &mut Parameters,
+    rules: Rules,
+) -> Result<ClientConfig, String> {
     let mut take_file = |name: &str, default: &str| {
         let given = parameters.remove(name);
         if mode == "disable" {
@@ -30,7 +36,7 @@ pub(super) fn configure(context: &Context, mode: &str, parameters: &mut Paramete
         }
         let default = resolve_with_home(context, &format!("~/.postgresql/{default}"));
         match given {
-            None if default.exists() => Some(default.display().to_string()),
+            None if rules == Rules::Backend && default.exists() => Some(default.display().to_string()),
             given => given,
         }
     };
@@ -40,13 +46,16 @@ pub(super) fn configure(context: &Context, mode: &str, parameters: &mut Paramete
 
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let mut chain = None;
-    // As in libpq, having a root certificate turns `require` into `verify-ca`.
-    if root.is_some() || mode.starts_with("verify-") {
+    // As in libpq, having a root certificate turns the backend's `require` into `verify-ca`.
+    if mode.starts_with("verify-") || (rules == Rules::Backend && root.is_some()) {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(match root.as_deref() {
-            None | Some("system") => rustls_native_certs::load_native_certs().certs,
-            Some(path) => read_certificates(context, path)?,
-        });
+        let file = root.filter(|root| root != "system");
+        if let Some(path) = &file {
+            roots.add_parsable_certificates(read_certificates(context, path)?);
+        }
+        if file.is_none() || rules == Rules::WorkspaceServer {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        }
         let builder = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone());
         chain = Some(builder.build().map_err(unusable)?);
     }

@@ -11,7 +11,7 @@ use flate2::write::GzEncoder;
 use oxisol_backend::{Encryption, PlanFile};
 use oxisol_formats::SavedPlan;
 use oxisol_syntax::Diagnostic;
-use oxisol_worker::protocol::{Artifact, Phase};
+use oxisol_worker::protocol::{Artifact, RunPhase};
 use oxisol_worker::task::{Folder, Task};
 use walkdir::WalkDir;
 
@@ -56,8 +56,8 @@ pub(super) fn unpack(folder: &Folder, task: &Task) -> Result<(), Diagnostic> {
     let reader = MultiGzDecoder::new(BufReader::new(file));
     let root = folder.configuration();
     match task.phase {
-        Phase::Plan => oxisol_install::unpack_tar(reader, &root).map_err(failed),
+        RunPhase::Plan => oxisol_install::unpack_tar(reader, &root).map_err(failed),
         // Modes, times and links that lead elsewhere are as the run made them. Nothing is written through a link.
-        Phase::Apply => tar::Archive::new(reader).unpack(&root).map_err(failed),
+        RunPhase::Apply => tar::Archive::new(reader).unpack(&root).map_err(failed),
     }
 }

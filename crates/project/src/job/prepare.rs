@@ -6,7 +6,7 @@ use std::path::Path;
 use oxisol_backend::DEFAULT_WORKSPACE;
 use oxisol_config::inputs::VariableFlag;
 use oxisol_install::{LockFile, ModuleInstaller, Requirements};
-use oxisol_worker::protocol::Phase;
+use oxisol_worker::protocol::RunPhase;
 use oxisol_worker::task::Prepared;
 
 use super::bundle::DATA_FOLDER;
@@ -27,7 +27,7 @@ impl Job {
 
         // An apply has the modules and the lock file from its plan.
         let mut lock = self.context.lock_file()?;
-        if self.task.phase == Phase::Plan {
+        if self.task.phase == RunPhase::Plan {
             let requirements = self.install_modules(&project)?;
             lock = self.select_providers(&requirements, &lock)?;
         }

@@ -1,9 +1,9 @@
 //! From a token to who holds it.
 
-use super::tokens;
+use super::tokens::{self, Holder};
 use crate::App;
 use crate::error::{Error, Result};
-use crate::store::{Job, Organization, Team, TokenKind, User, Workspace, sql};
+use crate::store::{Db, Job, Organization, Team, TokenKind, User, Workspace, sql};
 
 #[derive(Clone)]
 pub(crate) struct Actor {
@@ -34,27 +34,43 @@ impl From<User> for Actor {
 
 impl Actor {
     pub(crate) async fn authenticate(app: &App, secret: &str, kind: TokenKind) -> Result<Self> {
-        let (db, hash) = (&app.db, tokens::hash(secret));
+        let db = &app.db;
+        let hash = tokens::hash(secret);
         if kind == TokenKind::Api && app.admin_token_hash.as_ref() == Some(&hash) {
             return Ok(Self { id: "user-operator".into(), name: "operator".into(), identity: Identity::Operator });
         }
-        let Some(token) = tokens::find(db, secret, kind).await? else {
-            let job = db.find::<Job>(sql!("WHERE api_token_hash = ?", hash)).await?;
-            let job = job.filter(|_| kind == TokenKind::Api).ok_or_else(Error::unauthenticated)?;
-            let Workspace { id: workspace_id, organization_id, .. } = db.get(&job.workspace_id).await?;
-            let identity = Identity::Run { organization_id, workspace_id };
-            return Ok(Self { id: job.run_id.clone(), name: job.run_id, identity });
-        };
-        if let Some(id) = token.user_id {
-            let user: User = db.get(&id).await?;
-            return if user.is_suspended { Err(Error::unauthenticated()) } else { Ok(user.into()) };
+        match tokens::find(db, secret, kind).await? {
+            Some(token) => Self::of_holder(db, Holder::of(&token)).await,
+            None if kind == TokenKind::Api => Self::of_run(db, &hash).await,
+            None => Err(Error::unauthenticated()),
         }
-        if let Some(id) = token.team_id {
-            let team: Team = db.get(&id).await?;
-            return Ok(Self { id, name: format!("team {}", team.name), identity: Identity::Team(team) });
+    }
+
+    async fn of_holder(db: &Db, holder: Holder) -> Result<Self> {
+        match holder {
+            Holder::User(id) => {
+                let user: User = db.get(&id).await?;
+                if user.is_suspended { Err(Error::unauthenticated()) } else { Ok(user.into()) }
+            }
+            Holder::Team(id) => {
+                let team: Team = db.get(&id).await?;
+                Ok(Self { id, name: format!("team {}", team.name), identity: Identity::Team(team) })
+            }
+            Holder::Organization(id) => {
+                let Organization { name, .. } = db.get(&id).await?;
+                Ok(Self { id, name: format!("organization {name}"), identity: Identity::Organization })
+            }
+            Holder::Pool(_) | Holder::Nobody => Err(Error::unauthenticated()),
         }
-        let Organization { id, name, .. } = db.get(&token.organization_id.ok_or_else(Error::unauthenticated)?).await?;
-        Ok(Self { id, name: format!("organization {name}"), identity: Identity::Organization })
+    }
+
+    /// A run's token is kept with its job, and so ends with it.
+    async fn of_run(db: &Db, token_hash: &str) -> Result<Self> {
+        let job = db.find::<Job>(sql!("WHERE api_token_hash = ?", token_hash)).await?;
+        let job = job.ok_or_else(Error::unauthenticated)?;
+        let Workspace { id: workspace_id, organization_id, .. } = db.get(&job.workspace_id).await?;
+        let identity = Identity::Run { organization_id, workspace_id };
+        Ok(Self { id: job.run_id.clone(), name: job.run_id, identity })
     }
 
     pub(crate) fn user(&self) -> Option<&User> {

@@ -48,12 +48,15 @@ impl Links {
 
     /// The id that the last segment of such an address opens.
     pub(crate) fn open<'a>(&self, purpose: Purpose, segment: &'a str) -> Result<&'a str> {
-        let opened = segment.rsplit_once('.').and_then(|(claim, signature)| {
-            let signed = format!("{}/{claim}", purpose.path());
-            hmac::verify(&self.0, signed.as_bytes(), &hex::decode(signature).ok()?).ok()?;
-            let (id, end) = claim.split_once('.')?;
-            (end.parse::<i64>().ok()? > Timestamp::now().as_second()).then_some(id)
-        });
-        opened.ok_or_else(Error::not_found)
+        self.verify(purpose, segment).ok_or_else(Error::not_found)
+    }
+
+    /// The segment is `ID.END.SIGNATURE`.
+    fn verify<'a>(&self, purpose: Purpose, segment: &'a str) -> Option<&'a str> {
+        let (claim, signature) = segment.rsplit_once('.')?;
+        let signed = format!("{}/{claim}", purpose.path());
+        hmac::verify(&self.0, signed.as_bytes(), &hex::decode(signature).ok()?).ok()?;
+        let (id, end) = claim.split_once('.')?;
+        if end.parse::<i64>().ok()? > Timestamp::now().as_second() { Some(id) } else { None }
     }
 }

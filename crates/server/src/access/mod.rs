@@ -2,7 +2,7 @@
 
 mod actor;
 mod links;
-mod standing;
+mod permissions;
 pub(crate) mod tokens;
 
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::actor::{Actor, Identity};
 pub(crate) use self::links::{Links, Purpose};
-pub(crate) use self::standing::{OWNERS, Standing};
+pub(crate) use self::permissions::{OWNERS, Permissions};
 use crate::App;
 use crate::error::{Error, Result};
 use crate::store::{AuditEvent, Db, Organization, Project, Role, TokenKind, Workspace, new_id, sql};
@@ -28,10 +28,10 @@ pub(crate) struct Call {
     pub(crate) base: String,
 }
 
-/// An organization, and the caller's standing in it.
+/// An organization, and what the caller may do in it.
 pub(crate) struct Within {
     pub(crate) organization: Organization,
-    pub(crate) standing: Standing,
+    pub(crate) permissions: Permissions,
 }
 
 impl FromRequestParts<Arc<App>> for Call {
@@ -44,9 +44,11 @@ impl FromRequestParts<Arc<App>> for Call {
 }
 
 pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str> {
-    let value = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let token = value.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    token.ok_or_else(Error::unauthenticated)
+    let value = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    match value.unwrap_or_default().split_once(' ') {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
+        _ => Err(Error::unauthenticated()),
+    }
 }
 
 impl Call {
@@ -55,8 +57,10 @@ impl Call {
     }
 
     pub(crate) fn require_administrator(&self) -> Result<()> {
-        let refusal = || Error::forbidden("Only an administrator of the server may do that.");
-        self.actor.is_administrator().then_some(()).ok_or_else(refusal)
+        if !self.actor.is_administrator() {
+            return Err(Error::forbidden("Only an administrator of the server may do that."));
+        }
+        Ok(())
     }
 
     pub(crate) async fn organization_named(&self, name: &str) -> Result<Within> {
@@ -68,21 +72,22 @@ impl Call {
     }
 
     async fn enter(&self, organization: Organization) -> Result<Within> {
-        let standing = Standing::of(self.db(), &self.actor, &organization.id).await?.ok_or_else(Error::not_found)?;
-        Ok(Within { organization, standing })
+        let permissions =
+            Permissions::of(self.db(), &self.actor, &organization.id).await?.ok_or_else(Error::not_found)?;
+        Ok(Within { organization, permissions })
     }
 
     pub(crate) async fn project(&self, id: &str, needed: Role) -> Result<(Project, Within)> {
         let project: Project = self.db().get(id).await?;
         let within = self.organization(&project.organization_id).await?;
-        needed.require(within.standing.role_in_project(id))?;
+        needed.require(within.permissions.role_in_project(id))?;
         Ok((project, within))
     }
 
     pub(crate) async fn workspace(&self, id: &str, needed: Role) -> Result<(Workspace, Within)> {
         let workspace: Workspace = self.db().get(id).await?;
         let within = self.organization(&workspace.organization_id).await?;
-        needed.require(within.standing.role_in(&workspace))?;
+        needed.require(within.permissions.role_in(&workspace))?;
         Ok((workspace, within))
     }
 

@@ -18,6 +18,18 @@ pub(crate) enum Holder {
     Organization(String),
 }
 
+impl Holder {
+    pub(crate) fn of(token: &Token) -> Self {
+        match token {
+            Token { user_id: Some(id), .. } => Self::User(id.clone()),
+            Token { team_id: Some(id), .. } => Self::Team(id.clone()),
+            Token { pool_id: Some(id), .. } => Self::Pool(id.clone()),
+            Token { organization_id: Some(id), .. } => Self::Organization(id.clone()),
+            _ => Self::Nobody,
+        }
+    }
+}
+
 /// A new token, and the secret that is never seen again.
 pub(crate) struct Issued {
     pub(crate) token: Token,
@@ -69,10 +81,10 @@ pub(crate) async fn issue(
 /// The token of this kind, unless it has expired.
 pub(crate) async fn find(db: &Db, secret: &str, kind: TokenKind) -> Result<Option<Token>> {
     let now = Timestamp::now();
-    let token =
-        db.find::<Token>(sql!("WHERE hash = ? AND kind = ? AND expires_at > ?", hash(secret), kind, now)).await?;
-    if let Some(token) = token.as_ref().filter(|token| token.last_used_at.is_none_or(|at| at + USE_PRECISION < now)) {
+    let valid = sql!("WHERE hash = ? AND kind = ? AND expires_at > ?", hash(secret), kind, now);
+    let Some(token) = db.find::<Token>(valid).await? else { return Ok(None) };
+    if token.last_used_at.is_none_or(|last_use| last_use + USE_PRECISION < now) {
         db.execute(sql!("UPDATE tokens SET last_used_at = ? WHERE id = ?", now, token.id)).await?;
     }
-    Ok(token)
+    Ok(Some(token))
 }

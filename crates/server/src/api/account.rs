@@ -4,37 +4,41 @@ use super::prelude::*;
 use crate::service::users::{self, Change};
 use crate::store::User;
 
-fn attributes(user: &User) -> Object {
-    object! {
-        "username": user.name,
-        "email": user.email,
-        "is-service-account": false,
-        "is-admin": user.is_administrator,
-        "is-site-admin": user.is_administrator,
-        "is-suspended": user.is_suspended,
-    }
+pub(super) fn show(user: &User) -> wire::User {
+    let attributes = wire::UserAttributes {
+        username: user.name.clone(),
+        is_service_account: false,
+        email: Some(user.email.clone()),
+        is_admin: Some(user.is_administrator),
+        is_site_admin: Some(user.is_administrator),
+        is_suspended: Some(user.is_suspended),
+        invitation_url: None,
+    };
+    Resource::new(ResourceType::Users, &user.id, attributes)
 }
 
-pub(super) fn show(user: &User) -> Resource {
-    Resource::new("users", &user.id, attributes(user))
-}
-
-fn show_invited((user, link): (User, String)) -> Resource {
-    Resource::new("users", &user.id, attributes(&user).with("invitation-url", &link))
+fn show_invited((user, link): (User, String)) -> wire::User {
+    let mut resource = show(&user);
+    resource.attributes.invitation_url = Some(link);
+    resource
 }
 
 pub(super) async fn details(call: Call) -> Answer {
-    let service = || object! { "username": call.actor.name, "is-service-account": true };
-    ok(Resource::new("users", &call.actor.id, call.actor.user().map_or_else(service, attributes)))
+    if let Some(user) = call.actor.user() {
+        return ok(show(user));
+    }
+    let attributes = wire::UserAttributes { username: call.actor.name, is_service_account: true, ..Default::default() };
+    ok(Resource::new(ResourceType::Users, call.actor.id, attributes))
 }
 
 pub(super) async fn list(call: Call, query: Query) -> Answer {
-    ok(Document::paged(&users::list(&call, query.get("q"), query.page()?).await?, show))
+    let users = users::list(&call, query.get("q"), query.page()?).await?;
+    ok(paged(&users, show))
 }
 
-pub(super) async fn create(call: Call, given: Given) -> Answer {
-    let [name, email] = ["username", "email"].map(|name| given.text(name).unwrap_or_default());
-    created(show_invited(users::create(&call, name, email, false).await?))
+pub(super) async fn create(call: Call, mut given: Given) -> Answer {
+    let wire::NewUser { username, email } = given.attributes()?;
+    created(show_invited(users::create(&call, &username, &email, false).await?))
 }
 
 pub(super) async fn act(call: Call, Path((id, action)): Path<(String, String)>) -> Answer {

@@ -8,33 +8,37 @@ use crate::access::Purpose;
 use crate::service::configurations;
 use crate::store::Configuration;
 
-fn attributes(configuration: &Configuration) -> Object {
-    object! {
-        "status": match configuration {
-            Configuration { is_archived: true, .. } => "archived",
-            Configuration { is_uploaded: true, .. } => "uploaded",
-            _ => "pending",
-        },
-        "speculative": configuration.is_speculative,
-        "provisional": configuration.is_provisional,
-        "auto-queue-runs": configuration.queues_run,
-        "source": "tfe-api",
-    }
-}
-
-pub(super) fn show(configuration: &Configuration) -> Resource {
-    Resource::new("configuration-versions", &configuration.id, attributes(configuration))
+pub(super) fn show(configuration: &Configuration) -> wire::ConfigurationVersion {
+    let status = if configuration.is_archived {
+        wire::ConfigurationStatus::Archived
+    } else if configuration.is_uploaded {
+        wire::ConfigurationStatus::Uploaded
+    } else {
+        wire::ConfigurationStatus::Pending
+    };
+    let attributes = wire::ConfigurationAttributes {
+        status: status.into(),
+        speculative: configuration.is_speculative,
+        provisional: configuration.is_provisional,
+        auto_queue_runs: configuration.queues_run,
+        source: super::API_SOURCE.into(),
+        upload_url: None,
+        error_message: None,
+    };
+    Resource::new(ResourceType::ConfigurationVersions, &configuration.id, attributes)
 }
 
 pub(super) async fn list(call: Call, Path(id): Path<String>, query: Query) -> Answer {
-    ok(Document::paged(&configurations::list(&call, &id, query.page()?).await?, show))
+    let configurations = configurations::list(&call, &id, query.page()?).await?;
+    ok(paged(&configurations, show))
 }
 
 /// Only its creator gets the upload link.
 pub(super) async fn create(call: Call, Path(id): Path<String>, mut given: Given) -> Answer {
-    let new = configurations::create(&call, &id, given.attributes()?).await?;
-    let link = call.app.links.url(&call.base, Purpose::Configuration, &new.id);
-    created(Resource::new("configuration-versions", &new.id, attributes(&new).with("upload-url", &link)))
+    let configuration = configurations::create(&call, &id, given.attributes()?).await?;
+    let mut resource = show(&configuration);
+    resource.attributes.upload_url = Some(call.app.links.url(&call.base, Purpose::Configuration, &configuration.id));
+    created(resource)
 }
 
 pub(super) async fn read(call: Call, Path(id): Path<String>) -> Answer {
@@ -46,7 +50,8 @@ pub(super) async fn download(call: Call, Path(id): Path<String>) -> Answer {
 }
 
 pub(super) async fn upload(State(app): State<Arc<App>>, Path(link): Path<String>, request: Request) -> Result<()> {
-    let (id, (parts, body)) = (app.links.open(Purpose::Configuration, &link)?, request.into_parts());
-    configurations::upload(&app, &app.base_url(&parts), id, super::read_body(body, app.settings.upload_limit).await?)
-        .await
+    let id = app.links.open(Purpose::Configuration, &link)?;
+    let (parts, body) = request.into_parts();
+    let archive = super::read_body(body, app.settings.upload_limit).await?;
+    configurations::upload(&app, &app.base_url(&parts), id, archive).await
 }

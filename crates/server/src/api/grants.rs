@@ -11,31 +11,37 @@ struct Access {
     access: Role,
 }
 
-fn show(grant: &Grant) -> Resource {
-    let attributes = object! { "access": grant.role };
-    let resource = match &grant.project_id {
-        Some(id) => Resource::new("team-projects", &grant.id, attributes).relate("project", "projects", id),
-        None => Resource::new("team-workspaces", &grant.id, attributes).relate(
-            "workspace",
-            "workspaces",
-            &grant.workspace_id,
-        ),
+fn show(grant: &Grant) -> wire::TeamAccess {
+    let mut relationships =
+        wire::TeamAccessRelationships { team: ToOne::new(ResourceType::Teams, &grant.team_id), ..Default::default() };
+    let resource_type = match Place::of(grant) {
+        Place::Project(id) => {
+            relationships.project = Some(ToOne::new(ResourceType::Projects, id));
+            ResourceType::TeamProjects
+        }
+        Place::Workspace(id) => {
+            relationships.workspace = Some(ToOne::new(ResourceType::Workspaces, id));
+            ResourceType::TeamWorkspaces
+        }
     };
-    resource.relate("team", "teams", &grant.team_id)
+    let attributes = wire::TeamAccessAttributes { access: grant.role.to_string() };
+    Resource::with_relationships(resource_type, &grant.id, attributes, relationships)
 }
 
 pub(super) async fn in_workspace(call: Call, query: Query) -> Answer {
     let place = Place::Workspace(query.required("filter[workspace][id]")?);
-    ok(Document::paged(&grants::list(&call, place, query.page()?).await?, show))
+    ok(paged(&grants::list(&call, place, query.page()?).await?, show))
 }
 
 pub(super) async fn in_project(call: Call, query: Query) -> Answer {
     let place = Place::Project(query.required("filter[project][id]")?);
-    ok(Document::paged(&grants::list(&call, place, query.page()?).await?, show))
+    ok(paged(&grants::list(&call, place, query.page()?).await?, show))
 }
 
 async fn create(call: &Call, place: Place<'_>, mut given: Given) -> Answer {
-    created(show(&grants::set(call, place, &given.required("team")?, given.attributes::<Access>()?.access).await?))
+    let team_id = given.required("team")?;
+    let Access { access } = given.attributes()?;
+    created(show(&grants::set(call, place, &team_id, access).await?))
 }
 
 pub(super) async fn create_in_workspace(call: Call, given: Given) -> Answer {
@@ -52,7 +58,8 @@ pub(super) async fn read(call: Call, Path(id): Path<String>) -> Answer {
 
 pub(super) async fn update(call: Call, Path(id): Path<String>, mut given: Given) -> Answer {
     let grant = grants::get(&call, &id).await?;
-    ok(show(&grants::set(&call, Place::of(&grant), &grant.team_id, given.attributes::<Access>()?.access).await?))
+    let Access { access } = given.attributes()?;
+    ok(show(&grants::set(&call, Place::of(&grant), &grant.team_id, access).await?))
 }
 
 pub(super) async fn delete(call: Call, Path(id): Path<String>) -> Answer {

@@ -29,16 +29,20 @@ mod prelude {
     pub(super) use axum::extract::Path;
     pub(super) use axum::response::IntoResponse;
 
-    pub(super) use super::document::{Answer, Document, Object, Resource, created, no_content, object, ok};
+    pub(super) use super::document::{Answer, created, no_content, ok, page_of, paged, sliced};
     pub(super) use super::request::{Data, Given, Query, ids};
     pub(super) use crate::access::{Call, Within};
     pub(super) use crate::error::{Error, Result};
     pub(super) use crate::store::Role;
+    pub(super) use oxisol_tfe::wire::{self, Document, Included, Resource, ResourceType, Time, ToMany, ToOne};
 }
 
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+
+/// What a run's or a configuration's `source` is when it comes through the API.
+const API_SOURCE: &str = "tfe-api";
 
 fn json(text: Bytes) -> Response {
     ([(header::CONTENT_TYPE, "application/json")], text).into_response()

@@ -1,23 +1,29 @@
 use super::prelude::*;
 use crate::service::{audit, organizations};
 
-pub(super) fn show(Within { organization, standing }: &Within) -> Resource {
-    let permissions = object! {
-        "can-update": standing.is_owner,
-        "can-destroy": standing.is_owner,
-        "can-create-team": standing.is_owner,
-        "can-create-project": standing.manages_projects,
-        "can-create-workspace": standing.role_in_project(&organization.default_project_id) == Some(Role::Admin),
+pub(super) fn show(Within { organization, permissions }: &Within) -> wire::Organization {
+    let attributes = wire::OrganizationAttributes {
+        name: organization.name.clone(),
+        external_id: organization.id.clone(),
+        email: organization.email.clone(),
+        default_execution_mode: wire::ExecutionMode::Remote.into(),
+        created_at: Time(organization.created_at),
+        permissions: wire::OrganizationPermissions {
+            can_update: permissions.is_owner,
+            can_destroy: permissions.is_owner,
+            can_create_team: permissions.is_owner,
+            can_create_project: permissions.manages_projects,
+            can_create_workspace: permissions.role_in_project(&organization.default_project_id) == Some(Role::Admin),
+        },
     };
-    let attributes = object! {
-        "name": organization.name,
-        "external-id": organization.id,
-        "email": organization.email,
-        "default-execution-mode": "remote",
-    };
-    let attributes = attributes.time("created-at", organization.created_at).nest("permissions", permissions);
-    let resource = Resource::new("organizations", &organization.name, attributes);
-    resource.relate("default-project", "projects", &organization.default_project_id)
+    let default_project = ToOne::new(ResourceType::Projects, &organization.default_project_id);
+    let relationships = wire::OrganizationRelationships { default_project };
+    Resource::with_relationships(ResourceType::Organizations, &organization.name, attributes, relationships)
+}
+
+/// The relationship of another resource to its organization, which the API knows by name.
+pub(super) fn relationship(within: &Within) -> ToOne {
+    ToOne::new(ResourceType::Organizations, &within.organization.name)
 }
 
 pub(super) async fn list(call: Call, query: Query) -> Answer {
@@ -26,7 +32,7 @@ pub(super) async fn list(call: Call, query: Query) -> Answer {
     for organization in &paged.items {
         resources.push(show(&call.organization(&organization.id).await?));
     }
-    ok(Document::list(resources, paged.page, paged.total))
+    ok(page_of(resources, paged.page, paged.total))
 }
 
 pub(super) async fn create(call: Call, mut given: Given) -> Answer {
@@ -50,21 +56,28 @@ pub(super) async fn delete(call: Call, Path(name): Path<String>) -> Answer {
 /// Without `operations`, clients would run everything locally and say nothing.
 pub(super) async fn entitlements(call: Call, Path(name): Path<String>) -> Answer {
     let within = call.organization_named(&name).await?;
-    let attributes =
-        object! { "operations": true, "state-storage": true, "teams": true, "agents": true, "audit-logging": true };
-    ok(Resource::new("entitlement-sets", &within.organization.id, attributes))
+    let attributes = wire::Entitlements {
+        operations: Some(true),
+        state_storage: true,
+        teams: true,
+        agents: true,
+        audit_logging: true,
+    };
+    ok(Resource::new(ResourceType::EntitlementSets, within.organization.id, attributes))
 }
 
 pub(super) async fn audit_events(call: Call, Path(name): Path<String>, query: Query) -> Answer {
-    let events = audit::of_organization(&call, &call.organization_named(&name).await?, query.page()?).await?;
-    ok(Document::paged(&events, |event| {
-        let attributes = object! {
-            "action": event.action,
-            "actor-id": event.actor_id,
-            "actor-name": event.actor_name,
-            "subject-id": event.subject_id,
-            "detail": event.detail,
+    let within = call.organization_named(&name).await?;
+    let events = audit::of_organization(&call, &within, query.page()?).await?;
+    ok(paged(&events, |event| {
+        let attributes = wire::AuditEventAttributes {
+            action: event.action.clone(),
+            actor_id: event.actor_id.clone(),
+            actor_name: event.actor_name.clone(),
+            subject_id: event.subject_id.clone(),
+            detail: event.detail.clone(),
+            created_at: Time(event.created_at),
         };
-        Resource::new("audit-events", &event.id, attributes.time("created-at", event.created_at))
+        Resource::new(ResourceType::AuditEvents, &event.id, attributes)
     }))
 }

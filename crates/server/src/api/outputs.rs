@@ -11,26 +11,37 @@ pub(super) fn id(version: &StateVersion, name: &str) -> String {
     format!("{}-{}", version.id.replacen("sv", "wsout", 1), hex::encode(name))
 }
 
-pub(super) fn show(version: &StateVersion, (name, output): (String, Output), reveals: bool) -> Resource {
-    let kind = match &output.detailed_type {
+/// Without its value, if that is sensitive.
+pub(super) fn show(version: &StateVersion, name: String, output: Output) -> wire::Output {
+    let mut resource = show_with_secret(version, name, output);
+    if resource.attributes.sensitive {
+        resource.attributes.value = None;
+    }
+    resource
+}
+
+fn show_with_secret(version: &StateVersion, name: String, output: Output) -> wire::Output {
+    let json_type = match &output.detailed_type {
         Value::Array(parts) if matches!(parts.first().and_then(Value::as_str), Some("map" | "object")) => "object",
         Value::String(primitive) => primitive,
         _ => "array",
     };
-    let attributes = object! {
-        "name": name,
-        "sensitive": output.sensitive,
-        "type": kind,
-        "detailed-type": output.detailed_type,
-        "value": (reveals || !output.sensitive).then_some(&output.value),
+    let id = id(version, &name);
+    let attributes = wire::OutputAttributes {
+        name,
+        sensitive: output.sensitive,
+        json_type: json_type.into(),
+        detailed_type: output.detailed_type,
+        value: Some(output.value),
     };
-    Resource::new("state-version-outputs", &id(version, &name), attributes)
+    Resource::new(ResourceType::StateVersionOutputs, id, attributes)
 }
 
 async fn list(call: &Call, version: Option<StateVersion>, query: &Query) -> Answer {
     let page = query.page_or_all()?;
-    let Some(version) = version else { return ok(Document::list([], page, 0)) };
-    ok(Document::slice(states::outputs(&call.app, &version).await?, page, |output| show(&version, output, false)))
+    let Some(version) = version else { return ok(page_of(Vec::<wire::Output>::new(), page, 0)) };
+    let outputs = states::outputs(&call.app, &version).await?;
+    ok(sliced(outputs, page, |(name, output)| show(&version, name, output)))
 }
 
 pub(super) async fn of_version(call: Call, Path(id): Path<String>, query: Query) -> Answer {
@@ -44,6 +55,8 @@ pub(super) async fn of_workspace(call: Call, Path(id): Path<String>, query: Quer
 pub(super) async fn read(call: Call, Path(wanted): Path<String>) -> Answer {
     let (version_id, _) = wanted.rsplit_once('-').ok_or_else(Error::not_found)?;
     let version = states::get(&call, &version_id.replacen("wsout", "sv", 1)).await?;
-    let found = states::outputs(&call.app, &version).await?.into_iter().find(|(name, _)| id(&version, name) == wanted);
-    ok(show(&version, found.ok_or_else(Error::not_found)?, true))
+    let outputs = states::outputs(&call.app, &version).await?;
+    let found = outputs.into_iter().find(|(name, _)| id(&version, name) == wanted);
+    let (name, output) = found.ok_or_else(Error::not_found)?;
+    ok(show_with_secret(&version, name, output))
 }

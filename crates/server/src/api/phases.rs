@@ -11,41 +11,47 @@ use super::prelude::*;
 use crate::App;
 use crate::access::Purpose;
 use crate::service::runs::{self, logs, results};
-use crate::store::{Phase, Run};
+use crate::store::{Run, RunPhase};
 
 const LONGEST_READ: u32 = 4 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
-pub(super) fn show(call: &Call, run: &Run, phase: Phase) -> Resource {
-    let (kind, counts) =
-        if phase == Phase::Plan { ("plans", &run.plan_counts) } else { ("applies", &run.apply_counts) };
-    let (id, counts) = (run.phase_id(phase), counts.as_ref().map(|counts| counts.0).unwrap_or_default());
-    let attributes = object! {
-        "status": run.status_of(phase),
-        "has-changes": run.has_changes,
-        "generated-configuration": run.has_generated_configuration,
-        "resource-additions": counts.additions,
-        "resource-changes": counts.changes,
-        "resource-destructions": counts.destructions,
-        "resource-imports": counts.imports,
-        "log-read-url": call.app.links.url(&call.base, Purpose::Log, &id),
+pub(super) fn show(call: &Call, run: &Run, phase: RunPhase) -> wire::PlanOrApply {
+    let id = run.phase_id(phase);
+    let counts = match phase {
+        RunPhase::Plan => &run.plan_counts,
+        RunPhase::Apply => &run.apply_counts,
     };
-    let (queued, running) = phase.statuses();
-    let time = |status| run.history.0.get(&status).copied();
-    let end = run.history.0.range(running..).nth(1).map(|(_, time)| *time);
-    let times =
-        Object::default().time("queued-at", time(queued)).time("started-at", time(running)).time("finished-at", end);
-    Resource::new(kind, &id, attributes.nest("status-timestamps", times))
+    let counts = counts.as_ref().map(|counts| counts.0).unwrap_or_default();
+    let history = &run.history.0;
+    let attributes = wire::PhaseAttributes {
+        status: run.status_of(phase).into(),
+        has_changes: run.has_changes,
+        generated_configuration: run.has_generated_configuration,
+        resource_additions: counts.additions,
+        resource_changes: counts.changes,
+        resource_destructions: counts.destructions,
+        resource_imports: counts.imports,
+        log_read_url: call.app.links.url(&call.base, Purpose::Log, &id),
+        status_timestamps: wire::PhaseTimestamps {
+            queued_at: history.get(&phase.queued_status()).copied().map(Time),
+            started_at: history.get(&phase.running_status()).copied().map(Time),
+            // The phase ended when the run reached whichever status came next.
+            finished_at: history.range(phase.running_status()..).nth(1).map(|(_, time)| Time(*time)),
+        },
+    };
+    Resource::new(phase.resource_type(), id, attributes)
 }
 
 /// A run's id stands for its plan.
-fn split(id: &str) -> (String, Phase) {
-    Run::split_phase_id(id).unwrap_or_else(|| (id.into(), Phase::Plan))
+fn split(id: &str) -> (String, RunPhase) {
+    Run::split_phase_id(id).unwrap_or_else(|| (id.into(), RunPhase::Plan))
 }
 
 pub(super) async fn read(call: Call, Path(id): Path<String>) -> Answer {
     let (run_id, phase) = split(&id);
-    ok(show(&call, &runs::get(&call, &run_id, Role::Read).await?.0, phase))
+    let (run, ..) = runs::get(&call, &run_id, Role::Read).await?;
+    ok(show(&call, &run, phase))
 }
 
 async fn artifact(call: &Call, id: &str, artifact: Artifact) -> Answer {
@@ -68,10 +74,10 @@ pub(super) async fn redacted_json(call: Call, Path(id): Path<String>) -> Answer 
 /// With `wait`, the answer is held back until there is more, or the phase is over.
 pub(super) async fn log(State(app): State<Arc<App>>, Path(link): Path<String>, query: Query) -> Answer {
     let (run_id, phase) = split(app.links.open(Purpose::Log, &link)?);
-    let (offset, limit) = (query.number("offset")?.unwrap_or(0), query.number("limit")?);
-    let limit = limit.map_or(u32::MAX, |limit| limit.min(LONGEST_READ));
-    let patience = query.get("wait").map_or(Duration::ZERO, |_| LONGEST_WAIT);
-    if phase == Phase::Apply && offset == 0 {
+    let offset = query.number("offset")?.unwrap_or(0);
+    let limit = query.number("limit")?.map_or(u32::MAX, |limit| limit.min(LONGEST_READ));
+    let patience = if query.get("wait").is_some() { LONGEST_WAIT } else { Duration::ZERO };
+    if phase == RunPhase::Apply && offset == 0 {
         logs::note_reader(&app, &run_id).await?;
     }
     let text = logs::read(&app, &run_id, phase, offset, limit, patience).await?;

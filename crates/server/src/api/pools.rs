@@ -2,24 +2,26 @@ use super::prelude::*;
 use crate::service::pools;
 use crate::store::Pool;
 
-fn show(pool: &Pool, within: &Within) -> Resource {
-    let attributes = object! { "name": pool.name, "organization-scoped": true }.time("created-at", pool.created_at);
-    Resource::new("agent-pools", &pool.id, attributes).relate(
-        "organization",
-        "organizations",
-        &within.organization.name,
-    )
+fn show(pool: &Pool, within: &Within) -> wire::AgentPool {
+    let attributes = wire::AgentPoolAttributes {
+        name: pool.name.clone(),
+        organization_scoped: Some(true),
+        created_at: Time(pool.created_at),
+    };
+    let relationships = wire::InOrganization { organization: super::organizations::relationship(within) };
+    Resource::with_relationships(ResourceType::AgentPools, &pool.id, attributes, relationships)
 }
 
 pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Query) -> Answer {
     let within = call.organization_named(&organization).await?;
-    ok(Document::paged(&pools::list(&call, &within, query.get("q"), query.page()?).await?, |pool| show(pool, &within)))
+    let pools = pools::list(&call, &within, query.get("q"), query.page()?).await?;
+    ok(paged(&pools, |pool| show(pool, &within)))
 }
 
 pub(super) async fn create(call: Call, Path(organization): Path<String>, mut given: Given) -> Answer {
     let within = call.organization_named(&organization).await?;
-    let name = given.text("name").unwrap_or_default().into();
-    if given.attributes::<serde_json::Value>()?["organization-scoped"] == false {
+    let wire::AgentPoolAttributes { name, organization_scoped, .. } = given.attributes()?;
+    if organization_scoped == Some(false) {
         return Err(Error::invalid("A pool serves any workspace of its organization that chooses it."));
     }
     created(show(&pools::create(&call, &within, name).await?, &within))

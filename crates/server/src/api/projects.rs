@@ -2,17 +2,21 @@ use super::prelude::*;
 use crate::service::projects::{self, Changes, Filter};
 use crate::store::Project;
 
-pub(super) fn show(project: &Project, within: &Within) -> Resource {
-    let is_admin = within.standing.role_in_project(&project.id) == Some(Role::Admin);
-    let permissions =
-        object! { "can-read": true, "can-update": is_admin, "can-destroy": is_admin, "can-create-workspace": is_admin };
-    let attributes = object! { "name": project.name, "description": project.description };
-    Resource::new(
-        "projects",
-        &project.id,
-        attributes.time("created-at", project.created_at).nest("permissions", permissions),
-    )
-    .relate("organization", "organizations", &within.organization.name)
+pub(super) fn show(project: &Project, within: &Within) -> wire::Project {
+    let is_admin = within.permissions.role_in_project(&project.id) == Some(Role::Admin);
+    let attributes = wire::ProjectAttributes {
+        name: project.name.clone(),
+        description: project.description.clone(),
+        created_at: Time(project.created_at),
+        permissions: wire::ProjectPermissions {
+            can_read: true,
+            can_update: is_admin,
+            can_destroy: is_admin,
+            can_create_workspace: is_admin,
+        },
+    };
+    let relationships = wire::InOrganization { organization: super::organizations::relationship(within) };
+    Resource::with_relationships(ResourceType::Projects, &project.id, attributes, relationships)
 }
 
 fn changes(mut given: Given) -> Result<Changes> {
@@ -22,7 +26,8 @@ fn changes(mut given: Given) -> Result<Changes> {
 pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Query) -> Answer {
     let within = call.organization_named(&organization).await?;
     let filter = Filter { search: query.get("q"), names: query.list("filter[names]") };
-    ok(Document::paged(&projects::list(&call, &within, filter, query.page()?).await?, |project| show(project, &within)))
+    let projects = projects::list(&call, &within, filter, query.page()?).await?;
+    ok(paged(&projects, |project| show(project, &within)))
 }
 
 pub(super) async fn create(call: Call, Path(organization): Path<String>, given: Given) -> Answer {

@@ -87,11 +87,15 @@ impl Query {
     /// For the lists that clients read without asking for further pages.
     pub(super) fn page_or_all(&self) -> Result<Page> {
         let page = self.page()?;
-        Ok(if page.number == 1 && self.get("page[size]").is_none() { Page { size: u32::MAX, ..page } } else { page })
+        if page.number == 1 && self.get("page[size]").is_none() {
+            return Ok(Page { size: u32::MAX, ..page });
+        }
+        Ok(page)
     }
 }
 
-/// A resource in a request.
+/// A resource in a request. Its attributes are read into their type later, so that a caller who may not see what the
+/// path names is told so whatever the attributes are.
 #[derive(Clone, Default, Deserialize)]
 pub(super) struct Given {
     pub(super) id: Option<String>,
@@ -119,7 +123,10 @@ impl<S: Sync> FromRequest<S> for Given {
     /// An empty body gives nothing.
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         let text = read_body(request.into_body(), LARGEST_DOCUMENT).await?;
-        Ok(if text.is_empty() { Self::default() } else { parse::<Data<Self>>(&text)?.data })
+        if text.is_empty() {
+            return Ok(Self::default());
+        }
+        Ok(parse::<Data<Self>>(&text)?.data)
     }
 }
 
@@ -128,13 +135,10 @@ impl Given {
         serde_json::from_value(self.attributes.take().unwrap_or_default().into()).map_err(invalid_body)
     }
 
-    pub(super) fn text(&self, attribute: &str) -> Option<&str> {
-        self.attributes.as_ref()?.get(attribute)?.as_str()
-    }
-
     fn relationship<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let found = self.relationships.as_ref().and_then(|relationships| relationships.get(name)?.as_ref());
-        found.map_or(Ok(None), |found| Option::deserialize(&found.data).map_err(invalid_body))
+        let Some(found) = found else { return Ok(None) };
+        Option::deserialize(&found.data).map_err(invalid_body)
     }
 
     pub(super) fn related(&self, name: &str) -> Result<Option<String>> {

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use oxisol_tfe::wire::{CODE_GRANT, LoginService, Port};
 use serde_json::json;
 
 use super::{account, configurations, grants, organizations, outputs, phases, pools, projects, runs, sets, states};
@@ -116,13 +117,14 @@ pub(crate) fn routes() -> Vec<Route> {
 
 /// `cloud` blocks ask for `tfe.v2`, and the `remote` backend for `tfe.v2.1`.
 async fn discovery() -> impl IntoResponse {
-    let login = json!({
-        "client": "terraform-cli",
-        "grant_types": ["authz_code"],
-        "authz": "/oauth/authorization",
-        "token": "/oauth/token",
-        "ports": [10000, 10010],
-    });
+    let login = LoginService {
+        client: Some("terraform-cli".into()),
+        grant_types: Some(vec![CODE_GRANT.into()]),
+        authz: Some("/oauth/authorization".into()),
+        token: Some("/oauth/token".into()),
+        ports: vec![Port::Number(10000), Port::Number(10010)],
+        scopes: Vec::new(),
+    };
     let api = "/api/v2/";
     Json(json!({ "tfe.v2": api, "tfe.v2.1": api, "tfe.v2.2": api, "state.v2": api, "login.v1": login }))
 }

@@ -1,89 +1,112 @@
-use std::collections::BTreeMap;
-
 use axum::http::{HeaderMap, StatusCode};
+use oxisol_tfe::wire::{PhaseStatus, RunAction};
 
 use super::prelude::*;
-use crate::service::runs::{self, Action, Filter, PhaseStatus, Request};
+use crate::service::runs::{self, Filter, Request};
 use crate::service::tags;
-use crate::store::{Page, Paged, Phase, Run, RunStatus, Sql, Workspace, sql};
+use crate::store::{Page, Paged, Run, RunPhase, RunStatus, Sql, Workspace, sql};
 
 const CLOUD_BLOCK_HEADER: &str = "x-terraform-integration";
 
-pub(super) fn show(call: &Call, run: &Run, workspace: &Workspace, within: &Within) -> Resource {
-    let may = |action: Action| within.standing.role_in(workspace) >= Some(action.role(&call.actor, run));
-    let actions = object! {
-        "is-confirmable": Action::Apply.is_open(run),
-        "is-discardable": Action::Discard.is_open(run),
-        "is-cancelable": Action::Cancel.is_open(run),
-        "is-force-cancelable": Action::ForceCancel.is_open(run),
-    };
-    let permissions = object! {
-        "can-apply": may(Action::Apply),
-        "can-discard": may(Action::Discard),
-        "can-cancel": may(Action::Cancel),
-        "can-force-cancel": may(Action::ForceCancel),
-        "can-force-execute": may(Action::ForceExecute),
-    };
-    let stamp = |(status, time): (&RunStatus, _)| (format!("{status}-at").replace('_', "-"), format!("{time:.3}"));
+const QUEUED: [RunStatus; 2] = [RunStatus::PlanQueued, RunStatus::ApplyQueued];
+const RUNNING: [RunStatus; 2] = [RunStatus::Planning, RunStatus::Applying];
+
+pub(super) fn show(call: &Call, run: &Run, workspace: &Workspace, within: &Within) -> wire::Run {
+    let role = within.permissions.role_in(workspace);
+    let may = |action| role >= Some(run.role_for(action, &call.actor));
+    let timestamps = run.history.0.iter().map(|(status, time)| (format!("{status}-at").replace('_', "-"), Time(*time)));
     let options = &run.options.0;
-    let attributes = object! {
-        "status": run.status,
-        "status-timestamps": run.history.0.iter().map(stamp).collect::<BTreeMap<_, _>>(),
-        "message": run.message,
-        "source": run.source,
-        "has-changes": run.has_changes,
-        "auto-apply": run.auto_apply,
-        "plan-only": run.is_plan_only,
-        "save-plan": run.saves_plan,
-        "allow-empty-apply": run.allows_empty_apply,
-        "allow-config-generation": options.allow_config_generation,
-        "is-destroy": options.destroy,
-        "refresh": !options.skip_refresh,
-        "refresh-only": options.refresh_only,
-        "target-addrs": options.targets,
-        "replace-addrs": options.replaces,
-        "invoke-action-addrs": options.invokes,
-        "created-by-name": run.created_by,
-        "worker-name": run.worker,
-        "sensitive-variables-in-state": run.leaked.0,
+    let attributes = wire::RunAttributes {
+        status: run.status.into(),
+        status_timestamps: timestamps.collect(),
+        message: run.message.clone(),
+        source: run.source.clone(),
+        has_changes: run.has_changes,
+        auto_apply: run.auto_apply,
+        plan_only: run.is_plan_only,
+        save_plan: run.saves_plan,
+        allow_empty_apply: run.allows_empty_apply,
+        allow_config_generation: options.allow_config_generation,
+        is_destroy: options.destroy,
+        refresh: !options.skip_refresh,
+        refresh_only: options.refresh_only,
+        target_addrs: options.targets.clone(),
+        replace_addrs: options.replaces.clone(),
+        invoke_action_addrs: options.invokes.clone(),
+        created_by_name: run.created_by.clone(),
+        worker_name: run.worker.clone(),
+        sensitive_variables_in_state: run.leaked.0.iter().cloned().collect(),
+        created_at: Time(run.created_at),
+        actions: wire::RunActions {
+            is_confirmable: run.allows(RunAction::Apply),
+            is_discardable: run.allows(RunAction::Discard),
+            is_cancelable: run.allows(RunAction::Cancel),
+            is_force_cancelable: run.allows(RunAction::ForceCancel),
+        },
+        permissions: wire::RunPermissions {
+            can_apply: may(RunAction::Apply),
+            can_discard: may(RunAction::Discard),
+            can_cancel: may(RunAction::Cancel),
+            can_force_cancel: may(RunAction::ForceCancel),
+            can_force_execute: may(RunAction::ForceExecute),
+        },
     };
-    let attributes =
-        attributes.time("created-at", run.created_at).nest("actions", actions).nest("permissions", permissions);
-    Resource::new("runs", &run.id, attributes)
-        .relate("workspace", "workspaces", &run.workspace_id)
-        .relate("configuration-version", "configuration-versions", &run.configuration_id)
-        .relate("plan", "plans", &run.phase_id(Phase::Plan))
-        .relate("apply", "applies", &run.phase_id(Phase::Apply))
+    let relationships = wire::RunRelationships {
+        workspace: ToOne::new(ResourceType::Workspaces, &run.workspace_id),
+        configuration_version: ToOne::new(ResourceType::ConfigurationVersions, &run.configuration_id),
+        plan: ToOne::new(ResourceType::Plans, run.phase_id(RunPhase::Plan)),
+        apply: ToOne::new(ResourceType::Applies, run.phase_id(RunPhase::Apply)),
+        policy_checks: None,
+    };
+    Resource::with_relationships(ResourceType::Runs, &run.id, attributes, relationships)
 }
 
+/// Each run with its workspace among `workspaces`. A run whose workspace was just deleted is left out.
+pub(super) fn show_all(call: &Call, runs: &[Run], workspaces: &[Workspace], within: &Within) -> Vec<wire::Run> {
+    let mut shown = Vec::new();
+    for run in runs {
+        if let Some(workspace) = workspaces.iter().find(|workspace| workspace.id == run.workspace_id) {
+            shown.push(show(call, run, workspace, within));
+        }
+    }
+    shown
+}
+
+/// What the query asks to have included with the runs.
 async fn included(
     call: &Call,
     runs: &[Run],
     workspaces: &[Workspace],
     within: &Within,
     query: &Query,
-) -> Result<Vec<Resource>> {
+) -> Result<Vec<Included>> {
     let mut included = Vec::new();
-    for phase in [Phase::Plan, Phase::Apply].into_iter().filter(|phase| query.includes(&phase.to_string())) {
-        included.extend(runs.iter().map(|run| super::phases::show(call, run, phase)));
+    for phase in [RunPhase::Plan, RunPhase::Apply] {
+        if query.includes(phase.as_str()) {
+            included.extend(runs.iter().map(|run| Included::from(super::phases::show(call, run, phase))));
+        }
     }
     if query.includes("workspace") {
-        let tagged = workspaces.iter().zip(tags::effective(call.db(), workspaces).await?);
-        included.extend(tagged.map(|(workspace, tags)| super::workspaces::show(workspace, within, &tags)));
+        let tags = tags::effective(call.db(), workspaces).await?;
+        for (workspace, tags) in workspaces.iter().zip(tags) {
+            included.push(super::workspaces::show(workspace, within, &tags).into());
+        }
     }
     if query.includes("configuration_version") {
         let used = sql!("WHERE").then(Sql::among("id", runs.iter().map(|run| &run.configuration_id)));
-        included.extend(call.db().all(used).await?.iter().map(super::configurations::show));
+        for configuration in call.db().all(used).await? {
+            included.push(super::configurations::show(&configuration).into());
+        }
     }
     Ok(included)
 }
 
-async fn many(call: &Call, paged: Paged<Run>, within: &Within, query: &Query) -> Answer {
-    let around = sql!("WHERE").then(Sql::among("id", paged.items.iter().map(|run| &run.workspace_id)));
-    let workspaces: Vec<Workspace> = call.db().all(around).await?;
-    let show = |run: &Run| Some(show(call, run, workspaces.iter().find(|it| it.id == run.workspace_id)?, within));
-    let included = included(call, &paged.items, &workspaces, within, query).await?;
-    ok(Document::list(paged.items.iter().filter_map(show), paged.page, paged.total).include(included))
+async fn many(call: &Call, runs: Paged<Run>, within: &Within, query: &Query) -> Answer {
+    let of_runs = sql!("WHERE").then(Sql::among("id", runs.items.iter().map(|run| &run.workspace_id)));
+    let workspaces: Vec<Workspace> = call.db().all(of_runs).await?;
+    let included = included(call, &runs.items, &workspaces, within, query).await?;
+    let shown = show_all(call, &runs.items, &workspaces, within);
+    ok(page_of(shown, runs.page, runs.total).including(included))
 }
 
 fn filter(query: &Query) -> Filter<'_> {
@@ -97,20 +120,20 @@ fn filter(query: &Query) -> Filter<'_> {
 
 pub(super) async fn of_workspace(call: Call, Path(id): Path<String>, query: Query) -> Answer {
     let (workspace, within) = call.workspace(&id, Role::Read).await?;
-    many(&call, runs::list(&call, &within, Some(&workspace), filter(&query), query.page()?).await?, &within, &query)
-        .await
+    let runs = runs::list(&call, &within, Some(&workspace), filter(&query), query.page()?).await?;
+    many(&call, runs, &within, &query).await
 }
 
 pub(super) async fn of_organization(call: Call, Path(name): Path<String>, query: Query) -> Answer {
     let within = call.organization_named(&name).await?;
-    many(&call, runs::list(&call, &within, None, filter(&query), query.page()?).await?, &within, &query).await
+    let runs = runs::list(&call, &within, None, filter(&query), query.page()?).await?;
+    many(&call, runs, &within, &query).await
 }
 
-async fn with_status(call: &Call, within: &Within, statuses: [&str; 2], page: Page) -> Result<Paged<Run>> {
-    runs::list(call, within, None, Filter { statuses: statuses.into(), ..Filter::default() }, page).await
+async fn with_status(call: &Call, within: &Within, statuses: [RunStatus; 2], page: Page) -> Result<Paged<Run>> {
+    let filter = Filter { statuses: statuses.map(RunStatus::as_str).into(), ..Filter::default() };
+    runs::list(call, within, None, filter, page).await
 }
-
-const QUEUED: [&str; 2] = ["plan_queued", "apply_queued"];
 
 /// Those that wait for a worker.
 pub(super) async fn queue(call: Call, Path(name): Path<String>, query: Query) -> Answer {
@@ -119,19 +142,21 @@ pub(super) async fn queue(call: Call, Path(name): Path<String>, query: Query) ->
 }
 
 pub(super) async fn capacity(call: Call, Path(name): Path<String>) -> Answer {
-    let (within, page) = (call.organization_named(&name).await?, Page { number: 1, size: 1 });
-    let pending = with_status(&call, &within, QUEUED, page).await?.total;
-    let running = with_status(&call, &within, ["planning", "applying"], page).await?.total;
-    ok(Resource::new(
-        "organization-capacity",
-        &within.organization.name,
-        object! { "pending": pending, "running": running },
-    ))
+    let within = call.organization_named(&name).await?;
+    let page = Page { number: 1, size: 1 };
+    let attributes = wire::Capacity {
+        pending: with_status(&call, &within, QUEUED, page).await?.total,
+        running: with_status(&call, &within, RUNNING, page).await?.total,
+    };
+    ok(Resource::new(ResourceType::OrganizationCapacity, within.organization.name, attributes))
 }
 
 pub(super) async fn create(call: Call, headers: HeaderMap, mut given: Given) -> Answer {
-    let source = if headers.contains_key(CLOUD_BLOCK_HEADER) { runs::CLOUD_BLOCK } else { "tfe-api" };
-    let request = Request { source, configuration_id: given.related("configuration-version")?, ..given.attributes()? };
+    let request = Request {
+        source: if headers.contains_key(CLOUD_BLOCK_HEADER) { runs::CLOUD_BLOCK } else { super::API_SOURCE },
+        configuration_id: given.related("configuration-version")?,
+        attributes: given.attributes()?,
+    };
     let (run, workspace, within) = runs::create(&call, &given.required("workspace")?, request).await?;
     created(show(&call, &run, &workspace, &within))
 }
@@ -140,21 +165,26 @@ pub(super) async fn read(call: Call, headers: HeaderMap, Path(id): Path<String>,
     let (run, workspace, within) = runs::get(&call, &id, Role::Read).await?;
     // These clients give up on a run that has failed by the end of its plan's log, and would never show the error.
     let is_early = headers.contains_key(CLOUD_BLOCK_HEADER) && run.awaits_log_reader && run.has_changes;
-    let is_held_back = is_early && run.status_of(Phase::Apply) == PhaseStatus::Errored;
-    let shown = Run { status: if is_held_back { RunStatus::Applying } else { run.status }, ..run.clone() };
-    let document = Document::from(show(&call, &shown, &workspace, &within));
-    ok(document.include(included(&call, &[run], &[workspace], &within, &query).await?))
+    let mut shown = run.clone();
+    if is_early && run.status_of(RunPhase::Apply) == PhaseStatus::Errored {
+        shown.status = RunStatus::Applying;
+    }
+    let document = Document::new(show(&call, &shown, &workspace, &within));
+    let included = included(&call, &[run], &[workspace], &within, &query).await?;
+    ok(document.including(included))
 }
 
 /// One for each status that the run has had.
 pub(super) async fn events(call: Call, Path(id): Path<String>, query: Query) -> Answer {
     let (run, ..) = runs::get(&call, &id, Role::Read).await?;
-    ok(Document::slice(run.history.0, query.page_or_all()?, |(status, time)| {
-        Resource::new("run-events", &format!("{id}-{status}"), object! { "action": status }.time("created-at", time))
+    ok(sliced(run.history.0, query.page_or_all()?, |(status, time)| {
+        let attributes = wire::RunEventAttributes { action: status.into(), created_at: Time(time) };
+        Resource::new(ResourceType::RunEvents, format!("{id}-{status}"), attributes)
     }))
 }
 
 pub(super) async fn act(call: Call, Path((id, action)): Path<(String, String)>) -> Result<StatusCode> {
-    let action = Action::in_path(&action)?;
-    runs::act(&call, &id, action).await.map(|()| StatusCode::ACCEPTED)
+    let action = action.parse().map_err(|_| Error::not_found())?;
+    runs::act(&call, &id, action).await?;
+    Ok(StatusCode::ACCEPTED)
 }

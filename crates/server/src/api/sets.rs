@@ -11,45 +11,51 @@ async fn show(
     set: &VariableSet,
     within: &Within,
     query: &Query,
-    included: &mut Vec<Resource>,
-) -> Result<Resource> {
-    let attributes = object! { "name": set.name, "description": set.description, "global": set.is_global, "priority": set.has_priority };
-    let mut resource = Resource::new("varsets", &set.id, attributes.time("updated-at", set.updated_at)).relate(
-        "organization",
-        "organizations",
-        &within.organization.name,
-    );
-    resource = match &set.project_id {
-        Some(id) => resource.relate("parent", "projects", id),
-        None => resource.relate("parent", "organizations", &within.organization.name),
+    included: &mut Vec<Included>,
+) -> Result<wire::VariableSet> {
+    let attributes = wire::VariableSetAttributes {
+        name: set.name.clone(),
+        description: set.description.clone(),
+        global: set.is_global,
+        priority: set.has_priority,
+        updated_at: Time(set.updated_at),
     };
+    let organization = super::organizations::relationship(within);
+    let parent = match &set.project_id {
+        Some(id) => ToOne::new(ResourceType::Projects, id),
+        None => organization.clone(),
+    };
+    let mut relationships = wire::VariableSetRelationships { organization, parent, ..Default::default() };
     // One who sees a set only because it applies to a workspace is not told where else it does.
-    if sets::role_in(within, set.project_id.as_deref()).is_none() {
-        return Ok(resource);
+    if sets::role_in(within, set.project_id.as_deref()).is_some() {
+        let targets = sets::targets(call.db(), set).await?;
+        let variables = variables::list(call, Owner::Set(&set.id)).await?;
+        let project_ids = targets.iter().filter_map(|target| target.project_id.as_ref());
+        let workspace_ids = targets.iter().filter_map(|target| target.workspace_id.as_ref());
+        let variable_ids = variables.iter().map(|shown| &shown.variable.id);
+        relationships.projects = Some(ToMany::new(ResourceType::Projects, project_ids));
+        relationships.workspaces = Some(ToMany::new(ResourceType::Workspaces, workspace_ids));
+        relationships.vars = Some(ToMany::new(ResourceType::Variables, variable_ids));
+        if query.includes("vars") {
+            included.extend(variables.into_iter().map(super::variables::show).map(Included::from));
+        }
     }
-    let (targets, variables) =
-        (sets::targets(call.db(), set).await?, variables::list(call, Owner::Set(&set.id)).await?);
-    let resource = resource
-        .relate_all("projects", "projects", targets.iter().filter_map(|target| target.project_id.as_ref()))
-        .relate_all("workspaces", "workspaces", targets.iter().filter_map(|target| target.workspace_id.as_ref()))
-        .relate_all("vars", "vars", variables.iter().map(|shown| &shown.variable.id));
-    if query.includes("vars") {
-        included.extend(variables.into_iter().map(super::variables::show));
-    }
-    Ok(resource)
+    Ok(Resource::with_relationships(ResourceType::VariableSets, &set.id, attributes, relationships))
 }
 
-async fn one(call: &Call, (set, within): (VariableSet, Within), query: &Query) -> Result<Document> {
+async fn one(call: &Call, (set, within): (VariableSet, Within), query: &Query) -> Result<Document<wire::VariableSet>> {
     let mut included = Vec::new();
-    Ok(Document::from(show(call, &set, &within, query, &mut included).await?).include(included))
+    let shown = show(call, &set, &within, query, &mut included).await?;
+    Ok(Document::new(shown).including(included))
 }
 
-async fn many(call: &Call, (paged, within): (Paged<VariableSet>, Within), query: &Query) -> Answer {
-    let (mut shown, mut included) = (Vec::new(), Vec::new());
-    for set in &paged.items {
+async fn many(call: &Call, (sets, within): (Paged<VariableSet>, Within), query: &Query) -> Answer {
+    let mut shown = Vec::new();
+    let mut included = Vec::new();
+    for set in &sets.items {
         shown.push(show(call, set, &within, query, &mut included).await?);
     }
-    ok(Document::list(shown, paged.page, paged.total).include(included))
+    ok(page_of(shown, sets.page, sets.total).including(included))
 }
 
 fn changes(mut given: Given) -> Result<Changes> {
@@ -64,7 +70,8 @@ fn changes(mut given: Given) -> Result<Changes> {
 
 pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Query) -> Answer {
     let within = call.organization_named(&organization).await?;
-    many(&call, (sets::list(&call, &within, query.get("q"), query.page()?).await?, within), &query).await
+    let sets = sets::list(&call, &within, query.get("q"), query.page()?).await?;
+    many(&call, (sets, within), &query).await
 }
 
 pub(super) async fn of_workspace(call: Call, Path(id): Path<String>, query: Query) -> Answer {

@@ -6,7 +6,6 @@ use axum::response::Response;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD as BASE64, URL_SAFE_NO_PAD};
 use bytes::Bytes;
-use serde::Deserialize;
 
 use super::prelude::*;
 use crate::App;
@@ -19,40 +18,32 @@ use crate::store::{StateStatus, StateVersion};
 /// Without it, clients store no snapshots during a local apply.
 const SNAPSHOT_INTERVAL: (&str, &str) = ("x-terraform-snapshot-interval", "60");
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct NewVersion {
-    serial: i64,
-    md5: String,
-    lineage: Option<String>,
-    force: Option<bool>,
-    /// In base64, from clients that do not upload it afterwards.
-    state: Option<String>,
-    json_state: Option<String>,
-}
-
-fn attributes(call: &Call, version: &StateVersion) -> Object {
+fn show(call: &Call, version: &StateVersion) -> wire::StateVersion {
     let is_stored = version.status == StateStatus::Finalized;
-    let url = |name| is_stored.then(|| format!("{}/api/v2/state-versions/{}/{name}", call.base, version.id));
-    let attributes = object! {
-        "status": version.status,
-        "serial": version.serial,
-        "lineage": version.lineage,
-        "md5": version.md5,
-        "size": version.size,
-        "state-version": 4,
-        "terraform-version": version.terraform_version,
-        "resources-processed": is_stored,
-        "created-by-name": version.created_by,
-        "hosted-state-download-url": url("download"),
-        "hosted-json-state-download-url": url("json-download"),
+    let mut attributes = wire::StateVersionAttributes {
+        status: version.status.into(),
+        serial: version.serial,
+        lineage: version.lineage.clone(),
+        md5: version.md5.clone(),
+        size: version.size,
+        state_version: 4,
+        terraform_version: version.terraform_version.clone(),
+        resources_processed: is_stored,
+        created_by_name: version.created_by.clone(),
+        created_at: Time(version.created_at),
+        ..Default::default()
     };
-    attributes.time("created-at", version.created_at)
-}
-
-fn with_relations(version: &StateVersion, attributes: Object) -> Resource {
-    let resource = Resource::new("state-versions", &version.id, attributes);
-    resource.relate("workspace", "workspaces", &version.workspace_id).relate("run", "runs", &version.run_id)
+    if is_stored {
+        let url = format!("{}/api/v2/state-versions/{}", call.base, version.id);
+        attributes.hosted_state_download_url = Some(format!("{url}/download"));
+        attributes.hosted_json_state_download_url = Some(format!("{url}/json-download"));
+    }
+    let relationships = wire::StateVersionRelationships {
+        workspace: ToOne::new(ResourceType::Workspaces, &version.workspace_id),
+        run: ToOne::optional(ResourceType::Runs, version.run_id.as_ref()),
+        outputs: None,
+    };
+    Resource::with_relationships(ResourceType::StateVersions, &version.id, attributes, relationships)
 }
 
 fn with_interval(response: Response) -> Response {
@@ -60,28 +51,27 @@ fn with_interval(response: Response) -> Response {
 }
 
 async fn one(call: &Call, version: &StateVersion, query: &Query) -> Answer {
-    let resource = with_relations(version, attributes(call, version));
+    let mut resource = show(call, version);
     if !query.includes("outputs") {
         return ok(resource).map(with_interval);
     }
     let outputs = states::outputs(&call.app, version).await?;
-    let resource = resource.relate_all(
-        "outputs",
-        "state-version-outputs",
-        outputs.keys().map(|name| super::outputs::id(version, name)),
-    );
-    ok(Document::from(resource)
-        .include(outputs.into_iter().map(|output| super::outputs::show(version, output, false)).collect()))
+    let ids = outputs.keys().map(|name| super::outputs::id(version, name));
+    resource.relationships.outputs = Some(ToMany::new(ResourceType::StateVersionOutputs, ids));
+    let included = outputs.into_iter().map(|(name, output)| super::outputs::show(version, name, output).into());
+    ok(Document::new(resource).including(included.collect()))
 }
 
 pub(super) async fn list(call: Call, query: Query) -> Answer {
-    let [organization, name] =
-        ["filter[organization][name]", "filter[workspace][name]"].map(|name| query.required(name));
-    let (workspace, _) = workspaces::named(&call, organization?, name?, Role::Read).await?;
-    let status = serde_json::from_value(query.get("filter[status]").unwrap_or("finalized").into());
-    let status = status.map_err(|_| Error::invalid("A version is pending, finalized or discarded."))?;
-    let paged = states::list(&call, &workspace, status, query.page()?).await?;
-    ok(Document::paged(&paged, |version| with_relations(version, attributes(&call, version))))
+    let organization = query.required("filter[organization][name]")?;
+    let name = query.required("filter[workspace][name]")?;
+    let (workspace, _) = workspaces::named(&call, organization, name, Role::Read).await?;
+    let status = match query.get("filter[status]") {
+        Some(word) => word.parse().map_err(|_| Error::invalid("A version is pending, finalized or discarded."))?,
+        None => StateStatus::Finalized,
+    };
+    let versions = states::list(&call, &workspace, status, query.page()?).await?;
+    ok(paged(&versions, |version| show(&call, version)))
 }
 
 pub(super) async fn current(call: Call, Path(id): Path<String>, query: Query) -> Answer {
@@ -95,29 +85,34 @@ pub(super) async fn read(call: Call, Path(id): Path<String>, query: Query) -> An
 pub(super) async fn create(call: Call, Path(id): Path<String>, body: Body) -> Answer {
     call.workspace(&id, Role::Write).await?;
     let text = super::read_body(body, call.app.settings.upload_limit).await?;
-    let NewVersion { serial, md5, lineage, force, state, json_state } =
+    let wire::NewStateVersion { serial, md5, lineage, force, state, json_state, .. } =
         super::parse::<Data<Given>>(&text)?.data.attributes()?;
-    let decode = |text: Option<String>| {
-        let decoded = text.filter(|text| !text.is_empty()).map(|text| BASE64.decode(text).map(Bytes::from));
-        decoded.transpose().map_err(|_| Error::invalid("A state in the request is not base64."))
-    };
-    let (told, json_state) =
-        (Announcement { serial, md5, lineage, is_forced: force == Some(true) }, decode(json_state)?);
-    let version = states::announce(&call, &id, told, decode(state)?).await?;
+    let state = decode(state)?;
+    let json_state = decode(json_state)?;
+    let announcement = Announcement { serial, md5, lineage, is_forced: force == Some(true) };
+    let version = states::announce(&call, &id, announcement, state).await?;
     if let Some(json) = json_state {
         states::upload_json(&call.app, &version.id, json).await?;
     }
-    let link = |purpose| {
-        (version.status == StateStatus::Pending).then(|| call.app.links.url(&call.base, purpose, &version.id))
-    };
-    let attributes = (attributes(&call, &version).with("hosted-state-upload-url", &link(Purpose::State)))
-        .with("hosted-json-state-upload-url", &link(Purpose::JsonState));
-    created(with_relations(&version, attributes)).map(with_interval)
+    let mut resource = show(&call, &version);
+    if version.status == StateStatus::Pending {
+        let link = |purpose| Some(call.app.links.url(&call.base, purpose, &version.id));
+        resource.attributes.hosted_state_upload_url = link(Purpose::State);
+        resource.attributes.hosted_json_state_upload_url = link(Purpose::JsonState);
+    }
+    created(resource).map(with_interval)
+}
+
+/// An empty text counts as none.
+fn decode(base64: Option<String>) -> Result<Option<Bytes>> {
+    let Some(text) = base64.filter(|text| !text.is_empty()) else { return Ok(None) };
+    let bytes = BASE64.decode(text).map_err(|_| Error::invalid("A state in the request is not base64."))?;
+    Ok(Some(bytes.into()))
 }
 
 pub(super) async fn roll_back(call: Call, Path(id): Path<String>, given: Given) -> Answer {
     let version = states::roll_back(&call, &id, &given.required("rollback-state-version")?).await?;
-    created(with_relations(&version, attributes(&call, &version)))
+    created(show(&call, &version))
 }
 
 pub(super) async fn upload(State(app): State<Arc<App>>, Path(link): Path<String>, body: Body) -> Result<()> {
@@ -141,19 +136,24 @@ pub(super) async fn download_json(call: Call, Path(id): Path<String>) -> Answer 
 pub(super) async fn resources(call: Call, Path(id): Path<String>, query: Query) -> Answer {
     call.workspace(&id, Role::Read).await?;
     let page = query.page()?;
-    let Some(version) = states::current(&call, &id).await? else { return ok(Document::list([], page, 0)) };
+    let Some(version) = states::current(&call, &id).await? else {
+        return ok(page_of(Vec::<Resource<wire::InstanceAttributes>>::new(), page, 0));
+    };
     let state = states::bytes(&call.app, &version).await?;
     let list = move || {
-        ok(Document::slice(Contents::read(&state)?.instances(), page, |(resource, address)| {
-            let attributes = object! {
-                "address": address,
-                "name": resource.name,
-                "provider-type": resource.type_name,
-                "provider": resource.provider.split('"').nth(1),
-                "module": resource.module.as_deref().unwrap_or("root"),
-                "modified-by-state-version-id": version.id,
+        let contents = Contents::read(&state)?;
+        ok(sliced(contents.instances(), page, |(resource, address)| {
+            let id = format!("wsr-{}", URL_SAFE_NO_PAD.encode(&address));
+            let attributes = wire::InstanceAttributes {
+                address,
+                name: resource.name.clone(),
+                provider_type: resource.type_name.clone(),
+                // A state writes it as in `provider["registry.terraform.io/hashicorp/aws"].alias`.
+                provider: resource.provider.split('"').nth(1).map(Into::into),
+                module: resource.module.as_deref().unwrap_or("root").into(),
+                modified_by_state_version_id: version.id.clone(),
             };
-            Resource::new("resources", &format!("wsr-{}", URL_SAFE_NO_PAD.encode(&address)), attributes)
+            Resource::new(ResourceType::Resources, id, attributes)
         }))
     };
     tokio::task::spawn_blocking(list).await?

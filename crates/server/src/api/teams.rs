@@ -7,39 +7,46 @@ use crate::service::teams;
 use crate::store::{Team, User};
 
 /// Adds its members to `users`.
-async fn show(call: &Call, team: &Team, within: &Within, users: &mut BTreeMap<String, User>) -> Result<Resource> {
-    let (members, is_owner) = (teams::members(call.db(), team).await?, within.standing.is_owner);
-    let attributes = object! {
-        "name": team.name,
-        "visibility": "organization",
-        "users-count": members.len(),
-        "organization-access": team.access.0,
+async fn show(call: &Call, team: &Team, within: &Within, users: &mut BTreeMap<String, User>) -> Result<wire::Team> {
+    let members = teams::members(call.db(), team).await?;
+    let is_owner = within.permissions.is_owner;
+    let attributes = wire::TeamAttributes {
+        name: team.name.clone(),
+        visibility: "organization".into(),
+        users_count: members.len(),
+        organization_access: team.access.0,
+        permissions: wire::TeamPermissions { can_update_membership: is_owner, can_destroy: is_owner },
     };
-    let permissions = object! { "can-update-membership": is_owner, "can-destroy": is_owner };
-    let resource = Resource::new("teams", &team.id, attributes.nest("permissions", permissions))
-        .relate("organization", "organizations", &within.organization.name)
-        .relate_all("users", "users", members.iter().map(|user| &user.id));
+    let relationships = wire::TeamRelationships {
+        organization: super::organizations::relationship(within),
+        users: ToMany::new(ResourceType::Users, members.iter().map(|user| &user.id)),
+    };
     users.extend(members.into_iter().map(|user| (user.id.clone(), user)));
-    Ok(resource)
+    Ok(Resource::with_relationships(ResourceType::Teams, &team.id, attributes, relationships))
 }
 
-fn included(users: &BTreeMap<String, User>, query: &Query) -> Vec<Resource> {
-    users.values().filter(|_| query.includes("users")).map(super::account::show).collect()
+fn included(users: &BTreeMap<String, User>, query: &Query) -> Vec<Included> {
+    if !query.includes("users") {
+        return Vec::new();
+    }
+    users.values().map(super::account::show).map(Included::from).collect()
 }
 
-async fn one(call: &Call, (team, within): (Team, Within), query: &Query) -> Result<Document> {
+async fn one(call: &Call, (team, within): (Team, Within), query: &Query) -> Result<Document<wire::Team>> {
     let mut users = BTreeMap::new();
-    Ok(Document::from(show(call, &team, &within, &mut users).await?).include(included(&users, query)))
+    let shown = show(call, &team, &within, &mut users).await?;
+    Ok(Document::new(shown).including(included(&users, query)))
 }
 
 pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Query) -> Answer {
     let within = call.organization_named(&organization).await?;
     let paged = teams::list(&call, &within, query.get("q"), &query.list("filter[names]"), query.page()?).await?;
-    let (mut shown, mut users) = (Vec::new(), BTreeMap::new());
+    let mut shown = Vec::new();
+    let mut users = BTreeMap::new();
     for team in &paged.items {
         shown.push(show(&call, team, &within, &mut users).await?);
     }
-    ok(Document::list(shown, paged.page, paged.total).include(included(&users, &query)))
+    ok(page_of(shown, paged.page, paged.total).including(included(&users, &query)))
 }
 
 pub(super) async fn create(call: Call, Path(organization): Path<String>, query: Query, mut given: Given) -> Answer {

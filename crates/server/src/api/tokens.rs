@@ -30,26 +30,35 @@ impl FromRequestParts<Arc<App>> for Of {
     }
 }
 
-fn show(token: &Token, secret: Option<&str>) -> Resource {
-    let attributes = object! { "description": token.description, "token": secret }.time("created-at", token.created_at);
-    let attributes = attributes.time("last-used-at", token.last_used_at).time("expired-at", token.expires_at);
-    Resource::new("authentication-tokens", &token.id, attributes).relate("team", "teams", &token.team_id)
+fn show(token: &Token, secret: Option<String>) -> wire::Token {
+    let attributes = wire::TokenAttributes {
+        description: token.description.clone(),
+        token: secret,
+        created_at: Time(token.created_at),
+        last_used_at: token.last_used_at.map(Time),
+        expired_at: Some(Time(token.expires_at)),
+    };
+    let relationships = wire::TokenRelationships { team: ToOne::optional(ResourceType::Teams, token.team_id.as_ref()) };
+    Resource::with_relationships(ResourceType::AuthenticationTokens, &token.id, attributes, relationships)
 }
 
-async fn issue(Of(call, holder): Of, given: &Given, is_sole: bool) -> Answer {
-    let end = given.text("expired-at").map(str::parse).transpose();
+async fn issue(Of(call, holder): Of, mut given: Given, is_sole: bool) -> Answer {
+    let request: wire::NewToken = given.attributes()?;
+    let end = request.expired_at.as_deref().map(str::parse).transpose();
     let end = end.map_err(|_| Error::invalid("expired-at is a time such as 2030-01-31T12:00:00Z."))?;
-    let description = given.text("description").filter(|_| !is_sole).unwrap_or_default();
+    // The sole token is the one with no description.
+    let description = if is_sole { "" } else { &request.description };
     let Issued { token, secret } = api_tokens::create(&call, holder, description, end, is_sole).await?;
-    created(show(&token, Some(&secret)))
+    created(show(&token, Some(secret)))
 }
 
 pub(super) async fn list(Of(call, holder): Of, query: Query) -> Answer {
-    ok(Document::paged(&api_tokens::list(&call, &holder, query.page()?).await?, |token| show(token, None)))
+    let tokens = api_tokens::list(&call, &holder, query.page()?).await?;
+    ok(paged(&tokens, |token| show(token, None)))
 }
 
 pub(super) async fn create(of: Of, given: Given) -> Answer {
-    issue(of, &given, false).await
+    issue(of, given, false).await
 }
 
 pub(super) async fn read(call: Call, Path(id): Path<String>) -> Answer {
@@ -61,7 +70,7 @@ pub(super) async fn delete(call: Call, Path(id): Path<String>) -> Answer {
 }
 
 pub(super) async fn replace_sole(of: Of, given: Given) -> Answer {
-    issue(of, &given, true).await
+    issue(of, given, true).await
 }
 
 pub(super) async fn read_sole(Of(call, holder): Of) -> Answer {

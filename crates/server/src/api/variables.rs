@@ -1,22 +1,22 @@
 use super::prelude::*;
 use crate::service::runs::results;
-use crate::service::variables::precedence::Ranked;
 use crate::service::variables::{self, Owner, Shown};
 
-pub(super) fn show(Shown { variable, value }: Shown) -> Resource {
-    let attributes = object! {
-        "key": variable.name,
-        "value": value,
-        "description": variable.description,
-        "category": variable.category,
-        "hcl": variable.is_hcl,
-        "sensitive": variable.is_sensitive,
+pub(super) fn show(Shown { variable, value }: Shown) -> wire::Variable {
+    let attributes = wire::VariableAttributes {
+        key: variable.name,
+        value,
+        description: variable.description,
+        category: variable.category.into(),
+        hcl: variable.is_hcl,
+        sensitive: variable.is_sensitive,
+        created_at: Time(variable.created_at),
     };
-    let resource = Resource::new("vars", &variable.id, attributes.time("created-at", variable.created_at));
-    match variable.set_id {
-        Some(id) => resource.relate("varset", "varsets", &id),
-        None => resource.relate("configurable", "workspaces", &variable.workspace_id),
-    }
+    let relationships = wire::VariableRelationships {
+        varset: variable.set_id.map(|id| ToOne::new(ResourceType::VariableSets, id)),
+        configurable: variable.workspace_id.map(|id| ToOne::new(ResourceType::Workspaces, id)),
+    };
+    Resource::with_relationships(ResourceType::Variables, variable.id, attributes, relationships)
 }
 
 /// The same routes serve workspaces and sets.
@@ -25,11 +25,11 @@ fn owner(id: &str) -> Owner<'_> {
 }
 
 pub(super) async fn list(call: Call, Path(id): Path<String>, query: Query) -> Answer {
-    ok(Document::slice(variables::list(&call, owner(&id)).await?, query.page_or_all()?, show))
+    ok(sliced(variables::list(&call, owner(&id)).await?, query.page_or_all()?, show))
 }
 
 pub(super) async fn winning(call: Call, Path(id): Path<String>, query: Query) -> Answer {
-    ok(Document::slice(variables::winning(&call, &id).await?, query.page_or_all()?, show))
+    ok(sliced(variables::winning(&call, &id).await?, query.page_or_all()?, show))
 }
 
 pub(super) async fn create(call: Call, Path(id): Path<String>, mut given: Given) -> Answer {
@@ -48,15 +48,15 @@ pub(super) async fn delete(call: Call, Path((id, variable)): Path<(String, Strin
     variables::delete(&call, owner(&id), &variable).await.map(no_content)
 }
 
-fn show_sources(Ranked { key, category, sources, declared }: Ranked) -> Resource {
-    let attributes = object! { "key": key, "category": category, "declared": declared, "sources": sources };
-    Resource::new("variable-sources", &format!("{category}.{key}"), attributes)
+fn show_sources(variable: wire::VariableSources) -> Resource<wire::VariableSources> {
+    let id = format!("{}.{}", variable.category, variable.key);
+    Resource::new(ResourceType::VariableSources, id, variable)
 }
 
 pub(super) async fn sources_in_workspace(call: Call, Path(id): Path<String>, query: Query) -> Answer {
-    ok(Document::slice(results::variables_of_workspace(&call, &id).await?, query.page_or_all()?, show_sources))
+    ok(sliced(results::variables_of_workspace(&call, &id).await?, query.page_or_all()?, show_sources))
 }
 
 pub(super) async fn sources_in_run(call: Call, Path(id): Path<String>, query: Query) -> Answer {
-    ok(Document::slice(results::variables_of_run(&call, &id).await?, query.page_or_all()?, show_sources))
+    ok(sliced(results::variables_of_run(&call, &id).await?, query.page_or_all()?, show_sources))
 }

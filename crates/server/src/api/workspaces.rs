@@ -5,7 +5,7 @@ use axum::extract::FromRequestParts;
 use axum::http::Method;
 use axum::http::request::Parts;
 use bytes::Bytes;
-use serde_json::Value;
+use serde::Deserialize;
 
 use super::prelude::*;
 use crate::App;
@@ -35,100 +35,129 @@ impl Named {
 }
 
 /// `tags` are its effective ones.
-pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> Resource {
-    let has = |needed| within.standing.role_in(workspace) >= Some(needed);
-    let permissions = object! {
-        "can-read-state-versions": true,
-        "can-read-settings": has(Role::Read),
-        "can-read-variable": has(Role::Read),
-        "can-queue-run": has(Role::Plan),
-        "can-queue-apply": has(Role::Write),
-        "can-queue-destroy": has(Role::Write) && workspace.allows_destroy,
-        "can-create-state-versions": has(Role::Write),
-        "can-update-variable": has(Role::Write),
-        "can-lock": has(Role::Write),
-        "can-unlock": has(Role::Write),
-        "can-force-unlock": has(Role::Admin),
-        "can-update": has(Role::Admin),
-        "can-manage-tags": has(Role::Admin),
-        "can-destroy": has(Role::Admin),
-        "can-force-delete": has(Role::Admin),
-    };
-    let plain_tags: Vec<_> = tags.iter().filter(|tag| tag.value.is_empty()).map(|tag| &tag.name).collect();
-    let attributes = object! {
-        "name": workspace.name,
-        "description": workspace.description,
-        "execution-mode": workspace.execution_mode,
-        "operations": workspace.execution_mode != ExecutionMode::Local,
-        "auto-apply": workspace.auto_apply,
-        "allow-destroy-plan": workspace.allows_destroy,
-        "global-remote-state": workspace.shares_state,
-        "working-directory": workspace.working_directory,
-        "terraform-version": workspace.terraform_version,
-        "speculative-enabled": true,
+pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> wire::Workspace {
+    let plain_tags = tags.iter().filter(|tag| tag.value.is_empty());
+    let attributes = wire::WorkspaceAttributes {
+        name: workspace.name.clone(),
+        description: workspace.description.clone(),
+        execution_mode: workspace.execution_mode.into(),
+        operations: workspace.execution_mode != ExecutionMode::Local,
+        auto_apply: workspace.auto_apply,
+        allow_destroy_plan: workspace.allows_destroy,
+        global_remote_state: workspace.shares_state,
+        working_directory: workspace.working_directory.clone(),
+        terraform_version: workspace.terraform_version.clone(),
+        speculative_enabled: true,
         // Logs are plain text, which suits every client.
-        "structured-run-output-enabled": false,
-        "locked": workspace.lock_holder.is_some(),
-        "locked-reason": workspace.lock_reason,
-        "locked-by-name": workspace.lock_holder_name,
-        "resource-count": workspace.resource_count,
-        "tag-names": plain_tags,
+        structured_run_output_enabled: false,
+        locked: workspace.lock_holder.is_some(),
+        locked_reason: workspace.lock_reason.clone(),
+        locked_by_name: Some(workspace.lock_holder_name.clone()),
+        resource_count: workspace.resource_count,
+        tag_names: plain_tags.map(|tag| tag.name.clone()).collect(),
+        vcs_repo: None,
+        created_at: Time(workspace.created_at),
+        updated_at: Time(workspace.updated_at),
+        actions: wire::WorkspaceActions { is_destroyable: workspace.allows_destroy },
+        permissions: permissions(workspace, within),
     };
-    let attributes = (attributes.time("created-at", workspace.created_at).time("updated-at", workspace.updated_at))
-        .nest("actions", object! { "is-destroyable": workspace.allows_destroy })
-        .nest("permissions", permissions);
-    let holder_kind = match workspace.lock_holder.as_deref().and_then(|id| id.split_once('-')) {
-        Some(("run", _)) => "runs",
-        Some(("team", _)) => "teams",
-        _ => "users",
+    let holder_type = match workspace.lock_holder.as_deref().and_then(|id| id.split_once('-')) {
+        Some(("run", _)) => ResourceType::Runs,
+        Some(("team", _)) => ResourceType::Teams,
+        _ => ResourceType::Users,
     };
-    Resource::new("workspaces", &workspace.id, attributes)
-        .relate("organization", "organizations", &within.organization.name)
-        .relate("project", "projects", &workspace.project_id)
-        .relate("agent-pool", "agent-pools", &workspace.pool_id)
-        .relate("current-run", "runs", &workspace.run_id)
-        .relate("current-state-version", "state-versions", &workspace.state_id)
-        .relate("locked-by", holder_kind, &workspace.lock_holder)
-        .relate_all("effective-tag-bindings", "effective-tag-bindings", tags.iter().map(|tag| &tag.id))
-        .link("self-html", &format!("/app/{}/workspaces/{}", within.organization.name, workspace.name))
+    let relationships = wire::WorkspaceRelationships {
+        organization: super::organizations::relationship(within),
+        project: ToOne::new(ResourceType::Projects, &workspace.project_id),
+        agent_pool: ToOne::optional(ResourceType::AgentPools, workspace.pool_id.as_ref()),
+        current_run: ToOne::optional(ResourceType::Runs, workspace.run_id.as_ref()),
+        current_state_version: ToOne::optional(ResourceType::StateVersions, workspace.state_id.as_ref()),
+        locked_by: ToOne::optional(holder_type, workspace.lock_holder.as_ref()),
+        effective_tag_bindings: ToMany::new(ResourceType::EffectiveTagBindings, tags.iter().map(|tag| &tag.id)),
+    };
+    let mut resource = Resource::with_relationships(ResourceType::Workspaces, &workspace.id, attributes, relationships);
+    let self_html = format!("/app/{}/workspaces/{}", within.organization.name, workspace.name);
+    resource.links = Some(wire::Links { self_html });
+    resource
 }
 
-/// The workspaces, and what the query asks to have included with them.
-async fn show_all(call: &Call, all: &[Workspace], within: &Within, query: &Query) -> Result<[Vec<Resource>; 2]> {
-    let tags = tags::effective(call.db(), all).await?;
-    let mut included = Vec::from_iter(query.includes("organization").then(|| super::organizations::show(within)));
-    if query.includes("project") {
-        let projects = call.db().all(sql!("WHERE").then(Sql::among("id", all.iter().map(|it| &it.project_id)))).await?;
-        included.extend(projects.iter().map(|project| super::projects::show(project, within)));
+fn permissions(workspace: &Workspace, within: &Within) -> wire::WorkspacePermissions {
+    let role = within.permissions.role_in(workspace);
+    let has = |needed| role >= Some(needed);
+    wire::WorkspacePermissions {
+        can_read_state_versions: Some(true),
+        can_read_settings: has(Role::Read),
+        can_read_variable: has(Role::Read),
+        can_queue_run: Some(has(Role::Plan)),
+        can_queue_apply: Some(has(Role::Write)),
+        can_queue_destroy: has(Role::Write) && workspace.allows_destroy,
+        can_create_state_versions: has(Role::Write),
+        can_update_variable: has(Role::Write),
+        can_lock: has(Role::Write),
+        can_unlock: has(Role::Write),
+        can_force_unlock: has(Role::Admin),
+        can_update: Some(has(Role::Admin)),
+        can_manage_tags: has(Role::Admin),
+        can_destroy: has(Role::Admin),
+        can_force_delete: has(Role::Admin),
     }
-    if query.includes("current_run") && within.standing.require_member().is_ok() {
-        let runs: Vec<Run> =
-            call.db().all(sql!("WHERE").then(Sql::among("id", all.iter().map(|it| &it.run_id)))).await?;
-        let show =
-            |run: &Run| Some(super::runs::show(call, run, all.iter().find(|it| it.id == run.workspace_id)?, within));
-        included.extend(runs.iter().filter_map(show));
+}
+
+/// What the query asks to have included with the workspaces, whose effective tags are `tags`.
+async fn included(
+    call: &Call,
+    workspaces: &[Workspace],
+    tags: &[Vec<Tag>],
+    within: &Within,
+    query: &Query,
+) -> Result<Vec<Included>> {
+    let mut included = Vec::new();
+    if query.includes("organization") {
+        included.push(super::organizations::show(within).into());
+    }
+    if query.includes("project") {
+        let ids = Sql::among("id", workspaces.iter().map(|workspace| &workspace.project_id));
+        for project in call.db().all(sql!("WHERE").then(ids)).await? {
+            included.push(super::projects::show(&project, within).into());
+        }
+    }
+    if query.includes("current_run") && within.permissions.require_member().is_ok() {
+        let ids = Sql::among("id", workspaces.iter().map(|workspace| &workspace.run_id));
+        let runs: Vec<Run> = call.db().all(sql!("WHERE").then(ids)).await?;
+        included.extend(super::runs::show_all(call, &runs, workspaces, within).into_iter().map(Included::from));
     }
     if query.includes("effective_tag_bindings") {
+        // Workspaces of one project share its tags, and a document holds each resource once.
         let mut seen = BTreeSet::new();
-        let distinct = tags.iter().flatten().filter(|tag| seen.insert(&tag.id));
-        included.extend(distinct.map(|tag| super::tags::show_binding("effective-tag-bindings", tag)));
+        for tag in tags.iter().flatten() {
+            if seen.insert(&tag.id) {
+                included.push(super::tags::show_binding(ResourceType::EffectiveTagBindings, tag).into());
+            }
+        }
     }
-    Ok([all.iter().zip(&tags).map(|(workspace, tags)| show(workspace, within, tags)).collect(), included])
+    Ok(included)
 }
 
-async fn one(call: &Call, (workspace, within): (Workspace, Within), query: &Query) -> Result<Document> {
-    let [mut shown, included] = show_all(call, &[workspace], &within, query).await?;
-    Ok(Document::from(shown.remove(0)).include(included))
+async fn one(
+    call: &Call,
+    (workspace, within): (Workspace, Within),
+    query: &Query,
+) -> Result<Document<wire::Workspace>> {
+    let workspaces = [workspace];
+    let tags = tags::effective(call.db(), &workspaces).await?;
+    let included = included(call, &workspaces, &tags, &within, query).await?;
+    Ok(Document::new(show(&workspaces[0], &within, &tags[0])).including(included))
 }
 
-async fn many(call: &Call, paged: Paged<Workspace>, within: &Within, query: &Query) -> Answer {
-    let [shown, included] = show_all(call, &paged.items, within, query).await?;
-    ok(Document::list(shown, paged.page, paged.total).include(included))
+async fn many(call: &Call, workspaces: Paged<Workspace>, within: &Within, query: &Query) -> Answer {
+    let tags = tags::effective(call.db(), &workspaces.items).await?;
+    let included = included(call, &workspaces.items, &tags, within, query).await?;
+    let shown = workspaces.items.iter().zip(&tags).map(|(workspace, tags)| show(workspace, within, tags)).collect();
+    ok(page_of(shown, workspaces.page, workspaces.total).including(included))
 }
 
 fn changes(mut given: Given) -> Result<Changes> {
-    let (project_id, tags) = (given.related("project")?, super::tags::given_with(&given)?);
-    Ok(Changes { project_id, tags, ..given.attributes()? })
+    Ok(Changes { project_id: given.related("project")?, tags: super::tags::given_with(&given)?, ..given.attributes()? })
 }
 
 pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Query) -> Answer {
@@ -175,10 +204,24 @@ pub(super) async fn safe_delete(call: Call, named: Named) -> Answer {
 }
 
 pub(super) async fn lock(call: Call, Path(id): Path<String>, query: Query, body: Bytes) -> Answer {
-    // Clients send the reason bare or as an attribute, or send nothing.
-    let body: Value = if body.is_empty() { Value::Null } else { super::parse(&body)? };
-    let reason = body["reason"].as_str().or(body["data"]["attributes"]["reason"].as_str()).unwrap_or_default();
-    ok(one(&call, locks::lock(&call, &id, reason).await?, &query).await?)
+    let reason = lock_reason(&body)?.unwrap_or_default();
+    ok(one(&call, locks::lock(&call, &id, &reason).await?, &query).await?)
+}
+
+/// Clients send the reason bare or as an attribute, or send nothing.
+fn lock_reason(body: &[u8]) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct Wrapped {
+        data: Resource<wire::LockReason>,
+    }
+    if body.is_empty() {
+        return Ok(None);
+    }
+    if let Some(wire::LockReason { reason: Some(reason) }) = super::parse(body)? {
+        return Ok(Some(reason));
+    }
+    let wrapped = super::parse::<Wrapped>(body).ok();
+    Ok(wrapped.and_then(|wrapped| wrapped.data.attributes.reason))
 }
 
 pub(super) async fn unlock(call: Call, Path(id): Path<String>, query: Query) -> Answer {

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::issuer::Subject;
 use crate::service::runs::{logs, results};
 use crate::service::variables::precedence;
-use crate::store::{Category, JobStatus, Phase};
+use crate::store::{Category, JobStatus, RunPhase};
 
 pub(super) async fn has_started(lease: Lease) -> Json<bool> {
     Json(lease.job.status == JobStatus::Started)
@@ -23,39 +23,28 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
     let mut sources = results::sources(&lease.app, &lease.job.run_id).await?;
     let subject = Subject::of(&lease.app.db, &lease.job).await?;
 
-    let (turn, mut job, mut run) = lease.take_turn().await?;
+    let (transaction, mut job, mut run) = lease.begin_transaction().await?;
     if job.status != JobStatus::Started {
-        (job.status, job.attempts) = (JobStatus::Started, job.attempts + 1);
-        (job.api_token_hash, job.log_start) = (Some(tokens::hash(&api_token)), logs::length(&turn, &run).await?);
-        turn.db.update(&job).await?;
+        job.status = JobStatus::Started;
+        job.attempts += 1;
+        job.api_token_hash = Some(tokens::hash(&api_token));
+        job.log_start = logs::length(&transaction, &run).await?;
+        transaction.db.update(&job).await?;
         lease.app.metrics.count_start(&job);
-        if job.phase == Phase::Plan {
-            run.state_id = turn.workspace.state_id.clone();
+        if job.phase == RunPhase::Plan {
+            run.state_id = transaction.workspace.state_id.clone();
         }
         run.worker = job.worker;
-        turn.set_status(&mut run, job.phase.statuses().1).await?;
+        transaction.set_status(&mut run, job.phase.running_status()).await?;
     }
-    turn.end().await?;
+    transaction.commit().await?;
 
-    let Subject { organization, project, workspace, .. } = subject;
-    let facts = [
-        ("TFC_RUN_ID", run.id.clone()),
-        ("TFC_WORKSPACE_ID", workspace.id),
-        ("TFC_WORKSPACE_NAME", workspace.name.clone()),
-        ("TFC_WORKSPACE_SLUG", format!("{}/{}", organization.name, workspace.name)),
-        ("TFC_PROJECT_ID", project.id),
-        ("TFC_PROJECT_NAME", project.name),
-    ];
-    // Each is also an input variable, where one is declared.
-    let facts =
-        facts.into_iter().flat_map(|(key, value)| [(format!("TF_VAR_{key}"), value.clone()), (key.into(), value)]);
-    let facts: Vec<_> =
-        facts.map(|(key, value)| protocol::Variable { key, value, hcl: false, sensitive: false }).collect();
+    let facts = facts(&subject, &run.id);
     sources.retain(|source| facts.iter().all(|fact| fact.key != source.key));
     Ok(Json(Assignment {
         run_id: run.id,
-        phase: if job.phase == Phase::Plan { protocol::Phase::Plan } else { protocol::Phase::Apply },
-        workspace: workspace.name,
+        phase: job.phase,
+        workspace: subject.workspace.name,
         working_directory: run.working_directory,
         options: run.options.0,
         is_speculative: run.is_plan_only,
@@ -67,8 +56,30 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
     }))
 }
 
+/// The environment variables that tell a run which it is. No stored variable overrides them.
+fn facts(subject: &Subject, run_id: &str) -> Vec<protocol::Variable> {
+    let Subject { organization, project, workspace, .. } = subject;
+    let slug = format!("{}/{}", organization.name, workspace.name);
+    let mut facts = Vec::new();
+    for (name, value) in [
+        ("TFC_RUN_ID", run_id),
+        ("TFC_WORKSPACE_ID", &workspace.id),
+        ("TFC_WORKSPACE_NAME", &workspace.name),
+        ("TFC_WORKSPACE_SLUG", &slug),
+        ("TFC_PROJECT_ID", &project.id),
+        ("TFC_PROJECT_NAME", &project.name),
+    ] {
+        // Each is also an input variable, where one is declared.
+        for key in [format!("TF_VAR_{name}"), name.into()] {
+            facts.push(protocol::Variable { key, value: value.into(), hcl: false, sensitive: false });
+        }
+    }
+    facts
+}
+
 pub(super) async fn identity_token(lease: Lease, body: Bytes) -> Result<String> {
     lease.started_run().await?;
-    let (app, Audience { audience }) = (&lease.app, parse(&body)?);
-    app.issuer.sign(app, &Subject::of(&app.db, &lease.job).await?, &audience).await
+    let Audience { audience } = parse(&body)?;
+    let subject = Subject::of(&lease.app.db, &lease.job).await?;
+    lease.app.issuer.sign(&lease.app, &subject, &audience).await
 }

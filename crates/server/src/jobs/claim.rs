@@ -30,9 +30,13 @@ pub(super) async fn claim(State(app): State<Arc<App>>, headers: HeaderMap, body:
     };
     let worker: String = parse::<Claim>(&body)?.worker.chars().take(100).collect();
     let look = || async {
-        if app.stop.is_cancelled() { Ok(Some(None)) } else { Ok(take(&app, &queue, &worker).await?.map(Some)) }
+        // The wait also ends when the server is to stop, and then with no job.
+        if app.stop.is_cancelled() {
+            return Ok(Some(None));
+        }
+        Ok(take(&app, &queue, &worker).await?.map(Some))
     };
-    let job = app.db.news().wait_for(&queue, CLAIM_WAIT, look).await?.flatten();
+    let job = app.db.wakeups().wait_for(&queue, CLAIM_WAIT, look).await?.flatten();
     Ok(match job {
         Some(job) => Json(job).into_response(),
         // An agent asks again at once after an empty answer, and pauses after this one.
@@ -50,7 +54,8 @@ async fn take(app: &App, queue: &str, worker: &str) -> Result<Option<protocol::J
             return Ok(None);
         }
         for Job { id, .. } in candidates {
-            let (token, lease) = (tokens::new_secret(), app.settings.lease);
+            let token = tokens::new_secret();
+            let lease = app.settings.lease;
             let claim = sql!("UPDATE jobs SET status = ?, token_hash = ?,", JobStatus::Claimed, tokens::hash(&token))
                 .then(sql!("worker = ?, lease_end = ?", worker, Timestamp::now() + lease))
                 .then(sql!("WHERE id = ? AND status = ?", id, JobStatus::Queued));
@@ -62,7 +67,8 @@ async fn take(app: &App, queue: &str, worker: &str) -> Result<Option<protocol::J
 }
 
 pub(super) async fn heartbeat(Lease { app, token, job }: Lease, body: Bytes) -> Result<Json<Order>> {
-    let (heard, lease): (Order, _) = (parse(&body)?, app.settings.lease);
+    let heard: Order = parse(&body)?;
+    let lease = app.settings.lease;
     let end = Timestamp::now() + lease;
     // A short job then costs no write.
     if job.lease_end < Some(end - lease / 10) {
@@ -75,7 +81,8 @@ pub(super) async fn heartbeat(Lease { app, token, job }: Lease, body: Bytes) -> 
             Run { cancel_asked_at: Some(_), .. } => Order::Cancel,
             _ => Order::Continue,
         };
-        Ok((order > heard).then_some(order))
+        Ok(if order > heard { Some(order) } else { None })
     };
-    Ok(Json(app.db.news().wait_for(&job.run_id, (lease / 4).min(CLAIM_WAIT), look).await?.unwrap_or(heard)))
+    let stricter = app.db.wakeups().wait_for(&job.run_id, (lease / 4).min(CLAIM_WAIT), look).await?;
+    Ok(Json(stricter.unwrap_or(heard)))
 }

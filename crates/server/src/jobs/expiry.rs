@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep};
 use crate::App;
 use crate::error::Result;
 use crate::service::configurations;
-use crate::service::runs::{Turn, logs};
-use crate::store::{Fact, Job, JobStatus, Phase, Run, RunStatus, Sql, Token, sql};
+use crate::service::runs::{WorkspaceTransaction, logs};
+use crate::store::{Fact, Job, JobStatus, Run, RunPhase, RunStatus, Sql, Token, sql};
 
 const MOST_PLAN_ATTEMPTS: i64 = 3;
 const LOST_APPLY: &str = "The worker was lost during the apply. The state holds its last snapshot, so what it changed \
@@ -24,15 +24,17 @@ pub(crate) async fn watch_leases(app: &App) {
     let lease = app.settings.lease;
     // While the server or the database was down, no worker could renew its lease.
     let mut reachable_since = Instant::now();
+    let pause = (lease / 10).min(Duration::from_secs(2));
     loop {
-        // With the pause, so that it also shows when this process was suspended.
-        let (began, pause) = (Instant::now(), (lease / 10).min(Duration::from_secs(2)));
+        // The time includes the pause, so that it also shows when this process was suspended.
+        let began = Instant::now();
         sleep(pause).await;
         let answer = app.db.rows(sql!("SELECT 1")).await.map(drop);
         if answer.is_err() || began.elapsed() > pause + lease / 4 {
             reachable_since = Instant::now();
         }
-        if let Err(error) = if reachable_since.elapsed() > lease { sweep(app).await } else { answer } {
+        let result = if reachable_since.elapsed() > lease { sweep(app).await } else { answer };
+        if let Err(error) = result {
             tracing::warn!(cause = %error, "cannot look for lost leases");
         }
     }
@@ -42,11 +44,11 @@ pub(crate) async fn sweep(app: &App) -> Result<()> {
     let now = Timestamp::now();
     for Job { id, run_id, workspace_id, .. } in app.db.all(sql!("WHERE lease_end < ?", now)).await? {
         let take_back = async {
-            let mut turn = Turn::take(app, &workspace_id).await?;
-            if let Some(job) = turn.db.find(sql!("WHERE id = ? AND lease_end < ?", id, now)).await? {
-                expire(&mut turn, job).await?;
+            let mut transaction = WorkspaceTransaction::begin(app, &workspace_id).await?;
+            if let Some(job) = transaction.db.find(sql!("WHERE id = ? AND lease_end < ?", id, now)).await? {
+                expire(&mut transaction, job).await?;
             }
-            turn.end().await
+            transaction.commit().await
         };
         // One workspace's trouble must not keep the others waiting.
         if let Err(error) = take_back.await {
@@ -72,34 +74,37 @@ pub(crate) async fn end_copied_runs(app: &App) -> Result<()> {
         return Ok(());
     }
     for workspace_id in BTreeSet::from_iter(runs.iter().map(|run| &run.workspace_id)) {
-        let mut turn = Turn::take(app, workspace_id).await?;
-        for mut run in turn.db.all::<Run>(unfinished.clone().and(sql!("workspace_id = ?", workspace_id))).await? {
+        let mut transaction = WorkspaceTransaction::begin(app, workspace_id).await?;
+        for mut run in transaction.db.all::<Run>(unfinished.clone().and(sql!("workspace_id = ?", workspace_id))).await?
+        {
             if runs.iter().any(|copied| copied.id == run.id) {
-                turn.end_run(&mut run, RunStatus::Errored, COPIED).await?;
+                transaction.end_run(&mut run, RunStatus::Errored, COPIED).await?;
             }
         }
-        turn.end().await?;
+        transaction.commit().await?;
     }
     tracing::warn!(copied_at, runs = runs.len(), "ended the runs that were unfinished in the backup");
     Fact::Copied.forget(&app.db).await
 }
 
-async fn expire(turn: &mut Turn<'_>, job: Job) -> Result<()> {
+async fn expire(transaction: &mut WorkspaceTransaction<'_>, job: Job) -> Result<()> {
     tracing::warn!(run = job.run_id, worker = job.worker, phase = %job.phase, "a lease was lost");
-    let mut run: Run = turn.db.get(&job.run_id).await?;
+    let mut run: Run = transaction.db.get(&job.run_id).await?;
     if job.status == JobStatus::Started {
-        turn.app.metrics.count_end(job.phase, None);
-        if job.phase == Phase::Apply {
-            return turn.end_run(&mut run, RunStatus::Errored, LOST_APPLY).await;
+        transaction.app.metrics.count_end(job.phase, None);
+        if job.phase == RunPhase::Apply {
+            return transaction.end_run(&mut run, RunStatus::Errored, LOST_APPLY).await;
         }
         if run.cancel_asked_at.is_some() {
-            return turn.end_run(&mut run, RunStatus::Canceled, "The run was canceled.").await;
+            return transaction.end_run(&mut run, RunStatus::Canceled, "The run was canceled.").await;
         }
         if job.attempts >= MOST_PLAN_ATTEMPTS {
-            return turn.end_run(&mut run, RunStatus::Errored, "Each worker that tried this plan was lost.").await;
+            return transaction
+                .end_run(&mut run, RunStatus::Errored, "Each worker that tried this plan was lost.")
+                .await;
         }
-        logs::append(turn, &run, "\nThe worker was lost. The plan starts again.\n\n").await?;
+        logs::append(transaction, &run, "\nThe worker was lost. The plan starts again.\n\n").await?;
     }
-    turn.db.delete::<Job>(&job.id).await?;
-    turn.queue(&mut run, job.attempts).await
+    transaction.db.delete::<Job>(&job.id).await?;
+    transaction.queue(&mut run, job.attempts).await
 }

@@ -7,53 +7,71 @@ use oxisol_worker::protocol::{Outcome, Report};
 use super::Lease;
 use crate::api::{no_content, parse, read_body};
 use crate::error::Result;
-use crate::service::runs::{Turn, results};
-use crate::store::{Json, Phase, Run, RunStatus, sql};
+use crate::service::runs::{WorkspaceTransaction, results};
+use crate::store::{Json, Run, RunPhase, RunStatus, sql};
 
 pub(super) async fn finish(lease: Lease, body: Body) -> Result<Response> {
     let report: Report = parse(&read_body(body, lease.app.settings.upload_limit).await?)?;
-    let (mut turn, job, mut run) = lease.take_turn().await?;
-    let failure = if report.outcome == Outcome::Canceled { RunStatus::Canceled } else { RunStatus::Errored };
-    let has_succeeded = report.outcome == Outcome::Succeeded;
-    if job.phase == Phase::Apply {
-        run.apply_counts = Some(Json(report.counts));
-        if has_succeeded {
-            let adopt = sql!("UPDATE configurations SET is_provisional = 0 WHERE id = ?", run.configuration_id);
-            turn.db.execute(adopt).await?;
-        }
-        let warning = leak_warning(&run);
-        turn.end_run(&mut run, if has_succeeded { RunStatus::Applied } else { failure }, &warning).await?;
-    } else {
-        if has_succeeded || !report.declared.is_empty() {
-            results::keep_declared(&turn, &run, &report.declared).await?;
-        }
-        match (has_succeeded, run.cancel_asked_at) {
-            (true, None) => conclude_plan(&mut turn, &mut run, &report).await?,
-            (true, Some(_)) => turn.end_run(&mut run, RunStatus::Canceled, "The run was canceled.").await?,
-            (false, _) => turn.end_run(&mut run, failure, "").await?,
-        }
+    let (mut transaction, job, mut run) = lease.begin_transaction().await?;
+    match job.phase {
+        RunPhase::Plan => finish_plan(&mut transaction, &mut run, &report).await?,
+        RunPhase::Apply => finish_apply(&mut transaction, &mut run, &report).await?,
     }
-    turn.end().await?;
+    transaction.commit().await?;
     lease.app.metrics.count_end(job.phase, Some(report.outcome));
     Ok(no_content(()))
 }
 
-/// In one step with the plan's end, or a client could see a finished plan and nothing to apply.
-async fn conclude_plan(turn: &mut Turn<'_>, run: &mut Run, report: &Report) -> Result<()> {
-    let is_finished = run.is_plan_only || !(report.has_changes || run.allows_empty_apply);
-    let is_stale = !is_finished && run.state_id != turn.workspace.state_id;
-    turn.end_phase(run, if is_stale { "The state changed during the plan, so it cannot be applied." } else { "" })
-        .await?;
-    (run.has_changes, run.plan_counts) = (report.has_changes, Some(Json(report.counts)));
-    match () {
-        () if is_finished => turn.end_run(run, RunStatus::PlannedAndFinished, "").await,
-        () if is_stale => turn.end_run(run, RunStatus::Discarded, "").await,
-        () if run.saves_plan => turn.set_status(run, RunStatus::PlannedAndSaved).await,
-        () => {
-            turn.set_status(run, RunStatus::Planned).await?;
-            if run.auto_apply { turn.set_status(run, RunStatus::Confirmed).await } else { Ok(()) }
-        }
+async fn finish_apply(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, report: &Report) -> Result<()> {
+    run.apply_counts = Some(Json(report.counts));
+    let status = match report.outcome {
+        Outcome::Succeeded => RunStatus::Applied,
+        Outcome::Failed => RunStatus::Errored,
+        Outcome::Canceled => RunStatus::Canceled,
+    };
+    if status == RunStatus::Applied {
+        let adopt = sql!("UPDATE configurations SET is_provisional = 0 WHERE id = ?", run.configuration_id);
+        transaction.db.execute(adopt).await?;
     }
+    let warning = leak_warning(run);
+    transaction.end_run(run, status, &warning).await
+}
+
+async fn finish_plan(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, report: &Report) -> Result<()> {
+    // A plan that failed may not have got as far as reading the variables.
+    if report.outcome == Outcome::Succeeded || !report.declared.is_empty() {
+        results::keep_declared(transaction, run, &report.declared).await?;
+    }
+    match report.outcome {
+        Outcome::Succeeded if run.cancel_asked_at.is_none() => conclude_plan(transaction, run, report).await,
+        Outcome::Succeeded => transaction.end_run(run, RunStatus::Canceled, "The run was canceled.").await,
+        Outcome::Failed => transaction.end_run(run, RunStatus::Errored, "").await,
+        Outcome::Canceled => transaction.end_run(run, RunStatus::Canceled, "").await,
+    }
+}
+
+/// In one transaction with the plan's end, or a client could see a finished plan and nothing to apply.
+async fn conclude_plan(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, report: &Report) -> Result<()> {
+    let is_finished = run.is_plan_only || !(report.has_changes || run.allows_empty_apply);
+    let is_stale = !is_finished && run.state_id != transaction.workspace.state_id;
+    let last_words = if is_stale { "The state changed during the plan, so it cannot be applied." } else { "" };
+    transaction.end_phase(run, last_words).await?;
+    run.has_changes = report.has_changes;
+    run.plan_counts = Some(Json(report.counts));
+    if is_finished {
+        return transaction.end_run(run, RunStatus::PlannedAndFinished, "").await;
+    }
+    if is_stale {
+        return transaction.end_run(run, RunStatus::Discarded, "").await;
+    }
+    if run.saves_plan {
+        return transaction.set_status(run, RunStatus::PlannedAndSaved).await;
+    }
+    transaction.set_status(run, RunStatus::Planned).await?;
+    if run.auto_apply {
+        transaction.set_status(run, RunStatus::Confirmed).await?;
+    }
+    Ok(())
 }
 
 fn leak_warning(run: &Run) -> String {

@@ -1,7 +1,7 @@
 //! The server's side of [`oxisol_worker::protocol`].
 //!
-//! A job's row is its lease. Whatever a worker changes is checked against that row in the workspace's turn, so once the
-//! row is gone or has another token, the worker can change nothing, whatever any clock says.
+//! A job's row is its lease. Whatever a worker changes is checked against that row while the workspace's row is held,
+//! so once the job's row is gone or has another token, the worker can change nothing, whatever any clock says.
 
 mod assignment;
 mod claim;
@@ -26,7 +26,7 @@ use crate::App;
 use crate::access::{bearer, tokens};
 use crate::error::{Error, Result};
 use crate::http::{Route, routes};
-use crate::service::runs::Turn;
+use crate::service::runs::WorkspaceTransaction;
 use crate::store::{Db, Job, JobStatus, Run, sql};
 
 pub(crate) const CLAIM_PATH: &str = "/api/agent/claim";
@@ -66,11 +66,12 @@ async fn held_job(db: &Db, token: &str) -> Result<Job> {
 }
 
 impl Lease {
-    /// The job and its run as they are in the turn. Fails if the lease is lost by then.
-    async fn take_turn(&self) -> Result<(Turn<'_>, Job, Run)> {
-        let turn = Turn::take(&self.app, &self.job.workspace_id).await?;
-        let (job, run) = (held_job(&turn.db, &self.token).await?, turn.db.get(&self.job.run_id).await?);
-        Ok((turn, job, run))
+    /// The job and its run as they are once the workspace's row is held. Fails if the lease is lost by then.
+    async fn begin_transaction(&self) -> Result<(WorkspaceTransaction<'_>, Job, Run)> {
+        let transaction = WorkspaceTransaction::begin(&self.app, &self.job.workspace_id).await?;
+        let job = held_job(&transaction.db, &self.token).await?;
+        let run = transaction.db.get(&self.job.run_id).await?;
+        Ok((transaction, job, run))
     }
 
     /// Only a started job counts as an attempt, so no other gets anything to work with.

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use axum::http::StatusCode;
 use jiff::Timestamp;
 use tokio::time::sleep;
 
 use crate::App;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::service::configurations;
-use crate::service::runs::Turn;
+use crate::service::runs::WorkspaceTransaction;
 use crate::store::{Blob, Run, RunStatus, Sql, sql};
 
 const PAUSE: Duration = Duration::from_mins(10);
@@ -32,10 +33,12 @@ pub(crate) async fn tidy(app: &App, now: Timestamp) -> Result<()> {
             return app.blobs.collect(now).await;
         }
         for mut row in due {
-            let (id, workspace_id): (String, String) = (row.take()?, row.take()?);
-            match Turn::take(app, &workspace_id).await {
-                Ok(turn) => retire(turn, &id, now).await?,
-                Err(error) if error.status == Error::not_found().status => {}
+            let id: String = row.take()?;
+            let workspace_id: String = row.take()?;
+            match WorkspaceTransaction::begin(app, &workspace_id).await {
+                Ok(transaction) => retire(transaction, &id, now).await?,
+                // The workspace was just deleted, and its blobs with it.
+                Err(error) if error.status == StatusCode::NOT_FOUND => {}
                 Err(error) => return Err(error),
             }
         }
@@ -43,8 +46,8 @@ pub(crate) async fn tidy(app: &App, now: Timestamp) -> Result<()> {
 }
 
 /// What is still needed is looked at again after another period.
-async fn retire(turn: Turn<'_>, id: &str, now: Timestamp) -> Result<()> {
-    let Turn { db, workspace, .. } = turn;
+async fn retire(transaction: WorkspaceTransaction<'_>, id: &str, now: Timestamp) -> Result<()> {
+    let WorkspaceTransaction { db, workspace, .. } = transaction;
     // A plan's file is named after its run, and an upload after its configuration.
     let owner = id.split('/').next().unwrap_or(id);
     let runs = sql!("WHERE (id = ? OR configuration_id = ?)", owner, owner);

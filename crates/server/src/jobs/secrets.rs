@@ -4,24 +4,25 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use memchr::memmem;
+use oxisol_tfe::wire::VariableSource;
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::api::parse;
 use crate::error::{Error, Result};
 use crate::service::variables::hcl;
-use crate::service::variables::precedence::{Source, winners};
+use crate::service::variables::precedence::winners;
 use crate::store::Category;
 
 /// Shorter texts turn up by chance, so they count only as whole strings.
 const LONG_TEXT: usize = 8;
 
-fn sensitive(sources: &[Source]) -> impl Iterator<Item = oxisol_worker::protocol::Variable> {
+fn sensitive(sources: &[VariableSource]) -> impl Iterator<Item = oxisol_worker::protocol::Variable> {
     let given = [Category::Terraform, Category::Env].into_iter().flat_map(|category| winners(sources, category));
     given.filter(|variable| variable.sensitive)
 }
 
 /// The names of the sensitive variables whose values `state` holds.
-pub(super) fn found_in(state: &[u8], sources: &[Source]) -> Vec<String> {
+pub(super) fn found_in(state: &[u8], sources: &[VariableSource]) -> Vec<String> {
     let is_there = |text: &String| {
         let inside = oxisol_value::json::escape(text.trim());
         let escaped = if text.len() >= LONG_TEXT { inside } else { format!("\"{inside}\"") };
@@ -35,7 +36,7 @@ pub(super) fn found_in(state: &[u8], sources: &[Source]) -> Vec<String> {
 }
 
 /// A plan's JSON lists every variable's value, which would let a write-only one be read.
-pub(super) fn remove_from_plan(plan: Bytes, sources: &[Source]) -> Result<Bytes> {
+pub(super) fn remove_from_plan(plan: Bytes, sources: &[VariableSource]) -> Result<Bytes> {
     let names: Vec<_> = sensitive(sources).map(|variable| variable.key).collect();
     if names.is_empty() {
         return Ok(plan);

@@ -12,12 +12,12 @@ use crate::api::{Query, no_content, read_body};
 use crate::error::{Error, Result, ensure};
 use crate::service::runs::{logs, results};
 use crate::service::states::Upload;
-use crate::store::{Phase, Run, StateVersion, sql};
+use crate::store::{Run, RunPhase, StateVersion, sql};
 
 const LONGEST_LOG: usize = 256 << 20;
 
 impl Lease {
-    async fn upload(&self, phase: Phase, body: Body) -> Result<(Run, Bytes)> {
+    async fn upload(&self, phase: RunPhase, body: Body) -> Result<(Run, Bytes)> {
         if self.job.phase != phase {
             return Err(Error::forbidden(format!("Only the {phase} of a run delivers that.")));
         }
@@ -35,57 +35,58 @@ pub(super) async fn read_state(lease: Lease) -> Result<Response> {
 }
 
 pub(super) async fn write_state(lease: Lease, body: Body) -> Result<Response> {
-    let (run, state) = lease.upload(Phase::Apply, body).await?;
+    let (run, state) = lease.upload(RunPhase::Apply, body).await?;
     let blank = StateVersion::new(&run.workspace_id, &run.id, &run.created_by);
     let version = StateVersion { run_id: Some(run.id.clone()), is_forced: true, ..blank };
     let upload = Upload::prepare(&lease.app, version, state.clone()).await?;
     let sources = results::sources(&lease.app, &run.id).await?;
     let leaked = spawn_blocking(move || secrets::found_in(&state, &sources)).await?;
 
-    let (mut turn, _, mut run) = lease.take_turn().await?;
+    let (mut transaction, _, mut run) = lease.begin_transaction().await?;
     // A request that its worker gave up on can still arrive, after a later one.
-    let current = turn.db.find::<StateVersion>(sql!("WHERE id = ?", turn.workspace.state_id)).await?;
+    let current = transaction.db.find::<StateVersion>(sql!("WHERE id = ?", transaction.workspace.state_id)).await?;
     let new = &upload.version;
     if current.is_some_and(|it| it.md5 == new.md5 || (it.run_id == new.run_id && it.serial > new.serial)) {
         return Ok(no_content(()));
     }
-    upload.finalize(&mut turn).await?;
+    upload.finalize(&mut transaction).await?;
     run.leaked.0.extend(leaked);
-    turn.db.update(&run).await?;
-    turn.end().await.map(drop).map(no_content)
+    transaction.db.update(&run).await?;
+    transaction.commit().await.map(drop).map(no_content)
 }
 
 pub(super) async fn read_artifact(lease: Lease, Path(artifact): Path<Artifact>) -> Result<Bytes> {
-    let id = results::blob_id(&lease.started_run().await?.id, artifact.name());
+    let id = results::blob_id(&lease.started_run().await?.id, artifact.as_str());
     lease.app.blobs.find(&lease.app.db, &id).await?.ok_or_else(Error::not_found)
 }
 
 pub(super) async fn write_artifact(lease: Lease, Path(artifact): Path<Artifact>, body: Body) -> Result<Response> {
-    let (run, mut bytes) = lease.upload(Phase::Plan, body).await?;
+    let (run, mut bytes) = lease.upload(RunPhase::Plan, body).await?;
     if artifact == Artifact::PlanJson {
         let sources = results::sources(&lease.app, &run.id).await?;
         bytes = spawn_blocking(move || secrets::remove_from_plan(bytes, &sources)).await??;
     }
-    let blob = lease.app.blobs.stage(&run.workspace_id, results::blob_id(&run.id, artifact.name()), bytes).await?;
-    let (turn, _, mut run) = lease.take_turn().await?;
-    blob.aging().keep(&turn.db).await?;
+    let blob = lease.app.blobs.stage(&run.workspace_id, results::blob_id(&run.id, artifact.as_str()), bytes).await?;
+    let (transaction, _, mut run) = lease.begin_transaction().await?;
+    blob.aging().keep(&transaction.db).await?;
     if artifact == Artifact::GeneratedConfiguration {
         run.has_generated_configuration = true;
-        turn.db.update(&run).await?;
+        transaction.db.update(&run).await?;
     }
-    turn.db.commit().await.map(no_content)
+    transaction.db.commit().await.map(no_content)
 }
 
 pub(super) async fn write_log(lease: Lease, query: Query, body: Body) -> Result<Response> {
     let (_, bytes) = lease.upload(lease.job.phase, body).await?;
     let offset = query.number("offset")?.unwrap_or(0) as usize;
     ensure(offset + bytes.len() <= LONGEST_LOG, "A log is at most 256 MiB long.")?;
-    let (turn, job, run) = lease.take_turn().await?;
-    let length = logs::length(&turn, &run).await?;
+    let (transaction, job, run) = lease.begin_transaction().await?;
+    let length = logs::length(&transaction, &run).await?;
+    // A worker repeats what it has had no answer to, so the log may hold the start of these bytes already.
     let known = ((length - job.log_start) as usize).checked_sub(offset);
     let known = known.ok_or_else(|| Error::conflict("The offset is past the log's end."))?;
     if let Some(rest) = bytes.get(known..).filter(|rest| !rest.is_empty()) {
-        logs::write(&turn, &run, length, rest).await?;
+        logs::write(&transaction, &run, length, rest).await?;
     }
-    turn.db.commit().await.map(no_content)
+    transaction.db.commit().await.map(no_content)
 }

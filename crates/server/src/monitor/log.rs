@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ const WAITING_LINES: usize = 16384;
 const PAUSE: Duration = Duration::from_millis(10);
 const LAST_WRITE: Duration = Duration::from_secs(1);
 
+/// Like standard error itself, this belongs to the process.
 pub(super) static DROPPED_LINES: AtomicU64 = AtomicU64::new(0);
 
 enum Entry {
@@ -31,23 +32,32 @@ struct Writer(SyncSender<Entry>);
 impl Log {
     pub(crate) fn start(logs_requests: bool) -> Self {
         let (sender, entries) = mpsc::sync_channel(WAITING_LINES);
-        thread::spawn(move || {
-            while let Ok(first) = entries.recv() {
-                let batch = Vec::from_iter([first].into_iter().chain(entries.try_iter().take(WAITING_LINES)));
-                let lines =
-                    batch.iter().filter_map(|it| if let Entry::Line(line) = it { Some(&line[..]) } else { None });
-                let _ = io::stderr().write_all(&Vec::from_iter(lines).concat());
-                thread::sleep(PAUSE);
-            }
-        });
+        thread::spawn(move || write_entries(&entries));
         // Libraries log statements and parts of URLs, which may be secret.
         let ours = Targets::new().with_target("oxisol", Level::INFO);
         let ours = ours.with_target("oxisol_server::monitor", if logs_requests { Level::INFO } else { Level::WARN });
         let writer = sender.clone();
         let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
+        // It would print those, and printing panics once the terminal is gone.
+        let lines = lines.log_internal_errors(false);
         let lines = lines.with_writer(move || Writer(writer.clone()));
         let _ = tracing_subscriber::registry().with(lines).with(ours).try_init();
         Self(sender)
+    }
+}
+
+fn write_entries(entries: &Receiver<Entry>) {
+    while let Ok(first) = entries.recv() {
+        let mut batch = vec![first];
+        batch.extend(entries.try_iter().take(WAITING_LINES));
+        let mut text = Vec::new();
+        for entry in &batch {
+            if let Entry::Line(line) = entry {
+                text.extend_from_slice(line);
+            }
+        }
+        let _ = io::stderr().write_all(&text);
+        thread::sleep(PAUSE);
     }
 }
 

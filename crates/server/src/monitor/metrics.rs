@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::{PROBE_LIMIT, log};
 use crate::error::{Error, Result};
-use crate::store::{Db, Job, JobStatus, Phase, sql};
+use crate::store::{Db, Job, JobStatus, RunPhase, sql};
 
 const REQUEST_SECONDS: [f64; 9] = [0.001, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, 30.0];
 const WAIT_SECONDS: [f64; 8] = [0.05, 0.2, 1.0, 5.0, 30.0, 120.0, 600.0, 3600.0];
@@ -60,8 +60,8 @@ impl Metrics {
     }
 
     /// With no outcome, its lease was lost.
-    pub(crate) fn count_end(&self, phase: Phase, outcome: Option<Outcome>) {
-        let outcome = outcome.map_or("lost".into(), |outcome| format!("{outcome:?}").to_lowercase());
+    pub(crate) fn count_end(&self, phase: RunPhase, outcome: Option<Outcome>) {
+        let outcome = outcome.map_or("lost".into(), |outcome| outcome.to_string());
         self.jobs_ended.get_or_create(&[("phase", phase.to_string()), ("outcome", outcome)]).inc();
     }
 
@@ -80,7 +80,8 @@ impl Metrics {
 /// The same on every replica.
 async fn add_queue(registry: &mut Registry, db: &Db) -> Result<()> {
     let rows = db.rows(sql!("SELECT status, COUNT(*), MIN(queued_at) FROM jobs GROUP BY status")).await?;
-    let (jobs, mut longest_wait) = (Family::<Labels<1>, Gauge>::default(), 0.0);
+    let jobs = Family::<Labels<1>, Gauge>::default();
+    let mut longest_wait = 0.0;
     let gauge = |status: JobStatus| jobs.get_or_create(&[("status", status.to_string())]).clone();
     for status in [JobStatus::Queued, JobStatus::Claimed, JobStatus::Started] {
         gauge(status).set(0);

@@ -70,7 +70,8 @@ pub(crate) async fn observe(State(app): State<Arc<App>>, request: Request, next:
     let too_slow = |_| Error::new(StatusCode::REQUEST_TIMEOUT, "The request took too long.").into_response();
     let mut response = timeout(REQUEST_LIMIT, next.run(request)).await.unwrap_or_else(too_slow);
 
-    let (route, status) = (pattern.as_ref().map_or("other", MatchedPath::as_str), response.status().as_u16());
+    let route = pattern.as_ref().map_or("other", MatchedPath::as_str);
+    let status = response.status().as_u16();
     let elapsed = started.elapsed();
     app.metrics.count_request(method, route, status, elapsed);
     if status != 200 || !matches!(route, "/healthz" | "/readyz" | "/metrics") {

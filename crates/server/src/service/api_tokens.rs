@@ -19,7 +19,7 @@ async fn authorize(call: &Call, holder: &Holder) -> Result<Option<String>> {
         Holder::Pool(id) => pools::get(call, id).await?.1,
         Holder::Organization(id) => call.organization(id).await?,
     };
-    within.standing.require_owner()?;
+    within.permissions.require_owner()?;
     Ok(Some(within.organization.id))
 }
 
@@ -69,10 +69,8 @@ pub(crate) async fn sole(call: &Call, holder: &Holder) -> Result<Token> {
 /// With its organization's id.
 pub(crate) async fn get(call: &Call, id: &str) -> Result<(Token, Option<String>)> {
     let token: Token = call.db().get(id).await?;
-    let Token { user_id, team_id, pool_id, organization_id, .. } = token.clone();
-    let holder = (user_id.map(Holder::User).or(team_id.map(Holder::Team)))
-        .or(pool_id.map(Holder::Pool).or(organization_id.map(Holder::Organization)));
-    Ok((token, authorize(call, &holder.unwrap_or(Holder::Nobody)).await?))
+    let organization_id = authorize(call, &Holder::of(&token)).await?;
+    Ok((token, organization_id))
 }
 
 pub(crate) async fn delete(call: &Call, id: &str) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::store::{AuditEvent, Page, Paged, sql};
 const NEWEST_FIRST: &str = "created_at DESC, id";
 
 pub(crate) async fn of_organization(call: &Call, within: &Within, page: Page) -> Result<Paged<AuditEvent>> {
-    within.standing.require_owner()?;
+    within.permissions.require_owner()?;
     call.db().page(sql!("WHERE organization_id = ?", within.organization.id), NEWEST_FIRST, page).await
 }
 

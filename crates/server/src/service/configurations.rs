@@ -2,23 +2,15 @@
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use serde::Deserialize;
+use oxisol_tfe::wire::NewConfigurationVersion;
 
-use super::runs::{self, Turn};
+use super::runs::{self, WorkspaceTransaction};
 use crate::App;
 use crate::access::Call;
 use crate::error::{Error, Result, ensure};
 use crate::store::{Configuration, Db, Page, Paged, Role, Run, RunStatus, new_id, sql};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) struct Request {
-    speculative: Option<bool>,
-    provisional: Option<bool>,
-    auto_queue_runs: Option<bool>,
-}
 
 pub(crate) async fn list(call: &Call, workspace_id: &str, page: Page) -> Result<Paged<Configuration>> {
     call.workspace(workspace_id, Role::Read).await?;
@@ -38,8 +30,9 @@ pub(crate) async fn current(db: &Db, workspace_id: &str) -> Result<Option<Config
     db.find(own.then(sql!("ORDER BY created_at DESC"))).await
 }
 
-pub(crate) async fn create(call: &Call, workspace_id: &str, request: Request) -> Result<Configuration> {
-    let (is_speculative, is_provisional) = (request.speculative == Some(true), request.provisional == Some(true));
+pub(crate) async fn create(call: &Call, workspace_id: &str, request: NewConfigurationVersion) -> Result<Configuration> {
+    let is_speculative = request.speculative == Some(true);
+    let is_provisional = request.provisional == Some(true);
     // Any other becomes what the workspace's next run applies.
     let needed = if is_speculative || is_provisional { Role::Plan } else { Role::Write };
     let (workspace, _) = call.workspace(workspace_id, needed).await?;
@@ -66,21 +59,23 @@ pub(crate) async fn upload(app: &App, base: &str, id: &str, archive: Bytes) -> R
     ensure(archive.starts_with(GZIP_MAGIC), "A configuration is a gzipped tar archive.")?;
     let workspace_id = app.db.get::<Configuration>(id).await?.workspace_id;
     let blob = app.blobs.stage(&workspace_id, id.into(), archive.clone()).await?;
-    let turn = Turn::take(app, &workspace_id).await?;
-    let mut configuration: Configuration = turn.db.get(id).await?;
+    let transaction = WorkspaceTransaction::begin(app, &workspace_id).await?;
+    let mut configuration: Configuration = transaction.db.get(id).await?;
     if configuration.is_uploaded {
-        drop(turn);
+        drop(transaction);
         // A client repeats an upload whose answer was lost.
-        let is_repeat = app.blobs.get(&app.db, id).await? == archive;
-        return is_repeat.then_some(()).ok_or_else(|| Error::conflict("The configuration is uploaded already."));
+        if app.blobs.get(&app.db, id).await? == archive {
+            return Ok(());
+        }
+        return Err(Error::conflict("The configuration is uploaded already."));
     }
     configuration.is_uploaded = true;
-    blob.aging().keep(&turn.db).await?;
-    turn.db.update(&configuration).await?;
+    blob.aging().keep(&transaction.db).await?;
+    transaction.db.update(&configuration).await?;
     if configuration.queues_run {
-        runs::create_for_upload(&turn, base, &configuration).await?;
+        runs::create_for_upload(&transaction, base, &configuration).await?;
     }
-    turn.end().await.map(drop)
+    transaction.commit().await.map(drop)
 }
 
 /// Archives hold variable files, so reading one takes as much as running one.
@@ -96,11 +91,11 @@ pub(crate) async fn give_up_on_uploads(app: &App, created_before: Timestamp) -> 
             .and(sql!("(SELECT is_uploaded FROM configurations WHERE id = configuration_id) = 0"))
     };
     for run in app.db.all::<Run>(waiting()).await? {
-        let mut turn = Turn::take(app, &run.workspace_id).await?;
-        if let Some(mut run) = turn.db.find(waiting().and(sql!("id = ?", run.id))).await? {
-            turn.end_run(&mut run, RunStatus::Errored, "The configuration was never uploaded.").await?;
+        let mut transaction = WorkspaceTransaction::begin(app, &run.workspace_id).await?;
+        if let Some(mut run) = transaction.db.find(waiting().and(sql!("id = ?", run.id))).await? {
+            transaction.end_run(&mut run, RunStatus::Errored, "The configuration was never uploaded.").await?;
         }
-        turn.end().await?;
+        transaction.commit().await?;
     }
     Ok(())
 }

@@ -12,10 +12,10 @@ pub(crate) enum Place<'a> {
 
 impl<'a> Place<'a> {
     pub(crate) fn of(grant: &'a Grant) -> Self {
-        grant
-            .project_id
-            .as_deref()
-            .map_or(Self::Workspace(grant.workspace_id.as_deref().unwrap_or_default()), Self::Project)
+        match &grant.project_id {
+            Some(id) => Self::Project(id),
+            None => Self::Workspace(grant.workspace_id.as_deref().unwrap_or_default()),
+        }
     }
 
     /// Gives the place's name.
@@ -26,6 +26,7 @@ impl<'a> Place<'a> {
         }
     }
 
+    /// A grant's `project_id` and `workspace_id`.
     fn ids(self) -> (Option<String>, Option<String>) {
         match self {
             Self::Project(id) => (Some(id.into()), None),
@@ -54,13 +55,16 @@ pub(crate) async fn set(call: &Call, place: Place<'_>, team_id: &str, role: Role
     let (project_id, workspace_id) = place.ids();
     let transaction = call.db().begin().await?;
     let same = sql!("WHERE team_id = ? AND (project_id = ? OR workspace_id = ?)", team_id, project_id, workspace_id);
-    let earlier = transaction.find::<Grant>(same).await?;
-    let id = earlier.map_or_else(|| new_id(if project_id.is_some() { "tprj" } else { "tws" }), |grant| grant.id);
+    let id = match (transaction.find::<Grant>(same).await?, place) {
+        (Some(earlier), _) => earlier.id,
+        (None, Place::Project(_)) => new_id("tprj"),
+        (None, Place::Workspace(_)) => new_id("tws"),
+    };
     let grant = Grant { id, team_id: team.id, project_id, workspace_id, role };
     transaction.delete::<Grant>(&grant.id).await?;
     transaction.insert(&grant).await?;
-    call.commit(transaction, within.event("role.grant", &grant.id, &format!("{role} for {} in {name}", team.name)))
-        .await?;
+    let detail = format!("{role} for {} in {name}", team.name);
+    call.commit(transaction, within.event("role.grant", &grant.id, &detail)).await?;
     Ok(grant)
 }
 

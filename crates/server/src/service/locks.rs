@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 
 use super::check_length;
-use super::runs::Turn;
+use super::runs::WorkspaceTransaction;
 use crate::access::{Call, Within};
 use crate::error::{Error, Result};
 use crate::store::{Role, Run, RunStatus, StateStatus, StateVersion, Workspace, sql};
@@ -11,36 +11,39 @@ use crate::store::{Role, Run, RunStatus, StateStatus, StateVersion, Workspace, s
 pub(crate) async fn lock(call: &Call, id: &str, reason: &str) -> Result<(Workspace, Within)> {
     let (_, within) = call.workspace(id, Role::Write).await?;
     check_length("A reason", reason, 4096)?;
-    let mut turn = Turn::take(&call.app, id).await?;
-    if turn.workspace.lock_holder.is_some() {
-        return Err(held_by_another(&turn.workspace));
+    let mut transaction = WorkspaceTransaction::begin(&call.app, id).await?;
+    if transaction.workspace.lock_holder.is_some() {
+        return Err(held_by_another(&transaction.workspace));
     }
-    turn.lock(&call.actor.id, &call.actor.name, reason);
-    Ok((turn.end_as(call, &within, "workspace.lock", id).await?, within))
+    transaction.lock(&call.actor.id, &call.actor.name, reason);
+    Ok((transaction.commit_as(call, &within, "workspace.lock", id).await?, within))
 }
 
 /// `is_forced` also releases another's lock, and discards a run that holds it while it waits for confirmation.
 pub(crate) async fn unlock(call: &Call, id: &str, is_forced: bool) -> Result<(Workspace, Within)> {
     let (_, within) = call.workspace(id, if is_forced { Role::Admin } else { Role::Write }).await?;
-    let mut turn = Turn::take(&call.app, id).await?;
-    let holder = turn.workspace.lock_holder.clone().ok_or_else(|| Error::conflict("The workspace is not locked."))?;
+    let mut transaction = WorkspaceTransaction::begin(&call.app, id).await?;
+    let holder =
+        transaction.workspace.lock_holder.clone().ok_or_else(|| Error::conflict("The workspace is not locked."))?;
     let pending = sql!("WHERE workspace_id = ? AND status = ?", id, StateStatus::Pending);
     if !is_forced && holder != call.actor.id {
-        return Err(held_by_another(&turn.workspace));
+        return Err(held_by_another(&transaction.workspace));
     }
-    if !is_forced && turn.db.count::<StateVersion>(pending).await? > 0 {
+    if !is_forced && transaction.db.count::<StateVersion>(pending).await? > 0 {
         // Clients look for these words, and try again.
         let detail = "The latest state version is still pending: its upload has not ended.";
         return Err(Error::new(StatusCode::BAD_REQUEST, detail));
     }
-    match turn.db.find::<Run>(sql!("WHERE id = ?", holder)).await? {
-        Some(mut run) if run.status == RunStatus::Planned => turn.end_run(&mut run, RunStatus::Discarded, "").await?,
+    match transaction.db.find::<Run>(sql!("WHERE id = ?", holder)).await? {
+        Some(mut run) if run.status == RunStatus::Planned => {
+            transaction.end_run(&mut run, RunStatus::Discarded, "").await?
+        }
         Some(run) => return Err(Error::conflict(format!("The workspace is locked by Run {}. Cancel it.", run.id))),
-        None => turn.unlock(),
+        None => transaction.unlock(),
     }
-    super::states::discard_pending(&turn).await?;
+    super::states::discard_pending(&transaction).await?;
     let action = if is_forced { "workspace.force_unlock" } else { "workspace.unlock" };
-    Ok((turn.end_as(call, &within, action, id).await?, within))
+    Ok((transaction.commit_as(call, &within, action, id).await?, within))
 }
 
 /// Clients tell the kinds of holder apart by these words.

@@ -30,7 +30,8 @@ pub(crate) async fn list(call: &Call, search: Option<&str>, page: Page) -> Resul
 /// With its default project and its team of owners, which the caller joins.
 pub(crate) async fn create(call: &Call, changes: Changes) -> Result<Within> {
     call.require_administrator()?;
-    let (id, created_at) = (new_id("org"), Timestamp::now());
+    let id = new_id("org");
+    let created_at = Timestamp::now();
     let project = Project {
         id: new_id("prj"),
         organization_id: id.clone(),
@@ -50,14 +51,14 @@ pub(crate) async fn create(call: &Call, changes: Changes) -> Result<Within> {
     if let Some(user) = call.actor.user() {
         transaction.insert(&Member { id: new_id("tm"), team_id: owners.id, user_id: user.id.clone() }).await?;
     }
-    let (action, subject_id) = ("organization.create", new.id.as_str());
-    call.commit(transaction, Event { organization_id: Some(subject_id), action, subject_id, detail: &new.name })
-        .await?;
+    let event =
+        Event { organization_id: Some(&new.id), action: "organization.create", subject_id: &new.id, detail: &new.name };
+    call.commit(transaction, event).await?;
     call.organization(&new.id).await
 }
 
 pub(crate) async fn update(call: &Call, within: &mut Within, changes: Changes) -> Result<()> {
-    within.standing.require_owner()?;
+    within.permissions.require_owner()?;
     let transaction = call.db().begin().await?;
     let mut changed: Organization = transaction.lock(&within.organization.id).await?;
     // An owner could otherwise take a name that some cloud's trust policy still holds.
@@ -72,7 +73,7 @@ pub(crate) async fn update(call: &Call, within: &mut Within, changes: Changes) -
 }
 
 pub(crate) async fn delete(call: &Call, within: &Within) -> Result<()> {
-    within.standing.require_owner()?;
+    within.permissions.require_owner()?;
     let Organization { id, name, .. } = &within.organization;
     let transaction = call.db().begin().await?;
     let unused = sql!("WHERE organization_id = ? AND resource_count = 0 AND lock_holder IS NULL", id);

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::store::{Job, Page, Paged, Pool, Sql, Workspace, new_id, sql};
 
 pub(crate) async fn list(call: &Call, within: &Within, search: Option<&str>, page: Page) -> Result<Paged<Pool>> {
-    within.standing.require_member()?;
+    within.permissions.require_member()?;
     let matching = sql!("WHERE organization_id = ?", within.organization.id);
     call.db().page(matching.and(search.map(|text| Sql::containing("lower(name)", text))), "name", page).await
 }
@@ -16,12 +16,12 @@ pub(crate) async fn list(call: &Call, within: &Within, search: Option<&str>, pag
 pub(crate) async fn get(call: &Call, id: &str) -> Result<(Pool, Within)> {
     let pool: Pool = call.db().get(id).await?;
     let within = call.organization(&pool.organization_id).await?;
-    within.standing.require_member()?;
+    within.permissions.require_member()?;
     Ok((pool, within))
 }
 
 pub(crate) async fn create(call: &Call, within: &Within, name: String) -> Result<Pool> {
-    within.standing.require_owner()?;
+    within.permissions.require_owner()?;
     check_title("A pool", &name)?;
     let organization_id = within.organization.id.clone();
     let pool = Pool { id: new_id("apool"), organization_id, name, created_at: Timestamp::now() };
@@ -33,7 +33,7 @@ pub(crate) async fn create(call: &Call, within: &Within, name: String) -> Result
 
 pub(crate) async fn delete(call: &Call, id: &str) -> Result<()> {
     let (pool, within) = get(call, id).await?;
-    within.standing.require_owner()?;
+    within.permissions.require_owner()?;
     let transaction = call.db().begin().await?;
     if let Some(Workspace { name, .. }) = transaction.find(sql!("WHERE pool_id = ?", id)).await? {
         return Err(Error::conflict(format!("The workspace {name} uses the pool.")));

@@ -24,22 +24,24 @@ pub(crate) struct Filter<'a> {
 }
 
 pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page: Page) -> Result<Paged<Project>> {
-    let names = filter.names.iter().map(|name| name.to_lowercase());
+    let names = filter.names.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>();
     let matching = sql!("WHERE organization_id = ?", within.organization.id)
-        .and(within.standing.visible_projects())
+        .and(within.permissions.visible_projects())
         .and(filter.search.map(|text| Sql::containing("lower(name)", text)))
-        .and((!filter.names.is_empty()).then(|| Sql::among("lower(name)", names)));
+        .and(Sql::among_if_any("lower(name)", &names));
     call.db().page(matching, "lower(name), id", page).await
 }
 
 /// Also for one who has a role only in one of its workspaces.
 pub(crate) async fn get(call: &Call, id: &str) -> Result<(Project, Within)> {
-    let within = call.organization(&call.db().get::<Project>(id).await?.organization_id).await?;
-    Ok((call.db().one(sql!("WHERE id = ?", id).and(within.standing.visible_projects())).await?, within))
+    let Project { organization_id, .. } = call.db().get(id).await?;
+    let within = call.organization(&organization_id).await?;
+    let project = call.db().one(sql!("WHERE id = ?", id).and(within.permissions.visible_projects())).await?;
+    Ok((project, within))
 }
 
 pub(crate) async fn create(call: &Call, within: &Within, changes: Changes) -> Result<Project> {
-    if !within.standing.manages_projects {
+    if !within.permissions.manages_projects {
         return Err(Error::forbidden("None of your teams may manage projects."));
     }
     let mut project = Project {

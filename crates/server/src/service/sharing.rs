@@ -14,7 +14,7 @@ pub(crate) enum Edit {
 pub(crate) async fn list(call: &Call, id: &str, page: Page) -> Result<(Paged<Workspace>, Within)> {
     let (_, within) = call.workspace(id, Role::Read).await?;
     let consumers = sql!("WHERE id IN (SELECT consumer_id FROM consumers WHERE workspace_id = ?)", id);
-    Ok((call.db().page(consumers.and(within.standing.visible_workspaces()), "folded_name", page).await?, within))
+    Ok((call.db().page(consumers.and(within.permissions.visible_workspaces()), "folded_name", page).await?, within))
 }
 
 pub(crate) async fn edit(call: &Call, id: &str, edit: Edit, consumer_ids: Vec<String>) -> Result<()> {
@@ -25,9 +25,8 @@ pub(crate) async fn edit(call: &Call, id: &str, edit: Edit, consumer_ids: Vec<St
     }
     for consumer_id in consumer_ids {
         if edit == Edit::Remove {
-            transaction
-                .delete_all::<Consumer>(sql!("WHERE workspace_id = ? AND consumer_id = ?", id, consumer_id))
-                .await?;
+            let shared = sql!("WHERE workspace_id = ? AND consumer_id = ?", id, consumer_id);
+            transaction.delete_all::<Consumer>(shared).await?;
             continue;
         }
         let is_here = sql!("WHERE id = ? AND organization_id = ?", consumer_id, workspace.organization_id);

@@ -31,7 +31,7 @@ pub(crate) async fn own(db: &Db, tagged: Tagged<'_>) -> Result<Vec<Tag>> {
     db.all(tagged.filter().then(sql!("ORDER BY name"))).await
 }
 
-/// For each workspace in turn, its own tags and those that it inherits.
+/// For each workspace, in their order, its own tags and those that it inherits.
 pub(crate) async fn effective(db: &Db, workspaces: &[Workspace]) -> Result<Vec<Vec<Tag>>> {
     let of_workspaces = Sql::among("workspace_id", workspaces.iter().map(|workspace| &workspace.id));
     let of_projects = Sql::among("project_id", workspaces.iter().map(|workspace| &workspace.project_id));
@@ -41,6 +41,7 @@ pub(crate) async fn effective(db: &Db, workspaces: &[Workspace]) -> Result<Vec<V
         by_owner.entry(tag.workspace_id.as_ref().or(tag.project_id.as_ref())).or_default().push(tag);
     }
     let of = |workspace: &Workspace| {
+        // The workspace's own come last, and so replace those of its project.
         let tags = [&workspace.project_id, &workspace.id].into_iter().filter_map(|id| by_owner.get(&Some(id)));
         let by_name: BTreeMap<_, _> = tags.flatten().map(|&tag| (&tag.name, tag)).collect();
         by_name.into_values().cloned().collect()
@@ -62,7 +63,7 @@ pub(super) fn carrying(name: &str, value: Option<&str>) -> Sql {
 pub(crate) async fn in_use(call: &Call, within: &Within) -> Result<BTreeMap<String, usize>> {
     let visible =
         sql!("WHERE workspace_id IN (SELECT id FROM workspaces WHERE organization_id = ?", within.organization.id)
-            .and(within.standing.visible_workspaces());
+            .and(within.permissions.visible_workspaces());
     let counts =
         call.db().rows(sql!("SELECT name, COUNT(*) FROM tags").then(visible).then(sql!(") GROUP BY name"))).await?;
     counts.into_iter().map(|mut row| Ok((row.take()?, row.take::<i64>()? as usize))).collect()
@@ -99,8 +100,9 @@ pub(super) async fn replace(transaction: &Db, tagged: Tagged<'_>, tags: Option<T
         ensure(!name.trim().is_empty() && !name.contains(','), "A tag needs a name, with no comma.")?;
         check_length("A tag's name", &name, 255)?;
         check_length("A tag's value", &value, 256)?;
-        let (project_id, workspace_id) = (project_id.clone(), workspace_id.clone());
-        transaction.insert(&Tag { id: new_id("tag"), project_id, workspace_id, name, value }).await?;
+        let tag =
+            Tag { id: new_id("tag"), project_id: project_id.clone(), workspace_id: workspace_id.clone(), name, value };
+        transaction.insert(&tag).await?;
     }
     Ok(())
 }

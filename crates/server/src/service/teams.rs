@@ -24,24 +24,24 @@ pub(crate) async fn list(
     names: &[&str],
     page: Page,
 ) -> Result<Paged<Team>> {
-    within.standing.require_member()?;
+    within.permissions.require_member()?;
     let matching = sql!("WHERE organization_id = ?", within.organization.id)
         .and(search.map(|text| Sql::containing("lower(name)", text)))
-        .and((!names.is_empty()).then(|| Sql::among("name", names)));
+        .and(Sql::among_if_any("name", names));
     call.db().page(matching, "name", page).await
 }
 
 pub(crate) async fn get(call: &Call, id: &str) -> Result<(Team, Within)> {
     let team: Team = call.db().get(id).await?;
     let within = call.organization(&team.organization_id).await?;
-    within.standing.require_member()?;
+    within.permissions.require_member()?;
     Ok((team, within))
 }
 
 /// For a caller who owns its organization.
 pub(crate) async fn manage(call: &Call, id: &str) -> Result<(Team, Within)> {
     let (team, within) = get(call, id).await?;
-    within.standing.require_owner()?;
+    within.permissions.require_owner()?;
     Ok((team, within))
 }
 
@@ -50,7 +50,7 @@ pub(crate) async fn members(db: &Db, team: &Team) -> Result<Vec<User>> {
 }
 
 pub(crate) async fn create(call: &Call, within: &Within, changes: Changes) -> Result<Team> {
-    within.standing.require_owner()?;
+    within.permissions.require_owner()?;
     let organization_id = within.organization.id.clone();
     let mut team = Team { id: new_id("team"), organization_id, name: String::new(), access: Json::default() };
     changes.apply(&mut team)?;

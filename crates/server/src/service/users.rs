@@ -20,7 +20,7 @@ pub(crate) enum Change {
 pub(crate) fn new(name: &str, email: &str, is_administrator: bool) -> Result<User> {
     check_name("A user", name)?;
     check_length("An email address", email, 254)?;
-    // Ids and the holder of the administrator's token stand where names do.
+    // The API takes a user's id wherever it takes a name, and calls the holder of the administrator's token `operator`.
     let name = name.to_lowercase();
     ensure(name != "operator" && !name.starts_with("user-"), "That name is reserved.")?;
     Ok(User {

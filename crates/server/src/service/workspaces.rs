@@ -52,22 +52,25 @@ pub(crate) struct Filter<'a> {
 
 pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page: Page) -> Result<Paged<Workspace>> {
     ensure(filter.tags.len() + filter.excluded_tags.len() <= 20, "A filter has at most 20 tags.")?;
-    let statuses = sql!("(SELECT status FROM runs WHERE runs.id = workspaces.run_id)");
-    let statuses = statuses.then(Sql::among("", &filter.run_statuses));
-    let visible = within.standing.visible_workspaces();
-    let (has_tags, has_places) = (!filter.tags.is_empty(), visible.is_some() || filter.project_id.is_some());
+    let visible = within.permissions.visible_workspaces();
+    let has_tags = !filter.tags.is_empty();
+    let has_places = visible.is_some() || filter.project_id.is_some();
     // A member's roles all lie in the organization, and checking it again would triple the cost of counting.
-    let is_confined = visible.is_some() && within.standing.require_member().is_ok();
+    let is_confined = visible.is_some() && within.permissions.require_member().is_ok();
     // SQLite tries conditions in this order, so those that rule out most come first.
-    let matching = sql!("WHERE 1 = 1")
+    let mut matching = sql!("WHERE 1 = 1")
         .and(filter.search.map(|text| Sql::containing("folded_name", text)))
         .and(filter.pattern.map(|pattern| Sql::like("folded_name", pattern)))
         .and(visible)
         .and(filter.project_id.map(|id| sql!("project_id = ?", id)))
-        .and((!filter.run_statuses.is_empty()).then_some(statuses));
-    let wanted = filter.tags.iter().map(|&(name, value)| tags::carrying(name, value));
-    let unwanted = filter.excluded_tags.iter().map(|name| sql!("NOT").then(tags::carrying(name, None)));
-    let matching = wanted.chain(unwanted).fold(matching, Sql::and);
+        .and(Sql::among_if_any("(SELECT status FROM runs WHERE runs.id = workspaces.run_id)", &filter.run_statuses));
+    for &(name, value) in &filter.tags {
+        matching = matching.and(tags::carrying(name, value));
+    }
+    for name in &filter.excluded_tags {
+        matching = matching.and(sql!("NOT").then(tags::carrying(name, None)));
+    }
+    // Where another condition has a narrower index, the organization's index is kept out of the way.
     let rows = |has_narrower| {
         let column = if has_narrower { call.db().unindexed("organization_id") } else { sql!("organization_id") };
         matching.clone().and(column.then(sql!("= ?", within.organization.id)))
@@ -81,7 +84,7 @@ pub(crate) async fn named(call: &Call, organization: &str, name: &str, needed: R
     let within = call.organization_named(organization).await?;
     let by_name = sql!("WHERE organization_id = ? AND folded_name = ?", within.organization.id, name.to_lowercase());
     let workspace = call.db().one(by_name).await?;
-    needed.require(within.standing.role_in(&workspace))?;
+    needed.require(within.permissions.role_in(&workspace))?;
     Ok((workspace, within))
 }
 
@@ -160,13 +163,15 @@ impl Changes {
         if let Some(project_id) = self.project_id.filter(|id| *id != workspace.project_id) {
             let is_here = sql!("WHERE id = ? AND organization_id = ?", project_id, workspace.organization_id);
             workspace.project_id = call.db().one::<Project>(is_here).await?.id;
-            if within.standing.role_in_project(&project_id) != Some(Role::Admin) {
+            if within.permissions.role_in_project(&project_id) != Some(Role::Admin) {
                 return Err(Error::forbidden("Putting a workspace into a project needs the admin role there."));
             }
         }
         let by_switch = self.operations.map(|is_on| if is_on { ExecutionMode::Remote } else { ExecutionMode::Local });
         assign(&mut workspace.execution_mode, self.execution_mode.or(by_switch));
-        let pool_id = self.agent_pool_id.filter(|id| !id.is_empty()).or(workspace.pool_id.take());
+        // Only a workspace in the agent mode keeps a pool.
+        let earlier_pool_id = workspace.pool_id.take();
+        let pool_id = self.agent_pool_id.filter(|id| !id.is_empty()).or(earlier_pool_id);
         if workspace.execution_mode == ExecutionMode::Agent {
             let is_here = sql!("WHERE id = ? AND organization_id = ?", pool_id, workspace.organization_id);
             ensure(call.db().count::<Pool>(is_here).await? > 0, "The agent mode needs a pool of the organization.")?;

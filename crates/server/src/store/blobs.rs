@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use jiff::Timestamp;
+use oxisol_context::Context;
 use tokio::task::spawn_blocking;
 
 use super::bucket::Bucket;
@@ -28,21 +29,22 @@ pub(crate) struct Blobs {
 }
 
 impl Blobs {
-    pub(crate) async fn open(db: &Db, keys: Arc<Keys>, bucket_url: Option<&str>) -> Result<Self> {
-        Ok(Self { bucket: Bucket::attach(db, bucket_url).await?, db: db.outside(), keys })
+    pub(crate) async fn open(context: &Context, db: &Db, keys: Arc<Keys>, bucket_url: Option<&str>) -> Result<Self> {
+        Ok(Self { bucket: Bucket::attach(context, db, bucket_url).await?, db: db.outside(), keys })
     }
 
     /// Does the slow part of storing, before the transaction in which [`Blob::keep`] makes it count.
     pub(crate) async fn stage(&self, workspace_id: &str, id: String, bytes: Bytes) -> Result<Blob> {
-        self.place(&self.db, self.seal(workspace_id, id, bytes).await?).await
+        let blob = self.seal(workspace_id, id, bytes).await?;
+        self.place(&self.db, blob).await
     }
 
     /// For what is small and is made within a transaction, which must not wait for a bucket. It stays in the database.
     pub(crate) async fn seal(&self, workspace_id: &str, id: String, bytes: Bytes) -> Result<Blob> {
-        let (keys, workspace_id) = (self.keys.clone(), workspace_id.to_owned());
-        let seal =
-            move || Ok(Blob { sealed: keys.seal(&id, &bytes)?, id, workspace_id, aging_since: None, object_id: None });
-        spawn_blocking(seal).await?
+        let keys = self.keys.clone();
+        let place = id.clone();
+        let sealed = spawn_blocking(move || keys.seal(&place, &bytes)).await??;
+        Ok(Blob { id, workspace_id: workspace_id.into(), aging_since: None, object_id: None, sealed })
     }
 
     /// Moves its bytes to the bucket, if there is one.
@@ -55,19 +57,21 @@ impl Blobs {
 
     /// The reverse of [`Self::place`].
     pub(super) async fn fetch(&self, mut blob: Blob) -> Result<Blob> {
-        if let Some(id) = blob.object_id.take() {
-            let unreachable =
-                || Error::internal(format!("{} is in a bucket, and this replica has no -storage.", blob.id));
-            blob.sealed = self.bucket.as_ref().ok_or_else(unreachable)?.get(&id).await?.into();
-        }
+        let Some(object_id) = blob.object_id.take() else { return Ok(blob) };
+        let Some(bucket) = &self.bucket else {
+            return Err(Error::internal(format!("{} is in a bucket, and this replica has no -storage.", blob.id)));
+        };
+        blob.sealed = bucket.get(&object_id).await?.into();
         Ok(blob)
     }
 
     /// None only if the database has no such blob. An object that is missing is an error.
     pub(crate) async fn find(&self, db: &Db, id: &str) -> Result<Option<Bytes>> {
         let Some(blob) = db.find::<Blob>(sql!("WHERE id = ?", id)).await? else { return Ok(None) };
-        let (blob, keys) = (self.fetch(blob).await?, self.keys.clone());
-        spawn_blocking(move || Ok(Some(keys.open(&blob.id, &blob.sealed)?.into()))).await?
+        let blob = self.fetch(blob).await?;
+        let keys = self.keys.clone();
+        let plain = spawn_blocking(move || keys.open(&blob.id, &blob.sealed)).await??;
+        Ok(Some(plain.into()))
     }
 
     /// For a blob that a record promises. Its absence is a fault, which no client may take for "there is none".
@@ -95,9 +99,10 @@ impl Blob {
     }
 
     pub(crate) async fn keep_if_new(&self, transaction: &Db) -> Result<()> {
-        match (transaction.insert_if_new(self).await?, &self.object_id) {
-            (true, Some(object_id)) => Bucket::give(transaction, object_id, &self.id).await,
-            _ => Ok(()),
+        let is_new = transaction.insert_if_new(self).await?;
+        if is_new && let Some(object_id) = &self.object_id {
+            Bucket::give(transaction, object_id, &self.id).await?;
         }
+        Ok(())
     }
 }

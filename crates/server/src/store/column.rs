@@ -20,14 +20,6 @@ impl Cell {
     pub(super) fn is_null(&self) -> bool {
         matches!(self, Self::Text(None) | Self::Integer(None) | Self::Bytes(None))
     }
-
-    pub(super) fn size(&self) -> usize {
-        match self {
-            Self::Text(Some(text)) => text.len(),
-            Self::Bytes(Some(bytes)) => bytes.len(),
-            _ => 0,
-        }
-    }
 }
 
 /// The cells of a row that are still to be read.
@@ -36,7 +28,8 @@ pub(crate) struct Row(pub(crate) std::vec::IntoIter<Cell>);
 impl Row {
     /// The next column's value.
     pub(crate) fn take<T: Column>(&mut self) -> Result<T> {
-        T::read(self.0.next().ok_or_else(|| Error::database("a column is missing"))?).map_err(Error::database)
+        let cell = self.0.next().ok_or_else(|| Error::database("a column is missing"))?;
+        T::read(cell).map_err(Error::database)
     }
 }
 
@@ -133,25 +126,10 @@ impl<T: Serialize + DeserializeOwned> Column for Json<T> {
     }
 }
 
-/// An enum with one word for each variant, in the database, in JSON and for people.
-macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-        pub(crate) enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $word)] $variant),+
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                out.write_str(match self { $(Self::$variant => $word),+ })
-            }
-        }
-
-        $crate::store::column::stored_as!($name, Text(String), ToString::to_string, |word| match word.as_str() {
-            $($word => Ok($name::$variant),)+
-            _ => Err(format!("the unknown word {word:?}").into()),
-        });
+/// Stores each of these enums, which `oxisol_tfe::words!` declared, as its word.
+macro_rules! stored_as_words {
+    ($($type:ty),+) => {
+        $($crate::store::column::stored_as!($type, Text(String), ToString::to_string, |word| Ok(word.parse()?));)+
     };
 }
-pub(super) use words;
+pub(super) use stored_as_words;

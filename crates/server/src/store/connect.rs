@@ -1,26 +1,24 @@
-//! Opening a database: its migrations, its pools, and what each connection is told first.
+//! Opening a database: its pools, and what each connection is told first.
 
 use std::path::Path;
 use std::time::Duration;
 
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{AnyConnection, Connection, Executor, Row, SqlSafeStr};
-use tokio::time::timeout;
+use oxisol_context::Context;
+use oxisol_net::postgres::Server;
 use url::Url;
 
 use super::driver::Driver;
-use super::{Db, sql, sqlite};
+use super::migrations::{self, MIGRATIONS};
+use super::{Db, postgres, replicas, sql, sqlite};
 use crate::error::{Error, Result};
-
-/// Append only: a released migration never changes.
-pub(super) const MIGRATIONS: &[(&str, &str)] = &[("the first tables", include_str!("migrations/1.sql"))];
 
 /// A commit is on the disk before it returns.
 const SQLITE_SETTINGS: &str = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;
     PRAGMA journal_size_limit = 67108864";
-/// A checkpoint holds up the requests around it, so they are a quarter as frequent as by default.
+/// A checkpoint holds up the writes around it, so they are a quarter as frequent as by default.
 const SQLITE_SERVER_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 4000";
+/// Each takes a blocking thread while it reads.
+const SQLITE_READERS: u32 = 8;
 
 /// Whatever the database's own defaults are.
 const POSTGRES_SETTINGS: &str = "SET default_transaction_isolation = 'read committed';
@@ -29,8 +27,12 @@ const POSTGRES_SETTINGS: &str = "SET default_transaction_isolation = 'read commi
 const POSTGRES_SERVER_SETTINGS: &str = "SET idle_in_transaction_session_timeout = '10s'; SET statement_timeout = '50s';
     SET tcp_user_timeout = '30s'; SET tcp_keepalives_idle = 30;
     SELECT set_config(name, '120s', false) FROM pg_settings WHERE name = 'transaction_timeout'";
+/// Longer than the `statement_timeout`, so that it is reached only where the database says nothing.
+const POSTGRES_ANSWER_LIMIT: Duration = Duration::from_secs(60);
+const POSTGRES_READERS: usize = 8;
+const POSTGRES_WRITERS: usize = 12;
 
-/// The driver would pass over any other, even one that asks for more safety.
+/// Any other is refused, since it may ask for more safety than it would get.
 const POSTGRES_OPTIONS: [&str; 11] = [
     "sslmode",
     "sslrootcert",
@@ -46,11 +48,6 @@ const POSTGRES_OPTIONS: [&str; 11] = [
 ];
 /// How `pg_stat_activity` shows a replica.
 const SERVER_NAME: &str = "oxisol server";
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
-/// A database whose host has vanished says nothing, not even that.
-const ANSWER_LIMIT: Duration = Duration::from_secs(60);
-/// A connection that has rested this long is tried before it is used. No database restarts sooner.
-const REST: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Use {
@@ -62,105 +59,81 @@ pub(crate) enum Use {
 }
 
 impl Db {
+    /// `file` exists, and its path is absolute.
     pub(crate) async fn open_sqlite(file: &Path, purpose: Use) -> Result<Self> {
-        let url = std::path::absolute(file).ok().and_then(|file| Url::from_file_path(file).ok());
-        let url = url.ok_or_else(|| Error::internal(format!("{} cannot name a database.", file.display())))?;
-        let url = format!("sqlite://{}", url.path());
-        prepare(&url, purpose, "TEXT").await?;
-        let settings =
-            format!("{SQLITE_SETTINGS}; {}", if purpose == Use::Serve { SQLITE_SERVER_SETTINGS } else { "" });
-        let pool = |size| sqlite::Pool::new(file.into(), settings.clone(), size);
-        let threads = tokio::runtime::Handle::current().metrics().num_workers() as u32;
-        // SQLite has one writer at a time. Waiting for the pool is fair, where waiting for its lock is not.
-        let writer = pool(1);
-        // Alone, since the first connection may change the journal's mode.
-        writer.rows(sql!("SELECT 1")).await?;
-        Ok(Self::new(Driver::Sqlite { brief: pool(threads + 1), readers: pool(4), writer }))
+        let driver = sqlite_driver(file, purpose).await?;
+        migrate_or_check(&driver, purpose).await?;
+        Ok(Self::new(driver))
     }
 
-    pub(crate) async fn open_postgres(url: &str, purpose: Use) -> Result<Self> {
-        let url = postgres_url(url, if purpose == Use::Serve { SERVER_NAME } else { "oxisol command" })?;
-        let options = postgres_pool(purpose)
-            .acquire_timeout(CONNECT_LIMIT)
-            .before_acquire(|connection, facts| {
-                Box::pin(async move { Ok(facts.idle_for < REST || is_alive(connection).await) })
-            })
-            // The pool's own check would wait for ever on a host that has vanished.
-            .after_release(|connection, _| {
-                Box::pin(async { is_alive(connection).await.then_some(true).ok_or(sqlx::Error::PoolTimedOut) })
-            });
-        // Texts then sort as in SQLite.
-        prepare(&url, purpose, "TEXT COLLATE \"C\"").await?;
-        let writers = options.clone().max_connections(12).connect(&url).await?;
-        let readers = options.max_connections(8).connect_lazy(&url)?;
-        let answer_limit = if purpose == Use::Serve { ANSWER_LIMIT } else { Duration::MAX };
-        let db = Self::new(Driver::Postgres { readers: readers.clone(), writers, answer_limit });
-        if purpose == Use::Serve {
-            db.news().clone().share_with_other_replicas(url, readers);
+    pub(crate) async fn open_postgres(context: &Context, url: &str, purpose: Use) -> Result<Self> {
+        let server = postgres_server(context, url, purpose)?;
+        // A migration may take longer than a server lets a statement take, so it has connections of its own.
+        let driver = postgres_driver(&server, Use::Prepare).await?;
+        migrate_or_check(&driver, purpose).await?;
+        if purpose != Use::Serve {
+            return Ok(Self::new(driver));
         }
+        driver.close().await;
+        let db = Self::new(postgres_driver(&server, Use::Serve).await?);
+        replicas::share_wakeups(db.outside(), server);
         Ok(db)
     }
 
     /// Whether a replica is connected. On SQLite, the lock of the data folder tells that.
     pub(crate) async fn has_replicas(&self) -> Result<bool> {
+        if !self.is_postgres() {
+            return Ok(false);
+        }
         let sessions = sql!("SELECT 1 FROM pg_stat_activity WHERE datname = current_database()");
-        Ok(self.is_postgres() && !self.rows(sessions.and(sql!("application_name = ?", SERVER_NAME))).await?.is_empty())
+        Ok(!self.rows(sessions.and(sql!("application_name = ?", SERVER_NAME))).await?.is_empty())
     }
 }
 
-fn postgres_pool(purpose: Use) -> AnyPoolOptions {
-    AnyPoolOptions::new().test_before_acquire(false).after_connect(move |connection, _| {
-        Box::pin(async move {
-            connection.execute(POSTGRES_SETTINGS).await?;
-            if purpose == Use::Serve {
-                connection.execute(POSTGRES_SERVER_SETTINGS).await?;
-            }
-            Ok(())
-        })
-    })
+async fn migrate_or_check(driver: &Driver, purpose: Use) -> Result<()> {
+    match purpose {
+        Use::Serve | Use::Prepare => migrations::migrate(driver, MIGRATIONS).await,
+        Use::Visit => migrations::check(driver, MIGRATIONS).await,
+    }
 }
 
-async fn is_alive(connection: &mut AnyConnection) -> bool {
-    matches!(timeout(CONNECT_LIMIT / 2, connection.ping()).await, Ok(Ok(())))
+pub(super) async fn sqlite_driver(file: &Path, purpose: Use) -> Result<Driver> {
+    let settings = match purpose {
+        Use::Serve => format!("{SQLITE_SETTINGS}; {SQLITE_SERVER_SETTINGS}"),
+        Use::Prepare | Use::Visit => SQLITE_SETTINGS.into(),
+    };
+    // SQLite has one writer at a time. Waiting for the pool is fair, where waiting for its lock is not.
+    let writer = sqlite::Pool::new(file.into(), settings.clone(), 1);
+    // The first connection opens alone, since it may change the journal's mode.
+    writer.rows(sql!("SELECT 1")).await?;
+    Ok(Driver::Sqlite { readers: sqlite::Pool::new(file.into(), settings, SQLITE_READERS), writer })
+}
+
+pub(super) async fn postgres_driver(server: &Server, purpose: Use) -> Result<Driver> {
+    let mut settings = POSTGRES_SETTINGS.to_owned();
+    let mut answer_limit = Duration::MAX;
+    if purpose == Use::Serve {
+        settings = format!("{settings}; {POSTGRES_SERVER_SETTINGS}");
+        answer_limit = POSTGRES_ANSWER_LIMIT;
+    }
+    let readers = postgres::Pool::new(server, &settings, POSTGRES_READERS, answer_limit)?;
+    let writers = postgres::Pool::new(server, &settings, POSTGRES_WRITERS, answer_limit)?;
+    writers.check().await?;
+    Ok(Driver::Postgres { readers, writers })
 }
 
 /// No message quotes the URL: any part of a malformed one may be its password.
-fn postgres_url(text: &str, application: &str) -> Result<String> {
+pub(super) fn postgres_server(context: &Context, text: &str, purpose: Use) -> Result<Server> {
+    // An unescaped `#` or `/` in a password moves the rest of it into the fragment or the path.
     let url = Url::parse(text).ok().filter(|url| url.fragment().is_none() && !url.path().contains('@'));
-    let mut url = url.ok_or_else(|| {
+    let url = url.ok_or_else(|| {
         Error::internal("The database's URL is not postgres://USER:PASSWORD@HOST:PORT/NAME, with each part escaped.")
     })?;
     if url.query_pairs().any(|(name, _)| !POSTGRES_OPTIONS.contains(&&*name)) {
         return Err(Error::internal(format!("The database URL's only options are {}.", POSTGRES_OPTIONS.join(", "))));
     }
-    url.query_pairs_mut().append_pair("application_name", application);
-    Ok(url.into())
-}
-
-pub(super) async fn connect(url: &str) -> Result<AnyConnection> {
-    sqlx::any::install_default_drivers();
-    let failed = |why: &dyn std::fmt::Display| Error::internal(format!("Cannot open the database: {why}."));
-    let connected = timeout(CONNECT_LIMIT, AnyConnection::connect(url)).await;
-    connected.map_err(|_| failed(&"it does not answer"))?.map_err(|error| failed(&error))
-}
-
-/// On a connection with no time limits. Replicas that start together take turns, by the migrator's advisory lock.
-async fn prepare(url: &str, purpose: Use, text_type: &str) -> Result<()> {
-    let mut connection = connect(url).await?;
-    if purpose == Use::Visit {
-        let count = connection.fetch_one("SELECT COUNT(*) FROM _sqlx_migrations").await;
-        let count = count.and_then(|row| row.try_get::<i64, _>(0));
-        let count = count.map_err(|error| Error::internal(format!("The database holds no server's data: {error}.")))?;
-        if count != MIGRATIONS.len() as i64 {
-            return Err(Error::internal("Another release of Oxisol serves this database. Use that one."));
-        }
-    } else {
-        let migrations = MIGRATIONS.iter().zip(1..).map(|(&(name, text), version)| {
-            let text = sqlx::AssertSqlSafe(text.replace("TEXT", text_type)).into_sql_str();
-            Migration::new(version, name.into(), MigrationType::Simple, text, false)
-        });
-        let migrated = Migrator::with_migrations(migrations.collect()).run(&mut connection).await;
-        migrated.map_err(|error| Error::internal(format!("The database does not suit this release: {error}.")))?;
-    }
-    Ok(connection.close().await?)
+    let server = Server::for_workspace_server(context, url.as_str());
+    let mut server = server.map_err(|why| Error::internal(format!("The database's URL {why}.")))?;
+    server.config.application_name(if purpose == Use::Serve { SERVER_NAME } else { "oxisol command" });
+    Ok(server)
 }

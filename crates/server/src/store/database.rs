@@ -6,7 +6,7 @@ use tokio::sync::Mutex;
 
 use super::column::{Cell, Row};
 use super::driver::{Driver, Transaction};
-use super::news::News;
+use super::wakeups::Wakeups;
 use super::{Record, Sql, sql};
 use crate::error::{Error, Result, ensure};
 
@@ -18,12 +18,13 @@ pub(crate) struct Db {
 
 struct Shared {
     driver: Driver,
-    news: Arc<News>,
+    wakeups: Wakeups,
 }
 
 struct Pending {
     transaction: Transaction,
-    bells: Vec<usize>,
+    /// The slots of the topics that were announced in it.
+    to_wake: Vec<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ pub(crate) struct Paged<T> {
 
 impl Db {
     pub(super) fn new(driver: Driver) -> Self {
-        Self { shared: Arc::new(Shared { driver, news: Arc::default() }), transaction: None }
+        Self { shared: Arc::new(Shared { driver, wakeups: Wakeups::default() }), transaction: None }
     }
 
     /// The same database, outside any transaction.
@@ -54,40 +55,43 @@ impl Db {
     }
 
     pub(crate) async fn close(&self) {
-        self.shared.news.close();
+        self.shared.wakeups.close();
         self.shared.driver.close().await;
     }
 
-    pub(crate) fn news(&self) -> &Arc<News> {
-        &self.shared.news
+    pub(crate) fn wakeups(&self) -> &Wakeups {
+        &self.shared.wakeups
     }
 
     /// Dropping the transaction undoes it. Until then, write only through it: on SQLite any other write waits for it.
     pub(crate) async fn begin(&self) -> Result<Self> {
-        Ok(self.within(self.shared.driver.begin(true).await?))
+        Ok(self.within(self.shared.driver.begin().await?))
     }
 
     /// Reads everything as it is at its first read, and holds up no writer.
     pub(crate) async fn snapshot(&self) -> Result<Self> {
-        Ok(self.within(self.shared.driver.begin(false).await?))
+        Ok(self.within(self.shared.driver.begin_snapshot().await?))
     }
 
     fn within(&self, transaction: Transaction) -> Self {
-        let pending = Pending { transaction, bells: Vec::new() };
+        let pending = Pending { transaction, to_wake: Vec::new() };
         Self { shared: self.shared.clone(), transaction: Some(Mutex::new(pending)) }
     }
 
     pub(crate) async fn commit(self) -> Result<()> {
-        let Some(Pending { transaction, bells }) = self.transaction.map(Mutex::into_inner) else { return Ok(()) };
+        let Some(pending) = self.transaction else { return Ok(()) };
+        let Pending { transaction, to_wake } = pending.into_inner();
         transaction.commit().await?;
-        bells.into_iter().for_each(|bell| self.shared.news.ring(bell));
+        for slot in to_wake {
+            self.shared.wakeups.wake(slot);
+        }
         Ok(())
     }
 
-    /// Wakes those who wait for news of `topic`, once this transaction is committed.
+    /// Wakes those who wait for a change of `topic`, once this transaction is committed.
     pub(crate) async fn announce(&self, topic: &str) {
         if let Some(pending) = &self.transaction {
-            pending.lock().await.bells.push(News::bell(topic));
+            pending.lock().await.to_wake.push(Wakeups::slot_of(topic));
         }
     }
 
@@ -154,16 +158,16 @@ impl Db {
         order: &'static str,
         page: Page,
     ) -> Result<Paged<R>> {
-        let (size, skipped) = (i64::from(page.size), i64::from(page.size) * i64::from(page.number.saturating_sub(1)));
+        let size = i64::from(page.size);
+        let skipped = size * i64::from(page.number.saturating_sub(1));
         let order = || sql!("ORDER BY").then(Sql::new(order));
         // The ids first, which an index can give without the rows that are passed over.
         let ids = sql!("WHERE id IN (SELECT id FROM").then(Sql::new(R::TABLE)).then(filter).then(order());
         let items: Vec<R> = self.all(ids.then(sql!("LIMIT ? OFFSET ?)", size, skipped)).then(order())).await?;
         // The last page tells the total.
-        let total = match items.len() as i64 {
-            count if count < size && (count > 0 || skipped == 0) => skipped + count,
-            _ => self.count::<R>(counted).await?,
-        };
+        let count = items.len() as i64;
+        let is_last_page = count < size && (count > 0 || skipped == 0);
+        let total = if is_last_page { skipped + count } else { self.count::<R>(counted).await? };
         Ok(Paged { items, page, total })
     }
 

@@ -1,20 +1,24 @@
 //! What a database records about the installation itself.
 
-use super::column::words;
+use super::column::stored_as_words;
 use super::sql::record;
 use super::{Db, sql};
 use crate::error::Result;
 
-words!(Fact {
-    /// A random id, which its bucket holds too.
-    Installation = "installation",
-    /// Where its objects were first put.
-    Bucket = "bucket",
-    /// When its data went to another database.
-    Moved = "moved",
-    /// When it was copied from a server that went on. Until a start has ended them, its unfinished runs are stale.
-    Copied = "copied",
-});
+oxisol_tfe::words! {
+    pub(crate) enum Fact {
+        /// A random id, which its bucket holds too.
+        Installation = "installation",
+        /// Where its objects were first put.
+        Bucket = "bucket",
+        /// When its data went to another database.
+        Moved = "moved",
+        /// When it was copied from a server that went on. Until a start has ended them, its unfinished runs are stale.
+        Copied = "copied",
+    }
+}
+
+stored_as_words!(Fact);
 
 record!(Recorded in facts { id: Fact, value: String });
 

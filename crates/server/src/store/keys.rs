@@ -7,6 +7,7 @@ use std::path::Path;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use aws_lc_rs::hmac;
+use oxisol_context::Context;
 use tempfile::NamedTempFile;
 
 use super::{DataKey, Db, Secret, sql};
@@ -29,25 +30,17 @@ impl MasterKey {
     }
 
     /// Reads the file. With `may_create`, a missing one is made first.
-    pub(crate) fn from_file(path: &Path, may_create: bool) -> Result<Self> {
-        let create = || -> io::Result<()> {
-            let path = std::path::absolute(path)?;
-            let folder = path.parent().unwrap_or(&path);
-            let mut file = NamedTempFile::new_in(folder)?;
-            writeln!(file, "{}", hex::encode(random::<32>()))?;
-            file.as_file().sync_all()?;
-            file.persist_noclobber(&path)?;
-            File::open(folder)?.sync_all()
-        };
-        let failed =
-            |error: io::Error| Error::internal(format!("Cannot use the key file {}: {error}.", path.display()));
+    pub(crate) fn from_file(context: &Context, file: &Path, may_create: bool) -> Result<Self> {
+        let failed = |error| Error::internal(format!("Cannot use the key file {}: {error}.", file.display()));
+        let path = context.resolve(file);
         if may_create && !path.exists() {
-            // Another replica may have been quicker.
-            create().or_else(
-                |error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(failed(error)) },
-            )?;
+            match create_key_file(&path) {
+                // Another replica was quicker.
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                created => created.map_err(failed)?,
+            }
         }
-        Self::parse(&fs::read_to_string(path).map_err(failed)?)
+        Self::parse(&fs::read_to_string(&path).map_err(failed)?)
     }
 
     fn wrap(&self, number: i64, key: &Key) -> Result<DataKey> {
@@ -60,6 +53,17 @@ impl MasterKey {
     }
 }
 
+/// The file appears whole or not at all, and is on the disk before anything is sealed with its key.
+fn create_key_file(path: &Path) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    let mut file = NamedTempFile::new_in(folder)?;
+    writeln!(file, "{}", hex::encode(random::<32>()))?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)?;
+    File::open(folder)?.sync_all()
+}
+
+/// The data keys, by their numbers.
 pub(crate) struct Keys(BTreeMap<i64, Key>);
 
 impl Keys {

@@ -9,10 +9,15 @@ mod database;
 mod driver;
 mod facts;
 mod keys;
-mod news;
+mod migrations;
+mod postgres;
 mod records;
+mod replicas;
 mod sql;
 mod sqlite;
+#[cfg(test)]
+mod tests;
+mod wakeups;
 
 pub(crate) use self::blobs::{Blob, Blobs};
 #[cfg(test)]

@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use oxisol_tfe::wire::OrganizationAccess;
+pub(crate) use oxisol_tfe::wire::{Category, ExecutionMode, RunPhase, RunStatus, StateStatus};
+use oxisol_tfe::words;
 use oxisol_worker::protocol::{Counts, PlanOptions};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Json;
-use super::column::{stored_as, words};
+use super::column::{Unreadable, stored_as, stored_as_words};
 use super::sql::record;
+
+stored_as_words!(Category, ExecutionMode, JobStatus, Role, RunPhase, RunStatus, StateStatus, TokenKind);
 
 record!(DataKey in data_keys { id: i64, sealed: Vec<u8> });
 record!(Secret in secrets { id: String, sealed: Vec<u8> });
@@ -27,16 +31,18 @@ record!(User in users {
     created_at: Timestamp,
 });
 
-words!(TokenKind {
-    Api = "api",
-    /// A browser's cookie.
-    Session = "session",
-    /// Sets a user's password once, or with no user creates the first administrator.
-    Invitation = "invitation",
-    Agent = "agent",
-    /// What `login` exchanges for a token.
-    LoginCode = "login-code",
-});
+words! {
+    pub(crate) enum TokenKind {
+        Api = "api",
+        /// A browser's cookie.
+        Session = "session",
+        /// Sets a user's password once, or with no user creates the first administrator.
+        Invitation = "invitation",
+        Agent = "agent",
+        /// What `login` exchanges for a token.
+        LoginCode = "login-code",
+    }
+}
 
 record!(
     /// The wrong passwords of an account, an address or both.
@@ -68,21 +74,12 @@ record!(Organization in organizations {
     created_at: Timestamp,
 });
 
-/// What a team may do anywhere in its organization.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-pub(crate) struct OrganizationAccess {
-    pub(crate) read_workspaces: bool,
-    pub(crate) manage_workspaces: bool,
-    pub(crate) manage_projects: bool,
-}
-
 record!(Team in teams { id: String, organization_id: String, name: String, access: Json<OrganizationAccess> });
 record!(Member in members { id: String, team_id: String, user_id: String });
 
-words!(
+words! {
     /// Each includes those before it.
-    Role {
+    pub(crate) enum Role {
         /// What a run has in a workspace that shares its state. No team is given it.
         #[serde(skip_deserializing)]
         State = "state",
@@ -92,7 +89,7 @@ words!(
         #[serde(alias = "maintain")]
         Admin = "admin",
     }
-);
+}
 
 record!(
     /// A team's role in one project or one workspace.
@@ -108,8 +105,6 @@ record!(Project in projects {
     description: String,
     created_at: Timestamp,
 });
-
-words!(ExecutionMode { Remote = "remote", Local = "local", Agent = "agent" });
 
 record!(Workspace in workspaces {
     id: String,
@@ -165,8 +160,6 @@ record!(
     SetTarget in set_targets { id: String, set_id: String, project_id: Option<String>, workspace_id: Option<String> }
 );
 
-words!(Category { Terraform = "terraform", Env = "env" });
-
 record!(
     /// In one workspace or one set.
     Variable in variables {
@@ -198,39 +191,25 @@ record!(Configuration in configurations {
     created_at: Timestamp,
 });
 
-words!(RunStatus {
-    /// It waits for its configuration or for the workspace.
-    Pending = "pending",
-    PlanQueued = "plan_queued",
-    Planning = "planning",
-    Planned = "planned",
-    PlannedAndSaved = "planned_and_saved",
-    /// It waits for the workspace.
-    Confirmed = "confirmed",
-    ApplyQueued = "apply_queued",
-    Applying = "applying",
-    PlannedAndFinished = "planned_and_finished",
-    Applied = "applied",
-    Discarded = "discarded",
-    Errored = "errored",
-    Canceled = "canceled",
-});
-
 /// When a run reached each status.
 #[derive(Clone)]
 pub(crate) struct History(pub(crate) BTreeMap<RunStatus, Timestamp>);
 
-stored_as!(
-    History,
-    Text(String),
-    |it: &History| Value::from_iter(it.0.iter().map(|(status, at)| (status.to_string(), at.to_string()))).to_string(),
-    |text| {
-        let stored: BTreeMap<RunStatus, String> = serde_json::from_str(&text)?;
-        stored.into_iter().map(|(status, at)| Ok((status, at.parse()?))).collect::<Result<_, _>>().map(History)
-    }
-);
+stored_as!(History, Text(String), History::to_json, |text| History::from_json(&text));
 
-words!(Phase { Plan = "plan", Apply = "apply" });
+impl History {
+    fn to_json(&self) -> String {
+        Value::from_iter(self.0.iter().map(|(status, time)| (status.as_str(), time.to_string()))).to_string()
+    }
+
+    fn from_json(text: &str) -> Result<Self, Unreadable> {
+        let mut history = BTreeMap::new();
+        for (status, time) in serde_json::from_str::<BTreeMap<RunStatus, String>>(text)? {
+            history.insert(status, time.parse()?);
+        }
+        Ok(Self(history))
+    }
+}
 
 record!(Run in runs {
     id: String,
@@ -268,7 +247,13 @@ record!(Run in runs {
     created_at: Timestamp,
 });
 
-words!(JobStatus { Queued = "queued", Claimed = "claimed", Started = "started" });
+words! {
+    pub(crate) enum JobStatus {
+        Queued = "queued",
+        Claimed = "claimed",
+        Started = "started",
+    }
+}
 
 record!(
     /// A phase that waits for a worker or has one. Only the holder of its token can act for the run.
@@ -276,7 +261,7 @@ record!(
         id: String,
         run_id: String,
         workspace_id: String,
-        phase: Phase,
+        phase: RunPhase,
         /// A pool's id, or [`SERVER_QUEUE`].
         queue: String,
         status: JobStatus,
@@ -294,9 +279,7 @@ record!(
 
 pub(crate) const SERVER_QUEUE: &str = "server";
 
-record!(LogChunk in log_chunks { id: String, run_id: String, phase: Phase, start: i64, stop: i64, sealed: Vec<u8> });
-
-words!(StateStatus { Pending = "pending", Finalized = "finalized", Discarded = "discarded" });
+record!(LogChunk in log_chunks { id: String, run_id: String, phase: RunPhase, start: i64, stop: i64, sealed: Vec<u8> });
 
 record!(StateVersion in state_versions {
     id: String,

@@ -15,7 +15,6 @@ pub(crate) use sql;
 pub(crate) struct Sql {
     pub(super) text: String,
     pub(super) cells: Vec<Cell>,
-    pub(super) writes_one_record: bool,
 }
 
 impl Sql {
@@ -57,7 +56,12 @@ impl Sql {
         let cells: Vec<_> = values.into_iter().map(|value| value.cell()).collect();
         // Beside an `OR`, a plain falsehood would make SQLite read the whole table.
         let list = if cells.is_empty() { "NULL".into() } else { marks(cells.len()) };
-        Self { text: format!("{column} IN ({list})"), cells, ..Self::default() }
+        Self { text: format!("{column} IN ({list})"), cells }
+    }
+
+    /// As [`Sql::among`], for a filter where no values means that any will do.
+    pub(crate) fn among_if_any(column: &'static str, values: &[impl Argument]) -> Option<Self> {
+        if values.is_empty() { None } else { Some(Self::among(column, values)) }
     }
 
     /// Whether `column`, which is in lower case, matches `pattern`, in which `*` is any text.
@@ -76,14 +80,15 @@ impl Sql {
 
     pub(super) fn insert<R: Record>(record: &R) -> Self {
         let text = format!("INSERT INTO {} ({}) VALUES ({})", R::TABLE, R::COLUMNS.join(", "), marks(R::COLUMNS.len()));
-        Self { text, cells: record.cells(), writes_one_record: true }
+        Self { text, cells: record.cells() }
     }
 
     pub(super) fn update<R: Record>(record: &R) -> Self {
+        // The id is the first column, and the last argument.
         let mut cells = record.cells();
         cells.rotate_left(1);
         let text = format!("UPDATE {} SET {} = ? WHERE id = ?", R::TABLE, R::COLUMNS[1..].join(" = ?, "));
-        Self { text, cells, writes_one_record: true }
+        Self { text, cells }
     }
 }
 

@@ -1,16 +1,17 @@
-//! Connections to SQLite. Most statements take less time than handing them to another thread would, so they run where
-//! they are asked for. Whatever is large, or turns out to be long, runs on a blocking thread.
+//! Connections to SQLite.
+//!
+//! Any call to SQLite can wait for the disk or for another process's lock: a read, a commit, a rollback, and closing a
+//! connection too. So every one of them runs on a blocking thread, and never on a thread that serves requests.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
-use rusqlite::limits::Limit;
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, ErrorCode, OpenFlags, ToSql, params_from_iter};
+use rusqlite::{Connection, OpenFlags, ToSql, params_from_iter};
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::spawn_blocking;
 
@@ -18,56 +19,80 @@ use super::Sql;
 use super::column::{Cell, Row};
 use crate::error::{Error, Result};
 
-/// How long a statement may hold up other requests, and the most bytes in one of its values. With a
-/// shorter time, everyday lists would queue for the few other threads while all else overtook them.
-const BRIEF: Duration = Duration::from_millis(8);
-const SMALL: usize = 64 << 10;
-/// A disk that flushes within this time is waited for in place.
-const BRIEF_FLUSH: Duration = Duration::from_millis(2);
-const STEPS_BETWEEN_LOOKS: i32 = 1000;
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 const CACHED_STATEMENTS: usize = 128;
 
 pub(super) struct Pool {
     file: PathBuf,
+    /// The statements that each new connection runs first.
     settings: String,
     idle: Mutex<Vec<Connection>>,
+    /// One for each connection that may be in use.
     permits: Arc<Semaphore>,
     size: u32,
-    was_flush_brief: AtomicBool,
 }
 
-/// A connection that goes back to its pool, with any open transaction undone.
+/// A connection that is out of its pool. If a panic drops it, it is closed, which undoes its transaction, and the pool
+/// opens another.
 struct Lease {
-    connection: Option<Connection>,
+    connection: Connection,
     pool: Arc<Pool>,
     _permit: OwnedSemaphorePermit,
 }
 
+/// Dropping it undoes it.
 pub(super) struct Transaction {
-    /// Gone if the caller stopped waiting for a statement.
+    /// None while a statement runs, and for good if the caller stopped waiting for one.
     lease: Option<Lease>,
-    may_be_large: bool,
 }
 
 impl Pool {
     /// Connections are opened as they are needed.
     pub(super) fn new(file: PathBuf, settings: String, size: u32) -> Arc<Self> {
-        let (idle, was_flush_brief) = Default::default();
-        Arc::new(Self { file, settings, idle, permits: Semaphore::new(size as usize).into(), size, was_flush_brief })
+        let permits = Arc::new(Semaphore::new(size as usize));
+        Arc::new(Self { file, settings, idle: Mutex::default(), permits, size })
     }
 
-    async fn lease(self: &Arc<Self>) -> Result<Lease> {
+    /// Waits until no connection is in use.
+    pub(super) async fn close(&self) {
+        let _all = self.permits.acquire_many(self.size).await;
+        self.permits.close();
+        let idle = std::mem::take(&mut *self.idle.lock());
+        let _ = spawn_blocking(move || drop(idle)).await;
+    }
+
+    pub(super) async fn rows(self: &Arc<Self>, query: Sql) -> Result<Vec<Row>> {
+        self.with_lease(move |lease| lease.finish_with(|connection| rows(connection, &query))).await
+    }
+
+    pub(super) async fn execute(self: &Arc<Self>, statement: Sql) -> Result<u64> {
+        self.with_lease(move |lease| lease.finish_with(|connection| execute(connection, &statement))).await
+    }
+
+    pub(super) async fn begin(self: &Arc<Self>, start: &'static str) -> Result<Transaction> {
+        self.with_lease(move |lease| {
+            lease.connection.execute_batch(start)?;
+            Ok(Transaction { lease: Some(lease) })
+        })
+        .await
+    }
+
+    /// Waits for a connection here, and then hands it to `work` on a blocking thread.
+    async fn with_lease<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(Lease) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let permit = self.permits.clone().acquire_owned().await.map_err(Error::database)?;
-        let idle = self.idle.lock().pop();
-        let connection = match idle {
-            Some(connection) => connection,
-            None => {
-                let pool = self.clone();
-                spawn_blocking(move || pool.connect()).await??
-            }
-        };
-        Ok(Lease { connection: Some(connection), pool: self.clone(), _permit: permit })
+        let pool = self.clone();
+        let task = spawn_blocking(move || {
+            let idle = pool.idle.lock().pop();
+            let connection = match idle {
+                Some(connection) => connection,
+                None => pool.connect()?,
+            };
+            work(Lease { connection, pool, _permit: permit })
+        });
+        task.await?
     }
 
     fn connect(&self) -> rusqlite::Result<Connection> {
@@ -80,152 +105,93 @@ impl Pool {
         connection.execute_batch(&self.settings)?;
         Ok(connection)
     }
-
-    pub(super) async fn close(&self) {
-        let _all = self.permits.acquire_many(self.size).await;
-        self.permits.close();
-        self.idle.lock().clear();
-    }
-
-    /// `None` for a query that is too long to run here.
-    pub(super) async fn try_rows(self: &Arc<Self>, query: &Sql) -> Result<Option<Vec<Row>>> {
-        Ok(try_rows(self.lease().await?.connection()?, query)?)
-    }
-
-    pub(super) async fn rows(self: &Arc<Self>, query: Sql) -> Result<Vec<Row>> {
-        self.lease().await?.elsewhere(move |connection| rows(connection, &query)).await?.1
-    }
-
-    pub(super) async fn execute(self: &Arc<Self>, statement: Sql) -> Result<u64> {
-        self.lease().await?.elsewhere(move |connection| execute(connection, &statement)).await?.1
-    }
-
-    pub(super) async fn begin(self: &Arc<Self>, start: &'static str) -> Result<Transaction> {
-        let mut lease = self.lease().await?;
-        let connection = lease.connection()?;
-        connection.busy_timeout(Duration::ZERO)?;
-        let at_once = connection.execute_batch(start);
-        connection.busy_timeout(LOCK_WAIT)?;
-        if at_once.is_ok() {
-            return Ok(Transaction { lease: Some(lease), may_be_large: false });
-        }
-        let (lease, begun) = lease.elsewhere(move |connection| connection.execute_batch(start)).await?;
-        begun.map(|()| Transaction { lease: Some(lease), may_be_large: false })
-    }
 }
 
 impl Lease {
-    fn connection(&mut self) -> Result<&mut Connection> {
-        self.connection.as_mut().ok_or_else(|| Error::database("the connection is closed"))
+    /// Gives the connection back on the thread that used it, so that its next user need not wait until this one's task
+    /// is polled again.
+    fn finish_with<T>(self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let result = work(&self.connection);
+        self.give_back();
+        Ok(result?)
     }
 
-    async fn elsewhere<T: Send + 'static>(
-        mut self,
-        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
-    ) -> Result<(Self, Result<T>)> {
-        let run = move || {
-            let result = self.connection().and_then(|connection| Ok(work(connection)?));
-            (self, result)
-        };
-        Ok(spawn_blocking(run).await?)
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        let is_clean = |it: &Connection| it.is_autocommit() || it.execute_batch("ROLLBACK").is_ok();
-        if let Some(connection) = self.connection.take().filter(is_clean) {
-            self.pool.idle.lock().push(connection);
+    /// Undoes any open transaction. A connection that cannot is closed.
+    fn give_back(self) {
+        if self.connection.is_autocommit() || self.connection.execute_batch("ROLLBACK").is_ok() {
+            self.pool.idle.lock().push(self.connection);
         }
     }
 }
 
 impl Transaction {
-    /// After some errors SQLite undoes the whole transaction, and would commit each later statement by itself.
-    fn connection(&mut self) -> Result<&mut Connection> {
-        let connection = self.lease.as_mut().and_then(|lease| lease.connection.as_mut());
-        connection.filter(|it| !it.is_autocommit()).ok_or_else(undone)
-    }
-
-    async fn elsewhere<T: Send + 'static>(
-        &mut self,
-        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.connection()?;
-        let (lease, result) = self.lease.take().ok_or_else(undone)?.elsewhere(work).await?;
-        self.lease = Some(lease);
-        result
-    }
-
     pub(super) async fn rows(&mut self, query: Sql) -> Result<Vec<Row>> {
-        match try_rows(self.connection()?, &query)? {
-            Some(rows) => Ok(rows),
-            None => self.elsewhere(move |connection| rows(connection, &query)).await,
-        }
+        self.run(move |connection| rows(connection, &query)).await
     }
 
     pub(super) async fn execute(&mut self, statement: Sql) -> Result<u64> {
-        // A write cannot be tried first: interrupting it would undo the transaction.
-        if statement.writes_one_record && statement.cells.iter().all(|cell| cell.size() <= SMALL) {
-            return Ok(execute(self.connection()?, &statement)?);
-        }
-        self.may_be_large = true;
-        self.elsewhere(move |connection| execute(connection, &statement)).await
+        self.run(move |connection| execute(connection, &statement)).await
+    }
+
+    pub(super) async fn execute_script(&mut self, script: String) -> Result<()> {
+        self.run(move |connection| connection.execute_batch(&script)).await
     }
 
     pub(super) async fn commit(mut self) -> Result<()> {
-        self.connection()?;
-        let mut lease = self.lease.take().ok_or_else(undone)?;
-        let is_brief = !self.may_be_large && lease.pool.was_flush_brief.load(Ordering::Relaxed);
-        // It owns the lease, so that the next writer need not wait until this task is polled again.
-        let mut commit = move || {
-            let started = Instant::now();
-            lease.connection()?.execute_batch("COMMIT")?;
-            lease.pool.was_flush_brief.store(started.elapsed() < BRIEF_FLUSH, Ordering::Relaxed);
-            Ok(())
-        };
-        if is_brief { commit() } else { spawn_blocking(commit).await? }
+        let lease = self.take_lease()?;
+        spawn_blocking(move || lease.finish_with(|connection| connection.execute_batch("COMMIT"))).await?
+    }
+
+    async fn run<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let lease = self.take_lease()?;
+        let task = spawn_blocking(move || {
+            let result = work(&lease.connection);
+            // The lease comes back as a transaction, so that it is undone if nobody waits for it any more.
+            (Self { lease: Some(lease) }, result)
+        });
+        let (transaction, result) = task.await?;
+        *self = transaction;
+        Ok(result?)
+    }
+
+    fn take_lease(&mut self) -> Result<Lease> {
+        // After some errors SQLite undoes the whole transaction, and would commit each later statement by itself.
+        let lease = self.lease.take_if(|lease| !lease.connection.is_autocommit());
+        lease.ok_or_else(Error::transaction_undone)
     }
 }
 
-fn undone() -> Error {
-    Error::database("the transaction was undone")
-}
-
-fn try_rows(connection: &mut Connection, query: &Sql) -> rusqlite::Result<Option<Vec<Row>>> {
-    // Preparing is done once, so it is not held against the statement.
-    let is_repeatable = connection.prepare_cached(&query.text)?.readonly();
-    if !is_repeatable {
-        return Ok(None);
-    }
-    let end = Instant::now() + BRIEF;
-    connection.progress_handler(STEPS_BETWEEN_LOOKS, Some(move || Instant::now() > end))?;
-    let usual = connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, SMALL as i32)?;
-    let result = rows(connection, query);
-    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, usual)?;
-    connection.progress_handler(0, None::<fn() -> bool>)?;
-    match result.as_ref().err().and_then(rusqlite::Error::sqlite_error_code) {
-        Some(ErrorCode::OperationInterrupted | ErrorCode::TooBig) => Ok(None),
-        _ => result.map(Some),
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        let Some(lease) = self.lease.take() else { return };
+        match Handle::try_current() {
+            Ok(runtime) => drop(runtime.spawn_blocking(move || lease.give_back())),
+            Err(_) => lease.give_back(),
+        }
     }
 }
 
 fn rows(connection: &Connection, query: &Sql) -> rusqlite::Result<Vec<Row>> {
     let mut prepared = connection.prepare_cached(&query.text)?;
     let width = prepared.column_count();
-    let read = |row: &rusqlite::Row<'_>| {
-        let cell = |index| match row.get_ref(index)? {
-            ValueRef::Text(_) => row.get(index).map(Cell::Text),
-            ValueRef::Blob(_) => row.get(index).map(Cell::Bytes),
-            _ => row.get(index).map(Cell::Integer),
-        };
-        (0..width).map(cell).collect()
-    };
+    let read = |row: &rusqlite::Row<'_>| (0..width).map(|index| cell(row, index)).collect();
     prepared.query_map(params_from_iter(&query.cells), read)?.collect()
 }
 
+fn cell(row: &rusqlite::Row<'_>, index: usize) -> rusqlite::Result<Cell> {
+    match row.get_ref(index)? {
+        ValueRef::Text(_) => row.get(index).map(Cell::Text),
+        ValueRef::Blob(_) => row.get(index).map(Cell::Bytes),
+        _ => row.get(index).map(Cell::Integer),
+    }
+}
+
 fn execute(connection: &Connection, statement: &Sql) -> rusqlite::Result<u64> {
-    connection.prepare_cached(&statement.text)?.execute(params_from_iter(&statement.cells)).map(|count| count as u64)
+    let changed = connection.prepare_cached(&statement.text)?.execute(params_from_iter(&statement.cells))?;
+    Ok(changed as u64)
 }
 
 impl ToSql for Cell {
@@ -238,47 +204,105 @@ impl ToSql for Cell {
     }
 }
 
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::ffi::{SQLITE_CONSTRAINT_FOREIGNKEY, SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE};
+        match error.sqlite_error().map(|cause| cause.extended_code) {
+            Some(SQLITE_CONSTRAINT_UNIQUE | SQLITE_CONSTRAINT_PRIMARYKEY) => Self::taken(),
+            Some(SQLITE_CONSTRAINT_FOREIGNKEY) => Self::in_use(),
+            _ => Self::database(error),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use futures::FutureExt;
+    use std::pin::pin;
+    use std::sync::mpsc;
+
+    use futures::poll;
+    use tempfile::NamedTempFile;
 
     use super::*;
     use crate::store::sql;
 
-    const LONG: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000)
-        SELECT COUNT(*) + (SELECT COUNT(*) FROM t) FROM n";
-
-    async fn table() -> (tempfile::NamedTempFile, Arc<Pool>) {
-        let file = tempfile::NamedTempFile::new().unwrap();
+    /// A pool with one connection, so that each test also shows that the connection comes back.
+    async fn table() -> (NamedTempFile, Arc<Pool>) {
+        let file = NamedTempFile::new().unwrap();
         let pool = Pool::new(file.path().into(), String::new(), 1);
-        pool.execute(sql!("CREATE TABLE t (a BYTEA)")).await.unwrap();
+        pool.execute(sql!("CREATE TABLE t (a BIGINT)")).await.unwrap();
         (file, pool)
     }
 
-    #[tokio::test]
-    async fn a_long_query_or_a_large_value_leaves_its_transaction_whole() {
-        let ((_file, pool), large) = (table().await, vec![7_u8; 2 * SMALL]);
+    async fn with_one_row(pool: &Arc<Pool>) -> Transaction {
         let mut transaction = pool.begin("BEGIN IMMEDIATE").await.unwrap();
-        transaction.execute(sql!("INSERT INTO t VALUES (?)", large)).await.unwrap();
-        assert_eq!(transaction.rows(sql!(LONG)).await.unwrap()[0].take::<i64>().unwrap(), 1_000_001);
-        assert_eq!(transaction.rows(sql!("SELECT a FROM t")).await.unwrap()[0].take::<Vec<u8>>().unwrap(), large);
-        transaction.commit().await.unwrap();
-        assert!(pool.try_rows(&sql!("SELECT a FROM t")).await.unwrap().is_none());
-        assert_eq!(pool.rows(sql!("SELECT a FROM t")).await.unwrap().len(), 1);
+        transaction.execute(sql!("INSERT INTO t VALUES (1)")).await.unwrap();
+        transaction
+    }
+
+    async fn count(pool: &Arc<Pool>) -> usize {
+        pool.rows(sql!("SELECT a FROM t")).await.unwrap().len()
+    }
+
+    /// Only the runtime's one thread can release the lock, so a call that waited for it on that thread would fail.
+    async fn behind_lock<T>(file: &NamedTempFile, lock: &str, call: impl Future<Output = Result<T>>) -> T {
+        let other = Connection::open(file.path()).unwrap();
+        other.execute_batch(lock).unwrap();
+        let mut call = pin!(call);
+        assert!(poll!(&mut call).is_pending());
+        other.execute_batch("ROLLBACK").unwrap();
+        call.await.unwrap()
     }
 
     #[tokio::test]
-    async fn a_transaction_that_is_dropped_or_given_up_stores_nothing() {
+    async fn no_call_waits_on_the_runtime_s_thread() {
+        // In the journal mode of these tests, a reader holds up a commit, and an exclusive lock holds up everything.
+        const READING: &str = "BEGIN; SELECT COUNT(*) FROM t";
+        const EXCLUSIVE: &str = "BEGIN EXCLUSIVE";
+        let (file, pool) = table().await;
+        behind_lock(&file, READING, with_one_row(&pool).await.commit()).await;
+        behind_lock(&file, EXCLUSIVE, pool.execute(sql!("INSERT INTO t VALUES (2)"))).await;
+        behind_lock(&file, EXCLUSIVE, pool.rows(sql!("SELECT a FROM t"))).await;
+        behind_lock(&file, EXCLUSIVE, pool.begin("BEGIN IMMEDIATE")).await;
+
+        let mut transaction = pool.begin("BEGIN").await.unwrap();
+        behind_lock(&file, EXCLUSIVE, transaction.execute(sql!("INSERT INTO t VALUES (3)"))).await;
+        drop(transaction);
+        let mut transaction = pool.begin("BEGIN").await.unwrap();
+        assert_eq!(behind_lock(&file, EXCLUSIVE, transaction.rows(sql!("SELECT a FROM t"))).await.len(), 2);
+    }
+
+    #[tokio::test]
+    async fn a_transaction_that_is_dropped_is_undone_on_another_thread() {
         let (_file, pool) = table().await;
-        for gives_up in [false, true] {
-            let mut transaction = pool.begin("BEGIN IMMEDIATE").await.unwrap();
-            transaction.execute(sql!("INSERT INTO t VALUES (NULL)")).await.unwrap();
-            if gives_up && transaction.rows(sql!(LONG)).now_or_never().is_none() {
-                assert!(transaction.commit().await.is_err());
-            } else {
-                drop(transaction);
-            }
-            assert!(pool.rows(sql!("SELECT a FROM t")).await.unwrap().is_empty());
-        }
+        let mut transaction = with_one_row(&pool).await;
+        let (sender, threads) = mpsc::channel();
+        let note_thread = move || sender.send(std::thread::current().id()).unwrap();
+        transaction.lease.as_mut().unwrap().connection.rollback_hook(Some(note_thread)).unwrap();
+        drop(transaction);
+        assert_eq!(count(&pool).await, 0);
+        assert_ne!(threads.try_recv().unwrap(), std::thread::current().id());
+    }
+
+    #[tokio::test]
+    async fn a_transaction_whose_statement_was_given_up_cannot_be_committed() {
+        let (_file, pool) = table().await;
+        let mut transaction = with_one_row(&pool).await;
+        let (sender, released) = mpsc::channel::<()>();
+        let statement = transaction.run(move |_| Ok(released.recv()));
+        assert!(poll!(Box::pin(statement)).is_pending());
+        drop(sender);
+        assert!(transaction.commit().await.is_err());
+        assert_eq!(count(&pool).await, 0);
+    }
+
+    #[tokio::test]
+    async fn a_panic_in_a_statement_undoes_its_transaction_and_costs_no_connection() {
+        let (_file, pool) = table().await;
+        let mut transaction = with_one_row(&pool).await;
+        assert!(transaction.run::<()>(|_| panic!("a bug")).await.is_err());
+        assert!(transaction.commit().await.is_err());
+        with_one_row(&pool).await.commit().await.unwrap();
+        assert_eq!(count(&pool).await, 1);
     }
 }

@@ -53,7 +53,8 @@ fn the_table_has_every_route() {
 #[tokio::test]
 async fn each_route_serves_only_those_whom_it_should() {
     let server = Server::start().await;
-    let (mut world, mut wrong) = (World::build(&server, 0).await, Vec::new());
+    let mut world = World::build(&server, 0).await;
+    let mut wrong = Vec::new();
     for (number, [least, method, pattern, action]) in expected().enumerate() {
         let (path, body) = world.request(pattern, action);
         let least = CALLERS.iter().position(|caller| *caller == least).unwrap_or(CALLERS.len());
@@ -107,7 +108,8 @@ async fn lists_show_only_what_the_caller_has_a_role_in() {
 #[tokio::test]
 async fn nothing_can_be_tied_to_another_organization() {
     let server = Server::start().await;
-    let (theirs, ours) = (World::build(&server, 0).await.ids, World::build(&server, 1).await.ids);
+    let theirs = World::build(&server, 0).await.ids;
+    let ours = World::build(&server, 1).await.ids;
     let workspace = format!("workspaces/{}", ours["workspace"]);
     let list = |name: &str| json!({ "data": [{ "id": theirs[name] }] });
     let with_ours =

@@ -21,7 +21,8 @@ impl<'a> Browser<'a> {
     }
 
     pub(super) async fn of_user(server: &'a Server, id: &str) -> Self {
-        let (holder, end) = (Holder::User(id.into()), Timestamp::now() + Duration::from_hours(1));
+        let holder = Holder::User(id.into());
+        let end = Timestamp::now() + Duration::from_hours(1);
         Self {
             server,
             session: tokens::issue(&server.app.db, TokenKind::Session, holder, "", end).await.unwrap().secret,
@@ -44,7 +45,8 @@ impl<'a> Browser<'a> {
         if let Some(line) = header(SET_COOKIE) {
             self.session = cookie::Cookie::parse(line).unwrap().value().into();
         }
-        let (status, location) = (response.status().as_u16(), header(LOCATION));
+        let status = response.status().as_u16();
+        let location = header(LOCATION);
         Reply { status, text: location.unwrap_or(response.text().await.unwrap()) }
     }
 

@@ -6,11 +6,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::Timestamp;
 use md5::{Digest, Md5};
+use oxisol_context::Context;
 use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, Connection, Executor};
 use tempfile::TempDir;
 
 use crate::access::tokens::{self, Holder};
+use crate::http::Route;
 use crate::serve::{bind, listen};
 use crate::store::{Job, TokenKind, random_text, sql};
 use crate::{App, KeySource, Settings, Storage, http, jobs};
@@ -87,19 +88,32 @@ pub(super) fn announcement(state: &str) -> Value {
     json!({ "serial": serial, "md5": hex::encode(Md5::digest(state)) })
 }
 
+/// One with an empty environment. The tests' paths are all absolute.
+pub(crate) fn context() -> Context {
+    Context::new("/")
+}
+
 /// The URL of an empty database, if the tests are to use PostgreSQL.
 pub(crate) async fn new_database() -> Option<String> {
-    let mut url = url::Url::parse(&std::env::var("OXISOL_TEST_DATABASE").ok()?).unwrap();
+    let mut url = url::Url::parse(Context::of_process().unwrap().variable("OXISOL_TEST_DATABASE")?).unwrap();
     let name = format!("test_{}", random_text(12));
-    let mut connection = sqlx::PgConnection::connect(url.as_str()).await.unwrap();
-    connection.execute(AssertSqlSafe(format!("CREATE DATABASE {name}"))).await.unwrap();
+    let (client, connection) = tokio_postgres::connect(url.as_str(), tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client.batch_execute(&format!("CREATE DATABASE {name}")).await.unwrap();
     url.set_path(&name);
     Some(url.into())
 }
 
 impl Server {
     pub(super) async fn start() -> Self {
-        let (folder, (listener, bound)) = (TempDir::new().unwrap(), bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap());
+        Self::start_with(Vec::new()).await
+    }
+
+    /// With `routes` beside its own.
+    pub(super) async fn start_with(mut routes: Vec<Route>) -> Self {
+        routes.extend(http::all_routes());
+        let folder = TempDir::new().unwrap();
+        let (listener, bound) = bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
         let key = KeySource::File(folder.path().join("key"));
         let settings = Settings {
             listen: bound,
@@ -116,8 +130,8 @@ impl Server {
             drain: Duration::ZERO,
             logs_requests: false,
         };
-        let app = App::open(settings, bound, None).await.unwrap();
-        tokio::spawn(listen(listener, None, http::router(&app, http::all_routes()), axum_server::Handle::new()));
+        let app = App::open(&context(), settings, bound, None).await.unwrap();
+        tokio::spawn(listen(listener, None, http::router(&app, routes), axum_server::Handle::new()));
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
         let server = Self { app, folder, http: http.build().unwrap() };
         server.post("organizations", json!({ "name": "acme" })).await.ok();
@@ -181,7 +195,8 @@ impl Server {
     pub(super) async fn push_state(&self, workspace: &str, state: &str) -> String {
         self.act(workspace, "lock").await.ok();
         let mut attributes = announcement(state);
-        (attributes["state"], attributes["json-state"]) = (BASE64.encode(state).into(), BASE64.encode("{}").into());
+        attributes["state"] = BASE64.encode(state).into();
+        attributes["json-state"] = BASE64.encode("{}").into();
         let id = self.post(&format!("workspaces/{workspace}/state-versions"), attributes).await.id();
         self.act(workspace, "unlock").await.ok();
         id

@@ -5,6 +5,7 @@ mod access;
 mod browser;
 pub(crate) mod harness;
 mod pages;
+mod panics;
 mod retention;
 mod runs;
 mod secrets;

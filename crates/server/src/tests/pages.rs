@@ -28,7 +28,8 @@ async fn administrator<'a>(server: &'a Server, name: &str) -> Browser<'a> {
 
 /// With a browser for each of [`CALLERS`].
 async fn populate(server: &Server, number: usize) -> (World, Vec<Browser<'_>>) {
-    let (world, mut browsers) = (World::build(server, number).await, vec![Browser::stranger(server)]);
+    let world = World::build(server, number).await;
+    let mut browsers = vec![Browser::stranger(server)];
     for user in &world.users {
         browsers.push(Browser::of_user(server, user).await);
     }
@@ -61,9 +62,11 @@ fn the_table_has_every_route() {
 #[tokio::test]
 async fn each_page_serves_only_those_whom_it_should() {
     let server = Server::start().await;
-    let ((mut world, mut browsers), mut wrong) = (populate(&server, 0).await, Vec::new());
+    let (mut world, mut browsers) = populate(&server, 0).await;
+    let mut wrong = Vec::new();
     for (number, [least, method, pattern, action]) in expected().enumerate() {
-        let (path, id) = (path(&world, pattern, action), |name| world.ids[name].as_str());
+        let path = path(&world, pattern, action);
+        let id = |name| world.ids[name].as_str();
         let name =
             if pattern.contains("{workspace}") || !pattern.contains("settings") { "it" } else { id("organization") };
         // Enough for each form to get as far as checking its caller.
@@ -98,7 +101,8 @@ async fn each_page_serves_only_those_whom_it_should() {
 #[tokio::test]
 async fn no_form_works_without_its_proof_or_from_another_site() {
     let server = Server::start().await;
-    let (world, mut browser) = (World::build(&server, 0).await, administrator(&server, "root").await);
+    let world = World::build(&server, 0).await;
+    let mut browser = administrator(&server, "root").await;
     for [_, _, pattern, action] in expected().filter(|[_, _, pattern, _]| pattern.contains("/actions/")) {
         let request = || browser.request("POST", &path(&world, pattern, action));
         let forged = [
@@ -117,8 +121,10 @@ async fn no_form_works_without_its_proof_or_from_another_site() {
 async fn pages_show_markup_as_text_and_no_secret() {
     const MARKUP: &str = "\"><b>";
     let server = Server::start().await;
-    let (mut world, mut browser) = (World::build(&server, 0).await, administrator(&server, "root").await);
-    let (workspace, set) = (world.ids["workspace"].clone(), world.ids["set"].clone());
+    let mut world = World::build(&server, 0).await;
+    let mut browser = administrator(&server, "root").await;
+    let workspace = world.ids["workspace"].clone();
+    let set = world.ids["set"].clone();
     let fields = [("name", MARKUP), ("description", MARKUP), ("tags", MARKUP)];
     for pattern in ["projects/{project}", "variable-sets/{set}"] {
         let path = world.fill(&format!("/app/world0/{pattern}/actions/update"));

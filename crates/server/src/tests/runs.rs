@@ -7,10 +7,12 @@ use super::harness::{ARCHIVE, Server, body, state, text};
 #[tokio::test]
 async fn runs_of_a_workspace_take_turns_while_others_go_on() {
     let server = Server::start().await;
-    let (workspace, other) = (server.workspace("a").await, server.workspace("b").await);
-    let (first, second) = (server.run(&workspace, json!({})).await, server.run(&workspace, json!({})).await);
-    let (speculative, elsewhere) =
-        (server.run(&workspace, json!({ "plan-only": true })).await, server.run(&other, json!({})).await);
+    let workspace = server.workspace("a").await;
+    let other = server.workspace("b").await;
+    let first = server.run(&workspace, json!({})).await;
+    let second = server.run(&workspace, json!({})).await;
+    let speculative = server.run(&workspace, json!({ "plan-only": true })).await;
+    let elsewhere = server.run(&other, json!({})).await;
     for run in [&first, &speculative, &elsewhere] {
         assert_eq!(server.work().await, *run);
     }
@@ -154,7 +156,9 @@ async fn a_saved_plan_holds_no_lock_and_goes_stale_with_the_state() {
     let server = Server::start().await;
     let workspace = server.workspace("a").await;
     let save = async || server.run(&workspace, json!({ "save-plan": true })).await;
-    let (saved, confirmed, slow) = (save().await, save().await, save().await);
+    let saved = save().await;
+    let confirmed = save().await;
+    let slow = save().await;
     server.work().await;
     server.work().await;
     let (slow_job, _) = server.start_job().await;
@@ -196,8 +200,8 @@ async fn an_agent_gets_only_the_jobs_of_its_pool() {
         text(&server.post(&format!("agent-pools/{pool}/authentication-tokens"), json!({})).await.attributes()["token"]);
     let settings = json!({ "name": "edge", "execution-mode": "agent", "agent-pool-id": pool });
     let edge = server.post("organizations/acme/workspaces", settings).await.id();
-    let (ours, theirs) =
-        (server.run(&server.workspace("a").await, json!({})).await, server.run(&edge, json!({})).await);
+    let ours = server.run(&server.workspace("a").await, json!({})).await;
+    let theirs = server.run(&edge, json!({})).await;
     let job = text(&server.send(&token, "POST", "/api/agent/claim", r#"{"worker":"w"}"#).await.json()["token"]);
     assert_eq!(server.send(&job, "POST", "/api/job/start", "").await.json()["run_id"], theirs);
     assert_eq!(server.work().await, ours);

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::harness::{Server, body, state, text};
+use super::harness::{Server, body, context, state, text};
 use crate::store::{Blob, Cell, MasterKey, Sql, sql};
 use crate::{KeySource, Storage};
 
@@ -72,7 +72,8 @@ async fn the_database_holds_no_value_state_upload_log_or_token_in_the_clear() {
     }
     let token = text(&server.post("organizations/acme/authentication-token", json!({})).await.attributes()["token"]);
 
-    let (db, mut stored) = (&server.app.db, Vec::new());
+    let db = &server.app.db;
+    let mut stored = Vec::new();
     for table in
         ["workspaces", "variables", "blobs", "runs", "jobs", "log_chunks", "tokens", "state_versions", "audit_events"]
     {
@@ -97,9 +98,10 @@ async fn the_database_holds_no_value_state_upload_log_or_token_in_the_clear() {
 async fn a_state_that_is_damaged_or_gone_is_a_failure_and_never_empty() {
     let server = Server::start().await;
     let workspace = server.workspace("w").await;
-    let (first, second) =
-        (server.push_state(&workspace, &state(1, "one")).await, server.push_state(&workspace, &state(2, "two")).await);
-    let (db, download) = (&server.app.db, format!("state-versions/{second}/download"));
+    let first = server.push_state(&workspace, &state(1, "one")).await;
+    let second = server.push_state(&workspace, &state(2, "two")).await;
+    let db = &server.app.db;
+    let download = format!("state-versions/{second}/download");
     db.update(&Blob { id: second.clone(), ..db.get(&first).await.unwrap() }).await.unwrap();
     server.get(&download).await.refused(500, "its log");
     db.delete::<Blob>(&second).await.unwrap();
@@ -109,16 +111,17 @@ async fn a_state_that_is_damaged_or_gone_is_a_failure_and_never_empty() {
 #[tokio::test]
 async fn after_a_rotation_only_the_new_key_opens_the_data() {
     let server = Server::start().await;
-    let (app, new_file) = (&server.app, server.folder.path().join("new-key"));
+    let app = &server.app;
+    let new_file = server.folder.path().join("new-key");
     let sealed = app.keys.seal("here", b"old").unwrap();
-    app.keys.rotate(&app.db, &MasterKey::from_file(&new_file, true).unwrap()).await.unwrap();
-    assert!(app.settings.storage.open().await.err().unwrap().detail.contains("not the one"));
+    app.keys.rotate(&app.db, &MasterKey::from_file(&context(), &new_file, true).unwrap()).await.unwrap();
+    assert!(app.settings.storage.open(&context()).await.err().unwrap().detail.contains("not the one"));
 
     let with = |file| Storage { key: KeySource::File(file), ..app.settings.storage.clone() };
     let missing = server.folder.path().join("missing");
-    assert!(with(missing.clone()).open().await.is_err() && !missing.exists());
+    assert!(with(missing.clone()).open(&context()).await.is_err() && !missing.exists());
     fs::write(&new_file, format!("\u{feff}{}\r\n", fs::read_to_string(&new_file).unwrap().trim())).unwrap();
-    let (_, keys) = with(new_file).open().await.unwrap();
+    let (_, keys) = with(new_file).open(&context()).await.unwrap();
     assert_eq!(keys.open("here", &sealed).unwrap(), b"old");
     assert!(app.keys.open("here", &keys.seal("here", b"new").unwrap()).is_err());
 }

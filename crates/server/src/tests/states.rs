@@ -6,7 +6,8 @@ use super::harness::{Server, announcement, body, state, text};
 async fn only_the_locks_holder_writes_and_only_what_it_announced() {
     let server = Server::start().await;
     let workspace = server.workspace("a").await;
-    let (versions, first) = (format!("workspaces/{workspace}/state-versions"), state(5, "one"));
+    let versions = format!("workspaces/{workspace}/state-versions");
+    let first = state(5, "one");
     server.post(&versions, announcement(&first)).await.refused(409, "Lock the workspace");
     server.act(&workspace, "lock").await.ok();
     let (_, team, token) = server.member("acme", "kim").await;
@@ -39,8 +40,8 @@ async fn a_rollback_adds_a_version_with_the_next_serial() {
     let workspace = server.workspace("a").await;
     let first = server.push_state(&workspace, &state(1, "one")).await;
     server.push_state(&workspace, &state(9, "two")).await;
-    let (path, request) =
-        (format!("workspaces/{workspace}/state-versions"), body(json!({}), &[("rollback-state-version", &first)]));
+    let path = format!("workspaces/{workspace}/state-versions");
+    let request = body(json!({}), &[("rollback-state-version", &first)]);
     server.call("PATCH", &path, request.clone()).await.ok();
     assert_eq!(server.current_state(&workspace).await, state(10, "one"));
     server.run(&workspace, json!({})).await;

@@ -1,4 +1,4 @@
-//! An organization to call routes on, and callers of every standing.
+//! An organization to call routes on, and callers with every role.
 
 use std::collections::BTreeMap;
 
@@ -29,12 +29,14 @@ impl World {
                 .await
                 .id()
         };
-        let (project, pool, team) =
-            (create("projects", &[]).await, create("agent-pools", &[]).await, create("teams", &[]).await);
-        let (workspace, set) =
-            (create("workspaces", &[("project", &project)]).await, create("varsets", &[("parent", &project)]).await);
+        let project = create("projects", &[]).await;
+        let pool = create("agent-pools", &[]).await;
+        let team = create("teams", &[]).await;
+        let workspace = create("workspaces", &[("project", &project)]).await;
+        let set = create("varsets", &[("parent", &project)]).await;
 
-        let (mut tokens, mut users) = (vec![String::new()], Vec::new());
+        let mut tokens = vec![String::new()];
+        let mut users = Vec::new();
         for role in &CALLERS[1..8] {
             let organization = if *role == "stranger" { "acme" } else { &name };
             let (user, team, token) = server.member(organization, &format!("{role}{number}")).await;

@@ -29,7 +29,8 @@ pub(super) async fn password(visit: &Visit) -> Result<Response> {
 }
 
 pub(super) async fn change_password(visit: &Visit) -> Result<Done> {
-    let (call, new) = (visit.call()?, super::sign_in::new_password(visit)?);
+    let call = visit.call()?;
+    let new = super::sign_in::new_password(visit)?;
     let session = sign_in::change_password(call, visit.from, &visit.text("current"), &new).await?;
     Ok(Done::Respond(super::sign_in::enter(visit, session, &visit.here_with("saved", 1))))
 }

@@ -59,21 +59,37 @@ impl Visit {
     }
 
     pub(super) fn button(&self, action: impl Display, label: impl Display) -> Button {
-        let (url, proof, label) = (self.form(action).url, self.proof(), label.to_string());
-        Button { url, proof, label, class: "", subject: String::new(), question: String::new() }
+        Button {
+            url: self.form(action).url,
+            proof: self.proof(),
+            label: label.to_string(),
+            class: "",
+            subject: String::new(),
+            question: String::new(),
+        }
     }
 
     /// Gives it once: to its form, or else to the top of the page.
     pub(super) fn take_refusal(&self) -> Option<&str> {
-        self.refusal.as_ref().filter(|_| !self.is_refusal_shown.swap(true, Relaxed)).map(|error| &*error.detail)
+        let refusal = self.refusal.as_ref()?;
+        let was_shown = self.is_refusal_shown.swap(true, Relaxed);
+        if was_shown { None } else { Some(&refusal.detail) }
     }
 }
 
 impl Form<'_> {
     fn control(&self, kind: &'static str, name: &str, label: impl Display, value: impl Display) -> Control {
         let value = if self.is_refused { self.visit.text(name) } else { value.to_string() };
-        let (id, label) = (self.visit.controls.fetch_add(1, Relaxed), label.to_string());
-        Control { id, kind, name: name.into(), label, value, completion: "off", ..Control::default() }
+        let id = self.visit.controls.fetch_add(1, Relaxed);
+        Control {
+            id,
+            kind,
+            name: name.into(),
+            label: label.to_string(),
+            value,
+            completion: "off",
+            ..Control::default()
+        }
     }
 
     pub(super) fn text(&self, name: &str, label: impl Display, value: impl Display) -> Control {

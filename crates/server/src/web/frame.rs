@@ -62,7 +62,7 @@ impl Frame {
             ("Teams", "/teams"),
             ("Agent pools", "/pools"),
         ];
-        if within.standing.is_owner {
+        if within.permissions.is_owner {
             tabs.extend([("Audit log", "/audit"), ("Settings", "/settings")]);
         }
         Self::plain(title).enter(&within.organization.name, &parts::organization_url(within), &tabs)
@@ -76,7 +76,7 @@ impl Frame {
             ("Resources", "/resources"),
             ("States", "/states"),
         ];
-        if within.standing.role_in(workspace) == Some(Role::Admin) {
+        if within.permissions.role_in(workspace) == Some(Role::Admin) {
             tabs.push(("Settings", "/settings"));
         }
         Self::organization(title, within).enter(&workspace.name, &parts::workspace_url(within, workspace), &tabs)
@@ -85,7 +85,9 @@ impl Frame {
     /// Goes one step down, to a place whose first tab is its home.
     fn enter(mut self, name: &str, url: &str, tabs: &[(&str, &str)]) -> Self {
         self.tabs = tabs.iter().map(|(label, path)| (label.to_string(), format!("{url}{path}"))).collect();
-        self.trail.extend(self.tabs.first().map(|(_, home)| (name.into(), home.clone())));
+        if let Some((_, home)) = self.tabs.first() {
+            self.trail.push((name.into(), home.clone()));
+        }
         self
     }
 

@@ -20,8 +20,8 @@ impl HtmlSafe for Grants<'_> {}
 
 pub(super) async fn list<'a>(visit: &'a Visit, within: &Within, place: Place<'_>) -> Result<Grants<'a>> {
     let call = visit.call()?;
-    let (given, teams) =
-        (grants::list(call, place, ALL).await?.items, teams::list(call, within, None, &[], ALL).await?);
+    let given = grants::list(call, place, ALL).await?.items;
+    let teams = teams::list(call, within, None, &[], ALL).await?;
     let teams: Vec<_> = teams.items.into_iter().filter(|it| it.name != OWNERS).map(|it| (it.id, it.name)).collect();
     let grant_of = |(id, name): &Choice| Some((name.clone(), given.iter().find(|it| it.team_id == *id)?.clone()));
     Ok(Grants { visit, grants: teams.iter().filter_map(grant_of).collect(), teams })

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use anstream::adapter::strip_str;
 use memchr::{memmem, memrchr};
+use oxisol_tfe::wire::{LOG_END, LOG_START};
 
 use super::paint::{Fold, MOST_OPEN, Painted, paint};
 use super::prelude::*;
-use crate::service::runs::logs::{self, END};
-use crate::store::{Phase, Run};
+use crate::service::runs::logs;
+use crate::store::{Run, RunPhase};
 
 const PIECE_SIZE: u32 = 512 << 10;
 const BOLD: &str = "\x1b[1m";
@@ -32,12 +33,12 @@ enum Paragraph {
 impl HtmlSafe for Piece {}
 
 /// For a run that the caller may read. `url` is its page.
-pub(super) async fn piece(visit: &Visit, run: &Run, url: &str, phase: Phase, offset: u32) -> Result<Piece> {
+pub(super) async fn piece(visit: &Visit, run: &Run, url: &str, phase: RunPhase, offset: u32) -> Result<Piece> {
     let bytes = logs::read(&visit.app, &run.id, phase, offset, PIECE_SIZE, Duration::ZERO).await?;
     let is_behind = bytes.len() == PIECE_SIZE as usize;
-    let is_last = !is_behind && (bytes.last() == Some(&END) || run.status_of(phase).is_final());
+    let is_last = !is_behind && (bytes.last() == Some(&LOG_END) || run.status_of(phase).is_final());
     let length = if is_last { bytes.len() } else { settled_length(&bytes, is_behind) };
-    let next = (!is_last).then(|| format!("{url}/log/{phase}?offset={}", offset as usize + length));
+    let next = if is_last { None } else { Some(format!("{url}/log/{phase}?offset={}", offset as usize + length)) };
     Ok(Piece { paragraphs: paragraphs(&String::from_utf8_lossy(&bytes[..length])), next, is_behind })
 }
 
@@ -46,8 +47,15 @@ fn settled_length(bytes: &[u8], is_full: bool) -> usize {
     let last = memmem::rfind(bytes, b"\n\n").map_or(0, |end| end + 2);
     let lines = memrchr(b'\n', bytes).map_or(0, |end| end + 1);
     let is_in_change = heading(String::from_utf8_lossy(&bytes[last..]).trim_start_matches('\n')).is_some();
-    let choices = [if is_in_change { last } else { lines }, lines, bytes.len()];
-    choices.into_iter().find(|length| *length > 0 || !is_full).unwrap_or_default()
+    let settled = if is_in_change { last } else { lines };
+    // A full piece must show something, or its reader would never get past it.
+    if settled > 0 || !is_full {
+        settled
+    } else if lines > 0 {
+        lines
+    } else {
+        bytes.len()
+    }
 }
 
 /// The address, the words on what happens to it, and the lines below.
@@ -58,7 +66,7 @@ fn heading(paragraph: &str) -> Option<(&str, &str, &str)> {
 }
 
 fn paragraphs(text: &str) -> Vec<Paragraph> {
-    let text = text.trim_matches([logs::START, END].map(char::from));
+    let text = text.trim_matches([LOG_START, LOG_END].map(char::from));
     let found: Vec<_> = text.split_inclusive("\n\n").map(|it| (it, heading(it.trim_matches('\n')))).collect();
     let is_open = found.iter().filter(|(_, heading)| heading.is_some()).count() <= MOST_OPEN;
     let paragraph = |(text, heading): (&str, Option<(&str, &str, &str)>)| match heading {

@@ -38,7 +38,10 @@ fn listener(visit: &Visit) -> Result<Url> {
 
 fn answer(visit: &Visit, name: &str, value: &str) -> Result<Done> {
     let mut url = listener(visit)?;
-    url.query_pairs_mut().append_pair(name, value).extend_pairs(visit.query.get("state").map(|it| ("state", it)));
+    url.query_pairs_mut().append_pair(name, value);
+    if let Some(state) = visit.query.get("state") {
+        url.query_pairs_mut().append_pair("state", state);
+    }
     Ok(Done::To(url.into()))
 }
 

@@ -42,7 +42,8 @@ pub(super) async fn home(visit: &Visit) -> Result<Response> {
 }
 
 pub(super) async fn settings(visit: &Visit) -> Result<Response> {
-    let ((_, within), tokens) = (visit.organization().await?, tokens::list(visit).await?);
+    let (_, within) = visit.organization().await?;
+    let tokens = tokens::list(visit).await?;
     let organization = &within.organization;
     Frame::organization("Settings", &within).around(visit, &Settings { visit, organization, tokens })
 }

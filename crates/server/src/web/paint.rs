@@ -32,8 +32,11 @@ pub(super) const MOST_OPEN: usize = 10;
 /// Other control sequences are dropped.
 pub(super) fn paint(text: &str) -> Painted {
     let classes = |style: anstyle::Style| {
-        let bold = style.get_effects().contains(Effects::BOLD).then_some("bold");
-        style.get_fg_color().and_then(class_of).into_iter().chain(bold).collect::<Vec<_>>().join(" ")
+        let mut classes = Vec::from_iter(style.get_fg_color().and_then(class_of));
+        if style.get_effects().contains(Effects::BOLD) {
+            classes.push("bold");
+        }
+        classes.join(" ")
     };
     let mut reader = WinconBytes::new();
     Painted { stretches: reader.extract_next(text.as_bytes()).map(|(style, text)| (text, classes(style))).collect() }

@@ -24,7 +24,7 @@ pub(super) async fn list(visit: &Visit) -> Result<Response> {
     let (call, within) = visit.organization().await?;
     let pools = pools::list(call, &within, visit.search(), visit.page()?).await?;
     Frame::organization("Agent pools", &within)
-        .around(visit, &List { visit, pools, is_owner: within.standing.is_owner })
+        .around(visit, &List { visit, pools, is_owner: within.permissions.is_owner })
 }
 
 pub(super) async fn create(visit: &Visit) -> Result<Done> {
@@ -33,7 +33,8 @@ pub(super) async fn create(visit: &Visit) -> Result<Done> {
 }
 
 pub(super) async fn show(visit: &Visit) -> Result<Response> {
-    let ((pool, within), tokens) = (pools::get(visit.call()?, visit.part("pool")).await?, tokens::list(visit).await?);
+    let (pool, within) = pools::get(visit.call()?, visit.part("pool")).await?;
+    let tokens = tokens::list(visit).await?;
     Frame::organization(&pool.name, &within).around(visit, &One { visit, tokens })
 }
 

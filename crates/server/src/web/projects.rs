@@ -35,7 +35,7 @@ pub(super) async fn choices(call: &Call, within: &Within) -> Result<Vec<Choice>>
 }
 
 pub(super) fn administered(projects: &[Choice], within: &Within) -> Vec<Choice> {
-    projects.iter().filter(|(id, _)| within.standing.role_in_project(id) == Some(Role::Admin)).cloned().collect()
+    projects.iter().filter(|(id, _)| within.permissions.role_in_project(id) == Some(Role::Admin)).cloned().collect()
 }
 
 fn changes(visit: &Visit) -> Changes {

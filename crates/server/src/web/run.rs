@@ -1,11 +1,13 @@
 //! One run: its logs, its variables, and the decision on it.
 
+use oxisol_tfe::wire::RunAction;
+
 use super::log::{self, Piece};
 use super::prelude::*;
 use super::variables::Winners;
 use crate::access::Within;
-use crate::service::runs::{self, Action, results};
-use crate::store::{Phase, Run, RunStatus, Workspace};
+use crate::service::runs::{self, results};
+use crate::store::{Run, RunPhase, RunStatus, Workspace};
 
 #[derive(Template)]
 #[template(path = "run.html")]
@@ -13,13 +15,13 @@ struct RunPage<'a> {
     visit: &'a Visit,
     run: &'a Run,
     /// What the caller can do now.
-    open: Vec<Action>,
+    open: Vec<RunAction>,
     variables: Winners,
-    logs: Vec<(Phase, Piece)>,
+    logs: Vec<(RunPhase, Piece)>,
 }
 
 impl RunPage<'_> {
-    fn may(&self, action: Action) -> bool {
+    fn may(&self, action: RunAction) -> bool {
         self.open.contains(&action)
     }
 }
@@ -32,14 +34,18 @@ async fn find(visit: &Visit) -> Result<(Run, Workspace, Within)> {
 
 /// With `brief`, only the parts that the script refreshes.
 pub(super) async fn show(visit: &Visit) -> Result<Response> {
-    let (call, (run, workspace, within)) = (visit.call()?, find(visit).await?);
-    let role = within.standing.role_in(&workspace);
-    let mut open = vec![Action::Apply, Action::Discard, Action::Cancel, Action::ForceCancel, Action::ForceExecute];
-    open.retain(|action| action.is_open(&run) && role >= Some(action.role(&call.actor, &run)));
+    let call = visit.call()?;
+    let (run, workspace, within) = find(visit).await?;
+    let role = within.permissions.role_in(&workspace);
+    let mut open =
+        vec![RunAction::Apply, RunAction::Discard, RunAction::Cancel, RunAction::ForceCancel, RunAction::ForceExecute];
+    open.retain(|action| run.allows(*action) && role >= Some(run.role_for(*action, &call.actor)));
     let variables = Winners(results::variables_of_run(call, &run.id).await?);
     let mut logs = Vec::new();
-    for phase in [Phase::Plan, Phase::Apply].into_iter().filter(|_| visit.query.get("brief").is_none()) {
-        logs.push((phase, log::piece(visit, &run, &visit.path, phase, 0).await?));
+    if visit.query.get("brief").is_none() {
+        for phase in [RunPhase::Plan, RunPhase::Apply] {
+            logs.push((phase, log::piece(visit, &run, &visit.path, phase, 0).await?));
+        }
     }
     Frame::workspace(parts::title_of(&run), &workspace, &within)
         .around(visit, &RunPage { visit, run: &run, open, variables, logs })
@@ -47,15 +53,16 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
 
 pub(super) async fn log(visit: &Visit) -> Result<Response> {
     let (run, workspace, within) = find(visit).await?;
-    let phase = [Phase::Plan, Phase::Apply].into_iter().find(|phase| phase.to_string() == visit.part("phase"));
-    let (url, offset) = (parts::run_url(&within, &workspace, &run), visit.query.number("offset")?.unwrap_or(0));
-    let piece = log::piece(visit, &run, &url, phase.ok_or_else(Error::not_found)?, offset).await?;
+    let offset = visit.query.number("offset")?.unwrap_or(0);
+    let phase = visit.part("phase").parse().map_err(|_| Error::not_found())?;
+    let url = parts::run_url(&within, &workspace, &run);
+    let piece = log::piece(visit, &run, &url, phase, offset).await?;
     Frame::workspace(parts::title_of(&run), &workspace, &within).around(visit, &piece)
 }
 
 pub(super) async fn act(visit: &Visit) -> Result<Done> {
     let (run, ..) = find(visit).await?;
-    let action = Action::in_path(visit.part("action"))?;
+    let action = visit.part("action").parse().map_err(|_| Error::not_found())?;
     runs::act(visit.call()?, &run.id, action).await.map(|()| Done::Back)
 }
 

@@ -2,18 +2,23 @@
 
 use std::collections::HashMap;
 
+use oxisol_tfe::wire;
+
 use super::prelude::*;
 use crate::access::Within;
 use crate::service::runs::{self, Filter, Request};
 use crate::store::{ExecutionMode, Page, Run, RunStatus, Sql, Workspace, sql};
 
 /// The filters by status: a name, a label, and the statuses.
-pub(super) const GROUPS: [(&str, &str, &[&str]); 4] = [
-    ("waiting", "Needs confirmation", &["planned", "planned_and_saved"]),
-    ("running", "In progress", &["pending", "plan_queued", "planning", "confirmed", "apply_queued", "applying"]),
-    ("errored", "Errored", &["errored"]),
-    ("applied", "Applied", &["applied"]),
-];
+pub(super) const GROUPS: [(&str, &str, &[RunStatus]); 4] = {
+    use RunStatus::*;
+    [
+        ("waiting", "Needs confirmation", &[Planned, PlannedAndSaved]),
+        ("running", "In progress", &[Pending, PlanQueued, Planning, Confirmed, ApplyQueued, Applying]),
+        ("errored", "Errored", &[Errored]),
+        ("applied", "Applied", &[Applied]),
+    ]
+};
 
 #[derive(Template)]
 #[template(path = "parts/runs.html")]
@@ -54,7 +59,10 @@ impl Runs<'_> {
 }
 
 pub(super) fn asked_statuses(visit: &Visit) -> Vec<&'static str> {
-    GROUPS.iter().find(|(name, ..)| *name == visit.asked("status")).map_or(Vec::new(), |(.., all)| all.to_vec())
+    let Some((.., statuses)) = GROUPS.iter().find(|(name, ..)| *name == visit.asked("status")) else {
+        return Vec::new();
+    };
+    statuses.iter().map(|status| status.as_str()).collect()
 }
 
 pub(super) async fn table<'a>(
@@ -72,8 +80,8 @@ pub(super) async fn table<'a>(
 }
 
 pub(super) fn new_run<'a>(visit: &'a Visit, workspace: &Workspace, within: &Within) -> Option<NewRun<'a>> {
-    let may_plan = within.standing.role_in(workspace) >= Some(Role::Plan);
-    (may_plan && workspace.execution_mode != ExecutionMode::Local).then_some(NewRun { visit })
+    let may_plan = within.permissions.role_in(workspace) >= Some(Role::Plan);
+    if may_plan && workspace.execution_mode != ExecutionMode::Local { Some(NewRun { visit }) } else { None }
 }
 
 pub(super) async fn of_organization(visit: &Visit) -> Result<Response> {
@@ -91,17 +99,18 @@ pub(super) async fn of_workspace(visit: &Visit) -> Result<Response> {
 
 pub(super) async fn start(visit: &Visit) -> Result<Done> {
     let (call, workspace, _) = visit.workspace(Role::Plan).await?;
-    let is = |kind: &str| Some(visit.text("kind") == kind);
-    let request = Request {
-        message: visit.line("message"),
-        plan_only: is("plan"),
-        refresh_only: is("refresh"),
-        is_destroy: is("destroy"),
-        // One wrong choice in a list must not be enough to destroy everything.
-        auto_apply: is("destroy").filter(|is_destroy| *is_destroy).map(|_| false),
-        source: "tfe-ui",
-        ..Request::default()
-    };
+    let mut attributes = wire::NewRun { message: visit.line("message"), ..Default::default() };
+    match visit.text("kind").as_str() {
+        "plan" => attributes.plan_only = Some(true),
+        "refresh" => attributes.refresh_only = Some(true),
+        "destroy" => {
+            attributes.is_destroy = Some(true);
+            // One wrong choice in a list must not be enough to destroy everything.
+            attributes.auto_apply = Some(false);
+        }
+        _ => {}
+    }
+    let request = Request { attributes, configuration_id: None, source: "tfe-ui" };
     let (run, workspace, within) = runs::create(call, &workspace.id, request).await?;
     Ok(Done::To(parts::run_url(&within, &workspace, &run)))
 }

@@ -51,8 +51,10 @@ pub(super) async fn list(visit: &Visit) -> Result<Response> {
     let (call, within) = visit.organization().await?;
     let sets = sets::list(call, &within, visit.search(), visit.page()?).await?;
     let projects = projects::choices(call, &within).await?;
-    let whole = (sets::role_in(&within, None) == Some(Role::Admin)).then(|| (String::new(), "The organization".into()));
-    let owners = whole.into_iter().chain(projects::administered(&projects, &within)).collect();
+    let mut owners = projects::administered(&projects, &within);
+    if sets::role_in(&within, None) == Some(Role::Admin) {
+        owners.insert(0, (String::new(), "The organization".into()));
+    }
     Frame::organization("Variable sets", &within).around(visit, &List { visit, sets, projects, owners })
 }
 
@@ -68,12 +70,15 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
     let may_manage = sets::role_in(&within, set.project_id.as_deref()) == Some(Role::Admin);
     let in_projects = sql!("WHERE id IN (SELECT project_id FROM set_targets WHERE set_id = ?) ORDER BY name", set.id);
     let in_workspaces = sql!("WHERE id IN (SELECT workspace_id FROM set_targets WHERE set_id = ?)", set.id)
-        .and(within.standing.visible_workspaces())
+        .and(within.permissions.visible_workspaces())
         .then(sql!("ORDER BY folded_name"));
     let mut targets = Vec::new();
-    targets.extend(call.db().all::<Project>(in_projects).await?.into_iter().map(|it| ("Project", it.id, it.name)));
-    targets
-        .extend(call.db().all::<Workspace>(in_workspaces).await?.into_iter().map(|it| ("Workspace", it.id, it.name)));
+    for Project { id, name, .. } in call.db().all(in_projects).await? {
+        targets.push(("Project", id, name));
+    }
+    for Workspace { id, name, .. } in call.db().all(in_workspaces).await? {
+        targets.push(("Workspace", id, name));
+    }
     let mut projects = projects::choices(call, &within).await?;
     projects.retain(|(id, _)| set.project_id.as_ref().is_none_or(|owner| owner == id));
     let editor = variables::editor(visit, Owner::Set(&set.id), may_manage).await?;

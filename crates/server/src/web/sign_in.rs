@@ -72,7 +72,9 @@ pub(super) async fn invitation(visit: &Visit) -> Result<Response> {
 }
 
 pub(super) async fn accept(visit: &Visit) -> Result<Done> {
-    let (name, email, password) = (visit.text("name"), visit.text("email"), new_password(visit)?);
+    let name = visit.text("name");
+    let email = visit.text("email");
+    let password = new_password(visit)?;
     let who = [name.trim(), email.trim()];
     let session = sign_in::accept_invitation(&visit.app, visit.from, visit.part("secret"), who, &password).await?;
     Ok(Done::Respond(enter(visit, session, HOME)))

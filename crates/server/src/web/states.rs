@@ -2,7 +2,7 @@
 
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use bytes::Bytes;
-use oxisol_backend::state_file;
+use oxisol_formats::state_file;
 use oxisol_model::State;
 use oxisol_render::{Schemaless, StateItem};
 use tokio::task::spawn_blocking;
@@ -84,7 +84,8 @@ fn folds<'a>(
     fold: impl Fn(&StateItem<'a>) -> (&'static str, &'static str, String),
 ) -> Paged<Fold> {
     let found: Vec<_> = items.filter(|item| item.name.to_lowercase().contains(&search)).collect();
-    let (total, skipped) = (found.len(), page.size as usize * (page.number as usize - 1));
+    let total = found.len();
+    let skipped = page.size as usize * (page.number as usize - 1);
     let items = found.into_iter().skip(skipped).take(page.size as usize).map(|item| {
         let (tone, verdict, text) = fold(&item);
         let verdict = format!("{verdict}{}", if item.is_tainted() { " (tainted)" } else { "" });
@@ -99,7 +100,8 @@ fn wanted(visit: &Visit) -> Result<(String, Page)> {
 
 pub(super) async fn resources(visit: &Visit) -> Result<Response> {
     let (call, workspace, within) = visit.workspace(Role::Read).await?;
-    let (current, wanted) = (states::current(call, &workspace.id).await?, wanted(visit)?);
+    let current = states::current(call, &workspace.id).await?;
+    let wanted = wanted(visit)?;
     let contents = read(visit, &workspace, [None, current.as_ref()], |states, view| {
         let output = |it: StateItem<'_>| (it.name.replacen("output.", "", 1), paint(&view.whole(&it)));
         let objects = folds(StateItem::objects(states), wanted, |item| ("", "", view.whole(item)));
@@ -139,8 +141,9 @@ pub(super) async fn version(visit: &Visit) -> Result<Response> {
             _ => ("update", "changed", view.change(item)),
         })
     });
-    let (changes, is_current) = (changes.await?, workspace.state_id.as_ref() == Some(&version.id));
-    let may_roll_back = !is_current && within.standing.role_in(&workspace) >= Some(Role::Write);
+    let changes = changes.await?;
+    let is_current = workspace.state_id.as_ref() == Some(&version.id);
+    let may_roll_back = !is_current && within.permissions.role_in(&workspace) >= Some(Role::Write);
     let url = parts::workspace_url(&within, &workspace);
     Frame::workspace(&format!("State with serial {}", version.serial), &workspace, &within)
         .around(visit, &Version { visit, version: &version, earlier, changes, is_current, may_roll_back, url })

@@ -43,7 +43,7 @@ fn changes(visit: &Visit) -> Changes {
 pub(super) async fn list(visit: &Visit) -> Result<Response> {
     let (call, within) = visit.organization().await?;
     let teams = teams::list(call, &within, visit.search(), &[], visit.page()?).await?;
-    Frame::organization("Teams", &within).around(visit, &List { visit, teams, is_owner: within.standing.is_owner })
+    Frame::organization("Teams", &within).around(visit, &List { visit, teams, is_owner: within.permissions.is_owner })
 }
 
 pub(super) async fn create(visit: &Visit) -> Result<Done> {
@@ -54,7 +54,7 @@ pub(super) async fn create(visit: &Visit) -> Result<Done> {
 pub(super) async fn show(visit: &Visit) -> Result<Response> {
     let call = visit.call()?;
     let (team, within) = teams::get(call, visit.part("team")).await?;
-    let tokens = if within.standing.is_owner { Some(tokens::list(visit).await?) } else { None };
+    let tokens = if within.permissions.is_owner { Some(tokens::list(visit).await?) } else { None };
     let members = teams::members(call.db(), &team).await?;
     Frame::organization(&team.name, &within).around(visit, &One { visit, team: &team, members, tokens })
 }

@@ -25,12 +25,15 @@ fn invitation((user, link): (User, String)) -> Done {
 }
 
 pub(super) async fn create(visit: &Visit) -> Result<Done> {
-    let (name, email, is_administrator) = (visit.text("name"), visit.text("email"), visit.switch("administrator"));
-    users::create(visit.call()?, name.trim(), email.trim(), is_administrator == Some(true)).await.map(invitation)
+    let name = visit.text("name");
+    let email = visit.text("email");
+    let is_administrator = visit.switch("administrator") == Some(true);
+    users::create(visit.call()?, name.trim(), email.trim(), is_administrator).await.map(invitation)
 }
 
 pub(super) async fn act(visit: &Visit) -> Result<Done> {
-    let (call, id) = (visit.call()?, visit.part("user"));
+    let call = visit.call()?;
+    let id = visit.part("user");
     let change = match visit.part("action") {
         "invite" => return users::invite_again(call, id).await.map(invitation),
         "delete" => return users::delete(call, id).await.map(|()| Done::Back),

@@ -1,8 +1,9 @@
 //! The variable editor of a workspace or a set, and the table of which values win.
 
+use oxisol_tfe::wire::{Rank, VariableSources};
+
 use super::prelude::*;
 use crate::service::runs::results;
-use crate::service::variables::precedence::{Ranked, Stage};
 use crate::service::variables::{self, Changes, Owner, Shown};
 use crate::store::{Category, ExecutionMode};
 
@@ -16,7 +17,7 @@ pub(super) struct Editor<'a> {
 
 #[derive(Template)]
 #[template(path = "parts/winners.html")]
-pub(super) struct Winners(pub(super) Vec<Ranked>);
+pub(super) struct Winners(pub(super) Vec<VariableSources>);
 
 #[derive(Template)]
 #[template(path = "variables.html")]
@@ -35,7 +36,7 @@ pub(super) async fn editor<'a>(visit: &'a Visit, owner: Owner<'_>, may_edit: boo
 
 pub(super) async fn of_workspace(visit: &Visit) -> Result<Response> {
     let (call, workspace, within) = visit.workspace(Role::Read).await?;
-    let may_edit = within.standing.role_in(&workspace) >= Some(Role::Write);
+    let may_edit = within.permissions.role_in(&workspace) >= Some(Role::Write);
     let page = OfWorkspace {
         editor: editor(visit, Owner::Workspace(&workspace.id), may_edit).await?,
         winners: Winners(results::variables_of_workspace(call, &workspace.id).await?),

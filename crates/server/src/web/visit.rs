@@ -65,8 +65,10 @@ impl Visit {
             None => None,
         };
         let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>().map_or(Ipv4Addr::UNSPECIFIED.into(), |it| it.ip());
-        let (path, query) = (parts.uri.path(), parts.uri.query().unwrap_or_default());
-        let split = path.rsplit_once("/actions/").filter(|_| !parts.method.is_safe());
+        let path = parts.uri.path();
+        let query = parts.uri.query().unwrap_or_default();
+        // A form posts to `PAGE/actions/NAME`.
+        let split = if parts.method.is_safe() { None } else { path.rsplit_once("/actions/") };
         let posted = if split.is_some() { read_body(body, LARGEST_FORM).await? } else { Default::default() };
         Ok(Self {
             from: client_address(peer, &parts.headers, &app.settings.sign_in.proxies),
@@ -101,8 +103,10 @@ impl Visit {
 
     pub(super) fn check_proof(&self) -> Result<()> {
         let is_proven = verify_slices_are_equal(self.text("csrf").as_bytes(), self.proof().as_bytes()).is_ok();
-        let refusal = || Error::forbidden("That form is out of date, or came from another site. Reload its page.");
-        (is_proven && !self.is_cross_origin).then_some(()).ok_or_else(refusal)
+        if !is_proven || self.is_cross_origin {
+            return Err(Error::forbidden("That form is out of date, or came from another site. Reload its page."));
+        }
+        Ok(())
     }
 
     /// As configurations name the server.
@@ -126,8 +130,8 @@ impl Visit {
 
     pub(super) async fn workspace(&self, needed: Role) -> Result<(&Call, Workspace, Within)> {
         let call = self.call()?;
-        let (workspace, within) =
-            workspaces::named(call, self.part("organization"), self.part("workspace"), needed).await?;
+        let organization = self.part("organization");
+        let (workspace, within) = workspaces::named(call, organization, self.part("workspace"), needed).await?;
         Ok((call, workspace, within))
     }
 

@@ -19,7 +19,7 @@ struct List<'a> {
     visit: &'a Visit,
     within: &'a Within,
     workspaces: Paged<Workspace>,
-    /// For each workspace in turn.
+    /// In the order of the workspaces.
     tags: Vec<Vec<Tag>>,
     runs: HashMap<String, Run>,
     projects: Vec<Choice>,
@@ -94,7 +94,7 @@ pub(super) async fn create(visit: &Visit) -> Result<Done> {
 
 pub(super) async fn overview(visit: &Visit) -> Result<Response> {
     let (call, workspace, within) = visit.workspace(Role::Read).await?;
-    let role = within.standing.role_in(&workspace);
+    let role = within.permissions.role_in(&workspace);
     let page = Overview {
         visit,
         within: &within,

@@ -41,9 +41,10 @@ fn aws(configuration: &Configuration<'_>, token: &str, run: &str, grant: &mut Gr
 fn gcp_provider(configuration: &Configuration<'_>) -> Result<String> {
     const NAME: &[&str] = &["WORKLOAD_PROVIDER_NAME"];
     let name = if configuration.first(NAME).is_none() && configuration.first(&["PROJECT_NUMBER"]).is_some() {
-        let [project, pool, provider] =
-            ["PROJECT_NUMBER", "WORKLOAD_POOL_ID", "WORKLOAD_PROVIDER_ID"].map(|part| configuration.require(&[part]));
-        format!("projects/{}/locations/global/workloadIdentityPools/{}/providers/{}", project?, pool?, provider?)
+        let project = configuration.require(&["PROJECT_NUMBER"])?;
+        let pool = configuration.require(&["WORKLOAD_POOL_ID"])?;
+        let provider = configuration.require(&["WORKLOAD_PROVIDER_ID"])?;
+        format!("projects/{project}/locations/global/workloadIdentityPools/{pool}/providers/{provider}")
     } else {
         configuration.require(NAME)?.into()
     };

@@ -12,7 +12,7 @@ use serde_json::{Map, Value as Json, json};
 use self::clouds::{CLOUDS, Cloud};
 use crate::Result;
 use crate::environment::Environment;
-use crate::protocol::{Phase, Variable};
+use crate::protocol::{RunPhase, Variable};
 use crate::task::Folder;
 
 const BARE_AUDIENCE: &str = "TFC_WORKLOAD_IDENTITY_AUDIENCE";
@@ -30,6 +30,7 @@ pub(crate) struct Credentials {
 
 /// The identities that a run's `env` variables ask for.
 pub(crate) struct Requests<'a> {
+    /// The tag and the audience of each token that is for no particular cloud.
     bare: Vec<(&'a str, &'a str)>,
     configurations: Vec<Configuration<'a>>,
 }
@@ -41,7 +42,7 @@ struct Configuration<'a> {
     tag: &'a str,
     /// Whether its cloud has a configuration with a tag.
     has_aliases: bool,
-    phase: Phase,
+    phase: RunPhase,
     environment: &'a Environment,
 }
 
@@ -56,27 +57,23 @@ struct Grant<'a> {
 }
 
 impl<'a> Requests<'a> {
-    pub(crate) fn new(environment: &'a Environment, phase: Phase) -> Result<Self> {
+    pub(crate) fn new(environment: &'a Environment, phase: RunPhase) -> Result<Self> {
         let mut configurations = Vec::new();
         for cloud in CLOUDS {
-            let switches = tagged(environment, format!("TFC_{}_PROVIDER_AUTH", cloud.name));
-            let tags: Vec<_> =
-                switches.filter(|(_, value)| value.eq_ignore_ascii_case("true") || *value == "1").collect();
-            let has_aliases = tags.iter().any(|(tag, _)| !tag.is_empty());
-            configurations.extend(tags.iter().map(|(tag, _)| Configuration {
-                cloud,
-                tag,
-                has_aliases,
-                phase,
-                environment,
-            }));
+            let switches = tagged(environment, &format!("TFC_{}_PROVIDER_AUTH", cloud.name));
+            let is_on = |value: &str| value.eq_ignore_ascii_case("true") || value == "1";
+            let tags: Vec<_> = switches.into_iter().filter(|(_, value)| is_on(value)).map(|(tag, _)| tag).collect();
+            let has_aliases = tags.iter().any(|tag| !tag.is_empty());
+            for tag in tags {
+                configurations.push(Configuration { cloud, tag, has_aliases, phase, environment });
+            }
         }
         // A tag is part of files' names.
         let is_plain = |tag: &str| tag.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         if let Some(odd) = configurations.iter().find(|configuration| !is_plain(configuration.tag)) {
             return Err(format!("The tag {:?} may hold only letters, digits, dashes and underscores.", odd.tag));
         }
-        let bare: Vec<_> = tagged(environment, BARE_AUDIENCE.into()).collect();
+        let bare = tagged(environment, BARE_AUDIENCE);
         if configurations.len() + bare.len() > MAX_IDENTITIES {
             return Err(format!("A run may have at most {MAX_IDENTITIES} dynamic credentials."));
         }
@@ -101,8 +98,8 @@ impl<'a> Requests<'a> {
         for ((tag, _), token) in self.bare.iter().zip(bare) {
             credentials.environment.insert(with_tag(BARE_TOKEN, tag), token.clone());
         }
-        // A plan holds the input variables, and its apply may be in another folder on another machine.
-
+        // A plan holds the input variables, and its apply may be in another folder on another machine. So the paths in
+        // them are relative to the working directory.
         let up = "../".repeat(1 + directory.components().filter(|part| matches!(part, Component::Normal(_))).count());
         let relative = Path::new(&up).join(folder.input().file_name().unwrap_or_default());
         let mut inputs = Map::new();
@@ -131,11 +128,20 @@ impl<'a> Requests<'a> {
 }
 
 /// The tags and values of `NAME` and of each `NAME_TAG`.
-fn tagged(environment: &Environment, name: String) -> impl Iterator<Item = (&str, &str)> {
-    environment.iter().filter(|(_, value)| !value.trim().is_empty()).filter_map(move |(key, value)| {
-        let rest = key.strip_prefix(&name)?;
-        Some((if rest.is_empty() { rest } else { rest.strip_prefix('_').filter(|tag| !tag.is_empty())? }, value.trim()))
-    })
+fn tagged<'a>(environment: &'a Environment, name: &str) -> Vec<(&'a str, &'a str)> {
+    let mut found = Vec::new();
+    for (key, value) in environment {
+        let Some(rest) = key.strip_prefix(name) else { continue };
+        let tag = match rest.strip_prefix('_') {
+            Some(tag) if !tag.is_empty() => tag,
+            _ if rest.is_empty() => "",
+            _ => continue,
+        };
+        if !value.trim().is_empty() {
+            found.push((tag, value.trim()));
+        }
+    }
+    found
 }
 
 fn with_tag(name: &str, tag: &str) -> String {
@@ -167,12 +173,15 @@ impl Configuration<'_> {
 
     /// The identity for this phase, or else for the whole run.
     fn identity(&self, setting: &str) -> Result<&str> {
-        let phase = if self.phase == Phase::Plan { "PLAN" } else { "APPLY" };
+        let phase = if self.phase == RunPhase::Plan { "PLAN" } else { "APPLY" };
         self.require(&[&format!("{phase}_{setting}"), &format!("RUN_{setting}")])
     }
 
     fn audience(&self) -> Result<String> {
-        self.first(&["WORKLOAD_IDENTITY_AUDIENCE"]).map_or_else(|| (self.cloud.audience)(self), |own| Ok(own.into()))
+        match self.first(&["WORKLOAD_IDENTITY_AUDIENCE"]) {
+            Some(own) => Ok(own.into()),
+            None => (self.cloud.audience)(self),
+        }
     }
 }
 
@@ -181,7 +190,9 @@ impl Grant<'_> {
     fn file(&mut self, extension: &str, text: String, field: Option<&str>) -> String {
         let [whole, relative] = self.stems.each_ref().map(|stem| format!("{}.{extension}", stem.display()));
         self.files.push((whole.clone().into(), text));
-        self.fields.extend(field.map(|field| (field.into(), relative.into())));
+        if let Some(field) = field {
+            self.fields.insert(field.into(), relative.into());
+        }
         whole
     }
 }

@@ -1,6 +1,6 @@
 use super::*;
 
-fn grant(phase: Phase, variables: &[(&str, &str)]) -> Result<Credentials> {
+fn grant(phase: RunPhase, variables: &[(&str, &str)]) -> Result<Credentials> {
     let environment = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
     let requests = Requests::new(&environment, phase)?;
     let tokens = requests.audiences()?.iter().map(|audience| format!("for {audience}")).collect();
@@ -19,7 +19,7 @@ fn a_phase_s_own_role_wins_and_an_alias_gets_only_files() {
         ("TFC_AWS_APPLY_ROLE_ARN", "writer\r\n"),
         ("TFC_AWS_PROVIDER_AUTH_OFF", "false"),
     ];
-    for (phase, role) in [(Phase::Plan, "any"), (Phase::Apply, "writer")] {
+    for (phase, role) in [(RunPhase::Plan, "any"), (RunPhase::Apply, "writer")] {
         let credentials = grant(phase, &variables).unwrap();
         assert_eq!(credentials.environment["AWS_ROLE_ARN"], role);
         let token = file(&credentials, &credentials.environment["AWS_WEB_IDENTITY_TOKEN_FILE"]);
@@ -30,7 +30,7 @@ fn a_phase_s_own_role_wins_and_an_alias_gets_only_files() {
         ("TFC_DEFAULT_AWS_RUN_ROLE_ARN", "shared"),
         ("TFC_AWS_WORKLOAD_IDENTITY_AUDIENCE_B", "other"),
     ]);
-    let credentials = grant(Phase::Apply, &variables).unwrap();
+    let credentials = grant(RunPhase::Apply, &variables).unwrap();
     assert_eq!(Vec::from_iter(credentials.environment.keys()), ["AWS_CONFIG_FILE"]);
     assert!(file(&credentials, "/job/input/aws_B.config").contains("role_arn = shared\n"));
     assert_eq!(file(&credentials, "/job/input/aws_B.token"), "for other");
@@ -50,7 +50,7 @@ fn gcp_takes_its_provider_whole_or_in_parts() {
         ("TFC_GCP_WORKLOAD_PROVIDER_NAME", "whole"),
     ];
     for (count, name) in [(5, "projects/1/locations/global/workloadIdentityPools/p/providers/q"), (6, "whole")] {
-        let credentials = grant(Phase::Plan, &parts[..count]).unwrap();
+        let credentials = grant(RunPhase::Plan, &parts[..count]).unwrap();
         let account: Json = serde_json::from_str(file(&credentials, "/job/input/gcp.json")).unwrap();
         assert_eq!(account["audience"], format!("//iam.googleapis.com/{name}"));
         assert_eq!(account.get("service_account_impersonation_url"), None);
@@ -59,7 +59,7 @@ fn gcp_takes_its_provider_whole_or_in_parts() {
 
 #[test]
 fn what_is_missing_or_would_not_stay_a_word_is_refused() {
-    let refusal = |variables: &[_]| grant(Phase::Plan, variables).err().unwrap();
+    let refusal = |variables: &[_]| grant(RunPhase::Plan, variables).err().unwrap();
     assert_eq!(
         refusal(&[("TFC_AZURE_PROVIDER_AUTH_X", "true"), ("TFC_AZURE_APPLY_CLIENT_ID_X", "a")]),
         "TFC_AZURE_PROVIDER_AUTH_X is set, so the run also needs TFC_AZURE_RUN_CLIENT_ID_X."

@@ -29,6 +29,16 @@ pub(super) async fn read(path: &Path) -> Result<Option<Bytes>> {
     .await
 }
 
+pub(super) async fn write_all(files: Vec<(PathBuf, Bytes)>) -> Result<()> {
+    blocking(move || {
+        for (path, bytes) in &files {
+            fs::write(path, bytes).map_err(failure(path))?;
+        }
+        Ok(())
+    })
+    .await
+}
+
 pub(super) async fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&read(path).await.ok()??).ok()
 }
@@ -71,7 +81,9 @@ pub(super) async fn remove_tree(path: PathBuf) -> Result<()> {
 fn unprotect(path: &Path) -> io::Result<()> {
     if path.symlink_metadata()?.is_dir() {
         fs::set_permissions(path, Permissions::from_mode(0o700))?;
-        fs::read_dir(path)?.try_for_each(|entry| unprotect(&entry?.path()))?;
+        for entry in fs::read_dir(path)? {
+            unprotect(&entry?.path())?;
+        }
     }
     Ok(())
 }
@@ -83,7 +95,8 @@ mod tests {
     #[tokio::test]
     async fn only_plain_files_are_read_and_no_link_is_followed() {
         let root = tempfile::tempdir().unwrap();
-        let (outside, inside) = (root.path().join("outside"), root.path().join("inside"));
+        let outside = root.path().join("outside");
+        let inside = root.path().join("inside");
         fs::write(&outside, "kept").unwrap();
         fs::create_dir(&inside).unwrap();
         std::os::unix::fs::symlink(&outside, inside.join("link")).unwrap();

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::client::{Client, Error};
-use crate::protocol::{Job, Order, Phase};
+use crate::protocol::{Job, Order, RunPhase};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 /// How long a run that is past its time limit may take to stop by itself.
@@ -46,10 +46,16 @@ impl Control {
 }
 
 impl Lease {
-    pub(crate) fn keep(client: &Client, job: &Job, phase: Phase, limit: Duration, cancel: CancellationToken) -> Self {
+    pub(crate) fn keep(
+        client: &Client,
+        job: &Job,
+        phase: RunPhase,
+        limit: Duration,
+        cancel: CancellationToken,
+    ) -> Self {
         let control = Control { order: watch::Sender::new(Order::Continue), stopped: watch::Sender::default() };
         let mut tasks = JoinSet::new();
-        tasks.spawn(beat(client.clone(), Duration::from_secs(job.lease_seconds), phase, control.clone()));
+        tasks.spawn(send_heartbeats(client.clone(), Duration::from_secs(job.lease_seconds), phase, control.clone()));
         let own = control.clone();
         tasks.spawn(async move {
             let why = match cancel.run_until_cancelled(sleep(limit)).await {
@@ -76,13 +82,15 @@ impl Lease {
     }
 }
 
-async fn beat(client: Client, period: Duration, phase: Phase, control: Control) {
-    let (mut heard, mut last_answer) = (Order::Continue, Instant::now());
+async fn send_heartbeats(client: Client, period: Duration, phase: RunPhase, control: Control) {
+    let mut heard = Order::Continue;
+    let mut last_answer = Instant::now();
     loop {
         // A connection that went dead must leave time for another.
         match client.heartbeat(heard, period * 3 / 5).await {
             Ok(order) => {
-                (heard, last_answer) = (order, Instant::now());
+                heard = order;
+                last_answer = Instant::now();
                 if order != Order::Continue {
                     control.stop(order, "The run was canceled.", true);
                 }
@@ -90,7 +98,7 @@ async fn beat(client: Client, period: Duration, phase: Phase, control: Control) 
             Err(Error::Unauthorized) => return control.stop(Order::Kill, "The job's lease was lost.", false),
             Err(error) => {
                 // By now the server may have let another run have the workspace.
-                if phase == Phase::Apply && last_answer.elapsed() > period {
+                if phase == RunPhase::Apply && last_answer.elapsed() > period {
                     control.stop(Order::Cancel, &format!("The apply was stopped. {error}"), false);
                 }
                 sleep(PAUSE_AFTER_FAILURE).await;

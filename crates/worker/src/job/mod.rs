@@ -7,7 +7,6 @@ mod record;
 mod state;
 mod steps;
 
-use std::fs;
 use std::path::{Component, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,9 +23,9 @@ use crate::client::Client;
 use crate::credentials::Requests;
 use crate::environment::{self, CLI_CONFIG, Environment, Surroundings};
 use crate::log::Log;
-use crate::protocol::{Artifact, Assignment, Counts, Job, Outcome, Phase, Report};
+use crate::protocol::{Artifact, Assignment, Counts, Job, Outcome, Report, RunPhase};
 use crate::task::{Prepared, Summary, Task};
-use crate::{Result, Settings, failure};
+use crate::{Result, Settings};
 
 const ARTIFACTS: [Artifact; 4] =
     [Artifact::Plan, Artifact::PlanJson, Artifact::PlanRedacted, Artifact::GeneratedConfiguration];
@@ -72,7 +71,7 @@ pub(crate) async fn run(worker: Arc<Worker>, client: Client, job: Job, cancel: C
 
 /// Ends a job whose worker died. A plan needs nothing: the server queues it again.
 pub(crate) async fn recover(worker: Arc<Worker>, client: Client, record: Record) {
-    if record.phase == Phase::Plan || !record.folder.0.exists() {
+    if record.phase == RunPhase::Plan || !record.folder.0.exists() {
         return record.remove().await;
     }
     tracing::warn!(run = record.run_id, "recovering an apply that was cut off");
@@ -116,8 +115,8 @@ pub(crate) async fn give_up(client: &Client, subject: &str, why: &str) {
 impl<'a> Running<'a> {
     fn new(worker: &'a Worker, client: &'a Client, record: &'a Record, lease: &'a Lease) -> Result<Self> {
         let log = Log::open(&record.folder.log(), client.clone())?;
-        let (steps, state) =
-            (Steps { worker, record, lease, packages: Vec::new() }, StateUpload::new(client, &record.folder));
+        let steps = Steps { worker, record, lease, packages: Vec::new() };
+        let state = StateUpload::new(client, &record.folder);
         Ok(Self { client, record, lease, steps, log, state })
     }
 
@@ -136,14 +135,15 @@ impl<'a> Running<'a> {
         let words = main_step(assignment.phase, &assignment.options);
         let step = self.steps.of_run(words, &environment, &mut self.log);
         match assignment.phase {
-            Phase::Plan => step.await.map(drop),
-            Phase::Apply => self.state.follow(step, self.lease).await.map(drop),
+            RunPhase::Plan => step.await.map(drop),
+            RunPhase::Apply => self.state.follow(step, self.lease).await.map(drop),
         }
     }
 
     /// Writes what the steps read, and gives the run's own environment variables.
     async fn lay_out(&mut self, assignment: &Assignment) -> Result<Environment> {
-        let (client, folder) = (self.client, &self.record.folder);
+        let client = self.client;
+        let folder = &self.record.folder;
         let working_directory = PathBuf::from(assignment.working_directory.trim_start_matches('/'));
         if working_directory.components().any(|part| part == Component::ParentDir) {
             return Err("The workspace's working directory leads out of the configuration.".into());
@@ -151,8 +151,8 @@ impl<'a> Running<'a> {
         let mut environment = environment::of_run(assignment)?;
         let archive = async {
             match assignment.phase {
-                Phase::Plan => client.configuration().await,
-                Phase::Apply => client.artifact(Artifact::Plan).await,
+                RunPhase::Plan => client.configuration().await,
+                RunPhase::Apply => client.artifact(Artifact::Plan).await,
             }
         };
         let (archive, state) = tokio::try_join!(archive, client.state())?;
@@ -178,32 +178,43 @@ impl<'a> Running<'a> {
         self.log.masker.add(secrets.chain([&assignment.api_token]).map(String::as_str))?;
 
         let task = serde_json::to_vec(&task).map_err(|error| error.to_string())?;
-        let own = credentials.files.into_iter().map(|(path, text)| (path, Bytes::from(text)));
-        let all: Vec<_> = own.chain([(folder.task(), task.into()), (folder.archive(), archive)]).collect();
-        files::blocking(move || all.iter().try_for_each(|(path, bytes)| fs::write(path, bytes).map_err(failure(path))))
-            .await?;
+        let mut inputs: Vec<_> = credentials.files.into_iter().map(|(path, text)| (path, Bytes::from(text))).collect();
+        inputs.push((folder.task(), task.into()));
+        inputs.push((folder.archive(), archive));
+        files::write_all(inputs).await?;
         self.state.begin_with(state).await?;
         Ok(environment)
     }
 
     /// Hands the server all that the job left, and then the report.
     async fn conclude(mut self) -> Ending {
-        let (folder, run) = (&self.record.folder, &self.record.run_id);
+        let folder = &self.record.folder;
+        let run = &self.record.run_id;
         let stopped = self.lease.stopped();
         let mut summary = files::read_json::<Summary>(&folder.summary()).await.unwrap_or_default();
-        if let Some(why) = stopped.why.as_ref().filter(|_| !summary.succeeded) {
+        if !summary.succeeded
+            && let Some(why) = &stopped.why
+        {
             self.log.error(why);
         }
         let mut ending = Ending::Reported;
-        let stored = match self.record.phase {
-            Phase::Plan => self.store_artifacts().await,
-            Phase::Apply => self.store_state(summary.succeeded).await.map_err(|why| {
-                let kept = self.record.keep_state().inspect_err(|_| ending = Ending::Unfinished);
-                let place = kept.unwrap_or_else(|_| folder.state_folder());
-                tracing::error!(run, why, place = %place.display(), "a state could not be stored, and is kept");
-                format!("The state could not be stored. {why} The worker keeps it in {}.", place.display())
-            }),
+        let mut stored = match self.record.phase {
+            RunPhase::Plan => self.store_artifacts().await,
+            RunPhase::Apply => self.store_state(summary.succeeded).await,
         };
+        if self.record.phase == RunPhase::Apply
+            && let Err(why) = &stored
+        {
+            let place = match self.record.keep_state() {
+                Ok(place) => place,
+                Err(_) => {
+                    ending = Ending::Unfinished;
+                    folder.state_folder()
+                }
+            };
+            tracing::error!(run, why, place = %place.display(), "a state could not be stored, and is kept");
+            stored = Err(format!("The state could not be stored. {why} The worker keeps it in {}.", place.display()));
+        }
         let outcome = match stored {
             Ok(()) if summary.succeeded => Outcome::Succeeded,
             Ok(()) if stopped.is_canceled => Outcome::Canceled,
@@ -225,7 +236,8 @@ impl<'a> Running<'a> {
     }
 
     async fn store_artifacts(&self) -> Result<()> {
-        let (client, folder) = (self.client, &self.record.folder);
+        let client = self.client;
+        let folder = &self.record.folder;
         let uploads = ARTIFACTS.map(|artifact| async move {
             match files::read(&folder.artifact(artifact)).await? {
                 Some(bytes) => Ok(client.store_artifact(artifact, bytes).await?),

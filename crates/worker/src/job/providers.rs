@@ -21,7 +21,10 @@ pub(super) async fn share(steps: &Steps<'_>) -> Result<Vec<PathBuf>> {
     fs::write(&wanted, selection).map_err(failure(&wanted))?;
     steps.fill_cache().await?;
     let providers = files::read_json::<Vec<SharedProvider>>(&folder.shared_providers()).await.unwrap_or_default();
-    for (position, provider) in providers.iter().enumerate().filter(|(_, provider)| !provider.schema.exists()) {
+    for (position, provider) in providers.iter().enumerate() {
+        if provider.schema.exists() {
+            continue;
+        }
         if let Err(why) = describe(steps, position, provider).await {
             tracing::warn!(run = steps.record.run_id, why, "a provider's schema cannot be cached");
         }

@@ -1,17 +1,17 @@
 //! A job's place on the disk: its folder, and beside it a record that the run cannot read. A worker keeps the record
 //! locked, so one that is not locked was left by a worker that died.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::ops::Deref;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::protocol::{Assignment, Job, Phase};
+use crate::protocol::{Assignment, Job, RunPhase};
 use crate::task::Folder;
 use crate::{Result, failure};
 
@@ -31,7 +31,7 @@ pub(crate) struct Record {
 pub(crate) struct Stored {
     pub(super) job: Job,
     pub(super) run_id: String,
-    pub(super) phase: Phase,
+    pub(super) phase: RunPhase,
     pub(super) temporary: PathBuf,
 }
 
@@ -61,7 +61,9 @@ pub(crate) fn has_unsent_state(work_folder: &Path) -> bool {
 fn try_lock(path: &Path) -> io::Result<Option<File>> {
     let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
     match file.try_lock() {
-        Ok(()) => Ok(files::is_at(&file, path).then_some(file)),
+        Ok(()) if files::is_at(&file, path) => Ok(Some(file)),
+        // Its last holder removed it between the opening and the locking.
+        Ok(()) => Ok(None),
         Err(fs::TryLockError::WouldBlock) => Ok(None),
         Err(fs::TryLockError::Error(error)) => Err(error),
     }
@@ -70,13 +72,14 @@ fn try_lock(path: &Path) -> io::Result<Option<File>> {
 impl Record {
     /// Waits for an earlier job of the same run to clear its folder away.
     pub(super) async fn create(work_folder: &Path, job: Job, assignment: &Assignment) -> Result<Self> {
-        let (run_id, phase) = (assignment.run_id.clone(), assignment.phase);
+        let run_id = assignment.run_id.clone();
+        let phase = assignment.phase;
         if !run_id.starts_with("run-") || !run_id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
             return Err(format!("{run_id:?} is not a run's id."));
         }
         let folder = Folder(work_folder.join(&run_id));
         let path = folder.0.with_extension(EXTENSION);
-        let mut lock = loop {
+        let lock = loop {
             match try_lock(&path).map_err(failure(&path))? {
                 Some(lock) => break lock,
                 None => tokio::time::sleep(LOCK_INTERVAL).await,
@@ -86,29 +89,39 @@ impl Record {
             files::remove_tree(folder.0.clone()).await?;
         }
         let work_folder = work_folder.to_owned();
-        let create = move || -> io::Result<Self> {
-            let mut private = DirBuilder::new();
-            private.recursive(true).mode(0o700);
-            let mut temporary = folder.0.join("tmp");
-            if temporary.as_os_str().len() > LONGEST_TEMPORARY_PATH {
-                let mut builder = tempfile::Builder::new();
-                let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-                temporary = builder.prefix("oxisol-run-").permissions(permissions).tempdir_in("/tmp")?.keep();
-            }
-            let stored = Stored { job, run_id, phase, temporary };
-            lock.set_len(0)?;
-            lock.write_all(&serde_json::to_vec(&stored)?)?;
-            let record = Self { stored, folder, lock };
-            let others = [record.folder.input(), record.folder.shared()];
-            record.writable().iter().chain(&others).try_for_each(|path| private.create(path))?;
-            // The journal survives a power cut, so the way to it must too.
-            if phase == Phase::Apply {
-                record.lock.sync_all()?;
-                [&record.folder.0, &work_folder].iter().try_for_each(|path| File::open(path)?.sync_all())?;
-            }
-            Ok(record)
-        };
-        files::blocking(move || create().map_err(failure(&path))).await
+        let create = move || Self::lay_out(&work_folder, folder, lock, job, run_id, phase).map_err(failure(&path));
+        files::blocking(create).await
+    }
+
+    /// Writes the record into its locked file, and then makes the job's folders.
+    fn lay_out(
+        work_folder: &Path,
+        folder: Folder,
+        mut lock: File,
+        job: Job,
+        run_id: String,
+        phase: RunPhase,
+    ) -> io::Result<Self> {
+        let mut temporary = folder.0.join("tmp");
+        if temporary.as_os_str().len() > LONGEST_TEMPORARY_PATH {
+            let mut builder = tempfile::Builder::new();
+            builder.prefix("oxisol-run-").permissions(Permissions::from_mode(0o700));
+            temporary = builder.tempdir_in("/tmp")?.keep();
+        }
+        let stored = Stored { job, run_id, phase, temporary };
+        lock.set_len(0)?;
+        lock.write_all(&serde_json::to_vec(&stored)?)?;
+        let record = Self { stored, folder, lock };
+        for path in record.writable().into_iter().chain([record.folder.input(), record.folder.shared()]) {
+            DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+        }
+        // The journal survives a power cut, so the way to it must too.
+        if phase == RunPhase::Apply {
+            record.lock.sync_all()?;
+            File::open(&record.folder.0)?.sync_all()?;
+            File::open(work_folder)?.sync_all()?;
+        }
+        Ok(record)
     }
 
     /// The folders that are the run's own.
@@ -121,7 +134,9 @@ impl Record {
     pub(super) fn keep_state(&self) -> io::Result<PathBuf> {
         let unsent = self.folder.0.with_file_name(UNSENT_FOLDER);
         let target = unsent.join(&self.run_id);
-        fs::create_dir_all(unsent).and_then(|()| fs::rename(self.folder.state_folder(), &target)).map(|()| target)
+        fs::create_dir_all(unsent)?;
+        fs::rename(self.folder.state_folder(), &target)?;
+        Ok(target)
     }
 
     pub(super) async fn remove(self) {
@@ -133,7 +148,9 @@ impl Record {
         };
         let path = self.folder.0.with_extension(EXTENSION);
 
-        if let Err(why) = removed.await.and(fs::remove_file(&path).map_err(failure(&path))) {
+        let folders_removed = removed.await;
+        let record_removed = fs::remove_file(&path).map_err(failure(&path));
+        if let Err(why) = folders_removed.and(record_removed) {
             tracing::warn!(run = self.run_id, why, "a job's folder cannot be removed");
         }
     }

@@ -31,7 +31,8 @@ impl<'a> StateUpload<'a> {
 
     pub(super) async fn begin_with(&mut self, state: Bytes) -> Result<()> {
         self.stored = state.clone();
-        let (path, partial) = (self.folder.state(), self.folder.input().join("state"));
+        let path = self.folder.state();
+        let partial = self.folder.input().join("state");
         // Whatever is at that path after a crash is uploaded, so it must be whole.
         let write =
             move || fs::write(&partial, state).and_then(|()| fs::rename(partial, &path)).map_err(failure(&path));
@@ -40,8 +41,9 @@ impl<'a> StateUpload<'a> {
 
     /// Uploads snapshots until `apply` ends. One that cannot be stored stops the apply from starting more.
     pub(super) async fn follow<T>(&mut self, apply: impl Future<Output = T>, lease: &Lease) -> T {
-        let (started, path) = (Instant::now(), self.folder.state());
-        let (ended, has_ended) = tokio::sync::watch::channel(false);
+        let started = Instant::now();
+        let path = self.folder.state();
+        let (ended, mut has_ended) = tokio::sync::watch::channel(false);
         let applying = async {
             let result = apply.await;
             ended.send_replace(true);
@@ -49,16 +51,18 @@ impl<'a> StateUpload<'a> {
         };
         // An upload is never abandoned: it could reach the server after a later one.
         let uploading = async move {
-            let (mut has_ended, mut seen) = (has_ended, None);
+            let mut seen = None;
             loop {
                 let pause = (started.elapsed() / AGE_FOR_PAUSE).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
                 if tokio::time::timeout(pause, has_ended.changed()).await.is_ok() {
                     return;
                 }
                 let version = path.symlink_metadata().ok().map(|file| (file.ino(), file.modified().ok()));
-                if std::mem::replace(&mut seen, version) != version
-                    && let Err(why) = self.upload().await
-                {
+                if version == seen {
+                    continue;
+                }
+                seen = version;
+                if let Err(why) = self.upload().await {
                     return lease.interrupt(&format!("The apply was stopped, since its state cannot be stored. {why}"));
                 }
             }

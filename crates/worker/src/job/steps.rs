@@ -12,7 +12,7 @@ use crate::environment::Environment;
 use crate::log::Log;
 use crate::process::Step;
 use crate::process::sandbox::Access;
-use crate::protocol::{Order, Phase, PlanOptions};
+use crate::protocol::{Order, PlanOptions, RunPhase};
 use crate::task;
 
 const RECOVERY_TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -50,7 +50,8 @@ impl Steps<'_> {
 
     /// Replays the journal into the state file. No order stops it.
     pub(super) async fn recover(&self, log: &mut Log) -> Result<()> {
-        let (folder, record) = (&self.record.folder, self.record);
+        let folder = &self.record.folder;
+        let record = self.record;
         let mut step = self.step(vec!["recover".into()], record.writable(), &folder.home(), &record.temporary);
         // The state may be what took the run past its limit.
         step.memory_limit = u64::MAX;
@@ -60,7 +61,8 @@ impl Steps<'_> {
 
     /// The one step that may write to the shared cache. It starts no provider, and has none of the run's variables.
     pub(super) async fn fill_cache(&self) -> Result<bool> {
-        let (cache, folder) = (&self.worker.settings.provider_cache, &self.record.folder);
+        let cache = &self.worker.settings.provider_cache;
+        let folder = &self.record.folder;
         let mut step = self.step(vec!["share".into()], vec![cache.clone(), folder.shared()], &folder.input(), cache);
         step.let_read([folder.wanted_providers()]);
         step.environment.insert("OXISOL_CACHE_DIR".into(), text(cache));
@@ -82,12 +84,14 @@ impl Steps<'_> {
     }
 
     fn step(&self, words: Vec<String>, writable: Vec<PathBuf>, home: &Path, temporary: &Path) -> Step {
-        let (Worker { settings, surroundings }, folder) = (self.worker, &self.record.folder);
+        let Worker { settings, surroundings } = self.worker;
+        let folder = &self.record.folder;
         let mut environment = surroundings.environment.clone();
         environment.extend([("HOME".into(), text(home)), ("TMPDIR".into(), text(temporary))]);
         environment.insert("CLICOLOR_FORCE".into(), "1".into());
         let readable = [&surroundings.readable[..], &[folder.shared()]].concat();
-        let access = settings.sandbox.then(|| Access { readable, writable, hidden: settings.hidden.clone() });
+        let access =
+            if settings.sandbox { Some(Access { readable, writable, hidden: settings.hidden.clone() }) } else { None };
         Step { words, folder: folder.0.clone(), environment, access, memory_limit: settings.memory_limit }
     }
 }
@@ -97,8 +101,8 @@ fn text(path: &Path) -> String {
 }
 
 /// The step that does the job, with its flags.
-pub(super) fn main_step(phase: Phase, options: &PlanOptions) -> Vec<String> {
-    if phase == Phase::Apply {
+pub(super) fn main_step(phase: RunPhase, options: &PlanOptions) -> Vec<String> {
+    if phase == RunPhase::Apply {
         return vec!["apply".into()];
     }
     let switches = [
@@ -107,7 +111,11 @@ pub(super) fn main_step(phase: Phase, options: &PlanOptions) -> Vec<String> {
         ("-refresh-only", options.refresh_only),
     ];
     let mut words = vec!["plan".to_owned()];
-    words.extend(switches.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).into()));
+    for (flag, is_set) in switches {
+        if is_set {
+            words.push(flag.into());
+        }
+    }
     for (flag, addresses) in
         [("target", &options.targets), ("replace", &options.replaces), ("invoke", &options.invokes)]
     {

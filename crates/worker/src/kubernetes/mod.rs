@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use oxisol_context::Context;
 use serde_json::Value as Json;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -15,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use self::cluster::Cluster;
 use crate::client::{self, Client, Error};
 use crate::job::{Lease, give_up};
-use crate::protocol::{Job, Phase};
+use crate::protocol::{Job, RunPhase};
 use crate::{Result, Settings};
 
 /// Long enough for a cluster to add a node, and for that to pull the image.
@@ -42,23 +43,25 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
-    pub(crate) fn new(kubernetes: &Kubernetes, settings: &Settings) -> Result<Self> {
+    pub(crate) fn new(context: &Context, kubernetes: &Kubernetes, settings: &Settings) -> Result<Self> {
         let url = kubernetes.server_url.as_ref().ok_or("The Kubernetes executor needs the server's -url.")?;
-        drop(client::builder(url)?);
-        Ok(Self { template: objects::pod_template(kubernetes, url, settings)?, cluster: Cluster::new(kubernetes)? })
+        // Every pod would refuse a URL that this refuses.
+        client::options(context, url)?;
+        let template = objects::pod_template(context, kubernetes, url, settings)?;
+        Ok(Self { template, cluster: Cluster::new(context, kubernetes)? })
     }
 
     /// Returns when the job is over, or after `stop` as soon as a pod has it.
     pub(crate) async fn run(self: Arc<Self>, client: Client, job: Job, stop: CancellationToken) {
         let name = objects::name(&job);
-        let lease = Lease::keep(&client, &job, Phase::Plan, Duration::MAX, CancellationToken::new());
+        let lease = Lease::keep(&client, &job, RunPhase::Plan, Duration::MAX, CancellationToken::new());
         let launched = tokio::time::timeout(START_LIMIT, self.launch(&client, &job, &name)).await;
         let late = || format!("Its pod did not start within {} minutes.", START_LIMIT.as_secs() / 60);
         if let Err(why) = launched.unwrap_or_else(|_| Err(late()))
             && !client.has_started().await.unwrap_or(false)
         {
             self.cluster.delete_job(&name).await;
-
+            // Only a job that is started can be given a log and an end.
             if client.start().await.is_ok() {
                 give_up(&client, &name, &format!("The Kubernetes Job {name} did not run. {why}")).await;
             }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use oxisol_context::Context;
 use serde_json::{Value as Json, json};
 
 use super::Kubernetes;
@@ -29,7 +30,30 @@ fn labels() -> Json {
 }
 
 /// What the pods of all jobs have in common.
-pub(super) fn pod_template(kubernetes: &Kubernetes, server_url: &str, settings: &Settings) -> Result<Json> {
+pub(super) fn pod_template(
+    context: &Context,
+    kubernetes: &Kubernetes,
+    server_url: &str,
+    settings: &Settings,
+) -> Result<Json> {
+    let mut template = built_in_template(kubernetes, server_url, settings);
+    if let Some(path) = &kubernetes.pod_template {
+        let text = fs::read_to_string(context.resolve(path)).map_err(failure(path))?;
+        let invalid = |why: String| format!("{} is not a pod template in JSON: {why}.", path.display());
+        let own: Json =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| invalid(it.to_string()))?;
+        if !own.as_object().is_some_and(|fields| fields.keys().all(|key| key == "metadata" || key == "spec")) {
+            return Err(invalid("it must be an object with only `metadata` and `spec`".into()));
+        }
+        merge(&mut template, own);
+    }
+    if !template["spec"]["containers"][0]["image"].is_string() {
+        return Err("The Kubernetes executor needs -kubernetes-image.".into());
+    }
+    Ok(template)
+}
+
+fn built_in_template(kubernetes: &Kubernetes, server_url: &str, settings: &Settings) -> Json {
     let mebibytes = settings.memory_limit >> 20;
     let mut arguments = vec![
         "agent".into(),
@@ -38,11 +62,13 @@ pub(super) fn pod_template(kubernetes: &Kubernetes, server_url: &str, settings: 
         format!("-data={WORK_FOLDER}"),
         format!("-run-memory={mebibytes}MiB"),
     ];
-    arguments.extend((!settings.sandbox).then(|| "-no-sandbox".into()));
+    if !settings.sandbox {
+        arguments.push("-no-sandbox".into());
+    }
     arguments.extend(settings.passed_variables.iter().map(|name| format!("-run-env={name}")));
     arguments.extend(settings.readable.iter().map(|path| format!("-run-readable={}", path.display())));
     arguments.extend(settings.writable.iter().map(|path| format!("-run-writable={}", path.display())));
-    let mut template = json!({
+    json!({
         "metadata": { "labels": labels(), "annotations": { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" } },
         "spec": {
             "automountServiceAccountToken": false,
@@ -76,21 +102,7 @@ pub(super) fn pod_template(kubernetes: &Kubernetes, server_url: &str, settings: 
             }],
             "volumes": [{ "name": "work", "emptyDir": {} }],
         },
-    });
-    if let Some(path) = &kubernetes.pod_template {
-        let text = fs::read_to_string(path).map_err(failure(path))?;
-        let invalid = |why: String| format!("{} is not a pod template in JSON: {why}.", path.display());
-        let own: Json =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| invalid(it.to_string()))?;
-        if !own.as_object().is_some_and(|fields| fields.keys().all(|key| key == "metadata" || key == "spec")) {
-            return Err(invalid("it must be an object with only `metadata` and `spec`".into()));
-        }
-        merge(&mut template, own);
-    }
-    if !template["spec"]["containers"][0]["image"].is_string() {
-        return Err("The Kubernetes executor needs -kubernetes-image.".into());
-    }
-    Ok(template)
+    })
 }
 
 /// Objects merge, and so do the items of a list that have the same name. Null removes a field.

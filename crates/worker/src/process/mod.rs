@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
+use tokio::process::{ChildStdin, Command};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -51,34 +51,45 @@ impl Step {
         }
         // The run's environment must not reach a process outside the sandbox.
         let mut command = Command::new(executable());
-        command.args(["job", "supervise"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut child = command.spawn().map_err(broken)?;
-        let (mut input, mut printed) = (child.stdin.take(), child.stdout.take().expect("the output is piped"));
+        command.args(["job", "supervise"]).current_dir(&self.folder).env_clear();
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(broken)?;
+        let mut input = child.stdin.take();
+        let mut printed = child.stdout.take().expect("the output is piped");
         let mut line = serde_json::to_vec(self).map_err(|error| broken(error.into()))?;
         line.push(b'\n');
         input.as_mut().expect("the input is piped").write_all(&line).await.map_err(broken)?;
+
         let mut buffer = vec![0; BUFFER_SIZE];
-        loop {
+        let status = loop {
             let stricter = async { orders.wait_for(|new| *new > order).await.map(|new| *new) };
+            // A process that outlived the supervisor may hold the output open, so its end may never come.
+            let ended_a_while_ago = async {
+                let status = child.wait().await;
+                sleep(LAST_OUTPUT).await;
+                status
+            };
             tokio::select! {
-            biased;
-            Ok(new) = stricter => {
-                                order = new;
-                                match &mut input {
-                                    Some(input) if order == Order::Cancel => drop(input.write_all(b"interrupt\n").await),
-                                    _ => input = None,
-                                }
-                            }
-                            read = printed.read(&mut buffer) => match read.map_err(broken)? {
-                                0 => return Ok(child.wait().await.map_err(broken)?.success()),
-                                length => output(&buffer[..length]),
-            },
-            // A process that outlived the supervisor may hold the output open.
-            status = async { let status = child.wait().await; sleep(LAST_OUTPUT).await; status } => {
-             return Ok(status.map_err(broken)?.success());
+                biased;
+                Ok(new) = stricter => {
+                    order = new;
+                    pass_on(order, &mut input).await;
+                }
+                read = printed.read(&mut buffer) => match read.map_err(broken)? {
+                    0 => break child.wait().await,
+                    length => output(&buffer[..length]),
+                },
+                status = ended_a_while_ago => break status,
             }
-                        }
-        }
+        };
+        Ok(status.map_err(broken)?.success())
+    }
+}
+
+async fn pass_on(order: Order, supervisor: &mut Option<ChildStdin>) {
+    match supervisor {
+        Some(input) if order == Order::Cancel => drop(input.write_all(b"interrupt\n").await),
+        // Closing its input tells it to kill the step.
+        _ => *supervisor = None,
     }
 }
 

@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, atomic::AtomicBool};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -53,21 +53,30 @@ fn watch_step() -> io::Result<bool> {
     let for_orders = sender.clone();
     thread::spawn(move || read_orders(&for_orders));
     thread::spawn(move || reap(child, &sender));
-    let outcome = loop {
+    let outcome = wait_for_step(child, &events, step.memory_limit);
+    kill_all(child, &events);
+    outcome
+}
+
+fn wait_for_step(child: Pid, events: &Receiver<Event>, memory_limit: u64) -> io::Result<bool> {
+    loop {
         match events.recv_timeout(MEMORY_INTERVAL) {
             Ok(Event::Interrupt) => kill(child, Signal::SIGINT).unwrap_or_default(),
-            Ok(Event::WorkerLeft | Event::AllEnded) => break Ok(false),
+            Ok(Event::WorkerLeft | Event::AllEnded) => return Ok(false),
             Ok(Event::Ended(WaitStatus::Signaled(_, signal, _))) if signal != Signal::SIGINT => {
-                break Err(io::Error::other(format!("The run's process was ended by {signal}.")));
+                return Err(io::Error::other(format!("The run's process was ended by {signal}.")));
             }
-            Ok(Event::Ended(status)) => break Ok(matches!(status, WaitStatus::Exited(_, 0))),
-            Err(_) if uses_more_than(step.memory_limit) => {
-                let limit = step.memory_limit >> 20;
-                break Err(io::Error::other(format!("The run needed more than its memory limit of {limit} MiB.")));
+            Ok(Event::Ended(status)) => return Ok(matches!(status, WaitStatus::Exited(_, 0))),
+            Err(_) if uses_more_than(memory_limit) => {
+                let limit = memory_limit >> 20;
+                return Err(io::Error::other(format!("The run needed more than its memory limit of {limit} MiB.")));
             }
             Err(_) => {}
         }
-    };
+    }
+}
+
+fn kill_all(child: Pid, events: &Receiver<Event>) {
     let _ = killpg(child, Signal::SIGKILL);
     // What a dying process started comes to this one, and is found in the next round.
     let started = Instant::now();
@@ -76,15 +85,16 @@ fn watch_step() -> io::Result<bool> {
             let _ = kill(process, Signal::SIGKILL);
         }
     }
-    outcome
 }
 
 /// Looks twice, since between its fork and its exec a child seems to have all of its parent's memory again.
 fn uses_more_than(limit: u64) -> bool {
-    (0..2).all(|look| {
-        thread::sleep(MEMORY_INTERVAL / 4 * look);
-        tree::descendants().into_iter().map(tree::memory).sum::<u64>() > limit
-    })
+    let is_over = || tree::descendants().into_iter().map(tree::memory).sum::<u64>() > limit;
+    if !is_over() {
+        return false;
+    }
+    thread::sleep(MEMORY_INTERVAL / 4);
+    is_over()
 }
 
 fn start(step: &Step) -> io::Result<Pid> {
@@ -96,10 +106,13 @@ fn start(step: &Step) -> io::Result<Pid> {
 }
 
 fn read_orders(events: &Sender<Event>) {
-    io::stdin().lines().map_while(Result::ok).for_each(|_| drop(events.send(Event::Interrupt)));
+    for _line in io::stdin().lines().map_while(Result::ok) {
+        let _ = events.send(Event::Interrupt);
+    }
     let _ = events.send(Event::WorkerLeft);
 }
 
+/// Collects every descendant that ends, and tells when the step itself has, and when none is left.
 fn reap(child: Pid, events: &Sender<Event>) {
     loop {
         match wait() {

@@ -17,11 +17,14 @@ pub(super) fn adopt_orphans() -> io::Result<()> {
 
 pub(super) fn descendants() -> Vec<Pid> {
     // Not every kernel lists a thread's children.
-    let mut by_parent = (!Path::new("/proc/thread-self/children").exists()).then(all_by_parent);
-    let (mut found, mut pending) = (Vec::new(), vec![getpid()]);
+    let mut by_parent = if Path::new("/proc/thread-self/children").exists() { None } else { Some(all_by_parent()) };
+    let mut found = Vec::new();
+    let mut pending = vec![getpid()];
     while let Some(process) = pending.pop() {
-        let children =
-            by_parent.as_mut().map_or_else(|| children(process), |all| all.remove(&process).unwrap_or_default());
+        let children = match &mut by_parent {
+            Some(all) => all.remove(&process).unwrap_or_default(),
+            None => children(process),
+        };
         found.extend(&children);
         pending.extend(children);
     }
@@ -54,12 +57,13 @@ fn parent(stat: &[u8]) -> Option<Pid> {
 /// The bytes in use that no file backs. Address space does not count: Go reserves far more than it touches.
 pub(super) fn memory(process: Pid) -> u64 {
     let status = fs::read(format!("/proc/{process}/status")).unwrap_or_default();
-    let kibibytes = |line: &str| {
-        let (name, size) = line.split_once(':')?;
-        matches!(name, "RssAnon" | "RssShmem" | "VmSwap")
-            .then(|| size.trim_end_matches("kB").trim().parse::<u64>().ok())?
-    };
-    String::from_utf8_lossy(&status).lines().filter_map(kibibytes).sum::<u64>() << 10
+    let mut kibibytes = 0;
+    for line in String::from_utf8_lossy(&status).lines() {
+        if let Some(("RssAnon" | "RssShmem" | "VmSwap", size)) = line.split_once(':') {
+            kibibytes += size.trim_end_matches("kB").trim().parse::<u64>().unwrap_or(0);
+        }
+    }
+    kibibytes << 10
 }
 
 #[cfg(test)]

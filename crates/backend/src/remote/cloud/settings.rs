@@ -1,14 +1,13 @@
 //! The arguments of the `cloud` block and of the `remote` backend.
 
-use std::collections::BTreeMap;
-
 use oxisol_context::Context;
 use oxisol_model::{BlockSchema, Member, Nested, Nesting};
 use oxisol_net::{Arguments, optional_arguments as optional};
 use oxisol_syntax::Diagnostic;
+use oxisol_tfe::{DEFAULT_HOST, Tags, check_host_name};
 use oxisol_value::{Type, View};
 
-use super::{Cloud, DEFAULT_HOST, check_host_name};
+use super::Cloud;
 use crate::backend_type::BackendType;
 use crate::{DEFAULT_WORKSPACE, Result};
 
@@ -51,8 +50,7 @@ pub(super) enum Selection {
         in_folder: String,
     },
     Prefix(String),
-    Tags(Vec<String>),
-    TagValues(BTreeMap<String, String>),
+    Tags(Tags),
 }
 
 fn schema(workspaces: Vec<Member>) -> BlockSchema {
@@ -76,7 +74,7 @@ impl Settings {
     pub(super) fn of_cloud(arguments: &Arguments) -> Result<Self> {
         arguments.exclusive("workspaces.name", "workspaces.tags")?;
         let selection = match (tags(arguments)?, arguments.text("workspaces.name", &["TF_WORKSPACE"])) {
-            (Some(tags), _) => tags,
+            (Some(tags), _) => Selection::Tags(tags),
             (None, Some(name)) => Selection::One { in_folder: name.clone(), name },
             (None, None) => return Err(no_selection(arguments).hint("give it a name or tags, or set TF_WORKSPACE")),
         };
@@ -120,16 +118,17 @@ fn no_selection(arguments: &Arguments) -> Diagnostic {
 }
 
 /// `None` where there are none.
-fn tags(arguments: &Arguments) -> Result<Option<Selection>> {
+fn tags(arguments: &Arguments) -> Result<Option<Tags>> {
     const NAME: &str = "workspaces.tags";
-    let Some(tags) = arguments.get(NAME) else { return Ok(None) };
-    let selection = match tags.view() {
-        View::List(_) | View::Set(_) | View::Tuple(_) => Some(Selection::Tags(arguments.list(NAME))),
-        View::Map(_) | View::Object(_) => Some(Selection::TagValues(arguments.map(NAME))),
-        _ => None,
+    let Some(value) = arguments.get(NAME) else { return Ok(None) };
+    let invalid = || arguments.invalid(NAME, "must be a list or a map of strings");
+    let tags = match value.view() {
+        View::List(_) | View::Set(_) | View::Tuple(_) => Tags::Names(arguments.list(NAME)),
+        View::Map(_) | View::Object(_) => Tags::Values(arguments.map(NAME)),
+        _ => return Err(invalid()),
     };
-    match selection.filter(|_| tags.children().iter().all(|tag| tag.as_str().is_some())) {
-        Some(selection) => Ok(Some(selection).filter(|_| !tags.children().is_empty())),
-        None => Err(arguments.invalid(NAME, "must be a list or a map of strings")),
+    if value.children().iter().any(|tag| tag.as_str().is_none()) {
+        return Err(invalid());
     }
+    Ok(if value.children().is_empty() { None } else { Some(tags) })
 }

@@ -1,21 +1,20 @@
 //! A workspace's state versions and its lock.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use bytes::Bytes;
 use oxisol_net::digest::md5;
-use oxisol_net::urls::escape;
-use oxisol_syntax::Diagnostic;
-use serde::Deserialize;
+use oxisol_tfe::Workspace;
+use oxisol_tfe::wire::{NewStateVersion, OutputAttributes};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Value as Json, json};
 
-use super::{Cloud, Workspace};
+use super::Cloud;
 use crate::remote::check_holder;
 use crate::{LockError, LockInfo, Result, StateStore};
 
-pub(super) const READ_STATES: &str = "can-read-state-versions";
 /// Each snapshot stays in the workspace's history.
 const SNAPSHOT_PAUSE: Duration = Duration::from_secs(20);
 
@@ -25,7 +24,7 @@ pub(super) struct Store {
     workspace: Option<Workspace>,
     is_locked: bool,
     /// The lineage and serial of the state that was last read or written.
-    current: Option<(String, u64)>,
+    current: Option<(String, i64)>,
 }
 
 /// What the server is told about a state. An encrypted one shows only its lineage and serial.
@@ -33,7 +32,7 @@ pub(super) struct Store {
 #[serde(default)]
 struct Header {
     lineage: String,
-    serial: u64,
+    serial: i64,
     outputs: Option<Box<RawValue>>,
 }
 
@@ -49,7 +48,10 @@ impl Store {
     }
 
     fn workspace(&mut self) -> Result<&Workspace> {
-        let workspace = self.workspace.take().map_or_else(|| self.cloud.workspace(&self.name), Ok)?;
+        let workspace = match self.workspace.take() {
+            Some(workspace) => workspace,
+            None => self.cloud.workspace(&self.name)?,
+        };
         Ok(self.workspace.insert(workspace))
     }
 
@@ -57,73 +59,61 @@ impl Store {
         let Header { lineage, serial, outputs } = Header::of(bytes);
         // Only `state push` and a migration, which have checked or asked, write what does not follow the stored state.
         let force = self.current.as_ref().is_some_and(|(stored, last)| *stored != lineage || serial <= *last);
-        let mut attributes = json!({
-            "lineage": lineage, "serial": serial, "force": force, "md5": hex::encode(md5(bytes)), "state": BASE64.encode(bytes),
-        });
-        if let Some(outputs) = outputs {
-            attributes["json-state-outputs"] = BASE64.encode(outputs.get()).into();
-        }
-        let body = json!({ "data": { "type": "state-versions", "attributes": attributes } });
-        let workspace = self.workspace()?;
-        let response = workspace.api.send("POST", &workspace.path("state-versions"), &body)?;
-        // The refusal may be of a repeat, whose first answer was lost.
-        if let Err(error) = response.success()
-            && workspace.download().ok().flatten().as_ref() != Some(bytes)
-        {
-            return Err(error);
-        }
+        let version = NewStateVersion {
+            serial,
+            md5: hex::encode(md5(bytes)),
+            lineage: Some(lineage.clone()),
+            force: Some(force),
+            state: Some(BASE64.encode(bytes)),
+            json_state: None,
+            json_state_outputs: outputs.map(|outputs| BASE64.encode(outputs.get())),
+        };
+        self.workspace()?.upload_state(version, bytes)?;
         self.current = Some((lineage, serial));
         Ok(())
     }
+
+    /// Asks the server again, since the lock may have changed since the workspace was looked up.
+    fn current_holder(&self) -> Result<Option<LockInfo>> {
+        Ok(holder_of(&self.cloud.workspace(&self.name)?))
+    }
 }
 
-impl Workspace {
-    fn download(&self) -> Result<Option<Bytes>> {
-        let Some(version) = self.api.find(&self.path("current-state-version"))? else {
-            // A refusal is a 404 too, and must not pass for an empty state.
-            if self.forbids(READ_STATES) || self.object.related("current-state-version").is_some() {
-                let detail = format!("The token may not read the state of {}.", self.slug());
-                return Err(Diagnostic::error("Cannot read the state", detail));
-            }
-            return Ok(None);
-        };
-        match version.text("hosted-state-download-url") {
-            "" => Err(Diagnostic::error("Cannot read the state", format!("{} has no download.", version.id()))),
-            url => Ok(Some(self.api.fetch(url)?.success()?.body)),
-        }
+/// A lock of Oxisol's has its id in its reason. Any lock also goes by the workspace's name, as in Terraform.
+fn holder_of(workspace: &Workspace) -> Option<LockInfo> {
+    let lock = workspace.current_lock()?;
+    let id = match lock.reason.strip_suffix(')').and_then(|rest| rest.rsplit_once("(lock ")) {
+        Some((_, id)) => id.to_owned(),
+        None => workspace.slug(),
+    };
+    let who = lock.holder.unwrap_or("someone").into();
+    Some(LockInfo { id, operation: lock.reason.into(), who, ..LockInfo::default() })
+}
+
+/// A state that holds only these outputs.
+pub(super) fn state_of_outputs(outputs: Vec<OutputAttributes>) -> Bytes {
+    #[derive(Serialize)]
+    struct State {
+        version: u32,
+        serial: u32,
+        lineage: &'static str,
+        outputs: BTreeMap<String, Output>,
+        resources: [(); 0],
     }
 
-    /// A state that holds only the outputs, which take a lesser permission.
-    pub(super) fn outputs_as_state(&self) -> Result<Bytes> {
-        let refused = || format!("The token may not read the outputs of {}.", self.slug());
-        let listed = self.api.list(&self.path("current-state-version-outputs"), &[])?;
-        let mut outputs = serde_json::Map::new();
-        for mut output in listed.ok_or_else(|| Diagnostic::error("Cannot read the outputs", refused()))? {
-            if output.get("sensitive") == true {
-                output = self.api.get(&format!("state-version-outputs/{}", escape(output.id())))?;
-            }
-            let [value, ty, sensitive] = ["value", "detailed-type", "sensitive"].map(|name| output.get(name));
-            outputs.insert(
-                output.text("name").into(),
-                json!({ "value": value, "type": ty, "sensitive": sensitive == true }),
-            );
-        }
-        Ok(json!({ "version": 4, "serial": 0, "lineage": "", "outputs": outputs, "resources": [] }).to_string().into())
+    #[derive(Serialize)]
+    struct Output {
+        value: Option<Box<RawValue>>,
+        #[serde(rename = "type")]
+        detailed_type: serde_json::Value,
+        sensitive: bool,
     }
 
-    /// A lock of Oxisol's has its id in its reason. Any lock also goes by the workspace's name, as in Terraform.
-    fn holder(&self) -> Option<LockInfo> {
-        let reason = self.object.text("locked-reason");
-        let id = reason.strip_suffix(')').and_then(|rest| rest.rsplit_once("(lock ")).map(|(_, id)| id.to_owned());
-        let who =
-            self.object.get("locked-by-name").as_str().or(self.object.related("locked-by")).unwrap_or("someone").into();
-        let holder = LockInfo { id: id.unwrap_or(self.slug()), operation: reason.into(), who, ..LockInfo::default() };
-        Some(holder).filter(|_| self.object.get("locked") == true)
+    let mut state = State { version: 4, serial: 0, lineage: "", outputs: BTreeMap::new(), resources: [] };
+    for OutputAttributes { name, value, detailed_type, sensitive, .. } in outputs {
+        state.outputs.insert(name, Output { value, detailed_type, sensitive });
     }
-
-    fn act(&self, action: &str) -> Result<()> {
-        self.api.send("POST", &self.path(action), &Json::Null)?.success().map(drop)
-    }
+    serde_json::to_vec(&state).expect("its maps have only text as keys").into()
 }
 
 impl StateStore for Store {
@@ -132,7 +122,7 @@ impl StateStore for Store {
     }
 
     fn read(&mut self) -> Result<Option<Bytes>> {
-        let state = self.workspace()?.download()?;
+        let state = self.workspace()?.download_state()?;
         self.current = state.as_deref().map(Header::of).map(|header| (header.lineage, header.serial));
         Ok(state)
     }
@@ -146,16 +136,16 @@ impl StateStore for Store {
             LockError::Held(holder) => crate::lock::held_error(self, holder.as_deref(), false),
             LockError::Failed(error) => error,
         })?;
-        self.upload(&bytes).and(self.unlock())
+        let uploaded = self.upload(&bytes);
+        let unlocked = self.unlock();
+        uploaded.and(unlocked)
     }
 
     fn lock(&mut self, info: &LockInfo) -> Result<(), LockError> {
         let reason = format!("{} by {} (lock {})", info.operation, info.who, info.id);
-        let workspace = self.workspace()?;
-        let response = workspace.api.send("POST", &workspace.path("actions/lock"), &json!({ "reason": reason }))?;
-        match response.status {
-            409 => info.check_is(self.cloud.workspace(&self.name)?.holder().map(Box::new))?,
-            _ => drop(response.success()?),
+        if !self.workspace()?.lock(reason)? {
+            // The holder may be this very request, repeated after its answer was lost.
+            info.check_is(self.current_holder()?.map(Box::new))?;
         }
         self.is_locked = true;
         Ok(())
@@ -165,8 +155,9 @@ impl StateStore for Store {
         if !std::mem::take(&mut self.is_locked) {
             return Ok(());
         }
-        let released = self.workspace()?.act("actions/unlock");
-        released.or_else(|error| self.cloud.workspace(&self.name)?.holder().map_or(Ok(()), |_| Err(error)))
+        let Err(error) = self.workspace()?.unlock() else { return Ok(()) };
+        // The refusal may be of a repeat, whose first answer was lost.
+        if self.current_holder()?.is_some() { Err(error) } else { Ok(()) }
     }
 
     fn adopt_lock(&mut self, id: &str, holder: Option<&LockInfo>) -> Result<()> {
@@ -180,11 +171,11 @@ impl StateStore for Store {
 
     fn force_unlock(&mut self, id: &str) -> Result<()> {
         let workspace = self.workspace()?;
-        let holder = workspace.holder();
+        let holder = holder_of(workspace);
         if holder.is_none() || id != workspace.slug() {
             check_holder(holder.as_ref(), id)?;
         }
-        workspace.act("actions/force-unlock")
+        workspace.force_unlock()
     }
 
     fn snapshot_pause(&self) -> Duration {

@@ -17,7 +17,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { file, storage }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let written = oxisol_server::back_up(&storage.resolve()?, &file);
+    let written = oxisol_server::back_up(&ui.context, &storage.resolve(&ui.context)?, &file);
     let records = written.map_err(|error| Diagnostic::error("Cannot back up the server", error.to_string()))?;
     ui.line(format!("Wrote and verified {records} records in {}.", file.display()));
     ui.line("The key is not among them, and a restore needs it.");

@@ -64,20 +64,21 @@ fn parse_url(text: &str) -> Result<String, &'static str> {
     let url = text.trim_end_matches('/');
     let host = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"));
     let is_host = host.is_some_and(|host| !host.is_empty() && !host.contains(['/', '?', '#', '@', ' ']));
-    is_host.then(|| url.into()).ok_or("it is https://HOST or https://HOST:PORT, with no path")
+    if is_host { Ok(url.into()) } else { Err("it is https://HOST or https://HOST:PORT, with no path") }
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let storage = arguments.storage.resolve()?;
+    let context = &ui.context;
+    let storage = arguments.storage.resolve(context)?;
     let drain = arguments.drain.unwrap_or(if storage.database.is_some() { 5 } else { 0 });
     let settings = Settings {
         listen: arguments.listen,
         url: arguments.url,
         tls: arguments.tls_cert.zip(arguments.tls_key).map(|(certificates, key)| Tls { certificates, key }),
         storage,
-        admin_token: setting("OXISOL_ADMIN_TOKEN"),
-        metrics_token: setting("OXISOL_METRICS_TOKEN"),
-        sign_in: arguments.sign_in.resolve(),
+        admin_token: setting(context, "OXISOL_ADMIN_TOKEN"),
+        metrics_token: setting(context, "OXISOL_METRICS_TOKEN"),
+        sign_in: arguments.sign_in.resolve(context),
         upload_limit: usize::from(arguments.upload_limit) << 20,
         run_time_limit: Duration::from_secs(arguments.run_time_limit.into()),
         lease: Duration::from_secs(arguments.lease.into()),
@@ -87,7 +88,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     };
     let worker = arguments.worker.settings(&settings.storage.folder, settings.url.as_deref());
     crate::signals::watch_hang_up(ui.context.interrupt())?;
-    let served = oxisol_server::serve(settings, worker, &mut |news| ui.line(news));
+    let served = oxisol_server::serve(context, settings, worker, &mut |line| ui.line(line));
     served.map_err(|error| Diagnostic::error("The server cannot run", error.to_string()))?;
     Ok(ExitCode::SUCCESS)
 }

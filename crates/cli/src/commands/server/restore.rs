@@ -17,7 +17,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { file, storage }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let restored = oxisol_server::restore(&file, &storage.resolve()?);
+    let restored = oxisol_server::restore(&ui.context, &file, &storage.resolve(&ui.context)?);
     let records = restored.map_err(|error| Diagnostic::error("Cannot restore the server", error.to_string()))?;
     ui.line(format!("Restored and verified {records} records. Start the server with the same flags and key."));
     Ok(ExitCode::SUCCESS)

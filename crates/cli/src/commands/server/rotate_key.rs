@@ -17,7 +17,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { new_key_file, storage }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let rotated = oxisol_server::rotate_key(&storage.resolve()?, &new_key_file);
+    let rotated = oxisol_server::rotate_key(&ui.context, &storage.resolve(&ui.context)?, &new_key_file);
     rotated.map_err(|error| Diagnostic::error("Cannot rotate the key", error.to_string()))?;
     ui.line(format!(
         "Start the server with -key-file={}. Earlier backups still need the old key.",

@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use oxisol_context::Context;
+use oxisol_net::Options;
 use oxisol_server::{IdentityProvider, IpNet, SignIn};
 
 use super::storage::setting;
@@ -23,7 +25,9 @@ pub(super) struct SignInFlags {
 }
 
 fn parse_issuer(text: &str) -> Result<String, String> {
-    oxisol_worker::http_client(text).map(|_| text.into())
+    // Only the URL is checked here, which no environment changes.
+    Options::confidential(&Context::new("/"), text)?;
+    Ok(text.into())
 }
 
 fn parse_network(text: &str) -> Result<IpNet, &'static str> {
@@ -32,11 +36,11 @@ fn parse_network(text: &str) -> Result<IpNet, &'static str> {
 }
 
 impl SignInFlags {
-    pub(super) fn resolve(self) -> SignIn {
+    pub(super) fn resolve(self, context: &Context) -> SignIn {
         let provider = self.oidc_issuer.zip(self.oidc_client_id).map(|(issuer, client_id)| IdentityProvider {
             issuer,
             client_id,
-            client_secret: setting("OXISOL_OIDC_CLIENT_SECRET"),
+            client_secret: setting(context, "OXISOL_OIDC_CLIENT_SECRET"),
             domains: self.oidc_domain,
         });
         SignIn { provider, proxies: self.trusted_proxy }

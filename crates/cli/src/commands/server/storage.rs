@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use oxisol_backend::S3Folder;
+use oxisol_context::Context;
+use oxisol_net::S3Folder;
 use oxisol_server::{KeySource, MasterKey, Storage};
 use oxisol_syntax::Diagnostic;
 
@@ -25,14 +26,14 @@ pub(super) struct StorageFlags {
 }
 
 /// A secret from the environment, where a line break often follows it.
-pub(super) fn setting(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+pub(super) fn setting(context: &Context, name: &str) -> Option<String> {
+    context.variable(name).map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
 impl StorageFlags {
-    pub(super) fn resolve(self) -> Result<Storage, Diagnostic> {
-        let is_key_given = self.key_file.is_some() || setting(KEY_VARIABLE).is_some();
-        let storage = self.resolve_with_own_key()?;
+    pub(super) fn resolve(self, context: &Context) -> Result<Storage, Diagnostic> {
+        let is_key_given = self.key_file.is_some() || setting(context, KEY_VARIABLE).is_some();
+        let storage = self.resolve_with_own_key(context)?;
         // A replica's own folder may not outlive it.
         if storage.database.is_some() && !is_key_given {
             let error = Diagnostic::error("Missing key", "With PostgreSQL, every replica needs the same key.");
@@ -42,16 +43,18 @@ impl StorageFlags {
     }
 
     /// Where no key is given, it is the one in the data folder.
-    pub(super) fn resolve_with_own_key(self) -> Result<Storage, Diagnostic> {
-        let database = self.database.or_else(|| setting("OXISOL_DATABASE"));
+    pub(super) fn resolve_with_own_key(self, context: &Context) -> Result<Storage, Diagnostic> {
+        let database = self.database.or_else(|| setting(context, "OXISOL_DATABASE"));
         if database.as_ref().is_some_and(|url| !url.starts_with("postgres://") && !url.starts_with("postgresql://")) {
             return Err(Diagnostic::error("Invalid database", "Its URL must begin with postgres://."));
         }
-        let bucket = self.storage.or_else(|| setting("OXISOL_STORAGE"));
-        // Before anything is created.
-        bucket.as_deref().map(S3Folder::new).transpose()?;
+        let bucket = self.storage.or_else(|| setting(context, "OXISOL_STORAGE"));
+        // A mistake in the URL is reported before anything is created.
+        if let Some(url) = &bucket {
+            S3Folder::new(context, url)?;
+        }
         let invalid = |error: oxisol_server::Error| Diagnostic::error("Invalid OXISOL_SERVER_KEY", error.to_string());
-        let key = match (self.key_file, setting(KEY_VARIABLE)) {
+        let key = match (self.key_file, setting(context, KEY_VARIABLE)) {
             (Some(file), _) => KeySource::File(file),
             (None, Some(text)) => KeySource::Given(MasterKey::parse(&text).map_err(invalid)?),
             (None, None) => KeySource::File(self.data.join("key")),

@@ -1,111 +1,85 @@
 //! What people do to a run.
 
 use jiff::Timestamp;
+use oxisol_tfe::wire::RunAction;
 
-use super::Turn;
+use super::WorkspaceTransaction;
 use crate::access::{Actor, Call};
 use crate::error::{Error, Result};
 use crate::store::{Role, Run, RunStatus, sql};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Action {
-    Apply,
-    Discard,
-    /// Lets what is in flight finish.
-    Cancel,
-    /// After a cancel that takes too long.
-    ForceCancel,
-    /// Ends the runs ahead of it.
-    ForceExecute,
-}
-
-impl Action {
-    /// By the last word of its address, which the API and the pages share.
-    pub(crate) fn in_path(word: &str) -> Result<Self> {
-        Ok(match word {
-            "apply" => Self::Apply,
-            "discard" => Self::Discard,
-            "cancel" => Self::Cancel,
-            "force-cancel" => Self::ForceCancel,
-            "force-execute" => Self::ForceExecute,
-            _ => return Err(Error::not_found()),
-        })
-    }
-
-    pub(crate) fn is_open(self, run: &Run) -> bool {
-        use RunStatus::{Pending, Planned, PlannedAndSaved};
-        let awaits_answer = matches!(run.status, Planned | PlannedAndSaved);
-        match self {
-            Self::Apply => awaits_answer,
-            Self::Discard => awaits_answer || run.status == Pending,
-            Self::Cancel => !awaits_answer && !run.status.is_final() && run.cancel_asked_at.is_none(),
-            Self::ForceCancel => !run.status.is_final() && run.cancel_asked_at.is_some() && !run.is_cancel_forced,
-            Self::ForceExecute => run.status == Pending && run.plans_in_turn(),
-        }
-    }
-
-    /// Those who may only plan can still take back their own plans.
-    pub(crate) fn role(self, actor: &Actor, run: &Run) -> Role {
-        match self {
-            Self::Discard | Self::Cancel if actor.name == run.created_by && run.status < RunStatus::Confirmed => {
-                Role::Plan
+impl Run {
+    /// Whether its status allows the action, whoever asks.
+    pub(crate) fn allows(&self, action: RunAction) -> bool {
+        let awaits_answer = matches!(self.status, RunStatus::Planned | RunStatus::PlannedAndSaved);
+        let is_pending = self.status == RunStatus::Pending;
+        match action {
+            RunAction::Apply => awaits_answer,
+            RunAction::Discard => awaits_answer || is_pending,
+            RunAction::Cancel => !awaits_answer && !self.status.is_final() && self.cancel_asked_at.is_none(),
+            RunAction::ForceCancel => {
+                !self.status.is_final() && self.cancel_asked_at.is_some() && !self.is_cancel_forced
             }
-            Self::Apply | Self::Discard | Self::Cancel => Role::Write,
-            Self::ForceCancel | Self::ForceExecute => Role::Admin,
+            RunAction::ForceExecute => is_pending && self.plans_under_lock(),
         }
     }
 
-    fn name(self) -> &'static str {
-        match self {
-            Self::Apply => "apply",
-            Self::Discard => "discard",
-            Self::Cancel => "cancel",
-            Self::ForceCancel => "force_cancel",
-            Self::ForceExecute => "force_execute",
+    /// The role that `actor` needs for the action.
+    pub(crate) fn role_for(&self, action: RunAction, actor: &Actor) -> Role {
+        // Those who may only plan can still take back their own plans.
+        let is_own_plan = actor.name == self.created_by && self.status < RunStatus::Confirmed;
+        match action {
+            RunAction::Discard | RunAction::Cancel if is_own_plan => Role::Plan,
+            RunAction::Apply | RunAction::Discard | RunAction::Cancel => Role::Write,
+            RunAction::ForceCancel | RunAction::ForceExecute => Role::Admin,
         }
     }
 }
 
-pub(crate) async fn act(call: &Call, id: &str, action: Action) -> Result<()> {
+pub(crate) async fn act(call: &Call, id: &str, action: RunAction) -> Result<()> {
     let (_, workspace, within) = super::get(call, id, Role::Read).await?;
-    let mut turn = Turn::take(&call.app, &workspace.id).await?;
-    let mut run: Run = turn.db.get(id).await?;
-    action.role(&call.actor, &run).require(within.standing.role_in(&workspace))?;
-    if !action.is_open(&run) {
-        return Err(Error::conflict(format!("The run is {}, so it is not open to `{}`.", run.status, action.name())));
+    let mut transaction = WorkspaceTransaction::begin(&call.app, &workspace.id).await?;
+    let mut run: Run = transaction.db.get(id).await?;
+    run.role_for(action, &call.actor).require(within.permissions.role_in(&workspace))?;
+    // As the audit log writes it.
+    let name = action.as_str().replace('-', "_");
+    if !run.allows(action) {
+        return Err(Error::conflict(format!("The run is {}, so it is not open to `{name}`.", run.status)));
     }
     match action {
-        Action::Apply => {
-            super::check_executable(&call.app, &turn.workspace)?;
-            turn.set_status(&mut run, RunStatus::Confirmed).await?;
+        RunAction::Apply => {
+            super::check_executable(&call.app, &transaction.workspace)?;
+            transaction.set_status(&mut run, RunStatus::Confirmed).await?;
         }
-        Action::Discard | Action::Cancel | Action::ForceCancel => {
-            run.is_cancel_forced = action == Action::ForceCancel;
-            let status = if action == Action::Discard { RunStatus::Discarded } else { RunStatus::Canceled };
-            stop(&mut turn, &mut run, status, &call.actor).await?;
+        RunAction::Discard => stop(&mut transaction, &mut run, RunStatus::Discarded, &call.actor).await?,
+        RunAction::Cancel | RunAction::ForceCancel => {
+            run.is_cancel_forced = action == RunAction::ForceCancel;
+            stop(&mut transaction, &mut run, RunStatus::Canceled, &call.actor).await?;
         }
-        Action::ForceExecute => {
-            let ahead = sql!(
-                "WHERE workspace_id = ? AND created_at < ? AND status = ?",
-                workspace.id,
-                run.created_at,
-                run.status
-            )
-            .then(sql!("AND is_plan_only + saves_plan = 0 OR id = ?", turn.workspace.lock_holder));
-            for mut earlier in turn.db.all::<Run>(ahead).await? {
-                stop(&mut turn, &mut earlier, RunStatus::Discarded, &call.actor).await?;
+        RunAction::ForceExecute => {
+            // Ahead of it are the earlier runs that wait for the lock, and the one that holds it.
+            let ahead = sql!("WHERE workspace_id = ? AND created_at < ?", workspace.id, run.created_at)
+                .and(sql!("status = ? AND is_plan_only + saves_plan = 0", RunStatus::Pending))
+                .then(sql!("OR id = ?", transaction.workspace.lock_holder));
+            for mut earlier in transaction.db.all::<Run>(ahead).await? {
+                stop(&mut transaction, &mut earlier, RunStatus::Discarded, &call.actor).await?;
             }
         }
     }
-    turn.end_as(call, &within, &format!("run.{}", action.name()), id).await.map(drop)
+    transaction.commit_as(call, &within, &format!("run.{name}"), id).await.map(drop)
 }
 
 /// A run that a worker has is only asked to stop, so that its state arrives.
-async fn stop(turn: &mut Turn<'_>, run: &mut Run, status: RunStatus, actor: &Actor) -> Result<()> {
+async fn stop(
+    transaction: &mut WorkspaceTransaction<'_>,
+    run: &mut Run,
+    status: RunStatus,
+    actor: &Actor,
+) -> Result<()> {
     if !matches!(run.status, RunStatus::Planning | RunStatus::Applying) {
-        return turn.end_run(run, status, &format!("The run was {status} by {}.", actor.name)).await;
+        return transaction.end_run(run, status, &format!("The run was {status} by {}.", actor.name)).await;
     }
     run.cancel_asked_at.get_or_insert_with(Timestamp::now);
-    turn.db.announce(&run.id).await;
-    turn.db.update(run).await
+    transaction.db.announce(&run.id).await;
+    transaction.db.update(run).await
 }

@@ -2,50 +2,49 @@
 
 use std::time::Duration;
 
-use super::Turn;
+use oxisol_tfe::wire::{LOG_END, LOG_START};
+
+use super::WorkspaceTransaction;
 use crate::App;
 use crate::error::Result;
-use crate::store::{Db, LogChunk, Phase, Run, sql};
-
-/// Between these, a client knows without asking that more is to come.
-pub(crate) const START: u8 = 0x02;
-pub(crate) const END: u8 = 0x03;
+use crate::store::{Db, LogChunk, Run, RunPhase, sql};
 
 /// Clients drop the first three lines of an apply's log.
-pub(crate) fn opening(phase: Phase) -> &'static [u8] {
+pub(crate) fn opening(phase: RunPhase) -> &'static [u8] {
     match phase {
-        Phase::Plan => &[START],
-        Phase::Apply => {
+        RunPhase::Plan => &[LOG_START],
+        RunPhase::Apply => {
             concat!("\x02Oxisol v", env!("CARGO_PKG_VERSION"), "\nApplying the confirmed plan.\n\n").as_bytes()
         }
     }
 }
 
 /// Opens the log if it is empty.
-pub(crate) async fn length(turn: &Turn<'_>, run: &Run) -> Result<i64> {
+pub(crate) async fn length(transaction: &WorkspaceTransaction<'_>, run: &Run) -> Result<i64> {
     let last = sql!("WHERE run_id = ? AND phase = ? ORDER BY stop DESC", run.id, run.phase());
-    match turn.db.find::<LogChunk>(last).await? {
+    match transaction.db.find::<LogChunk>(last).await? {
         Some(chunk) => Ok(chunk.stop),
-        None => write(turn, run, 0, opening(run.phase())).await,
+        None => write(transaction, run, 0, opening(run.phase())).await,
     }
 }
 
 /// `start` is the log's length. Gives the new one.
-pub(crate) async fn write(turn: &Turn<'_>, run: &Run, start: i64, bytes: &[u8]) -> Result<i64> {
-    let (id, stop) = (format!("{}/{start}", run.phase_id(run.phase())), start + bytes.len() as i64);
-    let sealed = turn.app.keys.seal(&id, bytes)?;
-    turn.db.insert(&LogChunk { id, run_id: run.id.clone(), phase: run.phase(), start, stop, sealed }).await?;
-    turn.db.announce(&run.id).await;
+pub(crate) async fn write(transaction: &WorkspaceTransaction<'_>, run: &Run, start: i64, bytes: &[u8]) -> Result<i64> {
+    let id = format!("{}/{start}", run.phase_id(run.phase()));
+    let stop = start + bytes.len() as i64;
+    let sealed = transaction.app.keys.seal(&id, bytes)?;
+    transaction.db.insert(&LogChunk { id, run_id: run.id.clone(), phase: run.phase(), start, stop, sealed }).await?;
+    transaction.db.announce(&run.id).await;
     Ok(stop)
 }
 
-pub(crate) async fn append(turn: &Turn<'_>, run: &Run, text: &str) -> Result<()> {
-    write(turn, run, length(turn, run).await?, text.as_bytes()).await.map(drop)
+pub(crate) async fn append(transaction: &WorkspaceTransaction<'_>, run: &Run, text: &str) -> Result<()> {
+    write(transaction, run, length(transaction, run).await?, text.as_bytes()).await.map(drop)
 }
 
-pub(super) async fn close(turn: &Turn<'_>, run: &Run, last_words: &str) -> Result<()> {
+pub(super) async fn close(transaction: &WorkspaceTransaction<'_>, run: &Run, last_words: &str) -> Result<()> {
     let paragraph = if last_words.is_empty() { String::new() } else { format!("\n{last_words}\n") };
-    append(turn, run, &format!("{paragraph}{}", char::from(END))).await
+    append(transaction, run, &format!("{paragraph}{}", char::from(LOG_END))).await
 }
 
 /// Someone follows the apply's log, and so will see how it ends.
@@ -54,32 +53,35 @@ pub(crate) async fn note_reader(app: &App, run_id: &str) -> Result<()> {
     if !run.awaits_log_reader {
         return Ok(());
     }
-    let turn = Turn::take(app, &run.workspace_id).await?;
-    turn.db.execute(sql!("UPDATE runs SET awaits_log_reader = 0 WHERE id = ?", run_id)).await?;
-    turn.end().await.map(drop)
+    let transaction = WorkspaceTransaction::begin(app, &run.workspace_id).await?;
+    transaction.db.execute(sql!("UPDATE runs SET awaits_log_reader = 0 WHERE id = ?", run_id)).await?;
+    transaction.commit().await.map(drop)
 }
 
 /// At most `limit` bytes from `offset` on. Waits up to `patience` while there are none.
 pub(crate) async fn read(
     app: &App,
     run_id: &str,
-    phase: Phase,
+    phase: RunPhase,
     offset: u32,
     limit: u32,
     patience: Duration,
 ) -> Result<Vec<u8>> {
-    let (from, to) = (i64::from(offset), i64::from(offset) + i64::from(limit));
+    let from = i64::from(offset);
+    let to = from + i64::from(limit);
     let db: &Db = &app.db;
     let look = || async {
         // The status is read first, so that no chunk can follow an empty answer for a phase that is over.
         let is_over = patience.is_zero() || db.get::<Run>(run_id).await?.status_of(phase).is_final();
         let wanted = sql!("WHERE run_id = ? AND phase = ? AND stop > ? AND start < ?", run_id, phase, from, to);
         let chunks: Vec<LogChunk> = db.all(wanted.then(sql!("ORDER BY stop"))).await?;
-        Ok((is_over || !chunks.is_empty()).then_some(chunks))
+        Ok(if is_over || !chunks.is_empty() { Some(chunks) } else { None })
     };
     let mut bytes = Vec::new();
-    for chunk in db.news().wait_for(run_id, patience, look).await?.into_iter().flatten() {
-        let (skipped, wanted) = ((from - chunk.start).max(0) as usize, limit as usize - bytes.len());
+    for chunk in db.wakeups().wait_for(run_id, patience, look).await?.unwrap_or_default() {
+        // The first chunk may begin before the offset, and the last may end after the limit.
+        let skipped = (from - chunk.start).max(0) as usize;
+        let wanted = limit as usize - bytes.len();
         bytes.extend(app.keys.open(&chunk.id, &chunk.sealed)?.iter().skip(skipped).take(wanted));
     }
     Ok(bytes)

@@ -3,16 +3,15 @@
 mod actions;
 pub(crate) mod logs;
 mod progress;
+mod queue;
 pub(crate) mod results;
-mod turn;
 
 use jiff::Timestamp;
+use oxisol_tfe::wire::{NewRun, RunVariable};
 use oxisol_worker::protocol::PlanOptions;
-use serde::Deserialize;
 
-pub(crate) use self::actions::{Action, act};
-pub(crate) use self::progress::PhaseStatus;
-pub(crate) use self::turn::Turn;
+pub(crate) use self::actions::act;
+pub(crate) use self::queue::WorkspaceTransaction;
 use super::variables::{self, precedence};
 use super::{check_length, configurations};
 use crate::App;
@@ -24,34 +23,12 @@ use crate::store::{new_id, sql};
 /// The source of a run that Terraform or OpenTofu started from a `cloud` block.
 pub(crate) const CLOUD_BLOCK: &str = "terraform+cloud";
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
 pub(crate) struct Request {
-    pub(crate) message: Option<String>,
-    pub(crate) is_destroy: Option<bool>,
-    pub(crate) refresh: Option<bool>,
-    pub(crate) refresh_only: Option<bool>,
-    pub(crate) plan_only: Option<bool>,
-    pub(crate) save_plan: Option<bool>,
-    pub(crate) auto_apply: Option<bool>,
-    pub(crate) allow_empty_apply: Option<bool>,
-    pub(crate) allow_config_generation: Option<bool>,
-    pub(crate) target_addrs: Option<Vec<String>>,
-    pub(crate) replace_addrs: Option<Vec<String>>,
-    pub(crate) invoke_action_addrs: Option<Vec<String>>,
-    pub(crate) variables: Option<Vec<CallerVariable>>,
-    #[serde(skip)]
+    pub(crate) attributes: NewRun,
+    /// Without one, the run takes the workspace's current configuration.
     pub(crate) configuration_id: Option<String>,
     /// What started it, as HCP Terraform names that: `tfe-api`, `tfe-ui`, `terraform+cloud`.
-    #[serde(skip)]
     pub(crate) source: &'static str,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct CallerVariable {
-    key: String,
-    /// HCL.
-    value: String,
 }
 
 #[derive(Default)]
@@ -77,49 +54,58 @@ pub(crate) async fn list(
     filter: Filter<'_>,
     page: Page,
 ) -> Result<Paged<Run>> {
-    within.standing.require_member()?;
-    let place = workspace.map(|workspace| sql!("WHERE workspace_id = ?", workspace.id)).unwrap_or_else(|| {
-        // Clients poll the queue, whose few runs are best found by their status.
-        let all = match filter.statuses[..] {
-            [] => sql!("WHERE workspace_id IN (SELECT id FROM workspaces WHERE"),
-            _ => sql!("WHERE EXISTS (SELECT 1 FROM workspaces WHERE id = runs.workspace_id AND"),
-        };
-        all.then(sql!("organization_id = ?", within.organization.id))
-            .and(within.standing.visible_workspaces())
-            .then(sql!(")"))
-    });
-    let among = |column, values: &[&str]| (!values.is_empty()).then(|| Sql::among(column, values));
-    let matching = (place.and(among("status", &filter.statuses)).and(among("source", &filter.sources)))
-        .and(among("operation", &filter.operations))
+    within.permissions.require_member()?;
+    let place = match workspace {
+        Some(workspace) => sql!("WHERE workspace_id = ?", workspace.id),
+        None => {
+            // Clients poll the queue, whose few runs are best found by their status.
+            let all = match filter.statuses[..] {
+                [] => sql!("WHERE workspace_id IN (SELECT id FROM workspaces WHERE"),
+                _ => sql!("WHERE EXISTS (SELECT 1 FROM workspaces WHERE id = runs.workspace_id AND"),
+            };
+            all.then(sql!("organization_id = ?", within.organization.id))
+                .and(within.permissions.visible_workspaces())
+                .then(sql!(")"))
+        }
+    };
+    let matching = place
+        .and(Sql::among_if_any("status", &filter.statuses))
+        .and(Sql::among_if_any("source", &filter.sources))
+        .and(Sql::among_if_any("operation", &filter.operations))
         .and(filter.search.map(|text| Sql::containing("lower(id || ' ' || message || ' ' || created_by)", text)));
     call.db().page(matching, "created_at DESC, id", page).await
 }
 
 pub(crate) async fn create(call: &Call, workspace_id: &str, mut request: Request) -> Result<(Run, Workspace, Within)> {
     let (workspace, within) = call.workspace(workspace_id, Role::Plan).await?;
-    let role = within.standing.role_in(&workspace);
-    if request.auto_apply == Some(true) {
+    let role = within.permissions.role_in(&workspace);
+    if request.attributes.auto_apply == Some(true) {
         Role::Write.require(role)?;
     }
-    request.auto_apply.get_or_insert(workspace.auto_apply && role >= Some(Role::Write));
-    let turn = Turn::take(&call.app, workspace_id).await?;
+    request.attributes.auto_apply.get_or_insert(workspace.auto_apply && role >= Some(Role::Write));
+    let transaction = WorkspaceTransaction::begin(&call.app, workspace_id).await?;
     let configuration: Configuration = match &request.configuration_id {
-        Some(id) => turn.db.one(sql!("WHERE id = ? AND workspace_id = ?", id, workspace_id)).await?,
-        None => configurations::current(&turn.db, workspace_id).await?.ok_or_else(|| {
+        Some(id) => transaction.db.one(sql!("WHERE id = ? AND workspace_id = ?", id, workspace_id)).await?,
+        None => configurations::current(&transaction.db, workspace_id).await?.ok_or_else(|| {
             Error::invalid("The workspace has no configuration yet. Run `apply` from its folder once, or upload one.")
         })?,
     };
     ensure(!configuration.is_archived, "That configuration was deleted for its age. Upload it again.")?;
-    let id = add(&turn, &call.base, &call.actor.name, &configuration, request).await?;
-    let workspace = turn.end_as(call, &within, "run.create", &id).await?;
+    let id = add(&transaction, &call.base, &call.actor.name, &configuration, request).await?;
+    let workspace = transaction.commit_as(call, &within, "run.create", &id).await?;
     Ok((call.db().get(&id).await?, workspace, within))
 }
 
-pub(super) async fn create_for_upload(turn: &Turn<'_>, base: &str, configuration: &Configuration) -> Result<()> {
+pub(super) async fn create_for_upload(
+    transaction: &WorkspaceTransaction<'_>,
+    base: &str,
+    configuration: &Configuration,
+) -> Result<()> {
     // Anything but a speculative or provisional configuration comes from one who may apply.
-    let auto_apply = Some(turn.workspace.auto_apply && !configuration.is_provisional);
-    let request = Request { auto_apply, source: "tfe-configuration-version", ..Request::default() };
-    add(turn, base, &configuration.created_by, configuration, request).await.map(drop)
+    let auto_apply = Some(transaction.workspace.auto_apply && !configuration.is_provisional);
+    let attributes = NewRun { auto_apply, ..NewRun::default() };
+    let request = Request { attributes, configuration_id: None, source: "tfe-configuration-version" };
+    add(transaction, base, &configuration.created_by, configuration, request).await.map(drop)
 }
 
 pub(super) fn check_executable(app: &App, workspace: &Workspace) -> Result<()> {
@@ -132,56 +118,38 @@ pub(super) fn check_executable(app: &App, workspace: &Workspace) -> Result<()> {
 
 /// The run keeps the variables as they are now, for its plan and its apply.
 async fn add(
-    turn: &Turn<'_>,
+    transaction: &WorkspaceTransaction<'_>,
     base: &str,
     creator: &str,
     configuration: &Configuration,
     request: Request,
 ) -> Result<String> {
-    let Turn { app, workspace, db } = turn;
+    let WorkspaceTransaction { app, workspace, db } = transaction;
     check_executable(app, workspace)?;
-    let is_on = |switch| switch == Some(true);
-    let options = PlanOptions {
-        destroy: is_on(request.is_destroy),
-        skip_refresh: request.refresh == Some(false),
-        refresh_only: is_on(request.refresh_only),
-        allow_config_generation: is_on(request.allow_config_generation),
-        targets: request.target_addrs.unwrap_or_default(),
-        replaces: request.replace_addrs.unwrap_or_default(),
-        invokes: request.invoke_action_addrs.unwrap_or_default(),
-    };
-    ensure(!options.destroy || workspace.allows_destroy, "The workspace does not allow destroy plans.")?;
-    ensure(!(options.destroy && options.refresh_only), "A run cannot both destroy and only refresh.")?;
+    let Request { attributes: request, source, .. } = request;
+    let options = plan_options(&request, workspace)?;
     let message = request.message.unwrap_or_default();
     check_length("A message", &message, 4096)?;
 
     let is_plan_only = is_on(request.plan_only) || configuration.is_speculative;
     let saves_plan = is_on(request.save_plan) && !is_plan_only;
-    let operation = match () {
-        () if is_plan_only => "plan_only",
-        () if saves_plan => "save_plan",
-        () if options.destroy => "destroy",
-        () if options.refresh_only => "refresh_only",
-        () if is_on(request.allow_empty_apply) => "empty_apply",
-        () => "plan_and_apply",
-    };
     let created_at = Timestamp::now();
     let auto_apply = is_on(request.auto_apply) && !is_plan_only && !saves_plan;
-    let run = Run {
+    let mut run = Run {
         id: new_id("run"),
         workspace_id: workspace.id.clone(),
         configuration_id: configuration.id.clone(),
         status: RunStatus::Pending,
         history: History([(RunStatus::Pending, created_at)].into()),
         message,
-        source: request.source.into(),
-        operation: operation.into(),
+        source: source.into(),
+        operation: String::new(),
         options: Json(options),
         working_directory: workspace.working_directory.clone(),
         is_plan_only,
         saves_plan,
         auto_apply,
-        awaits_log_reader: auto_apply && request.source == CLOUD_BLOCK,
+        awaits_log_reader: auto_apply && source == CLOUD_BLOCK,
         allows_empty_apply: is_on(request.allow_empty_apply),
         server_url: base.into(),
         state_id: None,
@@ -196,12 +164,49 @@ async fn add(
         created_by: creator.into(),
         created_at,
     };
+    run.operation = operation(&run).into();
     let mut sources = precedence::stored(app, db, workspace).await?;
-    for CallerVariable { key, value } in request.variables.into_iter().flatten() {
+    for RunVariable { key, value } in request.variables.unwrap_or_default() {
         variables::check_from_caller(&key, &value)?;
         sources.push(precedence::from_caller(key, value));
     }
     db.insert(&run).await?;
-    results::keep_sources(turn, &run, &sources).await?;
+    results::keep_sources(transaction, &run, &sources).await?;
     Ok(run.id)
+}
+
+fn is_on(switch: Option<bool>) -> bool {
+    switch == Some(true)
+}
+
+fn plan_options(request: &NewRun, workspace: &Workspace) -> Result<PlanOptions> {
+    let options = PlanOptions {
+        destroy: is_on(request.is_destroy),
+        skip_refresh: request.refresh == Some(false),
+        refresh_only: is_on(request.refresh_only),
+        allow_config_generation: is_on(request.allow_config_generation),
+        targets: request.target_addrs.clone().unwrap_or_default(),
+        replaces: request.replace_addrs.clone().unwrap_or_default(),
+        invokes: request.invoke_action_addrs.clone().unwrap_or_default(),
+    };
+    ensure(!options.destroy || workspace.allows_destroy, "The workspace does not allow destroy plans.")?;
+    ensure(!(options.destroy && options.refresh_only), "A run cannot both destroy and only refresh.")?;
+    Ok(options)
+}
+
+/// What kind of run it is, as the API's filter names that.
+fn operation(run: &Run) -> &'static str {
+    if run.is_plan_only {
+        "plan_only"
+    } else if run.saves_plan {
+        "save_plan"
+    } else if run.options.0.destroy {
+        "destroy"
+    } else if run.options.0.refresh_only {
+        "refresh_only"
+    } else if run.allows_empty_apply {
+        "empty_apply"
+    } else {
+        "plan_and_apply"
+    }
 }

@@ -52,10 +52,13 @@ async fn by_email(app: &App, transaction: &Db, person: &Person) -> Result<Option
         [user @ User { password_hash: None, outside_identity: None, .. }] => return Ok(Some(user.clone())),
         _ => return Ok(None),
     }
-    let mut domains = app.settings.sign_in.provider.iter().flat_map(|provider| &provider.domains);
-    let welcome = email.rsplit_once('@').filter(|(_, domain)| domains.any(|it| it.eq_ignore_ascii_case(domain)));
-    let Some((local, _)) = welcome else { return Ok(None) };
+    let Some((local, domain)) = email.rsplit_once('@') else { return Ok(None) };
+    let Some(provider) = &app.settings.sign_in.provider else { return Ok(None) };
+    if !provider.domains.iter().any(|welcome| welcome.eq_ignore_ascii_case(domain)) {
+        return Ok(None);
+    }
     let name: String = local.chars().take(64).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    // The name may be taken, or not be allowed.
     for name in [name.clone(), format!("{name}_{}", random_text(4)), random_text(12)] {
         if let Ok(user) = users::new(&name, email, false)
             && transaction.insert_if_new(&user).await?

@@ -26,7 +26,8 @@ fn terms(challenge: &str, redirect: &str) -> String {
 }
 
 pub(crate) async fn grant_code(call: &Call, challenge: &str, redirect: &str) -> Result<String> {
-    let (holder, end) = (Holder::User(call.actor.id.clone()), Timestamp::now() + CODE_LIFETIME);
+    let holder = Holder::User(call.actor.id.clone());
+    let end = Timestamp::now() + CODE_LIFETIME;
     Ok(tokens::issue(call.db(), TokenKind::LoginCode, holder, &terms(challenge, redirect), end).await?.secret)
 }
 

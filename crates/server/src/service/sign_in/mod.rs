@@ -10,6 +10,7 @@ use std::net::IpAddr;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub(crate) use self::passwords::Passwords;
 use super::users;
 use crate::App;
 use crate::access::tokens::{self, Holder};
@@ -34,7 +35,7 @@ pub(crate) async fn change_password(call: &Call, from: IpAddr, current: &str, ne
     let (transaction, user) = check_password(&call.app, from, &call.actor.name, current).await?;
     // No write may wait for a hash.
     drop(transaction);
-    let hash = passwords::hash(new).await?;
+    let hash = call.app.passwords.hash(new).await?;
     let transaction = call.db().begin().await?;
     let user = set_password(&transaction, &user.id, hash).await?;
     start_session(transaction, &user, "user.change_password", from).await
@@ -45,8 +46,9 @@ async fn check_password(app: &App, from: IpAddr, name: &str, password: &str) -> 
     let attempt = throttle::Attempt::count(&app.db, from, name).await?;
     let user = app.db.find::<User>(sql!("WHERE name = ?", name)).await?;
     let hash = user.as_ref().and_then(|user| user.password_hash.clone());
-    let is_right = passwords::verify(password, hash.clone()).await?;
-    if let Some(user) = user.as_ref().filter(|_| is_right) {
+    let is_right = app.passwords.verify(password, hash.clone()).await?;
+    if is_right && let Some(user) = &user {
+        // The password may have changed while it was verified.
         let transaction = app.db.begin().await?;
         let user: User = transaction.lock(&user.id).await?;
         if user.password_hash == hash && !user.is_suspended {
@@ -95,7 +97,7 @@ pub(crate) async fn accept_invitation(
 ) -> Result<Session> {
     invited(&app.db, secret).await?;
     passwords::check_strength(password)?;
-    let hash = passwords::hash(password).await?;
+    let hash = app.passwords.hash(password).await?;
     let transaction = app.db.begin().await?;
     let id = match spend_invitation(&transaction, secret).await? {
         Some(user) => user.id,
@@ -127,7 +129,8 @@ async fn start_session(transaction: Db, user: &User, action: &str, from: IpAddr)
     if user.is_suspended {
         return Err(Error::forbidden("Your account is suspended."));
     }
-    let (holder, end) = (Holder::User(user.id.clone()), Timestamp::now() + SESSION_LIFETIME);
+    let holder = Holder::User(user.id.clone());
+    let end = Timestamp::now() + SESSION_LIFETIME;
     let issued = tokens::issue(&transaction, TokenKind::Session, holder, "", end).await?;
     audit(&transaction, Some(user), action, from).await?;
     transaction.commit().await?;

@@ -1,13 +1,15 @@
 //! Signing in at an OpenID Connect provider: the code flow, with PKCE, a state and a nonce.
 
+use std::convert::identity;
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use jiff::{SignedDuration, Timestamp};
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
-use reqwest::{Method, RequestBuilder};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation};
+use oxisol_net::{Client, Options, Request};
+use oxisol_syntax::Diagnostic;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -71,9 +73,16 @@ struct Claims {
 
 impl Flow {
     pub(crate) fn new(redirect: String, next: String, invitation: Option<String>) -> Self {
-        let [state, nonce, verifier] = [32, 32, 52].map(random_text);
         let ends_at = (Timestamp::now() + FLOW_LIFETIME).as_second();
-        Self { state, nonce, verifier, redirect, ends_at, next, invitation }
+        Self {
+            state: random_text(32),
+            nonce: random_text(32),
+            verifier: random_text(52),
+            redirect,
+            ends_at,
+            next,
+            invitation,
+        }
     }
 
     pub(crate) fn seal(&self, keys: &Keys) -> Result<String> {
@@ -100,29 +109,34 @@ impl Flow {
             ("code_challenge", &challenge_of(&self.verifier)),
             ("code_challenge_method", "S256"),
         ];
-        let endpoint = discover(provider).await?.authorization_endpoint;
+        let endpoint = discover(app, provider).await?.authorization_endpoint;
         Ok(Url::parse_with_params(&endpoint, parameters).map_err(unusable)?.into())
     }
 
     pub(crate) async fn identify(&self, app: &App, code: &str) -> Result<Person> {
         let provider = provider(app)?;
-        let discovery = discover(provider).await?;
-        let tokens = self.exchange(provider, &discovery, code).await?;
-        let keys = fetch(request(Method::GET, &discovery.jwks_uri)?).await?;
+        let discovery = discover(app, provider).await?;
+        let tokens = self.exchange(app, &discovery, code).await?;
+        let keys = fetch(app, "GET", &discovery.jwks_uri, identity).await?;
         let mut claims = verify(&tokens.id_token, keys, &discovery.issuer, &provider.client_id)?;
         ensure(claims.nonce.as_ref() == Some(&self.nonce), "The provider's token belongs to another sign-in.")?;
-        if let (None, Some(url)) = (&claims.email_verified, &discovery.userinfo_endpoint) {
+        if claims.email_verified.is_none()
+            && let Some(url) = &discovery.userinfo_endpoint
+        {
             // Without it the user is still known, only with no address.
-            let told = fetch::<Claims>(request(Method::GET, url)?.bearer_auth(&tokens.access_token)).await;
-            claims = told.ok().filter(|told| told.sub == claims.sub).unwrap_or(claims);
+            if let Ok(told) = fetch::<Claims>(app, "GET", url, |request| request.bearer(&tokens.access_token)).await
+                && told.sub == claims.sub
+            {
+                claims = told;
+            }
         }
         let is_verified = claims.email_verified.is_some_and(|it| it == true || it == "true");
         let verified_email = claims.email.filter(|email| is_verified && email.is_ascii()).map(|it| it.to_lowercase());
         Ok(Person { identity: format!("{} {}", discovery.issuer, claims.sub), verified_email })
     }
 
-    async fn exchange(&self, provider: &IdentityProvider, discovery: &Discovery, code: &str) -> Result<Tokens> {
-        let mut request = request(Method::POST, &discovery.token_endpoint)?;
+    async fn exchange(&self, app: &App, discovery: &Discovery, code: &str) -> Result<Tokens> {
+        let IdentityProvider { client_id, client_secret, .. } = provider(app)?;
         let mut form = vec![
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -131,16 +145,19 @@ impl Flow {
         ];
         let methods = discovery.token_endpoint_auth_methods_supported.as_ref();
         let takes_basic = methods.is_none_or(|methods| methods.iter().any(|it| it == "client_secret_basic"));
-        let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        match provider.client_secret.as_deref() {
-            Some(secret) if takes_basic => {
-                request = request.basic_auth(encode(&provider.client_id), Some(encode(secret)));
+        let authenticate = |request: Request| {
+            if let Some(secret) = client_secret {
+                if takes_basic {
+                    // OAuth wants both parts encoded as in a form, before Basic encodes them again.
+                    let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+                    return request.basic(&encode(client_id), &encode(secret)).form(form);
+                }
+                form.push(("client_secret", secret));
             }
-            secret => form.extend(
-                secret.map(|it| ("client_secret", it)).into_iter().chain([("client_id", &*provider.client_id)]),
-            ),
-        }
-        fetch(request.form(&form)).await
+            form.push(("client_id", client_id));
+            request.form(form)
+        };
+        fetch(app, "POST", &discovery.token_endpoint, authenticate).await
     }
 }
 
@@ -148,9 +165,9 @@ fn provider(app: &App) -> Result<&IdentityProvider> {
     app.settings.sign_in.provider.as_ref().ok_or_else(Error::not_found)
 }
 
-async fn discover(provider: &IdentityProvider) -> Result<Discovery> {
+async fn discover(app: &App, provider: &IdentityProvider) -> Result<Discovery> {
     let issuer = provider.issuer.trim_end_matches('/');
-    let found: Discovery = fetch(request(Method::GET, &format!("{issuer}/.well-known/openid-configuration"))?).await?;
+    let found: Discovery = fetch(app, "GET", &format!("{issuer}/.well-known/openid-configuration"), identity).await?;
     if found.issuer.trim_end_matches('/') != issuer {
         return Err(unusable(format!("{issuer} calls itself {}", found.issuer)));
     }
@@ -165,25 +182,41 @@ fn verify(token: &str, KeySet { keys }: KeySet, issuer: &str, client_id: &str) -
     validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
     validation.set_issuer(&[issuer]);
     validation.set_audience(&[client_id]);
-    let named = keys.into_iter().filter(|key| header.kid.as_ref().is_none_or(|id| key["kid"] == **id));
-    let usable = (named.filter_map(|key| DecodingKey::from_jwk(&serde_json::from_value(key).ok()?).ok()))
-        .filter(|key| key.family() == header.alg.family() && key.family() != AlgorithmFamily::Hmac);
-    let tried = usable.map(|key| jsonwebtoken::decode::<Claims>(token, &key, &validation)).reduce(Result::or);
-    let claims = tried.ok_or_else(|| refusal(&"none of its keys signed it"))?.map_err(|error| refusal(&error))?.claims;
+    let mut decoded = Err(refusal(&"none of its keys signed it"));
+    for key in usable_keys(keys, &header) {
+        decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation).map_err(|error| refusal(&error));
+        if decoded.is_ok() {
+            break;
+        }
+    }
+    let claims = decoded?.claims;
     if claims.sub.is_empty() || claims.azp.as_ref().is_some_and(|party| party != client_id) {
         return Err(refusal(&"it names nobody, or another client"));
     }
     Ok(claims)
 }
 
-fn request(method: Method, url: &str) -> Result<RequestBuilder> {
-    let client = oxisol_worker::http_client(url).map_err(unusable)?.timeout(TIMEOUT).build().map_err(unusable)?;
-    Ok(client.request(method, url))
+/// The keys that may have signed a token with this header.
+fn usable_keys(keys: Vec<Value>, header: &Header) -> Vec<DecodingKey> {
+    let named = keys.into_iter().filter(|key| header.kid.as_ref().is_none_or(|id| key["kid"] == **id));
+    let readable = named.filter_map(|key| DecodingKey::from_jwk(&serde_json::from_value(key).ok()?).ok());
+    // The key set is public, so anyone could sign with a symmetric key from it.
+    readable.filter(|key| key.family() == header.alg.family() && key.family() != AlgorithmFamily::Hmac).collect()
 }
 
-async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
-    let fetched = async { request.send().await?.error_for_status()?.json().await };
-    fetched.await.map_err(|error: reqwest::Error| unusable(format!("{error:?}")))
+/// `complete` adds to the request. Each URL comes from the provider, so each is checked to be confidential.
+async fn fetch<T: DeserializeOwned>(
+    app: &App,
+    method: &str,
+    url: &str,
+    complete: impl FnOnce(Request) -> Request,
+) -> Result<T> {
+    let client = Client::new(Options::confidential(&app.context, url).map_err(unusable)?);
+    let request = complete(Request::new(method, url).timeout(TIMEOUT));
+    let response = client.send_once(&request).await.map_err(|error| unusable(Diagnostic::from(error)))?;
+    let response = response.success().map_err(unusable)?;
+    // The parser's own message could quote a token.
+    serde_json::from_slice(&response.body).map_err(|_| unusable(response.malformed("JSON of the expected form")))
 }
 
 fn unusable(why: impl std::fmt::Display) -> Error {

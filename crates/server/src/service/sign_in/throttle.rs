@@ -25,13 +25,18 @@ pub(super) struct Attempt {
 
 impl Attempt {
     pub(super) async fn count(db: &Db, from: IpAddr, name: &str) -> Result<Self> {
-        let (account, address, now) = (tokens::hash(name), network_of(from).to_string(), Timestamp::now());
+        let account = tokens::hash(name);
+        let address = network_of(from).to_string();
+        let now = Timestamp::now();
         let attempt = Self { pair: format!("{account} {address}"), account, address };
         db.delete_all::<Tally>(sql!("WHERE ends_at < ?", now)).await?;
         let transaction = db.begin().await?;
-        for (id, most) in
-            [(&attempt.pair, MOST_FOR_PAIR), (&attempt.account, MOST_FOR_ACCOUNT), (&attempt.address, MOST_FOR_ADDRESS)]
-        {
+        let limits = [
+            (&attempt.pair, MOST_FOR_PAIR),
+            (&attempt.account, MOST_FOR_ACCOUNT),
+            (&attempt.address, MOST_FOR_ADDRESS),
+        ];
+        for (id, most) in limits {
             let first = sql!("INSERT INTO tallies (id, failures, ends_at) VALUES (?, 1, ?)", id, now + WINDOW);
             let further = sql!("ON CONFLICT (id) DO UPDATE SET failures = tallies.failures + 1");
             transaction.execute(first.then(further)).await?;
@@ -42,7 +47,8 @@ impl Attempt {
                 return Err(Error::new(StatusCode::TOO_MANY_REQUESTS, detail));
             }
         }
-        transaction.commit().await.map(|()| attempt)
+        transaction.commit().await?;
+        Ok(attempt)
     }
 
     pub(super) async fn forgive(self, transaction: &Db) -> Result<()> {

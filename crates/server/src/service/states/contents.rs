@@ -50,6 +50,14 @@ struct Instance {
     index_key: Option<Value>,
 }
 
+impl Resource {
+    fn address_of(&self, instance: &Instance) -> String {
+        let module = self.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
+        let key = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
+        format!("{module}{}.{}{key}", self.type_name, self.name)
+    }
+}
+
 impl<'a> Contents<'a> {
     pub(crate) fn read(state: &'a [u8]) -> Result<Self> {
         // The parser's own message could quote a secret.
@@ -68,18 +76,18 @@ impl<'a> Contents<'a> {
             self.encrypted_data.is_none(),
             "Its client encrypted that state, so only `state push` can bring it back.",
         )?;
+        // The serial borrows its text from `state`, so the two addresses give its place.
         let start = self.serial.get().as_ptr().addr() - state.as_ptr().addr();
         Ok(start..start + self.serial.get().len())
     }
 
     /// Each managed instance's resource and address.
     pub(crate) fn instances(&self) -> impl Iterator<Item = (&Resource, String)> {
-        self.resources.iter().flatten().filter(|resource| resource.mode == "managed").flat_map(|resource| {
-            resource.instances.iter().flatten().map(move |instance| {
-                let module = resource.module.as_ref().map(|module| format!("{module}.")).unwrap_or_default();
-                let key = instance.index_key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
-                (resource, format!("{module}{}.{}{key}", resource.type_name, resource.name))
-            })
+        let resources = self.resources.as_deref().unwrap_or_default();
+        let managed = resources.iter().filter(|resource| resource.mode == "managed");
+        managed.flat_map(|resource| {
+            let instances = resource.instances.as_deref().unwrap_or_default();
+            instances.iter().map(move |instance| (resource, resource.address_of(instance)))
         })
     }
 

@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use self::contents::Output;
 pub(crate) use self::write::{Announcement, Upload, announce, roll_back, upload, upload_json};
-use super::runs::Turn;
+use super::runs::WorkspaceTransaction;
 use crate::App;
 use crate::access::Call;
 use crate::error::{Error, Result};
@@ -67,8 +67,8 @@ pub(crate) async fn outputs(app: &App, version: &StateVersion) -> Result<BTreeMa
 }
 
 /// No upload may complete a version that was announced under an earlier lock, or before a newer one.
-pub(super) async fn discard_pending(turn: &Turn<'_>) -> Result<()> {
+pub(super) async fn discard_pending(transaction: &WorkspaceTransaction<'_>) -> Result<()> {
     let discard = sql!("UPDATE state_versions SET status = ?", StateStatus::Discarded);
-    let pending = sql!("WHERE workspace_id = ? AND status = ?", turn.workspace.id, StateStatus::Pending);
-    turn.db.execute(discard.then(pending)).await.map(drop)
+    let pending = sql!("WHERE workspace_id = ? AND status = ?", transaction.workspace.id, StateStatus::Pending);
+    transaction.db.execute(discard.then(pending)).await.map(drop)
 }

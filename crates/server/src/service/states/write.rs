@@ -10,7 +10,7 @@ use crate::App;
 use crate::access::Call;
 use crate::error::{Error, Result, ensure};
 use crate::service::locks::held_by_another;
-use crate::service::runs::Turn;
+use crate::service::runs::WorkspaceTransaction;
 use crate::store::{Blob, Role, StateStatus, StateVersion, new_id, sql};
 
 /// What a client says of the state that it will send.
@@ -50,25 +50,31 @@ impl StateVersion {
     }
 
     /// Checks that it may follow the current version, and gives it the next place.
-    async fn insert(&mut self, turn: &Turn<'_>) -> Result<()> {
-        match &turn.workspace.lock_holder {
+    async fn insert(&mut self, transaction: &WorkspaceTransaction<'_>) -> Result<()> {
+        match &transaction.workspace.lock_holder {
             None => return Err(Error::conflict("Lock the workspace before writing its state.")),
-            Some(holder) if *holder != self.holder => return Err(held_by_another(&turn.workspace)),
+            Some(holder) if *holder != self.holder => return Err(held_by_another(&transaction.workspace)),
             Some(_) => {}
         }
-        // Clients check the lineage themselves, and do not say when their user overrode that.
-        if let Some(current) = turn.db.find::<Self>(sql!("WHERE id = ?", turn.workspace.state_id)).await?
-            && (self.lineage.is_empty() || self.lineage == current.lineage)
-            && !(self.is_forced || self.serial > current.serial || self.md5 == current.md5)
+        if let Some(current) = transaction.db.find::<Self>(sql!("WHERE id = ?", transaction.workspace.state_id)).await?
+            && !self.may_follow(&current)
         {
-            let (given, stored) = (self.serial, current.serial);
-            return Err(Error::conflict(format!("The serial {given} is not greater than the current one, {stored}.")));
+            let detail = format!("The serial {} is not greater than the current one, {}.", self.serial, current.serial);
+            return Err(Error::conflict(detail));
         }
-        super::discard_pending(turn).await?;
-        let last =
-            turn.db.find::<Self>(sql!("WHERE workspace_id = ? ORDER BY ordinal DESC", self.workspace_id)).await?;
+        super::discard_pending(transaction).await?;
+        let last = transaction
+            .db
+            .find::<Self>(sql!("WHERE workspace_id = ? ORDER BY ordinal DESC", self.workspace_id))
+            .await?;
         self.ordinal = last.map_or(1, |last| last.ordinal + 1);
-        turn.db.insert(self).await
+        transaction.db.insert(self).await
+    }
+
+    fn may_follow(&self, current: &Self) -> bool {
+        // Clients check the lineage themselves, and do not say when their user overrode that.
+        let is_other_lineage = !self.lineage.is_empty() && self.lineage != current.lineage;
+        is_other_lineage || self.is_forced || self.serial > current.serial || self.md5 == current.md5
     }
 }
 
@@ -77,9 +83,12 @@ impl Upload {
         let text = state.clone();
         let read = spawn_blocking(move || {
             let contents = Contents::read(&text)?;
-            (version.serial, version.resource_count) = (contents.serial()?, contents.resource_count());
-            (version.md5, version.size) = (hex::encode(Md5::digest(&text)), text.len() as i64);
-            (version.lineage, version.terraform_version) = (contents.lineage, contents.terraform_version);
+            version.serial = contents.serial()?;
+            version.resource_count = contents.resource_count();
+            version.md5 = hex::encode(Md5::digest(&text));
+            version.size = text.len() as i64;
+            version.lineage = contents.lineage;
+            version.terraform_version = contents.terraform_version;
             let outputs = serde_json::to_vec(&contents.outputs.unwrap_or_default()).map_err(Error::internal)?;
             Ok::<_, Error>((version, outputs))
         });
@@ -93,17 +102,18 @@ impl Upload {
     }
 
     /// Makes it the workspace's state, in the place of its announcement if it had one.
-    pub(crate) async fn finalize(mut self, turn: &mut Turn<'_>) -> Result<StateVersion> {
+    pub(crate) async fn finalize(mut self, transaction: &mut WorkspaceTransaction<'_>) -> Result<StateVersion> {
         self.version.status = StateStatus::Finalized;
-        turn.db.delete::<StateVersion>(&self.version.id).await?;
-        self.version.insert(turn).await?;
+        transaction.db.delete::<StateVersion>(&self.version.id).await?;
+        self.version.insert(transaction).await?;
         for blob in &self.blobs {
-            blob.keep(&turn.db).await?;
+            blob.keep(&transaction.db).await?;
         }
-        let workspace = &mut turn.workspace;
-        (workspace.state_id, workspace.resource_count) = (Some(self.version.id.clone()), self.version.resource_count);
+        let workspace = &mut transaction.workspace;
+        workspace.state_id = Some(self.version.id.clone());
+        workspace.resource_count = self.version.resource_count;
         workspace.updated_at = Timestamp::now();
-        turn.discard_stale_plans().await?;
+        transaction.discard_stale_plans().await?;
         Ok(self.version)
     }
 
@@ -129,14 +139,14 @@ pub(crate) async fn announce(
         Some(state) => Some(Upload::prepare(&call.app, version.clone(), state).await?),
         None => None,
     };
-    let mut turn = Turn::take(&call.app, workspace_id).await?;
+    let mut transaction = WorkspaceTransaction::begin(&call.app, workspace_id).await?;
     if let Some(upload) = upload {
         upload.check(serial, &md5)?;
-        version = upload.finalize(&mut turn).await?;
+        version = upload.finalize(&mut transaction).await?;
     } else {
-        version.insert(&turn).await?;
+        version.insert(&transaction).await?;
     }
-    turn.end_as(call, &within, "state.create", &version.id).await?;
+    transaction.commit_as(call, &within, "state.create", &version.id).await?;
     Ok(version)
 }
 
@@ -145,14 +155,14 @@ pub(crate) async fn upload(app: &App, id: &str, state: Bytes) -> Result<()> {
     let announced: StateVersion = app.db.get(id).await?;
     let upload = Upload::prepare(app, announced.clone(), state).await?;
     upload.check(announced.serial, &announced.md5)?;
-    let mut turn = Turn::take(app, &announced.workspace_id).await?;
-    match turn.db.get::<StateVersion>(id).await?.status {
-        StateStatus::Pending => upload.finalize(&mut turn).await?,
+    let mut transaction = WorkspaceTransaction::begin(app, &announced.workspace_id).await?;
+    match transaction.db.get::<StateVersion>(id).await?.status {
+        StateStatus::Pending => upload.finalize(&mut transaction).await?,
         // A client repeats an upload whose answer was lost.
         StateStatus::Finalized => return Ok(()),
         StateStatus::Discarded => return Err(Error::conflict("The lock was released, or a newer version came first.")),
     };
-    turn.end().await.map(drop)
+    transaction.commit().await.map(drop)
 }
 
 /// Only the first upload counts.
@@ -178,15 +188,15 @@ pub(crate) async fn roll_back(call: &Call, workspace_id: &str, id: &str) -> Resu
     let blank = StateVersion::new(workspace_id, &call.actor.id, &call.actor.name);
     let upload = Upload::prepare(&call.app, blank, copy.await??.into()).await?;
 
-    let mut turn = Turn::take(&call.app, workspace_id).await?;
-    let was_unlocked = turn.workspace.lock_holder.is_none();
+    let mut transaction = WorkspaceTransaction::begin(&call.app, workspace_id).await?;
+    let was_unlocked = transaction.workspace.lock_holder.is_none();
     if was_unlocked {
-        turn.lock(&call.actor.id, &call.actor.name, "");
+        transaction.lock(&call.actor.id, &call.actor.name, "");
     }
-    let version = upload.finalize(&mut turn).await?;
+    let version = upload.finalize(&mut transaction).await?;
     if was_unlocked {
-        turn.unlock();
+        transaction.unlock();
     }
-    turn.end_as(call, &within, "state.roll_back", &version.id).await?;
+    transaction.commit_as(call, &within, "state.roll_back", &version.id).await?;
     Ok(version)
 }

@@ -1,5 +1,7 @@
 //! Values that are HCL. They are parsed and never evaluated here, since an expression can cost any time and memory.
 
+use std::collections::HashSet;
+
 use oxisol_syntax::{Diagnostic, Expr, ExprKind, Sources, parse_expression};
 
 use crate::error::{Error, Result};
@@ -19,17 +21,26 @@ pub(super) fn check(name: &str, text: &str) -> Result<()> {
 fn check_constant(expr: &Expr) -> Result<(), Diagnostic> {
     if let Some(traversal) = oxisol_lang::free_traversals(expr).first() {
         let error = Diagnostic::error("A value cannot refer to anything", "A bare word is a reference.");
-        return Err(error.at(traversal.root_span).hint("put a string in quotes, or turn HCL off"));
+        return Err(error.at(traversal.root_span).hint("put a string in quotes, or transaction HCL off"));
     }
-    let mut call = None;
-    expr.walk(&mut |inner| call = call.or(matches!(inner.kind, ExprKind::Call(_)).then_some(inner.span)));
-    call.map_or(Ok(()), |span| Err(Diagnostic::error("A value cannot call a function", "Write its result.").at(span)))
+    let mut first_call = None;
+    expr.walk(&mut |inner| {
+        if matches!(inner.kind, ExprKind::Call(_)) {
+            first_call.get_or_insert(inner.span);
+        }
+    });
+    match first_call {
+        Some(span) => Err(Diagnostic::error("A value cannot call a function", "Write its result.").at(span)),
+        None => Ok(()),
+    }
 }
 
 /// The strings that the value spells out, its keys aside.
 pub(crate) fn strings(text: &str) -> Vec<String> {
     let Ok(expr) = parse_expression(&Sources::new().insert("", format!("{text}\n"))) else { return Vec::new() };
-    let (mut found, mut keys) = (Vec::new(), std::collections::HashSet::new());
+    let mut found = Vec::new();
+    // An object is visited before its keys, which are known by where they start.
+    let mut keys = HashSet::new();
     expr.walk(&mut |inner| match &inner.kind {
         ExprKind::Object(items) => keys.extend(items.iter().map(|item| item.key.span.start)),
         ExprKind::Literal(value) if !keys.contains(&inner.span.start) => found.extend(value.as_str().map(Into::into)),

@@ -4,6 +4,8 @@ pub(crate) mod hcl;
 pub(crate) mod precedence;
 pub(crate) mod sets;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -50,9 +52,10 @@ impl Owner<'_> {
 
     /// Gives the owner's name.
     async fn enter(self, call: &Call, to_write: bool) -> Result<(String, Within)> {
-        match (self, if to_write { Role::Write } else { Role::Read }) {
-            (Self::Workspace(id), role) => call.workspace(id, role).await.map(|(it, within)| (it.name, within)),
-            (Self::Set(id), _) => sets::get(call, id, to_write).await.map(|(it, within)| (it.name, within)),
+        let role = if to_write { Role::Write } else { Role::Read };
+        match self {
+            Self::Workspace(id) => call.workspace(id, role).await.map(|(it, within)| (it.name, within)),
+            Self::Set(id) => sets::get(call, id, to_write).await.map(|(it, within)| (it.name, within)),
         }
     }
 }
@@ -62,7 +65,8 @@ fn value_of(app: &App, variable: &Variable) -> Result<String> {
 }
 
 fn show(app: &App, variable: Variable) -> Result<Shown> {
-    Ok(Shown { value: (!variable.is_sensitive).then(|| value_of(app, &variable)).transpose()?, variable })
+    let value = if variable.is_sensitive { None } else { Some(value_of(app, &variable)?) };
+    Ok(Shown { variable, value })
 }
 
 pub(crate) async fn list(call: &Call, owner: Owner<'_>) -> Result<Vec<Shown>> {
@@ -79,10 +83,14 @@ pub(crate) async fn get(call: &Call, owner: Owner<'_>, id: &str) -> Result<Shown
 /// The stored variables that reach the workspace's runs: those that no other of their name and category overrides.
 pub(crate) async fn winning(call: &Call, workspace_id: &str) -> Result<Vec<Shown>> {
     let (workspace, _) = call.workspace(workspace_id, Role::Read).await?;
-    let mut reaching = precedence::reaching(call.db(), &workspace).await?;
-    let mut seen = std::collections::BTreeSet::new();
-    reaching.retain(|(variable, ..)| seen.insert((variable.category, variable.name.clone())));
-    reaching.into_iter().map(|(variable, ..)| show(&call.app, variable)).collect()
+    let mut seen = BTreeSet::new();
+    let mut winners = Vec::new();
+    for precedence::Reaching { variable, .. } in precedence::reaching(call.db(), &workspace).await? {
+        if seen.insert((variable.category, variable.name.clone())) {
+            winners.push(show(&call.app, variable)?);
+        }
+    }
+    Ok(winners)
 }
 
 pub(crate) async fn create(call: &Call, owner: Owner<'_>, changes: Changes) -> Result<Shown> {
@@ -130,8 +138,8 @@ pub(crate) async fn update(call: &Call, owner: Owner<'_>, id: &str, changes: Cha
     check_unique(&transaction, owner, &variable).await?;
     transaction.update(&variable).await?;
     sets::check_after_change(&transaction, owner).await?;
-    call.commit(transaction, within.event("variable.update", id, &format!("{} in {owner_name}", variable.name)))
-        .await?;
+    let detail = format!("{} in {owner_name}", variable.name);
+    call.commit(transaction, within.event("variable.update", id, &detail)).await?;
     show(&call.app, variable)
 }
 
@@ -160,7 +168,10 @@ impl Changes {
         let refusal = "A sensitive variable can only get a new value or description. Delete it, and create it again.";
         ensure(!(variable.is_sensitive && is_other_variable), refusal)?;
 
-        let value = self.value.map_or_else(|| value_of(app, variable), Ok)?;
+        let value = match self.value {
+            Some(value) => value,
+            None => value_of(app, variable)?,
+        };
         assign(&mut variable.name, self.key);
         assign(&mut variable.description, self.description);
         assign(&mut variable.category, self.category);

@@ -34,7 +34,7 @@ pub(crate) enum TargetKind {
 
 /// The role of a set is that in its project, or in all of the organization.
 pub(crate) fn role_in(within: &Within, project_id: Option<&str>) -> Option<Role> {
-    within.standing.role_in_project(project_id.unwrap_or_default())
+    within.permissions.role_in_project(project_id.unwrap_or_default())
 }
 
 /// The condition on `variable_sets`. A project's set does not follow a workspace that left the project.
@@ -49,7 +49,7 @@ pub(super) fn applied_to(workspace: &Workspace) -> Sql {
 
 pub(crate) async fn list(call: &Call, within: &Within, search: Option<&str>, page: Page) -> Result<Paged<VariableSet>> {
     let matching = sql!("WHERE organization_id = ?", within.organization.id)
-        .and(within.standing.projects_with_role("project_id"))
+        .and(within.permissions.projects_with_role("project_id"))
         .and(search.map(|text| Sql::containing("lower(name)", text)));
     call.db().page(matching, "name", page).await
 }
@@ -132,7 +132,8 @@ pub(crate) async fn set_applied(
     applies: bool,
 ) -> Result<()> {
     let (set, within) = get(call, id, true).await?;
-    let (transaction, detail) = (call.db().begin().await?, format!("{}: {}", set.name, ids.join(", ")));
+    let detail = format!("{}: {}", set.name, ids.join(", "));
+    let transaction = call.db().begin().await?;
     if applies {
         ensure(!set.is_global, "A global set applies to every workspace already.")?;
         add_targets(&transaction, &set, kind, ids).await?;
@@ -154,9 +155,8 @@ async fn add_targets(transaction: &Db, set: &VariableSet, kind: TargetKind, ids:
         };
         let is_inside = set.project_id.as_ref().is_none_or(|owner| *owner == project);
         ensure(is_inside, "A project's set applies only within that project.")?;
-        transaction
-            .insert_if_new(&SetTarget { id: new_id("vst"), set_id: set.id.clone(), project_id, workspace_id })
-            .await?;
+        let target = SetTarget { id: new_id("vst"), set_id: set.id.clone(), project_id, workspace_id };
+        transaction.insert_if_new(&target).await?;
     }
     Ok(())
 }
@@ -168,6 +168,7 @@ pub(super) async fn check_after_change(transaction: &Db, owner: Owner<'_>) -> Re
     if !set.is_global {
         return Ok(());
     }
+    // Two sets that change at the same time would otherwise each miss the other's variable.
     transaction.lock::<Organization>(&set.organization_id).await?;
     let clashing = sql!(
         "WHERE set_id = ? AND EXISTS (SELECT 1 FROM variables other JOIN variable_sets sets ON sets.id = other.set_id
@@ -178,10 +179,10 @@ pub(super) async fn check_after_change(transaction: &Db, owner: Owner<'_>) -> Re
         set.organization_id,
         set.has_priority
     );
-    let clash = transaction.find::<Variable>(clashing).await?;
-    clash.map_or(Ok(()), |it| {
-        Err(Error::invalid(format!("Another global set has the {} variable {}.", it.category, it.name)))
-    })
+    if let Some(Variable { category, name, .. }) = transaction.find(clashing).await? {
+        return Err(Error::invalid(format!("Another global set has the {category} variable {name}.")));
+    }
+    Ok(())
 }
 
 impl Changes {

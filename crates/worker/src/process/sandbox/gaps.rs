@@ -34,7 +34,8 @@ pub(super) fn freeze_all_but(writable: &[PathBuf]) -> io::Result<()> {
     }
     let change = |path: &CStr, flags: libc::c_int, attr_set, attr_clr| {
         let change = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
-        let (call, size) = (libc::SYS_mount_setattr, size_of_val(&change));
+        let call = libc::SYS_mount_setattr;
+        let size = size_of_val(&change);
         // SAFETY: the path is a C string, and the size is that of the structure.
         Errno::result(unsafe { libc::syscall(call, libc::AT_FDCWD, path.as_ptr(), flags, &raw const change, size) })
     };
@@ -54,6 +55,8 @@ pub(super) fn deny_limits_of_others() -> io::Result<()> {
     let load = |offset| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
     let skip = |test, value, if_true, if_false| instruction(libc::BPF_JMP | test, value, if_true, if_false);
     let answer = |action| instruction(libc::BPF_RET, action, 0, 0);
+    // These are offsets in the kernel's `seccomp_data`. The filter refuses `prlimit64` on another process, and every
+    // call of another architecture or numbering, under which it would not know that call.
     let [call, caller_architecture, first_argument] = [0, 4, 16];
     let mut filter = [
         load(caller_architecture),

@@ -49,7 +49,9 @@ fn ruleset(access: &Access) -> Result<RulesetCreated, RulesetError> {
 /// The rules take hold before the program starts, so that they bind each of its threads.
 #[allow(unsafe_code)]
 pub(crate) fn confine(command: &mut Command, access: Option<&Access>) -> io::Result<()> {
-    access.map_or(Ok(()), |access| gaps::freeze_all_but(&access.writable))?;
+    if let Some(access) = access {
+        gaps::freeze_all_but(&access.writable)?;
+    }
     let mut ruleset = access.map(ruleset).transpose().map_err(io::Error::other)?;
     let prepare = move || {
         prctl::set_pdeathsig(Signal::SIGKILL)?;
@@ -59,7 +61,8 @@ pub(crate) fn confine(command: &mut Command, access: Option<&Access>) -> io::Res
         ruleset.restrict_self().map_err(|_| io::Error::from(io::ErrorKind::PermissionDenied))?;
         gaps::deny_limits_of_others()?;
         // Root's capabilities reach past Landlock. `no_new_privs`, which Landlock has set, keeps them from returning.
-        let (mut header, none) = ([CAPABILITY_VERSION_3, 0], [0_u32; 6]);
+        let mut header = [CAPABILITY_VERSION_3, 0];
+        let none = [0_u32; 6];
         // SAFETY: the arrays have the layouts of the kernel's header and of its two sets of capabilities.
         match unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), none.as_ptr()) } {
             0 => Ok(()),

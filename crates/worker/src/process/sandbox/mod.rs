@@ -71,21 +71,26 @@ impl Access {
             own.iter().map(PathBuf::as_path).chain(system.iter().map(Path::new)).flat_map(fs::canonicalize).collect()
         };
         let hidden = existing(&self.hidden, SYSTEM_SECRETS);
-        [existing(&self.readable, SYSTEM), existing(&self.writable, DEVICES)].map(|mut pending| {
-            let mut trees = Vec::new();
-            while let Some(tree) = pending.pop() {
-                if !hidden.iter().any(|path| path.starts_with(&tree)) {
-                    trees.push(tree);
-                } else if !hidden.contains(&tree) {
-                    // A link is judged by where it leads.
-                    let entries = fs::read_dir(tree).into_iter().flatten().flatten();
-                    let parts = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-                    pending.extend(parts.map(|entry| entry.path()));
-                }
-            }
-            trees
-        })
+        let readable = without(&hidden, existing(&self.readable, SYSTEM));
+        let writable = without(&hidden, existing(&self.writable, DEVICES));
+        [readable, writable]
     }
+}
+
+/// Trees that cover all of `pending` but what is hidden.
+fn without(hidden: &[PathBuf], mut pending: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut trees = Vec::new();
+    while let Some(tree) = pending.pop() {
+        if !hidden.iter().any(|path| path.starts_with(&tree)) {
+            trees.push(tree);
+        } else if !hidden.contains(&tree) {
+            // A link is judged by where it leads.
+            let entries = fs::read_dir(tree).into_iter().flatten().flatten();
+            let parts = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+            pending.extend(parts.map(|entry| entry.path()));
+        }
+    }
+    trees
 }
 
 #[cfg(test)]

@@ -10,5 +10,8 @@ pub fn check_sandbox() -> Result<(), String> {
 }
 
 pub(crate) fn confine(_: &mut Command, access: Option<&Access>) -> io::Result<()> {
-    access.map_or(Ok(()), |_| check_sandbox().map_err(io::Error::other))
+    if access.is_some() {
+        check_sandbox().map_err(io::Error::other)?;
+    }
+    Ok(())
 }

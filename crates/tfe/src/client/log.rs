@@ -1,4 +1,4 @@
-//! The log of a plan or an apply, read on a thread of its own, since a server may hold a read until there is news.
+//! The log of a plan or an apply, read on a thread of its own, since a server may hold a read until there is more.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,9 +11,8 @@ use oxisol_syntax::Diagnostic;
 use super::Pace;
 use super::api::Api;
 use crate::Result;
+use crate::wire::{LOG_END, LOG_START};
 
-const START: u8 = 2;
-const END: u8 = 3;
 const CHUNK_SIZE: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_millis(20);
 
@@ -24,12 +23,19 @@ pub struct Log {
 
 impl Log {
     pub(super) fn follow(api: Api, url: &str, is_complete: bool) -> Result<Self> {
-        let ((sender, lines), is_complete) = (mpsc::channel(), Arc::new(AtomicBool::new(is_complete)));
-        let (url, flag) = (url.split('?').next().unwrap_or_default().to_owned(), is_complete.clone());
-        let reader = move || read(&api, &url, &flag, &sender).or_else(|error| sender.send(Err(error)));
+        let (sender, lines) = mpsc::channel();
+        let log = Self { lines, is_complete: Arc::new(AtomicBool::new(is_complete)) };
+        let is_complete = log.is_complete.clone();
+        // Each read has a query of its own.
+        let url = url.split('?').next().unwrap_or_default().to_owned();
+        let reader = move || {
+            if let Err(error) = read(&api, &url, &is_complete, &sender) {
+                let _ = sender.send(Err(error));
+            }
+        };
         let started = std::thread::Builder::new().name("log".into()).spawn(reader);
         started.map_err(|error| Diagnostic::error("Cannot start a thread", format!("{error}.")))?;
-        Ok(Self { lines, is_complete })
+        Ok(log)
     }
 
     /// The lines that arrive within a moment, which may be none. `None` at the end.
@@ -54,21 +60,27 @@ impl Drop for Log {
 }
 
 fn read(api: &Api, url: &str, is_complete: &AtomicBool, sender: &Sender<Result<Vec<String>>>) -> Result<()> {
-    let (mut offset, mut pending, mut pace) = (0, Vec::new(), Pace::default());
     let is_complete = || is_complete.load(Ordering::Relaxed);
+    let mut offset = 0;
+    let mut unsent = Vec::new();
+    let mut pace = Pace::default();
     loop {
+        // An empty answer is the end only if the log was complete before the request.
         let was_complete = is_complete();
         let wait = if was_complete { "" } else { "&wait=1" };
         let chunk = api.transfer("GET", &format!("{url}?limit={CHUNK_SIZE}&offset={offset}{wait}"), Bytes::new())?;
-        let is_last = chunk.last() == Some(&END) || chunk.is_empty() && was_complete;
+        let is_last = chunk.last() == Some(&LOG_END) || (chunk.is_empty() && was_complete);
         offset += chunk.len();
-        pending.extend(chunk.iter().filter(|byte| ![START, END].contains(byte)));
-        let whole = if is_last { pending.len() } else { memchr::memrchr(b'\n', &pending).map_or(0, |end| end + 1) };
-        let _ = sender.send(Ok(String::from_utf8_lossy(&pending[..whole]).lines().map(str::to_owned).collect()));
-        pending.drain(..whole);
+        unsent.extend(chunk.iter().filter(|byte| ![LOG_START, LOG_END].contains(byte)));
+
+        // A chunk may end in the middle of a line, or of a character.
+        let whole = if is_last { unsent.len() } else { memchr::memrchr(b'\n', &unsent).map_or(0, |end| end + 1) };
+        let _ = sender.send(Ok(String::from_utf8_lossy(&unsent[..whole]).lines().map(str::to_owned).collect()));
+        unsent.drain(..whole);
         if is_last {
             return Ok(());
-        } else if !chunk.is_empty() {
+        }
+        if !chunk.is_empty() {
             pace = Pace::default();
         }
         pace.wait(|| is_complete() || chunk.len() == CHUNK_SIZE);

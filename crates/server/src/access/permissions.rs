@@ -10,7 +10,7 @@ use crate::store::{Consumer, Db, Grant, Role, Sql, Team, Workspace, sql};
 pub(crate) const OWNERS: &str = "owners";
 
 #[derive(Default)]
-pub(crate) struct Standing {
+pub(crate) struct Permissions {
     pub(crate) is_owner: bool,
     pub(crate) manages_projects: bool,
     /// A run is no member: it sees only states.
@@ -30,7 +30,7 @@ impl Role {
     }
 }
 
-impl Standing {
+impl Permissions {
     /// None for a stranger.
     pub(super) async fn of(db: &Db, actor: &Actor, organization: &str) -> Result<Option<Self>> {
         let owner = Self { is_owner: true, manages_projects: true, everywhere: Some(Role::Admin), ..Self::default() };
@@ -56,26 +56,35 @@ impl Standing {
         if teams.iter().any(|team| team.name == OWNERS) {
             return Ok(Some(owner));
         }
-        let mut standing = Self::default();
+        Self::of_teams(db, &teams).await.map(Some)
+    }
+
+    /// The most that any of the teams may do.
+    async fn of_teams(db: &Db, teams: &[Team]) -> Result<Self> {
+        let mut permissions = Self::default();
         for access in teams.iter().map(|team| team.access.0) {
-            standing.manages_projects |= access.manage_projects;
-            let manages = (access.manage_workspaces || access.manage_projects).then_some(Role::Admin);
-            standing.everywhere = standing.everywhere.max(manages).max(access.read_workspaces.then_some(Role::Read));
+            permissions.manages_projects |= access.manage_projects;
+            if access.manage_workspaces || access.manage_projects {
+                permissions.everywhere = Some(Role::Admin);
+            } else if access.read_workspaces {
+                permissions.everywhere = permissions.everywhere.max(Some(Role::Read));
+            }
         }
-        if standing.everywhere == Some(Role::Admin) {
-            return Ok(Some(standing));
+        // No grant could add to that.
+        if permissions.everywhere == Some(Role::Admin) {
+            return Ok(permissions);
         }
         let of_teams = sql!("WHERE").then(Sql::among("team_id", teams.iter().map(|team| &team.id)));
         for Grant { project_id, workspace_id, role, .. } in db.all(of_teams).await? {
-            let roles = if project_id.is_some() { &mut standing.projects } else { &mut standing.workspaces };
+            let roles = if project_id.is_some() { &mut permissions.projects } else { &mut permissions.workspaces };
             let held = roles.entry(project_id.or(workspace_id).unwrap_or_default()).or_insert(role);
             *held = role.max(*held);
         }
-        Ok(Some(standing))
+        Ok(permissions)
     }
 
     pub(crate) fn require_owner(&self) -> Result<()> {
-        self.is_owner.then_some(()).ok_or_else(|| Error::forbidden("Only the organization's owners may do that."))
+        if self.is_owner { Ok(()) } else { Err(Error::forbidden("Only the organization's owners may do that.")) }
     }
 
     pub(crate) fn require_member(&self) -> Result<()> {
@@ -87,29 +96,34 @@ impl Standing {
     }
 
     pub(crate) fn role_in(&self, workspace: &Workspace) -> Option<Role> {
-        let shared = (self.is_run && workspace.shares_state).then_some(Role::State);
-        self.role_in_project(&workspace.project_id).max(self.workspaces.get(&workspace.id).copied()).max(shared)
+        let role = self.role_in_project(&workspace.project_id).max(self.workspaces.get(&workspace.id).copied());
+        if self.is_run && workspace.shares_state { role.max(Some(Role::State)) } else { role }
     }
 
     /// The condition that `column` names a project with a role. None if all have one.
     pub(crate) fn projects_with_role(&self, column: &'static str) -> Option<Sql> {
-        self.everywhere.is_none().then(|| Sql::among(column, self.projects.keys()))
+        match self.everywhere {
+            Some(_) => None,
+            None => Some(Sql::among(column, self.projects.keys())),
+        }
     }
 
     /// The condition on `workspaces` for those with a role. None if all have one.
     pub(crate) fn visible_workspaces(&self) -> Option<Sql> {
-        self.projects_with_role("project_id").map(|projects| {
-            let single = (!self.workspaces.is_empty()).then(|| Sql::among("id", self.workspaces.keys()));
-            let others = single.into_iter().chain(self.is_run.then(|| sql!("shares_state = 1")));
-            others.fold(sql!("(").then(projects), |any, other| any.then(sql!("OR")).then(other)).then(sql!(")"))
-        })
+        let mut any = sql!("(").then(self.projects_with_role("project_id")?);
+        if !self.workspaces.is_empty() {
+            any = any.then(sql!("OR")).then(Sql::among("id", self.workspaces.keys()));
+        }
+        if self.is_run {
+            any = any.then(sql!("OR shares_state = 1"));
+        }
+        Some(any.then(sql!(")")))
     }
 
     /// The condition on `projects` for those with a role, or with a workspace that has one.
     pub(crate) fn visible_projects(&self) -> Option<Sql> {
-        self.visible_workspaces().map(|workspaces| {
-            let around = sql!("OR id IN (SELECT project_id FROM workspaces WHERE").then(workspaces).then(sql!("))"));
-            sql!("(").then(Sql::among("id", self.projects.keys())).then(around)
-        })
+        let workspaces = self.visible_workspaces()?;
+        let around = sql!("OR id IN (SELECT project_id FROM workspaces WHERE").then(workspaces).then(sql!("))"));
+        Some(sql!("(").then(Sql::among("id", self.projects.keys())).then(around))
     }
 }

@@ -1,7 +1,7 @@
 //! The queue of one workspace.
 //!
-//! Every change to a workspace's lock, runs, jobs or state happens in a [`Turn`]: a transaction that holds the
-//! workspace's row. So those changes have one order on any number of replicas, and each ends by moving the queue on.
+//! Every change to a workspace's lock, runs, jobs or state happens in a [`WorkspaceTransaction`], which holds
+//! the workspace's row. So those changes have one order on any number of replicas, and each ends by moving the queue on.
 
 use jiff::Timestamp;
 
@@ -9,22 +9,23 @@ use super::logs;
 use crate::App;
 use crate::access::{Call, Within};
 use crate::error::Result;
-use crate::store::{Db, Job, JobStatus, Run, RunStatus, SERVER_QUEUE, Workspace, new_id, sql};
+use crate::store::{Db, Job, JobStatus, Run, RunStatus, SERVER_QUEUE, Sql, Workspace, new_id, sql};
 
-pub(crate) struct Turn<'a> {
+pub(crate) struct WorkspaceTransaction<'a> {
     pub(crate) app: &'a App,
     pub(crate) db: Db,
-    /// Stored when the turn ends.
+    /// Stored by the commit.
     pub(crate) workspace: Workspace,
 }
 
-impl<'a> Turn<'a> {
-    pub(crate) async fn take(app: &'a App, workspace_id: &str) -> Result<Self> {
+impl<'a> WorkspaceTransaction<'a> {
+    pub(crate) async fn begin(app: &'a App, workspace_id: &str) -> Result<Self> {
         let db = app.db.begin().await?;
         Ok(Self { app, workspace: db.lock(workspace_id).await?, db })
     }
 
-    pub(crate) async fn end(mut self) -> Result<Workspace> {
+    /// Moves the queue on, and stores the workspace. A change that can affect neither may commit `db` alone.
+    pub(crate) async fn commit(mut self) -> Result<Workspace> {
         self.advance().await?;
         self.db.update(&self.workspace).await?;
         self.db.commit().await?;
@@ -32,7 +33,7 @@ impl<'a> Turn<'a> {
     }
 
     /// With a line in the audit log.
-    pub(crate) async fn end_as(
+    pub(crate) async fn commit_as(
         self,
         call: &Call,
         within: &Within,
@@ -40,17 +41,19 @@ impl<'a> Turn<'a> {
         subject_id: &str,
     ) -> Result<Workspace> {
         call.actor.audit(&self.db, within.event(action, subject_id, &self.workspace.name)).await?;
-        self.end().await
+        self.commit().await
     }
 
     pub(crate) fn lock(&mut self, holder: &str, name: &str, reason: &str) {
         self.workspace.lock_holder = Some(holder.into());
-        (self.workspace.lock_holder_name, self.workspace.lock_reason) = (name.into(), reason.into());
+        self.workspace.lock_holder_name = name.into();
+        self.workspace.lock_reason = reason.into();
     }
 
     pub(crate) fn unlock(&mut self) {
-        self.lock("", "", "");
         self.workspace.lock_holder = None;
+        self.workspace.lock_holder_name.clear();
+        self.workspace.lock_reason.clear();
     }
 
     /// Stores the whole run.
@@ -97,26 +100,27 @@ impl<'a> Turn<'a> {
         };
         self.db.insert(&job).await?;
         self.db.announce(&job.queue).await;
-        self.set_status(run, job.phase.statuses().0).await
+        self.set_status(run, job.phase.queued_status()).await
     }
 
+    /// Queues the runs that need no lock, and the next one that does if it can have the lock.
     async fn advance(&mut self) -> Result<()> {
-        let ready = || {
-            sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Pending)
-                .and(sql!("(SELECT is_uploaded FROM configurations WHERE id = configuration_id) = 1"))
-        };
-        let (unordered, next) = (ready().and(sql!("is_plan_only + saves_plan > 0")), ready());
+        let ready = sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Pending)
+            .and(sql!("(SELECT is_uploaded FROM configurations WHERE id = configuration_id) = 1"));
+        let unordered = ready.clone().and(sql!("is_plan_only + saves_plan > 0"));
         for mut run in self.db.all::<Run>(unordered).await? {
             self.queue(&mut run, 0).await?;
         }
         // A confirmed plan goes first, since any apply would make it stale.
         let confirmed = sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Confirmed);
+        // While the workspace is locked, only the run that holds the lock may go on.
         let may_lock = self.workspace.lock_holder.as_ref().map(|holder| sql!("id = ?", holder));
-        for waiting in [confirmed, next] {
+        for waiting in [confirmed, ready] {
             let oldest = waiting.and(may_lock.clone()).then(sql!("ORDER BY created_at, id"));
             if let Some(mut run) = self.db.find::<Run>(oldest).await? {
                 self.lock(&run.id, &run.id, "");
-                (self.workspace.run_id, self.workspace.updated_at) = (Some(run.id.clone()), Timestamp::now());
+                self.workspace.run_id = Some(run.id.clone());
+                self.workspace.updated_at = Timestamp::now();
                 return self.queue(&mut run, 0).await;
             }
         }
@@ -125,8 +129,8 @@ impl<'a> Turn<'a> {
 
     /// After the state changed, no saved plan may be applied.
     pub(crate) async fn discard_stale_plans(&mut self) -> Result<()> {
-        let (saved, confirmed) = (RunStatus::PlannedAndSaved, RunStatus::Confirmed);
-        let waiting = sql!("WHERE workspace_id = ? AND status IN (?, ?)", self.workspace.id, saved, confirmed);
+        let statuses = Sql::among("status", [RunStatus::PlannedAndSaved, RunStatus::Confirmed]);
+        let waiting = sql!("WHERE workspace_id = ?", self.workspace.id).and(statuses);
         for mut run in self.db.all::<Run>(waiting).await? {
             self.end_run(&mut run, RunStatus::Discarded, "The state has changed since the plan.").await?;
         }

@@ -1,4 +1,4 @@
-//! How often a server is asked for news.
+//! How often a server is asked what has changed.
 
 use std::time::{Duration, Instant};
 
