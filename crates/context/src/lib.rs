@@ -9,10 +9,10 @@ mod user_path;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::{fmt, io};
 
 pub use self::interrupt::Interrupt;
 pub use self::user_path::UserPath;
@@ -23,6 +23,13 @@ pub struct Context {
     folder: Arc<Path>,
     environment: Arc<BTreeMap<OsString, OsString>>,
     interrupt: Interrupt,
+}
+
+/// The environment may hold secrets, so only the folder is shown.
+impl fmt::Debug for Context {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Context").field("folder", &self.folder).finish_non_exhaustive()
+    }
 }
 
 impl Context {

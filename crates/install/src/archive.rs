@@ -16,10 +16,10 @@ const BUFFER_SIZE: usize = 256 << 10;
 pub(crate) struct Entry<'a> {
     pub(crate) name: PathBuf,
     pub(crate) content: &'a mut dyn Read,
-    kind: Kind,
+    kind: EntryKind,
 }
 
-enum Kind {
+enum EntryKind {
     File {
         is_executable: bool,
     },
@@ -43,16 +43,17 @@ fn check_size(entries: usize, bytes: u64) -> io::Result<()> {
 
 pub(crate) fn each_zip_entry(path: &Path, mut visit: impl FnMut(Entry<'_>) -> io::Result<()>) -> io::Result<()> {
     let mut archive = zip::ZipArchive::new(BufReader::with_capacity(BUFFER_SIZE, File::open(path)?))?;
-    let (entries, mut bytes) = (archive.len(), 0_u64);
+    let entries = archive.len();
+    let mut bytes = 0_u64;
     for position in 0..entries {
         let mut file = archive.by_index(position)?;
         let size = file.size();
         bytes = bytes.saturating_add(size);
         check_size(entries, bytes)?;
         let kind = match file.unix_mode() {
-            _ if file.is_dir() => Kind::Folder,
-            _ if file.is_symlink() => Kind::Link,
-            mode => Kind::File { is_executable: mode.is_some_and(|mode| mode & 0o111 != 0) },
+            _ if file.is_dir() => EntryKind::Folder,
+            _ if file.is_symlink() => EntryKind::Link,
+            mode => EntryKind::File { is_executable: mode.is_some_and(|mode| mode & 0o111 != 0) },
         };
         let name = PathBuf::from(file.name()?.replace('\\', "/"));
         // The stated size may be a lie. One more byte lets the reader reach the end, where it checks the CRC.
@@ -71,15 +72,17 @@ pub(crate) fn unpack_zip(path: &Path, root: &Path) -> io::Result<()> {
     unpacker.finish()
 }
 
-/// As in the peers, a link becomes a file that holds its target: the checksums in lock files rest on that.
+/// As in the peers, a link becomes a file that holds its target: the checksums in lock files depend on that.
 pub(crate) fn unpack_provider(path: &Path, root: &Path) -> io::Result<()> {
     let mut unpacker = Unpacker::new(root)?;
     each_zip_entry(path, |entry| {
         let kind = match entry.kind {
-            Kind::Folder => Kind::Folder,
+            EntryKind::Folder => EntryKind::Folder,
             // An archive made on Windows has no modes.
-            _ if entry.name.to_string_lossy().starts_with("terraform-provider-") => Kind::File { is_executable: true },
-            Kind::Link => Kind::File { is_executable: false },
+            _ if entry.name.to_string_lossy().starts_with("terraform-provider-") => {
+                EntryKind::File { is_executable: true }
+            }
+            EntryKind::Link => EntryKind::File { is_executable: false },
             kind => kind,
         };
         unpacker.add(Entry { kind, ..entry })
@@ -88,23 +91,24 @@ pub(crate) fn unpack_provider(path: &Path, root: &Path) -> io::Result<()> {
 
 pub fn unpack_tar(reader: impl Read, root: &Path) -> io::Result<()> {
     use tar::EntryType::{Continuous, Directory, GNUSparse, Link, Regular, Symlink, XGlobalHeader};
-    let (mut unpacker, mut bytes) = (Unpacker::new(root)?, 0_u64);
+    let mut unpacker = Unpacker::new(root)?;
+    let mut bytes = 0_u64;
     for (position, entry) in tar::Archive::new(reader.take(MAX_BYTES)).entries()?.enumerate() {
         let mut entry = entry?;
         bytes = bytes.saturating_add(entry.size());
         check_size(position + 1, bytes)?;
         let name = entry.path()?.into_owned();
         let kind = match entry.header().entry_type() {
-            Regular | Continuous | GNUSparse => Kind::File { is_executable: entry.header().mode()? & 0o111 != 0 },
-            Directory => Kind::Folder,
-            Symlink => Kind::Link,
-            Link => Kind::HardLink,
+            Regular | Continuous | GNUSparse => EntryKind::File { is_executable: entry.header().mode()? & 0o111 != 0 },
+            Directory => EntryKind::Folder,
+            Symlink => EntryKind::Link,
+            Link => EntryKind::HardLink,
             XGlobalHeader => continue,
             _ => return Err(refuse(&name, "is not a file, a folder or a link")),
         };
         let target = entry.link_name_bytes().unwrap_or_default().into_owned();
         let content: &mut dyn Read =
-            if matches!(kind, Kind::Link | Kind::HardLink) { &mut &target[..] } else { &mut entry };
+            if matches!(kind, EntryKind::Link | EntryKind::HardLink) { &mut &target[..] } else { &mut entry };
         unpacker.add(Entry { name, content, kind })?;
     }
     unpacker.finish()
@@ -122,7 +126,7 @@ impl<'a> Unpacker<'a> {
     }
 
     pub(crate) fn add_file(&mut self, name: &str, mut content: &[u8]) -> io::Result<()> {
-        self.add(Entry { name: name.into(), content: &mut content, kind: Kind::File { is_executable: false } })
+        self.add(Entry { name: name.into(), content: &mut content, kind: EntryKind::File { is_executable: false } })
     }
 
     fn place(&self, name: &Path) -> io::Result<PathBuf> {
@@ -132,24 +136,21 @@ impl<'a> Unpacker<'a> {
 
     fn add(&mut self, Entry { name, content, kind }: Entry<'_>) -> io::Result<()> {
         let path = self.place(&name)?;
-        if matches!(kind, Kind::Folder) {
-            return fs::create_dir_all(path);
+        if !matches!(kind, EntryKind::Folder) {
+            files::create_parent(&path)?;
         }
-        files::create_parent(&path)?;
         match kind {
-            Kind::File { is_executable } => {
+            EntryKind::Folder => fs::create_dir_all(path),
+            EntryKind::File { is_executable } => {
                 let mode = if is_executable { 0o755 } else { 0o644 };
                 let file = File::options().write(true).create(true).truncate(true).mode(mode).open(path)?;
                 let mut writer = BufWriter::with_capacity(BUFFER_SIZE, file);
                 io::copy(content, &mut writer)?;
                 writer.flush()
             }
-            _ => {
-                let target = PathBuf::from(io::read_to_string(content.take(MAX_LINK_LENGTH))?);
-                if matches!(kind, Kind::HardLink) {
-                    return fs::hard_link(self.place(&target)?, path);
-                }
-                self.links.push((name, target));
+            EntryKind::HardLink => fs::hard_link(self.place(&read_link_target(content)?)?, path),
+            EntryKind::Link => {
+                self.links.push((name, read_link_target(content)?));
                 Ok(())
             }
         }
@@ -158,6 +159,7 @@ impl<'a> Unpacker<'a> {
     fn finish(self) -> io::Result<()> {
         let escapes = |name| Err(refuse(name, "is a link that leads out of its folder"));
         for (name, target) in &self.links {
+            // How far below the root the target lies, or `None` if its path ever leaves the root.
             let depth = name.with_file_name(target).components().try_fold(0_usize, |depth, part| match part {
                 Component::Normal(_) => Some(depth + 1),
                 Component::CurDir => Some(depth),
@@ -180,6 +182,10 @@ impl<'a> Unpacker<'a> {
         }
         Ok(())
     }
+}
+
+fn read_link_target(content: &mut dyn Read) -> io::Result<PathBuf> {
+    Ok(io::read_to_string(content.take(MAX_LINK_LENGTH))?.into())
 }
 
 #[cfg(test)]
@@ -218,7 +224,8 @@ mod tests {
     #[test]
     fn nothing_leads_out_of_the_folder() {
         let folder = tempfile::tempdir().unwrap();
-        let (outside, root) = (folder.path().join("outside"), folder.path().join("root"));
+        let outside = folder.path().join("outside");
+        let root = folder.path().join("root");
         fs::write(&outside, "kept").unwrap();
         let absolute = outside.to_str().unwrap();
         for entries in [

@@ -1,9 +1,10 @@
 //! The user's cache folder.
 
-use std::env;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+
+use oxisol_context::Context;
 
 /// What is in it is trusted, so it is used only if no one else can write there. Everything works without it.
 #[derive(Clone, Debug, Default)]
@@ -11,18 +12,27 @@ pub struct Cache(Option<PathBuf>);
 
 impl Cache {
     /// `OXISOL_CACHE_DIR`, or `oxisol` in `XDG_CACHE_HOME` or `~/.cache`.
-    pub fn from_environment() -> Self {
-        let variable = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let shared = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-        variable("OXISOL_CACHE_DIR").or_else(|| Some(shared()?.join("oxisol"))).map_or_else(Self::default, Self::new)
+    pub fn of(context: &Context) -> Self {
+        let folder = |name| context.variable_os(name).filter(|path| !path.is_empty()).map(|path| context.resolve(path));
+        if let Some(own) = folder("OXISOL_CACHE_DIR") {
+            return Self::new(own);
+        }
+        match folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache"))) {
+            Some(shared) => Self::new(shared.join("oxisol")),
+            None => Self::default(),
+        }
     }
 
-    pub fn new(folder: PathBuf) -> Self {
+    /// `folder` is absolute, and is created if it is missing.
+    pub(crate) fn new(folder: PathBuf) -> Self {
         let metadata = fs::metadata(&folder).or_else(|_| {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| fs::metadata(&folder))
+            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            fs::metadata(&folder)
         });
-        let is_ours = metadata.is_ok_and(|it| it.uid() == nix::unistd::geteuid().as_raw() && it.mode() & 0o022 == 0);
-        Self(is_ours.then_some(folder))
+        let Ok(metadata) = metadata else { return Self(None) };
+        let is_ours = metadata.uid() == nix::unistd::geteuid().as_raw();
+        let others_can_write = metadata.mode() & 0o022 != 0;
+        if is_ours && !others_can_write { Self(Some(folder)) } else { Self(None) }
     }
 
     pub fn folder(&self) -> Option<&Path> {

@@ -61,13 +61,21 @@ pub(crate) fn remember(folder: &Path, checksum: &str, cache: &Cache) {
 /// The `h1:` checksum. The files are read only if one has changed since they were last read.
 pub(crate) fn of_folder(folder: &Path, cache: &Cache) -> io::Result<String> {
     let before = Stamp::of(folder)?;
-    let memo = before.memo(cache);
-    if let Some(known) = memo.as_ref().and_then(|memo| fs::read_to_string(memo).ok()).filter(|it| it.starts_with("h1:"))
+    let mut memo = before.memo(cache);
+    if let Some(memo) = &memo
+        && let Ok(known) = fs::read_to_string(memo)
+        && known.starts_with("h1:")
     {
         return Ok(known);
     }
+    // Files that were only just written could change again without changing the stamp. A short wait rules that out.
+    // Where the wait would be long, the checksum is not remembered this time.
     let wait = before.settled.duration_since(SystemTime::now()).unwrap_or_default();
-    let memo = memo.filter(|_| wait <= FINE_TICK).inspect(|_| thread::sleep(wait));
+    if wait > FINE_TICK {
+        memo = None;
+    } else if memo.is_some() {
+        thread::sleep(wait);
+    }
     let digest = |name| File::open(folder.join(name)).and_then(sha256);
     let checksum = of_listing(before.names.iter().map(|name| (name.as_os_str().as_encoded_bytes(), digest(name))))?;
     if let Some(memo) = memo
@@ -90,7 +98,8 @@ struct Stamp {
 impl Stamp {
     fn of(folder: &Path) -> io::Result<Self> {
         let names = files::walk(folder)?;
-        let (mut hasher, mut settled) = (Sha256::new(), SystemTime::UNIX_EPOCH);
+        let mut hasher = Sha256::new();
+        let mut settled = SystemTime::UNIX_EPOCH;
         for name in &names {
             let file = fs::metadata(folder.join(name))?;
             if !file.is_file() || name.as_os_str().as_encoded_bytes().contains(&b'\n') {
@@ -105,6 +114,7 @@ impl Stamp {
         Ok(Self { names, digest: hex::encode(hasher.finalize()), settled })
     }
 
+    /// The file that holds the checksum of the files with this stamp.
     fn memo(&self, cache: &Cache) -> Option<PathBuf> {
         Some(cache.folder()?.join("checksums").join(&self.digest))
     }

@@ -1,5 +1,6 @@
-//! Small steps on the file system.
+//! Small steps on the file system. Every path here is resolved already.
 
+use std::fmt::Display;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -9,8 +10,9 @@ use oxisol_syntax::Diagnostic;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-pub(crate) fn failure<'a>(summary: &'a str, path: &'a Path) -> impl Fn(io::Error) -> Diagnostic + 'a {
-    move |error| Diagnostic::error(summary, format!("{}: {error}.", path.display()))
+/// For `map_err`: `summary`, with the path and the system's reason.
+pub(crate) fn failure(summary: &str, path: impl Display) -> impl Fn(io::Error) -> Diagnostic {
+    move |error| Diagnostic::error(summary, format!("{path}: {error}."))
 }
 
 /// `None` where the path leads nowhere.
@@ -88,7 +90,8 @@ pub(crate) fn link(original: &Path, target: &Path) -> io::Result<()> {
         return Ok(());
     }
     let staging = Staging::beside(target)?;
-    symlink(std::path::absolute(original)?, &staging.path)?;
+    // Going through the components drops each `.` from the link.
+    symlink(original.components().collect::<PathBuf>(), &staging.path)?;
     staging.publish(target)
 }
 
@@ -102,9 +105,14 @@ pub(crate) fn copy_tree(
     let names = walk(original)?;
     fs::create_dir_all(target)?;
     for name in names.iter().filter(|name| is_wanted(name)) {
-        let (from, to) = (original.join(name), target.join(name));
+        let from = original.join(name);
+        let to = target.join(name);
         create_parent(&to)?;
-        if from.is_symlink() { symlink(fs::read_link(from)?, to)? } else { duplicate(&from, &to)? }
+        if from.is_symlink() {
+            symlink(fs::read_link(from)?, to)?;
+        } else {
+            duplicate(&from, &to)?;
+        }
     }
     Ok(())
 }

@@ -5,6 +5,7 @@
 //! - No provider is installed or handed out unless it matches the lock file.
 //! - Whatever is installed appears whole, by a rename, so an interrupted or concurrent `init` leaves nothing half done.
 //! - An archive writes only inside its own folder. A credential goes only to the host that it is for.
+//! - Paths are resolved against the `Context` that the [`CliConfig`] was read with, and recorded as they were written.
 //! - Finding what is installed reaches no network.
 
 // Without a network, most settings are read and checked but not used.

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::fs;
 use std::path::Path;
 
+use oxisol_context::Context;
 use oxisol_model::{Dialect, OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY, Version};
 use oxisol_syntax::{Block, BodySchema, Diagnostic, Diagnostics, Expr, Sources, parse_file, quote};
 
@@ -35,16 +36,18 @@ fn key(host: &str, source: &ProviderSource) -> [String; 3] {
 
 impl LockFile {
     /// A missing file locks nothing.
-    pub fn read(path: &Path, sources: &Sources) -> Result<Self, Diagnostics> {
+    pub fn load(context: &Context, path: impl AsRef<Path>, sources: &Sources) -> Result<Self, Diagnostics> {
+        let path = context.path(path.as_ref());
         let mut file = Self::default();
-        let Some(bytes) = optional(fs::read(path)).map_err(failure("Cannot read the lock file", path))? else {
+        let Some(bytes) = optional(fs::read(&path)).map_err(failure("Cannot read the lock file", &path))? else {
             return Ok(file);
         };
-        let (body, mut diagnostics) = parse_file(&*sources.load(path.to_string_lossy(), &bytes)?);
+        let (body, mut diagnostics) = parse_file(&*sources.load(path.to_string(), &bytes)?);
         if !diagnostics.has_errors() {
             let schema = BodySchema::new().block("provider", ["source"]).block("module", ["path"]);
             for block in diagnostics.absorb(body.content(&schema)).blocks_of("provider") {
-                if diagnostics.take(decode(block)).and_then(|locked| file.insert(locked)).is_some() {
+                let Some(locked) = diagnostics.take(decode(block)) else { continue };
+                if file.insert(locked).is_some() {
                     diagnostics.push(invalid("This provider is locked twice.").at(block.header_span));
                 }
             }
@@ -52,8 +55,9 @@ impl LockFile {
         if diagnostics.has_errors() { Err(diagnostics) } else { Ok(file) }
     }
 
-    pub fn write(&self, path: &Path) -> Result<()> {
-        files::write(path, self.to_string().as_bytes()).map_err(failure("Cannot write the lock file", path))
+    pub fn save(&self, context: &Context, path: impl AsRef<Path>) -> Result<()> {
+        let path = context.path(path.as_ref());
+        files::write(&path, self.to_string().as_bytes()).map_err(failure("Cannot write the lock file", &path))
     }
 
     /// The entry under either public registry, Terraform's first.
@@ -115,7 +119,9 @@ impl Display for LockFile {
             }
             if !hashes.is_empty() {
                 writeln!(out, "  hashes = [")?;
-                hashes.iter().try_for_each(|hash| writeln!(out, "    {},", quote(hash)))?;
+                for hash in hashes {
+                    writeln!(out, "    {},", quote(hash))?;
+                }
                 writeln!(out, "  ]")?;
             }
             writeln!(out, "}}")?;
@@ -131,10 +137,12 @@ fn invalid(detail: impl Into<String>) -> Diagnostic {
 fn decode(block: &Block) -> Result<Locked, Diagnostics> {
     let schema = BodySchema::new().required("version").optional(["constraints", "hashes"]);
     let (content, diagnostics) = block.body.content(&schema);
-    let (Some(label), Some(version), false) = (block.labels.first(), content.get("version"), diagnostics.has_errors())
-    else {
+    if diagnostics.has_errors() {
         return Err(diagnostics);
-    };
+    }
+    // The schemas require both of these.
+    let Some(label) = block.labels.first() else { return Err(diagnostics) };
+    let Some(version) = content.get("version") else { return Err(diagnostics) };
     let text = |expr: &Expr| {
         expr.as_string().map(ToString::to_string).ok_or_else(|| invalid("A quoted string belongs here.").at(expr.span))
     };
@@ -183,7 +191,7 @@ provider "registry.terraform.io/acme-labs/tool" {
     fn read(text: &str) -> Result<LockFile, Diagnostics> {
         let file = tempfile::NamedTempFile::new().unwrap();
         fs::write(&file, text).unwrap();
-        LockFile::read(file.path(), &Sources::new())
+        LockFile::load(&Context::new("/"), file.path(), &Sources::new())
     }
 
     #[test]

@@ -131,21 +131,21 @@ impl ProjectContext {
 
     /// The user's CLI configuration, such as `~/.terraformrc`.
     pub fn cli_config(&self) -> Result<CliConfig> {
-        self.require(CliConfig::load())
+        self.require(CliConfig::of(self))
     }
 
     /// The user's cache of providers and schemas.
     pub fn cache(&self) -> Cache {
-        Cache::from_environment()
+        Cache::of(self)
     }
 
     /// The folder's dependency lock file, which is empty if there is none.
     pub fn lock_file(&self) -> Result<LockFile> {
-        Ok(LockFile::read(Path::new(LOCK_FILE), self.sources())?)
+        Ok(LockFile::load(self, LOCK_FILE, self.sources())?)
     }
 
     pub fn save_lock_file(&self, lock: &LockFile) -> Result<(), Diagnostic> {
-        lock.write(Path::new(LOCK_FILE))
+        lock.save(self, LOCK_FILE)
     }
 }
 

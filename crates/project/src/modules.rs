@@ -61,7 +61,7 @@ impl Project {
     }
 
     pub(crate) fn installed_modules(&self) -> InstalledModules {
-        InstalledModules::new(self.data_folder.path())
+        InstalledModules::of(&self.context, self.data_folder.path())
     }
 
     /// Follows the root module's calls.

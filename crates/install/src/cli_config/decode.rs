@@ -2,18 +2,19 @@
 
 use std::path::PathBuf;
 
+use oxisol_context::Context;
 use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Source};
 
 use super::syntax::{self, Item, Node};
-use super::{CliConfig, Environment, Method, MethodKind, Pattern, Secret, host_key};
+use super::{CliConfig, Method, MethodSource, Pattern, Secret, host_key};
 use crate::Result;
 
 const METHODS: [&str; 4] = ["direct", "filesystem_mirror", "network_mirror", "dev_overrides"];
 
 pub(super) struct Decoder<'a> {
     pub(super) source: &'a Source,
-    pub(super) environment: Environment<'a>,
+    pub(super) context: &'a Context,
 }
 
 impl Decoder<'_> {
@@ -23,7 +24,9 @@ impl Decoder<'_> {
             match item.name.as_str() {
                 "plugin_cache_dir" if config.plugin_cache.is_none() => {
                     let path = self.expand(self.text(item)?);
-                    config.plugin_cache = (!path.is_empty()).then(|| path.into());
+                    if !path.is_empty() {
+                        config.plugin_cache = Some(path.into());
+                    }
                 }
                 "plugin_cache_may_break_dependency_lock_file" => {
                     config.trusts_plugin_cache |= self.text(item)? == "true"
@@ -65,53 +68,66 @@ impl Decoder<'_> {
         let mut methods = Vec::new();
         for item in self.items(block)? {
             for members in self.objects(item)? {
-                let required = |name: &str| {
-                    let missing = || self.error(item, &format!("{} needs a {name}.", item.name));
-                    self.text(members.iter().find(|member| member.name == name).ok_or_else(missing)?)
-                };
-                let kind = match item.name.as_str() {
-                    "direct" => MethodKind::Direct,
-                    "filesystem_mirror" => MethodKind::Folder(required("path")?.into()),
-                    "network_mirror" => MethodKind::Network(Secret(required("url")?.into())),
-                    "oci_mirror" => MethodKind::Unsupported("oci_mirror"),
-                    "dev_overrides" => {
-                        for member in members {
-                            let source = ProviderSource::parse(&member.name);
-                            let source = source.map_err(|why| self.error(member, &format!("{why}.")))?;
-                            config.dev_overrides.insert(source, PathBuf::from(self.text(member)?));
-                        }
-                        continue;
-                    }
-                    other => {
-                        let error = self.error(item, &format!("{other:?} is not a way to install providers."));
-                        return Err(error.suggest(other, METHODS));
-                    }
-                };
-                let patterns = |name: &str| -> Result<Vec<Pattern>> {
-                    let Some(list) = members.iter().find(|member| member.name == name) else { return Ok(Vec::new()) };
-                    let parse = |text: String| {
-                        let why =
-                            format!("{text:?} is not a pattern such as \"example.com/*/*\" or \"hashicorp/aws\".");
-                        Pattern::parse(&text).ok_or_else(|| self.error(list, &why))
-                    };
-                    self.list(list)?.into_iter().map(parse).collect()
-                };
-                methods.push(Method { kind, include: patterns("include")?, exclude: patterns("exclude")? });
+                if item.name == "dev_overrides" {
+                    self.dev_overrides(members, config)?;
+                } else {
+                    methods.push(self.method(item, members)?);
+                }
             }
         }
         config.methods = Some(methods);
         Ok(())
     }
 
+    fn dev_overrides(&self, members: &[Item], config: &mut CliConfig) -> Result<()> {
+        for member in members {
+            let source = ProviderSource::parse(&member.name).map_err(|why| self.error(member, &format!("{why}.")))?;
+            config.dev_overrides.insert(source, PathBuf::from(self.text(member)?));
+        }
+        Ok(())
+    }
+
+    /// `members` are those of one of the blocks that `item` stands for.
+    fn method(&self, item: &Item, members: &[Item]) -> Result<Method> {
+        let member = |name: &str| members.iter().find(|member| member.name == name);
+        let required = |name: &str| match member(name) {
+            Some(member) => self.text(member),
+            None => Err(self.error(item, &format!("{} needs a {name}.", item.name))),
+        };
+        let source = match item.name.as_str() {
+            "direct" => MethodSource::Direct,
+            "filesystem_mirror" => MethodSource::Folder(self.context.path(required("path")?)),
+            "network_mirror" => MethodSource::Network(Secret(required("url")?.into())),
+            "oci_mirror" => MethodSource::Unsupported("oci_mirror"),
+            other => {
+                let error = self.error(item, &format!("{other:?} is not a way to install providers."));
+                return Err(error.suggest(other, METHODS));
+            }
+        };
+        Ok(Method { source, include: self.patterns(member("include"))?, exclude: self.patterns(member("exclude"))? })
+    }
+
+    fn patterns(&self, list: Option<&Item>) -> Result<Vec<Pattern>> {
+        let Some(list) = list else { return Ok(Vec::new()) };
+        let parse = |text: String| {
+            let why = format!("{text:?} is not a pattern such as \"example.com/*/*\" or \"hashicorp/aws\".");
+            Pattern::parse(&text).ok_or_else(|| self.error(list, &why))
+        };
+        self.list(list)?.into_iter().map(parse).collect()
+    }
+
     /// Replaces `$NAME` and `${NAME}`.
     fn expand(&self, text: &str) -> String {
         let mut parts = text.split('$');
-        let start = parts.next().unwrap_or_default().to_owned();
-        parts.fold(start, |expanded, part| {
-            let end = part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len());
-            let (name, rest) = part.strip_prefix('{').and_then(|it| it.split_once('}')).unwrap_or(part.split_at(end));
-            expanded + &(self.environment)(name).unwrap_or_default() + rest
-        })
+        let mut expanded = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let braced = part.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+            let bare_end = part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len());
+            let (name, rest) = braced.unwrap_or(part.split_at(bare_end));
+            expanded += self.context.variable(name).unwrap_or_default();
+            expanded += rest;
+        }
+        expanded
     }
 
     fn error(&self, item: &Item, detail: &str) -> Diagnostic {

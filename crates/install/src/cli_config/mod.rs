@@ -7,8 +7,9 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::{env, fmt, fs};
+use std::{fmt, fs};
 
+use oxisol_context::{Context, UserPath};
 use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
@@ -16,16 +17,10 @@ use oxisol_value::Str;
 use crate::Result;
 use crate::files::{self, failure, optional};
 
-/// Gives the variables that are set and not empty.
-type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// An environment variable that is set and not empty.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|text| !text.is_empty())
-}
-
-#[derive(Clone, Debug, Default)]
+/// It also carries the context to the installers that it is given to.
+#[derive(Clone, Debug)]
 pub struct CliConfig {
+    pub(crate) context: Context,
     /// The `provider_installation` block.
     pub(crate) methods: Option<Vec<Method>>,
     /// The folders that serve as mirrors where there is no such block. Helpers are looked for there too.
@@ -52,25 +47,26 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// One block in `provider_installation`.
 #[derive(Clone, Debug)]
 pub(crate) struct Method {
-    pub(crate) kind: MethodKind,
+    pub(crate) source: MethodSource,
     include: Vec<Pattern>,
     exclude: Vec<Pattern>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum MethodKind {
+pub(crate) enum MethodSource {
     Direct,
-    Folder(PathBuf),
+    Folder(UserPath),
     /// The URL may hold a password.
     Network(Secret),
     Unsupported(&'static str),
 }
 
 impl Method {
-    pub(crate) fn for_all(kind: MethodKind) -> Self {
-        Self { kind, include: Vec::new(), exclude: Vec::new() }
+    pub(crate) fn for_all(source: MethodSource) -> Self {
+        Self { source, include: Vec::new(), exclude: Vec::new() }
     }
 
     pub(crate) fn serves(&self, source: &ProviderSource) -> bool {
@@ -91,14 +87,15 @@ impl Pattern {
             [host, namespace, name] => [host, namespace, name].map(host_key),
             _ => return None,
         };
-        parts.iter().all(|part| part == "*" || !(part.is_empty() || part.contains('*'))).then_some(Self(parts))
+        let is_valid = |part: &String| part == "*" || (!part.is_empty() && !part.contains('*'));
+        if parts.iter().all(is_valid) { Some(Self(parts)) } else { None }
     }
 
     fn matches(&self, source: &ProviderSource) -> bool {
         let [host, namespace, name] = &self.0;
         let fits = |pattern: &str, text: &str| pattern == "*" || pattern == text;
         let is_public = *host == *TERRAFORM_REGISTRY || *host == *OPENTOFU_REGISTRY;
-        (fits(host, &source.host) || is_public && source.is_public())
+        (fits(host, &source.host) || (is_public && source.is_public()))
             && fits(namespace, &source.namespace)
             && fits(name, &source.name)
     }
@@ -111,44 +108,69 @@ pub(crate) fn host_key(host: &str) -> String {
 
 impl CliConfig {
     /// `None` beside an error.
-    pub fn load() -> (Option<Self>, Diagnostics) {
+    pub fn of(context: &Context) -> (Option<Self>, Diagnostics) {
         let mut diagnostics = Diagnostics::new();
-        let loaded = Self::load_in(&variable, &mut diagnostics);
+        let loaded = Self::load(context, &mut diagnostics);
         (diagnostics.take(loaded), diagnostics)
     }
 
-    pub(crate) fn load_in(environment: Environment<'_>, warnings: &mut Diagnostics) -> Result<Self> {
+    pub(crate) fn load(context: &Context, warnings: &mut Diagnostics) -> Result<Self> {
         const SUMMARY: &str = "Cannot read the CLI configuration";
-        let reattached = environment("TF_REATTACH_PROVIDERS").and_then(|text| serde_json::from_str(&text).ok());
-        let reattached: BTreeMap<String, serde::de::IgnoredAny> = reattached.unwrap_or_default();
-        let mut config = Self {
-            plugin_folders: plugin_folders(environment),
-            reattached: reattached.keys().filter_map(|source| ProviderSource::parse(source).ok()).collect(),
-            plugin_cache: environment("TF_PLUGIN_CACHE_DIR").map(PathBuf::from),
-            trusts_plugin_cache: environment("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE")
-                .is_some_and(|it| it != "0"),
-            ..Self::default()
-        };
-        for path in file_paths(environment) {
+        let mut config = Self::from_variables(context);
+        for path in file_paths(context) {
             let Some(bytes) = optional(fs::read(&path)).map_err(failure(SUMMARY, &path))? else {
-                warnings.push(Diagnostic::warning(SUMMARY, format!("{} does not exist.", path.display())));
+                warnings.push(Diagnostic::warning(SUMMARY, format!("{path} does not exist.")));
                 continue;
             };
             // These texts hold tokens, so they stay out of the sources that diagnostics quote.
-            let source = Sources::new().load(path.to_string_lossy(), &bytes).map_err(|error| error.at(None))?;
-            decode::Decoder { source: &source, environment }.decode(&mut config)?;
+            let source = Sources::new().load(path.to_string(), &bytes).map_err(|error| error.at(None))?;
+            decode::Decoder { source: &source, context }.decode(&mut config)?;
         }
         Ok(config)
     }
 
-    /// The folders from which providers come, under the settings that `environment` leads to.
-    pub fn provider_folders(environment: Environment<'_>) -> Result<Vec<PathBuf>> {
-        let config = Self::load_in(environment, &mut Diagnostics::new())?;
-        let mirrors = config.methods.into_iter().flatten().filter_map(|method| match method.kind {
-            MethodKind::Folder(path) => Some(path),
-            _ => None,
-        });
-        Ok(mirrors.chain(config.plugin_folders).chain(config.dev_overrides.into_values()).collect())
+    /// The settings before any file is read.
+    fn from_variables(context: &Context) -> Self {
+        let variable = |name| context.non_empty_variable(name);
+        let reattached = variable("TF_REATTACH_PROVIDERS").and_then(|text| serde_json::from_str(text).ok());
+        let reattached: BTreeMap<String, serde::de::IgnoredAny> = reattached.unwrap_or_default();
+        Self {
+            context: context.clone(),
+            methods: None,
+            plugin_folders: plugin_folders(context),
+            dev_overrides: BTreeMap::new(),
+            reattached: reattached.keys().filter_map(|source| ProviderSource::parse(source).ok()).collect(),
+            plugin_cache: variable("TF_PLUGIN_CACHE_DIR").map(PathBuf::from),
+            trusts_plugin_cache: variable("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE").is_some_and(|it| it != "0"),
+            tokens: BTreeMap::new(),
+            helper: None,
+            services: BTreeMap::new(),
+        }
+    }
+
+    /// The folders from which providers come under the settings of `context`, as those settings write them.
+    pub fn provider_folders_in(context: &Context) -> Result<Vec<PathBuf>> {
+        let config = Self::load(context, &mut Diagnostics::new())?;
+        let mut folders = Vec::new();
+        for method in config.methods.unwrap_or_default() {
+            if let MethodSource::Folder(path) = method.source {
+                folders.push(path.written().to_owned());
+            }
+        }
+        folders.extend(config.plugin_folders);
+        folders.extend(config.dev_overrides.into_values());
+        Ok(folders)
+    }
+
+    /// As [`Self::provider_folders_in`], for a caller that has no context yet.
+    pub fn provider_folders(environment: &dyn Fn(&str) -> Option<String>) -> Result<Vec<PathBuf>> {
+        let mut context = Context::new("/");
+        for name in
+            ["HOME", "TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_DATA_DIRS"]
+        {
+            context = context.with_variable(name, environment(name).unwrap_or_default());
+        }
+        Self::provider_folders_in(&context)
     }
 
     /// The public registry for a source with no host: OpenTofu's, unless a `host` block redirects only Terraform's.
@@ -168,50 +190,62 @@ impl CliConfig {
 
     /// For the commands that install or run providers.
     pub fn overrides_warning(&self) -> Option<Diagnostic> {
-        let lines =
-            self.dev_overrides.iter().map(|(source, path)| format!("\n  {} in {}", source.short(), path.display()));
-        let detail = format!("These providers are not the ones in the lock file:{}", lines.collect::<String>());
+        if self.dev_overrides.is_empty() {
+            return None;
+        }
+        let mut detail = "These providers are not the ones in the lock file:".to_owned();
+        for (source, path) in &self.dev_overrides {
+            detail += &format!("\n  {} in {}", source.short(), path.display());
+        }
         let warning = Diagnostic::warning("Development overrides are in effect", detail);
-        (!self.dev_overrides.is_empty())
-            .then(|| warning.hint("remove dev_overrides from the CLI configuration to end this"))
+        Some(warning.hint("remove dev_overrides from the CLI configuration to end this"))
     }
+}
+
+/// `name` in the folder that `variable` gives, if that is set.
+fn under(context: &Context, variable: &str, name: &str) -> Option<UserPath> {
+    Some(context.path(context.non_empty_variable(variable)?).join(name))
 }
 
 /// A file that the environment names is the only one that is read.
-fn file_paths(environment: Environment<'_>) -> Vec<PathBuf> {
-    if let Some(path) = environment("TF_CLI_CONFIG_FILE").or_else(|| environment("TERRAFORM_CONFIG")) {
-        return vec![path.into()];
+fn file_paths(context: &Context) -> Vec<UserPath> {
+    let named = context.non_empty_variable("TF_CLI_CONFIG_FILE").or(context.non_empty_variable("TERRAFORM_CONFIG"));
+    if let Some(path) = named {
+        return vec![context.path(path)];
     }
-    let under = |variable, name| Some(Path::new(&environment(variable)?).join(name));
-    let first = |paths: &[Option<PathBuf>]| paths.iter().flatten().find(|path| path.exists()).cloned();
-    let main =
-        first(&[under("HOME", ".tofurc"), under("HOME", ".terraformrc"), under("XDG_CONFIG_HOME", "opentofu/tofurc")]);
-    let folder = settings_folder(environment);
-    let others = folder.iter().flat_map(|folder| {
-        let names = files::names(folder).unwrap_or_default().into_iter();
-        names.filter(|name| name.ends_with(".tfrc") || name.ends_with(".tfrc.json")).map(|name| folder.join(name))
-    });
-    main.into_iter().chain(others).collect()
+    let main_files = [("HOME", ".tofurc"), ("HOME", ".terraformrc"), ("XDG_CONFIG_HOME", "opentofu/tofurc")];
+    let mut main_files = main_files.into_iter().filter_map(|(variable, name)| under(context, variable, name));
+    let mut paths = Vec::from_iter(main_files.find(|path| path.exists()));
+    if let Some(folder) = settings_folder(context) {
+        for name in files::names(&folder).unwrap_or_default() {
+            if name.ends_with(".tfrc") || name.ends_with(".tfrc.json") {
+                paths.push(folder.join(name));
+            }
+        }
+    }
+    paths
 }
 
 /// The first that exists, or else the one to create.
-pub(crate) fn settings_folder(environment: Environment<'_>) -> Option<PathBuf> {
-    let under = |variable, name| Some(Path::new(&environment(variable)?).join(name));
-    let folders = [under("HOME", ".terraform.d"), under("XDG_CONFIG_HOME", "opentofu")];
-    folders.iter().flatten().find(|folder| folder.exists()).or(folders[0].as_ref()).cloned()
+pub(crate) fn settings_folder(context: &Context) -> Option<UserPath> {
+    let terraform = under(context, "HOME", ".terraform.d");
+    let opentofu = under(context, "XDG_CONFIG_HOME", "opentofu");
+    let exists = |folder: &Option<UserPath>| folder.as_ref().is_some_and(|folder| folder.exists());
+    if !exists(&terraform) && exists(&opentofu) { opentofu } else { terraform }
 }
 
-fn plugin_folders(environment: Environment<'_>) -> Vec<PathBuf> {
-    let home = environment("HOME").map(PathBuf::from);
+fn plugin_folders(context: &Context) -> Vec<PathBuf> {
+    let home = context.home();
     let mut folders = vec![PathBuf::from("terraform.d/plugins")];
-    folders.extend(home.iter().map(|home| home.join(".terraform.d/plugins")));
+    folders.extend(home.map(|home| home.join(".terraform.d/plugins")));
     if cfg!(target_os = "macos") {
-        let roots = home.into_iter().chain(["/".into()]);
+        let roots = home.into_iter().chain([Path::new("/")]);
         folders.extend(roots.map(|root| root.join("Library/Application Support/io.terraform/plugins")));
     } else {
-        let own = environment("XDG_DATA_HOME").map(PathBuf::from).or_else(|| Some(home?.join(".local/share")));
-        let shared = environment("XDG_DATA_DIRS").unwrap_or_else(|| "/usr/local/share:/usr/share".into());
-        for root in own.into_iter().chain(env::split_paths(&shared)) {
+        let own = context.non_empty_variable("XDG_DATA_HOME").map(PathBuf::from);
+        let own = own.or_else(|| Some(home?.join(".local/share")));
+        let shared = context.non_empty_variable("XDG_DATA_DIRS").unwrap_or("/usr/local/share:/usr/share");
+        for root in own.into_iter().chain(shared.split(':').map(PathBuf::from)) {
             folders.extend([root.join("terraform/plugins"), root.join("opentofu/plugins")]);
         }
     }

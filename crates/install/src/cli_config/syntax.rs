@@ -64,6 +64,7 @@ impl Parser<'_> {
         self.source.check_encoding(range).map_err(|error| error.at(None))
     }
 
+    /// Passes over white space and comments.
     fn skip(&mut self) {
         loop {
             self.rest = self.rest.trim_start();
@@ -79,19 +80,22 @@ impl Parser<'_> {
 
     fn eat(&mut self, symbol: char) -> bool {
         self.skip();
-        self.rest.strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(symbol) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn items(&mut self, has_braces: bool, depth: usize) -> Result<Vec<Item>> {
         let mut items = Vec::new();
         loop {
             self.skip();
-            match (has_braces, self.rest.is_empty()) {
-                (false, true) => return Ok(items),
-                (true, true) => return Err(self.error("A closing brace is missing.")),
-                (true, false) if self.eat('}') => return Ok(items),
-                _ => items.push(self.item(depth)?),
+            if self.rest.is_empty() {
+                return if has_braces { Err(self.error("A closing brace is missing.")) } else { Ok(items) };
             }
+            if has_braces && self.eat('}') {
+                return Ok(items);
+            }
+            items.push(self.item(depth)?);
             self.eat(',');
         }
     }
@@ -100,6 +104,7 @@ impl Parser<'_> {
         let start = self.offset();
         let name = self.text()?;
         let span = Span::new(self.source.id, start, self.offset());
+        // Anything else after the name is a block's label. Past the limit, `node` gives the error.
         let node = if self.eat('=') || self.eat(':') || self.rest.starts_with('{') || depth > MAX_NESTING {
             self.node(depth + 1)?
         } else {

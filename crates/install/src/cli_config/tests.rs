@@ -7,9 +7,11 @@ fn load(files: &[(&str, &str)], variables: &[(&str, &str)]) -> Result<CliConfig>
         files::write(&home.path().join(name), text.as_bytes()).unwrap();
     }
     let home = home.path().to_str().unwrap();
-    let all = [&[("HOME", "~")], variables].concat();
-    let environment = |name: &str| all.iter().find(|(it, _)| *it == name).map(|(_, text)| text.replace('~', home));
-    CliConfig::load_in(&environment, &mut Diagnostics::new())
+    let mut context = Context::new("/").with_variable("HOME", home);
+    for (name, text) in variables {
+        context = context.with_variable(name, text.replace('~', home));
+    }
+    CliConfig::load(&context, &mut Diagnostics::new())
 }
 
 fn source(text: &str) -> ProviderSource {

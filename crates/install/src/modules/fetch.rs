@@ -1,7 +1,8 @@
 //! From a source to the files of its package.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use oxisol_context::UserPath;
 use oxisol_model::VersionConstraints;
 use oxisol_syntax::Diagnostic;
 
@@ -14,7 +15,7 @@ use crate::{CliConfig, Result};
 const MAX_REFERRALS: usize = 10;
 
 pub(super) struct Fetcher<'a> {
-    config: &'a CliConfig,
+    pub(super) config: &'a CliConfig,
     network: Network<'a>,
 }
 
@@ -67,9 +68,12 @@ impl<'a> Fetcher<'a> {
     }
 
     fn follow(&self, url: &str, target: &Path, referrals: usize) -> Result<()> {
-        let unwritable = failure("Cannot install the module", target);
-        if let Some(path) = split_query(url).0.strip_prefix("file://").map(Path::new).filter(|path| path.is_dir()) {
-            return files::link(path, target).map_err(unwritable);
+        let unwritable = failure("Cannot install the module", target.display());
+        let context = &self.config.context;
+        if let Some(path) = split_query(url).0.strip_prefix("file://").filter(|path| !path.is_empty())
+            && context.resolve(path).is_dir()
+        {
+            return files::link(&context.resolve(path), target).map_err(unwritable);
         }
         let Some(next) = self.network.fetch_package(url, target)? else { return Ok(()) };
         if referrals == MAX_REFERRALS {
@@ -81,7 +85,8 @@ impl<'a> Fetcher<'a> {
         }
         let whole = files::Staging::beside(target).map_err(&unwritable)?;
         self.follow(&url, &whole.path, referrals + 1)?;
-        files::copy_tree(&find_subfolder(&whole.path, &subfolder)?, target, |_| true, files::copy).map_err(unwritable)
+        let module = find_subfolder(&context.path(&whole.path), &subfolder)?;
+        files::copy_tree(&module, target, |_| true, files::copy).map_err(unwritable)
     }
 }
 
@@ -95,19 +100,21 @@ fn remote(source: ModuleSource) -> Result<(String, String)> {
 }
 
 /// A step may hold a `*`, which must stand for exactly one folder.
-pub(super) fn find_subfolder(package: &Path, subfolder: &str) -> Result<PathBuf> {
-    subfolder.split('/').filter(|step| !step.is_empty()).try_fold(package.to_owned(), |folder, step| {
+pub(super) fn find_subfolder(package: &UserPath, subfolder: &str) -> Result<UserPath> {
+    let error = |why| Diagnostic::error("Module folder not found", format!("The package has {why} {subfolder:?}."));
+    let mut folder = package.clone();
+    for step in subfolder.split('/').filter(|step| !step.is_empty()) {
         let mut names = files::names(&folder).map_err(failure("Cannot read the module's package", &folder))?;
         names.retain(|name| folder.join(name).is_dir());
         let fits = |name: &&String| match step.split_once('*') {
             Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
             None => *name == step,
         };
-        let error = |why| Diagnostic::error("Module folder not found", format!("The package has {why} {subfolder:?}."));
-        match names.iter().filter(fits).collect::<Vec<_>>()[..] {
-            [name] => Ok(folder.join(name)),
-            [] => Err(error("no folder").suggest(step, names.iter().map(String::as_str))),
-            _ => Err(error("more than one folder like")),
-        }
-    })
+        folder = match names.iter().filter(fits).collect::<Vec<_>>()[..] {
+            [name] => folder.join(name),
+            [] => return Err(error("no folder").suggest(step, names.iter().map(String::as_str))),
+            _ => return Err(error("more than one folder like")),
+        };
+    }
+    Ok(folder)
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use oxisol_config::{Config, FoundModule, ModuleFinder, ModuleRequest, is_local};
+use oxisol_context::UserPath;
 use oxisol_model::{Version, VersionConstraints};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
@@ -24,7 +25,7 @@ pub struct ModuleInstaller<'a> {
     /// What became of each module that was missing, by its key.
     settled: BTreeMap<Str, Result<FoundModule>>,
     /// Where this run has put each package, by its URL.
-    packages: BTreeMap<String, Result<PathBuf>>,
+    packages: BTreeMap<String, Result<UserPath>>,
 }
 
 struct Call {
@@ -35,6 +36,7 @@ struct Call {
 }
 
 /// A download that a call needs.
+#[derive(Clone)]
 struct Download {
     version: Option<Str>,
     url: String,
@@ -43,14 +45,13 @@ struct Download {
 
 impl<'a> ModuleInstaller<'a> {
     pub fn new(config: &'a CliConfig, data_folder: &Path, upgrade: bool) -> Self {
-        let (missing, settled, packages) = Default::default();
         Self {
             fetcher: Fetcher::new(config),
-            installed: InstalledModules::for_repair(data_folder),
+            installed: InstalledModules::for_repair(&config.context, data_folder),
             upgrade,
-            missing,
-            settled,
-            packages,
+            missing: BTreeMap::new(),
+            settled: BTreeMap::new(),
+            packages: BTreeMap::new(),
         }
     }
 
@@ -78,28 +79,16 @@ impl<'a> ModuleInstaller<'a> {
                     self.settled.insert(key.clone(), Ok(present.found()));
                 }
                 (Ok(download), _) => pending.push((key, call, download)),
-                (Err(error), _) => drop(self.settled.insert(key.clone(), Err(error))),
+                (Err(error), _) => {
+                    self.settled.insert(key.clone(), Err(error));
+                }
             }
         }
-        let mut first_calls = BTreeMap::new();
-        for (key, _, download) in &pending {
-            if !self.packages.contains_key(&download.url) {
-                first_calls.entry(&download.url).or_insert_with(|| self.installed.folder.join(key.as_str()));
-            }
-        }
-        let fetched = parallel::map(&first_calls, |(url, target)| {
-            let staging = Staging::beside(target).map_err(failure("Cannot install the module", target))?;
-            self.fetcher.fetch(url, &staging.path).map(|()| staging)
-        });
-        let mut staged = BTreeMap::new();
-        for ((url, target), result) in first_calls.into_iter().zip(fetched) {
-            self.packages
-                .insert(url.clone(), result.map(|staging| staged.insert(target.clone(), staging)).map(|_| target));
-        }
+        let staged = self.fetch_packages(pending.iter().map(|(key, _, download)| (*key, download)));
 
         // If the run dies, no record may be left for a folder that now holds something else.
-        let replaced: BTreeSet<_> =
-            pending.iter().filter(|(_, _, it)| self.packages[&it.url].is_ok()).map(|it| it.0).collect();
+        let fetched = pending.iter().filter(|(_, _, download)| self.packages[&download.url].is_ok());
+        let replaced: BTreeSet<_> = fetched.map(|(key, _, _)| *key).collect();
         self.installed.records()?.retain(|key, _| !replaced.contains(key));
         self.installed.write()?;
         for (target, staging) in staged {
@@ -117,25 +106,58 @@ impl<'a> ModuleInstaller<'a> {
         self.installed.write()
     }
 
-    /// Calls that ask for the same thing share their requests.
+    /// Fetches each package that this run does not have yet, once, for the folder of the first call that needs it.
+    /// Gives those folders, each with what is to take its place.
+    fn fetch_packages<'c>(
+        &mut self,
+        needed: impl Iterator<Item = (&'c Str, &'c Download)>,
+    ) -> Vec<(UserPath, Staging)> {
+        let mut targets = BTreeMap::new();
+        for (key, download) in needed {
+            if !self.packages.contains_key(&download.url) {
+                targets.entry(&download.url).or_insert_with(|| self.installed.folder.join(key.as_str()));
+            }
+        }
+        let fetched = parallel::map(&targets, |(url, target)| {
+            let staging = Staging::beside(target).map_err(failure("Cannot install the module", target))?;
+            self.fetcher.fetch(url, &staging.path)?;
+            Ok(staging)
+        });
+        let mut staged = Vec::new();
+        for ((url, target), result) in targets.into_iter().zip(fetched) {
+            let package = match result {
+                Ok(staging) => {
+                    staged.push((target.clone(), staging));
+                    Ok(target)
+                }
+                Err(error) => Err(error),
+            };
+            self.packages.insert(url.clone(), package);
+        }
+        staged
+    }
+
+    /// The download for each call, in their order. Calls that ask for the same thing share their requests.
     fn resolve(&self, calls: &BTreeMap<Str, Call>) -> Vec<Result<Download>> {
         let question = |call: &Call| (call.source.to_string(), call.wanted.as_ref().map(ToString::to_string));
         let distinct: BTreeMap<_, _> = calls.values().map(|call| (question(call), call)).collect();
-        let answers = parallel::map(distinct, |(question, call)| {
-            let version = self.fetcher.select(&call.source, call.wanted.as_ref());
-            (question, version.and_then(|it| Ok((self.fetcher.locate(&call.source, it.as_deref())?, it))))
-        });
+        let answers = parallel::map(distinct, |(question, call)| (question, self.download_for(call)));
         let answers: BTreeMap<_, _> = answers.into_iter().collect();
-        let download = |((url, subfolder), version): (_, Option<String>)| {
-            let version = version.and_then(|text| Version::parse(&text).ok()).map(|version| version.to_string().into());
-            Download { version, url, subfolder }
-        };
-        calls.values().map(|call| answers[&question(call)].clone().map(download)).collect()
+        calls.values().map(|call| answers[&question(call)].clone()).collect()
+    }
+
+    fn download_for(&self, call: &Call) -> Result<Download> {
+        let version = self.fetcher.select(&call.source, call.wanted.as_ref())?;
+        let (url, subfolder) = self.fetcher.locate(&call.source, version.as_deref())?;
+        // A registry may spell a version with a `v`, which the manifest does not have.
+        let version = version.and_then(|text| Version::parse(&text).ok()).map(|version| version.to_string().into());
+        Ok(Download { version, url, subfolder })
     }
 
     /// Each call has its own copy, since `path.module` is part of plans and states, and modules write there.
     fn place(&self, key: &Str, call: &Call, download: Download) -> Result<Record> {
-        let (package, target) = (self.packages[&download.url].clone()?, self.installed.folder.join(key.as_str()));
+        let package = self.packages[&download.url].clone()?;
+        let target = self.installed.folder.join(key.as_str());
         if package != target {
             let copied = match package.read_link() {
                 Ok(original) => files::link(&original, &target),
@@ -147,9 +169,9 @@ impl<'a> ModuleInstaller<'a> {
             copied.map_err(failure("Cannot install the module", &target))?;
         }
         let directory = find_subfolder(&target, &download.subfolder)?;
-        let directory: PathBuf = directory.components().filter(|part| *part != Component::CurDir).collect();
-        let (source, directory) = (call.source.to_string(), directory.to_string_lossy().into());
-        Ok(Record { key: key.clone(), source, version: download.version, directory })
+        let directory: PathBuf = directory.written().components().filter(|part| *part != Component::CurDir).collect();
+        let directory = directory.to_string_lossy().into();
+        Ok(Record { key: key.clone(), source: call.source.to_string(), version: download.version, directory })
     }
 
     /// Notes the local modules of a loaded tree, which the peers look up in the manifest too. `key` and `source` are
@@ -174,21 +196,25 @@ impl<'a> ModuleInstaller<'a> {
 
     /// Copies a module's files into `target`, but not the hidden ones.
     pub fn copy_module(&self, source: &str, target: &Path) -> Result<()> {
-        let shown = PathBuf::from(without_secrets(source));
-        let failed = failure("Cannot copy the module", &shown);
+        let context = &self.fetcher.config.context;
+        let target = &context.path(target);
+        let failed = failure("Cannot copy the module", without_secrets(source));
         let staging = Staging::beside(&target.join("package")).map_err(&failed)?;
         let folder = if is_local(source) {
-            PathBuf::from(source)
+            context.path(source)
         } else {
             let source = ModuleSource::parse(source)?;
             let (url, subfolder) = self.fetcher.locate(&source, self.fetcher.select(&source, None)?.as_deref())?;
             self.fetcher.fetch(&url, &staging.path)?;
-            find_subfolder(&staging.path, &subfolder)?
+            find_subfolder(&context.path(&staging.path), &subfolder)?
         };
         let is_visible = |name: &Path| !name.iter().any(|step| step.as_encoded_bytes().starts_with(b"."));
-        let copy_new = |from: &Path, to: &Path| match to.exists() {
-            true => Err(std::io::Error::other(format!("{} is in the way", to.display()))),
-            false => files::copy(from, to),
+        let copy_new = |from: &Path, to: &Path| {
+            if to.exists() {
+                let shown = target.join(to.strip_prefix(target).unwrap_or(to));
+                return Err(std::io::Error::other(format!("{shown} is in the way")));
+            }
+            files::copy(from, to)
         };
         files::copy_tree(&folder, target, is_visible, copy_new).map_err(failed)
     }

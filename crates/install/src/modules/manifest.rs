@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest};
+use oxisol_context::{Context, UserPath};
 use oxisol_model::Version;
 use oxisol_syntax::{Code, Diagnostic};
 use oxisol_value::Str;
@@ -39,14 +40,14 @@ struct Manifest {
 
 /// Finds what `init` installed. The manifest is read only if a module is asked for.
 pub struct InstalledModules {
-    pub(super) folder: PathBuf,
+    pub(super) folder: UserPath,
     records: Option<BTreeMap<Str, Record>>,
 }
 
 impl InstalledModules {
     /// `data_folder` is `.terraform`.
-    pub fn new(data_folder: &Path) -> Self {
-        Self { folder: data_folder.join("modules"), records: None }
+    pub fn of(context: &Context, data_folder: &Path) -> Self {
+        Self { folder: context.path(data_folder).join("modules"), records: None }
     }
 
     pub(super) fn records(&mut self) -> Result<&mut BTreeMap<Str, Record>> {
@@ -62,9 +63,9 @@ impl InstalledModules {
         Ok(self.records.get_or_insert_default())
     }
 
-    /// As `new`, but a damaged manifest counts as none.
-    pub(super) fn for_repair(data_folder: &Path) -> Self {
-        let mut installed = Self::new(data_folder);
+    /// As [`Self::of`], but a damaged manifest counts as none.
+    pub(super) fn for_repair(context: &Context, data_folder: &Path) -> Self {
+        let mut installed = Self::of(context, data_folder);
         if installed.records().is_err() {
             installed.records = Some(BTreeMap::new());
         }
@@ -85,7 +86,9 @@ impl InstalledModules {
                 .code(Code::ModuleNotInstalled)
                 .hint("run `oxisol init`"))
         };
-        let record = self.records()?.get(&request.key()).filter(|record| Path::new(&*record.directory).is_dir());
+        let folder = self.folder.clone();
+        let is_present = |record: &&Record| folder.with_written(&*record.directory).is_dir();
+        let record = self.records()?.get(&request.key()).filter(is_present);
         let Some(record) = record else { return needs_init("has not been downloaded") };
         if !source.is_recorded_as(&record.source) {
             return needs_init("was installed from another source");

@@ -27,9 +27,10 @@ pub(crate) enum Address {
 pub(super) fn clean(path: &str) -> String {
     let mut parts = Vec::new();
     for part in path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")) {
-        match parts.last() {
-            Some(last) if part == ".." && *last != ".." => drop(parts.pop()),
-            _ => parts.push(part),
+        if part == ".." && parts.last().is_some_and(|last| *last != "..") {
+            parts.pop();
+        } else {
+            parts.push(part);
         }
     }
     parts.join("/")
@@ -60,9 +61,9 @@ impl ModuleSource {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let (before, query) = split_query(text);
         let (package, subfolder) = split_subfolder(before);
-        let (package, inner) = match registry(package).filter(|_| query.is_empty()) {
-            Some(address) => (address, String::new()),
-            None => remote(package, query).map(|(url, inner)| (Address::Remote(url), inner))?,
+        let (package, inner) = match registry(package) {
+            Some(address) if query.is_empty() => (address, String::new()),
+            _ => remote(package, query).map(|(url, inner)| (Address::Remote(url), inner))?,
         };
         let subfolder = clean(&format!("{inner}/{subfolder}"));
         if subfolder.split('/').next() == Some("..") {
@@ -99,15 +100,20 @@ fn registry(text: &str) -> Option<Address> {
             && host.chars().all(|c| c.is_alphanumeric() || ".-:".contains(c))
             && !matches!(host.as_str(), "github.com" | "bitbucket.org")
     };
-    (parts.iter().all(is_name) && host.iter().all(is_host)).then(|| Address::Registry { host, path: parts.join("/") })
+    if !parts.iter().all(is_name) || !host.as_ref().is_none_or(is_host) {
+        return None;
+    }
+    Some(Address::Registry { host, path: parts.join("/") })
 }
 
 /// Expands the shorthands. Also gives the subfolder that a shorthand may hold.
 fn remote(package: &str, query: &str) -> Result<(String, String)> {
     let (prefix, rest) = split_prefix(package);
     let parts: Vec<&str> = rest.split('/').collect();
-    let (mut query, mut subfolder) = (query.to_owned(), String::new());
+    let mut query = query.to_owned();
+    let mut subfolder = String::new();
     let with_suffix = |path: &str| format!("{}.git", path.strip_suffix(".git").unwrap_or(path));
+    // git's short form of an SSH address, `USER@HOST:PATH`.
     let secure_shell = rest
         .split_once(':')
         .filter(|(host, _)| !host.contains('/') && (host.starts_with("git@") || prefix == Some("git")));
@@ -120,6 +126,7 @@ fn remote(package: &str, query: &str) -> Result<(String, String)> {
         }
         (["bitbucket.org", _, _, ..], _) => (Some("git"), with_suffix(&format!("https://{rest}"))),
         (_, Some((host, path))) => {
+            // The peers record this form with its query sorted and escaped.
             let mut pairs: Vec<_> = query.split(['?', '&']).filter(|pair| !pair.is_empty()).collect();
             pairs.sort_by_key(|pair| pair.split('=').next());
             query = if pairs.is_empty() { String::new() } else { format!("?{}", pairs.join("&").replace('/', "%2F")) };

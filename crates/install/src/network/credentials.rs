@@ -1,17 +1,18 @@
 //! Tokens for registries and mirrors, and passwords for plain web servers.
 
+use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::path::PathBuf;
+use std::process::Stdio;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use oxisol_net::urls::unescape as decode;
+use oxisol_context::Context;
+use oxisol_net::basic_authorization;
+use oxisol_net::urls::unescape;
 use oxisol_syntax::Diagnostic;
 use url::Url;
 
 use super::Network;
-use crate::cli_config::{host_key, variable};
+use crate::cli_config::host_key;
 use crate::{Platform, Result, files};
 
 const HELPER_FAILED: &str = "The credentials helper failed";
@@ -20,14 +21,27 @@ impl Network<'_> {
     /// From `TF_TOKEN_`, a `credentials` block or the helper, in that order.
     pub(super) fn token(&self, host: &str) -> Result<Option<String>> {
         self.tokens.get(host, || {
-            let from_environment = env::vars_os().find_map(|(name, value)| {
-                let named = name.to_str()?.strip_prefix("TF_TOKEN_")?.replace("__", "-").replace('_', ".");
-                (ascii(&named) == ascii(host) && !value.is_empty()).then(|| value.into_string().ok())?
-            });
-            let known = from_environment.or_else(|| self.config.tokens.get(host).map(|token| token.0.clone()));
-            let token = if known.is_some() { known } else { self.ask_helper(host)? };
+            let configured = || self.config.tokens.get(host).map(|token| token.0.as_str());
+            let token = match self.token_from_environment(host).or_else(configured) {
+                Some(token) => Some(token.to_owned()),
+                None => self.ask_helper(host)?,
+            };
             Ok(token.map(|token| token.trim().to_owned()))
         })
+    }
+
+    /// A variable's name may spell a dot as `_`, and a dash as `__`.
+    fn token_from_environment(&self, host: &str) -> Option<&str> {
+        for (name, _) in self.context.variables() {
+            if let Some(name) = name.to_str()
+                && let Some(spelt) = name.strip_prefix("TF_TOKEN_")
+                && ascii(&spelt.replace("__", "-").replace('_', ".")) == ascii(host)
+                && let Some(token) = self.context.non_empty_variable(name)
+            {
+                return Some(token);
+            }
+        }
+        None
     }
 
     fn ask_helper(&self, host: &str) -> Result<Option<String>> {
@@ -46,11 +60,13 @@ impl Network<'_> {
         let path = self
             .find_helper(&program)
             .ok_or_else(|| failed("it is not installed.").hint(format!("put {program} in ~/.terraform.d/plugins")))?;
-        let mut command = Command::new(path);
+        let mut command = self.context.command(path);
         command.args(arguments).args([verb, host]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = command.spawn().and_then(|mut helper| {
-            // Its status tells whether it failed.
-            let _ = helper.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+            if let Some(mut stdin) = helper.stdin.take() {
+                // It need not read its input. Its status tells whether it failed.
+                let _ = stdin.write_all(input.as_bytes());
+            }
             helper.wait_with_output()
         });
         let output = output.map_err(|error| failed(&format!("{error}.")))?;
@@ -89,33 +105,39 @@ pub(super) fn hint(host: Option<&str>, has_token: bool) -> String {
 }
 
 /// The `Authorization` header for the login in the URL, or else in `.netrc`.
-pub(super) fn basic(url: &Url) -> Option<String> {
-    let login = if url.username().is_empty() && url.password().is_none() {
-        let path =
-            variable("NETRC").map(PathBuf::from).or_else(|| Some(Path::new(&variable("HOME")?).join(".netrc")))?;
-        let text = fs::read_to_string(path).ok()?;
-        netrc_login(&text, url.authority()).or_else(|| netrc_login(&text, url.host_str()?))?
-    } else {
-        format!("{}:{}", decode(url.username()), decode(url.password().unwrap_or_default()))
+pub(super) fn basic(context: &Context, url: &Url) -> Option<String> {
+    if !url.username().is_empty() || url.password().is_some() {
+        return Some(basic_authorization(&unescape(url.username()), &unescape(url.password().unwrap_or_default())));
+    }
+    let path = match context.non_empty_variable("NETRC") {
+        Some(path) => context.resolve(path),
+        None => context.resolve(context.home()?).join(".netrc"),
     };
-    Some(format!("Basic {}", BASE64_STANDARD.encode(login)))
+    let text = fs::read_to_string(path).ok()?;
+    let (user, password) = netrc_login(&text, url.authority()).or_else(|| netrc_login(&text, url.host_str()?))?;
+    Some(basic_authorization(user, password))
 }
 
 /// A `default` entry is passed over, since any module could then have it sent anywhere.
-fn netrc_login(text: &str, host: &str) -> Option<String> {
+fn netrc_login<'a>(text: &'a str, host: &str) -> Option<(&'a str, &'a str)> {
     let mut words = text.lines().filter(|line| !line.trim_start().starts_with('#')).flat_map(str::split_whitespace);
-    let (mut is_wanted, mut login, mut password) = (false, "", None);
+    let mut is_wanted = false;
+    let mut login = "";
+    let mut password = None;
     while let Some(word) = words.next() {
         match word {
             "machine" | "default" if is_wanted => break,
             "machine" => is_wanted = words.next()?.eq_ignore_ascii_case(host),
             "login" if is_wanted => login = words.next()?,
             "password" if is_wanted => password = words.next(),
-            "login" | "password" | "account" => drop(words.next()),
+            // The value is skipped, since it may itself be a keyword.
+            "login" | "password" | "account" => {
+                words.next();
+            }
             _ => {}
         }
     }
-    password.map(|password| format!("{login}:{password}"))
+    Some((login, password?))
 }
 
 #[cfg(test)]
@@ -127,7 +149,7 @@ mod tests {
         let text = "# machine c\nmachine a login one password machine\r\nmachine B\n  password two\n  login me\ndefault login x password y";
         assert_eq!(
             ["a", "b", "c"].map(|host| netrc_login(text, host)),
-            [Some("one:machine".into()), Some("me:two".into()), None]
+            [Some(("one", "machine")), Some(("me", "two")), None]
         );
     }
 }

@@ -2,23 +2,25 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use oxisol_context::Context;
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use super::packages::Request;
 use crate::Result;
-use crate::cli_config::variable;
 use crate::modules::source::{split_prefix, without_secrets};
 
 /// Set when Oxisol runs in a git hook, and about that hook's repository.
 const REPOSITORY_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
-pub(super) fn clone(mut request: Request<'_>, target: &Path) -> Result<()> {
-    let (revision, depth, key) = (request.take("ref"), request.take("depth"), request.take("sshkey"));
+pub(super) fn clone(context: &Context, mut request: Request<'_>, target: &Path) -> Result<()> {
+    let revision = request.take("ref");
+    let depth = request.take("depth");
+    let key = request.take("sshkey");
     let url = request.url();
     // These two transports run whatever the address says.
     if url.starts_with('-') || matches!(split_prefix(&url).0, Some("ext" | "fd")) {
@@ -34,10 +36,13 @@ pub(super) fn clone(mut request: Request<'_>, target: &Path) -> Result<()> {
 
     // On a terminal git may ask for a password, and two questions at once could not be answered.
     static TERMINAL: Mutex<()> = Mutex::new(());
-    let _turn = io::stdin().is_terminal().then(|| TERMINAL.lock());
-    let git = |arguments: &[&str]| run(target, key.as_ref(), arguments).map_err(|why| request.error(hide(&why, &url)));
+    let _terminal = if io::stdin().is_terminal() { Some(TERMINAL.lock()) } else { None };
+    let git = |arguments: &[&str]| {
+        run(context, target, key.as_ref(), arguments).map_err(|why| request.error(hide(&why, &url)))
+    };
     std::fs::create_dir_all(target).map_err(|error| request.error(format!("{error}.")))?;
     match (depth.as_deref(), revision.as_deref()) {
+        // A shallow clone takes only a branch or a tag, so a commit is fetched by itself.
         (Some(depth), Some(commit)) if commit.len() >= 40 && commit.chars().all(|c| c.is_ascii_hexdigit()) => {
             git(&["init", "--quiet"])?;
             git(&["remote", "add", "--", "origin", &url])?;
@@ -66,14 +71,14 @@ fn key_file(encoded: &str) -> io::Result<NamedTempFile> {
     file.write_all(&key).map(|()| file)
 }
 
-fn run(folder: &Path, key: Option<&NamedTempFile>, arguments: &[&str]) -> Result<(), String> {
-    let mut command = Command::new("git");
+fn run(context: &Context, folder: &Path, key: Option<&NamedTempFile>, arguments: &[&str]) -> Result<(), String> {
+    let mut command = context.command("git");
     command.current_dir(folder).args(arguments).stdin(Stdio::null());
     for name in REPOSITORY_VARIABLES {
         command.env_remove(name);
     }
     if let Some(key) = key {
-        let ssh = variable("GIT_SSH_COMMAND").unwrap_or_else(|| "ssh".into());
+        let ssh = context.non_empty_variable("GIT_SSH_COMMAND").unwrap_or("ssh");
         command.env("GIT_SSH_COMMAND", format!("{ssh} -i \"$OXISOL_SSH_KEY\"")).env("OXISOL_SSH_KEY", key.path());
     }
     let output = command.output().map_err(|error| format!("git cannot be run: {error}."))?;
@@ -86,9 +91,15 @@ fn run(folder: &Path, key: Option<&NamedTempFile>, arguments: &[&str]) -> Result
 
 /// git may repeat the address, with the token in it.
 fn hide(message: &str, url: &str) -> String {
+    let mut message = message.replace(url, &without_secrets(url));
     let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next()).unwrap_or_default();
-    let login = authority.rsplit_once('@').map(|(login, _)| login).filter(|_| url.starts_with("http"));
-    let secrets = login.into_iter().flat_map(|login| [login].into_iter().chain(login.split(':')));
-    let message = message.replace(url, &without_secrets(url));
-    secrets.fold(message, |message, secret| message.replace(&format!("//{secret}@"), "//"))
+    if url.starts_with("http")
+        && let Some((login, _)) = authority.rsplit_once('@')
+    {
+        // It may also show the user alone, which can be the token too.
+        for secret in [login].into_iter().chain(login.split(':')) {
+            message = message.replace(&format!("//{secret}@"), "//");
+        }
+    }
+    message
 }

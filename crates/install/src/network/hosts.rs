@@ -10,7 +10,6 @@ use url::Url;
 
 use super::Network;
 use super::http::parse_url;
-use crate::cli_config::variable;
 use crate::{CliConfig, Result};
 
 impl Network<'_> {
@@ -33,12 +32,12 @@ impl Network<'_> {
 }
 
 /// Its warnings are left to the commands that install or run providers.
-pub(super) fn settings() -> Result<CliConfig> {
-    CliConfig::load_in(&variable, &mut Diagnostics::new())
+pub(super) fn settings(context: &Context) -> Result<CliConfig> {
+    CliConfig::load(context, &mut Diagnostics::new())
 }
 
-pub fn find_host(_: &Context, name: &str) -> Result<Host> {
-    let config = settings()?;
+pub fn find_host(context: &Context, name: &str) -> Result<Host> {
+    let config = settings(context)?;
     let network = Network::new(&config);
     let (url, services) = network.list_services(name)?;
     Ok(Host { url: url.into(), services, token: network.token(name)? })

@@ -110,7 +110,7 @@ impl Network<'_> {
 
     pub(crate) fn download(&self, url: &str, title: &str, path: &Path) -> Result<()> {
         let url = parse_url(url)?;
-        let unwritable = failure("Cannot save the download", path);
+        let unwritable = failure("Cannot save the download", path.display());
         let saved = self.get(&url, None, "TF_PROVIDER_DOWNLOAD_RETRY", |url, download| {
             let failed = |error| Failure::Final(unwritable(error));
             let mut file = BufWriter::new(File::create(path).map_err(failed)?);
@@ -142,7 +142,7 @@ impl Network<'_> {
         read: impl Fn(Url, Download) -> Result<T, Failure>,
     ) -> Result<Option<T>> {
         let token = host.map(|host| self.token(host)).transpose()?.flatten();
-        let count = number(&self.context, retry_variable, RETRIES);
+        let count = number(self.context, retry_variable, RETRIES);
         let mut backoff = Backoff::new(Retries { count, longest_pause: LONGEST_PAUSE, ..Retries::default() });
         let attempt = || match self.open(url, host, token.as_deref())? {
             Some((url, download)) => read(url, download).map(Some),
@@ -171,7 +171,7 @@ impl Network<'_> {
                 && url.origin() == first.origin()
             {
                 request = request.bearer(token);
-            } else if let Some(authorization) = credentials::basic(&url) {
+            } else if let Some(authorization) = credentials::basic(self.context, &url) {
                 request = request.header("authorization", authorization);
             }
             log::debug!("GET {}", shown(&url));

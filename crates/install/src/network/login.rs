@@ -10,17 +10,17 @@ use serde_json::{Map, Value as Json, json};
 use super::Network;
 use super::hosts::settings;
 use crate::Result;
-use crate::cli_config::{host_key, settings_folder, variable};
+use crate::cli_config::{host_key, settings_folder};
 use crate::files::{self, failure, optional};
 
 const CREDENTIALS_FILE: &str = "credentials.tfrc.json";
 
 /// Says where the token went.
-pub fn store_token(_: &Context, host: &str, token: &str) -> Result<String> {
+pub fn store_token(context: &Context, host: &str, token: &str) -> Result<String> {
     let entry = json!({ "token": token });
-    match Network::new(&settings()?).run_helper("store", host, &entry.to_string())? {
+    match Network::new(&settings(context)?).run_helper("store", host, &entry.to_string())? {
         Some(_) => Ok("the credentials helper".into()),
-        None => replace_entry(host, Some(entry)).map(|(place, _)| place),
+        None => replace_entry(context, host, Some(entry)).map(|(place, _)| place),
     }
 }
 
@@ -30,18 +30,18 @@ pub struct Forgotten {
     pub remains: bool,
 }
 
-pub fn forget_token(_: &Context, host: &str) -> Result<Forgotten> {
-    let was_in_file = replace_entry(host, None)?.1;
-    let config = settings()?;
+pub fn forget_token(context: &Context, host: &str) -> Result<Forgotten> {
+    let (_, was_in_file) = replace_entry(context, host, None)?;
+    let config = settings(context)?;
     let network = Network::new(&config);
     let has_helper = network.run_helper("forget", host, "")?.is_some();
     Ok(Forgotten { was_stored: was_in_file || has_helper, remains: network.token(host)?.is_some() })
 }
 
 /// Gives the file's name, and whether it had an entry for the host. All else in it is kept.
-fn replace_entry(host: &str, entry: Option<Json>) -> Result<(String, bool)> {
+fn replace_entry(context: &Context, host: &str, entry: Option<Json>) -> Result<(String, bool)> {
     const SUMMARY: &str = "Cannot update the stored tokens";
-    let folder = settings_folder(&variable).ok_or_else(|| Diagnostic::error(SUMMARY, "HOME is not set."))?;
+    let folder = settings_folder(context).ok_or_else(|| Diagnostic::error(SUMMARY, "HOME is not set."))?;
     let path = folder.join(CREDENTIALS_FILE);
     let text = optional(fs::read_to_string(&path)).map_err(failure(SUMMARY, &path))?.unwrap_or_default();
     let text = Some(text.trim_start_matches('\u{feff}').trim()).filter(|text| !text.is_empty()).unwrap_or("{}");
@@ -54,7 +54,7 @@ fn replace_entry(host: &str, entry: Option<Json>) -> Result<(String, bool)> {
     if had_entry || entry.is_some() {
         hosts.extend(entry.map(|entry| (host.to_owned(), entry)));
         let write = || {
-            let path = optional(path.canonicalize())?.unwrap_or(path.clone());
+            let path = optional(path.canonicalize())?.unwrap_or(path.to_path_buf());
             // Only its owner can read a temporary file.
             let mut new = tempfile::NamedTempFile::new_in(files::create_parent(&path)?)?;
             writeln!(new, "{:#}", Json::Object(file))?;

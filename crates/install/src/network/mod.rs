@@ -27,7 +27,7 @@ use crate::{CliConfig, Result};
 /// Reaches nothing until it is asked to.
 pub(crate) struct Network<'a> {
     config: &'a CliConfig,
-    context: Context,
+    context: &'a Context,
     client: Client,
     bars: MultiProgress,
     /// By host: its services' URLs, and its token.
@@ -48,11 +48,10 @@ impl<T: Clone> Memo<T> {
 
 impl<'a> Network<'a> {
     pub(crate) fn new(config: &'a CliConfig) -> Self {
-        let context = Context::of_process().unwrap_or_else(|_| Context::new("/"));
         Self {
             config,
-            client: http::client(&context),
-            context,
+            client: http::client(&config.context),
+            context: &config.context,
             bars: MultiProgress::new(),
             services: Memo(Mutex::default()),
             tokens: Memo(Mutex::default()),

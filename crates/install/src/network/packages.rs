@@ -32,7 +32,7 @@ impl<'a> Request<'a> {
     pub(super) fn take(&mut self, name: &str) -> Option<String> {
         let position = self.pairs.iter().position(|pair| pair.split('=').next() == Some(name))?;
         let (_, value) = url::form_urlencoded::parse(self.pairs.remove(position).as_bytes()).next()?;
-        (!value.is_empty()).then(|| value.into())
+        if value.is_empty() { None } else { Some(value.into()) }
     }
 
     pub(super) fn url(&self) -> String {
@@ -51,22 +51,22 @@ impl Network<'_> {
         let mut request = Request::new(url);
         let kind = prefix.or(url.split("://").next()).unwrap_or_default();
         if kind == "git" {
-            return git::clone(request, target).map(|()| None);
+            return git::clone(self.context, request, target).map(|()| None);
         }
         let by_suffix =
             FORMATS.iter().find(|format| request.base.strip_suffix(*format).is_some_and(|it| it.ends_with('.')));
         let format = request.take("archive").or(by_suffix.map(|it| it.to_string())).filter(|format| format != "false");
         let checksum = request.take("checksum");
-        let staging = Staging::beside(target).map_err(failure("Cannot install the module", target))?;
+        let staging = Staging::beside(target).map_err(failure("Cannot install the module", target.display()))?;
         let file = &staging.path;
         match (kind, &format) {
             ("http" | "https", None) => return self.referral(request).map(Some),
             ("http" | "https", Some(_)) => self.download(&request.url(), &without_secrets(request.base), file)?,
-            ("s3" | "gcs", None) => return buckets::folder(&self.context, kind, request, target).map(|()| None),
-            ("s3" | "gcs", Some(_)) => buckets::file(&self.context, kind, &mut request, file)?,
+            ("s3" | "gcs", None) => return buckets::folder(self.context, kind, request, target).map(|()| None),
+            ("s3" | "gcs", Some(_)) => buckets::file(self.context, kind, &mut request, file)?,
             ("file", None) => return Err(request.error("there is no such folder.")),
             ("file", Some(_)) => {
-                let copied = fs::copy(request.base.trim_start_matches("file://"), file);
+                let copied = fs::copy(self.context.resolve(request.base.trim_start_matches("file://")), file);
                 copied.map_err(|error| request.error(format!("{error}.")))?;
             }
             _ => {
@@ -95,22 +95,31 @@ impl Network<'_> {
 /// The source that a server names, which may be relative to its answer.
 pub(super) fn referred(document: &Document, location: &str) -> Result<ModuleSource> {
     let is_relative = ["/", "./", "../"].iter().any(|start| location.starts_with(start));
-    let absolute = is_relative.then(|| document.resolve(location)).transpose()?;
+    let absolute = if is_relative { Some(document.resolve(location)?) } else { None };
     let source = ModuleSource::parse(absolute.as_ref().map_or(location, Url::as_str));
     source
         .map_err(|_| document.invalid(&format!("names {:?}, which is not a module source", without_secrets(location))))
 }
 
+/// The source in a page's `<meta name="terraform-get" content="...">`.
 fn meta_tag(page: &str) -> Option<String> {
-    page.split('<').filter(|tag| tag.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("meta"))).find_map(|tag| {
-        let attribute = |name: &str| {
-            let rest = &tag[tag.to_ascii_lowercase().find(&format!("{name}="))? + name.len() + 1..];
-            let quote = rest.chars().next().filter(|quote| matches!(quote, '"' | '\''))?;
-            rest[1..].split(quote).next()
-        };
-        matches!(attribute("name")?, "terraform-get" | "tofu-get")
-            .then(|| Some(attribute("content")?.replace("&amp;", "&")))?
-    })
+    for tag in page.split('<') {
+        let is_meta = tag.get(..4).is_some_and(|name| name.eq_ignore_ascii_case("meta"));
+        if is_meta
+            && matches!(quoted_attribute(tag, "name"), Some("terraform-get" | "tofu-get"))
+            && let Some(content) = quoted_attribute(tag, "content")
+        {
+            return Some(content.replace("&amp;", "&"));
+        }
+    }
+    None
+}
+
+fn quoted_attribute<'a>(tag: &'a str, name: &str) -> Option<&'a str> {
+    let start = tag.to_ascii_lowercase().find(&format!("{name}="))?;
+    let value = &tag[start + name.len() + 1..];
+    let quote = value.chars().next().filter(|quote| matches!(quote, '"' | '\''))?;
+    value[1..].split(quote).next()
 }
 
 /// `checksum` is hexadecimal, perhaps after its kind and a colon. Its length tells the kind too.

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use super::http::{Document, not_found};
 use super::{Network, packages, signature};
 use crate::Result;
-use crate::cli_config::variable;
 use crate::modules::source::ModuleSource;
 use crate::providers::{Offer, Place, Release};
 
@@ -110,47 +109,57 @@ impl Network<'_> {
             return Err(Diagnostic::error("Incompatible provider version", detail).hint("choose another version"));
         }
 
-        let fetch = |reference: &str| {
-            let url = document.resolve(reference)?;
-            self.document(&url, None)?.map(|document| document.body).ok_or_else(|| not_found(&url))
-        };
-        let untrusted = |why: &str| Diagnostic::error("The provider cannot be trusted", format!("{release}: {why}."));
-        let sums = fetch(&package.shasums_url)?;
-        let keys = package.signing_keys.iter().flat_map(|keys| keys.gpg_public_keys.iter().flatten());
-        let keys: Vec<_> = keys.map(|key| key.ascii_armor.as_str()).collect();
-        let is_on = |name| variable(name).is_some_and(|text| text == "true");
-        // OpenTofu's registry lists providers whose authors have given it no key.
-        let trust = match (&keys[..], package.shasums_signature_url.as_deref()) {
-            ([], _) if source.host == OPENTOFU_REGISTRY && !is_on("OPENTOFU_ENFORCE_GPG_VALIDATION") => {
-                "not signed".into()
-            }
-            ([], _) | (_, None | Some("")) => return Err(untrusted("the registry has no key or no signature for it")),
-            (keys, Some(url)) => {
-                let signer = signature::verify(&sums, &fetch(url)?, keys).map_err(untrusted)?;
-                if signer.has_expired && is_on("OPENTOFU_ENFORCE_GPG_EXPIRATION") {
-                    return Err(untrusted("its signing key has expired"));
-                }
-                format!("signed by {}key {}", if signer.has_expired { "the expired " } else { "" }, signer.id)
-            }
-        };
-
+        let sums = self.fetch_listed(&document, &package.shasums_url)?;
+        let trust = self.check_signature(release, &document, &package, &sums)?;
         let sums = String::from_utf8_lossy(&sums);
         let listed: Vec<_> = sums.lines().filter_map(checksum_line).collect();
         let own = format!("zh:{}", package.shasum.to_lowercase());
         if !listed.contains(&(own.clone(), &package.filename)) {
-            return Err(untrusted("its checksum is not in the release's list of checksums"));
+            return Err(untrusted(release, "its checksum is not in the release's list of checksums"));
         }
-        let mut vouched: BTreeSet<String> = listed.into_iter().map(|(hash, _)| hash).collect();
-        let signed = package
-            .packages
-            .iter()
-            .flat_map(BTreeMap::values)
-            .filter(|it| it.hashes.iter().any(|it| vouched.contains(it)));
-        let unpacked: Vec<_> =
-            signed.flat_map(|it| &it.hashes).filter(|hash| hash.starts_with("h1:")).cloned().collect();
-        vouched.extend(unpacked);
+        let signed: BTreeSet<String> = listed.into_iter().map(|(hash, _)| hash).collect();
+        // A registry may also list each platform's `h1:` checksum. It counts where that platform's archive is signed.
+        let mut all_platforms = signed.clone();
+        for Hashes { hashes } in package.packages.unwrap_or_default().into_values() {
+            if hashes.iter().any(|hash| signed.contains(hash)) {
+                all_platforms.extend(hashes.into_iter().filter(|hash| hash.starts_with("h1:")));
+            }
+        }
         let place = Place::Url(document.resolve(&package.download_url)?.into());
-        Ok(Some(Offer { place, expected: [own].into(), vouched, trust }))
+        Ok(Some(Offer { place, expected: [own].into(), all_platforms, trust }))
+    }
+
+    /// Checks the signature on the list of checksums, and says for people who made it.
+    fn check_signature(
+        &self,
+        release: Release<'_>,
+        document: &Document,
+        package: &Package,
+        sums: &[u8],
+    ) -> Result<String> {
+        let is_on = |name| self.context.variable(name) == Some("true");
+        let keys = package.signing_keys.as_ref().and_then(|keys| keys.gpg_public_keys.as_deref()).unwrap_or_default();
+        let keys: Vec<_> = keys.iter().map(|key| key.ascii_armor.as_str()).collect();
+        // OpenTofu's registry lists providers whose authors have given it no key.
+        if keys.is_empty() && release.source.host == OPENTOFU_REGISTRY && !is_on("OPENTOFU_ENFORCE_GPG_VALIDATION") {
+            return Ok("not signed".into());
+        }
+        let url = package.shasums_signature_url.as_deref().unwrap_or_default();
+        if keys.is_empty() || url.is_empty() {
+            return Err(untrusted(release, "the registry has no key or no signature for it"));
+        }
+        let signature = self.fetch_listed(document, url)?;
+        let signer = signature::verify(sums, &signature, &keys).map_err(|why| untrusted(release, why))?;
+        if signer.has_expired && is_on("OPENTOFU_ENFORCE_GPG_EXPIRATION") {
+            return Err(untrusted(release, "its signing key has expired"));
+        }
+        Ok(format!("signed by {}key {}", if signer.has_expired { "the expired " } else { "" }, signer.id))
+    }
+
+    /// A file that `document` names. It may be on any host, so no token is sent.
+    fn fetch_listed(&self, document: &Document, reference: &str) -> Result<Vec<u8>> {
+        let url = document.resolve(reference)?;
+        Ok(self.document(&url, None)?.ok_or_else(|| not_found(&url))?.body)
     }
 
     /// Each also as the registry spells it.
@@ -169,9 +178,15 @@ impl Network<'_> {
     }
 }
 
+fn untrusted(release: Release<'_>, why: &str) -> Diagnostic {
+    Diagnostic::error("The provider cannot be trusted", format!("{release}: {why}."))
+}
+
 /// The `zh:` checksum and the file's name, in a line that `sha256sum` prints.
 fn checksum_line(line: &str) -> Option<(String, &str)> {
     let (digest, name) = line.split_once(char::is_whitespace)?;
-    let is_digest = digest.len() == 64 && digest.chars().all(|c| c.is_ascii_hexdigit());
-    is_digest.then(|| (format!("zh:{}", digest.to_lowercase()), name.trim().trim_start_matches('*')))
+    if digest.len() != 64 || !digest.chars().all(|c| c.is_ascii_hexdigit()) {
+        return None;
+    }
+    Some((format!("zh:{}", digest.to_lowercase()), name.trim().trim_start_matches('*')))
 }

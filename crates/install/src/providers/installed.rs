@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use oxisol_context::UserPath;
 use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
@@ -12,6 +13,7 @@ use crate::{Cache, CliConfig, LockFile, Locked, Result, checksum};
 
 #[derive(Clone, Debug)]
 pub struct Package {
+    /// May be relative to the context's folder.
     pub executable: PathBuf,
     /// The verified `h1:` checksum. A development override has none.
     pub hash: Option<String>,
@@ -27,10 +29,14 @@ pub struct InstalledProviders {
 impl InstalledProviders {
     /// Verifies each provider in the lock file. `data_folder` is `.terraform`.
     pub fn find(lock: &LockFile, data_folder: &Path, config: &CliConfig, cache: &Cache) -> Self {
+        let data_folder = &config.context.path(data_folder);
         let locked = lock.iter().filter(|locked| !config.is_overridden(&locked.source));
         let locked = locked.map(|locked| (locked.source.clone(), verify(locked, data_folder, cache)));
         let overridden = config.dev_overrides.iter().map(|(source, folder)| {
-            (source.clone(), executable(folder, source).map(|executable| Package { executable, hash: None }))
+            (
+                source.clone(),
+                executable(&config.context.path(folder), source).map(|executable| Package { executable, hash: None }),
+            )
         });
         Self { lock: lock.clone(), config: config.clone(), packages: locked.chain(overridden).collect() }
     }
@@ -41,7 +47,8 @@ impl InstalledProviders {
 
     /// Says what keeps the required providers from running.
     pub fn check(&self, requirements: &Requirements) -> Diagnostics {
-        let (mut diagnostics, mut unlocked) = (Diagnostics::new(), Vec::new());
+        let mut diagnostics = Diagnostics::new();
+        let mut unlocked = Vec::new();
         for (source, requirement) in &requirements.0 {
             let fits = match self.lock.get(source) {
                 _ if self.config.is_overridden(source) => Ok(()),
@@ -62,7 +69,7 @@ impl InstalledProviders {
     }
 }
 
-pub(super) fn verify(locked: &Locked, data_folder: &Path, cache: &Cache) -> Result<Package> {
+pub(super) fn verify(locked: &Locked, data_folder: &UserPath, cache: &Cache) -> Result<Package> {
     let release = Release { source: &locked.source, version: &locked.version, platform: &Platform::current() };
     let folder = release.installed_in(data_folder);
     let needs_init = |summary, detail| Diagnostic::error(summary, detail).hint("run `oxisol init`");
@@ -77,12 +84,13 @@ pub(super) fn verify(locked: &Locked, data_folder: &Path, cache: &Cache) -> Resu
     Ok(Package { executable: executable(&folder, &locked.source)?, hash: Some(hash) })
 }
 
-pub(super) fn executable(folder: &Path, source: &ProviderSource) -> Result<PathBuf> {
+pub(super) fn executable(folder: &UserPath, source: &ProviderSource) -> Result<PathBuf> {
     let prefix = format!("terraform-provider-{}", source.name);
     let names = files::names(folder).map_err(failure("Cannot read the provider", folder))?;
     let fits =
         |name: &&String| name.strip_prefix(&prefix).is_some_and(|it| it.is_empty() || it.starts_with(['_', '.']));
-    names.iter().filter(fits).map(|name| folder.join(name)).find(|path| path.is_file()).ok_or_else(|| {
-        Diagnostic::error("Invalid provider package", format!("{} has no program named {prefix}.", folder.display()))
-    })
+    match names.iter().filter(fits).map(|name| folder.join(name)).find(|path| path.is_file()) {
+        Some(path) => Ok(path.written().to_owned()),
+        None => Err(Diagnostic::error("Invalid provider package", format!("{folder} has no program named {prefix}."))),
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
+use oxisol_context::UserPath;
 use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
@@ -31,21 +32,24 @@ impl ProviderInstaller<'_> {
         self.lock_required(upgrade, say, |origins, locked| self.put(origins, locked))
     }
 
-    /// As [`Self::for_each`], for all that is not overridden. What is no longer required leaves the lock file.
+    /// As [`Self::each_provider`], for all that is not overridden. What is no longer required leaves the lock file.
     pub(super) fn lock_required(
         &self,
         upgrade: bool,
         say: &dyn Fn(&str),
         work: impl Fn(&Origins<'_>, &mut Locked) -> Result<String> + Sync,
     ) -> (Option<LockFile>, Diagnostics) {
-        let (mut new, diagnostics) = self.for_each(|source| !self.config.is_overridden(source), upgrade, say, work);
-        new.iter_mut().for_each(|new| new.retain(|source| self.requirements.contains(source)));
+        let (mut new, diagnostics) =
+            self.each_provider(|source| !self.config.is_overridden(source), upgrade, say, work);
+        if let Some(new) = &mut new {
+            new.retain(|source| self.requirements.contains(source));
+        }
         (new, diagnostics)
     }
 
     /// Selects each wanted provider's version, and does `work` on it, side by side. That may add checksums, and says
     /// what it did.
-    pub(super) fn for_each(
+    pub(super) fn each_provider(
         &self,
         is_wanted: impl Fn(&ProviderSource) -> bool,
         upgrade: bool,
@@ -57,7 +61,8 @@ impl ProviderInstaller<'_> {
             let mut locked = origins.select(needed, self.lock.get(needed.0), upgrade, self.sources)?;
             work(&origins, &mut locked).map(|note| (locked, note))
         });
-        let (mut new, mut diagnostics) = (self.lock.clone(), origins.network.take_warnings());
+        let mut new = self.lock.clone();
+        let mut diagnostics = origins.network.take_warnings();
         for result in results {
             match result {
                 Ok((locked, note)) => {
@@ -69,28 +74,36 @@ impl ProviderInstaller<'_> {
                 Err(error) => diagnostics.push(error),
             }
         }
-        ((!diagnostics.has_errors()).then_some(new), diagnostics)
+        if diagnostics.has_errors() { (None, diagnostics) } else { (Some(new), diagnostics) }
     }
 
+    pub(super) fn data_folder(&self) -> UserPath {
+        self.config.context.path(self.data_folder)
+    }
+
+    /// Installs from the nearest place that has the package: the plugin cache, our own cache, or its origin. Adds the
+    /// checksums that it learns to `locked`, and says where the package came from.
     pub(super) fn put(&self, origins: &Origins<'_>, locked: &mut Locked) -> Result<String> {
-        if !locked.hashes.is_empty() && installed::verify(locked, self.data_folder, self.cache).is_ok() {
+        let data_folder = &self.data_folder();
+        if !locked.hashes.is_empty() && installed::verify(locked, data_folder, self.cache).is_ok() {
             return Ok("already installed".into());
         }
         let release = Release { source: &locked.source, version: &locked.version, platform: &Platform::current() };
         let hashes = &mut locked.hashes;
-        let target = release.installed_in(self.data_folder);
+        let target = release.installed_in(data_folder);
         let unwritable = failure("Cannot install the provider", &target);
 
-        let shared = self.config.plugin_cache.as_ref().map(|root| release.folder(root));
+        let shared = self.config.plugin_cache.as_ref().map(|root| release.folder(&self.config.context.path(root)));
         if let Some(shared) = shared.as_ref().filter(|shared| installed::executable(shared, release.source).is_ok())
             && let Ok(hash) = checksum::of_folder(shared, self.cache)
-            && (hashes.contains(&hash) || self.config.trusts_plugin_cache && hashes.is_empty())
+            && (hashes.contains(&hash) || (self.config.trusts_plugin_cache && hashes.is_empty()))
         {
             hashes.insert(hash);
-            return files::link(shared, &target).map(|()| "from the plugin cache".into()).map_err(unwritable);
+            files::link(shared, &target).map_err(unwritable)?;
+            return Ok("from the plugin cache".into());
         }
 
-        let open = || Store::open(release, self.cache, self.data_folder);
+        let open = || Store::open(release, self.cache, data_folder);
         if !hashes.is_empty()
             && let store = open()?
             && let Some(stored) = store.find(hashes)
@@ -105,14 +118,16 @@ impl ProviderInstaller<'_> {
             installed::executable(folder, release.source)?;
             let hash = checksum::of_folder(folder, self.cache).map_err(failure("Cannot read the provider", folder))?;
             check_locked(release, &offer.location(), hashes, &[&hash])?;
-            files::link(folder, &target).map(|()| hash).map_err(unwritable)?
+            files::link(folder, &target).map_err(unwritable)?;
+            hash
         } else {
             let store = open()?;
             let stored = store.obtain(&offer, &origins.network)?;
             check_locked(release, &offer.location(), hashes, &[&stored.hash, &stored.archive_hash])?;
-            self.place(&stored, shared.as_deref(), &target).map(|()| stored.hash).map_err(unwritable)?
+            self.place(&stored, shared.as_deref(), &target).map_err(unwritable)?;
+            stored.hash
         };
-        hashes.extend(offer.vouched.into_iter().chain([hash]));
+        hashes.extend(offer.all_platforms.into_iter().chain([hash]));
         Ok(offer.trust)
     }
 

@@ -6,38 +6,39 @@ use super::origins::Origins;
 use super::store::Store;
 use super::{Place, Platform, ProviderInstaller, Release};
 use crate::files::failure;
-use crate::{LockFile, Result, checksum, parallel};
+use crate::{LockFile, Locked, Result, checksum, parallel};
 
 impl ProviderInstaller<'_> {
     /// Gives the new lock file, or `None` beside an error. Installs nothing.
     pub fn lock_platforms(&self, platforms: &[Platform], say: &dyn Fn(&str)) -> (Option<LockFile>, Diagnostics) {
-        self.for_each(
-            |_| true,
-            false,
-            say,
-            |origins, locked| {
-                let found = parallel::map(platforms, |platform| {
-                    self.checksums(origins, Release { source: &locked.source, version: &locked.version, platform })
-                });
-                let (known, mut trust) = (locked.hashes.len(), String::new());
-                for result in found {
-                    let hashes;
-                    (hashes, trust) = result?;
-                    locked.hashes.extend(hashes);
-                }
-                Ok(format!("{trust}; checksums added: {}", locked.hashes.len() - known))
-            },
-        )
+        let add = |origins: &Origins<'_>, locked: &mut Locked| self.add_checksums(origins, locked, platforms);
+        self.each_provider(|_| true, false, say, add)
     }
 
+    /// Says what it did.
+    fn add_checksums(&self, origins: &Origins<'_>, locked: &mut Locked, platforms: &[Platform]) -> Result<String> {
+        let found = parallel::map(platforms, |platform| {
+            self.checksums(origins, Release { source: &locked.source, version: &locked.version, platform })
+        });
+        let known = locked.hashes.len();
+        let mut last_trust = String::new();
+        for result in found {
+            let (hashes, trust) = result?;
+            locked.hashes.extend(hashes);
+            last_trust = trust;
+        }
+        Ok(format!("{last_trust}; checksums added: {}", locked.hashes.len() - known))
+    }
+
+    /// The checksums for the lock file, and for people why they are trusted.
     fn checksums(&self, origins: &Origins<'_>, release: Release<'_>) -> Result<(Vec<String>, String)> {
         let offer = origins.offer(release)?;
         let hash = match &offer.place {
             Place::Folder(folder) => {
                 checksum::of_folder(folder, self.cache).map_err(failure("Cannot read the provider", folder))?
             }
-            _ => Store::open(release, self.cache, self.data_folder)?.obtain(&offer, &origins.network)?.hash,
+            _ => Store::open(release, self.cache, &self.data_folder())?.obtain(&offer, &origins.network)?.hash,
         };
-        Ok((offer.vouched.into_iter().chain([hash]).collect(), offer.trust))
+        Ok((offer.all_platforms.into_iter().chain([hash]).collect(), offer.trust))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use oxisol_context::UserPath;
 use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use serde_json::{Value, json};
@@ -18,21 +19,19 @@ const UNWRITABLE: &str = "Cannot write the mirror";
 
 impl ProviderInstaller<'_> {
     pub fn mirror(&self, root: &Path, platforms: &[Platform], say: &dyn Fn(&str)) -> Diagnostics {
-        let (_, diagnostics) = self.for_each(
-            |_| true,
-            false,
-            say,
-            |origins, locked| {
-                let notes = parallel::map(platforms, |platform| copy(origins, locked, platform, root));
-                let note = notes.into_iter().collect::<Result<Vec<_>>>()?.pop().unwrap_or_default();
-                write_index(root, &locked.source).map(|()| note)
-            },
-        );
+        let root = &self.config.context.path(root);
+        let mirror_one = |origins: &Origins<'_>, locked: &mut Locked| {
+            let notes = parallel::map(platforms, |platform| copy(origins, locked, platform, root));
+            let note = notes.into_iter().collect::<Result<Vec<_>>>()?.pop().unwrap_or_default();
+            write_index(root, &locked.source)?;
+            Ok(note)
+        };
+        let (_, diagnostics) = self.each_provider(|_| true, false, say, mirror_one);
         diagnostics
     }
 }
 
-fn copy(origins: &Origins<'_>, locked: &Locked, platform: &Platform, root: &Path) -> Result<String> {
+fn copy(origins: &Origins<'_>, locked: &Locked, platform: &Platform, root: &UserPath) -> Result<String> {
     let release = Release { source: &locked.source, version: &locked.version, platform };
     let offer = origins.offer(release)?;
     let Place::Url(url) = &offer.place else {
@@ -57,7 +56,7 @@ fn copy(origins: &Origins<'_>, locked: &Locked, platform: &Platform, root: &Path
 }
 
 /// Lists all the archives that are there, from this run or an earlier one.
-fn write_index(root: &Path, source: &ProviderSource) -> Result<()> {
+fn write_index(root: &UserPath, source: &ProviderSource) -> Result<()> {
     let mut versions: BTreeMap<String, BTreeMap<String, Value>> = BTreeMap::new();
     for (version, platform, path) in folder_mirror::packages(root, source)? {
         if fs::metadata(&path).is_ok_and(|it| it.is_file()) {
@@ -73,7 +72,9 @@ fn write_index(root: &Path, source: &ProviderSource) -> Result<()> {
         let path = root.join(format!("{source}/{name}.json"));
         files::write(&path, format!("{document:#}").as_bytes()).map_err(failure(UNWRITABLE, &path))
     };
-    versions.iter().try_for_each(|(version, archives)| write(version, json!({ "archives": archives })))?;
+    for (version, archives) in &versions {
+        write(version, json!({ "archives": archives }))?;
+    }
     write(
         "index",
         json!({ "versions": versions.keys().map(|version| (version, json!({}))).collect::<BTreeMap<_, _>>() }),

@@ -12,9 +12,9 @@ mod store;
 
 use std::env::consts;
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use oxisol_context::UserPath;
 use oxisol_model::{ProviderSource, Version};
 
 pub use installed::{InstalledProviders, Package};
@@ -69,12 +69,12 @@ pub(crate) struct Release<'a> {
 
 impl Release<'_> {
     /// Its place in a plugin cache or in an unpacked mirror.
-    fn folder(&self, root: &Path) -> PathBuf {
+    fn folder(&self, root: &UserPath) -> UserPath {
         root.join(format!("{}/{}/{}", self.source, self.version, self.platform))
     }
 
     /// Its place under `.terraform`, or under a cache that is laid out like it.
-    fn installed_in(&self, data_folder: &Path) -> PathBuf {
+    fn installed_in(&self, data_folder: &UserPath) -> UserPath {
         self.folder(&data_folder.join("providers"))
     }
 

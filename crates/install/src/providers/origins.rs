@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use oxisol_context::UserPath;
 use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY, Version};
 use oxisol_syntax::{Diagnostic, Sources};
 use oxisol_value::Str;
 
 use super::requirements::Requirement;
 use super::{Release, folder_mirror};
-use crate::cli_config::{Method, MethodKind, Secret};
+use crate::cli_config::{Method, MethodSource, Secret};
 use crate::modules::source::without_secrets;
 use crate::network::Network;
 use crate::{CliConfig, Locked, Result, files};
@@ -30,20 +31,20 @@ pub(crate) struct Offer {
     /// It must match one of these checksums, unless there are none.
     pub(crate) expected: BTreeSet<String>,
     /// The checksums of the same release for all platforms, for the lock file.
-    pub(crate) vouched: BTreeSet<String>,
+    pub(crate) all_platforms: BTreeSet<String>,
     /// For people, such as `signed by key 34365D9472D7468F`.
     pub(crate) trust: String,
 }
 
 pub(crate) enum Place {
-    Folder(PathBuf),
-    Archive(PathBuf),
+    Folder(UserPath),
+    Archive(UserPath),
     Url(String),
 }
 
 impl Offer {
     pub(crate) fn new(place: Place) -> Self {
-        Self { place, expected: BTreeSet::new(), vouched: BTreeSet::new(), trust: "from a mirror".into() }
+        Self { place, expected: BTreeSet::new(), all_platforms: BTreeSet::new(), trust: "from a mirror".into() }
     }
 
     /// Checks a package by its checksums.
@@ -58,7 +59,7 @@ impl Offer {
 
     pub(super) fn location(&self) -> String {
         match &self.place {
-            Place::Folder(path) | Place::Archive(path) => path.display().to_string(),
+            Place::Folder(path) | Place::Archive(path) => path.to_string(),
             Place::Url(url) => without_secrets(url),
         }
     }
@@ -76,44 +77,53 @@ pub(super) struct Origins<'a> {
 
 impl<'a> Origins<'a> {
     pub(super) fn new(config: &'a CliConfig, origin: &ProviderOrigin, usual_registry: Option<Str>) -> Self {
-        let folders = |paths: &[PathBuf]| paths.iter().cloned().map(MethodKind::Folder).map(Method::for_all).collect();
-        let direct = vec![Method::for_all(MethodKind::Direct)];
+        let folder = |path: &PathBuf| Method::for_all(MethodSource::Folder(config.context.path(path)));
+        let folders = |paths: &[PathBuf]| paths.iter().map(folder).collect();
+        let direct = vec![Method::for_all(MethodSource::Direct)];
         let methods = match (origin, &config.methods) {
             (ProviderOrigin::Configured, Some(methods)) => methods.clone(),
             (ProviderOrigin::Configured, None) => [folders(&config.plugin_folders), direct].concat(),
             (ProviderOrigin::Registry, _) => direct,
             (ProviderOrigin::Folders(paths), _) => folders(paths),
-            (ProviderOrigin::NetworkMirror(url), _) => vec![Method::for_all(MethodKind::Network(Secret(url.clone())))],
+            (ProviderOrigin::NetworkMirror(url), _) => {
+                vec![Method::for_all(MethodSource::Network(Secret(url.clone())))]
+            }
         };
         let prefers_folders = matches!(origin, ProviderOrigin::Configured) && config.methods.is_none();
         Self { network: Network::new(config), config, methods, prefers_folders, usual_registry }
     }
 
     /// What to ask, and under which address: a mirror may hold a public provider under either registry's name.
-    fn queries(&self, source: &ProviderSource) -> Result<Vec<(&MethodKind, ProviderSource)>> {
-        let twin = if source.host == TERRAFORM_REGISTRY { OPENTOFU_REGISTRY } else { TERRAFORM_REGISTRY };
-        let twin = source.is_public().then(|| ProviderSource { host: twin, ..source.clone() });
-        let (mut queries, mut is_local) = (Vec::new(), false);
-        for kind in self.methods.iter().filter(|method| method.serves(source)).map(|method| &method.kind) {
-            for source in [source].into_iter().chain(twin.iter().filter(|_| !matches!(kind, MethodKind::Direct))) {
-                if self.prefers_folders && matches!(kind, MethodKind::Folder(_)) {
-                    let has_it = !self.versions(kind, source)?.is_empty();
-                    is_local |= has_it;
-                    queries.extend(has_it.then(|| (kind, source.clone())));
-                } else if !is_local {
-                    queries.push((kind, source.clone()));
+    fn queries(&self, source: &ProviderSource) -> Result<Vec<(&MethodSource, ProviderSource)>> {
+        let other_registry = if source.host == TERRAFORM_REGISTRY { OPENTOFU_REGISTRY } else { TERRAFORM_REGISTRY };
+        let mut queries = Vec::new();
+        let mut is_in_a_folder = false;
+        for method in self.methods.iter().filter(|method| method.serves(source)) {
+            let method = &method.source;
+            let mut addresses = vec![source.clone()];
+            if source.is_public() && !matches!(method, MethodSource::Direct) {
+                addresses.push(ProviderSource { host: other_registry.clone(), ..source.clone() });
+            }
+            for address in addresses {
+                if self.prefers_folders && matches!(method, MethodSource::Folder(_)) {
+                    if !self.versions(method, &address)?.is_empty() {
+                        is_in_a_folder = true;
+                        queries.push((method, address));
+                    }
+                } else if !is_in_a_folder {
+                    queries.push((method, address));
                 }
             }
         }
         Ok(queries)
     }
 
-    fn versions(&self, kind: &MethodKind, source: &ProviderSource) -> Result<Vec<Version>> {
-        match kind {
-            MethodKind::Direct => self.network.registry_versions(source),
-            MethodKind::Folder(root) => folder_mirror::versions(root, source),
-            MethodKind::Network(url) => self.network.mirror_versions(&url.0, source),
-            MethodKind::Unsupported(name) => Err(unsupported(name)),
+    fn versions(&self, method: &MethodSource, source: &ProviderSource) -> Result<Vec<Version>> {
+        match method {
+            MethodSource::Direct => self.network.registry_versions(source),
+            MethodSource::Folder(root) => folder_mirror::versions(root, source),
+            MethodSource::Network(url) => self.network.mirror_versions(&url.0, source),
+            MethodSource::Unsupported(name) => Err(unsupported(name)),
         }
     }
 
@@ -123,8 +133,8 @@ impl<'a> Origins<'a> {
             return Ok(host.clone());
         }
         let queries = self.queries(&ProviderSource { host: TERRAFORM_REGISTRY, ..source.clone() })?;
-        for (kind, source) in queries.into_iter().filter(|(kind, _)| !matches!(kind, MethodKind::Direct)) {
-            if !self.versions(kind, &source)?.is_empty() {
+        for (method, source) in queries.into_iter().filter(|(method, _)| !matches!(method, MethodSource::Direct)) {
+            if !self.versions(method, &source)?.is_empty() {
                 return Ok(source.host);
             }
         }
@@ -139,15 +149,18 @@ impl<'a> Origins<'a> {
         upgrade: bool,
         sources: &Sources,
     ) -> Result<Locked> {
-        if (&source.host, &source.namespace) == (&ProviderSource::BUILT_IN.host, &ProviderSource::BUILT_IN.namespace) {
+        if source.host == ProviderSource::BUILT_IN.host && source.namespace == ProviderSource::BUILT_IN.namespace {
             let detail = format!("The only built-in provider is {}.", ProviderSource::BUILT_IN);
             return Err(Diagnostic::error("Provider not found", detail).at(requirement.span));
         }
         let host = old.map(|old| old.source.host.clone()).or_else(|| requirement.host.clone());
         let source = ProviderSource { host: host.map_or_else(|| self.host(source), Ok)?, ..source.clone() };
-        let version = match old.filter(|_| !upgrade) {
-            Some(old) => requirement.check_locked(&source, &old.version).map(|()| old.version.clone())?,
-            None => self.newest(&source, requirement, sources)?,
+        let version = match old {
+            Some(old) if !upgrade => {
+                requirement.check_locked(&source, &old.version)?;
+                old.version.clone()
+            }
+            _ => self.newest(&source, requirement, sources)?,
         };
         let hashes = old.filter(|old| old.version == version).map(|old| old.hashes.clone()).unwrap_or_default();
         Ok(Locked { source, version, constraints: requirement.constraints.to_string(), hashes })
@@ -156,11 +169,11 @@ impl<'a> Origins<'a> {
     fn newest(&self, source: &ProviderSource, requirement: &Requirement, sources: &Sources) -> Result<Version> {
         let mut versions = BTreeSet::new();
         let mut answered = None;
-        for (kind, source) in self.queries(source)? {
+        for (method, source) in self.queries(source)? {
             // A mirror's other name for the provider counts only if the first gives nothing.
-            if !answered.is_some_and(|answered| std::ptr::eq(answered, kind)) {
-                let listed = self.versions(kind, &source)?;
-                answered = (!listed.is_empty()).then_some(kind);
+            if !answered.is_some_and(|answered| std::ptr::eq(answered, method)) {
+                let listed = self.versions(method, &source)?;
+                answered = if listed.is_empty() { None } else { Some(method) };
                 versions.extend(listed);
             }
         }
@@ -171,7 +184,8 @@ impl<'a> Origins<'a> {
             return Err(self.unknown(source, requirement));
         }
         let newest: Vec<_> = versions.iter().rev().take(5).map(Version::to_string).collect();
-        let (name, newest) = (source.short(), newest.join(", "));
+        let newest = newest.join(", ");
+        let name = source.short();
         let detail =
             format!("No release of {name} fits. The newest versions are {newest}.{}", requirement.describe(sources));
         let hint = if versions.iter().all(Version::is_prerelease) {
@@ -183,10 +197,11 @@ impl<'a> Origins<'a> {
     }
 
     fn unknown(&self, source: &ProviderSource, requirement: &Requirement) -> Diagnostic {
-        let (name, short) = (&source.name, source.short());
+        let name = &source.name;
+        let short = source.short();
         let error = Diagnostic::error("Provider not found", format!("{short} is not in {}.", self.describe(source)));
-        let neighbours = self.methods.iter().flat_map(|method| match &method.kind {
-            MethodKind::Folder(root) => neighbours(root, source),
+        let neighbours = self.methods.iter().flat_map(|method| match &method.source {
+            MethodSource::Folder(root) => neighbours(root, source),
             _ => Vec::new(),
         });
         let error = error.suggest(name, neighbours.collect::<Vec<_>>().iter().map(String::as_str)).at(requirement.span);
@@ -201,13 +216,13 @@ impl<'a> Origins<'a> {
     }
 
     pub(super) fn offer(&self, release: Release<'_>) -> Result<Offer> {
-        for (kind, source) in self.queries(release.source)? {
+        for (method, source) in self.queries(release.source)? {
             let release = Release { source: &source, ..release };
-            let offer = match kind {
-                MethodKind::Direct => self.network.registry_offer(release)?,
-                MethodKind::Folder(root) => folder_mirror::offer(root, release)?,
-                MethodKind::Network(url) => self.network.mirror_offer(&url.0, release)?,
-                MethodKind::Unsupported(name) => return Err(unsupported(name)),
+            let offer = match method {
+                MethodSource::Direct => self.network.registry_offer(release)?,
+                MethodSource::Folder(root) => folder_mirror::offer(root, release)?,
+                MethodSource::Network(url) => self.network.mirror_offer(&url.0, release)?,
+                MethodSource::Unsupported(name) => return Err(unsupported(name)),
             };
             if let Some(offer) = offer {
                 return Ok(offer);
@@ -219,11 +234,11 @@ impl<'a> Origins<'a> {
     }
 
     fn describe(&self, source: &ProviderSource) -> String {
-        let describe = |(kind, _)| match kind {
-            &MethodKind::Direct => source.host.to_string(),
-            MethodKind::Folder(root) => root.display().to_string(),
-            MethodKind::Network(url) => without_secrets(&url.0),
-            MethodKind::Unsupported(name) => (*name).into(),
+        let describe = |(method, _)| match method {
+            &MethodSource::Direct => source.host.to_string(),
+            MethodSource::Folder(root) => root.display().to_string(),
+            MethodSource::Network(url) => without_secrets(&url.0),
+            MethodSource::Unsupported(name) => (*name).into(),
         };
         let mut places: Vec<String> = self.queries(source).unwrap_or_default().into_iter().map(describe).collect();
         places.dedup();

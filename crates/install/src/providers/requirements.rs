@@ -41,7 +41,8 @@ impl Requirements {
         for module in config.modules.iter().map(|node| &node.module) {
             for required in module.required_providers.values() {
                 let Some(requirement) = self.0.get_mut(&required.source) else { continue };
-                if !std::mem::replace(&mut requirement.is_declared, true) {
+                if !requirement.is_declared {
+                    requirement.is_declared = true;
                     requirement.span = Some(required.span);
                 }
                 if required.has_host {
@@ -71,9 +72,12 @@ impl Requirements {
     pub fn add_state(&mut self, state: &State) {
         let mut previous = None;
         for source in state.resources.values().map(|resource| &resource.provider.source) {
-            if previous.replace(source) != Some(source)
-                && let Some(requirement) = self.add(source, None)
-            {
+            // Most resources have the provider of the one before.
+            if previous == Some(source) {
+                continue;
+            }
+            previous = Some(source);
+            if let Some(requirement) = self.add(source, None) {
                 requirement.host.get_or_insert_with(|| source.host.clone());
                 requirement.is_in_state = true;
             }
@@ -96,7 +100,7 @@ impl Requirements {
     /// name the other would be rewritten by the team's own program, and could change what the configuration means.
     pub(super) fn usual_registry(&self, lock: &LockFile) -> Option<Str> {
         let locked: Vec<_> = lock.iter().map(|locked| &locked.source.host).collect();
-        let stored: Vec<_> = self.0.values().filter(|it| it.is_in_state).flat_map(|it| &it.host).collect();
+        let stored: Vec<_> = self.0.values().filter(|it| it.is_in_state).filter_map(|it| it.host.as_ref()).collect();
         let named =
             |hosts: Vec<&Str>| [OPENTOFU_REGISTRY, TERRAFORM_REGISTRY].into_iter().find(|it| hosts.contains(&it));
         named(locked).or_else(|| named(stored))

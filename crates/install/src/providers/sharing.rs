@@ -1,8 +1,9 @@
 //! An `init` in parts, for a project that may read a cache but not write to it: the project selects its providers,
-//! someone whom the cache trusts installs them, and the project adopts them.
+//! someone whom the cache trusts installs them, and the project links to them.
 
 use std::path::Path;
 
+use oxisol_context::Context;
 use oxisol_syntax::Diagnostics;
 
 use super::origins::Origins;
@@ -20,7 +21,7 @@ impl ProviderInstaller<'_> {
     /// As `install`, but passes over a provider that fails.
     pub fn install_available(&self) -> LockFile {
         let put = |origins: &Origins<'_>, locked: &mut Locked| Ok(self.put(origins, locked).unwrap_or_default());
-        self.for_each(|source| !self.config.is_overridden(source), false, &|_| {}, put).0.unwrap_or_default()
+        self.each_provider(|source| !self.config.is_overridden(source), false, &|_| {}, put).0.unwrap_or_default()
     }
 }
 
@@ -34,12 +35,18 @@ impl Requirements {
 impl LockFile {
     /// Links `data_folder` to the providers that were installed in `other_folder` from this selection, with the lock
     /// file `installed`, and takes their checksums.
-    pub fn adopt(&mut self, installed: &Self, other_folder: &Path, data_folder: &Path) -> Result<()> {
+    pub fn link_providers(
+        &mut self,
+        context: &Context,
+        installed: &Self,
+        other_folder: &Path,
+        data_folder: &Path,
+    ) -> Result<()> {
         for other in installed.iter() {
             let Some(own) = self.get(&other.source).filter(|own| own.version == other.version) else { continue };
             let release = Release { source: &own.source, version: &own.version, platform: &Platform::current() };
-            let target = release.installed_in(data_folder);
-            if let Ok(package) = release.installed_in(other_folder).canonicalize() {
+            let target = release.installed_in(&context.path(data_folder));
+            if let Ok(package) = release.installed_in(&context.path(other_folder)).canonicalize() {
                 files::link(&package, &target).map_err(failure("Cannot install the provider", &target))?;
                 self.insert(Locked { hashes: other.hashes.clone(), ..own.clone() });
             }

@@ -4,8 +4,9 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use oxisol_context::UserPath;
 use oxisol_syntax::Diagnostic;
 use tempfile::TempDir;
 
@@ -20,22 +21,22 @@ const UNWRITABLE: &str = "Cannot write to the provider cache";
 pub(super) struct Store<'a> {
     release: Release<'a>,
     cache: &'a Cache,
-    folder: PathBuf,
+    folder: UserPath,
     _lock: File,
     /// Stands in for a cache that is missing or read-only.
     _scratch: Option<TempDir>,
 }
 
 pub(super) struct Stored {
-    pub(super) folder: PathBuf,
+    pub(super) folder: UserPath,
     pub(super) hash: String,
     pub(super) archive_hash: String,
 }
 
 impl<'a> Store<'a> {
-    pub(super) fn open(release: Release<'a>, cache: &'a Cache, data_folder: &Path) -> Result<Self> {
+    pub(super) fn open(release: Release<'a>, cache: &'a Cache, data_folder: &UserPath) -> Result<Self> {
         let at = |root: &Path| {
-            let folder = release.installed_in(root);
+            let folder = release.installed_in(&data_folder.with_written(root));
             files::lock(&folder).map(|lock| Self { release, cache, folder, _lock: lock, _scratch: None })
         };
         if let Some(store) = cache.folder().and_then(|root| at(root).ok()) {
@@ -50,17 +51,17 @@ impl<'a> Store<'a> {
 
     /// A package that has one of these checksums, and is still intact.
     pub(super) fn find(&self, hashes: &BTreeSet<String>) -> Option<Stored> {
-        files::names(&self.folder).ok()?.iter().find_map(|note| {
-            let name = note.strip_suffix(".h1")?;
-            let (folder, hash) = (self.folder.join(name), fs::read_to_string(self.folder.join(note)).ok()?);
+        for note in files::names(&self.folder).ok()? {
+            let Some(name) = note.strip_suffix(".h1") else { continue };
+            let Ok(hash) = fs::read_to_string(self.folder.join(&note)) else { continue };
             let archive_hash = format!("zh:{name}");
+            let folder = self.folder.join(name);
             let is_wanted = hashes.contains(&hash) || hashes.contains(&archive_hash);
-            (is_wanted && checksum::of_folder(&folder, self.cache).ok()? == hash).then_some(Stored {
-                folder,
-                hash,
-                archive_hash,
-            })
-        })
+            if is_wanted && checksum::of_folder(&folder, self.cache).is_ok_and(|actual| actual == hash) {
+                return Some(Stored { folder, hash, archive_hash });
+            }
+        }
+        None
     }
 
     /// The offered archive, unpacked and checked against what its origin says.
@@ -73,9 +74,10 @@ impl<'a> Store<'a> {
         let path = match &offer.place {
             Place::Url(url) => {
                 let path = staging.path.with_extension("zip");
-                network.download(url, &self.release.to_string(), &path).map(|()| path)?
+                network.download(url, &self.release.to_string(), &path)?;
+                path
             }
-            Place::Archive(path) | Place::Folder(path) => path.clone(),
+            Place::Archive(path) | Place::Folder(path) => path.to_path_buf(),
         };
         let invalid =
             |error| Diagnostic::error("Cannot unpack the provider", format!("{}: {error}.", offer.location()));
@@ -91,7 +93,7 @@ impl<'a> Store<'a> {
         let hash = checksum::of_folder(&staging.path, self.cache).map_err(invalid)?;
         let stored = Stored { folder: self.folder.join(archive_hash.trim_start_matches("zh:")), hash, archive_hash };
         self.check(offer, &stored, &path)?;
-        installed::executable(&staging.path, self.release.source)
+        installed::executable(&self.folder.with_written(&staging.path), self.release.source)
             .map_err(|_| invalid(io::Error::other("it holds no provider")))?;
         staging.publish(&stored.folder).map_err(&unwritable)?;
         files::write(&stored.folder.with_extension("h1"), stored.hash.as_bytes()).map_err(&unwritable)?;
@@ -107,9 +109,10 @@ impl<'a> Store<'a> {
     }
 
     fn check(&self, offer: &Offer, stored: &Stored, archive: &Path) -> Result<()> {
-        offer
-            .check(self.release, &[&stored.hash, &stored.archive_hash])
-            .or_else(|error| offer.check(self.release, &[&checksum::of_archive_entries(archive).map_err(|_| error)?]))
+        let Err(error) = offer.check(self.release, &[&stored.hash, &stored.archive_hash]) else { return Ok(()) };
+        // A mirror's `h1:` checksum differs from the unpacked one where the archive has entries for folders.
+        let of_entries = checksum::of_archive_entries(archive).map_err(|_| error)?;
+        offer.check(self.release, &[&of_entries])
     }
 }
 

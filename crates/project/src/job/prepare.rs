@@ -32,7 +32,7 @@ impl Job {
             lock = self.select_providers(&requirements, &lock)?;
         }
         if !lock.is_empty() && !self.context.resolve(OWN_PROVIDERS).exists() {
-            lock.write(&self.folder.selection())?;
+            lock.save(&self.context, self.folder.selection())?;
         }
         // The next step finds the same warnings.
         self.context.take_warnings();

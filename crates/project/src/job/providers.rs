@@ -34,13 +34,13 @@ pub(super) fn with_installer<T>(
 pub fn share_providers(context: &ProjectContext) -> Result<()> {
     let folder = job_folder(context);
     let shared = folder.shared();
-    let wanted = LockFile::read(&folder.wanted_providers(), context.sources())?;
+    let wanted = LockFile::load(context, folder.wanted_providers(), context.sources())?;
     let (lock, providers) = with_installer(context, &Requirements::of_lock(&wanted), &wanted, &shared, |installer| {
         let lock = installer.install_available();
         let providers = list_shared(context, installer, &lock);
         (lock, providers)
     })?;
-    lock.write(&shared.join(LOCK_FILE))?;
+    lock.save(context, shared.join(LOCK_FILE))?;
     Ok(write_json(&folder.shared_providers(), &providers)?)
 }
 
@@ -78,7 +78,12 @@ impl Job {
         }
         let data_folder = context.data_folder();
         let shared = self.folder.shared();
-        lock.adopt(&LockFile::read(&shared.join(LOCK_FILE), context.sources())?, &shared, data_folder.path())?;
+        lock.link_providers(
+            context,
+            &LockFile::load(context, shared.join(LOCK_FILE), context.sources())?,
+            &shared,
+            data_folder.path(),
+        )?;
 
         let requirements = Requirements::of_lock(&lock);
         let installed =
