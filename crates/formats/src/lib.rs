@@ -2,7 +2,8 @@
 //!
 //! Invariants:
 //! - A state that was read is written back with nothing lost, even fields that this release does not know.
-//! - Every version of a format that a release has written stays readable. `tests/released` has a file of each.
+//! - Every version of a format that a release has written stays readable. The command's tests have a file of each, in
+//!   `released`.
 //! - Damaged bytes give an error, and never a panic or an empty state.
 
 pub mod plan_file;

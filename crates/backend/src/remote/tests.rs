@@ -120,6 +120,34 @@ fn every_store_keeps_states_locks_and_workspaces_under_terraforms_names() {
     assert!(backend.create_workspace("blue", None).is_err());
 }
 
+/// A journal that an earlier release left is found only while these stay the same.
+#[test]
+fn the_name_of_a_journal_follows_from_the_location_of_its_state() {
+    let cases = [
+        ("s3", json!({ "bucket": "b", "key": "k", "region": "r" }), "s3://b/k"),
+        (
+            "s3",
+            json!({ "bucket": "b", "key": "k", "region": "r", "endpoint": "localhost:1" }),
+            "s3://b/k at localhost:1",
+        ),
+        ("gcs", json!({ "bucket": "b", "prefix": "p", "access_token": "t" }), "gs://b/p/default.tfstate"),
+        ("azurerm", json!({ "storage_account_name": "a", "container_name": "c", "key": "k" }), "azurerm://a/c/k"),
+        ("http", json!({ "address": "http://u:p@localhost/s?a" }), "http://localhost/s?(e8b7be43)"),
+        (
+            "pg",
+            json!({ "conn_str": "postgres://u@localhost/d" }),
+            r#"the row "default" of "terraform_remote_state"."states" at localhost:5432/d"#,
+        ),
+    ];
+    let stores = cases.map(|(kind, arguments, location)| {
+        let store = configure(kind, arguments, json!({}), &[]).unwrap().0.store("default").unwrap();
+        assert_eq!(store.location(), location);
+        store
+    });
+    let anchor = crate::journal::anchor(&*stores[0], &DataFolder::of(&context("/".as_ref())));
+    assert_eq!(anchor.path.to_string(), ".terraform/journals/98c77db33fca51d3a729b9eb4232d150");
+}
+
 #[test]
 fn a_store_that_is_missing_or_failing_is_never_an_empty_one() {
     let other = json!({ "bucket": "other" });
@@ -139,7 +167,8 @@ fn a_store_that_is_missing_or_failing_is_never_an_empty_one() {
 
 #[test]
 fn a_lock_whose_answer_was_lost_is_still_ours() {
-    let (mut store, mut is_first) = (fake::aws(), true);
+    let mut store = fake::aws();
+    let mut is_first = true;
     let server = serve(move |request| {
         let reply = store(request);
         if std::mem::take(&mut is_first) { answer(503, "") } else { reply }
@@ -150,7 +179,8 @@ fn a_lock_whose_answer_was_lost_is_still_ours() {
 
 #[test]
 fn a_digest_that_could_not_be_written_does_not_shut_the_state_away() {
-    let (mut store, mut digests) = (fake::aws(), 0);
+    let mut store = fake::aws();
+    let mut digests = 0;
     let server = serve(move |request| {
         digests += usize::from(request.body.contains("Digest"));
         if request.body.contains("Digest") && digests > 1 { answer(403, "") } else { store(request) }
@@ -163,7 +193,8 @@ fn a_digest_that_could_not_be_written_does_not_shut_the_state_away() {
 
 #[test]
 fn a_write_that_failed_may_have_landed_so_its_serial_is_not_used_again() {
-    let (mut store, mut writes) = (fake::http(), 0);
+    let mut store = fake::http();
+    let mut writes = 0;
     let server = serve(move |request| {
         writes += usize::from(request.method == "POST");
         let reply = store(request);
@@ -333,8 +364,8 @@ fn aws_credentials_come_from_the_source_that_the_sdks_would_choose() {
         &format!(".aws/sso/cache/{}.json", hex::encode(cache)),
         &json!({ "accessToken": "t", "expiresAt": expiry }).to_string(),
     );
-    let (token, other) =
-        (file("token", "jwt"), file("other", "[default]\naws_access_key_id = other\naws_secret_access_key = s"));
+    let token = file("token", "jwt");
+    let other = file("other", "[default]\naws_access_key_id = other\naws_secret_access_key = s");
 
     let mut store = fake::aws();
     let server = serve(move |request| match request.path.as_str() {
@@ -348,7 +379,8 @@ fn aws_credentials_come_from_the_source_that_the_sdks_would_choose() {
         _ => store(request),
     });
     let role = |name| format!("arn:aws:iam::123456789012:role/{name}");
-    let (web, container) = (role("web"), format!("{}/container", server.url));
+    let web = role("web");
+    let container = format!("{}/container", server.url);
     let metadata = [("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.url.as_str()), ("AWS_EC2_METADATA_DISABLED", "")];
     let cases: &[(Json, &Variables<'_>, Option<&str>)] = &[
         (json!({}), KEYS, Some("ambient")),

@@ -32,6 +32,7 @@ mod plan;
 mod preview;
 mod providers;
 mod refactoring;
+mod released;
 mod saved_files;
 mod saved_plan;
 mod secrets;

@@ -1,0 +1,3 @@
+variable "name" {}
+resource "terraform_data" "inner" { input = var.name }
+output "id" { value = terraform_data.inner.id }
