@@ -144,7 +144,8 @@ mod tests {
     #[test]
     fn a_checksum_is_remembered_through_links_until_a_file_changes() {
         let root = tempfile::tempdir().unwrap();
-        let (folder, cache) = (package(root.path()), Cache::new(root.path().join("cache")));
+        let folder = package(root.path());
+        let cache = Cache::new(root.path().join("cache"));
         let real = of_folder(&folder, &cache).unwrap();
         let memo = Stamp::of(&folder).unwrap().memo(&cache).unwrap();
         assert_eq!(fs::read_to_string(&memo).unwrap(), real);

@@ -22,6 +22,8 @@ mod modules;
 mod network;
 mod parallel;
 mod providers;
+#[cfg(test)]
+mod tests;
 
 pub use archive::unpack_tar;
 pub use cache::Cache;

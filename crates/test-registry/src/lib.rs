@@ -42,8 +42,10 @@ impl Registry {
         let signature = self.key.as_ref().map(|key| key.sign(sums.as_bytes())).unwrap_or_default();
         self.server.route(&format!("{sums_path}.sig"), [Reply::bytes(signature)]);
         self.server.route(&sums_path, [Reply::bytes(sums)]);
-        let keys: Vec<_> =
-            self.key.iter().map(|key| json!({ "key_id": key.id(), "ascii_armor": key.armored() })).collect();
+        let keys = match &self.key {
+            Some(key) => json!([{ "key_id": key.id(), "ascii_armor": key.armored() }]),
+            None => json!([]),
+        };
         let mut platforms = Vec::new();
         for (platform, archive) in archives {
             let (os, arch) = platform.split_once('_').expect("a platform is OS_ARCH");

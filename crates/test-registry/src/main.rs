@@ -38,7 +38,10 @@ fn main() -> io::Result<()> {
 /// Every file under a folder, which need not exist. Links are followed.
 fn read(folder: &Path) -> io::Result<Files> {
     let mut files = Vec::new();
-    for entry in folder.exists().then(|| WalkDir::new(folder).follow_links(true)).into_iter().flatten() {
+    if !folder.exists() {
+        return Ok(files);
+    }
+    for entry in WalkDir::new(folder).follow_links(true) {
         let entry = entry?;
         if entry.file_type().is_file() {
             let name = entry.path().strip_prefix(folder).map_err(io::Error::other)?;

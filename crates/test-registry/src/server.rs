@@ -42,6 +42,7 @@ pub struct Reply {
     status: u16,
     headers: String,
     body: Arc<[u8]>,
+    /// How many bytes of the body are sent before the connection closes.
     sent: usize,
 }
 
@@ -91,7 +92,7 @@ impl Server {
         format!("https://{}{path}", self.host)
     }
 
-    /// The replies are given in turn, and the last from then on. A query is no part of a path.
+    /// The replies are given in order, and the last from then on. A query is no part of a path.
     pub fn route(&self, path: &str, replies: impl IntoIterator<Item = Reply>) {
         self.shared.routes.lock().insert(path.into(), replies.into_iter().collect());
     }
@@ -112,8 +113,12 @@ impl Shared {
         let mut first = [0];
         stream.set_nodelay(true)?;
         stream.peek(&mut first)?;
-        if first[0] != TLS_HANDSHAKE && !self.exchange(&mut stream)? {
-            return Ok(());
+        if first[0] != TLS_HANDSHAKE {
+            // A plain request is all there is, unless it asks the proxy for a tunnel, through which TLS then comes.
+            let is_tunnel = self.exchange(&mut stream)?;
+            if !is_tunnel {
+                return Ok(());
+            }
         }
         let mut secure = StreamOwned::new(ServerConnection::new(self.tls.clone()).map_err(io::Error::other)?, stream);
         self.exchange(&mut secure)?;
@@ -132,7 +137,8 @@ impl Shared {
         let authorization = headers.find(|(name, _)| name.eq_ignore_ascii_case("authorization")).map(|it| it.1.into());
         self.requests.lock().push(Request { target: target.into(), authorization });
         if method == "CONNECT" {
-            return stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").map(|()| true);
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            return Ok(true);
         }
         let next = |replies: &mut VecDeque<Reply>| {
             if replies.len() > 1 { replies.pop_front() } else { replies.front().cloned() }
@@ -142,7 +148,10 @@ impl Shared {
         let head =
             format!("HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n", body.len());
         stream.write_all(head.as_bytes())?;
-        stream.write_all(&body[..if method == "HEAD" { 0 } else { sent }]).map(|()| false)
+        if method != "HEAD" {
+            stream.write_all(&body[..sent])?;
+        }
+        Ok(false)
     }
 }
 

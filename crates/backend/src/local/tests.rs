@@ -43,7 +43,8 @@ fn the_serial_rises_only_with_the_content() {
 #[test]
 fn a_large_state_is_read_and_backed_up_whole() {
     let folder = tempfile::tempdir().unwrap();
-    let (backend, large) = (local(folder.path()), state_of(&[("t.a", &"x".repeat(3 << 20))]));
+    let backend = local(folder.path());
+    let large = state_of(&[("t.a", &"x".repeat(3 << 20))]);
     open(&backend).write(&large).unwrap();
     assert!(oxisol_formats::state_file::same_content(&peek(&backend).0, &large));
     let before = fs::read(folder.path().join("state")).unwrap();
@@ -54,7 +55,8 @@ fn a_large_state_is_read_and_backed_up_whole() {
 #[test]
 fn a_new_file_is_private_and_an_old_one_keeps_its_mode_and_its_link() {
     let folder = tempfile::tempdir().unwrap();
-    let (link, target) = (folder.path().join("state"), folder.path().join("real"));
+    let link = folder.path().join("state");
+    let target = folder.path().join("real");
     symlink("real", &link).unwrap();
     open(&local(folder.path())).write(&State::default()).unwrap();
     assert_eq!(mode(&target), 0o600);
@@ -117,8 +119,10 @@ fn a_push_must_follow_from_the_stored_state() {
 
 #[test]
 fn workspaces_are_migrated_with_consent() {
-    let (old, new) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let (from, to) = (local(old.path()), local(new.path()));
+    let old = tempfile::tempdir().unwrap();
+    let new = tempfile::tempdir().unwrap();
+    let from = local(old.path());
+    let to = local(new.path());
     open(&from).write(&state_of(&[("t.a", "1")])).unwrap();
     open(&to).write(&state_of(&[("t.precious", "2")])).unwrap();
     from.open("blue", locking()).unwrap().write(&state_of(&[("t.b", "3")])).unwrap();

@@ -29,6 +29,7 @@ wire_enum!(Step { 0 Attribute(name), 1 Index(key) });
 wire_as!(Path, Vec<Step>, |it| it.0, |steps| Some(Path(steps)));
 wire_as!(Storable, Value, |it| **it, |value| Storable::new(value).ok());
 
+/// An integer where the number is one, and otherwise its exact decimal form.
 impl Wire for Number {
     fn write(&self, to: &mut Writer) {
         self.to_i64().write(to);
@@ -76,10 +77,16 @@ impl Wire for Type {
                 object.names().write(to);
                 to.sequence(object.types());
                 if tag == OBJECT_WITH_OPTIONAL {
-                    (0..object.len()).for_each(|position| object.is_optional_at(position).write(to));
+                    for position in 0..object.len() {
+                        object.is_optional_at(position).write(to);
+                    }
                 }
             }
-            _ => self.element().into_iter().for_each(|element| element.write(to)),
+            _ => {
+                if let Some(element) = self.element() {
+                    element.write(to);
+                }
+            }
         };
         to.shared(|to| &mut to.types, (tag, address), write);
     }
@@ -125,10 +132,14 @@ impl Wire for Value {
         };
         (tag | if self.marks().is_sensitive() { SENSITIVE } else { 0 }).write(to);
         let write_container = |to: &mut Writer| {
-            if matches!(tag, LIST | SET | MAP) {
-                self.ty().element().into_iter().for_each(|element| element.write(to));
+            if matches!(tag, LIST | SET | MAP)
+                && let Some(element) = self.ty().element()
+            {
+                element.write(to);
             }
-            self.entries().into_iter().for_each(|entries| entries.names().write(to));
+            if let Some(entries) = self.entries() {
+                entries.names().write(to);
+            }
             to.sequence(self.children());
         };
         match self.view() {
@@ -155,18 +166,24 @@ impl Wire for Value {
         let read_container = |from: &mut Reader| match tag {
             LIST => Some(Self::list(from.next()?, from.next()?)),
             SET => Some(Self::set(from.next()?, from.next()?)),
-            MAP => from.next().zip(named(from)).map(|(ty, (names, values))| Self::map_from_names(ty, names, values)),
+            MAP => {
+                let element = from.next()?;
+                let (names, values) = named(from)?;
+                Some(Self::map_from_names(element, names, values))
+            }
             TUPLE => from.next().map(Self::tuple),
             OBJECT => named(from).map(|(names, values)| Self::object_from_names(names, values)),
             _ => None,
         };
         let value = match tag {
             NULL => Self::null(from.next()?),
-            UNKNOWN => from
-                .next()
-                .map(Self::unknown)
-                .zip(from.next::<Option<_>>())
-                .map(|(unknown, refinements)| refinements.into_iter().fold(unknown, Self::refine))?,
+            UNKNOWN => {
+                let unknown = Self::unknown(from.next()?);
+                match from.next()? {
+                    Some(refinements) => unknown.refine(refinements),
+                    None => unknown,
+                }
+            }
             BOOL => from.next::<bool>()?.into(),
             NUMBER => from.next::<Number>()?.into(),
             STRING => from.next::<oxisol_value::Str>()?.into(),
@@ -176,6 +193,7 @@ impl Wire for Value {
     }
 }
 
+/// The names of an object or a map, and one item for each.
 fn named<T: Wire>(from: &mut Reader) -> Option<(Names, Vec<T>)> {
     from.next::<(Names, Vec<T>)>().filter(|(names, items)| names.len() == items.len())
 }

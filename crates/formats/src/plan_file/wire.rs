@@ -69,7 +69,9 @@ impl Writer {
     ) {
         let items = items.into_iter();
         items.len().write(self);
-        items.for_each(|item| item.write(self));
+        for item in items {
+            item.write(self);
+        }
     }
 
     fn slice(&mut self, bytes: &[u8]) {
@@ -87,6 +89,7 @@ impl Reader {
         T::read(self)
     }
 
+    /// Reads what [`Writer::shared`] wrote: an item that `table` has already, or a new one by `read`.
     pub(super) fn shared<T: Clone>(
         &mut self,
         table: fn(&mut Self) -> &mut Vec<T>,
@@ -95,7 +98,11 @@ impl Reader {
         if let Some(position) = self.next::<usize>()?.checked_sub(1) {
             return table(self).get(position).cloned();
         }
-        self.depth = Some(self.depth + 1).filter(|depth| *depth < DEEPEST)?;
+        // Only shared items nest without bound, so this keeps damaged bytes from overflowing the stack.
+        self.depth += 1;
+        if self.depth >= DEEPEST {
+            return None;
+        }
         let item = read(self)?;
         self.depth -= 1;
         table(self).push(item.clone());
@@ -203,7 +210,9 @@ impl Wire for Str {
 impl<T: Wire> Wire for Option<T> {
     fn write(&self, to: &mut Writer) {
         self.is_some().write(to);
-        self.iter().for_each(|item| item.write(to));
+        if let Some(item) = self {
+            item.write(to);
+        }
     }
 
     fn read(from: &mut Reader) -> Option<Self> {

@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use super::*;
 
 const SAMPLE: &str = include_str!("sample.tfstate");

@@ -55,8 +55,8 @@ impl<'a> Fetcher<'a> {
         match &source.package {
             Address::Remote(url) => Ok((url.clone(), source.subfolder.clone())),
             Address::Registry { host, path } => {
-                let (url, outer) =
-                    remote(self.network.module_location(&self.host(host), path, version.unwrap_or_default())?)?;
+                let location = self.network.module_location(&self.host(host), path, version.unwrap_or_default())?;
+                let (url, outer) = remote(location)?;
                 Ok((url, clean(&format!("{outer}/{}", source.subfolder))))
             }
         }

@@ -39,8 +39,8 @@ impl ProviderInstaller<'_> {
         say: &dyn Fn(&str),
         work: impl Fn(&Origins<'_>, &mut Locked) -> Result<String> + Sync,
     ) -> (Option<LockFile>, Diagnostics) {
-        let (mut new, diagnostics) =
-            self.each_provider(|source| !self.config.is_overridden(source), upgrade, say, work);
+        let is_wanted = |source: &ProviderSource| !self.config.is_overridden(source);
+        let (mut new, diagnostics) = self.each_provider(is_wanted, upgrade, say, work);
         if let Some(new) = &mut new {
             new.retain(|source| self.requirements.contains(source));
         }

@@ -93,7 +93,7 @@ fn a_released_plan_of_version_2_is_shown_and_applied() {
 
 /// The apply was killed in the provisioner of `under_way`, before any snapshot was stored.
 fn check_recovery(project: &Project) {
-    let run = project.succeed("plan").complains("terraform_data.under_way (create)");
+    let run = project.succeed("plan").says("terraform_data.under_way (create)");
     run.says("1 to add, 0 to change, 1 to destroy");
     assert!(!project.path(".terraform.tfstate.1-1.journal").exists());
     assert_eq!(project.addresses(), "terraform_data.finished terraform_data.stored terraform_data.under_way");
