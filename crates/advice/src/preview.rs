@@ -52,7 +52,7 @@ pub fn preview(engine: &Engine<'_>, inputs: Inputs, target: Option<&Target>) -> 
     }
     // A warning may be about something that the target only needs.
     diagnostics.retain(|diagnostic| diagnostic.is_error() || target == &everything);
-    (Preview { blocks, gaps }, diagnostics)
+    (Preview { blocks, gaps, secrets: outline.evaluation().secrets() }, diagnostics)
 }
 
 /// Lists each block once for each instance of its module.

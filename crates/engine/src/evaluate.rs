@@ -56,6 +56,7 @@ impl Scope for Values<'_> {
 impl Engine<'_> {
     /// Calls no provider, except for its functions.
     pub fn evaluate(&self, state: &State, inputs: Inputs) -> (Values<'_>, Diagnostics) {
+        self.note_secrets_of_state(state);
         let environment = Environment::for_apply(&oxisol_lang::functions::current_timestamp(), Default::default());
         let mut walk = Walk::new(self, Phase::Inspect, inputs, environment);
         if let Some(applied) = self.hooks.take_applied_values() {

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use oxisol_value::Value;
 
-use crate::{ActionInvocation, DeposedKey, InstanceAddress};
+use crate::{ActionInvocation, DeposedKey, InstanceAddress, Secrets};
 
 /// Receives events, on the engine's thread.
 pub trait Progress {
     fn report(&self, event: Event<'_>);
+
+    /// Gives a report for people the secrets to hide from here on, such as one that is an instance's key.
+    fn hide(&self, _: &Secrets) {}
 }
 
 /// Reports nothing.

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use oxisol_syntax::Span;
 use oxisol_value::{Str, Value};
 
-use crate::{InstanceKey, ModuleInstance, ProviderSource, ResourceChange, ResourceName, Schema};
+use crate::{InstanceKey, ModuleInstance, ProviderSource, ResourceChange, ResourceName, Schema, Secrets};
 
 #[derive(Default)]
 pub struct Preview {
     /// Each module's resources, then its calls, then what those hold.
     pub blocks: Vec<ExpandedBlock>,
     pub gaps: Gaps,
+    /// The secrets that its values hold with no mark.
+    pub secrets: Secrets,
 }
 
 /// What was missing, and so taken for unknown.
@@ -72,6 +74,8 @@ pub struct Explanation {
     pub indirect_dependencies: Vec<Fact>,
     pub dependents: Vec<Fact>,
     pub indirect_dependents: Vec<Fact>,
+    /// The secrets that its values hold with no mark.
+    pub secrets: Secrets,
 }
 
 /// One line of an explanation, and those that account for it.

@@ -49,6 +49,9 @@ pub struct Plan {
     pub prior_state: State,
     /// Digests of what functions read from files, which must not change before the apply.
     pub function_results: BTreeMap<String, String>,
+    /// The unmarked secrets that the rest of the plan does not show to be secrets: the sensitive outputs of other
+    /// states, and what data sources repeated before the plan read them again. `None` if it has no source of either.
+    pub secrets: Option<Vec<Str>>,
     /// Planning failed, and this is as far as it came.
     pub errored: bool,
     /// Applying leaves nothing for another plan to do.

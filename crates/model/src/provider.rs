@@ -3,6 +3,7 @@
 //! Implementations ignore the marks on the values that they receive, and return none. Their futures run on any
 //! executor.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -22,6 +23,12 @@ pub trait ProviderCatalog: Send + Sync {
     /// An unconfigured instance that nobody else holds. Returns at once: its first call waits for the process, which
     /// ends when the last reference is dropped.
     fn start(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic>;
+
+    /// The names of the outputs that are not sensitive, in the state that a `terraform_remote_state` object names.
+    /// `None` if that state has not been read, and `may_read` is false or reading it fails. May block.
+    fn open_remote_outputs(&self, _object: &Value, _may_read: bool) -> Option<BTreeSet<Str>> {
+        None
+    }
 }
 
 /// An error or a warning from a provider, or about it.

@@ -2,7 +2,8 @@
 //!
 //! Invariants:
 //! - JSON, and the indented lines and totals of a plan, are Terraform's, quirks included. Prose is our own.
-//! - Text for people hides sensitive values and copies of them; JSON holds exactly what Terraform's does.
+//! - Text for people hides sensitive values and copies of them, all through `redactor`. JSON holds exactly what
+//!   Terraform's does.
 //! - Users' text cannot put a control sequence on the terminal, except through the outputs that are asked for by name.
 //! - Output is streamed, and its cost is close to linear in the size of the input.
 
@@ -15,10 +16,10 @@ mod outputs;
 mod plan;
 mod progress;
 mod query;
+mod redactor;
 mod remote_log;
 mod schemaless;
 mod schemas;
-mod secrets;
 mod state;
 mod summary;
 mod test;
@@ -34,7 +35,7 @@ pub use progress::{JsonStream, Level, PlainProgress, Work};
 pub use query::write_listings;
 pub use remote_log::{write_log_lines, write_log_message};
 pub use schemaless::{Schemaless, StateItem};
-pub use state::{write_instance, write_state};
+pub use state::{write_instance, write_state, write_state_file};
 pub use summary::{Summary, Totals};
 pub use test::{TestSummary, TestView, write_junit};
 pub use tree::Tree;

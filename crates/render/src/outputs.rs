@@ -2,13 +2,12 @@
 
 use std::io::{self, Write};
 
-use oxisol_model::{OutputState, ProviderCatalog, State};
+use oxisol_model::{OutputState, ProviderCatalog, State, UnreadStates};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::View;
 
 use crate::Style;
-use crate::schemas::Schemas;
-use crate::secrets;
+use crate::redactor::Redactor;
 use crate::text::Text;
 
 /// One `name = value` for each output, as `output` prints them and an apply ends with.
@@ -23,15 +22,21 @@ pub fn write_outputs(
     if state.outputs.is_empty() {
         return Ok(());
     }
-    let secrets = secrets::of_state(state, &mut Schemas::new(catalog), style);
-    let mut text = Text::new(style.color);
+    // Another state is read only if one of these outputs may have come from it.
+    let mut redactor = Redactor::of_state(state, catalog, UnreadStates::Distrust, style);
+    if state.outputs.values().any(|output| !output.sensitive && redactor.secrets().shown_within(&output.value)) {
+        redactor = Redactor::of_state(state, catalog, UnreadStates::Read, style);
+    }
+    let mut text = Text::new(&redactor);
     for (name, output) in &state.outputs {
         text.untrusted(name);
         text.push(" = ");
-        if !style.show_sensitive && (output.sensitive || secrets.shown_within(&output.value)) {
+        if !style.show_sensitive && (output.sensitive || redactor.secrets().shown_within(&output.value)) {
             text.push("<sensitive>\n");
         } else {
-            output_text(output).split_terminator('\n').for_each(|line| text.untrusted_line(line));
+            for line in output_text(output).split_terminator('\n') {
+                text.untrusted_line(line);
+            }
         }
     }
     text.flush(out)

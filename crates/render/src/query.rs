@@ -8,12 +8,13 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::json::Json;
 use crate::progress::identity_text;
+use crate::redactor::Redactor;
 use crate::text::Text;
 use crate::{JsonStream, Style};
 
 /// A line for each object, and an empty one after each list that has any.
 pub fn write_listings(out: &mut dyn Write, listings: &[Listing], style: Style) -> io::Result<()> {
-    let mut text = Text::new(style.color);
+    let mut text = Text::new(&Redactor::of_text_without_secrets(style));
     for Listing { address, results, .. } in listings.iter().filter(|listing| !listing.results.is_empty()) {
         let identities: Vec<_> = results.iter().map(|(object, _)| identity_text(&object.identity)).collect();
         let width = identities.iter().map(|identity| identity.width()).max().unwrap_or(0);

@@ -7,11 +7,12 @@ use serde_json::Value as Json;
 
 use crate::Style;
 use crate::json::read::{entries, items, text, ty, value};
+use crate::redactor::Redactor;
 use crate::text::{Color, Text};
 
 /// Colours are kept where `style` has them. Nothing else can drive the terminal.
 pub fn write_log_lines(out: &mut dyn Write, lines: &[String], style: Style) -> io::Result<()> {
-    let mut text = Text::new(style.color);
+    let mut text = Text::new(&Redactor::of_text_without_secrets(style));
     for line in lines {
         let mut parts = line.split("\x1b[");
         text.untrusted(parts.next().unwrap_or_default());
@@ -28,7 +29,7 @@ pub fn write_log_lines(out: &mut dyn Write, lines: &[String], style: Style) -> i
 }
 
 pub fn write_log_message(out: &mut dyn Write, message: &Json, style: Style) -> io::Result<()> {
-    let mut log = Text::new(style.color);
+    let mut log = Text::new(&Redactor::of_text_without_secrets(style));
     match text(&message["type"]).as_str() {
         "diagnostic" => log.logged_diagnostic(&message["diagnostic"]),
         "outputs" => log.logged_outputs(&message["outputs"]),

@@ -6,7 +6,9 @@ use itertools::{EitherOrBoth, Itertools};
 use oxisol_model::{Attributes, DeposedKey, InstanceAddress, OutputState, Secrets, State, StoredObject};
 use oxisol_value::{Marks, Path, Type, Value, json};
 
+use crate::Style;
 use crate::diff::{Differ, Look};
+use crate::redactor::Redactor;
 use crate::text::Text;
 
 /// An object or an output, in two states.
@@ -23,7 +25,7 @@ enum Part<'a> {
 
 /// Writes items with colours. It hides what the states mark as sensitive, and copies of that.
 pub struct Schemaless {
-    secrets: Secrets,
+    redactor: Redactor,
 }
 
 impl<'a> StateItem<'a> {
@@ -67,18 +69,28 @@ impl<'a> StateItem<'a> {
 }
 
 impl Schemaless {
-    /// It also hides the texts in `known`.
+    /// It also hides the texts in `known`, and every output of another state, since any of those may be sensitive.
     pub fn new(states: &[&State], known: &[String]) -> Self {
-        let mut secrets = Secrets::default();
-        known.iter().for_each(|text| secrets.add_marked(&Value::from(text.as_str()).with_marks(Marks::SENSITIVE)));
-        for state in states {
-            let instances = state.resources.values().flat_map(|resource| resource.instances.values());
-            let objects = instances.flat_map(|instance| instance.objects()).map(|(_, object)| &**object);
-            let objects = objects.filter(|object| !object.attributes.sensitive_paths().is_empty()).map(Part::Object);
-            let outputs = state.outputs.values().filter(|output| output.sensitive).map(Part::Output);
-            objects.chain(outputs).for_each(|part| secrets.add_marked(&part.value()));
+        let secrets = Secrets::default();
+        for text in known {
+            secrets.add_text(text);
         }
-        Self { secrets }
+        for state in states {
+            for (address, resource) in &state.resources {
+                for (_, object) in resource.instances.values().flat_map(|instance| instance.objects()) {
+                    if address.name.is_remote_state() {
+                        add_remote_outputs(&secrets, &attributes(object));
+                    }
+                    if !object.attributes.sensitive_paths().is_empty() {
+                        secrets.add_marked(&attributes(object));
+                    }
+                }
+            }
+            for output in state.outputs.values().filter(|output| output.sensitive) {
+                secrets.add_marked(&Part::Output(output).value());
+            }
+        }
+        Self { redactor: Redactor::of_secrets(&secrets, Style { color: true, show_sensitive: false }) }
     }
 
     /// What changed from the earlier version to the later.
@@ -93,11 +105,11 @@ impl Schemaless {
 
     fn write(&self, versions: [Option<Part<'_>>; 2], look: Look) -> String {
         let [before, after] = versions.map(|version| version.map_or(Value::NULL, Part::value));
-        let diff = Differ { secrets: &self.secrets, show_sensitive: false }.marked([&before, &after]);
-        let mut text = Text::new(true);
+        let diff = Differ::new(&self.redactor).marked([&before, &after]);
+        let mut text = Text::new(&self.redactor);
         text.margin(look, diff.edit);
         text.diff(&diff, look);
-        text.buffer
+        text.take()
     }
 }
 
@@ -108,6 +120,12 @@ impl Part<'_> {
             Self::Output(output) if output.sensitive => (*output.value).clone().with_marks(Marks::SENSITIVE),
             Self::Output(output) => (*output.value).clone(),
         }
+    }
+}
+
+fn add_remote_outputs(secrets: &Secrets, object: &Value) {
+    for output in object.get("outputs").map(Value::children).unwrap_or_default() {
+        secrets.add_marked(&output.clone().with_marks(Marks::SENSITIVE));
     }
 }
 

@@ -2,16 +2,18 @@
 
 use std::io::Write;
 
-use oxisol_model::{DeposedKey, InstanceAddress, ProviderCatalog, ProviderSource, State, StoredObject};
+use oxisol_model::{
+    DeposedKey, InstanceAddress, ProviderCatalog, ProviderSource, State, StoredObject, UnreadStates, secret_outputs,
+};
 use oxisol_syntax::Diagnostic;
+use oxisol_value::{Marks, Path, Str};
 
 use crate::diff::{Differ, Look};
 use crate::modules::ModuleTree;
+use crate::redactor::Redactor;
 use crate::schemas::{Schemas, decode};
-use crate::secrets;
 use crate::text::Text;
 use crate::{Error, Style};
-use oxisol_model::Secrets;
 
 /// One object in a state.
 pub(crate) struct Entry<'a> {
@@ -32,23 +34,44 @@ pub(crate) fn entries(state: &State) -> ModuleTree<'_, Entry<'_>> {
     }))
 }
 
-/// What `show` prints for a state.
+/// What `show` prints for a workspace's state. It reads the states that this one refers to, if the run has not, to learn
+/// which of their outputs are sensitive.
 pub fn write_state(
     out: &mut dyn Write,
     state: &State,
     catalog: &dyn ProviderCatalog,
     style: Style,
 ) -> Result<(), Error> {
+    write_whole_state(out, state, catalog, UnreadStates::Read, style)
+}
+
+/// What `show FILE` prints. The file may be anybody's, so the backends that it names get no request and no credentials.
+pub fn write_state_file(
+    out: &mut dyn Write,
+    state: &State,
+    catalog: &dyn ProviderCatalog,
+    style: Style,
+) -> Result<(), Error> {
+    write_whole_state(out, state, catalog, UnreadStates::Distrust, style)
+}
+
+pub(crate) fn write_whole_state(
+    out: &mut dyn Write,
+    state: &State,
+    catalog: &dyn ProviderCatalog,
+    unread: UnreadStates,
+    style: Style,
+) -> Result<(), Error> {
     if state.is_empty() {
         return Ok(writeln!(out, "The state file is empty. No resources are represented.")?);
     }
-    let mut printer = Printer::new(out, state, catalog, style);
+    let mut printer = Printer::new(out, state, catalog, unread, style);
     printer.module(&entries(state), true)?;
-    let Printer { out, mut text, secrets, .. } = printer;
+    let Printer { out, mut text, redactor, .. } = printer;
     if !state.outputs.is_empty() {
         text.push("\n\nOutputs:\n\n");
     }
-    let differ = Differ { secrets: &secrets, show_sensitive: style.show_sensitive };
+    let differ = Differ::new(&redactor);
     for (name, output) in &state.outputs {
         text.untrusted(name);
         text.push(" = ");
@@ -71,7 +94,7 @@ pub fn write_instance(
         let missing = Diagnostic::error("No such instance", format!("The state has no object for {address}."));
         return Err(missing.hint("`oxisol state list` gives the addresses").into());
     };
-    let mut printer = Printer::new(out, state, catalog, style);
+    let mut printer = Printer::new(out, state, catalog, UnreadStates::Read, style);
     printer.object(&Entry { address: address.clone(), deposed: None, provider: &resource.provider.source, object })?;
     Ok(printer.text.flush(printer.out)?)
 }
@@ -80,15 +103,21 @@ struct Printer<'a> {
     out: &'a mut dyn Write,
     text: Text,
     schemas: Schemas<'a>,
-    secrets: Secrets,
-    style: Style,
+    catalog: &'a dyn ProviderCatalog,
+    unread: UnreadStates,
+    redactor: Redactor,
 }
 
 impl<'a> Printer<'a> {
-    fn new(out: &'a mut dyn Write, state: &State, catalog: &'a dyn ProviderCatalog, style: Style) -> Self {
-        let mut schemas = Schemas::new(catalog);
-        let secrets = secrets::of_state(state, &mut schemas, style);
-        Self { out, text: Text::new(style.color), schemas, secrets, style }
+    fn new(
+        out: &'a mut dyn Write,
+        state: &State,
+        catalog: &'a dyn ProviderCatalog,
+        unread: UnreadStates,
+        style: Style,
+    ) -> Self {
+        let redactor = Redactor::of_state(state, catalog, unread, style);
+        Self { out, text: Text::new(&redactor), schemas: Schemas::new(catalog), catalog, unread, redactor }
     }
 
     /// `is_first` looks only at this module's ancestors, which is how Terraform spaces modules.
@@ -101,13 +130,23 @@ impl<'a> Printer<'a> {
             });
             self.object(entry)?;
         }
-        module.children().iter().try_for_each(|(_, child)| self.module(child, is_first && module.items.is_empty()))
+        for (_, child) in module.children() {
+            self.module(child, is_first && module.items.is_empty())?;
+        }
+        Ok(())
     }
 
     fn object(&mut self, entry: &Entry<'_>) -> Result<(), Error> {
         let name = &entry.address.resource.name;
         let schema = self.schemas.get(entry.provider, name)?;
-        let value = decode(entry.object, &schema, name)?;
+        let mut value = decode(entry.object, &schema, name)?;
+        // A mark also hides the numbers and short texts that a search cannot.
+        if name.is_remote_state() && !self.redactor.style().show_sensitive {
+            let outputs = secret_outputs(&value, self.catalog, self.unread);
+            let path = |name: &Str| Path::new().attribute("outputs").attribute(name.clone());
+            let paths: Vec<_> = outputs.into_iter().map(|(name, _)| path(name)).collect();
+            value = value.with_marks_at(&paths, Marks::SENSITIVE);
+        }
         write!(self.text, "# {}:", entry.address);
         match entry.deposed {
             Some(key) => self.text.untrusted(&format!(" (deposed object {key})")),
@@ -116,7 +155,7 @@ impl<'a> Printer<'a> {
         }
         self.text.push("\n");
         self.text.block_header(name);
-        let differ = Differ { secrets: &self.secrets, show_sensitive: self.style.show_sensitive };
+        let differ = Differ::new(&self.redactor);
         self.text.diff(&differ.resource(&schema.block, [&value; 2], &[], None), Look::plain(0));
         self.text.push("\n");
         Ok(self.text.spill(self.out)?)

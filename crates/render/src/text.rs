@@ -4,6 +4,7 @@ use std::fmt::{self, Write as _};
 use std::io;
 
 use crate::CHUNK_SIZE;
+use crate::redactor::Redactor;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Color {
@@ -34,20 +35,44 @@ impl Color {
     }
 }
 
+/// Text leaves only through [`Text::take`], which hides the secrets in it.
 pub(crate) struct Text {
-    pub(crate) buffer: String,
-    color: bool,
+    buffer: String,
+    redactor: Redactor,
     /// A diff's symbols stand in the first column, where a highlighter looks for them.
     pub(crate) leads_with_symbols: bool,
 }
 
 impl Text {
-    pub(crate) fn new(color: bool) -> Self {
-        Self { buffer: String::new(), color, leads_with_symbols: false }
+    pub(crate) fn new(redactor: &Redactor) -> Self {
+        Self { buffer: String::new(), redactor: redactor.clone(), leads_with_symbols: false }
     }
 
-    pub(crate) fn for_highlighting() -> Self {
-        Self { leads_with_symbols: true, ..Self::new(false) }
+    pub(crate) fn for_highlighting(redactor: &Redactor) -> Self {
+        Self { leads_with_symbols: true, ..Self::new(redactor) }
+    }
+
+    pub(crate) fn redactor(&self) -> &Redactor {
+        &self.redactor
+    }
+
+    /// Applies to what is in the buffer too.
+    pub(crate) fn set_redactor(&mut self, redactor: Redactor) {
+        self.redactor = redactor;
+    }
+
+    /// In bytes.
+    pub(crate) fn len(&self) -> usize {
+        self.buffer.len()
+    }
+
+    pub(crate) fn truncate(&mut self, length: usize) {
+        self.buffer.truncate(length);
+    }
+
+    /// How many characters were added since the buffer had this length.
+    pub(crate) fn characters_since(&self, length: usize) -> usize {
+        self.buffer[length..].chars().count()
     }
 
     /// Appends text of our own.
@@ -110,7 +135,7 @@ impl Text {
     }
 
     pub(crate) fn painted(&mut self, color: Color, write: impl FnOnce(&mut Self)) {
-        if !self.color {
+        if !self.redactor.style().color {
             return write(self);
         }
         self.push(color.code());
@@ -124,9 +149,17 @@ impl Text {
     }
 
     pub(crate) fn flush(&mut self, out: &mut dyn io::Write) -> io::Result<()> {
-        out.write_all(self.buffer.as_bytes())?;
-        self.buffer.clear();
+        let mut text = self.take();
+        out.write_all(text.as_bytes())?;
+        // The next chunk uses the same memory.
+        text.clear();
+        self.buffer = text;
         Ok(())
+    }
+
+    /// Empties the buffer. It must not end in the middle of a value, where a secret would be cut in two.
+    pub(crate) fn take(&mut self) -> String {
+        self.redactor.finish(std::mem::take(&mut self.buffer))
     }
 }
 

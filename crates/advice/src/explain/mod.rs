@@ -90,6 +90,9 @@ pub fn explain(engine: &Engine<'_>, question: Question<'_>) -> Explained {
     for change in undeclared {
         explanations.push(outline.explanation_of_undeclared(change, root_sources));
     }
+    for explanation in &mut explanations {
+        explanation.secrets = outline.evaluation().secrets();
+    }
     Explained { explanations, gaps, diagnostics }
 }
 

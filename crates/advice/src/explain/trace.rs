@@ -165,7 +165,7 @@ pub(super) fn hide_secrets_of(values: &[Value], facts: &mut [Fact]) {
         hide_all(facts);
         return;
     }
-    let mut secrets = Secrets::default();
+    let secrets = Secrets::default();
     for value in values {
         secrets.add_marked(value);
     }

@@ -51,6 +51,11 @@ impl<'e> Outline<'e> {
             .filter_map(|variable| graph.variable(ROOT, &variable.name))
             .collect();
         let run = DryRun::new(engine, inputs, knowledge.plan());
+        match knowledge {
+            Knowledge::Nothing => {}
+            Knowledge::State(state) => run.evaluation().note_secrets_of_state(state),
+            Knowledge::Plan(plan) => run.evaluation().note_secrets_of_plan(plan),
+        }
         Self { graph, run, knowledge, unset_variables, arguments: RefCell::default() }
     }
 

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use oxisol_backend::StateFlags;
 use oxisol_formats::SavedPlan;
 use oxisol_project::{Loaded, Project};
-use oxisol_render::{json, write_state};
+use oxisol_render::{json, write_state, write_state_file};
 use oxisol_syntax::Diagnostic;
 
 use crate::flags::{Variables, refuse_together};
@@ -90,6 +90,8 @@ fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments) -> Result<Exi
     let providers = project.providers()?;
     if arguments.json {
         ui.write(|out| json::write_state(out, &opened.state, &providers.catalog))?;
+    } else if path.is_some() {
+        ui.write(|out| write_state_file(out, &opened.state, &providers.catalog, ui.style))?;
     } else if opened.session.has_state() {
         ui.write(|out| write_state(out, &opened.state, &providers.catalog, ui.style))?;
     } else {

@@ -88,7 +88,7 @@ impl Ui {
             Some(stream) => stream.plan(plan),
             None => self.write(|out| match self.plan_form {
                 PlanForm::Diff => write_plan(out, plan, catalog, self.style),
-                PlanForm::Summary => Ok(write_overview(out, plan, self.style)?),
+                PlanForm::Summary => Ok(write_overview(out, plan, catalog, self.style)?),
                 PlanForm::Markdown => write_markdown(out, plan, catalog, self.style),
             })?,
         }

@@ -17,6 +17,7 @@ mod harness;
 mod inspect;
 mod install;
 mod interrupt;
+mod leaks;
 mod lifecycle;
 mod local_exec;
 mod loops_page;

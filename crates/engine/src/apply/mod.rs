@@ -60,6 +60,7 @@ struct Applier<'a> {
 impl Engine<'_> {
     /// Only the ephemeral variables are taken from `inputs`; the plan has the others.
     pub fn apply(&self, plan: &Plan, inputs: Inputs, journal: &dyn Journal) -> Applied {
+        self.note_secrets_of_plan(plan);
         match self.try_apply(plan, inputs, journal) {
             Ok(applied) => applied,
             Err(error) => Applied { state: plan.prior_state.clone(), diagnostics: error.into() },

@@ -4,6 +4,7 @@ mod data;
 mod functions;
 mod remote_state;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use arcstr::literal;
@@ -24,7 +25,7 @@ pub struct WithBuiltIn {
 
 impl WithBuiltIn {
     pub fn new(installed: Arc<dyn ProviderCatalog>, remote_states: Arc<dyn RemoteStates>) -> Self {
-        Self { installed, built_in: Arc::new(BuiltIn { remote_states }) }
+        Self { installed, built_in: Arc::new(BuiltIn { remote_states, open_outputs: Default::default() }) }
     }
 }
 
@@ -36,10 +37,15 @@ impl ProviderCatalog for WithBuiltIn {
     fn start(&self, source: &ProviderSource) -> Result<Arc<dyn Provider>, Diagnostic> {
         if source.is_built_in() { Ok(self.built_in.clone()) } else { self.installed.start(source) }
     }
+
+    fn open_remote_outputs(&self, object: &Value, may_read: bool) -> Option<BTreeSet<Str>> {
+        self.built_in.open_outputs.get(&*self.built_in.remote_states, object, may_read)
+    }
 }
 
 struct BuiltIn {
     remote_states: Arc<dyn RemoteStates>,
+    open_outputs: remote_state::OpenOutputs,
 }
 
 impl ProviderSchema for BuiltIn {
@@ -140,7 +146,7 @@ impl Provider for BuiltIn {
     }
 
     async fn read_data(&self, _: ResourceType<'_>, config: &Value) -> Reply<Value> {
-        remote_state::read(&*self.remote_states, &config.unmarked_deep())
+        remote_state::read(&*self.remote_states, &self.open_outputs, &config.unmarked_deep())
     }
 
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionFailure> {

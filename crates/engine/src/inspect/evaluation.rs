@@ -98,6 +98,19 @@ impl<'e> Evaluation<'e> {
 
 /// Secrets that providers have copied into attributes which are not marked as sensitive.
 impl Evaluation<'_> {
+    pub fn note_secrets_of_state(self, state: &oxisol_model::State) {
+        self.0.engine.note_secrets_of_state(state);
+    }
+
+    pub fn note_secrets_of_plan(self, plan: &oxisol_model::Plan) {
+        self.0.engine.note_secrets_of_plan(plan);
+    }
+
+    /// All that are known, for the view that prints the values.
+    pub fn secrets(self) -> oxisol_model::Secrets {
+        self.0.engine.copied_secrets.borrow().clone()
+    }
+
     /// Remembers those that `object` holds. It must have the marks of its schema.
     pub fn note_copied_secrets(self, object: &Value, schema: &BlockSchema) {
         self.0.engine.copied_secrets.borrow_mut().add_copied(&[object], schema);

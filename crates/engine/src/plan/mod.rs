@@ -151,6 +151,7 @@ impl Engine<'_> {
             ..Plan::default()
         };
         self.record_variables(&options.inputs, &mut plan);
+        self.note_secrets_before_refresh(state);
         walk.drive(async {
             let mut stored = state.clone();
             match Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await {
@@ -159,6 +160,7 @@ impl Engine<'_> {
             }
         });
         plan.function_results = walk.runtime.environment.file_results();
+        plan.record_secrets(state, self.host.catalog, self.unread_states());
         plan.errored = walk.has_errors();
         plan.complete =
             !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty() && plan.deferred.is_empty();

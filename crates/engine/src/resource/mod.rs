@@ -3,6 +3,7 @@
 mod data;
 mod diff;
 mod refresh;
+mod secrets;
 mod subject;
 
 use std::cell::RefCell;

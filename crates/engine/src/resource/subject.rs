@@ -93,7 +93,9 @@ impl<'w> Subject<'w> {
 
     /// For each object, before an expression or an event can show it.
     pub(crate) fn note_secrets(&self, object: &Value) {
-        self.walk.engine.copied_secrets.borrow_mut().add_copied(&[object], &self.ty.schema.block);
+        let engine = self.walk.engine;
+        let name = &self.address.resource.name;
+        engine.copied_secrets.borrow().add_object(name, object, &self.ty.schema.block, engine.host.catalog);
     }
 
     pub(crate) fn start(&self, operation: Operation, deposed: Option<&'w DeposedKey>, object: &'w Value) -> Step<'w> {

@@ -18,7 +18,7 @@ use crate::{Result, state_file};
 
 const MAGIC: &str = "oxisol plan ";
 /// A plan is saved in the first version that can hold it.
-const FORMAT_VERSIONS: [u32; 2] = [1, 2];
+const FORMAT_VERSIONS: [u32; 3] = [1, 2, 3];
 /// How the plans of Terraform and OpenTofu start.
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -78,14 +78,21 @@ fn checked_body(bytes: &Bytes, version: u32) -> Option<Bytes> {
 
 impl SavedPlan {
     pub fn encode(&self) -> Result<Vec<u8>> {
-        let Plan { deferred, instance_needs, .. } = &self.plan;
-        let version = if deferred.is_empty() && instance_needs.is_empty() { 1 } else { 2 };
+        let Plan { deferred, instance_needs, secrets, .. } = &self.plan;
+        let version = match secrets {
+            Some(_) => 3,
+            None if !deferred.is_empty() || !instance_needs.is_empty() => 2,
+            None => 1,
+        };
         let mut writer = Writer::new(header(version).into_bytes());
         Bytes::from(state_file::encode_compact(&self.plan.prior_state)?).write(&mut writer);
         Wire::write(self, &mut writer);
         if version >= 2 {
             deferred.write(&mut writer);
             instance_needs.write(&mut writer);
+        }
+        if version >= 3 {
+            secrets.write(&mut writer);
         }
         let mut bytes = writer.bytes;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
@@ -119,6 +126,9 @@ impl SavedPlan {
         if version >= 2 {
             saved.plan.deferred = reader.next()?;
             saved.plan.instance_needs = reader.next()?;
+        }
+        if version >= 3 {
+            saved.plan.secrets = reader.next()?;
         }
         Some(saved)
     }

@@ -13,11 +13,11 @@ wire_struct!(SavedBackend { kind, config });
 wire_struct!(LockedProvider { source, version, hashes });
 wire_enum!(Dialect { 0 Terraform, 1 OpenTofu });
 
-// The prior state comes before all this, in the state's own format. The other skipped fields follow it, from version 2.
+// The prior state comes before all this, in the state's own format. The other skipped fields follow it, in later versions.
 wire_struct!(Plan {
     mode, timestamp, variables, apply_time_variables, targets, excludes, changes, drift, outputs, action_invocations,
     relevant_attributes, checks, function_results, errored, complete, applyable
-} skip prior_state, deferred, instance_needs);
+} skip prior_state, deferred, instance_needs, secrets);
 wire_struct!(Deferral { block, address, reason, explanation, change });
 wire_enum!(DeferralReason { 0 UnknownInstances, 1 UnknownImport, 2 Prerequisite, 3 StillNeeded });
 wire_enum!(PlanMode { 0 Normal, 1 Destroy, 2 RefreshOnly });

@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Excerpts, Place};
 use crate::Style;
+use crate::redactor::Redactor;
 use crate::text::{Color, Text};
 
 const MOST_LINES: usize = 6;
@@ -25,7 +26,7 @@ pub fn write_diagnostics(
     style: Style,
 ) -> io::Result<()> {
     let mut excerpts = Excerpts::new(sources);
-    let mut text = Text::new(style.color);
+    let mut text = Text::new(&Redactor::of_text_without_secrets(style));
     let groups =
         grouped(diagnostics, |one| (one.severity, one.span, &one.summary, one.span.is_none().then_some(&one.detail)));
     for group in groups.iter().sorted_by_key(|group| group[0].is_error()) {
@@ -46,7 +47,7 @@ pub fn write_compact_warnings(
         return write_diagnostics(out, diagnostics, sources, style);
     }
     let excerpts = Excerpts::new(sources);
-    let mut text = Text::new(style.color);
+    let mut text = Text::new(&Redactor::of_text_without_secrets(style));
     text.paint(Color::BoldYellow, "\nWarnings:\n\n");
     for group in grouped(diagnostics, |warning| &warning.summary) {
         text.untrusted_line(&format!("- {}", group[0].summary));

@@ -11,12 +11,12 @@ mod print;
 mod print_string;
 mod value;
 
-use oxisol_model::BlockSchema;
+use oxisol_model::{BlockSchema, Secrets};
 use oxisol_value::{Path, Type, Value};
 use pair::Pair;
 pub(crate) use print::Look;
 
-use oxisol_model::Secrets;
+use crate::redactor::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Edit {
@@ -101,11 +101,15 @@ struct Blocks<'a> {
 type Labelled<'a> = (Option<&'a str>, Diff<'a>);
 
 pub(crate) struct Differ<'s> {
-    pub(crate) secrets: &'s Secrets,
-    pub(crate) show_sensitive: bool,
+    secrets: &'s Secrets,
+    show_sensitive: bool,
 }
 
-impl Differ<'_> {
+impl<'s> Differ<'s> {
+    pub(crate) fn new(redactor: &'s Redactor) -> Self {
+        Self { secrets: redactor.secrets(), show_sensitive: redactor.style().show_sensitive }
+    }
+
     /// With `relevant`, changes outside those paths are left out.
     pub(crate) fn resource<'a>(
         &self,

@@ -209,11 +209,11 @@ impl Text {
 
     /// The column that keys are padded to. Terraform measures them in bytes, but pads them in characters.
     fn key_width(&mut self, parts: &[(&str, Diff<'_>)], is_quoted: bool) -> usize {
-        let start = self.buffer.len();
+        let start = self.len();
         let widths = parts.iter().map(|(name, _)| {
             self.key(name, is_quoted);
-            let width = self.buffer.len() - start;
-            self.buffer.truncate(start);
+            let width = self.len() - start;
+            self.truncate(start);
             width
         });
         widths.max().unwrap_or(0)
@@ -221,9 +221,9 @@ impl Text {
 
     fn assignment(&mut self, (name, diff): &(&str, Diff<'_>), is_quoted: bool, width: usize, look: Look) {
         self.start_line(diff, look);
-        let start = self.buffer.len();
+        let start = self.len();
         self.key(name, is_quoted);
-        self.spaces(width.saturating_sub(self.buffer[start..].chars().count()));
+        self.spaces(width.saturating_sub(self.characters_since(start)));
         self.push(" = ");
         self.diff(diff, look);
     }

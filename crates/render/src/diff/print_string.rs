@@ -7,7 +7,6 @@ use super::embedded::{is_number_literal, parse_document};
 use super::pair::Pair;
 use super::{Diff, Differ, Edit, Look};
 use crate::text::{Color, Text};
-use oxisol_model::Secrets;
 
 /// One side of a diff of scalars.
 struct Scalar<'a> {
@@ -108,9 +107,7 @@ impl Text {
     }
 
     fn document(&mut self, edit: Edit, forces: bool, [before, after]: [&Value; 2], look: Look) {
-        // The whole string has been searched for secrets already.
-        let differ = Differ { secrets: &Secrets::default(), show_sensitive: false };
-        let diff = differ.untyped(Pair::new(before, after, false));
+        let diff = Differ::new(self.redactor()).untyped(Pair::new(before, after, false));
         let is_respaced = edit == Edit::Change && diff.edit == Edit::Keep;
         let whitespace_note = match (is_respaced, forces) {
             (false, _) => "",

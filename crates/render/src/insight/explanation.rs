@@ -7,6 +7,7 @@ use oxisol_model::{Explanation, Fact, Gaps};
 use oxisol_syntax::{Sources, is_identifier};
 use oxisol_value::{Value, View, go_quote};
 
+use crate::redactor::Redactor;
 use crate::text::{Color, Text};
 use crate::{Style, Tree};
 
@@ -21,19 +22,22 @@ pub fn write_explanations(
     sources: &Sources,
     style: Style,
 ) -> io::Result<()> {
-    let mut printer = Printer { text: Text::new(style.color), sources, style };
     for (position, explanation) in explanations.iter().enumerate() {
-        printer.text.push(if position == 0 { "" } else { "\n" });
+        let mut printer = Printer { text: Text::new(&Redactor::of_secrets(&explanation.secrets, style)), sources };
+        if position > 0 {
+            printer.text.push("\n");
+        }
         printer.explanation(explanation);
+        printer.text.flush(out)?;
     }
-    printer.text.gaps(gaps);
-    printer.text.flush(out)
+    let mut text = Text::new(&Redactor::of_text_without_secrets(style));
+    text.gaps(gaps);
+    text.flush(out)
 }
 
 struct Printer<'a> {
     text: Text,
     sources: &'a Sources,
-    style: Style,
 }
 
 impl Printer<'_> {
@@ -77,8 +81,9 @@ impl Printer<'_> {
 
     /// Ends a line that has the value's name.
     fn whole_value(&mut self, value: &Value, margin: &str) {
-        let (short, is_whole) = brief(value);
-        let whole = if is_whole { short } else { format_value(value) };
+        let value = self.text.redactor().mark(value);
+        let (short, is_whole) = brief(&value);
+        let whole = if is_whole { short } else { format_value(&value) };
         for (position, line) in whole.split('\n').enumerate() {
             self.text.push(if position == 0 { " = " } else { margin });
             self.text.untrusted_line(line);
@@ -96,7 +101,9 @@ impl Printer<'_> {
     fn section(&mut self, title: &str, facts: &[Fact]) {
         self.title(title, facts);
         for tree in self.trees(facts) {
-            tree.to_string().lines().for_each(|line| writeln!(self.text, "  {line}"));
+            for line in tree.to_string().lines() {
+                writeln!(self.text, "  {line}");
+            }
         }
     }
 
@@ -108,7 +115,7 @@ impl Printer<'_> {
     }
 
     fn line(&self, fact: &Fact) -> String {
-        let mut text = Text::new(self.style.color);
+        let mut text = Text::new(self.text.redactor());
         let place = fact.span.map(|span| self.sources.location(span));
         // A file is named by its place.
         let (name, place) = match place {
@@ -116,17 +123,20 @@ impl Printer<'_> {
             place => (fact.name.clone(), place),
         };
         text.untrusted(&name);
-        fact.change.iter().for_each(|change| text.fate(change));
+        if let Some(change) = &fact.change {
+            text.fate(change);
+        }
+        let shown = |value| brief(&self.text.redactor().mark(value)).0;
         match (&fact.before, &fact.value) {
-            (Some(before), Some(after)) => text.untrusted(&format!(": {} -> {}", brief(before).0, brief(after).0)),
-            (_, Some(value)) => text.untrusted(&format!(" = {}", brief(value).0)),
+            (Some(before), Some(after)) => text.untrusted(&format!(": {} -> {}", shown(before), shown(after))),
+            (_, Some(value)) => text.untrusted(&format!(" = {}", shown(value))),
             _ => {}
         }
         let notes: Vec<_> = place.as_deref().into_iter().chain(fact.status).collect();
         if !notes.is_empty() {
             text.painted(Color::Dim, |text| text.untrusted(&format!("  ({})", notes.join("; "))));
         }
-        text.buffer
+        text.take()
     }
 }
 

@@ -6,12 +6,15 @@ use oxisol_model::{BlockName, BlockSchema, ExpandedBlock, Explanation, Fact, Gap
 use oxisol_syntax::{Sources, Span};
 use oxisol_value::{Marks, Value};
 
+use crate::Style;
 use crate::json::{Json, reason_name};
 use crate::progress::change_name;
+use crate::redactor::Redactor;
 
 const FORMAT_VERSION: &str = "1.0";
 
 pub fn write_preview_json(out: &mut dyn Write, preview: &Preview, sources: &Sources) -> io::Result<()> {
+    let redactor = Redactor::of_secrets(&preview.secrets, Style::default());
     let mut json = Json::default();
     json.object(|json| {
         json.key("format_version").string(FORMAT_VERSION);
@@ -19,7 +22,7 @@ pub fn write_preview_json(out: &mut dyn Write, preview: &Preview, sources: &Sour
         let mut written = Ok(());
         json.key("blocks").array(&preview.blocks, |json, block| {
             if written.is_ok() {
-                written = json.object(|json| json.expanded_block(block, sources, out));
+                written = json.object(|json| json.expanded_block(block, sources, &redactor, out));
             }
         });
         written
@@ -49,7 +52,13 @@ impl Json {
         self.key("missing_modules").array(modules, Self::display);
     }
 
-    fn expanded_block(&mut self, block: &ExpandedBlock, sources: &Sources, out: &mut dyn Write) -> io::Result<()> {
+    fn expanded_block(
+        &mut self,
+        block: &ExpandedBlock,
+        sources: &Sources,
+        redactor: &Redactor,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let address = block.address();
         self.key("address").string(&address);
         self.key("kind").string(match &block.name {
@@ -63,13 +72,15 @@ impl Json {
             self.key("unknown_references").array(&block.unknown_references, Self::display);
         }
         let arguments = |value| set_arguments(&block.schema.block, value);
-        block.template.iter().for_each(|template| self.masked("arguments", &arguments(template)));
+        if let Some(template) = &block.template {
+            self.masked("arguments", &arguments(template), redactor);
+        }
         let mut written = Ok(());
         self.key("instances").array(&block.instances, |json, (key, value)| {
             json.object(|json| {
                 json.key("address").display(format_args!("{address}{key}"));
                 json.key("key").instance_key(key);
-                json.masked("arguments", &arguments(value));
+                json.masked("arguments", &arguments(value), redactor);
             });
             if written.is_ok() {
                 written = json.spill(out);
@@ -79,7 +90,8 @@ impl Json {
     }
 
     fn explanation(&mut self, explanation: &Explanation, sources: &Sources) {
-        self.fact(&explanation.subject, sources);
+        let redactor = &Redactor::of_secrets(&explanation.secrets, Style::default());
+        self.fact(&explanation.subject, sources, redactor);
         for (name, facts) in [
             ("loops", Some(&explanation.loops)),
             ("sources", Some(&explanation.sources)),
@@ -89,27 +101,35 @@ impl Json {
             ("used_by", Some(&explanation.dependents)),
             ("used_indirectly_by", Some(&explanation.indirect_dependents)),
         ] {
-            facts.into_iter().for_each(|facts| self.facts(name, facts, sources));
+            if let Some(facts) = facts {
+                self.facts(name, facts, sources, redactor);
+            }
         }
     }
 
-    fn facts(&mut self, name: &str, facts: &[Fact], sources: &Sources) {
-        self.key(name).array(facts, |json, fact| json.object(|json| json.fact(fact, sources)));
+    fn facts(&mut self, name: &str, facts: &[Fact], sources: &Sources, redactor: &Redactor) {
+        self.key(name).array(facts, |json, fact| json.object(|json| json.fact(fact, sources, redactor)));
     }
 
-    fn fact(&mut self, fact: &Fact, sources: &Sources) {
+    fn fact(&mut self, fact: &Fact, sources: &Sources, redactor: &Redactor) {
         self.key("kind").string(fact.kind);
-        self.key("name").string(&fact.name);
-        fact.span.into_iter().for_each(|span| self.place(span, sources));
+        self.key("name").string(&redactor.finish(fact.name.clone()));
+        if let Some(span) = fact.span {
+            self.place(span, sources);
+        }
         self.text("status", fact.status.unwrap_or_default());
         if let Some(change) = &fact.change {
             self.key("action").string(change_name(change));
             self.text("reason", change.reason.map_or("", reason_name));
         }
-        fact.before.iter().for_each(|before| self.masked("before", before));
-        fact.value.iter().for_each(|value| self.masked("value", value));
+        if let Some(before) = &fact.before {
+            self.masked("before", before, redactor);
+        }
+        if let Some(value) = &fact.value {
+            self.masked("value", value, redactor);
+        }
         if !fact.from.is_empty() {
-            self.facts("from", &fact.from, sources);
+            self.facts("from", &fact.from, sources, redactor);
         }
     }
 
@@ -121,8 +141,8 @@ impl Json {
     }
 
     /// The value, and where it has such parts, which of them are unknown and which are hidden.
-    fn masked(&mut self, name: &str, value: &Value) {
-        let value = without_secrets(value);
+    fn masked(&mut self, name: &str, value: &Value, redactor: &Redactor) {
+        let value = without_secrets(&redactor.mark(value));
         self.key(name).value(&value);
         if !value.is_wholly_known() {
             self.key(&format!("{name}_unknown")).unknown_mask(&value);

@@ -5,7 +5,7 @@ mod json;
 mod preview;
 
 use itertools::Itertools;
-use oxisol_model::{BlockSchema, Gaps, Secrets};
+use oxisol_model::{BlockSchema, Gaps};
 use oxisol_value::{Marks, Value};
 
 pub use self::explanation::write_explanations;
@@ -18,8 +18,8 @@ impl Text {
     /// A block's body, as a plan shows one that is new.
     fn body(&mut self, schema: &BlockSchema, value: &Value) {
         let value = value.with_marks_at(&value.marked_paths(Marks::EPHEMERAL), Marks::SENSITIVE);
-        let differ = Differ { secrets: &Secrets::default(), show_sensitive: false };
-        self.diff(&differ.resource(schema, [const { &Value::NULL }, &value], &[], None), Look::plain(0));
+        let diff = Differ::new(self.redactor()).resource(schema, [const { &Value::NULL }, &value], &[], None);
+        self.diff(&diff, Look::plain(0));
         self.push("\n");
     }
 

@@ -6,10 +6,11 @@ use oxisol_model::{BlockName, ExpandedBlock, Preview};
 use oxisol_syntax::Sources;
 
 use crate::Style;
+use crate::redactor::Redactor;
 use crate::text::{Color, Text, plural};
 
 pub fn write_preview(out: &mut dyn Write, preview: &Preview, sources: &Sources, style: Style) -> io::Result<()> {
-    let mut text = Text::new(style.color);
+    let mut text = Text::new(&Redactor::of_secrets(&preview.secrets, style));
     let (mut resources, mut modules, mut unknown) = (0, 0, 0);
     for block in &preview.blocks {
         let address = block.address();

@@ -9,8 +9,9 @@ use oxisol_value::{Marks, Path, Type, Value};
 
 use super::Json;
 use crate::plan::{is_listed, listed_drift};
+use crate::redactor::Redactor;
 use crate::schemas::{Schemas, marked_versions};
-use crate::{Error, Style, secrets};
+use crate::{Error, Style};
 
 /// `also_secret` is hidden too, wherever it turns up.
 pub fn write_redacted_plan(
@@ -20,8 +21,11 @@ pub fn write_redacted_plan(
     catalog: &dyn ProviderCatalog,
 ) -> Result<(), Error> {
     let mut schemas = Schemas::new(catalog);
-    let mut secrets = secrets::of_plan(plan, &mut schemas, Style::default());
-    also_secret.iter().for_each(|text| secrets.add_marked(&Value::from(text.as_str()).with_marks(Marks::SENSITIVE)));
+    let redactor = Redactor::of_plan(plan, catalog, Style::default());
+    let secrets = redactor.secrets();
+    for text in also_secret {
+        secrets.add_text(text);
+    }
     let mut used: BTreeMap<String, [BTreeMap<_, _>; 2]> = BTreeMap::new();
     let mut json = Json::default();
     json.object(|json| -> Result<(), Error> {
@@ -29,7 +33,7 @@ pub fn write_redacted_plan(
         let mut change = |json: &mut Json, change: &ResourceChange| -> Result<(), Error> {
             let name = &change.address.resource.name;
             let schema = schemas.get(&change.provider.source, name)?;
-            let [before, after] = redact(with_copies_marked(marked_versions(change, &schema), &schema), &secrets);
+            let [before, after] = redact(with_copies_marked(marked_versions(change, &schema), &schema), secrets);
             let (before_identity, after_identity) = (None, None);
             let change = ResourceChange { before, after, before_identity, after_identity, ..change.clone() };
             json.object(|json| json.resource_change(&change, &schema));
@@ -43,7 +47,7 @@ pub fn write_redacted_plan(
             let versions = [&output.before, &output.after].map(|version| Value::clone(version));
             let sensitive = output.sensitive || versions.iter().any(|version| secrets.shown_within(version));
             let marked = versions.map(|it| if sensitive { it.with_marks(Marks::SENSITIVE) } else { it });
-            let [before, after] = redact(marked, &secrets);
+            let [before, after] = redact(marked, secrets);
             json.output_change(&OutputChange { action: output.action, before, after, sensitive });
         });
         json.relevant_attributes(out, plan)?;

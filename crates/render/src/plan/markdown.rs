@@ -10,9 +10,10 @@ use oxisol_model::{Plan, PlanMode, ProviderCatalog, ResourceChange};
 use super::tally::{Tally, VERBS, by_block, gravest_first};
 use super::{Printer, Triggered};
 use crate::diff::{Differ, Edit};
+use crate::redactor::Redactor;
 use crate::schemas::Schemas;
 use crate::text::{Text, plural};
-use crate::{Error, Style, Summary, Totals, secrets};
+use crate::{Error, Style, Summary, Totals};
 
 /// In bytes. GitHub takes comments of 65,536 characters.
 const LONGEST_PAGE: usize = 60_000;
@@ -29,29 +30,33 @@ pub fn write_markdown(
     catalog: &dyn ProviderCatalog,
     style: Style,
 ) -> Result<(), Error> {
-    let mut schemas = Schemas::new(catalog);
-    let secrets = secrets::of_plan(plan, &mut schemas, style);
-    let differ = Differ { secrets: &secrets, show_sensitive: style.show_sensitive };
-    let mut printer = Printer { out: None, text: Text::for_highlighting(), plan, schemas, differ };
+    let redactor = Redactor::of_plan(plan, catalog, Style { color: false, ..style });
+    let mut printer = Printer {
+        out: None,
+        text: Text::for_highlighting(&redactor),
+        plan,
+        schemas: Schemas::new(catalog),
+        differ: Differ::new(&redactor),
+    };
     let changes = gravest_first(plan);
     let outputs = printer.output_diffs();
     let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
     let has_work = !changes.is_empty() || !plan.action_invocations.is_empty();
     let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && printer.drift()?;
-    let mut ending = details("Changes outside of Oxisol", &cut(&printer.take(), LONGEST_PART), false);
+    let mut ending = details("Changes outside of Oxisol", &cut(&printer.text.take(), LONGEST_PART), false);
     printer.lone_invocations()?;
-    ending += &details("Actions", &cut(&printer.take(), LONGEST_PART), false);
+    ending += &details("Actions", &cut(&printer.text.take(), LONGEST_PART), false);
     printer.text.outputs(&outputs);
-    ending += &details("Changes to outputs", &cut(&printer.take(), LONGEST_PART), false);
+    ending += &details("Changes to outputs", &cut(&printer.text.take(), LONGEST_PART), false);
 
     printer.text.deferrals(&plan.deferred);
-    ending += &details("What is deferred", &cut(&printer.take(), LONGEST_PART), true);
+    ending += &details("What is deferred", &cut(&printer.text.take(), LONGEST_PART), true);
 
     let mut page = match has_work {
         true => format!("### {}\n", Summary::Plan(Totals::of_plan(plan))),
         false => {
             printer.text.conclusion(plan, changes_outputs, has_drift);
-            format!("### {}", printer.take().trim_start())
+            format!("### {}", printer.text.take().trim_start())
         }
     };
     if plan.errored && has_work {
@@ -62,17 +67,13 @@ pub fn write_markdown(
     if !plan.deferred.is_empty() {
         page += "\nSome changes are deferred to a later round, and are not counted.\n";
     }
-    page += &losses(&changes);
+    page += &losses(&changes, &redactor);
     page += &table(&changes);
     page += &printer.diffs(&changes, LONGEST_PAGE.saturating_sub(page.len() + ending.len() + FRAME))?;
-    Ok(out.write_all((page + &ending).as_bytes())?)
+    Ok(out.write_all(redactor.finish(page + &ending).as_bytes())?)
 }
 
 impl Printer<'_> {
-    fn take(&mut self) -> String {
-        std::mem::take(&mut self.text.buffer)
-    }
-
     fn diffs(&mut self, changes: &[&ResourceChange], room: usize) -> Result<String, Error> {
         let mut triggered: Triggered<'_> = super::triggered(self.plan);
         let (mut diffs, mut needed) = (Vec::new(), 0);
@@ -81,8 +82,8 @@ impl Printer<'_> {
                 break;
             }
             self.change(change, &mut triggered)?;
-            needed += self.text.buffer.len().min(SHORTEST_CUT);
-            diffs.push(self.take());
+            needed += self.text.len().min(SHORTEST_CUT);
+            diffs.push(self.text.take());
         }
         if diffs.iter().map(|diff| diff.len() + 2 * longest_ticks(diff)).sum::<usize>() > room {
             let longest = (room / diffs.len()).max(SHORTEST_CUT) - FRAME;
@@ -106,12 +107,12 @@ impl Printer<'_> {
     }
 }
 
-fn losses(changes: &[&ResourceChange]) -> String {
+fn losses(changes: &[&ResourceChange], redactor: &Redactor) -> String {
     let lost = &changes[..changes.partition_point(|change| change.action.deletes())];
     let item = |change: &&ResourceChange| {
-        let mut fate = Text::new(false);
+        let mut fate = Text::new(redactor);
         fate.verdict(change, false);
-        format!("- {}{}\n", code_span(&change.address.to_string()), fate.buffer)
+        format!("- {}{}\n", code_span(&change.address.to_string()), fate.take())
     };
     match within_limit(lost.iter().map(item)) {
         (list, 0) if list.is_empty() => list,

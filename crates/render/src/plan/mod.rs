@@ -19,18 +19,22 @@ use oxisol_value::{Path, Type, Value};
 pub use self::markdown::write_markdown;
 pub use self::overview::write_overview;
 use crate::diff::{Diff, Differ, Edit, Look};
+use crate::redactor::Redactor;
 use crate::schemas::{Schemas, marked_versions};
-use crate::secrets;
 use crate::text::{Color, Text};
 use crate::{Error, Style, Summary, Totals};
 
 /// Writes the changes made elsewhere, the planned changes, their totals and the changes to outputs; or that there are
 /// none. Starts with an empty line.
 pub fn write_plan(out: &mut dyn Write, plan: &Plan, catalog: &dyn ProviderCatalog, style: Style) -> Result<(), Error> {
-    let mut schemas = Schemas::new(catalog);
-    let secrets = secrets::of_plan(plan, &mut schemas, style);
-    let differ = Differ { secrets: &secrets, show_sensitive: style.show_sensitive };
-    let mut printer = Printer { out: Some(&mut *out), text: Text::new(style.color), plan, schemas, differ };
+    let redactor = Redactor::of_plan(plan, catalog, style);
+    let mut printer = Printer {
+        out: Some(&mut *out),
+        text: Text::new(&redactor),
+        plan,
+        schemas: Schemas::new(catalog),
+        differ: Differ::new(&redactor),
+    };
     printer.plan()?;
     Ok({ printer.text }.flush(out)?)
 }

@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 
 use itertools::Itertools;
-use oxisol_model::{Action, BlockAddress, Plan, PlanMode, ResourceChange};
+use oxisol_model::{Action, BlockAddress, Plan, PlanMode, ProviderCatalog, ResourceChange};
 
 use super::listed_drift;
 use super::tally::{Tally, by_block, gravest_first};
+use crate::redactor::Redactor;
 use crate::text::{Color, Text};
 use crate::{Style, Summary, Totals, Tree};
 
@@ -16,8 +17,9 @@ const MOST_NAMED: usize = 5;
 type Block<'a> = (BlockAddress, Vec<&'a ResourceChange>);
 
 /// What `-summary` prints. It shows no value, and starts with an empty line.
-pub fn write_overview(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Result<()> {
-    let mut text = Text::new(style.color);
+pub fn write_overview(out: &mut dyn Write, plan: &Plan, catalog: &dyn ProviderCatalog, style: Style) -> io::Result<()> {
+    let redactor = Redactor::of_plan(plan, catalog, style);
+    let mut text = Text::new(&redactor);
     let changes = gravest_first(plan);
     let (losses, others) = changes.split_at(changes.partition_point(|change| change.action.deletes()));
     let rest = if losses.is_empty() { "Changes" } else { "Other changes" };
@@ -26,7 +28,7 @@ pub fn write_overview(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Res
         if !changes.is_empty() {
             text.push("\n");
             text.paint(color, title);
-            let children = branches(&by_block(changes).into_iter().collect_vec(), 0, style);
+            let children = branches(&by_block(changes).into_iter().collect_vec(), 0, &redactor);
             write!(text, "{}", Tree { label: format!(": {}", Tally::of(changes.iter().copied())), children });
         }
     }
@@ -48,14 +50,14 @@ pub fn write_overview(out: &mut dyn Write, plan: &Plan, style: Style) -> io::Res
 }
 
 /// The blocks and the calls of the module, `depth` calls deep, that all of `blocks` lie under.
-fn branches(blocks: &[Block<'_>], depth: usize, style: Style) -> Vec<Tree> {
+fn branches(blocks: &[Block<'_>], depth: usize, redactor: &Redactor) -> Vec<Tree> {
     let call = |(address, _): &Block<'_>| address.module.0.get(depth).cloned();
     let branch = |together: &[Block<'_>]| {
         let tally = Tally::of(together.iter().flat_map(|(_, changes)| changes).copied());
         let (address, changes) = &together[0];
         let (name, children) = match call(&together[0]) {
-            Some(call) => (format!("module.{call}"), branches(together, depth + 1, style)),
-            None => (address.resource.to_string(), lost_instances(changes, style)),
+            Some(call) => (format!("module.{call}"), branches(together, depth + 1, redactor)),
+            None => (address.resource.to_string(), lost_instances(changes, redactor)),
         };
         (tally.gravity(), Tree { label: format!("{name}: {tally}"), children })
     };
@@ -63,13 +65,13 @@ fn branches(blocks: &[Block<'_>], depth: usize, style: Style) -> Vec<Tree> {
     groups.map(branch).sorted_by(|a, b| a.0.cmp(&b.0)).map(|(_, tree)| tree).collect()
 }
 
-fn lost_instances(changes: &[&ResourceChange], style: Style) -> Vec<Tree> {
+fn lost_instances(changes: &[&ResourceChange], redactor: &Redactor) -> Vec<Tree> {
     let lost = changes.iter().filter(|change| change.action.deletes());
     let named = lost.clone().take(MOST_NAMED).map(|change| {
-        let mut text = Text::new(style.color);
+        let mut text = Text::new(redactor);
         write!(text, "{}", change.address);
         text.fate(change);
-        Tree::leaf(text.buffer)
+        Tree::leaf(text.take())
     });
     let rest = lost.count().saturating_sub(MOST_NAMED);
     named.chain((rest > 0).then(|| Tree::leaf(format!("and {rest} more")))).collect()

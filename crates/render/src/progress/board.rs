@@ -8,6 +8,7 @@ use oxisol_model::{Action, DeposedKey, Event, InstanceAddress, Mode, Operation, 
 
 use super::{Seconds, wording};
 use crate::Totals;
+use crate::redactor::Redactor;
 use crate::text::{Color, Text};
 
 const MOST_LISTED: usize = 5;
@@ -33,7 +34,7 @@ impl Work {
 
 pub(super) struct Board {
     work: Work,
-    color: bool,
+    pub(super) redactor: Redactor,
     started: Instant,
     running: HashMap<(InstanceAddress, Option<DeposedKey>, &'static str), Instant>,
     /// Of the operations that `work` counts.
@@ -45,9 +46,19 @@ pub(super) struct Board {
 }
 
 impl Board {
-    pub(super) fn new(work: Work, color: bool) -> Self {
-        let (started, running) = (Instant::now(), HashMap::default());
-        Self { work, color, started, running, begun: 0, done: 0, failed: 0, drawn_lines: 0, drawn_at: started }
+    pub(super) fn new(work: Work, redactor: Redactor) -> Self {
+        let started = Instant::now();
+        Self {
+            work,
+            redactor,
+            started,
+            running: HashMap::default(),
+            begun: 0,
+            done: 0,
+            failed: 0,
+            drawn_lines: 0,
+            drawn_at: started,
+        }
     }
 
     pub(super) fn track(&mut self, event: Event<'_>) {
@@ -98,7 +109,7 @@ impl Board {
 
     /// The operations that have run longest, and the counts.
     pub(super) fn draw(&mut self) -> String {
-        let mut text = Text::new(self.color);
+        let mut text = Text::new(&self.redactor);
         writeln!(text, "{}", WRAPPING[0]);
         for ((address, _, verb), started) in self.running.iter().k_smallest_by_key(MOST_LISTED, |(_, at)| **at) {
             writeln!(text, "{:>6}  {verb} {address}", Seconds::from(started.elapsed()).to_string());
@@ -116,7 +127,9 @@ impl Board {
             write!(text, ", {} elapsed", Seconds::from(self.started.elapsed()));
         });
         write!(text, "\n{}", WRAPPING[1]);
-        (self.drawn_lines, self.drawn_at) = (text.buffer.matches('\n').count(), Instant::now());
-        text.buffer
+        let drawing = text.take();
+        self.drawn_lines = drawing.matches('\n').count();
+        self.drawn_at = Instant::now();
+        drawing
     }
 }

@@ -11,6 +11,7 @@ use oxisol_value::Value;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::board::Board;
+use crate::redactor::Redactor;
 use crate::{CHUNK_SIZE, Totals};
 
 const LONGEST_DELAY: Duration = Duration::from_millis(40);
@@ -25,8 +26,10 @@ pub(super) trait Format: Send + 'static {
     fn event(&mut self, event: Event<'_>);
     /// Says that an operation is still running.
     fn reminder(&mut self, subject: Subject<'_>, elapsed: Duration);
-    fn pending(&self) -> &[u8];
-    fn clear(&mut self);
+    /// How many bytes wait to be written.
+    fn pending(&self) -> usize;
+    /// Moves those bytes to the end of `out`.
+    fn drain(&mut self, out: &mut Vec<u8>);
 }
 
 pub(super) struct Channel<F: Format> {
@@ -81,6 +84,16 @@ impl<F: Format> Channel<F> {
         state.board = self.has_timer.get_or_init(|| self.start_timer()).then_some(board);
     }
 
+    pub(super) fn set_board_redactor(&self, redactor: Redactor) {
+        if let Some(board) = &mut self.shared.state.lock().board {
+            board.redactor = redactor;
+        }
+    }
+
+    pub(super) fn read<T>(&self, read: impl FnOnce(&F) -> T) -> T {
+        read(&self.shared.state.lock().format)
+    }
+
     pub(super) fn write(&self, write: impl FnOnce(&mut F)) {
         let mut state = self.shared.state.lock();
         write(&mut state.format);
@@ -89,7 +102,7 @@ impl<F: Format> Channel<F> {
 
     /// Sees to it that what is buffered gets written soon.
     fn release(&self, mut state: MutexGuard<'_, State<F>>) {
-        let length = state.format.pending().len();
+        let length = state.format.pending();
         if length > 0 && (length >= CHUNK_SIZE || !self.has_timer.get_or_init(|| self.start_timer())) {
             state.flush();
         }
@@ -187,7 +200,7 @@ impl<F: Format> State<F> {
     }
 
     fn flush(&mut self) {
-        if !self.format.pending().is_empty() || self.board.as_ref().is_some_and(Board::is_due) {
+        if self.format.pending() > 0 || self.board.as_ref().is_some_and(Board::is_due) {
             let (erasure, drawing) = self.board.as_mut().map(|it| (it.erase(), it.draw())).unwrap_or_default();
             self.write_between(&erasure, &drawing);
         }
@@ -196,17 +209,18 @@ impl<F: Format> State<F> {
     /// Leaves the screen to whoever writes next.
     fn finish(&mut self) {
         let erasure = self.board.take().map(|mut board| board.erase()).unwrap_or_default();
-        if !self.format.pending().is_empty() || !erasure.is_empty() {
+        if self.format.pending() > 0 || !erasure.is_empty() {
             self.write_between(&erasure, "");
         }
     }
 
     /// In one write, so that the board does not flicker.
     fn write_between(&mut self, before: &str, after: &str) {
-        let bytes = [before.as_bytes(), self.format.pending(), after.as_bytes()].concat();
+        let mut bytes = before.as_bytes().to_vec();
+        self.format.drain(&mut bytes);
+        bytes.extend_from_slice(after.as_bytes());
         if let Err(error) = self.out.write_all(&bytes).and_then(|()| self.out.flush()) {
             self.error.get_or_insert(error);
         }
-        self.format.clear();
     }
 }

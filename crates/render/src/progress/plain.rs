@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use itertools::Itertools;
-use oxisol_model::{ActionInvocation, Event, InstanceAddress, Operation, Progress, Stage, Subject};
+use oxisol_model::{ActionInvocation, Event, InstanceAddress, Operation, Progress, Secrets, Stage, Subject};
 use oxisol_value::{Value, View};
 
 use super::board::{Board, Work};
 use super::channel::{Channel, Format};
 use super::{Label, STOPPING, Seconds, label, wording};
+use crate::redactor::Redactor;
 use crate::text::{Color, Text};
 use crate::{Style, Totals};
 
@@ -19,12 +20,16 @@ pub struct PlainProgress(Channel<Lines>);
 impl PlainProgress {
     /// A concise one prints only what provisioners and actions do.
     pub fn new(out: impl Write + Send + 'static, style: Style, is_concise: bool) -> Self {
-        Self(Channel::new(Lines { text: Text::new(style.color), is_concise }, Box::new(out)))
+        Self(Channel::new(
+            Lines { text: Text::new(&Redactor::of_text_without_secrets(style)), is_concise },
+            Box::new(out),
+        ))
     }
 
     /// For a terminal: until the next flush, the lines are followed by a count of what is done, running and waiting.
     pub fn watch(&self, work: Work, style: Style) {
-        self.0.watch(Board::new(work, style.color));
+        let redactor = self.0.read(|lines| Redactor::of_secrets(lines.text.redactor().secrets(), style));
+        self.0.watch(Board::new(work, redactor));
     }
 
     /// Also reports a write that failed earlier.
@@ -41,6 +46,12 @@ impl PlainProgress {
 impl Progress for PlainProgress {
     fn report(&self, event: Event<'_>) {
         self.0.report(event);
+    }
+
+    fn hide(&self, secrets: &Secrets) {
+        let redactor = self.0.read(|lines| Redactor::of_secrets(secrets, lines.text.redactor().style()));
+        self.0.set_board_redactor(redactor.clone());
+        self.0.write(|lines| lines.text.set_redactor(redactor));
     }
 }
 
@@ -71,12 +82,12 @@ impl Format for Lines {
         }
     }
 
-    fn pending(&self) -> &[u8] {
-        self.text.buffer.as_bytes()
+    fn pending(&self) -> usize {
+        self.text.len()
     }
 
-    fn clear(&mut self) {
-        self.text.buffer.clear();
+    fn drain(&mut self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.text.take().as_bytes());
     }
 }
 

@@ -35,12 +35,12 @@ impl Format for Json {
         self.operation(subject, Phase::Progress(elapsed.into()));
     }
 
-    fn pending(&self) -> &[u8] {
-        &self.buffer
+    fn pending(&self) -> usize {
+        self.buffer.len()
     }
 
-    fn clear(&mut self) {
-        self.buffer.clear();
+    fn drain(&mut self, out: &mut Vec<u8>) {
+        out.append(&mut self.buffer);
     }
 }
 

@@ -7,11 +7,13 @@ use std::fmt;
 use std::io::Write;
 
 pub use junit::write_junit;
-use oxisol_model::{FileResult, ProviderCatalog, RunProduct, TestEvent, TestStatus};
+use oxisol_model::{FileResult, ProviderCatalog, RunProduct, TestEvent, TestStatus, UnreadStates};
 use oxisol_syntax::{Diagnostic, Sources};
 
+use crate::redactor::Redactor;
+use crate::state::write_whole_state;
 use crate::text::{Color, Text};
-use crate::{Error, Style, write_diagnostics, write_plan, write_state};
+use crate::{Error, Style, write_diagnostics, write_plan};
 
 #[derive(Clone, Copy)]
 pub struct TestView<'a> {
@@ -89,7 +91,7 @@ impl TestView<'_> {
                         RunProduct::Plan(plan) => write_plan(out, plan, self.catalog, self.style)?,
                         RunProduct::State(state) => {
                             writeln!(out)?;
-                            write_state(out, state, self.catalog, self.style)?;
+                            write_whole_state(out, state, self.catalog, UnreadStates::Trust, self.style)?;
                         }
                     }
                     writeln!(out)?;
@@ -99,7 +101,7 @@ impl TestView<'_> {
             TestEvent::CleanupStarted { file } => self.line(out, file, Color::Dim, "tearing down"),
             TestEvent::DestroyFinished { file, run, diagnostics, left } => {
                 self.diagnostics(errors, diagnostics)?;
-                let mut text = Text::new(self.style.color);
+                let mut text = Text::new(&Redactor::of_state(left, self.catalog, UnreadStates::Trust, self.style));
                 for (position, address) in left.managed_instances().enumerate() {
                     if position == 0 {
                         text.untrusted_line(&format!("{}:", left_behind(file, run)));
@@ -117,7 +119,7 @@ impl TestView<'_> {
     }
 
     pub fn write_summary(&self, out: &mut dyn Write, summary: &TestSummary) -> Result<(), Error> {
-        let mut text = Text::new(self.style.color);
+        let mut text = Text::new(&Redactor::of_text_without_secrets(self.style));
         text.push("\n");
         text.paint(if summary.is_success() { Color::BoldGreen } else { Color::BoldRed }, &summary.to_string());
         text.push("\n");
@@ -125,7 +127,7 @@ impl TestView<'_> {
     }
 
     fn line(&self, out: &mut dyn Write, subject: &str, color: Color, progress: &str) -> Result<(), Error> {
-        let mut text = Text::new(self.style.color);
+        let mut text = Text::new(&Redactor::of_text_without_secrets(self.style));
         text.untrusted(subject);
         text.push("... ");
         text.paint(color, progress);
