@@ -21,6 +21,18 @@ pub(crate) fn position(names: &[Str], name: &str) -> Option<usize> {
     }
 }
 
+/// The sorted `names` that are worth searching for a misspelling of `name`: all of a few, and of many, those that sort
+/// next to it. Searching a large map for each of thousands of missing keys would cost the square of its size.
+pub fn names_near<'a>(names: &'a [Str], name: &str) -> &'a [Str] {
+    const MOST_SEARCHED: usize = 200;
+    const NEIGHBOURS: usize = 16;
+    if names.len() <= MOST_SEARCHED {
+        return names;
+    }
+    let place = names.partition_point(|candidate| candidate.as_str() < name);
+    &names[place.saturating_sub(NEIGHBOURS)..names.len().min(place + NEIGHBOURS)]
+}
+
 /// Splits pairs into sorted names and their items. The last of a repeated name wins.
 pub(crate) fn sort_pairs<K: Into<Str>, T>(pairs: impl IntoIterator<Item = (K, T)>) -> (Names, Vec<T>) {
     let mut pairs: Vec<_> = pairs.into_iter().map(|(name, item)| (normalize_shared(name.into()), item)).collect();

@@ -25,16 +25,16 @@ mod types;
 mod value;
 mod walk;
 
-pub use convert::{can_convert, conformance_errors, convert, unify};
+pub use convert::{ConversionCache, can_convert, conformance_errors, convert, unify};
 pub use dashu_int::IBig as Integer;
-pub use entries::{Entries, Names};
+pub use entries::{Entries, Names, names_near};
 pub use error::ConvertError;
 pub use marks::Marks;
 pub use number::{Number, NumberError};
 pub use path::{Path, Step};
 pub use refinements::{Bound, Refinements};
 pub use text::{go_quote, is_printable, normalize, write_go_quoted};
-pub use types::{ObjectType, Type};
+pub use types::{ObjectType, TupleType, Type};
 pub use value::{Value, View};
 
 /// The deepest nesting that decoders accept.

@@ -2,14 +2,14 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use crate::entries::{position, sort_pairs};
 use crate::{Names, Str};
 
 /// A type, or a constraint if it holds `Dynamic` or optional attributes. `Display` writes it as a type expression.
-#[derive(Clone, Default, Eq, Hash)]
-#[expect(clippy::derived_hash_with_manual_eq, reason = "equality only adds a pointer shortcut")]
+#[derive(Clone, Default)]
 pub enum Type {
     #[default]
     Dynamic,
@@ -19,12 +19,32 @@ pub enum Type {
     List(Arc<Type>),
     Set(Arc<Type>),
     Map(Arc<Type>),
-    Tuple(Arc<[Type]>),
+    Tuple(Arc<TupleType>),
     Object(Arc<ObjectType>),
 }
 
+/// From this many elements or attributes on, what is worked out about them all is worth keeping.
+pub(crate) const MANY_CHILDREN: usize = 32;
+
+/// The types of a tuple's elements. It dereferences to a slice of them.
+#[derive(Debug)]
+pub struct TupleType {
+    types: Box<[Type]>,
+    has_dynamic: bool,
+    has_optional: bool,
+    distinct: OnceLock<Box<[Type]>>,
+}
+
+impl Deref for TupleType {
+    type Target = [Type];
+
+    fn deref(&self) -> &[Type] {
+        &self.types
+    }
+}
+
 /// The attributes of an object type, sorted by name.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct ObjectType {
     names: Names,
     types: Box<[Type]>,
@@ -33,6 +53,7 @@ pub struct ObjectType {
     has_dynamic: bool,
     /// The type without optional attributes, if it has any at any depth.
     required: Option<Type>,
+    distinct: OnceLock<Box<[Type]>>,
 }
 
 impl ObjectType {
@@ -41,9 +62,11 @@ impl ObjectType {
         let optional: Box<[bool]> = if optional.contains(&true) { optional.into() } else { Box::default() };
         let has_dynamic = types.iter().any(Type::has_dynamic);
         let has_optional = !optional.is_empty() || types.iter().any(Type::has_optional);
-        let required = has_optional
-            .then(|| Type::object_from_names(names.clone(), types.iter().map(Type::without_optional).collect()));
-        ObjectType { names, types: types.into(), optional, has_dynamic, required }
+        let mut required = None;
+        if has_optional {
+            required = Some(Type::object_from_names(names.clone(), types.iter().map(Type::without_optional).collect()));
+        }
+        ObjectType { names, types: types.into(), optional, has_dynamic, required, distinct: OnceLock::new() }
     }
 
     pub fn names(&self) -> &Names {
@@ -83,12 +106,6 @@ impl ObjectType {
     }
 }
 
-impl Hash for ObjectType {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.names, &self.types).hash(state);
-    }
-}
-
 impl Type {
     pub fn list(element: Type) -> Type {
         Type::List(Arc::new(element))
@@ -103,7 +120,10 @@ impl Type {
     }
 
     pub fn tuple(elements: impl IntoIterator<Item = Type>) -> Type {
-        Type::Tuple(elements.into_iter().collect())
+        let types: Box<[Type]> = elements.into_iter().collect();
+        let has_dynamic = types.iter().any(Type::has_dynamic);
+        let has_optional = types.iter().any(Type::has_optional);
+        Type::Tuple(Arc::new(TupleType { types, has_dynamic, has_optional, distinct: OnceLock::new() }))
     }
 
     pub fn object<K: Into<Str>>(attributes: impl IntoIterator<Item = (K, Type)>) -> Type {
@@ -175,6 +195,17 @@ impl Type {
         }
     }
 
+    /// As [`Type::children`], but a large tuple or object gives each type only once. Its elements mostly share a few
+    /// types, and so asking what they have in common does not cost its size each time.
+    pub(crate) fn distinct_children(&self) -> &[Type] {
+        let distinct = match self {
+            Type::Tuple(tuple) if tuple.len() >= MANY_CHILDREN => &tuple.distinct,
+            Type::Object(object) if object.len() >= MANY_CHILDREN => &object.distinct,
+            _ => return self.children(),
+        };
+        distinct.get_or_init(|| without_repeats(self.children()).into_iter().cloned().collect())
+    }
+
     /// The same shape around other inner types, with no optional attributes of its own.
     pub(crate) fn with_children(&self, mut children: impl Iterator<Item = Type>) -> Type {
         match self {
@@ -196,6 +227,7 @@ impl Type {
     pub fn has_dynamic(&self) -> bool {
         match self {
             Type::Dynamic => true,
+            Type::Tuple(tuple) => tuple.has_dynamic,
             Type::Object(object) => object.has_dynamic,
             _ => self.children().iter().any(Type::has_dynamic),
         }
@@ -204,6 +236,7 @@ impl Type {
     /// Whether an optional attribute appears at any depth.
     pub fn has_optional(&self) -> bool {
         match self {
+            Type::Tuple(tuple) => tuple.has_optional,
             Type::Object(object) => object.required.is_some(),
             _ => self.children().iter().any(Type::has_optional),
         }
@@ -239,7 +272,7 @@ impl Type {
         }
     }
 
-    fn is_same_allocation(&self, other: &Type) -> bool {
+    pub(crate) fn is_same_allocation(&self, other: &Type) -> bool {
         match (self, other) {
             (Type::List(left), Type::List(right))
             | (Type::Set(left), Type::Set(right))
@@ -266,6 +299,18 @@ impl Type {
     }
 }
 
+/// Keeps the order in which the types first appear.
+pub(crate) fn without_repeats<'a>(types: impl IntoIterator<Item = &'a Type>) -> Vec<&'a Type> {
+    let mut types: Vec<&Type> = types.into_iter().collect();
+    // Comparing neighbours is much cheaper than hashing, and usually leaves nothing to hash.
+    types.dedup();
+    if types.len() > 2 {
+        let mut seen = foldhash::HashSet::default();
+        types.retain(|ty| seen.insert(*ty));
+    }
+    types
+}
+
 pub(crate) fn same_names(left: &Names, right: &Names) -> bool {
     Arc::ptr_eq(left, right) || left == right
 }
@@ -276,6 +321,18 @@ impl PartialEq for Type {
             || self.has_shape_of(other)
                 && self.as_object().map(|object| &object.optional) == other.as_object().map(|object| &object.optional)
                 && self.children() == other.children()
+    }
+}
+
+impl Eq for Type {}
+
+impl Hash for Type {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(self).hash(state);
+        if let Type::Object(object) = self {
+            object.names.hash(state);
+        }
+        self.children().hash(state);
     }
 }
 

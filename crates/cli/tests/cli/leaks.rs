@@ -126,8 +126,8 @@ fn no_command_prints(source: &Source) {
     all_hide(&project, OF_STATE);
     for line in ["console", "console -plan"] {
         hidden(line, project.run_with_input(line, "[local.text, terraform_data.copy]"), 0);
-        hidden(line, project.run_with_input(line, "tonumber(local.text)"), 1);
     }
+    hidden("console", project.run_with_input("console", "tonumber(local.text)"), 1);
 
     // The secret is there to be shown.
     project.succeed("output -raw url").says(SECRET);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use oxisol_syntax::{Access, Code, Diagnostic, Expr, ExprKind, Index, Span, Splat, Step, StepKind, Traversal};
-use oxisol_value::{Marks, Str, Type, Value, View, convert};
+use oxisol_value::{Marks, Str, Type, Value, View, convert, names_near};
 
 use super::explain::{count, describe, list_names};
 use super::{Evaluator, Failed, Failure, Outcome, key_of};
@@ -290,19 +290,24 @@ fn missing(source: &Value, key: Key<'_>) -> Diagnostic {
     if is_hidden {
         return error;
     }
-    let name = key.as_str().filter(|_| key.marks().is_empty());
-    let mut error = error.suggest(name.unwrap_or_default(), names.iter().map(Str::as_str).filter(|_| name.is_some()));
+    let mut error = error;
+    // What is close to a secret key would give most of it away.
+    if let Some(name) = key.as_str()
+        && key.marks().is_empty()
+    {
+        error = error.suggest(name, names_near(names, name).iter().map(Str::as_str));
+        error.hint = csv_hint(name, names);
+    }
     error.detail += &match names.len() {
         0 => " It is empty.".to_owned(),
         _ => format!(" Its {noun}s are {}.", list_names(names)),
     };
-    error.hint = name.and_then(|name| csv_hint(name, names));
     error
 }
 
 /// `csvdecode` reads these exports of a spreadsheet with no error, as Terraform does, but misnames their columns.
 fn csv_hint(wanted: &str, names: &[Str]) -> Option<String> {
-    let hint = if names.iter().any(|name| name.strip_prefix('\u{feff}') == Some(wanted)) {
+    let hint = if names.binary_search(&format!("\u{feff}{wanted}").into()).is_ok() {
         r#"the file starts with a byte order mark: save it without one, or decode trimprefix(file(...), "\ufeff")"#
     } else if matches!(names, [only] if only.trim_start_matches('\u{feff}').split([';', '\t']).any(|it| it == wanted)) {
         "csvdecode splits fields only at commas: save the file with those"

@@ -2,37 +2,39 @@
 
 use std::cmp::Ordering;
 
-use oxisol_syntax::{Conditional, Diagnostic};
-use oxisol_value::{Bound, Path, Type, Value, convert, unify};
+use oxisol_syntax::{Conditional, Diagnostic, Expr};
+use oxisol_value::{Bound, ConversionCache, Path, Type, Value, convert, unify};
 
 use super::{Evaluator, Failed, Failure, Outcome};
 use crate::Need;
 
 impl<'a> Evaluator<'a> {
-    pub(super) fn conditional(&mut self, it: &'a Conditional) -> Outcome {
+    pub(super) fn conditional(&mut self, it: &'a Conditional, expr: &Expr) -> Outcome {
         let mut failed = Failed::default();
         let condition = self.condition(it).map_err(|failure| failure.standing_in(Type::Bool));
         let condition = failed.absorb(condition)?;
-        let otherwise = if condition.is_known() { Need::Shape } else { Need::Possible };
-        let mut branch = |expr, is_taken| match is_taken {
-            true => failed.absorb(self.eval(expr)),
-            false => Failed::default().absorb(self.needing(otherwise, |this| this.quietly(expr))),
+        let need_if_not_taken = if condition.is_known() { Need::Shape } else { Need::Possible };
+        let mut branch = |expr, is_taken| {
+            if is_taken {
+                failed.absorb(self.eval(expr))
+            } else {
+                // Its errors do not count, but its type does.
+                Failed::default().absorb(self.needing(need_if_not_taken, |this| this.quietly(expr)))
+            }
         };
         let if_true = branch(&it.if_true, condition.as_bool() == Some(true))?;
         let if_false = branch(&it.if_false, condition.as_bool() == Some(false))?;
-        let marks = condition.marks() | if_true.marks() | if_false.marks();
-        let Some(truth) = condition.as_bool() else {
-            let ty = self.result_type(it, &if_true, &if_false)?;
-            return failed.finish(either(ty, &if_true, &if_false).with_marks(marks));
+
+        let is_large = ConversionCache::suits(&if_true) || ConversionCache::suits(&if_false);
+        let chosen = match self.scope.runtime() {
+            Some(runtime) if is_large => runtime
+                .memo
+                .with_conversions(expr, it, |cache| choose(condition.as_bool(), &if_true, &if_false, Some(cache))),
+            _ => choose(condition.as_bool(), &if_true, &if_false, None),
         };
-        let (taken, other) = if truth { (&if_true, &if_false) } else { (&if_false, &if_true) };
-        if other.is_untyped() && !is_plain_null(taken) || taken.ty() == other.ty() {
-            return failed.finish(taken.clone().with_marks(marks));
-        }
-        let ty = self.result_type(it, &if_true, &if_false)?;
-        match convert(taken, &ty) {
-            Ok(value) => failed.finish(value.with_marks(marks)),
-            Err(_) => Err(self.inconsistent(it, &if_true, &if_false).standing_in(ty)),
+        match chosen {
+            Ok(value) => failed.finish(value.with_marks(condition.marks() | if_true.marks() | if_false.marks())),
+            Err(stand_in) => Err(self.inconsistent(it, &if_true, &if_false).standing_in(stand_in)),
         }
     }
 
@@ -43,18 +45,6 @@ impl<'a> Evaluator<'a> {
             return Ok(value);
         }
         self.require(value, &Type::Bool, &it.condition, "Invalid condition", "The condition")
-    }
-
-    fn result_type(&self, it: &Conditional, if_true: &Value, if_false: &Value) -> Outcome<Type> {
-        if is_plain_null(if_true) {
-            Ok(if_false.ty().clone())
-        } else if is_plain_null(if_false) {
-            Ok(if_true.ty().clone())
-        } else if if_true.is_untyped() || if_false.is_untyped() {
-            Ok(Type::Dynamic)
-        } else {
-            unify([if_true.ty(), if_false.ty()]).ok_or_else(|| self.inconsistent(it, if_true, if_false))
-        }
     }
 
     fn inconsistent(&self, it: &Conditional, if_true: &Value, if_false: &Value) -> Failure {
@@ -73,6 +63,49 @@ impl<'a> Evaluator<'a> {
     }
 }
 
+/// The result of a conditional, in the type that both branches convert to. `truth` is `None` for an unknown condition.
+/// If the branches do not go together, the error is the type of the unknown that stands in for the result.
+fn choose(
+    truth: Option<bool>,
+    if_true: &Value,
+    if_false: &Value,
+    mut cache: Option<&mut ConversionCache>,
+) -> Result<Value, Type> {
+    let Some(truth) = truth else {
+        let ty = result_type(if_true, if_false, cache).ok_or(Type::Dynamic)?;
+        return Ok(either(ty, if_true, if_false));
+    };
+    let taken = if truth { if_true } else { if_false };
+    let other = if truth { if_false } else { if_true };
+    if other.is_untyped() && !is_plain_null(taken) {
+        return Ok(taken.clone());
+    }
+    // Comparing two large types would cost what the cache is there to save.
+    if cache.is_none() && taken.ty() == other.ty() {
+        return Ok(taken.clone());
+    }
+    let ty = result_type(if_true, if_false, cache.as_deref_mut()).ok_or(Type::Dynamic)?;
+    let converted = match cache {
+        Some(cache) => cache.convert(taken, &ty),
+        None => convert(taken, &ty),
+    };
+    converted.map_err(|_| ty)
+}
+
+fn result_type(if_true: &Value, if_false: &Value, cache: Option<&mut ConversionCache>) -> Option<Type> {
+    if is_plain_null(if_true) {
+        Some(if_false.ty().clone())
+    } else if is_plain_null(if_false) {
+        Some(if_true.ty().clone())
+    } else if if_true.is_untyped() || if_false.is_untyped() {
+        Some(Type::Dynamic)
+    } else if let Some(cache) = cache {
+        cache.unify(if_true.ty(), if_false.ty())
+    } else {
+        unify([if_true.ty(), if_false.ty()])
+    }
+}
+
 fn is_plain_null(value: &Value) -> bool {
     *value == Value::NULL
 }
@@ -82,9 +115,11 @@ fn either(ty: Type, first: &Value, second: &Value) -> Value {
     if first.is_null() && second.is_null() {
         return Value::null(ty);
     }
-    let (left, right) = (first.range(), second.range());
+    let left = first.range();
+    let right = second.range();
     let mut result = Value::unknown(ty);
-    if first.ty() == second.ty() {
+    // Tuples and objects have no range to narrow, and their types may be large.
+    if !matches!(first.ty(), Type::Tuple(_) | Type::Object(_)) && first.ty() == second.ty() {
         let widest = |left: Option<Bound>, right: Option<Bound>, outwards| {
             left.zip(right).map(|(left, right)| match left.value.compare(&right.value) {
                 Ordering::Equal => Bound { inclusive: left.inclusive || right.inclusive, ..left },

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 use oxisol_syntax::{Expr, ExprKind};
-use oxisol_value::Value;
+use oxisol_value::{ConversionCache, Value};
 
 use super::{Evaluator, Outcome};
 use crate::free_traversals;
@@ -19,7 +19,11 @@ const MOST_MISSES: u8 = 8;
 
 /// By the address of the expression's node.
 #[derive(Default)]
-pub(crate) struct Memo(Mutex<HashMap<usize, Entry>>);
+pub(crate) struct Memo {
+    results: Mutex<HashMap<usize, Entry>>,
+    /// Of conditionals, whose branches may be the same while their condition differs. Each keeps its node alive.
+    conversions: Mutex<HashMap<usize, (Expr, ConversionCache)>>,
+}
 
 struct Entry {
     /// Keeps the node alive, so that no other gets its address.
@@ -31,7 +35,20 @@ struct Entry {
 
 impl Memo {
     fn lock(&self) -> MutexGuard<'_, HashMap<usize, Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.results.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lends `work` the cache of one node, which is what `expr` points to.
+    pub(super) fn with_conversions<N, T>(
+        &self,
+        expr: &Expr,
+        node: &N,
+        work: impl FnOnce(&mut ConversionCache) -> T,
+    ) -> T {
+        let mut caches = self.conversions.lock().unwrap_or_else(PoisonError::into_inner);
+        let address = std::ptr::from_ref(node).addr();
+        let (_, cache) = caches.entry(address).or_insert_with(|| (expr.clone(), ConversionCache::default()));
+        work(cache)
     }
 }
 

@@ -153,7 +153,7 @@ impl<'a> Evaluator<'a> {
             ExprKind::Unary(operator, operand) => self.unary(*operator, operand),
             ExprKind::Binary(binary) => self.binary(binary, expr),
             ExprKind::Conditional(conditional) => {
-                self.remembered(expr, &**conditional, |this| this.conditional(conditional))
+                self.remembered(expr, &**conditional, |this| this.conditional(conditional, expr))
             }
             ExprKind::For(it) => self.remembered(expr, &**it, |this| this.for_expression(it, expr.span, false)),
             ExprKind::Parentheses(inner) | ExprKind::Interpolation(inner) => self.eval(inner),

@@ -97,7 +97,7 @@ impl<'a> Evaluator<'a> {
         let value = match &expr.kind {
             ExprKind::Splat(splat) => self.splat(splat),
             ExprKind::Call(call) => self.call(call, expr),
-            ExprKind::Conditional(conditional) => self.conditional(conditional),
+            ExprKind::Conditional(conditional) => self.conditional(conditional, expr),
             ExprKind::For(it) => self.for_expression(it, expr.span, false),
             _ => self.eval_finished(expr),
         };

@@ -83,7 +83,7 @@ impl TemplateScope<'_> {
         let (name, names) = (&traversal.root, self.variables.names());
         let mut error = Diagnostic::error("Template variable not given", format!("There is no variable \"{name}\"."));
         if self.marks.is_empty() && !names.is_empty() {
-            error = error.suggest(name, names.iter().map(Str::as_str));
+            error = error.suggest(name, oxisol_value::names_near(names, name).iter().map(Str::as_str));
             error.detail += &format!(" The call gives {}.", list_names(names));
         }
         error

@@ -82,6 +82,57 @@ fn a_large_result_is_shared_between_rounds_unless_it_is_random() {
 }
 
 #[test]
+fn a_conditional_converts_a_large_branch_once() {
+    let maps = ["{ for n in range(40) : 'k${n}' => { port = n } }", "{ for n in range(40) : 'k${n}' => n }"];
+    let cases = [
+        (maps[0], "i >= 0 ? B : {}"),
+        (maps[0], "i < 0 ? {} : B"),
+        (maps[0], "i >= 0 ? B : null"),
+        (maps[0], "i >= 0 ? B : { 'new${i}' = { port = i } }"),
+        (maps[0], "(i >= 0 ? { round = i, all = B } : { round = 0, all = {} }).all"),
+        (maps[1], "i >= 0 ? B : { a = 'text' }"),
+        ("tomap({ for n in range(40) : n => n })", "i >= 0 ? B : tomap({ a = 'text' })"),
+        ("[for n in range(40) : n]", "i >= 0 ? B : []"),
+        ("[for n in range(40) : n]", "i >= 0 ? B : [for n in range(40) : 'text']"),
+        ("range(40)", "i < 0 ? ['text'] : B"),
+    ];
+    for (large, text) in cases {
+        let names = names();
+        let scope = Binding { parent: &names, name: "B", value: value_of(large).unwrap() };
+        let expr = parse(text);
+        let round = |i: i32| evaluate(&expr, &Binding { parent: &scope, name: "i", value: i.into() }).unwrap();
+        let first = round(0);
+        assert!((1..100).all(|i| round(i).is_copy_of(&first)), "{text}");
+    }
+}
+
+#[test]
+fn a_conditional_s_cache_changes_no_result() {
+    let large = ["[for n in range(40) : n]", "[for n in range(40) : '${n}']", "{ for n in range(40) : n => n }"];
+    let small = ["[]", "{}", "null", "['a']", "[true]", "{ a = 'b' }", "{ a = [] }", "l", "d"];
+    let values: Vec<_> = large.iter().chain(&small).map(|text| value_of(text).unwrap()).collect();
+    let marked = values.iter().map(|value| value.clone().with_marks(oxisol_value::Marks::SENSITIVE));
+    let values: Vec<_> = values.iter().cloned().chain(marked).collect();
+    let conditions = [true.into(), false.into(), Value::unknown(Type::Bool)];
+    let expr = parse("x[0] ? x[1] : x[2]");
+    let cached = names();
+    for (first, second, condition) in itertools::iproduct!(&values, &values, &conditions) {
+        let parts = Value::tuple(vec![condition.clone(), first.clone(), second.clone()]);
+        let result = |parent: &dyn Scope| evaluate(&expr, &Binding { parent, name: "x", value: parts.clone() });
+        assert_eq!(result(&cached), result(&ConstantScope::WITHOUT_FUNCTIONS), "{parts:?}");
+    }
+}
+
+#[test]
+fn a_missing_key_of_a_large_map_is_compared_only_with_its_neighbours() {
+    let table = "{ for n in range(1000) : 'key-${n}-name' => n }";
+    let detail = |key: &str| value_of(&format!("{table}['{key}']")).unwrap_err().detail.clone();
+    assert!(detail("key-500-nmae").contains(r#"Did you mean "key-500-name"?"#));
+    assert!(!detail("jey-500-name").contains(r#"Did you mean "key-500-name"?"#));
+    assert!(detail("absent").len() < 2000);
+}
+
+#[test]
 fn an_entry_of_a_large_merge_is_that_of_the_whole() {
     let large = ["B", "tomap(B)", "sensitive(B)", "merge(B, { i = i })", "null, B", "[], B", "B, (i < 11 ? {} : d)"];
     let small = ["{ k3 = i }", "tomap({ new = i })", "tomap({ k3 = 'n${i}' })", "{ new = sensitive(i), k3 = [u] }"];

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
-use oxisol_value::{Bound, Type, Value, View, unify};
+use oxisol_value::{Bound, Type, Value, View, convert, unify};
 
 use super::error::{FunctionError, Result};
 use super::function::{ANY, BOOL, Call, Function, LIST, NUMBER, StaticType, any, number, typed};
@@ -66,8 +66,14 @@ fn answer(known: Option<bool>) -> Value {
 fn coalesce(call: &Call) -> Result {
     let ty = unify(call.iter().map(Value::ty))
         .ok_or_else(|| FunctionError::new("it needs one or more arguments that convert to one type"))?;
-    for (position, argument) in call.iter().enumerate() {
-        let value = convert_argument(position, argument, &ty)?;
+    for argument in call.iter() {
+        // Terraform passes over an argument that does not convert, as if it were null. The common type may be one
+        // that only some values of another type reach, as only a map with the right keys becomes an object.
+        let value = match convert(argument, &ty) {
+            Ok(value) => value,
+            Err(error) if error.is_past_limit() => return Err(FunctionError::past_limit(error.message)),
+            Err(_) => continue,
+        };
         if !value.is_known() {
             return Ok(Value::unknown(ty));
         }
@@ -75,7 +81,7 @@ fn coalesce(call: &Call) -> Result {
             return Ok(value);
         }
     }
-    Err(FunctionError::new("every argument is null or an empty string"))
+    Err(FunctionError::new("every argument is null, an empty string, or does not convert to the type of the others"))
 }
 
 fn coalescelist(call: &Call) -> Result {

@@ -78,6 +78,17 @@ pub(super) fn element_type(collection: &Type) -> Type {
     collection.element().cloned().unwrap_or_default()
 }
 
+/// The type of the `elements` of several collections that were each converted to `collection`. Its open parts may have
+/// been filled in differently for each, and then there is none.
+pub(super) fn joined_element_type(collection: &Type, elements: &[Value]) -> Option<Type> {
+    if !collection.has_dynamic() {
+        return Some(element_type(collection));
+    }
+    let mut types = elements.iter().filter(|element| !element.is_untyped()).map(Value::ty);
+    let Some(first) = types.next() else { return Some(element_type(collection)) };
+    if types.all(|ty| ty == first) { Some(first.clone()) } else { None }
+}
+
 /// The error for an argument that is not a list or tuple.
 pub(super) fn not_indexable(call: &Call, position: usize) -> FunctionError {
     match call[position].ty() {
@@ -154,7 +165,10 @@ fn concat(call: &Call) -> Result {
         }
     }
     let result = match list_type {
-        Some(ty) => Value::list(element_type(&ty), elements),
+        Some(ty) => {
+            let mixed = || FunctionError::new("the lists' elements must convert to one type");
+            Value::list(joined_element_type(&ty, &elements).ok_or_else(mixed)?, elements)
+        }
         None => Value::tuple(elements),
     };
     Ok(result.with_marks(call.iter().map(Value::marks).collect()))

@@ -5,7 +5,7 @@ use oxisol_value::{Type, Value, unify};
 
 use super::error::{FunctionError, Result, check_elements};
 use super::function::{ANY, Call, Function, SET, any, typed};
-use super::sequences::{SEQUENCE, element_type, known_elements};
+use super::sequences::{SEQUENCE, element_type, joined_element_type, known_elements};
 use super::signature::convert_argument;
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -40,15 +40,20 @@ fn common_set_type(call: &Call) -> Result<Type> {
     if elements.is_empty() {
         return Ok(SET.clone());
     }
-    unify(elements).map(Type::set).ok_or_else(|| FunctionError::new("the sets' elements must convert to one type"))
+    unify(elements).map(Type::set).ok_or_else(no_common_type)
+}
+
+fn no_common_type() -> FunctionError {
+    FunctionError::new("the sets' elements must convert to one type")
 }
 
 fn setunion(call: &Call) -> Result {
-    let (ty, mut elements) = (common_set_type(call)?, Vec::new());
+    let ty = common_set_type(call)?;
+    let mut elements = Vec::new();
     for (position, set) in call.iter().enumerate() {
         elements.extend_from_slice(convert_argument(position, set, &ty)?.children());
     }
-    Ok(Value::set(element_type(&ty), elements))
+    Ok(Value::set(joined_element_type(&ty, &elements).ok_or_else(no_common_type)?, elements))
 }
 
 /// The elements of the first set that are in every other, or that are in none.

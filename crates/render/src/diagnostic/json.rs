@@ -1,9 +1,17 @@
 //! A diagnostic in Terraform's JSON form.
 
+use std::ops::Range;
+
 use oxisol_syntax::Diagnostic;
 
 use super::{Excerpts, Place};
 use crate::json::Json;
+
+/// In bytes. Terraform quotes whole lines however long, and so does this up to here.
+const LONGEST_SNIPPET: usize = 4096;
+/// Of a longer snippet, how much is kept on each side of the span, and how much of the span.
+const REACH: usize = 160;
+const LONGEST_HIGHLIGHT: usize = 1024;
 
 impl Json {
     /// The form has no field for a hint, which therefore ends the detail.
@@ -39,8 +47,8 @@ impl Json {
     }
 
     fn snippet(&mut self, diagnostic: &Diagnostic, place: &Place, excerpts: &mut Excerpts<'_>) {
-        let (line, start, _) = place.lines().next().unwrap_or_default();
-        let end = place.lines().last().map_or(start, |(_, start, text)| start + text.len());
+        let line = place.source.line_number(place.span.start);
+        let Range { start, end } = quoted_range(place);
         let code = place.source.text.get(start..end).unwrap_or_default();
         let offset = |byte: u32| (byte as usize).saturating_sub(start).min(code.len());
         match excerpts.enclosing_block(place) {
@@ -58,4 +66,19 @@ impl Json {
             });
         });
     }
+}
+
+/// The lines that the span touches. A generated file may be one line with thousands of errors, and quoting all of it
+/// for each would make the output grow with the square of its size.
+fn quoted_range(Place { source, span }: &Place) -> Range<usize> {
+    let lines = source.lines_of(*span);
+    let (start, _) = source.line(*lines.start()).unwrap_or_default();
+    let end = source.line(*lines.end()).map_or(start, |(offset, text)| offset + text.len());
+    if end - start <= LONGEST_SNIPPET {
+        return start..end;
+    }
+    let span = span.range();
+    let from = span.start.saturating_sub(REACH).clamp(start, end);
+    let to = (span.end.min(span.start + LONGEST_HIGHLIGHT) + REACH).clamp(from, end);
+    source.text.floor_char_boundary(from)..source.text.floor_char_boundary(to)
 }

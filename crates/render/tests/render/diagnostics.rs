@@ -127,3 +127,27 @@ fn validation_has_terraforms_json_form() {
     }
     "#);
 }
+
+#[test]
+fn each_error_in_a_very_long_line_quotes_only_its_surroundings() {
+    let sources = Sources::new();
+    let item = r#""é":"${var.x}","#;
+    let file = sources.add("main.tf.json", item.repeat(2000));
+    let error = |number: usize| {
+        let start = number * item.len() + item.find("var").unwrap();
+        Diagnostic::error("Bad", "").at(Span::new(file, start, start + "var.x".len()))
+    };
+    let errors: Vec<_> = (0..2000).map(error).collect();
+    assert!(shown(&errors, &sources).len() < 2000 * 1000);
+
+    let document = written(|out| json::write_validation(out, &errors, &sources));
+    let document: serde_json::Value = serde_json::from_str(&document).unwrap();
+    assert_eq!(document["diagnostics"].as_array().unwrap().len(), 2000);
+    for diagnostic in document["diagnostics"].as_array().unwrap() {
+        let snippet = &diagnostic["snippet"];
+        let code = snippet["code"].as_str().unwrap();
+        let offset = |name: &str| snippet[name].as_u64().unwrap() as usize;
+        assert!(code.len() < 400, "{code}");
+        assert_eq!(&code[offset("highlight_start_offset")..offset("highlight_end_offset")], "var.x");
+    }
+}

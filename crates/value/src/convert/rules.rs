@@ -26,10 +26,14 @@ impl Mode {
             (Type::List(from) | Type::Set(from), Type::List(to))
             | (Type::Set(from), Type::Set(to))
             | (Type::Map(from), Type::Map(to)) => self.converts(from, to),
-            (Type::Tuple(_), Type::List(to) | Type::Set(to)) | (Type::Object(_), Type::Map(to)) => match **to {
-                Type::Dynamic => element_target(given, self).is_some(),
-                _ => given.children().iter().all(|from| self.converts(from, to)),
-            },
+            (Type::Tuple(_), Type::List(to) | Type::Set(to)) | (Type::Object(_), Type::Map(to)) => {
+                let all_convert = |to: &Type| given.distinct_children().iter().all(|from| self.converts(from, to));
+                match **to {
+                    // A common type that was found in two steps need not be reachable in one.
+                    Type::Dynamic => element_target(given, self).is_some_and(|common| all_convert(&common)),
+                    _ => all_convert(to),
+                }
+            }
             (Type::Tuple(from), Type::Tuple(to)) => {
                 from.len() == to.len() && from.iter().zip(to.iter()).all(|(from, to)| self.converts(from, to))
             }
@@ -47,7 +51,7 @@ impl Mode {
 
 /// The element type that a container takes when it becomes a collection of any type.
 pub(super) fn element_target(given: &Type, mode: Mode) -> Option<Type> {
-    let children = given.children();
+    let children = given.distinct_children();
     if children.is_empty() {
         return Some(Type::Dynamic);
     }
@@ -61,7 +65,7 @@ pub(super) fn resolve(given: &Type, wanted: &Type) -> Type {
         (_, Type::Dynamic) => given.clone(),
         _ if given.is_dynamic() || !wanted.has_dynamic() => wanted.clone(),
         (_, Type::List(element) | Type::Set(element) | Type::Map(element)) => {
-            wanted.with_element(resolve(&Mode::Unsafe.unify(given.children()).unwrap_or_default(), element))
+            wanted.with_element(resolve(&Mode::Unsafe.unify(given.distinct_children()).unwrap_or_default(), element))
         }
         (_, Type::Object(object)) => wanted.with_children(
             object.iter().map(|(name, ty)| resolve(given.element().or(given.attribute(name)).unwrap_or(ty), ty)),

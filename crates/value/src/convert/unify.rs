@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::rules::Mode;
 use crate::Type;
+use crate::types::without_repeats;
 
 /// The type that all of `types` convert to, as a conditional's branches or a list's elements need.
 pub fn unify<'a>(types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
@@ -12,13 +13,7 @@ pub fn unify<'a>(types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
 
 impl Mode {
     pub(super) fn unify<'a>(self, types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
-        let mut types: Vec<&Type> = types.into_iter().collect();
-        types.dedup();
-        if types.len() > 2 {
-            let mut seen = foldhash::HashSet::default();
-            types.retain(|ty| seen.insert(*ty));
-        }
-        self.unify_distinct(&types)
+        self.unify_distinct(&without_repeats(types))
     }
 
     fn unify_distinct(self, types: &[&Type]) -> Option<Type> {
@@ -69,8 +64,9 @@ impl Mode {
             Type::Object(_) => Type::map,
             _ => return None,
         };
-        let element = self.unify(types.iter().flat_map(|ty| ty.children()))?;
-        Some(collection(element)).filter(|candidate| self.accepts_all(candidate, types))
+        let element = self.unify(types.iter().flat_map(|ty| ty.distinct_children()))?;
+        let candidate = collection(element);
+        if self.accepts_all(&candidate, types) { Some(candidate) } else { None }
     }
 
     /// Tuples among lists, or objects among maps.
@@ -95,10 +91,14 @@ impl Mode {
 /// `Greater` if `left` is the better result of a unification; `Equal` also when neither is.
 fn generality(left: &Type, right: &Type) -> Ordering {
     if left.has_shape_of(right) {
-        let orders = left.children().iter().zip(right.children()).map(|(left, right)| generality(left, right));
-        let (better, worse) =
-            orders.fold((false, false), |seen, order| (seen.0 | order.is_gt(), seen.1 | order.is_lt()));
-        return better.cmp(&worse);
+        let mut has_better_part = false;
+        let mut has_worse_part = false;
+        for (left, right) in left.children().iter().zip(right.children()) {
+            let order = generality(left, right);
+            has_better_part |= order.is_gt();
+            has_worse_part |= order.is_lt();
+        }
+        return has_better_part.cmp(&has_worse_part);
     }
     let outranks = |left: &Type, right: &Type| {
         matches!(
