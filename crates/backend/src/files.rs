@@ -26,7 +26,9 @@ pub(crate) enum Durability {
 pub(crate) fn survive_size_limit() {
     static ONCE: Once = Once::new();
     // Unlike an ignored signal, a handler is not passed on to provisioners.
-    ONCE.call_once(|| drop(signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())));
+    ONCE.call_once(|| {
+        let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
+    });
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {

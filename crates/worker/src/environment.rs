@@ -54,7 +54,12 @@ impl Surroundings {
             environment.insert(name.into(), env::join_paths(&paths).unwrap_or_default().to_string_lossy().into());
             readable.extend(paths);
         }
-        let folders = CliConfig::provider_folders(&|name| environment.get(name).cloned());
+        // The settings that count are those that a run will see.
+        let mut of_run = Context::new(context.folder());
+        for (name, value) in &environment {
+            of_run = of_run.with_variable(name, value);
+        }
+        let folders = CliConfig::provider_folders(&of_run);
         readable.extend(folders.map_err(|error| error.to_string())?.into_iter().filter(|path| path.is_absolute()));
         Ok(Self { environment, readable })
     }

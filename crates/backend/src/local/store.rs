@@ -18,6 +18,8 @@ pub(super) struct LocalStore {
     output: UserPath,
     /// Until the first write.
     backup: Option<UserPath>,
+    /// What was read from the locked file, while a backup of it is due. This spares a second copy of a large state.
+    to_back_up: Option<Bytes>,
     /// The output file, while it is locked.
     locked: Option<File>,
     /// The file before it. It stays locked and whole for a while, for those who opened it just before it was replaced.
@@ -26,7 +28,7 @@ pub(super) struct LocalStore {
 
 impl LocalStore {
     pub(super) fn new(input: UserPath, output: UserPath, backup: Option<UserPath>) -> Self {
-        Self { input, output, backup, locked: None, replaced: None }
+        Self { input, output, backup, to_back_up: None, locked: None, replaced: None }
     }
 
     fn info_path(&self) -> UserPath {
@@ -58,13 +60,19 @@ impl StateStore for LocalStore {
 
     fn read(&mut self) -> Result<Option<Bytes>> {
         let bytes = self.contents(&self.input).map_err(failure("Cannot read the state", &self.input))?;
+        if self.backup.is_some() && self.locked.is_some() && self.input == self.output {
+            self.to_back_up = Some(bytes.clone());
+        }
         // Taking the lock makes an empty file.
         Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
     }
 
     fn write(&mut self, bytes: Bytes) -> Result<()> {
         if self.backup.is_some() {
-            let old = self.contents(&self.output).map_err(failure("Cannot back up the state", &self.output))?;
+            let old = match self.to_back_up.take() {
+                Some(old) => old,
+                None => self.contents(&self.output).map_err(failure("Cannot back up the state", &self.output))?,
+            };
             self.back_up_as(&old)?;
         }
         let is_locked = self.locked.is_some();
@@ -89,6 +97,7 @@ impl StateStore for LocalStore {
             files::replace(backup, bytes, Durability::Cached).map_err(failure("Cannot back up the state", backup))?;
         }
         self.backup = None;
+        self.to_back_up = None;
         Ok(())
     }
 

@@ -90,8 +90,12 @@ pub(crate) fn aws() -> impl FnMut(&Seen) -> Answer {
                 "PutItem" if input.get("ConditionExpression").is_some() && items.contains_key(&id) => {
                     return answer(400, json!({ "__type": "dynamodb#ConditionalCheckFailedException" }));
                 }
-                "PutItem" => drop(items.insert(id.clone(), input["Item"].clone())),
-                "DeleteItem" => drop(items.remove(&id)),
+                "PutItem" => {
+                    items.insert(id.clone(), input["Item"].clone());
+                }
+                "DeleteItem" => {
+                    items.remove(&id);
+                }
                 _ => {}
             }
             return answer(200, json!({ "Item": items.get(&id) }));
@@ -177,12 +181,23 @@ pub(crate) fn azure() -> impl FnMut(&Seen) -> Answer {
             ("GET" | "HEAD", ..) if !blobs.contains_key(&name) => return error(404, "BlobNotFound"),
             ("GET" | "HEAD", ..) => return (200, metadata[&name].clone(), blobs[&name].clone()),
             (.., "acquire") if leases.contains_key(&name) => return error(409, "LeaseAlreadyPresent"),
-            (.., "acquire") => drop(leases.insert(name, request.field("x-ms-proposed-lease-id").into())),
+            (.., "acquire") => {
+                leases.insert(name, request.field("x-ms-proposed-lease-id").into());
+            }
             _ if leases.get(&name) != request.fields.get("x-ms-lease-id") => return error(412, "LeaseIdMismatch"),
-            (.., "release") => drop(leases.remove(&name)),
-            ("DELETE", ..) => drop(blobs.remove(&name)),
-            (_, "metadata", _) => drop(metadata.insert(name, own)),
-            _ => drop((metadata.insert(name.clone(), own), blobs.insert(name, request.body.clone()))),
+            (.., "release") => {
+                leases.remove(&name);
+            }
+            ("DELETE", ..) => {
+                blobs.remove(&name);
+            }
+            (_, "metadata", _) => {
+                metadata.insert(name, own);
+            }
+            _ => {
+                metadata.insert(name.clone(), own);
+                blobs.insert(name, request.body.clone());
+            }
         }
         answer(200, "")
     }

@@ -339,6 +339,31 @@ fn a_redirected_write_is_not_taken_for_a_write_and_credentials_stay_with_their_h
     assert!(was_asked(&server, "Basic dTpw") && was_asked(&target, "/moved") && !was_asked(&target, "Basic"));
 }
 
+const FAR_FUTURE: &str = "2999-01-01T00:00:00Z";
+
+/// Temporary keys, in a form that a credential process, a container and an instance can all give.
+fn keys(id: &str) -> Json {
+    json!({
+        "Version": 1, "Code": "Success", "Expiration": FAR_FUTURE,
+        "AccessKeyId": id, "SecretAccessKey": "s", "Token": "t",
+    })
+}
+
+/// Also stands in for SSO, a container's endpoint and an instance's metadata. Each key is named after its source.
+fn aws_with_credential_services() -> Server {
+    let mut store = fake::aws();
+    serve(move |request| match request.path.as_str() {
+        "/federation/credentials" => {
+            let keys = json!({ "accessKeyId": "sso", "secretAccessKey": "s", "sessionToken": "t", "expiration": 32472144000000_u64 });
+            answer(200, json!({ "roleCredentials": keys }))
+        }
+        "/container" => answer(200, keys("container")),
+        path if path.ends_with("/security-credentials/role") => answer(200, keys("instance")),
+        path if path.starts_with("/latest/") => answer(200, "role"),
+        _ => store(request),
+    })
+}
+
 #[test]
 fn aws_credentials_come_from_the_source_that_the_sdks_would_choose() {
     let folder = tempfile::tempdir().unwrap();
@@ -348,8 +373,6 @@ fn aws_credentials_come_from_the_source_that_the_sdks_would_choose() {
         fs::write(folder.path().join(name), text).unwrap();
         format!("{home}/{name}")
     };
-    let expiry = "2999-01-01T00:00:00Z";
-    let keys = move |id| json!({ "Version": 1, "Code": "Success", "AccessKeyId": id, "SecretAccessKey": "s", "Token": "t", "Expiration": expiry });
     let config = format!(
         "[profile chained]\nrole_arn = arn:aws:iam::123456789012:role/chained\nsource_profile = filed\n\
          [profile process]\ncredential_process = cat {}\n[profile cycle]\nrole_arn = r\nsource_profile = cycle\n\
@@ -362,22 +385,12 @@ fn aws_credentials_come_from_the_source_that_the_sdks_would_choose() {
     let cache = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA1_FOR_LEGACY_USE_ONLY, b"https://example.test");
     file(
         &format!(".aws/sso/cache/{}.json", hex::encode(cache)),
-        &json!({ "accessToken": "t", "expiresAt": expiry }).to_string(),
+        &json!({ "accessToken": "t", "expiresAt": FAR_FUTURE }).to_string(),
     );
     let token = file("token", "jwt");
     let other = file("other", "[default]\naws_access_key_id = other\naws_secret_access_key = s");
 
-    let mut store = fake::aws();
-    let server = serve(move |request| match request.path.as_str() {
-        "/federation/credentials" => {
-            let keys = json!({ "accessKeyId": "sso", "secretAccessKey": "s", "sessionToken": "t", "expiration": 32472144000000_u64 });
-            answer(200, json!({ "roleCredentials": keys }))
-        }
-        "/container" => answer(200, keys("container")),
-        path if path.ends_with("/security-credentials/role") => answer(200, keys("instance")),
-        path if path.starts_with("/latest/") => answer(200, "role"),
-        _ => store(request),
-    });
+    let server = aws_with_credential_services();
     let role = |name| format!("arn:aws:iam::123456789012:role/{name}");
     let web = role("web");
     let container = format!("{}/container", server.url);

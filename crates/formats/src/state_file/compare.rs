@@ -35,6 +35,7 @@ pub fn same_layout(a: &[u8], b: &[u8]) -> bool {
     body(a) == body(b)
 }
 
+/// Whether the two have the same length, and `same` holds at each position.
 fn all_pairs<I: Iterator>(mut a: I, mut b: I, same: impl Fn(I::Item, I::Item) -> bool) -> bool {
     a.all(|a| b.next().is_some_and(|b| same(a, b))) && b.next().is_none()
 }
@@ -54,25 +55,40 @@ fn same_object(a: &StoredObject, b: &StoredObject) -> bool {
         && a.dependencies == b.dependencies
         && a.instance_dependencies == b.instance_dependencies
         && a.unknown_fields == b.unknown_fields
-        && all_pairs(a.identity.iter(), b.identity.iter(), same_attributes)
+        && same_identity(a.identity.as_ref(), b.identity.as_ref())
         && same_attributes(&a.attributes, &b.attributes)
 }
 
-fn same_attributes(a: &Attributes, b: &Attributes) -> bool {
-    let compact = |text: &[u8]| {
-        let mut out = Vec::with_capacity(text.len());
-        Layout::new(&mut out, false).lay_out(text);
-        out
-    };
-    match (a, b, a.to_json(), b.to_json()) {
-        (Attributes::Flat(a), Attributes::Flat(b), ..) => a == b,
-        (_, _, Ok(a_text), Ok(b_text)) => {
-            let (a_paths, b_paths) = (a.sensitive_paths(), b.sensitive_paths());
-            (a_text == b_text || compact(&a_text) == compact(&b_text))
-                && (a_paths == b_paths || set_of(a_paths) == set_of(b_paths))
-        }
+fn same_identity(a: Option<&Attributes>, b: Option<&Attributes>) -> bool {
+    match (a, b) {
+        (Some(a), Some(b)) => same_attributes(a, b),
+        (None, None) => true,
         _ => false,
     }
+}
+
+/// White space does not count, nor does the order of the sensitive paths. Most pairs are equal as they stand, so each
+/// cheap comparison comes first.
+fn same_attributes(a: &Attributes, b: &Attributes) -> bool {
+    if let Attributes::Flat(a) = a
+        && let Attributes::Flat(b) = b
+    {
+        return a == b;
+    }
+    let Ok(a_text) = a.to_json() else { return false };
+    let Ok(b_text) = b.to_json() else { return false };
+    if a_text != b_text && compact(&a_text) != compact(&b_text) {
+        return false;
+    }
+    let a_paths = a.sensitive_paths();
+    let b_paths = b.sensitive_paths();
+    a_paths == b_paths || set_of(a_paths) == set_of(b_paths)
+}
+
+fn compact(json: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(json.len());
+    Layout::new(&mut out, false).lay_out(json);
+    out
 }
 
 fn set_of<T: Eq + std::hash::Hash>(items: Vec<T>) -> foldhash::HashSet<T> {

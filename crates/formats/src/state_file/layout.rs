@@ -68,6 +68,7 @@ impl<'a> Layout<'a> {
 
     /// Writes a valid JSON text, copying it as it stands where its layout will do.
     pub(super) fn json(&mut self, text: &[u8]) {
+        // An object that was read from a state at this same depth shows that by the indentation of its first member.
         let margin = |line: &[u8]| line.iter().take_while(|byte| **byte == b' ').count();
         let fits = text.strip_prefix(b"{\n").is_some_and(|rest| margin(rest) == 2 * (self.depth + 1));
         if fits || !self.is_indented { self.out.extend_from_slice(text) } else { self.lay_out(text) }
@@ -91,8 +92,12 @@ impl<'a> Layout<'a> {
                     just_opened = true;
                 }
                 b'}' | b']' => self.close(*byte),
-                b',' => drop(self.item()),
-                b':' => drop(self.colon()),
+                b',' => {
+                    self.item();
+                }
+                b':' => {
+                    self.colon();
+                }
                 b'"' => {
                     length = string_length(text);
                     self.out.extend_from_slice(&text[..length]);
@@ -124,6 +129,7 @@ fn string_length(text: &[u8]) -> usize {
         if text[length - 1] == b'"' {
             return length;
         }
+        // That was a backslash, so the next byte cannot end the string.
         length += 1;
     }
     text.len()

@@ -81,6 +81,7 @@ fn check_version(version: Option<u64>) -> Result<(), Unreadable> {
 pub struct Decoder<'a> {
     bytes: &'a Bytes,
     keeps_unknown: bool,
+    // Each of these is what a piece of the text was decoded to, by that text.
     names: HashMap<String, Str>,
     modules: HashMap<String, ModuleInstance>,
     providers: HashMap<String, (Arc<ProviderAddress>, InstanceKey)>,
@@ -91,8 +92,16 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a Bytes) -> Self {
-        let (names, modules, providers, blocks, dependencies, paths) = Default::default();
-        Self { bytes, keeps_unknown: true, names, modules, providers, blocks, dependencies, paths }
+        Self {
+            bytes,
+            keeps_unknown: true,
+            names: HashMap::default(),
+            modules: HashMap::default(),
+            providers: HashMap::default(),
+            blocks: HashMap::default(),
+            dependencies: HashMap::default(),
+            paths: HashMap::default(),
+        }
     }
 
     /// Reads what `write_update` wrote.
@@ -145,7 +154,8 @@ impl<'a> Decoder<'a> {
         &mut self,
         mut stored: stored::Resource<'a>,
     ) -> Result<Option<(ResourceAddress, ResourceState)>, String> {
-        let (type_name, name) = (self.name(text(&stored.r#type)), self.name(text(&stored.name)));
+        let type_name = self.name(text(&stored.r#type));
+        let name = self.name(text(&stored.name));
         let mode = match text(&stored.mode) {
             "managed" => Mode::Managed,
             "data" => Mode::Data,
@@ -155,12 +165,14 @@ impl<'a> Decoder<'a> {
         let address = ResourceAddress { module, name: ResourceName { mode, type_name, name } };
         let mut provider = self.provider(text(&stored.provider))?.map(|(provider, _)| provider);
         let mut objects = stored.instances.unwrap_or_default();
+        // An instance is its current object and its deposed ones, which the file need not list together.
         objects.sort_by(|one, other| one.index_key.cmp(&other.index_key));
         let mut instances: Vec<(InstanceKey, InstanceState)> = Vec::with_capacity(objects.len());
         for mut object in objects {
             let key = object.index_key.take().unwrap_or_default();
             let explain = |why: String| format!("{} {why}", address.instance(key.clone()));
             let (_, mut instance) = instances.pop_if(|(last, _)| *last == key).unwrap_or_default();
+            // OpenTofu names a repeated provider on each object, and not on the resource.
             if let Some((own, provider_key)) = self.provider(text(&object.provider))? {
                 instance.provider_key = provider_key;
                 provider = Some(own);
@@ -173,7 +185,7 @@ impl<'a> Decoder<'a> {
             instances.push((key, instance));
         }
         let instances = Instances::from_iter(instances);
-        // Obsolete, whoever passed it on.
+        // Terraform 0.12 wrote this field, so it is obsolete even in a file that a later release passed it on to.
         stored.unknown.remove("each");
         let unknown_fields = self.unknown(stored.unknown);
         match provider {
@@ -253,7 +265,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn unknown(&self, fields: stored::Unknown) -> UnknownFields {
-        (self.keeps_unknown && !fields.is_empty()).then(|| Arc::new(fields))
+        if self.keeps_unknown && !fields.is_empty() { Some(Arc::new(fields)) } else { None }
     }
 }
 
@@ -292,20 +304,10 @@ fn module_instance(address: &str) -> Option<ModuleInstance> {
 fn provider_address(mut rest: &str) -> Option<(Arc<ProviderAddress>, InstanceKey)> {
     let mut module = ModulePath::default();
     while let Some((name, tail)) = rest.strip_prefix("module.").and_then(|rest| rest.split_once('.')) {
-        (module, rest) = (module.child(name.into()), tail);
+        module = module.child(name.into());
+        rest = tail;
     }
-    let (source, rest) = match rest.strip_prefix("provider[\"") {
-        Some(rest) => {
-            rest.split_once("\"]").and_then(|(source, rest)| Some((ProviderSource::parse(source).ok()?, rest)))?
-        }
-        None => {
-            let rest = rest.strip_prefix("provider.")?;
-            match rest.split_at(rest.find('.').unwrap_or(rest.len())) {
-                ("terraform", rest) => (ProviderSource::BUILT_IN, rest),
-                (name, rest) => (ProviderSource::parse(&format!("-/{name}")).ok()?, rest),
-            }
-        }
-    };
+    let (source, rest) = provider_source(rest)?;
     let (alias, key) = match rest {
         "" => (None, InstanceKey::None),
         // An alias and its key are written like a resource's name and key.
@@ -315,6 +317,21 @@ fn provider_address(mut rest: &str) -> Option<(Arc<ProviderAddress>, InstanceKey
         }
     };
     Some((Arc::new(ProviderAddress { module, source, alias }), key))
+}
+
+/// Reads `provider["SOURCE"]` or `provider.NAME`, and gives what follows it too.
+fn provider_source(text: &str) -> Option<(ProviderSource, &str)> {
+    if let Some(quoted) = text.strip_prefix("provider[\"") {
+        let (source, rest) = quoted.split_once("\"]")?;
+        return Some((ProviderSource::parse(source).ok()?, rest));
+    }
+    let named = text.strip_prefix("provider.")?;
+    let (name, rest) = named.split_at(named.find('.').unwrap_or(named.len()));
+    if name == "terraform" {
+        return Some((ProviderSource::BUILT_IN, rest));
+    }
+    // A dash is Terraform's namespace for a provider from before there were namespaces.
+    Some((ProviderSource::parse(&format!("-/{name}")).ok()?, rest))
 }
 
 fn paths(list: &str) -> Option<Vec<Path>> {
@@ -329,29 +346,35 @@ fn paths(list: &str) -> Option<Vec<Path>> {
 
 /// `None` for a kind that a later release added. Results only inform, and the next run makes them again.
 fn check(stored: stored::Check) -> Option<((ModulePath, Checkable), CheckResult)> {
-    let locate = |address: &str| -> Option<(ModuleInstance, Checkable, InstanceKey)> {
-        if stored.object_kind == "resource" {
-            let InstanceAddress { resource, key } = Target::parse(address).ok()?.into_instance()?;
-            return Some((resource.module, Checkable::Resource(resource.name), key));
-        }
-        let (rest, name) = address.rsplit_once('.')?;
-        let checkable = match stored.object_kind.as_str() {
-            "output" => Checkable::Output(name.into()),
-            "check" => Checkable::Check(name.into()),
-            "var" => Checkable::Variable(name.into()),
-            _ => return None,
-        };
-        Some((module_instance(rest.rsplit_once('.').map_or("", |(module, _)| module))?, checkable, InstanceKey::None))
-    };
-    let status = |name: &str| {
-        let known = [CheckStatus::Pass, CheckStatus::Fail, CheckStatus::Error];
-        known.into_iter().find(|status| status.as_str() == name).unwrap_or(CheckStatus::Unknown)
-    };
-    let (module, checkable, _) = locate(&stored.config_addr)?;
-    let instances = stored.objects.into_iter().flatten().filter_map(|object| {
-        let (module, _, key) = locate(&object.object_addr)?;
+    let (module, checkable, _) = checked_address(&stored.object_kind, &stored.config_addr)?;
+    let mut result = CheckResult { status: check_status(&stored.status), instances: BTreeMap::new() };
+    for object in stored.objects.unwrap_or_default() {
+        let Some((module, _, key)) = checked_address(&stored.object_kind, &object.object_addr) else { continue };
+        let status = check_status(&object.status);
         let failure_messages = object.failure_messages.unwrap_or_default();
-        Some(((module, key), InstanceResult { status: status(&object.status), failure_messages }))
-    });
-    Some(((module.path(), checkable), CheckResult { status: status(&stored.status), instances: instances.collect() }))
+        result.instances.insert((module, key), InstanceResult { status, failure_messages });
+    }
+    Some(((module.path(), checkable), result))
+}
+
+fn checked_address(kind: &str, address: &str) -> Option<(ModuleInstance, Checkable, InstanceKey)> {
+    if kind == "resource" {
+        let InstanceAddress { resource, key } = Target::parse(address).ok()?.into_instance()?;
+        return Some((resource.module, Checkable::Resource(resource.name), key));
+    }
+    // The others are written as `[MODULE.]KIND.NAME`.
+    let (rest, name) = address.rsplit_once('.')?;
+    let checkable = match kind {
+        "output" => Checkable::Output(name.into()),
+        "check" => Checkable::Check(name.into()),
+        "var" => Checkable::Variable(name.into()),
+        _ => return None,
+    };
+    let module = rest.rsplit_once('.').map_or("", |(module, _)| module);
+    Some((module_instance(module)?, checkable, InstanceKey::None))
+}
+
+fn check_status(name: &str) -> CheckStatus {
+    let known = [CheckStatus::Pass, CheckStatus::Fail, CheckStatus::Error];
+    known.into_iter().find(|status| status.as_str() == name).unwrap_or(CheckStatus::Unknown)
 }

@@ -24,8 +24,10 @@ pub(super) struct Text<'a>(pub(super) Cow<'a, str>);
 /// Any value, as it is written.
 pub(super) struct Raw<'a>(pub(super) &'a str);
 
+/// A value that `serde_json` reads.
 pub(super) struct Serde<T>(pub(super) T);
 
+/// The fields that this release does not know.
 pub(super) type Unknown = serde_json::Map<String, serde_json::Value>;
 
 impl<'a> Read<'a> for Text<'a> {
@@ -111,7 +113,9 @@ macro_rules! open_object {
                         $(key if key == stringify!($field).strip_prefix("r#").unwrap_or(stringify!($field)) => {
                             object.$field = if reader.accept_null() { None } else { Some(Read::read(reader)?) };
                         })*
-                        _ => drop(object.unknown.insert(key.to_owned(), Serde::read(reader)?.0)),
+                        _ => {
+                            object.unknown.insert(key.to_owned(), Serde::read(reader)?.0);
+                        }
                     }
                     Ok(())
                 })?;

@@ -13,10 +13,29 @@ use super::layout::Layout;
 use crate::Result;
 
 pub(super) fn encode(state: &State, is_indented: bool) -> Result<Vec<u8>> {
-    let mut out = Vec::new();
+    let mut out = Vec::with_capacity(estimated_length(state));
     Encoder::new(&mut out, is_indented).state(state)?;
     out.push(b'\n');
     Ok(out)
+}
+
+/// A buffer that outgrows its place is copied, which for a moment takes twice the memory. Pages that are reserved and
+/// never written take none, so this errs upward.
+fn estimated_length(state: &State) -> usize {
+    const FOR_OBJECT: usize = 1024;
+    const FOR_DEPENDENCY: usize = 64;
+    let mut length = 0;
+    for resource in state.resources.values() {
+        for (_, instance) in resource.instances.iter() {
+            for (_, object) in instance.objects() {
+                length += FOR_OBJECT + FOR_DEPENDENCY * object.dependencies.entries().len();
+                if let Attributes::Json { text, .. } = &object.attributes {
+                    length += text.len();
+                }
+            }
+        }
+    }
+    length
 }
 
 pub(crate) fn encode_compact(state: &State) -> Result<Vec<u8>> {
@@ -39,6 +58,7 @@ pub fn write_update(out: &mut Vec<u8>, update: &InstanceUpdate) -> Result<()> {
 
 struct Encoder<'a> {
     to: Layout<'a>,
+    /// Two buffers that are used again and again, to spare allocations.
     scratch: Vec<u8>,
     text: String,
     /// The last list of dependencies, and where it was written. The instances of a resource share theirs.
@@ -71,7 +91,7 @@ impl<'a> Encoder<'a> {
         self.to.close(b'}');
 
         let mut resources: Vec<_> = state.resources.iter().map(|entry| (entry.0.module.to_string(), entry)).collect();
-        // Stable, and the resources of one module are in order already.
+        // Terraform orders modules by their addresses as text. The sort is stable, and each one's resources are in order.
         resources.sort_by(|a, b| a.0.cmp(&b.0));
         self.to.field("resources").open(b'[');
         for (module, (address, resource)) in &resources {
@@ -176,7 +196,9 @@ impl<'a> Encoder<'a> {
             Attributes::Decoded { value, ty } => self.value(value, ty)?,
             Attributes::Flat(flat) => {
                 self.to.open(b'{');
-                flat.iter().for_each(|(name, value)| self.to.key(name).string(value));
+                for (name, value) in flat.iter() {
+                    self.to.key(name).string(value);
+                }
                 self.to.close(b'}');
             }
         }
@@ -251,17 +273,8 @@ impl<'a> Encoder<'a> {
                 self.to.field("objects").literal("null");
             } else {
                 self.to.field("objects").open(b'[');
-                for ((module, key), InstanceResult { status, failure_messages }) in &result.instances {
-                    self.to.item().open(b'{');
-                    self.to.field("object_addr");
-                    self.display(format_args!("{module}{}{checkable}{key}", dot(module.is_root())));
-                    self.to.field("status").string(status.as_str());
-                    if !failure_messages.is_empty() {
-                        self.to.field("failure_messages").open(b'[');
-                        failure_messages.iter().for_each(|message| self.to.item().string(message));
-                        self.to.close(b']');
-                    }
-                    self.to.close(b'}');
+                for ((module, key), instance) in &result.instances {
+                    self.checked_object(format_args!("{module}{}{checkable}{key}", dot(module.is_root())), instance);
                 }
                 self.to.close(b']');
             }
@@ -270,8 +283,24 @@ impl<'a> Encoder<'a> {
         self.to.close(b']');
     }
 
+    fn checked_object(&mut self, address: impl Display, result: &InstanceResult) {
+        self.to.item().open(b'{');
+        self.to.field("object_addr");
+        self.display(address);
+        self.to.field("status").string(result.status.as_str());
+        if !result.failure_messages.is_empty() {
+            self.to.field("failure_messages").open(b'[');
+            for message in &result.failure_messages {
+                self.to.item().string(message);
+            }
+            self.to.close(b']');
+        }
+        self.to.close(b'}');
+    }
+
     fn unknown(&mut self, fields: &UnknownFields) {
-        for (name, value) in fields.iter().flat_map(|fields| fields.iter()) {
+        let Some(fields) = fields else { return };
+        for (name, value) in fields.iter() {
             self.to.key(name).json(value.to_string().as_bytes());
         }
     }

@@ -149,7 +149,7 @@ impl CliConfig {
     }
 
     /// The folders from which providers come under the settings of `context`, as those settings write them.
-    pub fn provider_folders_in(context: &Context) -> Result<Vec<PathBuf>> {
+    pub fn provider_folders(context: &Context) -> Result<Vec<PathBuf>> {
         let config = Self::load(context, &mut Diagnostics::new())?;
         let mut folders = Vec::new();
         for method in config.methods.unwrap_or_default() {
@@ -160,17 +160,6 @@ impl CliConfig {
         folders.extend(config.plugin_folders);
         folders.extend(config.dev_overrides.into_values());
         Ok(folders)
-    }
-
-    /// As [`Self::provider_folders_in`], for a caller that has no context yet.
-    pub fn provider_folders(environment: &dyn Fn(&str) -> Option<String>) -> Result<Vec<PathBuf>> {
-        let mut context = Context::new("/");
-        for name in
-            ["HOME", "TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_DATA_DIRS"]
-        {
-            context = context.with_variable(name, environment(name).unwrap_or_default());
-        }
-        Self::provider_folders_in(&context)
     }
 
     /// The public registry for a source with no host: OpenTofu's, unless a `host` block redirects only Terraform's.

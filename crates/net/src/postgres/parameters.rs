@@ -57,7 +57,7 @@ pub(super) fn password_in(file: &str, wanted: [&str; 4]) -> Option<String> {
     file.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
         let rest = wanted.iter().try_fold(line, |rest, wanted| {
             let (field, rest) = unescape_until(rest, |c| c == ':');
-            (field == "*" || field == *wanted).then_some(rest)
+            if field == "*" || field == *wanted { Some(rest) } else { None }
         });
         Some(unescape_until(rest?, |_| false).0)
     })
