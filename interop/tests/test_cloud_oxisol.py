@@ -118,6 +118,18 @@ def test_waiting_in_the_queue(client: Client, server: Server) -> None:
     assert (process.returncode, client.resources()) == (0, ["one", "two"])
 
 
+def test_a_run_outlasts_the_terminal_that_started_it(client: Client, server: Server) -> None:
+    client.init(TWO)
+    server.api.call("POST", f"workspaces/{client.workspace()}/actions/lock", {})
+    with client.project.start("apply", "-auto-approve") as process:
+        read_until(process, "queue")
+        process.send_signal(signal.SIGHUP)
+        server.api.call("POST", f"workspaces/{client.workspace()}/actions/unlock")
+        process.communicate()
+    [run] = server.api.call("GET", f"workspaces/{client.workspace()}/runs")
+    server.api.settle(run["id"], "applied")
+
+
 @pytest.mark.parametrize(
     ("action", "status"), [("interrupt", "discarded"), ("discard", "discarded"), ("apply", "applied")]
 )

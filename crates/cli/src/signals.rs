@@ -16,27 +16,41 @@ use oxisol_syntax::Diagnostic;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+/// The signals by which a person or a service manager asks a command to stop.
+const STOP_REQUESTS: [c_int; 2] = [SIGINT, SIGTERM];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OnHangUp {
+    Interrupt,
+    /// The process just ends. That is right while it follows a run on a server, which outlasts a lost terminal.
+    #[cfg(feature = "remote")]
+    Exit,
+}
+
 /// `last_act` runs on a second signal, and says what that leaves behind.
 pub(crate) fn watch(
     interrupt: &Interrupt,
+    on_hang_up: OnHangUp,
     last_act: impl FnOnce() -> String + Send + 'static,
 ) -> Result<(), Diagnostic> {
-    watch_signals(vec![SIGINT, SIGTERM], interrupt.clone(), last_act)
+    start_thread(&STOP_REQUESTS, on_hang_up, interrupt.clone(), last_act)
 }
 
 /// For the server, which handles Ctrl-C and SIGTERM by itself.
 #[cfg(feature = "server")]
 pub(crate) fn watch_hang_up(interrupt: &Interrupt) -> Result<(), Diagnostic> {
-    watch_signals(Vec::new(), interrupt.clone(), String::new)
+    start_thread(&[], OnHangUp::Interrupt, interrupt.clone(), String::new)
 }
 
-fn watch_signals(
-    mut wanted: Vec<c_int>,
+fn start_thread(
+    stop_requests: &[c_int],
+    on_hang_up: OnHangUp,
     interrupt: Interrupt,
     last_act: impl FnOnce() -> String + Send + 'static,
 ) -> Result<(), Diagnostic> {
+    let mut wanted = stop_requests.to_vec();
     // `nohup` works by starting us with SIGHUP ignored. A handler would undo that, for our child processes too.
-    if !is_ignored(SIGHUP) {
+    if on_hang_up == OnHangUp::Interrupt && !is_ignored(SIGHUP) {
         wanted.push(SIGHUP);
     }
     let failed = |error: io::Error| Diagnostic::error("Cannot watch for interrupts", format!("{error}."));

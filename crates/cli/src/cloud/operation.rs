@@ -18,6 +18,7 @@ use super::follow::Follower;
 use super::log::{Form, draw_plan, read_plan};
 use crate::Result;
 use crate::flags::Operation;
+use crate::signals::OnHangUp;
 use crate::ui::Ui;
 
 /// What is to become of a run's plan.
@@ -178,7 +179,7 @@ fn applied_totals(run: &Run) -> Result<Totals, Diagnostic> {
 }
 
 fn watch_signals(ui: &Ui) -> Result<(), Diagnostic> {
-    ui.watch_signals_with(|| "The run may still be going on the server; its page says.".into())
+    ui.watch_signals_with(OnHangUp::Exit, || "The run may still be going on the server; its page says.".into())
 }
 
 fn check_flags(operation: &Operation, options: &PlanOptions) -> Result<(), Diagnostic> {

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Result;
 use crate::flags::worker::WorkerFlags;
+use crate::signals::OnHangUp;
 use crate::ui::Ui;
 
 const TOKEN_VARIABLE: &str = "OXISOL_AGENT_TOKEN";
@@ -86,7 +87,7 @@ fn failed(why: impl ToString) -> Diagnostic {
 
 /// A second signal ends the process, and with it the runs. Its next start recovers them.
 fn stop_on_signal(ui: &Ui, runtime: &Runtime) -> Result<CancellationToken, Diagnostic> {
-    ui.watch_signals_with(|| "The agent's next start recovers its runs.".into())?;
+    ui.watch_signals_with(OnHangUp::Interrupt, || "The agent's next start recovers its runs.".into())?;
     let stop = CancellationToken::new();
     let interrupt = ui.context.interrupt().clone();
     let to_cancel = stop.clone();

@@ -12,6 +12,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use crate::Result;
 use crate::flags::{TestDirectory, Variables};
+use crate::signals::OnHangUp;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -120,7 +121,7 @@ fn announce(ui: &Ui, arguments: &Arguments, tests: &[LoadedTest<'_>]) {
 fn watch_signals(ui: &Ui, tester: &Tester<'_>, leftovers: &Leftovers) -> Result<(), Diagnostic> {
     let undestroyed = tester.undestroyed.clone();
     let leftovers = leftovers.clone();
-    ui.watch_signals_with(move || {
+    ui.watch_signals_with(OnHangUp::Interrupt, move || {
         let mut text = "What the tests have made is not destroyed, and what was under way may exist too.".to_owned();
         for warning in leftovers.keep_all(&undestroyed) {
             text += &format!("\n{warning}\n{}", warning.hint.as_deref().unwrap_or_default());

@@ -16,7 +16,8 @@ use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 pub(crate) use self::operation::PlanForm;
 use self::operation::Reporter;
-use crate::{Result, signals};
+use crate::Result;
+use crate::signals::{self, OnHangUp};
 
 pub(crate) struct Ui {
     /// Its warnings wait to be shown, so that similar ones are shown as one, and after the result.
@@ -85,18 +86,19 @@ impl Ui {
 
     /// From here on a signal raises the context's interrupt. Until then it simply ends the process.
     pub(crate) fn watch_signals(&self) -> Result<(), Diagnostic> {
-        self.watch_signals_with(|| "The next command here recovers what was finished.".into())
+        self.watch_signals_with(OnHangUp::Interrupt, || "The next command here recovers what was finished.".into())
     }
 
     /// `last_act` runs on a second signal, and says what that leaves behind. Only the first call has an effect.
     pub(crate) fn watch_signals_with(
         &self,
+        on_hang_up: OnHangUp,
         last_act: impl FnOnce() -> String + Send + 'static,
     ) -> Result<(), Diagnostic> {
         if self.watches_signals.replace(true) {
             return Ok(());
         }
-        signals::watch(self.context.interrupt(), last_act)
+        signals::watch(self.context.interrupt(), on_hang_up, last_act)
     }
 
     pub(crate) fn disable_color(&mut self) {

@@ -118,3 +118,35 @@ fn a_hang_up_ends_tests_after_their_clean_up() {
     assert!(project.provider().log().contains(&"begin delete a".into()));
     assert!(project.provider().objects().is_empty());
 }
+
+#[cfg(feature = "server")]
+#[test]
+fn a_hang_up_stops_the_server_in_good_order() {
+    use std::io::{BufRead, BufReader};
+
+    let project = Project::empty();
+    let mut job = start(&project, "server -listen=127.0.0.1:0 -no-sandbox");
+    let mut lines = BufReader::new(job.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("is serving")));
+    // What it says about stopping goes nowhere.
+    drop(lines);
+    job.stderr = None;
+    signal_job(&job, Signal::SIGHUP);
+    assert_eq!(job.wait().unwrap().code(), Some(0));
+}
+
+#[cfg(feature = "remote")]
+#[test]
+fn a_hang_up_stops_an_agent_in_good_order() {
+    let mut project = Project::empty();
+    project.set("OXISOL_AGENT_TOKEN", "dummy");
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut job = start(&project, &format!("agent -no-sandbox -url=http://{}", server.local_addr().unwrap()));
+    // Once it asks for a job, it has finished starting.
+    let request = server.accept().unwrap();
+    job.stderr = None;
+    signal_job(&job, Signal::SIGHUP);
+    drop(request);
+    drop(server);
+    assert_eq!(job.wait().unwrap().code(), Some(0));
+}
