@@ -69,7 +69,6 @@ fn arguments() -> Result<Vec<String>, Diagnostic> {
 fn change_folder(ui: &mut Ui, folder: &str) -> Result<(), Diagnostic> {
     let failed = |error| Diagnostic::error("Cannot change the folder", format!("-chdir={folder}: {error}."));
     ui.context = ui.context.changed_to(folder).map_err(failed)?;
-    let _ = std::env::set_current_dir(ui.context.folder());
     Ok(())
 }
 

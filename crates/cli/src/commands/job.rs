@@ -48,7 +48,6 @@ fn supervise(_: NoArguments, _: &mut Ui) -> Result<ExitCode> {
 
 fn prepare(arguments: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
     let job = Job::unpack(&ui.context)?;
-    let _ = std::env::set_current_dir(job.context.folder());
     job.prepare(&arguments.operation.variables)?;
     Ok(ExitCode::SUCCESS)
 }
@@ -66,7 +65,6 @@ fn describe(DescribeArguments { position, scratch }: DescribeArguments, ui: &mut
 fn plan(RunArguments { goal, scope, operation }: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
     operation.start_report(ui);
     let job = Job::open(&ui.context)?;
-    let _ = std::env::set_current_dir(job.context.folder());
     let options = plan_options(&job.context, &goal, &scope)?;
     job.install_providers()?;
     ui.watch_signals()?;
@@ -77,7 +75,6 @@ fn plan(RunArguments { goal, scope, operation }: RunArguments, ui: &mut Ui) -> R
 fn apply(RunArguments { operation, .. }: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
     operation.start_report(ui);
     let job = Job::open(&ui.context)?;
-    let _ = std::env::set_current_dir(job.context.folder());
     let applied = apply_and_show(ui, &job, &operation);
     // The server keeps the counts of a failed apply too.
     let summarised = job.summarise(applied.is_ok(), true, ui.totals());

@@ -1,4 +1,4 @@
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, Stdio};
 
 use oxisol_backend::Host;
 use oxisol_install::{find_host, store_token};
@@ -63,6 +63,8 @@ fn paste(ui: &Ui, name: &str, host: &Host) -> Result<(String, Option<String>)> {
 fn open_browser(ui: &Ui, url: &str) {
     ui.line(format_args!("If no browser opens, go to this address:\n  {url}\n"));
     let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let browser = std::env::var_os("BROWSER").filter(|name| !name.is_empty()).unwrap_or(opener.into());
-    let _ = Command::new(browser).arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let browser = ui.context.variable_os("BROWSER").filter(|name| !name.is_empty()).unwrap_or(opener.as_ref());
+    let mut command = ui.context.command(browser);
+    command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    let _ = command.spawn();
 }

@@ -2,6 +2,7 @@
 
 mod apply;
 mod big_plans;
+mod chdir;
 mod completion;
 mod console;
 mod deferral;
