@@ -7,7 +7,7 @@ use oxisol_project::Providers;
 use crate::ui::Ui;
 
 pub(crate) const SUCCESS: u8 = 0;
-const FAILURE: u8 = 1;
+pub(crate) const FAILURE: u8 = 1;
 
 /// Ends a command that has done its work, without returning from it. The system frees a large configuration, plan or
 /// state far sooner than their destructors would.

@@ -9,7 +9,7 @@ use oxisol_model::{Provider, ProviderCatalog, ProviderSchema, ProviderSource};
 use oxisol_syntax::Diagnostic;
 use parking_lot::Mutex;
 
-use crate::process::{Life, Origin, Process};
+use crate::process::{Origin, Process, ProcessHandle};
 use crate::provider::PluginProvider;
 use crate::reattach;
 use crate::runtime::Task;
@@ -55,7 +55,7 @@ pub(crate) struct Launcher {
 }
 
 #[derive(Default)]
-struct Processes(Mutex<Vec<Arc<Life>>>);
+struct Processes(Mutex<Vec<Arc<ProcessHandle>>>);
 
 impl Catalog {
     /// Providers run in the context's folder, with its environment. Relative paths start from that folder too.
@@ -147,7 +147,7 @@ impl Entry {
             return;
         }
         let process = state.spare.get_or_insert_with(|| self.launcher.launch());
-        state.fetching = Some(fetch(&process.life));
+        state.fetching = Some(fetch(&process.handle));
     }
 
     fn schemas(&self) -> Result<Arc<Schemas>, Diagnostic> {
@@ -171,9 +171,9 @@ impl Entry {
 impl Launcher {
     fn launch(&self) -> Process {
         let process = Process::start(&self.context, &self.source, &self.origin);
-        let mut lives = self.processes.0.lock();
-        lives.retain(|life| !life.has_ended());
-        lives.push(process.life.clone());
+        let mut handles = self.processes.0.lock();
+        handles.retain(|handle| !handle.has_ended());
+        handles.push(process.handle.clone());
         process
     }
 
@@ -191,19 +191,19 @@ impl Launcher {
     /// Replaces a cache entry that turned out to be damaged.
     pub(crate) fn fetch_again(&self) -> Result<Archive, String> {
         let process = self.launch();
-        self.keep(fetch(&process.life))
+        self.keep(fetch(&process.handle))
     }
 }
 
 impl Processes {
     fn end(&self) {
-        let lives = std::mem::take(&mut *self.0.lock());
+        let handles = std::mem::take(&mut *self.0.lock());
         // All are told before any is waited for, so that they end at the same time.
-        for life in &lives {
-            life.release();
+        for handle in &handles {
+            handle.release();
         }
-        for life in &lives {
-            pollster::block_on(life.wait());
+        for handle in &handles {
+            pollster::block_on(handle.wait());
         }
     }
 }

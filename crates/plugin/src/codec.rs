@@ -42,7 +42,8 @@ pub(crate) fn encode_identity(identity: Option<&Value>, schema: &Schema) -> Resu
 }
 
 pub(crate) fn decode_identity(identity: Option<IdentityData>, schema: &Schema) -> Result<Option<Value>, Problem> {
-    let (Some(identity), Some(schema)) = (identity, &schema.identity) else { return Ok(None) };
+    let Some(identity) = identity else { return Ok(None) };
+    let Some(schema) = &schema.identity else { return Ok(None) };
     Ok(Some(decode(identity.data, schema.block.ty())?).filter(|identity| !identity.is_null()))
 }
 

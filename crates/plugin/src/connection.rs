@@ -156,7 +156,8 @@ async fn receive(response: ResponseFuture, recipient: &Recipient) -> Result<Opti
     if let Some(status) = status(&head.headers) {
         return status.map(|()| None);
     }
-    let (mut buffer, mut single) = (BytesMut::new(), None);
+    let mut buffer = BytesMut::new();
+    let mut single = None;
     while let Some(chunk) = body.data().await {
         let chunk = chunk?;
         body.flow_control().release_capacity(chunk.len())?;
@@ -168,8 +169,11 @@ async fn receive(response: ResponseFuture, recipient: &Recipient) -> Result<Opti
             }
         }
     }
-    let ending = body.trailers().await?.as_ref().and_then(status);
-    ending.unwrap_or_else(|| Err(CallError::Refused("its answer ended without a status".into()))).map(|()| single)
+    match body.trailers().await?.as_ref().and_then(status) {
+        Some(Ok(())) => Ok(single),
+        Some(Err(error)) => Err(error),
+        None => Err(CallError::Refused("its answer ended without a status".into())),
+    }
 }
 
 fn status(headers: &HeaderMap) -> Option<Result<(), CallError>> {
@@ -191,7 +195,9 @@ impl Recipient {
             (Self::Single(sender), answer) => {
                 sender.send(answer.unwrap_or_else(|| Err(CallError::Refused("its answer is empty".into())))).ok();
             }
-            (Self::Stream(sender), Some(error)) => drop(sender.unbounded_send(error)),
+            (Self::Stream(sender), Some(error)) => {
+                sender.unbounded_send(error).ok();
+            }
             (Self::Stream(_), None) => {}
         }
     }

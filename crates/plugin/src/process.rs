@@ -42,11 +42,11 @@ pub(crate) enum Origin {
 
 /// Ends the process when dropped.
 pub(crate) struct Process {
-    pub life: Arc<Life>,
+    pub handle: Arc<ProcessHandle>,
 }
 
 /// What those who do not own a process may know of it.
-pub(crate) struct Life {
+pub(crate) struct ProcessHandle {
     /// Or why the process did not start.
     connection: Shared<BoxFuture<'static, Result<Connection, String>>>,
     /// How the process ended, and its last output.
@@ -63,7 +63,7 @@ impl Process {
     pub(crate) fn start(context: &Context, source: &ProviderSource, origin: &Origin) -> Self {
         let (connected, connection) = oneshot::channel();
         let (ended, ending) = oneshot::channel();
-        let life = Arc::new(Life {
+        let handle = Arc::new(ProcessHandle {
             connection: connection.map(|sent| sent.unwrap_or_else(|_| Err("It was stopped.".into()))).boxed().shared(),
             ending: ending.map(Result::unwrap_or_default).boxed().shared(),
             release: Notify::new(),
@@ -74,7 +74,7 @@ impl Process {
         let context = context.clone();
         let source = source.clone();
         let origin = origin.clone();
-        let supervised = life.clone();
+        let supervised = handle.clone();
         runtime::spawn(async move {
             let ending = match origin {
                 Origin::Executable(path) => supervise(&context, &source, &path, &supervised, connected).await,
@@ -87,17 +87,17 @@ impl Process {
             supervised.has_ended.store(true, Ordering::Relaxed);
             ended.send(ending).ok();
         });
-        Self { life }
+        Self { handle }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.life.release();
+        self.handle.release();
     }
 }
 
-impl Life {
+impl ProcessHandle {
     pub(crate) async fn connection(&self) -> Result<Connection, String> {
         self.connection.clone().await
     }
@@ -134,7 +134,7 @@ async fn supervise(
     context: &Context,
     source: &ProviderSource,
     path: &Path,
-    life: &Life,
+    handle: &ProcessHandle,
     connected: oneshot::Sender<Result<Connection, String>>,
 ) -> String {
     let uses_tls = context.variable_os("TF_DISABLE_PLUGIN_TLS").is_none_or(|value| value.is_empty());
@@ -155,7 +155,7 @@ async fn supervise(
         let mut opening = std::pin::pin!(timeout(START_TIMEOUT, connect(context, &mut stdout, uses_tls)));
         tokio::select! {
             opened = &mut opening => opened.unwrap_or_else(|_| Err("it did not answer within a minute".into())),
-            () = life.release.notified() => {
+            () = handle.release.notified() => {
                 // A process that is killed between listening and saying where leaves its socket file behind.
                 timeout(OUTPUT_TIMEOUT, opening).await.ok();
                 child.kill().await.ok();
@@ -178,16 +178,16 @@ async fn supervise(
     connected.send(Ok(connection.clone())).ok();
     tokio::select! {
         _ = child.wait() => describe_ending(&mut child, drained, &output).await,
-        () = life.release.notified() => {
-            shut_down(&mut child, &connection, life).await;
+        () = handle.release.notified() => {
+            shut_down(&mut child, &connection, handle).await;
             "It had already been shut down.".into()
         }
     }
 }
 
 /// Ends a process that is no longer needed.
-async fn shut_down(child: &mut Child, connection: &Connection, life: &Life) {
-    if life.is_configured.load(Ordering::Relaxed) {
+async fn shut_down(child: &mut Child, connection: &Connection, handle: &ProcessHandle) {
+    if handle.is_configured.load(Ordering::Relaxed) {
         // The process ends without answering.
         drop(connection.call::<(), ()>(Method::Shutdown, &()));
         timeout(EXIT_TIMEOUT, child.wait()).await.ok();

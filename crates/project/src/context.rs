@@ -141,7 +141,7 @@ impl ProjectContext {
 
     /// The folder's dependency lock file, which is empty if there is none.
     pub fn lock_file(&self) -> Result<LockFile> {
-        Ok(LockFile::load(self, LOCK_FILE, self.sources())?)
+        LockFile::load(self, LOCK_FILE, self.sources())
     }
 
     pub fn save_lock_file(&self, lock: &LockFile) -> Result<(), Diagnostic> {

@@ -1,5 +1,7 @@
 //! Everything that the engine needs, loaded in the order that wastes the least time.
 
+use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
@@ -137,7 +139,7 @@ impl Loaded {
 
         let engine = self.engine(&Silent, DEFAULT_PARALLELISM)?;
         let mut diagnostics = engine.validate();
-        let reported: std::collections::HashSet<_> = diagnostics.iter().map(|diagnostic| diagnostic.span).collect();
+        let reported: HashSet<_> = diagnostics.iter().map(|diagnostic| diagnostic.span).collect();
         let unevaluated = engine.unevaluated_mistakes();
         diagnostics.extend(unevaluated.into_iter().filter(|mistake| !reported.contains(&mistake.span)));
         diagnostics.extend(self.tester(DEFAULT_PARALLELISM).validate(&suite.tests()));
@@ -165,7 +167,7 @@ impl Loaded {
     pub(crate) fn host<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Host<'a> {
         Host {
             catalog: &self.providers.catalog,
-            advisor: Some(std::sync::Arc::new(Advice::new(self.project.inputs.values.clone()))),
+            advisor: Some(Arc::new(Advice::new(self.project.inputs.values.clone()))),
             progress,
             context: Context::clone(&self.project.context),
             parallelism: parallelism_or_default(parallelism),

@@ -90,6 +90,14 @@ impl Project {
         OpenState::open(&self.context, &self.backend(flags)?, &self.workspace, lock)
     }
 
+    /// A state with at least the current workspace's outputs. A server may give them to a token that cannot read more.
+    pub fn read_outputs(&self, flags: StateFlags) -> Result<State> {
+        let mut diagnostics = Diagnostics::new();
+        let read = self.backend(flags)?.read_outputs(&self.workspace, &mut diagnostics);
+        let state = diagnostics.take(read);
+        Ok(self.context.require((state, diagnostics))?.unwrap_or_default())
+    }
+
     /// A state file that the user named, which must exist.
     pub fn open_state_file(&self, path: &Path) -> Result<OpenState> {
         let flags = StateFlags { state: Some(path.into()), ..StateFlags::default() };

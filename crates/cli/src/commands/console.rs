@@ -10,7 +10,7 @@ use rustyline::error::ReadlineError;
 
 use crate::flags::{StateFile, Variables};
 use crate::ui::Ui;
-use crate::{Result, cloud};
+use crate::{Result, cloud, exit};
 
 const HELP: &str = "Type an expression, such as var.name or cidrsubnet(\"10.0.0.0/8\", 8, 1), to see its value.\n\
                     type(EXPRESSION) shows its type. Leave with exit or Ctrl-D.";
@@ -58,7 +58,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     } else {
         console.read_piped()?;
     }
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    exit::without_freeing(ui, Some(&loaded.providers), if has_failed { exit::FAILURE } else { exit::SUCCESS })
 }
 
 /// A variable that had a known value is unknown afterwards only if its type or its validation refused the value.

@@ -53,30 +53,18 @@ fn of_type(ty: &Type) -> Value {
 fn of_evaluator() -> [(&'static str, Value); 5] {
     let any = |name| json!({ "name": name, "type": "dynamic" });
     let text = |name| json!({ "name": name, "type": "string" });
-    let of = |description, returns, key: &str, parameters| json!({ "description": description, "return_type": returns, key: parameters });
+    let signature = |description, returns, parameters: &[Value]| json!({ "description": description, "return_type": returns, "parameters": parameters });
     let nullable = json!({ "name": "value", "type": "dynamic", "is_nullable": true });
+    let of_try = json!({
+        "description": "The first expression that evaluates without an error.",
+        "return_type": "dynamic",
+        "variadic_parameter": any("expressions"),
+    });
     [
-        (
-            "can",
-            of("Whether an expression evaluates without an error.", "bool", "parameters", json!([any("expression")])),
-        ),
-        ("convert", of("A value, converted to a type.", "dynamic", "parameters", json!([nullable, any("type")]))),
-        (
-            "templatefile",
-            of("A file, rendered as a template.", "dynamic", "parameters", json!([text("path"), any("vars")])),
-        ),
-        (
-            "templatestring",
-            of("A string, rendered as a template.", "string", "parameters", json!([text("template"), any("vars")])),
-        ),
-        (
-            "try",
-            of(
-                "The first expression that evaluates without an error.",
-                "dynamic",
-                "variadic_parameter",
-                any("expressions"),
-            ),
-        ),
+        ("can", signature("Whether an expression evaluates without an error.", "bool", &[any("expression")])),
+        ("convert", signature("A value, converted to a type.", "dynamic", &[nullable, any("type")])),
+        ("templatefile", signature("A file, rendered as a template.", "dynamic", &[text("path"), any("vars")])),
+        ("templatestring", signature("A string, rendered as a template.", "string", &[text("template"), any("vars")])),
+        ("try", of_try),
     ]
 }

@@ -1,12 +1,13 @@
 use std::process::ExitCode;
 
+use oxisol_model::State;
 use oxisol_project::Project;
 use oxisol_render::{json, output_raw, output_text, write_outputs};
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::Diagnostic;
 
-use crate::Result;
 use crate::flags::{StateFile, Variables};
 use crate::ui::Ui;
+use crate::{Result, exit};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -31,18 +32,20 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.style.show_sensitive = arguments.show_sensitive;
     if arguments.raw && (arguments.json || arguments.name.is_none()) {
-        return Err(
-            Diagnostic::error("Invalid flag", "-raw needs the name of an output, and cannot go with -json.").into()
-        );
+        let error = Diagnostic::error("Invalid flag", "-raw needs the name of an output, and cannot go with -json.");
+        return Err(error.into());
     }
     let project = Project::load_for_state(&ui.context, &arguments.variables)?;
-    let mut warnings = Diagnostics::new();
-    let state = project.backend(arguments.state.flags())?.read_outputs(&project.workspace, &mut warnings);
-    let state = &ui.context.require((warnings.take(state), warnings))?.unwrap_or_default();
+    let state = project.read_outputs(arguments.state.flags())?;
+    show(ui, &arguments, &project, &state)?;
+    exit::without_freeing(ui, None, exit::SUCCESS)
+}
+
+fn show(ui: &Ui, arguments: &Arguments, project: &Project, state: &State) -> Result<()> {
     if state.outputs.is_empty() && !arguments.json {
         let warning = Diagnostic::warning("No outputs", "The state holds none.");
         ui.warn(warning.hint("an `output` block gets its value from the next `oxisol apply`"));
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
     let Some(name) = &arguments.name else {
         if arguments.json {
@@ -51,17 +54,19 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
             let providers = project.providers()?;
             ui.write(|out| write_outputs(out, state, &providers.catalog, ui.style))?;
         }
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     };
     let output = state.outputs.get(name.as_str()).ok_or_else(|| {
         Diagnostic::error("No such output", format!("The state has no output {name:?}."))
             .suggest(name, state.outputs.keys().map(|name| name.as_str()))
             .hint("only the root module's outputs are stored, by an apply, and only if they are not null")
     })?;
-    match (arguments.json, arguments.raw) {
-        (true, _) => ui.write(|out| json::write_output(out, output))?,
-        (_, true) => ui.print(output_raw(name, output)?),
-        _ => ui.print(output_text(output)),
+    if arguments.json {
+        ui.write(|out| json::write_output(out, output))?;
+    } else if arguments.raw {
+        ui.print(output_raw(name, output)?);
+    } else {
+        ui.print(output_text(output));
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -36,9 +36,9 @@ fn set_tainted(arguments: &Arguments, ui: &Ui, is_tainted: bool) -> Result<ExitC
     if address.mode() != Mode::Managed {
         return Err(Diagnostic::error("Not a managed resource", format!("{address} is never replaced.")).into());
     }
-    let locking = arguments.editing.lock.request(ui, if is_tainted { "taint" } else { "untaint" })?;
-    let mut opened = Project::load_for_state(&ui.context, &arguments.editing.variables)?
-        .open_state(arguments.state.flags(), locking)?;
+    let project = Project::load_for_state(&ui.context, &arguments.editing.variables)?;
+    let lock = arguments.editing.lock.request(ui, if is_tainted { "taint" } else { "untaint" })?;
+    let mut opened = project.open_state(arguments.state.flags(), lock)?;
     match opened.state.set_tainted(&address, is_tainted) {
         None => {
             let mut missing = opened.state.not_found(&Target::Instance(address));

@@ -23,8 +23,9 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let platform = Platform::current().to_string();
     let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
     let link = program.file_name().and_then(|name| name.to_str()).filter(|name| matches!(*name, "terraform" | "tofu"));
-    let (peer, peer_version) =
-        if link == Some("tofu") { ("OpenTofu", OPENTOFU_VERSION) } else { ("Terraform", TERRAFORM_VERSION) };
+    let is_tofu = link == Some("tofu");
+    let peer = if is_tofu { "OpenTofu" } else { "Terraform" };
+    let peer_version = if is_tofu { OPENTOFU_VERSION } else { TERRAFORM_VERSION };
     // Tools ask for the version first, so a damaged lock file is left for the next command to report.
     let lock = ui.context.lock_file().unwrap_or_default();
     if arguments.json {
@@ -41,11 +42,12 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     } else {
         let providers: String = lock.iter().map(|it| format!("+ provider {} v{}\n", it.source, it.version)).collect();
         // Terragrunt takes the first two words for the program and its version. Scripts that call a link expect no more.
-        let (beside, below) = match link {
-            Some(name) => (String::new(), format!("\nThis `{name}` is Oxisol v{version}.\n")),
-            None => (format!(" compatible (Oxisol v{version})"), String::new()),
-        };
-        ui.print(format!("{peer} v{peer_version}{beside}\non {platform}\n{providers}{below}"));
+        let version_line = format!("{peer} v{peer_version}");
+        let rest = format!("on {platform}\n{providers}");
+        ui.print(match link {
+            Some(name) => format!("{version_line}\n{rest}\nThis `{name}` is Oxisol v{version}.\n"),
+            None => format!("{version_line} compatible (Oxisol v{version})\n{rest}"),
+        });
     }
     Ok(ExitCode::SUCCESS)
 }

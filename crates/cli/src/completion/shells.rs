@@ -70,15 +70,17 @@ pub(crate) fn set_installed(is_wanted: bool, ui: &Ui) -> Result<ExitCode> {
 /// Writes in place, since the file is often a link into a repository.
 fn edit(path: &Path, line: &[u8], is_wanted: bool) -> io::Result<&'static str> {
     let text = fs::read(path)?;
-    let (ours, others): (Vec<_>, Vec<_>) =
-        text.split_inclusive(|byte| *byte == b'\n').partition(|each| each.trim_ascii_end() == line);
-    match (is_wanted, ours.is_empty()) {
-        (true, true) => {
-            let gap = if text.last().is_none_or(|last| *last == b'\n') { "" } else { "\n" };
-            File::options().append(true).open(path)?.write_all(&[gap.as_bytes(), line, b"\n"].concat())?;
-            Ok("added completion, for new shells")
-        }
-        (false, false) => fs::write(path, others.concat()).map(|()| "removed completion"),
-        _ => Ok("nothing to change"),
+    let lines = || text.split_inclusive(|byte| *byte == b'\n');
+    let is_ours = |candidate: &[u8]| candidate.trim_ascii_end() == line;
+    if lines().any(is_ours) == is_wanted {
+        return Ok("nothing to change");
     }
+    if is_wanted {
+        let gap = if text.last().is_none_or(|last| *last == b'\n') { "" } else { "\n" };
+        File::options().append(true).open(path)?.write_all(&[gap.as_bytes(), line, b"\n"].concat())?;
+        return Ok("added completion, for new shells");
+    }
+    let others: Vec<_> = lines().filter(|candidate| !is_ours(candidate)).collect();
+    fs::write(path, others.concat())?;
+    Ok("removed completion")
 }

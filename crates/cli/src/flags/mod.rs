@@ -114,10 +114,9 @@ pub(crate) fn split(word: &str) -> (&str, Option<&str>) {
 /// Rewrites each flag as `--name=value`, and puts `--` before the other words.
 fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result<Vec<String>, Diagnostic> {
     // As in Terraform, these two may stand anywhere.
-    let (anywhere, words): (Vec<_>, Vec<_>) =
-        words.iter().partition(|word| matches!(word.as_str(), "-no-color" | "-compact-warnings"));
-    let mut translated: Vec<_> = anywhere.iter().map(|word| format!("-{word}=true")).collect();
-    let mut words = words.into_iter().peekable();
+    let stands_anywhere = |word: &&String| matches!(word.as_str(), "-no-color" | "-compact-warnings");
+    let mut translated: Vec<_> = words.iter().filter(stands_anywhere).map(|word| format!("-{word}=true")).collect();
+    let mut words = words.iter().filter(|word| !stands_anywhere(word)).peekable();
     let mut rest = Vec::new();
     let is_flag = |word: &str| word.starts_with('-') && word != "-";
     while let Some(word) = words.next_if(|word| is_mixed || is_flag(word)) {

@@ -67,24 +67,32 @@ impl WorkerFlags {
             readable: self.run_readable.clone(),
             writable: self.run_writable.clone(),
             passed_variables: self.run_env.clone(),
-            kubernetes: (self.executor == Executor::Kubernetes).then(|| Kubernetes {
-                server_url: self.kubernetes_server_url.as_deref().or(server_url).map(String::from),
-                image: self.kubernetes_image.clone(),
-                namespace: self.kubernetes_namespace.clone(),
-                pod_template: self.kubernetes_pod_template.clone(),
-                account_folder: self.kubernetes_account.clone(),
-            }),
+            kubernetes: self.kubernetes(server_url),
         }
+    }
+
+    fn kubernetes(&self, server_url: Option<&str>) -> Option<Kubernetes> {
+        if self.executor != Executor::Kubernetes {
+            return None;
+        }
+        Some(Kubernetes {
+            server_url: self.kubernetes_server_url.as_deref().or(server_url).map(String::from),
+            image: self.kubernetes_image.clone(),
+            namespace: self.kubernetes_namespace.clone(),
+            pod_template: self.kubernetes_pod_template.clone(),
+            account_folder: self.kubernetes_account.clone(),
+        })
     }
 }
 
 fn parse_size(text: &str) -> Result<u64, &'static str> {
+    const EXPECTED: &str = "a size is a whole number and a unit, such as 512MiB or 4GiB";
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let scale = match unit {
-        "M" | "MB" | "Mi" | "MiB" => Some(1 << 20),
-        "G" | "GB" | "Gi" | "GiB" => Some(1 << 30),
-        _ => None,
+        "M" | "MB" | "Mi" | "MiB" => 1 << 20,
+        "G" | "GB" | "Gi" | "GiB" => 1 << 30,
+        _ => return Err(EXPECTED),
     };
-    let size = scale.and_then(|scale| digits.parse::<u64>().ok()?.checked_mul(scale)).filter(|size| *size > 0);
-    size.ok_or("a size is a whole number and a unit, such as 512MiB or 4GiB")
+    let number: u64 = digits.parse().map_err(|_| EXPECTED)?;
+    number.checked_mul(scale).filter(|size| *size > 0).ok_or(EXPECTED)
 }

@@ -70,7 +70,9 @@ fn markdown_of_a_huge_plan_fits_in_a_comment() {
 fn on_terminal(project: &Project, line: &str, cue: &str) -> String {
     let terminal = nix::pty::openpty(None, None).unwrap();
     let mut child = project.command(line).stdout(terminal.slave).spawn().unwrap();
-    let (mut screen, mut seen, mut chunk) = (File::from(terminal.master), String::new(), [0; 4096]);
+    let mut screen = File::from(terminal.master);
+    let mut seen = String::new();
+    let mut chunk = [0; 4096];
     let started = Instant::now();
     while let Ok(length @ 1..) = screen.read(&mut chunk) {
         seen += &String::from_utf8_lossy(&chunk[..length]);

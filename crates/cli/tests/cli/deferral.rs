@@ -212,7 +212,8 @@ fn an_action_is_not_lost() {
 #[test]
 fn the_examples_of_the_page_run() {
     let page = include_str!("../../../../docs/deferral.md");
-    let (mut project, mut commands) = (Project::empty(), 0);
+    let mut project = Project::empty();
+    let mut commands = 0;
     for (language, text) in page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
         if language == "hcl" {
             project = Project::new(text);

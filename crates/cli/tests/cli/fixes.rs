@@ -26,8 +26,16 @@ fn planned(project: &Project) -> String {
     fn strings(value: &Value, into: &mut Vec<String>) {
         match value {
             Value::String(text) => into.push(text.clone()),
-            Value::Array(items) => items.iter().for_each(|item| strings(item, into)),
-            Value::Object(entries) => entries.iter().filter(|it| it.0 != "name").for_each(|it| strings(it.1, into)),
+            Value::Array(items) => {
+                for item in items {
+                    strings(item, into);
+                }
+            }
+            Value::Object(entries) => {
+                for (_, entry) in entries.iter().filter(|(name, _)| *name != "name") {
+                    strings(entry, into);
+                }
+            }
             _ => {}
         }
     }

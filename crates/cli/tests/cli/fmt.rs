@@ -4,7 +4,9 @@ use crate::harness::Project;
 fn only_the_asked_for_files_are_rewritten() {
     let project = Project::empty();
     let names = ["a.tf", "b.tfvars", "other.hcl", ".hidden.tf", "sub/c.tftest.hcl"];
-    names.iter().for_each(|name| project.write(name, "a=1\n"));
+    for name in &names {
+        project.write(name, "a=1\n");
+    }
     project.run("fmt -check").exits(3).prints("a.tf\nb.tfvars\n");
     project.succeed("fmt -write=false -recursive ./sub").prints("sub/c.tftest.hcl\n");
     project.succeed("fmt -write=false -list=false a.tf").prints("a = 1\n");
@@ -19,7 +21,9 @@ fn only_the_asked_for_files_are_rewritten() {
 fn a_broken_file_among_many_is_left_alone() {
     let project = Project::new("a = {\n");
     let names: Vec<_> = (10..50).map(|number| format!("{number}.tf\n")).collect();
-    names.iter().for_each(|name| project.write(name.trim(), "a=1"));
+    for name in &names {
+        project.write(name.trim(), "a=1");
+    }
     project.run("fmt").exits(2).prints(&names.concat()).complains("main.tf");
     assert_eq!((project.read("main.tf"), project.read("49.tf")), ("a = {\n".into(), "a = 1".into()));
 }

@@ -49,7 +49,9 @@ fn one_signal_stops_the_apply_and_saves() {
 fn a_second_signal_exits_at_once_and_the_journal_keeps_the_work() {
     let (project, child) = stuck();
     // Both arrive while the process is stopped, so the run has no time to wind down in between.
-    [Signal::SIGSTOP, Signal::SIGINT, Signal::SIGTERM, Signal::SIGCONT].into_iter().for_each(|it| send(&child, it));
+    for signal in [Signal::SIGSTOP, Signal::SIGINT, Signal::SIGTERM, Signal::SIGCONT] {
+        send(&child, signal);
+    }
     Run::of(child).exits(1).complains("Interrupted again");
     assert_eq!(project.addresses(), "test_object.a");
 }
@@ -74,7 +76,9 @@ fn a_signal_in_a_later_round_does_not_deny_the_earlier_ones() {
     let mut child = project.start("apply -allow-deferral");
     let mut input = child.stdin.take().unwrap();
     input.write_all(b"yes\n").unwrap();
-    (0..2).for_each(|_| read_until(&mut child, "Enter a value: "));
+    for _ in 0..2 {
+        read_until(&mut child, "Enter a value: ");
+    }
     send(&child, Signal::SIGINT);
     Run::of(child).exits(1).complains("is stored").omits("before it changed anything");
     assert_eq!(project.addresses(), "terraform_data.a");

@@ -28,7 +28,8 @@ fn the_suggested_blocks_leave_only_moves() {
     let alike = |name: &str| format!("named {name} {{ count = 3; name = \"same\" }}");
     let linked =
         |repetition: &str, key: &str| format!("named b {{ {repetition}; name = \"link\"; value = @a[{key}].id }}");
-    let (by_index, by_key) = (linked("count = 2", "count.index"), linked("for_each = @a", "each.key"));
+    let by_index = linked("count = 2", "count.index");
+    let by_key = linked("for_each = @a", "each.key");
     let inline = "named a { name = \"x\" }\nnamed b { name = \"part\"; value = @a.id }";
     let keyed_call = |name| call(name, "for_each = toset([\"x\", \"y\"]); n = each.key");
     for (before, after, blocks) in [
@@ -102,7 +103,9 @@ fn where_no_block_can_move_an_object_commands_do() {
         (called(r#"["x", "y", "z"]"#), called(r#"["y", "z"]"#), "delete part, delete x"),
     ] {
         let (project, warnings) = changed(&before, &after);
-        warnings.lines().filter_map(|line| line.strip_prefix("oxisol ")).for_each(|line| drop(project.succeed(line)));
+        for line in warnings.lines().filter_map(|line| line.strip_prefix("oxisol ")) {
+            project.succeed(line);
+        }
         project.does("", changes).is_settled();
     }
 }

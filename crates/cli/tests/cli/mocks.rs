@@ -81,8 +81,9 @@ fn the_most_exact_override_wins_and_then_the_nearest() {
     let zone = |target: &str, zone: &str| {
         format!("override_resource {{; target = {target}; values = {{ zone = \"{zone}\" }}; }}")
     };
-    let (mock, file, run) =
-        (zone("test_object.a", "mock"), zone("test_object.a[1]", "file"), zone("test_object.a", "run"));
+    let mock = zone("test_object.a", "mock");
+    let file = zone("test_object.a[1]", "file");
+    let run = zone("test_object.a", "run");
     write_test(
         &project,
         &format!(

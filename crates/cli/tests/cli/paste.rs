@@ -8,7 +8,8 @@ impl Project {
     pub(crate) fn paste(&self, output: &str, folder: &str) -> &Self {
         let hints = output.split("\nhint: ").skip(1);
         let hints = hints.map(|rest| rest.split("\nError: ").next().unwrap().split("\nWarning: ").next().unwrap());
-        let (mut replacements, mut additions) = (Vec::new(), Vec::new());
+        let mut replacements = Vec::new();
+        let mut additions = Vec::new();
         for hint in hints {
             let marked = hint.replace("\n\nAdd to ", "\0Add to ").replace("\n\nReplace line", "\0Replace line");
             for (order, text) in marked.split('\0').skip(1).map(|part| part.split_once(":\n\n").unwrap()) {

@@ -206,7 +206,9 @@ fn parallelism_bounds_the_reads_and_plans_in_progress() {
     for (parallelism, calls) in [(3, &["read", "plan"][..]), (1, &["read", "plan", "validate"])] {
         let earlier = project.provider().log().len();
         project.succeed(&format!("plan -parallelism={parallelism}"));
-        let (mut running, mut most, mut begun) = (0, 0, 0);
+        let mut running = 0;
+        let mut most = 0;
+        let mut begun = 0;
         for line in &project.provider().log()[earlier..] {
             match line.split(' ').collect::<Vec<_>>()[..] {
                 ["begin", call, ..] if calls.contains(&call) => (running, begun) = (running + 1, begun + 1),

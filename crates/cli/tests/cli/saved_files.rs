@@ -20,7 +20,9 @@ const FILES: [(&str, &str); 5] = [
 
 fn saved_by(save: fn(&str) -> String) -> Project {
     let project = Project::empty();
-    FILES.iter().for_each(|(name, text)| project.write(name, &save(text)));
+    for (name, text) in FILES {
+        project.write(name, &save(text));
+    }
     project
 }
 

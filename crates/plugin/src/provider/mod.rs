@@ -40,15 +40,24 @@ async fn reply<T>(exchange: impl Future<Output = Result<Reply<T>, Problem>>) -> 
 /// Beside the provider's own error, an unreadable value needs no second one.
 fn answer<T>(diagnostics: Vec<wire::Diagnostic>, value: Result<T, Problem>) -> Result<Reply<T>, Problem> {
     let mut problems = codec::problems(diagnostics);
-    let has_error = problems.iter().any(Problem::is_error);
-    let value = value.map_err(|problem| problems.extend((!has_error).then_some(problem))).ok();
-    Ok(Reply { value, problems })
+    match value {
+        Ok(value) => Ok(Reply { value: Some(value), problems }),
+        Err(problem) => {
+            if !problems.iter().any(Problem::is_error) {
+                problems.push(problem);
+            }
+            Ok(Reply { value: None, problems })
+        }
+    }
 }
 
 fn not_deferred(deferred: Option<()>) -> Result<(), Problem> {
+    if deferred.is_none() {
+        return Ok(());
+    }
     let detail = "The provider put this operation off to a later run, which is not supported. If its configuration \
                   has values that are not known yet, apply what they come from first, with -target.";
-    deferred.map_or(Ok(()), |()| Err(Problem::error("Provider deferred an operation", detail)))
+    Err(Problem::error("Provider deferred an operation", detail))
 }
 
 fn config_request(ty: ResourceType<'_>, config: &Value) -> Result<wire::ConfigRequest, Problem> {
@@ -63,7 +72,7 @@ fn lease_request(ty: ResourceType<'_>, lease: &Lease) -> wire::LeaseRequest {
 impl PluginProvider {
     pub(crate) fn new(source: &ProviderSource, process: Process, schemas: Arc<Schemas>) -> Self {
         let schema_is_optional = schemas.capabilities.get_provider_schema_optional;
-        let session = Arc::new(Session::new(source.short(), process.life.clone(), schema_is_optional));
+        let session = Arc::new(Session::new(source.short(), process.handle.clone(), schema_is_optional));
         Self { process, session, schemas }
     }
 
@@ -95,7 +104,7 @@ impl Provider for PluginProvider {
     }
 
     async fn configure(&self, config: &Value) -> Vec<Problem> {
-        self.process.life.is_configured.store(true, Ordering::Relaxed);
+        self.process.handle.is_configured.store(true, Ordering::Relaxed);
         let request = encode(config, self.schemas.provider().block.ty()).map(|config| wire::ConfigureRequest {
             terraform_version: TERRAFORM_VERSION.into(),
             config,
@@ -361,7 +370,8 @@ impl Provider for PluginProvider {
             let config = encode(config, ty.schema.block.ty())?;
             let request = wire::ListRequest { type_name: ty.name.to_string(), config, include_resource, limit };
             let mut events = self.session.connection().await?.stream::<_, wire::ListEvent>(Method::List, &request);
-            let (mut objects, mut diagnostics) = (Vec::new(), Vec::new());
+            let mut objects = Vec::new();
+            let mut diagnostics = Vec::new();
             while (objects.len() as i64) < limit
                 && let Some(event) = events.next().await
             {
@@ -369,8 +379,8 @@ impl Provider for PluginProvider {
                     Ok(event) => event,
                     Err(error) => return Err(self.session.failure(Method::List, error).await),
                 };
-                let (is_silent, has_error) =
-                    (event.diagnostics.is_empty(), event.diagnostics.iter().any(wire::Diagnostic::is_error));
+                let is_silent = event.diagnostics.is_empty();
+                let has_error = event.diagnostics.iter().any(wire::Diagnostic::is_error);
                 diagnostics.extend(event.diagnostics);
                 if has_error {
                     break;

@@ -9,39 +9,38 @@ use oxisol_model::Problem;
 use prost::Message;
 
 use crate::connection::{CallError, Connection};
-use crate::process::Life;
+use crate::process::ProcessHandle;
 use crate::schema::fetch;
 use crate::wire::Method;
 
 pub(super) struct Session {
     pub name: String,
-    life: Arc<Life>,
+    handle: Arc<ProcessHandle>,
     ready: Shared<BoxFuture<'static, Result<Connection, String>>>,
     has_reported_crash: AtomicBool,
 }
 
 impl Session {
     /// Unless `schema_is_optional`, a process sets itself up while it gives its schema, so that call must come first.
-    pub(super) fn new(name: String, life: Arc<Life>, schema_is_optional: bool) -> Self {
-        let is_set_up = schema_is_optional || life.was_asked_for_schema.load(Ordering::Relaxed);
-        let setting_up = (!is_set_up).then(|| fetch(&life));
-        let starting = life.clone();
+    pub(super) fn new(name: String, handle: Arc<ProcessHandle>, schema_is_optional: bool) -> Self {
+        let is_set_up = schema_is_optional || handle.was_asked_for_schema.load(Ordering::Relaxed);
+        let setting_up = if is_set_up { None } else { Some(fetch(&handle)) };
+        let starting = handle.clone();
         let ready = async move {
             if let Some(setting_up) = setting_up {
                 setting_up.finish().await?;
             }
             starting.connection().await
         };
-        Self { name, life, ready: ready.boxed().shared(), has_reported_crash: AtomicBool::new(false) }
+        Self { name, handle, ready: ready.boxed().shared(), has_reported_crash: AtomicBool::new(false) }
     }
 
     pub(super) async fn connection(&self) -> Result<&Connection, Problem> {
-        let ready = loop {
-            match self.ready.peek() {
-                Some(ready) => break ready,
-                None => drop(self.ready.clone().await),
-            }
-        };
+        // Awaiting gives a clone of the result. `peek` then lends the one that is kept, so most calls clone nothing.
+        if self.ready.peek().is_none() {
+            self.ready.clone().await.ok();
+        }
+        let ready = self.ready.peek().expect("the future has finished, and this handle was never polled");
         ready.as_ref().map_err(|why| {
             Problem::error("Provider failed to start", format!("The provider {} did not start. {why}", self.name))
         })
@@ -60,7 +59,7 @@ impl Session {
         let is_repeat =
             is_crash && method != Method::CallFunction && self.has_reported_crash.swap(true, Ordering::Relaxed);
         let why =
-            if is_repeat { "It had crashed, as another error shows.".into() } else { self.life.explain(error).await };
+            if is_repeat { "It had crashed, as another error shows.".into() } else { self.handle.explain(error).await };
         let protocol = self.ready.peek().and_then(|ready| ready.as_ref().ok()).map(|connection| connection.protocol);
         let call = protocol.and_then(|protocol| method.uri(protocol).rsplit('/').next()).unwrap_or_default();
         let summary = if is_crash { "Provider crashed" } else { "Provider call failed" };

@@ -43,7 +43,8 @@ async fn identity(
     stored: &StoredObject,
     diagnostics: &mut Vec<wire::Diagnostic>,
 ) -> Result<Option<Value>, Problem> {
-    let (Some(identity), Some(schema)) = (&stored.identity, &ty.schema.identity) else { return Ok(None) };
+    let Some(identity) = &stored.identity else { return Ok(None) };
+    let Some(schema) = &ty.schema.identity else { return Ok(None) };
     let version = not_newer(ty, "identity", stored.identity_schema_version, schema.version)?;
     if stored.identity_schema_version == schema.version
         && let Ok(value) = identity.decode(schema.block.ty())

@@ -93,7 +93,8 @@ impl Archive {
             (PartKind::Action, schemas.actions),
             (PartKind::Function, schemas.functions),
         ];
-        let (mut parts, mut body) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut body = Vec::new();
         for (kind, group) in groups {
             for (name, bytes) in group {
                 let checked = match kind {
@@ -102,7 +103,9 @@ impl Archive {
                     _ => decode_schema(kind, bytes.clone(), protocol).map(drop),
                 };
                 checked.map_err(|why| format!("Its description of {name:?} is not valid: {why}."))?;
-                let (offset, length, checksum) = (body.len() as u64, bytes.len() as u32, crc32fast::hash(&bytes));
+                let offset = body.len() as u64;
+                let length = bytes.len() as u32;
+                let checksum = crc32fast::hash(&bytes);
                 parts.push(Part { kind: kind as u32, name: name.into(), offset, length, checksum });
                 body.extend_from_slice(&bytes);
             }

@@ -19,7 +19,7 @@ pub use cache::schema_path;
 
 use crate::catalog::Launcher;
 use crate::connection::CallError;
-use crate::process::Life;
+use crate::process::ProcessHandle;
 use crate::runtime::{self, Task};
 use crate::wire::{self, Method, Protocol};
 
@@ -30,11 +30,11 @@ pub(crate) struct Fetched {
     identities: wire::IdentitySchemasResponse,
 }
 
-pub(crate) fn fetch(life: &Arc<Life>) -> Task<Result<Fetched, String>> {
-    life.was_asked_for_schema.store(true, Ordering::Relaxed);
-    let life = life.clone();
+pub(crate) fn fetch(handle: &Arc<ProcessHandle>) -> Task<Result<Fetched, String>> {
+    handle.was_asked_for_schema.store(true, Ordering::Relaxed);
+    let handle = handle.clone();
     runtime::spawn(async move {
-        let connection = life.connection().await?;
+        let connection = handle.connection().await?;
         let asked = async {
             let schemas = connection.call(Method::GetSchema, &()).await?;
             let identities = match connection.call(Method::GetIdentitySchemas, &()).await {
@@ -45,7 +45,7 @@ pub(crate) fn fetch(life: &Arc<Life>) -> Task<Result<Fetched, String>> {
         };
         match asked.await {
             Ok(fetched) => Ok(fetched),
-            Err(error) => Err(life.explain(error).await),
+            Err(error) => Err(handle.explain(error).await),
         }
     })
 }

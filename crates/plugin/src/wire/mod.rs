@@ -95,8 +95,9 @@ pub fn frame(message: &impl Message) -> Bytes {
 /// Removes the first message from `buffer`, once it is whole.
 pub fn take_frame(buffer: &mut BytesMut) -> Option<Bytes> {
     let length = buffer.get(1..FRAME_HEADER_BYTES)?.get_u32() as usize;
-    (buffer.len() - FRAME_HEADER_BYTES >= length).then(|| {
-        buffer.advance(FRAME_HEADER_BYTES);
-        buffer.split_to(length).freeze()
-    })
+    if buffer.len() - FRAME_HEADER_BYTES < length {
+        return None;
+    }
+    buffer.advance(FRAME_HEADER_BYTES);
+    Some(buffer.split_to(length).freeze())
 }

@@ -41,7 +41,8 @@ fn an_older_provider_is_still_asked_for_its_schema_first() {
 fn a_damaged_entry_is_fetched_again() {
     let site = Site::new(Protocol::V6);
     let path = fill(&site);
-    let (intact, expected) = (fs::read(&path).unwrap(), describe(&site));
+    let intact = fs::read(&path).unwrap();
+    let expected = describe(&site);
     let flipped = |position: usize| {
         let mut bytes = intact.clone();
         bytes[position] ^= 0x40;

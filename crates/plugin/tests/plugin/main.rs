@@ -92,7 +92,8 @@ impl ProviderType {
     }
 
     async fn create(&self, provider: &dyn Provider, config: &str) -> Reply<AppliedObject> {
-        let (config, none) = (self.value(config), Object::from(self.value("null")));
+        let config = self.value(config);
+        let none = Object::from(self.value("null"));
         let planned = succeeded(provider.plan(self.ty(), &none, &config, &config).await);
         provider.apply(self.ty(), &none.value, &planned.object, &config).await
     }

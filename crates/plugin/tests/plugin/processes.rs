@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 use super::*;
 
 fn process_id(catalog: &Catalog, provider: &dyn Provider) -> String {
-    let kind = ProviderType::new(catalog, Mode::Data, "test_lookup");
-    let found = succeeded(block_on(provider.read_data(kind.ty(), &kind.value(r#"{"name":"a"}"#))));
+    let provider_type = ProviderType::new(catalog, Mode::Data, "test_lookup");
+    let found = succeeded(block_on(provider.read_data(provider_type.ty(), &provider_type.value(r#"{"name":"a"}"#))));
     found.get("process_id").unwrap().as_number().unwrap().to_string()
 }
 
@@ -20,9 +20,10 @@ fn a_crash_is_reported_once_with_its_output() {
     for protocol in PROTOCOLS {
         let site = Site::new(protocol);
         let catalog = site.catalog();
-        let (provider, kind) = (site.configure(&catalog), ProviderType::object(&catalog));
-        let config = kind.value(r#"{"name":"a","faults":["validate crash"]}"#);
-        let [first, second] = [(); 2].map(|()| block_on(provider.validate(kind.ty(), &config)).remove(0));
+        let provider = site.configure(&catalog);
+        let provider_type = ProviderType::object(&catalog);
+        let config = provider_type.value(r#"{"name":"a","faults":["validate crash"]}"#);
+        let [first, second] = [(); 2].map(|()| block_on(provider.validate(provider_type.ty(), &config)).remove(0));
         assert_eq!([&first.summary, &second.summary], ["Provider crashed"; 2]);
         assert!(first.detail.contains("exit status: 2"), "{first:?}");
         assert!(first.detail.contains("panic: injected crash in validate a"), "{first:?}");
@@ -60,7 +61,8 @@ fn a_failed_start_says_why() {
 fn processes_survive_an_interrupt_or_a_hang_up_and_end_with_their_provider() {
     let site = Site::new(Protocol::V6);
     let catalog = site.catalog();
-    let (first, second) = (site.configure(&catalog), site.configure(&catalog));
+    let first = site.configure(&catalog);
+    let second = site.configure(&catalog);
     let ids = [process_id(&catalog, &*first), process_id(&catalog, &*second)];
     assert!(!std::env::temp_dir().join(format!("test-provider-{}", ids[0])).exists());
     assert!(signal("INT", &ids[0]));
@@ -79,7 +81,7 @@ fn processes_survive_an_interrupt_or_a_hang_up_and_end_with_their_provider() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_provider_is_tuned_and_dies_with_a_killed_engine() {
-    if let Some(folder) = std::env::var_os("KILLED_ENGINE_FOLDER") {
+    if let Some(folder) = context().variable_os("KILLED_ENGINE_FOLDER") {
         let folder = PathBuf::from(folder);
         let site = Site { folder: Folder(folder.clone()), ..Site::new(Protocol::V6) };
         let catalog = site.catalog();

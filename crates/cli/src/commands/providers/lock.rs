@@ -39,13 +39,17 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         requirements.keep_only(&arguments.providers)?;
     }
     let lock = ui.context.lock_file()?;
-    let folder = arguments.fs_mirror.map(|folder| ProviderOrigin::Folders(vec![folder]));
+    let origin = match (arguments.fs_mirror, arguments.net_mirror) {
+        (Some(folder), _) => ProviderOrigin::Folders(vec![folder]),
+        (None, Some(url)) => ProviderOrigin::NetworkMirror(url),
+        (None, None) => ProviderOrigin::Registry,
+    };
     let installer = ProviderInstaller {
         config: &ui.context.cli_config()?,
         cache: &ui.context.cache(),
         sources: &ui.sources,
         data_folder: project.data_folder.path(),
-        origin: folder.or(arguments.net_mirror.map(ProviderOrigin::NetworkMirror)).unwrap_or(ProviderOrigin::Registry),
+        origin,
         requirements: &requirements,
         lock: &lock,
     };

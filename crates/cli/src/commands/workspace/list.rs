@@ -15,7 +15,11 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let project = Project::load_for_state(&ui.context, &arguments.variables)?;
-    let line = |name: String| format!("{} {name}\n", if name == project.workspace { '*' } else { ' ' });
-    ui.line(project.backend(StateFlags::default())?.workspaces()?.into_iter().map(line).collect::<String>());
+    let mut text = String::new();
+    for name in project.backend(StateFlags::default())?.workspaces()? {
+        let marker = if name == project.workspace { '*' } else { ' ' };
+        text += &format!("{marker} {name}\n");
+    }
+    ui.line(text);
     Ok(ExitCode::SUCCESS)
 }

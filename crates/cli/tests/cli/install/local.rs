@@ -11,7 +11,9 @@ fn mirror(project: &Project, root: &str, source: &str, version: &str) {
 #[test]
 fn the_lock_file_holds_a_version_until_an_upgrade() {
     let project = Project::new(&requiring("acme/tool", "~> 1.0"));
-    ["1.0.0", "1.2.0", "1.3.0-rc1", "2.0.0"].iter().for_each(|version| mirror(&project, "../mirror", TOOL, version));
+    for version in ["1.0.0", "1.2.0", "1.3.0-rc1", "2.0.0"] {
+        mirror(&project, "../mirror", TOOL, version);
+    }
     project.fail("plan", "run `oxisol init`");
     project.fail("init -lockfile=readonly", "out of date");
     project.succeed("init").says("acme/tool 1.2.0");

@@ -58,7 +58,9 @@ mod served {
     /// With `acme/tool` at these versions, for this platform and `plan9_mips`.
     pub(super) fn registry(versions: &[&str]) -> Registry {
         let mut registry = Registry::start();
-        versions.iter().for_each(|version| publish(&mut registry, version));
+        for version in versions {
+            publish(&mut registry, version);
+        }
         registry
     }
 

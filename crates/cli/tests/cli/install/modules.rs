@@ -53,7 +53,9 @@ fn one_download_from_a_registry_serves_many_calls() {
         let files = [("main.tf", module(version)), ("modules/wrapper/main.tf", wrapper)];
         registry.publish_module("acme/net/aws", version, zip(files));
     };
-    ["1.0.0", "v1.1.0", "2.0.0-rc1"].iter().for_each(|version| publish(&mut registry, version));
+    for version in ["1.0.0", "v1.1.0", "2.0.0-rc1"] {
+        publish(&mut registry, version);
+    }
     let calls = [call("a", &source, Some("~> 1.0")), call("b", &format!("{source}//modules/wrapper"), None)];
     let project = project(&[&registry.server], &calls.concat());
     project.fail("plan", "run `oxisol init`");
@@ -187,7 +189,8 @@ fn git_over_ssh_gets_the_address_and_the_key() {
         "cd repository; git init -q; git add .; git -c user.name=a -c user.email=a@example.test commit -qm one",
     );
     // Takes the place of ssh: notes its key and its host, and runs the command here.
-    let (script, log) = (project.path("../ssh"), project.path("../ssh.log"));
+    let script = project.path("../ssh");
+    let log = project.path("../ssh.log");
     project.write("../ssh", &format!("{{ cat \"$2\"; echo \" $3\"; }} > {log:?}; eval \"git ${{4#git-}}\""));
     project.set("PATH", env!("PATH"));
     project.set("GIT_SSH_VARIANT", "simple");

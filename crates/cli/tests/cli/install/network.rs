@@ -15,7 +15,8 @@ fn authorization(server: &Server, path: &str) -> Option<String> {
 #[test]
 fn passing_failures_are_tried_again() {
     let registry = registry(&["1.0.0"]);
-    let (server, archive) = (&registry.server, archive_path("1.0.0"));
+    let server = &registry.server;
+    let archive = archive_path("1.0.0");
     let mut project = project(&[server], &requiring(&tool(&registry), "1.0.0"));
     server.route(VERSIONS, [Reply::status(429).header("Retry-After", "0"), Reply::status(503), server.reply(VERSIONS)]);
     server.route(&archive, [server.reply(&archive).cut_short(), server.reply(&archive)]);
@@ -38,7 +39,8 @@ fn passing_failures_are_tried_again() {
 
 #[test]
 fn an_unknown_certificate_is_refused() {
-    let (registry, other) = (registry(&["1.0.0"]), Server::start());
+    let registry = registry(&["1.0.0"]);
+    let other = Server::start();
     let mut project = project(&[&other], &requiring(&tool(&registry), "1.0.0"));
     project.set("TF_REGISTRY_DISCOVERY_RETRY", "0");
     project.fail("init", "certificate");
@@ -46,7 +48,8 @@ fn an_unknown_certificate_is_refused() {
 
 #[test]
 fn a_token_goes_only_to_its_own_registry() {
-    let (registry, other) = (registry(&["1.0.0"]), Server::start());
+    let registry = registry(&["1.0.0"]);
+    let other = Server::start();
     let server = &registry.server;
     let project = project(&[server, &other], &requiring(&tool(&registry), "1.0.0"));
     let stored = serde_json::json!({ "credentials": { &server.host: { "token": "secret" } } });

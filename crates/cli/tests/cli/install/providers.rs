@@ -9,7 +9,8 @@ use crate::harness::Run;
 #[test]
 fn a_signed_provider_is_locked_for_all_platforms_and_cached() {
     let registry = registry(&["1.0.0", "1.1.0", "2.0.0"]);
-    let (server, tool) = (&registry.server, tool(&registry));
+    let server = &registry.server;
+    let tool = tool(&registry);
     let project = project(&[server], &requiring(&tool, "~> 1.0"));
     project.succeed("init").says(&format!("1.1.0: signed by key {}", registry.key.as_ref().unwrap().id()));
     let locked = project.read(LOCK);
@@ -32,7 +33,8 @@ fn a_signed_provider_is_locked_for_all_platforms_and_cached() {
 #[test]
 fn a_mismatch_installs_nothing() {
     let sums = "/files/terraform-provider-tool_1.0.0_SHA256SUMS";
-    let (archive, signature) = (archive_path("1.0.0"), format!("{sums}.sig"));
+    let archive = archive_path("1.0.0");
+    let signature = format!("{sums}.sig");
     for (path, reply, expected) in [
         (archive.as_str(), Reply::bytes(package("swapped")), "download is corrupt"),
         (sums, Reply::bytes("other text"), "not signed by any of its keys"),
@@ -83,7 +85,8 @@ fn only_opentofus_registry_may_serve_an_unsigned_provider() {
 #[test]
 fn concurrent_inits_share_one_download() {
     let registry = registry(&["1.0.0"]);
-    let (cache, tool) = (tempfile::tempdir().unwrap(), tool(&registry));
+    let cache = tempfile::tempdir().unwrap();
+    let tool = tool(&registry);
     let mut projects: Vec<_> = (0..4).map(|_| project(&[&registry.server], &requiring(&tool, "1.0.0"))).collect();
     for project in &mut projects {
         project.set("OXISOL_CACHE_DIR", cache.path().join("own").to_str().unwrap());
@@ -126,7 +129,8 @@ fn other_platforms_are_locked_without_installing() {
 #[test]
 fn a_written_mirror_serves_from_a_folder_and_from_the_web() {
     let registry = registry(&["1.0.0"]);
-    let (server, tool) = (&registry.server, tool(&registry));
+    let server = &registry.server;
+    let tool = tool(&registry);
     let project = project(&[server], &requiring(&tool, "1.0.0"));
     project.succeed("providers mirror -platform=plan9_mips ../mirror");
     project.succeed("providers mirror ../mirror");
