@@ -36,7 +36,7 @@ def draw(seconds: dict[tuple[str, str], tuple[float, float]]) -> str:
         y = 44 + ROW * position
         parts += [
             f'<text x="{LEFT - 10}" y="{y + 20}" text-anchor="end">{title}</text>',
-            bar(y, ours / longest, OURS, f"{ours:.2g} s, {theirs / ours:.0f} times sooner"),
+            bar(y, ours / longest, OURS, f"{ours:.2g} s, {theirs / ours:.0f} times faster"),
             bar(y + 16, theirs / longest, THEIRS, f"{theirs:.2g} s"),
         ]
     return "\n".join([*parts, "</svg>\n"])

@@ -1,4 +1,4 @@
-"""The tools around Terraform, unmodified, and the commands of docs/tools.md."""
+"""The tools around Terraform, unmodified, and the commands of docs/tools-and-ci.md."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from harness.project import Project, Result
 from harness.tools import NEIGHBOURS, PYTHON_NEIGHBOURS, REPOSITORY, Engine
 
 TERRAGRUNT = NEIGHBOURS / "terragrunt"
-PAGE = (REPOSITORY / "docs/tools.md").read_text()
+PAGE = (REPOSITORY / "docs/tools-and-ci.md").read_text()
 RUN_ALL, LINK, PIPELINE_PLAN, PIPELINE_APPLY = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 
 POLICY = """

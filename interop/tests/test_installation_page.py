@@ -1,4 +1,4 @@
-"""The commands of docs/setup.md, as they are written."""
+"""The commands of docs/installation.md, as they are written."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ import shlex
 from harness.project import Project
 from harness.tools import REPOSITORY, Engine
 
-PAGE = (REPOSITORY / "docs/setup.md").read_text()
+PAGE = (REPOSITORY / "docs/installation.md").read_text()
 [CONFIGURATION] = re.findall(r"```hcl\n(.*?)```", PAGE, re.DOTALL)
 _, FIRST_PROJECT, TAKING_OVER = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 
