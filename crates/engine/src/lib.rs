@@ -1,9 +1,9 @@
 //! Validates, plans and applies a configuration. Providers and state stores are known only by their traits.
 //!
 //! Invariants:
-//! - Every phase is a [`walk`] over the one static [`graph`], with the one evaluator. Phases differ only in where a
-//!   resource instance's value comes from.
-//! - All runs on the caller's thread. Evaluation is synchronous; only provider calls, provisioners and the journal's
+//! - Validating, planning and applying are each a [`walk`] over the one static [`graph`], with the one evaluator. They
+//!   differ only in where a resource instance's value comes from.
+//! - Everything runs on the caller's thread. Evaluation is synchronous; only provider calls, provisioners and the journal's
 //!   syncs are awaited.
 //! - A plan changes nothing. An apply does only what its plan holds, in the order that `apply::order` derives.
 //! - No operation is reported finished, and nothing that waits for it starts, before its result is durable.
@@ -20,17 +20,17 @@ mod providers;
 mod provision;
 mod resource;
 mod schedule;
+mod secrets;
 mod test;
 mod validate;
 mod walk;
 
-use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use oxisol_config::Config;
 use oxisol_context::Context;
-use oxisol_model::{Progress, ProviderCatalog, Secrets};
+use oxisol_model::{Progress, ProviderCatalog, UnreadStates};
 use oxisol_syntax::Diagnostics;
 use oxisol_value::Str;
 
@@ -42,6 +42,7 @@ use self::hooks::{NoTest, TestHooks};
 use self::inspect::Advisor;
 pub use self::plan::{PlanOptions, Planned};
 use self::providers::Providers;
+use self::secrets::KnownSecrets;
 pub use self::test::{LoadedTest, Tester, Undestroyed};
 pub use self::walk::Inputs;
 
@@ -55,7 +56,7 @@ pub struct Host<'a> {
     pub advisor: Option<Arc<dyn Advisor>>,
     /// The root module's folder, the environment of provisioners, and the interrupt.
     pub context: Context,
-    /// How many instances may be in a provider's or a provisioner's hands at once.
+    /// How many instances providers and provisioners may work on at once.
     pub parallelism: usize,
     pub workspace: Str,
     /// The value of `path.cwd`. With `-chdir`, that is not the context's folder.
@@ -65,9 +66,9 @@ pub struct Host<'a> {
 }
 
 impl Host<'_> {
-    /// How many instances are planned at once. With `-parallelism=1`, no two calls overlap.
-    fn most_turns(&self) -> usize {
-        self.parallelism.clamp(1, tokio::sync::Semaphore::MAX_PERMITS / 2) * 2 - 1
+    /// In a test, a `terraform_remote_state` that was not read is a mock, whose backend must get no request.
+    fn unread_states(&self) -> UnreadStates {
+        if self.is_test { UnreadStates::Trust } else { UnreadStates::Read }
     }
 }
 
@@ -78,10 +79,7 @@ pub struct Engine<'a> {
     graph: Graph<'a>,
     providers: Providers<'a>,
     hooks: Rc<dyn TestHooks>,
-    /// The sensitive texts that objects have repeated openly. No diagnostic, event or provisioner shows them.
-    copied_secrets: RefCell<Secrets>,
-    /// Those that providers were given, and may quote in an error.
-    given_secrets: RefCell<Secrets>,
+    secrets: KnownSecrets,
 }
 
 impl<'a> Engine<'a> {
@@ -105,7 +103,7 @@ impl<'a> Engine<'a> {
         if has_errors {
             return None;
         }
-        let (providers, (copied_secrets, given_secrets)) = (Providers::new(host.catalog), Default::default());
-        Some(Self { config, providers, graph, host, hooks: Rc::new(NoTest), copied_secrets, given_secrets })
+        let providers = Providers::new(host.catalog);
+        Some(Self { config, host, graph, providers, hooks: Rc::new(NoTest), secrets: KnownSecrets::default() })
     }
 }

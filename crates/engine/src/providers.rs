@@ -7,12 +7,13 @@ use foldhash::HashMap;
 use oxisol_config::{BoundBody, Config, ModuleId};
 use oxisol_lang::ConstantScope;
 use oxisol_model::{FunctionSchema, Mode, Problem, Provider, ProviderCatalog, ProviderSource, ResourceName, Schema};
-use oxisol_syntax::{Diagnostic, Diagnostics, Span};
-use oxisol_value::{Str, Value};
+use oxisol_syntax::{Body, Diagnostic, Diagnostics, Sources, Span};
+use oxisol_value::{Path, Str, Value};
 
 /// Starts as few processes as it can: the one that validated is the first to be configured.
 pub(crate) struct Providers<'a> {
     catalog: &'a dyn ProviderCatalog,
+    /// The newest process of each provider.
     started: RefCell<HashMap<ProviderSource, Started>>,
     /// The configurations in which each process found nothing wrong.
     accepted: RefCell<Vec<(Weak<dyn Provider>, Value)>>,
@@ -47,7 +48,9 @@ impl<'a> Providers<'a> {
             return Vec::new();
         }
         let problems = provider.validate_config(config).await;
-        self.accepted.borrow_mut().extend(problems.is_empty().then(|| (process, config.clone())));
+        if problems.is_empty() {
+            self.accepted.borrow_mut().push((process, config.clone()));
+        }
         problems
     }
 
@@ -60,6 +63,30 @@ impl<'a> Providers<'a> {
         };
         started.insert(source.clone(), Started { provider: provider.clone(), is_configured: true });
         Ok(provider)
+    }
+}
+
+/// A block that was given to a provider, as the user wrote it.
+pub(crate) struct WrittenBlock<'b> {
+    pub bound: &'b BoundBody,
+    pub body: &'b Body,
+    pub header: Span,
+}
+
+impl WrittenBlock<'_> {
+    /// Puts a provider's diagnostic about the argument at `path` on the line where Terraform puts it. If the argument
+    /// is written on another line, as inside a `dynamic` block, the detail names that line.
+    pub(crate) fn locate(&self, mut diagnostic: Diagnostic, path: Option<&Path>, sources: &Sources) -> Diagnostic {
+        let whole = if self.body.as_native().is_some() { self.header } else { self.body.brace_span() };
+        let Some(path) = path else { return diagnostic.at(whole) };
+        let span = self.bound.static_span_of(path).unwrap_or(whole);
+        if let Some(exact) = self.bound.span_of(path).map(|exact| sources.location(exact))
+            && exact != sources.location(span)
+        {
+            let detail = format!("{}\n\nIt is about what is written at {exact}.", diagnostic.detail);
+            diagnostic.detail = detail.trim_start().to_owned();
+        }
+        diagnostic.at(span)
     }
 }
 

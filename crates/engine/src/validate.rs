@@ -10,21 +10,28 @@ use oxisol_value::Value;
 use crate::Engine;
 use crate::graph::{Block, NodeId, Selection};
 use crate::resource::Instance;
-use crate::schedule::{self, Outcome};
-use crate::walk::{Each, Inputs, Needs, Phase, Place, Rule, Source, Walk};
+use crate::schedule::Outcome;
+use crate::walk::{
+    Each, Inputs, InstanceDependencies, InstanceSource, ModuleScope, Rule, Walk, WalkPurpose, cycle_group,
+};
 
 impl Engine<'_> {
     /// Evaluates each block once, with unknown values, and has its provider check it. No provider is configured.
     pub fn validate(&self) -> Diagnostics {
-        let walk = Walk::new(self, Phase::Validate, Inputs::new(), Environment::for_validate());
+        let walk = Walk::new(self, WalkPurpose::Validate, Inputs::new(), Environment::for_validate());
+        // Even with no targets, this leaves out the providers that nothing uses.
         let selection = Selection::new(&self.graph, &[], &[]);
-        walk.drive(schedule::run(&self.graph.tasks::<_, ()>(|id| id), async |&id| match self.graph.block(id) {
-            _ if !selection.has_node(id) => Ok(()),
-            Some(block) => validate_block(&walk, id, block).await,
-            None => walk.evaluate(id).await,
+        walk.drive(walk.run_nodes(async |id| {
+            if !selection.has_node(id) {
+                return Ok(());
+            }
+            match self.graph.block(id) {
+                Some(block) => validate_block(&walk, id, block).await,
+                None => walk.evaluate(id).await,
+            }
         }));
-        if !self.graph.knots.is_empty() && !walk.has_errors() {
-            walk.report(self.cycles_among_instances());
+        if !self.graph.cycle_groups.is_empty() && !walk.reporter.has_errors() {
+            walk.reporter.report(self.cycles_among_instances());
         }
         walk.take_diagnostics()
     }
@@ -32,6 +39,7 @@ impl Engine<'_> {
     /// Warns of the wrong references that no run has to evaluate, in the modules that are the project's own.
     pub fn unevaluated_mistakes(&self) -> Diagnostics {
         let own = self.graph.errors_if_evaluated.iter().filter(|((module, _), _)| self.config.is_own(*module));
+        // A module that is called twice has each of its mistakes twice.
         let mut found: Diagnostics = own.unique_by(|((_, span), _)| span).map(|(_, error)| error.clone()).collect();
         self.host.add_fixes(&self.graph, None, &mut found);
         for mistake in found.iter_mut() {
@@ -42,44 +50,53 @@ impl Engine<'_> {
     }
 
     /// Those that the text alone decides. Where keys come from variables or resources, the plan finds them.
+    ///
+    /// This takes a second walk, since validation expands no block. Its other errors are left for the plan to report.
     fn cycles_among_instances(&self) -> Diagnostics {
+        let graph = &self.graph;
         let unknown = || InputValue { value: Value::dynamic(), origin: Origin::Flag, span: None };
         let inputs = self.config.root().module.variables.keys().map(|name| (name.clone(), unknown())).collect();
-        let mut walk = Walk::new(self, Phase::Inspect, inputs, Environment::for_validate());
-        walk.heeds_possible_needs = false;
-        let needed = self.graph.with_needs(self.graph.knots.iter().map(|knot| knot.node));
-        walk.drive(schedule::run(&self.graph.tasks::<_, ()>(|id| id), async |&id| match self.graph.knot(id) {
-            _ if !needed.contains(id.index()) || self.graph.is_left_to_knot(id) => Ok(()),
-            Some(knot) if knot.node == id => walk.close_knot(knot, &Unplanned).await,
-            _ => walk.evaluate(id).await,
+        let mut walk = Walk::new(self, WalkPurpose::Inspect, inputs, Environment::for_validate());
+        walk.cycle_groups.waits_for_possible_references = false;
+        let needed = graph.with_needs(graph.cycle_groups.iter().map(|group| group.node));
+        walk.drive(walk.run_nodes(async |id| {
+            if !needed.contains(id.index()) || graph.is_evaluated_by_group(id) {
+                return Ok(());
+            }
+            match graph.group_with_node(id) {
+                Some(group) => cycle_group::close(&walk, group, &UnknownObjects).await,
+                None => walk.evaluate(id).await,
+            }
         }));
         walk.take_diagnostics().into_iter().filter(|diagnostic| diagnostic.has_code(Code::Cycle)).collect()
     }
 }
 
-struct Unplanned;
+/// Has each instance wait for what it refers to, as a plan does, and then plans nothing.
+struct UnknownObjects;
 
-impl Source for Unplanned {
-    const EVALUATES: bool = true;
+impl InstanceSource for UnknownObjects {
+    const EVALUATES_ARGUMENTS: bool = true;
 
-    async fn value(&self, instance: &Instance<'_>, _: Needs) -> Outcome<Value> {
+    async fn value(&self, instance: &Instance<'_>, _: InstanceDependencies) -> Outcome<Value> {
         Ok(Value::unknown(instance.block.schema.block.ty().clone()))
     }
 }
 
+/// Checks one instance that stands for any.
 async fn validate_block(walk: &Walk<'_>, id: NodeId, block: &Block<'_>) -> Outcome {
-    let module = Place::new(walk, walk.graph.nodes[id].module, 0);
+    let module = ModuleScope::new(walk, walk.graph.nodes[id].module, 0);
     let resource = block.config;
-    walk.expand(&resource.repetition, module)?;
+    walk.expander.expand(&resource.repetition, module)?;
     let instance = Instance::new(id, block, module, InstanceKey::None, Each::unknown(&resource.repetition));
     let config = instance.config()?;
-    let this = Value::unknown(block.schema.block.ty().clone());
+    let object = Value::unknown(block.schema.block.ty().clone());
     instance.conditions(&resource.lifecycle.preconditions, Rule::Precondition, None)?;
-    instance.conditions(&resource.lifecycle.postconditions, Rule::Postcondition, Some(&this))?;
+    instance.conditions(&resource.lifecycle.postconditions, Rule::Postcondition, Some(&object))?;
     for provisioner in &block.provisioners {
-        walk.accept(provisioner.validate(instance.place_with_self(&this)))?;
+        walk.reporter.accept(provisioner.validate(instance.scope_with_self(&object)))?;
     }
-    let _permit = walk.permit().await?;
-    let provider = walk.accept(walk.engine.providers.any(&block.provider.source))?;
+    let _permit = walk.limits.request_permit().await?;
+    let provider = walk.reporter.accept(walk.engine.providers.any(&block.provider.source))?;
     instance.validate(&*provider, &config).await
 }

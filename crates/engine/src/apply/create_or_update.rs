@@ -34,8 +34,8 @@ impl Applier<'_> {
     pub(super) async fn create_or_update(&self, node: NodeId, position: usize) -> Outcome {
         let change = &self.plan.changes[position];
         let permit = self.permit().await?;
-        let (instance, instance_dependencies) = if self.walk.is_open(node) {
-            Box::pin(self.instance_in_knot(node, &change.address)).await?
+        let (instance, instance_dependencies) = if self.walk.cycle_groups.is_open(node) {
+            Box::pin(self.instance_in_group(node, &change.address)).await?
         } else {
             (self.instance(node, &change.address)?, Arc::default())
         };
@@ -51,7 +51,8 @@ impl Applier<'_> {
                 let detail = "They depend on objects that this apply leaves out.";
                 return instance.subject().fail("Arguments are still unknown", detail);
             }
-            let provider = self.walk.provider_of(&change.address, &change.provider, &change.provider_key).await?;
+            let provider =
+                self.walk.connections.provider_of(&change.address, &change.provider, &change.provider_key).await?;
             let job = Job { position, change, instance: &instance, config, provider, instance_dependencies };
             if change.action == Action::Read {
                 self.read(&job).await?
@@ -183,7 +184,7 @@ impl Applier<'_> {
     async fn provision_created(&self, job: &Job<'_>, created: &Live, commit: Commit) -> Outcome {
         self.durable(commit).await?;
         self.begin(job.change, Operation::Create)?;
-        let place = job.instance.place_with_self(&created.value);
+        let place = job.instance.scope_with_self(&created.value);
         provision::run(&job.instance.block.provisioners, When::Create, place, &job.change.address).await
     }
 

@@ -18,7 +18,7 @@ use crate::providers;
 use crate::provision::{self, BoundProvisioner};
 use crate::resource::{Live, Subject};
 use crate::schedule::Outcome;
-use crate::walk::{Each, Place};
+use crate::walk::{Each, ModuleScope};
 
 /// An object that is to leave the state.
 struct Removal<'r> {
@@ -64,7 +64,7 @@ impl Applier<'_> {
         }
         let catalog = self.walk.engine.host.catalog;
         let name = &change.address.resource.name;
-        self.walk.accept(providers::resource_schema(catalog, &change.provider.source, name, None))
+        self.walk.reporter.accept(providers::resource_schema(catalog, &change.provider.source, name, None))
     }
 
     async fn forget(&self, removal: &Removal<'_>, permit: SemaphorePermit<'_>) -> Outcome {
@@ -79,7 +79,8 @@ impl Applier<'_> {
 
     async fn destroy(&self, removal: &Removal<'_>, permit: SemaphorePermit<'_>) -> Outcome {
         let Removal { change, block, subject, deposed, stored } = *removal;
-        let provider = self.walk.provider_of(&change.address, &change.provider, &change.provider_key).await?;
+        let provider =
+            self.walk.connections.provider_of(&change.address, &change.provider, &change.provider_key).await?;
         let of_removed_block = if block.is_none() { self.provisioners_of_removed_block(change)? } else { Vec::new() };
         let provisioners = match block {
             // As in Terraform, no provisioner runs for a tainted or a deposed object.
@@ -129,7 +130,9 @@ impl Applier<'_> {
 
     fn provisioners_of_removed_block(&self, change: &ResourceChange) -> Outcome<Vec<BoundProvisioner<'_>>> {
         match removed_block(self.walk.graph.config, &change.address.resource.block()) {
-            Some((_, removed)) => self.walk.accept(provision::bind(&removed.provisioners, removed.connection.as_ref())),
+            Some((_, removed)) => {
+                self.walk.reporter.accept(provision::bind(&removed.provisioners, removed.connection.as_ref()))
+            }
             None => Ok(Vec::new()),
         }
     }
@@ -143,8 +146,9 @@ impl Applier<'_> {
             None => removed_block(config, &block).map(|(module, _)| module),
         };
         let each = Each::of_key(&change.address.key);
-        let place = Place::new(self.walk, module.unwrap_or_default(), 0).with_each(&each).with_self(&change.before);
-        provision::run(provisioners, When::Destroy, place, &change.address).await
+        let scope =
+            ModuleScope::new(self.walk, module.unwrap_or_default(), 0).with_each(&each).with_self(&change.before);
+        provision::run(provisioners, When::Destroy, scope, &change.address).await
     }
 }
 

@@ -13,14 +13,14 @@ use oxisol_value::Value;
 use super::{Applied, store_output};
 use crate::Engine;
 use crate::graph::{Block, NodeId};
-use crate::resource::{Instance, Live};
-use crate::schedule::{self, Failed, Outcome};
-use crate::walk::{Each, Expansion, Inputs, Phase, Place, Walk};
+use crate::resource::{BlockInstances, Instance, Live};
+use crate::schedule::{Failed, Outcome};
+use crate::walk::{Each, Expansion, Inputs, ModuleScope, Walk, WalkPurpose, from_state};
 
 impl Engine<'_> {
     pub fn import(&self, state: &State, inputs: Inputs, address: &InstanceAddress, id: &str) -> Applied {
         let environment = Environment::for_plan(&oxisol_lang::functions::current_timestamp());
-        let walk = Walk::new(self, Phase::Import, inputs, environment);
+        let walk = Walk::new(self, WalkPurpose::Import, inputs, environment);
         let mut state = state.clone();
         let mut diagnostics = Diagnostics::new();
         walk.drive(async {
@@ -46,34 +46,44 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
         let name = &address.resource.name;
         let error =
             Diagnostic::error("Import target is not declared", format!("No resource block declares {address}."));
-        return walk.fail(error.hint(format!("first write: resource \"{}\" \"{}\" {{}}", name.type_name, name.name)));
+        return walk
+            .reporter
+            .fail(error.hint(format!("first write: resource \"{}\" \"{}\" {{}}", name.type_name, name.name)));
     };
     if state.instance(address).is_some_and(|instance| instance.current.is_some()) {
         let error = Diagnostic::error("Already managed", format!("The state already has an object for {address}."));
-        return walk.fail(error.hint(format!("to import another, first run: oxisol state rm '{address}'")));
+        return walk.reporter.fail(error.hint(format!("to import another, first run: oxisol state rm '{address}'")));
     }
 
     let module = graph.nodes[node].module;
     let mut needed = graph.needed_from_state([node], |id| id == node || graph.block(id).is_some_and(is_read));
-    needed.set(node.index(), graph.is_left_to_knot(node));
+    needed.set(node.index(), graph.is_evaluated_by_group(node));
     evaluate(walk, state, |id| needed.contains(id.index())).await;
-    if walk.has_errors() {
+    if walk.reporter.has_errors() {
         return Err(Failed);
     }
 
     // Instances that cannot be worked out before other objects exist are taken on trust.
-    let frame = walk.frames(module).and_then(|frames| frames.position(&address.resource.module));
-    let expansions = walk.expand_block(node, block)?;
-    let is_unknown =
-        walk.has_unknown_instances(module) || frame.is_some_and(|it| matches!(expansions[it], Expansion::Unknown));
-    let mut instance = match frame.and_then(|frame| walk.instance(node, &expansions, frame, &address.key)) {
+    let module_instance = walk.modules.find(module, &address.resource.module);
+    let expansions = BlockInstances::new(walk, node, block).expand()?;
+    let is_unknown = walk.modules.has_unknown_instances(module)
+        || module_instance.is_some_and(|it| matches!(expansions[it], Expansion::Unknown));
+    let mut instance = match module_instance
+        .and_then(|module_instance| Instance::find(walk, node, &expansions, module_instance, &address.key))
+    {
         Some(instance) => instance,
-        None if is_unknown => {
-            Instance::new(node, block, Place::new(walk, module, 0), address.key.clone(), Each::of_key(&address.key))
-        }
+        None if is_unknown => Instance::new(
+            node,
+            block,
+            ModuleScope::new(walk, module, 0),
+            address.key.clone(),
+            Each::of_key(&address.key),
+        ),
         None => {
             let detail = format!("The configuration has no instance {address}.");
-            return walk.fail(Diagnostic::error("Import target is not declared", detail).at(block.config.span));
+            return walk
+                .reporter
+                .fail(Diagnostic::error("Import target is not declared", detail).at(block.config.span));
         }
     };
     instance.address = address.clone();
@@ -93,16 +103,13 @@ fn is_read(block: &Block<'_>) -> bool {
 /// Resources have their stored values, and data sources are read into `state`.
 async fn evaluate(walk: &Walk<'_>, state: &mut State, is_wanted: impl Fn(NodeId) -> bool) {
     let (stored, updated) = (state.clone(), RefCell::new(state));
-    schedule::run(&walk.graph.tasks::<_, ()>(|id| id), async |&id| match walk.graph.block(id) {
+    walk.run_nodes(async |id| match walk.graph.block(id) {
         _ if !is_wanted(id) => Ok(()),
-        Some(block) if is_read(block) && !walk.graph.is_left_to_knot(id) => {
-            let expansions = walk.expand_block(id, block)?;
-            let values =
-                walk.instance_values(id, block, &expansions, async |it| read(walk, it, &updated).await).await?;
-            walk.set_values(id, expansions.iter().zip(values).map(|(it, values)| it.gather(values)).collect());
-            Ok(())
+        Some(block) if is_read(block) && !walk.graph.is_evaluated_by_group(id) => {
+            let instances = BlockInstances::new(walk, id, block);
+            instances.evaluate(&instances.expand()?, async |instance| read(walk, instance, &updated).await).await
         }
-        _ => walk.evaluate_stored(id, &stored).await,
+        _ => from_state::evaluate(walk, id, &stored).await,
     })
     .await;
 }
@@ -112,7 +119,7 @@ async fn read(walk: &Walk<'_>, instance: &Instance<'_>, state: &RefCell<&mut Sta
     if !config.is_wholly_known() {
         return Ok(Value::unknown(block.schema.block.ty().clone()));
     }
-    let _permit = walk.permit().await?;
+    let _permit = walk.limits.request_permit().await?;
     let (provider, provider_key) = instance.provider().await?;
     let value = instance.read(&*provider, &config).await?.ok_or(Failed)?;
     let object = Live { value: value.clone(), ..Live::absent(&block.schema) }.stored(&block.schema);
@@ -126,7 +133,7 @@ async fn read(walk: &Walk<'_>, instance: &Instance<'_>, state: &RefCell<&mut Sta
 /// As in Terraform, what is not known yet is stored as a null of its type.
 fn store_outputs(walk: &Walk<'_>, state: &mut State) {
     for (name, output) in &walk.engine.config.root().module.outputs {
-        let Some(value) = walk.value(walk.graph.symbols[ROOT].outputs[name.as_str()], 0) else { continue };
+        let Some(value) = walk.values.get(walk.graph.symbols[ROOT].outputs[name.as_str()], 0) else { continue };
         store_output(state, name, value, output.sensitive);
     }
 }

@@ -17,16 +17,16 @@ impl Applier<'_> {
             return subject.fail("Action's arguments are unknown", "They rest on an object that does not exist yet.");
         }
         let (provider, _) = action.provider().await?;
-        self.walk.note_given(&config);
-        let announce = |step| self.walk.announce(Event::Action { invocation, step });
+        self.walk.engine.secrets.given.add_marked(&config);
+        let announce = |step| self.walk.reporter.announce(Event::Action { invocation, step });
         announce(Stage::Started);
         let mut outcome = Ok(());
         let mut updates = provider.invoke_action(subject.ty, &config).await;
         while let Some(update) = updates.next().await {
             match update {
                 ActionUpdate::Progress(mut text) => {
-                    self.walk.engine.given_secrets.borrow().hide(&mut text);
-                    self.walk.announce(Event::Action { invocation, step: Stage::Output(&text) })
+                    self.walk.engine.secrets.given.hide(&mut text);
+                    self.walk.reporter.announce(Event::Action { invocation, step: Stage::Output(&text) })
                 }
                 ActionUpdate::Completed(problems) => outcome = subject.problems(problems),
             }

@@ -1,11 +1,11 @@
 //! Applying: runs a plan's operations in their order, and keeps every result.
 
 mod create_or_update;
+mod cycle_group;
 mod delete;
 mod import;
 mod inputs;
 mod invoke;
-mod knot;
 mod order;
 mod record;
 mod result;
@@ -27,10 +27,10 @@ use oxisol_value::{Str, Value};
 pub(crate) use self::order::order;
 use self::order::{Operation, Operations};
 use crate::Engine;
-use crate::graph::{Block, Kind, NodeId, Selection, StoredCreateBeforeDestroy};
-use crate::resource::Instance;
-use crate::schedule::{self, Failed, Outcome};
-use crate::walk::{Expansion, Inputs, Phase, Walk};
+use crate::graph::{Block, NodeId, NodeKind, Selection, StoredCreateBeforeDestroy};
+use crate::resource::{BlockInstances, Instance};
+use crate::schedule::{Failed, Outcome};
+use crate::walk::{Expansion, Inputs, Walk, WalkPurpose, from_state};
 
 pub struct Applied {
     /// To be stored, also after an error.
@@ -47,7 +47,7 @@ struct Applier<'a> {
     expansions: Vec<OnceCell<Vec<Expansion>>>,
     /// Instances that are in the state only until their delete.
     leaving: HashSet<&'a InstanceAddress>,
-    /// The instances in knots that are still to be created, updated or read.
+    /// The instances in cycle groups that are still to be created, updated or read.
     unmade: RefCell<HashSet<&'a InstanceAddress>>,
     /// By change: where a replacement put the old object.
     deposed: RefCell<HashMap<usize, DeposedKey>>,
@@ -60,7 +60,7 @@ struct Applier<'a> {
 impl Engine<'_> {
     /// Only the ephemeral variables are taken from `inputs`; the plan has the others.
     pub fn apply(&self, plan: &Plan, inputs: Inputs, journal: &dyn Journal) -> Applied {
-        self.note_secrets_of_plan(plan);
+        self.secrets.note_plan(&self.host, plan);
         match self.try_apply(plan, inputs, journal) {
             Ok(applied) => applied,
             Err(error) => Applied { state: plan.prior_state.clone(), diagnostics: error.into() },
@@ -74,7 +74,7 @@ impl Engine<'_> {
         let operations = order(&self.graph, plan)?;
 
         let environment = Environment::for_apply(&plan.timestamp, plan.function_results.clone());
-        let mut walk = Walk::new(self, Phase::Apply, inputs, environment);
+        let mut walk = Walk::new(self, WalkPurpose::Apply, inputs, environment);
         walk.may_defer = !plan.deferred.is_empty();
         walk.checks.expect_as_planned(&self.graph, &plan.checks);
         let applier = Applier::new(&walk, plan, journal, &operations);
@@ -82,12 +82,12 @@ impl Engine<'_> {
         applier.run(&operations);
 
         let mut state = applier.state.into_inner();
-        if !walk.has_errors() {
+        if !walk.reporter.has_errors() {
             state.resources.retain(|_, resource| !resource.instances.is_empty());
         }
         state.checks =
             if plan.mode == PlanMode::Normal { walk.checks.results(&self.graph) } else { plan.checks.clone() };
-        walk.hand_over_values();
+        walk.engine.hooks.apply_finished(&walk.values);
         Ok(Applied { state, diagnostics: walk.take_diagnostics() })
     }
 }
@@ -133,7 +133,7 @@ impl<'a> Applier<'a> {
         });
         let mut unmade = HashSet::default();
         for (node, change) in changed.clone() {
-            if graph.is_left_to_knot(node) && change.action != Action::NoOp {
+            if graph.is_evaluated_by_group(node) && change.action != Action::NoOp {
                 unmade.insert(&change.address);
             }
         }
@@ -156,7 +156,7 @@ impl<'a> Applier<'a> {
     fn run(&self, operations: &Operations) {
         let needed = self.needed_nodes(operations);
         let skipped = RefCell::new(FixedBitSet::with_capacity(self.walk.graph.len()));
-        let unfinished = self.walk.drive(schedule::run(operations, async |operation| match *operation {
+        let run = async |operation: &Operation| match *operation {
             Operation::Evaluate(id) if needed.contains(id.index()) => self.evaluate(id).await,
             Operation::Evaluate(id) => {
                 skipped.borrow_mut().insert(id.index());
@@ -168,14 +168,10 @@ impl<'a> Applier<'a> {
             Operation::CreateOrUpdate { node, change } => Box::pin(self.create_or_update(node, change)).await,
             Operation::Delete { change } => Box::pin(self.delete(change)).await,
             Operation::Invoke { node, invocation } => Box::pin(self.invoke(node, invocation)).await,
-        }));
+        };
+        self.walk.drive(self.walk.run_tasks(operations, run, |operation| operation.describe(self.plan)));
 
-        if !self.walk.has_errors()
-            && let Some(error) = unfinished.into_error(|operation| operations[operation].describe(self.plan))
-        {
-            self.walk.report(error);
-        }
-        if self.walk.has_errors() && self.plan.mode == PlanMode::Normal {
+        if self.walk.reporter.has_errors() && self.plan.mode == PlanMode::Normal {
             self.list_empty_resources(&skipped.borrow());
         }
     }
@@ -218,14 +214,16 @@ impl<'a> Applier<'a> {
     async fn evaluate(&self, id: NodeId) -> Outcome {
         let node = &self.walk.graph.nodes[id];
         match &node.kind {
-            Kind::Knot if let Some(knot) = self.walk.graph.knot(id) => Box::pin(self.close_knot(knot)).await,
-            _ if self.walk.graph.is_left_to_knot(id) => Ok(()),
-            Kind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
+            NodeKind::CycleGroup if let Some(group) = self.walk.graph.group_of(id) => {
+                Box::pin(self.close_group(group)).await
+            }
+            _ if self.walk.graph.is_evaluated_by_group(id) => Ok(()),
+            NodeKind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
                 self.values_from_state(id, block)
             }
-            Kind::Output(output) if node.module == ROOT && !output.ephemeral => {
+            NodeKind::Output(output) if node.module == ROOT && !output.ephemeral => {
                 self.walk.evaluate(id).await?;
-                let value = self.walk.value(id, 0).ok_or(Failed)?;
+                let value = self.walk.values.get(id, 0).ok_or(Failed)?;
                 store_output(&mut self.state.borrow_mut(), &output.name, value, output.sensitive);
                 Ok(())
             }
@@ -240,26 +238,27 @@ impl<'a> Applier<'a> {
 
     fn values_from_state(&self, id: NodeId, block: &Block<'_>) -> Outcome {
         let stays = |address: &InstanceAddress| self.leaving.is_empty() || !self.leaving.contains(address);
-        self.with_state(|state| self.walk.values_from_state(id, block, state, stays))
+        self.with_state(|state| from_state::set_block_values(self.walk, id, block, state, stays))
     }
 
     fn expand(&self, id: NodeId) -> Outcome {
-        if let Some(knot) = self.walk.graph.knot_of_node(id) {
-            self.walk.open_knot(knot);
+        if let Some(group) = self.walk.graph.group_with_node(id) {
+            self.walk.cycle_groups.open(group);
             return Ok(());
         }
-        let expansions = self.walk.expand_block(id, self.walk.graph.block(id).ok_or(Failed)?)?;
+        let block = self.walk.graph.block(id).ok_or(Failed)?;
+        let expansions = BlockInstances::new(self.walk, id, block).expand()?;
         self.expansions[id.index()].get_or_init(|| expansions);
         Ok(())
     }
 
     fn instance(&self, id: NodeId, address: &InstanceAddress) -> Outcome<Instance<'_>> {
-        let frames = self.walk.frames(self.walk.graph.nodes[id].module);
+        let module = self.walk.graph.nodes[id].module;
         let mut found = None;
-        if let Some(frame) = frames.and_then(|frames| frames.position(&address.resource.module))
+        if let Some(module_instance) = self.walk.modules.find(module, &address.resource.module)
             && let Some(expansions) = self.expansions[id.index()].get()
         {
-            found = self.walk.instance(id, expansions, frame, &address.key);
+            found = Instance::find(self.walk, id, expansions, module_instance, &address.key);
         }
         self.declared(id, address, found)
     }
@@ -270,7 +269,7 @@ impl<'a> Applier<'a> {
         address: &InstanceAddress,
         found: Option<Instance<'i>>,
     ) -> Outcome<Instance<'i>> {
-        self.walk.accept(found.ok_or_else(|| {
+        self.walk.reporter.accept(found.ok_or_else(|| {
             let detail = "The plan has this instance, but count or for_each no longer gives it. Plan again.";
             Diagnostic::error("Instance no longer declared", detail).at(self.walk.graph.describe(id).1).address(address)
         }))
@@ -285,12 +284,12 @@ impl<'a> Applier<'a> {
         for (id, block) in walk.graph.blocks() {
             let is_reached = skipped.contains(id.index())
                 || self.expansions[id.index()].get().is_some()
-                || walk.value(id, 0).is_some();
+                || walk.values.get(id, 0).is_some();
             if !is_reached || !selection.has_node(id) || !matches!(block.mode(), Mode::Managed | Mode::Data) {
                 continue;
             }
-            for place in walk.places(walk.graph.nodes[id].module) {
-                let address = block.resource_in(place.address());
+            for scope in walk.scopes(walk.graph.nodes[id].module) {
+                let address = block.resource_in(scope.address());
                 if !emptied.contains(&address) {
                     state.resources.entry(address).or_insert_with(|| ResourceState {
                         provider: block.provider.clone(),
@@ -308,8 +307,8 @@ impl<'a> Applier<'a> {
             let operation = oxisol_model::Operation::Import;
             let subject =
                 oxisol_model::Subject { address: &change.address, deposed: None, operation, object: &change.before };
-            self.walk.announce(Event::Started(subject));
-            self.walk.announce(Event::Finished(subject, Duration::ZERO));
+            self.walk.reporter.announce(Event::Started(subject));
+            self.walk.reporter.announce(Event::Finished(subject, Duration::ZERO));
         }
     }
 }

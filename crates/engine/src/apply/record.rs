@@ -43,14 +43,14 @@ impl Applier<'_> {
     fn journal_failed(&self, error: &JournalError) -> Outcome {
         self.has_journal_failed.get_or_init(|| {
             let detail = format!("{error}\n\nNo further operation was started.");
-            self.walk.report(Diagnostic::error("Cannot record the apply's progress", detail));
+            self.walk.reporter.report(Diagnostic::error("Cannot record the apply's progress", detail));
         });
         Err(Failed)
     }
 
     /// The right to start an operation.
     pub(super) async fn permit(&self) -> Outcome<tokio::sync::SemaphorePermit<'_>> {
-        let permit = self.walk.permit().await?;
+        let permit = self.walk.limits.request_permit().await?;
         self.journal.check().or_else(|error| self.journal_failed(&error))?;
         Ok(permit)
     }

@@ -11,7 +11,7 @@ use oxisol_syntax::Diagnostics;
 use petgraph::graph::DiGraph;
 
 use super::paths::check_path;
-use super::{Block, Graph, Kind, Node, NodeId, ProviderNode, Symbols};
+use super::{Block, Graph, Node, NodeId, NodeKind, ProviderNode, Symbols};
 use crate::{providers, provision};
 
 impl<'c> Graph<'c> {
@@ -30,8 +30,8 @@ impl<'c> Graph<'c> {
             is_outline,
             errors_if_evaluated: BTreeMap::new(),
             references: Default::default(),
-            knots: Vec::new(),
-            knot_positions: HashMap::default(),
+            cycle_groups: Vec::new(),
+            group_positions: HashMap::default(),
             order: Vec::new(),
             upstream: OnceCell::new(),
         };
@@ -59,16 +59,16 @@ impl<'c> Graph<'c> {
     ) {
         let (config, is_outline) = (self.config, self.is_outline);
         let node = &config.modules[module];
-        let call = self.nodes.add_node(Node { module, kind: Kind::Call });
-        let closed = self.nodes.add_node(Node { module, kind: Kind::Closed });
+        let call = self.nodes.add_node(Node { module, kind: NodeKind::Call });
+        let closed = self.nodes.add_node(Node { module, kind: NodeKind::Closed });
         self.nodes.add_edge(call, closed, ());
         if let Some(parent) = node.parent {
             self.nodes.add_edge(self.symbols[parent].call, call, ());
             self.nodes.add_edge(closed, self.symbols[parent].closed, ());
         }
-        let mut add = |kind: Kind<'c>| -> NodeId {
+        let mut add = |kind: NodeKind<'c>| -> NodeId {
             // A provider that nothing uses must have nothing waiting for it.
-            let is_awaited = !matches!(kind, Kind::Provider(_));
+            let is_awaited = !matches!(kind, NodeKind::Provider(_));
             let id = self.nodes.add_node(Node { module, kind });
             self.nodes.add_edge(call, id, ());
             if is_awaited {
@@ -79,28 +79,28 @@ impl<'c> Graph<'c> {
 
         let declared = &*node.module;
         let mut symbols = Symbols { call, closed, ..Symbols::default() };
-        symbols.variables.extend(declared.variables.iter().map(|(name, it)| (&**name, add(Kind::Variable(it)))));
-        symbols.locals.extend(declared.locals.iter().map(|(name, it)| (&**name, add(Kind::Local(it)))));
-        symbols.outputs.extend(declared.outputs.iter().map(|(name, it)| (&**name, add(Kind::Output(it)))));
+        symbols.variables.extend(declared.variables.iter().map(|(name, it)| (&**name, add(NodeKind::Variable(it)))));
+        symbols.locals.extend(declared.locals.iter().map(|(name, it)| (&**name, add(NodeKind::Local(it)))));
+        symbols.outputs.extend(declared.outputs.iter().map(|(name, it)| (&**name, add(NodeKind::Output(it)))));
         for (name, resource) in &declared.resources {
             let bound = bind_block(config, module, resource, catalog, is_outline);
             let Some(mut block) = diagnostics.take(bound) else { continue };
             block.imports = imports.remove(&block.address).unwrap_or_default();
-            let id = add(Kind::Block(Box::new(block)));
+            let id = add(NodeKind::Block(Box::new(block)));
             symbols.blocks.insert(name, id);
             if !resource.lifecycle.action_triggers.is_empty() {
-                add(Kind::Triggers(id));
+                add(NodeKind::Triggers(id));
             }
         }
         for check in declared.checks.values() {
-            add(Kind::Check(check));
+            add(NodeKind::Check(check));
         }
         for block in declared.provider_blocks.values() {
             let Some(source) = declared.provider_sources.get(&block.name.local) else { continue };
             let address =
                 ProviderAddress { module: node.path.clone(), source: source.clone(), alias: block.name.alias.clone() };
             let body = bind_provider(&address, block, catalog);
-            let id = add(Kind::Provider(Box::new(ProviderNode { address: address.clone(), config: block, body })));
+            let id = add(NodeKind::Provider(Box::new(ProviderNode { address: address.clone(), config: block, body })));
             self.providers.insert(address, id);
         }
         self.symbols.push(symbols);

@@ -10,14 +10,15 @@ use petgraph::graph::DiGraph;
 
 use super::{Graph, NodeId};
 
-/// The shortest cycle of each tangle. Each of its nodes needs the next, and the last needs the first.
+/// The shortest cycle of each strongly connected component. Each of its nodes needs the next, and the last needs
+/// the first.
 pub(crate) fn shortest_cycles<N, E>(graph: &DiGraph<N, E>) -> Vec<Vec<NodeId>> {
-    // Each search is linear in the tangle, so a huge one is searched from only some of its nodes.
+    // Each search is linear in the component, so a huge one is searched from only some of its nodes.
     const MOST_VISITS: usize = 4_000_000;
-    let tangles = petgraph::algo::kosaraju_scc(graph).into_iter();
-    let cycles = tangles.filter_map(|tangle| {
-        let members: HashSet<NodeId> = tangle.iter().copied().collect();
-        let starts = tangle.into_iter().sorted().take(MOST_VISITS.div_ceil(members.len()));
+    let components = petgraph::algo::kosaraju_scc(graph).into_iter();
+    let cycles = components.filter_map(|component| {
+        let members: HashSet<NodeId> = component.iter().copied().collect();
+        let starts = component.into_iter().sorted().take(MOST_VISITS.div_ceil(members.len()));
         starts.filter_map(|start| shortest_cycle(graph, start, &members)).min_by_key(Vec::len)
     });
     cycles.collect()
@@ -43,7 +44,7 @@ fn shortest_cycle<N, E>(graph: &DiGraph<N, E>, start: NodeId, members: &HashSet<
 }
 
 impl Graph<'_> {
-    /// One error for each tangle, with the shortest cycle in it.
+    /// One error for each strongly connected component, with the shortest cycle in it.
     pub(super) fn cycle_errors(&self) -> Diagnostics {
         shortest_cycles(&self.nodes).iter().map(|cycle| self.cycle_error(cycle)).collect()
     }

@@ -34,13 +34,13 @@ impl Upstream {
         let nothing = Rc::new(FixedBitSet::new());
         let mut sets = vec![nothing.clone(); graph.len()];
         for &id in &graph.order {
-            let knot = graph.knot(id);
-            if knot.is_some_and(|knot| knot.node != id) {
+            let group = graph.group_of(id);
+            if group.is_some_and(|group| group.node != id) {
                 continue;
             }
             let mut set = nothing.clone();
-            for needed in graph.beyond_knot(id, Direction::Incoming) {
-                let inherited = &sets[graph.knot(needed).map_or(needed, |knot| knot.node).index()];
+            for needed in graph.neighbours_beyond_group(id, Direction::Incoming) {
+                let inherited = &sets[graph.group_of(needed).map_or(needed, |group| group.node).index()];
                 if set.is_empty() {
                     set = inherited.clone();
                 } else if !inherited.is_subset(&set) {
@@ -50,12 +50,12 @@ impl Upstream {
                     Rc::make_mut(&mut set).grow_and_insert(position);
                 }
             }
-            if let Some(knot) = knot {
+            if let Some(group) = group {
                 // Blocks that refer to each other must not list each other, or Terraform would find a cycle in the
                 // state. Everything else depends on all of them.
                 let outside = set.clone();
-                Rc::make_mut(&mut set).extend(knot.members.iter().filter_map(|member| positions[member.index()]));
-                for member in &knot.members {
+                Rc::make_mut(&mut set).extend(group.members.iter().filter_map(|member| positions[member.index()]));
+                for member in &group.members {
                     let is_block = graph.block(*member).is_some();
                     sets[member.index()] = if is_block { outside.clone() } else { set.clone() };
                 }

@@ -7,7 +7,7 @@ use fixedbitset::FixedBitSet;
 use oxisol_model::{Mode, ResourceAddress, State};
 use oxisol_value::go_quote;
 
-use super::{Graph, Kind, NodeId};
+use super::{Graph, NodeId, NodeKind};
 use crate::Engine;
 
 const OPENING: &str = "digraph G {\n  rankdir = \"RL\";\n  node [shape = rect, fontname = \"sans-serif\"];\n";
@@ -48,8 +48,8 @@ impl Engine<'_> {
         let name = |id: NodeId| {
             let (name, _) = graph.describe(id);
             let suffix = match graph.nodes[id].kind {
-                Kind::Closed => " (close)",
-                Kind::Triggers(_) => " (actions)",
+                NodeKind::Closed => " (close)",
+                NodeKind::Triggers(_) => " (actions)",
                 _ => "",
             };
             (!name.is_empty()).then(|| go_quote(&(name + suffix)))

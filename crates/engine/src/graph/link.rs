@@ -12,7 +12,7 @@ use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, Span, Step, SuggestionB
 use oxisol_value::Str;
 
 use super::paths::{check_path, static_path};
-use super::{Block, Graph, Kind, NodeId, ProviderNode, ReferenceRole, ResolvedReference, warnings};
+use super::{Block, Graph, NodeId, NodeKind, ProviderNode, ReferenceRole, ResolvedReference, warnings};
 use crate::provision;
 
 /// Where an expression stands, which decides what it may refer to.
@@ -79,16 +79,16 @@ impl Graph<'_> {
         let module = self.nodes[node].module;
         match &mut self.nodes[node].kind {
             // The mistakes of a provider block count only if something uses the provider.
-            Kind::Provider(provider) if links.diagnostics.has_errors() => {
+            NodeKind::Provider(provider) if links.diagnostics.has_errors() => {
                 provider.body = Err(links.diagnostics);
                 return;
             }
-            Kind::Block(block) => {
+            NodeKind::Block(block) => {
                 block.depends_on = links.depends_on;
                 block.self_reference = links.self_reference;
                 block.names_itself = links.names_itself;
             }
-            Kind::Call => self.symbols[module].depends_on = links.depends_on,
+            NodeKind::Call => self.symbols[module].depends_on = links.depends_on,
             _ => {}
         }
         diagnostics.extend(links.diagnostics);
@@ -108,15 +108,15 @@ impl<'c> Linker<'_, 'c> {
         let graph = self.graph;
         let module = graph.nodes[self.node].module;
         match &graph.nodes[self.node].kind {
-            Kind::Closed | Kind::Knot => {}
-            Kind::Call => self.call(module),
-            Kind::Variable(variable) => self.variable(variable, module),
-            Kind::Local(local) => self.exprs([&local.expr], Surroundings::of(module)),
-            Kind::Output(output) => self.output(output, module),
-            Kind::Block(block) => self.block(block, module),
-            Kind::Triggers(resource) => self.action_triggers(*resource, module),
-            Kind::Provider(provider) => self.provider(provider, module),
-            Kind::Check(check) => {
+            NodeKind::Closed | NodeKind::CycleGroup => {}
+            NodeKind::Call => self.call(module),
+            NodeKind::Variable(variable) => self.variable(variable, module),
+            NodeKind::Local(local) => self.exprs([&local.expr], Surroundings::of(module)),
+            NodeKind::Output(output) => self.output(output, module),
+            NodeKind::Block(block) => self.block(block, module),
+            NodeKind::Triggers(resource) => self.action_triggers(*resource, module),
+            NodeKind::Provider(provider) => self.provider(provider, module),
+            NodeKind::Check(check) => {
                 self.conditions(&check.asserts, Surroundings::of(module));
                 if let Some(name) = &check.data {
                     self.found.needs.extend(graph.symbols[module].blocks.get(name));
@@ -400,7 +400,7 @@ impl Linker<'_, '_> {
             return Ok(());
         }
         if let Some(owner) = &block.config.check
-            && !matches!(self.graph.nodes[self.node].kind, Kind::Check(check) if check.name == *owner)
+            && !matches!(self.graph.nodes[self.node].kind, NodeKind::Check(check) if check.name == *owner)
         {
             let error =
                 Diagnostic::error("Reference to a scoped data source", format!("{name} belongs to check.{owner}."));
@@ -413,7 +413,7 @@ impl Linker<'_, '_> {
     fn connect_module(&mut self, call: &Str, target: NodeId, span: Span) {
         self.found.needs.push(target);
         let node = &self.graph.nodes[target];
-        let Kind::Output(output) = node.kind else { return };
+        let NodeKind::Output(output) = node.kind else { return };
         self.found.needs.push(self.graph.symbols[node.module].call);
         if let Some(why) = &output.deprecated {
             let summary = format!("The output \"{}\" of module.{call} is deprecated", output.name);

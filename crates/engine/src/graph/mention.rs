@@ -3,7 +3,7 @@
 use oxisol_config::Subject;
 use oxisol_syntax::Span;
 
-use super::{Graph, Kind, NodeId, ReferenceRole, ResolvedReference};
+use super::{Graph, NodeId, NodeKind, ReferenceRole, ResolvedReference};
 
 impl Graph<'_> {
     /// The first reference by which `id` needs `needed`, if that is in an argument or in `depends_on`.
@@ -23,7 +23,7 @@ impl Graph<'_> {
         // A reference to a module also needs the call, and everything inside but the outputs that it does not name.
         let node = &self.nodes[id];
         let is_other_output = match (&node.kind, output) {
-            (Kind::Output(declared), Some(name)) => declared.name != *name,
+            (NodeKind::Output(declared), Some(name)) => declared.name != *name,
             _ => false,
         };
         node.module == self.nodes[target].module && !is_other_output

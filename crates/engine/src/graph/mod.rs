@@ -6,9 +6,9 @@
 mod build;
 mod create_before_destroy;
 mod cycle;
+mod cycle_groups;
 mod dependencies;
 mod dot;
-mod knots;
 mod link;
 mod mention;
 mod orphans;
@@ -38,7 +38,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 pub(crate) use self::build::bind_block;
 pub(crate) use self::create_before_destroy::StoredCreateBeforeDestroy;
 pub(crate) use self::cycle::shortest_cycles;
-pub(crate) use self::knots::Knot;
+pub(crate) use self::cycle_groups::CycleGroup;
 pub(crate) use self::orphans::Orphans;
 pub use self::paths::static_path;
 pub use self::references::{ReferenceRole, ResolvedReference};
@@ -59,9 +59,9 @@ pub(crate) struct Graph<'c> {
     /// until they are, and published modules have them.
     pub errors_if_evaluated: BTreeMap<(ModuleId, Span), Diagnostic>,
     references: references::References,
-    pub knots: Vec<Knot>,
-    /// By member, and by the knot's own node.
-    knot_positions: HashMap<NodeId, usize>,
+    pub cycle_groups: Vec<CycleGroup>,
+    /// By member, and by the cycle group's own node.
+    group_positions: HashMap<NodeId, usize>,
     /// Each node after all that it waits for.
     order: Vec<NodeId>,
     upstream: OnceCell<dependencies::Upstream>,
@@ -69,10 +69,10 @@ pub(crate) struct Graph<'c> {
 
 pub(crate) struct Node<'c> {
     pub module: ModuleId,
-    pub kind: Kind<'c>,
+    pub kind: NodeKind<'c>,
 }
 
-pub(crate) enum Kind<'c> {
+pub(crate) enum NodeKind<'c> {
     /// Works out the instances of the module. Everything in the module waits for it.
     Call,
     /// Waits for everything in the module.
@@ -86,7 +86,7 @@ pub(crate) enum Kind<'c> {
     Provider(Box<ProviderNode<'c>>),
     Check(&'c Check),
     /// Works out the instances of nodes that need each other.
-    Knot,
+    CycleGroup,
 }
 
 /// A block whose type a provider defines, matched to its schema.
@@ -169,7 +169,7 @@ impl<'c> Graph<'c> {
 
     pub(crate) fn block(&self, id: NodeId) -> Option<&Block<'c>> {
         match &self.nodes[id].kind {
-            Kind::Block(block) => Some(block),
+            NodeKind::Block(block) => Some(block),
             _ => None,
         }
     }
@@ -227,7 +227,9 @@ impl<'c> Graph<'c> {
     ) -> FixedBitSet {
         self.closure(starts, |id| match self.block(id) {
             Some(block)
-                if matches!(block.mode(), Mode::Managed | Mode::Data) && !changing(id) && !self.is_left_to_knot(id) =>
+                if matches!(block.mode(), Mode::Managed | Mode::Data)
+                    && !changing(id)
+                    && !self.is_evaluated_by_group(id) =>
             {
                 vec![self.symbols[self.nodes[id].module].call]
             }
@@ -249,20 +251,20 @@ impl<'c> Graph<'c> {
         let node = &self.nodes[id];
         let path = &self.config.modules[node.module].path;
         let (name, span) = match &node.kind {
-            Kind::Call | Kind::Closed => {
+            NodeKind::Call | NodeKind::Closed => {
                 return (path.to_string(), self.config.call(node.module).map(|call| call.span));
             }
-            Kind::Knot => return (String::new(), None),
-            Kind::Provider(provider) => return (provider.address.to_string(), Some(provider.config.span)),
-            Kind::Triggers(resource) => return self.describe(*resource),
-            Kind::Block(block) => (block.address.resource.to_string(), block.config.span),
-            Kind::Variable(variable) => {
+            NodeKind::CycleGroup => return (String::new(), None),
+            NodeKind::Provider(provider) => return (provider.address.to_string(), Some(provider.config.span)),
+            NodeKind::Triggers(resource) => return self.describe(*resource),
+            NodeKind::Block(block) => (block.address.resource.to_string(), block.config.span),
+            NodeKind::Variable(variable) => {
                 let argument = self.config.call(node.module).and_then(|call| call.arguments.get(&variable.name));
                 (format!("var.{}", variable.name), argument.map_or(variable.span, |argument| argument.expr.span))
             }
-            Kind::Local(local) => (format!("local.{}", local.name), local.span),
-            Kind::Output(output) => (format!("output.{}", output.name), output.span),
-            Kind::Check(check) => (format!("check.{}", check.name), check.span),
+            NodeKind::Local(local) => (format!("local.{}", local.name), local.span),
+            NodeKind::Output(output) => (format!("output.{}", output.name), output.span),
+            NodeKind::Check(check) => (format!("check.{}", check.name), check.span),
         };
         (if path.is_root() { name } else { format!("{path}.{name}") }, Some(span))
     }

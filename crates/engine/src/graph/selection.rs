@@ -8,7 +8,7 @@ use oxisol_config::{ModuleId, ROOT};
 use oxisol_model::{BlockAddress, DeferralReason, InstanceAddress, Plan, Target};
 use petgraph::Direction;
 
-use super::{Graph, Kind, NodeId, Orphans};
+use super::{Graph, NodeId, NodeKind, Orphans};
 
 pub(crate) struct Selection<'t> {
     targets: &'t [Target],
@@ -42,10 +42,12 @@ impl<'t> Selection<'t> {
         let nodes = graph.with_needs(roots);
 
         let needed_by_targets = if targets.is_empty() { FixedBitSet::new() } else { nodes.clone() };
-        let needed_whole = if graph.knots.is_empty() {
+        let needed_whole = if graph.cycle_groups.is_empty() {
             FixedBitSet::new()
         } else {
-            graph.with_needs(blocks_named(graph, targets).flat_map(|id| graph.beyond_knot(id, Direction::Incoming)))
+            graph.with_needs(
+                blocks_named(graph, targets).flat_map(|id| graph.neighbours_beyond_group(id, Direction::Incoming)),
+            )
         };
         let mut selection = Self { targets, excludes, nodes, needed_whole, needed_by_targets };
         if !selection.is_everything() {
@@ -58,7 +60,7 @@ impl<'t> Selection<'t> {
 
     /// Whether a node that no address can name joins the run because of the resources that it belongs to.
     fn follows_resources(&self, graph: &Graph<'_>, orphans: &Orphans, id: NodeId) -> bool {
-        if let Kind::Triggers(resource) = graph.nodes[id].kind {
+        if let NodeKind::Triggers(resource) = graph.nodes[id].kind {
             return !self.targets.is_empty() && self.has_node(resource);
         }
         if !is_root_output(graph, id) {
@@ -109,7 +111,7 @@ impl<'t> Selection<'t> {
         let targets = naming_block(self.targets);
         let excludes = naming_block(self.excludes);
 
-        let is_needed_whole = !graph.is_left_to_knot(id) || self.needed_whole.contains(id.index());
+        let is_needed_whole = !graph.is_evaluated_by_group(id) || self.needed_whole.contains(id.index());
         let is_whole = self.targets.is_empty() || (targets.is_empty() && is_needed_whole);
         move |address| {
             let is_targeted = is_whole || targets.iter().any(|target| target.contains(address));
@@ -130,7 +132,8 @@ impl<'t> Selection<'t> {
 /// The nodes that neither are excluded nor depend on something that is.
 fn not_excluded(graph: &Graph<'_>, orphans: &Orphans, excludes: &[Target]) -> Vec<NodeId> {
     // Among blocks that refer to each other, the plan finds the instances that need an excluded one.
-    let dependents = blocks_named(graph, excludes).flat_map(|id| graph.beyond_knot(id, Direction::Outgoing));
+    let dependents =
+        blocks_named(graph, excludes).flat_map(|id| graph.neighbours_beyond_group(id, Direction::Outgoing));
     let excluded_orphans = orphans.iter().filter(|(_, block)| touches(excludes, block));
     let their_modules = excluded_orphans.map(|(module, _)| graph.symbols[module].closed);
     let mut excluded = graph.with_dependents(dependents.chain(their_modules));
@@ -143,7 +146,7 @@ fn not_excluded(graph: &Graph<'_>, orphans: &Orphans, excludes: &[Target]) -> Ve
     let mut nodes = Vec::new();
     for id in graph.nodes.node_indices() {
         // A provider is configured only if a selected resource needs it.
-        let is_provider = matches!(graph.nodes[id].kind, Kind::Provider(_));
+        let is_provider = matches!(graph.nodes[id].kind, NodeKind::Provider(_));
         // These would bring the excluded resources back in.
         let needs_all = is_root_output(graph, id) || id == graph.symbols[ROOT].closed;
         if !excluded.contains(id.index()) && !is_provider && (excludes.is_empty() || !needs_all) {
@@ -159,7 +162,7 @@ fn blocks_named<'g>(graph: &'g Graph<'_>, addresses: &'g [Target]) -> impl Itera
 
 fn is_root_output(graph: &Graph<'_>, id: NodeId) -> bool {
     let node = &graph.nodes[id];
-    node.module == ROOT && matches!(node.kind, Kind::Output(_))
+    node.module == ROOT && matches!(node.kind, NodeKind::Output(_))
 }
 
 fn touches(addresses: &[Target], block: &BlockAddress) -> bool {

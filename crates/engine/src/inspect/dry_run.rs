@@ -9,9 +9,10 @@ use oxisol_syntax::Diagnostics;
 use oxisol_value::Value;
 
 use super::{Block, Evaluation};
-use crate::graph::{self, Kind, NodeId};
+use crate::graph::{self, NodeId, NodeKind};
+use crate::resource::BlockInstances;
 use crate::schedule::{self, Failed, Outcome};
-use crate::walk::{Expansion, Inputs, Needs, Phase, Source, Walk};
+use crate::walk::{Expansion, Inputs, InstanceDependencies, InstanceSource, Walk, WalkPurpose, cycle_group};
 use crate::{Engine, resource};
 
 /// Stands in for the providers in a [`DryRun`].
@@ -55,8 +56,8 @@ impl<'e> DryRun<'e> {
             Some(plan) => Environment::for_plan(&plan.timestamp),
             None => Environment::for_validate(),
         };
-        let mut walk = Walk::new(engine, Phase::Inspect, inputs, environment);
-        walk.heeds_possible_needs = plan.is_some();
+        let mut walk = Walk::new(engine, WalkPurpose::Inspect, inputs, environment);
+        walk.cycle_groups.waits_for_possible_references = plan.is_some();
         Self {
             walk,
             outcomes: vec![OnceCell::new(); engine.graph.len()],
@@ -71,8 +72,9 @@ impl<'e> DryRun<'e> {
         let run = Self::new(other.0.engine, inputs, None);
         let graph = run.walk.graph;
         run.walk.drive(schedule::run(&graph.tasks::<_, ()>(|id| id), async |&id| {
-            let needs_provider = matches!(graph.nodes[id].kind, Kind::Block(_) | Kind::Provider(_) | Kind::Check(_));
-            if !needs_provider && graph.knot(id).is_none() {
+            let needs_provider =
+                matches!(graph.nodes[id].kind, NodeKind::Block(_) | NodeKind::Provider(_) | NodeKind::Check(_));
+            if !needs_provider && graph.group_of(id).is_none() {
                 let _ = run.walk.evaluate(id).await;
             }
             Ok(())
@@ -103,8 +105,8 @@ impl<'e> DryRun<'e> {
 
     /// The instances of a block in one instance of its module. `None` for a block that was not evaluated, or whose
     /// `count` or `for_each` failed.
-    pub fn expansion(&self, id: NodeId, frame: usize) -> Option<&Expansion> {
-        self.expansions[id.index()].get()?.get(frame)
+    pub fn expansion(&self, id: NodeId, module_instance: usize) -> Option<&Expansion> {
+        self.expansions[id.index()].get()?.get(module_instance)
     }
 
     /// For an instance of a block in a cycle: the instances in that cycle that it needs.
@@ -126,12 +128,12 @@ struct Evaluator<'r> {
 impl Evaluator<'_> {
     async fn node(&self, id: NodeId) -> Outcome {
         let walk = &self.run.walk;
-        if walk.graph.is_left_to_knot(id) {
+        if walk.graph.is_evaluated_by_group(id) {
             return Ok(());
         }
-        if let Some(knot) = walk.graph.knot_of_node(id) {
-            walk.close_knot(knot, self).await?;
-            for (id, block) in walk.graph.blocks_of(knot) {
+        if let Some(group) = walk.graph.group_with_node(id) {
+            cycle_group::close(walk, group, self).await?;
+            for (id, block) in walk.graph.blocks_of(group) {
                 self.block(id, block).await?;
             }
             return Ok(());
@@ -143,10 +145,10 @@ impl Evaluator<'_> {
     }
 
     async fn block(&self, id: NodeId, block: &graph::Block<'_>) -> Outcome {
-        let walk = &self.run.walk;
-        let expansions = walk.expand_block(id, block)?;
+        let instances = BlockInstances::new(&self.run.walk, id, block);
+        let expansions = instances.expand()?;
         let expansions = self.run.expansions[id.index()].get_or_init(|| expansions);
-        walk.each_instance(id, block, expansions, async |instance| self.object(instance)).await
+        instances.evaluate(expansions, async |instance| self.object(instance)).await
     }
 
     fn object(&self, instance: &resource::Instance<'_>) -> Outcome<Value> {
@@ -154,10 +156,10 @@ impl Evaluator<'_> {
     }
 }
 
-impl Source for Evaluator<'_> {
-    const EVALUATES: bool = true;
+impl InstanceSource for Evaluator<'_> {
+    const EVALUATES_ARGUMENTS: bool = true;
 
-    async fn value(&self, instance: &resource::Instance<'_>, needs: Needs) -> Outcome<Value> {
+    async fn value(&self, instance: &resource::Instance<'_>, needs: InstanceDependencies) -> Outcome<Value> {
         self.run.instance_needs.borrow_mut().insert(instance.address.clone(), needs.instances);
         self.object(instance)
     }

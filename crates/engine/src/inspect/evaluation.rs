@@ -14,7 +14,7 @@ use oxisol_value::Value;
 
 use super::Graph;
 use crate::graph::NodeId;
-use crate::walk::{self, Each, Expansion, Phase, Walk};
+use crate::walk::{Each, Expansion, ModuleScope, Walk, WalkPurpose, module_value};
 
 /// What failed or was left out has no value here.
 #[derive(Clone, Copy)]
@@ -31,7 +31,7 @@ impl<'e> Evaluation<'e> {
 
     /// Validation gives each module one instance, and knows the value of no variable.
     pub fn is_validation(self) -> bool {
-        self.0.phase == Phase::Validate
+        self.0.purpose == WalkPurpose::Validate
     }
 
     /// The schema of a `provider` block. `None` if the provider is not installed.
@@ -41,7 +41,7 @@ impl<'e> Evaluation<'e> {
 
     /// A node's value in one instance of its module. That of a block holds all its instances.
     pub fn value(self, id: NodeId, frame: usize) -> Option<&'e Value> {
-        self.0.value(id, frame)
+        self.0.values.get(id, frame)
     }
 }
 
@@ -49,86 +49,86 @@ impl<'e> Evaluation<'e> {
 impl<'e> Evaluation<'e> {
     /// Whether the phase came as far as the module's `count` or `for_each`, and those of its callers.
     pub fn is_expanded(self, module: ModuleId) -> bool {
-        self.0.frames(module).is_some()
+        self.0.modules.is_expanded(module)
     }
 
     /// Whether a module may have instances that could not be worked out.
     pub fn has_unknown_instances(self, module: ModuleId) -> bool {
-        self.0.has_unknown_instances(module)
+        self.0.modules.has_unknown_instances(module)
     }
 
     pub fn place(self, module: ModuleId, frame: usize) -> Place<'e> {
-        Place(walk::Place::new(self.0, module, frame))
+        Place(ModuleScope::new(self.0, module, frame))
     }
 
     /// The top level of each instance of a module.
     pub fn places(self, module: ModuleId) -> impl Iterator<Item = Place<'e>> {
-        self.0.places(module).map(Place)
+        self.0.scopes(module).map(Place)
     }
 
     pub fn frame_of(self, module: ModuleId, address: &ModuleInstance) -> Option<usize> {
-        self.0.frames(module)?.position(address)
+        self.0.modules.find(module, address)
     }
 
     /// Where the arguments for one instance of a module are evaluated. `None` for the root module.
     pub fn caller(self, module: ModuleId, frame: usize) -> Option<Place<'e>> {
-        self.0.caller(module, frame).map(Place)
+        ModuleScope::new(self.0, module, frame).caller().map(Place)
     }
 
     /// The instance of `module` that an instance of its parent calls under `key`.
     pub fn callee(self, module: ModuleId, parent_frame: usize, key: &InstanceKey) -> Option<usize> {
-        self.0.callee(module, parent_frame, key)
+        self.0.modules.callee(module, parent_frame, key)
     }
 
     /// All instances of `module` that one instance of its parent calls.
     pub fn callees(self, module: ModuleId, parent_frame: usize) -> Range<usize> {
-        self.0.callees(module, parent_frame)
+        self.0.modules.callees(module, parent_frame)
     }
 
     /// What the `count` or `for_each` of the module's call gave in one instance of its parent.
     pub fn call_expansion(self, module: ModuleId, parent_frame: usize) -> Option<&'e Expansion> {
-        self.0.call_expansion(module, parent_frame)
+        self.0.modules.call_expansion(module, parent_frame)
     }
 
     /// The value of `module.NAME`, in which the outputs that were not evaluated are unknown.
     pub fn call_value(self, module: ModuleId, parent_frame: usize) -> Value {
-        self.0.call_value(module, parent_frame, false)
+        module_value::so_far(self.0, module, parent_frame)
     }
 }
 
 /// Secrets that providers have copied into attributes which are not marked as sensitive.
 impl Evaluation<'_> {
     pub fn note_secrets_of_state(self, state: &oxisol_model::State) {
-        self.0.engine.note_secrets_of_state(state);
+        self.0.engine.secrets.note_state(&self.0.engine.host, state);
     }
 
     pub fn note_secrets_of_plan(self, plan: &oxisol_model::Plan) {
-        self.0.engine.note_secrets_of_plan(plan);
+        self.0.engine.secrets.note_plan(&self.0.engine.host, plan);
     }
 
     /// All that are known, for the view that prints the values.
     pub fn secrets(self) -> oxisol_model::Secrets {
-        self.0.engine.copied_secrets.borrow().clone()
+        self.0.engine.secrets.copied.clone()
     }
 
     /// Remembers those that `object` holds. It must have the marks of its schema.
     pub fn note_copied_secrets(self, object: &Value, schema: &BlockSchema) {
-        self.0.engine.copied_secrets.borrow_mut().add_copied(&[object], schema);
+        self.0.engine.secrets.copied.add_copied(&[object], schema);
     }
 
     /// Marks each part of `value` that holds one as sensitive.
     pub fn mark_secrets(self, value: &Value) -> Value {
-        self.0.shown(value)
+        self.0.engine.secrets.copied.mark(value)
     }
 
     pub fn hide_secrets_in(self, diagnostic: &mut Diagnostic) {
-        self.0.engine.copied_secrets.borrow().hide_in(diagnostic);
+        self.0.engine.secrets.copied.hide_in(diagnostic);
     }
 }
 
 /// Where an expression can be evaluated: in one instance of a module, and perhaps in one instance of a block.
 #[derive(Clone, Copy)]
-pub struct Place<'e>(walk::Place<'e>);
+pub struct Place<'e>(ModuleScope<'e>);
 
 impl<'e> Place<'e> {
     pub fn evaluation(self) -> Evaluation<'e> {
@@ -140,7 +140,7 @@ impl<'e> Place<'e> {
     }
 
     pub fn frame(self) -> usize {
-        self.0.frame
+        self.0.module_instance
     }
 
     pub fn address(self) -> &'e ModuleInstance {

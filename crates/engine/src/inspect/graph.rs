@@ -6,7 +6,7 @@ use oxisol_config::{BoundBody, Config, Local, ModuleId, Output, Resource, Variab
 use oxisol_model::{BlockAddress, Mode, ModuleInstance, ProviderAddress, ResourceAddress, ResourceName, Schema};
 use oxisol_syntax::{Span, Traversal};
 
-use crate::graph::{self, Kind, NodeId, ResolvedReference};
+use crate::graph::{self, NodeId, NodeKind, ResolvedReference};
 
 /// It has one node for each thing that a module declares, however many instances that has.
 #[derive(Clone, Copy)]
@@ -78,15 +78,15 @@ impl<'e> Graph<'e> {
 
     pub fn declaration(self, id: NodeId) -> Declaration<'e> {
         match &self.0.nodes[id].kind {
-            Kind::Call => Declaration::ModuleStart,
-            Kind::Closed => Declaration::ModuleEnd,
-            Kind::Variable(variable) => Declaration::Variable(variable),
-            Kind::Local(local) => Declaration::Local(local),
-            Kind::Output(output) => Declaration::Output(output),
-            Kind::Block(block) => Declaration::Block(Block::of(block)),
-            Kind::Provider(_) => Declaration::Provider,
-            Kind::Check(_) => Declaration::Check,
-            Kind::Triggers(_) | Kind::Knot => Declaration::Internal,
+            NodeKind::Call => Declaration::ModuleStart,
+            NodeKind::Closed => Declaration::ModuleEnd,
+            NodeKind::Variable(variable) => Declaration::Variable(variable),
+            NodeKind::Local(local) => Declaration::Local(local),
+            NodeKind::Output(output) => Declaration::Output(output),
+            NodeKind::Block(block) => Declaration::Block(Block::of(block)),
+            NodeKind::Provider(_) => Declaration::Provider,
+            NodeKind::Check(_) => Declaration::Check,
+            NodeKind::Triggers(_) | NodeKind::CycleGroup => Declaration::Internal,
         }
     }
 
@@ -186,6 +186,6 @@ impl<'e> Graph<'e> {
 
     /// Whether the two nodes need each other, so that their instances are put in order one by one.
     pub fn share_cycle(self, one: NodeId, other: NodeId) -> bool {
-        self.0.share_knot(one, other)
+        self.0.in_same_group(one, other)
     }
 }

@@ -10,7 +10,7 @@ use crate::graph::NodeId;
 use crate::objects;
 use crate::resource::Instance;
 use crate::schedule::Outcome;
-use crate::walk::Place;
+use crate::walk::ModuleScope;
 
 impl Planner<'_> {
     pub(super) async fn trigger_actions(&self, resource: NodeId) -> Outcome {
@@ -23,19 +23,24 @@ impl Planner<'_> {
                 action if action.creates() => [TriggerEvent::BeforeCreate, TriggerEvent::AfterCreate],
                 _ => continue,
             };
-            let frame = self.walk.frames(module).and_then(|frames| frames.position(&change.address.resource.module));
-            let Some(instance) = frame.and_then(|frame| self.instance(resource, frame, &change.address.key)) else {
+            let module_instance = self.walk.modules.find(module, &change.address.resource.module);
+            let Some(instance) = module_instance
+                .and_then(|module_instance| self.instance(resource, module_instance, &change.address.key))
+            else {
                 continue;
             };
             for (block_index, trigger) in block.config.lifecycle.action_triggers.iter().enumerate() {
                 let mut events = events.into_iter().filter(|event| trigger.events.contains(event)).peekable();
-                if events.peek().is_none() || !self.walk.accept(holds(trigger, instance.place()))? {
+                if events.peek().is_none() || !self.walk.reporter.accept(holds(trigger, instance.scope()))? {
                     continue;
                 }
                 for event in events {
                     for action_index in 0..trigger.actions.len() {
-                        let action =
-                            self.walk.accept(self.triggered_action(trigger, action_index, instance.place()))?;
+                        let action = self.walk.reporter.accept(self.triggered_action(
+                            trigger,
+                            action_index,
+                            instance.scope(),
+                        ))?;
                         let cause = Trigger { resource: change.address.clone(), event, block_index, action_index };
                         self.plan_action(&action, Some(cause)).await?;
                     }
@@ -54,9 +59,9 @@ impl Planner<'_> {
                 .blocks()
                 .filter(|(_, it)| it.mode() == Mode::Action && target.touches_block(&it.address))
             {
-                for (frame, expansion) in self.expansions(id).unwrap_or_default().iter().enumerate() {
-                    let instances =
-                        (0..expansion.len()).filter_map(|position| self.instance(id, frame, &expansion.key(position)));
+                for (module_instance, expansion) in self.expansions(id).unwrap_or_default().iter().enumerate() {
+                    let instances = (0..expansion.len())
+                        .filter_map(|position| self.instance(id, module_instance, &expansion.key(position)));
                     for action in instances.filter(|action| target.contains(&action.address)) {
                         is_found = true;
                         let _ = self.plan_action(&action, None).await;
@@ -65,28 +70,29 @@ impl Planner<'_> {
             }
             if !is_found {
                 self.walk
+                    .reporter
                     .report(Diagnostic::error("No such action", format!("The configuration has no action {target}.")));
             }
         }
     }
 
-    fn instance(&self, id: NodeId, frame: usize, key: &InstanceKey) -> Option<Instance<'_>> {
-        self.walk.instance(id, self.expansions(id)?, frame, key)
+    fn instance(&self, id: NodeId, module_instance: usize, key: &InstanceKey) -> Option<Instance<'_>> {
+        Instance::find(self.walk, id, self.expansions(id)?, module_instance, key)
     }
 
     fn triggered_action(
         &self,
         trigger: &ActionTrigger,
         index: usize,
-        place: Place<'_>,
+        scope: ModuleScope<'_>,
     ) -> Result<Instance<'_>, Diagnostic> {
         let reference = &trigger.actions[index];
         let key = match &reference.key {
-            Some(expr) => InstanceKey::from_value(&place.evaluate(expr)?),
+            Some(expr) => InstanceKey::from_value(&scope.evaluate(expr)?),
             None => Some(InstanceKey::None),
         };
-        let id = self.walk.graph.symbols[place.module].blocks.get(&reference.name);
-        id.zip(key).and_then(|(id, key)| self.instance(*id, place.frame, &key)).ok_or_else(|| {
+        let id = self.walk.graph.symbols[scope.module].blocks.get(&reference.name);
+        id.zip(key).and_then(|(id, key)| self.instance(*id, scope.module_instance, &key)).ok_or_else(|| {
             Diagnostic::error("No such action", format!("{} has no instance with this key.", reference.name))
                 .at(reference.span)
         })
@@ -94,7 +100,7 @@ impl Planner<'_> {
 
     async fn plan_action(&self, action: &Instance<'_>, trigger: Option<Trigger>) -> Outcome {
         let (subject, schema) = (action.subject(), &action.block.schema.block);
-        let _permit = self.walk.permit().await?;
+        let _permit = self.walk.limits.request_permit().await?;
         let config = action.config()?;
         let (provider, _) = action.provider().await?;
         subject.problems(provider.validate(subject.ty, &config).await)?;
@@ -110,9 +116,9 @@ impl Planner<'_> {
     }
 }
 
-fn holds(trigger: &ActionTrigger, place: Place<'_>) -> Result<bool, Diagnostic> {
+fn holds(trigger: &ActionTrigger, scope: ModuleScope<'_>) -> Result<bool, Diagnostic> {
     let Some(condition) = &trigger.condition else { return Ok(true) };
-    let flag = convert(&place.evaluate(condition)?, &Type::Bool).ok().and_then(|flag| flag.as_bool());
+    let flag = convert(&scope.evaluate(condition)?, &Type::Bool).ok().and_then(|flag| flag.as_bool());
     let detail = "The condition of an action_trigger must be true or false, and known during the plan.";
     flag.ok_or_else(|| Diagnostic::error("Invalid condition", detail).at(condition.span))
 }

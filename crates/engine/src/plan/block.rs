@@ -7,17 +7,18 @@ use oxisol_value::Value;
 
 use super::{Planner, by_address};
 use crate::graph::{Block, NodeId};
-use crate::resource::{Instance, Subject};
+use crate::resource::{BlockInstances, Instance, Subject};
 use crate::schedule::Outcome;
-use crate::walk::Expansion;
+use crate::walk::{Expansion, from_state};
 
 impl Planner<'_> {
     pub(super) async fn block(&self, id: NodeId, block: &Block<'_>) -> Outcome {
-        let expansions = self.walk.expand_block(id, block)?;
+        let instances = BlockInstances::new(self.walk, id, block);
+        let expansions = instances.expand()?;
         let expansions = self.blocks[id.index()].expansions.get_or_init(|| expansions);
         if let (Mode::List, [expansion]) = (block.mode(), &expansions[..]) {
             let list = async |it: &Instance<'_>| self.list(it, expansion.position(&it.address.key).unwrap_or(0)).await;
-            return self.walk.each_instance(id, block, expansions, list).await;
+            return instances.evaluate(expansions, list).await;
         }
         if !matches!(block.mode(), Mode::Managed | Mode::Data) {
             return Ok(());
@@ -25,7 +26,7 @@ impl Planner<'_> {
         let is_selected = self.selection.instance_filter(self.walk.graph, id);
         let imports = self.imports(id, block, Some(expansions))?;
         let blockers = if block.mode() == Mode::Data { self.walk.graph.read_blockers(id) } else { Vec::new() };
-        let declared = self.walk.instance_values(id, block, expansions, async |instance| {
+        let declared = instances.values(expansions, async |instance| {
             if !is_selected(&instance.address) {
                 self.unplanned_value(instance.subject())
             } else if block.mode() == Mode::Data {
@@ -39,14 +40,14 @@ impl Planner<'_> {
         let declared = leftovers.and(declared)?;
         let is_partial =
             self.mode == PlanMode::RefreshOnly || self.mode == PlanMode::Normal && !self.selection.is_everything();
-        let places = self.walk.places(self.walk.graph.nodes[id].module).zip(expansions.iter().zip(declared));
-        let values = places.map(|(place, (expansion, values))| {
+        let scopes = self.walk.scopes(self.walk.graph.nodes[id].module).zip(expansions.iter().zip(declared));
+        let values = scopes.map(|(scope, (expansion, values))| {
             match is_partial && !(self.walk.may_defer && matches!(expansion, Expansion::Unknown)) {
-                true => self.partial_value(block, place.address(), expansion, values, &is_selected),
+                true => self.partial_value(block, scope.address(), expansion, values, &is_selected),
                 false => Ok(expansion.gather(values)),
             }
         });
-        self.walk.set_values(id, values.collect::<Outcome<_>>()?);
+        self.walk.values.set(id, values.collect::<Outcome<_>>()?);
         Ok(())
     }
 
@@ -75,6 +76,6 @@ impl Planner<'_> {
                     .insert(address.key.clone(), self.unplanned_value(Subject::of_block(self.walk, block, &address))?);
             }
         }
-        Ok(self.walk.gather_stored(&block.config.repetition, instances.into_iter().collect()))
+        Ok(from_state::gather(self.walk, &block.config.repetition, instances.into_iter().collect()))
     }
 }

@@ -21,7 +21,7 @@ impl Planner<'_> {
         is_awaiting: bool,
     ) -> Outcome<Value> {
         let lifecycle = &instance.block.config.lifecycle;
-        let _permit = self.walk.permit().await?;
+        let _permit = self.walk.limits.request_permit().await?;
         instance.conditions(&lifecycle.preconditions, Rule::Precondition, None)?;
         let config = instance.config()?;
         let (provider, key) = instance.provider().await?;
@@ -114,9 +114,9 @@ impl Planner<'_> {
         }
         // A destroy plans no create, but what does not exist cannot be read about either.
         let mut modules = planned.modules_with_previews.take();
-        for place in self.walk.places(self.walk.graph.nodes[id].module) {
-            if self.walk.value(id, place.frame).is_none_or(|value| !value.is_wholly_known()) {
-                modules.insert(place.address().clone());
+        for scope in self.walk.scopes(self.walk.graph.nodes[id].module) {
+            if self.walk.values.get(id, scope.module_instance).is_none_or(|value| !value.is_wholly_known()) {
+                modules.insert(scope.address().clone());
             }
         }
         modules

@@ -40,7 +40,7 @@ impl Planner<'_> {
         provider: &dyn Provider,
         prior: Prior<'_>,
     ) -> Outcome<Diff> {
-        let _permit = self.walk.permit().await?;
+        let _permit = self.walk.limits.request_permit().await?;
         let diff = instance.diff(provider, prior, &instance.config()?).await?;
         if diff.action != Action::NoOp {
             let module = instance.address.resource.module.clone();

@@ -56,16 +56,16 @@ impl Planner<'_> {
             !plan.action_invocations.is_empty() || plan.changes.iter().any(|change| change.action.deletes());
         if self.mode == PlanMode::Normal
             && may_have_cycle
-            && !self.walk.has_errors()
+            && !self.walk.reporter.has_errors()
             && let Err(error) = crate::apply::order(graph, plan)
         {
-            self.walk.report(error);
+            self.walk.reporter.report(error);
         }
     }
 
     fn ask_advisor(&self, plan: &Plan) {
         let Some(advisor) = &self.walk.engine.host.advisor else { return };
-        self.walk.report(advisor.review_plan(&FinishedPlan {
+        self.walk.reporter.report(advisor.review_plan(&FinishedPlan {
             plan,
             stored: self.stored,
             walk: self.walk,
@@ -80,7 +80,7 @@ impl Planner<'_> {
                 plan.changes.iter().map(|change| &change.address).filter(|it| it.resource == address.resource);
             if let Some(example) = instances.next().filter(|it| it.key != InstanceKey::None) {
                 let detail = format!("{address} has instances with keys, and -replace names one instance.");
-                self.walk.report(
+                self.walk.reporter.report(
                     Diagnostic::warning("Nothing is replaced", detail).hint(format!("write -replace='{example}'")),
                 );
             }

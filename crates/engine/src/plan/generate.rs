@@ -12,7 +12,7 @@ use crate::graph::bind_block;
 use crate::providers;
 use crate::resource::{Diff, Instance, Live, Prior, Subject};
 use crate::schedule::Outcome;
-use crate::walk::{Each, Place};
+use crate::walk::{Each, ModuleScope, provider_key};
 
 impl Planner<'_> {
     pub(super) async fn import_with_generated_block(&self, import: &Import) -> Outcome {
@@ -23,13 +23,14 @@ impl Planner<'_> {
                 "No resource block declares {}, and one can be generated only in the root module, with no count or for_each.",
                 import.to.block()
             );
-            return walk.fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
+            return walk.reporter.fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
         }
         let provider = config.root().provider(&import.provider).address.clone();
         let catalog = walk.engine.host.catalog;
-        let schema = walk.accept(providers::resource_schema(catalog, &provider.source, name, Some(import.to.span)))?;
-        let owner = Owner { provider, key: walk.provider_key(&import.provider, Place::new(walk, ROOT, 0))? };
-        for (address, key) in walk.accept(self.expand_import(import, &schema))? {
+        let schema =
+            walk.reporter.accept(providers::resource_schema(catalog, &provider.source, name, Some(import.to.span)))?;
+        let owner = Owner { provider, key: provider_key(&import.provider, ModuleScope::new(walk, ROOT, 0))? };
+        for (address, key) in walk.reporter.accept(self.expand_import(import, &schema))? {
             if self.stored.instance(&address).is_none() {
                 let ty = ResourceType { mode: Mode::Managed, name: &name.type_name, schema: &schema, meta: None };
                 self.import_and_plan(import, Subject { walk, address: &address, ty, block: None }, &owner, key).await?;
@@ -40,8 +41,8 @@ impl Planner<'_> {
 
     async fn import_and_plan(&self, import: &Import, subject: Subject<'_>, owner: &Owner, key: ImportKey) -> Outcome {
         let (walk, address, name) = (self.walk, subject.address, &subject.address.resource.name);
-        let _permit = walk.permit().await?;
-        let provider = walk.provider_of(address, &owner.provider, &owner.key).await?;
+        let _permit = walk.limits.request_permit().await?;
+        let provider = walk.connections.provider_of(address, &owner.provider, &owner.key).await?;
         let live = subject.import(&*provider, &key).await?;
         let provider_name = &import.provider.name;
         let is_implied =
@@ -77,9 +78,9 @@ impl Planner<'_> {
         live: &Live,
     ) -> Outcome<Diff> {
         let (walk, engine) = (self.walk, self.walk.engine);
-        let resource = walk.accept(self.read_generated(import, address, text))?;
-        let block = walk.accept(bind_block(engine.config, ROOT, &resource, engine.host.catalog, false))?;
-        let (id, root) = (walk.graph.symbols[ROOT].call, Place::new(walk, ROOT, 0));
+        let resource = walk.reporter.accept(self.read_generated(import, address, text))?;
+        let block = walk.reporter.accept(bind_block(engine.config, ROOT, &resource, engine.host.catalog, false))?;
+        let (id, root) = (walk.graph.symbols[ROOT].call, ModuleScope::new(walk, ROOT, 0));
         let instance = Instance::new(id, &block, root, InstanceKey::None, Each::NONE);
         instance.diff(provider, Prior { live, is_tainted: false, forced: None }, &instance.config()?).await
     }
@@ -120,7 +121,7 @@ impl Subject<'_> {
         object: &Value,
     ) -> Outcome<String> {
         let schema = &self.ty.schema.block;
-        let capabilities = self.walk.accept(self.walk.engine.host.catalog.schema(source))?.capabilities();
+        let capabilities = self.walk.reporter.accept(self.walk.engine.host.catalog.schema(source))?.capabilities();
         let config = match capabilities.generate_resource_config {
             true => self.reply(provider.generate_config(self.ty, object).await)?,
             false => block_text::guess_config(schema, &object.unmarked_deep(), true),

@@ -10,7 +10,7 @@ use super::Planner;
 use crate::graph::{Block, NodeId};
 use crate::resource::{Live, Subject};
 use crate::schedule::{self, Outcome};
-use crate::walk::{Each, Expansion, Place};
+use crate::walk::{Each, Expansion, ModuleScope};
 
 impl Planner<'_> {
     /// What to import into each instance of a block. With its `expansions`, each of those must be declared.
@@ -21,11 +21,13 @@ impl Planner<'_> {
         expansions: Option<&[Expansion]>,
     ) -> Outcome<HashMap<InstanceAddress, ImportKey>> {
         let mut keys = HashMap::default();
-        let frames = self.walk.frames(self.walk.graph.nodes[id].module);
+        let module = self.walk.graph.nodes[id].module;
         for import in block.imports.iter().filter(|_| self.mode == PlanMode::Normal) {
-            for (address, key) in self.walk.accept(self.expand_import(import, &block.schema))? {
-                let frame = frames.and_then(|frames| frames.position(&address.resource.module));
-                let is_missing = |expansions: &[Expansion]| match frame.map(|frame| &expansions[frame]) {
+            for (address, key) in self.walk.reporter.accept(self.expand_import(import, &block.schema))? {
+                let module_instance = self.walk.modules.find(module, &address.resource.module);
+                let is_missing = |expansions: &[Expansion]| match module_instance
+                    .map(|module_instance| &expansions[module_instance])
+                {
                     Some(Expansion::Unknown) => false,
                     expansion => expansion.and_then(|it| it.position(&address.key)).is_none(),
                 };
@@ -33,11 +35,12 @@ impl Planner<'_> {
                     let detail = format!("The configuration has no instance {address}.");
                     return self
                         .walk
+                        .reporter
                         .fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
                 }
                 if keys.insert(address.clone(), key).is_some() {
                     let detail = format!("{address} is the target of more than one import.");
-                    return self.walk.fail(Diagnostic::error("Duplicate import", detail).at(import.span));
+                    return self.walk.reporter.fail(Diagnostic::error("Duplicate import", detail).at(import.span));
                 }
             }
         }
@@ -46,8 +49,9 @@ impl Planner<'_> {
 
     /// Where an import into the block has a `for_each`, a target or an id that is not known yet.
     pub(super) fn unknown_import(&self, block: &Block<'_>) -> Option<Span> {
-        let root = Place::new(self.walk, ROOT, 0);
-        let is_unknown = |expr, place: Place<'_>| place.evaluate(expr).is_ok_and(|value| !value.is_wholly_known());
+        let root = ModuleScope::new(self.walk, ROOT, 0);
+        let is_unknown =
+            |expr, scope: ModuleScope<'_>| scope.evaluate(expr).is_ok_and(|value| !value.is_wholly_known());
         let unknown = block.imports.iter().filter(|_| self.mode == PlanMode::Normal).find(|import| {
             let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, root));
             let has_unknown = |each: &Each| {
@@ -63,10 +67,10 @@ impl Planner<'_> {
         import: &Import,
         schema: &Schema,
     ) -> Result<Vec<(InstanceAddress, ImportKey)>, Diagnostic> {
-        let root = Place::new(self.walk, ROOT, 0);
+        let root = ModuleScope::new(self.walk, ROOT, 0);
         let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, root))?;
-        let places = elements.iter().map(|each| root.with_each(each));
-        places.map(|place| Ok((target(import, place)?, key(import, place, schema)?))).collect()
+        let scopes = elements.iter().map(|each| root.with_each(each));
+        scopes.map(|scope| Ok((target(import, scope)?, key(import, scope, schema)?))).collect()
     }
 
     /// The imports whose targets have no `resource` block.
@@ -82,7 +86,7 @@ impl Planner<'_> {
                 return self.import_with_generated_block(import).await;
             }
             let detail = format!("No resource block declares {}.", import.to.block());
-            walk.fail(
+            walk.reporter.fail(
                 Diagnostic::error("Import target is not declared", detail)
                     .at(import.to.span)
                     .hint("write the block, or have it written: oxisol plan -generate-config-out=generated.tf"),
@@ -93,9 +97,9 @@ impl Planner<'_> {
 }
 
 /// Unlike a resource's, an import's `for_each` may be any collection.
-fn elements(expr: &Expr, place: Place<'_>) -> Result<Vec<Each>, Diagnostic> {
+fn elements(expr: &Expr, scope: ModuleScope<'_>) -> Result<Vec<Each>, Diagnostic> {
     let refuse = |detail: &str| Diagnostic::error("Invalid for_each argument", detail).at(expr.span);
-    let collection = place.evaluate(expr)?;
+    let collection = scope.evaluate(expr)?;
     if !collection.is_wholly_known() || !collection.marks().is_empty() {
         let detail = "The for_each of an import must be known during the plan, and neither sensitive nor ephemeral.";
         return Err(unless_deferred(refuse(detail), &collection));
@@ -118,27 +122,27 @@ fn unless_deferred(error: Diagnostic, value: &Value) -> Diagnostic {
     }
 }
 
-fn target(import: &Import, place: Place<'_>) -> Result<InstanceAddress, Diagnostic> {
+fn target(import: &Import, scope: ModuleScope<'_>) -> Result<InstanceAddress, Diagnostic> {
     let key = |expr: &Option<Expr>| {
         let Some(expr) = expr else { return Ok(InstanceKey::None) };
-        let value = place.evaluate(expr)?;
+        let value = scope.evaluate(expr)?;
         InstanceKey::from_value(&value).filter(|_| value.marks().is_empty()).ok_or_else(|| {
             let detail = "An instance key must be a string or a whole number that is known and not sensitive.";
             Diagnostic::error("Invalid import target", detail).at(expr.span)
         })
     };
-    let mut module = place.address().clone();
+    let mut module = scope.address().clone();
     for (name, expr) in &import.to.calls {
         module = module.child(name.clone(), key(expr)?);
     }
     Ok(ResourceAddress { module, name: import.to.instance.name.clone() }.instance(key(&import.to.instance.key)?))
 }
 
-fn key(import: &Import, place: Place<'_>, schema: &Schema) -> Result<ImportKey, Diagnostic> {
+fn key(import: &Import, scope: ModuleScope<'_>, schema: &Schema) -> Result<ImportKey, Diagnostic> {
     let expr = import.key.expr();
     let word = if matches!(import.key, ImportBy::Id(_)) { "id" } else { "identity" };
     let refuse = |detail: String| Diagnostic::error(format!("Invalid import {word}"), detail).at(expr.span);
-    let value = place.evaluate(expr)?;
+    let value = scope.evaluate(expr)?;
     if value.is_null() || !value.is_wholly_known() || !value.deep_marks().is_empty() {
         let detail = format!("The {word} must be known during the plan, and not null, sensitive or ephemeral.");
         return Err(unless_deferred(refuse(detail), &value));

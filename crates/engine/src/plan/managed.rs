@@ -58,7 +58,7 @@ impl Planner<'_> {
             return Ok(unknown());
         }
 
-        let _turn = self.walk.turn().await?;
+        let _planning = self.walk.limits.planning_permit().await?;
         let (provider, provider_key) = instance.provider().await?;
         let owner = Owner { provider: instance.block.provider.clone(), key: provider_key };
         let live = self.read_current(instance.subject(), &*provider, &owner, origin).await?;
@@ -93,15 +93,15 @@ impl Planner<'_> {
                 // Under the same schema version the provider only decodes the object. To upgrade one from an older
                 // version it may send requests, which count against `-parallelism`.
                 let may_send_requests = stored.schema_version < subject.ty.schema.version;
-                let permit = if may_send_requests { Some(self.walk.permit().await?) } else { None };
+                let permit = if may_send_requests { Some(self.walk.limits.request_permit().await?) } else { None };
                 let upgraded = subject.upgrade(provider, stored).await?;
                 drop(permit);
 
-                let _permit = self.walk.permit().await?;
+                let _permit = self.walk.limits.request_permit().await?;
                 self.refresh(subject, provider, owner, upgraded, None).await
             }
             Origin::Imported(key) => {
-                let _permit = self.walk.permit().await?;
+                let _permit = self.walk.limits.request_permit().await?;
                 // Boxed, so that the rare import does not enlarge the future of every instance.
                 Box::pin(subject.import(provider, key)).await
             }
@@ -114,12 +114,12 @@ impl Planner<'_> {
         if self.mode == PlanMode::Destroy {
             return Box::pin(self.preview(instance, provider, prior)).await;
         }
-        let forced = self.walk.accept(self.forced_replacement(instance))?;
+        let forced = self.walk.reporter.accept(self.forced_replacement(instance))?;
         prior.forced = forced;
 
         let config = instance.config()?;
         instance.validate(provider, &config).await?;
-        let _permit = self.walk.permit().await?;
+        let _permit = self.walk.limits.request_permit().await?;
         let mut diff = instance.diff_of_valid(provider, prior, &config).await?;
 
         if diff.action.is_replace() && self.create_before_destroy.contains(instance.id.index()) {
@@ -227,6 +227,6 @@ impl Subject<'_> {
             .at(block.config.span)
             .address(self.address)
             .hint("remove prevent_destroy, or narrow the plan with -target");
-        self.walk.fail(error)
+        self.walk.reporter.fail(error)
     }
 }

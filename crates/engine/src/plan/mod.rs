@@ -3,6 +3,7 @@
 mod actions;
 mod block;
 mod block_text;
+mod cycle_group;
 mod data;
 mod defer;
 mod destroy;
@@ -10,7 +11,6 @@ mod destroy_targets;
 mod finish;
 mod generate;
 mod imports;
-mod knot;
 mod managed;
 mod moves;
 mod orphans;
@@ -42,10 +42,10 @@ use petgraph::graph::DiGraph;
 use self::moves::Moves;
 pub use self::moves::{Name, Pattern};
 pub(crate) use self::removed::removed_block;
-use crate::graph::{Kind, NodeId, Orphans, Selection};
+use crate::graph::{NodeId, NodeKind, Orphans, Selection};
 use crate::resource::Live;
-use crate::schedule::{self, Outcome};
-use crate::walk::{Expansion, Inputs, Phase, Walk};
+use crate::schedule::Outcome;
+use crate::walk::{Expansion, Inputs, Walk, WalkPurpose, from_state};
 use crate::{Engine, Values};
 
 #[derive(Clone, Default)]
@@ -115,7 +115,7 @@ struct BlockPlan {
     expansions: OnceCell<Vec<Expansion>>,
     /// Sorted once the block is done.
     changes: RefCell<Vec<ResourceChange>>,
-    /// While its knot is open: where the change to each current object is.
+    /// While its cycle group is open: where the change to each current object is.
     positions: RefCell<BTreeMap<InstanceAddress, usize>>,
     modules_with_changes: OnceCell<HashSet<ModuleInstance>>,
     /// Where a destroy's preview has found a change, which no plan holds.
@@ -135,9 +135,9 @@ impl Engine<'_> {
         let is_invocation = !options.invoke.is_empty();
         let mode = if is_invocation { PlanMode::RefreshOnly } else { options.mode };
         let phase = match mode {
-            PlanMode::Normal => Phase::Plan,
-            PlanMode::RefreshOnly => Phase::Refresh,
-            PlanMode::Destroy => Phase::Destroy,
+            PlanMode::Normal => WalkPurpose::Plan,
+            PlanMode::RefreshOnly => WalkPurpose::Refresh,
+            PlanMode::Destroy => WalkPurpose::Destroy,
         };
         let timestamp = oxisol_lang::functions::current_timestamp();
         let mut walk = Walk::new(self, phase, options.inputs.clone(), Environment::for_plan(&timestamp));
@@ -151,7 +151,7 @@ impl Engine<'_> {
             ..Plan::default()
         };
         self.record_variables(&options.inputs, &mut plan);
-        self.note_secrets_before_refresh(state);
+        self.secrets.note_before_refresh(&self.host, state);
         walk.drive(async {
             let mut stored = state.clone();
             match Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await {
@@ -160,8 +160,8 @@ impl Engine<'_> {
             }
         });
         plan.function_results = walk.runtime.environment.file_results();
-        plan.record_secrets(state, self.host.catalog, self.unread_states());
-        plan.errored = walk.has_errors();
+        plan.record_secrets(state, self.host.catalog, self.host.unread_states());
+        plan.errored = walk.reporter.has_errors();
         plan.complete =
             !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty() && plan.deferred.is_empty();
         let has_effect =
@@ -236,9 +236,9 @@ impl<'p> Planner<'p> {
         if plan.mode == PlanMode::Destroy {
             planner.previewed = planner.previewed_by_destroy();
         }
-        walk.report(removed::check_subjects_are_gone(walk.engine.config));
+        walk.reporter.report(removed::check_subjects_are_gone(walk.engine.config));
         planner.walk_graph().await;
-        if !walk.has_errors() {
+        if !walk.reporter.has_errors() {
             match plan.mode {
                 PlanMode::Normal => {
                     planner.undeclared_imports().await;
@@ -265,7 +265,7 @@ impl<'p> Planner<'p> {
         let is_idle = is_destroy && (self.options.skip_refresh || self.stored.resources.is_empty());
         let stored_only = if is_destroy { self.needed_to_destroy() } else { FixedBitSet::new() };
 
-        let unfinished = schedule::run(&tasks, async |task| match task {
+        let run = async |task: &Task| match task {
             Task::Node(id) if !is_idle && self.selection.has_node(*id) => {
                 if self.walk.may_defer {
                     Box::pin(self.node_or_deferral(*id)).await
@@ -273,22 +273,17 @@ impl<'p> Planner<'p> {
                     self.node(*id).await
                 }
             }
-            Task::Node(id) if stored_only.contains(id.index()) => self.walk.evaluate_stored(*id, self.stored).await,
+            Task::Node(id) if stored_only.contains(id.index()) => {
+                from_state::evaluate(self.walk, *id, self.stored).await
+            }
             Task::Orphans(block) if !is_idle && !self.defer_undeclared(block) => self.undeclared_block(block).await,
             _ => Ok(()),
-        })
-        .await;
-
-        let describe = |task| match &tasks[task] {
+        };
+        let describe = |task: &Task| match task {
             Task::Node(id) => self.walk.graph.block(*id).map(|block| block.address.to_string()),
             Task::Orphans(block) => Some(block.to_string()),
         };
-        if !self.walk.has_errors()
-            && !self.walk.engine.host.context.interrupt().is_raised()
-            && let Some(error) = unfinished.into_error(describe)
-        {
-            self.walk.report(error);
-        }
+        self.walk.run_tasks(&tasks, run, describe).await;
     }
 
     /// A task for each node of the graph, and one for each block that only the state knows.
@@ -313,7 +308,7 @@ impl<'p> Planner<'p> {
         let earlier_edges = tasks.edge_count();
         for &(task, module) in &orphans_of_modules {
             let closed = graph.symbols[module].closed;
-            tasks.add_edge(task, graph.knot(closed).map_or(closed, |knot| knot.node), ());
+            tasks.add_edge(task, graph.group_of(closed).map_or(closed, |group| group.node), ());
         }
         // It cannot wait for an orphan whose provider is configured from the module. Then it assumes that they are.
         if petgraph::algo::toposort(&tasks, None).is_err() {
@@ -328,10 +323,10 @@ impl<'p> Planner<'p> {
     async fn node(&self, id: NodeId) -> Outcome {
         let graph = self.walk.graph;
         match &graph.nodes[id].kind {
-            Kind::Knot if let Some(knot) = graph.knot(id) => Box::pin(self.knot(knot)).await,
-            _ if graph.is_left_to_knot(id) => Ok(()),
-            Kind::Block(block) if block.mode() != Mode::Ephemeral => self.block(id, block).await,
-            Kind::Triggers(resource) => self.trigger_actions(*resource).await,
+            NodeKind::CycleGroup if let Some(group) = graph.group_of(id) => Box::pin(self.cycle_group(group)).await,
+            _ if graph.is_evaluated_by_group(id) => Ok(()),
+            NodeKind::Block(block) if block.mode() != Mode::Ephemeral => self.block(id, block).await,
+            NodeKind::Triggers(resource) => self.trigger_actions(*resource).await,
             _ => self.walk.evaluate(id).await,
         }
     }
@@ -363,7 +358,7 @@ impl<'p> Planner<'p> {
     fn add_change(&self, block: Option<NodeId>, change: ResourceChange) {
         let planned = &self.blocks[block.map_or(self.walk.graph.len(), NodeId::index)];
         let mut changes = planned.changes.borrow_mut();
-        if block.is_some_and(|id| self.walk.is_open(id)) {
+        if block.is_some_and(|id| self.walk.cycle_groups.is_open(id)) {
             planned.positions.borrow_mut().insert(change.address.clone(), changes.len());
         }
         changes.push(change);

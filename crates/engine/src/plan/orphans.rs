@@ -120,17 +120,16 @@ impl<'p> Planner<'p> {
     ) -> impl Iterator<Item = (Leftover<'p>, Reason)> {
         let walk = self.walk;
         let module = walk.graph.nodes[id].module;
-        let frames = walk.frames(module);
-        let may_have_more_frames = walk.may_defer && walk.has_unknown_instances(module);
+        let may_have_more_module_instances = walk.may_defer && walk.modules.has_unknown_instances(module);
         let is_module_needed = self.selection.needs_whole_module(walk.graph, module);
 
         self.stored_objects(&block.address).filter_map(move |leftover| {
             let key = &leftover.address.key;
-            let frame = frames.and_then(|frames| frames.position(&leftover.address.resource.module));
-            let reason = match (frame.map(|frame| &expansions[frame]), key) {
+            let module_instance = walk.modules.find(module, &leftover.address.resource.module);
+            let reason = match (module_instance.map(|module_instance| &expansions[module_instance]), key) {
                 (Some(expansion), _) if leftover.deposed.is_none() && expansion.position(key).is_some() => return None,
                 (Some(Expansion::Unknown), _) if walk.may_defer => return None,
-                (None, _) if may_have_more_frames => return None,
+                (None, _) if may_have_more_module_instances => return None,
                 (None, _) => Reason::DeleteBecauseNoModule,
                 (Some(Expansion::Count(_)), InstanceKey::Index(_)) => Reason::DeleteBecauseCountIndex,
                 (Some(Expansion::ForEach(_)), InstanceKey::Name(_)) => Reason::DeleteBecauseEachKey,
@@ -192,18 +191,18 @@ impl<'p> Planner<'p> {
     ) -> Outcome {
         let walk = self.walk;
         let address = &leftover.address;
-        let _permit = walk.permit().await?;
+        let _permit = walk.limits.request_permit().await?;
         let block = id.and_then(|id| walk.graph.block(id));
         let provider = block.map_or(&leftover.resource.provider, |block| &block.provider).clone();
         let owner = Owner { provider, key: leftover.instance.provider_key.clone() };
-        let provider = walk.provider_of(address, &owner.provider, &owner.key).await?;
+        let provider = walk.connections.provider_of(address, &owner.provider, &owner.key).await?;
         if let Some(block) = block {
             return work(Subject::of_block(walk, block, address), &*provider, &owner).await;
         }
 
         let catalog = walk.engine.host.catalog;
         let schema = providers::resource_schema(catalog, &owner.provider.source, &address.resource.name, None);
-        let schema = walk.accept(schema.map_err(|error| error.address(address)))?;
+        let schema = walk.reporter.accept(schema.map_err(|error| error.address(address)))?;
         let ty = ResourceType { mode: address.mode(), name: address.type_name(), schema: &schema, meta: None };
         work(Subject { walk, address, ty, block: None }, &*provider, &owner).await
     }
@@ -233,12 +232,13 @@ impl<'p> Planner<'p> {
             None => removed::removed_block(config, &subject.address.resource.block()),
         };
         if !removed::is_destroyed(config, removed.map(|(_, removed)| removed), leftover.object) {
-            self.walk.report(forgetting_warning(leftover));
+            self.walk.reporter.report(forgetting_warning(leftover));
             change.action = Action::Forget;
             return Ok(change);
         }
 
-        let provider_schema = self.walk.accept(self.walk.engine.host.catalog.schema(&owner.provider.source))?;
+        let provider_schema =
+            self.walk.reporter.accept(self.walk.engine.host.catalog.schema(&owner.provider.source))?;
         if provider_schema.capabilities().plan_destroy {
             let nothing = Value::null(ty.clone());
             let planned = subject.reply(provider.plan(subject.ty, &live.object(), &nothing, &nothing).await)?.object;

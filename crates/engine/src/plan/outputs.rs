@@ -31,7 +31,7 @@ impl Planner<'_> {
             if self.deferrals.origin(id).is_some() {
                 continue;
             }
-            let after = self.walk.value(id, 0).map(|value| Storable::sensitive_at(value, &[]));
+            let after = self.walk.values.get(id, 0).map(|value| Storable::sensitive_at(value, &[]));
             let stored = self.stored.outputs.get(name);
             if let Some(value) = after.as_ref().filter(|value| value.is_wholly_known() && !rests_on_tainted(id)) {
                 prior.set_output(name, OutputState { value: value.clone(), sensitive: output.sensitive });

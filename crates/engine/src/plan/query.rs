@@ -12,7 +12,7 @@ use super::moves::Moves;
 use super::{PlanOptions, Planner, block_text};
 use crate::resource::{Instance, Subject};
 use crate::schedule::Outcome;
-use crate::walk::{Inputs, Phase, Walk};
+use crate::walk::{Inputs, Walk, WalkPurpose};
 use crate::{Engine, providers};
 
 const DEFAULT_LIMIT: i64 = 100;
@@ -29,7 +29,7 @@ impl Engine<'_> {
             return (Vec::new(), error.into());
         }
         let environment = Environment::for_plan(&oxisol_lang::functions::current_timestamp());
-        let walk = Walk::new(self, Phase::Plan, inputs, environment);
+        let walk = Walk::new(self, WalkPurpose::Plan, inputs, environment);
         let mut plan = Plan { targets: targets.clone(), ..Plan::default() };
         let options = PlanOptions { targets, generate_config, skip_refresh: true, ..PlanOptions::default() };
         let mut listings = walk.drive(async {
@@ -46,7 +46,7 @@ impl Planner<'_> {
     /// `position` is the instance's among those of its block.
     pub(super) async fn list(&self, instance: &Instance<'_>, position: usize) -> Outcome<Value> {
         let (walk, subject, block) = (self.walk, instance.subject(), instance.block);
-        let _permit = walk.permit().await?;
+        let _permit = walk.limits.request_permit().await?;
         let config = instance.config()?;
         if !config.is_wholly_known() {
             return subject.fail("List's arguments are unknown", "They rest on an object that does not exist yet.");
@@ -60,7 +60,7 @@ impl Planner<'_> {
         let managed = ResourceName { mode: Mode::Managed, ..list_name.clone() };
         let schema =
             providers::resource_schema(walk.engine.host.catalog, source, &managed, Some(block.config.type_span));
-        let schema = walk.accept(schema)?;
+        let schema = walk.reporter.accept(schema)?;
         let (provider, key) = instance.provider().await?;
         subject.problems(provider.validate(subject.ty, &config).await)?;
         let request = ListRequest {
@@ -116,11 +116,11 @@ impl Planner<'_> {
         read: impl Fn(&Value) -> Option<T>,
     ) -> Outcome<Option<T>> {
         let Some(expr) = expr else { return Ok(None) };
-        let value = self.walk.accept(instance.place().evaluate(expr))?;
+        let value = self.walk.reporter.accept(instance.scope().evaluate(expr))?;
         match convert(&value, ty).ok().and_then(|value| read(&value)) {
             None if !value.is_null() => {
                 let detail = format!("It must be {expected}, and is {}.", oxisol_lang::describe(&value));
-                self.walk.fail(Diagnostic::error("Invalid argument of a list block", detail).at(expr.span))
+                self.walk.reporter.fail(Diagnostic::error("Invalid argument of a list block", detail).at(expr.span))
             }
             read => Ok(read),
         }

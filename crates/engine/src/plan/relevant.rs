@@ -51,9 +51,10 @@ pub(super) fn attributes(walk: &Walk<'_>, plan: &Plan) -> Vec<(InstanceAddress, 
     // No state holds a module's outputs, so each that has a value counts as changed. A destroy changes none of them.
     for (module, node) in graph.config.modules.iter().enumerate().skip(1).filter(|_| plan.mode != PlanMode::Destroy) {
         for (output, id) in node.module.outputs.values().zip(graph.symbols[module].outputs.values()) {
-            let places =
-                walk.places(module).filter(|place| walk.value(*id, place.frame).is_some_and(|it| !it.is_null()));
-            places.for_each(|place| search.expr(&output.expr, module, place.address()));
+            let scopes = walk
+                .scopes(module)
+                .filter(|scope| walk.values.get(*id, scope.module_instance).is_some_and(|it| !it.is_null()));
+            scopes.for_each(|scope| search.expr(&output.expr, module, scope.address()));
         }
     }
     let mut found = Vec::new();

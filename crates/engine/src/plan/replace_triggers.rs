@@ -8,7 +8,7 @@ use oxisol_value::{Path, Step, Value};
 
 use super::Planner;
 use crate::resource::Instance;
-use crate::walk::Place;
+use crate::walk::ModuleScope;
 
 impl Planner<'_> {
     /// Why the instance must be replaced whatever its provider says, if it must.
@@ -28,14 +28,14 @@ impl Planner<'_> {
 
     /// Looks at the planned changes of what `trigger` names. Those are complete, since the instance depends on them.
     pub(super) fn is_triggered(&self, instance: &Instance<'_>, trigger: &ReplaceTrigger) -> Result<bool, Diagnostic> {
-        let place = instance.place();
-        self.walk.graph.check_evaluated_reference(place.module, || trigger.instance.span)?;
-        let Some(&id) = self.walk.graph.symbols[place.module].blocks.get(&trigger.instance.name) else {
+        let scope = instance.scope();
+        self.walk.graph.check_evaluated_reference(scope.module, || trigger.instance.span)?;
+        let Some(&id) = self.walk.graph.symbols[scope.module].blocks.get(&trigger.instance.name) else {
             return Ok(false);
         };
-        let resource = ResourceAddress { module: place.address().clone(), name: trigger.instance.name.clone() };
-        let key = instance_key(trigger, place)?;
-        let path = attribute_path(trigger, place)?;
+        let resource = ResourceAddress { module: scope.address().clone(), name: trigger.instance.name.clone() };
+        let key = instance_key(trigger, scope)?;
+        let path = attribute_path(trigger, scope)?;
 
         // With no key, the trigger names every instance, and their addresses all sort after the one with no key.
         let first = InstanceAddress { resource, key: key.clone().unwrap_or_default() };
@@ -45,7 +45,7 @@ impl Planner<'_> {
         let changes = self.blocks[id.index()].changes.borrow();
         let positions = self.blocks[id.index()].positions.borrow();
         // Where blocks refer to each other, this block is still being planned and its changes are not sorted yet.
-        let from_first = if self.walk.is_open(id) {
+        let from_first = if self.walk.cycle_groups.is_open(id) {
             Either::Left(positions.range(&first..).map(|(_, position)| &changes[*position]))
         } else {
             Either::Right(changes[changes.partition_point(|change| change.address < first)..].iter())
@@ -74,20 +74,20 @@ fn fires(change: &ResourceChange, path: &Path) -> bool {
     before != after
 }
 
-fn instance_key(trigger: &ReplaceTrigger, place: Place<'_>) -> Result<Option<InstanceKey>, Diagnostic> {
+fn instance_key(trigger: &ReplaceTrigger, scope: ModuleScope<'_>) -> Result<Option<InstanceKey>, Diagnostic> {
     let Some(expr) = &trigger.instance.key else {
         return Ok(None);
     };
-    match InstanceKey::from_value(&place.evaluate(expr)?) {
+    match InstanceKey::from_value(&scope.evaluate(expr)?) {
         Some(key) => Ok(Some(key)),
         None => Err(invalid(trigger, "The key is not known.".into())),
     }
 }
 
-fn attribute_path(trigger: &ReplaceTrigger, place: Place<'_>) -> Result<Path, Diagnostic> {
+fn attribute_path(trigger: &ReplaceTrigger, scope: ModuleScope<'_>) -> Result<Path, Diagnostic> {
     let step = |selector: &Selector| match selector {
         Selector::Attribute(name) => Ok(Step::Attribute(name.clone())),
-        Selector::Index(key) => Ok(Step::Index(place.evaluate(key)?.unmarked())),
+        Selector::Index(key) => Ok(Step::Index(scope.evaluate(key)?.unmarked())),
     };
     trigger.path.iter().map(step).collect()
 }

@@ -19,7 +19,7 @@ use oxisol_value::Value;
 use self::arguments::ProvisionerType;
 use self::transcript::{Failure, Transcript};
 use crate::schedule::Outcome;
-use crate::walk::Place;
+use crate::walk::ModuleScope;
 
 pub(crate) struct BoundProvisioner<'c> {
     pub config: &'c Provisioner,
@@ -60,23 +60,23 @@ impl BoundProvisioner<'_> {
         std::iter::once(&self.body).chain(&self.connection)
     }
 
-    pub(crate) fn validate(&self, place: Place<'_>) -> Result<(), Diagnostics> {
-        let (_, connection) = self.evaluate(place)?;
+    pub(crate) fn validate(&self, scope: ModuleScope<'_>) -> Result<(), Diagnostics> {
+        let (_, connection) = self.evaluate(scope)?;
         // Terraform refuses these only when the provisioner runs, which for an existing object may be never.
         if self.provisioner_type != ProvisionerType::LocalExec
             && let Some(problem) = connection::problem(connection.as_ref())
         {
             let summary = format!("The {} provisioner will fail if it runs", self.config.kind);
-            place.walk.report(Diagnostic::warning(summary, problem).at(self.config.span));
+            scope.walk.reporter.report(Diagnostic::warning(summary, problem).at(self.config.span));
         }
         Ok(())
     }
 
     /// The arguments and the connection.
-    fn evaluate(&self, place: Place<'_>) -> Result<(Value, Option<Value>), Diagnostics> {
-        let arguments = self.body.evaluate(&place)?;
+    fn evaluate(&self, scope: ModuleScope<'_>) -> Result<(Value, Option<Value>), Diagnostics> {
+        let arguments = self.body.evaluate(&scope)?;
         self.provisioner_type.check(&arguments).map_err(|error| error.at(self.config.span))?;
-        Ok((arguments, self.connection.as_ref().map(|body| body.evaluate(&place)).transpose()?))
+        Ok((arguments, self.connection.as_ref().map(|body| body.evaluate(&scope)).transpose()?))
     }
 
     async fn perform(
@@ -98,18 +98,19 @@ impl BoundProvisioner<'_> {
         }
     }
 
-    async fn run(&self, place: Place<'_>, address: &InstanceAddress) -> Outcome {
-        let walk = place.walk;
+    async fn run(&self, scope: ModuleScope<'_>, address: &InstanceAddress) -> Outcome {
+        let walk = scope.walk;
         let context = &walk.engine.host.context;
-        let (arguments, connection) = walk.accept(self.evaluate(place))?;
-        let announce = |step: Stage<'_>| walk.announce(Event::Provisioner { address, name: &self.config.kind, step });
+        let (arguments, connection) = walk.reporter.accept(self.evaluate(scope))?;
+        let announce =
+            |step: Stage<'_>| walk.reporter.announce(Event::Provisioner { address, name: &self.config.kind, step });
         announce(Stage::Started);
         let show = |line: &str| {
             let mut line = line.to_owned();
-            walk.engine.copied_secrets.borrow().hide(&mut line);
+            walk.engine.secrets.copied.hide(&mut line);
             announce(Stage::Output(&line));
         };
-        let is_secret = !walk.shown(&arguments).deep_marks().is_empty();
+        let is_secret = !walk.engine.secrets.copied.mark(&arguments).deep_marks().is_empty();
         let mut transcript = Transcript::new(&show, is_secret);
         let arguments = arguments.unmarked_deep();
         let work = Box::pin(self.perform(context, &arguments, connection.as_ref(), &mut transcript));
@@ -129,7 +130,8 @@ impl BoundProvisioner<'_> {
         }
         announce(Stage::Failed);
         let summary = format!("The {} provisioner failed", self.config.kind);
-        walk.fail(Diagnostic::error(summary, transcript.explain(failure)).at(self.config.span).address(address))
+        walk.reporter
+            .fail(Diagnostic::error(summary, transcript.explain(failure)).at(self.config.span).address(address))
     }
 }
 
@@ -137,12 +139,12 @@ impl BoundProvisioner<'_> {
 pub(crate) async fn run(
     provisioners: &[BoundProvisioner<'_>],
     when: When,
-    place: Place<'_>,
+    scope: ModuleScope<'_>,
     address: &InstanceAddress,
 ) -> Outcome {
     for provisioner in provisioners {
         if provisioner.config.when == when {
-            provisioner.run(place, address).await?;
+            provisioner.run(scope, address).await?;
         }
     }
     Ok(())

@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use oxisol_config::IgnoreChanges;
 use oxisol_model::{Action, Object, PlannedObject, Provider, Reason, Storable};
-use oxisol_value::{Marks, Path, Value};
+use oxisol_value::{Marks, Path, Step, Value};
 
 use super::{Instance, Live};
 use crate::objects;
@@ -42,20 +42,22 @@ impl Instance<'_> {
         prior: Prior<'_>,
         config: &Value,
     ) -> Outcome<Diff> {
-        let (subject, before) = (self.subject(), &*prior.live.value);
-        if before.is_null() || prior.is_tainted {
+        let before = &*prior.live.value;
+        if before.is_null() {
             let planned = self.plan_new(provider, config, Bytes::new(), None).await?;
-            let (action, reason) = match before.is_null() {
-                true => (Action::Create, None),
-                false => (Action::DeleteThenCreate, Some(Reason::ReplaceBecauseTainted)),
-            };
-            return Ok(Diff { action, reason, planned, replace_paths: Vec::new() });
+            return Ok(Diff { action: Action::Create, reason: None, planned, replace_paths: Vec::new() });
+        }
+        if prior.is_tainted {
+            let planned = self.plan_new(provider, config, Bytes::new(), None).await?;
+            let reason = Some(Reason::ReplaceBecauseTainted);
+            return Ok(Diff { action: Action::DeleteThenCreate, reason, planned, replace_paths: Vec::new() });
         }
 
+        // The provider first plans an update. Its answer tells whether a replacement is needed instead.
         let old = prior.live.object();
         let (effective, sensitive) = self.without_ignored_changes(before, config);
         let PlannedObject { mut object, requires_replace, is_legacy } =
-            self.ask(provider, &old, &effective, &sensitive).await?;
+            self.ask_provider(provider, &old, &effective, &sensitive).await?;
         // The legacy SDK may change what it was given, ignored or not.
         if is_legacy {
             object.value = match &self.block.config.lifecycle.ignore_changes {
@@ -71,11 +73,12 @@ impl Instance<'_> {
             let reason = prior.forced.or(Some(Reason::ReplaceBecauseCannotUpdate));
             return Ok(Diff { action: Action::DeleteThenCreate, reason, planned, replace_paths });
         }
-        let is_same = object.value.known_equals(&old.value) == Some(true);
-        let value = subject.storable(&object.value, &sensitive)?;
-        let is_same = is_same && same_sensitivity(before, &value);
+        let value = self.subject().storable(&object.value, &sensitive)?;
+        // The state records what is sensitive, so a change in only that is an update too.
+        let is_same = object.value.known_equals(&old.value) == Some(true) && same_sensitivity(before, &value);
+        let action = if is_same { Action::NoOp } else { Action::Update };
         let planned = Live { value, private: object.private, identity: object.identity };
-        Ok(Diff { action: if is_same { Action::NoOp } else { Action::Update }, reason: None, planned, replace_paths })
+        Ok(Diff { action, reason: None, planned, replace_paths })
     }
 
     /// Plans an object from nothing, so with no change ignored. As in Terraform, a replacement starts from the private
@@ -89,28 +92,33 @@ impl Instance<'_> {
     ) -> Outcome<Live> {
         let nothing = Object { value: Value::null(self.block.schema.block.ty().clone()), private, identity };
         let sensitive = config.marked_paths(Marks::SENSITIVE);
-        let PlannedObject { object, .. } = self.ask(provider, &nothing, &config.unmarked_deep(), &sensitive).await?;
+        let PlannedObject { object, .. } =
+            self.ask_provider(provider, &nothing, &config.unmarked_deep(), &sensitive).await?;
         let value = self.subject().storable(&object.value, &sensitive)?;
         Ok(Live { value, private: object.private, identity: object.identity })
     }
 
-    async fn ask(
+    /// Has the provider plan the change, and checks its answer. `config` has no marks, and is sensitive at `sensitive`.
+    async fn ask_provider(
         &self,
         provider: &dyn Provider,
         prior: &Object,
         config: &Value,
         sensitive: &[Path],
     ) -> Outcome<PlannedObject> {
-        let (subject, schema) = (self.subject(), &self.block.schema.block);
+        let subject = self.subject();
+        let schema = &self.block.schema.block;
         let proposed = objects::without_write_only(schema, objects::proposed_new(schema, &prior.value, config));
         let planned = subject.reply(provider.plan(subject.ty, prior, &proposed, config).await)?;
         if planned.object.value.is_null() {
             return subject
                 .provider_fault("an invalid plan", ["It plans no object for a resource that is declared.".to_owned()]);
         }
+        // Terraform lets the legacy SDK break these rules, and so many providers do.
         if !planned.is_legacy {
             let faults = |config: &Value| objects::check_plan(schema, &prior.value, config, &planned.object.value);
             if !faults(config).is_empty() {
+                // The check is repeated with the marks, so that its messages hide the sensitive values.
                 return subject.provider_fault("an invalid plan", faults(&Storable::sensitive_at(config, sensitive)));
             }
         }
@@ -131,10 +139,8 @@ impl Instance<'_> {
         if ignored.is_empty() {
             return (config.unmarked_deep(), sensitive);
         }
-        let same_step =
-            |(a, b): (&oxisol_value::Step, &oxisol_value::Step)| a == b || a.name().is_some() && a.name() == b.name();
-        let is_ignored =
-            |path: &Path| ignored.iter().any(|it| it.len() <= path.len() && it.iter().zip(path.iter()).all(same_step));
+        // What keeps its old value also keeps its old sensitivity.
+        let is_ignored = |path: &Path| ignored.iter().any(|prefix| starts_with(path, prefix));
         sensitive.retain(|path| !is_ignored(path));
         sensitive.extend(before.marked_paths(Marks::SENSITIVE).into_iter().filter(is_ignored));
         let before = before.unmarked_deep();
@@ -164,6 +170,12 @@ impl Instance<'_> {
         }
         changed
     }
+}
+
+fn starts_with(path: &Path, prefix: &Path) -> bool {
+    // `.name` and `["name"]` are the same step.
+    let is_same = |one: &Step, other: &Step| one == other || (one.name().is_some() && one.name() == other.name());
+    prefix.len() <= path.len() && prefix.iter().zip(path.iter()).all(|(one, other)| is_same(one, other))
 }
 
 fn same_sensitivity(before: &Value, after: &Value) -> bool {

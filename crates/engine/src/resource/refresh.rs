@@ -25,17 +25,15 @@ impl Live {
 
     /// Reads an object that a plan has already upgraded.
     pub(crate) fn decode(stored: &StoredObject, schema: &Schema) -> Result<Self, String> {
-        let identity = stored.identity.as_ref().zip(schema.identity.as_ref());
-        Ok(Self {
-            value: stored.attributes.decode(schema.block.ty())?,
-            private: stored.private.clone(),
-            identity: identity
-                .map(|(stored, schema)| stored.decode(schema.block.ty()))
-                .transpose()?
-                .map(Storable::into_value),
-        })
+        let value = stored.attributes.decode(schema.block.ty())?;
+        let identity = match (&stored.identity, &schema.identity) {
+            (Some(identity), Some(schema)) => Some(identity.decode(schema.block.ty())?.into_value()),
+            _ => None,
+        };
+        Ok(Self { value, private: stored.private.clone(), identity })
     }
 
+    /// As a provider takes it.
     pub(crate) fn object(&self) -> Object {
         Object { value: self.value.unmarked_deep(), private: self.private.clone(), identity: self.identity.clone() }
     }
@@ -84,8 +82,10 @@ impl Subject<'_> {
         Ok(Live { value: self.storable(&value, sensitive)?, private: object.private, identity: object.identity })
     }
 
+    /// Has the provider decode a stored object, and bring it to the current version of its schema.
     pub(crate) async fn upgrade(&self, provider: &dyn Provider, stored: &StoredObject) -> Outcome<Live> {
-        let (found, known) = (stored.schema_version, self.ty.schema.version);
+        let found = stored.schema_version;
+        let known = self.ty.schema.version;
         if found > known {
             let detail = format!(
                 "It was stored under version {found} of its schema, and the installed provider knows only {known}. \
@@ -105,15 +105,16 @@ impl Subject<'_> {
         live: &Live,
         deposed: Option<&DeposedKey>,
     ) -> Outcome<Live> {
-        let step = self.start(Operation::Refresh, deposed, &live.value);
+        let started = self.start(Operation::Refresh, deposed, &live.value);
         let current = live.object();
         let read = self.reply(provider.read(self.ty, &current).await).and_then(|read| {
+            // Most objects have not changed, and those need no second round of checks and marks.
             if read.value == current.value {
                 return Ok(Live { value: live.value.clone(), private: read.private, identity: read.identity });
             }
             self.adopt(read, &live.value.marked_paths(Marks::SENSITIVE))
         });
-        step.end(read.as_ref().ok().map(|live| &*live.value));
+        started.end(read.as_ref().ok().map(|live| &*live.value));
         read
     }
 }

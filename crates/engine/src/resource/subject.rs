@@ -2,13 +2,15 @@
 
 use std::time::Instant;
 
-use oxisol_config::BoundBody;
-use oxisol_model::{DeposedKey, Event, InstanceAddress, Operation, Problem, Reply, ResourceType, Storable};
-use oxisol_syntax::{Body, Diagnostic, Severity, Span};
+use oxisol_model::{
+    DeposedKey, Event, InstanceAddress, Operation, Problem, Reply, ResourceType, Storable, StoredObject,
+};
+use oxisol_syntax::{Diagnostic, Severity};
 use oxisol_value::{Path, Value};
 
 use crate::graph::Block;
 use crate::objects;
+use crate::providers::WrittenBlock;
 use crate::schedule::{Failed, Outcome};
 use crate::walk::Walk;
 
@@ -24,8 +26,8 @@ pub(crate) struct Subject<'w> {
     pub block: Option<&'w Block<'w>>,
 }
 
-/// An operation that has been announced.
-pub(crate) struct Step<'w> {
+/// An operation whose start has been announced, and whose end must be.
+pub(crate) struct StartedOperation<'w> {
     walk: &'w Walk<'w>,
     subject: oxisol_model::Subject<'w>,
     started: Instant,
@@ -38,44 +40,46 @@ impl<'w> Subject<'w> {
 
     pub(crate) fn diagnostic(&self, Problem { severity, summary, detail, path }: Problem) -> Diagnostic {
         let diagnostic = Diagnostic::new(severity, summary, detail).address(self.address);
-        match self.block {
-            Some(block) => {
-                self.walk.place_in(diagnostic, &block.body, &block.config.body, block.config.span, path.as_ref())
-            }
-            None => diagnostic,
-        }
+        let Some(block) = self.block else { return diagnostic };
+        let written = WrittenBlock { bound: &block.body, body: &block.config.body, header: block.config.span };
+        written.locate(diagnostic, path.as_ref(), &self.walk.engine.config.sources)
     }
 
     /// Reports a provider's errors and warnings, and fails if there is an error.
     pub(crate) fn problems(&self, problems: Vec<Problem>) -> Outcome {
         let outcome = if problems.iter().any(Problem::is_error) { Err(Failed) } else { Ok(()) };
-        let is_scoped = self.block.is_some_and(|block| block.config.check.is_some());
-        for problem in problems {
+        let is_in_check_block = self.block.is_some_and(|block| block.config.check.is_some());
+        for mut problem in problems {
             // Nothing in a `check` block stops a run.
-            let severity = if is_scoped { Severity::Warning } else { problem.severity };
-            let mut diagnostic = self.diagnostic(Problem { severity, ..problem });
-            self.walk.engine.given_secrets.borrow().hide_in(&mut diagnostic);
-            self.walk.report(diagnostic);
+            if is_in_check_block {
+                problem.severity = Severity::Warning;
+            }
+            let mut diagnostic = self.diagnostic(problem);
+            self.walk.engine.secrets.given.hide_in(&mut diagnostic);
+            self.walk.reporter.report(diagnostic);
         }
         outcome
     }
 
+    /// Reports the problems of a provider's answer, and gives its value if none is an error.
     pub(crate) fn reply<T>(&self, reply: Reply<T>) -> Outcome<T> {
         self.problems(reply.problems)?;
-        reply.value.map_or_else(|| self.provider_fault("no result", ["The answer was empty.".to_owned()]), Ok)
+        match reply.value {
+            Some(value) => Ok(value),
+            None => self.provider_fault("no result", ["The answer was empty.".to_owned()]),
+        }
     }
 
     pub(crate) fn fail<T>(&self, summary: &str, detail: impl Into<String>) -> Outcome<T> {
-        self.walk.fail(self.diagnostic(Problem::error(summary, detail)))
+        self.walk.reporter.fail(self.diagnostic(Problem::error(summary, detail)))
     }
 
     /// Fails for an answer that breaks the provider protocol's rules.
     pub(crate) fn provider_fault<T>(&self, what: &str, faults: impl IntoIterator<Item = String>) -> Outcome<T> {
         let faults = faults.into_iter().collect::<Vec<_>>().join("\n");
         let error = self.diagnostic(Problem::error(format!("Provider produced {what}"), faults));
-        self.walk.fail(
-            error.hint(format!("this is a fault in the provider of {}; report it to its maintainers", self.ty.name)),
-        )
+        let hint = format!("this is a fault in the provider of {}; report it to its maintainers", self.ty.name);
+        self.walk.reporter.fail(error.hint(hint))
     }
 
     /// A provider's value, fit to be stored: sensitive at `paths` and wherever the schema says.
@@ -91,65 +95,64 @@ impl<'w> Subject<'w> {
         Storable::new(marked).or_else(|error| self.fail("Invalid object", error.to_string()))
     }
 
+    /// A stored object's value, without asking its provider.
+    pub(crate) fn stored_value(&self, object: &StoredObject) -> Outcome<Value> {
+        let schema = &self.ty.schema.block;
+        let value = match object.attributes.decode(schema.ty()) {
+            Ok(value) => schema.mark_sensitive(&value),
+            Err(why) => {
+                return self.fail("Stored object does not fit its schema", format!("{why}. A refresh upgrades it."));
+            }
+        };
+        self.note_secrets(&value);
+        Ok(value)
+    }
+
     /// For each object, before an expression or an event can show it.
     pub(crate) fn note_secrets(&self, object: &Value) {
         let engine = self.walk.engine;
         let name = &self.address.resource.name;
-        engine.copied_secrets.borrow().add_object(name, object, &self.ty.schema.block, engine.host.catalog);
+        engine.secrets.copied.add_object(name, object, &self.ty.schema.block, engine.host.catalog);
     }
 
-    pub(crate) fn start(&self, operation: Operation, deposed: Option<&'w DeposedKey>, object: &'w Value) -> Step<'w> {
-        let subject = oxisol_model::Subject { address: self.address, deposed, operation, object };
+    /// Announces an operation on `object`, which is about to be given to the provider.
+    pub(crate) fn start(
+        &self,
+        operation: Operation,
+        deposed: Option<&'w DeposedKey>,
+        object: &'w Value,
+    ) -> StartedOperation<'w> {
+        let secrets = &self.walk.engine.secrets;
         self.note_secrets(object);
-        self.walk.note_given(object);
-        self.walk.announce(Event::Started(oxisol_model::Subject { object: &self.walk.shown(object), ..subject }));
-        Step { walk: self.walk, subject, started: Instant::now() }
+        secrets.given.add_marked(object);
+        let subject = oxisol_model::Subject { address: self.address, deposed, operation, object };
+        let shown = secrets.copied.mark(object);
+        self.walk.reporter.announce(Event::Started(oxisol_model::Subject { object: &shown, ..subject }));
+        StartedOperation { walk: self.walk, subject, started: Instant::now() }
+    }
+
+    /// Runs an operation that has no object to show, between the events for its start and its end.
+    pub(crate) async fn announced<T>(
+        &self,
+        operation: Operation,
+        work: impl Future<Output = Outcome<T>>,
+    ) -> Outcome<T> {
+        let started = self.start(operation, None, &NO_OBJECT);
+        let outcome = work.await;
+        started.end(if outcome.is_ok() { Some(&NO_OBJECT) } else { None });
+        outcome
     }
 }
 
-impl Step<'_> {
+impl StartedOperation<'_> {
     /// With the object as it now is, or `None` for a failure.
     pub(crate) fn end(self, result: Option<&Value>) {
         let elapsed = self.started.elapsed();
-        let object = &self.walk.shown(result.unwrap_or(self.subject.object));
-        let subject = oxisol_model::Subject { object, ..self.subject };
-        self.walk.announce(if result.is_some() {
-            Event::Finished(subject, elapsed)
-        } else {
-            Event::Failed(subject, elapsed)
+        let shown = self.walk.engine.secrets.copied.mark(result.unwrap_or(self.subject.object));
+        let subject = oxisol_model::Subject { object: &shown, ..self.subject };
+        self.walk.reporter.announce(match result {
+            Some(_) => Event::Finished(subject, elapsed),
+            None => Event::Failed(subject, elapsed),
         });
-    }
-}
-
-impl Walk<'_> {
-    /// For each value that goes to a provider, which may quote it in any later error.
-    pub(crate) fn note_given(&self, value: &Value) {
-        self.engine.given_secrets.borrow_mut().add_marked(value);
-    }
-
-    /// For people: with the copies of secrets marked.
-    pub(crate) fn shown(&self, value: &Value) -> Value {
-        self.engine.copied_secrets.borrow().mark(value)
-    }
-
-    /// Puts a provider's diagnostic on the line where Terraform puts it, and names the argument's line if that is another.
-    pub(crate) fn place_in(
-        &self,
-        mut diagnostic: Diagnostic,
-        bound: &BoundBody,
-        body: &Body,
-        header: Span,
-        path: Option<&Path>,
-    ) -> Diagnostic {
-        let whole = if body.as_native().is_some() { header } else { body.brace_span() };
-        let span = path.and_then(|path| bound.static_span_of(path)).unwrap_or(whole);
-        let sources = &self.engine.config.sources;
-        if let Some(exact) = path.and_then(|path| bound.span_of(path)).map(|exact| sources.location(exact))
-            && exact != sources.location(span)
-        {
-            diagnostic.detail =
-                format!("{}\n\nIt is about what is written at {exact}.", diagnostic.detail).trim_start().to_owned();
-        }
-        diagnostic.at(span)
     }
 }

@@ -1,254 +1,247 @@
-//! One pass over the graph: what every phase shares.
+//! One pass over the graph: what validating, planning and applying share.
 //!
-//! A walk holds the instances of each module, and for each node its value in each of them. It evaluates all nodes but
-//! those of resources, which the phase evaluates and hands back.
+//! A [`Walk`] holds the instances of each module, and each node's value in each of them. It evaluates every node but
+//! those of managed resources and data sources. Its caller evaluates those in its own way, and hands their values back.
+//!
+//! Each field of a `Walk` that has behaviour is a type with a file of its own:
+//!
+//! | file | holds |
+//! | --- | --- |
+//! | [`reporter`] | the diagnostics so far |
+//! | [`limits`] | how many instances may be worked on at once |
+//! | [`values`] | the value of each node |
+//! | [`modules`] | the instances of each module |
+//! | [`expander`] | how many instances `count` and `for_each` have given |
+//! | [`checks`] | the results of conditions |
+//! | [`connections`] | the configured providers |
+//! | [`leases`] | the ephemeral resources that are open |
+//! | [`cycle_group`] | the finished parts of blocks that refer to each other |
+//!
+//! The other files hold no data. [`scope`] answers references, and the rest each evaluate one kind of thing.
 
-mod conditions;
+mod checks;
+pub(crate) mod conditions;
 mod connections;
-mod ephemeral;
+pub(crate) mod cycle_group;
+mod expander;
 mod expansion;
-mod frames;
-mod knot;
-mod named;
+pub(crate) mod from_state;
+mod leases;
+mod limits;
+pub(crate) mod module_value;
+mod modules;
+mod outputs;
+mod provider_blocks;
+mod provider_functions;
+mod reporter;
 mod scope;
+mod values;
+mod variables;
 
-use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::pin::pin;
+use std::rc::Rc;
 
-use foldhash::HashSet;
 use futures::future::{Either, select};
 use oxisol_config::ModuleId;
 use oxisol_config::inputs::InputValue;
 use oxisol_lang::{Environment, Runtime};
-use oxisol_model::{Dialect, Event, InstanceKey, Mode};
-use oxisol_syntax::{Code, Diagnostic, Diagnostics, Span};
+use oxisol_model::{Dialect, Event, Mode};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use petgraph::graph::DiGraph;
 
-pub(crate) use self::conditions::{Checks, Rule};
+pub(crate) use self::checks::Checks;
+pub(crate) use self::conditions::Rule;
+use self::connections::Connections;
+use self::cycle_group::CycleGroups;
+pub(crate) use self::cycle_group::{InstanceDependencies, InstanceSource};
+use self::expander::Expander;
 pub use self::expansion::{Each, Expansion};
-pub(crate) use self::frames::Frames;
-pub(crate) use self::knot::{Needs, Source};
-pub(crate) use self::scope::Place;
+use self::leases::Leases;
+use self::limits::Limits;
+pub(crate) use self::modules::ModuleInstanceId;
+use self::modules::ModuleInstances;
+pub(crate) use self::provider_blocks::provider_key;
+use self::reporter::Reporter;
+pub(crate) use self::scope::ModuleScope;
+pub(crate) use self::values::NodeValues;
 use crate::Engine;
-use crate::graph::{Graph, Kind, NodeId};
-use crate::schedule::{Failed, Outcome};
+use crate::graph::{Graph, NodeId, NodeKind};
+use crate::schedule::{self, Failed, Outcome};
 
 /// The values given for the root module's variables.
 pub type Inputs = BTreeMap<Str, InputValue>;
 
-/// By node, then by instance of its module.
-pub(crate) type NodeValues = Vec<OnceCell<Vec<Value>>>;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
+pub(crate) enum WalkPurpose {
     /// Each module has one instance, and every variable and resource is unknown.
     Validate,
     Plan,
     /// A plan that only reads: a failed condition of a resource or an output is a warning.
     Refresh,
-    /// A plan to destroy: as `Refresh`, and a repetition that rests on objects which do not exist is no error.
+    /// A plan to destroy: as `Refresh`, and a `count` or `for_each` that needs objects which do not exist is no error.
     Destroy,
     Apply,
     /// Resources have their stored values, and data sources are read.
     Import,
-    /// Resources have their stored values, and no condition is checked.
+    /// Only to look at values, as in the console. No provider is configured, and only variables are validated.
     Inspect,
 }
 
 pub(crate) struct Walk<'e> {
     pub engine: &'e Engine<'e>,
     pub graph: &'e Graph<'e>,
-    pub phase: Phase,
-    pub runtime: Runtime,
-    pub checks: Checks,
+    pub purpose: WalkPurpose,
     /// Instances that are not known yet are no error.
     pub may_defer: bool,
-    /// In a knot, a reference that an unknown value decides stands for all that it could mean. A walk that has
-    /// unknowns where a plan has values would then find false cycles.
-    pub heeds_possible_needs: bool,
+    pub runtime: Runtime,
     inputs: Inputs,
-    /// By module.
-    frames: Vec<OnceCell<Frames>>,
+
+    pub reporter: Rc<Reporter<'e>>,
+    pub limits: Limits,
     pub values: NodeValues,
-    cells: knot::Cells,
-    /// The `count`, `for_each` and `enabled` that were unknown in some instance of their module.
-    unknown_repetitions: RefCell<HashSet<(ModuleId, Span)>>,
-    connections: connections::Connections,
-    leases: ephemeral::Leases,
-    permits: Semaphore,
-    turns: Semaphore,
-    instance_count: Cell<usize>,
-    diagnostics: RefCell<Diagnostics>,
+    pub modules: ModuleInstances<'e>,
+    pub expander: Expander,
+    pub checks: Checks,
+    pub connections: Connections<'e>,
+    leases: Leases,
+    pub cycle_groups: CycleGroups,
 }
 
 impl<'e> Walk<'e> {
-    pub(crate) fn new(engine: &'e Engine<'e>, phase: Phase, inputs: Inputs, environment: Environment) -> Self {
-        let mut runtime = Runtime::new(&engine.host.context, environment, engine.config.sources.clone());
-        runtime.follows_opentofu = engine.config.dialect == Dialect::OpenTofu;
-        runtime.has_unfinished_values = !engine.graph.knots.is_empty();
+    pub(crate) fn new(engine: &'e Engine<'e>, purpose: WalkPurpose, inputs: Inputs, environment: Environment) -> Self {
+        let Engine { config, graph, host, .. } = engine;
+        let mut runtime = Runtime::new(&host.context, environment, config.sources.clone());
+        runtime.follows_opentofu = config.dialect == Dialect::OpenTofu;
+        runtime.has_unfinished_values = !graph.cycle_groups.is_empty();
+        let reporter = Rc::new(Reporter::new(host.progress, &engine.secrets));
         Self {
             engine,
-            graph: &engine.graph,
-            phase,
-            runtime,
-            checks: Checks::new(&engine.graph),
+            graph,
+            purpose,
             may_defer: false,
-            heeds_possible_needs: phase != Phase::Destroy,
-            cells: knot::Cells::default(),
-            unknown_repetitions: RefCell::default(),
+            runtime,
             inputs,
-            frames: engine.config.modules.iter().map(|_| OnceCell::new()).collect(),
-            values: vec![OnceCell::new(); engine.graph.len()],
-            connections: connections::Connections::default(),
-            leases: ephemeral::Leases::default(),
-            permits: Semaphore::new(engine.host.parallelism.clamp(1, Semaphore::MAX_PERMITS)),
-            turns: Semaphore::new(engine.host.most_turns()),
-            instance_count: Cell::new(0),
-            diagnostics: RefCell::default(),
+            limits: Limits::new(host.parallelism, host.context.interrupt().clone()),
+            values: NodeValues::new(graph.len()),
+            modules: ModuleInstances::new(config),
+            expander: Expander::default(),
+            checks: Checks::new(graph),
+            connections: Connections::new(engine, reporter.clone()),
+            leases: Leases::default(),
+            // In a destroy, an object that is already gone is unknown, where the plan that created it had a value.
+            cycle_groups: CycleGroups::new(purpose != WalkPurpose::Destroy),
+            reporter,
         }
     }
 
     /// Runs `work` to its end, meanwhile renewing ephemeral resources and passing an interrupt on to the providers.
     pub(crate) fn drive<T>(&self, work: impl Future<Output = T>) -> T {
-        let host = &self.engine.host;
-        let stop = async {
-            host.context.interrupt().raised().await;
-            host.progress.report(Event::Stopping);
-            self.stop_providers().await;
+        let interrupt = self.engine.host.context.interrupt();
+        let stop_when_interrupted = async {
+            interrupt.raised().await;
+            self.reporter.announce(Event::Stopping);
+            self.connections.stop_all().await;
         };
-        let upkeep = async {
-            futures::join!(stop, self.renew_leases());
-            std::future::pending::<std::convert::Infallible>().await
+        let background = async {
+            futures::join!(stop_when_interrupted, self.leases.keep_renewed(self));
+            std::future::pending::<Infallible>().await
         };
         futures::executor::block_on(async {
-            let result = match select(pin!(work), pin!(upkeep)).await {
+            let result = match select(pin!(work), pin!(background)).await {
                 Either::Left((result, _)) => result,
                 Either::Right((never, _)) => match never {},
             };
-            self.close_leases().await;
-            if host.context.interrupt().is_raised() {
-                self.report(
-                    Diagnostic::error("Interrupted", "The run was stopped before it could finish.")
-                        .code(Code::Interrupted),
-                );
+            self.leases.close_all(self).await;
+            if interrupt.is_raised() {
+                let error = Diagnostic::error("Interrupted", "The run was stopped before it could finish.");
+                self.reporter.report(error.code(Code::Interrupted));
             }
             result
         })
+    }
+
+    /// Runs each task once all that it waits for have succeeded. It is an error if some are left undone with no reason
+    /// given. `describe` names the tasks that mean something to the user, for that error.
+    pub(crate) async fn run_tasks<T, E>(
+        &self,
+        tasks: &DiGraph<T, E>,
+        run: impl AsyncFn(&T) -> Outcome,
+        describe: impl Fn(&T) -> Option<String>,
+    ) {
+        let unfinished = schedule::run(tasks, |task| run(task)).await;
+        if !self.reporter.has_errors()
+            && !self.engine.host.context.interrupt().is_raised()
+            && let Some(error) = unfinished.into_error(|task| describe(&tasks[task]))
+        {
+            self.reporter.report(error);
+        }
+    }
+
+    /// As [`Self::run_tasks`], with one task for each node of the graph.
+    pub(crate) async fn run_nodes(&self, run: impl AsyncFn(NodeId) -> Outcome) {
+        let describe = |id: &NodeId| Some(self.graph.block(*id)?.address.to_string());
+        self.run_tasks(&self.graph.tasks::<_, ()>(|id| id), async |id| run(*id).await, describe).await;
     }
 
     /// Evaluates a node that is not a managed resource or a data source.
     pub(crate) async fn evaluate(&self, id: NodeId) -> Outcome {
         let node = &self.graph.nodes[id];
         match &node.kind {
-            Kind::Call => self.expand_module(node.module),
-            Kind::Variable(variable) => self.variable(id, variable),
-            Kind::Local(local) => self.in_each_frame(id, |place| self.accept(place.evaluate(&local.expr))),
-            Kind::Output(output) => self.output(id, output),
-            Kind::Check(check) => self.check_block(id, check),
-            Kind::Provider(provider) => self.provider_block(node.module, provider).await,
-            Kind::Block(block) if block.mode() == Mode::Ephemeral => self.open_all(id, block).await,
-            Kind::Block(_) | Kind::Triggers(_) | Kind::Closed | Kind::Knot => Ok(()),
+            NodeKind::Call => self.modules.expand(self, node.module),
+            NodeKind::Variable(variable) => variables::evaluate(self, id, variable),
+            NodeKind::Local(local) => {
+                self.evaluate_in_each(id, |scope| self.reporter.accept(scope.evaluate(&local.expr)))
+            }
+            NodeKind::Output(output) => outputs::evaluate(self, id, output),
+            NodeKind::Check(check) => conditions::evaluate_check_block(self, id, check),
+            NodeKind::Provider(provider) => provider_blocks::evaluate(self, node.module, provider).await,
+            NodeKind::Block(block) if block.mode() == Mode::Ephemeral => self.leases.open_block(self, id, block).await,
+            NodeKind::Block(_) | NodeKind::Triggers(_) | NodeKind::Closed | NodeKind::CycleGroup => Ok(()),
         }
+    }
+
+    /// The top level of each instance of a module.
+    pub(crate) fn scopes(&self, module: ModuleId) -> impl Iterator<Item = ModuleScope<'_>> {
+        (0..self.modules.count(module)).map(move |instance| ModuleScope::new(self, module, instance))
     }
 
     /// Gives a node its value in each instance of its module, going on after a failure to report the others.
-    pub(crate) fn in_each_frame(&self, id: NodeId, mut value: impl FnMut(Place<'_>) -> Outcome<Value>) -> Outcome {
+    fn evaluate_in_each(&self, id: NodeId, mut evaluate: impl FnMut(ModuleScope<'_>) -> Outcome<Value>) -> Outcome {
+        let module = self.graph.nodes[id].module;
+        let mut values = Vec::with_capacity(self.modules.count(module));
         let mut outcome = Ok(());
-        let places = self.places(self.graph.nodes[id].module);
-        let mut value = |place| self.in_frame(id, place, &mut value);
-        let values = places.filter_map(|place| value(place).map_err(|failed| outcome = Err(failed)).ok()).collect();
-        outcome.map(|()| self.set_values(id, values))
+        for scope in self.scopes(module) {
+            match self.evaluate_in(id, scope, &mut evaluate) {
+                Ok(value) => values.push(value),
+                Err(Failed) => outcome = Err(Failed),
+            }
+        }
+        outcome?;
+        self.values.set(id, values);
+        Ok(())
     }
 
-    fn in_frame(
+    /// A node's value in one instance of its module. Nothing is evaluated in an instance that a test overrides.
+    fn evaluate_in(
         &self,
         id: NodeId,
-        place: Place<'_>,
-        value: impl FnOnce(Place<'_>) -> Outcome<Value>,
+        scope: ModuleScope<'_>,
+        evaluate: impl FnOnce(ModuleScope<'_>) -> Outcome<Value>,
     ) -> Outcome<Value> {
-        match (place.overridden_outputs(), &self.graph.nodes[id].kind) {
-            (Some(outputs), Kind::Output(output)) => Ok(outputs.get(&output.name).cloned().unwrap_or_default()),
+        match (scope.overridden_outputs(), &self.graph.nodes[id].kind) {
+            (Some(outputs), NodeKind::Output(output)) => Ok(outputs.get(&output.name).cloned().unwrap_or_default()),
             (Some(_), _) => Ok(Value::dynamic()),
-            (None, _) => self.naming_instance(place, || value(place)),
+            (None, _) => self.reporter.in_module_instance(scope.address(), || evaluate(scope)),
         }
     }
 
-    /// Has the errors of `work` name the instance of the module, so that those of many instances can be counted.
-    pub(crate) fn naming_instance<T>(&self, place: Place<'_>, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-        let earlier = self.diagnostics.borrow().len();
-        work().inspect_err(|_| {
-            if place.address().0.iter().any(|step| step.key != InstanceKey::None) {
-                for error in self.diagnostics.borrow_mut().iter_mut().skip(earlier) {
-                    error.address.get_or_insert_with(|| place.address().to_string());
-                }
-            }
-        })
-    }
-
-    pub(crate) fn set_values(&self, id: NodeId, values: Vec<Value>) {
-        self.values[id.index()].get_or_init(|| values);
-    }
-
-    /// Leaves the values for a test's assertions.
-    pub(crate) fn hand_over_values(&self) {
-        self.engine.hooks.apply_finished(&self.values);
-    }
-
-    /// `None` for a node that this walk left out, or that failed.
-    pub(crate) fn value(&self, id: NodeId, frame: usize) -> Option<&Value> {
-        self.values[id.index()].get()?.get(frame)
-    }
-
-    pub(crate) fn frames(&self, module: ModuleId) -> Option<&Frames> {
-        self.frames[module].get()
-    }
-
-    /// The right to call a provider or run a provisioner.
-    pub(crate) async fn permit(&self) -> Outcome<SemaphorePermit<'_>> {
-        self.acquire(&self.permits).await
-    }
-
-    /// The right to plan an instance, and to make the calls for it that send no request: validating it, and decoding
-    /// its stored object. Those keep the provider busy while the answers to others are on their way.
-    pub(crate) async fn turn(&self) -> Outcome<SemaphorePermit<'_>> {
-        self.acquire(&self.turns).await
-    }
-
-    /// Refused once the run is interrupted.
-    async fn acquire<'s>(&self, limit: &'s Semaphore) -> Outcome<SemaphorePermit<'s>> {
-        let permit = limit.acquire().await.map_err(|_| Failed)?;
-        if self.engine.host.context.interrupt().is_raised() { Err(Failed) } else { Ok(permit) }
-    }
-
-    pub(crate) fn report(&self, diagnostics: impl Into<Diagnostics>) {
-        let mut diagnostics = diagnostics.into();
-        diagnostics.iter_mut().for_each(|diagnostic| self.engine.copied_secrets.borrow().hide_in(diagnostic));
-        self.diagnostics.borrow_mut().extend(diagnostics);
-    }
-
-    pub(crate) fn fail<T>(&self, diagnostics: impl Into<Diagnostics>) -> Outcome<T> {
-        self.report(diagnostics);
-        Err(Failed)
-    }
-
-    /// Reports the diagnostics of a failure.
-    pub(crate) fn accept<T>(&self, result: Result<T, impl Into<Diagnostics>>) -> Outcome<T> {
-        result.or_else(|diagnostics| self.fail(diagnostics))
-    }
-
-    pub(crate) fn has_errors(&self) -> bool {
-        self.diagnostics.borrow().has_errors()
-    }
-
+    /// Those since the last call, with their fixes.
     pub(crate) fn take_diagnostics(&self) -> Diagnostics {
-        let mut diagnostics = self.diagnostics.take();
+        let mut diagnostics = self.reporter.take();
         self.engine.host.add_fixes(self.graph, Some(self), &mut diagnostics);
         diagnostics
-    }
-
-    pub(crate) fn announce(&self, event: Event<'_>) {
-        self.engine.host.progress.report(event);
     }
 }

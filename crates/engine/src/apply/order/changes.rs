@@ -128,8 +128,8 @@ impl<'p> Builder<'_, 'p> {
         let operation = self.operations.add_node(Operation::CreateOrUpdate { node, change: position });
 
         // Blocks that refer to each other are expanded and evaluated together.
-        let owner = match self.graph.knot(node) {
-            Some(knot) if self.graph.is_left_to_knot(node) => knot.node,
+        let owner = match self.graph.group_of(node) {
+            Some(group) if self.graph.is_evaluated_by_group(node) => group.node,
             _ => node,
         };
         let expand = self.expand(owner);

@@ -8,15 +8,15 @@ use oxisol_model::{
 use oxisol_value::{Marks, Value};
 
 use super::Cause;
-use crate::graph::{Block, Kind, NodeId};
+use crate::graph::{Block, NodeId, NodeKind};
 use crate::objects;
 use crate::plan::{Owner, Planner};
 use crate::resource::{Instance, Live, Subject};
 use crate::schedule::Outcome;
-use crate::walk::{Each, Expansion, Place};
+use crate::walk::{Each, Expansion, ModuleScope};
 
 impl Planner<'_> {
-    pub(in crate::plan) fn defer_in_knot(&self, instance: &Instance<'_>) -> Outcome<Value> {
+    pub(in crate::plan) fn defer_in_group(&self, instance: &Instance<'_>) -> Outcome<Value> {
         let words = "it needs instances that are not known until the apply";
         self.defer_instance(instance, &(DeferralReason::Prerequisite, words.into()))
     }
@@ -65,12 +65,12 @@ impl Planner<'_> {
         let (config, earlier) = (walk.engine.config, self.deferrals.list.borrow().len());
         let name = || walk.graph.describe(id).0;
         match &node.kind {
-            Kind::Call => {
+            NodeKind::Call => {
                 for (address, cause) in self.unknown_calls(node.module, node.module) {
                     self.defer(name(), address.0, &cause, None);
                 }
             }
-            Kind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
+            NodeKind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
                 let resource = &block.address.resource;
                 let any_key = wildcard(&block.config.repetition);
                 let outer = config.ancestry(node.module).flat_map(|called| self.unknown_calls(called, node.module));
@@ -79,20 +79,20 @@ impl Planner<'_> {
                         self.placeholder(block, &block.resource_in(&module).instance(InstanceKey::None), None)?;
                     self.defer(&block.address, format!("{text}.{resource}{any_key}"), &cause, change);
                 }
-                let places = walk.places(node.module).zip(self.expansions(id).unwrap_or_default());
-                for (place, _) in places.filter(|(_, expansion)| matches!(expansion, Expansion::Unknown)) {
-                    self.defer_unknown_keys(id, block, place)?;
+                let scopes = walk.scopes(node.module).zip(self.expansions(id).unwrap_or_default());
+                for (scope, _) in scopes.filter(|(_, expansion)| matches!(expansion, Expansion::Unknown)) {
+                    self.defer_unknown_keys(id, block, scope)?;
                 }
             }
-            Kind::Block(block)
-                if block.config.repetition.expr().is_some_and(|it| walk.was_unknown(node.module, it)) =>
+            NodeKind::Block(block)
+                if block.config.repetition.expr().is_some_and(|it| walk.expander.was_unknown(node.module, it)) =>
             {
                 let repetition = &block.config.repetition;
                 self.defer(name(), name() + wildcard(repetition), &self.unknown(repetition), None);
             }
-            Kind::Provider(provider)
+            NodeKind::Provider(provider)
                 if let Some(expr) =
-                    provider.config.for_each.as_ref().filter(|it| walk.was_unknown(node.module, it)) =>
+                    provider.config.for_each.as_ref().filter(|it| walk.expander.was_unknown(node.module, it)) =>
             {
                 self.defer(name(), name() + "[*]", &self.unknown(&Repetition::ForEach(expr.clone())), None);
             }
@@ -101,13 +101,13 @@ impl Planner<'_> {
         Ok(self.deferrals.list.borrow().len() > earlier)
     }
 
-    fn defer_unknown_keys(&self, id: NodeId, block: &Block<'_>, place: Place<'_>) -> Outcome {
+    fn defer_unknown_keys(&self, id: NodeId, block: &Block<'_>, scope: ModuleScope<'_>) -> Outcome {
         let repetition = &block.config.repetition;
-        let any = Instance::new(id, block, place, InstanceKey::None, Each::unknown(repetition));
+        let any = Instance::new(id, block, scope, InstanceKey::None, Each::unknown(repetition));
         let (cause, change) = (self.unknown(repetition), self.placeholder(block, &any.address, Some(&any))?);
         self.defer(&block.address, format!("{}{}", any.address, wildcard(repetition)), &cause, change);
         for key in self.stored.resources.get(&any.address.resource).into_iter().flat_map(|it| it.instances.keys()) {
-            let stored = Instance::new(id, block, place, key.clone(), Each::of_key(key));
+            let stored = Instance::new(id, block, scope, key.clone(), Each::of_key(key));
             if let Some(reason) = self.replacement_reason(&stored) {
                 let change =
                     ResourceChange { after: self.expected(&any)?, ..self.stored_change(block, &stored.address)? };
@@ -125,10 +125,11 @@ impl Planner<'_> {
         let mut steps: Vec<_> =
             config.ancestry(inner).take_while(|id| *id != parent).filter_map(|id| config.call(id)).collect();
         steps.reverse();
-        let is_unknown =
-            |place: &Place<'_>| matches!(self.walk.call_expansion(called, place.frame), Some(Expansion::Unknown));
-        let address = |place: Place<'_>| {
-            let (mut text, mut module) = (place.address().to_string(), place.address().clone());
+        let is_unknown = |scope: &ModuleScope<'_>| {
+            matches!(self.walk.modules.call_expansion(called, scope.module_instance), Some(Expansion::Unknown))
+        };
+        let address = |scope: ModuleScope<'_>| {
+            let (mut text, mut module) = (scope.address().to_string(), scope.address().clone());
             for step in &steps {
                 text += &format!(
                     "{}module.{}{}",
@@ -140,7 +141,7 @@ impl Planner<'_> {
             }
             ((text, module), self.unknown(&call.repetition))
         };
-        self.walk.places(parent).filter(is_unknown).map(address).collect()
+        self.walk.scopes(parent).filter(is_unknown).map(address).collect()
     }
 
     fn unknown(&self, repetition: &Repetition) -> Cause {

@@ -14,14 +14,15 @@ use oxisol_syntax::{Diagnostic, Span};
 use oxisol_value::Str;
 
 use super::Planner;
-use crate::graph::{Kind, NodeId};
+use crate::graph::{NodeId, NodeKind};
+use crate::resource::BlockInstances;
 use crate::schedule::Outcome;
 
 #[derive(Default)]
 pub(super) struct Deferrals {
     /// For each node with a deferred instance, the node whose unknown instances are the cause.
     origins: RefCell<HashMap<NodeId, NodeId>>,
-    in_planned_knots: RefCell<HashSet<NodeId>>,
+    in_planned_groups: RefCell<HashSet<NodeId>>,
     pub list: RefCell<Vec<Deferral>>,
 }
 
@@ -38,11 +39,11 @@ impl Planner<'_> {
     /// Plans a node, or as much of it as is known.
     pub(super) async fn node_or_deferral(&self, id: NodeId) -> Outcome {
         let graph = self.walk.graph;
-        if graph.is_left_to_knot(id) && self.deferrals.in_planned_knots.borrow().contains(&id) {
+        if graph.is_evaluated_by_group(id) && self.deferrals.in_planned_groups.borrow().contains(&id) {
             return Ok(());
         }
-        let knot = graph.knot_of_node(id);
-        let own = knot.map_or(std::slice::from_ref(&id), |knot| &knot.members);
+        let group = graph.group_with_node(id);
+        let own = group.map_or(std::slice::from_ref(&id), |group| &group.members);
         let inherited = own.iter().flat_map(|id| graph.needs(*id)).find_map(|needed| self.deferrals.origin(needed));
         let import = own
             .iter()
@@ -56,11 +57,11 @@ impl Planner<'_> {
             (Some(origin), _) => self.defer_node(id, &self.prerequisite(origin)).await?,
             (None, _) => {
                 self.node(id).await?;
-                self.deferrals.in_planned_knots.borrow_mut().extend(knot.iter().flat_map(|knot| &knot.members));
+                self.deferrals.in_planned_groups.borrow_mut().extend(group.iter().flat_map(|group| &group.members));
             }
         }
-        // Where a knot is deferred whole, its members follow one by one.
-        let expanded = if knot.is_some() && origin.is_some() { &[] } else { own };
+        // Where a cycle group is deferred whole, its members follow one by one.
+        let expanded = if group.is_some() && origin.is_some() { &[] } else { own };
         for &id in expanded {
             if self.list_unknown_instances(id)? {
                 origin.get_or_insert(id);
@@ -89,22 +90,22 @@ impl Planner<'_> {
     async fn defer_node(&self, id: NodeId, cause: &Cause) -> Outcome {
         let (walk, node) = (self.walk, &self.walk.graph.nodes[id]);
         match &node.kind {
-            Kind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
-                let expansions = walk.expand_block(id, block)?;
+            NodeKind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
+                let instances = BlockInstances::new(walk, id, block);
+                let expansions = instances.expand()?;
                 let expansions = self.blocks[id.index()].expansions.get_or_init(|| expansions);
-                walk.each_instance(id, block, expansions, async |instance| self.defer_instance(instance, cause))
-                    .await?;
+                instances.evaluate(expansions, async |instance| self.defer_instance(instance, cause)).await?;
                 self.defer_leftovers(id, block, expansions, cause)
             }
-            Kind::Knot if cause.0 == DeferralReason::UnknownImport => {
-                let members = walk.graph.knot(id).into_iter().flat_map(|knot| walk.graph.blocks_of(knot));
+            NodeKind::CycleGroup if cause.0 == DeferralReason::UnknownImport => {
+                let members = walk.graph.group_of(id).into_iter().flat_map(|group| walk.graph.blocks_of(group));
                 let importing = members.filter(|(_, block)| self.unknown_import(block).is_some());
                 importing.for_each(|(_, block)| self.defer(&block.address, &block.address, cause, None));
                 Ok(())
             }
-            Kind::Triggers(resource) => self.triggers_beside_deferral(id, *resource).await,
-            Kind::Block(_) | Kind::Provider(_) | Kind::Check(_) => Ok(()),
-            Kind::Output(output) if node.module == ROOT => {
+            NodeKind::Triggers(resource) => self.triggers_beside_deferral(id, *resource).await,
+            NodeKind::Block(_) | NodeKind::Provider(_) | NodeKind::Check(_) => Ok(()),
+            NodeKind::Output(output) if node.module == ROOT => {
                 let name = format!("output.{}", output.name);
                 self.defer(&name, &name, cause, None);
                 walk.evaluate(id).await
@@ -119,7 +120,8 @@ impl Planner<'_> {
         if self.blocks[resource.index()].changes.borrow().iter().all(|change| change.action == Action::NoOp) {
             return Ok(());
         }
-        let mut others = graph.needs(id).filter(|needed| *needed != resource && graph.knot_of_node(*needed).is_none());
+        let mut others =
+            graph.needs(id).filter(|needed| *needed != resource && graph.group_with_node(*needed).is_none());
         let Some(origin) = others.find_map(|needed| self.deferrals.origin(needed)) else {
             return self.trigger_actions(resource).await;
         };
@@ -127,6 +129,6 @@ impl Planner<'_> {
         let detail =
             format!("{name} would change now, but the actions that it triggers need {origin}, which is deferred.");
         let error = Diagnostic::error("Actions cannot be deferred", detail).at(span);
-        self.walk.fail(error.hint(format!("defer the change too: add {origin} to the depends_on of {name}")))
+        self.walk.reporter.fail(error.hint(format!("defer the change too: add {origin} to the depends_on of {name}")))
     }
 }

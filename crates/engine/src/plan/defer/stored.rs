@@ -113,7 +113,7 @@ impl Planner<'_> {
             let warning = Diagnostic::warning("A replaced object is still needed", detail).address(&change.address);
             let block = self.walk.graph.block_of(&change.address.resource).and_then(|id| self.walk.graph.block(id));
             let hint = "with create_before_destroy = true, the old object is kept until then";
-            self.walk.report(warning.at(block.map(|block| block.config.span)).hint(hint));
+            self.walk.reporter.report(warning.at(block.map(|block| block.config.span)).hint(hint));
             return true;
         }
         let cause = (DeferralReason::StillNeeded, "its object is destroyed only after those that rest on it".into());

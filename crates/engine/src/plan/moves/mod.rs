@@ -41,7 +41,7 @@ impl Moves {
         excludes: &[Target],
     ) -> Outcome<Self> {
         let config = walk.engine.config;
-        let statements = walk.accept(statement::ordered(config))?;
+        let statements = walk.reporter.accept(statement::ordered(config))?;
         let implied = implied::moves(config, state, &statements);
         let mut origins: HashMap<_, _> = implied.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
         if !statements.is_empty() {
@@ -60,7 +60,7 @@ impl Moves {
             let flags = left_out.iter().map(|address| format!("-target='{address}'")).join(" ");
             let hint =
                 if targets.is_empty() { "plan once without -exclude".to_owned() } else { format!("add {flags}") };
-            return walk.fail(Diagnostic::error("Moved objects are left out", detail).hint(hint));
+            return walk.reporter.fail(Diagnostic::error("Moved objects are left out", detail).hint(hint));
         }
 
         let take = |(to, from): (&InstanceAddress, &InstanceAddress)| {
@@ -100,7 +100,7 @@ impl Moves {
             if is_declared(walk, &expansions, ROOT, 0, from) {
                 let detail = format!("{} is said to have moved to {}, but it is still declared.", block.from, block.to);
                 let error = Diagnostic::error("Moved object still exists", detail).at(block.span);
-                walk.report(error.hint("rename the block that declares it, or remove the moved block"));
+                walk.reporter.report(error.hint("rename the block that declares it, or remove the moved block"));
             }
         }
     }
@@ -110,20 +110,21 @@ pub(super) fn is_declared<'x>(
     walk: &Walk<'_>,
     expansions: &impl Fn(NodeId) -> Option<&'x [Expansion]>,
     module: usize,
-    frame: usize,
+    module_instance: usize,
     pattern: &[(Name, Option<InstanceKey>)],
 ) -> bool {
     match pattern {
         [] => true,
         [(Name::Resource(name), key), ..] => walk.graph.symbols[module].blocks.get(name).is_some_and(|id| {
-            key.as_ref().is_none_or(|key| expansions(*id).is_some_and(|all| all[frame].position(key).is_some()))
+            key.as_ref()
+                .is_none_or(|key| expansions(*id).is_some_and(|all| all[module_instance].position(key).is_some()))
         }),
         [(Name::Call(name), key), rest @ ..] => {
             walk.engine.config.modules[module].children.get(name).is_some_and(|&child| {
-                let holds_rest = |frame| is_declared(walk, expansions, child, frame, rest);
+                let holds_rest = |module_instance| is_declared(walk, expansions, child, module_instance, rest);
                 match key {
-                    Some(key) => walk.callee(child, frame, key).is_some_and(holds_rest),
-                    None => rest.is_empty() || walk.callees(child, frame).any(holds_rest),
+                    Some(key) => walk.modules.callee(child, module_instance, key).is_some_and(holds_rest),
+                    None => rest.is_empty() || walk.modules.callees(child, module_instance).any(holds_rest),
                 }
             })
         }
@@ -178,7 +179,7 @@ fn follow(walk: &Walk<'_>, statement: &Statement, index: &mut BTreeMap<Parts, In
         let detail =
             format!("{} already holds an object, so {} stays where it is and will be destroyed.", block.to, block.from);
         let warning = Diagnostic::warning("A move was not carried out", detail).at(block.span);
-        walk.report(
+        walk.reporter.report(
             warning.hint("to keep that object instead, first take the other out of the state with: oxisol state rm"),
         );
     }
@@ -220,20 +221,20 @@ async fn change_type(walk: &Walk<'_>, from: &InstanceAddress, update: &mut Insta
             return Ok(());
         }
         let detail = format!("{from} moves to {address}, which is of another type and is not declared.");
-        return walk.fail(Diagnostic::error("Unsupported move", detail));
+        return walk.reporter.fail(Diagnostic::error("Unsupported move", detail));
     };
     if from.type_name() == address.type_name() && owner.source == block.provider.source {
         return Ok(());
     }
     let subject = Subject::of_block(walk, block, address);
     let source = &block.provider.source;
-    if !walk.accept(walk.engine.host.catalog.schema(source))?.capabilities().move_resource_state {
+    if !walk.reporter.accept(walk.engine.host.catalog.schema(source))?.capabilities().move_resource_state {
         return subject.fail(
             "Unsupported move",
             format!("The provider {} cannot take over a {}.", source.short(), from.type_name()),
         );
     }
-    let provider = walk.accept(walk.engine.providers.any(source))?;
+    let provider = walk.reporter.accept(walk.engine.providers.any(source))?;
     for (deposed, stored) in instance.clone().objects() {
         let moved = subject.reply(provider.move_object(subject.ty, &owner.source, from.type_name(), stored).await)?;
         let live = subject.adopt(moved, &stored.attributes.sensitive_paths())?;
