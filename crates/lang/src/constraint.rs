@@ -124,7 +124,7 @@ fn constructed(call: &Call, span: Span) -> Result<TypeConstraint, Diagnostic> {
             let elements = elements.as_list().ok_or_else(misused)?.iter().map(TypeConstraint::parse_strictly);
             let elements = elements.map(|element| element.map(|element| (element.ty, element.defaults)));
             let (types, defaults): (Vec<_>, Vec<_>) = elements.collect::<Result<_, _>>()?;
-            let defaults = defaults.iter().any(Option::is_some).then_some(Defaults::Tuple(defaults));
+            let defaults = if defaults.iter().any(Option::is_some) { Some(Defaults::Tuple(defaults)) } else { None };
             Ok(TypeConstraint { ty: Type::tuple(types), defaults })
         }
         ("optional", _) => Err(invalid("Only an attribute of an object type can be optional.", call.name_span)),
@@ -134,7 +134,9 @@ fn constructed(call: &Call, span: Span) -> Result<TypeConstraint, Diagnostic> {
 }
 
 fn object(items: &[ObjectItem]) -> Result<TypeConstraint, Diagnostic> {
-    let (mut attributes, mut defaults, mut seen) = (Vec::new(), Vec::new(), foldhash::HashSet::default());
+    let mut attributes = Vec::new();
+    let mut defaults = Vec::new();
+    let mut seen = foldhash::HashSet::default();
     for item in items {
         let unnamed = || invalid("The name of an attribute must be a bare word here, with no quotes.", item.key.span);
         let name = item.key.as_keyword().ok_or_else(unnamed)?;
@@ -157,7 +159,7 @@ fn object(items: &[ObjectItem]) -> Result<TypeConstraint, Diagnostic> {
         }
         attributes.push((name, ty, is_optional));
     }
-    let defaults = (!defaults.is_empty()).then_some(Defaults::Object(defaults));
+    let defaults = if defaults.is_empty() { None } else { Some(Defaults::Object(defaults)) };
     Ok(TypeConstraint { ty: Type::object_with_optional(attributes), defaults })
 }
 
@@ -210,8 +212,12 @@ fn in_attributes(value: &Value, attributes: &[AttributeDefaults]) -> Option<Valu
         };
         changes.push((name.clone(), new));
     }
+    if changes.is_empty() {
+        return None;
+    }
+    // The last of a repeated name wins.
     let kept = entries.iter().map(|(name, value)| (name.clone(), value.clone()));
-    (!changes.is_empty()).then(|| of_same_kind(Value::object(kept.chain(changes)), value))
+    Some(of_same_kind(Value::object(kept.chain(changes)), value))
 }
 
 /// Makes a tuple or an object a collection again, if `original` was one and the elements still have a common type.

@@ -38,8 +38,13 @@ fn walk<'a>(expr: &'a Expr, declared: &mut Vec<&'a str>, visit: &mut dyn FnMut(U
         ExprKind::For(it) | ExprKind::TemplateFor(it) => {
             walk(&it.collection, declared, visit);
             let outer = declared.len();
-            declared.extend(it.key_variable.iter().chain([&it.value_variable]).map(|name| name.as_str()));
-            it.scoped().for_each(|child| walk(child, declared, visit));
+            if let Some(name) = &it.key_variable {
+                declared.push(name.as_str());
+            }
+            declared.push(it.value_variable.as_str());
+            for child in it.scoped() {
+                walk(child, declared, visit);
+            }
             declared.truncate(outer);
         }
         ExprKind::Call(call) => {
@@ -48,7 +53,9 @@ fn walk<'a>(expr: &'a Expr, declared: &mut Vec<&'a str>, visit: &mut dyn FnMut(U
             }
             // The second argument of `convert` is a type, whose keywords refer to nothing.
             let values = if core_name(&call.name) == "convert" { 1 } else { call.arguments.len() };
-            call.arguments.iter().take(values).for_each(|argument| walk(argument, declared, visit));
+            for argument in call.arguments.iter().take(values) {
+                walk(argument, declared, visit);
+            }
         }
         _ => expr.for_each_child(|child| walk(child, declared, visit)),
     }

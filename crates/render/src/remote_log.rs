@@ -38,7 +38,11 @@ pub fn write_log_message(out: &mut dyn Write, message: &Json, style: Style) -> i
             log.painted(Color::Bold, |log| log.untrusted(&text(&message["@message"])));
             log.push("\n");
         }
-        _ => text(&message["@message"]).lines().for_each(|line| log.command_output(line)),
+        _ => {
+            for line in text(&message["@message"]).lines() {
+                log.command_output(line);
+            }
+        }
     }
     log.flush(out)
 }
@@ -46,11 +50,14 @@ pub fn write_log_message(out: &mut dyn Write, message: &Json, style: Style) -> i
 impl Text {
     fn logged_diagnostic(&mut self, diagnostic: &Json) {
         let is_warning = diagnostic["severity"] == "warning";
-        let (color, label) =
-            if is_warning { (Color::BoldYellow, "\nWarning: ") } else { (Color::BoldRed, "\nError: ") };
-        self.paint(color, label);
+        if is_warning {
+            self.paint(Color::BoldYellow, "\nWarning: ");
+        } else {
+            self.paint(Color::BoldRed, "\nError: ");
+        }
         self.untrusted_line(&text(&diagnostic["summary"]));
-        let (range, snippet) = (&diagnostic["range"], &diagnostic["snippet"]);
+        let range = &diagnostic["range"];
+        let snippet = &diagnostic["snippet"];
         let mut lines = Vec::new();
         lines.extend(diagnostic["address"].as_str().map(|address| format!("with {address},")));
         lines.extend(range["filename"].as_str().map(|file| format!("on {file} line {}:", range["start"]["line"])));
@@ -61,10 +68,14 @@ impl Text {
         );
         if !lines.is_empty() {
             self.push("\n");
-            lines.iter().for_each(|line| self.untrusted_line(&format!("  {line}")));
+            for line in lines.iter() {
+                self.untrusted_line(&format!("  {line}"));
+            }
         }
         self.push("\n");
-        text(&diagnostic["detail"]).lines().for_each(|line| self.untrusted_line(line));
+        for line in text(&diagnostic["detail"]).lines() {
+            self.untrusted_line(line);
+        }
     }
 
     fn logged_outputs(&mut self, outputs: &Json) {
@@ -73,11 +84,14 @@ impl Text {
         }
         for (name, output) in entries(outputs) {
             let ty = output.get("type").map_or(Type::Dynamic, ty);
-            let shown = match output["sensitive"] == true {
-                true => "<sensitive>".into(),
-                false => oxisol_lang::format_value(&value(&output["value"], &Json::Null, &Json::Null, &ty)),
+            let shown = if output["sensitive"] == true {
+                "<sensitive>".into()
+            } else {
+                oxisol_lang::format_value(&value(&output["value"], &Json::Null, &Json::Null, &ty))
             };
-            format!("{name} = {shown}").lines().for_each(|line| self.untrusted_line(line));
+            for line in format!("{name} = {shown}").lines() {
+                self.untrusted_line(line);
+            }
         }
     }
 }

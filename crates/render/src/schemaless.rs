@@ -154,12 +154,20 @@ fn attributes(object: &StoredObject) -> Value {
         Attributes::Json { text, .. } => json::decode_plain(text).map_or(Value::NULL, |it| without_types(&it)),
     };
     // Where a path leads nowhere, all that it could have meant is hidden.
-    let reachable = |path: Path| {
-        let steps = path.steps().iter().scan(&value, |part, step| step.apply(part).map(|next| (*part = next, step).1));
-        steps.fold(Path::default(), |path, step| path.join(step.clone()))
-    };
-    let paths: Vec<_> = object.attributes.sensitive_paths().into_iter().map(reachable).collect();
+    let paths: Vec<_> = object.attributes.sensitive_paths().iter().map(|path| reachable_start(path, &value)).collect();
     value.with_marks_at(&paths, Marks::SENSITIVE)
+}
+
+/// As much of `path` as leads to a part of `value`.
+fn reachable_start(path: &Path, value: &Value) -> Path {
+    let mut start = Path::new();
+    let mut part = value;
+    for step in path.steps() {
+        let Some(next) = step.apply(part) else { break };
+        part = next;
+        start = start.join(step.clone());
+    }
+    start
 }
 
 /// An attribute of a dynamic type is stored as its `value` and its `type`, of which sensitive paths know nothing.

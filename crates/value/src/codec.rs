@@ -2,7 +2,7 @@
 
 use crate::entries::sort_pairs;
 use crate::types::same_names;
-use crate::value::Kind;
+use crate::value::ContainerKind;
 use crate::{ConvertError, ObjectType, Step, Str, Type, Value, convert, normalize};
 
 /// Encodes at once, since values nearly always conform, and converts only if that fails.
@@ -23,8 +23,8 @@ impl Value {
     /// Checks the outermost layer against a constraint, without computing the value's type.
     pub(crate) fn check_shape(&self, constraint: &Type) -> Result<(), ConvertError> {
         let fits = match (self.as_container().map(|container| (container.kind, &container.names)), constraint) {
-            (Some((Kind::Object, Some(names))), Type::Object(object)) => same_names(names, object.names()),
-            (Some((Kind::Tuple, _)), Type::Tuple(types)) => types.len() == self.len(),
+            (Some((ContainerKind::Object, Some(names))), Type::Object(object)) => same_names(names, object.names()),
+            (Some((ContainerKind::Tuple, _)), Type::Tuple(types)) => types.len() == self.len(),
             _ => self.is_null() || !self.is_known() || self.ty().has_shape_of(constraint),
         };
         if fits { Ok(()) } else { Err(ConvertError::expected(constraint, &self.ty().friendly_name())) }
@@ -41,9 +41,10 @@ impl Type {
 impl ConvertError {
     /// The same error, seen from `parent`. A path never enters a marked value, whose keys may be secret.
     pub(crate) fn within_child(self, parent: &Value, position: usize) -> ConvertError {
-        match parent.as_container().filter(|_| parent.marks().is_empty()) {
-            Some(container) => self.within(container.step(position)),
-            None => ConvertError::new(self.message),
+        match parent.as_container() {
+            Some(container) if parent.marks().is_empty() => self.within(container.step(position)),
+            // The keys and elements of a marked value must not show in a path.
+            _ => ConvertError::new(self.message),
         }
     }
 }

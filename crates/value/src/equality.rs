@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use crate::types::same_names;
-use crate::value::{Container, Data, Kind};
+use crate::value::{Container, ContainerKind, Data};
 use crate::{Type, Value, View, set};
 
 impl Value {
@@ -32,7 +32,8 @@ impl Value {
                 std::ptr::eq::<Container>(&**left, &**right)
                     || (!check_marks || left.inner_marks == right.inner_marks)
                         && same_shape(left, right)
-                        && (matches!(left.kind, Kind::Tuple | Kind::Object) || self.ty() == other.ty())
+                        && (matches!(left.kind, ContainerKind::Tuple | ContainerKind::Object)
+                            || self.ty() == other.ty())
                         && left.values.iter().zip(&right.values).all(|(left, right)| same_child(left, right))
             }
             _ => self.is_null() && other.is_null() && self.ty() == other.ty(),
@@ -49,7 +50,8 @@ impl Value {
     pub fn known_equals(&self, other: &Value) -> Option<bool> {
         match (self.view(), other.view()) {
             (View::Unknown, View::Unknown) => None,
-            (View::Unknown, _) => (!self.could_become(other)).then_some(false),
+            (View::Unknown, _) if self.could_become(other) => None,
+            (View::Unknown, _) => Some(false),
             (_, View::Unknown) => other.known_equals(self),
             (View::Null, _) | (_, View::Null) => Some(self.is_null() && other.is_null()),
             _ => match (self.as_container(), other.as_container()) {
@@ -66,24 +68,34 @@ impl Value {
         }
         if !self.has_wholly_known_type() || !other.has_wholly_known_type() {
             let could_match = self.ty().conforms_to(other.ty()) || other.ty().conforms_to(self.ty());
-            return (!could_match).then_some(false);
+            return if could_match { None } else { Some(false) };
         }
         if self.ty() != other.ty() {
             return Some(false);
         }
-        if left.kind == Kind::Set {
+        if left.kind == ContainerKind::Set {
+            if !left.values.iter().chain(&right.values).all(Value::is_known) {
+                return None;
+            }
             // As in go-cty, an element that is only partly unknown equals nothing.
-            return left.values.iter().chain(&right.values).all(Value::is_known).then(|| {
-                self.is_wholly_known() && same_shape(left, right) && set::is_subset(&left.values, &right.values)
-            });
+            return Some(
+                self.is_wholly_known() && same_shape(left, right) && set::is_subset(&left.values, &right.values),
+            );
         }
         if !same_shape(left, right) {
             return Some(false);
         }
-        let mut results = left.values.iter().zip(&right.values).map(|(left, right)| left.known_equals(right));
-        let first = results.find(|result| *result != Some(true)).unwrap_or(Some(true));
-        // go-cty stops at the first unknown, and visits names in random order: take its most definite answer.
-        first.or_else(|| (left.names.is_some() && results.any(|result| result == Some(false))).then_some(false))
+        let mut answer = Some(true);
+        for (left_child, right_child) in left.values.iter().zip(&right.values) {
+            match left_child.known_equals(right_child) {
+                Some(true) => {}
+                Some(false) => return Some(false),
+                // go-cty stops at the first unknown. It visits names in random order, so for those take its most definite answer.
+                None if left.names.is_none() => return None,
+                None => answer = None,
+            }
+        }
+        answer
     }
 
     /// Whether no unknown part has a type that is still open.
@@ -98,7 +110,7 @@ impl Value {
 fn same_shape(left: &Container, right: &Container) -> bool {
     left.kind == right.kind
         && left.values.len() == right.values.len()
-        && left.names.iter().zip(&right.names).all(|(left, right)| same_names(left, right))
+        && left.names.as_ref().zip(right.names.as_ref()).is_none_or(|(left, right)| same_names(left, right))
 }
 
 /// The same type, marks, refinements and contents. Unknowns equal each other.

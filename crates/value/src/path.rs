@@ -121,7 +121,10 @@ impl fmt::Display for Step {
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|step| write!(f, "{step}"))
+        for step in &self.0 {
+            write!(f, "{step}")?;
+        }
+        Ok(())
     }
 }
 

@@ -112,7 +112,8 @@ impl Value {
             }
             View::Null | View::Bool(_) => {}
             View::Set(elements) if !self.is_wholly_known() => {
-                (range.min_length, range.max_length) = (1, Some(elements.len()));
+                range.min_length = 1;
+                range.max_length = Some(elements.len());
             }
             _ => (range.min_length, range.max_length) = (self.len(), Some(self.len())),
         }
@@ -162,7 +163,8 @@ impl Value {
             ty @ (Type::Tuple(_) | Type::Object(_)) => ty.children().len().into(),
             _ => {
                 let range = self.range();
-                let (lower, upper) = (Bound::inclusive(range.min_length), range.max_length.map(Bound::inclusive));
+                let lower = Bound::inclusive(range.min_length);
+                let upper = range.max_length.map(Bound::inclusive);
                 Value::unknown(Type::Number).not_null().with_number_range(Some(lower), upper)
             }
         };

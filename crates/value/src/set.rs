@@ -8,7 +8,9 @@ use crate::{Marks, Value, View, write_go_quoted};
 pub(crate) fn canonicalize(values: &mut Vec<Value>) -> Marks {
     let marks: Marks = values.iter().map(Value::deep_marks).collect();
     if !marks.is_empty() {
-        values.iter_mut().for_each(|value| *value = value.unmarked_deep());
+        for value in values.iter_mut() {
+            *value = value.unmarked_deep();
+        }
     }
     if values.len() < 2 {
         return marks;

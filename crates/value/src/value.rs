@@ -29,7 +29,7 @@ pub(crate) enum Data {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum ContainerKind {
     List,
     Set,
     Tuple,
@@ -38,7 +38,7 @@ pub(crate) enum Kind {
 }
 
 pub(crate) struct Container {
-    pub(crate) kind: Kind,
+    pub(crate) kind: ContainerKind,
     pub(crate) names: Option<Names>,
     pub(crate) values: Box<[Value]>,
     /// Always set for lists, sets and maps; computed on demand for tuples and objects.
@@ -116,7 +116,7 @@ impl Value {
     }
 
     pub fn tuple(values: Vec<Value>) -> Value {
-        Value::container(Kind::Tuple, None, values, OnceLock::new())
+        Value::container(ContainerKind::Tuple, None, values, OnceLock::new())
     }
 
     /// An object. The last of a repeated name wins.
@@ -131,14 +131,14 @@ impl Value {
 
     /// An object with one of `values` for each of the sorted `names`, such as those of a type or another object.
     pub fn object_from_names(names: Names, values: Vec<Value>) -> Value {
-        Value::container(Kind::Object, Some(names), values, OnceLock::new())
+        Value::container(ContainerKind::Object, Some(names), values, OnceLock::new())
     }
 
     /// An object with one of `values` for each attribute of `ty`, to which they must conform. It shares the type.
     pub fn object_of_type(ty: &Type, values: Vec<Value>) -> Value {
         let names = ty.as_object().map_or(&*NO_NAMES, |object| object.names()).clone();
         let shared = if ty.has_dynamic() { OnceLock::new() } else { ty.without_optional().into() };
-        Value::container(Kind::Object, Some(names), values, shared)
+        Value::container(ContainerKind::Object, Some(names), values, shared)
     }
 
     /// A list, set or map that shares the given type.
@@ -151,9 +151,9 @@ impl Value {
             }
         }
         let (kind, marks) = match ty {
-            Type::Set(_) => (Kind::Set, set::canonicalize(&mut values)),
-            Type::Map(_) => (Kind::Map, Marks::NONE),
-            _ => (Kind::List, Marks::NONE),
+            Type::Set(_) => (ContainerKind::Set, set::canonicalize(&mut values)),
+            Type::Map(_) => (ContainerKind::Map, Marks::NONE),
+            _ => (ContainerKind::List, Marks::NONE),
         };
         Value::container(kind, names, values, ty.into()).with_marks(marks)
     }
@@ -162,23 +162,33 @@ impl Value {
     pub(crate) fn assemble(constraint: &Type, names: Option<Names>, values: Vec<Value>) -> Result<Value, ConvertError> {
         let is_open = constraint.has_dynamic();
         if !constraint.is_collection() {
-            let kind = if names.is_some() { Kind::Object } else { Kind::Tuple };
+            let kind = if names.is_some() { ContainerKind::Object } else { ContainerKind::Tuple };
             let ty = if is_open { OnceLock::new() } else { constraint.without_optional().into() };
             return Ok(Value::container(kind, names, values, ty));
         }
+        if !is_open {
+            return Ok(Value::collection(constraint.clone(), names, values));
+        }
         let mut types = values.iter().map(Value::ty).filter(|ty| !ty.is_dynamic());
-        let ty = match is_open.then(|| types.next()).flatten() {
+        let ty = match types.next() {
             Some(first) if types.any(|ty| ty != first) => return Err(ConvertError::mixed_elements(constraint)),
             Some(first) => constraint.with_element(first.clone()),
-            None if is_open && !values.is_empty() => constraint.with_element(Type::Dynamic),
+            None if !values.is_empty() => constraint.with_element(Type::Dynamic),
             None => constraint.clone(),
         };
         Ok(Value::collection(ty, names, values))
     }
 
-    pub(crate) fn container(kind: Kind, names: Option<Names>, values: Vec<Value>, ty: OnceLock<Type>) -> Value {
+    pub(crate) fn container(
+        kind: ContainerKind,
+        names: Option<Names>,
+        values: Vec<Value>,
+        ty: OnceLock<Type>,
+    ) -> Value {
         debug_assert!(names.as_ref().is_none_or(|names| names.len() == values.len()));
-        let (mut inner_marks, mut has_unknown, mut depth) = (Marks::NONE, false, 0);
+        let mut inner_marks = Marks::NONE;
+        let mut has_unknown = false;
+        let mut depth = 0;
         let mut size = 1_u64;
         for value in &values {
             inner_marks |= value.deep_marks();
@@ -222,11 +232,11 @@ impl Value {
             Data::Number(number) => View::Number(number),
             Data::String(text) => View::String(text),
             Data::Container(container) => match container.kind {
-                Kind::List => View::List(&container.values),
-                Kind::Set => View::Set(&container.values),
-                Kind::Tuple => View::Tuple(&container.values),
-                Kind::Map => View::Map(container.entries()),
-                Kind::Object => View::Object(container.entries()),
+                ContainerKind::List => View::List(&container.values),
+                ContainerKind::Set => View::Set(&container.values),
+                ContainerKind::Tuple => View::Tuple(&container.values),
+                ContainerKind::Map => View::Map(container.entries()),
+                ContainerKind::Object => View::Object(container.entries()),
             },
         }
     }
@@ -310,7 +320,8 @@ impl Value {
     /// The elements of a known list, set or tuple.
     #[inline]
     pub fn elements(&self) -> Option<&[Value]> {
-        self.as_container().filter(|container| container.names.is_none()).map(|container| &*container.values)
+        let container = self.as_container()?;
+        if container.names.is_none() { Some(&container.values) } else { None }
     }
 
     /// The entries of a known map or object.

@@ -2,16 +2,16 @@
 
 use std::sync::OnceLock;
 
-use crate::value::{Container, Kind};
+use crate::value::{Container, ContainerKind};
 use crate::{Path, Step, Value};
 
 impl Container {
     /// The step to the child at `position`.
     pub(crate) fn step(&self, position: usize) -> Step {
         match (self.kind, &self.names) {
-            (Kind::Object, Some(names)) => Step::Attribute(names[position].clone()),
+            (ContainerKind::Object, Some(names)) => Step::Attribute(names[position].clone()),
             (_, Some(names)) => Step::Index((&names[position]).into()),
-            (Kind::Set, None) => Step::Index(self.values[position].clone()),
+            (ContainerKind::Set, None) => Step::Index(self.values[position].clone()),
             (_, None) => Step::Index(position.into()),
         }
     }
@@ -24,7 +24,7 @@ impl Value {
     pub fn with_children(&self, children: Vec<Value>) -> Value {
         let Some(container) = self.as_container() else { return self.clone() };
         let names = container.names.clone();
-        let rebuilt = if matches!(container.kind, Kind::Tuple | Kind::Object) {
+        let rebuilt = if matches!(container.kind, ContainerKind::Tuple | ContainerKind::Object) {
             Value::container(container.kind, names, children, OnceLock::new())
         } else {
             let ty = match children.iter().map(Value::ty).find(|ty| !ty.is_dynamic()) {

@@ -244,6 +244,8 @@ fn the_open_outputs_of_another_state_show_and_its_state_has_no_marks() {
     for line in ["show", "output", "plan -destroy", "explain output.network"] {
         project.succeed(line).says(OPEN).omits("47114711");
     }
+    // A file may be anybody's, so the state that it names is not read.
+    project.succeed("show terraform.tfstate").omits(OPEN);
     for resource in project.state()["resources"].as_array().unwrap() {
         assert_eq!(resource["instances"][0]["sensitive_attributes"], serde_json::json!([]), "{resource}");
     }

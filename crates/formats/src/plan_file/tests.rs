@@ -74,6 +74,17 @@ fn a_plan_comes_back_as_it_was_saved() {
 }
 
 #[test]
+fn only_a_plan_that_records_secrets_takes_the_third_version() {
+    for (secrets, version) in [(None, 1), (Some(Vec::new()), 3), (Some(vec!["correct-horse".into()]), 3)] {
+        let mut saved = sample();
+        saved.plan.secrets = secrets;
+        let bytes = saved.encode().unwrap();
+        assert!(bytes.starts_with(header(version).as_bytes()));
+        assert_eq!(decode(&bytes).unwrap().unwrap().plan.secrets, saved.plan.secrets);
+    }
+}
+
+#[test]
 fn other_files_are_told_apart() {
     assert!(decode(b"{\"version\": 4}").unwrap().is_none());
     let good = sample().encode().unwrap();

@@ -107,7 +107,8 @@ impl<'a> Evaluator<'a> {
         }
         let mut failed = Failed::default();
         if is_sequence && !source.is_known() {
-            let (ty, range) = (self.splat_type(splat, source.ty(), &mut failed)?, source.range());
+            let ty = self.splat_type(splat, source.ty(), &mut failed)?;
+            let range = source.range();
             let result = Value::unknown(ty).not_null().with_length_range(range.min_length, range.max_length);
             return failed.finish(result.with_marks(marks));
         }
@@ -168,7 +169,8 @@ fn attribute_type<'t>(each: &Expr, element: &'t Type) -> Option<&'t Type> {
 
 /// The value after as many of `steps` as can be taken, and their number.
 pub(super) fn follow_steps(source: &Value, steps: &[Step]) -> (Value, usize) {
-    let (mut current, mut marks) = (Cow::Borrowed(source), Marks::NONE);
+    let mut current = Cow::Borrowed(source);
+    let mut marks = Marks::NONE;
     for (taken, step) in steps.iter().enumerate() {
         let part = match &current {
             Cow::Borrowed(value) => select(value, step.into()),
@@ -286,11 +288,11 @@ fn missing(source: &Value, key: Key<'_>) -> Diagnostic {
         Some(object) => ("attribute", object.names()),
         None => ("key", source.entries().unwrap_or_default().names()),
     };
-    let error = error(format!("This {} has no {noun} {shown}.", ty.friendly_name()));
+    let mut error = error(format!("This {} has no {noun} {shown}.", ty.friendly_name()));
     if is_hidden {
         return error;
     }
-    let mut error = error;
+
     // What is close to a secret key would give most of it away.
     if let Some(name) = key.as_str()
         && key.marks().is_empty()

@@ -44,7 +44,8 @@ impl<'a> Evaluator<'a> {
             }
             _ => {}
         }
-        let (builtin, of_provider) = (functions::lookup(name), provider_function(&call.name));
+        let builtin = functions::lookup(name);
+        let of_provider = provider_function(&call.name);
         if builtin.is_none() && of_provider.is_none() && !SPECIAL.contains(&name) {
             return Err(self.fail(|| unknown_function(call)));
         }

@@ -50,9 +50,10 @@ impl<'a> Evaluator<'a> {
     fn inconsistent(&self, it: &Conditional, if_true: &Value, if_false: &Value) -> Failure {
         self.fail(|| {
             // The names in a sensitive object may be secret too.
-            let reason = match (if_true.deep_marks() | if_false.deep_marks()).is_empty() {
-                true => difference(if_true.ty(), if_false.ty(), Path::new()),
-                false => kinds(if_true.ty(), if_false.ty()),
+            let reason = if (if_true.deep_marks() | if_false.deep_marks()).is_empty() {
+                difference(if_true.ty(), if_false.ty(), Path::new())
+            } else {
+                kinds(if_true.ty(), if_false.ty())
             };
             let detail = format!("Both results must convert to one type, but {reason}.");
             let error = Diagnostic::error("Inconsistent conditional result types", detail)

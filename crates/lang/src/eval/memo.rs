@@ -65,16 +65,19 @@ impl Evaluator<'_> {
         work: impl FnOnce(&mut Self) -> Outcome,
     ) -> Outcome {
         let Some(memo) = self.scope.runtime().map(|runtime| &runtime.memo) else { return work(self) };
-        let is_kept = memo.lock().get(&address).map(|entry| entry.last.is_some());
-        match is_kept {
-            Some(false) => work(self),
+        // The lock is released before `work`, which may hold other remembered expressions.
+        let has_result = memo.lock().get(&address).map(|entry| entry.last.is_some());
+        match has_result {
+            Some(false) => return work(self),
             Some(true) => {
                 let inputs = self.inputs(expr);
-                self.recall(memo, address, inputs.as_deref())
-                    .map_or_else(|| self.work_and_keep(memo, expr, address, work), Ok)
+                if let Some(result) = self.recall(memo, address, inputs.as_deref()) {
+                    return Ok(result);
+                }
             }
-            None => self.work_and_keep(memo, expr, address, work),
+            None => {}
         }
+        self.work_and_keep(memo, expr, address, work)
     }
 
     /// Whether the node's results are large, and differ from round to round.
@@ -86,13 +89,18 @@ impl Evaluator<'_> {
     fn recall(&self, memo: &Memo, address: usize, inputs: Option<&[Value]>) -> Option<Value> {
         let mut entries = memo.lock();
         let entry = entries.get_mut(&address)?;
-        let is_same = |(kept, _): &&(Vec<Value>, Value)| {
-            inputs.is_some_and(|inputs| kept.iter().zip(inputs).all(|(kept, input)| kept.is_copy_of(input)))
-        };
-        let found = entry.last.as_ref().filter(is_same).map(|(_, result)| result.clone());
-        entry.misses = if found.is_some() { 0 } else { entry.misses + 1 };
-        entry.last.take_if(|_| entry.misses >= MOST_MISSES);
-        found
+        if let Some((kept, result)) = &entry.last
+            && let Some(inputs) = inputs
+            && kept.iter().zip(inputs).all(|(kept, input)| kept.is_copy_of(input))
+        {
+            entry.misses = 0;
+            return Some(result.clone());
+        }
+        entry.misses += 1;
+        if entry.misses >= MOST_MISSES {
+            entry.last = None;
+        }
+        None
     }
 
     fn work_and_keep(
@@ -106,10 +114,13 @@ impl Evaluator<'_> {
         let result = work(self)?;
         let elements = result.len().max(self.iterations - earlier_iterations);
         if elements >= FEWEST_ELEMENTS || result.as_str().is_some_and(|text| text.len() >= FEWEST_BYTES) {
-            let last = self.inputs(expr).filter(|_| is_repeatable(expr)).map(|inputs| (inputs, result.clone()));
+            let inputs = if is_repeatable(expr) { self.inputs(expr) } else { None };
             let mut entries = memo.lock();
             let entry = entries.entry(address).or_insert_with(|| Entry { _expr: expr.clone(), last: None, misses: 0 });
-            entry.last = last.filter(|_| entry.misses < MOST_MISSES);
+            entry.last = match inputs {
+                Some(inputs) if entry.misses < MOST_MISSES => Some((inputs, result.clone())),
+                _ => None,
+            };
         }
         Ok(result)
     }

@@ -14,8 +14,8 @@ impl<'a> Evaluator<'a> {
     #[inline]
     pub(super) fn large_merge(&self, expr: &'a Expr) -> Option<&'a Call> {
         match &expr.kind {
-            ExprKind::Call(call) if core_name(&call.name) == "merge" && !call.expand_last => {
-                self.varies(&**call).then_some(call)
+            ExprKind::Call(call) if core_name(&call.name) == "merge" && !call.expand_last && self.varies(&**call) => {
+                Some(call)
             }
             _ => None,
         }

@@ -225,7 +225,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn object_with_computed_keys(&mut self, items: &'a ObjectItems, span: Span) -> Outcome {
-        let (mut failed, mut marks) = (Failed::default(), Marks::NONE);
+        let mut failed = Failed::default();
+        let mut marks = Marks::NONE;
         let mut entries: Vec<(Str, Value)> = Vec::with_capacity(items.len());
         for item in items.iter() {
             let key = failed.absorb(self.key(&item.key))?;

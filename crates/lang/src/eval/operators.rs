@@ -40,7 +40,8 @@ impl<'a> Evaluator<'a> {
     /// `||` if `deciding` is true, else `&&`. An operand that decides the result, on either side, discards the other's
     /// errors, though not its marks or a wrong type. A null counts as false where that decides.
     fn logical(&mut self, binary: &'a Binary, deciding: bool) -> Outcome {
-        let (mut left_failed, mut right_failed) = (Failed::default(), Failed::default());
+        let mut left_failed = Failed::default();
+        let mut right_failed = Failed::default();
         let left = left_failed.absorb(self.quietly(&binary.left))?;
         let right = right_failed.absorb(self.quietly(&binary.right))?;
         let left = self.operand(left, &binary.left, left_failed)?;
@@ -143,7 +144,8 @@ fn order(left: &Value, right: &Value) -> Option<Ordering> {
     if let Some((left, right)) = left.as_number().zip(right.as_number()) {
         return Some(left.compare(right));
     }
-    let (left, right) = (left.range(), right.range());
+    let left = left.range();
+    let right = right.range();
     let below = |upper: Option<Bound>, lower: Option<Bound>| {
         upper.zip(lower).is_some_and(|(upper, lower)| upper.value.compare(&lower.value).is_lt())
     };

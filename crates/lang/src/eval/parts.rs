@@ -73,8 +73,8 @@ impl<'a> Evaluator<'a> {
             (ExprKind::Call(call), _) if !call.expand_last => self.call_part(call, keys, expr),
             (ExprKind::Conditional(it), [key, ..]) => match convert(&self.eval(&it.condition)?, &Type::Bool) {
                 Ok(flag) if let Some(truth) = flag.as_bool() => {
-                    let (value, taken) =
-                        self.converted_part(if truth { &it.if_true } else { &it.if_false }, key, expr)?;
+                    let branch = if truth { &it.if_true } else { &it.if_false };
+                    let (value, taken) = self.converted_part(branch, key, expr)?;
                     Ok((value.with_marks(flag.marks()), taken))
                 }
                 _ => self.whole(expr),
@@ -140,7 +140,8 @@ impl<'a> Evaluator<'a> {
 
     /// For an `expr` whose value is that of `inner`, converted.
     fn converted_part(&mut self, inner: &'a Expr, key: &Value, expr: &'a Expr) -> Outcome<Part> {
-        let (shape, inner_shape) = (self.shape(expr)?, self.shape(inner)?);
+        let shape = self.shape(expr)?;
+        let inner_shape = self.shape(inner)?;
         if !shape.is_known()
             || [&shape, &inner_shape].iter().any(|it| matches!(it.view(), View::Set(_) | View::Unknown))
         {
@@ -192,7 +193,7 @@ impl<'a> Evaluator<'a> {
         keys: &[Value],
         expr: &Expr,
     ) -> Outcome<Part> {
-        let Some(position) = index(rounds).filter(|_| rounds.depth() == 0) else {
+        let Some(position) = index(rounds) else {
             let values = rounds.children().iter().map(|round| Ok(self.rounds(it, collection, round, &[], expr)?.0));
             let values = values.collect::<Outcome<Vec<_>>>()?;
             let whole = match rounds.entries() {
@@ -201,13 +202,17 @@ impl<'a> Evaluator<'a> {
             };
             return Ok((whole.with_marks(rounds.marks()), 0));
         };
-        let (key, mut item) = (key_at(collection, position), collection.children()[position].clone());
+        let key = key_at(collection, position);
+        let mut item = collection.children()[position].clone();
+        // The shape lacks the unfinished element. Asking for it makes a dependency, so ask only if it is used.
         if !item.is_wholly_known() && free_traversals(&it.value).iter().any(|used| used.root == it.value_variable) {
             (item, _) = self.select(&it.collection, key.clone(), &[], expr)?;
         }
         let outer = self.variables.len();
-        let names = it.key_variable.iter().map(|name| (name, key.clone())).chain([(&it.value_variable, item)]);
-        self.variables.extend(names.map(|(name, value)| (name.as_str(), value.with_marks(collection.marks()))));
+        if let Some(name) = &it.key_variable {
+            self.variables.push((name.as_str(), key.with_marks(collection.marks())));
+        }
+        self.variables.push((it.value_variable.as_str(), item.with_marks(collection.marks())));
         let found = self.part(&it.value, keys);
         self.variables.truncate(outer);
         found.map(|(value, taken)| (value.with_marks(rounds.marks()), taken))
@@ -220,69 +225,110 @@ impl<'a> Evaluator<'a> {
                 known if known.is_wholly_known() => Ok((known, 0)),
                 _ => self.undecided(expr),
             },
-            ("lookup", [map, key, default @ ..], _) if default.len() < 2 => {
-                let (shape, key) = (self.shape(map)?, self.eval(key)?);
-                match (name(&key).filter(|_| shape.entries().is_some()), default) {
-                    _ if !shape.is_known() || !key.is_known() => self.undecided(expr),
-                    (Some(name), _) if element(&shape, &name).is_some() => self.select(map, name, keys, expr),
-                    (Some(_), [default]) => {
-                        let (value, taken) = self.part(default, keys)?;
-                        Ok((value.with_marks(shape.marks() | key.marks()), taken))
-                    }
-                    _ => self.absent(expr),
-                }
-            }
-            ("element", [list, key], _) => {
-                let (shape, key) = (self.shape(list)?, self.eval(key)?);
-                let length = matches!(shape.view(), View::List(_) | View::Tuple(_)).then(|| shape.len() as i64);
-                let number = convert(&key, &Type::Number).ok().and_then(|key| key.as_number()?.to_i64());
-                match number.zip(length).and_then(|(number, length)| number.checked_rem_euclid(length)) {
-                    Some(wrapped) => self.select(list, Value::from(wrapped).with_marks(key.marks()), keys, expr),
-                    None => self.undecided(expr),
-                }
-            }
+            ("lookup", [map, key], _) => self.lookup_part(map, key, None, keys, expr),
+            ("lookup", [map, key, default], _) => self.lookup_part(map, key, Some(default), keys, expr),
+            ("element", [list, key], _) => self.element_part(list, key, keys, expr),
             ("tomap" | "tolist", [inner], [key, ..]) => self.converted_part(inner, key, expr),
-            ("slice", [list, start, _], _) => {
-                let (shape, start) = (self.shape(expr)?, index(&self.shape(start)?));
-                let Some(start) = start.filter(|_| shape.is_known()) else { return self.undecided(expr) };
-                let items = (start..start + shape.len()).map(|at| Ok(self.select(list, at.into(), &[], expr)?.0));
-                let items = Value::tuple(items.collect::<Outcome<Vec<_>>>()?);
-                Ok((convert(&items, shape.ty()).unwrap_or(items).with_marks(shape.marks()), 0))
-            }
-            ("values", [map], [key, rest @ ..]) => {
-                let shape = self.shape(map)?;
-                match shape.entries().map(|entries| index(key).and_then(|at| entries.names().get(at).cloned())) {
-                    Some(Some(name)) => self.select(map, name.into(), rest, expr).map(one_more),
-                    Some(None) => self.absent(expr),
-                    None => self.undecided(expr),
-                }
-            }
-            ("merge", maps, [key, ..]) => {
-                for map in maps.iter().rev() {
-                    match self.shape(map)? {
-                        shape if !shape.is_known() => return self.undecided(expr),
-                        shape if element(&shape, key).is_some() => {
-                            return self.select(map, key.clone(), &keys[1..], expr).map(one_more);
-                        }
-                        _ => {}
-                    }
-                }
-                self.absent(expr)
-            }
-            ("concat", lists, [key, rest @ ..]) if let Some(mut position) = index(key) => {
-                for list in lists {
-                    match self.shape(list)? {
-                        shape if !shape.is_known() => return self.undecided(expr),
-                        shape if position < shape.len() => {
-                            return self.select(list, position.into(), rest, expr).map(one_more);
-                        }
-                        shape => position -= shape.len(),
-                    }
-                }
-                self.absent(expr)
+            ("slice", [list, start, _], _) => self.slice_part(list, start, expr),
+            ("values", [map], [key, rest @ ..]) => self.values_part(map, key, rest, expr),
+            ("merge", maps, [key, rest @ ..]) => self.merge_part(maps, key, rest, expr),
+            ("concat", lists, [key, rest @ ..]) if let Some(position) = index(key) => {
+                self.concat_part(lists, position, rest, expr)
             }
             _ => self.whole(expr),
         }
+    }
+
+    fn lookup_part(
+        &mut self,
+        map: &'a Expr,
+        key: &'a Expr,
+        default: Option<&'a Expr>,
+        keys: &[Value],
+        expr: &'a Expr,
+    ) -> Outcome<Part> {
+        let shape = self.shape(map)?;
+        let key = self.eval(key)?;
+        if !shape.is_known() || !key.is_known() {
+            return self.undecided(expr);
+        }
+        if shape.entries().is_none() {
+            return self.absent(expr);
+        }
+        let Some(name) = name(&key) else { return self.absent(expr) };
+        if element(&shape, &name).is_some() {
+            return self.select(map, name, keys, expr);
+        }
+        let Some(default) = default else { return self.absent(expr) };
+        let (value, taken) = self.part(default, keys)?;
+        Ok((value.with_marks(shape.marks() | key.marks()), taken))
+    }
+
+    fn element_part(&mut self, list: &'a Expr, key: &'a Expr, keys: &[Value], expr: &'a Expr) -> Outcome<Part> {
+        let shape = self.shape(list)?;
+        let key = self.eval(key)?;
+        // `element` wraps its index around the length of the list.
+        if matches!(shape.view(), View::List(_) | View::Tuple(_))
+            && let Ok(number) = convert(&key, &Type::Number)
+            && let Some(number) = number.as_number().and_then(|number| number.to_i64())
+            && let Some(wrapped) = number.checked_rem_euclid(shape.len() as i64)
+        {
+            return self.select(list, Value::from(wrapped).with_marks(key.marks()), keys, expr);
+        }
+        self.undecided(expr)
+    }
+
+    /// Asks for the elements in the slice, and for no others.
+    fn slice_part(&mut self, list: &'a Expr, start: &'a Expr, expr: &'a Expr) -> Outcome<Part> {
+        let shape = self.shape(expr)?;
+        let start = match index(&self.shape(start)?) {
+            Some(start) if shape.is_known() => start,
+            _ => return self.undecided(expr),
+        };
+        let mut items = Vec::with_capacity(shape.len());
+        for position in start..start + shape.len() {
+            let (item, _) = self.select(list, position.into(), &[], expr)?;
+            items.push(item);
+        }
+        let items = Value::tuple(items);
+        Ok((convert(&items, shape.ty()).unwrap_or(items).with_marks(shape.marks()), 0))
+    }
+
+    fn values_part(&mut self, map: &'a Expr, key: &Value, rest: &[Value], expr: &'a Expr) -> Outcome<Part> {
+        let shape = self.shape(map)?;
+        let Some(entries) = shape.entries() else { return self.undecided(expr) };
+        match index(key).and_then(|position| entries.names().get(position)) {
+            Some(name) => self.select(map, name.into(), rest, expr).map(one_more),
+            None => self.absent(expr),
+        }
+    }
+
+    /// The last map that has the key decides.
+    fn merge_part(&mut self, maps: &'a [Expr], key: &Value, rest: &[Value], expr: &'a Expr) -> Outcome<Part> {
+        for map in maps.iter().rev() {
+            let shape = self.shape(map)?;
+            if !shape.is_known() {
+                return self.undecided(expr);
+            }
+            if element(&shape, key).is_some() {
+                return self.select(map, key.clone(), rest, expr).map(one_more);
+            }
+        }
+        self.absent(expr)
+    }
+
+    fn concat_part(&mut self, lists: &'a [Expr], mut position: usize, rest: &[Value], expr: &'a Expr) -> Outcome<Part> {
+        for list in lists {
+            let shape = self.shape(list)?;
+            if !shape.is_known() {
+                return self.undecided(expr);
+            }
+            if position < shape.len() {
+                return self.select(list, position.into(), rest, expr).map(one_more);
+            }
+            position -= shape.len();
+        }
+        self.absent(expr)
     }
 }
 

@@ -12,7 +12,9 @@ const LONGEST_PREFIX: usize = 128;
 
 impl<'a> Evaluator<'a> {
     pub(super) fn template(&mut self, parts: &'a [Expr], span: Span) -> Outcome {
-        let (mut failed, mut marks, mut is_known) = (Failed::default(), Marks::NONE, true);
+        let mut failed = Failed::default();
+        let mut marks = Marks::NONE;
+        let mut is_known = true;
         let mut text = String::with_capacity(64);
         for part in parts {
             let value = failed.absorb(self.eval(part))?;
@@ -36,9 +38,10 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn interpolated(&self, value: Value, expr: &Expr) -> Outcome {
-        let hint = match value.is_null() {
-            true => "test for null first, or give a default with coalesce(...)",
-            false => "turn it into text with jsonencode(...) or join(\", \", ...)",
+        let hint = if value.is_null() {
+            "test for null first, or give a default with coalesce(...)"
+        } else {
+            "turn it into text with jsonencode(...) or join(\", \", ...)"
         };
         let text = self.require(value, &Type::String, expr, "Invalid template interpolation", "A value in a template");
         text.map_err(|failure| match failure {

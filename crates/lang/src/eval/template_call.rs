@@ -80,7 +80,8 @@ impl Scope for TemplateScope<'_> {
 
 impl TemplateScope<'_> {
     fn not_given(&self, traversal: &Traversal) -> Diagnostic {
-        let (name, names) = (&traversal.root, self.variables.names());
+        let name = &traversal.root;
+        let names = self.variables.names();
         let mut error = Diagnostic::error("Template variable not given", format!("There is no variable \"{name}\"."));
         if self.marks.is_empty() && !names.is_empty() {
             error = error.suggest(name, oxisol_value::names_near(names, name).iter().map(Str::as_str));
@@ -107,11 +108,10 @@ impl Evaluator<'_> {
                 if is_typed { Value::unknown(Type::String).not_null() } else { Value::dynamic() }.with_marks(marks)
             );
         };
-        let template = match is_file {
-            true => {
-                runtime.environment.read_template(&runtime.context, &first).map(|text| runtime.templates.parse(&text))
-            }
-            false => Ok(runtime.templates.parse(text)),
+        let template = if is_file {
+            runtime.environment.read_template(&runtime.context, &first).map(|text| runtime.templates.parse(&text))
+        } else {
+            Ok(runtime.templates.parse(text))
         };
         let template = template.map_err(|error| self.call_failed(call, expr, error))?;
         if self.template_depth + template.depth > 2 * MAX_DEPTH {
@@ -125,7 +125,8 @@ impl Evaluator<'_> {
             Ok(value) => Ok(value.unmarked_deep().with_marks(marks | value.deep_marks())),
             Err(Failure::Reported(cause)) => {
                 let place = if is_file { text } else { "the template" };
-                let place = Some(place).filter(|_| first.marks().is_empty());
+                // The path of a sensitive template is secret too.
+                let place = if first.marks().is_empty() { Some(place) } else { None };
                 Err(seen_from_caller(cause, &template.source, place).at(expr.span).into())
             }
             Err(quiet) => Err(quiet),

@@ -76,7 +76,8 @@ fn a_large_result_is_shared_between_rounds_unless_it_is_random() {
         Arc::default(),
     ));
     let rounds = |text| evaluate(&parse(&format!("[for round in [1, 2] : {text}]")), &scope).unwrap();
-    let (same, random) = (rounds("[for i in range(40) : i]"), rounds("[for i in range(40) : uuid()]"));
+    let same = rounds("[for i in range(40) : i]");
+    let random = rounds("[for i in range(40) : uuid()]");
     assert!(same.children()[0].is_copy_of(&same.children()[1]));
     assert_ne!(random.children()[0], random.children()[1]);
 }
@@ -144,7 +145,8 @@ fn an_entry_of_a_large_merge_is_that_of_the_whole() {
     for (large, small, usage) in itertools::iproduct!(large, small, &uses) {
         // Parentheses hide the call. The first rounds show that its result varies.
         let [narrow, whole] = [format!("merge({large}, {small})"), format!("(merge({large}, {small}))")].map(|merge| {
-            let (expr, names) = (parse(&usage.replace('M', &merge)), names());
+            let expr = parse(&usage.replace('M', &merge));
+            let names = names();
             let scope = Binding { parent: &names, name: "B", value: table.clone() };
             let round = |i: i32| match evaluate(&expr, &Binding { parent: &scope, name: "i", value: i.into() }) {
                 Ok(value) => format!("{value:?} {:?} {}", value.unmarked_deep(), value.ty()),

@@ -91,7 +91,8 @@ impl Case<'_> {
 }
 
 fn allows(planned: &Value, known: &Value) -> bool {
-    let (parts, known_parts) = (planned.children(), known.children());
+    let parts = planned.children();
+    let known_parts = known.children();
     match planned.view() {
         View::Unknown => planned.could_become(known),
         _ if planned.is_wholly_known() => planned == known,

@@ -105,7 +105,7 @@ impl Charset {
                 .collect(),
             Self::MultiByte(encoding) => {
                 let (bytes, _, lossy) = encoding.encode(text);
-                (!lossy).then(|| bytes.into())
+                if lossy { None } else { Some(bytes.into()) }
             }
             Self::Utf16 { little_endian, byte_order_mark } => {
                 let units = byte_order_mark.then_some(0xfeff).into_iter().chain(text.encode_utf16());

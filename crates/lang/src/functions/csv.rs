@@ -32,15 +32,16 @@ impl Reader<'_> {
 
     fn field(&mut self) -> Result<Value> {
         if !self.rest.starts_with('"') {
-            let field;
-            (field, self.rest) = self.rest.split_at(self.rest.find([',', '\n', '"']).unwrap_or(self.rest.len()));
+            let end = self.rest.find([',', '\n', '"']).unwrap_or(self.rest.len());
+            let (field, rest) = self.rest.split_at(end);
+            self.rest = rest;
             return Ok(field.into());
         }
         // A doubled quote is one that closes and one that opens again.
         let mut field = String::new();
         while let Some(quoted) = self.rest.strip_prefix('"') {
-            let part;
-            (part, self.rest) = quoted.split_once('"').ok_or_else(|| self.error("has a quote that is never closed"))?;
+            let (part, rest) = quoted.split_once('"').ok_or_else(|| self.error("has a quote that is never closed"))?;
+            self.rest = rest;
             field.push_str(part);
             if self.rest.starts_with('"') {
                 field.push('"');

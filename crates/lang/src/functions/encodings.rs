@@ -88,7 +88,8 @@ pub(super) fn decoded_text(bytes: Vec<u8>) -> Result {
 }
 
 fn base64gunzip(call: &Call) -> Result {
-    let (compressed, mut bytes) = (base64_argument(call)?, Vec::new());
+    let compressed = base64_argument(call)?;
+    let mut bytes = Vec::new();
     let mut reader = flate2::read::MultiGzDecoder::new(&compressed[..]).take(MOST_BYTES as u64 + 1);
     reader.read_to_end(&mut bytes).map_err(|error| FunctionError::at(0, format!("it is not gzip data: {error}")))?;
     check_bytes(bytes.len())?;
@@ -135,9 +136,12 @@ fn jsondecode(call: &Call) -> Result {
         let problem = r#"it starts with a byte order mark; save it without one, or use trimprefix(TEXT, "\ufeff")"#;
         return Err(FunctionError::at(0, problem));
     }
-    json::decode_plain(call.text(0)).map_err(|error| match error.is_past_limit() {
-        true => FunctionError::past_limit(error.message),
-        false => FunctionError::at(0, "it is not valid JSON").or_revealing(error.to_string()),
+    json::decode_plain(call.text(0)).map_err(|error| {
+        if error.is_past_limit() {
+            FunctionError::past_limit(error.message)
+        } else {
+            FunctionError::at(0, "it is not valid JSON").or_revealing(error.to_string())
+        }
     })
 }
 

@@ -45,7 +45,9 @@ impl FunctionError {
     }
 
     pub(super) fn settle(mut self, may_reveal: bool) -> Self {
-        if let Some(message) = self.revealing.take().filter(|_| may_reveal) {
+        if let Some(message) = self.revealing.take()
+            && may_reveal
+        {
             self.message = message;
         }
         self

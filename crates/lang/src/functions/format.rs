@@ -34,7 +34,8 @@ fn format(call: &Call) -> Result {
 fn formatlist(call: &Call) -> Result {
     let arguments = &call[1..];
     let repeats = |argument: &Value| !argument.is_null() && is_sequence(argument);
-    let (mut rows, mut rows_known) = (None, true);
+    let mut rows = None;
+    let mut rows_known = true;
     for (index, argument) in arguments.iter().enumerate() {
         match known_elements(argument).map(<[Value]>::len) {
             Some(length) if *rows.get_or_insert(length) != length => {
@@ -48,7 +49,9 @@ fn formatlist(call: &Call) -> Result {
     if !rows_known {
         return Ok(Value::unknown(STRINGS.clone()));
     }
-    let (mut row, mut results, mut bytes) = (Vec::new(), Vec::new(), 0);
+    let mut row = Vec::new();
+    let mut results = Vec::new();
+    let mut bytes = 0;
     for index in 0..rows.unwrap_or(1) {
         row.clear();
         row.extend(arguments.iter().map(|argument| argument.elements().map_or(argument, |all| &all[index]).clone()));
@@ -66,7 +69,9 @@ fn formatlist(call: &Call) -> Result {
 
 fn fill(template: &str, values: &[Value]) -> Result<String> {
     let mut output = String::with_capacity(template.len() + 16 * values.len());
-    let (mut rest, mut position, mut used) = (template, 0, 0);
+    let mut rest = template;
+    let mut position = 0;
+    let mut used = 0;
     while let Some((literal, after)) = rest.split_once('%') {
         output.push_str(literal);
         if let Some(after) = after.strip_prefix('%') {
@@ -118,7 +123,8 @@ impl<'a> Verb<'a> {
     fn parse(rest: &mut &'a str) -> Option<Self> {
         let flags = take_while(rest, |character| matches!(character, '0' | '#' | '-' | '+' | ' '));
         let width = take_count(rest);
-        let (mut precision, mut position) = (None, None);
+        let mut precision = None;
+        let mut position = None;
         if let Some(after) = rest.strip_prefix('.') {
             *rest = after;
             precision = Some(take_count(rest));

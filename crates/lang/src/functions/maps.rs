@@ -88,7 +88,9 @@ fn lookup(call: &Call) -> Result {
     if call.len() > 3 {
         return Err(FunctionError::at(3, "it takes a map, a key and at most one default"));
     }
-    let (map, key, default) = (&call[0], call[1].as_str(), call.get(2));
+    let map = &call[0];
+    let key = call[1].as_str();
+    let default = call.get(2);
     let missing = || {
         FunctionError::at(1, "there is no such key, and no default")
             .or_revealing(format!("there is no key {:?}, and no default", call.text(1)))
@@ -151,7 +153,8 @@ fn merge_type(call: &Call) -> Result<Type> {
 
 fn merge(call: &Call) -> Result {
     let ty = shared_type(call)?;
-    let (mut entries, mut marks) = (Vec::with_capacity(call.iter().map(Value::len).sum()), Marks::NONE);
+    let mut entries = Vec::with_capacity(call.iter().map(Value::len).sum());
+    let mut marks = Marks::NONE;
     for (position, argument) in call.iter().enumerate().filter(|(_, argument)| !argument.is_null()) {
         marks |= argument.marks();
         match argument.entries() {

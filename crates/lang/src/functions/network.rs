@@ -61,7 +61,8 @@ impl Address {
 
     /// The address in IPv4, if it is one or is the IPv6 form of one.
     fn as_v4(self) -> Option<Ipv4Addr> {
-        (self.bits == 32 || self.value >> 32 == 0xffff).then(|| Ipv4Addr::from_bits(self.value as u32))
+        let is_mapped_into_v6 = self.value >> 32 == 0xffff;
+        if self.bits == 32 || is_mapped_into_v6 { Some(Ipv4Addr::from_bits(self.value as u32)) } else { None }
     }
 
     fn with_value(self, value: u128) -> Self {
@@ -91,7 +92,8 @@ fn ones(count: u32) -> u128 {
 impl Prefix {
     fn parse(text: &str) -> Option<Self> {
         let (address, length) = text.split_once('/').filter(|(_, length)| !length.starts_with('+'))?;
-        let (address, length) = (Address::parse(address)?, length.parse().ok()?);
+        let address = Address::parse(address)?;
+        let length = length.parse().ok()?;
         let first = address.with_value(address.value & !ones(address.bits.checked_sub(length)?));
         Some(Self { first, length })
     }
@@ -113,7 +115,8 @@ impl Prefix {
 
     /// The first subnet that is longer by the argument at `position`.
     fn extended(self, call: &Call, position: usize) -> Result<Self> {
-        let (added, free) = (call.count(position)?, self.host_bits());
+        let added = call.count(position)?;
+        let free = self.host_bits();
         if added > free as usize {
             let error = FunctionError::at(position, "the prefix has fewer bits left than that");
             return Err(error.or_revealing(format!("{self} has {free} bits left, so it cannot take {added} more")));
@@ -138,7 +141,8 @@ fn whole(call: &Call, position: usize) -> Result<Integer> {
 }
 
 fn cidrhost(call: &Call) -> Result {
-    let (prefix, number) = (Prefix::argument(call, 0)?, whole(call, 1)?);
+    let prefix = Prefix::argument(call, 0)?;
+    let number = whole(call, 1)?;
     let last = ones(prefix.host_bits());
     let from_start = if number < Integer::ZERO { &number + last + 1 } else { number.clone() };
     let host = u128::try_from(from_start).ok().filter(|&host| host <= last).ok_or_else(|| {
@@ -158,7 +162,8 @@ fn cidrnetmask(call: &Call) -> Result {
 
 fn cidrsubnet(call: &Call) -> Result {
     let prefix = Prefix::argument(call, 0)?;
-    let (subnet, number) = (prefix.extended(call, 1)?, whole(call, 2)?);
+    let subnet = prefix.extended(call, 1)?;
+    let number = whole(call, 2)?;
     let last = ones(subnet.length - prefix.length);
     let number = u128::try_from(&number).ok().filter(|&number| number <= last).ok_or_else(|| {
         FunctionError::at(2, "the prefix has no subnet of that size and number")
@@ -169,7 +174,8 @@ fn cidrsubnet(call: &Call) -> Result {
 
 fn cidrsubnets(call: &Call) -> Result {
     let prefix = Prefix::argument(call, 0)?;
-    let (mut subnets, mut previous) = (Vec::new(), None::<Prefix>);
+    let mut subnets = Vec::new();
+    let mut previous = None::<Prefix>;
     for position in 1..call.len() {
         if !(1..=32).contains(&call.integer(position)?) {
             return Err(FunctionError::at(position, "a subnet must add from 1 to 32 bits"));

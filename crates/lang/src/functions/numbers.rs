@@ -79,7 +79,8 @@ fn parseint_type(call: &Call) -> Result<Type> {
 
 fn parseint(call: &Call) -> Result {
     parseint_type(call)?;
-    let (text, base) = (call.text(0), call.integer(1)?);
+    let text = call.text(0);
+    let base = call.integer(1)?;
     if !(2..=62).contains(&base) {
         return Err(FunctionError::at(1, "the base must be from 2 to 62"));
     }
@@ -93,10 +94,13 @@ fn parseint(call: &Call) -> Result {
         Some(i64::from(character.to_digit(36)?) + capitals).filter(|digit| *digit < base)
     };
     let size = digits.chars().try_fold(Integer::ZERO, |total, character| Some(total * base + digit(character)?));
-    let size = size.filter(|_| !digits.is_empty()).ok_or_else(|| {
-        FunctionError::at(0, "it is not a whole number in that base")
-            .or_revealing(format!("{text:?} is not a whole number in base {base}"))
-    })?;
+    let size = match size {
+        Some(size) if !digits.is_empty() => size,
+        _ => {
+            let error = FunctionError::at(0, "it is not a whole number in that base");
+            return Err(error.or_revealing(format!("{text:?} is not a whole number in base {base}")));
+        }
+    };
     Ok(Number::from_integer(if text.starts_with('-') { -size } else { size })?.into())
 }
 
@@ -114,7 +118,8 @@ fn range(call: &Call) -> Result {
     if is_before(end, start) {
         return Err(FunctionError::at(1, "the step leads away from this limit"));
     }
-    let (mut numbers, mut next) = (Vec::new(), start.clone());
+    let mut numbers = Vec::new();
+    let mut next = start.clone();
     while is_before(&next, end) {
         if numbers.len() == LONGEST_RANGE {
             return Err(FunctionError::new("a range holds at most 1024 numbers; combine two with setproduct()"));

@@ -79,7 +79,8 @@ fn regex(call: &Call) -> Result {
 
 fn regexall(call: &Call) -> Result {
     let pattern = compiled(0, call.text(0))?;
-    let (ty, mut matches) = (match_type(&pattern)?, Vec::new());
+    let ty = match_type(&pattern)?;
+    let mut matches = Vec::new();
     for captures in pattern.regex.captures_iter(call.text(1)) {
         check_elements(matches.len() * captures.len())?;
         matches.push(match_value(&pattern, &captures));
@@ -88,7 +89,9 @@ fn regexall(call: &Call) -> Result {
 }
 
 fn replace(call: &Call) -> Result {
-    let (text, search, replacement) = (call.text(0), call.text(1), call.text(2));
+    let text = call.text(0);
+    let search = call.text(1);
+    let replacement = call.text(2);
     let Some(source) = search.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
         if replacement.len() > search.len() {
             check_bytes(text.len() + text.matches(search).count() * (replacement.len() - search.len()))?;
@@ -96,7 +99,8 @@ fn replace(call: &Call) -> Result {
         return Ok(text.replace(search, replacement).into());
     };
     let pattern = compiled(1, source)?;
-    let (mut output, mut copied) = (String::with_capacity(text.len()), 0);
+    let mut output = String::with_capacity(text.len());
+    let mut copied = 0;
     for captures in pattern.regex.captures_iter(text) {
         let found = captures.get_match();
         output.push_str(&text[copied..found.start()]);
@@ -115,15 +119,22 @@ fn expand(output: &mut String, mut rest: &str, pattern: &Pattern, captures: &Cap
         let start = inside.unwrap_or(after);
         let (name, end) = start.split_at(start.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(start.len()));
         let end = if inside.is_some() { end.strip_prefix('}') } else { Some(end) };
-        let Some(end) = end.filter(|_| !name.is_empty()) else {
-            output.push('$');
-            rest = after.strip_prefix('$').unwrap_or(after);
-            continue;
+        let end = match end {
+            Some(end) if !name.is_empty() => end,
+            _ => {
+                // This is `$$`, or a `$` that names nothing.
+                output.push('$');
+                rest = after.strip_prefix('$').unwrap_or(after);
+                continue;
+            }
         };
         let found = match name.parse() {
             Ok(number) if name == "0" || !name.starts_with('0') => captures.get(number),
-            _ => (pattern.groups.iter().zip(captures.iter().skip(1)))
-                .find_map(|(group, found)| found.filter(|_| group.as_deref() == Some(name))),
+            _ => {
+                // Several groups may have the name. The first that matched counts.
+                let groups = pattern.groups.iter().zip(captures.iter().skip(1));
+                groups.filter(|(group, _)| group.as_deref() == Some(name)).find_map(|(_, found)| found)
+            }
         };
         output.push_str(found.map_or("", |found| found.as_str()));
         check_bytes(output.len())?;

@@ -18,7 +18,8 @@ pub(super) fn ln(x: f64) -> f64 {
         (mantissa, twos) => (mantissa - 1.0, f64::from(twos)),
     };
     let s = f / (2.0 + f);
-    let (square, fourth) = (s * s, (s * s) * (s * s));
+    let square = s * s;
+    let fourth = (s * s) * (s * s);
     let polynomial = |terms: &[f64]| terms.iter().rev().fold(0.0, |sum, term| term + fourth * sum);
     let rest = square * polynomial(&ODD) + fourth * polynomial(&EVEN);
     let half_square = 0.5 * f * f;
@@ -47,15 +48,18 @@ pub(super) fn raise(base: f64, power: f64) -> f64 {
     let whole = if power.abs().fract() > 0.5 { power.abs().ceil() } else { power.abs().floor() };
     let fraction = power.abs() - whole;
     // Powers of two are kept apart, so that nothing overflows on the way.
-    let (mut product, mut product_twos) = (if fraction == 0.0 { 1.0 } else { exp(fraction * ln(base)) }, 0i128);
+    let mut product = if fraction == 0.0 { 1.0 } else { exp(fraction * ln(base)) };
+    let mut product_twos = 0i128;
     let (mut square, square_twos) = libm::frexp(base);
     let mut square_twos = i128::from(square_twos);
     for bit in 0..63 {
         if whole as u64 >> bit & 1 == 1 {
-            (product, product_twos) = (product * square, product_twos + square_twos);
+            product *= square;
+            product_twos += square_twos;
         }
         let (mantissa, twos) = libm::frexp(square * square);
-        (square, square_twos) = (mantissa, square_twos * 2 + i128::from(twos));
+        square = mantissa;
+        square_twos = square_twos * 2 + i128::from(twos);
     }
     let twos = product_twos.clamp(-10_000, 10_000) as i32;
     if power < 0.0 { libm::ldexp(product.recip(), -twos) } else { libm::ldexp(product, twos) }

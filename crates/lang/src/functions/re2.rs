@@ -130,7 +130,7 @@ impl Translator<'_> {
     fn counts(&mut self) -> Result<Option<(String, u32)>, &'static str> {
         let count = |text: &str| {
             let well_formed = text == "0" || !text.is_empty() && !text.starts_with('0') && !text.contains(',');
-            well_formed.then(|| text.parse().unwrap_or(u32::MAX))
+            if well_formed { Some(text.parse().unwrap_or(u32::MAX)) } else { None }
         };
         let after = self.rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
         let inside = &self.rest[..self.rest.len() - after.len()];
@@ -139,9 +139,9 @@ impl Translator<'_> {
             Some(both) => both,
             None => (inside, inside),
         };
-        let (Some(least), Some(most), Some(rest)) = (count(least), count(most), after.strip_prefix('}')) else {
-            return Ok(None);
-        };
+        let Some(least) = count(least) else { return Ok(None) };
+        let Some(most) = count(most) else { return Ok(None) };
+        let Some(rest) = after.strip_prefix('}') else { return Ok(None) };
         if least > most || most > MOST_REPEATS {
             return Err("repetition counts must be in order and at most 1000");
         }
@@ -184,7 +184,9 @@ impl Translator<'_> {
             self.output.push_str("(?:");
         }
         for (sign, flags) in [("", set), ("-", cleared)] {
-            flags.chars().for_each(|flag| _ = write!(self.output, "(?{sign}{flag})"));
+            for flag in flags.chars() {
+                let _ = write!(self.output, "(?{sign}{flag})");
+            }
         }
         Ok(())
     }
@@ -199,7 +201,9 @@ impl Translator<'_> {
         if self.eat("Q") {
             let (quoted, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
             self.rest = rest;
-            quoted.chars().for_each(|character| self.literal(character));
+            for character in quoted.chars() {
+                self.literal(character);
+            }
             if quoted.is_empty() {
                 self.operand = operand;
             }

@@ -68,8 +68,12 @@ impl PrivateKey {
     }
 
     fn new(modulus: &[u8], exponent: &[u8]) -> Option<Self> {
-        let (modulus, exponent) = (UBig::from_be_bytes(modulus), UBig::from_be_bytes(exponent));
-        (KEY_BITS.contains(&modulus.bit_len()) && exponent < modulus).then_some(Self { modulus, exponent })
+        let modulus = UBig::from_be_bytes(modulus);
+        let exponent = UBig::from_be_bytes(exponent);
+        if !KEY_BITS.contains(&modulus.bit_len()) || exponent >= modulus {
+            return None;
+        }
+        Some(Self { modulus, exponent })
     }
 
     pub(super) fn decrypt(&self, ciphertext: &[u8]) -> Option<Vec<u8>> {

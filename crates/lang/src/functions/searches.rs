@@ -186,14 +186,16 @@ fn key_list_type(call: &Call) -> Result<Type> {
 }
 
 fn matchkeys(call: &Call) -> Result {
-    let (ty, values) = (key_list_type(call)?, &call[0]);
+    let ty = key_list_type(call)?;
+    let values = &call[0];
     if values.len() != call[1].len() {
         return Err(FunctionError::at(1, "there must be as many keys as values"));
     }
     if !call[2].is_empty() && !call.is_wholly_known() {
         return Ok(Value::unknown(values.ty().clone()));
     }
-    let (keys, wanted) = (convert_argument(1, &call[1], &ty)?, convert_argument(2, &call[2], &ty)?);
+    let keys = convert_argument(1, &call[1], &ty)?;
+    let wanted = convert_argument(2, &call[2], &ty)?;
     let wanted: HashSet<&Value> = wanted.children().iter().collect();
     let matching = values.children().iter().zip(keys.children()).filter(|(_, key)| wanted.contains(key));
     Ok(Value::list(element_type(values.ty()), matching.map(|(value, _)| value.clone()).collect()))

@@ -132,7 +132,10 @@ fn compact(call: &Call) -> Result {
 /// The type that the arguments share, if they are all lists and have one.
 fn common_list_type(call: &Call) -> Option<Type> {
     let is_list = |value: &Value| !matches!(value.view(), View::Tuple(_)) && matches!(value.ty(), Type::List(_));
-    call.iter().all(is_list).then(|| unify(call.iter().map(Value::ty)))?
+    if !call.iter().all(is_list) {
+        return None;
+    }
+    unify(call.iter().map(Value::ty))
 }
 
 fn concat_type(call: &Call) -> Result<Type> {
@@ -157,7 +160,8 @@ fn concat(call: &Call) -> Result {
     }
     let length = call.iter().map(Value::len).sum();
     check_elements(length)?;
-    let (list_type, mut elements) = (common_list_type(call), Vec::with_capacity(length));
+    let list_type = common_list_type(call);
+    let mut elements = Vec::with_capacity(length);
     for (position, argument) in call.iter().enumerate() {
         match &list_type {
             Some(ty) => elements.extend_from_slice(convert_argument(position, argument, ty)?.children()),
@@ -240,12 +244,18 @@ fn reverse(call: &Call) -> Result {
 
 /// Checks whichever bounds are known, and gives them if both are.
 fn slice_bounds(call: &Call, length: Option<usize>) -> Result<Option<(usize, usize)>> {
-    let bound = |position: usize| match (call[position].is_known().then(|| call.count(position)).transpose()?, length) {
-        (Some(bound), Some(length)) if bound > length => {
-            let past_end = FunctionError::at(position, "it is past the end of the list");
-            Err(past_end.or_revealing(format!("{bound} is past the end of a list of length {length}")))
+    let bound = |position: usize| {
+        if !call[position].is_known() {
+            return Ok(None);
         }
-        (bound, _) => Ok(bound),
+        let bound = call.count(position)?;
+        if let Some(length) = length
+            && bound > length
+        {
+            let past_end = FunctionError::at(position, "it is past the end of the list");
+            return Err(past_end.or_revealing(format!("{bound} is past the end of a list of length {length}")));
+        }
+        Ok(Some(bound))
     };
     match bound(1)?.zip(bound(2)?) {
         Some((start, end)) if start > end => Err(FunctionError::at(1, "the start is after the end")),

@@ -90,7 +90,7 @@ fn most_rows(call: &Call) -> Option<usize> {
             _ if factor.is_known() => known_elements(factor)?.len(),
             _ => factor.range().max_length?,
         };
-        (most <= 1024 && rows * most <= 2048).then(|| rows * most)
+        if most <= 1024 && rows * most <= 2048 { Some(rows * most) } else { None }
     })
 }
 
@@ -104,7 +104,8 @@ fn setproduct(call: &Call) -> Result {
     let marks = call.iter().map(Value::marks).collect();
 
     let Some(factors) = call.iter().map(known_elements).collect::<Option<Vec<_>>>() else {
-        let (ty, most) = (if is_set { Type::set(row_type) } else { Type::list(row_type) }, most_rows(call));
+        let ty = if is_set { Type::set(row_type) } else { Type::list(row_type) };
+        let most = most_rows(call);
         return Ok(Value::unknown(ty).with_length_range(most.unwrap_or(0).min(1), most).with_marks(marks));
     };
     let count = factors.iter().fold(1usize, |count, factor| count.saturating_mul(factor.len()));
@@ -113,11 +114,16 @@ fn setproduct(call: &Call) -> Result {
     let mut rows: Vec<Vec<Value>> = (0..count).map(|_| Vec::with_capacity(factors.len())).collect();
     // The last factor varies fastest.
     let mut run = count;
-    for (position, (factor, ty)) in factors.iter().zip(&types).enumerate().take_while(|_| count > 0) {
+    for (position, (factor, ty)) in factors.iter().zip(&types).enumerate() {
+        if count == 0 {
+            break;
+        }
         run /= factor.len();
         let factor = factor.iter().map(|value| convert_argument(position, value, ty)).collect::<Result<Vec<_>>>()?;
         for (rows, value) in rows.chunks_mut(run).zip(factor.iter().cycle()) {
-            rows.iter_mut().for_each(|row| row.push(value.clone()));
+            for row in rows.iter_mut() {
+                row.push(value.clone());
+            }
         }
     }
     let rows = rows.into_iter().map(Value::tuple).collect();

@@ -94,11 +94,13 @@ pub(super) fn prepare<'a>(
     variadic: Option<Parameter<'a>>,
     arguments: &mut [Value],
 ) -> Result<(Readiness, Marks)> {
-    let (wanted, given) = (parameters.len(), arguments.len());
+    let wanted = parameters.len();
+    let given = arguments.len();
     if given < wanted || given > wanted && variadic.is_none() {
         return Err(wrong_count(parameters, variadic, given));
     }
-    let (mut readiness, mut marks) = (Readiness::Ready, Marks::NONE);
+    let mut readiness = Readiness::Ready;
+    let mut marks = Marks::NONE;
     let parameters = parameters.chain(variadic.into_iter().cycle());
     for (position, (argument, Parameter { ty, accepts, .. })) in arguments.iter_mut().zip(parameters).enumerate() {
         if !ty.is_dynamic() && argument.ty() != ty {

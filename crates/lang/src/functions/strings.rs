@@ -130,7 +130,8 @@ fn title(call: &Call) -> Result {
 }
 
 fn indent(call: &Call) -> Result {
-    let (spaces, text) = (call.count(0)?, call.text(1));
+    let spaces = call.count(0)?;
+    let text = call.text(1);
     check_bytes(spaces.saturating_mul(text.matches('\n').count().max(1)).saturating_add(text.len()))?;
     Ok(text.replace('\n', &format!("\n{}", " ".repeat(spaces))).into())
 }
@@ -142,7 +143,8 @@ fn join(call: &Call) -> Result {
     if !call.is_wholly_known() {
         return Ok(Value::unknown(Type::String));
     }
-    let (separator, mut parts) = (call.text(0), Vec::new());
+    let separator = call.text(0);
+    let mut parts = Vec::new();
     for position in 1..call.len() {
         parts.extend(call.strings(position)?.into_iter().map(|part| part.as_str()));
     }
@@ -151,7 +153,8 @@ fn join(call: &Call) -> Result {
 }
 
 fn split(call: &Call) -> Result {
-    let (separator, text) = (call.text(0), call.text(1));
+    let separator = call.text(0);
+    let text = call.text(1);
     if check_elements(text.len()).is_err() {
         check_elements(text.matches(separator).count())?;
     }
@@ -159,7 +162,8 @@ fn split(call: &Call) -> Result {
 }
 
 fn startswith(call: &Call) -> Result {
-    let (start, prefix) = (call[0].range().prefix.unwrap_or_default(), call.text(1));
+    let start = call[0].range().prefix.unwrap_or_default();
+    let prefix = call.text(1);
     if !call[0].is_known() && start.len() < prefix.len() {
         return Ok(Value::unknown(Type::Bool));
     }
@@ -167,7 +171,9 @@ fn startswith(call: &Call) -> Result {
 }
 
 fn substr(call: &Call) -> Result {
-    let (text, offset, length) = (call.text(0), call.integer(1)?, call.integer(2)?);
+    let text = call.text(0);
+    let offset = call.integer(1)?;
+    let length = call.integer(2)?;
     let skipped = usize::try_from(offset)
         .unwrap_or_else(|_| characters(text).count().saturating_sub(offset.unsigned_abs() as usize));
     // Counting from the end, a length of zero also means "the rest".

@@ -97,7 +97,8 @@ fn nanoseconds(text: &str) -> Option<i64> {
 
 fn formatdate(call: &Call) -> Result {
     let time = timestamp(call, 1, Syntax::Strict)?;
-    let (mut output, mut rest) = (String::new(), call.text(0));
+    let mut output = String::new();
+    let mut rest = call.text(0);
     while let Some(first) = rest.chars().next() {
         if first.is_ascii_alphabetic() {
             let verb;
@@ -115,7 +116,9 @@ fn formatdate(call: &Call) -> Result {
                 let literal;
                 (literal, rest) = quoted.split_once('\'').ok_or_else(|| FunctionError::at(0, "a ' is never closed"))?;
                 output.push_str(literal);
-                output.extend(rest.starts_with('\'').then_some('\''));
+                if rest.starts_with('\'') {
+                    output.push('\'');
+                }
             }
         } else {
             output.push(first);

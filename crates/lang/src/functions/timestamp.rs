@@ -35,14 +35,20 @@ impl Cursor<'_> {
     }
 
     fn digits(&mut self, least: usize, most: usize) -> Option<&str> {
-        let digits;
-        (digits, self.0) = self.0.split_at(self.0.bytes().take(most).take_while(u8::is_ascii_digit).count());
-        (digits.len() >= least).then_some(digits)
+        let count = self.0.bytes().take(most).take_while(u8::is_ascii_digit).count();
+        let (digits, rest) = self.0.split_at(count);
+        self.0 = rest;
+        if count >= least { Some(digits) } else { None }
     }
 
     /// A field of one or two digits, after its separator.
     fn field(&mut self, separator: Option<char>, least: usize) -> Option<i8> {
-        separator.is_none_or(|separator| self.eat(separator)).then(|| self.digits(least, 2)?.parse().ok())?
+        if let Some(separator) = separator
+            && !self.eat(separator)
+        {
+            return None;
+        }
+        self.digits(least, 2)?.parse().ok()
     }
 
     fn offset_minutes(&mut self, syntax: Syntax) -> Option<i32> {
@@ -50,19 +56,29 @@ impl Cursor<'_> {
             return Some(0);
         }
         let (sign, symbol) = if self.0.starts_with('-') { (-1, '-') } else { (1, '+') };
-        let (hours, minutes) = (self.field(Some(symbol), 2)?, self.field(Some(':'), 2)?);
+        let hours = self.field(Some(symbol), 2)?;
+        let minutes = self.field(Some(':'), 2)?;
         let slack = i8::from(syntax != Syntax::Strict);
-        (hours < 24 + slack && minutes < 60 + slack).then(|| sign * (i32::from(hours) * 60 + i32::from(minutes)))
+        if hours >= 24 + slack || minutes >= 60 + slack {
+            return None;
+        }
+        Some(sign * (i32::from(hours) * 60 + i32::from(minutes)))
     }
 }
 
 impl Timestamp {
     pub(super) fn parse(text: &str, syntax: Syntax) -> Option<Self> {
-        let (mut cursor, yaml) = (Cursor(text), syntax == Syntax::Yaml);
+        let mut cursor = Cursor(text);
+        let yaml = syntax == Syntax::Yaml;
         let least = if yaml { 1 } else { 2 };
         let year = cursor.digits(4, 4)?.parse().ok()?;
-        let (month, day) = (cursor.field(Some('-'), least)?, cursor.field(Some('-'), least)?);
-        let (mut hour, mut minute, mut second, mut nanosecond, mut offset_minutes) = (0, 0, 0, 0, 0);
+        let month = cursor.field(Some('-'), least)?;
+        let day = cursor.field(Some('-'), least)?;
+        let mut hour = 0;
+        let mut minute = 0;
+        let mut second = 0;
+        let mut nanosecond = 0;
+        let mut offset_minutes = 0;
         if !(yaml && cursor.0.is_empty()) {
             let spaced = yaml && cursor.eat(' ');
             if spaced {
@@ -71,7 +87,8 @@ impl Timestamp {
                 return None;
             }
             hour = cursor.field(None, if syntax == Syntax::Strict { 2 } else { 1 })?;
-            (minute, second) = (cursor.field(Some(':'), least)?, cursor.field(Some(':'), least)?);
+            minute = cursor.field(Some(':'), least)?;
+            second = cursor.field(Some(':'), least)?;
             if cursor.eat('.') || syntax != Syntax::Strict && cursor.eat(',') {
                 nanosecond = format!("{:0<9.9}", cursor.digits(1, usize::MAX)?).parse().ok()?;
             }
@@ -80,7 +97,10 @@ impl Timestamp {
             }
         }
         let clock = DateTime::new(year, month, day, hour, minute, second, nanosecond).ok()?;
-        cursor.0.is_empty().then(|| Self { local: clock.duration_since(ORIGIN).as_nanos(), offset_minutes })
+        if !cursor.0.is_empty() {
+            return None;
+        }
+        Some(Self { local: clock.duration_since(ORIGIN).as_nanos(), offset_minutes })
     }
 
     pub(super) fn plus(self, nanoseconds: i64) -> Self {
@@ -100,7 +120,8 @@ impl Timestamp {
 
     /// The offset as `+hh:mm` with the given separator, or `utc` if there is one and the offset is zero.
     pub(super) fn offset(self, separator: &str, utc: Option<&str>) -> String {
-        let (sign, minutes) = (if self.offset_minutes < 0 { '-' } else { '+' }, self.offset_minutes.abs());
+        let sign = if self.offset_minutes < 0 { '-' } else { '+' };
+        let minutes = self.offset_minutes.abs();
         match utc {
             Some(name) if minutes == 0 => name.to_owned(),
             _ => format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60),

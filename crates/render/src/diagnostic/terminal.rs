@@ -86,8 +86,8 @@ fn location(Place { source, span }: &Place) -> String {
 impl Text {
     fn diagnostic(&mut self, group: &[&Diagnostic], excerpts: &mut Excerpts<'_>) {
         let first = group[0];
-        let (color, label) =
-            if first.is_error() { (Color::BoldRed, "Error:") } else { (Color::BoldYellow, "Warning:") };
+        let color = if first.is_error() { Color::BoldRed } else { Color::BoldYellow };
+        let label = if first.is_error() { "Error:" } else { "Warning:" };
         self.push("\n");
         self.paint(color, label);
         self.push(" ");
@@ -99,7 +99,9 @@ impl Text {
         let shown: Vec<_> = of_first.unique_by(|other| &other.detail).take(MOST_DETAILS).collect();
         for diagnostic in shown.iter().filter(|diagnostic| !diagnostic.detail.is_empty()) {
             self.push("\n");
-            diagnostic.detail.lines().for_each(|line| self.untrusted_line(line));
+            for line in diagnostic.detail.lines() {
+                self.untrusted_line(line);
+            }
         }
         if group.len() > shown.len() {
             self.repeats(group, group.len() - shown.len());
@@ -108,7 +110,9 @@ impl Text {
             self.push("\n");
             self.paint(Color::Cyan, "hint:");
             self.push(" ");
-            hint.lines().for_each(|line| self.untrusted_line(line));
+            for line in hint.lines() {
+                self.untrusted_line(line);
+            }
         }
     }
 
@@ -141,7 +145,8 @@ impl Text {
         for (number, offset, line) in place.lines().take(MOST_LINES) {
             let within = |byte: usize| line.floor_char_boundary(byte);
             let start = within((place.span.start as usize).saturating_sub(offset));
-            let (from, to) = (within(start.saturating_sub(LINE_REACH)), within(start + LINE_REACH));
+            let from = within(start.saturating_sub(LINE_REACH));
+            let to = within(start + LINE_REACH);
             let end = within((place.span.end as usize).saturating_sub(offset)).clamp(start, to);
             // Tabs have no fixed width to underline by.
             let [lead, marked, rest] = [from..start, start..end, end..to].map(|part| line[part].replace('\t', "    "));

@@ -48,8 +48,16 @@ impl Hash for Form<'_> {
             View::Bool(flag) => flag.hash(state),
             View::Number(number) => number.hash(state),
             View::String(text) => text.hash(state),
-            View::Map(_) | View::Object(_) => known_entries(self.0).for_each(|entry| entry.hash(state)),
-            View::List(all) | View::Set(all) | View::Tuple(all) => forms(all).for_each(|one| one.hash(state)),
+            View::Map(_) | View::Object(_) => {
+                for entry in known_entries(self.0) {
+                    entry.hash(state);
+                }
+            }
+            View::List(all) | View::Set(all) | View::Tuple(all) => {
+                for element in forms(all) {
+                    element.hash(state);
+                }
+            }
         }
         state.write_u8(3);
     }
@@ -79,22 +87,29 @@ fn unmatched(before: usize, after: usize) -> Vec<Place> {
 
 /// The earlier elements in order, then the new ones.
 pub(super) fn align_sets(pair: &Pair<'_>) -> Vec<Place> {
-    let (before, after) = (pair.before.elements(), pair.after.elements());
+    let before = pair.before.elements();
+    let after = pair.after.elements();
     if before.is_empty() || after.is_empty() {
         return unmatched(before.len(), after.len());
     }
     let known = after.iter().enumerate().filter(|(_, element)| element.is_known());
     let mut positions: HashMap<_, _> = known.map(|(index, element)| (Form(element), index)).collect();
     let mut is_new = vec![true; after.len()];
-    let mut places: Vec<Place> =
-        forms(before).enumerate().map(|(index, element)| (Some(index), positions.remove(&element))).collect();
-    places.iter().filter_map(|(_, kept)| *kept).for_each(|kept| is_new[kept] = false);
+    let mut places: Vec<Place> = Vec::with_capacity(before.len());
+    for (index, element) in forms(before).enumerate() {
+        let kept = positions.remove(&element);
+        if let Some(kept) = kept {
+            is_new[kept] = false;
+        }
+        places.push((Some(index), kept));
+    }
     places.extend((0..after.len()).filter(|index| is_new[*index]).map(|index| (None, Some(index))));
     places
 }
 
 pub(super) fn align_lists(pair: &Pair<'_>, is_object: impl Fn(&Value) -> bool) -> Vec<Place> {
-    let (before, after) = (pair.before.elements(), pair.after.elements());
+    let before = pair.before.elements();
+    let after = pair.after.elements();
     if before.is_empty() || after.is_empty() {
         return unmatched(before.len(), after.len());
     }
@@ -112,13 +127,17 @@ pub(super) fn align_lines(before: &[&str], after: &[&str]) -> Vec<Place> {
 fn align(old: &[u32], new: &[u32], is_edited: impl Fn(usize, usize) -> bool) -> Vec<Place> {
     if old.len() == new.len() {
         let mut remains = vec![false; old.len() + new.len()];
-        new.iter().for_each(|number| remains[*number as usize] = true);
+        for number in new.iter() {
+            remains[*number as usize] = true;
+        }
         if !old.iter().all(|number| remains[*number as usize]) {
             return (0..old.len()).map(|index| (Some(index), Some(index))).collect();
         }
     }
     let mut places = Vec::with_capacity(old.len().max(new.len()));
-    let (mut x, mut y) = (0, 0);
+    let mut x = 0;
+    let mut y = 0;
+    // `x` is a position in `old`, and `y` in `new`. The last round takes what follows the last common item.
     for common in common_subsequence(old, new).into_iter().map(Some).chain([None]) {
         let differs = |items: &[u32], index: usize| items.get(index).is_some_and(|item| Some(*item) != common);
         while differs(old, x) {
@@ -133,7 +152,8 @@ fn align(old: &[u32], new: &[u32], is_edited: impl Fn(usize, usize) -> bool) -> 
         }
         if common.is_some() {
             places.push((Some(x), Some(y)));
-            (x, y) = (x + 1, y + 1);
+            x += 1;
+            y += 1;
         }
     }
     places
@@ -141,7 +161,8 @@ fn align(old: &[u32], new: &[u32], is_edited: impl Fn(usize, usize) -> bool) -> 
 
 fn common_subsequence(old: &[u32], new: &[u32]) -> Vec<u32> {
     let suffix = old.iter().rev().zip(new.iter().rev()).take_while(|(one, other)| one == other).count();
-    let ((old, tail), new) = (old.split_at(old.len() - suffix), &new[..new.len() - suffix]);
+    let (old, tail) = old.split_at(old.len() - suffix);
+    let new = &new[..new.len() - suffix];
     let mut common = longest_common(old, new).unwrap_or_else(|| long_common(old, new));
     common.extend(tail);
     common
@@ -161,31 +182,37 @@ fn longest_common(old: &[u32], new: &[u32]) -> Option<Vec<u32>> {
         if edits > MOST_EXACT_EDITS {
             return None;
         }
-        let row = (0..=edits).map(|removed| {
+        let mut row = Vec::with_capacity(edits + 1);
+        for removed in 0..=edits {
+            // One more addition or one more removal than a path of the row before, whichever gets further.
             let reach = |index: usize| rows.last().and_then(|row| row.get(index)).map(|x| *x as usize);
             let start = reach(removed).max(removed.checked_sub(1).and_then(reach).map(|x| x + 1)).unwrap_or(0);
             let y = start + edits - 2 * removed;
             let rest = old.get(start..).unwrap_or_default().iter().zip(new.get(y..).unwrap_or_default());
             let run = rest.take_while(|(one, other)| one == other).count();
-            if (start + run, y + run) == (old.len(), new.len()) {
+            if start + run == old.len() && y + run == new.len() {
                 removals = Some(removed);
             }
-            (start + run) as u32
-        });
-        let row = row.collect();
+            row.push((start + run) as u32);
+        }
         rows.push(row);
     }
-    let (mut x, mut y, mut removed) = (old.len(), new.len(), removals?);
+    // Walk back along the path that reached the end, where `x` is in `old` and `y` in `new`.
+    let mut x = old.len();
+    let mut y = new.len();
+    let mut removed = removals?;
     let mut common = Vec::new();
     rows.pop();
     while x > 0 && y > 0 {
         if old[x - 1] == new[y - 1] {
             common.push(old[x - 1]);
-            (x, y) = (x - 1, y - 1);
+            x -= 1;
+            y -= 1;
         } else if rows.pop()?.get(removed).is_some_and(|reach| *reach as usize >= x) {
             y -= 1;
         } else {
-            (x, removed) = (x - 1, removed - 1);
+            x -= 1;
+            removed -= 1;
         }
     }
     common.reverse();
@@ -235,11 +262,14 @@ mod tests {
         for (x, y) in (0..old.len()).cartesian_product(0..new.len()) {
             table[x + 1][y + 1] = if old[x] == new[y] { table[x][y] + 1 } else { table[x][y + 1].max(table[x + 1][y]) };
         }
-        let (mut x, mut y, mut common) = (old.len(), new.len(), Vec::new());
+        let mut x = old.len();
+        let mut y = new.len();
+        let mut common = Vec::new();
         while x > 0 && y > 0 {
             if old[x - 1] == new[y - 1] {
                 common.insert(0, old[x - 1]);
-                (x, y) = (x - 1, y - 1);
+                x -= 1;
+                y -= 1;
             } else if table[x - 1][y] > table[x][y - 1] {
                 x -= 1;
             } else {

@@ -21,7 +21,9 @@ impl Differ<'_> {
         let mut groups = Vec::new();
         for member in schema.members().iter().filter(|member| member.is_block) {
             let child = pair.nested_block(&member.name);
-            if let Some(nested) = member.nested.as_deref().filter(|_| !child.is_null() || child.is_unknown()) {
+            if let Some(nested) = member.nested.as_deref()
+                && (!child.is_null() || child.is_unknown())
+            {
                 let (blocks, group_edit) = self.blocks(&child, nested);
                 edit = edit.including(group_edit);
                 groups.push((member, child, blocks));
@@ -102,17 +104,22 @@ fn positions<'a>(pair: &Pair<'a>) -> impl Iterator<Item = Pair<'a>> {
 
 /// Applies to each block what is true of their whole collection: that it is unknown, or sensitive.
 fn group<'a>(member: &'a Member, pair: &Pair<'a>, blocks: Vec<Labelled<'a>>, parent: Edit) -> Blocks<'a> {
-    let (before, after) = (pair.before.is_sensitive, pair.after.is_sensitive);
+    let before = pair.before.is_sensitive;
+    let after = pair.after.is_sensitive;
     let hide = |diff: Diff<'a>| match diff.edit {
         Edit::Add if !after => diff,
         Edit::Remove if !before => diff,
         _ if !(before || after) || matches!(diff.shape, Shape::Sensitive(_)) => diff,
         _ => diff.sensitive(before, after, true),
     };
-    let unknown =
-        pair.is_unknown().then_some(Diff { edit: parent, forces_replacement: false, shape: Shape::Unknown(None) });
-    let blocks = unknown.map(|diff| (None, diff)).into_iter().chain(blocks).map(|(label, diff)| (label, hide(diff)));
-    Blocks { name: &member.name, forces_replacement: pair.forces_replacement(), blocks: blocks.collect() }
+    let mut shown = Vec::with_capacity(blocks.len());
+    if pair.is_unknown() {
+        shown.push((None, hide(Diff { edit: parent, forces_replacement: false, shape: Shape::Unknown(None) })));
+    }
+    for (label, diff) in blocks {
+        shown.push((label, hide(diff)));
+    }
+    Blocks { name: &member.name, forces_replacement: pair.forces_replacement(), blocks: shown }
 }
 
 /// Their values are never known, so they come and go with their object and are otherwise unchanged. `source` gives the

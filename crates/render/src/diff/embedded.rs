@@ -18,7 +18,10 @@ pub(super) fn is_number_literal(value: &Value) -> bool {
 
 /// The object or array that `text` holds, if that is all it holds.
 pub(super) fn parse_document(text: &str) -> Option<Value> {
-    text.starts_with(['{', '[']).then(|| parse(text, DEEPEST_DOCUMENT)).flatten()
+    if !text.starts_with(['{', '[']) {
+        return None;
+    }
+    parse(text, DEEPEST_DOCUMENT)
 }
 
 fn parse(text: &str, depth_left: usize) -> Option<Value> {

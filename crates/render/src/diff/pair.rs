@@ -96,7 +96,8 @@ impl<'a> Pair<'a> {
     }
 
     pub(super) fn scalar(&self) -> Diff<'a> {
-        let (before, after) = (self.before.value, self.after.value);
+        let before = self.before.value;
+        let after = self.after.value;
         let edit = match (self.before.is_absent(), self.after.is_absent()) {
             (true, false) => Edit::Add,
             (false, true) => Edit::Remove,
@@ -136,7 +137,8 @@ impl<'a> Pair<'a> {
 
     pub(super) fn nested_block(&self, name: &str) -> Self {
         let mut child = self.entry(name);
-        (child.before.is_explicit, child.after.is_explicit) = (false, false);
+        child.before.is_explicit = false;
+        child.after.is_explicit = false;
         child
     }
 
@@ -197,5 +199,5 @@ impl<'a> Pair<'a> {
 
 /// A path that ends here makes everything beneath it relevant.
 fn narrowing(paths: Paths<'_>) -> Option<Paths<'_>> {
-    paths.iter().all(|path| !path.is_empty()).then_some(paths)
+    if paths.iter().any(|path| path.is_empty()) { None } else { Some(paths) }
 }

@@ -183,12 +183,13 @@ impl Text {
             && before != after
             && matches!(edit, Edit::Keep | Edit::Change)
         {
-            let (first, second) = match before {
-                true => ("will no longer be marked as sensitive", "after applying this change."),
-                false => {
-                    ("will be marked as sensitive and will not", "display in UI output after applying this change.")
-                }
+            let first = if before {
+                "will no longer be marked as sensitive"
+            } else {
+                "will be marked as sensitive and will not"
             };
+            let second =
+                if before { "after applying this change." } else { "display in UI output after applying this change." };
             self.spaces(look.indent * 4);
             self.push("  # ");
             self.paint(Color::Yellow, "Warning");

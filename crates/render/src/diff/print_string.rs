@@ -35,21 +35,29 @@ impl Text {
     pub(super) fn scalar(&mut self, diff: &Diff<'_>, before: Option<&Value>, after: Option<&Value>, look: Look) {
         let before = if matches!(diff.edit, Edit::Add | Edit::Keep) { Scalar::ABSENT } else { Scalar::new(before) };
         let after = if diff.edit == Edit::Remove { Scalar::ABSENT } else { Scalar::new(after) };
-        let (edit, forces) = (diff.edit, diff.forces_replacement);
+        let edit = diff.edit;
+        let forces = diff.forces_replacement;
         match (edit, &before.document, &after.document) {
             (Edit::Change, Some(old), Some(new)) => self.document(edit, forces, [old, new], look),
             (Edit::Change, None, None) if before.is_multiline() || after.is_multiline() => {
-                let (old, new) = (before.lines(), after.lines());
-                let lines = align_lines(&old, &new).into_iter().flat_map(|(before, after)| {
-                    match (before.map(|index| old[index]), after.map(|index| new[index])) {
-                        (Some(line), Some(other)) if line == other => [Some((Edit::Keep, line)), None],
-                        (before, after) => {
-                            [before.map(|line| (Edit::Remove, line)), after.map(|line| (Edit::Add, line))]
-                        }
+                let old = before.lines();
+                let new = after.lines();
+                let mut lines = Vec::new();
+                for place in align_lines(&old, &new) {
+                    if let (Some(before), Some(after)) = place
+                        && old[before] == new[after]
+                    {
+                        lines.push((Edit::Keep, old[before]));
+                        continue;
                     }
-                });
-                let lines = lines.flatten();
-                self.heredoc(edit, forces, lines, look);
+                    if let Some(before) = place.0 {
+                        lines.push((Edit::Remove, old[before]));
+                    }
+                    if let Some(after) = place.1 {
+                        lines.push((Edit::Add, new[after]));
+                    }
+                }
+                self.heredoc(edit, forces, lines.into_iter(), look);
             }
             (Edit::Change, None, None) => {
                 self.literal(before.value);

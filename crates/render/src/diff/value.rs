@@ -9,7 +9,7 @@ use super::{Diff, Differ, Edit, SequenceKind, Shape};
 
 /// The types of JSON.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum JsonType {
     Null,
     Bool,
     Number,
@@ -18,7 +18,7 @@ enum Kind {
     Object,
 }
 
-impl Kind {
+impl JsonType {
     fn of(value: Option<&Value>) -> Self {
         match value.map(Value::view) {
             None | Some(View::Null | View::Unknown) => Self::Null,
@@ -39,7 +39,8 @@ impl Differ<'_> {
         is_block: bool,
         diff: impl FnOnce(Pair<'a>) -> Diff<'a>,
     ) -> Option<Diff<'a>> {
-        let (before, after) = (pair.before, pair.after);
+        let before = pair.before;
+        let after = pair.after;
         if before.is_sensitive || after.is_sensitive {
             let inner = diff(pair.revealed());
             let is_nothing = inner.edit == Edit::Keep && before.is_absent() && after.is_absent();
@@ -56,7 +57,8 @@ impl Differ<'_> {
         })
     }
 
-    fn guarded<'a>(&self, pair: &Pair<'a>, diff: Diff<'a>) -> Diff<'a> {
+    /// Conceals the diff if either side shows a secret that has no mark.
+    fn concealed_if_secret<'a>(&self, pair: &Pair<'a>, diff: Diff<'a>) -> Diff<'a> {
         let shows_secret =
             [pair.before.value, pair.after.value].into_iter().flatten().any(|v| self.secrets.shown_by(v));
         if shows_secret && !matches!(diff.shape, Shape::Sensitive(_)) { diff.concealed() } else { diff }
@@ -92,33 +94,34 @@ impl Differ<'_> {
                 self::object(&pair, object.iter().filter_map(present).collect(), false)
             }
         });
-        self.guarded(&pair, diff)
+        self.concealed_if_secret(&pair, diff)
     }
 
     /// Nothing in here is said to force a replacement, as in Terraform.
     pub(super) fn untyped<'a>(&self, mut pair: Pair<'a>) -> Diff<'a> {
         pair.before.is_explicit &= !pair.is_unknown();
         let diff = self.opaque(&pair, false, |inner| self.untyped(inner)).unwrap_or_else(|| {
-            let (before, after) = (Kind::of(pair.before.value), Kind::of(pair.after.value));
+            let before = JsonType::of(pair.before.value);
+            let after = JsonType::of(pair.after.value);
             if before == after || pair.after.is_absent() {
-                self.of_kind(&pair, before)
+                self.of_json_type(&pair, before)
             } else if pair.before.is_absent() {
-                self.of_kind(&pair, after)
+                self.of_json_type(&pair, after)
             } else {
-                let both = [self.of_kind(&pair.removal(), before), self.of_kind(&pair.addition(), after)];
+                let both = [self.of_json_type(&pair.removal(), before), self.of_json_type(&pair.addition(), after)];
                 pair.diff(Edit::Change, Shape::Retyped(Box::new(both)))
             }
         });
-        Diff { forces_replacement: false, ..self.guarded(&pair, diff) }
+        Diff { forces_replacement: false, ..self.concealed_if_secret(&pair, diff) }
     }
 
-    fn of_kind<'a>(&self, pair: &Pair<'a>, kind: Kind) -> Diff<'a> {
-        let diff = match kind {
-            Kind::Array => {
+    fn of_json_type<'a>(&self, pair: &Pair<'a>, json_type: JsonType) -> Diff<'a> {
+        let diff = match json_type {
+            JsonType::Array => {
                 let places = align_lists(pair, |element| element.entries().is_some());
                 sequence(pair, places.into_iter().map(|place| self.untyped(pair.matched(place))), SequenceKind::List)
             }
-            Kind::Object => {
+            JsonType::Object => {
                 object(pair, pair.names().map(|name| (name, self.untyped(pair.entry(name)))).collect(), false)
             }
             _ => pair.scalar(),
@@ -129,7 +132,10 @@ impl Differ<'_> {
 
 /// The diff of an attribute, unless it is null and stays so.
 pub(super) fn unless_absent<'a>(pair: Pair<'a>, diff: impl FnOnce(Pair<'a>) -> Diff<'a>) -> Option<Diff<'a>> {
-    (!pair.is_null() || pair.is_unknown()).then(|| diff(pair))
+    if pair.is_null() && !pair.is_unknown() {
+        return None;
+    }
+    Some(diff(pair))
 }
 
 pub(super) fn sequence<'a>(pair: &Pair<'a>, elements: impl Iterator<Item = Diff<'a>>, kind: SequenceKind) -> Diff<'a> {

@@ -108,10 +108,14 @@ impl Printer<'_> {
     }
 
     fn trees(&self, facts: &[Fact]) -> Vec<Tree> {
-        let trees =
-            facts.iter().take(MOST_LISTED).map(|it| Tree { label: self.line(it), children: self.trees(&it.from) });
-        let rest = facts.len().saturating_sub(MOST_LISTED);
-        trees.chain((rest > 0).then(|| Tree::leaf(format!("and {rest} more, which -json lists")))).collect()
+        let mut trees = Vec::new();
+        for fact in facts.iter().take(MOST_LISTED) {
+            trees.push(Tree { label: self.line(fact), children: self.trees(&fact.from) });
+        }
+        if facts.len() > MOST_LISTED {
+            trees.push(Tree::leaf(format!("and {} more, which -json lists", facts.len() - MOST_LISTED)));
+        }
+        trees
     }
 
     fn line(&self, fact: &Fact) -> String {

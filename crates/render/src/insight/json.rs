@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use oxisol_model::{BlockName, BlockSchema, ExpandedBlock, Explanation, Fact, Gaps, Nesting, Preview};
+use oxisol_model::{BlockName, BlockSchema, ExpandedBlock, Explanation, Fact, Gaps, Nested, Nesting, Preview};
 use oxisol_syntax::{Sources, Span};
 use oxisol_value::{Marks, Value};
 
@@ -169,23 +169,32 @@ fn set_arguments(schema: &BlockSchema, body: &Value) -> Value {
     if !body.marks().is_empty() || body.entries().is_none() {
         return body.clone();
     }
-    let set = schema.members().iter().zip(body.children()).filter_map(|(member, value)| {
-        let blocks = member.nested.as_ref().filter(|_| member.is_block && value.is_known() && value.marks().is_empty());
-        let value = match blocks {
-            _ if value.is_null() => return None,
-            None => value.clone(),
-            Some(nested) => {
-                let each = value.children().iter().map(|block| set_arguments(&nested.block, block));
-                let is_map = nested.nesting == Nesting::Map;
-                let set = match value.entries() {
-                    Some(entries) if is_map => Value::object_from_names(entries.names().clone(), each.collect()),
-                    Some(_) => set_arguments(&nested.block, value),
-                    None => Value::tuple(each.collect()),
-                };
-                Some(set).filter(|set| !set.is_empty() || nested.nesting == Nesting::Single)?
+    let mut set = Vec::new();
+    for (member, value) in schema.members().iter().zip(body.children()) {
+        if value.is_null() {
+            continue;
+        }
+        match &member.nested {
+            Some(nested) if member.is_block && value.is_known() && value.marks().is_empty() => {
+                let blocks = set_arguments_of_blocks(nested, value);
+                // A single block is there even if it sets nothing.
+                if !blocks.is_empty() || nested.nesting == Nesting::Single {
+                    set.push((&member.name, blocks));
+                }
             }
-        };
-        Some((&member.name, value))
-    });
+            _ => set.push((&member.name, value.clone())),
+        }
+    }
     Value::object(set)
+}
+
+fn set_arguments_of_blocks(nested: &Nested, blocks: &Value) -> Value {
+    let each = blocks.children().iter().map(|block| set_arguments(&nested.block, block));
+    match blocks.entries() {
+        Some(entries) if nested.nesting == Nesting::Map => {
+            Value::object_from_names(entries.names().clone(), each.collect())
+        }
+        Some(_) => set_arguments(&nested.block, blocks),
+        None => Value::tuple(each.collect()),
+    }
 }

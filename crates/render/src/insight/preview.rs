@@ -11,7 +11,9 @@ use crate::text::{Color, Text, plural};
 
 pub fn write_preview(out: &mut dyn Write, preview: &Preview, sources: &Sources, style: Style) -> io::Result<()> {
     let mut text = Text::new(&Redactor::of_secrets(&preview.secrets, style));
-    let (mut resources, mut modules, mut unknown) = (0, 0, 0);
+    let mut resources = 0;
+    let mut modules = 0;
+    let mut unknown = 0;
     for block in &preview.blocks {
         let address = block.address();
         if let Some(keyword) = block.repetition {
@@ -19,16 +21,22 @@ pub fn write_preview(out: &mut dyn Write, preview: &Preview, sources: &Sources, 
             text.painted(if block.count.is_some() { Color::Cyan } else { Color::Yellow }, |it| it.untrusted(&heading));
             text.push("\n\n");
         }
-        let instances = block.instances.iter().map(|(key, arguments)| (key.to_string(), arguments));
-        let any_key = if block.repetition == Some("enabled") { "" } else { "[?]" };
-        for (key, arguments) in instances.chain(block.template.iter().map(|it| (any_key.to_owned(), it))) {
+        let mut instances: Vec<_> =
+            block.instances.iter().map(|(key, arguments)| (key.to_string(), arguments)).collect();
+        if let Some(template) = &block.template {
+            let any_key = if block.repetition == Some("enabled") { "" } else { "[?]" };
+            instances.push((any_key.to_owned(), template));
+        }
+        for (key, arguments) in instances {
             text.painted(Color::Bold, |text| write!(text, "{address}{key} "));
             text.body(&block.schema.block, arguments);
             text.push("\n");
             text.spill(out)?;
         }
-        *(if matches!(block.name, BlockName::Call(_)) { &mut modules } else { &mut resources }) +=
-            block.instances.len();
+        match block.name {
+            BlockName::Call(_) => modules += block.instances.len(),
+            BlockName::Resource(_) => resources += block.instances.len(),
+        }
         unknown += usize::from(block.count.is_none());
     }
     text.painted(Color::Bold, |text| {

@@ -135,9 +135,10 @@ impl Json {
         self.actions(change.action);
         self.key("before").value(&change.before);
         self.key("after").value(&change.after);
-        match change.after.is_wholly_known() {
-            true => self.key("after_unknown").raw(b"{}"),
-            false => self.key("after_unknown").unknown_mask(&change.after),
+        if change.after.is_wholly_known() {
+            self.key("after_unknown").raw(b"{}")
+        } else {
+            self.key("after_unknown").unknown_mask(&change.after)
         }
         let [before, after] = marked_versions(change, schema);
         self.key("before_sensitive").sensitive_mask(&before);
@@ -182,9 +183,10 @@ impl Json {
             if output.after.is_known() {
                 json.key("after").value(&output.after);
             }
-            match output.after.is_wholly_known() {
-                true => json.key("after_unknown").bool(false),
-                false => json.key("after_unknown").unknown_mask(&output.after),
+            if output.after.is_wholly_known() {
+                json.key("after_unknown").bool(false)
+            } else {
+                json.key("after_unknown").unknown_mask(&output.after)
             }
             json.key("before_sensitive").bool(output.sensitive);
             json.key("after_sensitive").bool(output.sensitive);

@@ -34,7 +34,8 @@ pub fn write_redacted_plan(
             let name = &change.address.resource.name;
             let schema = schemas.get(&change.provider.source, name)?;
             let [before, after] = redact(with_copies_marked(marked_versions(change, &schema), &schema), secrets);
-            let (before_identity, after_identity) = (None, None);
+            let before_identity = None;
+            let after_identity = None;
             let change = ResourceChange { before, after, before_identity, after_identity, ..change.clone() };
             json.object(|json| json.resource_change(&change, &schema));
             let of_provider = used.entry(change.provider.source.to_string()).or_default();
@@ -71,7 +72,9 @@ fn with_copies_marked(versions: [Value; 2], schema: &Schema) -> [Value; 2] {
     let mut paths = Vec::new();
     for member in schema.block.members().iter().filter(|member| member.computed) {
         let root = Path::new().attribute(member.name.clone());
-        paths.extend(member.is_copy_of_secret(&versions.each_ref()).then(|| root.clone()));
+        if member.is_copy_of_secret(&versions.each_ref()) {
+            paths.push(root.clone());
+        }
         for version in &versions {
             let Some(copy) = version.get(&member.name).filter(|copy| !copy.children().is_empty()) else { continue };
             let originals =

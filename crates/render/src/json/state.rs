@@ -79,7 +79,8 @@ impl Json {
     }
 
     fn stored_object(&mut self, entry: &Entry<'_>, schemas: &mut Schemas<'_>) -> Result<(), Error> {
-        let (name, object) = (&entry.address.resource.name, entry.object);
+        let name = &entry.address.resource.name;
+        let object = entry.object;
         let schema = schemas.get(entry.provider, name)?;
         let value = decode(object, &schema, name)?;
         self.key("address").display(&entry.address);

@@ -46,7 +46,11 @@ impl Json {
     }
 
     pub(crate) fn array<T>(&mut self, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
-        self.enclosed(*b"[]", |this| items.into_iter().for_each(|item| write(this, item)));
+        self.enclosed(*b"[]", |this| {
+            for item in items {
+                write(this, item);
+            }
+        });
     }
 
     /// A field that holds an array, and is left out if that is empty. Stops at the first error.
@@ -60,7 +64,12 @@ impl Json {
         if items.peek().is_none() {
             return Ok(());
         }
-        self.key(name).enclosed(*b"[]", |this| items.try_for_each(|item| write(this, item)))
+        self.key(name).enclosed(*b"[]", |this| {
+            for item in items {
+                write(this, item)?;
+            }
+            Ok(())
+        })
     }
 
     /// A field that holds an object, and is left out if that is empty.
@@ -72,7 +81,11 @@ impl Json {
     ) {
         let mut entries = entries.into_iter().peekable();
         if entries.peek().is_some() {
-            self.key(name).object(|this| entries.for_each(|(key, entry)| write(this.key(key.as_ref()), entry)));
+            self.key(name).object(|this| {
+                for (key, entry) in entries {
+                    write(this.key(key.as_ref()), entry);
+                }
+            });
         }
     }
 
@@ -138,10 +151,11 @@ impl Json {
             View::String(text) => self.string(text),
             View::List(elements) | View::Set(elements) | View::Tuple(elements) => self.array(elements, Self::value),
             View::Map(entries) | View::Object(entries) => self.object(|this| {
-                entries
-                    .iter()
-                    .filter(|(_, entry)| entry.is_known())
-                    .for_each(|(key, entry)| this.key(key).value(entry));
+                for (key, entry) in entries {
+                    if entry.is_known() {
+                        this.key(key).value(entry);
+                    }
+                }
             }),
         }
     }
@@ -169,7 +183,11 @@ impl Json {
             || (!value.is_known() && matches!(value.ty(), Type::Map(_) | Type::Object(_)))
         {
             let entries = value.entries().into_iter().flatten().filter(|(_, entry)| is_set(entry) || has_shape(entry));
-            self.object(|this| entries.for_each(|(key, entry)| this.key(key).mask(entry, is_set)));
+            self.object(|this| {
+                for (key, entry) in entries {
+                    this.key(key).mask(entry, is_set);
+                }
+            });
         } else {
             self.array(value.children(), |this, element| this.mask(element, is_set));
         }
@@ -178,23 +196,33 @@ impl Json {
     pub(crate) fn output(&mut self, sensitive: bool, ty: Option<&Type>, value: Option<&Value>) {
         self.object(|this| {
             this.key("sensitive").bool(sensitive);
-            ty.into_iter().for_each(|ty| this.key("type").ty(ty));
-            value.into_iter().for_each(|value| this.key("value").value(value));
+            if let Some(ty) = ty {
+                this.key("type").ty(ty);
+            }
+            if let Some(value) = value {
+                this.key("value").value(value);
+            }
         });
     }
 
     /// The same document, with one item to a line.
     pub(crate) fn indented(self) -> Self {
         let mut buffer = Vec::with_capacity(self.buffer.len() * 2);
-        let (mut depth, mut in_string, mut is_escaped, mut previous) = (0, false, false, 0);
+        let mut depth = 0;
+        let mut in_string = false;
+        let mut is_escaped = false;
+        let mut previous = 0;
         for byte in self.buffer {
             if in_string {
-                (in_string, is_escaped) = (is_escaped || byte != b'"', !is_escaped && byte == b'\\');
+                in_string = is_escaped || byte != b'"';
+                is_escaped = !is_escaped && byte == b'\\';
                 buffer.push(byte);
                 continue;
             }
-            let (opened, closes) = (matches!(previous, b'{' | b'['), matches!(byte, b'}' | b']'));
+            let opened = matches!(previous, b'{' | b'[');
+            let closes = matches!(byte, b'}' | b']');
             depth = depth + usize::from(opened) - usize::from(closes);
+            // An empty object or array stays on one line.
             if opened != closes || previous == b',' {
                 buffer.push(b'\n');
                 buffer.resize(buffer.len() + depth * 2, b' ');
@@ -202,7 +230,8 @@ impl Json {
                 buffer.push(b' ');
             }
             buffer.push(byte);
-            (in_string, previous) = (byte == b'"', byte);
+            in_string = byte == b'"';
+            previous = byte;
         }
         Self { buffer, ..self }
     }

@@ -60,7 +60,7 @@ impl Text {
     pub(super) fn heading(&mut self, change: &ResourceChange, is_drift: bool) {
         let moved_from = change.moved_from.as_deref();
         let start = if change.action == Action::Forget { " # " } else { "  # " };
-        let only_moves = moved_from.filter(|_| change.action == Action::NoOp);
+        let only_moves = if change.action == Action::NoOp { moved_from } else { None };
         self.painted(Color::Bold, |this| {
             write!(this, "{start}{}", only_moves.unwrap_or(&change.address));
             if let Some(key) = &change.deposed {
@@ -72,13 +72,15 @@ impl Text {
             None => self.verdict(change, is_drift),
         }
         self.push("\n");
-        if let Some(reason) = reason(change).filter(|_| !is_drift) {
+        if !is_drift && let Some(reason) = reason(change) {
             writeln!(self, "{start}({reason})");
         }
         if change.deposed.is_some() && matches!(change.action, Action::Delete | Action::Forget) {
             writeln!(self, "{start}(left over from a partially-failed replacement of this instance)");
         }
-        if let Some(from) = moved_from.filter(|_| only_moves.is_none()) {
+        if let Some(from) = moved_from
+            && only_moves.is_none()
+        {
             writeln!(self, "  # (moved from {from})");
         }
         self.import_notes(change, only_moves.is_none() && change.action == Action::NoOp);
@@ -94,12 +96,16 @@ impl Text {
         if change.action != Action::NoOp || change.import.is_some() {
             self.verdict(change, false);
         }
-        // Further down, a path may hold the keys of a sensitive map.
+        if let Some(reason) = reason(change) {
+            self.untrusted(&format!(" ({reason})"));
+        }
+        // Only the first step of each path is shown. Further down, it may hold the keys of a sensitive map.
         let forcing = change.replace_paths.iter().filter_map(|path| path.first()?.name()).unique().join(", ");
-        let forcing = (!forcing.is_empty() && change.action.is_replace()).then(|| format!("because of {forcing}"));
-        let moved = change.moved_from.as_ref().map(|from| format!("moved from {from}"));
-        for note in [reason(change), forcing, moved].into_iter().flatten() {
-            self.untrusted(&format!(" ({note})"));
+        if change.action.is_replace() && !forcing.is_empty() {
+            self.untrusted(&format!(" (because of {forcing})"));
+        }
+        if let Some(from) = &change.moved_from {
+            self.untrusted(&format!(" (moved from {from})"));
         }
     }
 
@@ -149,7 +155,8 @@ impl Text {
 }
 
 fn reason(change: &ResourceChange) -> Option<String> {
-    let (address, key) = (&change.address, &change.address.key);
+    let address = &change.address;
+    let key = &change.address.key;
     Some(match (change.action, change.reason) {
         (Action::Forget, _) => "destroy = false is set in the configuration".into(),
         (Action::Read, Some(Reason::ReadBecauseConfigUnknown)) => "config refers to values not yet known".into(),

@@ -52,12 +52,11 @@ pub fn write_markdown(
     printer.text.deferrals(&plan.deferred);
     ending += &details("What is deferred", &cut(&printer.text.take(), LONGEST_PART), true);
 
-    let mut page = match has_work {
-        true => format!("### {}\n", Summary::Plan(Totals::of_plan(plan))),
-        false => {
-            printer.text.conclusion(plan, changes_outputs, has_drift);
-            format!("### {}", printer.text.take().trim_start())
-        }
+    let mut page = if has_work {
+        format!("### {}\n", Summary::Plan(Totals::of_plan(plan)))
+    } else {
+        printer.text.conclusion(plan, changes_outputs, has_drift);
+        format!("### {}", printer.text.take().trim_start())
     };
     if plan.errored && has_work {
         page += "\n**Planning failed.** This is only a part, and cannot be applied.\n";
@@ -76,7 +75,8 @@ pub fn write_markdown(
 impl Printer<'_> {
     fn diffs(&mut self, changes: &[&ResourceChange], room: usize) -> Result<String, Error> {
         let mut triggered: Triggered<'_> = super::triggered(self.plan);
-        let (mut diffs, mut needed) = (Vec::new(), 0);
+        let mut diffs = Vec::new();
+        let mut needed = 0;
         for change in changes {
             if needed > room {
                 break;
@@ -87,9 +87,13 @@ impl Printer<'_> {
         }
         if diffs.iter().map(|diff| diff.len() + 2 * longest_ticks(diff)).sum::<usize>() > room {
             let longest = (room / diffs.len()).max(SHORTEST_CUT) - FRAME;
-            diffs.iter_mut().for_each(|diff| *diff = cut(diff, longest));
+            for diff in diffs.iter_mut() {
+                *diff = cut(diff, longest);
+            }
         }
-        let (mut code, mut shown, mut ticks) = (String::new(), 0, 0);
+        let mut code = String::new();
+        let mut shown = 0;
+        let mut ticks = 0;
         for diff in diffs {
             ticks = ticks.max(longest_ticks(&diff));
             if code.len() + diff.len() + 2 * ticks > room {
@@ -165,7 +169,8 @@ fn details(summary: &str, code: &str, is_open: bool) -> String {
     if code.is_empty() {
         return String::new();
     }
-    let (open, fence) = (if is_open { " open" } else { "" }, "`".repeat(longest_ticks(code).max(2) + 1));
+    let open = if is_open { " open" } else { "" };
+    let fence = "`".repeat(longest_ticks(code).max(2) + 1);
     let code = code.trim_matches('\n');
     format!("\n<details{open}><summary>{summary}</summary>\n\n{fence}diff\n{code}\n{fence}\n\n</details>\n")
 }

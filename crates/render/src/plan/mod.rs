@@ -90,7 +90,8 @@ impl<'a> Printer<'a> {
     }
 
     fn plan(&mut self) -> Result<(), Error> {
-        let (plan, outputs) = (self.plan, self.output_diffs());
+        let plan = self.plan;
+        let outputs = self.output_diffs();
         let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
         let has_work = plan.changes.iter().any(is_shown) || !plan.action_invocations.is_empty();
         let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && self.drift()?;
@@ -111,8 +112,11 @@ impl<'a> Printer<'a> {
     /// Returns whether there was any to show.
     fn drift(&mut self) -> Result<bool, Error> {
         let plan = self.plan;
+        if plan.drift.is_empty() {
+            return Ok(false);
+        }
         let mut relevant: HashMap<&InstanceAddress, Vec<&Path>> = HashMap::default();
-        for (address, path) in plan.relevant_attributes.iter().filter(|_| !plan.drift.is_empty()) {
+        for (address, path) in &plan.relevant_attributes {
             relevant.entry(address).or_default().push(path);
         }
         let mut is_first = true;
@@ -145,11 +149,14 @@ impl<'a> Printer<'a> {
         let changes = || plan.changes.iter().filter(|change| is_shown(change));
         let mut triggered = triggered(plan);
         self.text.legend(|action| changes().any(|change| change.action == action));
-        self.text.push(match plan.errored {
-            true => "\nOxisol planned these actions before it met an error:\n",
-            false => "\nOxisol will perform the following actions:\n",
+        self.text.push(if plan.errored {
+            "\nOxisol planned these actions before it met an error:\n"
+        } else {
+            "\nOxisol will perform the following actions:\n"
         });
-        changes().try_for_each(|change| self.change(change, &mut triggered))?;
+        for change in changes() {
+            self.change(change, &mut triggered)?;
+        }
         self.text.push("\n");
         self.text.painted(Color::Bold, |text| write!(text, "{}", Summary::Plan(Totals::of_plan(plan))));
         self.text.push("\n");
@@ -169,7 +176,9 @@ impl<'a> Printer<'a> {
         for (when, invocations) in [("before", before), ("after", after)] {
             if !invocations.is_empty() {
                 writeln!(self.text, "\n    # Actions to be invoked {when} this change in order:");
-                invocations.iter().try_for_each(|(_, invocation)| self.invocation(invocation))?;
+                for (_, invocation) in invocations {
+                    self.invocation(invocation)?;
+                }
                 self.text.push("\n");
             }
         }
@@ -192,7 +201,10 @@ impl<'a> Printer<'a> {
         self.text.heading(change, is_drift);
         self.text.diff(diff, Look::change().showing_unchanged(change.import.is_some()));
         self.text.push("\n");
-        Ok(self.out.as_mut().map_or(Ok(()), |out| self.text.spill(out))?)
+        if let Some(out) = &mut self.out {
+            self.text.spill(out)?;
+        }
+        Ok(())
     }
 
     fn invocation(&mut self, invocation: &ActionInvocation) -> Result<(), Error> {

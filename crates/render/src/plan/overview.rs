@@ -66,15 +66,18 @@ fn branches(blocks: &[Block<'_>], depth: usize, redactor: &Redactor) -> Vec<Tree
 }
 
 fn lost_instances(changes: &[&ResourceChange], redactor: &Redactor) -> Vec<Tree> {
-    let lost = changes.iter().filter(|change| change.action.deletes());
-    let named = lost.clone().take(MOST_NAMED).map(|change| {
+    let lost = changes.iter().filter(|change| change.action.deletes()).collect_vec();
+    let mut leaves = Vec::new();
+    for change in lost.iter().take(MOST_NAMED) {
         let mut text = Text::new(redactor);
         write!(text, "{}", change.address);
         text.fate(change);
-        Tree::leaf(text.take())
-    });
-    let rest = lost.count().saturating_sub(MOST_NAMED);
-    named.chain((rest > 0).then(|| Tree::leaf(format!("and {rest} more")))).collect()
+        leaves.push(Tree::leaf(text.take()));
+    }
+    if lost.len() > MOST_NAMED {
+        leaves.push(Tree::leaf(format!("and {} more", lost.len() - MOST_NAMED)));
+    }
+    leaves
 }
 
 impl Text {

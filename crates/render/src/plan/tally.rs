@@ -30,7 +30,9 @@ impl Tally {
                 change.import.is_some(),
                 change.moved_from.is_some(),
             ];
-            counts.iter_mut().zip(applies).for_each(|(count, applies)| *count += usize::from(applies));
+            for (count, applies) in counts.iter_mut().zip(applies) {
+                *count += usize::from(applies);
+            }
         }
         Self(counts)
     }

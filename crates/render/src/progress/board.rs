@@ -87,8 +87,12 @@ impl Board {
                 self.begun += usize::from(is_counted);
                 self.running.insert(key, Instant::now());
             }
-            Stage::Finished | Stage::Failed => {
-                *(if matches!(step, Stage::Finished) { &mut self.done } else { &mut self.failed }) += 1;
+            Stage::Finished => {
+                self.done += 1;
+                self.running.remove(&key);
+            }
+            Stage::Failed => {
+                self.failed += 1;
                 self.running.remove(&key);
             }
             Stage::Output(_) => {}
@@ -120,7 +124,9 @@ impl Board {
         };
         text.painted(Color::BoldYellow, |text| {
             write!(text, "{title}: {} done, {} running", self.done, self.running.len());
-            total.into_iter().for_each(|total| write!(text, ", {} waiting", total.saturating_sub(self.begun)));
+            if let Some(total) = total {
+                write!(text, ", {} waiting", total.saturating_sub(self.begun));
+            }
             if self.failed > 0 {
                 write!(text, ", {} failed", self.failed);
             }

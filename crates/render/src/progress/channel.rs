@@ -63,15 +63,25 @@ struct Running {
 
 impl<F: Format> Channel<F> {
     pub(super) fn new(format: F, out: Box<dyn Write + Send>) -> Self {
-        let (running, deleting, totals, board) = Default::default();
-        let state = Mutex::new(State { format, out, error: None, running, deleting, totals, board, is_closed: false });
+        let state = Mutex::new(State {
+            format,
+            out,
+            error: None,
+            running: HashMap::default(),
+            deleting: HashSet::default(),
+            totals: Totals::default(),
+            board: None,
+            is_closed: false,
+        });
         Self { shared: Arc::new(Shared { state, closing: Condvar::new() }), has_timer: OnceLock::new() }
     }
 
     pub(super) fn report(&self, event: Event<'_>) {
         let mut state = self.shared.state.lock();
         state.track(event);
-        state.board.iter_mut().for_each(|board| board.track(event));
+        if let Some(board) = &mut state.board {
+            board.track(event);
+        }
         if !F::MERGES_DELETES || !state.is_merged(event) {
             state.format.event(event);
         }
@@ -81,7 +91,10 @@ impl<F: Format> Channel<F> {
     pub(super) fn watch(&self, board: Board) {
         let mut state = self.shared.state.lock();
         state.finish();
-        state.board = self.has_timer.get_or_init(|| self.start_timer()).then_some(board);
+        // Only the timer redraws the board.
+        if *self.has_timer.get_or_init(|| self.start_timer()) {
+            state.board = Some(board);
+        }
     }
 
     pub(super) fn set_board_redactor(&self, redactor: Redactor) {
@@ -154,7 +167,8 @@ impl<F: Format> State<F> {
         let key = |subject: Subject<'_>| (subject.address.clone(), subject.deposed.cloned(), subject.operation);
         match event {
             Event::Started(subject) if is_timed(&subject) => {
-                let (object, started) = (subject.object.clone(), Instant::now());
+                let object = subject.object.clone();
+                let started = Instant::now();
                 self.running.insert(key(subject), Running { object, started, next_reminder: REMINDER_INTERVAL });
             }
             Event::Finished(subject, _) | Event::Failed(subject, _) if is_timed(&subject) => {

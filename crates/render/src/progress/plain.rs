@@ -212,7 +212,9 @@ mod tests {
         let object = Value::object([("id", Value::from("1"))]);
         let subject = Subject { address: &address, deposed: None, operation: Operation::Update, object: &object };
         progress.report(Event::Started(subject));
-        [60, 61, 75].into_iter().for_each(|seconds| progress.0.pretend_waited(Duration::from_secs(seconds)));
+        for seconds in [60, 61, 75] {
+            progress.0.pretend_waited(Duration::from_secs(seconds));
+        }
         progress.report(Event::Failed(subject, Duration::ZERO));
         progress.0.pretend_waited(Duration::from_secs(200));
         drop(progress);

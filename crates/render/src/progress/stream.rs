@@ -63,8 +63,8 @@ impl JsonStream {
     pub fn diagnostics(&self, diagnostics: &[Diagnostic], sources: &Sources, fields: &[(&str, serde_json::Value)]) {
         let mut excerpts = Excerpts::new(sources);
         for diagnostic in diagnostics {
-            let (level, label) =
-                if diagnostic.is_error() { (Level::Error, "Error") } else { (Level::Warning, "Warning") };
+            let level = if diagnostic.is_error() { Level::Error } else { Level::Warning };
+            let label = if diagnostic.is_error() { "Error" } else { "Warning" };
             self.0.write(|json| {
                 json.message(level, "diagnostic", format_args!("{label}: {}", diagnostic.summary), |json| {
                     json.fields(fields);
@@ -142,7 +142,7 @@ impl JsonStream {
         self.info("outputs", format_args!("Outputs: {}", state.outputs.len()), |json| {
             json.key("outputs").object(|json| {
                 for (name, output) in &state.outputs {
-                    let value = Some(&*output.value).filter(|_| !output.sensitive);
+                    let value = if output.sensitive { None } else { Some(&*output.value) };
                     json.key(name).output(output.sensitive, Some(output.value.ty()), value);
                 }
             });
@@ -174,7 +174,9 @@ impl Json {
     }
 
     fn fields(&mut self, fields: &[(&str, serde_json::Value)]) {
-        fields.iter().for_each(|(name, value)| self.key(name).raw(value.to_string().as_bytes()));
+        for (name, value) in fields.iter() {
+            self.key(name).raw(value.to_string().as_bytes());
+        }
     }
 
     /// The parts of the address of a resource instance or an action.

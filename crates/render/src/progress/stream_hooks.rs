@@ -10,7 +10,7 @@ use super::{Label, Level, STOPPING, Seconds, label, wording};
 use crate::json::Json;
 
 #[derive(Clone, Copy)]
-enum Phase {
+enum OperationStage {
     Start,
     Progress(Seconds),
     Complete(Seconds),
@@ -22,9 +22,9 @@ impl Format for Json {
 
     fn event(&mut self, event: Event<'_>) {
         match event {
-            Event::Started(subject) => self.operation(subject, Phase::Start),
-            Event::Finished(subject, elapsed) => self.operation(subject, Phase::Complete(elapsed.into())),
-            Event::Failed(subject, elapsed) => self.operation(subject, Phase::Errored(elapsed.into())),
+            Event::Started(subject) => self.operation(subject, OperationStage::Start),
+            Event::Finished(subject, elapsed) => self.operation(subject, OperationStage::Complete(elapsed.into())),
+            Event::Failed(subject, elapsed) => self.operation(subject, OperationStage::Errored(elapsed.into())),
             Event::Provisioner { address, name, step } => self.provisioner(address, name, step),
             Event::Action { invocation, step } => self.action(invocation, step),
             Event::Stopping => self.message(Level::Info, "log", STOPPING, |_| {}),
@@ -32,7 +32,7 @@ impl Format for Json {
     }
 
     fn reminder(&mut self, subject: Subject<'_>, elapsed: Duration) {
-        self.operation(subject, Phase::Progress(elapsed.into()));
+        self.operation(subject, OperationStage::Progress(elapsed.into()));
     }
 
     fn pending(&self) -> usize {
@@ -49,7 +49,10 @@ struct Suffix<'a>(&'a Option<Label>);
 
 impl fmt::Display for Suffix<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(name, value)| write!(f, " [{name}={value}]"))
+        match self.0 {
+            Some((name, value)) => write!(f, " [{name}={value}]"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -76,13 +79,13 @@ impl Json {
         }
     }
 
-    fn operation(&mut self, subject: Subject<'_>, phase: Phase) {
+    fn operation(&mut self, subject: Subject<'_>, stage: OperationStage) {
         const APPLY: [&str; 4] = ["apply_start", "apply_progress", "apply_complete", "apply_errored"];
         const EPHEMERAL: [&str; 4] =
             ["ephemeral_op_start", "ephemeral_op_progress", "ephemeral_op_complete", "ephemeral_op_errored"];
         let (kinds, action) = match subject.operation {
             Operation::Forget | Operation::PrepareImport | Operation::Import => return,
-            Operation::Refresh => return self.refresh(subject, phase),
+            Operation::Refresh => return self.refresh(subject, stage),
             Operation::Read => (APPLY, "read"),
             Operation::Create => (APPLY, "create"),
             Operation::Update => (APPLY, "update"),
@@ -92,33 +95,35 @@ impl Json {
             Operation::Close => (EPHEMERAL, "close"),
         };
         let (verb, noun) = if action == "read" { ("Refreshing", "Refresh") } else { wording(subject.operation) };
-        let is_labelled = match phase {
-            Phase::Start => kinds == APPLY,
-            Phase::Complete(_) => kinds == APPLY && action != "delete",
-            Phase::Progress(_) | Phase::Errored(_) => false,
+        let is_labelled = match stage {
+            OperationStage::Start => kinds == APPLY,
+            OperationStage::Complete(_) => kinds == APPLY && action != "delete",
+            OperationStage::Progress(_) | OperationStage::Errored(_) => false,
         };
-        let label = is_labelled.then(|| label(subject.object)).flatten();
+        let label = if is_labelled { label(subject.object) } else { None };
         let suffix = Suffix(&label);
-        let (kind, words, elapsed) = match phase {
-            Phase::Start => (kinds[0], format!("{verb}...{suffix}"), None),
-            Phase::Progress(time) => {
+        let (kind, words, elapsed) = match stage {
+            OperationStage::Start => (kinds[0], format!("{verb}...{suffix}"), None),
+            OperationStage::Progress(time) => {
                 (kinds[1], format!("Still {}... [{time} elapsed]", verb.to_lowercase()), Some(time))
             }
-            Phase::Complete(time) => (kinds[2], format!("{noun} complete after {time}{suffix}"), Some(time)),
-            Phase::Errored(time) => (kinds[3], format!("{noun} errored after {time}"), Some(time)),
+            OperationStage::Complete(time) => (kinds[2], format!("{noun} complete after {time}{suffix}"), Some(time)),
+            OperationStage::Errored(time) => (kinds[3], format!("{noun} errored after {time}"), Some(time)),
         };
         self.hook(kind, subject.address, format_args!("{words}"), |json| {
             json.key("action").string(action);
             json.label(&label);
-            elapsed.into_iter().for_each(|Seconds(seconds)| json.key("elapsed_seconds").number(seconds));
+            if let Some(Seconds(seconds)) = elapsed {
+                json.key("elapsed_seconds").number(seconds);
+            }
         });
     }
 
-    fn refresh(&mut self, subject: Subject<'_>, phase: Phase) {
-        let (kind, words) = match phase {
-            Phase::Start => ("refresh_start", "Refreshing state..."),
-            Phase::Complete(_) => ("refresh_complete", "Refresh complete"),
-            Phase::Progress(_) | Phase::Errored(_) => return,
+    fn refresh(&mut self, subject: Subject<'_>, stage: OperationStage) {
+        let (kind, words) = match stage {
+            OperationStage::Start => ("refresh_start", "Refreshing state..."),
+            OperationStage::Complete(_) => ("refresh_complete", "Refresh complete"),
+            OperationStage::Progress(_) | OperationStage::Errored(_) => return,
         };
         let label = label(subject.object);
         self.hook(kind, subject.address, format_args!("{words}{}", Suffix(&label)), |json| json.label(&label));

@@ -50,7 +50,9 @@ impl TestView<'_> {
                 let about = about(file, Some(&result.name));
                 about.progress(word(result.status), json!({"progress": "complete", "status": result.status.as_str()}));
                 stream.diagnostics(&result.diagnostics, self.sources, &about.fields());
-                if let Some(product) = product.filter(|_| self.is_verbose) {
+                if self.is_verbose
+                    && let Some(product) = product
+                {
                     let (kind, text, body) = self.product(product)?;
                     about.send(Level::Info, kind, text, body.into());
                 }
@@ -85,7 +87,9 @@ impl TestView<'_> {
 
     /// Parts of what `show -json` and `providers schema -json` print, under the names that tests give them.
     fn product(&self, product: RunProduct<'_>) -> Result<(&'static str, &'static str, Map<String, Value>), Error> {
-        let (mut document, mut schemas, mut body) = (Vec::new(), Vec::new(), Map::new());
+        let mut document = Vec::new();
+        let mut schemas = Vec::new();
+        let mut body = Map::new();
         let mut copy = |document: &[u8], parts: &[(&str, &str)]| {
             let mut document: Value = serde_json::from_slice(document).map_err(std::io::Error::from)?;
             let part =

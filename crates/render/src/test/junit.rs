@@ -20,7 +20,9 @@ pub fn write_junit(out: &mut dyn Write, files: &[FileResult], sources: &Sources)
             count(TestStatus::Fail),
             count(TestStatus::Error)
         )?;
-        file.runs.iter().try_for_each(|run| write_case(out, file, run, sources))?;
+        for run in &file.runs {
+            write_case(out, file, run, sources)?;
+        }
         if !file.diagnostics.is_empty() {
             writeln!(out, "    <system-err>{}</system-err>", described(&file.diagnostics, sources)?)?;
         }
@@ -31,7 +33,9 @@ pub fn write_junit(out: &mut dyn Write, files: &[FileResult], sources: &Sources)
 
 fn write_case(out: &mut dyn Write, file: &FileResult, run: &RunResult, sources: &Sources) -> io::Result<()> {
     write!(out, "    <testcase name=\"{}\" classname=\"{}\"", escape(&run.name), escape(&file.path))?;
-    if let Some(started) = jiff::Timestamp::try_from(run.started).ok().filter(|_| run.status != TestStatus::Skip) {
+    if run.status != TestStatus::Skip
+        && let Ok(started) = jiff::Timestamp::try_from(run.started)
+    {
         write!(out, " time=\"{:.6}\" timestamp=\"{started:.0}\"", run.elapsed.as_secs_f64())?;
     }
     let first_error = run.diagnostics.iter().find(|it| it.is_error()).map(ToString::to_string).unwrap_or_default();

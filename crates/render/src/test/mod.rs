@@ -86,7 +86,9 @@ impl TestView<'_> {
             TestEvent::FileStarted { file } => self.line(out, file, Color::Dim, "in progress"),
             TestEvent::RunFinished { result, product, .. } => {
                 self.line(out, &format!("  run \"{}\"", result.name), color(result.status), word(result.status))?;
-                if let Some(product) = product.filter(|_| self.is_verbose) {
+                if self.is_verbose
+                    && let Some(product) = product
+                {
                     match product {
                         RunProduct::Plan(plan) => write_plan(out, plan, self.catalog, self.style)?,
                         RunProduct::State(state) => {

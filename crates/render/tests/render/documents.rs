@@ -24,7 +24,8 @@ fn module(text: &Json) -> ModuleInstance {
 }
 
 fn subject(json: &Json, catalog: &Catalog) -> (InstanceAddress, Arc<ProviderAddress>, Arc<Schema>) {
-    let (address, source) = (address(&text(&json["address"])), text(&json["provider_name"]));
+    let address = address(&text(&json["address"]));
+    let source = text(&json["provider_name"]);
     let source = ProviderSource::parse(&source).unwrap();
     let schema = catalog.schema(&source).unwrap().resource(address.mode(), address.type_name()).unwrap();
     (address, Arc::new(ProviderAddress { module: ModulePath::default(), source, alias: None }), schema)
@@ -45,7 +46,8 @@ fn checks(json: &Json) -> CheckResults {
         ((module(&json["address"]["module"]), key.unwrap_or_default()), result)
     };
     let check = |json: &Json| {
-        let (at, instances) = (&json["address"], items(&json["instances"]).map(instance).collect());
+        let at = &json["address"];
+        let instances = items(&json["instances"]).map(instance).collect();
         let checked = match at["kind"].as_str().unwrap() {
             "resource" => Checkable::Resource(address(&text(&at["to_display"])).resource.name),
             "output_value" => Checkable::Output(text(&at["name"])),

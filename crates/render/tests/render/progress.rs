@@ -36,12 +36,15 @@ fn received(receiver: &Receiver<Vec<u8>>) -> String {
 /// Without the `version` message and the timestamps.
 fn messages(stream: &str) -> Vec<Json> {
     let mut messages: Vec<Json> = stream.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect();
-    messages.iter_mut().for_each(|message| drop(message.as_object_mut().unwrap().remove("@timestamp").unwrap()));
+    for message in messages.iter_mut() {
+        message.as_object_mut().unwrap().remove("@timestamp").unwrap();
+    }
     messages
 }
 
 fn run(progress: &dyn Progress) {
-    let (address, object) = (address("a_b.c[0]"), Value::object([("id", Value::from("i-1"))]));
+    let address = address("a_b.c[0]");
+    let object = Value::object([("id", Value::from("i-1"))]);
     let secret = Value::object([("id", Value::from("key")), ("key", Value::from("key").with_marks(Marks::SENSITIVE))]);
     for (operation, before, after) in [
         (Operation::Refresh, &object, &object),
@@ -129,8 +132,11 @@ fn a_plan_streams_as_terraform_streams_it() {
     let (out, receiver) = pipe();
     JsonStream::new(out).plan(&recorded_plan("lifecycle", &catalog::recorded()));
     let sorted = |stream: &str| itertools::sorted(messages(stream).iter().map(Json::to_string)).collect::<Vec<_>>();
-    let (ours, recorded) = (sorted(&received(&receiver)), sorted(include_str!("recorded/lifecycle.stream.jsonl")));
-    ours.iter().zip(&recorded).for_each(|(ours, recorded)| assert_eq!(ours, recorded));
+    let ours = sorted(&received(&receiver));
+    let recorded = sorted(include_str!("recorded/lifecycle.stream.jsonl"));
+    for (ours, recorded) in ours.iter().zip(&recorded) {
+        assert_eq!(ours, recorded);
+    }
     assert_eq!(ours.len(), recorded.len());
 }
 
@@ -138,15 +144,21 @@ fn a_plan_streams_as_terraform_streams_it() {
 fn deletes_of_one_instance_that_overlap_end_once_in_the_stream() {
     let (out, receiver) = pipe();
     let stream = JsonStream::new(out);
-    let (address, deposed, object) = (address("a_b.c"), "00000001".into(), Value::NULL);
+    let address = address("a_b.c");
+    let deposed = "00000001".into();
+    let object = Value::NULL;
     let subjects = [None, Some(&deposed)].map(|deposed| Subject {
         address: &address,
         deposed,
         operation: Operation::Delete,
         object: &object,
     });
-    subjects.iter().for_each(|subject| stream.report(Event::Started(*subject)));
-    subjects.iter().for_each(|subject| stream.report(Event::Finished(*subject, Duration::ZERO)));
+    for subject in subjects.iter() {
+        stream.report(Event::Started(*subject));
+    }
+    for subject in subjects.iter() {
+        stream.report(Event::Finished(*subject, Duration::ZERO));
+    }
     assert_eq!(stream.totals().destroyed, 2);
     drop(stream);
     let kinds: Vec<_> = messages(&received(&receiver)).iter().map(|message| message["type"].clone()).collect();

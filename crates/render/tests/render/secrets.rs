@@ -9,8 +9,8 @@ const SECRET: &str = "correct-horse-battery";
 
 /// An instance of `terraform_data`, as a plan or a state lists it, whose `output` repeats `input` openly.
 fn instance(name: &str, input: Json, sensitive: Json) -> Json {
-    let (values, mask) =
-        (json!({"id": "1", "input": input, "output": input, "triggers_replace": null}), json!({"input": sensitive}));
+    let values = json!({"id": "1", "input": input, "output": input, "triggers_replace": null});
+    let mask = json!({"input": sensitive});
     json!({
         "address": format!("terraform_data.{name}"),
         "provider_name": "terraform.io/builtin/terraform",
@@ -39,7 +39,8 @@ fn a_copy_is_hidden_wherever_it_travels() {
     let outputs = json!({"url": {"value": [format!("x{SECRET}")]}});
     let state =
         documents::state(&json!({"values": {"outputs": outputs, "root_module": {"resources": instances}}}), &catalog);
-    let (plan, reader) = (destroy_plan(&instances), documents::address("terraform_data.reader"));
+    let plan = destroy_plan(&instances);
+    let reader = documents::address("terraform_data.reader");
     for show_sensitive in [false, true] {
         let style = Style { show_sensitive, ..Style::default() };
         for text in [

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 
 use crate::entries::names_near;
 use crate::types::same_names;
-use crate::value::{Container, Kind};
+use crate::value::{Container, ContainerKind};
 use crate::{ConvertError, Entries, Marks, Number, NumberError, ObjectType, Refinements, Step, Str, Type, Value, View};
 use rules::{Mode, element_target, resolve};
 
@@ -94,7 +94,7 @@ impl Converter<'_> {
             let converted = self.part(child, ty, hidden).map_err(|error| {
                 error.within(match container.step(position) {
                     Step::Attribute(name) if !hidden.is_empty() => Step::Index(Value::from(name).with_marks(hidden)),
-                    Step::Index(key) if matches!(container.kind, Kind::Map | Kind::Set) => {
+                    Step::Index(key) if matches!(container.kind, ContainerKind::Map | ContainerKind::Set) => {
                         Step::Index(key.with_marks(hidden))
                     }
                     step => step,
@@ -115,7 +115,7 @@ impl Converter<'_> {
         element: &Type,
         hidden: Marks,
     ) -> Result<Option<Value>, ConvertError> {
-        let is_structural = matches!(container.kind, Kind::Tuple | Kind::Object);
+        let is_structural = matches!(container.kind, ContainerKind::Tuple | ContainerKind::Object);
         let mut target = Cow::Borrowed(wanted);
         if element.is_dynamic() {
             let common =
@@ -127,13 +127,15 @@ impl Converter<'_> {
                 return Ok(None);
             }
             // Unknown elements may turn out equal, so such a set has no known length.
-            let has_unknown_length = container.kind == Kind::Set && value.len() > 1 && !value.is_wholly_known();
+            let has_unknown_length =
+                container.kind == ContainerKind::Set && value.len() > 1 && !value.is_wholly_known();
             if has_unknown_length && matches!(wanted, Type::List(_)) {
                 return convert_absent(&Value::unknown(value.ty().clone()), &target).map(Some);
             }
         }
         let element = target.element().unwrap_or(element);
         let converted = self.children(container, std::iter::repeat(element), hidden)?;
+        // The elements of an empty collection prove nothing, so its type must convert too.
         if !is_structural && !can_convert(value.ty(), wanted) {
             return Err(mismatch(value, wanted));
         }
@@ -164,10 +166,11 @@ impl Converter<'_> {
         object: &ObjectType,
         hidden: Marks,
     ) -> Result<Option<Value>, ConvertError> {
-        let mut is_unchanged = container.kind == Kind::Object && same_names(entries.names(), object.names());
+        let mut is_unchanged = container.kind == ContainerKind::Object && same_names(entries.names(), object.names());
         let mut values = Vec::with_capacity(object.len());
         let mut given = entries.iter().peekable();
         for (position, (name, ty)) in object.iter().enumerate() {
+            // Both lists are sorted by name. Attributes that the type lacks are dropped.
             while given.next_if(|(key, _)| *key < name).is_some() {}
             values.push(match given.next_if(|(key, _)| *key == name) {
                 Some((_, child)) => {
@@ -182,7 +185,7 @@ impl Converter<'_> {
                 }
             });
         }
-        if container.kind == Kind::Map && !can_convert(value.ty(), wanted) {
+        if container.kind == ContainerKind::Map && !can_convert(value.ty(), wanted) {
             return Err(mismatch(value, wanted));
         }
         if !is_unchanged {
@@ -197,7 +200,8 @@ impl Converter<'_> {
 }
 
 fn mismatch(value: &Value, wanted: &Type) -> ConvertError {
-    let (found, is_nested) = (value.ty().friendly_name(), value.ty().has_shape_of(wanted));
+    let found = value.ty().friendly_name();
+    let is_nested = value.ty().has_shape_of(wanted);
     if is_nested {
         return ConvertError::new(format!("expected {wanted}, and this {found} cannot convert to that"));
     }

@@ -34,6 +34,7 @@ impl Mode {
         {
             return Some(collection);
         }
+        // Otherwise an open type among them would be taken for the answer, though no value could have it.
         if types.iter().any(|ty| matches!(ty, Type::Object(_))) && types.iter().any(|ty| matches!(ty, Type::Tuple(_))) {
             return None;
         }
@@ -46,6 +47,7 @@ impl Mode {
 
     fn unify_same_kind(self, types: &[&Type]) -> Option<Type> {
         let first = *types.first()?;
+        // Types of one shape keep it, and each position or attribute is unified by itself.
         if types.iter().all(|ty| ty.has_shape_of(first)) {
             let column = |position| self.unify(types.iter().map(|ty| &ty.children()[position]));
             let children = (0..first.children().len()).map(column).collect::<Option<Vec<_>>>()?;

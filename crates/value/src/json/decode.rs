@@ -97,7 +97,8 @@ fn read_sequence(reader: &mut Reader, constraint: &Type, extra: Extra) -> Result
 
 /// The type usually follows the value, so the value is skipped first and read afterwards.
 fn read_wrapper(reader: &mut Reader, extra: Extra) -> Result<Value> {
-    let (mut at_value, mut ty) = (None, None);
+    let mut at_value = None;
+    let mut ty = None;
     reader.members(|reader, name| match name {
         "type" => read_shared_type(reader).map(|read| ty = Some(read)),
         "value" => {

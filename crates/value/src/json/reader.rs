@@ -162,7 +162,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn string(&mut self) -> Result<Cow<'a, str>> {
-        let (text, mut unescaped) = (self.text, String::new());
+        let text = self.text;
+        let mut unescaped = String::new();
         let last = self.string_parts(|plain, escaped| {
             unescaped.push_str(&text[plain]);
             unescaped.push(escaped);
@@ -259,7 +260,8 @@ impl<'a> Reader<'a> {
     /// Checks the next value, however deep, and gives its text.
     pub fn skip_value(&mut self) -> Result<&'a str> {
         self.peek();
-        let (start, mut closers) = (self.position, Vec::new());
+        let start = self.position;
+        let mut closers = Vec::new();
         loop {
             if closers.last() == Some(&b'}') {
                 self.string_parts(|_, _| ())?;

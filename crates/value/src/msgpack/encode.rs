@@ -40,7 +40,10 @@ fn write_part(out: &mut ByteBuf, value: &Value, constraint: Option<&Type>) -> Re
         View::Unknown => {
             // Refinements describe the value's own type, and mean nothing for another.
             let fits = constraint.is_none_or(|constraint| value.ty().has_shape_of(constraint));
-            write_unknown(out, value.refinements().filter(|_| fits).unwrap_or(&Refinements::NONE));
+            match value.refinements() {
+                Some(refinements) if fits => write_unknown(out, refinements),
+                _ => write_unknown(out, &Refinements::NONE),
+            }
         }
         View::Bool(value) => {
             let Ok(()) = wire::write_bool(out, value);
@@ -88,17 +91,28 @@ fn write_unknown(out: &mut ByteBuf, refinements: &Refinements) {
 
 fn refinement_payload(refinements: &Refinements) -> Option<Vec<u8>> {
     let mut entries: Vec<(i64, Value)> = Vec::new();
-    entries.extend(refinements.not_null.then(|| (IS_NULL, false.into())));
-    entries.extend(refinements.prefix.as_ref().map(|prefix| match prefix.len() {
-        ..=LONGEST_PREFIX => (PREFIX, prefix.into()),
-        _ => (PREFIX, stable_prefix(&prefix[..prefix.floor_char_boundary(LONGEST_PREFIX - 1)]).into()),
-    }));
-    for (key, bound) in [(LOWER_BOUND, &refinements.lower), (UPPER_BOUND, &refinements.upper)] {
-        entries
-            .extend(bound.clone().map(|bound| (key, Value::tuple(vec![bound.value.into(), bound.inclusive.into()]))));
+    if refinements.not_null {
+        entries.push((IS_NULL, false.into()));
     }
-    entries.extend((refinements.min_length > 0).then(|| (MIN_LENGTH, refinements.min_length.into())));
-    entries.extend(refinements.max_length.map(|length| (MAX_LENGTH, length.into())));
+    if let Some(prefix) = &refinements.prefix {
+        if prefix.len() <= LONGEST_PREFIX {
+            entries.push((PREFIX, prefix.into()));
+        } else {
+            let shortened = &prefix[..prefix.floor_char_boundary(LONGEST_PREFIX - 1)];
+            entries.push((PREFIX, stable_prefix(shortened).into()));
+        }
+    }
+    for (key, bound) in [(LOWER_BOUND, &refinements.lower), (UPPER_BOUND, &refinements.upper)] {
+        if let Some(bound) = bound {
+            entries.push((key, Value::tuple(vec![bound.value.clone().into(), bound.inclusive.into()])));
+        }
+    }
+    if refinements.min_length > 0 {
+        entries.push((MIN_LENGTH, refinements.min_length.into()));
+    }
+    if let Some(length) = refinements.max_length {
+        entries.push((MAX_LENGTH, length.into()));
+    }
     if entries.is_empty() {
         return None;
     }

@@ -31,8 +31,10 @@ impl Decimal {
         }
         // One unit of `halves` is half the distance to a neighbouring float.
         let shift = precision as usize + 1 - float.bits();
-        let (halves, exponent) = (&float.mantissa << shift, float.exponent - shift as isize);
-        let (low, high) = (Decimal::exact(&(&halves - 1u8), exponent), Decimal::exact(&(halves + 1u8), exponent));
+        let halves = &float.mantissa << shift;
+        let exponent = float.exponent - shift as isize;
+        let low = Decimal::exact(&(&halves - 1u8), exponent);
+        let high = Decimal::exact(&(halves + 1u8), exponent);
         let ends_round_here = shift > 1;
         for length in 1..=decimal.digits.len() {
             let [below, digit, above] = [&low, &decimal, &high].map(|number| number.digit(length as isize - 1));

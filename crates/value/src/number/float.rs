@@ -79,7 +79,8 @@ impl Float {
     /// The rounded quotient. `other` must not be zero.
     pub(super) fn divide(&self, other: &Float, precision: usize) -> Float {
         let shift = (precision + 2 + other.bits()).saturating_sub(self.bits());
-        let (quotient, remainder) = (&self.mantissa << shift).div_rem(&other.mantissa);
+        let dividend = &self.mantissa << shift;
+        let (quotient, remainder) = dividend.div_rem(&other.mantissa);
         let with_sticky_bit = (quotient << 1) + u8::from(!remainder.is_zero());
         let exponent = self.exponent - other.exponent - shift as isize - 1;
         Float::new(self.negative != other.negative, with_sticky_bit, exponent).round(precision)

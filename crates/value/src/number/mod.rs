@@ -61,7 +61,8 @@ impl Number {
         if !value.is_finite() {
             return value.is_infinite().then_some(Number(Form::Infinite { negative }));
         }
-        let (biased, fraction) = ((value.to_bits() >> 52 & 0x7ff) as isize, value.to_bits() & ((1 << 52) - 1));
+        let biased = (value.to_bits() >> 52 & 0x7ff) as isize;
+        let fraction = value.to_bits() & ((1 << 52) - 1);
         let mantissa = if biased == 0 { fraction } else { fraction | 1 << 52 };
         Some(Number::from_float(Float::new(negative, mantissa.into(), biased.max(1) - 1075), 53))
     }
@@ -179,7 +180,9 @@ impl Number {
 
     /// The order of the exact values.
     pub fn compare(&self, other: &Number) -> Ordering {
-        if let (Form::Small(left, _), Form::Small(right, _)) = (&self.0, &other.0) {
+        if let Form::Small(left, _) = &self.0
+            && let Form::Small(right, _) = &other.0
+        {
             return left.cmp(right);
         }
         let side = |number: &Number| i8::from(number.is_infinite()) * if number.is_sign_negative() { -1 } else { 1 };
@@ -229,10 +232,16 @@ impl Number {
     /// The result of an operation on two small numbers, unless it needs rounding or could be negative zero.
     #[inline]
     fn small_result(&self, other: &Number, operation: impl Fn(i64, i64) -> Option<i64>) -> Option<Number> {
-        let (Form::Small(left, _), Form::Small(right, _)) = (&self.0, &other.0) else { return None };
-        let (result, precision) = (operation(*left, *right)?, self.precision().max(other.precision()));
+        let Form::Small(left, _) = &self.0 else { return None };
+        let Form::Small(right, _) = &other.0 else { return None };
+        let result = operation(*left, *right)?;
+        let precision = self.precision().max(other.precision());
         let is_exact = 64 - result.unsigned_abs().leading_zeros() <= precision;
-        (is_exact && (result != 0 || (*left >= 0 && *right >= 0))).then_some(Number(Form::Small(result, precision)))
+        let may_be_negative_zero = result == 0 && (*left < 0 || *right < 0);
+        if !is_exact || may_be_negative_zero {
+            return None;
+        }
+        Some(Number(Form::Small(result, precision)))
     }
 
     pub fn add(&self, other: &Number) -> Result<Number, NumberError> {
@@ -269,7 +278,7 @@ impl Number {
 
     /// Dividing anything but zero by zero gives an infinity.
     pub fn divide(&self, other: &Number) -> Result<Number, NumberError> {
-        let exact = |left: i64, right| (left.checked_rem(right)? == 0).then(|| left / right);
+        let exact = |left: i64, right| if left.checked_rem(right)? == 0 { Some(left / right) } else { None };
         if let Some(quotient) = self.small_result(other, exact) {
             return Ok(quotient);
         }
@@ -289,13 +298,17 @@ impl Number {
     /// The `%` operator. The result has the sign and precision of `self`, and `x % 0` is `x`.
     pub fn modulo(&self, other: &Number) -> Result<Number, NumberError> {
         let precision = self.precision();
-        if let (Form::Small(left, 64..), Form::Small(right, _)) = (&self.0, &other.0) {
+        if let Form::Small(left, 64..) = &self.0
+            && let Form::Small(right, _) = &other.0
+        {
             return Ok(Number(Form::Small(if *right == 0 { *left } else { left.wrapping_rem(*right) }, precision)));
         }
-        let (Some(left), Some(right)) = (self.float(), other.float()) else { return Err(NumberError::Undefined) };
+        let left = self.float().ok_or(NumberError::Undefined)?;
+        let right = other.float().ok_or(NumberError::Undefined)?;
         if right.is_zero() {
             return Ok(self.clone());
         }
+        // This is `left - right * trunc(left / right)`, rounded at each step as Terraform rounds it.
         let quotient = left.divide(&right, precision.max(other.precision()) as usize);
         let whole = quotient.whole_part();
         let times = Float::new(quotient.negative && !whole.is_zero(), whole, 0).round(precision as usize);

@@ -52,7 +52,8 @@ fn typed_json_tolerates_older_states() {
 
 #[test]
 fn encoders_convert_what_does_not_conform() {
-    let (value, constraint) = (plain("['b',1]"), Type::set(Type::String));
+    let value = plain("['b',1]");
+    let constraint = Type::set(Type::String);
     assert_eq!(json::encode(&value, &constraint).unwrap(), r#"["1","b"]"#);
     assert_eq!(msgpack::encode(&value, &constraint).unwrap(), b"\x92\xa11\xa1b");
 }

@@ -60,7 +60,8 @@ proptest! {
 
     #[test]
     fn json_that_is_cut_off_is_over_its_limit(value in values(false), limit in 0..40_usize) {
-        let (whole, start) = (json::encode_plain(&value)?, json::encode_plain_start(&value, limit)?);
+        let whole = json::encode_plain(&value)?;
+        let start = json::encode_plain_start(&value, limit)?;
         prop_assert!(start == whole || start.len() > limit && start.len() < whole.len());
     }
 

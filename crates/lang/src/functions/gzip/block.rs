@@ -40,7 +40,8 @@ impl Symbol {
 
 /// How often each symbol of an alphabet occurs, and the extra bits of them all.
 fn tally(alphabet: usize, symbols: impl Iterator<Item = Symbol>) -> (Vec<usize>, usize) {
-    let (mut frequencies, mut extra_bits) = (vec![0; alphabet], 0);
+    let mut frequencies = vec![0; alphabet];
+    let mut extra_bits = 0;
     for symbol in symbols {
         frequencies[symbol.number] += 1;
         extra_bits += symbol.extra_bits;
@@ -52,7 +53,8 @@ fn tally(alphabet: usize, symbols: impl Iterator<Item = Symbol>) -> (Vec<usize>,
 fn compress_lengths(lengths: &[u8]) -> Vec<Symbol> {
     let mut symbols = Vec::new();
     for run in lengths.chunk_by(|a, b| a == b) {
-        let (length, mut left) = (usize::from(run[0]), run.len());
+        let length = usize::from(run[0]);
+        let mut left = run.len();
         while left > 0 {
             let (number, least, most, extra_bits) = match (length, left) {
                 (0, 11..) => (18, 11, 138, 7),
@@ -125,7 +127,8 @@ impl BitWriter {
 
         let fixed = fixed_codes();
         let dynamic = (Code::for_frequencies(&literal_counts, 15), Code::for_frequencies(&distance_counts, 15));
-        let (literal_lengths, distance_lengths) = (dynamic.0.used_lengths(), dynamic.1.used_lengths());
+        let literal_lengths = dynamic.0.used_lengths();
+        let distance_lengths = dynamic.1.used_lengths();
         let header = compress_lengths(&[literal_lengths, distance_lengths].concat());
         let (header_counts, header_bits) = tally(HEADER_ORDER.len(), header.iter().copied());
         let header_code = Code::for_frequencies(&header_counts, 7);
@@ -143,8 +146,12 @@ impl BitWriter {
             self.bits(literal_lengths.len() - 257, 5);
             self.bits(distance_lengths.len() - 1, 5);
             self.bits(listed - 4, 4);
-            HEADER_ORDER[..listed].iter().for_each(|&symbol| self.bits(header_code.lengths[symbol].into(), 3));
-            header.iter().for_each(|&symbol| self.symbol(&header_code, symbol));
+            for &symbol in &HEADER_ORDER[..listed] {
+                self.bits(header_code.lengths[symbol].into(), 3);
+            }
+            for &symbol in header.iter() {
+                self.symbol(&header_code, symbol);
+            }
             &dynamic
         } else {
             self.bits(0b010, 3);

@@ -41,7 +41,9 @@ impl Code {
         let mut chosen = (2 * symbols.len()).saturating_sub(2).max(symbols.len());
         for items in levels.iter().rev() {
             let leaves = items.iter().take(chosen).filter(|(_, is_symbol)| *is_symbol).count();
-            symbols[..leaves].iter().for_each(|&symbol| lengths[symbol] += 1);
+            for &symbol in &symbols[..leaves] {
+                lengths[symbol] += 1;
+            }
             chosen = 2 * (chosen - leaves);
         }
         Self::with_lengths(lengths)

@@ -41,7 +41,8 @@ impl Chains<'_> {
         let before = |at: usize| (self.older[at % WINDOW] as usize).checked_sub(1).filter(|&found| found >= floor);
         let candidates = std::iter::successors(before(position), |&at| if at == floor { None } else { before(at) });
 
-        let (mut best, mut length_to_beat) = (None, SHORTEST - 1);
+        let mut best = None;
+        let mut length_to_beat = SHORTEST - 1;
         for candidate in candidates.take(CANDIDATES) {
             if self.input[candidate + length_to_beat] != wanted[length_to_beat] {
                 continue;
@@ -49,7 +50,8 @@ impl Chains<'_> {
             let length = wanted.iter().zip(&self.input[candidate..]).take_while(|(a, b)| a == b).count();
             let distance = position - candidate;
             if length > length_to_beat && (length > SHORTEST || distance <= NEAR) {
-                (best, length_to_beat) = (Some((length, distance)), length);
+                best = Some((length, distance));
+                length_to_beat = length;
                 if length >= LONG_ENOUGH.min(wanted.len()) {
                     break;
                 }
@@ -66,9 +68,14 @@ pub(super) fn split_into_blocks(input: &[u8], mut emit: impl FnMut(&[Token], Opt
     // A streaming encoder holds two windows and drops the older one when it runs short of bytes to look ahead at.
     // What lies before `floor` has been dropped: it can be neither matched nor stored.
     let mut floor = 0;
-    let (mut block_start, mut covered, mut position) = (0, 0, 0);
+    let mut block_start = 0;
+    let mut covered = 0;
+    let mut position = 0;
     // The best match at `covered`, while that is one byte behind `position`.
     let mut deferred: Option<(usize, usize)> = None;
+
+    let storable =
+        |start: usize, end: usize, floor: usize| if start >= floor { Some(&input[start..end]) } else { None };
 
     while position < input.len() {
         let held = floor + 2 * WINDOW;
@@ -84,25 +91,29 @@ pub(super) fn split_into_blocks(input: &[u8], mut emit: impl FnMut(&[Token], Opt
             Some((length, distance)) if found.is_none_or(|(other, _)| other <= length) => {
                 tokens.push(Token::Match { length, distance });
                 covered += length;
-                (position + 1..covered).for_each(|skipped| chains.insert(skipped));
-                (position, deferred) = (covered, None);
+                for skipped in position + 1..covered {
+                    chains.insert(skipped);
+                }
+                position = covered;
+                deferred = None;
             }
             _ => {
                 if covered < position {
                     tokens.push(Token::Literal(input[covered]));
                     covered += 1;
                 }
-                (position, deferred) = (position + 1, found);
+                position += 1;
+                deferred = found;
             }
         }
         if tokens.len() == TOKENS_IN_A_BLOCK {
-            emit(&tokens, (block_start >= floor).then(|| &input[block_start..covered]));
+            emit(&tokens, storable(block_start, covered, floor));
             tokens.clear();
             block_start = covered;
         }
     }
     tokens.extend(input[covered..].iter().copied().map(Token::Literal));
     if !tokens.is_empty() {
-        emit(&tokens, (block_start >= floor).then(|| &input[block_start..]));
+        emit(&tokens, storable(block_start, input.len(), floor));
     }
 }

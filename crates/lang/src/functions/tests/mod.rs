@@ -37,12 +37,15 @@ fn answer(runtime: &Runtime, expression: &str) -> Result<String, String> {
 
 fn check(runtime: &Runtime, table: &str) {
     let rows = table.lines().map(str::trim_start).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let wrong = rows.filter_map(|row| {
+    let mut wrong = Vec::new();
+    for row in rows {
         let (expression, expected) = row.split_once(" => ").expect(row);
         let found = answer(runtime, expression);
-        (found.as_deref().unwrap_or("error") != expected).then(|| format!("{row}\n  but found {found:?}"))
-    });
-    let wrong = wrong.collect::<Vec<_>>().join("\n");
+        if found.as_deref().unwrap_or("error") != expected {
+            wrong.push(format!("{row}\n  but found {found:?}"));
+        }
+    }
+    let wrong = wrong.join("\n");
     assert!(wrong.is_empty(), "{wrong}");
 }
 
@@ -65,7 +68,8 @@ fn names_are_distinct() {
 fn impure_functions_wait_for_apply() {
     let impure =
         r#"[timestamp(), uuid(), bcrypt("x")] => [ (known after apply), (known after apply), (known after apply), ]"#;
-    let (validating, planning) = (runtime(Environment::for_validate()), runtime(Environment::for_plan(PLANNED_AT)));
+    let validating = runtime(Environment::for_validate());
+    let planning = runtime(Environment::for_plan(PLANNED_AT));
     check(&validating, impure);
     check(&validating, "plantimestamp() => (known after apply)");
     check(&planning, impure);

@@ -37,7 +37,9 @@ struct Open {
 /// Reads up to the end of the document.
 fn root(events: &mut Events) -> Result {
     let mut anchors: HashMap<String, (Value, usize)> = HashMap::default();
-    let (mut current, mut parents, mut size) = (Open::default(), Vec::new(), 0);
+    let mut current = Open::default();
+    let mut parents = Vec::new();
+    let mut size = 0;
     loop {
         let Event { data, start_mark: mark, .. } = events.next()?;
         let kind = if matches!(data, EventData::SequenceStart { .. } | EventData::SequenceEnd) { "seq" } else { "map" };

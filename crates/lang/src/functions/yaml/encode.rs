@@ -71,7 +71,9 @@ impl Emitter {
             }
             View::Map(_) | View::Object(_) if value.is_empty() => self.put("{}"),
             View::Map(entries) | View::Object(entries) => {
-                entries.iter().try_for_each(|(key, value)| self.entry(key, value, indent))?;
+                for (key, value) in entries {
+                    self.entry(key, value, indent)?;
+                }
             }
         }
         check_bytes(self.output.len())
@@ -125,14 +127,15 @@ impl Emitter {
                 self.escape(character);
                 continue;
             }
-            let (before, after) = (&text[..offset], &text[offset + character.len_utf8()..]);
+            let before = &text[..offset];
+            let after = &text[offset + character.len_utf8()..];
             let folds = character == ' ' && self.column > WIDTH && !before.ends_with(' ');
-            match indent.filter(|_| folds && !before.is_empty() && !after.is_empty()) {
-                Some(indent) => {
+            match indent {
+                Some(indent) if folds && !before.is_empty() && !after.is_empty() => {
                     self.start_line(indent);
                     self.put(if after.starts_with(' ') { "\\" } else { "" });
                 }
-                None => self.put(character.encode_utf8(&mut [0; 4])),
+                _ => self.put(character.encode_utf8(&mut [0; 4])),
             }
         }
         self.put("\"");

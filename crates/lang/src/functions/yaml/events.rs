@@ -41,19 +41,25 @@ fn may_be_tag_and_comma(word: &str) -> bool {
 
 fn read_safe(text: &str, consume: impl Fn(&mut Events) -> Result) -> Result {
     let (mut text, backslash) = hide_backslashes_before_quotes(text);
-    let lacks_break = !text.ends_with(is_break);
-    text.extend(lacks_break.then_some(ADDED_BREAK));
+    let mut added_end = None;
+    if !text.ends_with(is_break) {
+        text.push(ADDED_BREAK);
+        added_end = Some(text.len());
+    }
     let mut parser = Parser::new();
     parser.set_input(text.as_bytes());
-    consume(&mut Events { parser, added_end: lacks_break.then_some(text.len()), backslash })
+    consume(&mut Events { parser, added_end, backslash })
 }
 
 /// In double quotes Terraform takes `\'` for a quote, although YAML has no such escape. Elsewhere that backslash is an
 /// ordinary character, so one that the text cannot otherwise give stands in for it.
 fn hide_backslashes_before_quotes(text: &str) -> (String, Option<char>) {
+    if !text.contains("\\'") {
+        return (text.to_owned(), None);
+    }
     let is_unused =
         |it: &char| !text.contains(*it) && !text.to_uppercase().contains(&format!("{:08X}", u32::from(*it)));
-    let Some(stand_in) = text.contains("\\'").then(|| ('\u{10ffe0}'..'\u{10fff0}').find(is_unused)).flatten() else {
+    let Some(stand_in) = ('\u{10ffe0}'..'\u{10fff0}').find(is_unused) else {
         return (text.to_owned(), None);
     };
     (text.split(r"\\").map(|part| part.replace(r"\'", &format!("{stand_in}'"))).join(r"\\"), Some(stand_in))
@@ -77,7 +83,9 @@ impl Events<'_> {
         {
             value.pop();
         }
-        if let (EventData::Scalar { value, style, .. }, Some(stand_in)) = (&mut event.data, self.backslash) {
+        if let EventData::Scalar { value, style, .. } = &mut event.data
+            && let Some(stand_in) = self.backslash
+        {
             *value = value.replace(stand_in, if *style == ScalarStyle::DoubleQuoted { "" } else { "\\" });
         }
         Ok(event)

@@ -42,7 +42,8 @@ pub fn value(json: &Json, unknown: &Json, sensitive: &Json, ty: &Type) -> Value 
     };
     let parts = || {
         entries(json).chain(entries(unknown)).map(|(name, _)| {
-            let (key, ty) = (name.as_str(), ty.attribute(&name).or(ty.element()).unwrap_or(&Type::Dynamic));
+            let key = name.as_str();
+            let ty = ty.attribute(&name).or(ty.element()).unwrap_or(&Type::Dynamic);
             (name.clone(), value(&json[key], &unknown[key], &sensitive[key], ty))
         })
     };

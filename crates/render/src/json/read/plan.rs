@@ -38,7 +38,8 @@ fn path(json: &Json) -> Path {
 }
 
 fn subject(json: &Json, schemas: &mut Schemas<'_>) -> Result<(InstanceAddress, Arc<ProviderAddress>, Arc<Schema>)> {
-    let (address, name) = (address(&json["address"])?, &json["provider_name"]);
+    let address = address(&json["address"])?;
+    let name = &json["provider_name"];
     let source = ProviderSource::parse(&text(name)).map_err(|_| unreadable("a provider", name))?;
     let schema = schemas.get(&source, &address.resource.name)?;
     Ok((address, Arc::new(ProviderAddress { module: ModulePath::default(), source, alias: None }), schema))
@@ -80,8 +81,9 @@ fn reason(name: &Json) -> Option<Reason> {
 }
 
 fn change(json: &Json, schemas: &mut Schemas<'_>) -> Result<ResourceChange> {
-    let ((here, provider, schema), change) = (subject(json, schemas)?, &json["change"]);
-    let present = |json: &Json| (!json.is_null()).then(|| plain(json));
+    let (here, provider, schema) = subject(json, schemas)?;
+    let change = &json["change"];
+    let present = |json: &Json| if json.is_null() { None } else { Some(plain(json)) };
     let import = Some(&change["importing"]).filter(|import| import.is_object()).map(|import| Import {
         key: present(&import["identity"]).map_or(ImportKey::Id(text(&import["id"])), ImportKey::Identity),
         generated_config: change["generated_config"].as_str().filter(|text| !text.is_empty()).map(str::to_owned),

@@ -63,7 +63,7 @@ impl ProviderSchema for Schemas {
 
     fn resource(&self, mode: Mode, name: &str) -> Option<Arc<Schema>> {
         let schema = self.0[section(mode)].get(name)?;
-        let identity = self.0["resource_identity_schemas"].get(name).filter(|_| mode == Mode::Managed);
+        let identity = if mode == Mode::Managed { self.0["resource_identity_schemas"].get(name) } else { None };
         let identity = identity.map(|one| IdentitySchema { version: number(&one["version"]), block: block(one) });
         Some(Arc::new(Schema { version: number(&schema["version"]), block: block(&schema["block"]), identity }))
     }
