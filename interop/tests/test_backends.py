@@ -165,3 +165,35 @@ def test_each_engine_respects_the_others_lock(project: Project, colleague: Proje
         project.run("force-unlock", "-force", lock_id(refusal))
     project.apply("-lock-timeout=1m")
     colleague.run("plan", "-detailed-exitcode")
+
+
+def test_force_unlock_stores_what_a_killed_apply_finished(
+    project: Project, colleague: Project, backend: Backend
+) -> None:
+    project.write(
+        """
+        resource "terraform_data" "finished" {}
+        resource "terraform_data" "fatal" {
+          depends_on = [terraform_data.finished]
+          provisioner "local-exec" { command = "kill -9 $PPID" }
+        }
+        """
+    )
+    backend.configure(project)
+    project.run("init")
+    colleague.run("init")
+    with project.start("apply", "-auto-approve") as process:
+        assert process.wait() == -9
+
+    if backend.kind == "pg":
+        # The lock ended with its connection, which the command says after it has stored the journal.
+        said = project.run("force-unlock", "-force", "any-id", expect=1).words
+    else:
+        refusal = project.run("plan", "-no-color", expect=1).output
+        project.run("force-unlock", "-force", "00000000-0000-0000-0000-000000000000", expect=1)
+        assert "state lock" in colleague.run("plan", expect=1).words
+        said = project.run("force-unlock", "-force", lock_id(refusal)).words
+    assert "terraform_data.fatal (create)" in said
+    assert not list(project.folder.rglob("*.journal"))
+    assert colleague.run("state", "list").stdout.split() == ["terraform_data.fatal", "terraform_data.finished"]
+    colleague.run("plan")

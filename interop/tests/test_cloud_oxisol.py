@@ -208,8 +208,8 @@ def test_the_lock_of_a_killed_local_apply_is_released_by_its_id(client: Client, 
     hint = client.run("plan", expect=1).words.split("is gone; run `oxisol ")[1].split("`")[0]
     client.run("force-unlock", "-force", "another-id", expect=1)
     client.run("force-unlock", "-force", hint.split()[1])
-    client.run("plan")
     assert {"one", "two"} <= set(client.resources())
+    client.run("plan")
     client.run("state rm", "-lock=false", "terraform_data.one")
     assert "one" not in client.resources()
     assert not client.is_locked()
