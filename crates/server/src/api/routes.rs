@@ -11,24 +11,40 @@ use super::{tags, teams, tokens, variables, workspaces};
 use crate::http::{Route, routes};
 
 pub(crate) fn routes() -> Vec<Route> {
-    let open = routes! { "",
+    [without_token(), accounts(), in_organizations(), in_workspaces(), runs_and_states()]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// Discovery, and the links that carry their own permission.
+fn without_token() -> Vec<Route> {
+    routes! { "",
         "/.well-known/terraform.json": GET discovery;
         "/api/uploads/configuration/{link}": PUT configurations::upload;
         "/api/uploads/state/{link}": PUT states::upload;
         "/api/uploads/json-state/{link}": PUT states::upload_json;
         "/api/logs/{link}": GET phases::log;
-    };
-    let versioned = routes! { "/api/v2",
-        "/ping": GET ping;
+        "/api/v2/ping": GET ping;
+    }
+}
+
+fn accounts() -> Vec<Route> {
+    routes! { "/api/v2",
         "/account/details": GET account::details;
         "/admin/users": GET account::list, POST account::create;
         "/admin/users/{user}": DELETE account::delete;
         "/admin/users/{user}/actions/{action}": POST account::act;
         "/users/{user}/authentication-tokens": GET tokens::list, POST tokens::create;
         "/authentication-tokens/{token}": GET tokens::read, DELETE tokens::delete;
+    }
+}
 
+fn in_organizations() -> Vec<Route> {
+    routes! { "/api/v2",
         "/organizations": GET organizations::list, POST organizations::create;
-        "/organizations/{organization}": GET organizations::read, PATCH organizations::update, DELETE organizations::delete;
+        "/organizations/{organization}":
+            GET organizations::read, PATCH organizations::update, DELETE organizations::delete;
         "/organizations/{organization}/entitlement-set": GET organizations::entitlements;
         "/organizations/{organization}/audit-events": GET organizations::audit_events;
         "/organizations/{organization}/authentication-token":
@@ -48,7 +64,8 @@ pub(crate) fn routes() -> Vec<Route> {
 
         "/teams/{team}": GET teams::read, PATCH teams::update, DELETE teams::delete;
         "/teams/{team}/relationships/users": POST teams::edit_members, DELETE teams::edit_members;
-        "/teams/{team}/authentication-token": GET tokens::read_sole, POST tokens::replace_sole, DELETE tokens::delete_sole;
+        "/teams/{team}/authentication-token":
+            GET tokens::read_sole, POST tokens::replace_sole, DELETE tokens::delete_sole;
         "/teams/{team}/authentication-tokens": GET tokens::list, POST tokens::create;
         "/team-workspaces": GET grants::in_workspace, POST grants::create_in_workspace;
         "/team-workspaces/{grant}": GET grants::read, PATCH grants::update, DELETE grants::delete;
@@ -61,7 +78,12 @@ pub(crate) fn routes() -> Vec<Route> {
         "/projects/{project}/tag-bindings": GET tags::of_project, PATCH tags::bind_to_project;
         "/projects/{project}/effective-tag-bindings": GET tags::effective_of_project;
         "/projects/{project}/varsets": GET sets::of_project;
+    }
+}
 
+/// With the variable sets that apply to them.
+fn in_workspaces() -> Vec<Route> {
+    routes! { "/api/v2",
         "/workspaces/{workspace}": GET workspaces::read, PATCH workspaces::update, DELETE workspaces::delete;
         "/workspaces/{workspace}/actions/safe-delete": POST workspaces::safe_delete;
         "/workspaces/{workspace}/actions/lock": POST workspaces::lock;
@@ -73,7 +95,8 @@ pub(crate) fn routes() -> Vec<Route> {
         "/workspaces/{workspace}/relationships/remote-state-consumers": GET workspaces::consumers,
             POST workspaces::edit_consumers, PATCH workspaces::edit_consumers, DELETE workspaces::edit_consumers;
         "/workspaces/{workspace}/vars": GET variables::list, POST variables::create;
-        "/workspaces/{workspace}/vars/{variable}": GET variables::read, PATCH variables::update, DELETE variables::delete;
+        "/workspaces/{workspace}/vars/{variable}":
+            GET variables::read, PATCH variables::update, DELETE variables::delete;
         "/workspaces/{workspace}/all-vars": GET variables::winning;
         "/workspaces/{workspace}/variable-sources": GET variables::sources_in_workspace;
         "/workspaces/{workspace}/varsets": GET sets::of_workspace;
@@ -86,10 +109,15 @@ pub(crate) fn routes() -> Vec<Route> {
 
         "/varsets/{set}": GET sets::read, PATCH sets::update, PUT sets::update, DELETE sets::delete;
         "/varsets/{set}/relationships/vars": GET variables::list, POST variables::create;
-        "/varsets/{set}/relationships/vars/{variable}": GET variables::read, PATCH variables::update, DELETE variables::delete;
+        "/varsets/{set}/relationships/vars/{variable}":
+            GET variables::read, PATCH variables::update, DELETE variables::delete;
         "/varsets/{set}/relationships/projects": POST sets::edit_projects, DELETE sets::edit_projects;
         "/varsets/{set}/relationships/workspaces": POST sets::edit_workspaces, DELETE sets::edit_workspaces;
+    }
+}
 
+fn runs_and_states() -> Vec<Route> {
+    routes! { "/api/v2",
         "/configuration-versions/{configuration}": GET configurations::read;
         "/configuration-versions/{configuration}/download": GET configurations::download;
         "/runs": POST runs::create;
@@ -111,8 +139,7 @@ pub(crate) fn routes() -> Vec<Route> {
         "/state-versions/{state}/json-download": GET states::download_json;
         "/state-versions/{state}/outputs": GET outputs::of_version;
         "/state-version-outputs/{output}": GET outputs::read;
-    };
-    [open, versioned].into_iter().flatten().collect()
+    }
 }
 
 /// `cloud` blocks ask for `tfe.v2`, and the `remote` backend for `tfe.v2.1`.

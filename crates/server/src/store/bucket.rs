@@ -29,7 +29,13 @@ const LONGEST_UPLOAD: Duration = Duration::from_hours(1);
 const GRACE: Duration = Duration::from_hours(7 * 24);
 const BATCH: i64 = 64;
 
-record!(Object in objects { id: String, blob_id: Option<String>, created_at: Timestamp, unused_since: Option<Timestamp> });
+record!(Object in objects {
+    id: String,
+    /// None until a transaction gives it to a blob, and again once that blob is deleted.
+    blob_id: Option<String>,
+    created_at: Timestamp,
+    unused_since: Option<Timestamp>,
+});
 
 pub(super) struct Bucket {
     folder: S3Folder,

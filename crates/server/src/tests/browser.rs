@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use reqwest::RequestBuilder;
-use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
+use reqwest::header::{CONTENT_TYPE, COOKIE, LOCATION, SET_COOKIE};
 
 use super::harness::{Reply, Server};
 use crate::access::tokens::{self, Holder};
@@ -56,6 +56,11 @@ impl<'a> Browser<'a> {
 
     pub(super) async fn post(&mut self, path: &str, fields: &[(&str, &str)]) -> Reply {
         let proof = self.proof();
-        self.send(self.request("POST", path).form(&[fields, &[("csrf", &proof)]].concat())).await
+        let fields = [fields, &[("csrf", &proof)]].concat();
+        self.send(with_form(self.request("POST", path), &fields)).await
     }
+}
+
+pub(super) fn with_form(request: RequestBuilder, fields: &[(&str, &str)]) -> RequestBuilder {
+    request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(oxisol_net::urls::form(fields.to_vec()))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::browser::Browser;
+use super::browser::{Browser, with_form};
 use super::harness::Server;
 use super::world::{CALLERS, World};
 use crate::web;
@@ -106,8 +106,8 @@ async fn no_form_works_without_its_proof_or_from_another_site() {
     for [_, _, pattern, action] in expected().filter(|[_, _, pattern, _]| pattern.contains("/actions/")) {
         let request = || browser.request("POST", &path(&world, pattern, action));
         let forged = [
-            request().form(&[("csrf", Browser::stranger(&server).proof())]),
-            request().form(&[("csrf", browser.proof())]).header("sec-fetch-site", "same-site"),
+            with_form(request(), &[("csrf", &Browser::stranger(&server).proof())]),
+            with_form(request(), &[("csrf", &browser.proof())]).header("sec-fetch-site", "same-site"),
             request(),
         ];
         for request in forged {

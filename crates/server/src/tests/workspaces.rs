@@ -6,7 +6,10 @@ use super::harness::{Server, body};
 async fn lists_are_paged_and_filtered() {
     let server = Server::start().await;
     let project = server.post("organizations/acme/projects", json!({ "name": "Shop" })).await.id();
-    let tags = |pairs: &[(&str, &str)]| json!({ "data": pairs.iter().map(|(key, value)| json!({ "attributes": { "key": key, "value": value } })).collect::<Vec<_>>() });
+    let tags = |pairs: &[(&str, &str)]| {
+        let bindings = pairs.iter().map(|(key, value)| json!({ "attributes": { "key": key, "value": value } }));
+        json!({ "data": Vec::from_iter(bindings) })
+    };
     server.call("PATCH", &format!("projects/{project}/tag-bindings"), tags(&[("env", "prod")])).await.ok();
     for (name, own, is_in_project) in [
         ("App-dev", &[("env", "dev"), ("app", "")][..], true),

@@ -28,12 +28,13 @@ pub(super) async fn list<'a>(visit: &'a Visit, within: &Within, place: Place<'_>
 }
 
 pub(super) async fn set(visit: &Visit) -> Result<Done> {
-    let workspace;
+    let workspace_id;
     let place = match visit.find("project") {
         Some(id) => Place::Project(id),
         None => {
-            (_, workspace, _) = visit.workspace(Role::Admin).await?;
-            Place::Workspace(&workspace.id)
+            let (_, workspace, _) = visit.workspace(Role::Admin).await?;
+            workspace_id = workspace.id;
+            Place::Workspace(&workspace_id)
         }
     };
     grants::set(visit.call()?, place, &visit.text("team"), visit.choice("role")?).await.map(|_| Done::Back)

@@ -79,6 +79,7 @@ fn paragraphs(text: &str) -> Vec<Paragraph> {
     found.into_iter().map(paragraph).collect()
 }
 
+/// Only the colour depends on these words, since the log is all that this page has of a change.
 fn tone(verdict: &str) -> &'static str {
     let tones = [
         (" has moved", "other"),

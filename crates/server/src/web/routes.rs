@@ -15,7 +15,7 @@ macro_rules! pages {
                 "": GET handler(|visit| Box::pin($show(visit)), None);
                 $($action: POST handler(|visit| Box::pin($show(visit)), Some(|visit| Box::pin($act(visit))));)*
             }
-        ),+].into_iter().flatten()
+        ),+].into_iter().flatten().collect()
     };
 }
 
@@ -25,7 +25,12 @@ pub(crate) fn routes() -> Vec<Route> {
         "/static/{name}": GET assets::serve;
         "/oauth/token": POST oauth::token;
     };
-    let pages = pages! {
+    [plain, personal_pages(), organization_pages(), workspace_pages(), admin_pages()].into_iter().flatten().collect()
+}
+
+/// Signing in, and what is the user's own.
+fn personal_pages() -> Vec<Route> {
+    pages! {
         "/sign-in" => sign_in::show {
             "/actions/password" => sign_in::with_password,
         }
@@ -50,6 +55,11 @@ pub(crate) fn routes() -> Vec<Route> {
         "/app/settings/password" => account::password {
             "/actions/change" => account::change_password,
         }
+    }
+}
+
+fn organization_pages() -> Vec<Route> {
+    pages! {
         "/app/{organization}" => organizations::home {}
         "/app/{organization}/settings" => organizations::settings {
             "/actions/update" => organizations::update,
@@ -100,6 +110,11 @@ pub(crate) fn routes() -> Vec<Route> {
             "/actions/variables/{variable}/delete" => variables::delete,
         }
         "/app/{organization}/runs" => runs::of_organization {}
+    }
+}
+
+fn workspace_pages() -> Vec<Route> {
+    pages! {
         "/app/{organization}/workspaces" => workspaces::list {
             "/actions/create" => workspaces::create,
         }
@@ -137,11 +152,15 @@ pub(crate) fn routes() -> Vec<Route> {
         }
         "/app/{organization}/{workspace}/runs" => run::from_short_address {}
         "/app/{organization}/{workspace}/runs/{run}" => run::from_short_address {}
+    }
+}
+
+fn admin_pages() -> Vec<Route> {
+    pages! {
         "/admin/users" => users::list {
             "/actions/create" => users::create,
             "/actions/users/{user}/{action}" => users::act,
         }
         "/admin/audit" => audit::of_server {}
-    };
-    plain.into_iter().chain(pages).collect()
+    }
 }

@@ -1,7 +1,7 @@
 //! The queue of one workspace.
 //!
-//! Every change to a workspace's lock, runs, jobs or state happens in a [`WorkspaceTransaction`], which holds
-//! the workspace's row. So those changes have one order on any number of replicas, and each ends by moving the queue on.
+//! Every change to a workspace's lock, runs, jobs or state happens in a [`WorkspaceTransaction`], which holds the
+//! workspace's row. So those changes have one order on any number of replicas, and each ends by moving the queue on.
 
 use jiff::Timestamp;
 
