@@ -9,6 +9,7 @@ mod deferral;
 mod encodings;
 mod errors;
 mod explain;
+mod fix_edits;
 mod fixes;
 mod flags;
 mod fmt;
