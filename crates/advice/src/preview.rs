@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use oxisol_config::{ModuleCall, ModuleId, Repetition};
-use oxisol_engine::inspect::{Block, Each, Expansion, NodeId, Place};
+use oxisol_engine::inspect::{Block, Each, Expansion, ModuleScope, NodeId};
 use oxisol_engine::{Engine, Inputs};
 use oxisol_lang::free_traversals;
 use oxisol_model::{
@@ -67,15 +67,15 @@ impl Lister<'_> {
         let outline = self.outline;
         let schema = &block.schema.block;
         let repetition = &block.config.repetition;
-        for place in outline.evaluation().places(outline.graph.module_of(id)) {
-            if !is_under(place.address(), self.target.module()) {
+        for scope in outline.evaluation().scopes(outline.graph.module_of(id)) {
+            if !is_under(scope.address(), self.target.module()) {
                 continue;
             }
-            let Some(expansion) = outline.run.expansion(id, place.frame()) else { continue };
+            let Some(expansion) = outline.run.expansion(id, scope.module_instance()) else { continue };
             let name = BlockName::Resource(block.address.resource.clone());
-            let mut listed = expanded(name, block.config.span, repetition, expansion, block.schema.clone(), place);
+            let mut listed = expanded(name, block.config.span, repetition, expansion, block.schema.clone(), scope);
 
-            let resource = block.resource_in(place.address());
+            let resource = block.resource_in(scope.address());
             for key in (0..expansion.len()).map(|position| expansion.key(position)) {
                 if matches!(self.target, Target::Instance(wanted) if wanted.key != key) {
                     continue;
@@ -85,7 +85,7 @@ impl Lister<'_> {
                 }
             }
             if matches!(expansion, Expansion::Unknown)
-                && let Ok(template) = block.body.evaluate(&place.with_each(&Each::unknown(repetition)))
+                && let Ok(template) = block.body.evaluate(&scope.with_each(&Each::unknown(repetition)))
             {
                 listed.template = Some(with_write_only_marked(schema, &schema.mark_sensitive(&template)));
             }
@@ -107,39 +107,41 @@ impl Lister<'_> {
         let wanted_callers =
             ModuleInstance(self.target.module().0.iter().take(node.path.0.len() - 1).cloned().collect());
 
-        for place in evaluation.places(parent).filter(|place| is_under(place.address(), &wanted_callers)) {
-            let Some(expansion) = evaluation.call_expansion(module, place.frame()) else { continue };
+        for scope in evaluation.scopes(parent).filter(|scope| is_under(scope.address(), &wanted_callers)) {
+            let Some(expansion) = evaluation.call_expansion(module, scope.module_instance()) else { continue };
             let is_unknown = matches!(expansion, Expansion::Unknown);
             if !is_wanted && !is_unknown {
                 continue;
             }
             let name = BlockName::Call(call.name.clone());
-            let mut listed = expanded(name, call.span, &call.repetition, expansion, schema.clone(), place);
-            let callees = evaluation.callees(module, place.frame()).map(|frame| evaluation.place(module, frame));
+            let mut listed = expanded(name, call.span, &call.repetition, expansion, schema.clone(), scope);
+            let callees = evaluation
+                .callees(module, scope.module_instance())
+                .map(|module_instance| evaluation.scope(module, module_instance));
             listed.instances = callees.filter_map(|callee| self.module_instance(call, callee)).collect();
             if is_unknown {
-                listed.template = call_template(call, module, place);
+                listed.template = call_template(call, module, scope);
             }
             self.blocks.push(listed);
         }
     }
 
     /// The key of one instance of a module, and the values of the variables that its call sets.
-    fn module_instance(&self, call: &ModuleCall, callee: Place<'_>) -> Option<(InstanceKey, Value)> {
+    fn module_instance(&self, call: &ModuleCall, callee: ModuleScope<'_>) -> Option<(InstanceKey, Value)> {
         if !is_under(callee.address(), self.target.module()) {
             return None;
         }
         let mut given = Vec::new();
         for name in call.arguments.keys() {
             let variable = self.outline.graph.variable(callee.module(), name)?;
-            given.push((name, callee.evaluation().value(variable, callee.frame())?.clone()));
+            given.push((name, callee.evaluation().value(variable, callee.module_instance())?.clone()));
         }
         Some((callee.address().0.last()?.key.clone(), Value::object(given)))
     }
 }
 
 /// The arguments that every instance of `module` will get, with unknowns for what depends on its key.
-fn call_template(call: &ModuleCall, module: ModuleId, caller: Place<'_>) -> Option<Value> {
+fn call_template(call: &ModuleCall, module: ModuleId, caller: ModuleScope<'_>) -> Option<Value> {
     let variables = &caller.evaluation().config().modules[module].module.variables;
     let each = Each::unknown(&call.repetition);
     let mut given = Vec::new();
@@ -158,14 +160,14 @@ fn expanded(
     repetition: &Repetition,
     expansion: &Expansion,
     schema: Arc<Schema>,
-    place: Place<'_>,
+    scope: ModuleScope<'_>,
 ) -> ExpandedBlock {
     let (count, unknown_references) = match expansion {
-        Expansion::Unknown => (None, unknown_references(repetition, place)),
+        Expansion::Unknown => (None, unknown_references(repetition, scope)),
         _ => (Some(expansion.len()), Vec::new()),
     };
     ExpandedBlock {
-        module: place.address().clone(),
+        module: scope.address().clone(),
         name,
         span,
         repetition: keyword(repetition),
@@ -178,11 +180,11 @@ fn expanded(
 }
 
 /// The references that make a `count` or a `for_each` unknown.
-fn unknown_references(repetition: &Repetition, place: Place<'_>) -> Vec<String> {
+fn unknown_references(repetition: &Repetition, scope: ModuleScope<'_>) -> Vec<String> {
     let Some(expr) = repetition.expr() else { return Vec::new() };
     let unknown = free_traversals(expr).into_iter().filter(|traversal| {
         let alone = Expr::new(ExprKind::Traversal(Arc::new((*traversal).clone())), traversal.span());
-        place.evaluate(&alone).is_ok_and(|value| !value.is_wholly_known())
+        scope.evaluate(&alone).is_ok_and(|value| !value.is_wholly_known())
     });
     unknown.map(ToString::to_string).unique().collect()
 }

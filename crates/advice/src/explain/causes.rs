@@ -4,7 +4,7 @@
 //! local values and variables that a changed value is made of, and cannot say which of them was edited.
 
 use oxisol_config::{ROOT, Repetition};
-use oxisol_engine::inspect::{Block, Place};
+use oxisol_engine::inspect::{Block, ModuleScope};
 use oxisol_model::{Action, Fact, InstanceAddress, ModuleInstance, Plan, Reason, ResourceChange};
 use oxisol_value::{Path, Step};
 
@@ -88,48 +88,49 @@ impl<'t> Tracer<'t> {
     fn item_at(&self, address: &InstanceAddress) -> Option<Item> {
         let graph = self.outline.graph;
         let id = graph.block_of(&address.resource)?;
-        let frame = self.outline.evaluation().frame_of(graph.module_of(id), &address.resource.module)?;
-        Some(Item::instance(id, frame, address.key.clone()))
+        let module_instance =
+            self.outline.evaluation().find_module_instance(graph.module_of(id), &address.resource.module)?;
+        Some(Item::instance(id, module_instance, address.key.clone()))
     }
 
     /// The `count` or `for_each` that gives a new instance, or no longer gives an old one.
     fn deciding_loop(&mut self, change: &ResourceChange) -> Option<Fact> {
         let evaluation = self.outline.evaluation();
         let config = evaluation.config();
-        let mut place = evaluation.place(ROOT, 0);
+        let mut scope = evaluation.scope(ROOT, 0);
         let mut innermost_repeated_call = None;
         for step in change.address.resource.module.0.iter() {
-            let child = *config.modules[place.module()].children.get(&step.name)?;
+            let child = *config.modules[scope.module()].children.get(&step.name)?;
             let name = format!("module.{}", step.name);
             let repetition = &config.call(child)?.repetition;
-            let Some(frame) = evaluation.callee(child, place.frame(), &step.key) else {
+            let Some(module_instance) = evaluation.callee(child, scope.module_instance(), &step.key) else {
                 // This call no longer gives the instance of the module.
-                return self.repetition(&name, repetition, place);
+                return self.repetition(&name, repetition, scope);
             };
             if repetition.expr().is_some() {
-                innermost_repeated_call = Some((name, repetition, place));
+                innermost_repeated_call = Some((name, repetition, scope));
             }
-            place = evaluation.place(child, frame);
+            scope = evaluation.scope(child, module_instance);
         }
 
         let name = &change.address.resource.name;
-        let repetition = &config.modules[place.module()].module.resources.get(name)?.repetition;
+        let repetition = &config.modules[scope.module()].module.resources.get(name)?.repetition;
         match (change.action, repetition) {
             (Action::Create, Repetition::Single) => {
-                let (name, repetition, place) = innermost_repeated_call?;
-                self.repetition(&name, repetition, place)
+                let (name, repetition, scope) = innermost_repeated_call?;
+                self.repetition(&name, repetition, scope)
             }
             // A destroy, or a deposed object: the configuration still gives the instance.
             (Action::Delete, _) if change.reason.is_none() => None,
-            _ => self.repetition(&name.to_string(), repetition, place),
+            _ => self.repetition(&name.to_string(), repetition, scope),
         }
     }
 
-    fn repetition(&mut self, owner: &str, repetition: &Repetition, place: Place<'_>) -> Option<Fact> {
+    fn repetition(&mut self, owner: &str, repetition: &Repetition, scope: ModuleScope<'_>) -> Option<Fact> {
         let expr = repetition.expr()?;
         let fact = Fact::new("loop", format_args!("{} of {owner}", keyword(repetition)?), expr.span);
-        let origins = self.follow_for(true, reads_of(expr, place));
-        Some(hiding_origins(fact.with_value(place.evaluate(expr).ok()).with_origins(origins)))
+        let origins = self.follow_for(true, reads_of(expr, scope));
+        Some(hiding_origins(fact.with_value(scope.evaluate(expr).ok()).with_origins(origins)))
     }
 
     /// The changed arguments of an update or a replacement, with their origins.
@@ -170,7 +171,7 @@ impl<'t> Tracer<'t> {
         let outline = self.outline;
         let Some(plan) = outline.knowledge.plan() else { return Vec::new() };
         let Some(block) = outline.graph.block(read.item.node) else { return Vec::new() };
-        let resource = block.resource_in(outline.place(&read.item).address());
+        let resource = block.resource_in(outline.scope(&read.item).address());
         let key = read.item.key.as_ref();
         let changes = changes_from(&plan.changes, &resource.instance(key.cloned().unwrap_or_default()))
             .iter()

@@ -14,16 +14,20 @@ impl<'e> Outline<'e> {
     /// The items of the node `id` that `address` names. With a plan, the instances that it changes come first.
     pub(super) fn matches(&self, id: NodeId, address: &Address) -> Vec<Item> {
         let mut items = Vec::new();
-        for place in self.evaluation().places(self.graph.module_of(id)) {
-            if !is_under(place.address(), address.module()) {
+        for scope in self.evaluation().scopes(self.graph.module_of(id)) {
+            if !is_under(scope.address(), address.module()) {
                 continue;
             }
             if let Address::Other(Target::Instance(wanted)) = address {
-                if self.run.expansion(id, place.frame()).is_some_and(|all| all.position(&wanted.key).is_some()) {
-                    items.push(Item::instance(id, place.frame(), wanted.key.clone()));
+                if self
+                    .run
+                    .expansion(id, scope.module_instance())
+                    .is_some_and(|all| all.position(&wanted.key).is_some())
+                {
+                    items.push(Item::instance(id, scope.module_instance(), wanted.key.clone()));
                 }
             } else {
-                items.extend(self.instances(&Item::new(id, place.frame())));
+                items.extend(self.instances(&Item::new(id, scope.module_instance())));
             }
         }
         if items.is_empty()
@@ -46,8 +50,8 @@ impl<'e> Outline<'e> {
             return Vec::new();
         }
         let outer = ModuleInstance(outer.into());
-        let callers = self.evaluation().places(parent).filter(|caller| is_under(caller.address(), &outer));
-        callers.map(|caller| Item::new(self.graph.module_end(module), caller.frame())).collect()
+        let callers = self.evaluation().scopes(parent).filter(|caller| is_under(caller.address(), &outer));
+        callers.map(|caller| Item::new(self.graph.module_end(module), caller.module_instance())).collect()
     }
 
     pub(super) fn change_of(&self, item: &Item) -> Option<&'e ResourceChange> {
@@ -76,8 +80,9 @@ impl<'e> Outline<'e> {
     pub(super) fn no_instance(&self, id: NodeId, address: &Address) -> Diagnostic {
         const MOST_EXAMPLES: usize = 5;
         let module = self.graph.module_of(id);
-        let wholes = || self.evaluation().places(module).map(|place| Item::new(id, place.frame()));
-        let is_unknown = |whole: Item| matches!(self.run.expansion(id, whole.frame), Some(Expansion::Unknown));
+        let wholes = || self.evaluation().scopes(module).map(|scope| Item::new(id, scope.module_instance()));
+        let is_unknown =
+            |whole: Item| matches!(self.run.expansion(id, whole.module_instance), Some(Expansion::Unknown));
         if self.evaluation().has_unknown_instances(module) || wholes().any(is_unknown) {
             let detail = format!("Whether {address} exists depends on values that are not known yet.");
             return Diagnostic::error("Instances are not known", detail).hint("`oxisol preview` shows which values");

@@ -1,7 +1,7 @@
 //! The things that an explanation names: unlike a node, each lies in one instance of its module.
 
 use oxisol_config::ModuleId;
-use oxisol_engine::inspect::{Declaration, Graph, NodeId, Place};
+use oxisol_engine::inspect::{Declaration, Graph, ModuleScope, NodeId};
 use oxisol_model::{Fact, InstanceAddress, InstanceKey, ResourceAddress};
 use oxisol_value::{Step, Value};
 
@@ -12,18 +12,18 @@ pub(super) struct Item {
     /// A module's start stands for one of its instances, and its end for all that one instance of the parent calls.
     pub node: NodeId,
     /// The instance of the node's module. For a module's end, the instance of the parent.
-    pub frame: usize,
+    pub module_instance: usize,
     /// For a block, one of its instances; without it, all of them.
     pub key: Option<InstanceKey>,
 }
 
 impl Item {
-    pub(super) fn new(node: NodeId, frame: usize) -> Self {
-        Self { node, frame, key: None }
+    pub(super) fn new(node: NodeId, module_instance: usize) -> Self {
+        Self { node, module_instance, key: None }
     }
 
-    pub(super) fn instance(node: NodeId, frame: usize, key: InstanceKey) -> Self {
-        Self { node, frame, key: Some(key) }
+    pub(super) fn instance(node: NodeId, module_instance: usize, key: InstanceKey) -> Self {
+        Self { node, module_instance, key: Some(key) }
     }
 }
 
@@ -32,17 +32,17 @@ impl Outline<'_> {
         self.graph.module_of(item.node)
     }
 
-    pub(super) fn place(&self, item: &Item) -> Place<'_> {
+    pub(super) fn scope(&self, item: &Item) -> ModuleScope<'_> {
         let module = self.module_of(item);
         let module = match self.graph.declaration(item.node) {
             Declaration::ModuleEnd => self.graph.config().modules[module].parent.unwrap_or(module),
             _ => module,
         };
-        self.evaluation().place(module, item.frame)
+        self.evaluation().scope(module, item.module_instance)
     }
 
     pub(super) fn resource_address(&self, item: &Item) -> Option<ResourceAddress> {
-        Some(self.graph.block(item.node)?.resource_in(self.place(item).address()))
+        Some(self.graph.block(item.node)?.resource_in(self.scope(item).address()))
     }
 
     pub(super) fn instance_address(&self, item: &Item) -> Option<InstanceAddress> {
@@ -51,10 +51,10 @@ impl Outline<'_> {
 
     /// One item for each instance of a block whose instances are known, and otherwise the item itself.
     pub(super) fn instances(&self, item: &Item) -> Vec<Item> {
-        match self.run.expansion(item.node, item.frame) {
-            Some(all) if item.key.is_none() && !all.is_empty() => {
-                (0..all.len()).map(|position| Item::instance(item.node, item.frame, all.key(position))).collect()
-            }
+        match self.run.expansion(item.node, item.module_instance) {
+            Some(all) if item.key.is_none() && !all.is_empty() => (0..all.len())
+                .map(|position| Item::instance(item.node, item.module_instance, all.key(position)))
+                .collect(),
             _ => vec![item.clone()],
         }
     }
@@ -64,17 +64,17 @@ impl Outline<'_> {
         let evaluation = self.evaluation();
         let module = self.module_of(item);
         match self.graph.declaration(item.node) {
-            Declaration::ModuleEnd => Some(evaluation.call_value(module, item.frame)),
+            Declaration::ModuleEnd => Some(evaluation.call_value(module, item.module_instance)),
             Declaration::ModuleStart if self.graph.config().modules[module].module.is_missing => Some(Value::dynamic()),
             Declaration::ModuleStart => {
                 let mut outputs = Vec::new();
                 for (name, id) in self.graph.outputs(module) {
-                    outputs.push((name, evaluation.value(id, item.frame)?.clone()));
+                    outputs.push((name, evaluation.value(id, item.module_instance)?.clone()));
                 }
                 Some(Value::object(outputs))
             }
             _ => {
-                let whole = evaluation.value(item.node, item.frame)?;
+                let whole = evaluation.value(item.node, item.module_instance)?;
                 match item.key.as_ref().and_then(InstanceKey::to_value) {
                     Some(key) => part(whole, &[Step::Index(key)]),
                     None => Some(whole.clone()),
@@ -85,7 +85,7 @@ impl Outline<'_> {
 
     /// The item's address, and where it is declared.
     pub(super) fn fact(&self, item: &Item) -> Fact {
-        let instance = self.place(item).address();
+        let instance = self.scope(item).address();
         let module = &self.graph.config().modules[self.module_of(item)];
         let Fact { kind, name, span, .. } = node_fact(self.graph, item.node);
         // The node's name starts with the module's path, in place of which the instance's address goes.

@@ -156,8 +156,8 @@ impl Outline<'_> {
             return fact.with_value(self.shown_value(block, &address));
         }
         let expansion = match self.graph.declaration(item.node) {
-            Declaration::ModuleEnd => self.evaluation().call_expansion(self.module_of(item), item.frame),
-            _ => self.run.expansion(item.node, item.frame),
+            Declaration::ModuleEnd => self.evaluation().call_expansion(self.module_of(item), item.module_instance),
+            _ => self.run.expansion(item.node, item.module_instance),
         };
         match expansion {
             Some(Expansion::Unknown) => fact.with_status("its instances are not known yet"),
@@ -170,12 +170,12 @@ impl Outline<'_> {
     /// The module instance that holds an item and those that call it, from the inside out, without the root module.
     fn modules_around(&self, item: &Item) -> Vec<(ModuleId, usize)> {
         let mut around = Vec::new();
-        let mut next = Some(self.place(item));
-        while let Some(place) = next
-            && place.module() != ROOT
+        let mut next = Some(self.scope(item));
+        while let Some(scope) = next
+            && scope.module() != ROOT
         {
-            around.push((place.module(), place.frame()));
-            next = self.evaluation().caller(place.module(), place.frame());
+            around.push((scope.module(), scope.module_instance()));
+            next = self.evaluation().caller(scope.module(), scope.module_instance());
         }
         around
     }
@@ -184,8 +184,10 @@ impl Outline<'_> {
         let modules = self.modules_around(item);
         self.evaluate(modules.iter().flat_map(|(module, _)| self.graph.variables(*module)));
         let mut values = Vec::new();
-        for (module, frame) in modules {
-            values.extend(self.graph.variables(module).filter_map(|id| self.evaluation().value(id, frame).cloned()));
+        for (module, module_instance) in modules {
+            values.extend(
+                self.graph.variables(module).filter_map(|id| self.evaluation().value(id, module_instance).cloned()),
+            );
         }
         values
     }
@@ -193,9 +195,9 @@ impl Outline<'_> {
     /// Each `count` and `for_each` that gives the item, from the outside in.
     fn loops(&self, item: &Item) -> Vec<Fact> {
         let mut loops = Vec::new();
-        for (module, frame) in self.modules_around(item).into_iter().rev() {
+        for (module, module_instance) in self.modules_around(item).into_iter().rev() {
             if let Some(call) = self.graph.config().call(module)
-                && let Some(each) = self.evaluation().caller(module, frame).and_then(|caller| caller.each())
+                && let Some(each) = self.evaluation().caller(module, module_instance).and_then(|caller| caller.each())
             {
                 loops.extend(loop_fact(&call.repetition, &format!("module.{}", call.name), each));
             }
@@ -220,7 +222,7 @@ impl Outline<'_> {
                 Some(change) if does_anything(change) => vec![tracer.change(change, Some(item), None)],
                 _ => Vec::new(),
             },
-            Declaration::ModuleStart => tracer.changes_within(plan, self.place(item).address()),
+            Declaration::ModuleStart => tracer.changes_within(plan, self.scope(item).address()),
             Declaration::Output(output) if self.module_of(item) == ROOT => {
                 Vec::from_iter(self.output_change(output, self.traced(item, &mut tracer), plan))
             }

@@ -26,10 +26,10 @@ impl Outline<'_> {
         let read_modules: HashSet<_> = read.iter().map(|item| self.module_of(item)).collect();
         // The `module` block stands in the caller.
         let written_in = match graph.declaration(item.node) {
-            Declaration::ModuleStart => self.evaluation().caller(self.module_of(item), item.frame),
+            Declaration::ModuleStart => self.evaluation().caller(self.module_of(item), item.module_instance),
             _ => None,
         };
-        let written_in = written_in.unwrap_or(self.place(item));
+        let written_in = written_in.unwrap_or(self.scope(item));
 
         let mut items = Vec::new();
         for id in graph.needs(item.node).sorted().dedup() {
@@ -43,10 +43,10 @@ impl Outline<'_> {
             match graph.declaration(id) {
                 Declaration::Provider => items.push(Item::new(id, 0)),
                 Declaration::ModuleStart | Declaration::ModuleEnd | Declaration::Output(_) if is_unread_child => {
-                    items.push(Item::new(graph.module_end(module), written_in.frame()));
+                    items.push(Item::new(graph.module_end(module), written_in.module_instance()));
                 }
                 Declaration::ModuleStart | Declaration::ModuleEnd | Declaration::Internal => {}
-                _ if module == written_in.module() => items.push(Item::new(id, written_in.frame())),
+                _ if module == written_in.module() => items.push(Item::new(id, written_in.module_instance())),
                 _ => {}
             }
         }
@@ -63,7 +63,7 @@ impl Outline<'_> {
                 .iter()
                 .filter(|address| address.resource == resource)
                 .filter(|address| needed.key.as_ref().is_none_or(|key| *key == address.key))
-                .map(|address| Item::instance(needed.node, needed.frame, address.key.clone()))
+                .map(|address| Item::instance(needed.node, needed.module_instance, address.key.clone()))
                 .collect();
         }
         vec![needed]
@@ -74,8 +74,8 @@ impl Outline<'_> {
         let mut found = vec![Vec::new(); subjects.len()];
         let Some(first) = subjects.first() else { return found };
         for id in dependent_nodes(self.graph, first.node) {
-            for place in self.evaluation().places(self.graph.module_of(id)) {
-                let whole = Item::new(id, place.frame());
+            for scope in self.evaluation().scopes(self.graph.module_of(id)) {
+                let whole = Item::new(id, scope.module_instance());
                 let instances = self.instances(&whole);
                 for (found, readers) in found.iter_mut().zip(self.readers(subjects, &instances)) {
                     // Where all instances of a block depend on the subject, the block is named once.
@@ -113,12 +113,12 @@ impl Outline<'_> {
         }
         match (self.graph.declaration(read.node), self.graph.declaration(subject.node)) {
             (ModuleEnd, ModuleStart | Output(_)) => {
-                self.evaluation().callees(module, read.frame).contains(&subject.frame)
+                self.evaluation().callees(module, read.module_instance).contains(&subject.module_instance)
             }
-            (ModuleStart, Output(_)) | (Output(_), ModuleStart) => read.frame == subject.frame,
+            (ModuleStart, Output(_)) | (Output(_), ModuleStart) => read.module_instance == subject.module_instance,
             _ => {
                 let may_be_same_instance = read.key.is_none() || subject.key.is_none() || read.key == subject.key;
-                read.node == subject.node && read.frame == subject.frame && may_be_same_instance
+                read.node == subject.node && read.module_instance == subject.module_instance && may_be_same_instance
             }
         }
     }

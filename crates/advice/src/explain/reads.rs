@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use oxisol_config::body::Form;
 use oxisol_config::{BoundBody, ModuleId, Repetition, ReplaceTrigger, Subject};
-use oxisol_engine::inspect::{Block, Declaration, Each, Expansion, Place, static_path};
+use oxisol_engine::inspect::{Block, Declaration, Each, Expansion, ModuleScope, static_path};
 use oxisol_lang::free_traversals;
 use oxisol_model::InstanceKey;
 use oxisol_syntax::{Expr, ExprKind, Span, Traversal};
@@ -30,9 +30,9 @@ impl Outline<'_> {
     pub(super) fn reads(&self, item: &Item, path: &[Step]) -> Vec<Read> {
         let module = self.module_of(item);
         let call = self.graph.config().call(module);
-        let caller = self.evaluation().caller(module, item.frame);
+        let caller = self.evaluation().caller(module, item.module_instance);
         let each = self.each(item);
-        let mut reader = Reader::new(self.place(item).with_each(&each), &Repetition::Single);
+        let mut reader = Reader::new(self.scope(item).with_each(&each), &Repetition::Single);
         match (self.graph.declaration(item.node), call, caller) {
             (Declaration::Local(local), ..) => reader.expr(&local.expr, path),
             (Declaration::Output(output), ..) => reader.expr(&output.expr, path),
@@ -61,19 +61,19 @@ impl Outline<'_> {
 
     /// A key in a branch that is not taken, or inside `try`, may name no instance.
     fn may_exist(&self, item: &Item) -> bool {
-        match (self.run.expansion(item.node, item.frame), &item.key) {
+        match (self.run.expansion(item.node, item.module_instance), &item.key) {
             (None | Some(Expansion::Unknown), _) | (_, None) => true,
             (Some(expansion), Some(key)) => expansion.position(key).is_some(),
         }
     }
 
     pub(super) fn trigger_reads(&self, item: &Item, trigger: &ReplaceTrigger) -> Vec<Read> {
-        reads_of(&trigger.expr, self.place(item).with_each(&self.each(item)))
+        reads_of(&trigger.expr, self.scope(item).with_each(&self.each(item)))
     }
 
     /// Unknown for anything but one instance of a block.
     pub(super) fn each(&self, item: &Item) -> Each {
-        if let Some(expansion) = self.run.expansion(item.node, item.frame)
+        if let Some(expansion) = self.run.expansion(item.node, item.module_instance)
             && let Some(position) = item.key.as_ref().and_then(|key| expansion.position(key))
         {
             return expansion.each(position);
@@ -83,22 +83,22 @@ impl Outline<'_> {
 }
 
 /// For an expression outside any loop.
-pub(super) fn reads_of(expr: &Expr, place: Place<'_>) -> Vec<Read> {
-    let mut reader = Reader::new(place, &Repetition::Single);
+pub(super) fn reads_of(expr: &Expr, scope: ModuleScope<'_>) -> Vec<Read> {
+    let mut reader = Reader::new(scope, &Repetition::Single);
     reader.expr(expr, &[]);
     reader.found
 }
 
 /// Where expressions stand, and what they have been found to read.
 struct Reader<'a> {
-    place: Place<'a>,
+    scope: ModuleScope<'a>,
     repetition: &'a Repetition,
     found: Vec<Read>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(place: Place<'a>, repetition: &'a Repetition) -> Self {
-        Self { place, repetition, found: Vec::new() }
+    fn new(scope: ModuleScope<'a>, repetition: &'a Repetition) -> Self {
+        Self { scope, repetition, found: Vec::new() }
     }
 
     fn block(&mut self, block: Block<'a>, path: &[Step]) {
@@ -150,7 +150,7 @@ impl<'a> Reader<'a> {
 
     /// `None` for a secret too, which the choice of a branch would give away.
     fn truth(&self, condition: &Expr) -> Option<bool> {
-        self.place.evaluate(condition).ok().filter(|value| value.marks().is_empty())?.as_bool()
+        self.scope.evaluate(condition).ok().filter(|value| value.marks().is_empty())?.as_bool()
     }
 
     fn all_traversals(&mut self, expr: &Expr) {
@@ -158,7 +158,7 @@ impl<'a> Reader<'a> {
         for traversal in free_traversals(expr) {
             // A key that uses the variable of a `for` or a `dynamic` block has no value here.
             let index = indexes.get(&traversal.span());
-            let index = index.and_then(|(key, steps)| Some((self.place.evaluate(key).ok()?, steps)));
+            let index = index.and_then(|(key, steps)| Some((self.scope.evaluate(key).ok()?, steps)));
             match index.filter(|(key, _)| key.is_known() && key.marks().is_empty()) {
                 // A null key would be an error, so this must be in a branch that is not taken.
                 Some((key, _)) if key.is_null() => {}
@@ -170,17 +170,17 @@ impl<'a> Reader<'a> {
 
     /// Notes the read of `traversal[index]rest`.
     fn traversal(&mut self, traversal: &Traversal, index: Option<Value>, rest: &[Step]) {
-        let graph = self.place.evaluation().graph();
-        let frame = self.place.frame();
-        let Some(reference) = graph.resolved(self.place.module(), traversal) else { return };
+        let graph = self.scope.evaluation().graph();
+        let module_instance = self.scope.module_instance();
+        let Some(reference) = graph.resolved(self.scope.module(), traversal) else { return };
         let mut path = static_path(&traversal.steps[reference.steps..]).0;
         path.extend(index.map(Step::Index));
         path.extend_from_slice(rest);
 
         let item = match (&reference.subject, reference.target) {
-            (Subject::Variable(_) | Subject::Local(_), Some(target)) => Some(Item::new(target, frame)),
+            (Subject::Variable(_) | Subject::Local(_), Some(target)) => Some(Item::new(target, module_instance)),
             (Subject::Resource { key, .. }, Some(target)) if let Some(block) = graph.block(target) => {
-                Some(Item { node: target, frame, key: take_key(&block.config.repetition, key, &mut path) })
+                Some(Item { node: target, module_instance, key: take_key(&block.config.repetition, key, &mut path) })
             }
             (Subject::Module { key, output, .. }, Some(target)) => {
                 path.splice(..0, output.clone().map(Step::Attribute));
@@ -200,21 +200,21 @@ impl<'a> Reader<'a> {
     /// The narrowest item for a read of a `child` module: one output, one instance, or all instances. The steps that
     /// lead to the item are taken off `path`.
     fn module_item(&self, child: ModuleId, key: &InstanceKey, path: &mut Vec<Step>) -> Option<Item> {
-        let evaluation = self.place.evaluation();
+        let evaluation = self.scope.evaluation();
         let graph = evaluation.graph();
-        let own_frame = self.place.frame();
+        let own_instance = self.scope.module_instance();
         let key = take_key(&graph.config().call(child)?.repetition, key, path);
-        let frame = match (key, evaluation.call_expansion(child, own_frame)) {
+        let module_instance = match (key, evaluation.call_expansion(child, own_instance)) {
             (None, _) | (_, None | Some(Expansion::Unknown)) => {
-                return Some(Item::new(graph.module_end(child), own_frame));
+                return Some(Item::new(graph.module_end(child), own_instance));
             }
-            (Some(key), Some(_)) => evaluation.callee(child, own_frame, &key)?,
+            (Some(key), Some(_)) => evaluation.callee(child, own_instance, &key)?,
         };
         let Some(output) = path.first().and_then(|step| graph.output(child, step.name()?)) else {
-            return Some(Item::new(graph.module_start(child), frame));
+            return Some(Item::new(graph.module_start(child), module_instance));
         };
         path.remove(0);
-        Some(Item::new(output, frame))
+        Some(Item::new(output, module_instance))
     }
 
     /// Reads what `each.value` comes from. Where `for_each` is just a reference to a map, that is its element under the
@@ -224,9 +224,9 @@ impl<'a> Reader<'a> {
         let mut path_in_map = Vec::new();
         // Any other expression may be too costly to evaluate once more for each instance.
         if matches!(expr.kind, ExprKind::Traversal(_))
-            && let Some(each) = self.place.each()
+            && let Some(each) = self.scope.each()
             && each.key.as_str().is_some()
-            && self.place.evaluate(expr).is_ok_and(|collection| collection.entries().is_some())
+            && self.scope.evaluate(expr).is_ok_and(|collection| collection.entries().is_some())
         {
             path_in_map.push(Step::Index(each.key.clone()));
             path_in_map.extend_from_slice(path);

@@ -65,9 +65,11 @@ impl<'t> Tracer<'t> {
         fact.name += &path.to_string();
         match (outline.graph.declaration(item.node), self.goal) {
             (Declaration::Block(_), Goal::Causes) => self.changed_instances(read),
-            (Declaration::ModuleStart, Goal::Causes) => self.changed_outputs(item, item.frame..item.frame + 1),
+            (Declaration::ModuleStart, Goal::Causes) => {
+                self.changed_outputs(item, item.module_instance..item.module_instance + 1)
+            }
             (Declaration::ModuleEnd, Goal::Causes) => {
-                self.changed_outputs(item, outline.evaluation().callees(outline.module_of(item), item.frame))
+                self.changed_outputs(item, outline.evaluation().callees(outline.module_of(item), item.module_instance))
             }
             (Declaration::Block(_) | Declaration::Provider | Declaration::ModuleStart | Declaration::ModuleEnd, _) => {
                 vec![fact]
@@ -80,11 +82,11 @@ impl<'t> Tracer<'t> {
     }
 
     /// The outputs that lead to a planned change, in those instances of a `module`.
-    fn changed_outputs(&mut self, module: &Item, frames: std::ops::Range<usize>) -> Vec<Fact> {
+    fn changed_outputs(&mut self, module: &Item, module_instances: std::ops::Range<usize>) -> Vec<Fact> {
         let mut reads = Vec::new();
-        for frame in frames {
+        for module_instance in module_instances {
             for (_, output) in self.outline.graph.outputs(self.outline.module_of(module)) {
-                reads.push(Read::whole(Item::new(output, frame)));
+                reads.push(Read::whole(Item::new(output, module_instance)));
             }
         }
         self.follow(reads).into_iter().filter(leads_to_change).collect()
@@ -138,11 +140,11 @@ impl<'t> Tracer<'t> {
         let outline = self.outline;
         let module = outline.module_of(item);
         let call = outline.graph.config().call(module);
-        let Some((call, caller)) = call.zip(outline.evaluation().caller(module, item.frame)) else {
+        let Some((call, caller)) = call.zip(outline.evaluation().caller(module, item.module_instance)) else {
             return self.root_sources.get(&variable.name).cloned().unwrap_or_default();
         };
         let Some(argument) = call.arguments.get(&variable.name) else { return Vec::new() };
-        let name = format!("argument of {}", outline.place(item).address());
+        let name = format!("argument of {}", outline.scope(item).address());
         let fact = Fact::new("argument", name, argument.span).with_value(caller.evaluate(&argument.expr).ok());
         vec![hiding_origins(fact.with_origins(self.follow(outline.reads(item, path))))]
     }

@@ -35,8 +35,8 @@ pub(crate) fn key_by_element(evaluation: Evaluation<'_>, module: ModuleId, count
     let text = site.text(list.span, &masks);
 
     let mut values = Vec::new();
-    for place in evaluation.places(module) {
-        values.push(place.evaluate(list).ok().filter(|value| value.elements().is_some())?);
+    for scope in evaluation.scopes(module) {
+        values.push(scope.evaluate(list).ok().filter(|value| value.elements().is_some())?);
     }
     let elements = Elements::of(&text, &values, Nested::Keep);
     let (key, all_keys) = elements.key();
@@ -63,8 +63,8 @@ pub(crate) fn key_by_element(evaluation: Evaluation<'_>, module: ModuleId, count
 
     let mut all_keys = all_keys.into_iter();
     let mut keys = Vec::new();
-    for (place, list) in evaluation.places(module).zip(&values) {
-        keys.push((place.address().clone(), all_keys.by_ref().take(list.len()).collect()));
+    for (scope, list) in evaluation.scopes(module).zip(&values) {
+        keys.push((scope.address().clone(), all_keys.by_ref().take(list.len()).collect()));
     }
     Some(KeyedByElement { edits, keys })
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use oxisol_config::ModuleId;
 use oxisol_engine::Inputs;
-use oxisol_engine::inspect::{DryRun, Evaluation, Place};
+use oxisol_engine::inspect::{DryRun, Evaluation, ModuleScope};
 use oxisol_lang::{Binding, Scope, evaluate, for_each_entry};
 use oxisol_syntax::Expr;
 use oxisol_value::{Type, Value, convert};
@@ -36,29 +36,29 @@ impl<'e> Evidence<'e> {
         let loops = site.loops();
         let mut found = Vec::new();
         let mut rounds_left = MOST_ROUNDS;
-        for place in self.places(&site.file.modules) {
-            visit_rounds(&place, &loops, &mut rounds_left, &mut |scope| found.extend(sample(scope)));
+        for scope in self.scopes(&site.file.modules) {
+            visit_rounds(&scope, &loops, &mut rounds_left, &mut |scope| found.extend(sample(scope)));
         }
         found
     }
 
     /// The instances of `modules`.
-    fn places(&self, modules: &[ModuleId]) -> Vec<Place<'_>> {
+    fn scopes(&self, modules: &[ModuleId]) -> Vec<ModuleScope<'_>> {
         // Validation knows no variable, but which field of a list is unique, for example, depends on their values.
         if self.evaluation.is_validation() {
             let run =
                 self.with_variables.get_or_init(|| DryRun::without_resources(self.evaluation, self.inputs.clone()));
-            let places = places_in(run.evaluation(), modules);
-            if !places.is_empty() {
-                return places;
+            let scopes = scopes_in(run.evaluation(), modules);
+            if !scopes.is_empty() {
+                return scopes;
             }
         }
-        places_in(self.evaluation, modules)
+        scopes_in(self.evaluation, modules)
     }
 }
 
-fn places_in<'e>(evaluation: Evaluation<'e>, modules: &[ModuleId]) -> Vec<Place<'e>> {
-    modules.iter().flat_map(|module| evaluation.places(*module)).collect()
+fn scopes_in<'e>(evaluation: Evaluation<'e>, modules: &[ModuleId]) -> Vec<ModuleScope<'e>> {
+    modules.iter().flat_map(|module| evaluation.scopes(*module)).collect()
 }
 
 fn visit_rounds(scope: &dyn Scope, loops: &[Loop<'_>], rounds_left: &mut usize, visit: &mut dyn FnMut(&dyn Scope)) {

@@ -1,6 +1,6 @@
 //! The instances and values that a phase has worked out, for reading.
 //!
-//! The instances of a module are numbered in the order of their addresses. That number is called a frame.
+//! The instances of a module are numbered in the order of their addresses. A `module_instance` is such a number.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use oxisol_value::Value;
 
 use super::Graph;
 use crate::graph::NodeId;
-use crate::walk::{Each, Expansion, ModuleScope, Walk, WalkPurpose, module_value};
+use crate::walk::{self, Each, Expansion, Walk, WalkPurpose, module_value};
 
 /// What failed or was left out has no value here.
 #[derive(Clone, Copy)]
@@ -40,8 +40,8 @@ impl<'e> Evaluation<'e> {
     }
 
     /// A node's value in one instance of its module. That of a block holds all its instances.
-    pub fn value(self, id: NodeId, frame: usize) -> Option<&'e Value> {
-        self.0.values.get(id, frame)
+    pub fn value(self, id: NodeId, module_instance: usize) -> Option<&'e Value> {
+        self.0.values.get(id, module_instance)
     }
 }
 
@@ -57,42 +57,42 @@ impl<'e> Evaluation<'e> {
         self.0.modules.has_unknown_instances(module)
     }
 
-    pub fn place(self, module: ModuleId, frame: usize) -> Place<'e> {
-        Place(ModuleScope::new(self.0, module, frame))
+    pub fn scope(self, module: ModuleId, module_instance: usize) -> ModuleScope<'e> {
+        ModuleScope(walk::ModuleScope::new(self.0, module, module_instance))
     }
 
     /// The top level of each instance of a module.
-    pub fn places(self, module: ModuleId) -> impl Iterator<Item = Place<'e>> {
-        self.0.scopes(module).map(Place)
+    pub fn scopes(self, module: ModuleId) -> impl Iterator<Item = ModuleScope<'e>> {
+        self.0.scopes(module).map(ModuleScope)
     }
 
-    pub fn frame_of(self, module: ModuleId, address: &ModuleInstance) -> Option<usize> {
+    pub fn find_module_instance(self, module: ModuleId, address: &ModuleInstance) -> Option<usize> {
         self.0.modules.find(module, address)
     }
 
     /// Where the arguments for one instance of a module are evaluated. `None` for the root module.
-    pub fn caller(self, module: ModuleId, frame: usize) -> Option<Place<'e>> {
-        ModuleScope::new(self.0, module, frame).caller().map(Place)
+    pub fn caller(self, module: ModuleId, module_instance: usize) -> Option<ModuleScope<'e>> {
+        walk::ModuleScope::new(self.0, module, module_instance).caller().map(ModuleScope)
     }
 
     /// The instance of `module` that an instance of its parent calls under `key`.
-    pub fn callee(self, module: ModuleId, parent_frame: usize, key: &InstanceKey) -> Option<usize> {
-        self.0.modules.callee(module, parent_frame, key)
+    pub fn callee(self, module: ModuleId, parent_instance: usize, key: &InstanceKey) -> Option<usize> {
+        self.0.modules.callee(module, parent_instance, key)
     }
 
     /// All instances of `module` that one instance of its parent calls.
-    pub fn callees(self, module: ModuleId, parent_frame: usize) -> Range<usize> {
-        self.0.modules.callees(module, parent_frame)
+    pub fn callees(self, module: ModuleId, parent_instance: usize) -> Range<usize> {
+        self.0.modules.callees(module, parent_instance)
     }
 
     /// What the `count` or `for_each` of the module's call gave in one instance of its parent.
-    pub fn call_expansion(self, module: ModuleId, parent_frame: usize) -> Option<&'e Expansion> {
-        self.0.modules.call_expansion(module, parent_frame)
+    pub fn call_expansion(self, module: ModuleId, parent_instance: usize) -> Option<&'e Expansion> {
+        self.0.modules.call_expansion(module, parent_instance)
     }
 
     /// The value of `module.NAME`, in which the outputs that were not evaluated are unknown.
-    pub fn call_value(self, module: ModuleId, parent_frame: usize) -> Value {
-        module_value::so_far(self.0, module, parent_frame)
+    pub fn call_value(self, module: ModuleId, parent_instance: usize) -> Value {
+        module_value::so_far(self.0, module, parent_instance)
     }
 }
 
@@ -128,9 +128,9 @@ impl Evaluation<'_> {
 
 /// Where an expression can be evaluated: in one instance of a module, and perhaps in one instance of a block.
 #[derive(Clone, Copy)]
-pub struct Place<'e>(ModuleScope<'e>);
+pub struct ModuleScope<'e>(walk::ModuleScope<'e>);
 
-impl<'e> Place<'e> {
+impl<'e> ModuleScope<'e> {
     pub fn evaluation(self) -> Evaluation<'e> {
         Evaluation(self.0.walk)
     }
@@ -139,7 +139,7 @@ impl<'e> Place<'e> {
         self.0.module
     }
 
-    pub fn frame(self) -> usize {
+    pub fn module_instance(self) -> usize {
         self.0.module_instance
     }
 
@@ -163,7 +163,7 @@ impl<'e> Place<'e> {
     }
 }
 
-impl Scope for Place<'_> {
+impl Scope for ModuleScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
         self.0.resolve(traversal)
     }

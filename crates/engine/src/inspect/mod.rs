@@ -15,7 +15,7 @@ mod plan;
 use oxisol_syntax::Diagnostics;
 
 pub use self::dry_run::{DryRun, Instance, ObjectSource};
-pub use self::evaluation::{Evaluation, Place};
+pub use self::evaluation::{Evaluation, ModuleScope};
 pub use self::graph::{Block, Declaration, Graph};
 pub use self::plan::{FinishedPlan, exact_pattern};
 pub use crate::graph::{NodeId, ReferenceRole, ResolvedReference, static_path};
