@@ -67,6 +67,17 @@ def test_scripts_run_in_order_on_create_and_destroy(either: Project, sshd: Sshd)
     assert [script.read_text() for script in sshd.folder.glob("script_[0-9]*.sh")] == [""] * 4
 
 
+def test_a_background_process_does_not_hold_the_script(either: Project, sshd: Sshd) -> None:
+    # It holds the output open until the test ends it. Were it waited for, it would give up and leave `outlasted`.
+    waiting = "for _ in $(seq 600); do [ -e go ] && exit; sleep 0.1; done; touch outlasted"
+    commands = ["trap '' HUP", f"({waiting}) &", "echo own"]
+    configure(either, sshd, f'provisioner "remote-exec" {{ inline = {json.dumps(commands)} }}')
+    output = either.apply().stdout
+    (sshd.home / "go").touch()
+    assert "(remote-exec): own" in output
+    assert not (sshd.home / "outlasted").exists()
+
+
 def test_a_failed_script_taints_unless_told_to_continue(either: Project, sshd: Sshd) -> None:
     provisioners = """
         provisioner "remote-exec" {
