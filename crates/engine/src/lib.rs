@@ -3,8 +3,8 @@
 //! Invariants:
 //! - Validating, planning and applying are each a [`walk`] over the one static [`graph`], with the one evaluator. They
 //!   differ only in where a resource instance's value comes from.
-//! - Everything runs on the caller's thread. Evaluation is synchronous; only provider calls, provisioners and the journal's
-//!   syncs are awaited.
+//! - Everything runs on the caller's thread. Evaluation is synchronous; only provider calls, provisioners and the
+//!   journal's syncs are awaited.
 //! - A plan changes nothing. An apply does only what its plan holds, in the order that `apply::order` derives.
 //! - No operation is reported finished, and nothing that waits for it starts, before its result is durable.
 

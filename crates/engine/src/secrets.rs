@@ -6,8 +6,8 @@ use crate::Host;
 
 #[derive(Default)]
 pub(crate) struct KnownSecrets {
-    /// Those that objects repeat openly. No diagnostic, event or provisioner shows them. A walk starts with those of its
-    /// state or plan, and adds those of each new object as it arrives.
+    /// Those that objects repeat openly. No diagnostic, event or provisioner shows them. A walk starts with those of
+    /// its state or plan, and adds those of each new object as it arrives.
     pub copied: Secrets,
     /// Those that providers were given, and may quote in any later error.
     pub given: Secrets,

@@ -1,7 +1,7 @@
 //! Applies the instances of a cycle group.
 //!
-//! The plan has found their order, so each instance is an operation of its own, and all that it refers to is in the state
-//! by the time it starts. The group stays open from before its first operation until after its last.
+//! The plan has found their order, so each instance is an operation of its own, and all that it refers to is in the
+//! state by the time it starts. The group stays open from before its first operation until after its last.
 
 use std::sync::Arc;
 

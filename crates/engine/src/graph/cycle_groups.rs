@@ -2,8 +2,9 @@
 //!
 //! A node stands for all its instances, so `a.b[1]` referring to `a.b[0]` makes the node `a.b` need itself. Nodes that
 //! need each other form a *cycle group* if every cycle among them has a reference to something repeated: a resource or
-//! a data source with `count` or `for_each`, or a module that is called with one of them. Whether the instances then form
-//! a cycle depends on their keys, and [`crate::walk::cycle_group`] finds that out. Any other cycle is an error at once.
+//! a data source with `count` or `for_each`, or a module that is called with one of them. Whether the instances then
+//! form a cycle depends on their keys, and [`crate::walk::cycle_group`] finds that out. Any other cycle is an error at
+//! once.
 //!
 //! A group gets a node of its own, in whose task its instances are worked out. The tasks run in this order:
 //!
@@ -116,7 +117,8 @@ impl Graph<'_> {
     fn add_group(&mut self, members: Vec<NodeId>) {
         let node = self.nodes.add_node(Node { module: ROOT, kind: NodeKind::CycleGroup });
         for &member in &members {
-            // With edges both ways, whatever follows the edges from one member, as `-target` does, finds the whole group.
+            // With edges both ways, whatever follows the edges from one member, as `-target` does, finds the whole
+            // group.
             self.nodes.add_edge(node, member, ());
             self.nodes.add_edge(member, node, ());
             // The block may now name itself. If an instance does, the walk reports that as a cycle.
@@ -144,8 +146,8 @@ impl<'c> Graph<'c> {
         self.group_of(id).filter(|group| group.node == id)
     }
 
-    /// Whether the task of its group gives a node its values, so that its own task has nothing to do. The other members,
-    /// such as local values, are evaluated as usual in their own tasks.
+    /// Whether the task of its group gives a node its values, so that its own task has nothing to do. The other
+    /// members, such as local values, are evaluated as usual in their own tasks.
     pub(crate) fn is_evaluated_by_group(&self, id: NodeId) -> bool {
         if self.group_of(id).is_none() {
             return false;

@@ -1,7 +1,7 @@
 //! Plans the instances of a cycle group, each once those that it refers to are planned.
 //!
-//! [`crate::walk::cycle_group`] finds that order. What other blocks get from the graph must be decided for each instance
-//! here: whether it is excluded, whether it is deferred, and whether a data source has to wait for the apply.
+//! [`crate::walk::cycle_group`] finds that order. What other blocks get from the graph must be decided for each
+//! instance here: whether it is excluded, whether it is deferred, and whether a data source has to wait for the apply.
 
 use std::cell::RefCell;
 use std::sync::Arc;

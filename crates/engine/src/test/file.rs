@@ -184,8 +184,10 @@ impl<'a> FileRunner<'_, 'a> {
 
         // A mistake in one of the file's own variables is the file's error, and a run that needs it is skipped.
         if self.scope.has_failed_variable.take() {
-            let read_by_assertions = job.iter().flat_map(|job| job.file_values.values());
-            let errors: Vec<_> = read_by_assertions.filter_map(|value| value.clone().err()).collect();
+            let mut errors = Vec::new();
+            if let Some(job) = &job {
+                errors.extend(job.file_values.values().filter_map(|value| value.clone().err()));
+            }
             if job.is_none() || !errors.is_empty() {
                 self.result.diagnostics.extend(diagnostics);
                 self.result.diagnostics.extend(errors);

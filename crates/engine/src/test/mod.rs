@@ -1,7 +1,7 @@
 //! Runs test files.
 //!
-//! A run is a plan, and perhaps an apply, on a state that exists only in memory. [`file`] decides what runs when and with
-//! which values, [`worker`] carries one run out, and [`hooks`] puts its mocks and overrides into the engine.
+//! A run is a plan, and perhaps an apply, on a state that exists only in memory. [`file`] decides what runs when and
+//! with which values, [`worker`] carries one run out, and [`hooks`] puts its mocks and overrides into the engine.
 
 mod assertions;
 mod expectations;

@@ -62,7 +62,8 @@ fn expansion(walk: &Walk<'_>, id: NodeId, module_instance: ModuleInstanceId) -> 
     if let Some(expr) = repetition.expr()
         && refers_to_open_group(expr, scope)
     {
-        // The shape is tried first. `for_each = a.b` needs only the keys of `a.b`, and so waits for none of its instances.
+        // The shape is tried first. `for_each = a.b` needs only the keys of `a.b`, and so waits for none of its
+        // instances.
         shape = evaluate_shape(expr, &scope).ok().filter(shows_keys);
         request::ensure_nothing_missing(walk)?;
         if shape.is_none() {

@@ -67,7 +67,8 @@ impl DependencyTable {
     pub(super) fn add_instance(&self, id: PartId, address: InstanceAddress, received: DependencySet) {
         let mut finished = self.instances.borrow_mut();
         let mut passed_on = Vec::new();
-        // The state keeps no order for data sources, so whatever reads one must itself depend on the resources behind it.
+        // The state keeps no order for data sources, so whatever reads one must itself depend on the resources behind
+        // it.
         if address.mode() == Mode::Data {
             passed_on.extend(received.instances.iter().filter(|id| finished[id].address.mode() == Mode::Managed));
         }

@@ -22,8 +22,8 @@
 //! a local value. While the group is *open*, a reference to a member *requests* the smallest part that answers it. If
 //! that part is not done, the request is noted, and the evaluation goes on with an unknown value in its place.
 //!
-//! To *attempt* a part is to evaluate its expressions in this way. If it requested only parts that were done, its result
-//! stands. Otherwise the result is thrown away, and the part is attempted again once those are done. So nothing
+//! To *attempt* a part is to evaluate its expressions in this way. If it requested only parts that were done, its
+//! result stands. Otherwise the result is thrown away, and the part is attempted again once those are done. So nothing
 //! recurses, and a chain of instances may have any length.
 //!
 //! To plan the example, these parts are needed. Each is done after those that it requests.
@@ -33,7 +33,7 @@
 //! | the expansion of `node` | nothing | the keys 0 and 1 |
 //! | the shape of `node` | its expansion | two unknown objects |
 //! | the shape of `local.addresses` | the shape of `node` | two unknown strings |
-//! | `node[0]` | the shape of `local.addresses`, since a branch that is not taken gives only its type | planned by the provider |
+//! | `node[0]` | the shape of `local.addresses`, for the type of the branch not taken | planned by the provider |
 //! | `local.addresses[0]` | the shape of `node`, and `node[0]` | the planned address |
 //! | `node[1]` | `local.addresses[0]` | planned by the provider |
 //!

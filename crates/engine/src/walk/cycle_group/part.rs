@@ -24,8 +24,8 @@ pub(super) enum PartKind {
     EachValue(usize),
     /// Of a resource or a data source: the instance at a position of the expansion.
     Instance(usize),
-    /// Of a module call: the list of the module's instances, from its expansions in all instances of the calling module.
-    /// A call has only one such part, whose `module_instance` is 0.
+    /// Of a module call: the list of the module's instances, from its expansions in all instances of the calling
+    /// module. A call has only one such part, whose `module_instance` is 0.
     ModuleInstances,
     /// The node's value with an unknown in place of each instance in the group. It shows keys, lengths and types, as
     /// `length(a.b)` needs, and waits for no instance.

@@ -184,8 +184,8 @@ fn select_in_output(
     Some(Selection::whole(walk.values.get(id, module_instance).cloned().unwrap_or_else(Value::dynamic)))
 }
 
-/// Requests all that one entry of a `depends_on` names. If that is the `depends_on` of a module call, `dependent` is the
-/// instance of the module that is asking, which does not wait for itself.
+/// Requests all that one entry of a `depends_on` names. If that is the `depends_on` of a module call, `dependent` is
+/// the instance of the module that is asking, which does not wait for itself.
 pub(super) fn depend_on(scope: ModuleScope<'_>, traversal: &Traversal, dependent: Option<ModuleScope<'_>>) {
     let Some(target) = open_target(scope, traversal) else { return };
     let walk = scope.walk;

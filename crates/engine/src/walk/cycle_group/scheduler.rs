@@ -35,8 +35,8 @@ pub(super) async fn repeat_until_complete<T>(
     }
 }
 
-/// A part is first in `to_attempt`. Its attempt then finishes it, or fails, or leaves it waiting in the table, from where
-/// it returns to `to_attempt`. An instance has one more step: it goes to `ready`, and its source finishes it.
+/// A part is first in `to_attempt`. Its attempt then finishes it, or fails, or leaves it waiting in the table, from
+/// where it returns to `to_attempt`. An instance has one more step: it goes to `ready`, and its source finishes it.
 struct Scheduler<'w> {
     walk: &'w Walk<'w>,
     /// The parts that this scheduler has added to the table.

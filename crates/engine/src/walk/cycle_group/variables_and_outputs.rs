@@ -48,7 +48,8 @@ pub(super) fn value(
     let node = &walk.graph.nodes[id];
     let call = walk.graph.symbols[node.module].call;
 
-    // If the call was expanded from the shape of its `for_each`, the scope of its arguments lacks the real `each.value`.
+    // If the call was expanded from the shape of its `for_each`, the scope of its arguments lacks the real
+    // `each.value`.
     let each;
     if matches!(node.kind, NodeKind::Variable(_))
         && walk.cycle_groups.is_open(call)
