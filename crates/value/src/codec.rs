@@ -44,7 +44,7 @@ impl ConvertError {
         match parent.as_container() {
             Some(container) if parent.marks().is_empty() => self.within(container.step(position)),
             // The keys and elements of a marked value must not show in a path.
-            _ => ConvertError::new(self.message),
+            _ => self.without_path(),
         }
     }
 }

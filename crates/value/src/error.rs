@@ -10,12 +10,25 @@ pub struct ConvertError {
     /// The part of the value at fault.
     pub path: Path,
     pub message: String,
+    limit: Option<Limit>,
+}
+
+/// A limit of ours that valid input has passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Limit {
+    Depth,
+    NumberRange,
 }
 
 impl ConvertError {
     #[cold]
     pub(crate) fn new(message: impl ToString) -> ConvertError {
-        ConvertError { path: Path::new(), message: message.to_string() }
+        ConvertError { path: Path::new(), message: message.to_string(), limit: None }
+    }
+
+    pub(crate) fn of_number(error: NumberError) -> ConvertError {
+        let limit = if matches!(error, NumberError::OutOfRange) { Some(Limit::NumberRange) } else { None };
+        ConvertError { limit, ..ConvertError::new(error) }
     }
 
     pub(crate) fn expected(wanted: &Type, found: &str) -> ConvertError {
@@ -39,19 +52,24 @@ impl ConvertError {
     }
 
     pub(crate) fn too_deep() -> ConvertError {
-        ConvertError::new(format!("the value is nested more than {MAX_DEPTH} levels deep"))
+        let error = ConvertError::new(format!("the value is nested more than {MAX_DEPTH} levels deep"));
+        ConvertError { limit: Some(Limit::Depth), ..error }
     }
 
     /// Whether the input is valid, and only past a limit of ours.
     pub fn is_past_limit(&self) -> bool {
-        [ConvertError::too_deep().message, NumberError::OutOfRange.to_string()].contains(&self.message)
+        self.limit.is_some()
+    }
+
+    pub(crate) fn without_path(self) -> ConvertError {
+        ConvertError { path: Path::new(), ..self }
     }
 
     /// The same error, seen from the parent.
     #[cold]
     pub(crate) fn within(mut self, step: Step) -> ConvertError {
         // The path to a part that is too deep would fill the screen.
-        if self != ConvertError::too_deep() {
+        if self.limit != Some(Limit::Depth) {
             self.path.0.insert(0, step);
         }
         self

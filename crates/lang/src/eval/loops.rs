@@ -1,7 +1,7 @@
 //! `for` expressions.
 
 use foldhash::HashMap;
-use oxisol_syntax::{Diagnostic, Expr, For, Span};
+use oxisol_syntax::{Code, Diagnostic, Expr, For, Span};
 use oxisol_value::{Marks, Str, Type, Value, View};
 
 use super::{Evaluator, Failed, Outcome, describe, within_limits};
@@ -154,5 +154,6 @@ fn not_iterable(collection: &Value) -> Diagnostic {
 
 fn repeated_key(key: &Value) -> Diagnostic {
     Diagnostic::error("Duplicate object key", format!("Two elements give the same key, {}.", describe(key)))
+        .code(Code::DuplicateKey)
         .hint("make the keys distinct, or write ... after the value to group the values of each key")
 }

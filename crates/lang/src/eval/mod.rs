@@ -110,6 +110,8 @@ struct Evaluator<'a> {
     iterations: usize,
     /// The total depth of the templates that are being rendered.
     template_depth: usize,
+    /// The templates and lines that the error of the latest template call already names.
+    template_places: Vec<String>,
     /// Of unfinished values. Always `Shape` where there are none.
     need: Need,
 }
@@ -126,6 +128,7 @@ impl<'a> Evaluator<'a> {
             is_hiding: false,
             iterations: 0,
             template_depth: 0,
+            template_places: Vec::new(),
             need: if scope.runtime().is_some_and(|it| it.has_unfinished_values) { Need::Certain } else { Need::Shape },
         }
     }

@@ -37,8 +37,14 @@ impl TemplateCache {
         let source = Sources::new().insert("", text);
         let expr = parse_template(&source);
         let mut seen = foldhash::HashSet::default();
-        let variables =
-            expr.iter().flat_map(free_traversals).filter(|it| seen.insert(it.root.clone())).cloned().collect();
+        let mut variables = Vec::new();
+        if let Ok(expr) = &expr {
+            for traversal in free_traversals(expr) {
+                if seen.insert(traversal.root.clone()) {
+                    variables.push(traversal.clone());
+                }
+            }
+        }
         let template = Arc::new(Template { depth: expr.as_ref().map_or(0, depth), variables, expr, source });
         templates.insert(template.source.text.clone(), template.clone());
         template
@@ -127,13 +133,14 @@ impl Evaluator<'_> {
                 let place = if is_file { text } else { "the template" };
                 // The path of a sensitive template is secret too.
                 let place = if first.marks().is_empty() { Some(place) } else { None };
-                Err(seen_from_caller(cause, &template.source, place).at(expr.span).into())
+                Err(seen_from_caller(cause, &template.source, place, &mut self.template_places).at(expr.span).into())
             }
             Err(quiet) => Err(quiet),
         }
     }
 
     fn run(&mut self, template: &Template, scope: &TemplateScope<'_>, as_string: bool) -> Outcome {
+        self.template_places.clear();
         let expr = template.expr.as_ref().map_err(|error| self.fail(|| error.clone()))?;
         if let Some(missing) = template.variables.iter().find(|it| scope.variables.get(&it.root).is_none()) {
             return Err(self.fail(|| scope.not_given(missing)));
@@ -148,6 +155,7 @@ impl Evaluator<'_> {
         let outcome =
             inner.eval(expr).and_then(|value| if as_string { inner.interpolated(value, expr) } else { Ok(value) });
         self.iterations = inner.iterations;
+        self.template_places = inner.template_places;
         outcome
     }
 }
@@ -172,15 +180,16 @@ fn prepare(arguments: &[Value]) -> Result<(Value, &Value), FunctionError> {
 }
 
 /// Puts the place in the template into the message. With no `name`, the template is a secret.
-fn seen_from_caller(mut cause: Diagnostic, source: &Source, name: Option<&str>) -> Diagnostic {
+fn seen_from_caller(mut cause: Diagnostic, source: &Source, name: Option<&str>, named: &mut Vec<String>) -> Diagnostic {
     let Some(name) = name else {
         return cause.redacted("The template is sensitive, so the details are hidden.").at(None);
     };
     let line = source.line_number(cause.span.unwrap_or_default().start);
     let place = format!("In {name}, line {line}");
     // A template that renders itself would repeat its place hundreds of times.
-    if !cause.detail.contains(&place) {
+    if !named.contains(&place) {
         cause.detail = format!("{place}: {}", cause.detail);
+        named.push(place);
     }
     cause
 }

@@ -215,7 +215,7 @@ fn convert_primitive(value: &Value, wanted: &Type) -> Result<Value, ConvertError
         (View::Bool(false), Type::String) => Ok(arcstr::literal!("false").into()),
         (View::String(text), Type::Number) => Number::parse(text).map(Value::from).map_err(|error| match error {
             NumberError::Syntax => ConvertError::expected(wanted, "a string that is not a decimal number"),
-            _ => ConvertError::new(error),
+            _ => ConvertError::of_number(error),
         }),
         (View::String(text), Type::Bool) => match text.as_str() {
             "true" | "1" => Ok(true.into()),

@@ -27,7 +27,7 @@ enum Extra {
 }
 
 fn number(text: &str) -> Result<Value> {
-    Number::parse(text).map(Value::from).map_err(ConvertError::new)
+    Number::parse(text).map(Value::from).map_err(ConvertError::of_number)
 }
 
 fn read_plain(reader: &mut Reader) -> Result<Value> {

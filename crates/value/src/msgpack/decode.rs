@@ -123,7 +123,7 @@ impl<'a> Reader<'a> {
             (Token::Bool(value), Type::Bool) => Ok(value.into()),
             (Token::Number(number), Type::Number) => Ok(number.into()),
             (Token::Bytes(bytes), Type::Number) => {
-                Number::parse(&text(bytes)).map(Value::from).map_err(ConvertError::new)
+                Number::parse(&text(bytes)).map(Value::from).map_err(ConvertError::of_number)
             }
             (Token::Bytes(bytes), Type::String) => Ok(text(bytes).into()),
             (Token::Array(_) | Token::Map(_), _) if depth == MAX_DEPTH => Err(ConvertError::too_deep()),
