@@ -130,9 +130,14 @@ impl Member {
         Self { is_block: true, ty: if varies { Type::Dynamic } else { member.ty.clone() }, ..member }
     }
 
+    /// The member's own schema if it is a block, and not an attribute with nested attributes.
+    pub fn nested_block(&self) -> Option<&Nested> {
+        if self.is_block { self.nested.as_deref() } else { None }
+    }
+
     /// The value when nothing is configured: null, but for a collection or a group of blocks.
     pub fn empty_value(&self) -> Value {
-        let Some(nested) = self.nested.as_ref().filter(|_| self.is_block) else { return Value::null(self.ty.clone()) };
+        let Some(nested) = self.nested_block() else { return Value::null(self.ty.clone()) };
         match nested.nesting {
             Nesting::Single => Value::null(self.ty.clone()),
             Nesting::Group => nested.block.empty_value(),
@@ -197,7 +202,10 @@ impl BlockSchema {
 
     /// Marks the attributes of one of this block's values that the schema calls sensitive, null ones too.
     pub fn mark_sensitive(&self, value: &Value) -> Value {
-        let Some(entries) = value.entries().filter(|_| self.has_sensitive) else { return value.clone() };
+        if !self.has_sensitive {
+            return value.clone();
+        }
+        let Some(entries) = value.entries() else { return value.clone() };
         let members = entries.iter().map(|(name, child)| {
             let Some(member) = self.member(name) else { return child.clone() };
             match member.nested.as_deref().filter(|nested| nested.block.has_sensitive) {

@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 use oxisol_model::{Dependencies, Dependency, Mode};
 use petgraph::Direction;
 
-use super::{Block, Graph, NodeId};
+use super::{Graph, NodeId};
 
 /// For each node, the resources that it depends on at any distance.
 pub(super) struct Upstream {
@@ -88,12 +88,10 @@ impl Graph<'_> {
 
     /// The managed resources whose pending changes put off the read of a data source until the apply.
     pub(crate) fn read_blockers(&self, id: NodeId) -> Vec<NodeId> {
-        // A direct reference counts. One that passes through a local value or a variable does not.
+        // A direct reference counts, in `depends_on` too. One that passes through a local value or a variable does not.
         let mut blockers: Vec<NodeId> = self.needs(id).collect();
-        if let Some(block) = self.block(id) {
-            blockers.extend(self.depends_on_of(id, block));
-        }
         for node in self.awaited_with_dependencies(id) {
+            blockers.push(node);
             blockers.extend(self.upstream_resources(node));
         }
         blockers.retain(|id| self.block(*id).is_some_and(|block| block.mode() == Mode::Managed));
@@ -104,21 +102,18 @@ impl Graph<'_> {
 
     /// The nodes of which *every* dependency, however indirect, can put off the read of a data source.
     pub(super) fn awaited_with_dependencies(&self, id: NodeId) -> Vec<NodeId> {
-        match self.block(id) {
-            // Its conditions must be checked against the final values of all that it depends on.
-            Some(block) if block.condition_count() > 0 => vec![id],
-            // Of a module in `depends_on`, everything counts.
-            Some(block) => {
-                self.depends_on_of(id, block).into_iter().filter(|named| self.block(*named).is_none()).collect()
-            }
-            None => Vec::new(),
+        let Some(block) = self.block(id) else {
+            return Vec::new();
+        };
+        // Its conditions must be checked against the final values of all that it depends on.
+        if block.condition_count() > 0 {
+            return vec![id];
         }
-    }
-
-    /// What the `depends_on` of a block names, and that of each module call around it.
-    fn depends_on_of(&self, id: NodeId, block: &Block<'_>) -> Vec<NodeId> {
-        let modules = self.config.ancestry(self.nodes[id].module);
-        let of_calls = modules.flat_map(|module| &self.symbols[module].depends_on);
-        block.depends_on.iter().chain(of_calls).copied().collect()
+        // Of its own `depends_on`, Terraform follows only the modules. Of that of a module call around it, everything.
+        let mut nodes: Vec<_> = block.depends_on.iter().copied().filter(|named| self.block(*named).is_none()).collect();
+        for module in self.config.ancestry(self.nodes[id].module) {
+            nodes.extend(&self.symbols[module].depends_on);
+        }
+        nodes
     }
 }

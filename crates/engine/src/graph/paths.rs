@@ -18,7 +18,7 @@ pub(super) fn check_path(schema: &BlockSchema, path: &[Step], owner: &ResourceNa
     let Some((first, rest)) = path.split_first() else { return Ok(()) };
     let names = schema.members().iter().map(|member| member.name.as_str());
     let member = first.name().and_then(|name| schema.member(name)).ok_or_else(|| no_attribute(first, owner, names))?;
-    match member.nested.as_ref().filter(|_| member.is_block).map(|nested| (nested.nesting, &nested.block, rest)) {
+    match member.nested_block().map(|nested| (nested.nesting, &nested.block, rest)) {
         Some((Nesting::Single | Nesting::Group, block, rest))
         | Some((Nesting::List, block, [Step::Index(_), rest @ ..]))
         | Some((Nesting::Map, block, [_, rest @ ..])) => check_path(block, rest, owner),

@@ -66,7 +66,8 @@ fn value(found: &mut Violations, planned: &Value, actual: &Value) {
     }
     let is_untyped = actual.depth() == 0 && actual.ty().is_dynamic();
     if !is_untyped && !actual.ty().conforms_to(planned.ty()) {
-        let (planned, actual) = (planned.ty().friendly_name(), actual.ty().friendly_name());
+        let planned = planned.ty().friendly_name();
+        let actual = actual.ty().friendly_name();
         return found.add(format_args!("has changed its type: it was planned as {planned}, but is now {actual}"));
     }
     match (planned.view(), actual.view()) {
@@ -104,14 +105,23 @@ fn sets(found: &mut Violations, planned: &Value, actual: &Value, check: Check) {
     if actual.len() > planned.len() {
         return changed(found, planned, actual);
     }
-    let (planned, actual) = (planned.children(), actual.children());
+    let planned = planned.children();
+    let actual = actual.children();
     let fits = |planned: &Value, actual: &Value| Violations::none_in(|probe| check(probe, planned, actual));
-    let (mut index, mut has_partner, mut seen) = (SetIndex::new(actual), vec![false; actual.len()], HashSet::default());
-    for element in planned.iter().filter(|element| element.is_wholly_known() || seen.insert(*element)) {
+    let mut index = SetIndex::new(actual);
+    let mut has_partner = vec![false; actual.len()];
+    let mut partly_unknown = HashSet::default();
+    for element in planned {
+        // A set may hold many equal elements with unknowns, and they all have the same partners.
+        if !element.is_wholly_known() && !partly_unknown.insert(element) {
+            continue;
+        }
         let mut is_matched = false;
         for &candidate in index.candidates(element, || known_parts(element)) {
-            if !(is_matched && has_partner[candidate]) && fits(element, &actual[candidate]) {
-                (is_matched, has_partner[candidate]) = (true, true);
+            let is_settled = is_matched && has_partner[candidate];
+            if !is_settled && fits(element, &actual[candidate]) {
+                is_matched = true;
+                has_partner[candidate] = true;
             }
         }
         // The index is stricter than the rules, in rare cases.

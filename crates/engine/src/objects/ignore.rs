@@ -26,7 +26,8 @@ fn restore(prior: &Value, config: &Value, path: &[Step]) -> Option<Value> {
         [] => None,
         [Step::Index(key)] if key.as_str().is_some() => key.as_string(),
         [step, rest @ ..] => {
-            let (old, new) = (position(step, prior)?, position(step, config)?);
+            let old = position(step, prior)?;
+            let new = position(step, config)?;
             let restored = restore(&prior.children()[old], &config.children()[new], rest)?;
             let mut children = config.children().to_vec();
             children[new] = fitting(restored, config)?;

@@ -26,7 +26,9 @@ impl Pattern {
             Pattern::Nothing => {}
             Pattern::Whole => value.hash(hasher),
             Pattern::Parts(parts) => {
-                parts.iter().zip(value.children()).for_each(|(part, child)| part.feed(child, hasher))
+                for (part, child) in parts.iter().zip(value.children()) {
+                    part.feed(child, hasher);
+                }
             }
         }
     }

@@ -59,11 +59,13 @@ fn was_configured(nested: &Nested, prior: &Value) -> bool {
 
 /// Pairs each configured element with the first unused prior one that it could have produced.
 fn set(nested: &Nested, prior: &Value, config: &Value) -> Value {
-    let (schema, priors) = (&nested.block, prior.children());
+    let schema = &nested.block;
+    let priors = prior.children();
     if priors.is_empty() {
         return config.clone();
     }
-    let (mut index, mut is_used) = (SetIndex::new(priors), vec![false; priors.len()]);
+    let mut index = SetIndex::new(priors);
+    let mut is_used = vec![false; priors.len()];
     map_objects(nested, config, |_, element| {
         // A prior element may lack some of the nested blocks, which only the second search allows for.
         let found = [true, false].into_iter().find_map(|is_deep| {

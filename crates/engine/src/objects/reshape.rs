@@ -58,7 +58,7 @@ pub(crate) fn normalize_legacy(schema: &BlockSchema, value: &Value) -> Value {
 
 /// The legacy SDK has no maps of blocks and no attributes of any type.
 fn legacy_blocks(member: &Member) -> Option<&Nested> {
-    let nested = member.nested.as_deref().filter(|_| member.is_block)?;
+    let nested = member.nested_block()?;
     (nested.nesting != Nesting::Map && !nested.block.ty().has_dynamic()).then_some(nested)
 }
 

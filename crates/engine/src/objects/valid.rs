@@ -65,7 +65,8 @@ fn objects(found: &mut Violations, member: &Member, nested: &Nested, prior: &Val
     }
     if nested.nesting == Nesting::Set {
         // Elements cannot be paired, and unknown ones may turn out equal.
-        let (configured, range) = (config.range(), planned.range());
+        let configured = config.range();
+        let range = planned.range();
         let is_apart = range.max_length < Some(configured.min_length) || configured.max_length < Some(range.min_length);
         if member.is_block && !planned.children().iter().all(Value::is_known) {
             found.add("has a block that is unknown as a whole");

@@ -1,6 +1,6 @@
 //! The text of generated blocks. It equals Terraform's.
 
-use oxisol_model::{BlockSchema, Member, ResourceName};
+use oxisol_model::{BlockSchema, Member, Nested, ResourceName};
 use oxisol_syntax::{format_generated, is_identifier, quote, write_value};
 use oxisol_value::{Type, Value, json};
 
@@ -27,7 +27,9 @@ pub(super) fn guess_config(schema: &BlockSchema, object: &Value, is_top: bool) -
 /// Sensitive values are left out. The text has no last line ending.
 pub(super) fn resource(name: &ResourceName, provider: Option<&str>, schema: &BlockSchema, config: &Value) -> String {
     let mut text = format!("resource {} {} {{\n", quote(&name.type_name), quote(&name.name));
-    text.extend(provider.map(|provider| format!("provider = {provider}\n")));
+    if let Some(provider) = provider {
+        text.push_str(&format!("provider = {provider}\n"));
+    }
     write_body(&mut text, schema, config);
     laid_out(text + "}")
 }
@@ -54,7 +56,7 @@ fn write_body(text: &mut String, schema: &BlockSchema, object: &Value) {
     }
     for (member, value) in blocks.into_iter().filter(|(_, value)| !value.is_null()) {
         let Some(nested) = member.nested.as_deref().filter(|it| !it.block.documentation.deprecated) else { continue };
-        let labels = value.entries().filter(|_| !is_single(nested)).map(|entries| entries.names());
+        let labels = if is_single(nested) { None } else { value.entries().map(|entries| entries.names()) };
         let objects = if is_single(nested) { std::slice::from_ref(value) } else { value.children() };
         for (position, object) in objects.iter().enumerate() {
             let label = labels.map(|labels| format!(" {}", quote(&labels[position]))).unwrap_or_default();
@@ -70,12 +72,21 @@ fn write_attribute(text: &mut String, member: &Member, value: &Value) {
     if member.sensitive || marks.is_sensitive() {
         return text.push_str("null # sensitive");
     }
-    let Some(nested) = member.nested.as_deref().filter(|_| !value.is_null()) else {
-        let document =
-            value.as_str().and_then(|text| json::decode_plain(text).ok()).filter(|it| !it.ty().is_primitive());
-        let encoded = document.map(|document| format!("jsonencode({})", write_value(&document)));
-        return text.push_str(&encoded.unwrap_or_else(|| write_value(value)));
-    };
+    match member.nested.as_deref() {
+        Some(nested) if !value.is_null() => write_nested_attribute(text, nested, value),
+        _ => text.push_str(&plain_value(value)),
+    }
+}
+
+/// A string that holds a JSON document is easier to read as a call of `jsonencode`.
+fn plain_value(value: &Value) -> String {
+    match value.as_str().map(json::decode_plain) {
+        Some(Ok(document)) if !document.ty().is_primitive() => format!("jsonencode({})", write_value(&document)),
+        _ => write_value(value),
+    }
+}
+
+fn write_nested_attribute(text: &mut String, nested: &Nested, value: &Value) {
     let write_object = |text: &mut String, object: &Value| {
         if object.is_null() {
             return text.push_str("null");

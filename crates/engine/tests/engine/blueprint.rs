@@ -63,9 +63,11 @@ impl Blueprint {
     }
 
     fn add(&mut self, random: &mut Rng) {
-        let (name, position) = (self.new_label(), random.usize(..=self.things.len()));
+        let name = self.new_label();
+        let position = random.usize(..=self.things.len());
         let place = [Place::Module, Place::CountedModule(2)].get(random.usize(..6)).copied().unwrap_or_default();
-        let (repetition, creates_first) = (repetition(random), random.u8(..4) == 0);
+        let repetition = repetition(random);
+        let creates_first = random.u8(..4) == 0;
         self.things.insert(
             position,
             Thing { label: name.clone(), name, place, repetition, creates_first, ..Thing::default() },
@@ -93,7 +95,9 @@ impl Blueprint {
 impl Design for Blueprint {
     fn new(random: &mut Rng) -> Self {
         let mut blueprint = Self::default();
-        (0..random.usize(2..6)).for_each(|_| blueprint.add(random));
+        for _ in 0..random.usize(2..6) {
+            blueprint.add(random);
+        }
         blueprint
     }
 
@@ -107,7 +111,9 @@ impl Design for Blueprint {
         match kind {
             0 => self.add(random),
             1 => {
-                (at..self.things.len()).for_each(|later| _ = self.disconnect(later, at));
+                for later in at..self.things.len() {
+                    self.disconnect(later, at);
+                }
                 self.things.remove(at);
             }
             2 | 3 if at > 0 => {
@@ -150,8 +156,13 @@ impl Design for Blueprint {
         if std::mem::take(&mut self.may_have_moved) || random.u8(..4) != 0 {
             return Vec::new();
         }
-        let declared = random.choice(&self.things).map(Thing::block);
-        declared.into_iter().chain(state.resources.keys().filter(|_| random.bool()).map(ToString::to_string)).collect()
+        let mut targets = Vec::from_iter(random.choice(&self.things).map(Thing::block));
+        for address in state.resources.keys() {
+            if random.bool() {
+                targets.push(address.to_string());
+            }
+        }
+        targets
     }
 
     fn needs(&self, dependent: &str, dependency: &str) -> bool {

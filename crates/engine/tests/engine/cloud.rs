@@ -79,7 +79,9 @@ impl World {
     }
 
     pub(crate) fn sync(&mut self) {
-        self.unsynced.drain(..).for_each(|update| self.durable.update(update));
+        for update in self.unsynced.drain(..) {
+            self.durable.update(update);
+        }
     }
 
     fn tick(&mut self) -> usize {

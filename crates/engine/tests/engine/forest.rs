@@ -84,7 +84,9 @@ impl Design for Forest {
     fn new(random: &mut Rng) -> Self {
         let mut forest =
             Self { creates_first: random.u8(..3) == 0, is_through_local: random.bool(), ..Self::default() };
-        (0..random.usize(3..8)).for_each(|_| forest.add(random));
+        for _ in 0..random.usize(3..8) {
+            forest.add(random);
+        }
         forest
     }
 
@@ -96,7 +98,9 @@ impl Design for Forest {
         match random.u8(..20) {
             0 | 1 => self.add(random),
             2..5 => {
-                (at..self.members.len()).for_each(|later| _ = self.disconnect(later, at));
+                for later in at..self.members.len() {
+                    self.disconnect(later, at);
+                }
                 self.members.remove(at);
             }
             5..8 if at > 0 => {
@@ -123,16 +127,19 @@ impl Design for Forest {
     }
 
     fn targets(&mut self, _: &State, random: &mut Rng) -> Vec<String> {
-        let target = random.choice(&self.members).filter(|_| random.u8(..4) == 0);
-        target.map(|member| format!("{}[{:?}]", HOMES[member.home], member.name)).into_iter().collect()
+        match random.choice(&self.members) {
+            Some(member) if random.u8(..4) == 0 => vec![format!("{}[{:?}]", HOMES[member.home], member.name)],
+            _ => Vec::new(),
+        }
     }
 
     /// With no member, the blocks are gone too.
     fn files(&self) -> Snapshot {
-        let (mut files, mut root) = (Snapshot::default(), String::new());
+        let mut files = Snapshot::default();
+        let mut root = String::new();
         if !self.members.is_empty() {
-            let (arguments, lifecycle) =
-                (self.arguments(), format!("  lifecycle {{ create_before_destroy = {} }}\n", self.creates_first));
+            let arguments = self.arguments();
+            let lifecycle = format!("  lifecycle {{ create_before_destroy = {} }}\n", self.creates_first);
             for (home, name) in ["x", "y"].into_iter().enumerate() {
                 writeln!(root, "resource \"fake_thing\" \"{name}\" {{\n{}{arguments}{lifecycle}}}", self.keys(home))
                     .unwrap();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 use oxisol_config::Snapshot;
+use oxisol_context::Context;
 use oxisol_engine::PlanOptions;
 use oxisol_model::{Action, BlockAddress, Operation, Plan, PlanMode, State, Target};
 use oxisol_value::Value;
@@ -35,7 +36,8 @@ fn the_same_holds_among_siblings() {
 }
 
 fn live_histories<D: Design>(seeds: &str) {
-    let seeds = std::env::var("OXISOL_TEST_SEEDS").unwrap_or_else(|_| seeds.into());
+    let context = Context::of_process().unwrap();
+    let seeds = context.variable("OXISOL_TEST_SEEDS").unwrap_or(seeds);
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         History::<D> { seed, project: Project::new(seed), settled: None, story: String::new() }.live();
@@ -64,7 +66,9 @@ impl<D: Design> History<D> {
         let mut blueprint = D::new(random);
         self.apply(&blueprint, &PlanOptions::default(), 0.0);
         for _ in 0..3 {
-            (0..random.usize(1..5)).for_each(|_| blueprint.edit(random));
+            for _ in 0..random.usize(1..5) {
+                blueprint.edit(random);
+            }
             let mut options = PlanOptions { skip_refresh: random.u8(..6) == 0, ..PlanOptions::default() };
             if random.u8(..10) == 0 {
                 options.mode = PlanMode::Destroy;
@@ -112,7 +116,8 @@ impl<D: Design> History<D> {
 fn check_makes(calls: &[Call], blueprint: &impl Design) {
     let makes = || calls.iter().filter(|call| call.operation != Operation::Delete);
     for (call, other) in itertools::iproduct!(makes(), makes()).filter(|(call, other)| call.started < other.ended) {
-        let (name, other) = (text(&call.object, "name"), text(&other.object, "name"));
+        let name = text(&call.object, "name");
+        let other = text(&other.object, "name");
         assert!(!blueprint.needs(name, other), "{name} did not wait for {other}");
     }
 }
@@ -123,7 +128,8 @@ fn check_deletes(calls: &[Call], plan: &Plan, before: &BTreeMap<String, Value>, 
     let change =
         |id: &str| plan.changes.iter().find(|it| !it.before.is_null() && text(&it.before, "id") == id).unwrap();
     for delete in calls.iter().filter(|call| call.operation == Operation::Delete) {
-        let (id, name) = (text(&delete.object, "id"), text(&delete.object, "name"));
+        let id = text(&delete.object, "id");
+        let name = text(&delete.object, "name");
         let deleted = change(id);
         let upstream = stored_dependencies(&plan.prior_state, deleted.address.resource.block());
         for (other, object) in before {
@@ -144,7 +150,8 @@ fn check_deletes(calls: &[Call], plan: &Plan, before: &BTreeMap<String, Value>, 
 
 /// At any distance.
 fn stored_dependencies(state: &State, block: BlockAddress) -> BTreeSet<BlockAddress> {
-    let (mut pending, mut reached) = (vec![block], BTreeSet::new());
+    let mut pending = vec![block];
+    let mut reached = BTreeSet::new();
     while let Some(block) = pending.pop() {
         let instances = state.instances().filter(|(address, ..)| address.resource.block() == block);
         let needed = instances.flat_map(|(.., it)| it.objects()).flat_map(|(_, it)| it.dependencies.iter());

@@ -7,8 +7,8 @@ use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
 use crate::{
-    Dependencies, InstanceAddress, InstanceKey, Mode, ModuleInstance, ModuleStep, ProviderAddress, ProviderSource,
-    ResourceAddress, ResourceName, ResourceState, State, Target,
+    Dependencies, InstanceAddress, InstanceKey, InstanceState, Mode, ModuleInstance, ModuleStep, ProviderAddress,
+    ProviderSource, ResourceAddress, ResourceName, ResourceState, State, Target,
 };
 
 /// Resources, or single instances, that were taken out of a state and are on their way to new addresses.
@@ -125,9 +125,10 @@ impl State {
                     _ => {
                         let target = new.instance(key_of(&to));
                         let instance = rest.remove_instance(&old.instance(key_of(from)));
-                        let instances =
-                            [(target.key.clone(), instance.ok_or_else(|| self.not_found(from))?)].into_iter().collect();
-                        let (provider, unknown_fields) = (stored.provider.clone(), stored.unknown_fields.clone());
+                        let instance = instance.ok_or_else(|| self.not_found(from))?;
+                        let instances = [(target.key.clone(), instance)].into_iter().collect();
+                        let provider = stored.provider.clone();
+                        let unknown_fields = stored.unknown_fields.clone();
                         resources.push((new, ResourceState { provider, instances, unknown_fields }));
                         to = Target::Instance(target);
                     }
@@ -159,7 +160,9 @@ impl State {
                 Some(present) => {
                     present.instances.extend(moved.instances.iter().map(|(key, it)| (key.clone(), it.clone())))
                 }
-                None => drop(self.resources.insert(address, moved)),
+                None => {
+                    self.resources.insert(address, moved);
+                }
             }
         }
         self.follow_instance_dependencies(|address| moved_address(address, &from, &to));
@@ -180,7 +183,7 @@ impl State {
     /// Keeps the order among instances when some of them get new addresses.
     pub fn follow_instance_dependencies(&mut self, moved: impl Fn(&InstanceAddress) -> Option<InstanceAddress>) {
         let instances = self.resources.values_mut().flat_map(|resource| resource.instances.values_mut());
-        for object in instances.flat_map(|it| it.current.iter_mut().chain(it.deposed.values_mut())) {
+        for object in instances.flat_map(InstanceState::objects_mut) {
             if object.instance_dependencies.iter().any(|address| moved(address).is_some()) {
                 let renamed = object.instance_dependencies.iter().map(|it| moved(it).unwrap_or_else(|| it.clone()));
                 let sorted: BTreeSet<_> = renamed.collect();
@@ -202,8 +205,9 @@ fn moved_address(address: &InstanceAddress, from: &Target, to: &Target) -> Optio
             let resource = ResourceAddress { module: to.module().join(&relative), name: address.resource.name.clone() };
             Some(resource.instance(address.key.clone()))
         }
-        (_, Target::Instance(new)) => from.contains(address).then(|| new.clone()),
-        _ => to.resource().filter(|_| from.contains(address)).map(|new| new.instance(address.key.clone())),
+        _ if !from.contains(address) => None,
+        (_, Target::Instance(new)) => Some(new.clone()),
+        _ => to.resource().map(|new| new.instance(address.key.clone())),
     }
 }
 

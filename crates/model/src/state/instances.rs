@@ -97,7 +97,9 @@ impl Instances {
 
 impl Extend<(InstanceKey, InstanceState)> for Instances {
     fn extend<I: IntoIterator<Item = (InstanceKey, InstanceState)>>(&mut self, instances: I) {
-        instances.into_iter().for_each(|(key, instance)| drop(self.insert(key, instance)));
+        for (key, instance) in instances {
+            self.insert(key, instance);
+        }
     }
 }
 

@@ -68,8 +68,12 @@ impl InstanceState {
     pub fn set_object(&mut self, deposed: Option<&DeposedKey>, object: Option<Arc<StoredObject>>) {
         match (deposed, object) {
             (None, object) => self.current = object,
-            (Some(key), Some(object)) => drop(self.deposed.insert(key.clone(), object)),
-            (Some(key), None) => drop(self.deposed.remove(key)),
+            (Some(key), Some(object)) => {
+                self.deposed.insert(key.clone(), object);
+            }
+            (Some(key), None) => {
+                self.deposed.remove(key);
+            }
         }
     }
 

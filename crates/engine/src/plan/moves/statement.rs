@@ -30,18 +30,14 @@ pub(super) struct Statement {
 
 impl Statement {
     fn new(module: &ModulePath, block: &Moved) -> Self {
-        let parts = |target: &Target| -> Pattern {
-            let calls = target.module().0.iter().map(|step| (Name::Call(step.name.clone()), Some(step.key.clone())));
-            let key = if let Target::Instance(instance) = target { instance.key.clone() } else { InstanceKey::None };
-            let resource = target.resource().map(|resource| (Name::Resource(resource.name.clone()), Some(key)));
-            module.0.iter().map(|name| (Name::Call(name.clone()), None)).chain(calls).chain(resource).collect()
-        };
-        let (mut from, mut to) = (parts(&block.from), parts(&block.to));
+        let mut from = pattern(module, &block.from);
+        let mut to = pattern(module, &block.to);
         // With a key at neither end, all instances move and keep their keys.
-        if let (Some((_, from_key @ Some(InstanceKey::None))), Some((_, to_key @ Some(InstanceKey::None)))) =
-            (from.last_mut(), to.last_mut())
+        if let Some((_, from_key @ Some(InstanceKey::None))) = from.last_mut()
+            && let Some((_, to_key @ Some(InstanceKey::None))) = to.last_mut()
         {
-            (*from_key, *to_key) = (None, None);
+            *from_key = None;
+            *to_key = None;
         }
         Self { from, to, depth: module.0.len(), block: block.clone() }
     }
@@ -50,6 +46,18 @@ impl Statement {
     fn only_changes_keys(&self) -> bool {
         self.from.iter().map(|(name, _)| name).eq(self.to.iter().map(|(name, _)| name))
     }
+}
+
+/// An address that is written in `module`, for every instance of that module.
+fn pattern(module: &ModulePath, target: &Target) -> Pattern {
+    let mut pattern: Pattern = module.0.iter().map(|name| (Name::Call(name.clone()), None)).collect();
+    for step in target.module().0.iter() {
+        pattern.push((Name::Call(step.name.clone()), Some(step.key.clone())));
+    }
+    if let Some(instance) = target.clone().into_instance() {
+        pattern.push((Name::Resource(instance.resource.name), Some(instance.key)));
+    }
+    pattern
 }
 
 /// Whether `inner` may be, or lie inside, something that `outer` matches.
@@ -80,35 +88,21 @@ fn follows(later: &Statement, earlier: &Statement) -> bool {
     is_chained || needs_arrival || (is_departure && !matches_both_ends)
 }
 
+/// Every `moved` block of the configuration, each after those that it must wait for.
 pub(super) fn ordered(config: &Config) -> Result<Vec<Statement>, Diagnostic> {
     let blocks =
         config.modules.iter().flat_map(|node| node.module.moved.iter().map(|block| Statement::new(&node.path, block)));
     let statements: Vec<_> = blocks.unique_by(|it| (it.from.clone(), it.to.clone())).collect();
     check_unambiguous(config, &statements)?;
 
-    // Only statements that share a leading part of an address are compared, so a thousand moves stay cheap.
-    let mut ends: HashMap<Vec<&Name>, BTreeMap<&Option<InstanceKey>, Vec<usize>>> = HashMap::default();
-    let all_ends = || statements.iter().enumerate().flat_map(|(index, it)| [(index, &it.from), (index, &it.to)]);
-    for (index, end) in all_ends() {
-        let key = end.last().map_or(&None, |(_, key)| key);
-        ends.entry(end.iter().map(|(name, _)| name).collect()).or_default().entry(key).or_default().push(index);
-    }
     let mut order = DiGraph::<(), ()>::new();
-    statements.iter().for_each(|_| _ = order.add_node(()));
-    for (one, end) in all_ends() {
-        let names: Vec<_> = end.iter().map(|(name, _)| name).collect();
-        for (length, (_, key)) in (1..).zip(end) {
-            let Some(by_key) = ends.get(&names[..length]) else { continue };
-            let near: Vec<&Vec<usize>> = match key {
-                None => by_key.values().collect(),
-                Some(_) => [by_key.get(key), by_key.get(&None)].into_iter().flatten().collect(),
-            };
-            for &other in near.into_iter().flatten().filter(|other| **other != one) {
-                for (earlier, later) in [(one, other), (other, one)] {
-                    if follows(&statements[later], &statements[earlier]) {
-                        order.add_edge(NodeIndex::new(earlier), NodeIndex::new(later), ());
-                    }
-                }
+    for _ in &statements {
+        order.add_node(());
+    }
+    for (one, other) in related_pairs(&statements) {
+        for (earlier, later) in [(one, other), (other, one)] {
+            if follows(&statements[later], &statements[earlier]) {
+                order.add_edge(NodeIndex::new(earlier), NodeIndex::new(later), ());
             }
         }
     }
@@ -120,8 +114,38 @@ pub(super) fn ordered(config: &Config) -> Result<Vec<Statement>, Diagnostic> {
     Ok(sorted.into_iter().filter_map(|index| statements[index.index()].take()).collect())
 }
 
+/// The pairs of statements in which an end of one may be, or lie inside, an end of the other. Comparing all pairs
+/// would make a thousand moves slow.
+fn related_pairs(statements: &[Statement]) -> Vec<(usize, usize)> {
+    let ends = || statements.iter().enumerate().flat_map(|(index, it)| [(index, &it.from), (index, &it.to)]);
+    // The statements, by the names of an end and then by its last key.
+    let mut by_end: HashMap<Vec<&Name>, BTreeMap<&Option<InstanceKey>, Vec<usize>>> = HashMap::default();
+    for (index, end) in ends() {
+        let names = end.iter().map(|(name, _)| name).collect();
+        let key = end.last().map_or(&None, |(_, key)| key);
+        by_end.entry(names).or_default().entry(key).or_default().push(index);
+    }
+
+    let mut pairs = Vec::new();
+    for (one, end) in ends() {
+        let names: Vec<_> = end.iter().map(|(name, _)| name).collect();
+        for (depth, (_, key)) in end.iter().enumerate() {
+            let Some(by_key) = by_end.get(&names[..=depth]) else {
+                continue;
+            };
+            let around: Vec<&Vec<usize>> = match key {
+                None => by_key.values().collect(),
+                Some(_) => [by_key.get(key), by_key.get(&None)].into_iter().flatten().collect(),
+            };
+            pairs.extend(around.into_iter().flatten().filter(|other| **other != one).map(|other| (one, *other)));
+        }
+    }
+    pairs
+}
+
 fn check_unambiguous(config: &Config, statements: &[Statement]) -> Result<(), Diagnostic> {
-    let (mut sources, mut destinations) = (HashMap::default(), HashMap::default());
+    let mut sources = HashMap::default();
+    let mut destinations = HashMap::default();
     for statement in statements {
         let Moved { from, to, span } = &statement.block;
         let refuse = |detail: String| Err(Diagnostic::error("Ambiguous moved block", detail).at(*span));
