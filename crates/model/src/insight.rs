@@ -112,7 +112,11 @@ impl Fact {
 
     /// Passes its values, and those of all beneath it, through `change`.
     pub fn map_values(&mut self, change: &impl Fn(&Value) -> Value) {
-        [&mut self.before, &mut self.value].into_iter().flatten().for_each(|value| *value = change(value));
-        self.from.iter_mut().for_each(|fact| fact.map_values(change));
+        for value in [&mut self.before, &mut self.value].into_iter().flatten() {
+            *value = change(value);
+        }
+        for fact in &mut self.from {
+            fact.map_values(change);
+        }
     }
 }

@@ -113,6 +113,15 @@ pub enum ImportKey {
     Identity(Value),
 }
 
+impl ImportKey {
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Id(id) => Value::from(id.clone()),
+            Self::Identity(identity) => identity.clone(),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct ImportedObject {
     pub type_name: Str,

@@ -34,3 +34,11 @@ fn a_rename_inside_a_module_goes_with_a_new_key_for_the_module() {
     project.edit_with_module(&format!("{KEYED_CALL}\n{NEW_KEY}"), renamed);
     assert_eq!(project.does("", "").addresses(), "module.m[\"x\"].test_object.b");
 }
+
+#[test]
+fn a_data_source_that_gains_count_moves_too_unless_a_target_leaves_it_out() {
+    let project = Project::applied("object a {}\ndata \"test_lookup\" \"d\" { name = @a.name }");
+    project.edit("object a { value = 1 }\ndata \"test_lookup\" \"d\" { name = @a.name; count = 1 }");
+    project.plans("-target=@a", "update a");
+    project.succeed("plan").says("moved from data.test_lookup.d");
+}

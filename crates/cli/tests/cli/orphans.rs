@@ -1,4 +1,4 @@
-//! What depends on a module also depends on the resources that were just removed from it.
+//! What it means to depend on a module, whose resources may just have been removed, and for a module to depend.
 
 use serde_json::json;
 
@@ -71,4 +71,16 @@ fn a_removed_block_in_a_child_module_runs_its_destroy_provisioner() {
     let removed = r#"removed { from = @old; provisioner "local-exec" { when = destroy; command = "touch gone" } }"#;
     let project = after_removal("", removed);
     assert!(project.does("", "delete old").path("gone").exists());
+}
+
+#[test]
+fn a_module_call_passes_every_indirect_dependency_on_to_its_data_sources() {
+    let root = |value: &str| {
+        let call = r#"module "m" { source = "./m"; depends_on = [@between] }"#;
+        let own = r#"data "test_lookup" "own" { name = "first"; depends_on = [@between] }"#;
+        format!("object first {{ value = {value} }}\nobject between {{ depends_on = [@first] }}\n{call}\n{own}")
+    };
+    let project = Project::of("");
+    project.edit_with_module(&root("1"), r#"data "test_lookup" "inner" { name = "first" }"#).apply();
+    project.edit(&root("2")).plans("", "update first, read module.m.data.test_lookup.inner");
 }

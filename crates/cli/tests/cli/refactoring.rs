@@ -87,3 +87,16 @@ fn generated_configuration_describes_the_object() {
         assert_eq!(project.does("", "").addresses(), "test_object.b");
     }
 }
+
+#[test]
+fn an_import_is_announced_by_its_id() {
+    let project = Project::of("resource \"terraform_data\" \"a\" {}\nimport { to = terraform_data.a; id = \"i-1\" }");
+    project.apply().says("terraform_data.a: Import complete [id=i-1]");
+}
+
+#[test]
+fn a_refresh_stores_a_new_dependency_but_not_the_removal_of_an_output() {
+    let project = Project::applied("object a {}\nobject b {}\noutput \"o\" { value = 1 }");
+    project.edit("object a {}\nobject b {}").succeed("plan -refresh-only -detailed-exitcode");
+    project.edit("object a {}\nobject b { depends_on = [@a] }").run("plan -refresh-only -detailed-exitcode").exits(2);
+}

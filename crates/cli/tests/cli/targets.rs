@@ -1,4 +1,4 @@
-//! How `-target` and instance keys bear on `create_before_destroy`.
+//! What `-target` brings into a plan, and how it and instance keys bear on `create_before_destroy`.
 
 use serde_json::{Value, json};
 
@@ -24,4 +24,18 @@ fn a_reference_to_one_instance_stores_the_flag_for_that_instance() {
     };
     assert_eq!(flags("@a[0].id"), [json!(true), json!(null)]);
     assert_eq!(flags("element(@a, 0).id"), [json!(true), json!(true)]);
+}
+
+#[test]
+fn a_targeted_destroy_spares_what_no_longer_depends_on_the_target() {
+    let project = Project::applied("object a {}\nobject b { depends_on = [@a] }");
+    project.edit("object a { depends_on = [@b] }\nobject b {}").does("-destroy -target=@a", "delete a");
+}
+
+#[test]
+fn a_target_in_one_module_instance_leaves_the_others_alone() {
+    let call = |count: usize| format!("module \"m\" {{ source = \"./m\"; count = {count} }}");
+    let project = Project::of("");
+    project.edit_with_module(&call(3), "object a {}").apply();
+    project.edit(&call(1)).plans("-target=module.m[2]", "delete module.m[2].a");
 }

@@ -172,6 +172,12 @@ impl Applier<'_> {
                 object.dependencies = updated.dependencies.clone();
                 object.instance_dependencies = updated.instance_dependencies.clone();
             }
+            if let Some(updated) = updated
+                && job.change.before.eq_unmarked(&live.value)
+            {
+                // Where only the sensitivity changes, Terraform keeps the flag that the plan gave the object.
+                object.create_before_destroy = updated.create_before_destroy;
+            }
             // One record both stores the new object and deposes the old one, so that a crash loses neither.
             let replaced = instance.current.replace(Arc::new(object));
             if is_create && let Some(old) = replaced {

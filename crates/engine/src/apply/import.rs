@@ -12,7 +12,7 @@ use oxisol_value::Value;
 
 use super::{Applied, store_output};
 use crate::Engine;
-use crate::graph::{Block, NodeId};
+use crate::graph::{Block, Graph, NodeId};
 use crate::resource::{BlockInstances, Instance, Live};
 use crate::schedule::{Failed, Outcome};
 use crate::walk::{Each, Expansion, Inputs, ModuleScope, Walk, WalkPurpose, from_state};
@@ -41,21 +41,7 @@ impl Engine<'_> {
 /// Gives the nodes that had to be evaluated first.
 async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, id: &str) -> Outcome<FixedBitSet> {
     let graph = walk.graph;
-    let node = graph.block_of(&address.resource).filter(|_| address.mode() == Mode::Managed);
-    let Some((node, block)) = node.and_then(|node| Some((node, graph.block(node)?))) else {
-        let name = &address.resource.name;
-        let error =
-            Diagnostic::error("Import target is not declared", format!("No resource block declares {address}."));
-        return walk
-            .reporter
-            .fail(error.hint(format!("first write: resource \"{}\" \"{}\" {{}}", name.type_name, name.name)));
-    };
-    if state.instance(address).is_some_and(|instance| instance.current.is_some()) {
-        let error = Diagnostic::error("Already managed", format!("The state already has an object for {address}."));
-        return walk.reporter.fail(error.hint(format!("to import another, first run: oxisol state rm '{address}'")));
-    }
-
-    let module = graph.nodes[node].module;
+    let (node, block) = walk.reporter.accept(block_to_import_into(graph, state, address))?;
     let mut needed = graph.needed_from_state([node], |id| id == node || graph.block(id).is_some_and(is_read));
     needed.set(node.index(), graph.is_evaluated_by_group(node));
     evaluate(walk, state, |id| needed.contains(id.index())).await;
@@ -63,30 +49,7 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
         return Err(Failed);
     }
 
-    // Instances that cannot be worked out before other objects exist are taken on trust.
-    let module_instance = walk.modules.find(module, &address.resource.module);
-    let expansions = BlockInstances::new(walk, node, block).expand()?;
-    let is_unknown = walk.modules.has_unknown_instances(module)
-        || module_instance.is_some_and(|it| matches!(expansions[it], Expansion::Unknown));
-    let mut instance = match module_instance
-        .and_then(|module_instance| Instance::find(walk, node, &expansions, module_instance, &address.key))
-    {
-        Some(instance) => instance,
-        None if is_unknown => Instance::new(
-            node,
-            block,
-            ModuleScope::new(walk, module, 0),
-            address.key.clone(),
-            Each::of_key(&address.key),
-        ),
-        None => {
-            let detail = format!("The configuration has no instance {address}.");
-            return walk
-                .reporter
-                .fail(Diagnostic::error("Import target is not declared", detail).at(block.config.span));
-        }
-    };
-    instance.address = address.clone();
+    let instance = instance_to_import_into(walk, node, block, address)?;
     let (provider, provider_key) = instance.provider().await?;
     let live = instance.subject().import(&*provider, &ImportKey::Id(id.into())).await?;
     state.edit(address, &block.provider, |stored| {
@@ -96,13 +59,61 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
     Ok(needed)
 }
 
+fn block_to_import_into<'g>(
+    graph: &'g Graph<'g>,
+    state: &State,
+    address: &InstanceAddress,
+) -> Result<(NodeId, &'g Block<'g>), Diagnostic> {
+    let declared = graph.block_of(&address.resource).and_then(|node| Some((node, graph.block(node)?)));
+    let Some(declared) = declared.filter(|(_, block)| block.mode() == Mode::Managed) else {
+        let name = &address.resource.name;
+        let error =
+            Diagnostic::error("Import target is not declared", format!("No resource block declares {address}."));
+        return Err(error.hint(format!("first write: resource \"{}\" \"{}\" {{}}", name.type_name, name.name)));
+    };
+    if state.instance(address).is_some_and(|instance| instance.current.is_some()) {
+        let error = Diagnostic::error("Already managed", format!("The state already has an object for {address}."));
+        return Err(error.hint(format!("to import another, first run: oxisol state rm '{address}'")));
+    }
+    Ok(declared)
+}
+
+fn instance_to_import_into<'w>(
+    walk: &'w Walk<'w>,
+    node: NodeId,
+    block: &'w Block<'w>,
+    address: &InstanceAddress,
+) -> Outcome<Instance<'w>> {
+    let module = walk.graph.nodes[node].module;
+    let module_instance = walk.modules.find(module, &address.resource.module);
+    let expansions = BlockInstances::new(walk, node, block).expand()?;
+    if let Some(module_instance) = module_instance
+        && let Some(instance) = Instance::find(walk, node, &expansions, module_instance, &address.key)
+    {
+        return Ok(instance);
+    }
+
+    let is_unknown = walk.modules.has_unknown_instances(module)
+        || module_instance.is_some_and(|position| matches!(expansions[position], Expansion::Unknown));
+    if !is_unknown {
+        let detail = format!("The configuration has no instance {address}.");
+        return walk.reporter.fail(Diagnostic::error("Import target is not declared", detail).at(block.config.span));
+    }
+    // Instances that cannot be worked out before other objects exist are taken on trust.
+    let scope = ModuleScope::new(walk, module, 0);
+    let mut instance = Instance::new(node, block, scope, address.key.clone(), Each::of_key(&address.key));
+    instance.address = address.clone();
+    Ok(instance)
+}
+
 fn is_read(block: &Block<'_>) -> bool {
     block.mode() == Mode::Data && block.config.check.is_none()
 }
 
 /// Resources have their stored values, and data sources are read into `state`.
 async fn evaluate(walk: &Walk<'_>, state: &mut State, is_wanted: impl Fn(NodeId) -> bool) {
-    let (stored, updated) = (state.clone(), RefCell::new(state));
+    let stored = state.clone();
+    let updated = RefCell::new(state);
     walk.run_nodes(async |id| match walk.graph.block(id) {
         _ if !is_wanted(id) => Ok(()),
         Some(block) if is_read(block) && !walk.graph.is_evaluated_by_group(id) => {
@@ -115,7 +126,8 @@ async fn evaluate(walk: &Walk<'_>, state: &mut State, is_wanted: impl Fn(NodeId)
 }
 
 async fn read(walk: &Walk<'_>, instance: &Instance<'_>, state: &RefCell<&mut State>) -> Outcome<Value> {
-    let (block, config) = (instance.block, instance.config()?);
+    let block = instance.block;
+    let config = instance.config()?;
     if !config.is_wholly_known() {
         return Ok(Value::unknown(block.schema.block.ty().clone()));
     }

@@ -12,7 +12,8 @@ impl Applier<'_> {
         let invocation = &self.plan.action_invocations[invocation];
         let _permit = self.permit().await?;
         let action = self.instance(node, &invocation.address)?;
-        let (subject, config) = (action.subject(), action.config()?);
+        let subject = action.subject();
+        let config = action.config()?;
         if !config.is_wholly_known() {
             return subject.fail("Action's arguments are unknown", "They rest on an object that does not exist yet.");
         }

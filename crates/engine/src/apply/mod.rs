@@ -303,10 +303,13 @@ impl<'a> Applier<'a> {
 
     /// The plan has fetched the imported objects already, and they are in its prior state.
     fn announce_imports(&self) {
-        for change in self.plan.changes.iter().filter(|change| change.import.is_some()) {
+        for change in &self.plan.changes {
+            let Some(import) = &change.import else {
+                continue;
+            };
             let operation = oxisol_model::Operation::Import;
-            let subject =
-                oxisol_model::Subject { address: &change.address, deposed: None, operation, object: &change.before };
+            let key = import.key.to_value();
+            let subject = oxisol_model::Subject { address: &change.address, deposed: None, operation, object: &key };
             self.walk.reporter.announce(Event::Started(subject));
             self.walk.reporter.announce(Event::Finished(subject, Duration::ZERO));
         }

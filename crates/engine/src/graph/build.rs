@@ -57,7 +57,8 @@ impl<'c> Graph<'c> {
         imports: &mut HashMap<BlockAddress, Vec<&'c Import>>,
         diagnostics: &mut Diagnostics,
     ) {
-        let (config, is_outline) = (self.config, self.is_outline);
+        let config = self.config;
+        let is_outline = self.is_outline;
         let node = &config.modules[module];
         let call = self.nodes.add_node(Node { module, kind: NodeKind::Call });
         let closed = self.nodes.add_node(Node { module, kind: NodeKind::Closed });
@@ -126,16 +127,21 @@ pub(crate) fn bind_block<'c>(
     let provider = node.provider(&resource.provider).address.clone();
     let name = &resource.name;
     let is_guessed = is_outline && catalog.schema(&provider.source).is_err();
-    let schema = match is_guessed {
-        true => Schema { block: guess_schema(&resource.body), ..Schema::default() }.into(),
-        false => providers::resource_schema(catalog, &provider.source, name, Some(resource.type_span))?,
+    let schema = if is_guessed {
+        Schema { block: guess_schema(&resource.body), ..Schema::default() }.into()
+    } else {
+        providers::resource_schema(catalog, &provider.source, name, Some(resource.type_span))?
     };
     let mut diagnostics = Diagnostics::new();
     let mut body = diagnostics.take(BoundBody::bind(&resource.body, &schema.block));
-    body.iter_mut().filter(|_| is_outline).for_each(BoundBody::mark_generated_blocks);
+    if is_outline && let Some(body) = &mut body {
+        body.mark_generated_blocks();
+    }
     let provisioners = diagnostics.take(provision::bind(&resource.provisioners, resource.connection.as_ref()));
-    if let IgnoreChanges::Paths(paths) = &resource.lifecycle.ignore_changes {
-        for ignored in paths.iter().filter(|_| !is_guessed) {
+    if let IgnoreChanges::Paths(paths) = &resource.lifecycle.ignore_changes
+        && !is_guessed
+    {
+        for ignored in paths {
             diagnostics.take(check_path(&schema.block, &ignored.path, name).map_err(|error| error.at(ignored.span)));
         }
     }

@@ -65,16 +65,24 @@ impl Graph<'_> {
     /// `mentions` has, by the name of a step, where it refers to the next.
     fn cycle_with(&self, steps: &[(String, Option<Span>)], mentions: &HashMap<String, Span>) -> Diagnostic {
         const MOST_SHOWN: usize = 40;
-        let lines = steps.iter().circular_tuple_windows().map(|((name, span), (next, _))| {
-            let location = |span: &Span| self.config.sources.location(*span);
-            let (declared, written) = (span.as_ref().map(location), mentions.get(name).map(location));
-            let written = written.filter(|it| Some(it) != declared.as_ref()).map(|it| format!(", at {it}"));
-            let declared = declared.map(|it| format!(" ({it})"));
-            format!("  {name}{} needs {next}{}", declared.unwrap_or_default(), written.unwrap_or_default())
-        });
-        let rest = (steps.len() > MOST_SHOWN).then(|| format!("  and so on, for {} steps in all", steps.len()));
-        let lines = lines.take(MOST_SHOWN).chain(rest);
-        let detail = format!("These need each other, so none of them can come first:\n{}", lines.format("\n"));
+        let location = |span: &Span| self.config.sources.location(*span);
+        let mut detail = "These need each other, so none of them can come first:".to_owned();
+        for ((name, span), (next, _)) in steps.iter().circular_tuple_windows().take(MOST_SHOWN) {
+            let declared = span.as_ref().map(location);
+            detail += &format!("\n  {name}");
+            if let Some(declared) = &declared {
+                detail += &format!(" ({declared})");
+            }
+            detail += &format!(" needs {next}");
+            if let Some(written) = mentions.get(name).map(location)
+                && declared.as_ref() != Some(&written)
+            {
+                detail += &format!(", at {written}");
+            }
+        }
+        if steps.len() > MOST_SHOWN {
+            detail += &format!("\n  and so on, for {} steps in all", steps.len());
+        }
         Diagnostic::error("Cycle", detail).code(Code::Cycle).at(steps.iter().find_map(|(_, span)| *span))
     }
 }

@@ -52,9 +52,10 @@ impl Engine<'_> {
                 NodeKind::Triggers(_) => " (actions)",
                 _ => "",
             };
-            (!name.is_empty()).then(|| go_quote(&(name + suffix)))
+            if name.is_empty() { None } else { Some(go_quote(&(name + suffix))) }
         };
-        let (mut nodes, mut arrows) = (BTreeSet::new(), BTreeSet::new());
+        let mut nodes = BTreeSet::new();
+        let mut arrows = BTreeSet::new();
         for (id, from) in graph.nodes.node_indices().filter_map(|id| Some((id, name(id)?))) {
             arrows.extend(graph.needs(id).filter_map(name).map(|to| format!("  {from} -> {to};\n")));
             nodes.insert(format!("  {from};\n"));
@@ -70,10 +71,13 @@ impl Graph<'_> {
 
     /// The resources that `id` needs, and not only through another of them.
     fn nearest_resources(&self, id: NodeId) -> FixedBitSet {
-        let reached = self.closure(self.needs(id), |id| self.needs(id).take_while(move |_| !self.is_resource(id)));
+        let up_to_resources = |id| if self.is_resource(id) { Vec::new() } else { self.needs(id).collect() };
+        let reached = self.closure(self.needs(id), up_to_resources);
         let mut nearest = reached.clone();
         for resource in reached.ones().map(NodeId::new).filter(|id| self.is_resource(*id)) {
-            self.upstream_resources(resource).for_each(|further| nearest.remove(further.index()));
+            for further in self.upstream_resources(resource) {
+                nearest.remove(further.index());
+            }
         }
         nearest
     }

@@ -1,7 +1,7 @@
 //! Plans the actions that resources' changes trigger, or that the command line asks for.
 
 use oxisol_config::ActionTrigger;
-use oxisol_model::{Action, ActionInvocation, InstanceKey, Mode, Storable, Trigger, TriggerEvent};
+use oxisol_model::{Action, ActionInvocation, InstanceKey, Mode, Storable, Target, Trigger, TriggerEvent};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Marks, Type, convert};
 
@@ -30,20 +30,14 @@ impl Planner<'_> {
                 continue;
             };
             for (block_index, trigger) in block.config.lifecycle.action_triggers.iter().enumerate() {
-                let mut events = events.into_iter().filter(|event| trigger.events.contains(event)).peekable();
-                if events.peek().is_none() || !self.walk.reporter.accept(holds(trigger, instance.scope()))? {
+                let events: Vec<_> = events.into_iter().filter(|event| trigger.events.contains(event)).collect();
+                if events.is_empty() || !self.walk.reporter.accept(holds(trigger, instance.scope()))? {
                     continue;
                 }
-                for event in events {
-                    for action_index in 0..trigger.actions.len() {
-                        let action = self.walk.reporter.accept(self.triggered_action(
-                            trigger,
-                            action_index,
-                            instance.scope(),
-                        ))?;
-                        let cause = Trigger { resource: change.address.clone(), event, block_index, action_index };
-                        self.plan_action(&action, Some(cause)).await?;
-                    }
+                for (event, action_index) in itertools::iproduct!(events, 0..trigger.actions.len()) {
+                    let action = self.triggered_action(trigger, action_index, instance.scope());
+                    let cause = Trigger { resource: change.address.clone(), event, block_index, action_index };
+                    self.plan_action(&self.walk.reporter.accept(action)?, Some(cause)).await?;
                 }
             }
         }
@@ -52,28 +46,30 @@ impl Planner<'_> {
 
     pub(super) async fn invoke_actions(&self) {
         for target in &self.options.invoke {
-            let mut is_found = false;
-            for (id, _) in self
-                .walk
-                .graph
-                .blocks()
-                .filter(|(_, it)| it.mode() == Mode::Action && target.touches_block(&it.address))
-            {
-                for (module_instance, expansion) in self.expansions(id).unwrap_or_default().iter().enumerate() {
-                    let instances = (0..expansion.len())
-                        .filter_map(|position| self.instance(id, module_instance, &expansion.key(position)));
-                    for action in instances.filter(|action| target.contains(&action.address)) {
-                        is_found = true;
-                        let _ = self.plan_action(&action, None).await;
-                    }
-                }
+            let actions = self.actions_named(target);
+            if actions.is_empty() {
+                let detail = format!("The configuration has no action {target}.");
+                self.walk.reporter.report(Diagnostic::error("No such action", detail));
             }
-            if !is_found {
-                self.walk
-                    .reporter
-                    .report(Diagnostic::error("No such action", format!("The configuration has no action {target}.")));
+            for action in actions {
+                let _reported = self.plan_action(&action, None).await;
             }
         }
+    }
+
+    fn actions_named(&self, target: &Target) -> Vec<Instance<'_>> {
+        let mut actions = Vec::new();
+        for (id, block) in self.walk.graph.blocks() {
+            if block.mode() != Mode::Action || !target.touches_block(&block.address) {
+                continue;
+            }
+            for (module_instance, expansion) in self.expansions(id).unwrap_or_default().iter().enumerate() {
+                let keys = (0..expansion.len()).map(|position| expansion.key(position));
+                let instances = keys.filter_map(|key| self.instance(id, module_instance, &key));
+                actions.extend(instances.filter(|action| target.contains(&action.address)));
+            }
+        }
+        actions
     }
 
     fn instance(&self, id: NodeId, module_instance: usize, key: &InstanceKey) -> Option<Instance<'_>> {
@@ -99,7 +95,8 @@ impl Planner<'_> {
     }
 
     async fn plan_action(&self, action: &Instance<'_>, trigger: Option<Trigger>) -> Outcome {
-        let (subject, schema) = (action.subject(), &action.block.schema.block);
+        let subject = action.subject();
+        let schema = &action.block.schema.block;
         let _permit = self.walk.limits.request_permit().await?;
         let config = action.config()?;
         let (provider, _) = action.provider().await?;

@@ -16,7 +16,9 @@ impl Planner<'_> {
         let instances = BlockInstances::new(self.walk, id, block);
         let expansions = instances.expand()?;
         let expansions = self.blocks[id.index()].expansions.get_or_init(|| expansions);
-        if let (Mode::List, [expansion]) = (block.mode(), &expansions[..]) {
+        if block.mode() == Mode::List
+            && let [expansion] = &expansions[..]
+        {
             let list = async |it: &Instance<'_>| self.list(it, expansion.position(&it.address.key).unwrap_or(0)).await;
             return instances.evaluate(expansions, list).await;
         }
@@ -38,16 +40,20 @@ impl Planner<'_> {
         let (declared, leftovers) = futures::join!(declared, self.leftovers(id, block, expansions, &is_selected));
         self.blocks[id.index()].changes.borrow_mut().sort_by(by_address);
         let declared = leftovers.and(declared)?;
+
         let is_partial =
-            self.mode == PlanMode::RefreshOnly || self.mode == PlanMode::Normal && !self.selection.is_everything();
-        let scopes = self.walk.scopes(self.walk.graph.nodes[id].module).zip(expansions.iter().zip(declared));
-        let values = scopes.map(|(scope, (expansion, values))| {
-            match is_partial && !(self.walk.may_defer && matches!(expansion, Expansion::Unknown)) {
-                true => self.partial_value(block, scope.address(), expansion, values, &is_selected),
-                false => Ok(expansion.gather(values)),
+            self.mode == PlanMode::RefreshOnly || (self.mode == PlanMode::Normal && !self.selection.is_everything());
+        let scopes = self.walk.scopes(self.walk.graph.nodes[id].module);
+        let mut block_values = Vec::with_capacity(expansions.len());
+        for (scope, (expansion, values)) in scopes.zip(expansions.iter().zip(declared)) {
+            let is_deferred = self.walk.may_defer && matches!(expansion, Expansion::Unknown);
+            if is_partial && !is_deferred {
+                block_values.push(self.partial_value(block, scope.address(), expansion, values, &is_selected)?);
+            } else {
+                block_values.push(expansion.gather(values));
             }
-        });
-        self.walk.values.set(id, values.collect::<Outcome<_>>()?);
+        }
+        self.walk.values.set(id, block_values);
         Ok(())
     }
 
@@ -72,8 +78,8 @@ impl Planner<'_> {
             let address = resource.instance(key.clone());
             let stays = self.mode == PlanMode::RefreshOnly || !is_selected(&address);
             if stays && stored.current.is_some() && !instances.contains_key(key) {
-                instances
-                    .insert(address.key.clone(), self.unplanned_value(Subject::of_block(self.walk, block, &address))?);
+                let value = self.unplanned_value(Subject::of_block(self.walk, block, &address))?;
+                instances.insert(key.clone(), value);
             }
         }
         Ok(from_state::gather(self.walk, &block.config.repetition, instances.into_iter().collect()))

@@ -25,10 +25,20 @@ impl Planner<'_> {
     }
 
     /// The nodes whose changes a destroy works out while it refreshes. As in Terraform, the outputs that it removes
-    /// show the values that an apply would give them. What a provider depends on keeps its real values.
+    /// show the values that an apply would give them, and an object that would not change loses the dependencies that
+    /// the configuration no longer gives it. What a provider depends on keeps its real values.
     pub(super) fn previewed_by_destroy(&self) -> FixedBitSet {
         let graph = self.walk.graph;
-        let mut nodes = graph.needed_from_state(graph.symbols[ROOT].outputs.values().copied(), |_| true);
+        let mut roots: Vec<_> = graph.symbols[ROOT].outputs.values().copied().collect();
+        for block in self.stored_by_block.keys() {
+            if let Some(id) = graph.find_block(block) {
+                let declared = self.orphans.dependencies(graph, id);
+                if self.stored_objects(block).any(|stored| !stored.object.dependencies.is_subset(&declared)) {
+                    roots.push(id);
+                }
+            }
+        }
+        let mut nodes = graph.needed_from_state(roots, |_| true);
         nodes.difference_with(&graph.needed_from_state(graph.providers.values().copied(), |_| true));
         nodes
     }

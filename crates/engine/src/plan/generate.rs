@@ -16,7 +16,8 @@ use crate::walk::{Each, ModuleScope, provider_key};
 
 impl Planner<'_> {
     pub(super) async fn import_with_generated_block(&self, import: &Import) -> Outcome {
-        let (walk, config) = (self.walk, self.walk.engine.config);
+        let walk = self.walk;
+        let config = self.walk.engine.config;
         let name = &import.to.instance.name;
         if import.for_each.is_some() || import.to.instance.key.is_some() || !import.to.calls.is_empty() {
             let detail = format!(
@@ -40,14 +41,16 @@ impl Planner<'_> {
     }
 
     async fn import_and_plan(&self, import: &Import, subject: Subject<'_>, owner: &Owner, key: ImportKey) -> Outcome {
-        let (walk, address, name) = (self.walk, subject.address, &subject.address.resource.name);
+        let walk = self.walk;
+        let address = subject.address;
+        let name = &subject.address.resource.name;
         let _permit = walk.limits.request_permit().await?;
         let provider = walk.connections.provider_of(address, &owner.provider, &owner.key).await?;
         let live = subject.import(&*provider, &key).await?;
         let provider_name = &import.provider.name;
         let is_implied =
             provider_name.alias.is_none() && name.type_name.split('_').next() == Some(&provider_name.local);
-        let written = (!is_implied).then(|| format!("{provider_name}{}", owner.key));
+        let written = if is_implied { None } else { Some(format!("{provider_name}{}", owner.key)) };
         let text = subject.generate(&*provider, &owner.provider.source, name, written.as_deref(), &live.value).await?;
         self.store(address, owner, None, Some(live.stored(subject.ty.schema)));
 
@@ -77,10 +80,12 @@ impl Planner<'_> {
         provider: &dyn Provider,
         live: &Live,
     ) -> Outcome<Diff> {
-        let (walk, engine) = (self.walk, self.walk.engine);
+        let walk = self.walk;
+        let engine = self.walk.engine;
         let resource = walk.reporter.accept(self.read_generated(import, address, text))?;
         let block = walk.reporter.accept(bind_block(engine.config, ROOT, &resource, engine.host.catalog, false))?;
-        let (id, root) = (walk.graph.symbols[ROOT].call, ModuleScope::new(walk, ROOT, 0));
+        let id = walk.graph.symbols[ROOT].call;
+        let root = ModuleScope::new(walk, ROOT, 0);
         let instance = Instance::new(id, &block, root, InstanceKey::None, Each::NONE);
         instance.diff(provider, Prior { live, is_tainted: false, forced: None }, &instance.config()?).await
     }
@@ -90,7 +95,10 @@ impl Planner<'_> {
         let source = self.walk.engine.config.sources.insert(format!("<generated for {address}>"), text);
         let (file, diagnostics) = oxisol_syntax::parse_file(&source);
         let block = file.as_native().and_then(|content| content.blocks.first());
-        let Some(block) = block.filter(|_| !diagnostics.has_errors()) else { return Err(diagnostics) };
+        if diagnostics.has_errors() {
+            return Err(diagnostics);
+        }
+        let Some(block) = block else { return Err(diagnostics) };
         let (_, body, _) = block.body.partial_content(&oxisol_syntax::BodySchema::new().optional(["provider"]));
         Ok(Resource {
             name: address.resource.name.clone(),
@@ -122,9 +130,10 @@ impl Subject<'_> {
     ) -> Outcome<String> {
         let schema = &self.ty.schema.block;
         let capabilities = self.walk.reporter.accept(self.walk.engine.host.catalog.schema(source))?.capabilities();
-        let config = match capabilities.generate_resource_config {
-            true => self.reply(provider.generate_config(self.ty, object).await)?,
-            false => block_text::guess_config(schema, &object.unmarked_deep(), true),
+        let config = if capabilities.generate_resource_config {
+            self.reply(provider.generate_config(self.ty, object).await)?
+        } else {
+            block_text::guess_config(schema, &object.unmarked_deep(), true)
         };
         Ok(block_text::resource(name, written, schema, &config))
     }

@@ -21,22 +21,15 @@ impl Planner<'_> {
         expansions: Option<&[Expansion]>,
     ) -> Outcome<HashMap<InstanceAddress, ImportKey>> {
         let mut keys = HashMap::default();
-        let module = self.walk.graph.nodes[id].module;
-        for import in block.imports.iter().filter(|_| self.mode == PlanMode::Normal) {
+        if self.mode != PlanMode::Normal {
+            return Ok(keys);
+        }
+        for import in &block.imports {
             for (address, key) in self.walk.reporter.accept(self.expand_import(import, &block.schema))? {
-                let module_instance = self.walk.modules.find(module, &address.resource.module);
-                let is_missing = |expansions: &[Expansion]| match module_instance
-                    .map(|module_instance| &expansions[module_instance])
-                {
-                    Some(Expansion::Unknown) => false,
-                    expansion => expansion.and_then(|it| it.position(&address.key)).is_none(),
-                };
-                if expansions.is_some_and(is_missing) {
+                if expansions.is_some_and(|expansions| !self.may_be_declared(id, expansions, &address)) {
                     let detail = format!("The configuration has no instance {address}.");
-                    return self
-                        .walk
-                        .reporter
-                        .fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
+                    let error = Diagnostic::error("Import target is not declared", detail).at(import.to.span);
+                    return self.walk.reporter.fail(error);
                 }
                 if keys.insert(address.clone(), key).is_some() {
                     let detail = format!("{address} is the target of more than one import.");
@@ -47,12 +40,24 @@ impl Planner<'_> {
         Ok(keys)
     }
 
+    fn may_be_declared(&self, id: NodeId, expansions: &[Expansion], address: &InstanceAddress) -> bool {
+        let module = self.walk.graph.nodes[id].module;
+        let Some(module_instance) = self.walk.modules.find(module, &address.resource.module) else {
+            return false;
+        };
+        let expansion = &expansions[module_instance];
+        matches!(expansion, Expansion::Unknown) || expansion.position(&address.key).is_some()
+    }
+
     /// Where an import into the block has a `for_each`, a target or an id that is not known yet.
     pub(super) fn unknown_import(&self, block: &Block<'_>) -> Option<Span> {
+        if self.mode != PlanMode::Normal {
+            return None;
+        }
         let root = ModuleScope::new(self.walk, ROOT, 0);
         let is_unknown =
             |expr, scope: ModuleScope<'_>| scope.evaluate(expr).is_ok_and(|value| !value.is_wholly_known());
-        let unknown = block.imports.iter().filter(|_| self.mode == PlanMode::Normal).find(|import| {
+        let unknown = block.imports.iter().find(|import| {
             let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, root));
             let has_unknown = |each: &Each| {
                 import.to.keys().chain([import.key.expr()]).any(|it| is_unknown(it, root.with_each(each)))
@@ -75,7 +80,8 @@ impl Planner<'_> {
 
     /// The imports whose targets have no `resource` block.
     pub(super) async fn undeclared_imports(&self) {
-        let (walk, targets) = (self.walk, &self.options.targets);
+        let walk = self.walk;
+        let targets = &self.options.targets;
         let undeclared = walk.engine.config.root().module.imports.iter().filter(|import| {
             let target = import.to.block();
             let is_selected = targets.is_empty() || targets.iter().any(|it| it.touches_block(&target));
@@ -116,20 +122,23 @@ fn elements(expr: &Expr, scope: ModuleScope<'_>) -> Result<Vec<Each>, Diagnostic
 }
 
 fn unless_deferred(error: Diagnostic, value: &Value) -> Diagnostic {
-    match value.is_wholly_known() {
-        true => error,
-        false => error.hint("with -allow-deferral, an import into a resource block waits for a later round"),
+    if value.is_wholly_known() {
+        return error;
     }
+    error.hint("with -allow-deferral, an import into a resource block waits for a later round")
 }
 
 fn target(import: &Import, scope: ModuleScope<'_>) -> Result<InstanceAddress, Diagnostic> {
     let key = |expr: &Option<Expr>| {
         let Some(expr) = expr else { return Ok(InstanceKey::None) };
         let value = scope.evaluate(expr)?;
-        InstanceKey::from_value(&value).filter(|_| value.marks().is_empty()).ok_or_else(|| {
-            let detail = "An instance key must be a string or a whole number that is known and not sensitive.";
-            Diagnostic::error("Invalid import target", detail).at(expr.span)
-        })
+        if let Some(key) = InstanceKey::from_value(&value)
+            && value.marks().is_empty()
+        {
+            return Ok(key);
+        }
+        let detail = "An instance key must be a string or a whole number that is known and not sensitive.";
+        Err(Diagnostic::error("Invalid import target", detail).at(expr.span))
     };
     let mut module = scope.address().clone();
     for (name, expr) in &import.to.calls {
@@ -161,10 +170,7 @@ fn key(import: &Import, scope: ModuleScope<'_>, schema: &Schema) -> Result<Impor
 impl Subject<'_> {
     /// Asks the provider for an object that the state does not have yet, and reads it.
     pub(crate) async fn import(&self, provider: &dyn Provider, key: &ImportKey) -> Outcome<Live> {
-        let shown = match key {
-            ImportKey::Id(id) => Value::from(id.clone()),
-            ImportKey::Identity(identity) => identity.clone(),
-        };
+        let shown = key.to_value();
         let step = self.start(Operation::PrepareImport, None, &shown);
         let reply = provider.import(self.ty, key).await;
         // As the fault is in the import and not in the block, it is not placed there.

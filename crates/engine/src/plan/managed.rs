@@ -149,8 +149,11 @@ impl Planner<'_> {
         // This starts with no `skip_destroy`: the block does not ask for it, and so lifts it.
         let mut object = current.live.stored(&instance.block.schema);
         object.is_tainted = current.is_tainted();
-        object.create_before_destroy = self.create_before_destroy.contains(instance.id.index());
         object.dependencies = self.dependencies_until_applied(instance, stored, is_unchanged);
+        // Terraform stores the flag for an imported object only along with dependencies.
+        if stored.is_some() || !object.dependencies.is_empty() {
+            object.create_before_destroy = self.create_before_destroy.contains(instance.id.index());
+        }
         if let Some(stored) = stored {
             object.instance_dependencies = self.instance_dependencies(address, stored, is_unchanged);
         }

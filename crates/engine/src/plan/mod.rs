@@ -134,13 +134,13 @@ impl Engine<'_> {
     pub fn plan(&self, state: &State, options: &PlanOptions) -> Planned<'_> {
         let is_invocation = !options.invoke.is_empty();
         let mode = if is_invocation { PlanMode::RefreshOnly } else { options.mode };
-        let phase = match mode {
+        let purpose = match mode {
             PlanMode::Normal => WalkPurpose::Plan,
             PlanMode::RefreshOnly => WalkPurpose::Refresh,
             PlanMode::Destroy => WalkPurpose::Destroy,
         };
         let timestamp = oxisol_lang::functions::current_timestamp();
-        let mut walk = Walk::new(self, phase, options.inputs.clone(), Environment::for_plan(&timestamp));
+        let mut walk = Walk::new(self, purpose, options.inputs.clone(), Environment::for_plan(&timestamp));
         // A destroy takes its instances from the state.
         walk.may_defer = options.allow_deferral && mode != PlanMode::Destroy;
         let mut plan = Plan {
@@ -152,11 +152,13 @@ impl Engine<'_> {
         };
         self.record_variables(&options.inputs, &mut plan);
         self.secrets.note_before_refresh(&self.host, state);
+        let mut stored = state.clone();
         walk.drive(async {
-            let mut stored = state.clone();
             match Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await {
-                Ok(moves) => drop(Planner::run(&walk, options, &stored, &moves, &mut plan).await),
-                Err(_) => plan.prior_state = stored,
+                Ok(moves) => {
+                    Planner::run(&walk, options, &stored, &moves, &mut plan).await;
+                }
+                Err(_) => plan.prior_state = stored.clone(),
             }
         });
         plan.function_results = walk.runtime.environment.file_results();
@@ -165,7 +167,7 @@ impl Engine<'_> {
         plan.complete =
             !plan.errored && plan.targets.is_empty() && plan.excludes.is_empty() && plan.deferred.is_empty();
         let has_effect =
-            if mode == PlanMode::RefreshOnly { is_worth_storing(&plan, state) } else { plan.has_changes() };
+            if mode == PlanMode::RefreshOnly { is_worth_storing(&plan, &stored) } else { plan.has_changes() };
         plan.applyable = !plan.errored && has_effect;
         let mut diagnostics = walk.take_diagnostics();
         if !options.targets.is_empty() || !options.excludes.is_empty() {
@@ -378,20 +380,25 @@ impl<'p> Planner<'p> {
     }
 }
 
-/// For a plan that only refreshes. As in Terraform, each read of a data source counts as news.
+/// Whether a plan that only refreshes has anything to apply. As in Terraform, moves alone are not enough, so `stored` is
+/// the state after them.
 fn is_worth_storing(plan: &Plan, stored: &State) -> bool {
-    let was_read = |address: &InstanceAddress, instance: &InstanceState| {
+    let is_news = |address: &InstanceAddress, instance: &InstanceState| {
         let earlier = stored.instance(address).and_then(|earlier| earlier.current.as_ref());
         match (earlier, &instance.current) {
-            (Some(earlier), Some(current)) => !Arc::ptr_eq(earlier, current),
-            _ => true,
+            // Each read of a data source counts.
+            (Some(earlier), Some(current)) if address.mode() == Mode::Data => !Arc::ptr_eq(earlier, current),
+            (Some(earlier), Some(current)) => {
+                earlier.dependencies != current.dependencies
+                    || earlier.create_before_destroy != current.create_before_destroy
+            }
+            _ => address.mode() == Mode::Data,
         }
     };
-    let mut data_sources = plan.prior_state.instances().filter(|(address, ..)| address.mode() == Mode::Data);
     plan.drift.iter().any(|drift| drift.action != Action::NoOp)
         || !plan.action_invocations.is_empty()
-        || plan.outputs.values().any(|output| output.action != Action::NoOp && output.after.is_wholly_known())
-        || data_sources.any(|(address, _, instance)| was_read(&address, instance))
+        || plan.prior_state.outputs != stored.outputs
+        || plan.prior_state.instances().any(|(address, _, instance)| is_news(&address, instance))
 }
 
 fn by_address(a: &ResourceChange, b: &ResourceChange) -> std::cmp::Ordering {

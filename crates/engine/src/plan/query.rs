@@ -45,7 +45,9 @@ impl Engine<'_> {
 impl Planner<'_> {
     /// `position` is the instance's among those of its block.
     pub(super) async fn list(&self, instance: &Instance<'_>, position: usize) -> Outcome<Value> {
-        let (walk, subject, block) = (self.walk, instance.subject(), instance.block);
+        let walk = self.walk;
+        let subject = instance.subject();
+        let block = instance.block;
         let _permit = walk.limits.request_permit().await?;
         let config = instance.config()?;
         if !config.is_wholly_known() {
@@ -56,7 +58,8 @@ impl Planner<'_> {
         let count = |value: &Value| i64::try_from(value.as_number()?.to_usize()?).ok();
         let limit = self.option(instance, &block.config.limit, "a whole number from 0", &Type::Number, count)?;
 
-        let (source, list_name) = (&block.provider.source, &block.address.resource);
+        let source = &block.provider.source;
+        let list_name = &block.address.resource;
         let managed = ResourceName { mode: Mode::Managed, ..list_name.clone() };
         let schema =
             providers::resource_schema(walk.engine.host.catalog, source, &managed, Some(block.config.type_span));

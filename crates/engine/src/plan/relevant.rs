@@ -49,13 +49,8 @@ pub(super) fn attributes(walk: &Walk<'_>, plan: &Plan) -> Vec<(InstanceAddress, 
         search.expr(&output.expr, ROOT, &ModuleInstance::default());
     }
     // No state holds a module's outputs, so each that has a value counts as changed. A destroy changes none of them.
-    for (module, node) in graph.config.modules.iter().enumerate().skip(1).filter(|_| plan.mode != PlanMode::Destroy) {
-        for (output, id) in node.module.outputs.values().zip(graph.symbols[module].outputs.values()) {
-            let scopes = walk
-                .scopes(module)
-                .filter(|scope| walk.values.get(*id, scope.module_instance).is_some_and(|it| !it.is_null()));
-            scopes.for_each(|scope| search.expr(&output.expr, module, scope.address()));
-        }
+    if plan.mode != PlanMode::Destroy {
+        search.outputs_of_child_modules(walk);
     }
     let mut found = Vec::new();
     while let Some(next) = search.pending.pop() {
@@ -69,13 +64,29 @@ pub(super) fn attributes(walk: &Walk<'_>, plan: &Plan) -> Vec<(InstanceAddress, 
 }
 
 impl Search<'_> {
+    fn outputs_of_child_modules(&mut self, walk: &Walk<'_>) {
+        let graph = self.graph;
+        for (module, node) in graph.config.modules.iter().enumerate().skip(1) {
+            for (output, id) in node.module.outputs.values().zip(graph.symbols[module].outputs.values()) {
+                for scope in walk.scopes(module) {
+                    if walk.values.get(*id, scope.module_instance).is_some_and(|value| !value.is_null()) {
+                        self.expr(&output.expr, module, scope.address());
+                    }
+                }
+            }
+        }
+    }
+
     /// Goes from a reference to those that its value is made from.
     fn follow(&mut self, Use { module, instance, subject, path }: &Use) {
-        let (graph, config) = (self.graph, self.graph.config);
+        let graph = self.graph;
+        let config = self.graph.config;
         let node = &config.modules[*module];
         match subject {
             Subject::Local(name) => {
-                node.module.locals.get(name).into_iter().for_each(|it| self.expr(&it.expr, *module, instance))
+                if let Some(local) = node.module.locals.get(name) {
+                    self.expr(&local.expr, *module, instance);
+                }
             }
             Subject::Variable(name) => {
                 if let Some((argument, parent)) =
@@ -111,7 +122,9 @@ impl Search<'_> {
     }
 
     fn expr(&mut self, expr: &Expr, module: ModuleId, instance: &ModuleInstance) {
-        free_traversals(expr).into_iter().for_each(|traversal| self.traversal(traversal, module, instance));
+        for traversal in free_traversals(expr) {
+            self.traversal(traversal, module, instance);
+        }
     }
 
     fn traversal(&mut self, traversal: &Traversal, module: ModuleId, instance: &ModuleInstance) {

@@ -57,7 +57,9 @@ pub(super) fn check_subjects_are_gone(config: &Config) -> Diagnostics {
                 let place = config.sources.location(removed.span);
                 let detail = format!("The removed block at {place} takes the place of this one.");
                 let error = Diagnostic::error("Removed object is still declared", detail);
-                errors.push(error.at(declared).hint("delete one of the two blocks"));
+                errors.push(
+                    error.at(declared).related(removed.span, "the removed block").hint("delete one of the two blocks"),
+                );
             }
         }
     }

@@ -69,6 +69,12 @@ impl Dependencies {
         self.0.iter().map(Dependency::address)
     }
 
+    pub fn is_subset(&self, other: &Self) -> bool {
+        // Both are sorted, so the search for each entry goes on from where the last one was found.
+        let mut others = other.0.iter();
+        self.0.iter().all(|entry| others.any(|candidate| candidate == entry))
+    }
+
     #[must_use]
     pub fn union(&self, other: &Self) -> Self {
         if other.is_empty() {

@@ -22,17 +22,22 @@ impl Planner<'_> {
     }
 
     pub(super) fn defer_instance(&self, instance: &Instance<'_>, cause: &Cause) -> Outcome<Value> {
-        let (block, address) = (instance.block, &instance.address);
-        if self.selection.instance_filter(self.walk.graph, instance.id)(address) {
-            let stored = self.stored_change(block, address)?;
-            let change = ResourceChange { after: self.expected(instance)?, ..stored };
-            let change = match self.replacement_reason(instance).filter(|_| !change.before.is_null()) {
-                _ if block.mode() == Mode::Data => ResourceChange { action: Action::Read, ..change },
-                Some(reason) => ResourceChange { action: Action::DeleteThenCreate, reason: Some(reason), ..change },
-                None if change.before.is_null() => ResourceChange { action: Action::Create, ..change },
-                None => ResourceChange { action: Action::Update, ..change },
-            };
-            self.defer(&block.address, address, cause, Some(change).filter(|_| self.mode == PlanMode::Normal));
+        let block = instance.block;
+        let address = &instance.address;
+        let is_selected = self.selection.instance_filter(self.walk.graph, instance.id);
+        if is_selected(address) {
+            let mut change = self.stored_change(block, address)?;
+            change.after = self.expected(instance)?;
+            if block.mode() == Mode::Data {
+                change.action = Action::Read;
+            } else if change.before.is_null() {
+                change.action = Action::Create;
+            } else {
+                // Only the provider could tell whether an update is needed, or enough.
+                change.reason = self.replacement_reason(instance);
+                change.action = if change.reason.is_some() { Action::DeleteThenCreate } else { Action::Update };
+            }
+            self.defer(&block.address, address, cause, self.in_normal_plan(change));
         }
         Ok(Value::unknown(block.schema.block.ty().clone()))
     }
@@ -53,16 +58,23 @@ impl Planner<'_> {
                 after: Live::absent(&block.schema).value,
                 ..self.stored_change(block, &leftover.address)?
             };
-            let is_delete = self.mode == PlanMode::Normal && block.mode() == Mode::Managed;
-            self.defer(&block.address, &leftover.address, cause, Some(change).filter(|_| is_delete));
+            let change = if block.mode() == Mode::Managed { self.in_normal_plan(change) } else { None };
+            self.defer(&block.address, &leftover.address, cause, change);
         }
         Ok(())
     }
 
+    /// A refresh-only plan names what it defers, but has no change to show for it.
+    fn in_normal_plan(&self, change: ResourceChange) -> Option<ResourceChange> {
+        if self.mode == PlanMode::Normal { Some(change) } else { None }
+    }
+
     /// Says whether the node has any.
     pub(super) fn list_unknown_instances(&self, id: NodeId) -> Outcome<bool> {
-        let (walk, node) = (self.walk, &self.walk.graph.nodes[id]);
-        let (config, earlier) = (walk.engine.config, self.deferrals.list.borrow().len());
+        let walk = self.walk;
+        let node = &self.walk.graph.nodes[id];
+        let config = walk.engine.config;
+        let earlier = self.deferrals.list.borrow().len();
         let name = || walk.graph.describe(id).0;
         match &node.kind {
             NodeKind::Call => {
@@ -104,7 +116,8 @@ impl Planner<'_> {
     fn defer_unknown_keys(&self, id: NodeId, block: &Block<'_>, scope: ModuleScope<'_>) -> Outcome {
         let repetition = &block.config.repetition;
         let any = Instance::new(id, block, scope, InstanceKey::None, Each::unknown(repetition));
-        let (cause, change) = (self.unknown(repetition), self.placeholder(block, &any.address, Some(&any))?);
+        let cause = self.unknown(repetition);
+        let change = self.placeholder(block, &any.address, Some(&any))?;
         self.defer(&block.address, format!("{}{}", any.address, wildcard(repetition)), &cause, change);
         for key in self.stored.resources.get(&any.address.resource).into_iter().flat_map(|it| it.instances.keys()) {
             let stored = Instance::new(id, block, scope, key.clone(), Each::of_key(key));
@@ -129,7 +142,8 @@ impl Planner<'_> {
             matches!(self.walk.modules.call_expansion(called, scope.module_instance), Some(Expansion::Unknown))
         };
         let address = |scope: ModuleScope<'_>| {
-            let (mut text, mut module) = (scope.address().to_string(), scope.address().clone());
+            let mut text = scope.address().to_string();
+            let mut module = scope.address().clone();
             for step in &steps {
                 text += &format!(
                     "{}module.{}{}",
@@ -167,7 +181,7 @@ impl Planner<'_> {
             any.map_or_else(|| Ok(Storable::sensitive_at(&Value::object(unknowns), &[])), |it| self.expected(it))?;
         let action = if block.mode() == Mode::Data { Action::Read } else { Action::Create };
         let nothing = self.no_change(address, &owner(block), &Live::absent(&block.schema));
-        Ok((self.mode == PlanMode::Normal).then_some(ResourceChange { action, after, moved_from: None, ..nothing }))
+        Ok(self.in_normal_plan(ResourceChange { action, after, moved_from: None, ..nothing }))
     }
 
     /// The arguments, with unknowns for all that the provider may set.
@@ -191,9 +205,13 @@ impl Planner<'_> {
     /// A trigger that is itself deferred is left to the plan that has both.
     fn replacement_reason(&self, instance: &Instance<'_>) -> Option<Reason> {
         let mut triggers = instance.block.config.lifecycle.replace_triggered_by.iter();
-        let is_triggered = triggers.any(|trigger| self.is_triggered(instance, trigger).unwrap_or(false));
-        let requested = self.replace.contains(&instance.address).then_some(Reason::ReplaceByRequest);
-        is_triggered.then_some(Reason::ReplaceByTriggers).or(requested)
+        if triggers.any(|trigger| self.is_triggered(instance, trigger).unwrap_or(false)) {
+            Some(Reason::ReplaceByTriggers)
+        } else if self.replace.contains(&instance.address) {
+            Some(Reason::ReplaceByRequest)
+        } else {
+            None
+        }
     }
 }
 

@@ -45,9 +45,8 @@ impl Planner<'_> {
         let group = graph.group_with_node(id);
         let own = group.map_or(std::slice::from_ref(&id), |group| &group.members);
         let inherited = own.iter().flat_map(|id| graph.needs(*id)).find_map(|needed| self.deferrals.origin(needed));
-        let import = own
-            .iter()
-            .find_map(|id| Some((*id, self.unknown_import(graph.block(*id)?).filter(|_| inherited.is_none())?)));
+        let unknown_import = |id: &NodeId| Some((*id, self.unknown_import(graph.block(*id)?)?));
+        let import = if inherited.is_none() { own.iter().find_map(unknown_import) } else { None };
         let mut origin = inherited.or(import.map(|(id, _)| id));
         match (origin, import) {
             (_, Some((_, span))) => {
@@ -83,12 +82,20 @@ impl Planner<'_> {
     }
 
     fn defer(&self, block: impl ToString, address: impl ToString, cause: &Cause, change: Option<ResourceChange>) {
-        let (block, address, (reason, explanation)) = (block.to_string().into(), address.to_string(), cause.clone());
-        self.deferrals.list.borrow_mut().push(Deferral { block, address, reason, explanation, change });
+        let (reason, explanation) = cause.clone();
+        let block = block.to_string().into();
+        self.deferrals.list.borrow_mut().push(Deferral {
+            block,
+            address: address.to_string(),
+            reason,
+            explanation,
+            change,
+        });
     }
 
     async fn defer_node(&self, id: NodeId, cause: &Cause) -> Outcome {
-        let (walk, node) = (self.walk, &self.walk.graph.nodes[id]);
+        let walk = self.walk;
+        let node = &self.walk.graph.nodes[id];
         match &node.kind {
             NodeKind::Block(block) if matches!(block.mode(), Mode::Managed | Mode::Data) => {
                 let instances = BlockInstances::new(walk, id, block);
@@ -99,8 +106,11 @@ impl Planner<'_> {
             }
             NodeKind::CycleGroup if cause.0 == DeferralReason::UnknownImport => {
                 let members = walk.graph.group_of(id).into_iter().flat_map(|group| walk.graph.blocks_of(group));
-                let importing = members.filter(|(_, block)| self.unknown_import(block).is_some());
-                importing.for_each(|(_, block)| self.defer(&block.address, &block.address, cause, None));
+                for (_, block) in members {
+                    if self.unknown_import(block).is_some() {
+                        self.defer(&block.address, &block.address, cause, None);
+                    }
+                }
                 Ok(())
             }
             NodeKind::Triggers(resource) => self.triggers_beside_deferral(id, *resource).await,
@@ -125,7 +135,8 @@ impl Planner<'_> {
         let Some(origin) = others.find_map(|needed| self.deferrals.origin(needed)) else {
             return self.trigger_actions(resource).await;
         };
-        let ((name, span), (origin, _)) = (graph.describe(resource), graph.describe(origin));
+        let (name, span) = graph.describe(resource);
+        let (origin, _) = graph.describe(origin);
         let detail =
             format!("{name} would change now, but the actions that it triggers need {origin}, which is deferred.");
         let error = Diagnostic::error("Actions cannot be deferred", detail).at(span);

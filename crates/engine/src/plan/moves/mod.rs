@@ -1,29 +1,24 @@
 //! Gives stored objects their new addresses before anything is planned.
 
+mod addresses;
 mod implied;
 mod statement;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use itertools::Itertools;
 use oxisol_config::ROOT;
-use oxisol_model::{
-    Dependencies, InstanceAddress, InstanceKey, InstanceState, InstanceUpdate, ModuleInstance, ModuleStep,
-    ResourceAddress, State, Target,
-};
+use oxisol_model::{Dependencies, InstanceAddress, InstanceKey, InstanceState, InstanceUpdate, Mode, State, Target};
 use oxisol_syntax::Diagnostic;
 
+use self::addresses::{Addresses, Occupied};
 use self::statement::Statement;
 pub use self::statement::{Name, Pattern};
 use crate::graph::{NodeId, is_named};
 use crate::resource::Subject;
 use crate::schedule::Outcome;
 use crate::walk::{Expansion, Walk};
-
-/// An instance's address, in an order that keeps all that lies under a module together.
-type Parts = Vec<(Name, InstanceKey)>;
 
 pub(super) struct Moves {
     statements: Vec<Statement>,
@@ -42,38 +37,14 @@ impl Moves {
     ) -> Outcome<Self> {
         let config = walk.engine.config;
         let statements = walk.reporter.accept(statement::ordered(config))?;
-        let implied = implied::moves(config, state, &statements);
-        let mut origins: HashMap<_, _> = implied.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
-        if !statements.is_empty() {
-            let current = |address: &InstanceAddress| parts(implied.get(address).unwrap_or(address));
-            let mut index: BTreeMap<_, _> =
-                state.instances().map(|(address, ..)| (current(&address), address)).collect();
-            statements.iter().for_each(|statement| follow(walk, statement, &mut index));
-            let placed = index.into_iter().filter_map(|(parts, origin)| Some((address(parts)?, origin)));
-            origins = placed.filter(|(address, origin)| address != origin).collect();
-        }
+        let mut implied = implied::moves(config, state, &statements);
+        // A data source that a partial plan leaves out can wait: nothing is lost if its result keeps its old key.
+        let is_covered = |address: &InstanceAddress| is_named(targets, excludes, address);
+        implied.retain(|from, to| from.mode() == Mode::Managed || (is_covered(from) && is_covered(to)));
 
-        let left_out = origins.iter().flat_map(|(to, from)| [from, to]).filter(|it| !is_named(targets, excludes, it));
-        let left_out: Vec<_> = left_out.map(|address| &address.resource).sorted().dedup().collect();
-        if !left_out.is_empty() {
-            let detail = "Some objects have moved, and a partial plan must cover both ends of every move.";
-            let flags = left_out.iter().map(|address| format!("-target='{address}'")).join(" ");
-            let hint =
-                if targets.is_empty() { "plan once without -exclude".to_owned() } else { format!("add {flags}") };
-            return walk.reporter.fail(Diagnostic::error("Moved objects are left out", detail).hint(hint));
-        }
-
-        let take = |(to, from): (&InstanceAddress, &InstanceAddress)| {
-            let provider = state.resources.get(&from.resource)?.provider.clone();
-            Some((
-                from.clone(),
-                InstanceUpdate { address: to.clone(), provider, instance: state.remove_instance(from)? },
-            ))
-        };
-        for (from, mut update) in origins.iter().filter_map(take).collect::<Vec<_>>() {
-            change_type(walk, &from, &mut update).await?;
-            state.update(update);
-        }
+        let origins = origins(walk, state, &implied, &statements);
+        walk.reporter.accept(check_covered(&origins, targets, excludes))?;
+        move_objects(walk, state, &origins).await?;
         follow_dependencies(state, &origins);
         if !origins.is_empty() {
             let destinations: HashMap<_, _> = origins.iter().map(|(to, from)| (from, to)).collect();
@@ -106,6 +77,75 @@ impl Moves {
     }
 }
 
+/// From each new address to the stored one, after the implied moves and then the `moved` blocks.
+fn origins(
+    walk: &Walk<'_>,
+    state: &State,
+    implied: &HashMap<InstanceAddress, InstanceAddress>,
+    statements: &[Statement],
+) -> HashMap<InstanceAddress, InstanceAddress> {
+    if statements.is_empty() {
+        return implied.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
+    }
+    let instances = state.instances().map(|(stored, ..)| (implied.get(&stored).unwrap_or(&stored).clone(), stored));
+    let mut addresses = Addresses::new(instances);
+    for statement in statements {
+        if let Err(Occupied) = addresses.apply(statement) {
+            let Statement { block, .. } = statement;
+            let detail = format!(
+                "{} already holds an object, so {} stays where it is and will be destroyed.",
+                block.to, block.from
+            );
+            let warning = Diagnostic::warning("A move was not carried out", detail)
+                .at(block.span)
+                .hint("to keep that object instead, first take the other out of the state with: oxisol state rm");
+            walk.reporter.report(warning);
+        }
+    }
+    addresses.into_pairs().filter(|(address, stored)| address != stored).collect()
+}
+
+/// Moves cannot be left out of a plan, so `-target` and `-exclude` must not hide them.
+fn check_covered(
+    origins: &HashMap<InstanceAddress, InstanceAddress>,
+    targets: &[Target],
+    excludes: &[Target],
+) -> Result<(), Diagnostic> {
+    let left_out = origins.iter().flat_map(|(to, from)| [from, to]).filter(|end| !is_named(targets, excludes, end));
+    let left_out: Vec<_> = left_out.map(|address| &address.resource).sorted().dedup().collect();
+    if left_out.is_empty() {
+        return Ok(());
+    }
+    let detail = "Some objects have moved, and a partial plan must cover both ends of every move.";
+    let flags = left_out.iter().map(|address| format!("-target='{address}'")).join(" ");
+    let hint = if targets.is_empty() { "plan once without -exclude".to_owned() } else { format!("add {flags}") };
+    Err(Diagnostic::error("Moved objects are left out", detail).hint(hint))
+}
+
+async fn move_objects(
+    walk: &Walk<'_>,
+    state: &mut State,
+    origins: &HashMap<InstanceAddress, InstanceAddress>,
+) -> Outcome {
+    // All leave before any arrives, so that one instance's destination can be another's source.
+    let mut leaving = Vec::new();
+    for (to, from) in origins {
+        if let Some(provider) = state.resources.get(&from.resource).map(|resource| resource.provider.clone())
+            && let Some(instance) = state.remove_instance(from)
+        {
+            leaving.push((from, InstanceUpdate { address: to.clone(), provider, instance }));
+        }
+    }
+    for (from, mut update) in leaving {
+        if from.mode() == Mode::Managed {
+            change_type(walk, from, &mut update).await?;
+        }
+        state.update(update);
+    }
+    Ok(())
+}
+
+/// Whether the configuration has something that `pattern` matches, in one instance of `module`.
 pub(super) fn is_declared<'x>(
     walk: &Walk<'_>,
     expansions: &impl Fn(NodeId) -> Option<&'x [Expansion]>,
@@ -148,69 +188,6 @@ fn follow_dependencies(state: &mut State, origins: &HashMap<InstanceAddress, Ins
             }
         }
     }
-}
-
-fn follow(walk: &Walk<'_>, statement: &Statement, index: &mut BTreeMap<Parts, InstanceAddress>) {
-    let Statement { from, to, depth, block } = statement;
-    // A resource moves whole or not at all; a module call, instance by instance.
-    let is_whole_resource = matches!(from.last(), Some((Name::Resource(_), None)));
-    let mut moves = Vec::new();
-    let mut is_blocked = false;
-    for source in matching(index, from) {
-        let matched_key = &source[from.len() - 1].1;
-        let renamed =
-            to[*depth..].iter().map(|(name, key)| (name.clone(), key.as_ref().unwrap_or(matched_key).clone()));
-        let mut destination: Parts = source[..*depth].iter().cloned().chain(renamed).collect();
-        let mut place: Pattern = destination.iter().map(|(name, key)| (name.clone(), Some(key.clone()))).collect();
-        if let Some((_, key)) = place.last_mut().filter(|_| is_whole_resource) {
-            *key = None;
-        }
-        if matching(index, &place).next().is_some() {
-            is_blocked = true;
-        } else {
-            destination.extend_from_slice(&source[from.len()..]);
-            moves.push((source.clone(), destination));
-        }
-    }
-    let moved: Vec<_> =
-        moves.into_iter().filter_map(|(source, destination)| Some((destination, index.remove(&source)?))).collect();
-    index.extend(moved);
-    if is_blocked {
-        let detail =
-            format!("{} already holds an object, so {} stays where it is and will be destroyed.", block.to, block.from);
-        let warning = Diagnostic::warning("A move was not carried out", detail).at(block.span);
-        walk.reporter.report(
-            warning.hint("to keep that object instead, first take the other out of the state with: oxisol state rm"),
-        );
-    }
-}
-
-fn matching<'i>(index: &'i BTreeMap<Parts, InstanceAddress>, pattern: &'i Pattern) -> impl Iterator<Item = &'i Parts> {
-    let fits = |parts: &Parts, length: usize| {
-        parts.len() >= length
-            && parts.iter().zip(&pattern[..length]).all(|((name, key), (wanted, wanted_key))| {
-                name == wanted && wanted_key.as_ref().is_none_or(|wanted| wanted == key)
-            })
-    };
-    let leading = pattern.iter().position(|(_, key)| key.is_none()).map_or(pattern.len(), |position| position + 1);
-    let first: Parts =
-        pattern[..leading].iter().map(|(name, key)| (name.clone(), key.clone().unwrap_or_default())).collect();
-    let near = index.range(first..).map(|(parts, _)| parts).take_while(move |parts| fits(parts, leading));
-    near.filter(move |parts| fits(parts, pattern.len()))
-}
-
-pub(super) fn parts(address: &InstanceAddress) -> Parts {
-    let calls = address.resource.module.0.iter().map(|step| (Name::Call(step.name.clone()), step.key.clone()));
-    calls.chain([(Name::Resource(address.resource.name.clone()), address.key.clone())]).collect()
-}
-
-fn address(mut parts: Parts) -> Option<InstanceAddress> {
-    let (Name::Resource(name), key) = parts.pop()? else { return None };
-    let steps = parts.into_iter().filter_map(|(name, key)| match name {
-        Name::Call(name) => Some(ModuleStep { name, key }),
-        Name::Resource(_) => None,
-    });
-    Some(InstanceAddress { resource: ResourceAddress { module: ModuleInstance(steps.collect()), name }, key })
 }
 
 /// Has the destination's provider convert the objects of a move to another type or provider.

@@ -148,17 +148,19 @@ fn check_unambiguous(config: &Config, statements: &[Statement]) -> Result<(), Di
     let mut destinations = HashMap::default();
     for statement in statements {
         let Moved { from, to, span } = &statement.block;
-        let refuse = |detail: String| Err(Diagnostic::error("Ambiguous moved block", detail).at(*span));
+        let ambiguous = |detail: String| Diagnostic::error("Ambiguous moved block", detail).at(*span);
         if statement.from == statement.to {
-            return refuse(format!("It moves {from} to itself."));
+            return Err(ambiguous(format!("It moves {from} to itself.")));
         }
         if let Some(other) = sources.insert(&statement.from, &statement.block) {
             let place = config.sources.location(other.span);
-            return refuse(format!("{from} also moves to {} at {place}, and an object has one destination.", other.to));
+            let detail = format!("{from} also moves to {} at {place}, and an object has one destination.", other.to);
+            return Err(ambiguous(detail).related(other.span, "the other moved block"));
         }
         if let Some(other) = destinations.insert(&statement.to, &statement.block) {
             let place = config.sources.location(other.span);
-            return refuse(format!("{} also moves to {to} at {place}, and an address holds one object.", other.from));
+            let detail = format!("{} also moves to {to} at {place}, and an address holds one object.", other.from);
+            return Err(ambiguous(detail).related(other.span, "the other moved block"));
         }
     }
     Ok(())
