@@ -105,7 +105,13 @@ impl<D: Design> History<D> {
         }
         check_makes(&world.calls, blueprint);
         if targets.is_empty() {
-            check_deletes(&world.calls, &plan, &before, self.settled.as_ref());
+            // A destroy drops the dependencies that an unchanged object's block no longer has, as in Terraform.
+            let is_destroy = options.mode == PlanMode::Destroy;
+            let needed = |dependent: &str, dependency: &str| {
+                self.settled.as_ref().is_some_and(|settled| settled.needs(dependent, dependency))
+                    && (!is_destroy || blueprint.needs(dependent, dependency))
+            };
+            check_deletes(&world.calls, &plan, &before, self.settled.is_some(), needed);
         }
         self.settled = (is_complete && plan.complete).then(|| blueprint.clone());
         plan
@@ -124,7 +130,13 @@ fn check_makes(calls: &[Call], blueprint: &impl Design) {
 
 /// An object outlives its dependents that are to be deleted. If it was replaced by creating first, it also outlives the
 /// references of those that stay.
-fn check_deletes(calls: &[Call], plan: &Plan, before: &BTreeMap<String, Value>, settled: Option<&impl Design>) {
+fn check_deletes(
+    calls: &[Call],
+    plan: &Plan,
+    before: &BTreeMap<String, Value>,
+    is_settled: bool,
+    needed: impl Fn(&str, &str) -> bool,
+) {
     let change =
         |id: &str| plan.changes.iter().find(|it| !it.before.is_null() && text(&it.before, "id") == id).unwrap();
     for delete in calls.iter().filter(|call| call.operation == Operation::Delete) {
@@ -134,13 +146,13 @@ fn check_deletes(calls: &[Call], plan: &Plan, before: &BTreeMap<String, Value>, 
         let upstream = stored_dependencies(&plan.prior_state, deleted.address.resource.block());
         for (other, object) in before {
             // After an apply that failed to reverse a dependency, the state lists both directions.
-            if settled.is_none() && upstream.contains(&change(other).address.resource.block()) {
+            if !is_settled && upstream.contains(&change(other).address.resource.block()) {
                 continue;
             }
             let holds = held(object).any(|it| it == id);
             let must_wait = match change(other).action {
                 Action::Update => holds && deleted.action == Action::CreateThenDelete,
-                action => action.deletes() && (holds || settled.is_some_and(|it| it.needs(text(object, "name"), name))),
+                action => action.deletes() && (holds || needed(text(object, "name"), name)),
             };
             let is_done = calls.iter().any(|call| text(&call.object, "id") == other && call.ended < delete.started);
             assert!(is_done || !must_wait, "{id} was deleted while {other} depended on it");
