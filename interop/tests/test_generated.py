@@ -9,7 +9,25 @@ from harness.generated.case import Case
 from harness.generated.facts import Aspect
 from harness.generated.reduce import reduce
 from harness.generated.run import Engines
+from harness.generated.session import play
 from harness.tools import Engine
+
+
+def assert_agreement(engines: Engines, scenario: str, seeds: list[int], folder: Path) -> None:
+    outcomes = [outcome for seed in seeds for outcome in play(engines, scenario, seed, folder)]
+    report = "\n".join(str(outcome) for outcome in outcomes if outcome.differences)
+    assert not report, report
+    # Engines that both refuse a step agree, but a generator that wrote only such steps would test nothing.
+    assert sum(outcome.has_terraform_plan for outcome in outcomes) > len(outcomes) / 2
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_histories_agree(environment: dict[str, str], tmp_path: Path, seed: int) -> None:
+    assert_agreement(Engines(environment), "histories", [seed], tmp_path)
+
+
+def test_chains_of_moves_agree(environment: dict[str, str], tmp_path: Path) -> None:
+    assert_agreement(Engines(environment), "moves", list(range(50, 65)), tmp_path)
 
 
 def faulty_engines(environment: dict[str, str], folder: Path, script: str) -> Engines:
