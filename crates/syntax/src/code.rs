@@ -83,6 +83,8 @@ codes! {
     InvalidEnabled = "invalid-enabled",
     /// The value does not fit the variable's `type`, `nullable` or `ephemeral`.
     InvalidVariableValue = "invalid-variable-value",
+    /// The value fails one of the variable's `validation` blocks.
+    FailedValidation = "failed-validation",
     /// A variable has no default, and nothing sets it.
     MissingVariableValue = "missing-variable-value",
     ValueForUndeclaredVariable = "value-for-undeclared-variable",

@@ -83,6 +83,11 @@ impl Graph<'_> {
         if steps.len() > MOST_SHOWN {
             detail += &format!("\n  and so on, for {} steps in all", steps.len());
         }
-        Diagnostic::error("Cycle", detail).code(Code::Cycle).at(steps.iter().find_map(|(_, span)| *span))
+        let mut spans = steps.iter().filter_map(|(_, span)| *span);
+        let mut error = Diagnostic::error("Cycle", detail).code(Code::Cycle).at(spans.next());
+        for span in spans.take(MOST_SHOWN) {
+            error = error.related(span, "also in the cycle");
+        }
+        error
     }
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use oxisol_config::{Import, ImportBy, ROOT};
 use oxisol_model::{ImportKey, InstanceAddress, InstanceKey, Operation, PlanMode, Provider, ResourceAddress, Schema};
-use oxisol_syntax::{Diagnostic, Expr, Span};
+use oxisol_syntax::{Code, Diagnostic, Expr, Span};
 use oxisol_value::{Type, Value, View, convert};
 
 use super::Planner;
@@ -104,7 +104,8 @@ impl Planner<'_> {
 
 /// Unlike a resource's, an import's `for_each` may be any collection.
 fn elements(expr: &Expr, scope: ModuleScope<'_>) -> Result<Vec<Each>, Diagnostic> {
-    let refuse = |detail: &str| Diagnostic::error("Invalid for_each argument", detail).at(expr.span);
+    let refuse =
+        |detail: &str| Diagnostic::error("Invalid for_each argument", detail).code(Code::InvalidForEach).at(expr.span);
     let collection = scope.evaluate(expr)?;
     if !collection.is_wholly_known() || !collection.marks().is_empty() {
         let detail = "The for_each of an import must be known during the plan, and neither sensitive nor ephemeral.";

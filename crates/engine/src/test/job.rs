@@ -137,7 +137,9 @@ impl<'a> JobBuilder<'_, 'a> {
                 continue;
             }
             let detail = format!("The module of run \"{}\" has no variable \"{name}\".", run.name);
-            let warning = Diagnostic::warning("Value for undeclared variable", detail).at(attribute.name_span);
+            let warning = Diagnostic::warning("Value for undeclared variable", detail)
+                .code(Code::ValueForUndeclaredVariable)
+                .at(attribute.name_span);
             self.diagnostics.push(warning.suggest(name, declared.keys().map(Str::as_str)));
         }
     }
@@ -186,7 +188,9 @@ impl<'a> JobBuilder<'_, 'a> {
         let mut configs = HashMap::default();
         for (position, value) in collection.children().iter().enumerate() {
             let name = names.map(|names| &names[position]).or(value.as_string()).ok_or_else(|| {
-                Diagnostic::error("Invalid for_each argument", "A map or a set of strings is needed.").at(for_each.span)
+                Diagnostic::error("Invalid for_each argument", "A map or a set of strings is needed.")
+                    .code(Code::InvalidForEach)
+                    .at(for_each.span)
             })?;
             let each = Value::object([("key", name.clone().into()), ("value", value.clone())]);
             let config = body.evaluate(&Binding { parent: &scope, name: "each", value: each })?;

@@ -2,7 +2,7 @@
 
 use oxisol_config::{Check, Condition};
 use oxisol_model::{CheckStatus, InstanceKey};
-use oxisol_syntax::{Diagnostic, Severity, Span};
+use oxisol_syntax::{Code, Diagnostic, Severity, Span};
 use oxisol_value::{Type, Value, convert};
 
 use super::{ModuleScope, Walk, WalkPurpose};
@@ -167,7 +167,10 @@ impl ConditionEvaluator<'_> {
             Rule::Validation(given) => {
                 let location = walk.engine.config.sources.location(self.condition.span);
                 let detail = format!("{message}\n\nThe rule is at {location}.");
-                Diagnostic::error("Invalid value for variable", detail).at(given)
+                Diagnostic::error("Invalid value for variable", detail)
+                    .code(Code::FailedValidation)
+                    .at(given)
+                    .related(self.condition.span, "the rule")
             }
             _ if self.is_validating() => return None,
             Rule::Precondition => Diagnostic::new(severity, "Precondition failed", message).at(span),

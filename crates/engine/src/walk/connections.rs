@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use oxisol_config::BoundBody;
 use oxisol_lang::ConstantScope;
 use oxisol_model::{InstanceAddress, InstanceKey, Problem, Provider, ProviderAddress};
-use oxisol_syntax::{Body, Diagnostic, Diagnostics, Span};
+use oxisol_syntax::{Body, Code, Diagnostic, Diagnostics, Span};
 use oxisol_value::Value;
 use tokio::sync::OnceCell;
 
@@ -106,6 +106,7 @@ impl<'e> Connections<'e> {
             let detail = format!("Objects need the provider configuration {address}{key}, and it does not exist.");
             let span = self.engine.config.provider_block(address).map(|(_, block)| block.span);
             return Err(Diagnostic::error("Provider configuration not present", detail)
+                .code(Code::MissingProviderConfiguration)
                 .at(span)
                 .hint("put the provider configuration back until its objects are destroyed, and remove it after that")
                 .into());

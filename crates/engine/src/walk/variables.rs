@@ -116,6 +116,7 @@ impl<'w> VariableEvaluator<'w> {
             let is_secret = variable.sensitive || given.deep_marks().is_sensitive();
             let why = if is_secret { error.message.clone() } else { error.to_string() };
             refuse(format!("It does not fit the type declared at {declared}: {why}."))
+                .related(variable.span, "declared here")
         })?;
         if variable.nullable || !value.is_null() {
             return Ok(value);
@@ -134,7 +135,7 @@ impl<'w> VariableEvaluator<'w> {
             && self.walk.purpose == warns_in
         {
             let summary = format!("The variable \"{}\" is deprecated", self.variable.name);
-            self.walk.reporter.report(Diagnostic::warning(summary, why.as_str()).at(span));
+            self.walk.reporter.report(Diagnostic::warning(summary, why.as_str()).code(Code::Deprecated).at(span));
         }
     }
 }

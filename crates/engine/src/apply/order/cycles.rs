@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 use oxisol_model::Plan;
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Code, Diagnostic};
 use petgraph::algo::{DfsSpace, has_path_connecting, kosaraju_scc, toposort};
 use petgraph::graph::NodeIndex;
 
@@ -32,7 +32,9 @@ pub(super) fn resolve(operations: &mut Operations, plan: &Plan) -> Result<(), Di
     if let Some(cycle) = kosaraju_scc(&*operations).into_iter().find(|component| component.len() > 1) {
         let names = cycle.into_iter().filter_map(|operation| operations[operation].describe(plan));
         let detail = format!("These operations wait for each other: {}.", names.sorted().take(MOST_NAMED).join(", "));
-        return Err(Diagnostic::error("Cycle", detail).hint("apply the change in two steps, with -target"));
+        return Err(Diagnostic::error("Cycle", detail)
+            .code(Code::Cycle)
+            .hint("apply the change in two steps, with -target"));
     }
 
     // Put back every edge that closes no cycle, the more important ones first.
