@@ -124,6 +124,9 @@ fn no_command_prints(source: &Source) {
         all_hide(&project, OF_SAVED_PLAN);
     }
     all_hide(&project, OF_STATE);
+    if source.can_be_key {
+        project.succeed("explain terraform_data.keyed").omits("Invalid for_each").omits(SECRET);
+    }
     for line in ["console", "console -plan"] {
         hidden(line, project.run_with_input(line, "[local.text, terraform_data.copy]"), 0);
     }

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use foldhash::HashSet;
 use oxisol_config::{ModuleId, Repetition};
 use oxisol_syntax::{Code, Diagnostic, Expr, Span};
-use oxisol_value::{Type, Value, View, convert};
+use oxisol_value::{Marks, Type, Value, View, convert};
 
 use super::{Expansion, ModuleScope, WalkPurpose};
 use crate::schedule::Outcome;
@@ -57,7 +57,16 @@ impl Expander {
             Repetition::ForEach(expr) => (FOR_EACH, expr),
         };
         let reporter = &scope.walk.reporter;
-        let value = reporter.accept(evaluate(expr))?;
+        let mut value = reporter.accept(evaluate(expr))?;
+        // `explain` marks the secrets that a plan knows only by their text. A plan accepts those as instance keys.
+        if scope.walk.purpose == WalkPurpose::Inspect
+            && value.marks().is_sensitive()
+            && scope.walk.engine.secrets.copied.shown_within(&value)
+        {
+            // The mark may have had other reasons too, so all that it covered stays hidden by its text.
+            scope.walk.engine.secrets.copied.add_marked(&value);
+            value = value.without_marks(Marks::SENSITIVE);
+        }
         self.instances_from(&value, &argument, expr, scope).or_else(|mut error| {
             error.summary = format!("Invalid {} argument", argument.name);
             reporter.fail(error.at(expr.span).code(argument.code))
