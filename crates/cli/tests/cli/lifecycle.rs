@@ -214,3 +214,12 @@ fn actions_run_around_the_changes_that_trigger_them() {
         project.fail("plan -invoke=action.test_notify.absent", "absent");
     }
 }
+
+#[test]
+fn objects_of_two_providers_that_swap_their_dependency_are_deleted_in_the_old_order() {
+    let other = r#"provider "test" { alias = "other" }"#;
+    let project =
+        Project::applied(&format!("{other}\nobject a {{}}\nobject b {{ provider = test.other; value = @a.id }}"));
+    project.edit(&format!("{other}\nobject a {{ value = @b.id }}\nobject b {{ provider = test.other }}"));
+    project.does("-replace=@a -replace=@b", "delete b, delete a, create b, create a");
+}

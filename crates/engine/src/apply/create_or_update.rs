@@ -26,7 +26,7 @@ struct Job<'j> {
     instance: &'j Instance<'j>,
     config: Value,
     provider: Arc<dyn Provider>,
-    /// The siblings that the instance refers to, for the state.
+    /// The instances of its cycle group that it refers to, for the state.
     instance_dependencies: Arc<[InstanceAddress]>,
 }
 

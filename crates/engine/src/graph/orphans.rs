@@ -16,7 +16,7 @@ use super::{Graph, NodeId};
 #[derive(Default)]
 pub(crate) struct Orphans {
     by_module: BTreeMap<ModuleId, OfModule>,
-    /// Remembers [`Orphans::dependencies`], which every instance of a block asks for.
+    /// Remembers [`Orphans::added_to_dependencies`], which every instance of a block asks for.
     dependencies: RefCell<HashMap<NodeId, Dependencies>>,
 }
 
@@ -61,7 +61,7 @@ impl Orphans {
     }
 
     /// All that a block depends on: what the configuration declares, and orphans.
-    pub(crate) fn dependencies(&self, graph: &Graph<'_>, id: NodeId) -> Dependencies {
+    pub(crate) fn added_to_dependencies(&self, graph: &Graph<'_>, id: NodeId) -> Dependencies {
         if self.by_module.is_empty() {
             return graph.dependencies(id);
         }

@@ -32,7 +32,7 @@ impl Planner<'_> {
         let mut roots: Vec<_> = graph.symbols[ROOT].outputs.values().copied().collect();
         for block in self.stored_by_block.keys() {
             if let Some(id) = graph.find_block(block) {
-                let declared = self.orphans.dependencies(graph, id);
+                let declared = self.orphans.added_to_dependencies(graph, id);
                 if self.stored_objects(block).any(|stored| !stored.object.dependencies.is_subset(&declared)) {
                     roots.push(id);
                 }

@@ -7,8 +7,8 @@
 //!    plan still shows what the refresh found.
 //! 5. Record the change, and check the postconditions against the planned value.
 //!
-//! `-refresh-only` and `-destroy` only refresh here, and skip step 3 and the change. [`super::destroy`] plans the
-//! deletes afterwards.
+//! `-refresh-only` skips step 3, and records no change. So does `-destroy`, whose deletes [`super::destroy`] plans
+//! afterwards. But a destroy still takes step 3 for the blocks in [`Planner::previewed_by_destroy`], as a preview.
 
 use oxisol_model::{Action, Dependencies, Import, ImportKey, PlanMode, Provider, Reason, ResourceChange, StoredObject};
 use oxisol_syntax::Diagnostic;
@@ -132,8 +132,8 @@ impl Planner<'_> {
         Ok(diff)
     }
 
-    /// Updates the prior state, from which the apply starts. An unchanged object has no operation, so this is also
-    /// how the state learns its new dependencies and its new `create_before_destroy`.
+    /// Updates the prior state, from which the apply starts. The apply does not rewrite an unchanged object, so this
+    /// is also how the state learns its new dependencies and its new `create_before_destroy`.
     fn store_current(&self, instance: &Instance<'_>, current: &Current<'_>, is_unchanged: bool) {
         let address = &instance.address;
         let stored = match current.origin {
@@ -146,7 +146,7 @@ impl Planner<'_> {
             return;
         }
 
-        // This starts with no `skip_destroy`: the block does not ask for it, and so lifts it.
+        // This clears a `skip_destroy` that OpenTofu stored, since the block no longer sets `destroy = false`.
         let mut object = current.live.stored(&instance.block.schema);
         object.is_tainted = current.is_tainted();
         object.dependencies = self.dependencies_until_applied(instance, stored, is_unchanged);
@@ -167,12 +167,12 @@ impl Planner<'_> {
         stored: Option<&StoredObject>,
         is_unchanged: bool,
     ) -> Dependencies {
-        let declared = || self.orphans.dependencies(self.walk.graph, instance.id);
+        let declared = || self.orphans.added_to_dependencies(self.walk.graph, instance.id);
         match stored {
             _ if is_unchanged => declared(),
-            // Until its change is applied, the object may still depend on what the old configuration gave it.
-            // Terraform adds the new dependencies as a part of the refresh.
+            // Terraform adds the new dependencies while it refreshes, so `-refresh=false` adds none.
             Some(stored) if self.options.skip_refresh => stored.dependencies.clone(),
+            // Until its change is applied, the object may still depend on what the old configuration gave it.
             Some(stored) => stored.dependencies.union(&declared()),
             None => Dependencies::default(),
         }

@@ -95,7 +95,7 @@ struct Planner<'p> {
     replace: HashSet<&'p InstanceAddress>,
     /// By node: whether a replacement creates the new object first.
     create_before_destroy: FixedBitSet,
-    /// Empty except in a destroy.
+    /// By node: [`Planner::previewed_by_destroy`] in a destroy, and otherwise empty.
     previewed: FixedBitSet,
     /// Becomes the plan's prior state: `stored`, with each object as its refresh finds it.
     prior: RefCell<State>,

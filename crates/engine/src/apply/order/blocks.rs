@@ -97,7 +97,8 @@ fn form_batches<'p>(operations: &mut Operations, graph: &Graph<'_>, steps: &[Ste
     let orphans = Orphans::among(graph, positions.keys());
     let mut declared_by_block = Vec::new();
     for block in &mut blocks {
-        let declared = graph.find_block(&block.address).map(|id| orphans.dependencies(graph, id)).unwrap_or_default();
+        let declared =
+            graph.find_block(&block.address).map(|id| orphans.added_to_dependencies(graph, id)).unwrap_or_default();
         block.declared = changed_among(&declared);
         declared_by_block.push(declared);
     }
@@ -146,14 +147,25 @@ struct Dependent<'b> {
 struct Choice {
     block: usize,
     effect: Effect,
-    /// Where two blocks list each other: the dependent block, and whether to pick the batches that list it or the rest.
-    lists_back: Option<(usize, bool)>,
+    filter: Filter,
+}
+
+/// Where two blocks list each other, tells apart the batches that list the dependent block.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Filter {
+    All,
+    Listing(usize),
+    NotListing(usize),
 }
 
 impl Choice {
     fn picks(self, batch: &Batch) -> bool {
-        let lists_as_wanted = |(dependent, is_wanted)| batch.listed.contains(dependent) == is_wanted;
-        batch.effect == self.effect && self.lists_back.is_none_or(lists_as_wanted)
+        let passes_filter = match self.filter {
+            Filter::All => true,
+            Filter::Listing(block) => batch.listed.contains(block),
+            Filter::NotListing(block) => !batch.listed.contains(block),
+        };
+        batch.effect == self.effect && passes_filter
     }
 }
 
@@ -172,11 +184,11 @@ impl Linker<'_> {
         let priority = if is_declared { Priority::DeclaredDependency } else { Priority::AppliedDependency };
 
         for effect in Effect::ALL {
-            let choice = Choice { block: dependency, effect, lists_back: None };
+            let choice = Choice { block: dependency, effect, filter: Filter::All };
             if is_mutual {
                 // Only the objects that list this block contradict it, so only the edges to those are in doubt.
-                let listing = Choice { lists_back: Some((dependent.block, true)), ..choice };
-                let others = Choice { lists_back: Some((dependent.block, false)), ..choice };
+                let listing = Choice { filter: Filter::Listing(dependent.block), ..choice };
+                let others = Choice { filter: Filter::NotListing(dependent.block), ..choice };
                 self.link_to_choice(dependent, listing, Priority::ReversedDependency);
                 self.link_to_choice(dependent, others, priority);
             } else {
@@ -192,15 +204,16 @@ impl Linker<'_> {
         };
         let own_block = &self.blocks[dependent.block];
         let other_block = &self.blocks[choice.block];
-        let priority = if batch.is_new {
-            Priority::Precaution
+        let mut priority = Priority::DeleteAndCreate;
+        if batch.effect.is_delete() && choice.effect.is_delete() {
+            priority = priority_of_deletes;
+        }
+        if batch.is_new {
+            priority = Priority::Precaution;
         } else if own_block.provider != other_block.provider {
-            Priority::AcrossProviders
-        } else if batch.effect.is_delete() && choice.effect.is_delete() {
-            priority_of_deletes
-        } else {
-            Priority::DeleteAndCreate
-        };
+            let is_applied = priority == Priority::AppliedDependency;
+            priority = if is_applied { Priority::AppliedAcrossProviders } else { Priority::AcrossProviders };
+        }
 
         // Within one module, `module.m[0]` has nothing to do with `module.m[1]`.
         if own_block.address.module == other_block.address.module {

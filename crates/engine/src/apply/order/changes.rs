@@ -10,7 +10,7 @@ use super::rules::{Effect, Priority};
 use super::{Operation, Operations, require};
 use crate::graph::{Graph, NodeId};
 
-/// Where the operations are, for the steps that add edges between them.
+/// Where the operations are, for the passes that add edges between them.
 #[derive(Default)]
 pub(super) struct PlannedOperations<'p> {
     /// The `Expand` of each block that has one.

@@ -1,13 +1,19 @@
 //! Applies the [rules](super::rules) to the state's `instance_dependencies`.
 //!
-//! An object has those where it refers to a sibling, as `group["team"]` does to `group["org"]`. Unlike `dependencies`
-//! they are not transitive: `group["squad"]` lists only `group["team"]`. If the squad and the org are deleted and the
-//! team stays, the squad must still go first. So an operation that goes before a dependency's delete also goes before
+//! The blocks of one [cycle group](crate::graph::CycleGroup) do not list each other in `dependencies`, so
+//! [`super::blocks`] cannot order them. Their objects list the instances that they refer to instead, as `group["team"]`
+//! lists `group["org"]`.
+//!
+//! These lists are not transitive: `group["squad"]` lists only `group["team"]`. If the squad and the org are deleted and
+//! the team stays, the squad must still go first. So an operation that goes before a dependency's delete also goes before
 //! the deletes further up, through a chain of barriers with one link for each instance:
 //!
 //! ```text
-//! delete squad ── [before deleting team] ── [before deleting org] ── delete org
+//! delete squad ── [after the team's dependents] ── [after the org's dependents] ── delete org
 //! ```
+//!
+//! Only deletes wait through the chain, since only a delete takes away what the instances further down stand on. The
+//! other rules order direct neighbours alone. A cycle group holds no provider, so no edge needs to give way for one.
 
 use foldhash::HashMap;
 use oxisol_model::{InstanceAddress, Plan};
@@ -80,6 +86,7 @@ impl<'p> Linker<'_, 'p> {
         }
 
         let barrier = self.barrier(AfterDependents { instance: dependency, effect: step.effect });
+        // Unlike `dependencies`, this list gains no entry before its change is applied.
         let priority = if step.effect.is_delete() { Priority::AppliedDependency } else { Priority::DeleteAndCreate };
         self.operations.add_edge(step.operation, barrier, priority);
     }
@@ -91,9 +98,8 @@ impl<'p> Linker<'_, 'p> {
             if !step.effect.is_delete() || goes_first(point.effect, step.effect) != Some(First::Dependent) {
                 continue;
             }
-            // A dependency does not say which of an instance's objects it means, and seldom means a deposed one.
             let is_in_doubt = step.change.deposed.is_some() && point.effect.is_delete();
-            let priority = if is_in_doubt { Priority::DeclaredDependency } else { Priority::Required };
+            let priority = if is_in_doubt { Priority::OnDeposedObject } else { Priority::Required };
             self.operations.add_edge(barrier, step.operation, priority);
         }
 
@@ -101,8 +107,7 @@ impl<'p> Linker<'_, 'p> {
         let Some(current) = instance.and_then(|instance| instance.current.as_ref()) else {
             return;
         };
-        // An indirect dependency is less certain than a direct one: the instance between may have changed since.
-        let priority = if point.effect.is_delete() { Priority::ReversedDependency } else { Priority::DeleteAndCreate };
+        let priority = if point.effect.is_delete() { Priority::IndirectDependency } else { Priority::DeleteAndCreate };
         for further in current.instance_dependencies.iter() {
             let next = self.barrier(AfterDependents { instance: further, ..point });
             self.operations.add_edge(barrier, next, priority);

@@ -4,17 +4,18 @@
 //!
 //! - Creates, updates and reads follow the references in the *configuration*, like the plan itself.
 //! - Deletes follow the dependencies in the *state*. The configuration cannot order them, because it may no longer
-//!   declare the old object, and if it does, it describes the new one. [`rules`] says how, with examples.
+//!   declare the old object, and if it does, it describes the new one. [`rules`] says how, with examples. They
+//!   also place each delete before or after the creates and updates around it.
 //!
-//! [`order`] builds the graph in steps:
+//! [`order`] builds the graph in passes:
 //!
-//! | step | adds |
+//! | pass | adds |
 //! | --- | --- |
 //! | [`changes`] | an operation for each create, update, read, delete and action |
 //! | [`references`] | the edges for references in the configuration |
 //! | [`blocks`] | the edges for the state's `dependencies`, which name whole resource blocks |
-//! | [`instances`] | the edges for the state's `instance_dependencies`, where instances refer to their siblings |
-//! | [`cycles`] | nothing, but removes the least important edges if the others contradict them |
+//! | [`instances`] | the edges for the state's `instance_dependencies`, where repeated blocks refer to each other or themselves |
+//! | [`cycles`] | nothing, but removes the edges of the lowest [`Priority`] if the others contradict them |
 
 mod blocks;
 mod changes;

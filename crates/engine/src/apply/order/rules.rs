@@ -66,19 +66,27 @@ pub(crate) enum Priority {
     /// Never gives way: a value that an operation needs, or the two halves of one replacement.
     #[default]
     Required,
-    /// Between two deletes, for a dependency that the configuration no longer has. The state can only have it from
-    /// an earlier configuration, so the old objects really depend on each other in this way.
+    /// Between two deletes, for a dependency that the configuration no longer has. It comes from an earlier
+    /// configuration, so it is probably real, though a failed apply can leave one that never took effect.
     AppliedDependency,
-    /// Between two deletes, for a dependency that the configuration has. Every plan adds those to the state, so the
-    /// old objects may never have had it.
+    /// Between two deletes, for a dependency that the configuration has. A plan adds those to the state while it
+    /// refreshes, so the old objects may never have had it.
     DeclaredDependency,
-    /// The same, where the state also lists the opposite direction, which is then probably the true one.
+    /// Between two deletes, the later one of a deposed object. A dependency on an instance does not say which of its
+    /// objects it means, and seldom means a deposed one.
+    OnDeposedObject,
+    /// As `DeclaredDependency`, where the state also lists the opposite direction, which is then probably the true one.
     ReversedDependency,
+    /// Between two deletes, through other instances, whose dependencies may have changed since.
+    IndirectDependency,
     /// Between a delete and the create or update of another object.
     DeleteAndCreate,
-    /// Between the objects of two provider configurations. Terraform drops these edges from a cycle too, since one
-    /// provider may be configured from the other's object, and can then delete nothing before that is created.
+    /// As `AppliedDependency`, between the objects of two provider configurations. See the next.
+    AppliedAcrossProviders,
+    /// Any other edge between the objects of two provider configurations. Terraform drops these from a cycle too, since
+    /// one provider may be configured from the other's object, and can then delete nothing before that is created.
     AcrossProviders,
-    /// An edge that Terraform does not have, and which so must not displace one that it has.
+    /// Between the create of a new object, or a read, and the delete of something that its block refers to. Terraform
+    /// has no such edge, so it must not displace one that Terraform has.
     Precaution,
 }

@@ -4,17 +4,17 @@
 //!
 //! ```hcl
 //! locals {
-//!   addresses = aws_instance.node[*].private_ip
+//!   ips = aws_instance.server[*].private_ip
 //! }
 //!
-//! resource "aws_instance" "node" {
+//! resource "aws_instance" "server" {
 //!   count     = 2
-//!   user_data = count.index == 0 ? "leader" : local.addresses[0]
+//!   user_data = count.index == 0 ? "leader" : local.ips[0]
 //! }
 //! ```
 //!
-//! Each node needs the other, but the instances form no cycle: `node[1]` needs `node[0]`, which needs nothing. That
-//! order depends on values, here on `count.index`, so it can only be found by evaluating.
+//! The resource and the local value need each other, but the instances form no cycle: `server[1]` needs `server[0]`,
+//! which needs nothing. That order depends on values, here on `count.index`, so it can only be found by evaluating.
 //!
 //! # Parts and attempts
 //!
@@ -30,15 +30,15 @@
 //!
 //! | part | requests | result |
 //! | --- | --- | --- |
-//! | the expansion of `node` | nothing | the keys 0 and 1 |
-//! | the shape of `node` | its expansion | two unknown objects |
-//! | the shape of `local.addresses` | the shape of `node` | two unknown strings |
-//! | `node[0]` | the shape of `local.addresses`, for the type of the branch not taken | planned by the provider |
-//! | `local.addresses[0]` | the shape of `node`, and `node[0]` | the planned address |
-//! | `node[1]` | `local.addresses[0]` | planned by the provider |
+//! | the expansion of `server` | nothing | the keys 0 and 1 |
+//! | the shape of `server` | its expansion | two unknown objects |
+//! | the shape of `local.ips` | the shape of `server` | two unknown strings |
+//! | `server[0]` | the shape of `local.ips`, for the type of the branch not taken | planned by the provider |
+//! | `local.ips[0]` | the shape of `server`, and `server[0]` | the planned IP address |
+//! | `server[1]` | `local.ips[0]` | planned by the provider |
 //!
-//! The requests also tell that `node[1]` depends on `node[0]`. The plan keeps that, to order the apply. Had `node[0]`
-//! referred to `local.addresses[1]`, the parts would wait for each other, and that is reported as a cycle.
+//! The requests also tell that `server[1]` depends on `server[0]`. The plan keeps that, to order the apply. Had
+//! `server[0]` referred to `local.ips[1]`, the parts would wait for each other, and that is reported as a cycle.
 //!
 //! # Files
 //!
@@ -203,6 +203,7 @@ pub(crate) async fn prepare_instance<'w>(
 /// Its variables and outputs have their values afterwards. The caller must give its blocks theirs, for which
 /// [`crate::resource::BlockInstances`] takes over the finished instances. Local values are then evaluated as usual.
 pub(crate) async fn close(walk: &Walk<'_>, group: &CycleGroup, source: &impl InstanceSource) -> Outcome {
+    // A walk that has no work for single instances, such as the console's, has not opened the group yet.
     walk.cycle_groups.open(group);
     evaluate_instances(walk, group, source, |_, _| true).await?;
 

@@ -2,6 +2,8 @@
 //!
 //! The evaluator passes keys down to the reference: for `a.b[each.key].id` it evaluates `each.key` first, and then asks
 //! for `a.b` with that key. It also says how much it needs of the answer, as a [`Need`].
+//!
+//! An unknown key is never passed down. The evaluator then asks for all of `a.b`, as merely [`Need::Possible`].
 
 use oxisol_config::{ModuleId, Subject};
 use oxisol_lang::{Need, key_of};
@@ -52,7 +54,8 @@ pub(in crate::walk) fn resolve(
         Need::Shape => true,
         Need::Certain => false,
         // An unknown key or condition decides what is meant. If it may be unknown only for lack of a part, the next
-        // attempt will know better, and to wait for everything now could close a cycle that does not exist.
+        // attempt will know better, and to wait for everything now could close a cycle that does not exist. In
+        // `a.b[local.parent]`, say, the key is a placeholder until `local.parent` is done, and then names one instance.
         Need::Possible => groups.requests.has_placeholder() || !groups.waits_for_possible_references,
     };
     let (selection, lacked_a_part) = groups.requests.for_reference(traversal.span(), || {
