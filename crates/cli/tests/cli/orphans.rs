@@ -84,3 +84,15 @@ fn a_module_call_passes_every_indirect_dependency_on_to_its_data_sources() {
     project.edit_with_module(&root("1"), r#"data "test_lookup" "inner" { name = "first" }"#).apply();
     project.edit(&root("2")).plans("", "update first, read module.m.data.test_lookup.inner");
 }
+
+#[test]
+fn a_target_brings_in_no_deposed_object_of_a_module_that_it_depends_on() {
+    let root = format!("{CALL}\nobject user {{ depends_on = [module.m] }}");
+    let module =
+        |name: &str| format!("named old {{ name = \"{name}\"; lifecycle {{ create_before_destroy = true }} }}");
+    let project = Project::of("");
+    project.edit_with_module(&root, &module("first")).apply();
+    project.edit_with_module(&root, &module("second")).fails_after("first delete error", "create second");
+    project.plans("-target=@user", "");
+    project.edit_with_module(&root, "").plans("-target=@user", "delete module.m.old");
+}

@@ -95,8 +95,11 @@ fn an_import_is_announced_by_its_id() {
 }
 
 #[test]
-fn a_refresh_stores_a_new_dependency_but_not_the_removal_of_an_output() {
+fn a_refresh_stores_create_before_destroy_but_not_the_removal_of_an_output() {
     let project = Project::applied("object a {}\nobject b {}\noutput \"o\" { value = 1 }");
     project.edit("object a {}\nobject b {}").succeed("plan -refresh-only -detailed-exitcode");
-    project.edit("object a {}\nobject b { depends_on = [@a] }").run("plan -refresh-only -detailed-exitcode").exits(2);
+    project
+        .edit("object a {}\nobject b { lifecycle { create_before_destroy = true } }")
+        .run("plan -refresh-only -detailed-exitcode")
+        .exits(2);
 }

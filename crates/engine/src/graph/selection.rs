@@ -95,8 +95,7 @@ impl<'t> Selection<'t> {
         self.nodes.contains(id.index())
     }
 
-    /// Whether a target depends on the module as a whole, and so on objects in it that nothing can refer to: those of
-    /// removed blocks, and deposed ones.
+    /// Whether a target depends on the module as a whole, and so also on the blocks that were removed from it.
     pub(crate) fn needs_whole_module(&self, graph: &Graph<'_>, module: ModuleId) -> bool {
         self.needed_by_targets.contains(graph.symbols[module].closed.index())
     }

@@ -388,10 +388,7 @@ fn is_worth_storing(plan: &Plan, stored: &State) -> bool {
         match (earlier, &instance.current) {
             // Each read of a data source counts.
             (Some(earlier), Some(current)) if address.mode() == Mode::Data => !Arc::ptr_eq(earlier, current),
-            (Some(earlier), Some(current)) => {
-                earlier.dependencies != current.dependencies
-                    || earlier.create_before_destroy != current.create_before_destroy
-            }
+            (Some(earlier), Some(current)) => earlier.create_before_destroy != current.create_before_destroy,
             _ => address.mode() == Mode::Data,
         }
     };

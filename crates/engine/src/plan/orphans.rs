@@ -52,7 +52,9 @@ impl<'p> Planner<'p> {
     pub(super) fn selected_orphans(&self, block: &BlockAddress) -> impl Iterator<Item = Leftover<'p>> {
         let graph = self.walk.graph;
         let is_needed = self.selection.needs_whole_module(graph, graph.module_around(block));
-        self.stored_objects(block).filter(move |leftover| is_needed || self.selection.names(&leftover.address))
+        self.stored_objects(block).filter(move |leftover| {
+            (is_needed && leftover.deposed.is_none()) || self.selection.names(&leftover.address)
+        })
     }
 
     /// The `provider` blocks that the state names for a block's objects.
@@ -121,7 +123,6 @@ impl<'p> Planner<'p> {
         let walk = self.walk;
         let module = walk.graph.nodes[id].module;
         let may_have_more_module_instances = walk.may_defer && walk.modules.has_unknown_instances(module);
-        let is_module_needed = self.selection.needs_whole_module(walk.graph, module);
 
         self.stored_objects(&block.address).filter_map(move |leftover| {
             let key = &leftover.address.key;
@@ -138,8 +139,8 @@ impl<'p> Planner<'p> {
             };
             let is_covered = match leftover.deposed {
                 None => is_selected(&leftover.address),
-                // Nothing can refer to a deposed object, so a target does not bring one in by needing its block.
-                Some(_) => is_module_needed || self.selection.names(&leftover.address),
+                // Nothing depends on a deposed object, so a target does not bring one in with its block or its module.
+                Some(_) => self.selection.names(&leftover.address),
             };
             is_covered.then_some((leftover, reason))
         })
