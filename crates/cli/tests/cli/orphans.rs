@@ -50,12 +50,14 @@ fn the_dependency_stays_in_the_state_until_the_delete_succeeds() {
 }
 
 #[test]
-fn a_whole_module_that_left_a_module_counts_too() {
+fn a_nested_module_counts_only_while_its_call_remains() {
     let root = format!("{CALL}\nobject user {{ depends_on = [module.m] }}");
     let project = Project::of("");
     project.write("inner/main.tf", &crate::story::hcl("object old {}"));
     project.edit_with_module(&root, r#"module "inner" { source = "../inner" }"#).apply();
-    project.edit_with_module(&root, "").plans("-target=@user", "delete module.m.module.inner.old");
+    project.write("inner/main.tf", "");
+    project.plans("-target=@user", "delete module.m.module.inner.old");
+    project.edit_with_module(&root, "").plans("-target=@user", "");
 }
 
 #[test]

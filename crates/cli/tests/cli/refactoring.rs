@@ -103,3 +103,11 @@ fn a_refresh_stores_create_before_destroy_but_not_the_removal_of_an_output() {
         .run("plan -refresh-only -detailed-exitcode")
         .exits(2);
 }
+
+#[test]
+fn an_object_is_not_forgotten_while_the_delete_of_its_dependent_fails() {
+    let project = Project::applied("object a {}\nobject b { value = @a.id }");
+    project.edit("removed { from = @a; lifecycle { destroy = false } }").fails_after("b delete error", "");
+    assert_eq!(project.addresses(), "test_object.a test_object.b");
+    assert_eq!(project.does("", "delete b").addresses(), "");
+}

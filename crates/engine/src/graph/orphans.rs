@@ -2,6 +2,9 @@
 //!
 //! They have no node, since the graph follows the configuration alone. But until they are destroyed they are a part
 //! of their module. So what depends on the whole module, as with `depends_on = [module.m]`, also depends on them.
+//!
+//! As in Terraform, that holds only while the module's own call remains. If a whole call is removed, its resources are
+//! no part of the module that made the call.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -35,8 +38,9 @@ impl Orphans {
                 continue;
             }
             // Nothing can depend on the root module.
-            let module = graph.module_around(block);
-            if module != ROOT {
+            if let Some(module) = graph.config.find(&block.module)
+                && module != ROOT
+            {
                 blocks_by_module.entry(module).or_default().push(block.clone());
             }
         }
@@ -82,19 +86,5 @@ impl Orphans {
         let awaited = graph.awaited_with_dependencies(data_source);
         let is_awaited = |orphans: &OfModule| awaited.iter().any(|id| orphans.dependents.contains(id.index()));
         self.by_module.iter().filter(|(_, orphans)| is_awaited(orphans)).map(|(module, _)| *module).collect()
-    }
-}
-
-impl Graph<'_> {
-    /// The module of a block, or if that was removed too, the nearest module around it that was not.
-    pub(crate) fn module_around(&self, block: &BlockAddress) -> ModuleId {
-        let mut module = ROOT;
-        for name in block.module.0.iter() {
-            match self.config.modules[module].children.get(name) {
-                Some(child) => module = *child,
-                None => break,
-            }
-        }
-        module
     }
 }

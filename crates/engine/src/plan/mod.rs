@@ -298,8 +298,10 @@ impl<'p> Planner<'p> {
             for needed in self.stored_provider_nodes(block).into_iter().chain(self.deferrable_call(block)) {
                 tasks.add_edge(needed, task, ());
             }
-            if !block.module.is_root() {
-                orphans_of_modules.push((task, graph.module_around(block)));
+            if !block.module.is_root()
+                && let Some(module) = graph.config.find(&block.module)
+            {
+                orphans_of_modules.push((task, module));
             }
         }
         if orphans_of_modules.is_empty() {

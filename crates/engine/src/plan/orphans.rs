@@ -51,7 +51,8 @@ impl<'p> Planner<'p> {
     /// The objects of an undeclared block that this plan covers.
     pub(super) fn selected_orphans(&self, block: &BlockAddress) -> impl Iterator<Item = Leftover<'p>> {
         let graph = self.walk.graph;
-        let is_needed = self.selection.needs_whole_module(graph, graph.module_around(block));
+        let is_needed =
+            graph.config.find(&block.module).is_some_and(|module| self.selection.needs_whole_module(graph, module));
         self.stored_objects(block).filter(move |leftover| {
             (is_needed && leftover.deposed.is_none()) || self.selection.names(&leftover.address)
         })
@@ -167,8 +168,10 @@ impl<'p> Planner<'p> {
             }
 
             self.store(address, owner, *deposed, Some(live.stored_like(subject.ty.schema, object)));
-            if id.is_none() && self.mode != PlanMode::RefreshOnly {
-                let module = self.walk.graph.module_around(&address.resource.block());
+            if id.is_none()
+                && self.mode != PlanMode::RefreshOnly
+                && let Some(module) = self.walk.graph.config.find(&address.resource.module.path())
+            {
                 self.modules_losing_objects.borrow_mut().insert(module);
             }
             if self.mode != PlanMode::Normal {

@@ -17,7 +17,7 @@ pub(super) struct PlannedOperations<'p> {
     pub expands: HashMap<NodeId, NodeIndex>,
     /// The `CreateOrUpdate` of each change that has one, by the change's position.
     pub creates: Vec<Option<NodeIndex>>,
-    /// In address order. Empty if the plan deletes nothing, since the state's dependencies then order nothing.
+    /// In address order. Empty if the plan removes nothing, since the state's dependencies then order nothing.
     pub steps: Vec<Step<'p>>,
 }
 
@@ -42,7 +42,7 @@ pub(super) fn add<'p>(
         planned: PlannedOperations::default(),
         deferred: graph.deferred_nodes(plan),
         still_needed: still_needed(plan),
-        has_deletes: plan.changes.iter().any(|change| change.action.deletes()),
+        has_removals: plan.changes.iter().any(|change| change.action.deletes() || change.action == Action::Forget),
     };
     builder.add_changes()?;
     builder.add_actions()?;
@@ -70,7 +70,7 @@ struct Builder<'b, 'p> {
     planned: PlannedOperations<'p>,
     deferred: FixedBitSet,
     still_needed: HashSet<&'p InstanceAddress>,
-    has_deletes: bool,
+    has_removals: bool,
 }
 
 impl<'p> Builder<'_, 'p> {
@@ -136,7 +136,7 @@ impl<'p> Builder<'_, 'p> {
         require(self.operations, expand, operation);
         require(self.operations, operation, owner);
 
-        if self.has_deletes && change.action != Action::NoOp {
+        if self.has_removals && change.action != Action::NoOp {
             let stored = self.stored(change);
             self.planned.steps.push(Step { operation, effect: Effect::CreateOrUpdate, change, stored });
         }
@@ -159,16 +159,19 @@ impl<'p> Builder<'_, 'p> {
             }
         }
 
-        // Forgetting an object, or dropping a data source's result, changes only the state. It waits for nothing.
-        if !change.action.deletes() || change.address.mode() != Mode::Managed {
+        // Dropping a data source's result waits for nothing.
+        if change.address.mode() != Mode::Managed {
             return;
         }
         let Some(stored) = self.stored(change) else {
             return;
         };
-        if let Some(provider) = self.graph.providers.get(&*change.provider) {
+        if change.action != Action::Forget
+            && let Some(provider) = self.graph.providers.get(&*change.provider)
+        {
             require(self.operations, *provider, operation);
         }
+        // A forget is ordered as an early delete, so an object stays managed while the delete of a dependent fails.
         let is_late = match change.action {
             Action::Delete => change.deposed.is_some() || stored.create_before_destroy,
             action => action == Action::CreateThenDelete,

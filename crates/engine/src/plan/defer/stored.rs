@@ -30,8 +30,15 @@ impl Planner<'_> {
         if !self.walk.may_defer {
             return None;
         }
-        let module = self.walk.graph.module_around(block);
-        if module == ROOT { None } else { Some(self.walk.graph.symbols[module].call) }
+        let graph = self.walk.graph;
+        let mut module = ROOT;
+        for name in block.module.0.iter() {
+            match graph.config.modules[module].children.get(name) {
+                Some(child) => module = *child,
+                None => break,
+            }
+        }
+        if module == ROOT { None } else { Some(graph.symbols[module].call) }
     }
 
     fn undeclared_origin(&self, block: &BlockAddress) -> Option<NodeId> {
