@@ -68,8 +68,8 @@ def faults(workload: Workload, small: Run, large: Run) -> list[str]:
     found = [f"{cost} grows too fast" for cost, factor in growth(small, large).items() if factor > allowed]
     if workload.has_quadratic_state:
         # The growth alone cannot show how many copies of such a state are held. This allows the text of the state
-        # before and after the command, and the program itself.
-        most_mebibytes = 2 * large.state_bytes / MEBIBYTE + 64
+        # before and after the command, as much again for an edge of the order for each dependency, and the program.
+        most_mebibytes = 3 * large.state_bytes / MEBIBYTE + 64
         if large.mebibytes > most_mebibytes:
             found.append(f"memory is over {most_mebibytes:.0f} MiB")
     return found

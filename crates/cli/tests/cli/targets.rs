@@ -39,3 +39,21 @@ fn a_target_in_one_module_instance_leaves_the_others_alone() {
     project.edit_with_module(&call(3), "object a {}").apply();
     project.edit(&call(1)).plans("-target=module.m[2]", "delete module.m[2].a");
 }
+
+#[test]
+fn a_targeted_orphan_brings_in_what_its_module_depends_on() {
+    let root =
+        |value: &str| format!("object a {{ value = {value} }}\nmodule \"m\" {{ source = \"./m\"; depends_on = [@a] }}");
+    let project = Project::of("");
+    project.edit_with_module(&root("1"), "object old {}").apply();
+    project.edit_with_module(&root("2"), "").plans("-target=module.m", "update a, delete module.m.old");
+}
+
+#[test]
+fn a_targeted_data_source_takes_its_dependents_with_it_only_if_it_can_be_read() {
+    let rest = "data \"test_lookup\" \"d\" { name = @a.name }\nobject b { value = data.test_lookup.d.id }";
+    let project = Project::applied(&format!("object a {{}}\n{rest}"));
+    project.succeed("plan -destroy -target=data.test_lookup.d").says("1 to destroy");
+    project.edit(&format!("object a {{ value = 1 }}\n{rest}"));
+    project.succeed("plan -destroy -target=data.test_lookup.d").omits("will be destroyed");
+}

@@ -24,12 +24,15 @@ pub(crate) struct Selection<'t> {
 impl<'t> Selection<'t> {
     /// For a walk that has no state, or has planned its orphans already.
     pub(crate) fn new(graph: &Graph<'_>, targets: &'t [Target], excludes: &'t [Target]) -> Self {
-        Self::with_orphans(graph, &Orphans::default(), targets, excludes)
+        Self::with_orphans(graph, &Orphans::default(), &[], targets, excludes)
     }
 
+    /// `modules_of_named_orphans` have an orphan that a target names. Like a declared resource, it depends on the call
+    /// of its module.
     pub(crate) fn with_orphans(
         graph: &Graph<'_>,
         orphans: &Orphans,
+        modules_of_named_orphans: &[ModuleId],
         targets: &'t [Target],
         excludes: &'t [Target],
     ) -> Self {
@@ -38,6 +41,7 @@ impl<'t> Selection<'t> {
             roots.extend(not_excluded(graph, orphans, excludes));
         } else {
             roots.extend(blocks_named(graph, targets));
+            roots.extend(modules_of_named_orphans.iter().map(|module| graph.symbols[*module].call));
         }
         let nodes = graph.with_needs(roots);
 

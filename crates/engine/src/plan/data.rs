@@ -36,7 +36,12 @@ impl Planner<'_> {
         };
         let value = match reason_to_wait {
             None => self.read_now(instance, &*provider, &owner, &config).await?,
-            Some(_) if self.mode != PlanMode::Normal => return self.unplanned_value(instance.subject()),
+            Some(_) if self.mode != PlanMode::Normal => {
+                if self.mode == PlanMode::Destroy {
+                    self.unread_by_destroy.borrow_mut().insert(instance.address.clone());
+                }
+                return self.unplanned_value(instance.subject());
+            }
             Some(reason) => {
                 let validated = instance.subject().problems(provider.validate(instance.subject().ty, &config).await);
                 // Inside a `check` block the provider's errors are warnings, and must hold nothing back.

@@ -33,7 +33,12 @@ impl Planner<'_> {
         for block in self.stored_by_block.keys() {
             if let Some(id) = graph.find_block(block) {
                 let declared = self.orphans.added_to_dependencies(graph, id);
-                if self.stored_objects(block).any(|stored| !stored.object.dependencies.is_subset(&declared)) {
+                let has_stale_dependency =
+                    self.stored_objects(block).any(|stored| !stored.object.dependencies.is_subset(&declared));
+                // Whether a targeted data source can be read decides whether its dependents are destroyed.
+                let is_targeted_read = block.resource.mode == Mode::Data
+                    && self.options.targets.iter().any(|target| target.touches_block(block));
+                if has_stale_dependency || is_targeted_read {
                     roots.push(id);
                 }
             }

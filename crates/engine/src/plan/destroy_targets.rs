@@ -26,6 +26,8 @@ impl Planner<'_> {
         }
         let is_targeted = !self.options.targets.is_empty();
         let instances: Vec<_> = state.instances().map(|(address, _, instance)| (address, instance)).collect();
+        // Terraform's refresh drops such a data source from the state, so nothing is destroyed for its sake.
+        let unread = self.unread_by_destroy.borrow();
         // An instance passes its fate on through `leads`, and takes that of another through `follows`.
         let leads = |(address, instance): &(InstanceAddress, &InstanceState)| {
             if is_targeted { as_dependee(address) } else { self.dependees(address, instance, false) }
@@ -53,6 +55,9 @@ impl Planner<'_> {
                 continue;
             }
             is_reached[position] = true;
+            if is_targeted && unread.contains(&instances[position].0) {
+                continue;
+            }
             for dependee in leads(&instances[position]) {
                 pending.extend(followers.remove(&dependee).unwrap_or_default());
             }

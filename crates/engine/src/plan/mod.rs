@@ -97,6 +97,8 @@ struct Planner<'p> {
     create_before_destroy: FixedBitSet,
     /// By node: [`Planner::previewed_by_destroy`] in a destroy, and otherwise empty.
     previewed: FixedBitSet,
+    /// The data sources that the refresh before a destroy could not read yet.
+    unread_by_destroy: RefCell<HashSet<InstanceAddress>>,
     /// Becomes the plan's prior state: `stored`, with each object as its refresh finds it.
     prior: RefCell<State>,
     /// By node; one more for the blocks that only the state knows.
@@ -211,7 +213,8 @@ impl<'p> Planner<'p> {
             stored_by_block.entry(address.block()).or_default().push(address);
         }
         let orphans = Orphans::among(graph, stored_by_block.keys());
-        let selection = Selection::with_orphans(graph, &orphans, &targets, &excludes);
+        let modules_of_named_orphans = orphans::modules_of_named(graph, stored, &targets);
+        let selection = Selection::with_orphans(graph, &orphans, &modules_of_named_orphans, &targets, &excludes);
         let mut planner = Planner {
             walk,
             options,
@@ -220,6 +223,7 @@ impl<'p> Planner<'p> {
             selection,
             orphans,
             modules_losing_objects: RefCell::default(),
+            unread_by_destroy: RefCell::default(),
             moves,
             stored,
             stored_by_block,

@@ -3,15 +3,16 @@
 //! An object is left over because its block is gone, or its key is, or because a replacement deposed it and then
 //! failed to destroy it.
 
+use oxisol_config::ModuleId;
 use oxisol_model::{
     Action, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, InstanceState, Mode, PlanMode, Provider, Reason,
-    ResourceChange, ResourceState, ResourceType, Storable, StoredObject,
+    ResourceChange, ResourceState, ResourceType, State, Storable, StoredObject, Target,
 };
 use oxisol_syntax::Diagnostic;
 use oxisol_value::Value;
 
 use super::{Owner, Planner, removed};
-use crate::graph::{Block, NodeId};
+use crate::graph::{Block, Graph, NodeId, is_named};
 use crate::providers;
 use crate::resource::{Live, Subject};
 use crate::schedule::{self, Outcome};
@@ -35,6 +36,21 @@ impl<'s> Leftover<'s> {
         let objects = instance.objects();
         objects.map(move |(deposed, object)| Self { address: address.clone(), resource, instance, deposed, object })
     }
+}
+
+/// The declared modules in which a target names an instance of a block that was removed.
+pub(super) fn modules_of_named(graph: &Graph<'_>, stored: &State, targets: &[Target]) -> Vec<ModuleId> {
+    let mut modules = Vec::new();
+    if targets.is_empty() {
+        return modules;
+    }
+    for (address, resource) in &stored.resources {
+        let is_named = |key: &InstanceKey| is_named(targets, &[], &address.instance(key.clone()));
+        if graph.block_of(address).is_none() && resource.instances.keys().any(is_named) {
+            modules.extend(graph.config.find(&address.module.path()));
+        }
+    }
+    modules
 }
 
 impl<'p> Planner<'p> {
