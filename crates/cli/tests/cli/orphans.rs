@@ -98,3 +98,14 @@ fn a_target_brings_in_no_deposed_object_of_a_module_that_it_depends_on() {
     project.plans("-target=@user", "");
     project.edit_with_module(&root, "").plans("-target=@user", "delete module.m.old");
 }
+
+#[test]
+fn the_delete_of_a_deposed_object_puts_off_no_read() {
+    let root = |name: &str| {
+        let read = r#"data "test_lookup" "seen" { name = "other"; depends_on = [@a] }"#;
+        format!("named a {{ name = \"{name}\"; lifecycle {{ create_before_destroy = true }} }}\n{read}")
+    };
+    let project = Project::applied(&root("first"));
+    project.edit(&root("second")).fails_after("first delete error", "create second");
+    project.plans("", "delete a");
+}

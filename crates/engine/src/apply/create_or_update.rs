@@ -94,7 +94,12 @@ impl Applier<'_> {
         let diff = self.plan_again(job, &prior).await?;
         if diff.action == Action::NoOp {
             // The values that were unknown in the plan turned out to be the same as before.
-            let object = self.to_stored(job, &prior, false);
+            let mut object = self.to_stored(job, &prior, false);
+            // Terraform leaves the object as the plan stored it. The next plan drops any old dependency.
+            if let Some(stored) = self.object_to_update(change) {
+                object.dependencies = stored.dependencies.clone();
+                object.create_before_destroy = stored.create_before_destroy;
+            }
             drop(self.commit(change, |instance| instance.current = Some(Arc::new(object))));
             return Ok(prior.value.into_value());
         }

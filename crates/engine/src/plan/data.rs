@@ -114,7 +114,8 @@ impl Planner<'_> {
         let planned = &self.blocks[id.index()];
         if self.mode != PlanMode::Destroy {
             let changes = planned.changes.borrow();
-            let pending = changes.iter().filter(|change| change.action != Action::NoOp);
+            // Nothing depends on a deposed object.
+            let pending = changes.iter().filter(|change| change.action != Action::NoOp && change.deposed.is_none());
             return pending.map(|change| change.address.resource.module.clone()).collect();
         }
         // A destroy plans no create, but what does not exist cannot be read about either.

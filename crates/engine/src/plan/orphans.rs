@@ -185,6 +185,7 @@ impl<'p> Planner<'p> {
 
             self.store(address, owner, *deposed, Some(live.stored_like(subject.ty.schema, object)));
             if id.is_none()
+                && deposed.is_none()
                 && self.mode != PlanMode::RefreshOnly
                 && let Some(module) = self.walk.graph.config.find(&address.resource.module.path())
             {
