@@ -111,3 +111,17 @@ fn an_object_is_not_forgotten_while_the_delete_of_its_dependent_fails() {
     assert_eq!(project.addresses(), "test_object.a test_object.b");
     assert_eq!(project.does("", "delete b").addresses(), "");
 }
+
+#[test]
+fn an_imported_object_that_was_left_deposed_is_deleted_before_the_dependencies_of_its_successor() {
+    let project = Project::applied("object old {}");
+    let id = project.provider().objects().remove(0);
+    project.succeed("state rm test_object.old");
+    let replacing = "named z { name = \"new\"; depends_on = [@a]; lifecycle { create_before_destroy = true } }";
+    project.edit(&format!("object a {{}}\n{replacing}\nimport {{ to = @z; id = \"{id}\" }}"));
+    project.fails_after("old delete error", "create a, create new");
+
+    project.provider().set_faults("old delete error");
+    project.run("destroy -auto-approve").exits(1);
+    assert!(project.addresses().contains("test_object.a"));
+}

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
-use oxisol_model::{BlockAddress, Dependencies, ModuleInstance, ProviderAddress};
+use oxisol_model::{BlockAddress, Dependencies, ModuleInstance, Plan, ProviderAddress};
 use petgraph::graph::NodeIndex;
 
 use super::changes::Step;
@@ -27,6 +27,7 @@ use crate::graph::{Graph, Orphans};
 struct ChangedBlock<'p> {
     address: BlockAddress,
     provider: &'p ProviderAddress,
+    is_declared: bool,
     /// By the instance of the block's module.
     batches: BTreeMap<&'p ModuleInstance, Vec<Batch>>,
     /// The changed blocks that the configuration makes this one depend on.
@@ -41,10 +42,19 @@ struct Batch {
     dependencies: Dependencies,
     /// Those of `dependencies` that have operations, by their position among the changed blocks.
     listed: FixedBitSet,
-    /// The objects are new, so `dependencies` come from the configuration and not from the state.
-    is_new: bool,
+    source: Source,
     start: NodeIndex,
     end: NodeIndex,
+}
+
+/// Where the dependencies of a batch come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    OwnObjects,
+    /// For new objects and reads, of which the state knows nothing.
+    Configuration,
+    /// Terraform orders a deposed object as if it were the instance's current one. So it is in a second batch, for that.
+    CurrentObjects,
 }
 
 impl Batch {
@@ -57,8 +67,8 @@ impl Batch {
     }
 }
 
-pub(super) fn add(operations: &mut Operations, graph: &Graph<'_>, steps: &[Step<'_>]) {
-    let blocks = form_batches(operations, graph, steps);
+pub(super) fn add(operations: &mut Operations, graph: &Graph<'_>, plan: &Plan, steps: &[Step<'_>]) {
+    let blocks = form_batches(operations, graph, plan, steps);
     let mut linker = Linker { operations, blocks: &blocks, shared_barriers: HashMap::default() };
     for (position, block) in blocks.iter().enumerate() {
         for (module, batches) in &block.batches {
@@ -72,7 +82,12 @@ pub(super) fn add(operations: &mut Operations, graph: &Graph<'_>, steps: &[Step<
     }
 }
 
-fn form_batches<'p>(operations: &mut Operations, graph: &Graph<'_>, steps: &[Step<'p>]) -> Vec<ChangedBlock<'p>> {
+fn form_batches<'p>(
+    operations: &mut Operations,
+    graph: &Graph<'_>,
+    plan: &Plan,
+    steps: &[Step<'p>],
+) -> Vec<ChangedBlock<'p>> {
     let resources = || steps.chunk_by(|one, next| one.change.address.resource == next.change.address.resource);
 
     let mut blocks = Vec::new();
@@ -83,6 +98,7 @@ fn form_batches<'p>(operations: &mut Operations, graph: &Graph<'_>, steps: &[Ste
             blocks.push(ChangedBlock {
                 address: address.clone(),
                 provider: &change.provider,
+                is_declared: graph.find_block(address).is_some(),
                 batches: BTreeMap::new(),
                 declared: FixedBitSet::new(),
                 listed: FixedBitSet::new(),
@@ -104,34 +120,54 @@ fn form_batches<'p>(operations: &mut Operations, graph: &Graph<'_>, steps: &[Ste
     }
 
     for steps in resources() {
-        let resource = &steps[0].change.address.resource;
-        let position = positions[&resource.block()];
-        let block = &mut blocks[position];
-        let batches = block.batches.entry(&resource.module).or_default();
+        let position = positions[&steps[0].change.address.resource.block()];
+        let declared = &declared_by_block[position];
+        // Moves can make an object list its own block, which orders nothing.
+        let listed_by =
+            |dependencies: &Dependencies| changed_among(dependencies).ones().filter(|it| *it != position).collect();
         for step in steps {
-            let dependencies = step.stored.map_or(&declared_by_block[position], |stored| &stored.dependencies);
-            let is_new = step.stored.is_none();
-            let is_alike = |batch: &Batch| {
-                batch.effect == step.effect && batch.is_new == is_new && batch.dependencies == *dependencies
-            };
-            let found = batches.iter().position(is_alike).unwrap_or(batches.len());
-            if found == batches.len() {
-                let mut listed = changed_among(dependencies);
-                // Moves can make an object list its own block, which orders nothing.
-                if listed.contains(position) {
-                    listed.remove(position);
-                }
-                block.listed.union_with(&listed);
-                let start = operations.add_node(Operation::Barrier);
-                let end = operations.add_node(Operation::Barrier);
-                let dependencies = dependencies.clone();
-                batches.push(Batch { effect: step.effect, dependencies, listed, is_new, start, end });
+            let mut join =
+                |source, dependencies| blocks[position].join(operations, step, source, dependencies, listed_by);
+            match step.stored {
+                Some(stored) => join(Source::OwnObjects, &stored.dependencies),
+                None => join(Source::Configuration, declared),
             }
-            require(operations, batches[found].start, step.operation);
-            require(operations, step.operation, batches[found].end);
+            if step.change.deposed.is_some() {
+                let current = plan.prior_state.instance(&step.change.address).and_then(|it| it.current.as_ref());
+                join(Source::CurrentObjects, current.map_or(declared, |current| &current.dependencies));
+            }
         }
     }
     blocks
+}
+
+impl<'p> ChangedBlock<'p> {
+    /// Puts an operation into the batch of those that are like it. `listed_by` gives a new batch its `listed`.
+    fn join(
+        &mut self,
+        operations: &mut Operations,
+        step: &Step<'p>,
+        source: Source,
+        dependencies: &Dependencies,
+        listed_by: impl Fn(&Dependencies) -> FixedBitSet,
+    ) {
+        let batches = self.batches.entry(&step.change.address.resource.module).or_default();
+        let is_alike = |batch: &Batch| {
+            batch.effect == step.effect && batch.source == source && batch.dependencies == *dependencies
+        };
+        let found = batches.iter().position(is_alike).unwrap_or(batches.len());
+        if found == batches.len() {
+            let listed = listed_by(dependencies);
+            if source != Source::CurrentObjects {
+                self.listed.union_with(&listed);
+            }
+            let start = operations.add_node(Operation::Barrier);
+            let end = operations.add_node(Operation::Barrier);
+            batches.push(Batch { effect: step.effect, dependencies: dependencies.clone(), listed, source, start, end });
+        }
+        require(operations, batches[found].start, step.operation);
+        require(operations, step.operation, batches[found].end);
+    }
 }
 
 /// A batch, as the dependent of others.
@@ -165,7 +201,8 @@ impl Choice {
             Filter::Listing(block) => batch.listed.contains(block),
             Filter::NotListing(block) => !batch.listed.contains(block),
         };
-        batch.effect == self.effect && passes_filter
+        // A deposed object is a dependency through its own batch.
+        batch.effect == self.effect && batch.source != Source::CurrentObjects && passes_filter
     }
 }
 
@@ -208,7 +245,8 @@ impl Linker<'_> {
         if batch.effect.is_delete() && choice.effect.is_delete() {
             priority = priority_of_deletes;
         }
-        if batch.is_new {
+        let is_new_and_on_orphan = batch.source == Source::Configuration && !other_block.is_declared;
+        if is_new_and_on_orphan || batch.source == Source::CurrentObjects {
             priority = Priority::Precaution;
         } else if own_block.provider != other_block.provider {
             let is_applied = priority == Priority::AppliedDependency;

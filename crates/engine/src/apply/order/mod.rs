@@ -80,7 +80,7 @@ pub(crate) fn order(graph: &Graph<'_>, plan: &Plan) -> Result<Operations, Diagno
 
     let planned = changes::add(&mut operations, graph, plan)?;
     references::add(&mut operations, graph, plan, &planned);
-    blocks::add(&mut operations, graph, &planned.steps);
+    blocks::add(&mut operations, graph, plan, &planned.steps);
     instances::add(&mut operations, plan, &planned.steps);
     cycles::resolve(&mut operations, plan)?;
     Ok(operations)

@@ -86,7 +86,7 @@ pub(crate) enum Priority {
     /// Any other edge between the objects of two provider configurations. Terraform drops these from a cycle too, since
     /// one provider may be configured from the other's object, and can then delete nothing before that is created.
     AcrossProviders,
-    /// Between the create of a new object, or a read, and the delete of something that its block refers to. Terraform
-    /// has no such edge, so it must not displace one that Terraform has.
+    /// An edge that no object is known to need. A create or a read waits for the deletes of what was removed from a
+    /// module that it depends on, and a deposed object is also ordered by the dependencies of its successor.
     Precaution,
 }
