@@ -42,3 +42,15 @@ fn a_data_source_that_gains_count_moves_too_unless_a_target_leaves_it_out() {
     project.plans("-target=@a", "update a");
     project.succeed("plan").says("moved from data.test_lookup.d");
 }
+
+#[test]
+fn a_destroy_implies_a_move_after_an_explicit_one() {
+    let project = Project::applied("object a {}");
+    let root = "module \"m\" { source = \"./m\" }\nmoved { from = @a; to = module.m.@a }";
+    project.edit_with_module(root, "object a { count = 1 }").plans("-destroy", "delete module.m.a");
+
+    let project = Project::of("");
+    project.edit_with_module("module \"old\" { source = \"./m\" }", "object a {}").apply();
+    let root = "module \"m\" { source = \"./m\" }\nmoved { from = module.old; to = module.m }";
+    project.edit_with_module(root, "object a { count = 1 }").plans("-destroy", "delete module.m.a[0]");
+}

@@ -125,3 +125,16 @@ fn an_imported_object_that_was_left_deposed_is_deleted_before_the_dependencies_o
     project.run("destroy -auto-approve").exits(1);
     assert!(project.addresses().contains("test_object.a"));
 }
+
+#[test]
+fn a_forget_does_not_hurry_the_delete_of_a_deposed_object() {
+    let user = "object user { value = @a.id; lifecycle { create_before_destroy = true } }";
+    let project =
+        Project::applied(&format!("object base {{}}\nnamed a {{ name = \"one\"; value = @base.id }}\n{user}"));
+    project.edit(&format!("object base {{}}\nnamed a {{ name = \"two\" }}\n{user}"));
+    project.fails_after("user update error", "create two");
+    project.edit(&format!(
+        "removed {{ from = @base; lifecycle {{ destroy = false }} }}\nnamed a {{ name = \"two\" }}\n{user}"
+    ));
+    project.does("", "update user, delete one");
+}

@@ -156,7 +156,12 @@ impl Engine<'_> {
         self.secrets.note_before_refresh(&self.host, state);
         let mut stored = state.clone();
         walk.drive(async {
-            match Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await {
+            let mut moves = Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await;
+            // Terraform's destroy is two plans, and the second finds the implied moves that the first made possible.
+            if mode == PlanMode::Destroy && !options.skip_refresh && moves.as_ref().is_ok_and(Moves::moved_any) {
+                moves = Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await;
+            }
+            match moves {
                 Ok(moves) => {
                     Planner::run(&walk, options, &stored, &moves, &mut plan).await;
                 }

@@ -246,7 +246,8 @@ impl Linker<'_> {
             priority = priority_of_deletes;
         }
         let is_new_and_on_orphan = batch.source == Source::Configuration && !other_block.is_declared;
-        if is_new_and_on_orphan || batch.source == Source::CurrentObjects {
+        let forgets = batch.effect == Effect::Forget || choice.effect == Effect::Forget;
+        if is_new_and_on_orphan || forgets || batch.source == Source::CurrentObjects {
             priority = Priority::Precaution;
         } else if own_block.provider != other_block.provider {
             let is_applied = priority == Priority::AppliedDependency;

@@ -171,12 +171,12 @@ impl<'p> Builder<'_, 'p> {
         {
             require(self.operations, *provider, operation);
         }
-        // A forget is ordered as an early delete, so an object stays managed while the delete of a dependent fails.
-        let is_late = match change.action {
-            Action::Delete => change.deposed.is_some() || stored.create_before_destroy,
-            action => action == Action::CreateThenDelete,
+        let effect = match change.action {
+            Action::Forget => Effect::Forget,
+            Action::CreateThenDelete => Effect::LateDelete,
+            Action::Delete if change.deposed.is_some() || stored.create_before_destroy => Effect::LateDelete,
+            _ => Effect::EarlyDelete,
         };
-        let effect = if is_late { Effect::LateDelete } else { Effect::EarlyDelete };
         self.planned.steps.push(Step { operation, effect, change, stored: Some(stored) });
     }
 

@@ -72,14 +72,16 @@ impl<'p> Linker<'_, 'p> {
     /// Orders an operation against those on an instance that its object lists.
     fn link(&mut self, step: &Step<'p>, dependency: &'p InstanceAddress) {
         for other in self.steps_by_instance.get(dependency).into_iter().flatten() {
+            let forgets = step.effect == Effect::Forget || other.effect == Effect::Forget;
+            let priority = if forgets { Priority::Precaution } else { Priority::DeleteAndCreate };
             match goes_first(step.effect, other.effect) {
                 // The barrier below sees to this.
                 Some(First::Dependent) if other.effect.is_delete() => {}
                 Some(First::Dependent) => {
-                    self.operations.add_edge(step.operation, other.operation, Priority::DeleteAndCreate);
+                    self.operations.add_edge(step.operation, other.operation, priority);
                 }
                 Some(First::Dependency) => {
-                    self.operations.add_edge(other.operation, step.operation, Priority::DeleteAndCreate);
+                    self.operations.add_edge(other.operation, step.operation, priority);
                 }
                 None => {}
             }
@@ -99,7 +101,13 @@ impl<'p> Linker<'_, 'p> {
                 continue;
             }
             let is_in_doubt = step.change.deposed.is_some() && point.effect.is_delete();
-            let priority = if is_in_doubt { Priority::OnDeposedObject } else { Priority::Required };
+            let priority = if point.effect == Effect::Forget || step.effect == Effect::Forget {
+                Priority::Precaution
+            } else if is_in_doubt {
+                Priority::OnDeposedObject
+            } else {
+                Priority::Required
+            };
             self.operations.add_edge(barrier, step.operation, priority);
         }
 

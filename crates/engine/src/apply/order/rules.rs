@@ -11,10 +11,12 @@ pub(super) enum Effect {
     EarlyDelete,
     /// A delete under `create_before_destroy`, which waits until nothing uses the object any more.
     LateDelete,
+    /// Ordered as an early delete, so that an object stays managed while the delete of a dependent fails.
+    Forget,
 }
 
 impl Effect {
-    pub(super) const ALL: [Self; 3] = [Self::CreateOrUpdate, Self::EarlyDelete, Self::LateDelete];
+    pub(super) const ALL: [Self; 4] = [Self::CreateOrUpdate, Self::EarlyDelete, Self::LateDelete, Self::Forget];
 
     pub(super) fn is_delete(self) -> bool {
         self != Self::CreateOrUpdate
@@ -29,16 +31,16 @@ pub(super) enum First {
 
 /// Which of two operations goes first, where one is on an object that depends on the other's object.
 pub(super) fn goes_first(dependent: Effect, dependency: Effect) -> Option<First> {
-    use Effect::{CreateOrUpdate, EarlyDelete, LateDelete};
+    use Effect::{CreateOrUpdate, EarlyDelete, Forget, LateDelete};
 
     match (dependent, dependency) {
         // Both are destroyed. A network cannot go while a server is in it:
         //     delete server, delete network
-        (EarlyDelete | LateDelete, EarlyDelete | LateDelete) => Some(First::Dependent),
+        (EarlyDelete | LateDelete | Forget, EarlyDelete | LateDelete | Forget) => Some(First::Dependent),
 
         // The server is removed, and the network loses the subnet that the server was in:
         //     delete server, update network
-        (EarlyDelete, CreateOrUpdate) => Some(First::Dependent),
+        (EarlyDelete | Forget, CreateOrUpdate) => Some(First::Dependent),
 
         // The same with `create_before_destroy` on the server, whose old object is kept until all else is done:
         //     update network, delete server
@@ -46,7 +48,7 @@ pub(super) fn goes_first(dependent: Effect, dependency: Effect) -> Option<First>
 
         // The network is removed or replaced, and the server stays:
         //     delete network, (create network,) update server
-        (CreateOrUpdate, EarlyDelete) => Some(First::Dependency),
+        (CreateOrUpdate, EarlyDelete | Forget) => Some(First::Dependency),
 
         // The same with `create_before_destroy` on the network. The server leaves it before it goes:
         //     (create network,) update server, delete old network
@@ -87,6 +89,7 @@ pub(crate) enum Priority {
     /// one provider may be configured from the other's object, and can then delete nothing before that is created.
     AcrossProviders,
     /// An edge that no object is known to need. A create or a read waits for the deletes of what was removed from a
-    /// module that it depends on, and a deposed object is also ordered by the dependencies of its successor.
+    /// module that it depends on, and a deposed object is also ordered by the dependencies of its successor. A
+    /// forget changes only the state, so its edges must not displace one between real operations.
     Precaution,
 }

@@ -53,6 +53,10 @@ impl Moves {
         Ok(Self { statements, origins, implied })
     }
 
+    pub(crate) fn moved_any(&self) -> bool {
+        !self.origins.is_empty()
+    }
+
     pub(crate) fn is_implied(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
         self.implied.get(from) == Some(to)
     }
