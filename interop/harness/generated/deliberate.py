@@ -130,6 +130,33 @@ def carries_out_all_of_a_targeted_plan(difference: Difference, runs: Runs) -> bo
     return False
 
 
+def plans_no_delete_in_an_untargeted_module_instance(difference: Difference, runs: Runs) -> bool:
+    """Terraform plans these deletes whichever instance of the module is targeted, and then does not start them."""
+    applied = runs.terraform.apply
+    is_targeted = any(flag.startswith("-target=") for flag in runs.terraform.case.flags)
+    if difference.aspect is not Aspect.ACTIONS or difference.oxisol is not None or not is_targeted or applied is None:
+        return False
+    if any(address == difference.address for address, _, _ in order.START.findall(applied.stdout)):
+        return False
+    entries = [entry for entry in facts.changes(runs.terraform).values() if entry["address"] == difference.address]
+    return any(entry.get("action_reason") == "delete_because_no_module" for entry in entries)
+
+
+def applies_a_refresh_with_nothing_to_change(difference: Difference, runs: Runs) -> bool:
+    """Terraform refuses a saved `-refresh-only` plan that is not `applyable`, even if it holds moves."""
+    applied = runs.terraform.apply
+    if difference.aspect not in (Aspect.APPLY_STATUS, Aspect.STATE) or "-refresh-only" not in runs.terraform.case.flags:
+        return False
+    return applied is not None and "non-applyable" in applied.stderr and _applies_as_configured(runs.oxisol)
+
+
+def evaluates_less_for_a_destroy(difference: Difference, runs: Runs) -> bool:
+    """Terraform precedes a destroy with a whole plan, which shows in the outputs and data sources of its JSON."""
+    if difference.aspect is not Aspect.PLAN_JSON or "-destroy" not in runs.terraform.case.flags:
+        return False
+    return difference.subject.startswith(("output.", "data.")) or ".data." in difference.subject
+
+
 def hides_copies_of_secrets(difference: Difference, runs: Runs) -> bool:
     """Oxisol hides a computed attribute that repeats a sensitive argument. The plan's JSON must agree all the same."""
     if difference.aspect is not Aspect.RENDERED_DIFF or difference.terraform is None or difference.oxisol is None:
@@ -146,5 +173,8 @@ RULES = (
     keeps_a_moved_dependency_after_a_failure,
     provisions_a_removal_in_a_child_module,
     carries_out_all_of_a_targeted_plan,
+    plans_no_delete_in_an_untargeted_module_instance,
+    applies_a_refresh_with_nothing_to_change,
+    evaluates_less_for_a_destroy,
     hides_copies_of_secrets,
 )
