@@ -109,3 +109,16 @@ fn the_delete_of_a_deposed_object_puts_off_no_read() {
     project.edit(&root("second")).fails_after("first delete error", "create second");
     project.plans("", "delete a");
 }
+
+#[test]
+fn a_data_source_that_refers_to_a_whole_module_waits_for_the_depends_on_of_its_call() {
+    let root = |value: &str| {
+        let call = r#"module "m" { source = "./m"; depends_on = [@first] }"#;
+        let whole = r#"data "test_lookup" "whole" { name = values(module.m)[0] }"#;
+        let one = r#"data "test_lookup" "one" { name = module.m.name }"#;
+        format!("object first {{ value = {value} }}\n{call}\n{whole}\n{one}")
+    };
+    let project = Project::of("");
+    project.edit_with_module(&root("1"), r#"output "name" { value = "first" }"#).apply();
+    project.edit(&root("2")).plans("", "read data.test_lookup.whole, update first");
+}

@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 use oxisol_model::{Dependencies, Dependency, Mode};
 use petgraph::Direction;
 
-use super::{Graph, NodeId};
+use super::{Graph, NodeId, NodeKind};
 
 /// For each node, the resources that it depends on at any distance.
 pub(super) struct Upstream {
@@ -113,6 +113,13 @@ impl Graph<'_> {
         let mut nodes: Vec<_> = block.depends_on.iter().copied().filter(|named| self.block(*named).is_none()).collect();
         for module in self.config.ancestry(self.nodes[id].module) {
             nodes.extend(&self.symbols[module].depends_on);
+        }
+        // A direct reference to a whole module also takes over the `depends_on` of that module's call.
+        for needed in self.needs(id) {
+            let needed = &self.nodes[needed];
+            if matches!(needed.kind, NodeKind::Closed) {
+                nodes.extend(&self.symbols[needed.module].depends_on);
+            }
         }
         nodes
     }
