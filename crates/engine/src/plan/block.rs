@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use oxisol_model::{InstanceAddress, Mode, ModuleInstance, PlanMode};
 use oxisol_value::Value;
 
+use super::data::ReadBlockers;
 use super::{Planner, by_address};
 use crate::graph::{Block, NodeId};
 use crate::resource::{BlockInstances, Instance, Subject};
@@ -27,7 +28,7 @@ impl Planner<'_> {
         }
         let is_selected = self.selection.instance_filter(self.walk.graph, id);
         let imports = self.imports(id, block, Some(expansions))?;
-        let blockers = if block.mode() == Mode::Data { self.walk.graph.read_blockers(id) } else { Vec::new() };
+        let blockers = if block.mode() == Mode::Data { self.read_blockers(id) } else { ReadBlockers::default() };
         let declared = instances.values(expansions, async |instance| {
             if !is_selected(&instance.address) {
                 self.unplanned_value(instance.subject())

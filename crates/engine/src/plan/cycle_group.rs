@@ -11,6 +11,7 @@ use oxisol_model::{Action, ImportKey, InstanceAddress, Mode, StoredObject};
 use oxisol_value::Value;
 
 use super::Planner;
+use super::data::ReadBlockers;
 use crate::graph::{CycleGroup, NodeId};
 use crate::resource::Instance;
 use crate::schedule::Outcome;
@@ -77,8 +78,8 @@ struct GroupPlanner<'g> {
     planner: &'g Planner<'g>,
     /// By block.
     imports: HashMap<NodeId, HashMap<InstanceAddress, ImportKey>>,
-    /// For each data source, the blocks outside the group whose changes would put off its read until the apply.
-    read_blockers: HashMap<NodeId, Vec<NodeId>>,
+    /// For each data source, what outside the group can put off its read until the apply.
+    read_blockers: HashMap<NodeId, ReadBlockers>,
     /// The instances so far that `-exclude` names, or that need one that it names.
     excluded: RefCell<HashSet<InstanceAddress>>,
 }
@@ -91,8 +92,8 @@ impl<'g> GroupPlanner<'g> {
         for (id, block) in graph.blocks_of(group) {
             imports.insert(id, planner.imports(id, block, None)?);
             if block.mode() == Mode::Data {
-                let mut blockers = graph.read_blockers(id);
-                blockers.retain(|blocker| !graph.in_same_group(id, *blocker));
+                let mut blockers = planner.read_blockers(id);
+                blockers.resources.retain(|blocker| !graph.in_same_group(id, *blocker));
                 read_blockers.insert(id, blockers);
             }
         }

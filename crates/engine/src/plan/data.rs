@@ -1,6 +1,7 @@
 //! Plans one instance of a data source: reads it now, or puts the read off until the apply.
 
 use foldhash::HashSet;
+use oxisol_config::ModuleId;
 use oxisol_model::{Action, ModuleInstance, PlanMode, Provider, Reason, ResourceChange, Storable};
 use oxisol_value::{Marks, Value};
 
@@ -11,13 +12,26 @@ use crate::resource::{Instance, Live};
 use crate::schedule::Outcome;
 use crate::walk::Rule;
 
+/// What can put off the read of a data source until the apply. It is the same for all instances of a block.
+#[derive(Default)]
+pub(super) struct ReadBlockers {
+    /// Each of these does so if it has a change.
+    pub resources: Vec<NodeId>,
+    /// Each of these does so if a resource that was removed from it is to be destroyed.
+    modules: Vec<ModuleId>,
+}
+
 impl Planner<'_> {
-    /// `blockers` are the resources whose changes must come before the read. Among blocks that refer to each other,
-    /// `is_awaiting` says the same of single instances.
+    pub(super) fn read_blockers(&self, id: NodeId) -> ReadBlockers {
+        let graph = self.walk.graph;
+        ReadBlockers { resources: graph.read_blockers(id), modules: self.orphans.modules_blocking_read(graph, id) }
+    }
+
+    /// Among blocks that refer to each other, `is_awaiting` says that an instance which this one needs has a change.
     pub(super) async fn data_source(
         &self,
         instance: &Instance<'_>,
-        blockers: &[NodeId],
+        blockers: &ReadBlockers,
         is_awaiting: bool,
     ) -> Outcome<Value> {
         let lifecycle = &instance.block.config.lifecycle;
@@ -90,14 +104,13 @@ impl Planner<'_> {
         self.add_change(Some(instance.id), change);
     }
 
-    fn has_pending_dependency(&self, instance: &Instance<'_>, blockers: &[NodeId]) -> bool {
+    fn has_pending_dependency(&self, instance: &Instance<'_>, blockers: &ReadBlockers) -> bool {
         let module = &instance.address.resource.module;
-        if blockers.iter().any(|id| self.has_pending_change_for(*id, module)) {
+        if blockers.resources.iter().any(|id| self.has_pending_change_for(*id, module)) {
             return true;
         }
         let losing_objects = self.modules_losing_objects.borrow();
-        let awaited_modules = self.orphans.modules_blocking_read(self.walk.graph, instance.id);
-        awaited_modules.iter().any(|module| losing_objects.contains(module))
+        blockers.modules.iter().any(|module| losing_objects.contains(module))
     }
 
     /// Whether a block has a change that a data source in `module` must wait for. Other instances of the same module
