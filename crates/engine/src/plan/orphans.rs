@@ -45,8 +45,8 @@ pub(super) fn modules_of_named(graph: &Graph<'_>, stored: &State, targets: &[Tar
         return modules;
     }
     for (address, resource) in &stored.resources {
-        let is_named = |key: &InstanceKey| is_named(targets, &[], &address.instance(key.clone()));
-        if graph.block_of(address).is_none() && resource.instances.keys().any(is_named) {
+        let is_targeted = |key: &InstanceKey| is_named(targets, &[], &address.instance(key.clone()));
+        if graph.block_of(address).is_none() && resource.instances.keys().any(is_targeted) {
             modules.extend(graph.config.find(&address.module.path()));
         }
     }

@@ -241,18 +241,7 @@ impl Linker<'_> {
         };
         let own_block = &self.blocks[dependent.block];
         let other_block = &self.blocks[choice.block];
-        let mut priority = Priority::DeleteAndCreate;
-        if batch.effect.is_delete() && choice.effect.is_delete() {
-            priority = priority_of_deletes;
-        }
-        let is_new_and_on_orphan = batch.source == Source::Configuration && !other_block.is_declared;
-        let forgets = batch.effect == Effect::Forget || choice.effect == Effect::Forget;
-        if is_new_and_on_orphan || forgets || batch.source == Source::CurrentObjects {
-            priority = Priority::Precaution;
-        } else if own_block.provider != other_block.provider {
-            let is_applied = priority == Priority::AppliedDependency;
-            priority = if is_applied { Priority::AppliedAcrossProviders } else { Priority::AcrossProviders };
-        }
+        let priority = self.priority(dependent, choice, priority_of_deletes);
 
         // Within one module, `module.m[0]` has nothing to do with `module.m[1]`.
         if own_block.address.module == other_block.address.module {
@@ -263,6 +252,29 @@ impl Linker<'_> {
             }
         } else if let Some(barrier) = self.shared_barrier(choice, first) {
             self.add_edge(batch, barrier, first, priority);
+        }
+    }
+
+    /// `of_deletes` holds in the plain case: both operations are deletes, through one provider configuration.
+    fn priority(&self, dependent: Dependent<'_>, choice: Choice, of_deletes: Priority) -> Priority {
+        let batch = dependent.batch;
+        let own_block = &self.blocks[dependent.block];
+        let other_block = &self.blocks[choice.block];
+
+        let is_new_and_on_orphan = batch.source == Source::Configuration && !other_block.is_declared;
+        let forgets = batch.effect == Effect::Forget || choice.effect == Effect::Forget;
+        if is_new_and_on_orphan || forgets || batch.source == Source::CurrentObjects {
+            return Priority::Precaution;
+        }
+
+        let are_deletes = batch.effect.is_delete() && choice.effect.is_delete();
+        let priority = if are_deletes { of_deletes } else { Priority::DeleteAndCreate };
+        if own_block.provider == other_block.provider {
+            priority
+        } else if priority == Priority::AppliedDependency {
+            Priority::AppliedAcrossProviders
+        } else {
+            Priority::AcrossProviders
         }
     }
 

@@ -83,13 +83,15 @@ pub(crate) enum Priority {
     IndirectDependency,
     /// Between a delete and the create or update of another object.
     DeleteAndCreate,
-    /// As `AppliedDependency`, between the objects of two provider configurations. See the next.
+    /// As `AcrossProviders`, for an edge that would otherwise be an `AppliedDependency`, and so is likelier to be real.
     AppliedAcrossProviders,
-    /// Any other edge between the objects of two provider configurations. Terraform drops these from a cycle too, since
-    /// one provider may be configured from the other's object, and can then delete nothing before that is created.
+    /// Between the objects of two provider configurations. Terraform drops these from a cycle too: one provider may be
+    /// configured from an object of the other, and can then delete nothing before that object is created.
     AcrossProviders,
-    /// An edge that no object is known to need. A create or a read waits for the deletes of what was removed from a
-    /// module that it depends on, and a deposed object is also ordered by the dependencies of its successor. A
-    /// forget changes only the state, so its edges must not displace one between real operations.
+    /// An edge that no object is known to need. There are three kinds:
+    ///
+    /// - A create or a read waits for the deletes of what was removed from a module that it depends on.
+    /// - A deposed object is also ordered by the dependencies of its successor.
+    /// - One of the two operations is a forget, which changes only the state.
     Precaution,
 }
