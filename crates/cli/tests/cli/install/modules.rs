@@ -134,12 +134,12 @@ fn archives_and_referrals_come_from_the_web() {
 #[test]
 fn a_path_out_of_a_package_is_followed_only_if_it_leads_somewhere() {
     let server = Server::start();
-    let text = "module \"b\" { source = \"../../../shared\" }\noutput \"name\" { value = module.b.name }";
+    let text = "module \"b\" { source = \"../../../outside\" }\noutput \"name\" { value = module.b.name }";
     server.route("/a.zip", [Reply::bytes(zip([("main.tf", text)]))]);
     let project = project(&[&server], "");
     refuse(&project, &server.url("/a.zip"), "only the folders of its own package");
-    project.write("shared/main.tf", &module("shared"));
-    assert_eq!(name(&project, &server.url("/a.zip")), "shared");
+    project.write("outside/main.tf", &module("outside"));
+    assert_eq!(name(&project, &server.url("/a.zip")), "outside");
 }
 
 #[test]
