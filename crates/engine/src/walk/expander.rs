@@ -37,7 +37,10 @@ const FOR_EACH: MetaArgument =
 
 impl Expander {
     pub(crate) fn expand(&self, repetition: &Repetition, scope: ModuleScope<'_>) -> Outcome<Expansion> {
-        self.expand_with(repetition, scope, |expr| scope.evaluate(expr))
+        self.expand_with(repetition, scope, |expr| match repetition {
+            Repetition::Enabled(_) => oxisol_lang::evaluate_as_opentofu(expr, &scope),
+            _ => scope.evaluate(expr),
+        })
     }
 
     /// For a caller that has its own way to get the argument's value.

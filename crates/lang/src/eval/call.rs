@@ -164,6 +164,9 @@ fn unknown_function(call: &Call) -> Diagnostic {
         "type" => error.hint("type(...) works only as a whole line of the console"),
         "list" => error.hint("write tolist([...])"),
         "map" => error.hint("write tomap({ ... })"),
+        _ if name.starts_with("symbols::") => {
+            error.hint("Oxisol does not have OpenTofu's experimental symbol libraries")
+        }
         _ if name.contains("::") => error.hint("a provider's function is named provider::PROVIDER::FUNCTION"),
         _ => error.suggest(name, functions::all().map(|function| function.name()).chain(SPECIAL)),
     };

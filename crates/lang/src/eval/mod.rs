@@ -35,6 +35,12 @@ pub fn evaluate(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
     Evaluator::new(scope).eval(expr).map_err(|failure| failure.into_diagnostic(expr.span))
 }
 
+/// For an argument that only OpenTofu has, whose operators therefore have OpenTofu's meaning in every project.
+pub fn evaluate_as_opentofu(expr: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
+    let mut evaluator = Evaluator { follows_opentofu: true, ..Evaluator::new(scope) };
+    evaluator.eval(expr).map_err(|failure| failure.into_diagnostic(expr.span))
+}
+
 /// Evaluates with no references and no functions, other than in branches that are not taken.
 pub fn evaluate_constant(expr: &Expr) -> Result<Value, Diagnostic> {
     let mut evaluator = Evaluator { is_constant: true, ..Evaluator::new(&ConstantScope::WITHOUT_FUNCTIONS) };
@@ -107,6 +113,7 @@ struct Evaluator<'a> {
     is_constant: bool,
     /// An error is being found again, with the marks that hide its values.
     is_hiding: bool,
+    follows_opentofu: bool,
     iterations: usize,
     /// The total depth of the templates that are being rendered.
     template_depth: usize,
@@ -126,6 +133,7 @@ impl<'a> Evaluator<'a> {
             quiet: false,
             is_constant: false,
             is_hiding: false,
+            follows_opentofu: scope.runtime().is_some_and(|it| it.follows_opentofu),
             iterations: 0,
             template_depth: 0,
             template_places: Vec::new(),

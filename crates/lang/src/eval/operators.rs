@@ -104,7 +104,11 @@ impl<'a> Evaluator<'a> {
     fn equality(&mut self, binary: &'a Binary) -> Outcome {
         let (left, right) = self.operands(binary)?;
         let result = left.known_equals(&right).map(|equal| equal == (binary.operator == BinaryOperator::Equal));
-        Ok(truth(result).with_marks(left.deep_marks() | right.deep_marks()))
+        // Whether a value is null says nothing about what it holds. Terraform still marks the result for that.
+        let ignores_contents = self.follows_opentofu && (left.is_null() || right.is_null());
+        let marks =
+            if ignores_contents { left.marks() | right.marks() } else { left.deep_marks() | right.deep_marks() };
+        Ok(truth(result).with_marks(marks))
     }
 
     fn comparison(&mut self, binary: &'a Binary, wanted: Ordering, or_equal: bool) -> Outcome {

@@ -1,14 +1,10 @@
 //! Functions that change a value's type or its marks.
 
-use std::sync::LazyLock;
-
 use oxisol_value::{Marks, Type, Value};
 
 use super::error::Result;
-use super::function::{ANY, BOOL, Call, Declared, Function, LIST, NUMBER, SET, STRING, StaticType, any};
+use super::function::{ANY, BOOL, Call, Declared, Function, LIST, MAP, NUMBER, SET, STRING, any};
 use super::signature::convert_argument;
-
-static MAP: StaticType = LazyLock::new(|| Type::map(Type::Dynamic));
 
 const fn anything(name: &'static str) -> Declared {
     any(name).or_null().or_unknown().or_marked()

@@ -7,7 +7,7 @@ use super::error::{FunctionError, Result, check_bytes};
 use super::function::{Call, Function, STRING, STRINGS, any, list_of_strings, string};
 use super::sequences::{is_sequence, known_elements};
 use super::signature::convert_argument;
-use super::strings::characters;
+use super::strings::Clusters;
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("format", "Fills the % verbs of a string with values.", &[string("format")], &STRING, format)
@@ -28,7 +28,7 @@ fn format(call: &Call) -> Result {
         let prefix = template.split_once('%').map_or("", |(prefix, _)| prefix);
         return Ok(Value::unknown(Type::String).with_prefix(prefix));
     }
-    Ok(fill(template, &call[1..])?.into())
+    Ok(fill(template, &call[1..], Clusters::of(call))?.into())
 }
 
 fn formatlist(call: &Call) -> Result {
@@ -56,7 +56,7 @@ fn formatlist(call: &Call) -> Result {
         row.clear();
         row.extend(arguments.iter().map(|argument| argument.elements().map_or(argument, |all| &all[index]).clone()));
         results.push(if row.iter().all(Value::is_wholly_known) {
-            let text = fill(call.text(0), &row)?;
+            let text = fill(call.text(0), &row, Clusters::of(call))?;
             bytes += text.len();
             check_bytes(bytes)?;
             text.into()
@@ -67,7 +67,7 @@ fn formatlist(call: &Call) -> Result {
     Ok(list_of_strings(results))
 }
 
-fn fill(template: &str, values: &[Value]) -> Result<String> {
+fn fill(template: &str, values: &[Value], clusters: Clusters) -> Result<String> {
     let mut output = String::with_capacity(template.len() + 16 * values.len());
     let mut rest = template;
     let mut position = 0;
@@ -80,7 +80,7 @@ fn fill(template: &str, values: &[Value]) -> Result<String> {
             continue;
         }
         rest = after;
-        let verb = Verb::parse(&mut rest).ok_or_else(|| {
+        let verb = Verb::parse(&mut rest, clusters).ok_or_else(|| {
             let offset = template.len() - after.len() - 1;
             FunctionError::at(0, format!("the % at offset {offset} starts no valid verb; write %% for a percent sign"))
         })?;
@@ -106,6 +106,7 @@ struct Verb<'a> {
     precision: Option<usize>,
     position: Option<usize>,
     letter: char,
+    clusters: Clusters,
 }
 
 fn take_while<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str {
@@ -120,7 +121,7 @@ fn take_count(rest: &mut &str) -> usize {
 }
 
 impl<'a> Verb<'a> {
-    fn parse(rest: &mut &'a str) -> Option<Self> {
+    fn parse(rest: &mut &'a str, clusters: Clusters) -> Option<Self> {
         let flags = take_while(rest, |character| matches!(character, '0' | '#' | '-' | '+' | ' '));
         let width = take_count(rest);
         let mut precision = None;
@@ -136,7 +137,7 @@ impl<'a> Verb<'a> {
         }
         let letter = rest.chars().next().filter(|&letter| "svdqtfeEgGboxX".contains(letter))?;
         *rest = &rest[1..];
-        Some(Self { flags, width, precision, position, letter })
+        Some(Self { flags, width, precision, position, letter, clusters })
     }
 
     fn has(&self, flag: char) -> bool {
@@ -159,7 +160,8 @@ impl<'a> Verb<'a> {
             ('s' | 'q', View::String(text)) => {
                 // A precision of zero cuts nothing.
                 let kept = self.precision.filter(|&precision| precision > 0);
-                let text = &text[..kept.map_or(text.len(), |kept| characters(text).take(kept).map(str::len).sum())];
+                let text =
+                    &text[..kept.map_or(text.len(), |kept| self.clusters.split(text).take(kept).map(str::len).sum())];
                 match self.letter {
                     'q' => self.write_text(output, &to_json(position, &text.into())?),
                     _ => self.write_text(output, text),
@@ -176,7 +178,7 @@ impl<'a> Verb<'a> {
     }
 
     fn write_text(&self, output: &mut String, text: &str) {
-        let missing = self.width - characters(text).take(self.width).count();
+        let missing = self.width - self.clusters.split(text).take(self.width).count();
         let padding = std::iter::repeat_n(if self.has('0') { '0' } else { ' ' }, missing);
         if self.has('-') {
             output.push_str(text);

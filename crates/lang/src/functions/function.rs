@@ -18,6 +18,7 @@ pub(super) static BOOL: StaticType = LazyLock::new(|| Type::Bool);
 pub(super) static NUMBER: StaticType = LazyLock::new(|| Type::Number);
 pub(super) static STRING: StaticType = LazyLock::new(|| Type::String);
 pub(super) static LIST: StaticType = LazyLock::new(|| Type::list(Type::Dynamic));
+pub(super) static MAP: StaticType = LazyLock::new(|| Type::map(Type::Dynamic));
 pub(super) static SET: StaticType = LazyLock::new(|| Type::set(Type::Dynamic));
 pub(super) static STRINGS: StaticType = LazyLock::new(|| Type::list(Type::String));
 
@@ -76,6 +77,7 @@ pub(super) struct Call<'a> {
     pub(super) name: &'static str,
     pub(super) environment: &'a Environment,
     pub(super) context: &'a Context,
+    pub(super) follows_opentofu: bool,
     arguments: &'a [Value],
 }
 
@@ -199,7 +201,13 @@ impl Function {
 
     fn prepare_and_run(&self, arguments: &mut [Value], runtime: &Runtime) -> Result {
         let (readiness, marks) = prepare(self.parameters(), self.variadic(), arguments)?;
-        let call = Call { name: self.name, environment: &runtime.environment, context: &runtime.context, arguments };
+        let call = Call {
+            name: self.name,
+            environment: &runtime.environment,
+            context: &runtime.context,
+            follows_opentofu: runtime.follows_opentofu,
+            arguments,
+        };
         let result = match (readiness, self.infer) {
             (Readiness::Ready, _) => (self.run)(&call)?,
             (Readiness::Unknown, Some(infer)) => Value::unknown(infer(&call)?),

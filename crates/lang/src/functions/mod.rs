@@ -3,6 +3,7 @@
 //! Each family declares a static table. [`Function::call`] deals with arity, conversion, nulls, unknowns and marks, so
 //! a function sees only what its parameters accept. No function walks an argument further than its result needs.
 
+mod assumptions;
 mod charsets;
 mod conversions;
 mod crypto;
@@ -48,6 +49,7 @@ pub use time::current_timestamp;
 /// Every function, in no particular order.
 pub fn all() -> impl Iterator<Item = &'static Function> {
     [
+        assumptions::FUNCTIONS,
         conversions::FUNCTIONS,
         crypto::FUNCTIONS,
         encodings::FUNCTIONS,

@@ -177,8 +177,8 @@ fn cidrsubnets(call: &Call) -> Result {
     let mut subnets = Vec::new();
     let mut previous = None::<Prefix>;
     for position in 1..call.len() {
-        if !(1..=32).contains(&call.integer(position)?) {
-            return Err(FunctionError::at(position, "a subnet must add from 1 to 32 bits"));
+        if call.integer(position)? < 1 {
+            return Err(FunctionError::at(position, "a subnet must add at least 1 bit"));
         }
         let mut subnet = prefix.extended(call, position)?;
         if let Some(previous) = previous {

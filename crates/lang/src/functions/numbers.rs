@@ -63,8 +63,12 @@ fn in_floats(call: &Call, operation: fn(f64, f64) -> f64) -> Result {
         }
         (_, float) => Ok(float),
     };
-    let result = Number::from_f64(operation(float(0)?, float(1)?));
-    Ok(result.ok_or_else(|| FunctionError::new("the result is not a real number"))?.into())
+    let result = operation(float(0)?, float(1)?);
+    // OpenTofu returns an infinity, as Terraform did before 1.17.
+    if result.is_infinite() && !call.follows_opentofu {
+        return Err(FunctionError::new("the result is infinite"));
+    }
+    Ok(Number::from_f64(result).ok_or_else(|| FunctionError::new("the result is not a real number"))?.into())
 }
 
 fn extreme(call: &Call, wanted: Ordering) -> Result {

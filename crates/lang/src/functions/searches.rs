@@ -9,7 +9,7 @@ use super::error::{FunctionError, Result};
 use super::function::{ANY, BOOL, Call, Function, LIST, NUMBER, StaticType, any, number, typed};
 use super::sequences::{SEQUENCE, element_type, indexable, known_elements, not_indexable};
 use super::signature::convert_argument;
-use super::strings::characters;
+use super::strings::Clusters;
 
 static BOOLS: StaticType = LazyLock::new(|| Type::list(Type::Bool));
 
@@ -26,8 +26,14 @@ pub(super) static FUNCTIONS: &[Function] = &[
         .with_rest(any("vals").or_null().or_unknown()),
     Function::new("coalescelist", "The first list that is not empty.", &[], &ANY, coalescelist)
         .with_rest(any("vals").or_null().or_unknown()),
-    Function::new("contains", "Whether a list or set holds a value.", &[any("list"), any("value")], &ANY, contains)
-        .inferring(|_| Ok(Type::Bool)),
+    Function::new(
+        "contains",
+        "Whether a list or set holds a value.",
+        &[any("list"), any("value").or_null()],
+        &ANY,
+        contains,
+    )
+    .inferring(|call| Ok(if call[1].is_untyped() && !call[1].is_null() { Type::Dynamic } else { Type::Bool })),
     Function::new(
         "element",
         "The element at an index, which wraps around.",
@@ -114,7 +120,10 @@ fn contains(call: &Call) -> Result {
             return Ok((elements.get(position) == Some(&call[1])).into());
         }
     }
-    if let Some(position) = call.environment.positions.find(&call[0], &call[1]) {
+    // A null equals the nulls of every type, which an index of exact values does not know.
+    if !call[1].is_null()
+        && let Some(position) = call.environment.positions.find(&call[0], &call[1])
+    {
         return Ok(position.is_some().into());
     }
     let mut found = Some(false);
@@ -165,13 +174,13 @@ fn index(call: &Call) -> Result {
 fn length(call: &Call) -> Result {
     let value = &call[0];
     let length = match value.view() {
-        View::String(text) => characters(text).count().into(),
+        View::String(text) => Clusters::of(call).split(text).count().into(),
         View::List(_) | View::Tuple(_) | View::Map(_) | View::Object(_) => value.len().into(),
         _ => match value.ty() {
             Type::Bool | Type::Number => return Err(call.must_be(0, "a string or a collection")),
             Type::Dynamic => Value::unknown(Type::Number),
             Type::String => {
-                let least = characters(&value.range().prefix.unwrap_or_default()).count();
+                let least = Clusters::of(call).split(&value.range().prefix.unwrap_or_default()).count();
                 Value::unknown(Type::Number).with_number_range(Some(Bound::inclusive(least)), None)
             }
             _ => known_elements(value).map_or_else(|| value.length(), |elements| elements.len().into()),

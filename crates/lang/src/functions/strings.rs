@@ -48,7 +48,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     )
     .maybe_null(),
     Function::new("strrev", "The characters of a string, backwards.", &[string("str")], &STRING, |call| {
-        Ok(characters(call.text(0)).collect::<Vec<_>>().into_iter().rev().collect::<String>().into())
+        Ok(Clusters::of(call).split(call.text(0)).collect::<Vec<_>>().into_iter().rev().collect::<String>().into())
     }),
     Function::new(
         "substr",
@@ -75,20 +75,35 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
 ];
 
-/// The grapheme clusters of Unicode 15.0, which Terraform counts.
-pub(super) fn characters(text: &str) -> impl Iterator<Item = &str> {
-    if text.is_ascii() && !text.contains('\r') {
-        return Either::Left((0..text.len()).map(|index| &text[index..=index]));
+/// The rules by which text is split into characters. They differ only where Indic consonants form a conjunct.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Clusters {
+    /// Terraform counts each consonant, as Unicode 15.0 does.
+    Terraform,
+    /// OpenTofu counts the conjunct as one character, as Unicode 17 does.
+    OpenTofu,
+}
+
+impl Clusters {
+    pub(super) fn of(call: &Call) -> Self {
+        if call.follows_opentofu { Self::OpenTofu } else { Self::Terraform }
     }
-    Either::Right(text.graphemes(true).flat_map(|mut rest| {
-        std::iter::from_fn(move || {
-            let next = rest.char_indices().skip(1);
-            let end = rest.chars().zip(next).find(|&(before, (_, after))| is_conjunct(before, after));
-            let cluster;
-            (cluster, rest) = rest.split_at(end.map_or(rest.len(), |(_, (index, _))| index));
-            (!cluster.is_empty()).then_some(cluster)
-        })
-    }))
+
+    pub(super) fn split(self, text: &str) -> impl Iterator<Item = &str> {
+        if text.is_ascii() && !text.contains('\r') {
+            return Either::Left((0..text.len()).map(|index| &text[index..=index]));
+        }
+        let ends_between = move |before, after| self == Self::Terraform && is_conjunct(before, after);
+        Either::Right(text.graphemes(true).flat_map(move |mut rest| {
+            std::iter::from_fn(move || {
+                let next = rest.char_indices().skip(1);
+                let end = rest.chars().zip(next).find(|&(before, (_, after))| ends_between(before, after));
+                let cluster;
+                (cluster, rest) = rest.split_at(end.map_or(rest.len(), |(_, (index, _))| index));
+                (!cluster.is_empty()).then_some(cluster)
+            })
+        }))
+    }
 }
 
 /// Whether two neighbours in a cluster are only joined by the later rule for Indic consonants.
@@ -174,9 +189,10 @@ fn substr(call: &Call) -> Result {
     let text = call.text(0);
     let offset = call.integer(1)?;
     let length = call.integer(2)?;
+    let clusters = Clusters::of(call);
     let skipped = usize::try_from(offset)
-        .unwrap_or_else(|_| characters(text).count().saturating_sub(offset.unsigned_abs() as usize));
+        .unwrap_or_else(|_| clusters.split(text).count().saturating_sub(offset.unsigned_abs() as usize));
     // Counting from the end, a length of zero also means "the rest".
     let taken = usize::try_from(length).ok().filter(|&length| length > 0 || offset >= 0).unwrap_or(usize::MAX);
-    Ok(characters(text).skip(skipped).take(taken).collect::<String>().into())
+    Ok(clusters.split(text).skip(skipped).take(taken).collect::<String>().into())
 }

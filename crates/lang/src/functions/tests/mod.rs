@@ -57,7 +57,35 @@ macro_rules! recorded {
         }
     )*};
 }
-recorded!(collections differences encodings marks network numbers opentofu patterns strings time unknowns yaml);
+recorded!(assumptions collections differences encodings marks network newer numbers);
+recorded!(opentofu patterns strings time unknowns yaml);
+
+#[test]
+fn an_opentofu_project_gets_opentofus_answer_where_the_two_disagree() {
+    let mut opentofu = applying();
+    opentofu.follows_opentofu = true;
+    for (expression, in_terraform, in_opentofu) in [
+        ("log(0,2)", "error", "-Inf"),
+        ("pow(10,400)", "error", "+Inf"),
+        ("pow(-8,0.5)", "error", "error"),
+        ("{a=sensitive(1)}==null", "(sensitive value)", "false"),
+        ("null!=[sensitive(1)]", "(sensitive value)", "true"),
+        ("sensitive({a=1})==null", "(sensitive value)", "(sensitive value)"),
+        ("{a=1}==sensitive(null)", "(sensitive value)", "(sensitive value)"),
+        ("{a=sensitive(1)}=={a=null}", "(sensitive value)", "(sensitive value)"),
+        (r#"length("क्षि")"#, "2", "1"),
+        (r#"substr("क्षिa",1,1)"#, r#""षि""#, r#""a""#),
+        (r#"format("%2s","क्षि")"#, r#""क्षि""#, r#"" क्षि""#),
+        (
+            r#"base64gzip("a")"#,
+            r#""H4sIAAAAAAAA/0oEAAAA//8BAAD//0O+t+gBAAAA""#,
+            r#""H4sIAAAAAAAA/0oEAAAA//8BAAD//0O+t+gBAAAA""#,
+        ),
+    ] {
+        check(&applying(), &format!("{expression} => {in_terraform}"));
+        check(&opentofu, &format!("{expression} => {in_opentofu}"));
+    }
+}
 
 #[test]
 fn names_are_distinct() {

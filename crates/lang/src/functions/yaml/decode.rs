@@ -92,8 +92,12 @@ fn mapping(keys_and_values: Vec<Value>, mark: Mark) -> Result {
         let key = convert(&key, &Type::String).ok().and_then(|key| key.as_string().cloned());
         let key = key.ok_or_else(|| error(mark, "has a key that is null or a collection"))?;
         if key == "<<" {
-            let merged = value.entries().ok_or_else(|| error(mark, "has a << whose value is not one mapping"))?;
-            entries.extend(merged.iter().map(|(key, value)| (key.clone(), value.clone())));
+            // As in OpenTofu, and unlike the specification of `<<`, the last mention of a key wins.
+            for source in value.elements().unwrap_or(std::slice::from_ref(&value)) {
+                let wrong = || error(mark, "has a << whose value is neither a mapping nor a sequence of mappings");
+                let merged = source.entries().ok_or_else(wrong)?;
+                entries.extend(merged.iter().map(|(key, value)| (key.clone(), value.clone())));
+            }
         } else {
             entries.push((key, value));
         }
