@@ -13,6 +13,11 @@ use crate::FoundModule;
 /// The extensions of a module's files: each of Terraform's, with OpenTofu's for the same syntax.
 pub(crate) const MODULE_EXTENSIONS: [(&str, &str); 2] = [(".tf", ".tofu"), (".tf.json", ".tofu.json")];
 
+/// Whether only OpenTofu reads the file.
+pub(crate) fn is_opentofu(path: &str) -> bool {
+    MODULE_EXTENSIONS.iter().any(|(_, opentofu)| path.ends_with(opentofu))
+}
+
 /// What a configuration file may declare. A module's files are decoded in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileRole {

@@ -41,6 +41,10 @@ pub struct Module {
     pub cloud: Option<Settings>,
     pub encryption: Option<Settings>,
     pub required_versions: Vec<VersionRequirement>,
+    /// Only OpenTofu has that block.
+    pub has_language_block: bool,
+    /// From `compatible_with` in the `language` blocks.
+    pub opentofu_versions: Vec<VersionRequirement>,
 }
 
 #[derive(Clone, Debug)]

@@ -33,10 +33,10 @@ pub use store::*;
 pub use test::*;
 pub use version::*;
 
-/// The Terraform release that Oxisol is compatible with. Providers, `required_version` and the state see this one.
-pub const TERRAFORM_VERSION: &str = "1.15.5";
+/// The Terraform release that Oxisol is compatible with. Providers, the state and JSON outputs name this one.
+pub const TERRAFORM_VERSION: &str = "1.17.0";
 /// The OpenTofu release that Oxisol is compatible with.
-pub const OPENTOFU_VERSION: &str = "1.11.5";
+pub const OPENTOFU_VERSION: &str = "1.13.0";
 
 /// Whose meaning applies where Terraform and OpenTofu read the same input differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

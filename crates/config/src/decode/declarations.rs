@@ -15,6 +15,7 @@ pub(super) struct Declarations {
     pub(super) locals: BTreeMap<Str, Local>,
     /// The `terraform` blocks.
     pub(super) settings: Vec<(Block, FileRole)>,
+    pub(super) languages: Vec<Block>,
     /// Into `blocks`, by the type and the labels.
     positions: HashMap<[Str; 3], usize>,
 }
@@ -44,6 +45,7 @@ fn file_schema(role: FileRole) -> &'static BodySchema {
     schema!(
         shared_blocks()
             .block("terraform", [])
+            .block("language", [])
             .block("output", ["name"])
             .block("module", ["name"])
             .block("resource", ["type", "name"])
@@ -82,6 +84,9 @@ impl Decoder<'_> {
         for problem in problems.iter_mut() {
             match problem.span.map(|span| self.sources.text(span)).as_deref() {
                 Some("list") => problem.hint = Some("list blocks belong in a .tfquery.hcl file".into()),
+                Some("symbols") => {
+                    problem.hint = Some("Oxisol does not have OpenTofu's experimental symbol libraries".into());
+                }
                 Some("required_providers" | "backend" | "cloud" | "required_version") => {
                     problem.hint = Some("put it inside a terraform { ... } block".into());
                 }
@@ -94,7 +99,8 @@ impl Decoder<'_> {
             match block.kind.as_str() {
                 "terraform" => all.settings.push((block, file.role)),
                 "locals" => self.declare_locals(&block, is_override, all),
-                "check" | "moved" | "removed" | "import" if is_override => self.refuse_override(&block),
+                "check" | "language" | "moved" | "removed" | "import" if is_override => self.refuse_override(&block),
+                "language" => all.languages.push(block),
                 "moved" | "removed" | "import" => all.blocks.push(Declaration::new(block)),
                 _ => self.declare_named(block, is_override, all),
             }

@@ -3,6 +3,7 @@
 mod call;
 mod common;
 mod declarations;
+mod language;
 mod lifecycle;
 mod provider;
 mod refactoring;
@@ -43,8 +44,11 @@ pub(crate) fn module(files: &[File], sources: &Sources) -> (Module, Diagnostics)
     for (block, role) in &declarations.settings {
         decoder.settings(block, *role, &mut module);
     }
+    for block in &declarations.languages {
+        decoder.language(block, &mut module);
+    }
     // What a newer release would accept is no mistake of its own.
-    let unmet = settings::unmet_versions(&module);
+    let unmet = language::unmet_versions(&module, sources);
     if !unmet.is_empty() {
         return (module, unmet);
     }

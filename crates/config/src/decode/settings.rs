@@ -1,27 +1,10 @@
 //! `terraform` blocks.
 
-use oxisol_model::{OPENTOFU_VERSION, TERRAFORM_VERSION, Version, VersionConstraints};
-use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Diagnostics, Expr};
+use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Expr};
 
 use super::common::constant_string;
 use super::{Decoder, schema};
 use crate::{Backend, FileRole, Module, Settings, VersionRequirement, shape};
-
-pub(super) fn unmet_versions(module: &Module) -> Diagnostics {
-    let is_met = |text: &str| {
-        let mut ours = [TERRAFORM_VERSION, OPENTOFU_VERSION].into_iter().flat_map(Version::parse);
-        VersionConstraints::parse(text).is_ok_and(|constraints| ours.any(|version| constraints.allows(&version)))
-    };
-    let refuse = |required: &VersionRequirement| {
-        let detail = format!(
-            "This module needs version \"{}\". Oxisol stands for Terraform {TERRAFORM_VERSION} and OpenTofu \
-             {OPENTOFU_VERSION}.",
-            required.text
-        );
-        Diagnostic::error("Unsupported Terraform version", detail).at(required.span)
-    };
-    module.required_versions.iter().filter(|required| !is_met(&required.text)).map(refuse).collect()
-}
 
 impl Decoder<'_> {
     pub(super) fn settings(&mut self, block: &Block, role: FileRole, module: &mut Module) {

@@ -23,7 +23,7 @@ use crate::{Module, lint};
 pub struct RootModule {
     pub module: Module,
     pub directory: Str,
-    /// OpenTofu's where a `.tofu` file was read. The caller may select it for reasons of its own.
+    /// OpenTofu's where a `.tofu` file or a `language` block was read. The caller may select it for reasons of its own.
     pub dialect: Dialect,
     pub sources: Arc<Sources>,
     snapshot: Snapshot,
@@ -93,6 +93,9 @@ impl<'a> Reader<'a> {
         self.diagnostics.extend(diagnostics);
         if has_errors {
             return None;
+        }
+        if module.has_language_block {
+            self.dialect = Dialect::OpenTofu;
         }
         Some(Module { files: paths, file_ids: parsed.iter().map(|file| file.id).collect(), ..module })
     }

@@ -25,8 +25,7 @@ impl Decoder<'_> {
                 .block("run", ["name"])
         );
         let content = self.content(body, schema);
-        let settings = self.content_of_single(&content, "test", schema!(BodySchema::new().optional(["parallel"])));
-        let parallel = self.flag(&settings, "parallel");
+        let parallel = self.single(&content, "test").and_then(|block| self.is_parallel(block));
         let variables = self.variable_values(&content);
         let overrides = self.overrides(&content, Command::Apply);
         let mut file = TestFile { variables, overrides, ..TestFile::default() };
@@ -71,6 +70,30 @@ impl Decoder<'_> {
         file
     }
 
+    /// Decodes the `test` block.
+    fn is_parallel(&mut self, block: &Block) -> Option<bool> {
+        let body = self.without_experiments(&block.body);
+        let content = self.content(&body, schema!(BodySchema::new().optional(["parallel"])));
+        self.flag(&content, "parallel")
+    }
+
+    /// Refuses by name what only Terraform's alpha releases have, and gives the rest of the body.
+    fn without_experiments(&mut self, body: &Body) -> Body {
+        let schema = schema!(BodySchema::new().optional(["skip_cleanup"]).block("backend", ["type"]));
+        let (experiments, rest) = self.partial_content(body, schema);
+        if let Some(argument) = experiments.get("skip_cleanup") {
+            let detail =
+                "Oxisol does not have Terraform's experimental skip_cleanup. It always destroys what a test made.";
+            self.error(argument.name_span, "Unsupported experiment", detail);
+        }
+        for block in &experiments.blocks {
+            let detail =
+                "Oxisol does not have Terraform's experimental backend block in tests. A test's state is in memory.";
+            self.error(block.header_span, "Unsupported experiment", detail);
+        }
+        rest
+    }
+
     fn variable_values(&mut self, content: &Content) -> BTreeMap<Str, Attribute> {
         let Some(block) = self.single(content, "variables") else { return BTreeMap::new() };
         let attributes = self.diagnostics.absorb(block.body.attributes());
@@ -87,7 +110,8 @@ impl Decoder<'_> {
                 .block("module", [])
                 .block("assert", [])
         );
-        let content = self.content(&block.body, schema);
+        let body = self.without_experiments(&block.body);
+        let content = self.content(&body, schema);
         let failures = self.list(&content, "expect_failures");
         Run {
             name: self.label(block, 0),

@@ -21,14 +21,6 @@ fn tofu_files_hide_their_namesakes_and_editor_files_are_ignored() {
 }
 
 #[test]
-fn either_release_may_meet_the_required_version() {
-    for constraint in ["~> 1.11.0", ">= 1.13"] {
-        let config = load(&format!("terraform {{ required_version = \"{constraint}\" }}"));
-        assert_eq!(config.root().module.required_versions[0].text, constraint);
-    }
-}
-
-#[test]
 fn overrides_merge_as_in_terraform() {
     let config = load(
         r#"

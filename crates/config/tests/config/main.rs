@@ -2,6 +2,7 @@
 
 mod inputs;
 mod json;
+mod language;
 mod loading;
 mod mistakes;
 mod providers;
