@@ -78,10 +78,11 @@ fn value_name(arg: &Arg) -> String {
 }
 
 fn list(text: &mut String, title: &str, commands: &[Command]) {
-    if !commands.is_empty() {
+    let listed: Vec<_> = commands.iter().filter(|command| !command.summary.is_empty()).collect();
+    if !listed.is_empty() {
         let _ = writeln!(text, "\n{title}:");
     }
-    for command in commands.iter().filter(|command| !command.summary.is_empty()) {
+    for command in listed {
         let _ = writeln!(text, "  {:18}{}", command.name, command.summary);
     }
 }

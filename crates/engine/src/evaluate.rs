@@ -3,7 +3,7 @@
 use oxisol_config::{ROOT, Reference};
 use oxisol_lang::functions::FunctionError;
 use oxisol_lang::{Environment, Runtime, Scope};
-use oxisol_model::{Secrets, State};
+use oxisol_model::{ModuleInstance, Secrets, State};
 use oxisol_syntax::{Diagnostic, Diagnostics, Traversal};
 use oxisol_value::Value;
 
@@ -13,7 +13,7 @@ use crate::walk::{Inputs, ModuleScope, Walk, WalkPurpose, from_state};
 /// The root module's scope at the end of a walk. What failed to evaluate, or does not exist yet, is unknown.
 pub struct Values<'e>(pub(crate) Walk<'e>);
 
-impl Values<'_> {
+impl<'e> Values<'e> {
     /// Also answers `output.NAME`.
     pub(crate) fn resolve_reference(&self, reference: &Reference) -> Result<(Value, usize), Diagnostic> {
         self.scope().resolve_reference(reference)
@@ -22,6 +22,27 @@ impl Values<'_> {
     /// Those that the objects repeat openly, which whoever prints a value must hide.
     pub fn secrets(&self) -> &Secrets {
         &self.0.engine.secrets.copied
+    }
+
+    /// The scope of one instance of any module.
+    pub fn in_module(&self, address: &ModuleInstance) -> Result<impl Scope + use<'_, 'e>, Diagnostic> {
+        let walk = &self.0;
+        let refuse = |detail: String| Diagnostic::error("Invalid scope", detail);
+        let Some(module) = walk.engine.config.find(&address.path()) else {
+            return Err(refuse(format!("The configuration has no {}.", address.path())));
+        };
+        if let Some(instance) = walk.modules.find(module, address) {
+            return Ok(FinishedScope(ModuleScope::new(walk, module, instance)));
+        }
+        if !walk.modules.is_expanded(module) || walk.modules.has_unknown_instances(module) {
+            let error = refuse(format!("It is not known whether {address} exists."));
+            return Err(error.hint("set the variables that its count or for_each needs, or add -plan"));
+        }
+        let error = refuse(format!("There is no instance {address}."));
+        Err(match walk.scopes(module).next() {
+            Some(first) => error.hint(format!("name one instance, such as {}", first.address())),
+            None => error,
+        })
     }
 
     fn scope(&self) -> ModuleScope<'_> {
@@ -45,6 +66,28 @@ impl Scope for Values<'_> {
         arguments: Vec<Value>,
     ) -> Result<Value, FunctionError> {
         self.scope().call_provider_function(local, function, arguments)
+    }
+}
+
+/// A module's scope at the end of a walk, when no value is waited for any more.
+struct FinishedScope<'w>(ModuleScope<'w>);
+
+impl Scope for FinishedScope<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        self.0.resolve_reference(&Reference::parse(traversal)?)
+    }
+
+    fn runtime(&self) -> Option<&Runtime> {
+        self.0.runtime()
+    }
+
+    fn call_provider_function(
+        &self,
+        local: &str,
+        function: &str,
+        arguments: Vec<Value>,
+    ) -> Result<Value, FunctionError> {
+        self.0.call_provider_function(local, function, arguments)
     }
 }
 

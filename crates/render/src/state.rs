@@ -34,6 +34,15 @@ pub(crate) fn entries(state: &State) -> ModuleTree<'_, Entry<'_>> {
     }))
 }
 
+pub(crate) fn current_entry<'a>(state: &'a State, address: &InstanceAddress) -> Result<Entry<'a>, Error> {
+    let object = state.instance(address).and_then(|instance| instance.current.as_ref());
+    let Some((resource, object)) = state.resources.get(&address.resource).zip(object) else {
+        let missing = Diagnostic::error("No such instance", format!("The state has no object for {address}."));
+        return Err(missing.hint("`oxisol state list` gives the addresses").into());
+    };
+    Ok(Entry { address: address.clone(), deposed: None, provider: &resource.provider.source, object })
+}
+
 /// What `show` prints for a workspace's state. It reads the states that this one refers to, if the run has not, to learn
 /// which of their outputs are sensitive.
 pub fn write_state(
@@ -89,13 +98,9 @@ pub fn write_instance(
     catalog: &dyn ProviderCatalog,
     style: Style,
 ) -> Result<(), Error> {
-    let object = state.instance(address).and_then(|instance| instance.current.as_ref());
-    let Some((resource, object)) = state.resources.get(&address.resource).zip(object) else {
-        let missing = Diagnostic::error("No such instance", format!("The state has no object for {address}."));
-        return Err(missing.hint("`oxisol state list` gives the addresses").into());
-    };
+    let entry = current_entry(state, address)?;
     let mut printer = Printer::new(out, state, catalog, UnreadStates::Read, style);
-    printer.object(&Entry { address: address.clone(), deposed: None, provider: &resource.provider.source, object })?;
+    printer.object(&entry)?;
     Ok(printer.text.flush(printer.out)?)
 }
 

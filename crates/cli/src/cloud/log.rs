@@ -38,10 +38,10 @@ pub(super) fn read_plan(run: &Run) -> Result<(Plan, Catalog), Diagnostic> {
     Ok((read::plan(&document, run.mode(), &catalog)?, catalog))
 }
 
-pub(super) fn draw_plan(ui: &Ui, run: &Run) -> Result<(), Diagnostic> {
+pub(super) fn plan_to_show(run: &Run) -> Result<(Plan, Catalog), Diagnostic> {
     let (mut plan, catalog) = read_plan(run)?;
     plan.errored |= run.has_status(RunStatus::Errored) && !run.has_changes();
-    ui.show_plan(&plan, &catalog)
+    Ok((plan, catalog))
 }
 
 /// Prints text that may come from a server, and so must not drive the terminal.
@@ -50,15 +50,19 @@ pub(crate) fn say(ui: &Ui, text: &str) {
 }
 
 fn print_text(ui: &Ui, lines: &[String]) {
-    let mut text = Vec::new();
-    let _ = write_log_lines(&mut text, lines, Style { color: ui.style.color && ui.stream().is_none(), ..ui.style });
-    match ui.stream() {
-        Some(stream) => {
-            for line in String::from_utf8_lossy(&text).lines().filter(|line| !line.is_empty()) {
-                stream.log(line);
-            }
+    let render = |style| {
+        let mut text = Vec::new();
+        let _ = write_log_lines(&mut text, lines, style);
+        text
+    };
+    if let Some(stream) = ui.stream() {
+        let text = render(Style { color: false, ..ui.style });
+        for line in String::from_utf8_lossy(&text).lines().filter(|line| !line.is_empty()) {
+            stream.log(line);
         }
-        None => ui.print(text),
+    }
+    if ui.shows_text() {
+        ui.print(render(ui.style));
     }
 }
 
@@ -97,9 +101,15 @@ impl<'a> Printer<'a> {
 
     fn message(&mut self, line: &str, message: Json) -> Result<(), Diagnostic> {
         self.form = Form::Messages;
-        match (message["type"].as_str().unwrap_or_default(), self.phase) {
-            ("version", _) => {}
-            _ if self.ui.stream().is_some() => self.ui.line(line),
+        let kind = message["type"].as_str().unwrap_or_default();
+        if kind == "version" {
+            return Ok(());
+        }
+        if !self.ui.shows_text() {
+            self.ui.line(line);
+        }
+        match (kind, self.phase) {
+            _ if !self.ui.shows_text() => {}
             ("diagnostic", RunPhase::Plan) => self.diagnostics.push(message),
             ("outputs", RunPhase::Plan) => {}
             (kind, RunPhase::Plan) if PLAN_MESSAGES.contains(&kind) => self.changes.push(message),
@@ -115,12 +125,10 @@ impl<'a> Printer<'a> {
 
     /// Adds what the log's form lacks: the diff for people, or the plan's messages for programs.
     pub(super) fn finish(self, run: &Run) -> Result<Form, Diagnostic> {
-        let is_other_form = (self.form == Form::Messages) != self.ui.stream().is_some();
-        let is_missing = self.phase == RunPhase::Plan && (is_other_form || self.ui.plan_form != PlanForm::Diff);
         let has_plan = run.stage() != RunStage::Failed || run.has_changes() || !self.changes.is_empty();
-        if is_missing
+        if self.phase == RunPhase::Plan
             && has_plan
-            && let Err(error) = draw_plan(self.ui, run)
+            && let Err(error) = self.add_plan(run)
         {
             for change in &self.changes {
                 self.write(change)?;
@@ -132,5 +140,21 @@ impl<'a> Printer<'a> {
             self.write(diagnostic)?;
         }
         Ok(self.form)
+    }
+
+    fn add_plan(&self, run: &Run) -> Result<(), Diagnostic> {
+        let lacks_messages = self.form == Form::Text && self.ui.stream().is_some();
+        let lacks_text = self.ui.shows_text() && (self.form == Form::Messages || self.ui.plan_form != PlanForm::Diff);
+        if !lacks_messages && !lacks_text {
+            return Ok(());
+        }
+        let (plan, catalog) = plan_to_show(run)?;
+        if lacks_messages && let Some(stream) = self.ui.stream() {
+            stream.plan(&plan);
+        }
+        if lacks_text {
+            self.ui.show_plan_as_text(&plan, &catalog)?;
+        }
+        Ok(())
     }
 }

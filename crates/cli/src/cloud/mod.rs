@@ -19,7 +19,7 @@ use oxisol_tfe::{Run, Workspace};
 pub(crate) use self::log::say;
 pub(crate) use self::variables::{rank_sources, use_stored_variables};
 use crate::Result;
-use crate::flags::{Operation, Variables};
+use crate::flags::{JsonDocument, Operation, Variables};
 use crate::ui::Ui;
 
 /// A workspace whose server plans and applies.
@@ -53,8 +53,13 @@ pub(crate) fn apply_saved(
 }
 
 /// As [`apply_saved`].
-pub(crate) fn show_saved(ui: &Ui, path: &Path, variables: &Variables, as_json: bool) -> Result<Option<ExitCode>> {
-    with_saved_run(ui, path, variables, |remote, run| remote.show(&run, as_json))
+pub(crate) fn show_saved(
+    ui: &Ui,
+    path: &Path,
+    variables: &Variables,
+    document: &JsonDocument,
+) -> Result<Option<ExitCode>> {
+    with_saved_run(ui, path, variables, |remote, run| remote.show(&run, document))
 }
 
 /// As [`apply_saved`].

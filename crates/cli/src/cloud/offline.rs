@@ -12,7 +12,7 @@ use oxisol_model::Plan;
 use oxisol_project::{GeneratedFile, Project};
 
 use crate::Result;
-use crate::flags::{Operation, Variables};
+use crate::flags::{JsonDocument, Operation, Variables};
 use crate::ui::Ui;
 
 pub(crate) struct Remote(Infallible);
@@ -53,6 +53,6 @@ pub(crate) fn apply_saved(_: &Ui, _: &Path, _: &Operation, _: &PlanOptions) -> R
     Ok(None)
 }
 
-pub(crate) fn show_saved(_: &Ui, _: &Path, _: &Variables, _: bool) -> Result<Option<ExitCode>> {
+pub(crate) fn show_saved(_: &Ui, _: &Path, _: &Variables, _: &JsonDocument) -> Result<Option<ExitCode>> {
     Ok(None)
 }

@@ -15,11 +15,11 @@ use oxisol_tfe::{Run, RunOptions, RunStage};
 
 use super::Remote;
 use super::follow::Follower;
-use super::log::{Form, draw_plan, read_plan};
+use super::log::{Form, plan_to_show, read_plan};
 use crate::Result;
-use crate::flags::Operation;
+use crate::flags::{JsonDocument, Operation};
 use crate::signals::OnHangUp;
-use crate::ui::Ui;
+use crate::ui::{Deprecations, Ui};
 
 /// What is to become of a run's plan.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,11 +97,14 @@ impl Remote<'_> {
         self.finish(Follower::new(self, run, operation))
     }
 
-    pub(super) fn show(&self, run: &Run, as_json: bool) -> Result<ExitCode> {
-        if as_json {
-            self.ui.print([run.plan_json()?.trim_ascii_end(), b"\n"].concat());
-        } else {
-            draw_plan(self.ui, run)?;
+    pub(super) fn show(&self, run: &Run, document: &JsonDocument) -> Result<ExitCode> {
+        if document.is_wanted() {
+            let json = [run.plan_json()?.trim_ascii_end(), b"\n"].concat();
+            document.write(self.ui, |out| out.write_all(&json))?;
+        }
+        if !document.replaces_text {
+            let (plan, catalog) = plan_to_show(run)?;
+            self.ui.show_plan(&plan, &catalog)?;
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -128,6 +131,9 @@ impl Remote<'_> {
             self.ui
                 .warn(Diagnostic::warning("-lock=false has no effect", "The server locks the workspace for each run."));
         }
+        if self.ui.deprecations != Deprecations::All {
+            self.ui.warn(Diagnostic::warning("-deprecation has no effect", "The server's log has every warning."));
+        }
         self.ui.show_warnings();
         let configuration = self.workspace.upload(&options, self.project.data_folder.path())?;
         watch_signals(self.ui)?;
@@ -146,14 +152,17 @@ impl Remote<'_> {
         };
         if run.stage() == RunStage::Succeeded && lacks_totals {
             let totals = if form.is_some() { applied_totals(run)? } else { Totals::default() };
-            self.show_totals(run, totals);
+            self.show_totals(run, totals, form);
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn show_totals(&self, run: &Run, totals: Totals) {
+    fn show_totals(&self, run: &Run, totals: Totals, form: Option<Form>) {
         let summary = if run.mode() == PlanMode::Destroy { Summary::Destroy(totals) } else { Summary::Apply(totals) };
-        let Some(stream) = self.ui.stream() else { return self.ui.note(&self.ui.bold(&summary.to_string())) };
+        if form.is_none() {
+            self.ui.note(&self.ui.bold(&summary.to_string()));
+        }
+        let Some(stream) = self.ui.stream() else { return };
         stream.summary(summary);
         // The apply has succeeded, even if the token may not read its outputs.
         if let Ok(Some(state)) = self.backend.read_outputs(&self.project.workspace, &mut Diagnostics::new()) {

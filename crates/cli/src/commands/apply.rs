@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let Arguments { plan, auto_approve, goal, scope, operation } = arguments;
-    operation.start_report(ui);
+    operation.start_report(ui)?;
     let options = plan_options(&ui.context, &goal, &scope)?;
     match plan {
         Some(path) => apply_saved(ui, &path, &operation, &options),

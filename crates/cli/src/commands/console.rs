@@ -3,12 +3,12 @@ use std::process::ExitCode;
 
 use oxisol_engine::{PlanOptions, Planned, Values};
 use oxisol_lang::{Scope, evaluate_for_console};
-use oxisol_model::Silent;
+use oxisol_model::{ModuleInstance, Secrets, Silent, Target};
 use oxisol_project::{DEFAULT_PARALLELISM, Project};
 use oxisol_syntax::{Diagnostic, Sources, parse_expression, parse_traversal};
 use rustyline::error::ReadlineError;
 
-use crate::flags::{StateFile, Variables};
+use crate::flags::{JsonInto, StateFile, UnusedLock, Variables};
 use crate::ui::Ui;
 use crate::{Result, cloud, exit};
 
@@ -21,6 +21,13 @@ pub(crate) struct Arguments {
     /// Make a plan first, and see resources as they are planned to be.
     #[arg(long)]
     plan: bool,
+    /// Evaluate in this instance of a module, such as module.network["west"], and not in the root module.
+    #[arg(long, value_name = "ADDRESS")]
+    scope: Option<String>,
+    #[command(flatten)]
+    json_into: JsonInto,
+    #[command(flatten)]
+    lock: UnusedLock,
     #[command(flatten)]
     state: StateFile,
     #[command(flatten)]
@@ -28,6 +35,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.json_into.start_stream(ui, false)?;
+    let module = parse_scope(arguments.scope.as_deref().unwrap_or_default())?;
     let mut project = Project::load(&ui.context, &arguments.variables)?;
     let backend = project.backend(arguments.state.flags())?;
     cloud::use_stored_variables(ui, &mut project, &backend, &arguments.variables)?;
@@ -52,13 +61,23 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let has_failed = diagnostics.has_errors() && has_invalid_variable(project, &values);
     ui.show(ui.take_held(diagnostics));
 
-    let console = Console { ui, values: &values };
+    let console = Console { ui, scope: &values.in_module(&module)?, secrets: values.secrets() };
     if io::stdin().is_terminal() {
         console.interact()?;
     } else {
         console.read_piped()?;
     }
     exit::without_freeing(ui, Some(&loaded.providers), if has_failed { exit::FAILURE } else { exit::SUCCESS })
+}
+
+fn parse_scope(text: &str) -> Result<ModuleInstance, Diagnostic> {
+    if text.is_empty() {
+        return Ok(ModuleInstance::default());
+    }
+    match Target::parse(text)? {
+        Target::Module(module) => Ok(module),
+        _ => Err(Diagnostic::error("Invalid address", format!("-scope takes an instance of a module, not {text}."))),
+    }
 }
 
 /// A variable that had a known value is unknown afterwards only if its type or its validation refused the value.
@@ -73,7 +92,8 @@ fn has_invalid_variable(project: &Project, values: &Values<'_>) -> bool {
 
 struct Console<'a> {
     ui: &'a Ui,
-    values: &'a Values<'a>,
+    scope: &'a dyn Scope,
+    secrets: &'a Secrets,
 }
 
 impl Console<'_> {
@@ -90,7 +110,7 @@ impl Console<'_> {
                 last = self.answer(&std::mem::take(&mut entry))?;
             }
         }
-        self.ui.line(if entry.is_empty() { last } else { self.answer(&entry)? });
+        self.ui.log(&if entry.is_empty() { last } else { self.answer(&entry)? });
         Ok(())
     }
 
@@ -113,7 +133,7 @@ impl Console<'_> {
                 text => {
                     editor.add_history_entry(text).map_err(unreadable)?;
                     match self.answer(text) {
-                        Ok(answer) => self.ui.line(answer),
+                        Ok(answer) => self.ui.log(&answer),
                         Err(error) => self.ui.show(error.into()),
                     }
                 }
@@ -128,10 +148,10 @@ impl Console<'_> {
             "help" => Ok(HELP.into()),
             text => {
                 let expression = parse_expression(&self.ui.sources.insert("<console-input>", text))?;
-                let mut answer = evaluate_for_console(&expression, self.values);
+                let mut answer = evaluate_for_console(&expression, self.scope);
                 match &mut answer {
-                    Ok(text) => self.values.secrets().hide(text),
-                    Err(error) => self.values.secrets().hide_in(error),
+                    Ok(text) => self.secrets.hide(text),
+                    Err(error) => self.secrets.hide_in(error),
                 }
                 answer
             }

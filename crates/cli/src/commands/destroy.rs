@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { auto_approve, scope, operation }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    operation.start_report(ui);
+    operation.start_report(ui)?;
     let options = plan_options(&ui.context, &Goal { destroy: true, ..Goal::default() }, &scope)?;
     plan_and_apply(ui, &operation, options, auto_approve, Summary::Destroy)
 }

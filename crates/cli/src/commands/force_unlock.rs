@@ -5,7 +5,7 @@ use oxisol_project::Project;
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use crate::Result;
-use crate::flags::Variables;
+use crate::flags::{Messages, Variables};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -17,10 +17,13 @@ pub(crate) struct Arguments {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
+    messages: Messages,
+    #[command(flatten)]
     variables: Variables,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.messages.start(ui)?;
     let project = Project::load_for_state(&ui.context, &arguments.variables)?;
     let backend = project.backend(StateFlags::default())?;
     let danger = "If its holder is still running, two runs may then write the state at once.";
@@ -31,6 +34,6 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let released = backend.force_unlock(&project.workspace, &arguments.id, &mut diagnostics);
     diagnostics.extend(released.err());
     ui.context.check(diagnostics)?;
-    ui.line("The state is unlocked.");
+    ui.log("The state is unlocked.");
     Ok(ExitCode::SUCCESS)
 }

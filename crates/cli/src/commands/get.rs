@@ -4,7 +4,7 @@ use oxisol_install::ModuleInstaller;
 use oxisol_project::Project;
 
 use crate::Result;
-use crate::flags::{TestDirectory, Variables};
+use crate::flags::{Messages, TestDirectory, Variables};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -15,10 +15,13 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     tests: TestDirectory,
     #[command(flatten)]
+    messages: Messages,
+    #[command(flatten)]
     variables: Variables,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.messages.start(ui)?;
     let settings = ui.context.cli_config()?;
     let project = Project::load(&ui.context, &arguments.variables)?;
     let mut installer = ModuleInstaller::new(&settings, project.data_folder.path(), arguments.update);

@@ -15,6 +15,9 @@ pub(crate) struct Arguments {
     /// plan-refresh-only, plan-destroy and apply are alike.
     #[arg(long = "type", value_name = "TYPE", value_parser = ["plan", "plan-refresh-only", "plan-destroy", "apply"])]
     kind: Option<String>,
+    /// The language of the graph: dot, for Graphviz, or mermaid.
+    #[arg(long, value_name = "FORMAT", default_value = "dot", value_parser = ["dot", "mermaid"])]
+    format: String,
     /// As -type=apply, for the configuration in this saved plan.
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
@@ -40,9 +43,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         }
     };
     let engine = loaded.engine(&Silent, DEFAULT_PARALLELISM)?;
-    match &opened {
-        Some(opened) if arguments.kind.is_none() => ui.print(engine.resource_graph(&opened.state)),
-        _ => ui.print(engine.full_graph()),
-    }
+    let drawing = match &opened {
+        Some(opened) if arguments.kind.is_none() => engine.resource_graph(&opened.state),
+        _ => engine.full_graph(),
+    };
+    ui.print(if arguments.format == "mermaid" { drawing.mermaid() } else { drawing.dot() });
     exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }

@@ -30,17 +30,20 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.editing.messages.start(ui)?;
     ui.report_as_text(false);
     let address = parse_instance(&arguments.address)?;
     let mut project = Project::load_folder(&ui.context, &arguments.config, &arguments.editing.variables)?;
     project.require_files()?;
     let backend = project.backend(arguments.state.flags())?;
     cloud::use_stored_variables(ui, &mut project, &backend, &arguments.editing.variables)?;
-    if arguments.input.is_allowed(&ui.context) {
+    if arguments.input.is_allowed(&ui.context) && ui.shows_text() {
         project.ask_for_variables(ui)?;
     }
     let (loaded, opened) = project.load_with_state(&backend, arguments.editing.lock.request(ui, "import")?)?;
     loaded.import(opened, &address, &arguments.id, ui.progress(), arguments.parallelism)?;
-    ui.note(&format!("{} {address} is now in the state.", ui.bold("Import successful!")));
+    let success = "Import successful!";
+    let result = format!("{address} is now in the state.");
+    ui.log_as(&format!("{success} {result}"), &format!("\n{} {result}", ui.bold(success)));
     Ok(ExitCode::SUCCESS)
 }

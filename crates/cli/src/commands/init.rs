@@ -7,7 +7,7 @@ use oxisol_render::Level;
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
-use crate::flags::{Input, Lock, TestDirectory, Variables};
+use crate::flags::{Input, JsonInto, Lock, TestDirectory, Variables};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -44,6 +44,8 @@ pub(crate) struct Arguments {
     /// Print JSON, one message a line.
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    json_into: JsonInto,
     /// With `readonly`, check providers against the lock file and never change it.
     #[arg(long, value_name = "MODE")]
     lockfile: Option<String>,
@@ -61,9 +63,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.warns_in_output = true;
-    if arguments.json {
-        ui.report_as_json();
-    }
+    arguments.json_into.start_stream(ui, arguments.json)?;
     let ui = &*ui;
     if arguments.reconfigure && arguments.migrate_state {
         return Err(Diagnostic::error("Invalid flag", "-reconfigure cannot be used with -migrate-state.").into());
@@ -127,8 +127,10 @@ fn report(ui: &Ui, event: InitEvent<'_>) -> Result<(), Diagnostic> {
 
 /// `code` is Terraform's name for the message.
 fn announce(ui: &Ui, code: &str, text: &str) {
-    match ui.stream() {
-        Some(stream) => stream.message(Level::Info, "init_output", text, &[("message_code", code.into())]),
-        None => ui.line(ui.bold(text)),
+    if let Some(stream) = ui.stream() {
+        stream.message(Level::Info, "init_output", text, &[("message_code", code.into())]);
+    }
+    if ui.shows_text() {
+        ui.line(ui.bold(text));
     }
 }

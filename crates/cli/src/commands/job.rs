@@ -63,7 +63,7 @@ fn describe(DescribeArguments { position, scratch }: DescribeArguments, ui: &mut
 }
 
 fn plan(RunArguments { goal, scope, operation }: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
-    operation.start_report(ui);
+    operation.start_report(ui)?;
     let job = Job::open(&ui.context)?;
     let options = plan_options(&job.context, &goal, &scope)?;
     job.install_providers()?;
@@ -73,7 +73,7 @@ fn plan(RunArguments { goal, scope, operation }: RunArguments, ui: &mut Ui) -> R
 }
 
 fn apply(RunArguments { operation, .. }: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
-    operation.start_report(ui);
+    operation.start_report(ui)?;
     let job = Job::open(&ui.context)?;
     let applied = apply_and_show(ui, &job, &operation);
     // The server keeps the counts of a failed apply too.

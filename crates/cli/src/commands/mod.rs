@@ -104,7 +104,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),
     command!("force-unlock", force_unlock::run, "Release a lock that a dead run left on the state"),
     command!("get", get::run, "Install the modules"),
-    command!("graph", graph::run, "Print what depends on what, in Graphviz's DOT language"),
+    command!("graph", graph::run, "Print what depends on what, for Graphviz or Mermaid"),
     command!("import", import::run, "Bring an existing object under management"),
     #[cfg(feature = "remote")]
     group("job", "", job::STEPS),
@@ -127,7 +127,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("show", show::run, "Show the state, or a saved plan"),
     group("state", "Read and edit the state", STATE),
     command!("taint", taint::taint, "Mark an instance for replacement"),
-    command!("test", test::run, "Run the configuration's tests"),
+    Command { children: TEST, ..command!("test", test::run, "Run the configuration's tests") },
     command!("untaint", taint::untaint, "Clear an instance's mark for replacement"),
     command!("version", version::run, "Show the version of Oxisol, and of the providers in use"),
     group("workspace", "Keep several states for one configuration", WORKSPACE),
@@ -160,6 +160,9 @@ const STATE: &[Command] = &[
     command!("rm", state::rm::run, "Forget instances without destroying them"),
     command!("show", state::show::run, "Show one instance"),
 ];
+
+const TEST: &[Command] =
+    &[unsupported("cleanup", "it is an experiment in Terraform; `oxisol test` always destroys what its runs made")];
 
 const WORKSPACE: &[Command] = &[
     command!("delete", workspace::delete::run, "Delete a workspace"),

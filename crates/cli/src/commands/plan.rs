@@ -37,7 +37,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let Arguments { out, detailed_exitcode, generate_config_out, summary, goal, scope, operation } = arguments;
     ui.plan_form = if summary { PlanForm::Summary } else { PlanForm::Diff };
-    operation.start_report(ui);
+    operation.start_report(ui)?;
     refuse_together(&[("-summary", summary), ("-json", operation.json)])?;
     let mut options = plan_options(&ui.context, &goal, &scope)?;
     options.will_be_saved = out.is_some();

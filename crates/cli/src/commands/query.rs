@@ -7,7 +7,7 @@ use oxisol_project::{DEFAULT_PARALLELISM, GeneratedFile, Observer, Project};
 use oxisol_render::write_listings;
 use oxisol_syntax::Diagnostic;
 
-use crate::flags::{Input, Variables};
+use crate::flags::{Input, Messages, Variables};
 use crate::ui::Ui;
 use crate::{Result, cloud};
 
@@ -19,9 +19,8 @@ pub(crate) struct Arguments {
     /// Write a `resource` and an `import` block for each result to this new file.
     #[arg(long, value_name = "FILE")]
     generate_config_out: Option<PathBuf>,
-    /// Print a stream of JSON messages, and ask nothing.
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    messages: Messages,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
@@ -29,17 +28,14 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    if arguments.json {
-        ui.report_as_json()
-    } else {
-        ui.report_as_text(false)
-    }
+    arguments.messages.start(ui)?;
+    ui.report_as_text(false);
     let generated = arguments.generate_config_out.map(|path| GeneratedFile::new(&ui.context, path)).transpose()?;
     let mut project = Project::load_with_queries(&ui.context, ".", &arguments.variables)?;
     let backend = project.backend(StateFlags::default())?;
     cloud::use_stored_variables(ui, &mut project, &backend, &arguments.variables)?;
     ui.watch_signals()?;
-    if arguments.input.is_allowed(&ui.context) && !arguments.json {
+    if arguments.input.is_allowed(&ui.context) && ui.shows_text() {
         project.ask_for_variables(ui)?;
     }
     let (loaded, opened) = project.load_to_inspect()?;
@@ -61,6 +57,8 @@ fn show(ui: &Ui, listings: &[Listing]) -> Result<(), Diagnostic> {
         for listing in listings {
             stream.listing(listing);
         }
+    }
+    if !ui.shows_text() {
         return Ok(());
     }
     ui.write(|out| write_listings(out, listings, ui.style))?;

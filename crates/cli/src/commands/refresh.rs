@@ -17,7 +17,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { scope, operation }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    operation.start_report(ui);
+    operation.start_report(ui)?;
     let options = plan_options(&ui.context, &Goal { refresh_only: true, ..Goal::default() }, &scope)?;
     let (project, backend) = operation.locate(ui, false)?;
     if let Some(remote) = Remote::find(ui, &project, &backend)? {

@@ -7,7 +7,7 @@ use oxisol_project::{Loaded, Project};
 use oxisol_render::{json, write_state, write_state_file};
 use oxisol_syntax::Diagnostic;
 
-use crate::flags::{Variables, refuse_together};
+use crate::flags::{JsonDocument, JsonInto, Variables, refuse_together};
 use crate::ui::{PlanForm, Ui};
 use crate::{Result, cloud, exit};
 
@@ -19,6 +19,8 @@ pub(crate) struct Arguments {
     /// Print JSON, in which sensitive values are not hidden.
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    json_into: JsonInto,
     /// Print a saved plan as Markdown, short enough for a comment on a pull request.
     #[arg(long)]
     markdown: bool,
@@ -46,38 +48,40 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         Arguments { summary: true, .. } => PlanForm::Summary,
         _ => PlanForm::Diff,
     };
+    let document = arguments.json_into.document(ui, arguments.json)?;
     let Some(path) = arguments.plan.as_ref().or(arguments.path.as_ref()) else {
-        return show_state(ui, None, &arguments);
+        return show_state(ui, None, &arguments, &document);
     };
     if arguments.state {
         return Err(Diagnostic::error("Conflicting flags", "-state takes no file.").into());
     }
-    if let Some(status) = cloud::show_saved(ui, path, &arguments.variables, arguments.json)? {
+    if let Some(status) = cloud::show_saved(ui, path, &arguments.variables, &document)? {
         return Ok(status);
     }
     if arguments.plan.is_some() {
-        return show_plan(ui, &ui.context.read_plan(path, &arguments.variables)?, arguments.json);
+        return show_plan(ui, &ui.context.read_plan(path, &arguments.variables)?, &document);
     }
     match ui.context.read_if_plan(path, &arguments.variables)? {
-        Some(saved) => show_plan(ui, &saved, arguments.json),
-        None => show_state(ui, Some(path), &arguments),
+        Some(saved) => show_plan(ui, &saved, &document),
+        None => show_state(ui, Some(path), &arguments, &document),
     }
 }
 
-fn show_plan(ui: &Ui, saved: &SavedPlan, as_json: bool) -> Result<ExitCode> {
+fn show_plan(ui: &Ui, saved: &SavedPlan, document: &JsonDocument) -> Result<ExitCode> {
     let loaded = Loaded::from_saved(&ui.context, saved)?;
     let catalog = &loaded.providers.catalog;
-    if as_json {
+    if document.is_wanted() {
         let configuration = oxisol_config::json::configuration(&loaded.config, catalog)?;
-        ui.write(|out| json::write_plan(out, &saved.plan, configuration.as_bytes(), catalog))?;
-    } else {
+        document.write(ui, |out| json::write_plan(out, &saved.plan, configuration.as_bytes(), catalog))?;
+    }
+    if !document.replaces_text {
         ui.show_plan(&saved.plan, catalog)?;
     }
     exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }
 
 /// Shows the state file at `path`, or else the workspace's state.
-fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments) -> Result<ExitCode> {
+fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments, document: &JsonDocument) -> Result<ExitCode> {
     if ui.plan_form != PlanForm::Diff {
         let error = Diagnostic::error("A saved plan is needed", "-markdown and -summary do not show a state.");
         return Err(error.hint("run `oxisol plan -out=FILE`, and name FILE here").into());
@@ -88,9 +92,11 @@ fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments) -> Result<Exi
         None => project.open_state(StateFlags::default(), None)?,
     };
     let providers = project.providers()?;
-    if arguments.json {
-        ui.write(|out| json::write_state(out, &opened.state, &providers.catalog))?;
-    } else if path.is_some() {
+    document.write(ui, |out| json::write_state(out, &opened.state, &providers.catalog))?;
+    if document.replaces_text {
+        exit::without_freeing(ui, Some(&providers), exit::SUCCESS);
+    }
+    if path.is_some() {
         ui.write(|out| write_state_file(out, &opened.state, &providers.catalog, ui.style))?;
     } else if opened.session.has_state() {
         ui.write(|out| write_state(out, &opened.state, &providers.catalog, ui.style))?;

@@ -31,7 +31,8 @@ pub(crate) fn untaint(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     set_tainted(&arguments, ui, false)
 }
 
-fn set_tainted(arguments: &Arguments, ui: &Ui, is_tainted: bool) -> Result<ExitCode> {
+fn set_tainted(arguments: &Arguments, ui: &mut Ui, is_tainted: bool) -> Result<ExitCode> {
+    arguments.editing.messages.start(ui)?;
     let address = parse_instance(&arguments.address)?;
     if address.mode() != Mode::Managed {
         return Err(Diagnostic::error("Not a managed resource", format!("{address} is never replaced.")).into());
@@ -53,7 +54,7 @@ fn set_tainted(arguments: &Arguments, ui: &Ui, is_tainted: bool) -> Result<ExitC
         Some(_) => {
             opened.save()?;
             let result = if is_tainted { "tainted: the next apply replaces it" } else { "no longer tainted" };
-            ui.line(format_args!("{address} is {result}."));
+            ui.log(&format!("{address} is {result}."));
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -11,7 +11,7 @@ use oxisol_render::{TestSummary, TestView, write_junit};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use crate::Result;
-use crate::flags::{TestDirectory, Variables};
+use crate::flags::{Messages, TestDirectory, Variables};
 use crate::signals::OnHangUp;
 use crate::ui::Ui;
 
@@ -29,9 +29,8 @@ pub(crate) struct Arguments {
     /// Show the plan or the state that each run ends with.
     #[arg(long)]
     verbose: bool,
-    /// Print a stream of JSON messages.
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    messages: Messages,
     /// Also write the results to this file, as a JUnit report.
     #[arg(long, value_name = "FILE")]
     junit_xml: Option<PathBuf>,
@@ -43,11 +42,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    if arguments.json {
-        ui.report_as_json()
-    } else {
-        ui.report_as_text(true)
-    }
+    arguments.messages.start(ui)?;
+    ui.report_as_text(true);
     let loaded = Project::load(&ui.context, &arguments.variables)?.load_all()?;
     let filters = &arguments.filter;
     let is_chosen = |file: &TestFile| filters.is_empty() || filters.iter().any(|filter| names(filter, file));
@@ -59,14 +55,17 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let leftovers = Leftovers::new(&loaded.project);
     watch_signals(ui, &tester, &leftovers)?;
     let catalog = &loaded.providers.catalog;
-    let view = TestView { sources: &ui.sources, catalog, style: ui.style, is_verbose: arguments.verbose };
+    let is_shown = &|diagnostic: &Diagnostic| ui.is_shown(diagnostic);
+    let view = TestView { sources: &ui.sources, is_shown, catalog, style: ui.style, is_verbose: arguments.verbose };
     // Nothing may stop the tests before their clean-up, so a failure to show an event waits here.
     let mut errors = Diagnostics::new();
     let mut report = |event: TestEvent<'_>| {
-        errors.take(match ui.stream() {
-            Some(stream) => view.stream(stream, event).map_err(Diagnostic::from),
-            None => ui.write(|out| view.write(out, &mut io::stderr(), event)),
-        });
+        if let Some(stream) = ui.stream() {
+            errors.take(view.stream(stream, event).map_err(Diagnostic::from));
+        }
+        if ui.shows_text() {
+            errors.take(ui.write(|out| view.write(out, &mut io::stderr(), event)));
+        }
         if let TestEvent::DestroyFinished { left, .. } = event
             && left.managed_instances().next().is_some()
         {
@@ -85,9 +84,11 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         errors.take(write_report(path, &results, ui));
     }
     let summary = TestSummary::new(&results, ui.context.interrupt().is_raised());
-    match ui.stream() {
-        Some(stream) => stream.test_summary(&summary),
-        None => ui.write(|out| view.write_summary(out, &summary))?,
+    if let Some(stream) = ui.stream() {
+        stream.test_summary(&summary);
+    }
+    if ui.shows_text() {
+        ui.write(|out| view.write_summary(out, &summary))?;
     }
     ui.check(errors)?;
     Ok(if summary.is_success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -1,8 +1,9 @@
 use std::process::ExitCode;
 
 use oxisol_project::{Loaded, Project};
+use oxisol_syntax::Diagnostics;
 
-use crate::flags::{TestDirectory, Variables};
+use crate::flags::{JsonInto, TestDirectory, Variables};
 use crate::ui::Ui;
 use crate::{Result, exit};
 
@@ -17,6 +18,8 @@ pub(crate) struct Arguments {
     /// Print JSON.
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    json_into: JsonInto,
     /// Do not check the test files.
     #[arg(long)]
     no_tests: bool,
@@ -31,19 +34,20 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.warns_in_output = true;
-    let outcome = validate(&arguments, ui);
-    if arguments.json {
-        let all = ui.take_held(outcome.err().unwrap_or_default());
-        ui.write(|out| oxisol_render::json::write_validation(out, &all, &ui.sources))?;
-        return Ok(if all.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+    let document = arguments.json_into.document(ui, arguments.json)?;
+    let mut errors = Diagnostics::new();
+    let loaded = errors.take(validate(&arguments, ui));
+    let diagnostics = ui.take_held(errors);
+    document.write(ui, |out| oxisol_render::json::write_validation(out, &diagnostics, &ui.sources))?;
+    if document.replaces_text {
+        return Ok(if diagnostics.has_errors() { ExitCode::FAILURE } else { ExitCode::SUCCESS });
     }
-    let loaded = outcome?;
-    let warnings = ui.take_held(Default::default());
+    let Some(loaded) = loaded else { return Err(diagnostics) };
     let success = ui.bold("Success!");
-    if warnings.is_empty() {
+    if diagnostics.is_empty() {
         ui.line(format_args!("{success} The configuration is valid.\n"));
     } else {
-        ui.show(warnings);
+        ui.show(diagnostics);
         ui.line(format_args!("\n{success} The configuration is valid, with the warnings above.\n"));
     }
     exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)

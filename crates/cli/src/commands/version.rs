@@ -32,6 +32,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         let selections: Map<_, _> =
             lock.iter().map(|it| (it.source.to_string(), it.version.to_string().into())).collect();
         let report = json!({
+            "format_version": "1.0",
             "terraform_version": peer_version,
             "terraform_outdated": false,
             "oxisol_version": version,

@@ -3,6 +3,7 @@
 //!
 //! A `bool` field is a switch; `default_value = "true"` makes one that is turned off with `-name=false`.
 
+mod json;
 mod planning;
 mod shared;
 #[cfg(feature = "remote")]
@@ -16,10 +17,11 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Args, FromArgMatches};
 use oxisol_syntax::{Diagnostic, did_you_mean};
 
+pub(crate) use self::json::*;
 pub(crate) use self::planning::*;
 pub(crate) use self::shared::*;
 use crate::commands::{Command, TAKE_FLAGS_ANYWHERE};
-use crate::ui::Ui;
+use crate::ui::{Deprecations, Ui};
 use crate::{Result, help};
 
 /// A command as it was called.
@@ -45,7 +47,15 @@ struct Common {
     /// Show every error, also those that differ only in their instance.
     #[arg(long, default_value = "true")]
     consolidate_errors: bool,
+    /// Warn of what is deprecated in every module (module:all), only in modules with a relative path (module:local), or
+    /// in none (module:none).
+    #[arg(long, value_name = "MODULES", default_value = "module:all")]
+    deprecation: Deprecations,
 }
+
+/// Flags of Terraform and OpenTofu that Oxisol leaves out, each with the feature that it belongs to.
+const UNSUPPORTED: [(&str, &str); 2] =
+    [("lint", "OpenTofu's experimental linter"), ("policies", "Terraform Policy, and reads no *.policy.hcl files")];
 
 impl Invocation<'_> {
     /// Parses the flags and runs the command, or prints its help.
@@ -74,6 +84,7 @@ impl Invocation<'_> {
         ui.compact_warnings = common.compact_warnings;
         ui.consolidate_warnings = common.consolidate_warnings;
         ui.consolidate_errors = common.consolidate_errors;
+        ui.deprecations = common.deprecation;
         run(arguments, ui)
     }
 }
@@ -128,11 +139,7 @@ fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result
             continue;
         }
         let (name, value) = split(word);
-        let Some(arg) = find(parser, name) else {
-            let close = did_you_mean(name, parser.get_arguments().filter_map(Arg::get_long));
-            let suggestion = close.map(|close| format!(" Did you mean -{close}?")).unwrap_or_default();
-            return Err(Diagnostic::error("Unknown flag", format!("This command has no flag -{name}.{suggestion}")));
-        };
+        let arg = find(parser, name).ok_or_else(|| unknown_flag(parser, name))?;
         let value = match value {
             Some(value) => value,
             None if is_switch(arg) => "true",
@@ -151,6 +158,16 @@ fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result
     translated.push("--".into());
     translated.extend(rest);
     Ok(translated)
+}
+
+fn unknown_flag(parser: &clap::Command, name: &str) -> Diagnostic {
+    if let Some((_, feature)) = UNSUPPORTED.iter().find(|(flag, _)| *flag == name) {
+        let error = Diagnostic::error("Unsupported flag", format!("Oxisol does not have {feature}."));
+        return error.hint(format!("leave out -{name}"));
+    }
+    let close = did_you_mean(name, parser.get_arguments().filter_map(Arg::get_long));
+    let suggestion = close.map(|close| format!(" Did you mean -{close}?")).unwrap_or_default();
+    Diagnostic::error("Unknown flag", format!("This command has no flag -{name}.{suggestion}"))
 }
 
 /// Refuses more words after the flags than the command takes.

@@ -10,7 +10,7 @@ use oxisol_model::{Mode, PlanMode, Target};
 use oxisol_project::{DEFAULT_PARALLELISM, Loaded, OpenState, Project};
 use oxisol_syntax::{Diagnostic, Sources};
 
-use super::{Input, Lock, StateFiles, Variables, parse_instance, refuse_together};
+use super::{Input, JsonInto, Lock, StateFiles, Variables, parse_instance, refuse_together};
 use crate::Result;
 use crate::ui::{PlanForm, Ui};
 
@@ -31,6 +31,8 @@ pub(crate) struct Operation {
     /// Print a stream of JSON messages, and ask nothing.
     #[arg(long)]
     pub(crate) json: bool,
+    #[command(flatten)]
+    json_into: JsonInto,
     /// Leave out the lines of progress.
     #[arg(long)]
     pub(crate) concise: bool,
@@ -81,13 +83,11 @@ pub(crate) struct Goal {
 
 impl Operation {
     /// Comes first, so that with `-json` every later error is a message.
-    pub(crate) fn start_report(&self, ui: &mut Ui) {
+    pub(crate) fn start_report(&self, ui: &mut Ui) -> Result<(), Diagnostic> {
         ui.style.show_sensitive = self.show_sensitive;
-        if self.json {
-            ui.report_as_json()
-        } else {
-            ui.report_as_text(self.concise || ui.plan_form == PlanForm::Summary)
-        }
+        self.json_into.start_stream(ui, self.json)?;
+        ui.report_as_text(self.concise || ui.plan_form == PlanForm::Summary);
+        Ok(())
     }
 
     /// The root module, and its backend, which says whether the plan is made here or on a server.

@@ -12,6 +12,7 @@ use oxisol_model::{InstanceAddress, Target};
 use oxisol_project::LockRequest;
 use oxisol_syntax::Diagnostic;
 
+use super::Messages;
 use crate::ui::Ui;
 
 /// `-var` and `-var-file`, in the order in which they were given.
@@ -95,6 +96,17 @@ impl Lock {
     }
 }
 
+/// For a command that locks the state in OpenTofu, and needs no lock here.
+#[derive(Args)]
+pub(crate) struct UnusedLock {
+    /// Has no effect: this command never locks the state.
+    #[arg(long, default_value = "true")]
+    lock: bool,
+    /// Has no effect: this command never waits for a lock.
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    lock_timeout: Option<Duration>,
+}
+
 #[derive(Args, Default)]
 pub(crate) struct StateFile {
     /// With the local backend, read the state from this file.
@@ -133,6 +145,8 @@ pub(crate) struct Editing {
     pub(crate) lock: Lock,
     #[command(flatten)]
     pub(crate) variables: Variables,
+    #[command(flatten)]
+    pub(crate) messages: Messages,
     // Every release since Terraform 0.14 reads the state that Oxisol writes, so no workspace's version is checked.
     #[arg(long, hide = true)]
     ignore_remote_version: bool,

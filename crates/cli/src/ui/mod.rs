@@ -1,5 +1,6 @@
 //! What a command says and asks.
 
+mod deprecations;
 mod operation;
 mod prompt;
 
@@ -14,6 +15,7 @@ use oxisol_project::ProjectContext;
 use oxisol_render::{Style, write_compact_warnings, write_diagnostics};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
+pub(crate) use self::deprecations::Deprecations;
 pub(crate) use self::operation::PlanForm;
 use self::operation::Reporter;
 use crate::Result;
@@ -30,6 +32,7 @@ pub(crate) struct Ui {
     /// Whether those that differ only in their instance are shown as one.
     pub(crate) consolidate_warnings: bool,
     pub(crate) consolidate_errors: bool,
+    pub(crate) deprecations: Deprecations,
     /// Set where the output is a report for people. Elsewhere it is data, which a warning would spoil.
     pub(crate) warns_in_output: bool,
     reporter: Reporter,
@@ -72,8 +75,9 @@ impl Ui {
             compact_warnings: false,
             consolidate_warnings: true,
             consolidate_errors: true,
+            deprecations: Deprecations::All,
             warns_in_output: false,
-            reporter: Reporter::None,
+            reporter: Reporter::default(),
             write_failures: RefCell::default(),
             watches_signals: Cell::new(false),
         }
@@ -114,7 +118,7 @@ impl Ui {
         &self,
         write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<(), Diagnostic> {
-        self.reporter.flush().map_err(oxisol_render::Error::from)?;
+        self.reporter.flush_output().map_err(oxisol_render::Error::from)?;
         write(&mut Output).map_err(|error| error.into().into())
     }
 
@@ -142,7 +146,7 @@ impl Ui {
         let mut seen = HashSet::new();
         let mut all = Diagnostics::new();
         for diagnostic in self.context.take_warnings().into_iter().chain(more) {
-            if seen.insert(diagnostic.clone()) {
+            if self.is_shown(&diagnostic) && seen.insert(diagnostic.clone()) {
                 all.push(diagnostic);
             }
         }
@@ -161,9 +165,13 @@ impl Ui {
     }
 
     /// Shows the diagnostics now.
-    pub(crate) fn show(&self, diagnostics: Diagnostics) {
-        if let Reporter::Json(stream) = &self.reporter {
-            return stream.diagnostics(&diagnostics, &self.sources, &[]);
+    pub(crate) fn show(&self, mut diagnostics: Diagnostics) {
+        diagnostics.retain(|diagnostic| self.is_shown(diagnostic));
+        if let Some(stream) = self.stream() {
+            stream.diagnostics(&diagnostics, &self.sources, &[]);
+        }
+        if !self.shows_text() {
+            return;
         }
         let is_compact = self.compact_warnings && !diagnostics.has_errors();
         let (errors, warnings): (Vec<_>, Vec<_>) = diagnostics.into_iter().partition(Diagnostic::is_error);

@@ -1,9 +1,10 @@
-//! The report of a plan or an apply: text for people, or the stream that `-json` asks for.
+//! The report of a plan or an apply: text for people, a stream of JSON messages, or both.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
 
 use oxisol_engine::PlanOptions;
-use oxisol_model::{Mode, Plan, PlanMode, Progress, ProviderCatalog, Silent, State};
+use oxisol_model::{Event, Mode, Plan, PlanMode, Progress, ProviderCatalog, Secrets, State};
 use oxisol_project::Observer;
 use oxisol_render::{
     JsonStream, PlainProgress, Summary, Totals, Work, write_markdown, write_outputs, write_overview, write_plan,
@@ -20,37 +21,72 @@ pub(crate) enum PlanForm {
     Markdown,
 }
 
-pub(super) enum Reporter {
-    None,
-    Plain(PlainProgress),
-    Json(JsonStream),
+/// With `-json-into` there is both a text and a stream.
+#[derive(Default)]
+pub(super) struct Reporter {
+    text: Option<PlainProgress>,
+    stream: Option<JsonStream>,
+    /// The stream goes to the standard output, in place of all text.
+    is_json: bool,
 }
 
 impl Reporter {
+    /// Sends out what is on its way to the standard output.
+    pub(super) fn flush_output(&self) -> io::Result<()> {
+        match (&self.text, &self.stream) {
+            (Some(text), _) => text.flush(),
+            (_, Some(stream)) if self.is_json => stream.flush(),
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn flush(&self) -> io::Result<()> {
-        match self {
-            Self::None => Ok(()),
-            Self::Plain(progress) => progress.flush(),
-            Self::Json(stream) => stream.flush(),
+        let stream_outcome = self.stream.as_ref().map_or(Ok(()), JsonStream::flush);
+        self.flush_output().and(stream_outcome)
+    }
+
+    fn views(&self) -> impl Iterator<Item = &dyn Progress> {
+        let text = self.text.iter().map(|text| text as &dyn Progress);
+        text.chain(self.stream.iter().map(|stream| stream as &dyn Progress))
+    }
+}
+
+impl Progress for Reporter {
+    fn report(&self, event: Event<'_>) {
+        for view in self.views() {
+            view.report(event);
+        }
+    }
+
+    fn hide(&self, secrets: &Secrets) {
+        for view in self.views() {
+            view.hide(secrets);
         }
     }
 }
 
 impl Ui {
-    /// From here on, the engine's progress is shown.
+    /// From here on, the engine's progress is shown, unless the output is JSON.
     pub(crate) fn report_as_text(&mut self, is_concise: bool) {
-        self.warns_in_output = true;
-        self.reporter = Reporter::Plain(PlainProgress::new(Output, self.style, is_concise));
+        if self.shows_text() {
+            self.warns_in_output = true;
+            self.reporter.text = Some(PlainProgress::new(Output, self.style, is_concise));
+        }
     }
 
-    /// From here on, progress and diagnostics are messages of a stream.
+    /// From here on, progress and diagnostics are messages of a stream, and no text is printed.
     pub(crate) fn report_as_json(&mut self) {
-        self.reporter = Reporter::Json(JsonStream::new(Output));
+        self.reporter = Reporter { text: None, stream: Some(JsonStream::new(Output)), is_json: true };
+    }
+
+    /// From here on, progress and diagnostics also go to `file`, as messages of a stream.
+    pub(crate) fn report_into(&mut self, file: File) {
+        self.reporter.stream = Some(JsonStream::new(file));
     }
 
     /// On a terminal, shows how far the work has come until anything else is printed.
     fn watch(&self, work: impl FnOnce() -> Work) {
-        let Reporter::Plain(progress) = &self.reporter else { return };
+        let Some(progress) = &self.reporter.text else { return };
         // A log shares the terminal, and automation keeps all that was ever on it.
         let is_watched = io::stdout().is_terminal()
             && self.context.variable("TERM") != Some("dumb")
@@ -61,47 +97,62 @@ impl Ui {
         }
     }
 
+    /// There may be a stream and text at once, so ask [`Ui::shows_text`] too.
     pub(crate) fn stream(&self) -> Option<&JsonStream> {
-        match &self.reporter {
-            Reporter::Json(stream) => Some(stream),
-            _ => None,
-        }
+        self.reporter.stream.as_ref()
     }
 
-    /// A line for people, or a `log` message of the stream.
+    /// False with `-json`, which also allows no questions.
+    pub(crate) fn shows_text(&self) -> bool {
+        !self.reporter.is_json
+    }
+
+    /// A line for people, and a `log` message of the stream.
     pub(crate) fn log(&self, text: &str) {
-        match self.stream() {
-            Some(stream) => stream.log(text),
-            None => self.line(text),
+        self.log_as(text, text);
+    }
+
+    /// As [`Ui::log`], where people get the message with colours or with space around it.
+    pub(crate) fn log_as(&self, message: &str, text: &str) {
+        if let Some(stream) = self.stream() {
+            stream.log(message);
+        }
+        if self.shows_text() {
+            self.line(text);
         }
     }
 
     /// A paragraph for people, which a stream leaves out.
     pub(crate) fn note(&self, text: &str) {
-        if self.stream().is_none() {
+        if self.shows_text() {
             self.line(format_args!("\n{text}"));
         }
     }
 
     pub(crate) fn show_plan(&self, plan: &Plan, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
-        match self.stream() {
-            Some(stream) => stream.plan(plan),
-            None => self.write(|out| match self.plan_form {
-                PlanForm::Diff => write_plan(out, plan, catalog, self.style),
-                PlanForm::Summary => Ok(write_overview(out, plan, catalog, self.style)?),
-                PlanForm::Markdown => write_markdown(out, plan, catalog, self.style),
-            })?,
+        if let Some(stream) = self.stream() {
+            stream.plan(plan);
         }
-        Ok(())
+        self.show_plan_as_text(plan, catalog)
+    }
+
+    pub(crate) fn show_plan_as_text(&self, plan: &Plan, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
+        if !self.shows_text() {
+            return Ok(());
+        }
+        self.write(|out| match self.plan_form {
+            PlanForm::Diff => write_plan(out, plan, catalog, self.style),
+            PlanForm::Summary => Ok(write_overview(out, plan, catalog, self.style)?),
+            PlanForm::Markdown => write_markdown(out, plan, catalog, self.style),
+        })
     }
 
     /// What has been done so far.
-    #[cfg(feature = "remote")]
     pub(crate) fn totals(&self) -> Totals {
-        match &self.reporter {
-            Reporter::None => Totals::default(),
-            Reporter::Plain(progress) => progress.totals(),
-            Reporter::Json(stream) => stream.totals(),
+        match (&self.reporter.text, self.stream()) {
+            (Some(progress), _) => progress.totals(),
+            (_, Some(stream)) => stream.totals(),
+            _ => Totals::default(),
         }
     }
 
@@ -122,21 +173,19 @@ impl Ui {
     }
 
     fn show_summary(&self, summary: fn(Totals) -> Summary) {
-        match &self.reporter {
-            Reporter::None => {}
-            Reporter::Plain(progress) => self.note(&self.bold(&summary(progress.totals()).to_string())),
-            Reporter::Json(stream) => stream.summary(summary(stream.totals())),
+        if let Some(stream) = self.stream() {
+            stream.summary(summary(self.totals()));
         }
+        self.note(&self.bold(&summary(self.totals()).to_string()));
     }
 
     pub(crate) fn show_outputs(&self, state: &State, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {
-        match self.stream() {
-            Some(stream) => stream.outputs(state),
-            None if state.outputs.is_empty() => {}
-            None => {
-                self.note(&format!("{}\n", self.bold("Outputs:")));
-                self.write(|out| write_outputs(out, state, catalog, self.style))?;
-            }
+        if let Some(stream) = self.stream() {
+            stream.outputs(state);
+        }
+        if self.shows_text() && !state.outputs.is_empty() {
+            self.note(&format!("{}\n", self.bold("Outputs:")));
+            self.write(|out| write_outputs(out, state, catalog, self.style))?;
         }
         Ok(())
     }
@@ -144,11 +193,7 @@ impl Ui {
 
 impl Observer for Ui {
     fn progress(&self) -> &dyn Progress {
-        match &self.reporter {
-            Reporter::None => &Silent,
-            Reporter::Plain(progress) => progress,
-            Reporter::Json(stream) => stream,
-        }
+        &self.reporter
     }
 
     fn planning(&self, state: &State, options: &PlanOptions) {
@@ -171,10 +216,7 @@ impl Observer for Ui {
     fn next_round(&self, number: usize) {
         self.show_warnings();
         let text = format!("Round {number}: planning what was deferred.");
-        match self.stream() {
-            Some(stream) => stream.log(&text),
-            None => self.note(&self.bold(&text)),
-        }
+        self.log_as(&text, &format!("\n{}", self.bold(&text)));
     }
 }
 

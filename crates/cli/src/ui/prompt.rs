@@ -29,6 +29,10 @@ impl Ui {
         is_secret: bool,
         is_settled: IsSettled<'_>,
     ) -> Result<Option<String>, Diagnostic> {
+        if !self.shows_text() {
+            let error = Diagnostic::error("Approval is needed", "With -json, Oxisol cannot ask for it.");
+            return Err(error.hint("add the command's -auto-approve or -force flag"));
+        }
         self.watch_signals()?;
         let echoing = if is_secret { tcgetattr(io::stdin()).ok() } else { None };
         if let Some(mut silent) = echoing.clone() {

@@ -22,6 +22,11 @@ fn a_line_is_completed_from_the_real_commands_and_flags() {
         ("oxisol plan -refresh=f", "false"),
         ("oxisol graph -type plan-", "plan-refresh-only plan-destroy"),
         ("oxisol graph -type=a", "apply"),
+        ("oxisol graph -format=m", "mermaid"),
+        ("oxisol plan -deprecation=", "module:all module:local module:none"),
+        ("oxisol state show -js", "-json -json-into"),
+        ("oxisol console -sc", "-scope"),
+        ("oxisol test cl", ""),
         ("oxisol completion ", "bash fish zsh"),
         ("oxisol explain a.b -js", "-json"),
         // The shell offers files for these.

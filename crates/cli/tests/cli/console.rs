@@ -47,3 +47,49 @@ fn an_invalid_variable_fails_the_console_and_another_mistake_does_not() {
     project.set("TF_VAR_port", "http");
     project.run_with_input("console", "var.port").exits(1);
 }
+
+#[test]
+fn a_scope_selects_one_instance_of_a_module() {
+    let project = Project::new(
+        r#"variable "size" {}
+        module "a" {
+          source   = "./a"
+          for_each = toset(["x", "y"])
+          name     = each.key
+        }
+        module "sized" {
+          source = "./a/b"
+          count  = var.size
+        }"#,
+    );
+    project.write(
+        "a/main.tf",
+        r#"variable "name" {}
+        resource "terraform_data" "r" { input = upper(var.name) }
+        module "b" { source = "./b" }"#,
+    );
+    project.write("a/b/main.tf", "resource \"terraform_data\" \"s\" { input = sensitive(\"correct-horse-battery\") }");
+    let ask = |flags: &str, input| project.run_with_input(&format!("console {flags}"), input);
+    ask("-scope='module.a[\"y\"]'", "var.name").exits(0).prints("\"y\"\n");
+    ask("-plan -var size=0 -scope='module.a[\"y\"]'", "terraform_data.r.input").exits(0).prints("\"Y\"\n");
+    project.succeed("apply -auto-approve -var size=0");
+    ask("-scope='module.a[\"x\"]'", "terraform_data.r.output").exits(0).prints("\"X\"\n");
+    ask("-scope='module.a[\"x\"].module.b'", "path.module").exits(0).prints("\"a/b\"\n");
+    ask("-scope='module.a[\"x\"].module.b'", "terraform_data.s").exits(0).says("sensitive").omits("horse");
+    ask("-scope='module.a[\"x\"]'", "var.size").exits(1).complains("size");
+    for (scope, reason) in [
+        ("module.a", "such as module.a[\"x\"]"),
+        ("module.absent", "has no module.absent"),
+        ("module.sized[0]", "not known whether"),
+        ("terraform_data.r", "an instance of a module"),
+    ] {
+        ask(&format!("-scope={scope}"), "1").exits(1).prints("").complains(reason);
+    }
+}
+
+#[test]
+fn opentofus_lock_flags_are_accepted() {
+    let project = Project::empty();
+    project.run_with_input("console -lock=false -lock-timeout=5s", "1").exits(0).prints("1\n");
+    project.fail("console -lock-timeout=soon", "duration");
+}

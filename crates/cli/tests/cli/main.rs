@@ -1,6 +1,7 @@
 //! Runs the `oxisol` binary as a user would. To add tests, add a module here and use [`harness::Project`].
 
 mod apply;
+mod assumptions;
 mod big_plans;
 mod chdir;
 mod completion;
@@ -19,6 +20,7 @@ mod harness;
 mod inspect;
 mod install;
 mod interrupt;
+mod json_outputs;
 mod leaks;
 mod lifecycle;
 mod local_exec;
@@ -27,6 +29,7 @@ mod many_errors;
 mod missed_moves;
 mod mocks;
 mod move_chains;
+mod newer_flags;
 mod newer_states;
 mod opentofu;
 mod orphans;

@@ -1,6 +1,6 @@
-//! The graph in Graphviz's DOT language. An arrow points from what needs to what is needed.
+//! The graph as text for Graphviz or Mermaid. An arrow points from what needs to what is needed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 
 use fixedbitset::FixedBitSet;
@@ -10,40 +10,53 @@ use oxisol_value::go_quote;
 use super::{Graph, NodeId, NodeKind};
 use crate::Engine;
 
-const OPENING: &str = "digraph G {\n  rankdir = \"RL\";\n  node [shape = rect, fontname = \"sans-serif\"];\n";
+#[derive(Default)]
+pub struct Drawing {
+    groups: Vec<Group>,
+    /// Between the names of shapes.
+    arrows: Vec<(String, String)>,
+}
+
+struct Group {
+    /// The module whose frame is around the shapes.
+    module: Option<String>,
+    shapes: Vec<Shape>,
+}
+
+struct Shape {
+    name: String,
+    /// What is shown in place of the name.
+    label: Option<String>,
+}
 
 impl Engine<'_> {
     /// The resources of the configuration and of `state`, grouped by module, with no arrow that follows from others.
-    pub fn resource_graph(&self, state: &State) -> String {
+    pub fn resource_graph(&self, state: &State) -> Drawing {
         let graph = &self.graph;
         let declared = graph.blocks().filter(|(id, _)| graph.is_resource(*id)).map(|(_, block)| block.address.clone());
         let all: BTreeSet<_> = declared.chain(state.resources.keys().map(ResourceAddress::block)).collect();
         let resources: Vec<_> = all.iter().map(|address| (address, graph.find_block(address))).collect();
-        let mut text = String::from(OPENING);
+        let mut drawing = Drawing::default();
         for group in resources.chunk_by(|(one, _), (other, _)| one.module == other.module) {
             let module = &group[0].0.module;
-            let indent = if module.is_root() { "  " } else { "    " };
-            if !module.is_root() {
-                let _ = writeln!(text, "  subgraph \"cluster_{module}\" {{");
-                let _ = writeln!(text, "    label = \"{module}\"\n    fontname = \"sans-serif\"");
-            }
-            for (address, _) in group {
-                let _ = writeln!(text, "{indent}\"{address}\" [label=\"{}\"];", address.resource);
-            }
-            text += if module.is_root() { "" } else { "  }\n" };
+            let module = if module.is_root() { None } else { Some(module.to_string()) };
+            let shapes = group
+                .iter()
+                .map(|(address, _)| Shape { name: address.to_string(), label: Some(address.resource.to_string()) });
+            drawing.groups.push(Group { module, shapes: shapes.collect() });
         }
         let declared = || resources.iter().filter_map(|&(address, id)| Some((address, id?)));
         for (address, id) in declared() {
             let nearest = graph.nearest_resources(id);
             for (needed, _) in declared().filter(|(_, id)| nearest.contains(id.index())) {
-                let _ = writeln!(text, "  \"{address}\" -> \"{needed}\";");
+                drawing.arrows.push((address.to_string(), needed.to_string()));
             }
         }
-        text + "}\n"
+        drawing
     }
 
     /// Also variables, local values, outputs, checks, providers and module calls, with every direct need.
-    pub fn full_graph(&self) -> String {
+    pub fn full_graph(&self) -> Drawing {
         let graph = &self.graph;
         let name = |id: NodeId| {
             let (name, _) = graph.describe(id);
@@ -52,15 +65,66 @@ impl Engine<'_> {
                 NodeKind::Triggers(_) => " (actions)",
                 _ => "",
             };
-            if name.is_empty() { None } else { Some(go_quote(&(name + suffix))) }
+            if name.is_empty() { None } else { Some(name + suffix) }
         };
-        let mut nodes = BTreeSet::new();
+        let mut names = BTreeSet::new();
         let mut arrows = BTreeSet::new();
         for (id, from) in graph.nodes.node_indices().filter_map(|id| Some((id, name(id)?))) {
-            arrows.extend(graph.needs(id).filter_map(name).map(|to| format!("  {from} -> {to};\n")));
-            nodes.insert(format!("  {from};\n"));
+            arrows.extend(graph.needs(id).filter_map(name).map(|to| (from.clone(), to)));
+            names.insert(from);
         }
-        format!("{OPENING}{}}}\n", nodes.into_iter().chain(arrows).collect::<String>())
+        let shapes = names.into_iter().map(|name| Shape { name, label: None }).collect();
+        Drawing { groups: vec![Group { module: None, shapes }], arrows: arrows.into_iter().collect() }
+    }
+}
+
+impl Drawing {
+    pub fn dot(&self) -> String {
+        let mut text =
+            String::from("digraph G {\n  rankdir = \"RL\";\n  node [shape = rect, fontname = \"sans-serif\"];\n");
+        for Group { module, shapes } in &self.groups {
+            let indent = if module.is_some() { "    " } else { "  " };
+            if let Some(module) = module {
+                let _ = writeln!(text, "  subgraph \"cluster_{module}\" {{");
+                let _ = writeln!(text, "    label = \"{module}\"\n    fontname = \"sans-serif\"");
+            }
+            for Shape { name, label } in shapes {
+                let label = label.as_ref().map(|label| format!(" [label=\"{label}\"]")).unwrap_or_default();
+                let _ = writeln!(text, "{indent}{}{label};", go_quote(name));
+            }
+            if module.is_some() {
+                text += "  }\n";
+            }
+        }
+        for (from, to) in &self.arrows {
+            let _ = writeln!(text, "  {} -> {};", go_quote(from), go_quote(to));
+        }
+        text + "}\n"
+    }
+
+    /// Mermaid cannot quote an identifier, so shapes and frames are numbered.
+    pub fn mermaid(&self) -> String {
+        let quote = |label: &str| format!("[\"{}\"]", label.replace('"', "#quot;"));
+        let mut text = String::from("flowchart LR\n");
+        let mut numbers = HashMap::new();
+        for (position, Group { module, shapes }) in self.groups.iter().enumerate() {
+            let indent = if module.is_some() { "    " } else { "  " };
+            if let Some(module) = module {
+                let _ = writeln!(text, "  subgraph m{position}{}", quote(module));
+            }
+            for Shape { name, label } in shapes {
+                let number = numbers.len();
+                numbers.insert(name, number);
+                let _ = writeln!(text, "{indent}n{number}{}", quote(label.as_ref().unwrap_or(name)));
+            }
+            if module.is_some() {
+                text += "  end\n";
+            }
+        }
+        for (from, to) in &self.arrows {
+            let _ = writeln!(text, "  n{} --> n{}", numbers[from], numbers[to]);
+        }
+        text
     }
 }
 

@@ -16,7 +16,7 @@ pub use plan::write_plan;
 pub(crate) use plan::{deferral_name, reason_name};
 pub use redacted::write_redacted_plan;
 pub use schema::write_provider_schemas;
-pub use state::write_state;
+pub use state::{Instance, write_instance, write_state};
 pub(crate) use writer::Json;
 
 use crate::diagnostic::Excerpts;
@@ -42,14 +42,47 @@ pub fn write_output(out: &mut dyn Write, output: &OutputState) -> io::Result<()>
 /// `validate -json`.
 pub fn write_validation(out: &mut dyn Write, diagnostics: &[Diagnostic], sources: &Sources) -> io::Result<()> {
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
-    let mut excerpts = Excerpts::new(sources);
     let mut json = Json::default();
     json.object(|json| {
         json.key("format_version").string("1.0");
         json.key("valid").bool(errors == 0);
         json.key("error_count").number(errors);
         json.key("warning_count").number(diagnostics.len() - errors);
-        json.key("diagnostics").array(diagnostics, |json, diagnostic| json.diagnostic(diagnostic, &mut excerpts));
+        json.diagnostics(diagnostics, sources);
     });
     json.indented().finish(out)
+}
+
+pub struct ListedWorkspace {
+    pub name: String,
+    pub is_current: bool,
+}
+
+/// `workspace list -json`.
+pub fn write_workspaces(
+    out: &mut dyn Write,
+    workspaces: &[ListedWorkspace],
+    diagnostics: &[Diagnostic],
+    sources: &Sources,
+) -> io::Result<()> {
+    let mut json = Json::default();
+    json.object(|json| {
+        json.key("format_version").string("1.0");
+        json.key("workspaces").array(workspaces, |json, workspace| {
+            json.object(|json| {
+                json.key("name").string(&workspace.name);
+                json.key("is_current").bool(workspace.is_current);
+            });
+        });
+        json.diagnostics(diagnostics, sources);
+    });
+    json.indented().finish(out)
+}
+
+impl Json {
+    /// The field in which a document has its command's errors and warnings.
+    fn diagnostics(&mut self, diagnostics: &[Diagnostic], sources: &Sources) {
+        let mut excerpts = Excerpts::new(sources);
+        self.key("diagnostics").array(diagnostics, |json, diagnostic| json.diagnostic(diagnostic, &mut excerpts));
+    }
 }

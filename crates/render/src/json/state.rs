@@ -1,20 +1,54 @@
-//! `show -json` for a state.
+//! `show -json` for a state, and `state show -json`.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use oxisol_model::{InstanceAddress, InstanceKey, ProviderCatalog, ProviderSource, State, TERRAFORM_VERSION};
+use oxisol_syntax::{Diagnostic, Sources};
 use oxisol_value::Value;
 
 use super::Json;
 use crate::Error;
 use crate::modules::ModuleTree;
 use crate::schemas::{Schemas, decode, unreadable};
-use crate::state::{Entry, entries};
+use crate::state::{Entry, current_entry, entries};
 
 pub fn write_state(out: &mut dyn Write, state: &State, catalog: &dyn ProviderCatalog) -> Result<(), Error> {
     let mut json = Json::default();
     json.state(out, state, true, &mut Schemas::new(catalog))?;
     Ok(json.finish(out)?)
+}
+
+/// The current object of one instance, as JSON. It is made before its document, which has to report a failure.
+pub struct Instance(Vec<u8>);
+
+impl Instance {
+    pub fn new(state: &State, address: &InstanceAddress, catalog: &dyn ProviderCatalog) -> Result<Self, Error> {
+        let entry = current_entry(state, address)?;
+        let mut json = Json::default();
+        json.object(|json| json.stored_object(&entry, &mut Schemas::new(catalog)))?;
+        let mut bytes = Vec::new();
+        json.finish(&mut bytes)?;
+        Ok(Self(bytes))
+    }
+}
+
+/// `state show -json`. There is no instance beside an error.
+pub fn write_instance(
+    out: &mut dyn Write,
+    instance: Option<Instance>,
+    diagnostics: &[Diagnostic],
+    sources: &Sources,
+) -> io::Result<()> {
+    let mut json = Json::default();
+    json.object(|json| {
+        json.key("format_version").string("1.0");
+        match instance {
+            Some(Instance(bytes)) => json.key("resource").raw(bytes.trim_ascii_end()),
+            None => json.key("resource").raw(br#"{"provider_name":"","schema_version":0}"#),
+        }
+        json.diagnostics(diagnostics, sources);
+    });
+    json.indented().finish(out)
 }
 
 impl Json {

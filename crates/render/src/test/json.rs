@@ -49,7 +49,7 @@ impl TestView<'_> {
             TestEvent::RunFinished { file, result, product } => {
                 let about = about(file, Some(&result.name));
                 about.progress(word(result.status), json!({"progress": "complete", "status": result.status.as_str()}));
-                stream.diagnostics(&result.diagnostics, self.sources, &about.fields());
+                stream.diagnostics(&self.shown(&result.diagnostics), self.sources, &about.fields());
                 if self.is_verbose
                     && let Some(product) = product
                 {
@@ -74,12 +74,12 @@ impl TestView<'_> {
                         json!({"failed_resources": left}),
                     );
                 }
-                stream.diagnostics(diagnostics, self.sources, &about.fields());
+                stream.diagnostics(&self.shown(diagnostics), self.sources, &about.fields());
             }
             TestEvent::FileFinished(result) => {
                 let about = about(&result.path, None);
                 about.progress(word(result.status), json!({"progress": "complete", "status": result.status.as_str()}));
-                stream.diagnostics(&result.diagnostics, self.sources, &about.fields());
+                stream.diagnostics(&self.shown(&result.diagnostics), self.sources, &about.fields());
             }
         }
         Ok(())

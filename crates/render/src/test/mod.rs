@@ -22,6 +22,8 @@ pub struct TestView<'a> {
     pub style: Style,
     /// Also shows the plan or the state that each run ends with.
     pub is_verbose: bool,
+    /// False for a warning that the user has turned off.
+    pub is_shown: &'a dyn Fn(&Diagnostic) -> bool,
 }
 
 /// How many runs ended in each way.
@@ -137,9 +139,14 @@ impl TestView<'_> {
         Ok(text.flush(out)?)
     }
 
+    fn shown(&self, diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
+        diagnostics.iter().filter(|diagnostic| (self.is_shown)(diagnostic)).cloned().collect()
+    }
+
     fn diagnostics(&self, out: &mut dyn Write, diagnostics: &[Diagnostic]) -> Result<(), Error> {
+        let diagnostics = self.shown(diagnostics);
         if !diagnostics.is_empty() {
-            write_diagnostics(out, diagnostics, self.sources, self.style)?;
+            write_diagnostics(out, &diagnostics, self.sources, self.style)?;
             writeln!(out)?;
         }
         Ok(())

@@ -3,10 +3,19 @@ use std::process::ExitCode;
 
 use oxisol_model::{Attributes, InstanceAddress, State, Target};
 use oxisol_project::{OpenState, Project};
+use oxisol_render::Level;
 
-use crate::flags::{StateFile, Variables};
+use crate::flags::{Messages, StateFile, Variables};
 use crate::ui::Ui;
 use crate::{Result, exit};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    messages: Messages,
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Selection {
@@ -22,13 +31,21 @@ pub(crate) struct Selection {
     variables: Variables,
 }
 
-pub(crate) fn run(selection: Selection, ui: &mut Ui) -> Result<ExitCode> {
+pub(crate) fn run(Arguments { selection, messages }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    messages.start(ui)?;
     let (_opened, addresses) = selection.read(ui)?;
-    let mut text = String::new();
-    for address in &addresses {
-        let _ = writeln!(text, "{address}");
+    if let Some(stream) = ui.stream() {
+        for address in &addresses {
+            stream.message(Level::Info, "resource_address", &address.to_string(), &[]);
+        }
     }
-    ui.print(text);
+    if ui.shows_text() {
+        let mut text = String::new();
+        for address in &addresses {
+            let _ = writeln!(text, "{address}");
+        }
+        ui.print(text);
+    }
     exit::without_freeing(ui, None, exit::SUCCESS)
 }
 

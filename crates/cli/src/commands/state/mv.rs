@@ -39,6 +39,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.editing.messages.start(ui)?;
     let from = Target::parse(&arguments.from)?;
     let to = Target::parse(&arguments.to)?;
     let project = Project::load_for_state(&ui.context, &arguments.editing.variables)?;
@@ -60,7 +61,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let from = from.to_string();
     let to = to.to_string();
     if arguments.dry_run {
-        ui.line(format_args!("Would move {from:?} to {to:?}"));
+        ui.log(&format!("Would move {from:?} to {to:?}"));
         return Ok(ExitCode::SUCCESS);
     }
     // In this order, a failure in between leaves the object in both states, and not in neither.
@@ -68,6 +69,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         destination.save()?;
     }
     source.save()?;
-    ui.line(format_args!("Move {from:?} to {to:?}\nSuccessfully moved 1 object(s)."));
+    ui.log(&format!("Move {from:?} to {to:?}"));
+    ui.log("Successfully moved 1 object(s).");
     Ok(ExitCode::SUCCESS)
 }

@@ -23,6 +23,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { path, force, editing }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    editing.messages.start(ui)?;
     let text = read(&ui.context, &path)
         .map_err(|error| Diagnostic::error("Cannot read the state", format!("{path}: {error}.")))?;
     let project = Project::load_for_state(&ui.context, &editing.variables)?;

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use oxisol_model::ProviderSource;
 use oxisol_project::Project;
+use oxisol_render::Level;
 use oxisol_syntax::Diagnostic;
 
 use super::open_for_edit;
@@ -32,20 +33,35 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.editing.messages.start(ui)?;
     let Arguments { from, to, auto_approve, state, backup, editing } = arguments;
     let project = Project::load_for_state(&ui.context, &editing.variables)?;
     let mut opened = open_for_edit(&project, state, backup, editing.lock.request(ui, "state-replace-provider")?)?;
     let changed = opened.state.replace_provider(&from, &to);
     if changed.is_empty() {
-        ui.line(format_args!("No resource in the state has the provider {from}."));
+        ui.log(&format!("No resource in the state has the provider {from}."));
         return Ok(ExitCode::SUCCESS);
     }
-    let list: String = changed.iter().map(|address| format!("  {address}\n")).collect();
-    ui.print(format!("These resources pass from {from} to {to}:\n\n{list}"));
+    let addresses: Vec<_> = changed.iter().map(ToString::to_string).collect();
+    announce(ui, &from, &to, addresses);
     if !auto_approve && !ui.confirm("Replace the provider?", "")? {
         return Err(Diagnostic::error("Not approved", "The state is as it was.").into());
     }
     opened.save()?;
-    ui.line(format_args!("\nReplaced the provider of {} resource(s).", changed.len()));
+    let result = format!("Replaced the provider of {} resource(s).", changed.len());
+    ui.log_as(&result, &format!("\n{result}"));
     Ok(ExitCode::SUCCESS)
+}
+
+fn announce(ui: &Ui, from: &ProviderSource, to: &ProviderSource, addresses: Vec<String>) {
+    let heading = format!("These resources pass from {from} to {to}");
+    if ui.shows_text() {
+        let list: String = addresses.iter().map(|address| format!("  {address}\n")).collect();
+        ui.print(format!("{heading}:\n\n{list}"));
+    }
+    if let Some(stream) = ui.stream() {
+        let fields =
+            [("from", from.to_string().into()), ("resources", addresses.into()), ("to", to.to_string().into())];
+        stream.message(Level::Info, "replace_provider", &heading, &fields);
+    }
 }

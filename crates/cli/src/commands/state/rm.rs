@@ -29,6 +29,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.editing.messages.start(ui)?;
     let targets = arguments.addresses.iter().map(|text| Target::parse(text)).collect::<Result<Vec<_>, _>>()?;
     let project = Project::load_for_state(&ui.context, &arguments.editing.variables)?;
     let locking = arguments.editing.lock.request(ui, "state-rm")?;
@@ -38,19 +39,21 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     for target in &targets {
         for address in opened.state.find(target) {
             opened.state.remove_instance(&address);
-            lines.push(format!("{verb} {address}\n"));
+            lines.push(format!("{verb} {address}"));
         }
     }
     if arguments.dry_run {
         if lines.is_empty() {
-            lines.push("Would have removed nothing.\n".into());
+            lines.push("Would have removed nothing.".into());
         }
     } else if lines.is_empty() {
         return Err(opened.state.none_found(&targets));
     } else {
         opened.save()?;
-        lines.push(format!("Successfully removed {} resource instance(s).\n", lines.len()));
+        lines.push(format!("Successfully removed {} resource instance(s).", lines.len()));
     }
-    ui.print(lines.concat());
+    for line in &lines {
+        ui.log(line);
+    }
     Ok(ExitCode::SUCCESS)
 }

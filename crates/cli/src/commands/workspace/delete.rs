@@ -5,7 +5,7 @@ use oxisol_project::{OpenState, Project};
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
-use crate::flags::{Lock, Variables};
+use crate::flags::{Lock, Messages, Variables};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -19,10 +19,13 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     lock: Lock,
     #[command(flatten)]
+    messages: Messages,
+    #[command(flatten)]
     variables: Variables,
 }
 
-pub(crate) fn run(Arguments { name, force, lock, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+pub(crate) fn run(Arguments { name, force, lock, messages, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    messages.start(ui)?;
     let project = Project::load_for_state(&ui.context, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     let workspaces = backend.workspaces()?;
@@ -42,7 +45,7 @@ pub(crate) fn run(Arguments { name, force, lock, variables }: Arguments, ui: &mu
     }
     opened.session.close()?;
     backend.delete_workspace(&name)?;
-    ui.line(format_args!("Deleted workspace {name:?}!"));
+    ui.log(&format!("Deleted workspace {name:?}!"));
     if let Some(managed) = managed {
         ui.warn(Diagnostic::warning("Objects were left behind", format!("Nothing now manages {managed}.")));
     }

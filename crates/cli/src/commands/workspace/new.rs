@@ -6,7 +6,7 @@ use oxisol_project::Project;
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
-use crate::flags::{Lock, Variables};
+use crate::flags::{Lock, Messages, Variables};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -20,10 +20,13 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     lock: Lock,
     #[command(flatten)]
+    messages: Messages,
+    #[command(flatten)]
     variables: Variables,
 }
 
-pub(crate) fn run(Arguments { name, state, lock, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+pub(crate) fn run(Arguments { name, state, lock, messages, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    messages.start(ui)?;
     if workspace_override(&ui.context).is_some_and(|current| current != name) {
         return Err(super::overridden(&ui.context, &name).into());
     }
@@ -42,6 +45,6 @@ pub(crate) fn run(Arguments { name, state, lock, variables }: Arguments, ui: &mu
         session.close()?;
     }
     project.data_folder.select_workspace(&name)?;
-    ui.line(format_args!("Created and switched to workspace {name:?}!"));
+    ui.log(&format!("Created and switched to workspace {name:?}!"));
     Ok(ExitCode::SUCCESS)
 }

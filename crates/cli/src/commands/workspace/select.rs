@@ -5,7 +5,7 @@ use oxisol_backend::{Locking, StateFlags, workspace_override};
 use oxisol_project::Project;
 
 use crate::Result;
-use crate::flags::Variables;
+use crate::flags::{Messages, Variables};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -17,10 +17,13 @@ pub(crate) struct Arguments {
     #[arg(long)]
     or_create: bool,
     #[command(flatten)]
+    messages: Messages,
+    #[command(flatten)]
     variables: Variables,
 }
 
-pub(crate) fn run(Arguments { name, or_create, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+pub(crate) fn run(Arguments { name, or_create, messages, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    messages.start(ui)?;
     if workspace_override(&ui.context).is_some() {
         return Err(super::overridden(&ui.context, &name).into());
     }
@@ -37,9 +40,9 @@ pub(crate) fn run(Arguments { name, or_create, variables }: Arguments, ui: &mut 
     }
     project.data_folder.select_workspace(&name)?;
     if is_new {
-        ui.line(format_args!("Created and switched to workspace {name:?}!"));
+        ui.log(&format!("Created and switched to workspace {name:?}!"));
     } else if name != project.workspace {
-        ui.line(format_args!("Switched to workspace {name:?}."));
+        ui.log(&format!("Switched to workspace {name:?}."));
     }
     Ok(ExitCode::SUCCESS)
 }
