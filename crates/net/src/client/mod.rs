@@ -1,11 +1,13 @@
 //! The HTTP client.
 
 mod options;
+mod proxies;
 mod request;
 mod response;
 mod retries;
 #[cfg(test)]
 mod tests;
+mod trust;
 
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
@@ -14,12 +16,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use oxisol_syntax::Diagnostic;
 
-pub use self::options::{Identity, Options, Proxies, Roots};
+pub use self::options::Options;
+pub use self::proxies::Proxies;
 pub(crate) use self::request::HttpRequest;
 use self::request::Timeout;
 pub use self::request::{Request, basic_authorization};
 pub use self::response::Response;
 pub use self::retries::{Backoff, Retries, is_transient_status};
+pub(crate) use self::trust::Trust;
+pub use self::trust::{Identity, Roots};
 use crate::{Result, urls, with_causes};
 
 /// A machine's metadata service answers at once, or is not there.
@@ -104,7 +109,7 @@ impl Client {
         if options.is_loopback_only() && !request.uri().host().is_some_and(urls::is_loopback) {
             return Err(unreachable("a test may reach only loopback".into()));
         }
-        let inner = inner.get_or_init(|| options.build().map_err(reason_for)).clone().map_err(unreachable)?;
+        let inner = inner.get_or_init(|| options.build()).clone().map_err(unreachable)?;
 
         let timeout = match request.extensions().get() {
             Some(Timeout(timeout)) => Some(*timeout),
