@@ -131,7 +131,8 @@ impl Log {
         while !pending.is_stopping
             && let Some(rest) = pause(pending.update_count).checked_sub(started.elapsed())
         {
-            self.has_updates.wait_for(&mut pending, rest);
+            // The pause may shrink meanwhile, with nothing to wake this thread.
+            self.has_updates.wait_for(&mut pending, rest.min(Duration::from_secs(1)));
         }
         self.has_updates.wait_while(&mut pending, |pending| !pending.is_stopping && pending.updates.is_empty());
         if pending.is_stopping {

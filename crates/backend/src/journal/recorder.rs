@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use oxisol_context::Context;
 use oxisol_formats::state_file;
 use oxisol_model::{InstanceState, InstanceUpdate, Journal, State};
 use parking_lot::Mutex;
@@ -22,6 +23,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LAG: Duration = Duration::from_secs(5);
 /// What a file's snapshot takes for each instance, until one has been measured.
 const COST_OF_INSTANCE: Duration = Duration::from_micros(5);
+/// Terraform takes any smaller or malformed `TF_STATE_PERSIST_INTERVAL` for this many seconds.
+const SHORTEST_INTERVAL: u64 = 20;
 
 pub(crate) struct Recorder {
     log: Arc<Log>,
@@ -51,7 +54,8 @@ impl Recorder {
         };
         let mut recorder = Self { log, threads: Vec::new() };
         recorder.spawn("journal", Log::keep_syncing)?;
-        recorder.spawn("snapshots", move |log| keep_storing(log, &tracked, prior))?;
+        let context = anchor.context.clone();
+        recorder.spawn("snapshots", move |log| keep_storing(&context, log, &tracked, prior))?;
         Ok(recorder)
     }
 
@@ -116,16 +120,27 @@ fn differences(stored: &State, prior: &State) -> Result<Vec<(u32, Box<RawValue>)
     Ok(encoded)
 }
 
-fn keep_storing(log: &Log, tracked: &Mutex<TrackedStore>, mut state: State) {
+/// The least time between snapshots that the user asks for.
+fn asked_interval(context: &Context) -> Duration {
+    let Some(text) = context.non_empty_variable("TF_STATE_PERSIST_INTERVAL") else { return Duration::ZERO };
+    Duration::from_secs(text.trim().parse().unwrap_or(0).max(SHORTEST_INTERVAL))
+}
+
+fn keep_storing(context: &Context, log: &Log, tracked: &Mutex<TrackedStore>, mut state: State) {
     let shortest_pause = tracked.lock().store.snapshot_pause();
+    let is_local = tracked.lock().store.local_path().is_some();
     // The size says little about what a remote store takes.
-    let cost_of_instance = if tracked.lock().store.local_path().is_some() { COST_OF_INSTANCE } else { Duration::ZERO };
+    let cost_of_instance = if is_local { COST_OF_INSTANCE } else { Duration::ZERO };
+    // Terraform keeps a local state up to date whatever the interval is.
+    let interval = if is_local { Duration::ZERO } else { asked_interval(context) };
     let prior_count: usize = state.resources.values().map(|resource| resource.instances.keys().count()).sum();
     let mut measured_cost = None;
     loop {
         let pause_after = |update_count: usize| {
             let size = u32::try_from(prior_count + update_count).unwrap_or(u32::MAX);
-            pause(measured_cost.unwrap_or(cost_of_instance.saturating_mul(size))).max(shortest_pause)
+            let usual = pause(measured_cost.unwrap_or(cost_of_instance.saturating_mul(size))).max(shortest_pause);
+            // A kill often follows an interrupt, and in CI the journal is then lost with the machine.
+            if context.interrupt().is_raised() { usual } else { usual.max(interval) }
         };
         let Some((updates, update_count)) = log.next_updates(pause_after) else { return };
         let started = Instant::now();
