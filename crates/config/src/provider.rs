@@ -69,7 +69,16 @@ pub struct RequiredProvider {
     pub version: Option<VersionRequirement>,
     /// The `configuration_aliases`.
     pub aliases: Vec<Str>,
+    /// A `source` that is computed when the tree is loaded. Until then, `source` is what the local name implies.
+    pub(crate) pending_source: Option<Expr>,
+    pub(crate) pending_version: Option<Expr>,
     pub span: Span,
+}
+
+impl RequiredProvider {
+    pub(crate) fn is_computed(&self) -> bool {
+        self.pending_source.is_some() || self.pending_version.is_some()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -91,6 +100,17 @@ pub struct PassedKey {
 /// The source of a local name that `required_providers` does not explain.
 pub(crate) fn implied_source(local: &str) -> Result<ProviderSource, String> {
     if local == "terraform" { Ok(ProviderSource::BUILT_IN) } else { ProviderSource::parse(local) }
+}
+
+/// Reads the `source` of an entry in `required_providers`. Also gives whether the host was written.
+pub(crate) fn parse_source(text: &str, span: Span) -> Result<(ProviderSource, bool), Diagnostic> {
+    let error = |detail: String| Diagnostic::error("Invalid provider source", detail).at(span);
+    let source = ProviderSource::parse(text).map_err(|why| error(format!("{why}.")))?;
+    if let Some(name) = source.name.strip_prefix("terraform-provider-") {
+        return Err(error("A source leaves out the prefix of the repository's name.".to_owned())
+            .hint(format!("write \"{}/{name}\"", source.namespace)));
+    }
+    Ok((source, text.matches('/').count() == 2))
 }
 
 impl Module {
@@ -197,7 +217,8 @@ impl Module {
             .filter(|import| import.to.calls.is_empty() && !self.resources.contains_key(&import.to.instance.name));
         let used = resources.chain(imports.map(|import| &import.provider)).map(|used| (&used.name.local, None));
         for (local, version) in required.chain(blocks).chain(used) {
-            if let Some(source) = self.provider_sources.get(local) {
+            let is_pending = self.required_providers.get(local).is_some_and(|it| it.pending_source.is_some());
+            if !is_pending && let Some(source) = self.provider_sources.get(local) {
                 all.entry(source.clone()).or_default().extend(version.cloned());
             }
         }

@@ -8,7 +8,7 @@ use oxisol_value::Str;
 
 use super::common::constant_string;
 use super::{Decoder, schema};
-use crate::provider::implied_source;
+use crate::provider::{implied_source, parse_source};
 use crate::shape::{self, Chain};
 use crate::{Module, ProviderBlock, ProviderName, ProviderReference, RequiredProvider, Selector};
 
@@ -94,8 +94,15 @@ impl Decoder<'_> {
     pub(super) fn required_provider(&mut self, entry: &Attribute) -> Option<RequiredProvider> {
         let local = self.local_name(&entry.name, entry.name_span)?;
         let source = implied_source(&local).ok()?;
-        let mut required =
-            RequiredProvider { source, has_host: false, version: None, aliases: Vec::new(), span: entry.span };
+        let mut required = RequiredProvider {
+            source,
+            has_host: false,
+            version: None,
+            aliases: Vec::new(),
+            pending_source: None,
+            pending_version: None,
+            span: entry.span,
+        };
         // Before Terraform 0.13, an entry was only a version constraint.
         let Ok(items) = shape::map(&entry.expr) else {
             required.version = self.version_requirement(&entry.expr);
@@ -104,6 +111,8 @@ impl Decoder<'_> {
         const KEYS: [&str; 3] = ["source", "version", "configuration_aliases"];
         for item in items {
             match self.diagnostics.take(constant_string(&item.key))?.as_str() {
+                "source" if is_computed(&item.value) => required.pending_source = Some(item.value),
+                "version" if is_computed(&item.value) => required.pending_version = Some(item.value),
                 "source" => (required.source, required.has_host) = self.provider_source(&item.value)?,
                 "version" => required.version = self.version_requirement(&item.value),
                 "configuration_aliases" => {
@@ -124,13 +133,7 @@ impl Decoder<'_> {
     /// Also gives whether the host was written.
     fn provider_source(&mut self, expr: &Expr) -> Option<(ProviderSource, bool)> {
         let text = self.diagnostics.take(constant_string(expr))?;
-        let error = |detail: String| Diagnostic::error("Invalid provider source", detail).at(expr.span);
-        let source = ProviderSource::parse(&text).map_err(|why| error(format!("{why}."))).and_then(|source| {
-            let Some(name) = source.name.strip_prefix("terraform-provider-") else { return Ok(source) };
-            Err(error("A source leaves out the prefix of the repository's name.".to_owned())
-                .hint(format!("write \"{}/{name}\"", source.namespace)))
-        });
-        Some((self.diagnostics.take(source)?, text.matches('/').count() == 2))
+        self.diagnostics.take(parse_source(&text, expr.span))
     }
 
     fn configuration_alias(&mut self, local: &Str, expr: &Expr) -> Option<Str> {
@@ -150,7 +153,9 @@ impl Decoder<'_> {
         required.sort_by_key(|(_, required)| required.span);
         for (local, required) in required {
             sources.insert(local.clone(), required.source.clone());
-            if let Some(first) = entries.insert(&required.source, (local, required.span)) {
+            if required.pending_source.is_none()
+                && let Some(first) = entries.insert(&required.source, (local, required.span))
+            {
                 self.second_name(&required.source, first, local, required.span);
             }
         }
@@ -184,4 +189,9 @@ impl Decoder<'_> {
                 .hint("use one name for it"),
         );
     }
+}
+
+/// Whether an expression needs variables, local values or functions.
+fn is_computed(expr: &Expr) -> bool {
+    oxisol_lang::evaluate_constant(expr).is_err()
 }

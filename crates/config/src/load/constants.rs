@@ -1,11 +1,11 @@
-//! Values that are needed before there is a plan: in module sources, the backend and encryption.
+//! Values that are needed before there is a plan: in module sources, `required_providers`, the backend and encryption.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use oxisol_lang::{Runtime, Scope, evaluate};
-use oxisol_syntax::{Code, Diagnostic, SuggestionBudget, Traversal};
-use oxisol_value::{Str, Value};
+use oxisol_syntax::{Code, Diagnostic, Expr, SuggestionBudget, Traversal};
+use oxisol_value::{Str, Type, Value, convert};
 
 use super::RootModule;
 use crate::inputs::InputValue;
@@ -70,6 +70,21 @@ impl<'a> StaticScope<'a> {
     /// Shared by all modules of the tree.
     pub(super) fn suggestions(&self) -> &SuggestionBudget {
         &self.root().suggestions
+    }
+
+    /// The value of an argument such as the `source` of a `module`. `None` for null.
+    pub(super) fn text(&self, expr: &Expr, owner: &str, argument: &str) -> Result<Option<Str>, Diagnostic> {
+        let value = evaluate(expr, self)?;
+        let why = match convert(&value, &Type::String) {
+            Ok(value) if !value.marks().is_empty() => {
+                "is shown and stored, so it cannot be sensitive or ephemeral".to_owned()
+            }
+            Ok(value) if !value.is_known() => "must be known before the plan".to_owned(),
+            Ok(value) => return Ok(value.as_string().cloned()),
+            Err(_) => format!("must be a string, not {}", value.ty().friendly_name()),
+        };
+        let detail = format!("A {owner}'s {argument} {why}.");
+        Err(Diagnostic::error(format!("Invalid {owner} {argument}"), detail).at(expr.span))
     }
 
     /// The chain is counted in the root, since it may run through many modules.
@@ -137,7 +152,7 @@ impl Scope for StaticScope<'_> {
             Subject::Workspace => Value::from(self.context.workspace),
             other => {
                 let detail = format!(
-                    "Module sources, const variables and backends are settled first, so they cannot depend on {other}."
+                    "Sources, versions, const variables and backends are settled first, so they cannot depend on {other}."
                 );
                 let hint = "use only constants, variables and local values that are made of those";
                 return Err(Diagnostic::error("Value not known before the plan", detail)

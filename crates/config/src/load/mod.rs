@@ -3,6 +3,7 @@
 
 mod constants;
 mod providers;
+mod requirements;
 mod tree;
 
 use std::sync::Arc;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use oxisol_lang::{evaluate, free_traversals};
 use oxisol_model::{ModulePath, ProviderSource, VersionConstraints};
-use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, did_you_mean, listing};
-use oxisol_value::{Str, Type, convert};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, did_you_mean, listing};
+use oxisol_value::Str;
 
 use super::constants::{StaticContext, StaticScope};
-use super::{Folder, Reader, RootModule, providers};
+use super::{Folder, Reader, RootModule, providers, requirements};
 use crate::files::{self, Files, Snapshot};
 use crate::{Config, FoundModule, Module, ModuleCall, ModuleId, ModuleNode, ROOT, VersionRequirement};
 
@@ -135,8 +135,16 @@ impl Builder<'_> {
         Arc::new(module)
     }
 
+    fn compute_requirements(&mut self, id: ModuleId, scope: &StaticScope<'_>) {
+        let allows_unset = self.options.finder.allows_missing();
+        if let Some(module) = requirements::compute(scope, allows_unset, &mut self.reader.diagnostics) {
+            self.nodes[id].module = self.finish(module);
+        }
+    }
+
     /// Gives `None` once a limit is reached, which ends the whole walk.
     fn children(&mut self, parent: ModuleId, scope: &StaticScope<'_>, kind: Folder) -> Option<()> {
+        self.compute_requirements(parent, scope);
         for call in scope.module.calls.values() {
             let path = self.nodes[parent].path.child(call.name.clone());
             if path.0.len() > MAX_MODULE_DEPTH || self.nodes.len() >= MAX_MODULES {
@@ -184,11 +192,12 @@ impl Builder<'_> {
         let invalid = |detail: &str| {
             Diagnostic::error("Invalid module source", detail).code(Code::InvalidModuleSource).at(call.source.span)
         };
-        let source = text(&call.source, "source", scope)?.ok_or_else(|| invalid("The source is null."))?;
+        let source = scope.text(&call.source, "module", "source")?.ok_or_else(|| invalid("The source is null."))?;
         let version = match &call.version {
-            Some(expr) => {
-                text(expr, "version", scope)?.map(|text| VersionRequirement::new(text, expr.span)).transpose()?
-            }
+            Some(expr) => scope
+                .text(expr, "module", "version")?
+                .map(|text| VersionRequirement::new(text, expr.span))
+                .transpose()?,
             None => None,
         };
         if is_local(&source) && version.is_some() {
@@ -248,20 +257,6 @@ impl Builder<'_> {
 /// Whether a module's source is a path from its caller's folder.
 pub fn is_local(source: &str) -> bool {
     ["./", "../", ".\\", "..\\"].iter().any(|prefix| source.starts_with(prefix))
-}
-
-/// `None` for null.
-fn text(expr: &Expr, what: &str, scope: &StaticScope<'_>) -> Result<Option<Str>, Diagnostic> {
-    let value = evaluate(expr, scope)?;
-    let why = match convert(&value, &Type::String) {
-        Ok(value) if !value.marks().is_empty() => {
-            "is shown and stored, so it cannot be sensitive or ephemeral".to_owned()
-        }
-        Ok(value) if !value.is_known() => "must be known before the plan".to_owned(),
-        Ok(value) => return Ok(value.as_string().cloned()),
-        Err(_) => format!("must be a string, not {}", value.ty().friendly_name()),
-    };
-    Err(Diagnostic::error(format!("Invalid module {what}"), format!("A module's {what} {why}.")).at(expr.span))
 }
 
 /// A computed source on the way may end the recursion, and otherwise the limit on depth does.

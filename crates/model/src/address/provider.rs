@@ -39,8 +39,12 @@ impl ProviderSource {
             return Err(format!("{host:?} is not a host name"));
         }
         // "-" is the namespace of providers in states from before Terraform 0.13.
-        if !(is_label(namespace) || namespace == "-") || !is_label(name) {
-            return Err(format!("the namespace and name in {text:?} may hold only letters, digits and inner dashes"));
+        if !is_label(&namespace.replace('_', "-")) && namespace != "-" {
+            let allowed = "letters, digits, and inner dashes and underscores";
+            return Err(format!("the namespace in {text:?} may hold only {allowed}"));
+        }
+        if !is_label(name) {
+            return Err(format!("the name in {text:?} may hold only letters, digits and inner dashes"));
         }
         Ok(Self { host, namespace: namespace.into(), name: name.into() })
     }
