@@ -1,10 +1,17 @@
 //! The user's cache folder.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use oxisol_context::Context;
+
+/// The folder of remembered checksums.
+pub(crate) const CHECKSUMS: &str = "checksums";
+
+/// A file's time of modification tells when it was last used, to within this much.
+const USE_PRECISION: Duration = Duration::from_secs(3600);
 
 /// What is in it is trusted, so it is used only if no one else can write there. Everything works without it.
 #[derive(Clone, Debug, Default)]
@@ -37,5 +44,13 @@ impl Cache {
 
     pub fn folder(&self) -> Option<&Path> {
         self.0.as_deref()
+    }
+}
+
+/// Keeps a file from being pruned. A cache that is read-only still serves, so a failure is no error.
+pub(crate) fn note_use(file: &File) {
+    let modified = file.metadata().and_then(|metadata| metadata.modified());
+    if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > USE_PRECISION)) {
+        let _ = file.set_modified(SystemTime::now());
     }
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
+use crate::cache::{self, CHECKSUMS};
 use crate::{Cache, archive, files};
 
 /// Small enough to stay in the processor's cache between being read and being hashed.
@@ -19,6 +20,9 @@ const BUFFER_SIZE: usize = 128 << 10;
 /// A file that is written twice within one tick of its file system's clock keeps its times.
 const FINE_TICK: Duration = Duration::from_millis(25);
 const COARSE_TICK: Duration = Duration::from_secs(2);
+
+/// Part of each stamp, so that versions of Oxisol with different layouts can share the cache.
+const MEMO_LAYOUT: &str = "checksum 2";
 
 fn sha256(reader: impl Read) -> io::Result<String> {
     let mut hasher = Sha256::new();
@@ -54,7 +58,7 @@ pub(crate) fn of_archive_entries(path: &Path) -> io::Result<String> {
 /// For a folder that was just made from files with this checksum, and that no one else has yet seen.
 pub(crate) fn remember(folder: &Path, checksum: &str, cache: &Cache) {
     if let Some(memo) = Stamp::of(folder).ok().and_then(|stamp| stamp.memo(cache)) {
-        let _ = files::write(&memo, checksum.as_bytes());
+        memo.write(checksum);
     }
 }
 
@@ -62,10 +66,7 @@ pub(crate) fn remember(folder: &Path, checksum: &str, cache: &Cache) {
 pub(crate) fn of_folder(folder: &Path, cache: &Cache) -> io::Result<String> {
     let before = Stamp::of(folder)?;
     let mut memo = before.memo(cache);
-    if let Some(memo) = &memo
-        && let Ok(known) = fs::read_to_string(memo)
-        && known.starts_with("h1:")
-    {
+    if let Some(known) = memo.as_ref().and_then(Memo::read) {
         return Ok(known);
     }
     // Files that were only just written could change again without changing the stamp. A short wait rules that out.
@@ -81,8 +82,7 @@ pub(crate) fn of_folder(folder: &Path, cache: &Cache) -> io::Result<String> {
     if let Some(memo) = memo
         && Stamp::of(folder)?.digest == before.digest
     {
-        // Failing to remember costs only time.
-        let _ = files::write(&memo, checksum.as_bytes());
+        memo.write(&checksum);
     }
     Ok(checksum)
 }
@@ -98,7 +98,7 @@ struct Stamp {
 impl Stamp {
     fn of(folder: &Path) -> io::Result<Self> {
         let names = files::walk(folder)?;
-        let mut hasher = Sha256::new();
+        let mut hasher = Sha256::new().chain_update(MEMO_LAYOUT);
         let mut settled = SystemTime::UNIX_EPOCH;
         for name in &names {
             let file = fs::metadata(folder.join(name))?;
@@ -114,9 +114,29 @@ impl Stamp {
         Ok(Self { names, digest: hex::encode(hasher.finalize()), settled })
     }
 
-    /// The file that holds the checksum of the files with this stamp.
-    fn memo(&self, cache: &Cache) -> Option<PathBuf> {
-        Some(cache.folder()?.join("checksums").join(&self.digest))
+    fn memo(&self, cache: &Cache) -> Option<Memo> {
+        Some(Memo(cache.folder()?.join(CHECKSUMS).join(&self.digest)))
+    }
+}
+
+/// The file that holds the checksum of the files with one stamp. The checksum is written twice, so that damage shows.
+struct Memo(PathBuf);
+
+impl Memo {
+    fn read(&self) -> Option<String> {
+        let file = File::open(&self.0).ok()?;
+        let text = io::read_to_string(&file).ok()?;
+        let (checksum, copy) = text.split_once('\n')?;
+        if checksum != copy || !checksum.starts_with("h1:") {
+            return None;
+        }
+        cache::note_use(&file);
+        Some(checksum.to_owned())
+    }
+
+    /// Failing to remember costs only time.
+    fn write(&self, checksum: &str) {
+        let _ = files::write(&self.0, format!("{checksum}\n{checksum}").as_bytes());
     }
 }
 
@@ -148,8 +168,8 @@ mod tests {
         let cache = Cache::new(root.path().join("cache"));
         let real = of_folder(&folder, &cache).unwrap();
         let memo = Stamp::of(&folder).unwrap().memo(&cache).unwrap();
-        assert_eq!(fs::read_to_string(&memo).unwrap(), real);
-        fs::write(memo, "h1:remembered").unwrap();
+        assert_eq!(memo.read().unwrap(), real);
+        memo.write("h1:remembered");
         files::link(&folder, &root.path().join("link")).unwrap();
         assert_eq!(of_folder(&root.path().join("link"), &cache).unwrap(), "h1:remembered");
 

@@ -17,6 +17,9 @@ pub trait ProviderSchema: Send + Sync {
     /// Sorted.
     fn function_names(&self) -> Vec<Str>;
     fn capabilities(&self) -> Capabilities;
+    /// Asks the provider again, if these schemas were cached under other environment variables. The older SDK calls an
+    /// argument required only while no variable gives its default.
+    fn refresh(&self) {}
 }
 
 #[derive(Clone, Copy, Debug, Default)]

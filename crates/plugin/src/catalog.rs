@@ -140,8 +140,8 @@ impl Entry {
         if state.schemas.is_some() || state.fetching.is_some() {
             return;
         }
-        if let Some(archive) = self.launcher.cache.as_ref().and_then(CacheEntry::read)
-            && let Ok(schemas) = self.open(archive)
+        if let Some(cached) = self.launcher.cache.as_ref().and_then(CacheEntry::read)
+            && let Ok(schemas) = self.open(cached.archive, cached.is_doubtful)
         {
             state.schemas = Some(Ok(schemas));
             return;
@@ -154,7 +154,7 @@ impl Entry {
         let mut state = self.state.lock();
         self.look_for_schemas(&mut state);
         if let Some(fetching) = state.fetching.take() {
-            let schemas = self.launcher.keep(fetching).and_then(|archive| self.open(archive));
+            let schemas = self.launcher.keep(fetching).and_then(|archive| self.open(archive, false));
             state.schemas = Some(schemas.map_err(|why| {
                 let detail = format!("The provider {} did not give its schema. {why}", self.launcher.source.short());
                 Diagnostic::error("Provider failed to load", detail)
@@ -163,8 +163,8 @@ impl Entry {
         state.schemas.clone().expect("the schemas were either cached or fetched")
     }
 
-    fn open(&self, archive: Archive) -> Result<Arc<Schemas>, String> {
-        Schemas::new(archive, self.launcher.clone()).map(Arc::new)
+    fn open(&self, archive: Archive, is_doubtful: bool) -> Result<Arc<Schemas>, String> {
+        Schemas::new(archive, is_doubtful, self.launcher.clone()).map(Arc::new)
     }
 }
 
@@ -188,7 +188,7 @@ impl Launcher {
         Ok(archive)
     }
 
-    /// Replaces a cache entry that turned out to be damaged.
+    /// Replaces a cache entry that turned out to be damaged or stale.
     pub(crate) fn fetch_again(&self) -> Result<Archive, String> {
         let process = self.launch();
         self.keep(fetch(&process.handle))

@@ -42,6 +42,13 @@ fn nested(nesting: Nesting, mut members: Vec<Member>) -> Nested {
     Nested { nesting, block: BlockSchema::new(members), min_items: 0, max_items: 0 }
 }
 
+/// As in the older SDK, whether this argument is required depends on the provider's environment.
+fn value() -> Member {
+    #[allow(clippy::disallowed_methods, reason = "a provider is a process of its own")]
+    let is_required = std::env::var_os("TEST_PROVIDER_REQUIRES_VALUE").is_some();
+    if is_required { string("value").required() } else { string("value").optional() }
+}
+
 fn object(protocol: Protocol) -> BlockSchema {
     let secret = || sensitive("secret").optional();
     let password = || Member { write_only: true, ..string("password").optional() };
@@ -53,7 +60,7 @@ fn object(protocol: Protocol) -> BlockSchema {
         string("id").computed(),
         // Counts the creates and updates, and so is unknown whenever one is planned.
         number("revision").computed(),
-        string("value").optional(),
+        value(),
         string("zone").optional().computed(),
         Member::attribute("tags", Type::map(Type::String)).optional(),
         Member::attribute("anything", Type::Dynamic).optional(),

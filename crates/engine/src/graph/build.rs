@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use oxisol_config::body::guess_schema;
 use oxisol_config::{BoundBody, Config, IgnoreChanges, Import, ModuleId, ProviderBlock, Resource};
 use oxisol_model::{BlockAddress, Mode, ProviderAddress, ProviderCatalog, Schema};
-use oxisol_syntax::Diagnostics;
+use oxisol_syntax::{Code, Diagnostics};
 use petgraph::graph::DiGraph;
 
 use super::paths::check_path;
@@ -127,13 +127,19 @@ pub(crate) fn bind_block<'c>(
     let provider = node.provider(&resource.provider).address.clone();
     let name = &resource.name;
     let is_guessed = is_outline && catalog.schema(&provider.source).is_err();
-    let schema = if is_guessed {
+    let mut schema = if is_guessed {
         Schema { block: guess_schema(&resource.body), ..Schema::default() }.into()
     } else {
         providers::resource_schema(catalog, &provider.source, name, Some(resource.type_span))?
     };
+    let mut bound = BoundBody::bind(&resource.body, &schema.block);
+    if !is_guessed && bound.as_ref().is_err_and(|errors| errors.iter().any(|it| it.has_code(Code::MissingArgument))) {
+        catalog.schema(&provider.source)?.refresh();
+        schema = providers::resource_schema(catalog, &provider.source, name, Some(resource.type_span))?;
+        bound = BoundBody::bind(&resource.body, &schema.block);
+    }
     let mut diagnostics = Diagnostics::new();
-    let mut body = diagnostics.take(BoundBody::bind(&resource.body, &schema.block));
+    let mut body = diagnostics.take(bound);
     if is_outline && let Some(body) = &mut body {
         body.mark_generated_blocks();
     }

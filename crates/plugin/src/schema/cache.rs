@@ -7,6 +7,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use bytes::{Buf, BufMut, Bytes};
 use oxisol_context::Context;
@@ -19,6 +20,8 @@ use crate::platform;
 /// Part of each file's name, so that versions of Oxisol with different layouts can share the folder.
 const LAYOUT: &str = "schema 1";
 const HEADER_BYTES: usize = 12;
+/// A file's time of modification tells `cache prune` when it was last used, to within this much.
+const USE_PRECISION: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
 pub(crate) struct CacheEntry {
@@ -26,6 +29,12 @@ pub(crate) struct CacheEntry {
     context: Context,
     folder: PathBuf,
     path: PathBuf,
+}
+
+pub(crate) struct Cached {
+    pub(crate) archive: Archive,
+    /// It was fetched while other variables were set, so it may require an argument that is now optional.
+    pub(crate) is_doubtful: bool,
 }
 
 /// Where a cache in `folder` keeps the schema of the package with this hash.
@@ -46,9 +55,14 @@ impl CacheEntry {
         Self { context: context.clone(), folder: context.resolve(folder), path: schema_path(context, folder, hash) }
     }
 
-    pub(crate) fn read(&self) -> Option<Archive> {
+    pub(crate) fn read(&self) -> Option<Cached> {
         let file = File::open(&self.path).ok()?;
-        let size = file.metadata().ok().filter(platform::is_private)?.len();
+        let metadata = file.metadata().ok().filter(platform::is_private)?;
+        let size = metadata.len();
+        if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > USE_PRECISION) {
+            // A cache that is read-only still serves.
+            let _ = file.set_modified(SystemTime::now());
+        }
         let mut header = Bytes::from(platform::read_at(&file, 0, HEADER_BYTES).ok()?);
         let length = header.get_u32();
         let checksum = header.get_u32();
@@ -62,7 +76,12 @@ impl CacheEntry {
             return None;
         }
         let archive = Archive { index: Index::decode(Bytes::from(index)).ok()?, body: Body::File { file, start } };
-        (environment_checksum(&self.context, &archive).ok()? == environment).then_some(archive)
+        let is_doubtful = environment != environment_checksum(&self.context);
+        // A provider's own block may be left out altogether, so no error about it would lead to a refresh.
+        if is_doubtful && requires_provider_argument(&archive).ok()? {
+            return None;
+        }
+        Some(Cached { archive, is_doubtful })
     }
 
     pub(crate) fn write(&self, archive: &Archive) -> io::Result<()> {
@@ -71,7 +90,7 @@ impl CacheEntry {
         let mut header = Vec::with_capacity(HEADER_BYTES);
         header.put_u32(index.len() as u32);
         header.put_u32(crc32fast::hash(&index));
-        header.put_u32(environment_checksum(&self.context, archive).map_err(io::Error::other)?);
+        header.put_u32(environment_checksum(&self.context));
         platform::create_private_folder(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&header)?;
@@ -82,17 +101,19 @@ impl CacheEntry {
     }
 }
 
-/// The older SDK calls a required argument optional while a variable, such as `VAULT_ADDR`, gives its default. So a
-/// schema that requires a provider argument holds only as long as the same variables are set.
-fn environment_checksum(context: &Context, archive: &Archive) -> Result<u32, String> {
+fn requires_provider_argument(archive: &Archive) -> Result<bool, String> {
     let provider = archive.schema(PartKind::Provider, "")?.unwrap_or_default();
+    Ok(provider.block.members().iter().any(|member| member.required))
+}
+
+/// The older SDK calls a required argument optional while a variable, such as `VAULT_ADDR`, gives its default. So what
+/// a schema requires holds only as long as the same variables are set.
+fn environment_checksum(context: &Context) -> u32 {
     let mut checksum = crc32fast::Hasher::new();
-    if provider.block.members().iter().any(|member| member.required) {
-        for (name, _) in variables(context) {
-            checksum.update(name.as_encoded_bytes());
-        }
+    for (name, _) in variables(context) {
+        checksum.update(name.as_encoded_bytes());
     }
-    Ok(checksum.finalize())
+    checksum.finalize()
 }
 
 /// The environment variables that are not empty, in order.

@@ -60,18 +60,20 @@ pub(crate) struct Schemas {
 
 struct Decoded {
     archive: Archive,
+    /// It was cached under other environment variables.
+    is_doubtful: bool,
     /// By [`Mode`].
     types: [HashMap<Str, Arc<Schema>>; 5],
     functions: HashMap<Str, Arc<FunctionSchema>>,
 }
 
 impl Schemas {
-    pub(crate) fn new(archive: Archive, launcher: Launcher) -> Result<Self, String> {
+    pub(crate) fn new(archive: Archive, is_doubtful: bool, launcher: Launcher) -> Result<Self, String> {
         Ok(Self {
             provider: Arc::new(archive.schema(PartKind::Provider, "")?.unwrap_or_default()),
             meta: archive.schema(PartKind::Meta, "")?.map(Arc::new),
             capabilities: archive.capabilities(),
-            decoded: Mutex::new(Decoded { archive, types: Default::default(), functions: HashMap::new() }),
+            decoded: Mutex::new(Decoded { archive, is_doubtful, types: Default::default(), functions: HashMap::new() }),
             launcher,
         })
     }
@@ -127,5 +129,19 @@ impl ProviderSchema for Schemas {
         let wire::ServerCapabilities { plan_destroy, move_resource_state, generate_resource_config, .. } =
             self.capabilities;
         Capabilities { plan_destroy, move_resource_state, generate_resource_config }
+    }
+
+    fn refresh(&self) {
+        let mut decoded = self.decoded.lock();
+        if !std::mem::take(&mut decoded.is_doubtful) {
+            return;
+        }
+        match self.launcher.fetch_again() {
+            Ok(archive) => {
+                decoded.archive = archive;
+                decoded.types = Default::default();
+            }
+            Err(why) => log::warn!("a cached schema cannot be fetched again: {why}"),
+        }
     }
 }

@@ -141,6 +141,102 @@ fn an_overridden_provider_is_not_installed() {
 }
 
 #[test]
+fn an_overridden_provider_keeps_its_lock_entry() {
+    let project = Project::new(&requiring("acme/tool", ">= 1"));
+    mirror(&project, "../mirror", TOOL, "1.0.0");
+    project.succeed("init");
+    let locked = project.read(LOCK);
+    project.write("../home/.terraformrc", "provider_installation { dev_overrides { \"acme/tool\" = \"build\" } }");
+    for line in ["init", "init -upgrade", "init -lockfile=readonly"] {
+        project.succeed(line);
+        assert_eq!(project.read(LOCK), locked, "{line}");
+    }
+}
+
+#[test]
+fn a_namespace_may_have_inner_underscores() {
+    let project = Project::new(&requiring("acme_labs/tool", "1.0.0"));
+    mirror(&project, "../mirror", "registry.terraform.io/acme_labs/tool", "1.0.0");
+    project.succeed("init").says("acme_labs/tool 1.0.0");
+    project.succeed("init").says("acme_labs/tool 1.0.0: already installed");
+    for source in ["_acme/tool", "acme/my_tool"] {
+        project.write("main.tf", &requiring(source, "1.0.0"));
+        project.fail("init", "may hold only");
+    }
+}
+
+const COMPUTED: &str = r#"
+    variable "owner" { const = true }
+    locals { major = 1 }
+    terraform {
+      required_providers {
+        tool = { source = "${var.owner}/tool", version = format("~> %d.0", local.major) }
+      }
+    }"#;
+
+#[test]
+fn each_call_of_a_module_computes_its_own_required_providers() {
+    let call = |name: &str, owner: &str| format!("module {name:?} {{\nsource = \"./m\"\nowner = {owner}\n}}\n");
+    let project = Project::new(&[COMPUTED, "\n", &call("a", "\"first\""), &call("b", "\"${var.owner}2\"")].concat());
+    project.write("m/main.tf", COMPUTED);
+    for owner in ["acme", "first", "acme2"] {
+        for version in ["1.1.0", "2.0.0"] {
+            mirror(&project, "../mirror", &format!("registry.terraform.io/{owner}/tool"), version);
+        }
+    }
+    project.succeed("init -var owner=acme").says("acme/tool 1.1.0").says("first/tool 1.1.0").says("acme2/tool 1.1.0");
+    assert!(!project.read(LOCK).contains("hashicorp"));
+    project.fail("init", "var.owner has no value");
+    project.fail("init -var owner=a.b", "may hold only");
+    project.fail("validate -var owner=other", "other/tool");
+
+    project.write("main.tf", &COMPUTED.replace("const = true", "sensitive = true"));
+    project.fail("init -var owner=secret", "cannot be sensitive").omits("secret");
+    project
+        .write("main.tf", &(COMPUTED.replace("var.owner", "terraform_data.a.id") + "\nresource terraform_data a {}"));
+    project.fail("init", "cannot depend on terraform_data.a");
+}
+
+#[test]
+fn a_provider_with_a_computed_source_plans_and_applies() {
+    let project = Project::with_provider(r#"resource "test_object" "a" { name = "a" }"#);
+    let settings = serde_json::json!({
+        "variable": { "kind": { "const": true, "default": "test" }, "name": {} },
+        "terraform": { "required_providers": { "other": { "source": "hashicorp/${var.kind}" } } },
+    });
+    project.write("settings.tf.json", &settings.to_string());
+    project.write("main.tf", "resource \"test_object\" \"a\" {\nprovider = other\nname = var.name\n}");
+    project.run_with_input("plan -out=saved", "typed\n").exits(0);
+    project.succeed("apply saved");
+    assert_eq!(project.provider().changes(), ["create typed"]);
+}
+
+#[test]
+fn a_cached_schema_is_fetched_again_before_an_argument_is_called_missing() {
+    let project = Project::with_provider(r#"resource "test_object" "a" { name = "a" }"#);
+    let strict = project.command("validate").env("TEST_PROVIDER_REQUIRES_VALUE", "1").output().unwrap();
+    assert!(String::from_utf8_lossy(&strict.stderr).contains("Missing required argument"), "{strict:?}");
+    project.succeed("validate");
+}
+
+#[test]
+fn a_damaged_checksum_in_the_cache_is_computed_again() {
+    let project = Project::new(&requiring("acme/tool", "1.0.0"));
+    mirror(&project, "../mirror", TOOL, "1.0.0");
+    project.succeed("init");
+    let locked = project.read(LOCK);
+    for entry in fs::read_dir(project.path("../home/.cache/oxisol/checksums")).unwrap() {
+        let path = entry.unwrap().path();
+        let mut bytes = fs::read(&path).unwrap();
+        bytes.swap(5, 6);
+        bytes[7] ^= 1;
+        fs::write(path, bytes).unwrap();
+    }
+    project.succeed("init").says("already installed");
+    assert_eq!(project.read(LOCK), locked);
+}
+
+#[test]
 fn local_modules_and_those_of_tests_are_recorded() {
     let project = Project::new("module \"a\" { source = \"./m/../m/\" }");
     project.write("m/main.tf", "module \"b\" { source = \"../n\" }");
