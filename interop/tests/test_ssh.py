@@ -257,6 +257,12 @@ def test_through_a_bastion(either: Project, sshd: Sshd) -> None:
     assert files(sshd.home) == {"file": "text", "reached": ""}
 
 
+def test_a_bastion_with_another_key_gets_no_login(project: Project, sshd: Sshd) -> None:
+    configure(project, sshd, TOUCH, bastion_host=LOOPBACK, bastion_host_key=sshd.read("authority.pub"), timeout="3s")
+    assert "does not match bastion_host_key" in project.apply(expect=1).words
+    assert "userauth-request" not in sshd.read("log")
+
+
 def test_a_bastion_takes_the_hosts_settings(either: Project, sshd: Sshd) -> None:
     configure(either, sshd, TOUCH, private_key=None, password=sshd.password, bastion_host=LOOPBACK)
     either.apply()

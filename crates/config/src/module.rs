@@ -35,7 +35,6 @@ pub struct Module {
     pub checks: BTreeMap<Str, Check>,
     pub moved: Vec<Moved>,
     pub removed: Vec<Removed>,
-    /// Only those of the root module take effect.
     pub imports: Vec<Import>,
     pub backend: Option<Backend>,
     pub cloud: Option<Settings>,

@@ -52,8 +52,10 @@ pub enum ImportBy {
 }
 
 impl ImportTarget {
-    pub fn block(&self) -> BlockAddress {
-        let module = ModulePath(self.calls.iter().map(|(name, _)| name.clone()).collect());
+    /// The block that it names, where the import is written in the module at `base`.
+    pub fn block(&self, base: &ModulePath) -> BlockAddress {
+        let calls = self.calls.iter().map(|(name, _)| name);
+        let module = ModulePath(base.0.iter().chain(calls).cloned().collect());
         BlockAddress { module, resource: self.instance.name.clone() }
     }
 

@@ -57,12 +57,39 @@ impl Repetition {
 #[derive(Clone, Debug, Default)]
 pub struct Lifecycle {
     pub create_before_destroy: Option<bool>,
-    pub prevent_destroy: bool,
+    pub prevent_destroy: PreventDestroy,
+    /// With `false`, an object is forgotten wherever it would be destroyed.
+    pub destroy: Option<bool>,
     pub ignore_changes: IgnoreChanges,
     pub replace_triggered_by: Vec<ReplaceTrigger>,
     pub preconditions: Vec<Condition>,
     pub postconditions: Vec<Condition>,
     pub action_triggers: Vec<ActionTrigger>,
+}
+
+impl Lifecycle {
+    /// Whether the block has `destroy = false`.
+    pub fn skips_destroy(&self) -> bool {
+        self.destroy == Some(false)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum PreventDestroy {
+    #[default]
+    Never,
+    Always,
+    /// Evaluated in the resource's module, when a plan would destroy one of its objects.
+    If(Expr),
+}
+
+impl PreventDestroy {
+    pub fn expr(&self) -> Option<&Expr> {
+        match self {
+            Self::Never | Self::Always => None,
+            Self::If(expr) => Some(expr),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -114,7 +141,21 @@ pub struct ActionTrigger {
     pub events: Vec<TriggerEvent>,
     pub condition: Option<Expr>,
     pub actions: Vec<InstanceReference>,
+    pub on_failure: OnActionFailure,
     pub span: Span,
+}
+
+/// The name by which an action's `config` refers to the object that triggers it.
+pub const CALLER: &str = "caller";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnActionFailure {
+    #[default]
+    Halt,
+    /// The action's errors become warnings.
+    Continue,
+    /// As `Halt`, and the next apply replaces the object.
+    Taint,
 }
 
 #[derive(Clone, Debug)]

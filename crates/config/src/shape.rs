@@ -32,6 +32,31 @@ pub(crate) fn traversal(expr: &Expr) -> Result<Arc<Traversal>, Diagnostic> {
     })
 }
 
+/// For an address such as `module.m[*].a.b[*]`, the same without each `[*]`. `None` for any other expression.
+pub(crate) fn without_wildcards(expr: &Expr) -> Option<Traversal> {
+    let native = expr.native_reading().ok()?;
+    let ExprKind::Splat(splat) = &native.kind else { return None };
+    let start = splat.source.as_traversal()?;
+    let mut steps = start.steps.to_vec();
+    // Each further `[*]` nests inside the one before it.
+    let mut rest = Some(&splat.each);
+    while let Some(each) = rest.take() {
+        let mut before_wildcard = each;
+        if let ExprKind::Splat(inner) = &each.kind {
+            before_wildcard = &inner.source;
+            rest = Some(&inner.each);
+        }
+        match &before_wildcard.kind {
+            ExprKind::SplatItem => {}
+            ExprKind::Access(access) if matches!(access.source.kind, ExprKind::SplatItem) => {
+                steps.extend(access.steps.iter().cloned());
+            }
+            _ => return None,
+        }
+    }
+    Some(Traversal { steps, ..Traversal::clone(&start) })
+}
+
 /// The reference inside a quoted string of the native syntax.
 pub(crate) fn unquote(expr: &Expr) -> Option<Traversal> {
     if expr.is_json_string() { None } else { expr.quoted_traversal()?.ok() }

@@ -40,7 +40,7 @@ pub use self::evaluate::Values;
 use self::graph::Graph;
 use self::hooks::{NoTest, TestHooks};
 use self::inspect::Advisor;
-pub use self::plan::{PlanOptions, Planned};
+pub use self::plan::{PlanOptions, Planned, check_nothing_forgotten};
 use self::providers::Providers;
 use self::secrets::KnownSecrets;
 pub use self::test::{LoadedTest, Tester, Undestroyed};

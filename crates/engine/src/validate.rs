@@ -9,6 +9,7 @@ use oxisol_value::Value;
 
 use crate::Engine;
 use crate::graph::{Block, NodeId, Selection};
+use crate::plan::evaluate_prevent_destroy;
 use crate::resource::Instance;
 use crate::schedule::Outcome;
 use crate::walk::{
@@ -89,7 +90,11 @@ async fn validate_block(walk: &Walk<'_>, id: NodeId, block: &Block<'_>) -> Outco
     let resource = block.config;
     walk.expander.expand(&resource.repetition, module)?;
     let instance = Instance::new(id, block, module, InstanceKey::None, Each::unknown(&resource.repetition));
+    let instance = instance.called_by(Value::dynamic());
     let config = instance.config()?;
+    if let Some(expr) = resource.lifecycle.prevent_destroy.expr() {
+        walk.reporter.accept(evaluate_prevent_destroy(expr, module))?;
+    }
     let object = Value::unknown(block.schema.block.ty().clone());
     instance.conditions(&resource.lifecycle.preconditions, Rule::Precondition, None)?;
     instance.conditions(&resource.lifecycle.postconditions, Rule::Postcondition, Some(&object))?;

@@ -52,6 +52,8 @@ pub struct Plan {
     /// The unmarked secrets that the rest of the plan does not show to be secrets: the sensitive outputs of other
     /// states, and what data sources repeated before the plan read them again. `None` if it has no source of either.
     pub secrets: Option<Vec<Str>>,
+    /// It was made with the schema of `terraform_data` that has the `store` block.
+    pub has_data_store: bool,
     /// Planning failed, and this is as far as it came.
     pub errored: bool,
     /// Applying leaves nothing for another plan to do.
@@ -70,11 +72,23 @@ pub enum Action {
     CreateThenDelete,
     Delete,
     Forget,
+    /// A replacement under `lifecycle { destroy = false }`, as OpenTofu names it.
+    ForgetThenCreate,
+    /// The same, as Terraform names it. Both are applied alike: the new object takes the old one's place in the state.
+    CreateThenForget,
 }
 
 impl Action {
     pub fn is_replace(self) -> bool {
-        matches!(self, Self::DeleteThenCreate | Self::CreateThenDelete)
+        matches!(
+            self,
+            Self::DeleteThenCreate | Self::CreateThenDelete | Self::ForgetThenCreate | Self::CreateThenForget
+        )
+    }
+
+    /// Whether an object leaves the state and is not destroyed.
+    pub fn forgets(self) -> bool {
+        matches!(self, Self::Forget | Self::ForgetThenCreate | Self::CreateThenForget)
     }
 
     pub fn creates(self) -> bool {
@@ -175,6 +189,18 @@ pub enum TriggerEvent {
     AfterCreate,
     BeforeUpdate,
     AfterUpdate,
+    BeforeDestroy,
+    AfterDestroy,
+}
+
+impl TriggerEvent {
+    pub fn is_before(self) -> bool {
+        matches!(self, Self::BeforeCreate | Self::BeforeUpdate | Self::BeforeDestroy)
+    }
+
+    pub fn is_destroy(self) -> bool {
+        matches!(self, Self::BeforeDestroy | Self::AfterDestroy)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -186,11 +212,22 @@ pub struct ActionInvocation {
     pub config: Storable,
     /// `None` where the command line asked for it.
     pub trigger: Option<Trigger>,
+    /// Where the command line asked for it: the instance whose object is `caller`, if the action needs one.
+    pub caller: Option<InstanceAddress>,
+}
+
+impl ActionInvocation {
+    /// Its trigger, if that is the destroy of an object.
+    pub fn destroy_trigger(&self) -> Option<&Trigger> {
+        self.trigger.as_ref().filter(|trigger| trigger.event.is_destroy())
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Trigger {
     pub resource: InstanceAddress,
+    /// Set for the destroy of an object that an earlier apply deposed.
+    pub deposed: Option<DeposedKey>,
     pub event: TriggerEvent,
     /// Which `action_trigger` block, and which of its actions.
     pub block_index: usize,
@@ -198,6 +235,12 @@ pub struct Trigger {
 }
 
 impl Plan {
+    /// Where in [`Plan::changes`] the change is that triggers an action.
+    pub fn position_of(&self, trigger: &Trigger) -> Option<usize> {
+        let wanted = (&trigger.resource, &trigger.deposed);
+        self.changes.binary_search_by(|change| (&change.address, &change.deposed).cmp(&wanted)).ok()
+    }
+
     /// The deferred instances that this plan would have replaced. The next plan has to be asked to: by then, the
     /// change that triggers a replacement is over.
     pub fn deferred_replacements(&self) -> impl Iterator<Item = &InstanceAddress> {

@@ -190,6 +190,18 @@ pub trait Provider: Send + Sync {
         config: &Value,
     ) -> Reply<PlannedObject>;
 
+    /// As [`Provider::plan`], during an apply. `planned_private` is the private data that the first plan gave.
+    async fn plan_again(
+        &self,
+        ty: ResourceType<'_>,
+        prior: &Object,
+        proposed: &Value,
+        config: &Value,
+        _planned_private: &[u8],
+    ) -> Reply<PlannedObject> {
+        self.plan(ty, prior, proposed, config).await
+    }
+
     /// `prior` is null for a create; `planned` and `config` are null for a destroy.
     async fn apply(
         &self,

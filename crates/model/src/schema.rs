@@ -68,7 +68,8 @@ pub struct Member {
     pub name: Str,
     /// The type of this member's value, with no optional attributes.
     pub ty: Type,
-    /// Written as a block, not as an argument. Then `nested` is set and the flags below are not.
+    /// Written as a block, not as an argument. Then `nested` is set, and the flags below are not, except that a block
+    /// which the provider may supply is `optional` and `computed`.
     pub is_block: bool,
     pub nested: Option<Box<Nested>>,
     pub required: bool,
@@ -150,6 +151,11 @@ impl Member {
             Nesting::Set => Value::set(nested.block.ty.clone(), Vec::new()),
             Nesting::Map => Value::map::<Str>(nested.block.ty.clone(), []),
         }
+    }
+
+    /// Whether the provider decides the value, given that the configuration has `configured`.
+    pub fn is_left_to_provider(&self, configured: &Value) -> bool {
+        self.computed && (configured.is_null() || (self.is_block && configured.eq_unmarked(&self.empty_value())))
     }
 
     pub fn required(self) -> Self {

@@ -103,6 +103,8 @@ impl Loaded {
         if locked.chain(stored).any(|source| source.host == OPENTOFU_REGISTRY) {
             config.dialect = Dialect::OpenTofu;
         }
+        providers.catalog.adapt_to_config(&config);
+        providers.catalog.adapt_to_state(state);
         Self { project, config, providers }
     }
 

@@ -28,6 +28,13 @@ impl Project {
         self.providers_with(&self.encryption()?)
     }
 
+    /// For showing the objects of a state, with no configuration.
+    pub fn providers_for(&self, state: &State) -> Result<Providers> {
+        let providers = self.providers()?;
+        providers.catalog.adapt_to_state(state);
+        Ok(providers)
+    }
+
     /// `encryption` is for the states that `terraform_remote_state` reads.
     pub(crate) fn providers_with(&self, encryption: &Encryption) -> Result<Providers> {
         let context = &self.context;

@@ -103,6 +103,9 @@ impl Loaded {
         let mut config = project.load_tree(&snapshot, &mut &snapshot, &|source| providers.host(source))?;
         providers.check(&config, &saved.plan.prior_state)?;
         config.dialect = saved.dialect;
+        if saved.plan.has_data_store {
+            providers.catalog.add_data_store();
+        }
         Ok(Self { project, config, providers })
     }
 

@@ -85,6 +85,7 @@ impl Loaded {
                 let provider_host = |source: &_| self.providers.host(source);
                 let mut config = self.project.load_run_module(&mut finder, module, &provider_host)?;
                 self.providers.check(&config, &State::default())?;
+                self.providers.catalog.adapt_to_config(&config);
                 config.dialect = self.config.dialect;
                 entry.insert(config);
             }

@@ -23,7 +23,7 @@ impl Totals {
             totals.changed += usize::from(change.action == Action::Update);
             totals.destroyed += usize::from(change.action.deletes());
             totals.imported += usize::from(change.import.is_some());
-            totals.forgotten += usize::from(change.action == Action::Forget);
+            totals.forgotten += usize::from(change.action.forgets());
         }
         totals
     }

@@ -48,7 +48,7 @@ impl Operation {
                     this.wait(provider, || path.exists()).await;
                 }
                 ("hang", _) => this.wait(provider, || false).await,
-                ("partial" | "inconsistent" | "unstable" | "legacy" | "defer", _) => {}
+                ("partial" | "inconsistent" | "unstable" | "legacy" | "defer" | "remember", _) => {}
                 _ => return Err(format!("there is no fault {fault:?}").into()),
             }
         }

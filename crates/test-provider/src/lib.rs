@@ -24,6 +24,7 @@
 //!
 //! - `test_object` and `test_other`: a new `name` replaces the object, and its `id` is `NAME-1`, then `NAME-2`. Both
 //!   import by id or identity, and take moves. Schema version 0 called `value` `text`; identity version 0 called `id` `key`.
+//! - With `OXISOL_TEST_BETA_BLOCK` set, both have a `computed_block` on protocol 6, which the provider supplies if there is none.
 //! - The `note` of a `provider_meta` block goes to the log with each create, update and delete.
 //! - `data.test_lookup` finds an object by name, and tells about the provider's process.
 //! - `ephemeral.test_lease`, the action `test_notify`, the list of `test_object`, and the functions `repeat` and `join`.
@@ -42,6 +43,7 @@
 //! | `unstable` | each plan gives another `zone` |
 //! | `legacy` | a plan, create or update claims to come from the legacy SDK |
 //! | `defer` | a plan or read is deferred |
+//! | `remember` | a plan logs the private data of the earlier plan, if the client says that it stores that |
 //! | `crash` | the process prints a panic and exits |
 //! | `delay MILLISECONDS` | the operation waits |
 //! | `await FILE` | it waits until that file is in the folder |

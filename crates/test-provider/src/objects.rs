@@ -82,6 +82,16 @@ impl Provider {
                 if is_unknown { Value::unknown(member.ty.clone()) } else { value.clone() }
             });
         }
+        let capabilities = request.capabilities.unwrap_or_default();
+        if let Some(blocks) = planned.get("computed_block")
+            && blocks.is_empty()
+            && capabilities.computed_blocks_allowed
+        {
+            planned = with(&planned, "computed_block", Value::unknown(blocks.ty().clone()));
+        }
+        if operation.has("remember") && capabilities.store_planned_private {
+            self.settings()?.folder.append(&format!("end remember {:?}", request.planned_private))?;
+        }
         if operation.has("inconsistent") {
             planned = with(&planned, "value", "inconsistent");
         }
@@ -157,6 +167,10 @@ impl Provider {
             _ => "computed".into(),
         });
         state = with(&state, "id", id.as_str());
+        if state.get("computed_block").is_some_and(|blocks| !blocks.is_known()) {
+            let block = Value::object([("id", Value::from("computed")), ("key", Value::null(Type::String))]);
+            state = with(&state, "computed_block", Value::list(block.ty().clone(), vec![block]));
+        }
         if operation.has("inconsistent") {
             state = with(&state, "value", "inconsistent result");
         }

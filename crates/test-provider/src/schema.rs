@@ -1,6 +1,7 @@
 //! The provider's types.
 
 use bytes::Bytes;
+use oxisol_context::Context;
 use oxisol_model::{BlockSchema, Member, Nested, Nesting};
 use oxisol_plugin::wire::{self, Protocol};
 use oxisol_value::{Type, json};
@@ -83,7 +84,15 @@ fn object(protocol: Protocol) -> BlockSchema {
             Member::nested_attribute("map_objects", nested(Nesting::Map, vec![])).optional(),
         ]);
     }
+    // The schema cache keeps a separate entry for each value of a variable with such a name.
+    if protocol == Protocol::V6 && has_computed_block() {
+        members.push(Member::block("computed_block", nested(Nesting::List, vec![])).optional().computed());
+    }
     with_faults(members)
+}
+
+fn has_computed_block() -> bool {
+    Context::of_process().is_ok_and(|context| context.variable("OXISOL_TEST_BETA_BLOCK").is_some())
 }
 
 pub(crate) fn identity_type() -> Type {
@@ -151,7 +160,7 @@ impl Schemas {
             match &member.nested {
                 Some(nested) if member.is_block => result.blocks.push(wire::NestedBlock {
                     name: member.name.to_string(),
-                    block: Some(self.block(&nested.block)),
+                    block: Some(wire::Block { computed: member.computed, ..self.block(&nested.block) }),
                     nesting: nesting(nested.nesting),
                     min_items: nested.min_items as i64,
                     max_items: nested.max_items as i64,

@@ -1,6 +1,6 @@
 //! From `count = length(LIST)` to a `for_each` over the list, whose keys do not shift when an element comes or goes.
 
-use oxisol_config::{ModuleId, ROOT, Subject};
+use oxisol_config::{ModuleId, Subject};
 use oxisol_engine::inspect::{Evaluation, ReferenceRole, ResolvedReference};
 use oxisol_lang::free_traversals;
 use oxisol_model::{InstanceKey, ModuleInstance};
@@ -23,8 +23,9 @@ pub(crate) struct KeyedByElement {
 pub(crate) fn key_by_element(evaluation: Evaluation<'_>, module: ModuleId, count: Span) -> Option<KeyedByElement> {
     let config = evaluation.config();
     let file = File::read(evaluation.graph(), count.file)?;
-    // Another call of the same folder, or an `import` block in the root module, would still use the indexes.
-    let may_be_imported = module != ROOT && !config.root().module.imports.is_empty();
+    // Another call of the same folder, or an `import` block in a module above, would still use the indexes.
+    let may_be_imported =
+        config.ancestry(module).any(|id| id != module && !config.modules[id].module.imports.is_empty());
     if file.modules != [module] || !config.is_own(module) || may_be_imported {
         return None;
     }

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_engine::PlanOptions;
+use oxisol_engine::{PlanOptions, check_nothing_forgotten};
 use oxisol_model::{Plan, PlanMode, Target};
 use oxisol_project::{ApplyResult, Approval, Loaded, LockRequest, OpenState, Run};
 use oxisol_render::{Summary, Totals};
@@ -20,6 +20,9 @@ pub(crate) struct Arguments {
     /// Do not ask first.
     #[arg(long)]
     auto_approve: bool,
+    /// Succeed even if a destroy leaves objects that have `destroy = false`.
+    #[arg(long)]
+    suppress_forget_errors: bool,
     #[command(flatten)]
     goal: Goal,
     #[command(flatten)]
@@ -29,12 +32,12 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let Arguments { plan, auto_approve, goal, scope, operation } = arguments;
+    let Arguments { plan, auto_approve, suppress_forget_errors, goal, scope, operation } = arguments;
     operation.start_report(ui)?;
     let options = plan_options(&ui.context, &goal, &scope)?;
     match plan {
-        Some(path) => apply_saved(ui, &path, &operation, &options),
-        None => plan_and_apply(ui, &operation, options, auto_approve, Summary::Apply),
+        Some(path) => apply_saved(ui, &path, &operation, &options, suppress_forget_errors),
+        None => plan_and_apply(ui, &operation, options, auto_approve, suppress_forget_errors, Summary::Apply),
     }
 }
 
@@ -43,6 +46,7 @@ pub(super) fn plan_and_apply(
     operation: &Operation,
     options: PlanOptions,
     is_approved: bool,
+    may_forget: bool,
     summary: fn(Totals) -> Summary,
 ) -> Result<ExitCode> {
     if operation.json && !is_approved {
@@ -58,6 +62,9 @@ pub(super) fn plan_and_apply(
     let approval = if is_approved { Approval::Given } else { Approval::Ask(&ask) };
     let mut run = Run::new(&loaded, opened, options, ui, operation.parallelism)?;
     let ApplyResult { plan, state } = run.apply(approval)?;
+    if !may_forget {
+        check_nothing_forgotten(&loaded.config, &plan)?;
+    }
     ui.show_applied(&plan, &state, &loaded.providers.catalog, summary)?;
     exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }
@@ -76,7 +83,13 @@ fn ask_for_approval(ui: &Ui, plan: &Plan, workspace: &str, round: usize) -> Resu
     }))
 }
 
-fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, options: &PlanOptions) -> Result<ExitCode> {
+fn apply_saved(
+    ui: &Ui,
+    path: &Path,
+    operation: &Operation,
+    options: &PlanOptions,
+    may_forget: bool,
+) -> Result<ExitCode> {
     if let Some(status) = cloud::apply_saved(ui, path, operation, options)? {
         return Ok(status);
     }
@@ -101,6 +114,9 @@ fn apply_saved(ui: &Ui, path: &Path, operation: &Operation, options: &PlanOption
         stream.planned_changes(&saved.plan);
     }
     let state = run.apply_saved(&saved)?;
+    if !may_forget {
+        check_nothing_forgotten(&loaded.config, &saved.plan)?;
+    }
     ui.show_applied(&saved.plan, &state, &loaded.providers.catalog, Summary::Apply)?;
     exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }

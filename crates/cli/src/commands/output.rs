@@ -62,7 +62,7 @@ fn show(ui: &Ui, arguments: &Arguments, project: &Project, state: &State) -> Res
         return Ok(());
     }
     let Some(name) = &arguments.name else {
-        let providers = project.providers()?;
+        let providers = project.providers_for(state)?;
         ui.write(|out| write_outputs(out, state, &providers.catalog, ui.style))?;
         return Ok(());
     };

@@ -91,7 +91,7 @@ fn show_state(ui: &Ui, path: Option<&Path>, arguments: &Arguments, document: &Js
         Some(path) => project.open_state_file(path)?,
         None => project.open_state(StateFlags::default(), None)?,
     };
-    let providers = project.providers()?;
+    let providers = project.providers_for(&opened.state)?;
     document.write(ui, |out| json::write_state(out, &opened.state, &providers.catalog))?;
     if document.replaces_text {
         exit::without_freeing(ui, Some(&providers), exit::SUCCESS);

@@ -159,7 +159,6 @@ fn check_conflicts(goal: &Goal, scope: &Scope, has_targets: bool, has_excludes: 
         [target, exclude],
         [invoke, destroy],
         [invoke, replace],
-        [invoke, target],
         [invoke, exclude],
         [invoke, ("another -invoke", goal.invoke.len() > 1)],
     ];

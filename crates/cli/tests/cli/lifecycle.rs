@@ -223,3 +223,10 @@ fn objects_of_two_providers_that_swap_their_dependency_are_deleted_in_the_old_or
     project.edit(&format!("{other}\nobject a {{ value = @b.id }}\nobject b {{ provider = test.other }}"));
     project.does("-replace=@a -replace=@b", "delete b, delete a, create b, create a");
 }
+
+#[test]
+fn a_wrong_attribute_in_replace_triggered_by_warns_until_its_resource_changes() {
+    let project = Project::applied("object a {}\nobject b { lifecycle { replace_triggered_by = [@a.nope] } }");
+    project.succeed("validate").says("nope");
+    project.is_settled().fail("plan -replace=test_object.a", "nope");
+}

@@ -63,3 +63,11 @@ fn a_command_that_dies_of_the_interrupt_first_is_not_a_failure_to_ignore() {
     project.fail("apply -auto-approve", "It was interrupted.").omits("Going on");
     assert_eq!(project.state()["resources"][0]["instances"][0]["status"], "tainted");
 }
+
+#[test]
+fn a_command_inherits_the_trace_context() {
+    let parent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+    let mut project = running("printenv TRACEPARENT");
+    project.set("TRACEPARENT", parent);
+    project.apply().says(parent);
+}

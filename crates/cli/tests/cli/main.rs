@@ -1,11 +1,13 @@
 //! Runs the `oxisol` binary as a user would. To add tests, add a module here and use [`harness::Project`].
 
+mod actions;
 mod apply;
 mod assumptions;
 mod big_plans;
 mod chdir;
 mod completion;
 mod console;
+mod data_store;
 mod deferral;
 mod encodings;
 mod errors;
@@ -28,6 +30,7 @@ mod loops_page;
 mod many_errors;
 mod missed_moves;
 mod mocks;
+mod module_imports;
 mod move_chains;
 mod newer_flags;
 mod newer_states;
@@ -36,6 +39,7 @@ mod orphans;
 mod paste;
 mod plan;
 mod preview;
+mod protection;
 mod providers;
 mod refactoring;
 mod released;

@@ -139,3 +139,36 @@ fn only_an_overridden_instance_can_be_imported_from_a_mock() {
     );
     project.succeed("test");
 }
+
+#[test]
+fn mock_ephemeral_gives_an_ephemeral_resource_its_values() {
+    let condition = r#"lifecycle {; postcondition {; condition = self.token == "given"; error_message = "other"; }; }"#;
+    let project =
+        Project::with_provider(&expanded(&format!(r#"ephemeral "test_lease" "a" {{; name = "a"; {condition}; }}"#)));
+    for (token, expected) in [("given", "pass"), ("wrong", "error")] {
+        let mock = format!(r#"mock_ephemeral "test_lease" {{ defaults = {{ token = "{token}" }} }}"#);
+        write_test(&project, &format!(r#"mock_provider "test" {{; {mock}; }}; run "a" {{ command = plan }}"#));
+        assert_eq!(statuses(&project, ""), expected);
+    }
+}
+
+#[test]
+fn a_wildcard_overrides_every_instance_that_has_no_more_exact_override() {
+    let project = Project::with_provider(&expanded(OBJECTS));
+    project.write("m/main.tf", &expanded(r#"data "test_lookup" "d" {; count = 2; name = "d"; }; output "v" { value = join("", data.test_lookup.d[*].value) }"#));
+    project.write("call.tf", &expanded(r#"module "m" {; source = "./m"; count = 2; }"#));
+    project.succeed("init");
+    write_test(
+        &project,
+        r#"mock_provider "test" {}
+        override_resource {; target = test_object.a[*]; values = { zone = "all" }; }
+        override_resource {; target = test_object.a[1]; values = { zone = "one" }; }
+        override_data {; target = module.m[*].data.test_lookup.d[1]; values = { value = "b" }; }
+        override_data {; target = module.m[*].data.test_lookup.d[*]; values = { value = "a" }; }
+        run "a" {
+          ? test_object.a[0].zone == "all" && test_object.a[1].zone == "one"
+          ? module.m[0].v == "ab" && module.m[1].v == "ab"
+        }"#,
+    );
+    project.succeed("test");
+}

@@ -37,7 +37,7 @@ fn flags_that_contradict_are_refused() {
         "-refresh-only -refresh=false",
         "-destroy -replace=a.b",
         "-target=a.b -exclude=a.c",
-        "-invoke=action.a.b -target=a.b",
+        "-invoke=action.a.b -exclude=a.b",
     ] {
         project.fail(&format!("plan {flags}"), "Conflicting flags");
     }

@@ -220,3 +220,45 @@ fn parallelism_bounds_the_reads_and_plans_in_progress() {
         assert!(begun >= 24 && most <= parallelism, "{begun} calls, {most} at once");
     }
 }
+
+#[test]
+fn a_renewal_that_warns_or_fails_is_reported() {
+    for (fault, status) in [("warning", 0), ("error", 1)] {
+        let project = Project::of(
+            r#"ephemeral "test_lease" "l" { name = "l"; renew_after_milliseconds = 20 }
+               object a { password = ephemeral.test_lease.l.token; faults = ["create await go"] }"#,
+        );
+        let child = project.start("apply -auto-approve");
+        wait_until(|| project.provider().log().iter().any(|it| it == "begin create a"));
+        project.provider().set_faults(&format!("l renew {fault}"));
+        // One renewal may have read the faults already. A warning is seen once the next but one has begun.
+        let renewals = || project.provider().log().iter().filter(|it| *it == "begin renew l").count();
+        let earlier = renewals();
+        let has_failed = || project.provider().log().contains(&"fail renew l".into());
+        wait_until(|| has_failed() || renewals() > earlier + 2);
+        project.write("test-provider/go", "");
+        let run = Run::of(child).exits(status);
+        assert!(format!("{}{}", run.stdout, run.stderr).contains(&format!("Injected {fault}")), "{run:?}");
+    }
+}
+
+#[test]
+fn the_second_plan_gets_the_private_data_of_the_first_on_protocol_6() {
+    for (protocol, expected) in PROTOCOLS.into_iter().zip(["", r#"remember b"", remember b"planned""#]) {
+        let project = Project::speaking(protocol, r#"object a { faults = ["plan remember"] }"#);
+        project.saves("");
+        project.does("saved", "create a");
+        assert_eq!(project.calls(&["remember"]), expected);
+    }
+}
+
+#[test]
+fn a_provider_supplies_a_computed_block_where_the_configuration_has_none() {
+    let mut project = Project::of("object a {}\noutput \"id\" { value = @a.computed_block[0].id }");
+    project.set("OXISOL_TEST_BETA_BLOCK", "1");
+    assert_eq!(project.saves("")["resource_changes"][0]["change"]["after_unknown"]["computed_block"], true);
+    project.does("saved", "create a").is_settled().succeed("output -raw id").prints("computed");
+    project.edit(r#"object a { computed_block { key = "mine" } }"#).does("", "update a").is_settled();
+    project.edit("object a {}").does("", "update a").is_settled();
+    assert!(project.stored("a")["attributes"]["computed_block"][0]["key"].is_null());
+}

@@ -85,3 +85,13 @@ fn a_failed_plan_is_saved_but_never_applied() {
     assert_eq!(project.succeed("show -json saved").json()["errored"], true);
     project.fail("apply saved", "incomplete");
 }
+
+#[test]
+fn show_takes_the_variables_of_a_module_source_from_the_plan() {
+    let project = Project::new("variable \"from\" { const = true }\nmodule \"m\" { source = var.from }");
+    project.write("m/main.tf", "resource \"terraform_data\" \"d\" {}");
+    project.succeed("init -var from=./m");
+    project.succeed("plan -var from=./m -out=saved");
+    project.succeed("show saved").says("module.m.terraform_data.d");
+    assert_eq!(project.succeed("show -json saved").json()["variables"]["from"]["value"], "./m");
+}

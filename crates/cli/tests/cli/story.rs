@@ -3,7 +3,7 @@
 use oxisol_test_provider::Protocol;
 use serde_json::Value;
 
-use crate::harness::Project;
+use crate::harness::{Project, wait_until};
 
 pub(crate) const PROTOCOLS: [Protocol; 2] = [Protocol::V5, Protocol::V6];
 
@@ -80,6 +80,25 @@ impl Project {
         let earlier = self.provider().changes().len();
         self.run(&format!("apply -auto-approve -parallelism=1 {}", flags.replace('@', "test_object."))).exits(status);
         assert_eq!(self.provider().changes()[earlier..].join(", "), expected);
+        self
+    }
+
+    /// Saves a plan as `saved`, and gives it as `show -json` does.
+    #[track_caller]
+    pub(crate) fn saves(&self, flags: &str) -> Value {
+        self.succeed(&format!("plan -out=saved {}", flags.replace('@', "test_object.")));
+        self.succeed("show -json saved").json()
+    }
+
+    /// Kills an apply once the provider has begun `operation` on `name`, which leaves the results in the journal.
+    pub(crate) fn crashes_in(&self, flags: &str, operation: &str, name: &str) -> &Self {
+        self.provider().set_faults(&format!("{name} {operation} hang"));
+        let earlier = self.provider().log().len();
+        let mut apply = self.start(&format!("apply -auto-approve {flags}"));
+        wait_until(|| self.provider().log()[earlier..].contains(&format!("begin {operation} {name}")));
+        apply.kill().unwrap();
+        apply.wait().unwrap();
+        self.provider().set_faults("");
         self
     }
 

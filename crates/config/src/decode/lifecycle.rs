@@ -5,15 +5,23 @@ use oxisol_syntax::{Attribute, Block, BodySchema, Content, Diagnostic, Expr, Ste
 use oxisol_value::{Path, Step};
 
 use super::{Decoder, schema};
-use crate::shape::Chain;
-use crate::{ActionTrigger, IgnoreChanges, IgnoredPath, Lifecycle, Reference, ReplaceTrigger, Selector, Subject};
+use crate::shape::{self, Chain};
+use crate::{
+    ActionTrigger, IgnoreChanges, IgnoredPath, Lifecycle, OnActionFailure, PreventDestroy, Reference, ReplaceTrigger,
+    Selector, Subject,
+};
 
-const EVENTS: [(&str, TriggerEvent); 4] = [
+const EVENTS: [(&str, TriggerEvent); 6] = [
     ("before_create", TriggerEvent::BeforeCreate),
     ("after_create", TriggerEvent::AfterCreate),
     ("before_update", TriggerEvent::BeforeUpdate),
     ("after_update", TriggerEvent::AfterUpdate),
+    ("before_destroy", TriggerEvent::BeforeDestroy),
+    ("after_destroy", TriggerEvent::AfterDestroy),
 ];
+
+const ON_FAILURE: [(&str, OnActionFailure); 3] =
+    [("halt", OnActionFailure::Halt), ("continue", OnActionFailure::Continue), ("taint", OnActionFailure::Taint)];
 
 fn any_mode() -> BodySchema {
     BodySchema::new().optional(["enabled"]).block("precondition", []).block("postcondition", [])
@@ -48,7 +56,7 @@ impl Decoder<'_> {
     fn lifecycle_content(&mut self, block: &Block, mode: Mode) -> Content {
         let managed = schema!(
             any_mode()
-                .optional(["create_before_destroy", "prevent_destroy"])
+                .optional(["create_before_destroy", "prevent_destroy", "destroy"])
                 .optional(["ignore_changes", "replace_triggered_by"])
                 .block("action_trigger", [])
         );
@@ -59,7 +67,10 @@ impl Decoder<'_> {
     fn overridable(&mut self, content: &Content, lifecycle: &mut Lifecycle) {
         lifecycle.create_before_destroy =
             self.flag(content, "create_before_destroy").or(lifecycle.create_before_destroy);
-        lifecycle.prevent_destroy = self.flag(content, "prevent_destroy").unwrap_or(lifecycle.prevent_destroy);
+        lifecycle.destroy = self.flag(content, "destroy").or(lifecycle.destroy);
+        if let Some(prevent_destroy) = self.prevent_destroy(content) {
+            lifecycle.prevent_destroy = prevent_destroy;
+        }
         // An override can neither empty the list nor take back `all`.
         match (self.ignore_changes(content), &lifecycle.ignore_changes) {
             (_, IgnoreChanges::All) => {}
@@ -70,6 +81,15 @@ impl Decoder<'_> {
         if !triggers.is_empty() {
             lifecycle.action_triggers = triggers;
         }
+    }
+
+    fn prevent_destroy(&mut self, content: &Content) -> Option<PreventDestroy> {
+        let expr = &content.get("prevent_destroy")?.expr;
+        // In JSON, `"${var.x}"` also reads as a constant string.
+        if shape::constant(expr).is_err() || !oxisol_lang::free_traversals(expr).is_empty() {
+            return Some(PreventDestroy::If(expr.clone()));
+        }
+        Some(if self.flag(content, "prevent_destroy")? { PreventDestroy::Always } else { PreventDestroy::Never })
     }
 
     fn ignore_changes(&mut self, content: &Content) -> IgnoreChanges {
@@ -122,10 +142,13 @@ impl Decoder<'_> {
     }
 
     fn action_trigger(&mut self, block: &Block) -> ActionTrigger {
-        let schema = schema!(BodySchema::new().required("events").required("actions").optional(["condition"]));
+        let schema =
+            schema!(BodySchema::new().required("events").required("actions").optional(["condition", "on_failure"]));
         let content = self.content(&block.body, schema);
         let condition = content.get("condition").map(|condition| condition.expr.clone());
-        let mut trigger = ActionTrigger { events: Vec::new(), condition, actions: Vec::new(), span: block.header_span };
+        let on_failure = self.keyword(&content, "on_failure", &ON_FAILURE).unwrap_or_default();
+        let mut trigger =
+            ActionTrigger { events: Vec::new(), condition, actions: Vec::new(), on_failure, span: block.header_span };
         for name in ["events", "actions"] {
             if content.get(name).is_some_and(|argument| argument.expr.as_list().is_some_and(<[Expr]>::is_empty)) {
                 self.error(trigger.span, "Empty action trigger", format!("\"{name}\" needs at least one element."));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use oxisol_model::{InstanceKey, Mode, Target};
+use oxisol_model::{InstanceKey, Mode, ModulePath, Target};
 use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Expr, Span};
 
 use super::{Decoder, schema};
@@ -127,7 +127,7 @@ impl Decoder<'_> {
             let to = &import.to;
             if import.for_each.is_none()
                 && let Some(keys) = constant_keys(to)
-                && let Some(first) = seen.insert((to.block(), keys), import.span)
+                && let Some(first) = seen.insert((to.block(&ModulePath::default()), keys), import.span)
             {
                 self.duplicate(&format!("an import to {}", self.sources.text(to.span)), first, to.span);
             }

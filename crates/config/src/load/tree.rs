@@ -242,13 +242,6 @@ impl Builder<'_> {
         for unplaced in self.reader.diagnostics[earlier..].iter_mut().filter(|diagnostic| diagnostic.span.is_none()) {
             unplaced.span = Some(call.span);
         }
-        for import in module.iter().flat_map(|module| &module.imports) {
-            let warning =
-                Diagnostic::warning("Import block ignored", "Only the root module's import blocks take effect.");
-            self.reader
-                .diagnostics
-                .push(warning.at(import.span).hint("move it to the root module, with the full address"));
-        }
         self.folders.insert(directory.clone(), module.clone());
         module
     }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use oxisol_model::Mode;
+use oxisol_model::{Mode, Target};
 use oxisol_syntax::{Block, BodySchema, Content, Diagnostic, Span};
 
 use super::{Command, MockProvider, MockType, Override};
 use crate::decode::{Decoder, schema};
 use crate::files::{self, Files};
+use crate::shape;
 
 pub(super) const COMMANDS: [(&str, Command); 2] = [("plan", Command::Plan), ("apply", Command::Apply)];
 
@@ -16,7 +17,7 @@ pub(super) fn with_overrides() -> BodySchema {
 }
 
 fn mock_data() -> BodySchema {
-    with_overrides().block("mock_resource", ["type"]).block("mock_data", ["type"])
+    with_overrides().block("mock_resource", ["type"]).block("mock_data", ["type"]).block("mock_ephemeral", ["type"])
 }
 
 impl Decoder<'_> {
@@ -59,7 +60,8 @@ impl Decoder<'_> {
     /// Adds what `mock` does not have yet.
     fn add_mocks(&mut self, content: &Content, mock: &mut MockProvider) {
         let mut types: BTreeMap<_, MockType> = BTreeMap::new();
-        for (kind, mode) in [("mock_resource", Mode::Managed), ("mock_data", Mode::Data)] {
+        let kinds = [("mock_resource", Mode::Managed), ("mock_data", Mode::Data), ("mock_ephemeral", Mode::Ephemeral)];
+        for (kind, mode) in kinds {
             for block in content.blocks_of(kind) {
                 let content =
                     self.content(&block.body, schema!(BodySchema::new().optional(["defaults", "override_during"])));
@@ -104,7 +106,11 @@ impl Decoder<'_> {
         let content =
             self.content(&block.body, &BodySchema::new().required("target").optional([argument, "override_during"]));
         let expr = &content.get("target")?.expr;
-        let target = self.target(expr)?;
+        let without_wildcards = shape::without_wildcards(expr);
+        let target = match &without_wildcards {
+            Some(traversal) => self.diagnostics.take(Target::from_traversal(traversal))?,
+            None => self.target(expr)?,
+        };
         if target.resource().map(|resource| resource.name.mode) != mode {
             self.error(
                 expr.span,
@@ -115,6 +121,7 @@ impl Decoder<'_> {
         let values = content.get(argument).map(|values| values.expr.clone());
         Some(Override {
             target,
+            has_wildcard: without_wildcards.is_some(),
             values,
             during: self.during(&content, during),
             target_span: expr.span,

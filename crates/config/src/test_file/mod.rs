@@ -81,7 +81,7 @@ pub struct MockProvider {
     pub for_each: Option<Expr>,
     /// When the values of types with no entry in `types` become known.
     pub during: Command,
-    /// The `mock_resource` and `mock_data` blocks, by mode and type.
+    /// The `mock_resource`, `mock_data` and `mock_ephemeral` blocks, by mode and type.
     pub types: BTreeMap<(Mode, Str), MockType>,
     pub overrides: Vec<Override>,
     pub span: Span,
@@ -99,6 +99,8 @@ pub struct MockType {
 #[derive(Clone, Debug)]
 pub struct Override {
     pub target: Target,
+    /// The target was written with `[*]`, which is left out of it. Each step with no key then covers every key.
+    pub has_wildcard: bool,
     /// `values`, or a module's `outputs`.
     pub values: Option<Expr>,
     /// Its `override_during`, or else its mock provider's.

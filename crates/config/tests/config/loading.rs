@@ -59,7 +59,8 @@ resource "a" "b" {
     assert_eq!(resource.body.attributes().0.iter().map(|it| &it.name).collect::<Vec<_>>(), ["kept", "added"]);
     assert!(matches!(resource.repetition, Repetition::Count(_)));
     let lifecycle = &resource.lifecycle;
-    assert!(lifecycle.prevent_destroy && lifecycle.create_before_destroy == Some(true));
+    assert!(matches!(lifecycle.prevent_destroy, oxisol_config::PreventDestroy::Always));
+    assert_eq!(lifecycle.create_before_destroy, Some(true));
     assert!(
         matches!(&lifecycle.ignore_changes, IgnoreChanges::Paths(all) if all[0].path.to_string() == r#".tags["x"]"#)
     );
@@ -97,7 +98,7 @@ fn json_spells_references_and_keywords_as_strings() {
     let trigger = &resource.lifecycle.replace_triggered_by[0];
     assert!(trigger.instance.key.is_some() && trigger.path.len() == 1);
     let to = &module.imports[0].to;
-    assert_eq!((to.block().to_string(), to.keys().count()), ("module.m.a_b.c".into(), 2));
+    assert_eq!((to.block(&config.root().path).to_string(), to.keys().count()), ("module.m.a_b.c".into(), 2));
 }
 
 #[test]

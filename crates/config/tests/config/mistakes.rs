@@ -56,7 +56,6 @@ const CASES: &[(&str, &str)] = &[
     ("module \"m\" { source = \"./m\" }\n-- m/main.tf --\nvariable \"a\" {}", "error main.tf:1 Missing required argument"),
     ("module \"m\" {\nsource = \"./m\"\nregoin = 1\n}\n-- m/main.tf --\nvariable \"region\" {}", "error main.tf:3 Unsupported argument"),
     ("module \"m\" { source = \"./m\" }\nmodule \"n\" { source = \"./m\" }\n-- m/main.tf --\nbad {}", "error m/main.tf:1 Unsupported block type"),
-    ("module \"m\" { source = \"./m\" }\n-- m/main.tf --\nimport {\nto = a.b\nid = 1\n}", "warning m/main.tf:1 Import block ignored"),
     ("resource \"a\" \"b\" {}\nmodule \"m\" { source = a.b.id }", "error main.tf:2 Value not known before the plan"),
     ("resource \"a\" \"b\" {}\nmodule \"m\" {\nsource = \"./m\"\nv = a.b.id\n}\n-- m/main.tf --\nvariable \"v\" { const = true }", "error main.tf:4 Value not known before the plan"),
     ("variable \"v\" {}\nmodule \"m\" { source = var.v }", "error main.tf:1 No value for required variable"),

@@ -13,10 +13,10 @@ use super::Applier;
 use super::record::Commit;
 use super::result::ApplyResult;
 use crate::graph::NodeId;
-use crate::resource::{Diff, Instance, Live, Prior};
+use crate::provision;
+use crate::resource::{Instance, Live};
 use crate::schedule::{Failed, Outcome};
 use crate::walk::Rule;
-use crate::{objects, provision};
 
 /// One change of the plan, with its arguments as they are now that all it depends on is applied.
 struct Job<'j> {
@@ -82,16 +82,8 @@ impl Applier<'_> {
         let change = job.change;
         let subject = job.instance.subject();
         let is_update = change.action == Action::Update;
-        let prior = match self.object_to_update(change) {
-            Some(stored) => Live {
-                value: change.before.clone(),
-                private: stored.private.clone(),
-                identity: change.before_identity.clone(),
-            },
-            None => Live::absent(&job.instance.block.schema),
-        };
-
-        let diff = self.plan_again(job, &prior).await?;
+        let prior = self.prior_object(job.instance, change);
+        let diff = job.instance.plan_again(&*job.provider, change, &prior, &job.config).await?;
         if diff.action == Action::NoOp {
             // The values that were unknown in the plan turned out to be the same as before.
             let mut object = self.to_stored(job, &prior, false);
@@ -135,6 +127,9 @@ impl Applier<'_> {
         let outcome = self.durable(commit).await.and(result.outcome);
         let applied = outcome.and(result.object.ok_or(Failed));
         step.end(applied.as_ref().ok().map(|live| &*live.value));
+        if applied.is_ok() && change.action.forgets() {
+            subject.start(Operation::Forget, None, &change.before).end(Some(&change.before));
+        }
         Ok(applied?.value.into_value())
     }
 
@@ -145,19 +140,16 @@ impl Applier<'_> {
         self.plan.prior_state.instance(&change.address)?.current.as_deref()
     }
 
-    /// Asks the provider for its plan with no unknowns in the arguments, and holds it to the one that was approved.
-    async fn plan_again(&self, job: &Job<'_>, prior: &Live) -> Outcome<Diff> {
-        let prior = Prior { live: prior, is_tainted: false, forced: None };
-        let diff = job.instance.diff(&*job.provider, prior, &job.config).await?;
-        let schema = &job.instance.block.schema.block;
-        let mut faults = objects::check_compatible(schema, &job.change.after, &diff.planned.value);
-        if job.change.action == Action::Update && diff.action.is_replace() {
-            faults.push("The plan was to update the object, and now it is to replace it.".into());
+    /// What a change starts from. That is nothing, unless it is an update.
+    pub(super) fn prior_object(&self, instance: &Instance<'_>, change: &ResourceChange) -> Live {
+        match self.object_to_update(change) {
+            Some(stored) => Live {
+                value: change.before.clone(),
+                private: stored.private.clone(),
+                identity: change.before_identity.clone(),
+            },
+            None => Live::absent(&instance.block.schema),
         }
-        if !faults.is_empty() {
-            return job.instance.subject().provider_fault("an inconsistent final plan", faults);
-        }
-        Ok(diff)
     }
 
     /// Stores whatever object now exists, also after a failure.
@@ -185,7 +177,11 @@ impl Applier<'_> {
             }
             // One record both stores the new object and deposes the old one, so that a crash loses neither.
             let replaced = instance.current.replace(Arc::new(object));
-            if is_create && let Some(old) = replaced {
+            // With `destroy = false`, the same record forgets it.
+            if is_create
+                && !job.change.action.forgets()
+                && let Some(old) = replaced
+            {
                 self.deposed.borrow_mut().insert(job.position, depose(instance, old));
             }
         })
@@ -206,6 +202,7 @@ impl Applier<'_> {
             dependencies: self.walk.graph.dependencies(instance.id),
             instance_dependencies: job.instance_dependencies.clone(),
             create_before_destroy: self.create_before_destroy.holds_for(instance.id, &instance.address.key),
+            skip_destroy: instance.block.config.lifecycle.skips_destroy(),
             ..live.stored(&instance.block.schema)
         }
     }

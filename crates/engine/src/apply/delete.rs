@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oxisol_config::When;
 use oxisol_model::{
-    DeposedKey, Mode, Operation, Provider, ResourceChange, ResourceType, Schema, Storable, StoredObject,
+    DeposedKey, Mode, Operation, Provider, ResourceChange, ResourceType, Schema, Storable, StoredObject, TriggerEvent,
 };
 use oxisol_value::Marks;
 use tokio::sync::SemaphorePermit;
@@ -31,7 +31,17 @@ struct Removal<'r> {
 }
 
 impl Applier<'_> {
+    /// The actions are part of the operation, so whatever is ordered against the delete is ordered against them too.
     pub(super) async fn delete(&self, position: usize) -> Outcome {
+        if !self.destroy_actions.contains_key(&position) {
+            return self.remove_object(position).await;
+        }
+        Box::pin(self.invoke_around_delete(position, TriggerEvent::BeforeDestroy)).await?;
+        self.remove_object(position).await?;
+        Box::pin(self.invoke_around_delete(position, TriggerEvent::AfterDestroy)).await
+    }
+
+    async fn remove_object(&self, position: usize) -> Outcome {
         let change = &self.plan.changes[position];
         let address = &change.address;
         let permit = self.permit().await?;

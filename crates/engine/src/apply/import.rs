@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use oxisol_config::ROOT;
 use oxisol_lang::Environment;
-use oxisol_model::{CheckResults, ImportKey, InstanceAddress, Mode, State};
+use oxisol_model::{CheckResults, ImportKey, InstanceAddress, Mode, State, StoredObject};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
@@ -53,7 +53,8 @@ async fn import(walk: &Walk<'_>, state: &mut State, address: &InstanceAddress, i
     let (provider, provider_key) = instance.provider().await?;
     let live = instance.subject().import(&*provider, &ImportKey::Id(id.into())).await?;
     state.edit(address, &block.provider, |stored| {
-        stored.current = Some(Arc::new(live.stored(&block.schema)));
+        let skip_destroy = block.config.lifecycle.skips_destroy();
+        stored.current = Some(Arc::new(StoredObject { skip_destroy, ..live.stored(&block.schema) }));
         stored.provider_key = provider_key;
     });
     Ok(needed)

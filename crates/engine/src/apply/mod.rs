@@ -53,6 +53,7 @@ struct Applier<'a> {
     deposed: RefCell<HashMap<usize, DeposedKey>>,
     /// The resources whose last instance an operation removed, or failed to create.
     emptied: RefCell<HashSet<ResourceAddress>>,
+    destroy_actions: invoke::DestroyActions<'a>,
     has_journal_failed: OnceCell<()>,
     create_before_destroy: StoredCreateBeforeDestroy,
 }
@@ -148,6 +149,7 @@ impl<'a> Applier<'a> {
             unmade: RefCell::new(unmade),
             deposed: RefCell::default(),
             emptied: RefCell::default(),
+            destroy_actions: invoke::destroy_actions(plan),
             has_journal_failed: OnceCell::new(),
             create_before_destroy: StoredCreateBeforeDestroy::new(graph, changed_keys),
         }
@@ -200,6 +202,7 @@ impl<'a> Applier<'a> {
                 _ => {}
             }
         }
+        roots.extend(plan.action_invocations.iter().filter_map(|action| graph.providers.get(&*action.provider)));
         if plan.mode == PlanMode::Normal {
             let selection = Selection::new(graph, &plan.targets, &plan.excludes);
             let checked = self.walk.checks.nodes().into_iter().filter(|id| graph.block(*id).is_none());

@@ -65,8 +65,8 @@ pub(super) fn with_shared_output(stored: Value) -> Value {
 
 /// An object that came from an import or a move, and so has no input.
 pub(super) fn adopted(schema: &Schema, id: Value, triggers: Value) -> Value {
-    let names = schema.block.members().iter().map(|member| member.name.clone());
-    Value::object(names.zip([id, Value::NULL, Value::NULL, triggers]))
+    let attributes = [("id", id), ("input", Value::NULL), ("output", Value::NULL), ("triggers_replace", triggers)];
+    super::store::with_empty_store(schema, Value::object(attributes))
 }
 
 pub(super) fn from_null_resource(

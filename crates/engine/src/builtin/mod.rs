@@ -3,16 +3,19 @@
 mod data;
 mod functions;
 mod remote_state;
+pub(crate) mod store;
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use arcstr::literal;
 use async_trait::async_trait;
+use oxisol_config::Config;
 use oxisol_model::{
     AppliedObject, Capabilities, FunctionFailure, FunctionSchema, ImportKey, ImportedObject, Mode, Object,
     PlannedObject, Problem, Provider, ProviderCatalog, ProviderSchema, ProviderSource, RemoteStates, Reply,
-    ResourceType, Schema, StoredObject,
+    ResourceType, Schema, State, StoredObject,
 };
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Str, Value};
@@ -25,8 +28,34 @@ pub struct WithBuiltIn {
 
 impl WithBuiltIn {
     pub fn new(installed: Arc<dyn ProviderCatalog>, remote_states: Arc<dyn RemoteStates>) -> Self {
-        Self { installed, built_in: Arc::new(BuiltIn { remote_states, open_outputs: Default::default() }) }
+        let built_in = BuiltIn { remote_states, open_outputs: Default::default(), has_store: AtomicBool::new(false) };
+        Self { installed, built_in: Arc::new(built_in) }
     }
+
+    /// Gives `terraform_data` its `store` block from here on. It must come before the catalog is used for a run.
+    pub fn add_data_store(&self) {
+        self.built_in.has_store.store(true, Ordering::Relaxed);
+    }
+
+    /// Calls [`Self::add_data_store`] if the configuration needs it.
+    pub fn adapt_to_config(&self, config: &Config) {
+        if store::is_in_config(config) {
+            self.add_data_store();
+        }
+    }
+
+    /// Calls [`Self::add_data_store`] if the state needs it.
+    pub fn adapt_to_state(&self, state: &State) {
+        if store::is_in_state(state) {
+            self.add_data_store();
+        }
+    }
+}
+
+pub(crate) fn has_data_store(catalog: &dyn ProviderCatalog) -> bool {
+    let provider = catalog.schema(&ProviderSource::BUILT_IN).ok();
+    let schema = provider.and_then(|provider| provider.resource(Mode::Managed, "terraform_data"));
+    schema.is_some_and(|schema| schema.block.has_write_only())
 }
 
 impl ProviderCatalog for WithBuiltIn {
@@ -46,6 +75,8 @@ impl ProviderCatalog for WithBuiltIn {
 struct BuiltIn {
     remote_states: Arc<dyn RemoteStates>,
     open_outputs: remote_state::OpenOutputs,
+    /// Which schema `terraform_data` has. [`store`] says why there are two.
+    has_store: AtomicBool,
 }
 
 impl ProviderSchema for BuiltIn {
@@ -59,8 +90,12 @@ impl ProviderSchema for BuiltIn {
 
     fn resource(&self, mode: Mode, type_name: &str) -> Option<Arc<Schema>> {
         static DATA: LazyLock<Arc<Schema>> = LazyLock::new(|| Arc::new(data::schema()));
+        static DATA_WITH_STORE: LazyLock<Arc<Schema>> = LazyLock::new(|| Arc::new(store::schema()));
         static REMOTE_STATE: LazyLock<Arc<Schema>> = LazyLock::new(|| Arc::new(remote_state::schema()));
         match (mode, type_name) {
+            (Mode::Managed, "terraform_data") if self.has_store.load(Ordering::Relaxed) => {
+                Some(DATA_WITH_STORE.clone())
+            }
             (Mode::Managed, "terraform_data") => Some(DATA.clone()),
             (Mode::Data, "terraform_remote_state") => Some(REMOTE_STATE.clone()),
             _ => None,
@@ -101,7 +136,7 @@ impl Provider for BuiltIn {
     async fn validate(&self, ty: ResourceType<'_>, config: &Value) -> Vec<Problem> {
         match ty.mode {
             Mode::Data => remote_state::validate(&*self.remote_states, &config.unmarked_deep()),
-            _ => data::validate(config),
+            _ => data::validate(config).into_iter().chain(store::validate(config)).collect(),
         }
     }
 
@@ -116,12 +151,37 @@ impl Provider for BuiltIn {
         Reply::ok(current.value.unmarked_deep().into())
     }
 
-    async fn plan(&self, _: ResourceType<'_>, prior: &Object, proposed: &Value, _: &Value) -> Reply<PlannedObject> {
+    async fn plan(
+        &self,
+        ty: ResourceType<'_>,
+        prior: &Object,
+        proposed: &Value,
+        config: &Value,
+    ) -> Reply<PlannedObject> {
+        if store::is_in(proposed) {
+            return self.plan_again(ty, prior, proposed, config, &[]).await;
+        }
         Reply::ok(data::plan(&prior.value.unmarked_deep(), proposed.unmarked_deep()))
     }
 
-    async fn apply(&self, _: ResourceType<'_>, _: &Value, planned: &Object, _: &Value) -> Reply<AppliedObject> {
-        Reply::ok(AppliedObject { object: data::apply(planned.value.unmarked_deep()).into(), is_legacy: false })
+    /// Only a plan with a `store` has private data.
+    async fn plan_again(
+        &self,
+        _: ResourceType<'_>,
+        prior: &Object,
+        proposed: &Value,
+        config: &Value,
+        planned_private: &[u8],
+    ) -> Reply<PlannedObject> {
+        let [prior, proposed, config] = [&prior.value, proposed, config].map(Value::unmarked_deep);
+        Reply::ok(store::plan(&prior, &proposed, &config, planned_private))
+    }
+
+    async fn apply(&self, _: ResourceType<'_>, _: &Value, planned: &Object, config: &Value) -> Reply<AppliedObject> {
+        let planned = planned.value.unmarked_deep();
+        let value =
+            if store::is_in(&planned) { store::apply(&planned, &config.unmarked_deep()) } else { data::apply(planned) };
+        Reply::ok(AppliedObject { object: value.into(), is_legacy: false })
     }
 
     async fn import(&self, ty: ResourceType<'_>, key: &ImportKey) -> Reply<Vec<ImportedObject>> {

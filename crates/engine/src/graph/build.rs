@@ -35,9 +35,11 @@ impl<'c> Graph<'c> {
             order: Vec::new(),
             upstream: OnceCell::new(),
         };
-        let mut imports: HashMap<BlockAddress, Vec<&Import>> = HashMap::default();
-        for import in &config.root().module.imports {
-            imports.entry(import.to.block()).or_default().push(import);
+        let mut imports: HashMap<BlockAddress, Vec<(ModuleId, &Import)>> = HashMap::default();
+        for (id, node) in config.modules.iter().enumerate() {
+            for import in &node.module.imports {
+                imports.entry(import.to.block(&node.path)).or_default().push((id, import));
+            }
         }
         for id in 0..config.modules.len() {
             graph.declare_module(id, catalog, &mut imports, diagnostics);
@@ -54,7 +56,7 @@ impl<'c> Graph<'c> {
         &mut self,
         module: ModuleId,
         catalog: &dyn ProviderCatalog,
-        imports: &mut HashMap<BlockAddress, Vec<&'c Import>>,
+        imports: &mut HashMap<BlockAddress, Vec<(ModuleId, &'c Import)>>,
         diagnostics: &mut Diagnostics,
     ) {
         let config = self.config;
@@ -169,6 +171,7 @@ pub(crate) fn bind_block<'c>(
             depends_on: Vec::new(),
             self_reference: None,
             names_itself: false,
+            uses_caller: false,
             dependencies: OnceCell::new(),
         }),
         _ => Err(diagnostics),

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use oxisol_config::{
-    BoundBody, Condition, Import, ImportBy, ModuleId, Output, ROOT, Reference, Repetition, ReplaceTrigger, Selector,
-    Subject, Variable,
+    BoundBody, CALLER, Condition, Import, ImportBy, ModuleId, Output, ROOT, Reference, Repetition, ReplaceTrigger,
+    Selector, Subject, Variable,
 };
 use oxisol_lang::{Usage, free_traversals};
 use oxisol_model::{InstanceKey, Mode, ResourceName};
-use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, Span, Step, SuggestionBudget, Traversal};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Expr, Severity, Span, Step, SuggestionBudget, Traversal};
 use oxisol_value::Str;
 
 use super::paths::{check_path, static_path};
@@ -23,6 +23,8 @@ struct Surroundings<'a> {
     role: ReferenceRole,
     /// `self` is the node's block, which may also be named.
     has_self: bool,
+    /// `caller` is the object that triggers the node's action.
+    has_caller: bool,
     /// A run may never evaluate the expression, so a wrong reference in it is an error only once it does.
     may_be_unused: bool,
 }
@@ -31,7 +33,7 @@ impl<'a> Surroundings<'a> {
     /// For an argument outside any `count` or `for_each`.
     fn of(module: ModuleId) -> Self {
         let role = ReferenceRole::Argument;
-        Self { module, repetition: &Repetition::Single, role, has_self: false, may_be_unused: false }
+        Self { module, repetition: &Repetition::Single, role, has_self: false, has_caller: false, may_be_unused: false }
     }
 
     fn repeated(self, repetition: &'a Repetition) -> Self {
@@ -51,6 +53,7 @@ struct Links {
     depends_on: Vec<NodeId>,
     self_reference: Option<Span>,
     names_itself: bool,
+    uses_caller: bool,
     diagnostics: Diagnostics,
     errors_if_evaluated: Vec<((ModuleId, Span), Diagnostic)>,
 }
@@ -87,6 +90,7 @@ impl Graph<'_> {
                 block.depends_on = links.depends_on;
                 block.self_reference = links.self_reference;
                 block.names_itself = links.names_itself;
+                block.uses_caller = links.uses_caller;
             }
             NodeKind::Call => self.symbols[module].depends_on = links.depends_on,
             _ => {}
@@ -175,7 +179,9 @@ impl<'c> Linker<'_, 'c> {
         self.found.needs.extend(self.graph.providers.get(&*block.provider));
         self.exprs(resource.repetition.expr(), Surroundings::of(module));
         self.exprs([&resource.provider.key, &resource.include_resource, &resource.limit].into_iter().flatten(), inside);
-        self.body(&block.body, arguments);
+        self.body(&block.body, Surroundings { has_caller: block.mode() == Mode::Action, ..arguments });
+        // It also protects instances whose key is gone, so it has no `count.index` and no `each`.
+        self.exprs(resource.lifecycle.prevent_destroy.expr(), Surroundings::of(module).with_role(ReferenceRole::Other));
         self.conditions(&resource.lifecycle.preconditions, inside);
         self.conditions(&resource.lifecycle.postconditions, with_self);
         let connection = provision::shared_connection(resource);
@@ -186,8 +192,8 @@ impl<'c> Linker<'_, 'c> {
         for trigger in &resource.lifecycle.replace_triggered_by {
             self.replace_trigger(trigger, inside);
         }
-        for import in &block.imports {
-            self.import(import);
+        for &(written_in, import) in &block.imports {
+            self.import(import, written_in);
         }
         self.depends_on(&resource.depends_on, module);
         self.found.diagnostics.extend(warnings::needless_ignore_changes(block));
@@ -201,7 +207,17 @@ impl<'c> Linker<'_, 'c> {
         self.exprs(later_keys.chain(&trigger.instance.key), inside);
         self.named_block(&trigger.instance.name, trigger.instance.span, Surroundings { may_be_unused: true, ..inside });
 
-        // The element starts with the resource. Its attributes are not checked here: the plan does that.
+        // Terraform plans with a wrong attribute until the resource changes, so this is no error yet.
+        if let Some(&id) = self.graph.symbols[inside.module].blocks.get(&trigger.instance.name)
+            && let Some(block) = self.graph.block(id)
+            && let Err(mut mistake) = block.check_trigger_path(trigger)
+        {
+            mistake.severity = Severity::Warning;
+            mistake.detail += " A plan fails as soon as that resource changes.";
+            self.found.diagnostics.push(mistake);
+        }
+
+        // The element starts with the resource.
         if let Some(traversal) = free_traversals(&trigger.expr).first()
             && let Ok(reference) = Reference::parse(traversal)
         {
@@ -209,9 +225,9 @@ impl<'c> Linker<'_, 'c> {
         }
     }
 
-    /// An `import` block stands in the root module, wherever its resource is.
-    fn import(&mut self, import: &Import) {
-        let outside = Surroundings::of(ROOT).with_role(ReferenceRole::Other);
+    /// An `import` block stands in its resource's module, or in any module above that.
+    fn import(&mut self, import: &Import, module: ModuleId) {
+        let outside = Surroundings::of(module).with_role(ReferenceRole::Other);
         self.exprs(&import.for_each, outside);
         let repetition = import.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
         let inside = Surroundings { may_be_unused: repetition.is_keyed(), ..outside.repeated(&repetition) };
@@ -285,6 +301,10 @@ impl<'c> Linker<'_, 'c> {
 /// Resolving and checking one reference.
 impl Linker<'_, '_> {
     fn traversal(&mut self, traversal: &Traversal, surroundings: Surroundings<'_>) {
+        if surroundings.has_caller && traversal.root == CALLER {
+            self.found.uses_caller = true;
+            return;
+        }
         match Reference::parse(traversal) {
             Ok(reference) => self.reference(&reference, traversal, surroundings),
             Err(error) => self.report(error, traversal.span(), surroundings),

@@ -24,14 +24,15 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use foldhash::HashMap;
 use oxisol_config::{
-    BoundBody, Check, Config, Import, Local, ModuleId, Output, ProviderBlock, ROOT, Resource, Variable,
+    BoundBody, Check, Config, Import, Local, ModuleId, Output, ProviderBlock, ROOT, ReplaceTrigger, Resource, Selector,
+    Variable,
 };
 use oxisol_model::{
     BlockAddress, Dependencies, Mode, ModuleInstance, ProviderAddress, ResourceAddress, ResourceName, ResourceType,
     Schema,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics, Span};
-use oxisol_value::Value;
+use oxisol_value::{Path, Value};
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 
@@ -100,13 +101,16 @@ pub(crate) struct Block<'c> {
     pub body: BoundBody,
     pub provider_meta: Option<Value>,
     pub provisioners: Vec<BoundProvisioner<'c>>,
-    pub imports: Vec<&'c Import>,
+    /// Each with the module that it is written in, the outermost first.
+    pub imports: Vec<(ModuleId, &'c Import)>,
     /// What `depends_on` names.
     pub depends_on: Vec<NodeId>,
     /// Where the block names itself. That is an error only if it has an instance.
     pub self_reference: Option<Span>,
     /// Also in a provisioner or a postcondition, where that is no error.
     names_itself: bool,
+    /// It is an action whose `config` refers to `caller`.
+    pub uses_caller: bool,
     dependencies: OnceCell<Dependencies>,
 }
 
@@ -122,6 +126,20 @@ impl Block<'_> {
 
     pub(crate) fn resource_in(&self, module: &ModuleInstance) -> ResourceAddress {
         ResourceAddress { module: module.clone(), name: self.address.resource.clone() }
+    }
+
+    /// Checks the attributes that an element of `replace_triggered_by` names in this block, as far as its first key.
+    pub(crate) fn check_trigger_path(&self, trigger: &ReplaceTrigger) -> Result<(), Diagnostic> {
+        if self.is_guessed {
+            return Ok(());
+        }
+        let mut path = Path::new();
+        for selector in &trigger.path {
+            let Selector::Attribute(name) = selector else { break };
+            path = path.attribute(name.clone());
+        }
+        paths::check_path(&self.schema.block, &path, &self.address.resource)
+            .map_err(|error| error.at(trigger.expr.span))
     }
 
     pub(crate) fn condition_count(&self) -> usize {

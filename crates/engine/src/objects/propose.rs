@@ -24,7 +24,7 @@ fn object(schema: &BlockSchema, prior: &Value, config: &Value) -> Value {
         return config.clone();
     }
     map_members(schema, config, |position, member, config| {
-        let is_computed = member.computed && config.is_null();
+        let is_computed = member.is_left_to_provider(config);
         if !is_computed && member.nested.is_none() {
             return config.clone();
         }
@@ -81,9 +81,10 @@ fn set(nested: &Nested, prior: &Value, config: &Value) -> Value {
 
 fn configured_parts(schema: &BlockSchema, config: &Value, is_deep: bool) -> Pattern {
     let part = |(member, value): (&Member, &Value)| match &member.nested {
-        _ if matches!(member.ty, Type::Set(_)) => Pattern::Whole,
-        _ if member.computed && value.is_null() => Pattern::Nothing,
+        _ if matches!(member.ty, Type::Set(_)) && !member.is_block => Pattern::Whole,
+        _ if member.is_left_to_provider(value) => Pattern::Nothing,
         None => Pattern::Whole,
+        Some(_) if matches!(member.ty, Type::Set(_)) => Pattern::Whole,
         Some(_) if !is_deep => Pattern::Nothing,
         Some(nested) if is_single(nested) => configured_parts(&nested.block, value, true),
         Some(nested) => {
@@ -101,6 +102,7 @@ fn could_come_from(schema: &BlockSchema, prior: &Value, config: &Value) -> bool 
     schema.members().iter().zip(prior.children()).zip(config.children()).all(|((member, prior), config)| {
         match &member.nested {
             _ if same(prior, config) => true,
+            _ if member.is_block && member.is_left_to_provider(config) => true,
             // The elements of sets cannot be paired to look for computed parts.
             _ if matches!(config.ty(), Type::Set(_)) => false,
             None => member.computed && config.is_null(),

@@ -48,7 +48,7 @@ fn is_plainly_valid(member: &Member, prior: &Value, config: &Value, planned: &Va
         return planned.is_null();
     }
     // `ignore_changes` can put a value where only the provider may.
-    if member.computed && (config.is_null() || !member.optional) {
+    if member.is_left_to_provider(config) || (member.computed && !member.optional) {
         return true;
     }
     // A provider keeps the prior value to say that the configured one means the same.

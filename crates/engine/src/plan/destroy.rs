@@ -2,16 +2,18 @@
 
 use fixedbitset::FixedBitSet;
 use oxisol_config::ROOT;
+use oxisol_lang::free_traversals;
 use oxisol_model::{Action, Mode, Provider, ResourceChange, Schema};
 
 use super::orphans::Leftover;
-use super::{Owner, Planner};
+use super::{Owner, Planner, by_address};
+use crate::graph::NodeId;
 use crate::resource::{Diff, Instance, Live, Prior, Subject};
 use crate::schedule::{self, Outcome};
 
 impl Planner<'_> {
-    /// What a destroy evaluates even if it refreshes nothing: all that the stored objects' providers depend on, and
-    /// the root module's variables, whose values must be valid.
+    /// What a destroy evaluates even if it refreshes nothing: all that the stored objects' providers and `lifecycle`
+    /// blocks depend on, and the root module's variables, whose values must be valid.
     pub(super) fn needed_to_destroy(&self) -> FixedBitSet {
         let graph = self.walk.graph;
         let mut roots: Vec<_> = graph.symbols[ROOT].variables.values().copied().collect();
@@ -21,12 +23,39 @@ impl Planner<'_> {
                 None => roots.extend(self.stored_provider_nodes(address)),
             }
         }
+        roots.extend(self.needed_by_lifecycles());
         graph.needed_from_state(roots, |_| false)
+    }
+
+    /// What decides whether a stored object may be destroyed, and which actions that triggers.
+    fn needed_by_lifecycles(&self) -> Vec<NodeId> {
+        let graph = self.walk.graph;
+        let mut nodes = Vec::new();
+        for id in self.stored_by_block.keys().filter_map(|address| graph.find_block(address)) {
+            let Some(block) = graph.block(id) else { continue };
+            let module = graph.nodes[id].module;
+            let symbols = &graph.symbols[module];
+            let lifecycle = &block.config.lifecycle;
+            let mut exprs: Vec<_> = lifecycle.prevent_destroy.expr().into_iter().collect();
+            for trigger in lifecycle.action_triggers.iter().filter(|it| it.events.iter().any(|it| it.is_destroy())) {
+                exprs.extend(&trigger.condition);
+                for action in &trigger.actions {
+                    exprs.extend(&action.key);
+                    nodes.extend(symbols.blocks.get(&action.name));
+                }
+            }
+            for expr in exprs {
+                nodes.push(symbols.call);
+                let references = free_traversals(expr).into_iter().filter_map(|it| graph.resolved(module, it));
+                nodes.extend(references.filter_map(|reference| reference.target));
+            }
+        }
+        nodes
     }
 
     /// The nodes whose changes a destroy works out while it refreshes. As in Terraform, the outputs that it removes
     /// show the values that an apply would give them, and an object that would not change loses the dependencies that
-    /// the configuration no longer gives it. What a provider depends on keeps its real values.
+    /// the configuration no longer gives it. What a provider or a `lifecycle` block depends on keeps its real values.
     pub(super) fn previewed_by_destroy(&self) -> FixedBitSet {
         let graph = self.walk.graph;
         let mut roots: Vec<_> = graph.symbols[ROOT].outputs.values().copied().collect();
@@ -44,7 +73,8 @@ impl Planner<'_> {
             }
         }
         let mut nodes = graph.needed_from_state(roots, |_| true);
-        nodes.difference_with(&graph.needed_from_state(graph.providers.values().copied(), |_| true));
+        let real = graph.providers.values().copied().chain(self.needed_by_lifecycles());
+        nodes.difference_with(&graph.needed_from_state(real, |_| true));
         nodes
     }
 
@@ -71,7 +101,16 @@ impl Planner<'_> {
         let objects =
             instances.flat_map(|(address, resource, instance)| Leftover::of_instance(address, resource, instance));
         schedule::for_each(objects, self.walk.engine.host.parallelism, async |leftover| self.destroy(leftover).await)
-            .await
+            .await?;
+
+        // The walk came to each block's triggers before the block had its deletes.
+        for (id, block) in self.walk.graph.blocks() {
+            if !block.config.lifecycle.action_triggers.is_empty() {
+                self.blocks[id.index()].changes.borrow_mut().sort_by(by_address);
+                self.trigger_actions(id).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn destroy(&self, leftover: Leftover<'_>) -> Outcome {

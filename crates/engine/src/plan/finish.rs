@@ -51,10 +51,10 @@ impl Planner<'_> {
         if self.mode == PlanMode::Normal && !self.walk.engine.host.is_test {
             self.ask_advisor(plan);
         }
-        // An order that cannot exist should stop the plan, not the apply. Deletes alone always have one.
+        // An order that cannot exist should stop the plan, not the apply. Deletes with no actions always have one.
         let may_have_cycle =
             !plan.action_invocations.is_empty() || plan.changes.iter().any(|change| change.action.deletes());
-        if self.mode == PlanMode::Normal
+        if (self.mode == PlanMode::Normal || !plan.action_invocations.is_empty())
             && may_have_cycle
             && !self.walk.reporter.has_errors()
             && let Err(error) = crate::apply::order(graph, plan)

@@ -7,7 +7,7 @@ use oxisol_model::{
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
-use super::{Owner, Planner, block_text};
+use super::{Owner, Planner, block_text, imports};
 use crate::graph::bind_block;
 use crate::providers;
 use crate::resource::{Diff, Instance, Live, Prior, Subject};
@@ -22,7 +22,7 @@ impl Planner<'_> {
         if import.for_each.is_some() || import.to.instance.key.is_some() || !import.to.calls.is_empty() {
             let detail = format!(
                 "No resource block declares {}, and one can be generated only in the root module, with no count or for_each.",
-                import.to.block()
+                import.to.block(&config.root().path)
             );
             return walk.reporter.fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
         }
@@ -31,7 +31,7 @@ impl Planner<'_> {
         let schema =
             walk.reporter.accept(providers::resource_schema(catalog, &provider.source, name, Some(import.to.span)))?;
         let owner = Owner { provider, key: provider_key(&import.provider, ModuleScope::new(walk, ROOT, 0))? };
-        for (address, key) in walk.reporter.accept(self.expand_import(import, &schema))? {
+        for (address, key) in walk.reporter.accept(imports::expand(import, ModuleScope::new(walk, ROOT, 0), &schema))? {
             if self.stored.instance(&address).is_none() {
                 let ty = ResourceType { mode: Mode::Managed, name: &name.type_name, schema: &schema, meta: None };
                 self.import_and_plan(import, Subject { walk, address: &address, ty, block: None }, &owner, key).await?;

@@ -1,7 +1,11 @@
 //! `import` blocks: which instances they name, and fetching those objects.
+//!
+//! A block in a child module is evaluated in each instance of that module, and its address is relative to the instance.
+//! Where blocks in two modules name one resource instance, the outer one wins: the caller of a module that someone else
+//! maintains has no other way to correct its import.
 
 use foldhash::HashMap;
-use oxisol_config::{Import, ImportBy, ROOT};
+use oxisol_config::{Import, ImportBy, ModuleId, ROOT};
 use oxisol_model::{ImportKey, InstanceAddress, InstanceKey, Operation, PlanMode, Provider, ResourceAddress, Schema};
 use oxisol_syntax::{Code, Diagnostic, Expr, Span};
 use oxisol_value::{Type, Value, View, convert};
@@ -20,24 +24,52 @@ impl Planner<'_> {
         block: &Block<'_>,
         expansions: Option<&[Expansion]>,
     ) -> Outcome<HashMap<InstanceAddress, ImportKey>> {
-        let mut keys = HashMap::default();
         if self.mode != PlanMode::Normal {
-            return Ok(keys);
+            return Ok(HashMap::default());
         }
-        for import in &block.imports {
-            for (address, key) in self.walk.reporter.accept(self.expand_import(import, &block.schema))? {
-                if expansions.is_some_and(|expansions| !self.may_be_declared(id, expansions, &address)) {
-                    let detail = format!("The configuration has no instance {address}.");
-                    let error = Diagnostic::error("Import target is not declared", detail).at(import.to.span);
-                    return self.walk.reporter.fail(error);
-                }
-                if keys.insert(address.clone(), key).is_some() {
-                    let detail = format!("{address} is the target of more than one import.");
-                    return self.walk.reporter.fail(Diagnostic::error("Duplicate import", detail).at(import.span));
+        let is_declared = |address: &_| expansions.is_none_or(|it| self.may_be_declared(id, it, address));
+        self.walk.reporter.accept(self.import_keys(block, is_declared))
+    }
+
+    fn import_keys(
+        &self,
+        block: &Block<'_>,
+        is_declared: impl Fn(&InstanceAddress) -> bool,
+    ) -> Result<HashMap<InstanceAddress, ImportKey>, Diagnostic> {
+        let mut found: HashMap<InstanceAddress, (ModuleId, ImportKey)> = HashMap::default();
+        for &(module, import) in &block.imports {
+            if !self.walk.modules.is_expanded(module) {
+                let detail = "The instances of this module depend on the resource that it imports.";
+                let error = Diagnostic::error("Invalid import block", detail).at(import.span);
+                return Err(error.hint("move the import to the root module, with the full address"));
+            }
+            for module_scope in self.import_scopes(module) {
+                for each in elements(import, module_scope)? {
+                    let scope = module_scope.with_each(&each);
+                    let address = target(import, scope)?;
+                    match found.get(&address) {
+                        Some((outer, _)) if *outer != module => continue,
+                        Some(_) => {
+                            let detail = format!("{address} is the target of more than one import.");
+                            return Err(Diagnostic::error("Duplicate import", detail).at(import.span));
+                        }
+                        None => {}
+                    }
+                    let key = key(import, scope, &block.schema)?;
+                    if !is_declared(&address) {
+                        let detail = format!("The configuration has no instance {address}.");
+                        return Err(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
+                    }
+                    found.insert(address, (module, key));
                 }
             }
         }
-        Ok(keys)
+        Ok(found.into_iter().map(|(address, (_, key))| (address, key)).collect())
+    }
+
+    /// The instances of a module in which its imports take effect: all but those that a test overrides.
+    fn import_scopes(&self, module: ModuleId) -> impl Iterator<Item = ModuleScope<'_>> {
+        self.walk.scopes(module).filter(|scope| scope.overridden_outputs().is_none())
     }
 
     fn may_be_declared(&self, id: NodeId, expansions: &[Expansion], address: &InstanceAddress) -> bool {
@@ -54,56 +86,64 @@ impl Planner<'_> {
         if self.mode != PlanMode::Normal {
             return None;
         }
-        let root = ModuleScope::new(self.walk, ROOT, 0);
-        let is_unknown =
-            |expr, scope: ModuleScope<'_>| scope.evaluate(expr).is_ok_and(|value| !value.is_wholly_known());
-        let unknown = block.imports.iter().find(|import| {
-            let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, root));
-            let has_unknown = |each: &Each| {
-                import.to.keys().chain([import.key.expr()]).any(|it| is_unknown(it, root.with_each(each)))
-            };
-            import.for_each.iter().any(|expr| is_unknown(expr, root)) || elements.iter().flatten().any(has_unknown)
-        });
-        unknown.map(|import| import.span)
-    }
-
-    pub(super) fn expand_import(
-        &self,
-        import: &Import,
-        schema: &Schema,
-    ) -> Result<Vec<(InstanceAddress, ImportKey)>, Diagnostic> {
-        let root = ModuleScope::new(self.walk, ROOT, 0);
-        let elements = import.for_each.as_ref().map_or(Ok(vec![Each::NONE]), |expr| elements(expr, root))?;
-        let scopes = elements.iter().map(|each| root.with_each(each));
-        scopes.map(|scope| Ok((target(import, scope)?, key(import, scope, schema)?))).collect()
+        for &(module, import) in &block.imports {
+            if self.import_scopes(module).any(|scope| is_unknown(import, scope)) {
+                return Some(import.span);
+            }
+        }
+        None
     }
 
     /// The imports whose targets have no `resource` block.
     pub(super) async fn undeclared_imports(&self) {
         let walk = self.walk;
         let targets = &self.options.targets;
-        let undeclared = walk.engine.config.root().module.imports.iter().filter(|import| {
-            let target = import.to.block();
-            let is_selected = targets.is_empty() || targets.iter().any(|it| it.touches_block(&target));
-            is_selected && walk.graph.find_block(&target).is_none()
-        });
-        let _ = schedule::for_each(undeclared, walk.engine.host.parallelism, async |import: &Import| {
-            if self.options.generate_config {
-                return self.import_with_generated_block(import).await;
+        let mut undeclared = Vec::new();
+        for (module, node) in walk.engine.config.modules.iter().enumerate() {
+            for import in &node.module.imports {
+                let target = import.to.block(&node.path);
+                let is_selected = targets.is_empty() || targets.iter().any(|it| it.touches_block(&target));
+                let has_instance = self.import_scopes(module).next().is_some();
+                if is_selected && has_instance && walk.graph.find_block(&target).is_none() {
+                    undeclared.push((module, import, target));
+                }
             }
-            let detail = format!("No resource block declares {}.", import.to.block());
-            walk.reporter.fail(
-                Diagnostic::error("Import target is not declared", detail)
-                    .at(import.to.span)
-                    .hint("write the block, or have it written: oxisol plan -generate-config-out=generated.tf"),
-            )
+        }
+        let _ = schedule::for_each(undeclared, walk.engine.host.parallelism, async |(module, import, target)| {
+            let hint = match module {
+                ROOT if self.options.generate_config => return self.import_with_generated_block(import).await,
+                ROOT => "write the block, or have it written: oxisol plan -generate-config-out=generated.tf",
+                _ => "write the block; one can be generated only in the root module",
+            };
+            let detail = format!("No resource block declares {target}.");
+            walk.reporter.fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span).hint(hint))
         })
         .await;
     }
 }
 
+/// The instances that an import names in one instance of its module, each with its id or identity.
+pub(super) fn expand(
+    import: &Import,
+    module: ModuleScope<'_>,
+    schema: &Schema,
+) -> Result<Vec<(InstanceAddress, ImportKey)>, Diagnostic> {
+    let elements = elements(import, module)?;
+    let scopes = elements.iter().map(|each| module.with_each(each));
+    scopes.map(|scope| Ok((target(import, scope)?, key(import, scope, schema)?))).collect()
+}
+
+fn is_unknown(import: &Import, module: ModuleScope<'_>) -> bool {
+    let is_unknown = |expr, scope: ModuleScope<'_>| scope.evaluate(expr).is_ok_and(|value| !value.is_wholly_known());
+    let has_unknown =
+        |each: &Each| import.to.keys().chain([import.key.expr()]).any(|it| is_unknown(it, module.with_each(each)));
+    import.for_each.iter().any(|expr| is_unknown(expr, module))
+        || elements(import, module).iter().flatten().any(has_unknown)
+}
+
 /// Unlike a resource's, an import's `for_each` may be any collection.
-fn elements(expr: &Expr, scope: ModuleScope<'_>) -> Result<Vec<Each>, Diagnostic> {
+fn elements(import: &Import, scope: ModuleScope<'_>) -> Result<Vec<Each>, Diagnostic> {
+    let Some(expr) = &import.for_each else { return Ok(vec![Each::NONE]) };
     let refuse =
         |detail: &str| Diagnostic::error("Invalid for_each argument", detail).code(Code::InvalidForEach).at(expr.span);
     let collection = scope.evaluate(expr)?;

@@ -11,10 +11,10 @@
 //! afterwards. But a destroy still takes step 3 for the blocks in [`Planner::previewed_by_destroy`], as a preview.
 
 use oxisol_model::{Action, Dependencies, Import, ImportKey, PlanMode, Provider, Reason, ResourceChange, StoredObject};
-use oxisol_syntax::Diagnostic;
 use oxisol_value::Value;
 
 use super::{Owner, Planner};
+use crate::builtin::store;
 use crate::resource::{Diff, Instance, Live, Prior, Subject};
 use crate::schedule::Outcome;
 use crate::walk::Rule;
@@ -62,13 +62,20 @@ impl Planner<'_> {
         let (provider, provider_key) = instance.provider().await?;
         let owner = Owner { provider: instance.block.provider.clone(), key: provider_key };
         let live = self.read_current(instance.subject(), &*provider, &owner, origin).await?;
-        let current = Current { origin, live, owner };
+        let mut current = Current { origin, live, owner };
 
         let mut diff = instance.conditions(&lifecycle.preconditions, Rule::Precondition, None).map(|()| None);
         if needs_diff && diff.is_ok() {
             diff = self.diff(instance, &*provider, &current).await.map(Some);
         }
         let is_unchanged = matches!(diff, Ok(Some(Diff { action: Action::NoOp, .. })));
+        // No apply will tell the state that the input of an unchanged `store` is a secret.
+        if is_unchanged
+            && let Ok(Some(diff)) = &diff
+            && store::has_secret_input(&diff.planned.value)
+        {
+            current.live.value = diff.planned.value.clone();
+        }
         self.store_current(instance, &current, is_unchanged);
 
         let value = match diff? {
@@ -122,8 +129,8 @@ impl Planner<'_> {
         let _permit = self.walk.limits.request_permit().await?;
         let mut diff = instance.diff_of_valid(provider, prior, &config).await?;
 
-        if diff.action.is_replace() && self.create_before_destroy.contains(instance.id.index()) {
-            diff.action = Action::CreateThenDelete;
+        if diff.action.is_replace() {
+            diff.action = self.replacement_action(instance);
         }
         // Terraform gives this reason even for an object that is new or tainted.
         if forced == Some(Reason::ReplaceByTriggers) {
@@ -133,7 +140,7 @@ impl Planner<'_> {
     }
 
     /// Updates the prior state, from which the apply starts. The apply does not rewrite an unchanged object, so this
-    /// is also how the state learns its new dependencies and its new `create_before_destroy`.
+    /// is also how the state learns its new dependencies, `create_before_destroy` and `destroy`.
     fn store_current(&self, instance: &Instance<'_>, current: &Current<'_>, is_unchanged: bool) {
         let address = &instance.address;
         let stored = match current.origin {
@@ -146,9 +153,9 @@ impl Planner<'_> {
             return;
         }
 
-        // This clears a `skip_destroy` that OpenTofu stored, since the block no longer sets `destroy = false`.
         let mut object = current.live.stored(&instance.block.schema);
         object.is_tainted = current.is_tainted();
+        object.skip_destroy = instance.block.config.lifecycle.skips_destroy();
         object.dependencies = self.dependencies_until_applied(instance, stored, is_unchanged);
         // Terraform stores the flag for an imported object only along with dependencies.
         if stored.is_some() || !object.dependencies.is_empty() {
@@ -213,23 +220,5 @@ impl Planner<'_> {
             Some(object) if object.schema_version == subject.ty.schema.version => subject.stored_value(object),
             _ => Ok(Value::unknown(subject.ty.schema.block.ty().clone())),
         }
-    }
-}
-
-impl Subject<'_> {
-    /// Enforces `prevent_destroy`, which protects an object only as long as its block is in the configuration.
-    pub(super) fn check_may_destroy(&self) -> Outcome {
-        let Some(block) = self.block else {
-            return Ok(());
-        };
-        if !block.config.lifecycle.prevent_destroy || self.walk.engine.hooks.ignores_prevent_destroy() {
-            return Ok(());
-        }
-        let detail = format!("This plan would destroy {}, which has prevent_destroy = true.", self.address);
-        let error = Diagnostic::error("Instance cannot be destroyed", detail)
-            .at(block.config.span)
-            .address(self.address)
-            .hint("remove prevent_destroy, or narrow the plan with -target");
-        self.walk.reporter.fail(error)
     }
 }

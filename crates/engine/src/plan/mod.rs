@@ -11,10 +11,12 @@ mod destroy_targets;
 mod finish;
 mod generate;
 mod imports;
+mod invoke;
 mod managed;
 mod moves;
 mod orphans;
 mod outputs;
+mod protection;
 mod query;
 mod refresh;
 mod relevant;
@@ -41,6 +43,8 @@ use petgraph::graph::DiGraph;
 
 use self::moves::Moves;
 pub use self::moves::{Name, Pattern};
+pub use self::protection::check_nothing_forgotten;
+pub(crate) use self::protection::evaluate_prevent_destroy;
 pub(crate) use self::removed::removed_block;
 use crate::graph::{NodeId, NodeKind, Orphans, Selection};
 use crate::resource::Live;
@@ -150,6 +154,7 @@ impl Engine<'_> {
             timestamp: timestamp.into(),
             targets: if is_invocation { options.invoke.clone() } else { options.targets.clone() },
             excludes: options.excludes.clone(),
+            has_data_store: crate::builtin::has_data_store(self.host.catalog),
             ..Plan::default()
         };
         self.record_variables(&options.inputs, &mut plan);
@@ -244,6 +249,7 @@ impl<'p> Planner<'p> {
             is_order_unrecorded: OnceCell::new(),
         };
         planner.selection.require(graph, planner.providers_of_undeclared_blocks());
+        planner.selection.require(graph, planner.triggers_of_invoked_actions());
         if plan.mode == PlanMode::Destroy {
             planner.previewed = planner.previewed_by_destroy();
         }
@@ -399,7 +405,10 @@ fn is_worth_storing(plan: &Plan, stored: &State) -> bool {
         match (earlier, &instance.current) {
             // Each read of a data source counts.
             (Some(earlier), Some(current)) if address.mode() == Mode::Data => !Arc::ptr_eq(earlier, current),
-            (Some(earlier), Some(current)) => earlier.create_before_destroy != current.create_before_destroy,
+            (Some(earlier), Some(current)) => {
+                earlier.create_before_destroy != current.create_before_destroy
+                    || earlier.skip_destroy != current.skip_destroy
+            }
             _ => address.mode() == Mode::Data,
         }
     };

@@ -8,10 +8,9 @@ use oxisol_model::{
     Action, BlockAddress, DeposedKey, InstanceAddress, InstanceKey, InstanceState, Mode, PlanMode, Provider, Reason,
     ResourceChange, ResourceState, ResourceType, State, Storable, StoredObject, Target,
 };
-use oxisol_syntax::Diagnostic;
 use oxisol_value::Value;
 
-use super::{Owner, Planner, removed};
+use super::{Owner, Planner};
 use crate::graph::{Block, Graph, NodeId, is_named};
 use crate::providers;
 use crate::resource::{Live, Subject};
@@ -97,7 +96,7 @@ impl<'p> Planner<'p> {
         }
         let root = graph.config.root();
         for import in &root.module.imports {
-            if graph.find_block(&import.to.block()).is_none() {
+            if graph.find_block(&import.to.block(&root.path)).is_none() {
                 nodes.extend(graph.providers.get(&*root.provider(&import.provider).address));
             }
         }
@@ -247,13 +246,8 @@ impl<'p> Planner<'p> {
             ..self.no_change(subject.address, owner, live)
         };
 
-        let config = self.walk.graph.config;
-        let removed = match subject.block {
-            Some(_) => None,
-            None => removed::removed_block(config, &subject.address.resource.block()),
-        };
-        if !removed::is_destroyed(config, removed.map(|(_, removed)| removed), leftover.object) {
-            self.walk.reporter.report(forgetting_warning(leftover));
+        if !subject.is_destroyed(leftover.object) {
+            self.walk.reporter.report(subject.forgetting_warning(leftover.object));
             change.action = Action::Forget;
             return Ok(change);
         }
@@ -282,16 +276,4 @@ impl<'p> Planner<'p> {
         }
         Ok(())
     }
-}
-
-fn forgetting_warning(leftover: &Leftover<'_>) -> Diagnostic {
-    let detail = "It will no longer be managed, but is not destroyed. To manage it again, import it.";
-    let warning = Diagnostic::warning("An object will be forgotten", detail).address(&leftover.address);
-    if leftover.object.skip_destroy {
-        return warning.hint(
-            "it was last applied with lifecycle { destroy = false }; to destroy it, replace its resource block with \
-             a removed block that sets destroy = true",
-        );
-    }
-    warning
 }

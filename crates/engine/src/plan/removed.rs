@@ -1,7 +1,7 @@
 //! `removed` blocks: what happens to the objects of a block that was taken out of the configuration.
 
 use oxisol_config::{Config, ModuleId, ROOT, Removed};
-use oxisol_model::{BlockAddress, Dialect, StoredObject};
+use oxisol_model::BlockAddress;
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 /// The `removed` block that covers a block, with the module that it is written in. The most specific one wins.
@@ -27,18 +27,6 @@ pub(crate) fn removed_block<'c>(config: &'c Config, block: &BlockAddress) -> Opt
     }
     let (_, module, removed) = candidates.into_iter().max_by_key(|(specificity, ..)| *specificity)?;
     Some((module, removed))
-}
-
-/// Whether an object that leaves the state is to be destroyed, and not only forgotten.
-pub(super) fn is_destroyed(config: &Config, removed: Option<&Removed>, object: &StoredObject) -> bool {
-    match removed.map(|removed| removed.destroy) {
-        // Only an explicit `destroy = true` overrides the protection that the state records.
-        Some(Some(destroy)) => destroy,
-        _ if object.skip_destroy => false,
-        // The two engines disagree on a `removed` block with no `lifecycle`.
-        Some(None) => config.dialect == Dialect::Terraform,
-        None => true,
-    }
 }
 
 /// An error for each `removed` block whose subject is still declared.

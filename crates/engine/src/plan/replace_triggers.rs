@@ -57,15 +57,20 @@ impl Planner<'_> {
             let detail = format!("There is no instance {first}, so nothing could trigger a replacement.");
             return Err(invalid(trigger, detail));
         }
-        Ok(named.any(|change| fires(change, &path)))
+        // A create or a delete triggers nothing.
+        let mut changed =
+            named.filter(|change| change.action == Action::Update || change.action.is_replace()).peekable();
+        if changed.peek().is_some()
+            && let Some(block) = self.walk.graph.block(id)
+        {
+            block.check_trigger_path(trigger)?;
+        }
+        Ok(changed.any(|change| fires(change, &path)))
     }
 }
 
-/// A create or a delete triggers nothing. With a path, the attribute there must change too.
+/// With a path, the attribute there must change.
 fn fires(change: &ResourceChange, path: &Path) -> bool {
-    if change.action != Action::Update && !change.action.is_replace() {
-        return false;
-    }
     if path.is_empty() {
         return true;
     }

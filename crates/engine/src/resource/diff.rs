@@ -3,10 +3,11 @@
 
 use bytes::Bytes;
 use oxisol_config::IgnoreChanges;
-use oxisol_model::{Action, Object, PlannedObject, Provider, Reason, Storable};
+use oxisol_model::{Action, Object, PlannedObject, Provider, Reason, ResourceChange, Storable};
 use oxisol_value::{Marks, Path, Step, Value};
 
 use super::{Instance, Live};
+use crate::builtin::store;
 use crate::objects;
 use crate::schedule::Outcome;
 
@@ -25,10 +26,40 @@ pub(crate) struct Diff {
     pub replace_paths: Vec<Path>,
 }
 
+/// Whom to ask for a plan.
+#[derive(Clone, Copy)]
+struct PlanCall<'a> {
+    provider: &'a dyn Provider,
+    /// During an apply, the private data of the approved plan.
+    planned_private: &'a [u8],
+}
+
 impl Instance<'_> {
     pub(crate) async fn diff(&self, provider: &dyn Provider, prior: Prior<'_>, config: &Value) -> Outcome<Diff> {
         self.validate(provider, config).await?;
         self.diff_of_valid(provider, prior, config).await
+    }
+
+    /// Asks the provider for its plan with no unknowns in the arguments, and holds it to the one that was approved.
+    pub(crate) async fn plan_again(
+        &self,
+        provider: &dyn Provider,
+        approved: &ResourceChange,
+        prior: &Live,
+        config: &Value,
+    ) -> Outcome<Diff> {
+        self.validate(provider, config).await?;
+        let prior = Prior { live: prior, is_tainted: false, forced: None };
+        let call = PlanCall { provider, planned_private: &approved.private };
+        let diff = self.decide(call, prior, config).await?;
+        let mut faults = objects::check_compatible(&self.block.schema.block, &approved.after, &diff.planned.value);
+        if approved.action == Action::Update && diff.action.is_replace() {
+            faults.push("The plan was to update the object, and now it is to replace it.".into());
+        }
+        if !faults.is_empty() {
+            return self.subject().provider_fault("an inconsistent final plan", faults);
+        }
+        Ok(diff)
     }
 
     pub(crate) async fn validate(&self, provider: &dyn Provider, config: &Value) -> Outcome {
@@ -42,13 +73,17 @@ impl Instance<'_> {
         prior: Prior<'_>,
         config: &Value,
     ) -> Outcome<Diff> {
+        self.decide(PlanCall { provider, planned_private: &[] }, prior, config).await
+    }
+
+    async fn decide(&self, call: PlanCall<'_>, prior: Prior<'_>, config: &Value) -> Outcome<Diff> {
         let before = &*prior.live.value;
         if before.is_null() {
-            let planned = self.plan_new(provider, config, Bytes::new(), None).await?;
+            let planned = self.plan_new(call, config, Bytes::new(), None).await?;
             return Ok(Diff { action: Action::Create, reason: None, planned, replace_paths: Vec::new() });
         }
         if prior.is_tainted {
-            let planned = self.plan_new(provider, config, Bytes::new(), None).await?;
+            let planned = self.plan_new(call, config, Bytes::new(), None).await?;
             let reason = Some(Reason::ReplaceBecauseTainted);
             return Ok(Diff { action: Action::DeleteThenCreate, reason, planned, replace_paths: Vec::new() });
         }
@@ -57,7 +92,7 @@ impl Instance<'_> {
         let old = prior.live.object();
         let (effective, sensitive) = self.without_ignored_changes(before, config);
         let PlannedObject { mut object, requires_replace, is_legacy } =
-            self.ask_provider(provider, &old, &effective, &sensitive).await?;
+            self.ask_provider(call, &old, &effective, &sensitive).await?;
         // The legacy SDK may change what it was given, ignored or not.
         if is_legacy {
             object.value = match &self.block.config.lifecycle.ignore_changes {
@@ -67,7 +102,7 @@ impl Instance<'_> {
         }
         let replace_paths = self.changed_paths(requires_replace, &old.value, &object.value, &effective);
         if prior.forced.is_some() || !replace_paths.is_empty() {
-            let mut planned = Box::pin(self.plan_new(provider, config, object.private, object.identity)).await?;
+            let mut planned = Box::pin(self.plan_new(call, config, object.private, object.identity)).await?;
             // As in Terraform, the schema's marks are left out until the apply. The rendered diff adds them.
             planned.value = Storable::sensitive_at(&planned.value, &config.marked_paths(Marks::SENSITIVE));
             let reason = prior.forced.or(Some(Reason::ReplaceBecauseCannotUpdate));
@@ -75,7 +110,7 @@ impl Instance<'_> {
         }
         let value = self.subject().storable(&object.value, &sensitive)?;
         // The state records what is sensitive, so a change in only that is an update too.
-        let is_same = object.value.known_equals(&old.value) == Some(true) && same_sensitivity(before, &value);
+        let is_same = object.value.known_equals(&old.value) == Some(true) && self.same_sensitivity(before, &value);
         let action = if is_same { Action::NoOp } else { Action::Update };
         let planned = Live { value, private: object.private, identity: object.identity };
         Ok(Diff { action, reason: None, planned, replace_paths })
@@ -85,7 +120,7 @@ impl Instance<'_> {
     /// data and the identity that were planned for the update.
     async fn plan_new(
         &self,
-        provider: &dyn Provider,
+        call: PlanCall<'_>,
         config: &Value,
         private: Bytes,
         identity: Option<Value>,
@@ -93,7 +128,7 @@ impl Instance<'_> {
         let nothing = Object { value: Value::null(self.block.schema.block.ty().clone()), private, identity };
         let sensitive = config.marked_paths(Marks::SENSITIVE);
         let PlannedObject { object, .. } =
-            self.ask_provider(provider, &nothing, &config.unmarked_deep(), &sensitive).await?;
+            self.ask_provider(call, &nothing, &config.unmarked_deep(), &sensitive).await?;
         let value = self.subject().storable(&object.value, &sensitive)?;
         Ok(Live { value, private: object.private, identity: object.identity })
     }
@@ -101,7 +136,7 @@ impl Instance<'_> {
     /// Has the provider plan the change, and checks its answer. `config` has no marks, and is sensitive at `sensitive`.
     async fn ask_provider(
         &self,
-        provider: &dyn Provider,
+        call: PlanCall<'_>,
         prior: &Object,
         config: &Value,
         sensitive: &[Path],
@@ -109,7 +144,11 @@ impl Instance<'_> {
         let subject = self.subject();
         let schema = &self.block.schema.block;
         let proposed = objects::without_write_only(schema, objects::proposed_new(schema, &prior.value, config));
-        let planned = subject.reply(provider.plan(subject.ty, prior, &proposed, config).await)?;
+        let reply = match call.planned_private {
+            [] => call.provider.plan(subject.ty, prior, &proposed, config).await,
+            private => call.provider.plan_again(subject.ty, prior, &proposed, config, private).await,
+        };
+        let planned = subject.reply(reply)?;
         if planned.object.value.is_null() {
             return subject
                 .provider_fault("an invalid plan", ["It plans no object for a resource that is declared.".to_owned()]);
@@ -143,7 +182,10 @@ impl Instance<'_> {
         let is_ignored = |path: &Path| ignored.iter().any(|prefix| starts_with(path, prefix));
         sensitive.retain(|path| !is_ignored(path));
         sensitive.extend(before.marked_paths(Marks::SENSITIVE).into_iter().filter(is_ignored));
-        let before = before.unmarked_deep();
+        let mut before = before.unmarked_deep();
+        if self.block.provider.source.is_built_in() {
+            before = store::with_stored_input(before);
+        }
         let effective = match self.block.config.lifecycle.ignore_changes {
             IgnoreChanges::All => objects::ignore_all_changes(&self.block.schema.block, &before),
             IgnoreChanges::Paths(_) => objects::ignore_changes(&before, &config.unmarked_deep(), &ignored),
@@ -170,14 +212,20 @@ impl Instance<'_> {
         }
         changed
     }
+
+    fn same_sensitivity(&self, before: &Value, after: &Value) -> bool {
+        let paths = |value: &Value| {
+            let mut paths = value.marked_paths(Marks::SENSITIVE);
+            // Terraform does not record that the input of a `store` was ephemeral, and that must not cause an update.
+            paths.retain(|path| !(self.block.provider.source.is_built_in() && store::is_input_path(path)));
+            paths
+        };
+        paths(before) == paths(after)
+    }
 }
 
 fn starts_with(path: &Path, prefix: &Path) -> bool {
     // `.name` and `["name"]` are the same step.
     let is_same = |one: &Step, other: &Step| one == other || (one.name().is_some() && one.name() == other.name());
     prefix.len() <= path.len() && prefix.iter().zip(path.iter()).all(|(one, other)| is_same(one, other))
-}
-
-fn same_sensitivity(before: &Value, after: &Value) -> bool {
-    before.marked_paths(Marks::SENSITIVE) == after.marked_paths(Marks::SENSITIVE)
 }

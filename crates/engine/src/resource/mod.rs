@@ -17,6 +17,7 @@ pub(crate) use self::block_instances::BlockInstances;
 pub(crate) use self::diff::{Diff, Prior};
 pub(crate) use self::refresh::Live;
 pub(crate) use self::subject::{NO_OBJECT, Subject};
+use crate::builtin::store;
 use crate::graph::{Block, NodeId};
 use crate::objects;
 use crate::schedule::Outcome;
@@ -29,12 +30,19 @@ pub(crate) struct Instance<'w> {
     pub address: InstanceAddress,
     module: ModuleScope<'w>,
     each: Each,
+    /// For an action: the value of `caller`.
+    caller: Option<Value>,
 }
 
 impl<'w> Instance<'w> {
     pub(crate) fn new(id: NodeId, block: &'w Block<'w>, module: ModuleScope<'w>, key: InstanceKey, each: Each) -> Self {
         let resource = block.resource_in(module.address());
-        Self { id, block, address: InstanceAddress { resource, key }, module, each }
+        Self { id, block, address: InstanceAddress { resource, key }, module, each, caller: None }
+    }
+
+    /// An action, as the instance with this object triggers it.
+    pub(crate) fn called_by(self, object: Value) -> Self {
+        if self.block.uses_caller { Self { caller: Some(object), ..self } } else { self }
     }
 
     /// The instance of a block that has `key`, in one instance of its module.
@@ -56,7 +64,7 @@ impl<'w> Instance<'w> {
     }
 
     pub(crate) fn scope(&self) -> ModuleScope<'_> {
-        self.module.with_each(&self.each)
+        self.module.with_each(&self.each).with_calling_object(self.caller.as_ref())
     }
 
     /// For postconditions and provisioners, where `self` is the instance's own object.
@@ -80,7 +88,8 @@ impl<'w> Instance<'w> {
         match self.block.body.evaluate(&self.scope()).and_then(|config| self.refuse_ephemeral(config)) {
             Ok(config) => {
                 walk.engine.secrets.given.add_marked(&config);
-                Ok(config)
+                let is_built_in = self.block.provider.source.is_built_in();
+                Ok(if is_built_in { store::with_secret_input_marked(config) } else { config })
             }
             Err(errors) => {
                 let errors: Diagnostics = errors.into_iter().map(|error| error.address(&self.address)).collect();

@@ -217,7 +217,10 @@ impl<'a> JobBuilder<'_, 'a> {
             if super::is_declared(&block.target, config)
                 && let Some(values) = self.mock_values(block.values.as_ref(), block.during, block.span)
             {
-                overrides.insert(block.target.clone(), values);
+                overrides.by_target.insert(block.target.clone(), values);
+                if block.has_wildcard {
+                    overrides.wildcards.push(block.target.clone());
+                }
             }
         }
         overrides

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use oxisol_config::{ModuleId, Reference, Subject};
+use oxisol_config::{CALLER, ModuleId, ROOT, Reference, Subject};
 use oxisol_lang::functions::FunctionError;
 use oxisol_lang::{Need, Runtime, Scope};
 use oxisol_model::{InstanceKey, Mode, ModuleInstance, ResourceName};
@@ -21,13 +21,25 @@ pub(crate) struct ModuleScope<'w> {
     each: Option<&'w Each>,
     /// The value of `self`.
     self_object: Option<&'w Value>,
+    /// The value of `caller`, in an action.
+    calling_object: Option<&'w Value>,
     /// A node whose conditions or provisioners may refer to it, with the value that it is about to get.
     own_value: Option<(NodeId, &'w Value)>,
 }
 
 impl<'w> ModuleScope<'w> {
     pub(crate) fn new(walk: &'w Walk<'w>, module: ModuleId, module_instance: ModuleInstanceId) -> Self {
-        Self { walk, module, module_instance, each: None, self_object: None, own_value: None }
+        Self { walk, module, module_instance, each: None, self_object: None, calling_object: None, own_value: None }
+    }
+
+    /// `None` if the configuration has no such instance of a module, or the walk has not reached it.
+    pub(crate) fn at(walk: &'w Walk<'w>, address: &ModuleInstance) -> Option<Self> {
+        let module = walk.graph.config.descend(ROOT, address.0.iter().map(|step| &step.name))?;
+        Some(Self::new(walk, module, walk.modules.find(module, address)?))
+    }
+
+    pub(crate) fn with_calling_object(self, calling_object: Option<&'w Value>) -> Self {
+        Self { calling_object, ..self }
     }
 
     pub(crate) fn with_each(self, each: &'w Each) -> Self {
@@ -56,8 +68,8 @@ impl<'w> ModuleScope<'w> {
 
     /// A destroy provisioner may run in a module that has no instance. It is then given the root's address.
     pub(crate) fn address(&self) -> &'w ModuleInstance {
-        static ROOT: LazyLock<ModuleInstance> = LazyLock::new(ModuleInstance::default);
-        self.walk.modules.address(self.module, self.module_instance).unwrap_or(&ROOT)
+        static ROOT_ADDRESS: LazyLock<ModuleInstance> = LazyLock::new(ModuleInstance::default);
+        self.walk.modules.address(self.module, self.module_instance).unwrap_or(&ROOT_ADDRESS)
     }
 
     /// Where the arguments for this instance of the module are evaluated. `None` for the root module.
@@ -170,6 +182,11 @@ impl Scope for ModuleScope<'_> {
 
     #[inline]
     fn resolve_part(&self, traversal: &Traversal, keys: &[Value], need: Need) -> Result<(Value, usize), Diagnostic> {
+        if let Some(object) = self.calling_object
+            && traversal.root == CALLER
+        {
+            return Ok((object.clone(), 0));
+        }
         self.walk.graph.check_evaluated_reference(self.module, || traversal.span())?;
         if self.walk.runtime.has_unfinished_values
             && let Some(part) = cycle_group::resolve(*self, traversal, keys, need)

@@ -76,14 +76,23 @@ fn checked_body(bytes: &Bytes, version: u32) -> Option<Bytes> {
     Some(bytes.slice_ref(covered.get(header(version).len()..)?))
 }
 
+fn first_version_for(plan: &Plan) -> u32 {
+    let keeps_replaced_object = plan.changes.iter().any(|it| it.action.is_replace() && it.action.forgets());
+    let has_newer_action =
+        plan.action_invocations.iter().any(|it| it.caller.is_some() || it.destroy_trigger().is_some());
+    if plan.secrets.is_some() || plan.has_data_store || keeps_replaced_object || has_newer_action {
+        3
+    } else if !plan.deferred.is_empty() || !plan.instance_needs.is_empty() {
+        2
+    } else {
+        1
+    }
+}
+
 impl SavedPlan {
     pub fn encode(&self) -> Result<Vec<u8>> {
         let Plan { deferred, instance_needs, secrets, .. } = &self.plan;
-        let version = match secrets {
-            Some(_) => 3,
-            None if !deferred.is_empty() || !instance_needs.is_empty() => 2,
-            None => 1,
-        };
+        let version = first_version_for(&self.plan);
         let mut writer = Writer::new(header(version).into_bytes());
         Bytes::from(state_file::encode_compact(&self.plan.prior_state)?).write(&mut writer);
         Wire::write(self, &mut writer);
@@ -93,6 +102,13 @@ impl SavedPlan {
         }
         if version >= 3 {
             secrets.write(&mut writer);
+            self.plan.has_data_store.write(&mut writer);
+            for invocation in &self.plan.action_invocations {
+                invocation.caller.write(&mut writer);
+                if let Some(trigger) = &invocation.trigger {
+                    trigger.deposed.write(&mut writer);
+                }
+            }
         }
         let mut bytes = writer.bytes;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
@@ -129,6 +145,13 @@ impl SavedPlan {
         }
         if version >= 3 {
             saved.plan.secrets = reader.next()?;
+            saved.plan.has_data_store = reader.next()?;
+            for invocation in &mut saved.plan.action_invocations {
+                invocation.caller = reader.next()?;
+                if let Some(trigger) = &mut invocation.trigger {
+                    trigger.deposed = reader.next()?;
+                }
+            }
         }
         Some(saved)
     }

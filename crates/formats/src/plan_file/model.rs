@@ -17,7 +17,7 @@ wire_enum!(Dialect { 0 Terraform, 1 OpenTofu });
 wire_struct!(Plan {
     mode, timestamp, variables, apply_time_variables, targets, excludes, changes, drift, outputs, action_invocations,
     relevant_attributes, checks, function_results, errored, complete, applyable
-} skip prior_state, deferred, instance_needs, secrets);
+} skip prior_state, deferred, instance_needs, secrets, has_data_store);
 wire_struct!(Deferral { block, address, reason, explanation, change });
 wire_enum!(DeferralReason { 0 UnknownInstances, 1 UnknownImport, 2 Prerequisite, 3 StillNeeded });
 wire_enum!(PlanMode { 0 Normal, 1 Destroy, 2 RefreshOnly });
@@ -39,6 +39,7 @@ wire_struct!(ResourceChange {
 });
 wire_enum!(Action {
     0 NoOp, 1 Create, 2 Read, 3 Update, 4 DeleteThenCreate, 5 CreateThenDelete, 6 Delete, 7 Forget,
+    8 ForgetThenCreate, 9 CreateThenForget,
 });
 wire_enum!(Reason {
     0 ReplaceBecauseTainted, 1 ReplaceBecauseCannotUpdate, 2 ReplaceByRequest, 3 ReplaceByTriggers,
@@ -49,9 +50,11 @@ wire_enum!(Reason {
 wire_struct!(Import { key, generated_config });
 wire_enum!(ImportKey { 0 Id(id), 1 Identity(identity) });
 wire_struct!(OutputChange { action, before, after, sensitive });
-wire_struct!(ActionInvocation { address, provider, config, trigger });
-wire_struct!(Trigger { resource, event, block_index, action_index });
-wire_enum!(TriggerEvent { 0 BeforeCreate, 1 AfterCreate, 2 BeforeUpdate, 3 AfterUpdate });
+wire_struct!(ActionInvocation { address, provider, config, trigger } skip caller);
+wire_struct!(Trigger { resource, event, block_index, action_index } skip deposed);
+wire_enum!(TriggerEvent {
+    0 BeforeCreate, 1 AfterCreate, 2 BeforeUpdate, 3 AfterUpdate, 4 BeforeDestroy, 5 AfterDestroy,
+});
 
 wire_enum!(Checkable { 0 Resource(name), 1 Output(name), 2 Check(name), 3 Variable(name) });
 wire_enum!(CheckStatus { 0 Pass, 1 Unknown, 2 Fail, 3 Error });

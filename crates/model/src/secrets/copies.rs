@@ -20,6 +20,11 @@ impl Texts {
         if !versions.iter().any(|version| version.deep_marks().is_sensitive()) {
             return;
         }
+        for store in versions.iter().filter_map(|version| version.get("store")) {
+            if let Some(output) = secret_store_output(store) {
+                self.add_all(output);
+            }
+        }
         let mut given = Texts::default();
         for member in block.members() {
             for original in originals(member, versions) {
@@ -88,8 +93,16 @@ fn unpacked(text: &str) -> Option<String> {
 impl Member {
     /// Whether this attribute repeats, in some version of an object, another that is sensitive as a whole.
     pub fn is_copy_of_secret(&self, versions: &[&Value]) -> bool {
-        originals(self, versions).iter().any(|original| original.marks().is_sensitive())
+        (self.name == "output" && versions.iter().any(|version| secret_store_output(version).is_some()))
+            || originals(self, versions).iter().any(|original| original.marks().is_sensitive())
     }
+}
+
+/// The `output` of a `store` block of `terraform_data`, if it was copied from a secret. The `input` is write-only, so
+/// only its mark is left to show that.
+fn secret_store_output(store: &Value) -> Option<&Value> {
+    let is_secret = store.get("input")?.marks().is_sensitive() && store.get("sensitive_output").is_some();
+    if is_secret { store.get("output") } else { None }
 }
 
 fn attribute<'a>(member: &'a Member, versions: &'a [&'a Value]) -> impl Iterator<Item = &'a Value> {

@@ -22,7 +22,7 @@ pub struct StoredObject {
     /// `dependencies` these would form a cycle, and so they are left out of those.
     pub instance_dependencies: Arc<[InstanceAddress]>,
     pub create_before_destroy: bool,
-    /// OpenTofu applied the object with `lifecycle { destroy = false }`, so it is forgotten and not destroyed.
+    /// The object was last applied with `lifecycle { destroy = false }`, so it is forgotten and not destroyed.
     pub skip_destroy: bool,
     pub unknown_fields: UnknownFields,
 }
@@ -41,8 +41,7 @@ pub enum Attributes {
 impl Attributes {
     /// The value, with its sensitive marks, for the type of the schema version that stored it.
     ///
-    /// A newer provider may have added attributes without a new schema version, as Terraform 1.16 added `store` to
-    /// `terraform_data`. Those are left out.
+    /// A newer provider may have added attributes without a new schema version. Those are left out.
     pub fn decode(&self, ty: &Type) -> Result<Storable, String> {
         match self {
             Self::Decoded { value, .. } => Ok(value.clone()),

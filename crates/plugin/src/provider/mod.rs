@@ -23,9 +23,6 @@ use crate::process::Process;
 use crate::schema::Schemas;
 use crate::wire::{self, Method};
 
-const CAPABILITIES: Option<wire::ClientCapabilities> =
-    Some(wire::ClientCapabilities { deferral_allowed: false, write_only_attributes_allowed: true });
-
 pub(crate) struct PluginProvider {
     process: Process,
     session: Arc<Session>,
@@ -60,11 +57,6 @@ fn not_deferred(deferred: Option<()>) -> Result<(), Problem> {
     Err(Problem::error("Provider deferred an operation", detail))
 }
 
-fn config_request(ty: ResourceType<'_>, config: &Value) -> Result<wire::ConfigRequest, Problem> {
-    let config = encode(config, ty.schema.block.ty())?;
-    Ok(wire::ConfigRequest { type_name: ty.name.to_string(), config, capabilities: CAPABILITIES })
-}
-
 fn lease_request(ty: ResourceType<'_>, lease: &Lease) -> wire::LeaseRequest {
     wire::LeaseRequest { type_name: ty.name.to_string(), private: lease.private.clone() }
 }
@@ -74,6 +66,21 @@ impl PluginProvider {
         let schema_is_optional = schemas.capabilities.get_provider_schema_optional;
         let session = Arc::new(Session::new(source.short(), process.handle.clone(), schema_is_optional));
         Self { process, session, schemas }
+    }
+
+    /// No published definition of protocol 5 has the fields for planned private data or for computed blocks.
+    fn capabilities(&self) -> Option<wire::ClientCapabilities> {
+        Some(wire::ClientCapabilities {
+            deferral_allowed: false,
+            write_only_attributes_allowed: true,
+            store_planned_private: self.schemas.is_protocol_6,
+            computed_blocks_allowed: self.schemas.is_protocol_6,
+        })
+    }
+
+    fn config_request(&self, ty: ResourceType<'_>, config: &Value) -> Result<wire::ConfigRequest, Problem> {
+        let config = encode(config, ty.schema.block.ty())?;
+        Ok(wire::ConfigRequest { type_name: ty.name.to_string(), config, capabilities: self.capabilities() })
     }
 
     /// A provider that has a schema for it always gets a value, if only a null.
@@ -108,20 +115,20 @@ impl Provider for PluginProvider {
         let request = encode(config, self.schemas.provider().block.ty()).map(|config| wire::ConfigureRequest {
             terraform_version: TERRAFORM_VERSION.into(),
             config,
-            capabilities: CAPABILITIES,
+            capabilities: self.capabilities(),
         });
         self.check(Method::Configure, request).await
     }
 
     async fn validate(&self, ty: ResourceType<'_>, config: &Value) -> Vec<Problem> {
         let (method, capabilities) = match ty.mode {
-            Mode::Managed => (Method::ValidateManaged, CAPABILITIES),
+            Mode::Managed => (Method::ValidateManaged, self.capabilities()),
             Mode::Data => (Method::ValidateData, None),
             Mode::Ephemeral => (Method::ValidateEphemeral, None),
             Mode::List => (Method::ValidateList, None),
             Mode::Action => (Method::ValidateAction, None),
         };
-        let request = config_request(ty, config).map(|request| wire::ConfigRequest { capabilities, ..request });
+        let request = self.config_request(ty, config).map(|request| wire::ConfigRequest { capabilities, ..request });
         self.check(method, request).await
     }
 
@@ -136,7 +143,7 @@ impl Provider for PluginProvider {
                 state: encode(&current.value, ty.schema.block.ty())?,
                 private: current.private.clone(),
                 provider_meta: self.meta(ty)?,
-                capabilities: CAPABILITIES,
+                capabilities: self.capabilities(),
                 identity: encode_identity(current.identity.as_ref(), ty.schema)?,
             };
             let response: wire::ReadResponse = self.session.call(Method::Read, request).await?;
@@ -153,6 +160,18 @@ impl Provider for PluginProvider {
         proposed: &Value,
         config: &Value,
     ) -> Reply<PlannedObject> {
+        self.plan_again(ty, prior, proposed, config, &[]).await
+    }
+
+    async fn plan_again(
+        &self,
+        ty: ResourceType<'_>,
+        prior: &Object,
+        proposed: &Value,
+        config: &Value,
+        planned_private: &[u8],
+    ) -> Reply<PlannedObject> {
+        let planned_private = if self.schemas.is_protocol_6 { planned_private } else { &[] };
         if proposed.is_null() && !self.schemas.capabilities.plan_destroy {
             let object = Object { value: proposed.unmarked(), ..prior.clone() };
             return Reply::ok(PlannedObject { object, requires_replace: Vec::new(), is_legacy: false });
@@ -165,8 +184,9 @@ impl Provider for PluginProvider {
                 config: encode(config, ty.schema.block.ty())?,
                 private: prior.private.clone(),
                 provider_meta: self.meta(ty)?,
-                capabilities: CAPABILITIES,
+                capabilities: self.capabilities(),
                 identity: encode_identity(prior.identity.as_ref(), ty.schema)?,
+                planned_private: Bytes::copy_from_slice(planned_private),
             };
             let response: wire::PlanResponse = self.session.call(Method::Plan, request).await?;
             not_deferred(response.deferred)?;
@@ -216,7 +236,7 @@ impl Provider for PluginProvider {
                 ImportKey::Identity(identity) => (String::new(), encode_identity(Some(identity), ty.schema)?),
             };
             let type_name = ty.name.to_string();
-            let request = wire::ImportRequest { type_name, id, capabilities: CAPABILITIES, identity };
+            let request = wire::ImportRequest { type_name, id, capabilities: self.capabilities(), identity };
             let response: wire::ImportResponse = self.session.call(Method::Import, request).await?;
             not_deferred(response.deferred)?;
             let objects = response.resources.into_iter().map(|found| {
@@ -256,7 +276,7 @@ impl Provider for PluginProvider {
 
     async fn read_data(&self, ty: ResourceType<'_>, config: &Value) -> Reply<Value> {
         reply(async {
-            let wire::ConfigRequest { type_name, config, capabilities } = config_request(ty, config)?;
+            let wire::ConfigRequest { type_name, config, capabilities } = self.config_request(ty, config)?;
             let request = wire::ReadDataRequest { type_name, config, provider_meta: self.meta(ty)?, capabilities };
             let response: wire::ReadDataResponse = self.session.call(Method::ReadData, request).await?;
             not_deferred(response.deferred)?;
@@ -306,7 +326,8 @@ impl Provider for PluginProvider {
 
     async fn open(&self, ty: ResourceType<'_>, config: &Value) -> Reply<(Value, Lease)> {
         reply(async {
-            let response: wire::OpenResponse = self.session.call(Method::Open, config_request(ty, config)?).await?;
+            let response: wire::OpenResponse =
+                self.session.call(Method::Open, self.config_request(ty, config)?).await?;
             not_deferred(response.deferred)?;
             let lease = codec::lease(response.private, response.renew_at);
             answer(response.diagnostics, decode(response.result, ty.schema.block.ty()).map(|value| (value, lease)))
@@ -328,7 +349,7 @@ impl Provider for PluginProvider {
 
     async fn plan_action(&self, ty: ResourceType<'_>, config: &Value) -> Vec<Problem> {
         let exchange = async {
-            let request = config_request(ty, config)?;
+            let request = self.config_request(ty, config)?;
             let response: wire::PlanActionResponse = self.session.call(Method::PlanAction, request).await?;
             answer(response.diagnostics, not_deferred(response.deferred))
         };
@@ -337,7 +358,7 @@ impl Provider for PluginProvider {
 
     async fn invoke_action(&self, ty: ResourceType<'_>, config: &Value) -> BoxStream<'static, ActionUpdate> {
         let begun = async {
-            let request = config_request(ty, config)?;
+            let request = self.config_request(ty, config)?;
             Ok(self.session.connection().await?.stream::<_, wire::ActionEvent>(Method::InvokeAction, &request))
         };
         let events = match begun.await {

@@ -114,6 +114,10 @@ impl Archive {
         Ok(Self { index, body: Body::Memory(body.into()) })
     }
 
+    pub(super) fn is_protocol_6(&self) -> bool {
+        self.index.is_protocol_6
+    }
+
     pub(super) fn capabilities(&self) -> wire::ServerCapabilities {
         self.index.capabilities.unwrap_or_default()
     }

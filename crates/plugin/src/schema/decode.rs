@@ -62,6 +62,7 @@ fn block(source: Option<wire::Block>, protocol: Protocol) -> Result<BlockSchema,
     let source = source.unwrap_or_default();
     let mut members = attributes(source.attributes, protocol, 0)?;
     for inner in source.blocks {
+        let computed = protocol == Protocol::V6 && inner.block.as_ref().is_some_and(|block| block.computed);
         let nested = Nested {
             nesting: nesting(inner.nesting)?,
             block: block(inner.block, protocol)?,
@@ -69,7 +70,7 @@ fn block(source: Option<wire::Block>, protocol: Protocol) -> Result<BlockSchema,
             max_items: usize::try_from(inner.max_items).unwrap_or(0),
         };
         let documentation = nested.block.documentation.clone();
-        members.push(Member { documentation, ..Member::block(inner.name, nested) });
+        members.push(Member { computed, optional: computed, documentation, ..Member::block(inner.name, nested) });
     }
     let mut block = BlockSchema::new(members);
     block.documentation =

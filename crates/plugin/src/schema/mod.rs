@@ -54,6 +54,7 @@ pub(crate) struct Schemas {
     provider: Arc<Schema>,
     meta: Option<Arc<Schema>>,
     pub capabilities: wire::ServerCapabilities,
+    pub is_protocol_6: bool,
     decoded: Mutex<Decoded>,
     launcher: Launcher,
 }
@@ -73,6 +74,7 @@ impl Schemas {
             provider: Arc::new(archive.schema(PartKind::Provider, "")?.unwrap_or_default()),
             meta: archive.schema(PartKind::Meta, "")?.map(Arc::new),
             capabilities: archive.capabilities(),
+            is_protocol_6: archive.is_protocol_6(),
             decoded: Mutex::new(Decoded { archive, is_doubtful, types: Default::default(), functions: HashMap::new() }),
             launcher,
         })

@@ -71,6 +71,12 @@ pub struct ClientCapabilities {
     pub deferral_allowed: bool,
     #[prost(bool, tag = "2")]
     pub write_only_attributes_allowed: bool,
+    /// Only in protocol 6.
+    #[prost(bool, tag = "3")]
+    pub store_planned_private: bool,
+    /// Only in protocol 6.
+    #[prost(bool, tag = "4")]
+    pub computed_blocks_allowed: bool,
 }
 
 #[derive(Clone, Copy, Message)]
@@ -202,6 +208,9 @@ pub struct PlanRequest {
     pub capabilities: Option<ClientCapabilities>,
     #[prost(message, optional, tag = "8")]
     pub identity: Option<IdentityData>,
+    /// Only in protocol 6.
+    #[prost(bytes = "bytes", tag = "9")]
+    pub planned_private: Bytes,
 }
 
 #[derive(Clone, Message)]

@@ -104,6 +104,9 @@ pub struct Block {
     pub deprecated: bool,
     #[prost(string, tag = "7")]
     pub deprecation_message: String,
+    /// Only in protocol 6: the provider may supply blocks of this type where the configuration has none.
+    #[prost(bool, tag = "8")]
+    pub computed: bool,
 }
 
 #[derive(Clone, Message)]

@@ -172,6 +172,8 @@ impl Json {
             Action::CreateThenDelete => &["create", "delete"],
             Action::Delete => &["delete"],
             Action::Forget => &["forget"],
+            Action::ForgetThenCreate => &["forget", "create"],
+            Action::CreateThenForget => &["create", "forget"],
         };
         self.key("actions").array(names, |json, name| json.string(name));
     }
@@ -220,6 +222,8 @@ impl Json {
             TriggerEvent::AfterCreate => "AfterCreate",
             TriggerEvent::BeforeUpdate => "BeforeUpdate",
             TriggerEvent::AfterUpdate => "AfterUpdate",
+            TriggerEvent::BeforeDestroy => "BeforeDestroy",
+            TriggerEvent::AfterDestroy => "AfterDestroy",
         });
     }
 }

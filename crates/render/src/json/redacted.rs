@@ -70,6 +70,12 @@ fn with_copies_marked(versions: [Value; 2], schema: &Schema) -> [Value; 2] {
         return versions;
     }
     let mut paths = Vec::new();
+    let store = schema.block.member("store").and_then(|member| member.nested_block());
+    if let Some(output) = store.and_then(|store| store.block.member("output"))
+        && output.is_copy_of_secret(&versions.iter().filter_map(|version| version.get("store")).collect::<Vec<_>>())
+    {
+        paths.push(Path::new().attribute("store").attribute("output"));
+    }
     for member in schema.block.members().iter().filter(|member| member.computed) {
         let root = Path::new().attribute(member.name.clone());
         if member.is_copy_of_secret(&versions.each_ref()) {

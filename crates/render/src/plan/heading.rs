@@ -13,6 +13,8 @@ impl Text {
             (Action::Delete, "destroy"),
             (Action::DeleteThenCreate, "destroy and then create replacement"),
             (Action::CreateThenDelete, "create replacement and then destroy"),
+            (Action::ForgetThenCreate, "forget and then create replacement"),
+            (Action::CreateThenForget, "create replacement and then forget"),
             (Action::Read, "read (data resources)"),
         ];
         for (index, (action, meaning)) in meanings.into_iter().filter(|(action, _)| occurs(*action)).enumerate() {
@@ -37,6 +39,8 @@ impl Text {
             Action::DeleteThenCreate => "-/+ ",
             Action::CreateThenDelete => "+/- ",
             Action::Forget => " . ",
+            Action::ForgetThenCreate => "./+ ",
+            Action::CreateThenForget => "+/. ",
         };
         for index in 0..symbol.len() {
             match &symbol[index..=index] {
@@ -159,6 +163,9 @@ fn reason(change: &ResourceChange) -> Option<String> {
     let key = &change.address.key;
     Some(match (change.action, change.reason) {
         (Action::Forget, _) => "destroy = false is set in the configuration".into(),
+        (Action::ForgetThenCreate | Action::CreateThenForget, _) => {
+            "the old object will not be destroyed, because destroy = false is set in the configuration".into()
+        }
         (Action::Read, Some(Reason::ReadBecauseConfigUnknown)) => "config refers to values not yet known".into(),
         (Action::Read, Some(Reason::ReadBecauseDependencyPending)) => {
             "depends on a resource or a module with changes pending".into()

@@ -72,8 +72,8 @@ pub fn write_markdown(
     Ok(out.write_all(redactor.finish(page + &ending).as_bytes())?)
 }
 
-impl Printer<'_> {
-    fn diffs(&mut self, changes: &[&ResourceChange], room: usize) -> Result<String, Error> {
+impl<'a> Printer<'a> {
+    fn diffs(&mut self, changes: &[&'a ResourceChange], room: usize) -> Result<String, Error> {
         let mut triggered: Triggered<'_> = super::triggered(self.plan);
         let mut diffs = Vec::new();
         let mut needed = 0;

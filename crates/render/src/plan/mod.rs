@@ -11,8 +11,8 @@ use std::io::Write;
 use foldhash::HashMap;
 use itertools::Itertools;
 use oxisol_model::{
-    Action, ActionInvocation, InstanceAddress, Mode, Plan, PlanMode, ProviderCatalog, ResourceChange, Trigger,
-    TriggerEvent,
+    Action, ActionInvocation, DeposedKey, InstanceAddress, Mode, Plan, PlanMode, ProviderCatalog, ResourceChange,
+    Trigger,
 };
 use oxisol_value::{Path, Type, Value};
 
@@ -66,14 +66,14 @@ struct Printer<'a> {
     differ: Differ<'a>,
 }
 
-/// The actions that each instance triggers, in order.
-type Triggered<'a> = HashMap<&'a InstanceAddress, Vec<(&'a Trigger, &'a ActionInvocation)>>;
+/// The actions that each object's change triggers, in order.
+type Triggered<'a> = HashMap<(&'a InstanceAddress, Option<&'a DeposedKey>), Vec<(&'a Trigger, &'a ActionInvocation)>>;
 
 fn triggered(plan: &Plan) -> Triggered<'_> {
     (plan.action_invocations.iter())
         .filter_map(|invocation| Some((invocation.trigger.as_ref()?, invocation)))
         .sorted_by_key(|(trigger, _)| (trigger.block_index, trigger.action_index))
-        .into_group_map_by(|(trigger, _)| &trigger.resource)
+        .into_group_map_by(|(trigger, _)| (&trigger.resource, trigger.deposed.as_ref()))
         .into_iter()
         .collect()
 }
@@ -163,16 +163,15 @@ impl<'a> Printer<'a> {
         self.lone_invocations()
     }
 
-    fn change(&mut self, change: &ResourceChange, triggered: &mut Triggered<'_>) -> Result<(), Error> {
+    fn change(&mut self, change: &'a ResourceChange, triggered: &mut Triggered<'a>) -> Result<(), Error> {
         let schema = self.schemas.get(&change.provider.source, &change.address.resource.name)?;
         let [before, after] = marked_versions(change, &schema);
         let after = if change.action == Action::Forget { &before } else { &after };
         let diff = self.differ.resource(&schema.block, [&before, after], &change.replace_paths, None);
         self.resource(change, &diff, false)?;
-        let Some(invocations) = triggered.remove(&change.address) else { return Ok(()) };
-        let (before, after): (Vec<_>, Vec<_>) = invocations
-            .into_iter()
-            .partition(|(trigger, _)| matches!(trigger.event, TriggerEvent::BeforeCreate | TriggerEvent::BeforeUpdate));
+        let Some(invocations) = triggered.remove(&(&change.address, change.deposed.as_ref())) else { return Ok(()) };
+        let (before, after): (Vec<_>, Vec<_>) =
+            invocations.into_iter().partition(|(trigger, _)| trigger.event.is_before());
         for (when, invocations) in [("before", before), ("after", after)] {
             if !invocations.is_empty() {
                 writeln!(self.text, "\n    # Actions to be invoked {when} this change in order:");
@@ -191,6 +190,9 @@ impl<'a> Printer<'a> {
             self.text.push("\nOxisol will invoke this action:\n\n");
             self.text.painted(Color::Bold, |text| write!(text, "  # {}", invocation.address));
             self.text.push(" will be invoked\n");
+            if let Some(caller) = &invocation.caller {
+                writeln!(self.text, "  # (its caller is {caller})");
+            }
             self.invocation(invocation)?;
         }
         Ok(())

@@ -53,7 +53,7 @@ impl fmt::Display for Tally {
 /// Destroys, then replacements, then the rest.
 pub(super) fn gravest_first(plan: &Plan) -> Vec<&ResourceChange> {
     let mut changes: Vec<_> = plan.changes.iter().filter(|change| is_shown(change)).collect();
-    changes.sort_by_key(|change| (change.action != Action::Delete, !change.action.is_replace()));
+    changes.sort_by_key(|change| (change.action != Action::Delete, !change.action.deletes()));
     changes
 }
 

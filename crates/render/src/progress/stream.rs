@@ -250,6 +250,7 @@ fn action_name(action: Action) -> &'static str {
         Action::Read => "read",
         Action::Update => "update",
         Action::DeleteThenCreate | Action::CreateThenDelete => "replace",
+        Action::ForgetThenCreate | Action::CreateThenForget => "replace",
         Action::Delete => "delete",
         Action::Forget => "remove",
     }

@@ -65,5 +65,6 @@ fn find(arguments: &Arguments, ui: &Ui) -> Result<Found> {
     if opened.state.instance(&address).is_none() {
         return Err(opened.state.not_found(&Target::Instance(address)).into());
     }
-    Ok(Found { address, opened, providers: project.providers()? })
+    let providers = project.providers_for(&opened.state)?;
+    Ok(Found { address, opened, providers })
 }

@@ -2,7 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 use foldhash::{HashMap, HashSet};
-use oxisol_model::{Action, DeferralReason, InstanceAddress, Mode, Plan, ResourceChange, StoredObject, TriggerEvent};
+use oxisol_model::{Action, DeferralReason, InstanceAddress, Mode, Plan, ResourceChange, StoredObject};
 use oxisol_syntax::Diagnostic;
 use petgraph::graph::NodeIndex;
 
@@ -19,6 +19,17 @@ pub(super) struct PlannedOperations<'p> {
     pub creates: Vec<Option<NodeIndex>>,
     /// In address order. Empty if the plan removes nothing, since the state's dependencies then order nothing.
     pub steps: Vec<Step<'p>>,
+}
+
+impl PlannedOperations<'_> {
+    /// The node's `Expand`, which is added on first use.
+    pub(super) fn expand(&mut self, operations: &mut Operations, node: NodeId) -> NodeIndex {
+        *self.expands.entry(node).or_insert_with(|| {
+            let expand = operations.add_node(Operation::Expand(node));
+            require(operations, expand, node);
+            expand
+        })
+    }
 }
 
 /// An operation that the dependencies in the state may order.
@@ -45,7 +56,6 @@ pub(super) fn add<'p>(
         has_removals: plan.changes.iter().any(|change| change.action.deletes() || change.action == Action::Forget),
     };
     builder.add_changes()?;
-    builder.add_actions()?;
     Ok(builder.planned)
 }
 
@@ -104,6 +114,7 @@ impl<'p> Builder<'_, 'p> {
         match change.action {
             Action::Create | Action::Read | Action::Update => true,
             Action::DeleteThenCreate | Action::CreateThenDelete => true,
+            Action::ForgetThenCreate | Action::CreateThenForget => true,
             Action::Delete | Action::Forget => false,
             // The conditions of an unchanged object may refer to others that do change.
             Action::NoOp => change.deposed.is_none() && node.is_some_and(|id| self.has_conditions_to_check(id)),
@@ -118,6 +129,8 @@ impl<'p> Builder<'_, 'p> {
     fn deletes_or_forgets(&self, change: &ResourceChange) -> bool {
         match change.action {
             Action::NoOp | Action::Create | Action::Read | Action::Update => false,
+            // The create itself forgets the old object, so that one record does both.
+            Action::ForgetThenCreate | Action::CreateThenForget => false,
             Action::Delete | Action::Forget | Action::DeleteThenCreate => true,
             Action::CreateThenDelete => !self.still_needed.contains(&change.address),
         }
@@ -132,7 +145,7 @@ impl<'p> Builder<'_, 'p> {
             Some(group) if self.graph.is_evaluated_by_group(node) => group.node,
             _ => node,
         };
-        let expand = self.expand(owner);
+        let expand = self.planned.expand(self.operations, owner);
         require(self.operations, expand, operation);
         require(self.operations, operation, owner);
 
@@ -180,57 +193,13 @@ impl<'p> Builder<'_, 'p> {
         self.planned.steps.push(Step { operation, effect, change, stored: Some(stored) });
     }
 
-    /// The actions that an instance triggers run one after another, before or after its own create or update.
-    fn add_actions(&mut self) -> Result<(), Diagnostic> {
-        let plan = self.plan;
-        // By the change that triggers it, and whether it runs before that change.
-        let mut last_action: HashMap<(usize, bool), NodeIndex> = HashMap::default();
-
-        for (position, invocation) in plan.action_invocations.iter().enumerate() {
-            let address = &invocation.address;
-            let node = self.graph.block_of(&address.resource).ok_or_else(|| undeclared(address))?;
-            let action = self.operations.add_node(Operation::Invoke { node, invocation: position });
-            self.expand(node);
-            require(self.operations, node, action);
-
-            let Some(trigger) = &invocation.trigger else {
-                continue;
-            };
-            let change = plan.changes.partition_point(|change| change.address < trigger.resource);
-            let Some(&Some(create)) = self.planned.creates.get(change) else {
-                continue;
-            };
-            let is_before = matches!(trigger.event, TriggerEvent::BeforeCreate | TriggerEvent::BeforeUpdate);
-            if let Some(previous) = last_action.insert((change, is_before), action) {
-                require(self.operations, previous, action);
-            }
-            if is_before {
-                require(self.operations, action, create);
-            } else {
-                require(self.operations, create, action);
-            }
-        }
-        Ok(())
-    }
-
-    /// The node's `Expand`, which is added on first use.
-    fn expand(&mut self, node: NodeId) -> NodeIndex {
-        if let Some(expand) = self.planned.expands.get(&node) {
-            return *expand;
-        }
-        let expand = self.operations.add_node(Operation::Expand(node));
-        require(self.operations, expand, node);
-        self.planned.expands.insert(node, expand);
-        expand
-    }
-
     fn stored(&self, change: &ResourceChange) -> Option<&'p StoredObject> {
         let instance = self.plan.prior_state.instance(&change.address)?;
         instance.object(change.deposed.as_ref()).map(|object| &**object)
     }
 }
 
-fn undeclared(address: &InstanceAddress) -> Diagnostic {
+pub(super) fn undeclared(address: &InstanceAddress) -> Diagnostic {
     let detail = format!("The plan has an operation for {address}, which the configuration does not declare.");
     Diagnostic::error("The plan does not fit the configuration", detail).hint("plan again")
 }

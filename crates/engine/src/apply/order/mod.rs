@@ -11,12 +11,14 @@
 //!
 //! | pass | adds |
 //! | --- | --- |
-//! | [`changes`] | an operation for each create, update, read, delete and action |
+//! | [`changes`] | an operation for each create, update, read and delete |
+//! | [`actions`] | the actions, and their edges |
 //! | [`references`] | the edges for references in the configuration |
 //! | [`blocks`] | the edges for the state's `dependencies`, which name whole resource blocks |
 //! | [`instances`] | the edges for the state's `instance_dependencies`, where repeated blocks refer to each other or themselves |
 //! | [`cycles`] | nothing, but removes the edges of the lowest [`Priority`] if the others contradict them |
 
+mod actions;
 mod blocks;
 mod changes;
 mod cycles;
@@ -44,7 +46,7 @@ pub(crate) enum Operation {
         node: NodeId,
         change: usize,
     },
-    /// Also forgets an object.
+    /// Also forgets an object. It runs the actions that the delete triggers.
     Delete {
         change: usize,
     },
@@ -78,7 +80,8 @@ pub(crate) fn order(graph: &Graph<'_>, plan: &Plan) -> Result<Operations, Diagno
         operations.add_node(Operation::Evaluate(id));
     }
 
-    let planned = changes::add(&mut operations, graph, plan)?;
+    let mut planned = changes::add(&mut operations, graph, plan)?;
+    actions::add(&mut operations, graph, plan, &mut planned)?;
     references::add(&mut operations, graph, plan, &planned);
     blocks::add(&mut operations, graph, plan, &planned.steps);
     instances::add(&mut operations, plan, &planned.steps);

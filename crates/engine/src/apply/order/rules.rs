@@ -94,4 +94,7 @@ pub(crate) enum Priority {
     /// - A deposed object is also ordered by the dependencies of its successor.
     /// - One of the two operations is a forget, which changes only the state.
     Precaution,
+    /// For the sake of an action: what depends on a resource waits for its actions, and what a destroy action refers to
+    /// is deleted after it has run.
+    AroundAction,
 }

@@ -35,11 +35,17 @@ impl Planner<'_> {
             } else {
                 // Only the provider could tell whether an update is needed, or enough.
                 change.reason = self.replacement_reason(instance);
-                change.action = if change.reason.is_some() { Action::DeleteThenCreate } else { Action::Update };
+                change.action =
+                    if change.reason.is_some() { self.deferred_replacement(instance) } else { Action::Update };
             }
             self.defer(&block.address, address, cause, self.in_normal_plan(change));
         }
         Ok(Value::unknown(block.schema.block.ty().clone()))
+    }
+
+    fn deferred_replacement(&self, instance: &Instance<'_>) -> Action {
+        let action = self.replacement_action(instance);
+        if action.forgets() { action } else { Action::DeleteThenCreate }
     }
 
     pub(super) fn defer_leftovers(
@@ -124,7 +130,8 @@ impl Planner<'_> {
             if let Some(reason) = self.replacement_reason(&stored) {
                 let change =
                     ResourceChange { after: self.expected(&any)?, ..self.stored_change(block, &stored.address)? };
-                let change = ResourceChange { action: Action::DeleteThenCreate, reason: Some(reason), ..change };
+                let change =
+                    ResourceChange { action: self.deferred_replacement(&stored), reason: Some(reason), ..change };
                 self.defer(&block.address, &stored.address, &cause, Some(change));
             }
         }

@@ -74,7 +74,19 @@ impl Planner<'_> {
             let mut changes = block.changes.borrow_mut();
             changes.retain(|change| !change.action.deletes() || !is_needed(&change.address) || self.goes_ahead(change));
         }
+        self.drop_actions_of_deferred_deletes();
         Ok(())
+    }
+
+    /// The plan that has the delete triggers them again.
+    fn drop_actions_of_deferred_deletes(&self) {
+        let deferrals = self.deferrals.list.borrow();
+        let deletes = deferrals.iter().filter(|it| it.reason == DeferralReason::StillNeeded);
+        let objects: HashSet<_> =
+            deletes.filter_map(|it| it.change.as_ref()).map(|change| (&change.address, &change.deposed)).collect();
+        self.invocations.borrow_mut().retain(|invocation| {
+            invocation.destroy_trigger().is_none_or(|trigger| !objects.contains(&(&trigger.resource, &trigger.deposed)))
+        });
     }
 
     /// The stored objects that have no change because their block is deferred.

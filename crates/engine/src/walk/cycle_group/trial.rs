@@ -32,6 +32,9 @@ pub(super) fn instance(instance: &Instance<'_>) {
     if let Some(key) = &block.config.provider.key {
         expression(key, scope);
     }
+    if let Some(prevent_destroy) = lifecycle.prevent_destroy.expr() {
+        expression(prevent_destroy, scope);
+    }
     conditions(&lifecycle.preconditions, scope);
 
     // What follows may name the instance itself. That gets an unknown object, and does not make it wait for itself.

@@ -55,6 +55,8 @@ fn action(change: &Json) -> Result<Action> {
         ["create", "delete"] => Action::CreateThenDelete,
         ["delete"] => Action::Delete,
         ["forget"] => Action::Forget,
+        ["forget", "create"] => Action::ForgetThenCreate,
+        ["create", "forget"] => Action::CreateThenForget,
         _ => return Err(unreadable("an action", &change["actions"])),
     })
 }
@@ -116,10 +118,13 @@ fn invocation(json: &Json, schemas: &mut Schemas<'_>) -> Result<ActionInvocation
             "aftercreate" => TriggerEvent::AfterCreate,
             "beforeupdate" => TriggerEvent::BeforeUpdate,
             "afterupdate" => TriggerEvent::AfterUpdate,
+            "beforedestroy" => TriggerEvent::BeforeDestroy,
+            "afterdestroy" => TriggerEvent::AfterDestroy,
             _ => return Err(unreadable("an event", &trigger["action_trigger_event"])),
         };
         Ok(Trigger {
             resource: address(&trigger["triggering_resource_address"])?,
+            deposed: None,
             event,
             block_index: number(&trigger["action_trigger_block_index"]) as usize,
             action_index: number(&trigger["actions_list_index"]) as usize,
@@ -127,7 +132,7 @@ fn invocation(json: &Json, schemas: &mut Schemas<'_>) -> Result<ActionInvocation
     });
     let config =
         storable(&json["config_values"], &json["config_unknown"], &json["config_sensitive"], schema.block.ty())?;
-    Ok(ActionInvocation { address: here, provider, config, trigger: trigger.transpose()? })
+    Ok(ActionInvocation { address: here, provider, config, trigger: trigger.transpose()?, caller: None })
 }
 
 /// The document does not say what the plan's `mode` is.
