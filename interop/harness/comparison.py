@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from harness import views
-from harness.project import Project
+from harness.project import Project, Result
 from harness.tools import Engine
 from harness.views import Json
 
@@ -37,12 +37,14 @@ class Comparison:
 
     def plan(self, *flags: str, expect: int = 2) -> dict[str, list[str]]:
         """Compares the plans, and gives the actions for each address that has any."""
+        results = []
         for project in self._both:
             if self._needs_init:
                 project.run("init", "-no-color")
-            project.run("plan", "-no-color", "-detailed-exitcode", f"-out={PLAN}", *flags, expect=expect)
+            results.append(project.run("plan", "-no-color", "-detailed-exitcode", f"-out={PLAN}", *flags, expect=expect))
         self._needs_init = False
         if expect == 1:
+            self._agree_on_errors(*results)
             return {}
         plans = [project.run("show", "-json", PLAN).json() for project in self._both]
         self._agree("plans", *map(views.plan if self._is_exact else views.plan_essentials, plans))
@@ -58,8 +60,9 @@ class Comparison:
         than UUIDs, so that the states can agree only in the rest.
         """
         actions = self.plan(*flags)
-        for project in self._both:
-            project.run("apply", "-no-color", PLAN, expect=expect)
+        results = [project.run("apply", "-no-color", PLAN, expect=expect) for project in self._both]
+        if expect == 1:
+            self._agree_on_errors(*results)
         states = [views.without_strings(it.state()) if random else views.without_ids(it.state()) for it in self._both]
         self._agree("states", *map(views.state if self._is_exact else views.state_essentials, states))
 
@@ -87,6 +90,11 @@ class Comparison:
         lasting = [flag for flag in flags if flag.startswith(("-var", "-destroy"))]
         for project in self._both:
             project.run("plan", "-no-color", "-detailed-exitcode", *lasting, expect=expect)
+
+    def _agree_on_errors(self, expected: Result, found: Result) -> None:
+        summaries = [views.summaries(it.stdout, it.stderr) for it in (expected, found)]
+        if not views.summaries_agree(*summaries):
+            self._agree("summaries", *summaries)
 
     def _agree(self, subject: str, expected: Json, found: Json) -> None:
         lines = [views.text(it).splitlines() for it in (expected, found)]

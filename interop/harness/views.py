@@ -9,6 +9,7 @@ Json = Any
 # Lists whose order Terraform does not fix.
 UNORDERED = {"relevant_attributes", "sensitive_attributes", "replace_paths", "child_modules", "check_results", "checks"}
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+SUMMARY = re.compile(r"^(?:Error|Warning): .*", re.MULTILINE)
 DEPOSED_KEY = re.compile(r'(?<="deposed": ")[0-9a-f]{8}')
 
 
@@ -36,6 +37,35 @@ def diff(text: str) -> list[str]:
     """The rendered changes and their totals, without the prose, which is each engine's own."""
     lines = text.replace("Oxisol", "Terraform").splitlines()
     return [line for line in lines if re.match(r" +\S|-/\+|\+/-|Plan:|Changes to Outputs", line)]
+
+
+def summaries(stdout: str, stderr: str) -> list[str]:
+    """The distinct summaries of a command's errors and warnings, each with its severity.
+
+    Terraform prints some errors as plain text. The first line of that text then stands for the summary.
+    """
+    found = sorted({line.strip() for line in SUMMARY.findall(stdout + "\n" + stderr)})
+    if stderr.strip() and not SUMMARY.search(stderr):
+        found.append("Error: " + stderr.strip().splitlines()[0].strip())
+    return found
+
+
+def summaries_agree(expected: list[str], found: list[str]) -> bool:
+    """Whether Oxisol's summaries are the reference engine's.
+
+    Oxisol may leave out errors, because it reports a mistake once and none of its consequences. It also ends a summary
+    where Terraform's goes on with a cause, after a colon or a full stop, and puts the cause in the detail.
+    """
+
+    def is_expected(summary: str) -> bool:
+        return any(it == summary or it.startswith((f"{summary}:", f"{summary}.", f"{summary}!")) for it in expected)
+
+    def errors(lines: list[str]) -> list[str]:
+        return [line for line in lines if line.startswith("Error: ")]
+
+    if errors(expected):
+        return bool(errors(found)) and all(map(is_expected, errors(found)))
+    return sorted(found) == sorted(expected)
 
 
 def state(document: Json) -> Json:

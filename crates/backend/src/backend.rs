@@ -147,7 +147,10 @@ impl Backend {
     pub fn delete_workspace(&self, name: &str) -> Result<()> {
         check_workspace_name(name)?;
         if name == DEFAULT_WORKSPACE {
-            return Err(Diagnostic::error("Cannot delete the workspace", "The default workspace always exists."));
+            return Err(Diagnostic::error(
+                "Cannot delete the default workspace",
+                "The default workspace always exists.",
+            ));
         }
         self.workspaces.delete(name)
     }

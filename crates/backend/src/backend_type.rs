@@ -65,6 +65,6 @@ pub(crate) fn find_type(name: &str) -> Result<&'static BackendType> {
         let hint = format!("move the state with `terraform init -migrate-state` to one of: {list}");
         return Err(Diagnostic::error("Unsupported backend", detail).hint(hint));
     }
-    let error = Diagnostic::error("Unknown backend", format!("There is no backend named {name:?}."));
+    let error = Diagnostic::error("Unsupported backend type", format!("There is no backend named {name:?}."));
     Err(error.suggest(name, supported).hint(format!("the backends are: {list}")))
 }

@@ -144,7 +144,7 @@ impl DataFolder {
 
     /// `None` where no backend was initialised.
     pub fn backend_record(&self) -> Result<Option<BackendRecord>> {
-        const SUMMARY: &str = "Cannot read the record of the initialised backend";
+        const SUMMARY: &str = "Failed to load the backend state file";
         let path = self.join(RECORD_FILE);
         let text = optional(fs::read(&path)).map_err(failure(SUMMARY, &path))?.unwrap_or_default();
         if text.is_empty() {

@@ -10,7 +10,7 @@ use crate::encryption::Cipher;
 use crate::journal::{self, Anchor, Journals};
 use crate::{LockError, LockInfo, Result, Session, StateStore};
 
-const NOT_RELEASED: &str = "Cannot release the state lock";
+const NOT_RELEASED: &str = "Failed to unlock state";
 
 /// `open_store` gives the store of the one state, anew each time.
 pub(crate) fn force_unlock(

@@ -120,5 +120,5 @@ pub(crate) fn held_error(store: &dyn StateStore, holder: Option<&LockInfo>, hold
             hint += &format!("; if you are sure that it is gone, run `oxisol force-unlock {id}`");
         }
     }
-    Diagnostic::error("Cannot acquire the state lock", detail).hint(hint)
+    Diagnostic::error("Error acquiring the state lock", detail).hint(hint)
 }

@@ -25,7 +25,7 @@ impl PlanFile {
     pub fn write(&self, saved: &SavedPlan, encryption: &Encryption) -> Result<()> {
         let bytes = encryption.plan.seal(saved.encode()?.into())?;
         // There is no sync: the checksum catches a plan that a power cut tore, and a plan can be made again.
-        files::replace(&self.0, &bytes, Durability::Cached).map_err(failure("Cannot save the plan", &self.0))
+        files::replace(&self.0, &bytes, Durability::Cached).map_err(failure("Failed to write plan file", &self.0))
     }
 
     /// Whether reading the file takes an [`Encryption`] with its key.

@@ -230,7 +230,7 @@ impl Session {
         self.recorder = None;
         let Some(id) = self.lock_id.take() else { return Ok(()) };
         self.tracked.lock().store.unlock().map_err(|error| {
-            Diagnostic::error("Cannot release the state lock", error.detail.clone())
+            Diagnostic::error("Error releasing the state lock", error.detail.clone())
                 .hint(format!("if the lock is still there, run `oxisol force-unlock {id}`"))
         })
     }
@@ -274,6 +274,6 @@ fn check_succession(stored: &State, pushed: &State) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Diagnostic::error("The state does not follow from the stored one", why)
+    Err(Diagnostic::error("Failed to write state", why)
         .hint("compare it with `oxisol state pull`; -force overwrites the stored state all the same"))
 }

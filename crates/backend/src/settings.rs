@@ -106,12 +106,14 @@ pub(crate) fn conform(schema: &BlockSchema, given: &Value, owner: &str) -> Resul
     for (name, value) in given.entries().unwrap_or_default().iter().filter(|(_, value)| !value.is_null()) {
         let Some(member) = schema.member(name) else {
             let names = schema.members().iter().map(|member| member.name.as_str());
-            return Err(invalid(format!("The {owner} has no argument {name:?}.")).suggest(name, names));
+            let error = invalid(format!("The {owner} has no argument {name:?}.")).titled("Unsupported argument");
+            return Err(error.suggest(name, names));
         };
         let value = match &member.nested {
             Some(nested) => conform(&nested.block, value, owner)?,
             None => oxisol_value::convert(value, &member.ty).map_err(|_| {
                 invalid(format!("The argument {name:?} of the {owner} must be {}.", member.ty.friendly_name()))
+                    .titled("Incorrect attribute value type")
             })?,
         };
         converted.push((name.clone(), value));

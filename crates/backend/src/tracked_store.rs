@@ -65,7 +65,9 @@ impl TrackedStore {
 
     pub(crate) fn load(&mut self) -> Result<()> {
         self.set_stored(None);
-        let Some(stored) = self.store.read()? else { return Ok(()) };
+        let Some(stored) = self.store.read().map_err(|error| error.during("Failed to load state"))? else {
+            return Ok(());
+        };
         let location = self.store.location();
         let Opened { plain, needs_reencryption } = self.cipher.open(stored, &location)?;
         self.stored = Some(Snapshot { state: state_file::decode(&plain, &location)?, text: plain });

@@ -67,7 +67,7 @@ fn arguments() -> Result<Vec<String>, Diagnostic> {
 }
 
 fn change_folder(ui: &mut Ui, folder: &str) -> Result<(), Diagnostic> {
-    let failed = |error| Diagnostic::error("Cannot change the folder", format!("-chdir={folder}: {error}."));
+    let failed = |error| Diagnostic::error("Error handling -chdir option", format!("-chdir={folder}: {error}."));
     ui.context = ui.context.changed_to(folder).map_err(failed)?;
     Ok(())
 }

@@ -164,7 +164,7 @@ pub(crate) fn parse(
     path: &str,
     diagnostics: &mut Diagnostics,
 ) -> Option<(Arc<Source>, Body)> {
-    let unreadable = |error| Diagnostic::error("Unreadable file", format!("{path} cannot be read: {error}."));
+    let unreadable = |error| Diagnostic::error("Failed to read file", format!("{path} cannot be read: {error}."));
     let bytes = diagnostics.take(files.read(path).map_err(unreadable))?;
     let source = diagnostics.take(sources.load(path, &bytes))?;
     let (body, found) = if path.ends_with(".json") { parse_json_file(&source) } else { parse_file(&source) };

@@ -232,11 +232,17 @@ impl Assignments {
 
     fn read_file(&mut self, files: &dyn Files, sources: &Sources, module: &Module, path: &str) -> Diagnostics {
         let mut diagnostics = Diagnostics::new();
-        let Some((source, body)) = files::parse(files, sources, path, &mut diagnostics) else { return diagnostics };
+        let Some((source, body)) = files::parse(files, sources, path, &mut diagnostics) else {
+            // An error with no place is about the file as a whole.
+            for error in diagnostics.iter_mut().filter(|error| error.span.is_none()) {
+                error.summary = "Failed to read variables file".into();
+            }
+            return diagnostics;
+        };
         if let Some(block) = body.as_native().and_then(|content| content.blocks_of("variable").next()) {
             let name = block.labels.first().map_or("NAME", |label| &label.text);
             return Diagnostic::error(
-                "Variable declared in a variables file",
+                "Variable declaration in .tfvars file",
                 "This file only gives values to variables.",
             )
             .at(block.kind_span)

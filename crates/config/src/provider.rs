@@ -102,9 +102,20 @@ pub(crate) fn implied_source(local: &str) -> Result<ProviderSource, String> {
     if local == "terraform" { Ok(ProviderSource::BUILT_IN) } else { ProviderSource::parse(local) }
 }
 
+/// The summary for a source that is invalid, which names the part at fault.
+fn source_summary(source: &str) -> &'static str {
+    let is_valid = |source: &str| ProviderSource::parse(source).is_ok();
+    match source.split('/').collect::<Vec<_>>()[..] {
+        [_, _, _, _, ..] => "Invalid provider source string",
+        [host, _, _] if !is_valid(&format!("{host}/a/a")) => "Invalid provider source hostname",
+        [.., namespace, _] if !is_valid(&format!("{namespace}/a")) => "Invalid provider namespace",
+        _ => "Invalid provider type",
+    }
+}
+
 /// Reads the `source` of an entry in `required_providers`. Also gives whether the host was written.
 pub(crate) fn parse_source(text: &str, span: Span) -> Result<(ProviderSource, bool), Diagnostic> {
-    let error = |detail: String| Diagnostic::error("Invalid provider source", detail).at(span);
+    let error = |detail: String| Diagnostic::error(source_summary(text), detail).at(span);
     let source = ProviderSource::parse(text).map_err(|why| error(format!("{why}.")))?;
     if let Some(name) = source.name.strip_prefix("terraform-provider-") {
         return Err(error("A source leaves out the prefix of the repository's name.".to_owned())

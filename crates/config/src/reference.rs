@@ -107,7 +107,7 @@ impl Reader<'_> {
                 return Ok(Subject::Module { call, key, output: self.attribute() });
             }
             "template" | "lazy" | "arg" => {
-                return Err(Diagnostic::error("Reserved name", format!("The name \"{root}\" is reserved."))
+                return Err(Diagnostic::error("Reserved symbol name", format!("The name \"{root}\" is reserved."))
                     .at(self.traversal.span())
                     .hint(format!("for a resource of this type, write resource.{}", self.traversal)));
             }
@@ -182,7 +182,7 @@ impl Reader<'_> {
         let StepKind::Index(key) = &step.kind else { return Ok(InstanceKey::None) };
         self.steps += 1;
         InstanceKey::from_value(key).ok_or_else(|| {
-            Diagnostic::error("Invalid instance key", "An instance key is a string or a whole number.").at(step.span)
+            Diagnostic::error("Invalid index key", "An instance key is a string or a whole number.").at(step.span)
         })
     }
 }
@@ -237,7 +237,7 @@ impl Module {
                 undeclared("module", call, &self.calls, budget).code(Code::UndeclaredModule)
             }
             Subject::Output(name) if !self.outputs.contains_key(name) => {
-                undeclared("output", name, &self.outputs, budget).code(Code::UndeclaredOutput)
+                undeclared("output value", name, &self.outputs, budget).code(Code::UndeclaredOutput)
             }
             Subject::Check(name) if !self.checks.contains_key(name) => {
                 undeclared("check", name, &self.checks, budget).code(Code::UndeclaredCheck)
@@ -253,7 +253,11 @@ impl Module {
     fn undeclared_resource(&self, name: &ResourceName, budget: &SuggestionBudget) -> Diagnostic {
         let detail =
             format!("This module has no block {} \"{}\" \"{}\".", name.mode.keyword(), name.type_name, name.name);
-        let error = Diagnostic::error("Reference to undeclared resource", detail).code(Code::UndeclaredResource);
+        let summary = match name.mode {
+            Mode::Action => "action_trigger actions references non-existent action",
+            _ => "Reference to undeclared resource",
+        };
+        let error = Diagnostic::error(summary, detail).code(Code::UndeclaredResource);
 
         // The usual mistake is to leave out `data.`.
         let modes = [Mode::Managed, Mode::Data, Mode::Ephemeral, Mode::Action, Mode::List];

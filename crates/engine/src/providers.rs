@@ -101,7 +101,14 @@ pub(crate) fn resource_schema(
     schemas.resource(*mode, type_name).ok_or_else(|| {
         let detail = format!("The provider {} has no {} type \"{type_name}\".", source.short(), mode.keyword());
         let names = schemas.type_names(*mode);
-        let error = Diagnostic::error(format!("Unknown {} type", mode.keyword()), detail).at(span);
+        let summary = match mode {
+            Mode::Managed => "Invalid resource type",
+            Mode::Data => "Invalid data source",
+            Mode::Ephemeral => "Invalid ephemeral resource",
+            Mode::Action => "Invalid action type",
+            Mode::List => "Invalid list resource",
+        };
+        let error = Diagnostic::error(summary, detail).at(span);
         let modes = [Mode::Managed, Mode::Data, Mode::Ephemeral, Mode::Action];
         match modes.into_iter().find(|other| schemas.resource(*other, type_name).is_some()) {
             Some(other) => error.hint(format!("it exists as {} \"{type_name}\"", other.keyword())),
@@ -123,8 +130,8 @@ pub(crate) fn meta(
         return Ok(None);
     };
     let schema = catalog.schema(source)?.provider_meta().ok_or_else(|| {
-        Diagnostic::error("Unsupported provider_meta block", format!("The provider {} takes none.", source.short()))
-            .at(block.span)
+        let summary = format!("Provider {source} doesn't support provider_meta");
+        Diagnostic::error(summary, format!("The provider {} takes none.", source.short())).at(block.span)
     })?;
     BoundBody::bind(&block.body, &schema.block)?.evaluate(&ConstantScope::WITHOUT_FUNCTIONS).map(Some)
 }

@@ -48,7 +48,11 @@ impl LockFile {
             for block in diagnostics.absorb(body.content(&schema)).blocks_of("provider") {
                 let Some(locked) = diagnostics.take(decode(block)) else { continue };
                 if file.insert(locked).is_some() {
-                    diagnostics.push(invalid("This provider is locked twice.").at(block.header_span));
+                    diagnostics.push(
+                        invalid("This provider is locked twice.")
+                            .titled("Duplicate provider lock")
+                            .at(block.header_span),
+                    );
                 }
             }
         }
@@ -148,16 +152,20 @@ fn decode(block: &Block) -> Result<Locked, Diagnostics> {
     };
     let hash = |expr: &Expr| match text(expr)? {
         hash if hash.find(':').is_some_and(|at| at > 0) => Ok(hash),
-        _ => Err(invalid("A checksum starts with its scheme, such as \"h1:\".").at(expr.span)),
+        _ => Err(invalid("A checksum starts with its scheme, such as \"h1:\".")
+            .titled("Invalid provider hash string")
+            .at(expr.span)),
     };
     let hashes = match content.get("hashes") {
         Some(it) => it.expr.as_list().ok_or_else(|| invalid("The hashes must be a list.").at(it.expr.span))?,
         None => &[],
     };
     Ok(Locked {
-        source: ProviderSource::parse(&label.text).map_err(|why| invalid(format!("{why}.")).at(label.span))?,
-        version: Version::parse(&text(&version.expr)?)
-            .map_err(|why| invalid(format!("{why}.")).at(version.expr.span))?,
+        source: ProviderSource::parse(&label.text)
+            .map_err(|why| invalid(format!("{why}.")).titled("Invalid provider source address").at(label.span))?,
+        version: Version::parse(&text(&version.expr)?).map_err(|why| {
+            invalid(format!("{why}.")).titled("Invalid provider version number").at(version.expr.span)
+        })?,
         constraints: content.get("constraints").map(|it| text(&it.expr)).transpose()?.unwrap_or_default(),
         hashes: hashes.iter().map(hash).collect::<Result<_>>()?,
     })

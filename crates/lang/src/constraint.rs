@@ -69,8 +69,8 @@ impl TypeConstraint {
             }
             (_, Some(name)) => unknown_type(name, expr.span),
             _ => match expr.as_string().map(Str::as_str) {
-                Some(name @ ("list" | "map")) => invalid("A type is not quoted.", expr.span).hint(example(name)),
-                Some(name) => invalid("A type is not quoted.", expr.span).hint(format!("write {name}")),
+                Some(name @ ("list" | "map")) => quoted(expr.span).hint(example(name)),
+                Some(name) => quoted(expr.span).hint(format!("write {name}")),
                 None => invalid("This must be a type, such as string or list(number).", expr.span),
             },
         };
@@ -86,7 +86,11 @@ fn keyword(expr: &Expr) -> Option<&str> {
 }
 
 fn invalid(detail: impl Into<String>, span: Span) -> Diagnostic {
-    Diagnostic::error("Invalid type", detail).at(span)
+    Diagnostic::error("Invalid type specification", detail).at(span)
+}
+
+fn quoted(span: Span) -> Diagnostic {
+    Diagnostic::error("Invalid quoted type constraints", "A type is not quoted.").at(span)
 }
 
 fn unknown_type(name: &str, span: Span) -> Diagnostic {
@@ -166,7 +170,7 @@ fn object(items: &[ObjectItem]) -> Result<TypeConstraint, Diagnostic> {
 fn default_value(name: &str, expr: &Expr, ty: &Type) -> Result<Value, Diagnostic> {
     convert(&evaluate_constant(expr)?, ty).map_err(|error| {
         let detail = format!("The default of \"{name}\" does not fit its type: {error}.");
-        Diagnostic::error("Invalid default for an optional attribute", detail).at(expr.span)
+        Diagnostic::error("Invalid default value for optional attribute", detail).at(expr.span)
     })
 }
 

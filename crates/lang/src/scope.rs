@@ -98,7 +98,7 @@ impl<'a> ConstantScope<'a> {
 impl Scope for ConstantScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
         let detail = format!("Only a constant can be written here, and {traversal} is a reference.");
-        let error = Diagnostic::error("Reference not allowed", detail).at(traversal.span());
+        let error = Diagnostic::error("Variables not allowed", detail).at(traversal.span());
         Err(if traversal.steps.is_empty() { error.hint(format!("for text, write \"{traversal}\"")) } else { error })
     }
 

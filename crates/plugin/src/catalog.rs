@@ -115,8 +115,11 @@ impl Catalog {
 
     fn entry(&self, source: &ProviderSource) -> Result<&Entry, Diagnostic> {
         self.entries.get(source).ok_or_else(|| {
-            Diagnostic::error("Provider not installed", format!("The provider {source} is needed, but not installed."))
-                .hint("run `oxisol init`")
+            Diagnostic::error(
+                "Required plugins are not installed",
+                format!("The provider {source} is needed, but not installed."),
+            )
+            .hint("run `oxisol init`")
         })
     }
 }
@@ -157,7 +160,7 @@ impl Entry {
             let schemas = self.launcher.keep(fetching).and_then(|archive| self.open(archive, false));
             state.schemas = Some(schemas.map_err(|why| {
                 let detail = format!("The provider {} did not give its schema. {why}", self.launcher.source.short());
-                Diagnostic::error("Provider failed to load", detail)
+                Diagnostic::error("Failed to load plugin schemas", detail)
             }));
         }
         state.schemas.clone().expect("the schemas were either cached or fetched")

@@ -37,7 +37,11 @@ impl Project {
     }
 
     fn needs_init(&self, detail: &str, command: &str) -> Diagnostics {
-        let error = Diagnostic::error("The backend is not initialised", detail);
+        let summary = match self.root.module.cloud {
+            Some(_) => "HCP Terraform or Terraform Enterprise initialization required: please run \"terraform init\"",
+            None => "Backend initialization required, please run \"terraform init\"",
+        };
+        let error = Diagnostic::error(summary, detail);
         error.at(self.backend_span()).hint(format!("run `oxisol {command}`")).into()
     }
 
@@ -66,7 +70,7 @@ impl Project {
     pub(crate) fn backend_block(&self) -> Result<Option<BackendSettings>> {
         let (kind, kind_span, body) = match (&self.root.module.backend, &self.root.module.cloud) {
             (Some(block), _) if block.kind == CLOUD => {
-                let error = Diagnostic::error("Unknown backend", "There is no backend named \"cloud\".")
+                let error = Diagnostic::error("Unsupported backend type", "There is no backend named \"cloud\".")
                     .at(block.kind_span)
                     .hint("write a `cloud` block in place of the `backend` block");
                 return Err(error.into());

@@ -19,7 +19,8 @@ impl GeneratedFile {
     pub fn new(context: &Context, path: PathBuf) -> Result<Self, Diagnostic> {
         let resolved = context.resolve(&path);
         if resolved.exists() {
-            return Err(Self::refusal(format!("{} exists, and is never overwritten.", path.display())));
+            let detail = format!("{} exists, and is never overwritten.", path.display());
+            return Err(Diagnostic::error("Target generated file already exists", detail));
         }
         Ok(Self { as_written: path, resolved })
     }

@@ -107,7 +107,7 @@ impl<'a> Run<'a> {
     pub fn refresh(&mut self) -> Result<ApplyResult> {
         let session = self.take_session();
         if self.state.managed_instances().next().is_none() {
-            self.context().warn(Diagnostic::warning("Nothing to refresh", "The state has no managed object."));
+            self.context().warn(Diagnostic::warning("Empty or non-existent state", "The state has no managed object."));
         }
         self.options.mode = PlanMode::RefreshOnly;
         let (mut plan, diagnostics) = self.plan_to_apply();

@@ -24,7 +24,7 @@ fn encode_snapshot(Snapshot { folders, links, modules }: &Snapshot) -> String {
 
 fn decode_snapshot(text: &[u8]) -> Result<Snapshot, Diagnostic> {
     let (folders, links, modules): StoredSnapshot = serde_json::from_slice(text)
-        .map_err(|_| Diagnostic::error("Cannot read the saved plan", "Its configuration is damaged."))?;
+        .map_err(|_| Diagnostic::error(oxisol_formats::plan_file::UNREADABLE, "Its configuration is damaged."))?;
     let modules = modules.into_iter().map(|(key, directory, version)| (key, FoundModule { directory, version }));
     Ok(Snapshot { folders, links, modules: modules.collect() })
 }
@@ -32,7 +32,8 @@ fn decode_snapshot(text: &[u8]) -> Result<Snapshot, Diagnostic> {
 impl ProjectContext {
     /// `flags` serve only to make the key of an encrypted plan.
     pub fn read_plan(&self, path: &Path, flags: &[VariableFlag]) -> Result<SavedPlan> {
-        Ok(PlanFile::new(self, path).read(&self.plan_encryption(path, flags)?)?)
+        let read = PlanFile::new(self, path).read(&self.plan_encryption(path, flags)?);
+        Ok(read.map_err(|error| error.titled(format!("Failed to load {path:?} as a plan file")))?)
     }
 
     /// As [`Self::read_plan`], but gives `None` for another kind of file, such as a state.
@@ -113,7 +114,7 @@ impl Loaded {
     pub fn check_applicable(&self, saved: &SavedPlan, path: &Path) -> Result<(), Diagnostic> {
         if saved.plan.errored {
             let detail = format!("{} is of a plan that failed. It can be shown, but not applied.", path.display());
-            return Err(Diagnostic::error("The saved plan is incomplete", detail));
+            return Err(Diagnostic::error("Cannot apply incomplete plan", detail));
         }
         let current = self.project.data_folder.workspace()?;
         if current != saved.workspace {
@@ -165,7 +166,7 @@ fn check_same_providers(saved: &SavedPlan, providers: &Providers) -> Result<(), 
         if now.as_ref() != Some(&planned.version) {
             let now = now.as_deref().unwrap_or("none");
             let detail = format!("It used {} {}, and the lock file now has {now}.", planned.source, planned.version);
-            let error = Diagnostic::error("The saved plan needs another provider", detail);
+            let error = Diagnostic::error("Inconsistent dependency lock file", detail);
             return Err(error.hint("restore the lock file and run `oxisol init`, or make a new plan"));
         }
     }
@@ -180,7 +181,7 @@ fn compare_with_plan(
     flags: &[VariableFlag],
 ) -> Option<Diagnostic> {
     let name = &variable.name;
-    let refusal = |detail| Diagnostic::error("Variable differs from the saved plan", detail).at(input.span);
+    let refusal = |detail| Diagnostic::error("Can't change variable when applying a saved plan", detail).at(input.span);
     if variable.ephemeral && !plan.apply_time_variables.contains(name) && !input.value.is_null() {
         let detail = format!("The ephemeral var.{name} was not set for the plan, so it cannot be for the apply.");
         return Some(refusal(detail));
@@ -194,7 +195,7 @@ fn compare_with_plan(
     match &input.origin {
         // A flag of the plan may have overridden a file that is read automatically, or the environment.
         Origin::File(path) if !is_named(path) => None,
-        Origin::Environment => Some(Diagnostic::warning(format!("TF_VAR_{name} is ignored"), detail)),
+        Origin::Environment => Some(Diagnostic::warning("Ignoring variable when applying a saved plan", detail)),
         _ => Some(refusal(detail)),
     }
 }

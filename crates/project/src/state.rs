@@ -73,7 +73,8 @@ impl OpenState {
         if self.session.has_state() {
             return Ok(self);
         }
-        let error = Diagnostic::error("No state", format!("There is no state at {}.", self.session.location()));
+        let error =
+            Diagnostic::error("No state file was found!", format!("There is no state at {}.", self.session.location()));
         Err(error.hint("check the folder and the workspace; `oxisol apply` makes the first state").into())
     }
 

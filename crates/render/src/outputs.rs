@@ -57,5 +57,5 @@ pub fn output_raw(name: &str, output: &OutputState) -> Result<String, Diagnostic
         _ => format!("of type {}", output.value.ty().friendly_name()),
     };
     let detail = format!("-raw prints only strings, numbers and bools, and the output {name:?} is {kind}.");
-    Err(Diagnostic::error("Output has no raw form", detail).hint(format!("run `oxisol output -json {name}`")))
+    Err(Diagnostic::error("Unsupported value for raw output", detail).hint(format!("run `oxisol output -json {name}`")))
 }

@@ -133,10 +133,13 @@ impl Body {
         match &*self.items {
             Items::Native(content) => {
                 let refuse = |block: &Block| {
-                    Diagnostic::error("Unexpected block", "Only arguments are allowed here, not blocks.")
-                        .code(Code::UnsupportedBlock)
-                        .at(block.kind_span)
-                        .hint(format!("to set an object, write {} = {{ ... }}", block.kind))
+                    Diagnostic::error(
+                        format!("Unexpected \"{}\" block", block.kind),
+                        "Only arguments are allowed here, not blocks.",
+                    )
+                    .code(Code::UnsupportedBlock)
+                    .at(block.kind_span)
+                    .hint(format!("to set an object, write {} = {{ ... }}", block.kind))
                 };
                 (content.attributes.clone(), content.blocks.iter().map(refuse).collect())
             }
@@ -246,11 +249,12 @@ fn unsupported(name: &str, form: Form, schema: &BodySchema) -> Diagnostic {
                 error.suggest(name, blocks.chain(arguments))
             }
         }
-        Form::Property => {
-            Diagnostic::error("Unsupported argument", format!("There is no argument or block type \"{name}\" here."))
-                .code(Code::UnsupportedArgument)
-                .suggest(name, arguments.chain(blocks))
-        }
+        Form::Property => Diagnostic::error(
+            "Extraneous JSON object property",
+            format!("There is no argument or block type \"{name}\" here."),
+        )
+        .code(Code::UnsupportedArgument)
+        .suggest(name, arguments.chain(blocks)),
     }
 }
 
@@ -275,11 +279,11 @@ fn split_native(all: &Content, schema: &BodySchema, diagnostics: &mut Diagnostic
 }
 
 fn wrong_labels(block: &Block, wanted: &BlockSchema) -> Diagnostic {
-    let (summary, span) = match block.labels.get(wanted.labels.len()) {
-        Some(extra) => ("Too many block labels", extra.span),
-        None => ("Missing block label", block.header_span),
-    };
     let kind = &block.kind;
+    let (summary, span) = match block.labels.get(wanted.labels.len()) {
+        Some(extra) => (format!("Extraneous label for {kind}"), extra.span),
+        None => (format!("Missing {} for {kind}", wanted.labels[block.labels.len()]), block.header_span),
+    };
     let count = wanted.labels.len();
     let found = block.labels.len();
     let plural = if count == 1 { "" } else { "s" };
@@ -296,7 +300,7 @@ fn override_attributes(attributes: &mut Vec<Attribute>, newer: Vec<Attribute>) {
 }
 
 /// Drops each attribute that repeats an earlier one's name, with an error.
-pub(crate) fn remove_repeats(attributes: &mut Vec<Attribute>, diagnostics: &mut Diagnostics) {
+pub(crate) fn remove_repeats(attributes: &mut Vec<Attribute>, summary: &str, diagnostics: &mut Diagnostics) {
     // Most bodies are short and right, and need no table.
     let repeats = |index: usize| attributes[..index].iter().any(|earlier| earlier.name == attributes[index].name);
     if attributes.len() <= 24 && !(1..attributes.len()).any(repeats) {
@@ -306,7 +310,7 @@ pub(crate) fn remove_repeats(attributes: &mut Vec<Attribute>, diagnostics: &mut 
     for attribute in std::mem::take(attributes) {
         if let Some(&first) = first_spans.get(&attribute.name) {
             let detail = format!("The argument \"{}\" is already set above.", attribute.name);
-            let error = Diagnostic::error("Argument set twice", detail)
+            let error = Diagnostic::error(summary, detail)
                 .code(Code::DuplicateArgument)
                 .at(attribute.name_span)
                 .related(first, "first set here")

@@ -93,6 +93,10 @@ codes! {
     InvalidModuleSource = "invalid-module-source",
     /// `init` would install the module.
     ModuleNotInstalled = "module-not-installed",
+    /// The lock file has no entry for the provider.
+    ProviderNotLocked = "provider-not-locked",
+    /// The package that the lock file names is missing or damaged.
+    ProviderNotInstalled = "provider-not-installed",
     InvalidVersionConstraint = "invalid-version-constraint",
     MissingProviderConfiguration = "missing-provider-configuration",
 

@@ -20,6 +20,7 @@ pub struct DiagnosticData {
     pub severity: Severity,
     /// `None` for a provider's diagnostics, and for kinds that no program needs to tell apart.
     pub code: Option<Code>,
+    /// Where Terraform has the same diagnostic, this is its summary word for word, because tools match on it.
     pub summary: String,
     pub detail: String,
     pub span: Option<Span>,
@@ -80,6 +81,24 @@ impl Diagnostic {
         let mut redacted = Diagnostic::new(self.severity, &self.summary, detail).at(self.span);
         redacted.code = self.code;
         redacted
+    }
+
+    /// The same diagnostic with another summary, for a case that Terraform names differently.
+    #[must_use]
+    pub fn titled(mut self, summary: impl Into<String>) -> Diagnostic {
+        self.0.summary = summary.into();
+        self
+    }
+
+    /// The same diagnostic under the summary of the step that failed. Its own summary then opens the detail.
+    ///
+    /// Terraform gives some steps one summary whatever the cause, and tools retry a command when they see it.
+    #[must_use]
+    pub fn during(mut self, step: &str) -> Diagnostic {
+        if self.summary != step {
+            self.0.detail = format!("{}. {}", self.summary, self.detail);
+        }
+        self.titled(step)
     }
 
     #[must_use]

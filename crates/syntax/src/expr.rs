@@ -262,7 +262,7 @@ impl Traversal {
             return Ok(Value::from(self.root.clone()));
         }
         Err(Diagnostic::error(
-            "Ambiguous object key",
+            "Ambiguous attribute key",
             format!("The key {self} could be a reference or a name with dots."),
         )
         .at(self.span())

@@ -217,5 +217,6 @@ fn provider_body_schema(kind: &str, schema: &BlockSchema) -> BodySchema {
 
 fn unsupported(block: &Block, kind: &str, supported: &str) -> Diagnostics {
     let detail = format!("Oxisol has no {} of the type {kind:?}. It has {supported}.", block.kind);
-    Diagnostic::error("Unsupported encryption", detail).at(block.header_span).into()
+    let what = if block.kind == "method" { "encryption method" } else { "key_provider" };
+    Diagnostic::error(format!("Error fetching {what} {kind:?}"), detail).at(block.header_span).into()
 }

@@ -50,8 +50,11 @@ pub(crate) fn schema() -> BlockSchema {
 
 fn configure(context: &Context, config: &Value) -> Result<Box<dyn Workspaces>> {
     if config.children().iter().any(|value| value.as_str() == Some("")) {
-        return Err(Diagnostic::error("Invalid backend argument", "The paths of the local backend cannot be empty.")
-            .hint("leave the argument out to use its default"));
+        return Err(Diagnostic::error(
+            "Invalid local state file path",
+            "The paths of the local backend cannot be empty.",
+        )
+        .hint("leave the argument out to use its default"));
     }
     Ok(Box::new(Local::new(context, config, StateFlags::default())))
 }

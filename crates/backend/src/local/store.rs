@@ -108,7 +108,7 @@ impl StateStore for LocalStore {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 return Err(LockError::Held(LockInfo::from_json(&fs::read(self.info_path()).unwrap_or_default())));
             }
-            Err(error) => return Err(failure("Cannot acquire the state lock", path)(error).into()),
+            Err(error) => return Err(failure("Error acquiring the state lock", path)(error).into()),
         }
         // The description only helps a blocked run to name this one, so a full disk need not stop a plan.
         files::survive_size_limit();
@@ -141,7 +141,7 @@ impl StateStore for LocalStore {
 
     fn force_unlock(&mut self, _: &str) -> Result<()> {
         let detail = "The lock on a local state belongs to a running process, and ends with it.";
-        Err(Diagnostic::error("Cannot unlock a local state", detail).hint("wait for that process, or stop it"))
+        Err(Diagnostic::error("Failed to unlock state", detail).hint("wait for that process, or stop it"))
     }
 
     fn local_path(&self) -> Option<&UserPath> {

@@ -255,7 +255,7 @@ impl StateStore for Http {
 
     fn force_unlock(&mut self, id: &str) -> Result<()> {
         if self.unlock.is_none() {
-            return Err(Diagnostic::error("Cannot release the state lock", "The backend has no \"unlock_address\"."));
+            return Err(Diagnostic::error("Failed to unlock state", "The backend has no \"unlock_address\"."));
         }
         self.release(&self.foreign_lock(id))
     }

@@ -26,5 +26,5 @@ fn check_holder(holder: Option<&LockInfo>, id: &str) -> Result<()> {
         Some(LockInfo { id: other, who, .. }) => format!("It has the id {other}, not {id}, and {who} holds it."),
         None => "The state is not locked.".into(),
     };
-    Err(Diagnostic::error("Cannot release the state lock", detail))
+    Err(Diagnostic::error("Failed to unlock state", detail))
 }

@@ -50,7 +50,7 @@ pub(super) fn plan_and_apply(
     summary: fn(Totals) -> Summary,
 ) -> Result<ExitCode> {
     if operation.json && !is_approved {
-        let error = Diagnostic::error("Approval is needed", "With -json, Oxisol cannot ask for it.");
+        let error = Diagnostic::error("Plan file or auto-approve required", "With -json, Oxisol cannot ask for it.");
         return Err(error.hint("add -auto-approve, or apply a saved plan").into());
     }
     let (project, backend) = operation.locate(ui, options.mode != PlanMode::Destroy)?;

@@ -66,7 +66,9 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     arguments.json_into.start_stream(ui, arguments.json)?;
     let ui = &*ui;
     if arguments.reconfigure && arguments.migrate_state {
-        return Err(Diagnostic::error("Invalid flag", "-reconfigure cannot be used with -migrate-state.").into());
+        return Err(
+            Diagnostic::error("Invalid init options", "-reconfigure cannot be used with -migrate-state.").into()
+        );
     }
     let may_ask = arguments.input.is_allowed(&ui.context) && !arguments.json;
     let options = InitOptions {
@@ -99,7 +101,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
 fn is_readonly(ui: &Ui, arguments: &Arguments) -> Result<bool, Diagnostic> {
     let mode = arguments.lockfile.as_deref().unwrap_or_default();
     if mode == "readonly" && arguments.upgrade {
-        return Err(Diagnostic::error("Invalid flag", "-upgrade cannot be used with -lockfile=readonly."));
+        return Err(Diagnostic::error(
+            "The -upgrade flag conflicts with -lockfile=readonly",
+            "An upgrade changes the lock file.",
+        ));
     }
     if !matches!(mode, "" | "readonly") {
         ui.warn(Diagnostic::warning("-lockfile is ignored", format!("Its only mode is readonly, not {mode:?}.")));

@@ -34,7 +34,8 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.style.show_sensitive = arguments.show_sensitive;
     if arguments.raw && (arguments.json || arguments.name.is_none()) {
-        let error = Diagnostic::error("Invalid flag", "-raw needs the name of an output, and cannot go with -json.");
+        let summary = if arguments.json { "Invalid output format" } else { "Output name required" };
+        let error = Diagnostic::error(summary, "-raw needs the name of an output, and cannot go with -json.");
         return Err(error.into());
     }
     let document = arguments.json_into.document(ui, arguments.json)?;
@@ -57,7 +58,7 @@ fn write_json(ui: &Ui, document: &JsonDocument, name: Option<&str>, state: &Stat
 
 fn show(ui: &Ui, arguments: &Arguments, project: &Project, state: &State) -> Result<()> {
     if state.outputs.is_empty() {
-        let warning = Diagnostic::warning("No outputs", "The state holds none.");
+        let warning = Diagnostic::warning("No outputs found", "The state holds none.");
         ui.warn(warning.hint("an `output` block gets its value from the next `oxisol apply`"));
         return Ok(());
     }
@@ -77,7 +78,7 @@ fn show(ui: &Ui, arguments: &Arguments, project: &Project, state: &State) -> Res
 
 fn find<'a>(state: &'a State, name: &str) -> Result<&'a OutputState, Diagnostic> {
     state.outputs.get(name).ok_or_else(|| {
-        Diagnostic::error("No such output", format!("The state has no output {name:?}."))
+        Diagnostic::error(format!("Output {name:?} not found"), format!("The state has no output {name:?}."))
             .suggest(name, state.outputs.keys().map(|name| name.as_str()))
             .hint("only the root module's outputs are stored, by an apply, and only if they are not null")
     })

@@ -38,7 +38,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let Arguments { out, detailed_exitcode, generate_config_out, summary, goal, scope, operation } = arguments;
     ui.plan_form = if summary { PlanForm::Summary } else { PlanForm::Diff };
     operation.start_report(ui)?;
-    refuse_together(&[("-summary", summary), ("-json", operation.json)])?;
+    refuse_together("Conflicting flags", &[("-summary", summary), ("-json", operation.json)])?;
     let mut options = plan_options(&ui.context, &goal, &scope)?;
     options.will_be_saved = out.is_some();
     options.generate_config = generate_config_out.is_some();

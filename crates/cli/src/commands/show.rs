@@ -42,7 +42,10 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.style.show_sensitive = arguments.show_sensitive;
-    refuse_together(&[("-json", arguments.json), ("-markdown", arguments.markdown), ("-summary", arguments.summary)])?;
+    refuse_together(
+        "Conflicting flags",
+        &[("-json", arguments.json), ("-markdown", arguments.markdown), ("-summary", arguments.summary)],
+    )?;
     ui.plan_form = match arguments {
         Arguments { markdown: true, .. } => PlanForm::Markdown,
         Arguments { summary: true, .. } => PlanForm::Summary,

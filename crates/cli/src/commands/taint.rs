@@ -35,21 +35,29 @@ fn set_tainted(arguments: &Arguments, ui: &mut Ui, is_tainted: bool) -> Result<E
     arguments.editing.messages.start(ui)?;
     let address = parse_instance(&arguments.address)?;
     if address.mode() != Mode::Managed {
-        return Err(Diagnostic::error("Not a managed resource", format!("{address} is never replaced.")).into());
+        return Err(Diagnostic::error(
+            format!("Resource instance {address} cannot be tainted"),
+            format!("{address} is never replaced."),
+        )
+        .into());
     }
     let project = Project::load_for_state(&ui.context, &arguments.editing.variables)?;
     let lock = arguments.editing.lock.request(ui, if is_tainted { "taint" } else { "untaint" })?;
     let mut opened = project.open_state(arguments.state.flags(), lock)?;
     match opened.state.set_tainted(&address, is_tainted) {
         None => {
-            let mut missing = opened.state.not_found(&Target::Instance(address));
+            let mut missing = opened.state.not_found(&Target::Instance(address)).titled("No such resource instance");
             if arguments.allow_missing {
                 missing.severity = Severity::Warning;
             }
             ui.check(missing.into())?;
         }
         Some(false) if !is_tainted => {
-            return Err(Diagnostic::error("Not tainted", format!("{address} has no mark to clear.")).into());
+            return Err(Diagnostic::error(
+                "Resource instance is not tainted",
+                format!("{address} has no mark to clear."),
+            )
+            .into());
         }
         Some(_) => {
             opened.save()?;

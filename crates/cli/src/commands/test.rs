@@ -109,7 +109,7 @@ fn announce(ui: &Ui, arguments: &Arguments, tests: &[LoadedTest<'_>]) {
     }
     let folder = &arguments.tests.test_directory;
     if folder != "tests" && !ui.context.resolve(folder).is_dir() {
-        ui.warn(Diagnostic::warning("No such test folder", format!("{folder} does not exist.")));
+        ui.warn(Diagnostic::warning("Test directory does not exist", format!("{folder} does not exist.")));
     }
     ui.show_warnings();
     if let Some(stream) = ui.stream() {

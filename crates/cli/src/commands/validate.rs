@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use oxisol_project::{Loaded, Project};
-use oxisol_syntax::Diagnostics;
+use oxisol_syntax::{Code, Diagnostics};
 
 use crate::flags::{JsonInto, TestDirectory, Variables};
 use crate::ui::Ui;
@@ -36,7 +36,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.warns_in_output = true;
     let document = arguments.json_into.document(ui, arguments.json)?;
     let mut errors = Diagnostics::new();
-    let loaded = errors.take(validate(&arguments, ui));
+    let loaded = errors.take(validate(&arguments, ui).map_err(with_own_summaries));
     let diagnostics = ui.take_held(errors);
     document.write(ui, |out| oxisol_render::json::write_validation(out, &diagnostics, &ui.sources))?;
     if document.replaces_text {
@@ -51,6 +51,19 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         ui.line(format_args!("\n{success} The configuration is valid, with the warnings above.\n"));
     }
     exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
+}
+
+/// Terraform's `validate` has its own summaries for providers that `init` has not installed. Hooks such as
+/// pre-commit-terraform's run `init` and try again when they see them.
+fn with_own_summaries(mut diagnostics: Diagnostics) -> Diagnostics {
+    for diagnostic in diagnostics.iter_mut() {
+        match diagnostic.code {
+            Some(Code::ProviderNotLocked) => diagnostic.summary = "Missing required provider".into(),
+            Some(Code::ProviderNotInstalled) => diagnostic.summary = "missing or corrupted provider plugins".into(),
+            _ => {}
+        }
+    }
+    diagnostics
 }
 
 fn validate(arguments: &Arguments, ui: &Ui) -> Result<Loaded> {

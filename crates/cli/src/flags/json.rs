@@ -40,7 +40,7 @@ impl JsonInto {
     /// owner may read a new one, because JSON hides no sensitive value.
     fn create(&self, ui: &Ui, json: bool) -> Result<Option<File>, Diagnostic> {
         let Some(path) = &self.json_into else { return Ok(None) };
-        refuse_together(&[("-json", json), ("-json-into", true)])?;
+        refuse_together("Conflicting flags", &[("-json", json), ("-json-into", true)])?;
         match File::options().write(true).create(true).truncate(true).mode(0o600).open(ui.context.resolve(path)) {
             Ok(file) => Ok(Some(file)),
             Err(error) => {

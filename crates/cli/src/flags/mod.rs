@@ -24,6 +24,8 @@ use crate::commands::{Command, TAKE_FLAGS_ANYWHERE};
 use crate::ui::{Deprecations, Ui};
 use crate::{Result, help};
 
+const UNPARSED: &str = "Failed to parse command-line flags";
+
 /// A command as it was called.
 pub(crate) struct Invocation<'a> {
     pub(crate) command: &'a Command,
@@ -143,7 +145,7 @@ fn translate(parser: &clap::Command, words: &[String], is_mixed: bool) -> Result
         let value = match value {
             Some(value) => value,
             None if is_switch(arg) => "true",
-            None => words.next().ok_or_else(|| Diagnostic::error("Invalid flag", format!("-{name} needs a value.")))?,
+            None => words.next().ok_or_else(|| Diagnostic::error(UNPARSED, format!("-{name} needs a value.")))?,
         };
         let flag = format!("--{name}=");
         // As in Go, an empty path is none.
@@ -167,7 +169,7 @@ fn unknown_flag(parser: &clap::Command, name: &str) -> Diagnostic {
     }
     let close = did_you_mean(name, parser.get_arguments().filter_map(Arg::get_long));
     let suggestion = close.map(|close| format!(" Did you mean -{close}?")).unwrap_or_default();
-    Diagnostic::error("Unknown flag", format!("This command has no flag -{name}.{suggestion}"))
+    Diagnostic::error(UNPARSED, format!("This command has no flag -{name}.{suggestion}"))
 }
 
 /// Refuses more words after the flags than the command takes.
@@ -179,7 +181,7 @@ fn check_count(parser: &clap::Command, words: &[String]) -> Result<(), Diagnosti
     // The word may be a value that lost its flag, and so a secret.
     let (name, value) = split(extra);
     let shown = value.map_or(extra.clone(), |value| format!("{}...", &extra[..extra.len() - value.len()]));
-    let error = Diagnostic::error("Too many arguments", format!("This command has no use for {shown:?}."));
+    let error = Diagnostic::error("Too many command line arguments", format!("This command has no use for {shown:?}."));
     let is_flag = extra.starts_with('-') && find(parser, name).is_some();
     Err(if is_flag { error.hint("put flags before the other arguments") } else { error })
 }
@@ -192,7 +194,7 @@ fn explain(error: &clap::Error) -> Diagnostic {
     let detail = match (error.kind(), std::error::Error::source(error)) {
         (ErrorKind::MissingRequiredArgument, _) => {
             let missing = context(ContextKind::InvalidArg).replace(['<', '>'], "").replace("...", "");
-            return Diagnostic::error("Missing argument", format!("This command also needs {missing}."));
+            return Diagnostic::error("Required argument missing", format!("This command also needs {missing}."));
         }
         (ErrorKind::ArgumentConflict, _) => format!("{name} cannot be used with {}.", flag(ContextKind::PriorArg)),
         (_, Some(why)) => format!("{name} cannot be {:?}: {why}.", context(ContextKind::InvalidValue)),
@@ -201,7 +203,12 @@ fn explain(error: &clap::Error) -> Diagnostic {
             valid => format!("{name} must be one of: {valid}."),
         },
     };
-    Diagnostic::error("Invalid flag", detail)
+    let summary = match name.as_str() {
+        "-platform" => "Invalid target platform",
+        "-type" => "Unsupported graph type",
+        _ => UNPARSED,
+    };
+    Diagnostic::error(summary, detail)
 }
 
 fn parse_switch(text: &str) -> Result<bool, &'static str> {

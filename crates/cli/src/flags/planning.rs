@@ -118,11 +118,12 @@ impl Operation {
 
 /// What the flags say about a plan. The values of variables are added later.
 pub(crate) fn plan_options(context: &Context, goal: &Goal, scope: &Scope) -> Result<PlanOptions, Diagnostic> {
-    let targets = read_targets(context, &scope.target, &scope.target_file)?;
-    let excludes = read_targets(context, &scope.exclude, &scope.exclude_file)?;
+    let targets = read_targets(context, "target", &scope.target, &scope.target_file)?;
+    let excludes = read_targets(context, "exclude", &scope.exclude, &scope.exclude_file)?;
     check_conflicts(goal, scope, !targets.is_empty(), !excludes.is_empty())?;
-    let invoke = read_targets(context, &goal.invoke, &[])?;
-    let replace = goal.replace.iter().map(|text| parse_instance(text)).collect::<Result<_, _>>()?;
+    let invoke = read_targets(context, "target", &goal.invoke, &[])?;
+    let parse = |text: &String| parse_instance(text).map_err(|error| error.titled(invalid_replace(text)));
+    let replace = goal.replace.iter().map(parse).collect::<Result<_, _>>()?;
     let mode = if goal.destroy {
         PlanMode::Destroy
     } else if goal.refresh_only {
@@ -152,20 +153,24 @@ fn check_conflicts(goal: &Goal, scope: &Scope, has_targets: bool, has_excludes: 
     let target = ("-target", has_targets);
     let exclude = ("-exclude", has_excludes);
     let conflicts = [
-        [destroy, refresh_only],
-        [refresh_only, ("-refresh=false", !scope.refresh)],
-        [replace, destroy],
-        [replace, refresh_only],
-        [target, exclude],
-        [invoke, destroy],
-        [invoke, replace],
-        [invoke, exclude],
-        [invoke, ("another -invoke", goal.invoke.len() > 1)],
+        ("Incompatible plan mode options", [destroy, refresh_only]),
+        ("Incompatible refresh options", [refresh_only, ("-refresh=false", !scope.refresh)]),
+        ("Unsupported plan mode", [replace, destroy]),
+        ("Unsupported plan mode", [replace, refresh_only]),
+        ("Invalid combination of arguments", [target, exclude]),
+        ("Incompatible plan mode options", [invoke, destroy]),
+        ("Unsupported plan mode", [invoke, replace]),
+        ("Invalid arguments", [invoke, exclude]),
+        ("Invalid arguments", [invoke, ("another -invoke", goal.invoke.len() > 1)]),
     ];
-    for pair in conflicts {
-        refuse_together(&pair)?;
+    for (summary, pair) in conflicts {
+        refuse_together(summary, &pair)?;
     }
     Ok(())
+}
+
+fn invalid_replace(address: &str) -> String {
+    format!("Invalid force-replace address {address:?}")
 }
 
 /// Refuses an address of a kind that its flag does not take.
@@ -173,7 +178,8 @@ fn check_addresses(options: &PlanOptions) -> Result<(), Diagnostic> {
     let refuse = |detail: String| Err(Diagnostic::error("Invalid address", detail));
     let is_action = |target: &Target| target.resource().is_some_and(|resource| resource.name.mode == Mode::Action);
     if let Some(address) = options.replace.iter().find(|address| address.mode() != Mode::Managed) {
-        return refuse(format!("-replace takes an instance of a managed resource, not {address}."));
+        let detail = format!("-replace takes an instance of a managed resource, not {address}.");
+        return Err(Diagnostic::error(invalid_replace(&address.to_string()), detail));
     }
     if let Some(target) = options.invoke.iter().find(|target| !is_action(target)) {
         return refuse(format!("-invoke takes an action, not {target}."));
@@ -185,8 +191,14 @@ fn check_addresses(options: &PlanOptions) -> Result<(), Diagnostic> {
 }
 
 /// A file has an address on each line, but for empty lines and `#` comments.
-fn read_targets(context: &Context, addresses: &[String], files: &[PathBuf]) -> Result<Vec<Target>, Diagnostic> {
-    let mut targets = addresses.iter().map(|text| Target::parse(text)).collect::<Result<Vec<_>, _>>()?;
+fn read_targets(
+    context: &Context,
+    flag: &str,
+    addresses: &[String],
+    files: &[PathBuf],
+) -> Result<Vec<Target>, Diagnostic> {
+    let parse = |text: &String| Target::parse(text).map_err(|error| error.titled(format!("Invalid {flag} {text:?}")));
+    let mut targets = addresses.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
     for path in files {
         let refuse = |why: String| Diagnostic::error("Invalid file of addresses", format!("{}: {why}", path.display()));
         let bytes = std::fs::read(context.resolve(path)).map_err(|error| refuse(format!("{error}.")))?;

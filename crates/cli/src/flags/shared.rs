@@ -172,15 +172,15 @@ impl OnlyJson {
         if self.json {
             return Ok(());
         }
-        Err(Diagnostic::error("Missing flag", "This command prints only JSON.").hint("add -json"))
+        Err(Diagnostic::error("The -json flag is required", "This command prints only JSON.").hint("add -json"))
     }
 }
 
 /// Of these flags, each with whether it is given, at most one may be.
-pub(crate) fn refuse_together(flags: &[(&str, bool)]) -> Result<(), Diagnostic> {
+pub(crate) fn refuse_together(summary: &str, flags: &[(&str, bool)]) -> Result<(), Diagnostic> {
     let given: Vec<_> = flags.iter().filter(|(_, is_given)| *is_given).map(|(name, _)| name).collect();
     if let [one, other, ..] = given[..] {
-        return Err(Diagnostic::error("Conflicting flags", format!("{one} cannot be used with {other}.")));
+        return Err(Diagnostic::error(summary, format!("{one} cannot be used with {other}.")));
     }
     Ok(())
 }

@@ -30,7 +30,8 @@ impl Ui {
         is_settled: IsSettled<'_>,
     ) -> Result<Option<String>, Diagnostic> {
         if !self.shows_text() {
-            let error = Diagnostic::error("Approval is needed", "With -json, Oxisol cannot ask for it.");
+            let error =
+                Diagnostic::error("Plan file or auto-approve required", "With -json, Oxisol cannot ask for it.");
             return Err(error.hint("add the command's -auto-approve or -force flag"));
         }
         self.watch_signals()?;

@@ -29,7 +29,7 @@ fn only_yes_approves() {
     for answer in ["", "y\n", "no\n"] {
         project.run_with_input("apply", answer).exits(1).complains("Not approved");
     }
-    project.run("apply -json").exits(1).says("Approval is needed");
+    project.run("apply -json").exits(1).says("Plan file or auto-approve required");
     project.fail("state list", "No state");
     project.run_with_input("apply", "yes\r\n").exits(0).says("1 added");
     project.succeed("apply").omits("Enter a value");
@@ -83,7 +83,7 @@ fn import_adopts_one_declared_object() {
     let project = Project::with_provider(CHAIN);
     project.apply();
     project.succeed("state rm test_object.a");
-    project.fail("import test_object.c a-1", "not declared");
+    project.fail("import test_object.c a-1", "does not exist in the configuration");
     project.run("import test_object.a absent").exits(1);
     project.succeed("import test_object.a a-1").says("Import successful!");
     project.succeed("plan -detailed-exitcode");

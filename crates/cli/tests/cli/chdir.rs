@@ -63,7 +63,7 @@ fn every_relative_path_starts_from_the_new_folder() {
     run("state list").prints("module.n.terraform_data.x\n");
 
     project.write("checks/a.tftest.hcl", "run \"a\" { command = plan }");
-    run("test -test-directory=checks -junit-xml=report.xml -var name=t").omits("No such test folder");
+    run("test -test-directory=checks -junit-xml=report.xml -var name=t").omits("Test directory does not exist");
     assert!(project.read("report.xml").contains("a.tftest.hcl"));
     project.write("import.tf", "import {\n  to = test_object.found\n  id = \"a-1\"\n}");
     run("plan -var name=a -generate-config-out=found.tf");
@@ -73,6 +73,6 @@ fn every_relative_path_starts_from_the_new_folder() {
 #[test]
 fn only_a_folder_that_exists_can_be_entered() {
     let project = Project::new("");
-    project.fail("-chdir=absent validate", "Cannot change the folder");
-    project.fail("-chdir=main.tf validate", "Cannot change the folder");
+    project.fail("-chdir=absent validate", "Error handling -chdir option");
+    project.fail("-chdir=main.tf validate", "Error handling -chdir option");
 }

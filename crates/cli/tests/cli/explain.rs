@@ -33,7 +33,7 @@ fn a_variable_has_every_source_in_order() {
     );
     assert_eq!((&sources[0]["status"], &sources[3]["line"]), (&json!("wins"), &json!(2)));
     project.succeed("explain var.n -var n=null").says("default = [0]  (main.tf:3; wins)");
-    project.fail("explain var.n -var n=[[]]", "Invalid value for var.n").says("terraform.tfvars:2");
+    project.fail("explain var.n -var n=[[]]", "var.n does not fit").says("terraform.tfvars:2");
     project.fail("explain var.m", "no input variable named \"m\"");
     project.fail("explain var.n.x", "Invalid address");
 }

@@ -309,7 +309,7 @@ fn a_missing_instance_key_is_filled_in() {
     let project = project();
     project
         .edit("object a { for_each = var.name_set; value = @a.id }")
-        .fail("plan", "Missing instance key")
+        .fail("plan", "Missing resource instance key")
         .omits("Replace");
     for repetition in ["count = 1", "for_each = local.groups"] {
         let root = format!("module \"m\" {{ source = \"./m\"; {repetition} }}\nobject a {{ value = module.m.out }}");

@@ -37,7 +37,7 @@ fn mistakes_are_named() {
         ("-json plan", "cannot come before the command"),
         ("-chdir plan", "-chdir=FOLDER"),
         ("-chdir=absent plan", "-chdir=absent"),
-        ("login https://127.0.0.1", "Invalid host name"),
+        ("login https://127.0.0.1", "Invalid hostname"),
         ("stacks init", "does not have `stacks`"),
     ] {
         project.fail(line, error);
@@ -93,7 +93,7 @@ fn colour_yields_to_the_flag_and_the_environment() {
     project.apply().says("\x1b[");
     project.succeed("plan -no-color").omits("\x1b");
     project.fail("plan -no-color -absent", "no flag").omits("\x1b");
-    project.fail("output absent -no-color", "No such output").omits("\x1b");
+    project.fail("output absent -no-color", "not found").omits("\x1b");
     project.set("NO_COLOR", "1");
     project.succeed("plan").omits("\x1b");
 }

@@ -37,7 +37,7 @@ fn output_reveals_a_secret_only_when_asked() {
     project.succeed("output -show-sensitive").says("hunter2");
     project.succeed("output -raw secret").prints("hunter2");
     project.succeed("output -json list").prints("[1]\n");
-    project.fail("output -raw list", "no raw form");
+    project.fail("output -raw list", "Unsupported value for raw output");
     project.fail("output -raw -json list", "-raw");
     project.fail("output lsit", "Did you mean \"list\"?");
 }

@@ -36,7 +36,7 @@ fn stuck() -> (Project, Child) {
 fn one_signal_stops_the_apply_and_saves() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let (project, child) = stuck();
-        project.fail("plan", "Cannot acquire the state lock");
+        project.fail("plan", "Error acquiring the state lock");
         project.succeed("plan -lock=false");
         send(&child, signal);
         Run::of(child).exits(1);

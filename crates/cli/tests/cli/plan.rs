@@ -39,10 +39,10 @@ fn flags_that_contradict_are_refused() {
         "-target=a.b -exclude=a.c",
         "-invoke=action.a.b -exclude=a.b",
     ] {
-        project.fail(&format!("plan {flags}"), "Conflicting flags");
+        project.fail(&format!("plan {flags}"), "cannot be used with");
     }
     for flags in ["-replace=data.a.b", "-replace=module.a", "-invoke=a.b", "-target=action.a.b", "-target=a"] {
-        project.fail(&format!("plan {flags}"), "Invalid address");
+        project.fail(&format!("plan {flags}"), "Error: Invalid ");
     }
 }
 
@@ -80,14 +80,14 @@ fn generated_configuration_never_overwrites_a_file() {
 fn a_provider_or_a_backend_needs_init() {
     Project::new("resource \"test_object\" \"a\" { name = \"a\" }").fail("plan", "run `oxisol init`");
     let project = Project::new("terraform {\n  backend \"local\" { path = \"one\" }\n}\n");
-    project.fail("plan", "The backend is not initialised");
+    project.fail("plan", "initialization required");
     project.succeed("init");
     project.succeed("plan");
     for changed in ["terraform {\n  backend \"local\" { path = \"two\" }\n}\n", PAIR] {
         project.write("main.tf", changed);
         project.fail("plan", "-migrate-state");
     }
-    Project::new("terraform {\n  cloud {}\n}\n").fail("plan", "The backend is not initialised");
+    Project::new("terraform {\n  cloud {}\n}\n").fail("plan", "initialization required");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn validate_needs_neither_variables_nor_the_backend() {
     let report = project.run("validate -json").exits(1).json();
     assert_eq!((&report["valid"], &report["error_count"]), (&false.into(), &1.into()));
     assert_eq!(project.succeed("validate -json -no-tests").json()["valid"], true);
-    Project::new("terraform {\n  backend \"s4\" {}\n}\n").fail("validate", "Unknown backend");
+    Project::new("terraform {\n  backend \"s4\" {}\n}\n").fail("validate", "Unsupported backend type");
 }
 
 #[test]

@@ -139,8 +139,8 @@ fn provider_meta_goes_with_each_call() {
 fn wrong_answers_are_refused_except_from_the_legacy_sdk() {
     for protocol in PROTOCOLS {
         for (operation, fault, error, objects) in [
-            ("plan", "inconsistent", "an invalid plan", ""),
-            ("create", "inconsistent", "an inconsistent result", "test_object.a"),
+            ("plan", "inconsistent", "invalid plan", ""),
+            ("create", "inconsistent", "inconsistent result after apply", "test_object.a"),
         ] {
             let project = Project::speaking(protocol, "object a { value = \"v\" }");
             project.provider().set_faults(&format!("a {operation} {fault}"));
@@ -150,7 +150,7 @@ fn wrong_answers_are_refused_except_from_the_legacy_sdk() {
             project.apply();
         }
         let project = Project::speaking(protocol, "object a {}");
-        for (fault, error) in [("a plan unstable", "an inconsistent final plan"), ("a plan defer", "defer")] {
+        for (fault, error) in [("a plan unstable", "inconsistent final plan"), ("a plan defer", "defer")] {
             project.provider().set_faults(fault);
             project.fail("apply -auto-approve", error);
         }

@@ -37,9 +37,9 @@ fn mistaken_refactorings_are_refused() {
     let project = Project::applied("object a {}");
     for (text, error) in [
         ("object a {}\nobject b {}\nmoved { from = @a; to = @b }", "still declared"),
-        ("moved { from = @a; to = @b }\nmoved { from = @b; to = @a }", "Cycle"),
+        ("moved { from = @a; to = @b }\nmoved { from = @b; to = @a }", "Cyclic dependency"),
         ("moved { from = @a; to = @b }\nmoved { from = @a; to = @c }", "Ambiguous"),
-        ("object a {}\nremoved { from = @a; lifecycle { destroy = false } }", "still declared"),
+        ("object a {}\nremoved { from = @a; lifecycle { destroy = false } }", "Removed resource still exists"),
         ("import { to = @b; id = \"a-1\" }", "-generate-config-out"),
         ("object b {}\nimport { to = @b; id = \"absent\" }", "No such object"),
         ("object b {}\nobject c {}\nimport { to = @b; id = @c.id }", "must be known"),

@@ -37,10 +37,10 @@ fn variables_cannot_change_for_the_apply() {
     let mut project = planned("-var v=planned");
     project.write("other.tfvars", "v = \"other\"");
     for flags in ["-var v=other", "-var-file=other.tfvars", "-var token=new"] {
-        project.fail(&format!("apply {flags} saved"), "differs from the saved plan");
+        project.fail(&format!("apply {flags} saved"), "Can't change variable");
     }
     project.set("TF_VAR_v", "other");
-    project.succeed("apply saved").says("TF_VAR_v is ignored").says("v = \"planned\"");
+    project.succeed("apply saved").says("Ignoring variable").says("v = \"planned\"");
     planned("-var v=planned").succeed("apply -var v=planned saved");
 }
 
@@ -60,7 +60,7 @@ fn a_plan_keeps_to_its_workspace_and_its_providers() {
     project.fail("apply saved", "another workspace");
     project.succeed("workspace select default");
     project.write(".terraform.lock.hcl", &project.read(".terraform.lock.hcl").replace("1.0.0", "1.0.1"));
-    project.fail("apply saved", "another provider");
+    project.fail("apply saved", "Inconsistent dependency lock file");
     assert!(project.provider().objects().is_empty());
 }
 

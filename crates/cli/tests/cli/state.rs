@@ -65,8 +65,8 @@ fn a_refused_move_changes_nothing() {
         ("terraform_data.many terraform_data.new[0]", "keyed instances"),
         ("terraform_data.one other_type.one", "types differ"),
         ("terraform_data.one module.new", "only one of them is a module"),
-        ("terraform_data.absent terraform_data.new", "No such address"),
-        ("module.m module.new", "No such address"),
+        ("terraform_data.absent terraform_data.new", "The state holds no"),
+        ("module.m module.new", "The state holds no"),
     ] {
         project.fail(&format!("state mv {addresses}"), error);
     }
@@ -87,7 +87,7 @@ fn mv_splits_a_state_and_survives_two_names_for_one_file() {
 fn rm_forgets_and_keeps_a_backup() {
     let project = applied();
     project.succeed("state rm -dry-run module.m").says("Would remove");
-    project.fail("state rm terraform_data.absent", "No such address");
+    project.fail("state rm terraform_data.absent", "The state holds no");
     project.succeed("state rm -backup=before module.m terraform_data.many").says("3 resource instance(s)");
     assert_eq!(project.addresses(), "terraform_data.one");
     project.succeed("state list -state=before").says("module.m");
@@ -98,7 +98,7 @@ fn push_takes_only_a_later_state_unless_forced() {
     let project = applied();
     project.write("old", &project.succeed("state pull").stdout);
     project.succeed("state rm module.m");
-    project.fail("state push old", "does not follow");
+    project.fail("state push old", "Failed to write state");
     project.run("state push -force main.tf").exits(1);
     project.run_with_input("state push -force -", &project.read("old")).exits(0);
     assert_eq!(project.addresses(), ALL);
@@ -119,9 +119,9 @@ fn replace_provider_asks_and_can_switch_registries() {
 #[test]
 fn taint_plans_a_replacement_and_untaint_calls_it_off() {
     let project = applied();
-    project.fail("taint terraform_data.many", "No such address");
+    project.fail("taint terraform_data.many", "The state holds no");
     project.succeed("taint -allow-missing terraform_data.absent").complains("Warning");
-    project.fail("untaint terraform_data.one", "Not tainted");
+    project.fail("untaint terraform_data.one", "Resource instance is not tainted");
     project.succeed("taint terraform_data.one");
     project.succeed("plan").says("1 to add, 0 to change, 1 to destroy");
     project.succeed("untaint terraform_data.one");
@@ -155,7 +155,7 @@ fn a_module_address_covers_every_depth_under_it_and_no_neighbour() {
         let expected: String = all.split_inclusive('\n').filter(|line| line.starts_with(prefix)).collect();
         project.succeed(&format!("state list '{address}'")).prints(&expected);
     }
-    project.fail("state list module.a.module.in", "No such address");
+    project.fail("state list module.a.module.in", "The state holds no");
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn an_ephemeral_variable_of_a_test_file_stays_ephemeral() {
     write_test(&project, &format!(r#"{declared}run "a" {{; ? var.secret == ""; }}"#));
     project.run("test -verbose").exits(1).omits("hunter2");
     write_test(&project, &format!(r#"{declared}run "a" {{; variables {{ plain = var.secret }}; }}"#));
-    project.run("test").exits(1).complains("The value is ephemeral, and the variable is not.");
+    project.run("test").exits(1).complains("The value is ephemeral, and var.plain is not.");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn variables_take_the_nearest_value() {
         run "second" {; ? var.later == "default" && var.own[0] == 1; }"#;
     project.write("tests/main.tftest.hcl", &expanded(text));
     assert_eq!(statuses(&project, "-var b=flag -var c=flag -var d=flag -var own=[1]"), "pass pass");
-    project.fail("test -var b=flag", "No value for var.own");
+    project.fail("test -var b=flag", "var.own has no default");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn mistakes_in_references_are_named() {
     for (text, error) in [
         (r#"run "a" {; variables { a = run.b.a }; }; run "b" {}"#, "Reference to a later run"),
         (r#"run "setup" {}; run "b" {; ? run.setpu.a == 1; }"#, "Did you mean \"setup\"?"),
-        (r#"variables {; a = var.b; b = var.a; }; run "a" {}"#, "Variable refers to itself"),
+        (r#"variables {; a = var.b; b = var.a; }; run "a" {}"#, "needed for its own value"),
         (r#"run "a" {; variables { a = local.x }; }"#, "Only var.NAME and run.NAME"),
     ] {
         write_test(&project, text);

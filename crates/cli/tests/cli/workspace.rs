@@ -23,7 +23,7 @@ fn a_workspace_in_use_is_not_deleted() {
     let project = Project::new(NAMED);
     project.succeed("workspace new blue");
     project.apply();
-    project.fail("workspace delete -force blue", "current workspace");
+    project.fail("workspace delete -force blue", "your active workspace");
     project.fail("workspace delete default", "always exists");
     project.succeed("workspace select default");
     project.fail("workspace delete blue", "terraform_data.a");

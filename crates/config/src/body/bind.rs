@@ -144,19 +144,25 @@ impl Binder<'_> {
             self.diagnostics.extend(diagnostics);
             return None;
         }
-        let invalid = |detail: &str| Diagnostic::error("Invalid dynamic block", detail).code(Code::InvalidDynamicBlock);
-        let template = self.diagnostics.take(match &content.blocks[..] {
-            [only] => Ok(only),
-            [] => Err(invalid("A dynamic block needs a content block.").at(block.body.span)),
-            [_, second, ..] => Err(invalid("A dynamic block has only one content block.").at(second.header_span)),
-        })?;
+        let invalid = |summary: &str, detail: &str| Diagnostic::error(summary, detail).code(Code::InvalidDynamicBlock);
+        let template =
+            self.diagnostics.take(match &content.blocks[..] {
+                [only] => Ok(only),
+                [] => Err(invalid("Missing dynamic content block", "A dynamic block needs a content block.")
+                    .at(block.body.span)),
+                [_, second, ..] => {
+                    Err(invalid("Extraneous dynamic content block", "A dynamic block has only one content block.")
+                        .at(second.header_span))
+                }
+            })?;
         let iterator = match content.get("iterator") {
             Some(attribute) => self.diagnostics.take(iterator_name(&attribute.expr))?,
             None => block.effective_kind().clone(),
         };
         let label = content.get("labels").map(|labels| match labels.expr.as_list() {
             Some([only]) => Ok(only.clone()),
-            _ => Err(invalid("labels must list one key here, in brackets.").at(labels.expr.span)),
+            _ => Err(invalid("Invalid dynamic block label", "labels must list one key here, in brackets.")
+                .at(labels.expr.span)),
         });
         let label = self.diagnostics.take(label.transpose())?;
         // Terraform's support for the legacy syntax hides the marks of blocks.
@@ -181,7 +187,7 @@ pub(crate) fn labels_of(member: &Member) -> Option<&'static str> {
 
 fn iterator_name(expr: &Expr) -> Result<Str, Diagnostic> {
     expr.as_keyword().ok_or_else(|| {
-        Diagnostic::error("Invalid iterator name", "An iterator's name is one word, with no quotes or dots.")
+        Diagnostic::error("Invalid dynamic iterator name", "An iterator's name is one word, with no quotes or dots.")
             .code(Code::InvalidDynamicBlock)
             .at(expr.span)
     })

@@ -62,10 +62,10 @@ impl Blocks {
         if count < self.min_items {
             let detail = format!("At least {} must be here, and there are {count}.", blocks(self.min_items));
             let opening = Span { end: self.parent_span.end.min(self.parent_span.start + 1), ..self.parent_span };
-            Err(Diagnostic::error("Missing block", detail).code(Code::MissingBlock).at(opening))
+            Err(Diagnostic::error(format!("Insufficient {name} blocks"), detail).code(Code::MissingBlock).at(opening))
         } else if self.max_items > 0 && count > self.max_items {
             let detail = format!("At most {} may be here, and there are {count}.", blocks(self.max_items));
-            Err(Diagnostic::error("Too many blocks", detail).code(Code::TooManyBlocks).at(excess))
+            Err(Diagnostic::error(format!("Too many {name} blocks"), detail).code(Code::TooManyBlocks).at(excess))
         } else {
             Ok(())
         }
@@ -86,7 +86,8 @@ impl Expansion {
         }
         let detail =
             format!("There is already a \"{}\" block with the label {:?}.", item.syntax.effective_kind(), &*label);
-        Err(Diagnostic::error("Duplicate block", detail).code(Code::DuplicateBlock).at(item.syntax.header_span))
+        let summary = format!("Duplicate {} block", item.syntax.effective_kind());
+        Err(Diagnostic::error(summary, detail).code(Code::DuplicateBlock).at(item.syntax.header_span))
     }
 }
 
@@ -245,7 +246,7 @@ fn argument_value(argument: &Argument, around: Surroundings) -> Result<Value, Di
     let value = evaluate(expr, around.scope)?;
     if argument.is_read_only && !value.is_null() {
         let detail = format!("The provider decides \"{name}\", so it cannot be set.");
-        return Err(Diagnostic::error("Read-only argument", detail)
+        return Err(Diagnostic::error("Invalid Configuration for Read-Only Attribute", detail)
             .code(Code::ReadOnlyArgument)
             .at(expr.span)
             .hint("remove the argument"));
@@ -267,7 +268,7 @@ fn collection(for_each: &Expr, scope: &dyn Scope) -> Result<Value, Diagnostic> {
     let detail = format!("for_each needs a list, set, tuple, map or object, and this is {}.", describe(&value));
     let hint = "for one block or none, write for_each = condition ? [value] : []";
     Err(with_values(
-        Diagnostic::error("Invalid for_each in a dynamic block", detail)
+        Diagnostic::error("Invalid dynamic for_each value", detail)
             .code(Code::InvalidDynamicBlock)
             .at(for_each.span)
             .hint(hint),
@@ -282,7 +283,7 @@ fn label(expr: &Expr, scope: &dyn Scope) -> Result<Str, Diagnostic> {
     text.and_then(|text| text.as_string().cloned()).ok_or_else(|| {
         let detail = format!("A label must be a string that is known and no secret, and this is {}.", describe(&value));
         with_values(
-            Diagnostic::error("Invalid label in a dynamic block", detail).code(Code::InvalidDynamicBlock).at(expr.span),
+            Diagnostic::error("Invalid dynamic block label", detail).code(Code::InvalidDynamicBlock).at(expr.span),
             expr,
             scope,
         )

@@ -22,12 +22,13 @@ pub(super) fn wrong_type(
             Some((_, block)) => format!("with dynamic \"{}\"", block.syntax.effective_kind()),
             None => "with for_each".to_owned(),
         };
-        return Diagnostic::error("Several values where one is expected", detail)
+        return Diagnostic::error("Incorrect attribute value type", detail)
             .code(Code::SeveralValuesForOne)
             .hint(format!("pick an element with [0] or one(...), use join(...), or repeat the block {repeat}"));
     }
-    let error = Diagnostic::error("Wrong type of argument", format!("The value does not fit \"{name}\": {cause}."))
-        .code(Code::WrongArgumentType);
+    let error =
+        Diagnostic::error("Incorrect attribute value type", format!("The value does not fit \"{name}\": {cause}."))
+            .code(Code::WrongArgumentType);
     match wanted {
         Type::List(element) | Type::Set(element) if value.ty() == &**element => {
             error.hint("put the value in brackets: [...]")

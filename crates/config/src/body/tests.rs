@@ -131,28 +131,28 @@ fn errors() {
     let cases = [
         ("plain", String::new(), "Missing required argument", 1),
         ("plain", ";nmae = 1".into(), "Unsupported argument", 2),
-        ("plain", "name = 1;id = 2".into(), "Read-only argument", 2),
-        ("plain", "name = {}".into(), "Wrong type of argument", 1),
+        ("plain", "name = 1;id = 2".into(), "Invalid Configuration for Read-Only Attribute", 2),
+        ("plain", "name = {}".into(), "Incorrect attribute value type", 1),
         ("plain", format!("name = 1;{}", empty("[]")), "Unsupported block type", 2),
-        ("single", "b {};b {}".into(), "Too many blocks", 2),
-        ("single", empty("[1, 2]"), "Too many blocks", 1),
-        ("pair", String::new(), "Missing block", 1),
-        ("pair", empty("[]"), "Missing block", 1),
-        ("pair", "b {};b {};b {}".into(), "Too many blocks", 3),
-        ("map", "b \"k\" {};b \"k\" {}".into(), "Duplicate block", 2),
+        ("single", "b {};b {}".into(), "Too many b blocks", 2),
+        ("single", empty("[1, 2]"), "Too many b blocks", 1),
+        ("pair", String::new(), "Insufficient b blocks", 1),
+        ("pair", empty("[]"), "Insufficient b blocks", 1),
+        ("pair", "b {};b {};b {}".into(), "Too many b blocks", 3),
+        ("map", "b \"k\" {};b \"k\" {}".into(), "Duplicate b block", 2),
         ("map", empty("[]"), "Missing required argument", 1),
-        ("map", dynamic("[null]", "labels = [b.value];content {}"), "Invalid label in a dynamic block", 3),
-        ("list", empty("null"), "Invalid for_each in a dynamic block", 2),
-        ("list", empty("true"), "Invalid for_each in a dynamic block", 2),
-        ("list", dynamic("[]", ""), "Invalid dynamic block", 1),
+        ("map", dynamic("[null]", "labels = [b.value];content {}"), "Invalid dynamic block label", 3),
+        ("list", empty("null"), "Invalid dynamic for_each value", 2),
+        ("list", empty("true"), "Invalid dynamic for_each value", 2),
+        ("list", dynamic("[]", ""), "Missing dynamic content block", 1),
         ("list", dynamic("[]", "x = 1;y = 2"), "Unsupported argument", 3),
         ("list", dynamic("[1]", "content { z = 1 }"), "Unsupported argument", 3),
-        ("list", dynamic("[]", "iterator = \"i\";content {}"), "Invalid iterator name", 3),
+        ("list", dynamic("[]", "iterator = \"i\";content {}"), "Invalid dynamic iterator name", 3),
         ("list", dynamic("[1, 2]", "content { x = b.value.x }"), "Unsupported attribute", 3),
         ("list", dynamic("secret", "content { x = b.value + 1 }"), "Invalid operand", 3),
         ("legacy", "b = [];b {}".into(), "Unsupported block type", 2),
         ("modern", "b {}".into(), "Unsupported block type", 1),
-        ("nested", "n = [{ x = 1 }]".into(), "Wrong type of argument", 1),
+        ("nested", "n = [{ x = 1 }]".into(), "Incorrect attribute value type", 1),
     ];
     for (kind, body, summary, line) in cases {
         let case = Case::new(kind, &body);
@@ -197,7 +197,7 @@ fn references_and_places() {
 
 #[test]
 fn errors_about_labels_hide_a_sensitive_for_each() {
-    for (label, summary) in [("b.value", "Duplicate block"), ("b.value + 1", "Invalid operand")] {
+    for (label, summary) in [("b.value", "Duplicate b block"), ("b.value + 1", "Invalid operand")] {
         let body = dynamic("concat(secret, secret)", &format!("labels = [{label}];content {{}}"));
         let errors = Case::new("map", &body).evaluate().unwrap_err();
         assert_eq!(errors[0].summary, summary);

@@ -17,7 +17,7 @@ impl Decoder<'_> {
                 .block("_", [])
         );
         let (content, rest) = self.partial_content(&block.body, schema);
-        self.refuse_reserved(&content, &[], &["locals", "provider"]);
+        self.refuse_reserved(block, &content, &[], &["locals", "provider"]);
         let lifecycle = self.content_of_single(&content, "lifecycle", schema!(BodySchema::new().optional(["enabled"])));
         let arguments = self.unescape(&content, rest).attributes();
         Some(ModuleCall {
@@ -48,9 +48,18 @@ impl Decoder<'_> {
             let parent = self.provider_reference(&item.value);
             let Some((child, parent)) = child.zip(parent) else { continue };
             if child.key.is_some() {
-                self.error(child.span, "Invalid provider reference", "The name on the left cannot have a key.");
+                self.error(
+                    child.span,
+                    "Invalid provider configuration reference",
+                    "The name on the left cannot have a key.",
+                );
             } else if let Some(first) = all.iter().find(|other| other.child == child.name) {
-                self.duplicate(&format!("an entry for {}", child.name), first.child_span, child.span);
+                self.duplicate(
+                    "Duplicate provider address",
+                    &format!("an entry for {}", child.name),
+                    first.child_span,
+                    child.span,
+                );
             } else {
                 all.push(PassedProvider { child: child.name, child_span: child.span, parent });
             }

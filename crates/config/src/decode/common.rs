@@ -23,7 +23,7 @@ fn constant_of(expr: &Expr, ty: &Type) -> Result<Value, Diagnostic> {
     convert(&value, ty).ok().filter(|value| !value.is_null()).ok_or_else(|| {
         let found = if value.is_null() { "null".to_owned() } else { value.ty().friendly_name() };
         let detail = format!("A {} is needed here, and this is {found}.", ty.friendly_name());
-        Diagnostic::error("Unsuitable value", detail).at(expr.span)
+        Diagnostic::error("Unsuitable value type", detail).at(expr.span)
     })
 }
 
@@ -56,22 +56,30 @@ impl Decoder<'_> {
     }
 
     pub(super) fn choose<T: Copy>(&mut self, expr: &Expr, name: &str, choices: &[(&str, T)]) -> Option<T> {
-        let word = self.unquote(expr).as_keyword().unwrap_or_default();
+        let word = self.unquote_as("Quoted keywords are deprecated", expr).as_keyword().unwrap_or_default();
         let chosen = choices.iter().find(|(choice, _)| word == *choice).map(|(_, value)| *value);
         if chosen.is_none() {
             let words: Vec<&str> = choices.iter().map(|(choice, _)| *choice).collect();
             let detail = format!("\"{name}\" takes one of these words: {}.", words.join(", "));
-            self.report(Diagnostic::error("Invalid keyword", detail).at(expr.span).suggest(&word, words));
+            let summary = match name {
+                "events" => format!("Invalid \"event\" value {word}"),
+                "language" => "Unsupported language edition".to_owned(),
+                "override_during" => "Invalid override_during value".to_owned(),
+                _ => format!("Invalid \"{name}\" keyword"),
+            };
+            self.report(Diagnostic::error(summary, detail).at(expr.span).suggest(&word, words));
         }
         chosen
     }
 
     /// Terraform 0.11 wanted quotes around keywords and references, and they still work.
     pub(super) fn unquote(&mut self, expr: &Expr) -> Expr {
+        self.unquote_as("Quoted references are deprecated", expr)
+    }
+
+    fn unquote_as(&mut self, summary: &str, expr: &Expr) -> Expr {
         let Some(bare) = shape::unquote(expr) else { return expr.clone() };
-        let warning =
-            Diagnostic::warning("Quoted references are deprecated", "A keyword or reference needs no quotes.")
-                .code(Code::Deprecated);
+        let warning = Diagnostic::warning(summary, "A keyword or reference needs no quotes.").code(Code::Deprecated);
         self.report(warning.at(expr.span).hint(format!("write {bare}")));
         Expr::new(ExprKind::Traversal(Arc::new(bare)), expr.span)
     }
@@ -99,11 +107,17 @@ impl Decoder<'_> {
     pub(crate) fn single<'c>(&mut self, content: &'c Content, kind: &'c str) -> Option<&'c Block> {
         let mut blocks = content.blocks_of(kind);
         let first = blocks.next()?;
+        let summary = match kind {
+            "_" => "Duplicate escaping block".to_owned(),
+            "data" => "Multiple data resource blocks".to_owned(),
+            "test" | "variables" | "plan_options" | "module" => format!("Multiple \"{kind}\" blocks"),
+            _ => format!("Duplicate {kind} block"),
+        };
         for extra in blocks {
             let detail =
                 format!("There is already a \"{kind}\" block at {}.", self.sources.location(first.header_span));
             self.report(
-                Diagnostic::error("Duplicate block", detail)
+                Diagnostic::error(&summary, detail)
                     .code(Code::DuplicateBlock)
                     .at(extra.header_span)
                     .related(first.header_span, "the first block")
@@ -133,19 +147,26 @@ impl Decoder<'_> {
         };
         for attribute in &inner.attributes {
             if let Some(first) = outer.get(&attribute.name) {
-                self.duplicate(&format!("an argument \"{}\"", first.name), first.name_span, attribute.name_span);
+                self.duplicate(
+                    "Duplicate argument",
+                    &format!("an argument \"{}\"", first.name),
+                    first.name_span,
+                    attribute.name_span,
+                );
             }
         }
         let attributes = [&outer.attributes[..], &inner.attributes].concat();
         Body::new(attributes, [&outer.blocks[..], &inner.blocks].concat(), rest.span)
     }
 
-    pub(super) fn refuse_reserved(&mut self, content: &Content, arguments: &[&str], blocks: &[&str]) {
-        let arguments =
-            arguments.iter().filter_map(|name| content.get(name)).map(|argument| (&argument.name, argument.name_span));
-        let blocks = blocks.iter().flat_map(|kind| content.blocks_of(kind)).map(|block| (&block.kind, block.kind_span));
-        for (name, span) in arguments.chain(blocks) {
-            self.error(span, "Reserved name", format!("\"{name}\" cannot be used in this kind of block."));
+    pub(super) fn refuse_reserved(&mut self, parent: &Block, content: &Content, arguments: &[&str], blocks: &[&str]) {
+        let arguments = arguments.iter().filter_map(|name| content.get(name));
+        let arguments = arguments.map(|argument| ("argument", &argument.name, argument.name_span));
+        let blocks = blocks.iter().flat_map(|kind| content.blocks_of(kind));
+        let blocks = blocks.map(|block| ("block type", &block.kind, block.kind_span));
+        for (form, name, span) in arguments.chain(blocks) {
+            let summary = format!("Reserved {form} name in {} block", parent.kind);
+            self.error(span, summary, format!("\"{name}\" cannot be used in this kind of block."));
         }
     }
 
@@ -156,7 +177,9 @@ impl Decoder<'_> {
         let conflict = count.zip(for_each).filter(|(count, for_each)| count.span.file == for_each.span.file);
         if let Some((first, second)) = conflict.or(enabled.zip(count.or(for_each))) {
             let detail = format!("A block can have \"{}\" or \"{}\", but not both.", first.name, second.name);
-            let error = Diagnostic::error("Conflicting repetition", detail);
+            let [one, other] = if first.name == "enabled" { [second, first] } else { [first, second] };
+            let summary = format!("Invalid combination of \"{}\" and \"{}\"", one.name, other.name);
+            let error = Diagnostic::error(summary, detail);
             self.report(error.at(second.name_span).related(first.name_span, "conflicts with this"));
         }
         match (count, for_each, enabled) {
@@ -177,7 +200,7 @@ impl Decoder<'_> {
         let condition = content.get("condition")?.expr.clone();
         if oxisol_lang::free_traversals(&condition).is_empty() {
             let detail = "This condition refers to nothing, so its result is always the same.";
-            self.error(condition.span, format!("Invalid {} block", block.kind), detail);
+            self.error(condition.span, format!("Invalid {} expression", block.kind), detail);
             return None;
         }
         Some(Condition {
@@ -190,11 +213,22 @@ impl Decoder<'_> {
     /// The text of a label that references will use.
     pub(crate) fn label(&mut self, block: &Block, position: usize) -> Str {
         let label = &block.labels[position];
-        self.check_name(&block.kind, &label.text, label.span);
+        let named = match (block.kind.as_str(), position) {
+            ("resource", 0) => "resource type name",
+            ("data", 0) => "data source name",
+            ("data", _) => "data resource name",
+            ("ephemeral", 0) => "ephemeral resource type",
+            ("ephemeral", _) => "ephemeral resource name",
+            ("action", 0) => "action type name",
+            ("module", _) => "module instance name",
+            (kind @ ("check" | "run"), _) => &format!("{kind} block name"),
+            (kind, _) => &format!("{kind} name"),
+        };
+        self.check_name(&format!("Invalid {named}"), &block.kind, &label.text, label.span);
         label.text.clone()
     }
 
-    pub(crate) fn check_name(&mut self, what: &str, name: &str, span: Span) {
+    pub(crate) fn check_name(&mut self, summary: &str, what: &str, name: &str, span: Span) {
         if oxisol_syntax::is_identifier(name) {
             return;
         }
@@ -212,7 +246,7 @@ impl Decoder<'_> {
                 format!("write \"{}{fixed}\"", if oxisol_syntax::is_identifier(&fixed) { "" } else { "_" })
             }
         };
-        self.report(Diagnostic::error(format!("Invalid {what} name"), detail).at(span).hint(hint));
+        self.report(Diagnostic::error(summary, detail).at(span).hint(hint));
     }
 }
 

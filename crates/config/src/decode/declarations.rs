@@ -78,6 +78,27 @@ fn describe([kind, first, second]: &[Str; 3]) -> String {
     }
 }
 
+fn duplicate_summary([kind, first, _]: &[Str; 3]) -> String {
+    match kind.as_str() {
+        "variable" => "Duplicate variable declaration".into(),
+        "output" => "Duplicate output definition".into(),
+        "module" => "Duplicate module call".into(),
+        "provider" => "Duplicate provider configuration".into(),
+        _ => format!("Duplicate {kind} \"{first}\" configuration"),
+    }
+}
+
+fn missing_base_summary(kind: &str) -> &'static str {
+    match kind {
+        "variable" => "Missing base variable declaration to override",
+        "output" => "Missing base output definition to override",
+        "module" => "Missing module call to override",
+        "provider" => "Missing base provider configuration for override",
+        "data" => "Missing data resource to override",
+        _ => "Missing resource to override",
+    }
+}
+
 impl Decoder<'_> {
     pub(super) fn declare(&mut self, file: &File, all: &mut Declarations) {
         let (content, mut problems) = file.body.content(file_schema(file.role));
@@ -114,12 +135,13 @@ impl Decoder<'_> {
         match all.positions.get(&identity).map(|position| &mut all.blocks[*position]) {
             Some(base) if is_override => self.merge(base, &block),
             Some(first) => {
-                self.duplicate(&format!("a block {}", describe(&identity)), first.block.header_span, block.header_span);
+                let what = format!("a block {}", describe(&identity));
+                self.duplicate(&duplicate_summary(&identity), &what, first.block.header_span, block.header_span);
             }
             None if is_override && !is_implied => {
                 let detail =
                     format!("No other file declares {}, so there is nothing to override.", describe(&identity));
-                self.error(block.header_span, "Missing block to override", detail);
+                self.error(block.header_span, missing_base_summary(&block.kind), detail);
             }
             None => {
                 all.positions.insert(identity, all.blocks.len());
@@ -132,12 +154,17 @@ impl Decoder<'_> {
         for attribute in self.diagnostics.absorb(block.body.attributes()) {
             let name = attribute.name;
             let span = attribute.span;
-            self.check_name("local value", &name, attribute.name_span);
+            self.check_name("Invalid local value name", "local value", &name, attribute.name_span);
             match all.locals.get(&name) {
-                Some(first) if !is_override => self.duplicate(&format!("a local value \"{name}\""), first.span, span),
+                Some(first) if !is_override => self.duplicate(
+                    "Duplicate local value definition",
+                    &format!("a local value \"{name}\""),
+                    first.span,
+                    span,
+                ),
                 None if is_override => {
                     let detail = format!("No other file defines local.{name}, so there is nothing to override.");
-                    self.error(span, "Missing local value to override", detail);
+                    self.error(span, "Missing base local value definition to override", detail);
                 }
                 _ => {
                     all.locals.insert(name.clone(), Local { name, expr: attribute.expr, span });
@@ -174,7 +201,11 @@ impl Decoder<'_> {
 
     pub(super) fn refuse_override(&mut self, block: &Block) {
         let detail = format!("An override file cannot hold {} blocks.", block.kind);
-        let error = Diagnostic::error("Unsupported override", detail).hint("move the block to an ordinary file");
+        let summary = match block.kind.as_str() {
+            kind @ ("moved" | "removed" | "import") => format!("Cannot override '{kind}' blocks"),
+            kind => format!("Can't override {kind} blocks"),
+        };
+        let error = Diagnostic::error(summary, detail).hint("move the block to an ordinary file");
         self.report(error.at(block.header_span));
     }
 }

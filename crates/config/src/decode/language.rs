@@ -48,7 +48,7 @@ pub(super) fn unmet_versions(module: &Module, sources: &Sources) -> Diagnostics 
                 MINOR_VERSIONS.start(),
                 MINOR_VERSIONS.end(),
             );
-            errors.push(Diagnostic::error("Unsupported Terraform version", detail).at(required.span));
+            errors.push(Diagnostic::error("Unsupported Terraform Core version", detail).at(required.span));
         }
     }
     errors

@@ -1,7 +1,7 @@
 //! The `lifecycle` block of a resource.
 
 use oxisol_model::{Mode, TriggerEvent};
-use oxisol_syntax::{Attribute, Block, BodySchema, Content, Diagnostic, Expr, StepKind};
+use oxisol_syntax::{Attribute, Block, BodySchema, Code, Content, Diagnostic, Expr, StepKind};
 use oxisol_value::{Path, Step};
 
 use super::{Decoder, schema};
@@ -60,7 +60,15 @@ impl Decoder<'_> {
                 .optional(["ignore_changes", "replace_triggered_by"])
                 .block("action_trigger", [])
         );
-        self.content(&block.body, if mode == Mode::Managed { managed } else { schema!(any_mode()) })
+        if mode == Mode::Managed {
+            return self.content(&block.body, managed);
+        }
+        let (content, mut errors) = block.body.content(schema!(any_mode()));
+        for error in errors.iter_mut().filter(|error| error.has_code(Code::UnsupportedArgument)) {
+            error.summary = format!("Invalid {} resource lifecycle argument", mode.keyword());
+        }
+        self.diagnostics.extend(errors);
+        content
     }
 
     /// Sets the arguments that an override file may set too.
@@ -151,13 +159,18 @@ impl Decoder<'_> {
             ActionTrigger { events: Vec::new(), condition, actions: Vec::new(), on_failure, span: block.header_span };
         for name in ["events", "actions"] {
             if content.get(name).is_some_and(|argument| argument.expr.as_list().is_some_and(<[Expr]>::is_empty)) {
-                self.error(trigger.span, "Empty action trigger", format!("\"{name}\" needs at least one element."));
+                self.error(
+                    trigger.span,
+                    format!("No {name} specified"),
+                    format!("\"{name}\" needs at least one element."),
+                );
             }
         }
         for expr in self.list(&content, "events") {
             match self.choose(&expr, "events", &EVENTS) {
                 Some(event) if trigger.events.contains(&event) => {
-                    self.error(expr.span, "Duplicate event", "This event is already in the list.");
+                    let summary = format!("Duplicate \"{}\" event", expr.as_keyword().unwrap_or_default());
+                    self.error(expr.span, summary, "This event is already in the list.");
                 }
                 event => trigger.events.extend(event),
             }

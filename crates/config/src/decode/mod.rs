@@ -104,7 +104,10 @@ impl Decoder<'_> {
     /// Only the data source of a `check` block can still collide here.
     fn add_resource(&mut self, resource: Resource, module: &mut Module) {
         match module.resources.entry(resource.name.clone()) {
-            Entry::Occupied(first) => self.duplicate(&resource.name.to_string(), first.get().span, resource.span),
+            Entry::Occupied(first) => {
+                let summary = format!("Duplicate data \"{}\" configuration", resource.name.type_name);
+                self.duplicate(&summary, &resource.name.to_string(), first.get().span, resource.span);
+            }
             Entry::Vacant(place) => {
                 place.insert(resource);
             }
@@ -119,10 +122,10 @@ impl Decoder<'_> {
         self.report(Diagnostic::error(summary, detail).at(span));
     }
 
-    pub(crate) fn duplicate(&mut self, what: &str, first: Span, second: Span) {
+    pub(crate) fn duplicate(&mut self, summary: &str, what: &str, first: Span, second: Span) {
         let detail = format!("There is already {what} at {}.", self.sources.location(first));
         self.report(
-            Diagnostic::error("Duplicate declaration", detail)
+            Diagnostic::error(summary, detail)
                 .code(Code::DuplicateDeclaration)
                 .at(second)
                 .related(first, "also declared here")

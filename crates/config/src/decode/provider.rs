@@ -22,19 +22,25 @@ impl Decoder<'_> {
                 .block("_", [])
         );
         let (content, rest) = self.partial_content(&block.body, schema);
-        self.refuse_reserved(&content, &["count", "depends_on", "source"], &["lifecycle", "locals"]);
+        self.refuse_reserved(block, &content, &["count", "depends_on", "source"], &["lifecycle", "locals"]);
         let name = self.provider_name(block, &content)?;
         let for_each = content.get("for_each").map(|for_each| for_each.expr.clone());
         if let Some(expr) = &for_each
             && content.get("alias").is_none()
         {
-            self.error(expr.span, "Missing provider alias", "A provider block with for_each needs an alias.");
+            self.error(
+                expr.span,
+                "Alias required when using \"for_each\"",
+                "A provider block with for_each needs an alias.",
+            );
         }
         let mut version = None;
         if let Some(Attribute { expr, .. }) = content.get("version") {
-            let warning =
-                Diagnostic::warning("Deprecated provider version", "A provider block should not set a version.")
-                    .code(Code::Deprecated);
+            let warning = Diagnostic::warning(
+                "Version constraints inside provider configuration blocks are deprecated",
+                "A provider block should not set a version.",
+            )
+            .code(Code::Deprecated);
             self.report(warning.at(expr.span).hint("move it to terraform { required_providers { ... } }"));
             version = self.version_requirement(expr);
         }
@@ -45,7 +51,7 @@ impl Decoder<'_> {
     pub(crate) fn provider_name(&mut self, block: &Block, content: &Content) -> Option<ProviderName> {
         let alias = self.string(content, "alias");
         if let Some((alias, attribute)) = alias.as_ref().zip(content.get("alias")) {
-            self.check_name("alias", alias, attribute.expr.span);
+            self.check_name("Invalid provider configuration alias", "alias", alias, attribute.expr.span);
         }
         Some(ProviderName { local: self.local_name(&block.labels[0].text, block.header_span)?, alias })
     }
@@ -72,7 +78,7 @@ impl Decoder<'_> {
             _ => {
                 let detail =
                     "A provider is named as NAME, NAME.ALIAS or NAME.ALIAS[KEY], and only the key can be computed.";
-                self.error(expr.span, "Invalid provider reference", detail);
+                self.error(expr.span, "Invalid provider configuration reference", detail);
                 return None;
             }
         };
@@ -122,7 +128,7 @@ impl Decoder<'_> {
                 }
                 other => {
                     let detail = format!("An entry has no \"{other}\", only {}.", KEYS.join(", "));
-                    let error = Diagnostic::error("Invalid required_providers entry", detail).suggest(other, KEYS);
+                    let error = Diagnostic::error("Invalid required_providers object", detail).suggest(other, KEYS);
                     self.report(error.at(item.key.span));
                 }
             }
@@ -139,7 +145,11 @@ impl Decoder<'_> {
     fn configuration_alias(&mut self, local: &Str, expr: &Expr) -> Option<Str> {
         let reference = self.provider_reference(expr)?;
         if reference.name.local != *local || reference.key.is_some() {
-            self.error(expr.span, "Invalid configuration alias", format!("Each alias here has the form {local}.NAME."));
+            self.error(
+                expr.span,
+                "Invalid configuration_aliases value",
+                format!("Each alias here has the form {local}.NAME."),
+            );
         }
         reference.name.alias
     }

@@ -35,12 +35,11 @@ impl Decoder<'_> {
             (Some(_), Some(_)) => "both must be managed resources, or both data sources",
             _ => "both must be resources, or both modules",
         };
-        self.error(block.header_span, "Invalid moved block", format!("{from} cannot move to {to}: {detail}."));
+        self.error(block.header_span, "Invalid \"moved\" addresses", format!("{from} cannot move to {to}: {detail}."));
         None
     }
 
     pub(super) fn removed(&mut self, block: &Block) -> Option<Removed> {
-        const SUMMARY: &str = "Invalid removed block";
         let schema = schema!(
             BodySchema::new()
                 .required("from")
@@ -54,21 +53,30 @@ impl Decoder<'_> {
         let (provisioners, connection) = self.provisioners(&content);
         let (from, from_span) = self.target_argument(&content, "from")?;
         if matches!(from, Target::Instance(_)) || from.module().0.iter().any(|step| step.key != InstanceKey::None) {
-            let error = Diagnostic::error(SUMMARY, format!("{from} has a key, but only whole blocks can be removed."));
+            let part = if matches!(from, Target::Instance(_)) { "Resource" } else { "Module" };
+            let summary = format!("{part} instance keys not allowed");
+            let error = Diagnostic::error(summary, format!("{from} has a key, but only whole blocks can be removed."));
             self.report(
                 error.at(from_span).hint("to remove one instance, first give it its own name with a moved block"),
             );
         }
         let resource = from.resource().map(|resource| resource.name.clone());
         if resource.as_ref().is_some_and(|name| name.mode != Mode::Managed) {
-            let error = Diagnostic::error(SUMMARY, format!("{from} is never destroyed, so it needs no removed block."));
+            let error = Diagnostic::error(
+                "Data source address not allowed",
+                format!("{from} is never destroyed, so it needs no removed block."),
+            );
             self.report(error.at(from_span).hint("delete this block"));
         }
         for provisioner in &provisioners {
             if resource.is_none() {
-                self.error(provisioner.span, SUMMARY, "The removal of a module cannot have provisioners.");
+                self.error(
+                    provisioner.span,
+                    "Invalid provisioner block",
+                    "The removal of a module cannot have provisioners.",
+                );
             } else if provisioner.when != When::Destroy {
-                let error = Diagnostic::error(SUMMARY, "Only destroy provisioners can run here.");
+                let error = Diagnostic::error("Invalid provisioner block", "Only destroy provisioners can run here.");
                 self.report(error.at(provisioner.span).hint("add when = destroy"));
             }
         }
@@ -120,7 +128,7 @@ impl Decoder<'_> {
         for import in &module.imports {
             if names_provider_in_vain(import, module) {
                 let detail = "An import names a provider only for a resource whose configuration is to be generated.";
-                let error = Diagnostic::error("Invalid import provider", detail).at(import.provider.span);
+                let error = Diagnostic::error("Invalid import provider argument", detail).at(import.provider.span);
                 self.report(error.hint("set the provider on the resource, or in its module's call"));
             }
             // Imports with computed keys are compared by the plan, once the keys are known.
@@ -129,7 +137,9 @@ impl Decoder<'_> {
                 && let Some(keys) = constant_keys(to)
                 && let Some(first) = seen.insert((to.block(&ModulePath::default()), keys), import.span)
             {
-                self.duplicate(&format!("an import to {}", self.sources.text(to.span)), first, to.span);
+                let target = self.sources.text(to.span);
+                let summary = format!("Duplicate import configuration for \"{target}\"");
+                self.duplicate(&summary, &format!("an import to {target}"), first, to.span);
             }
         }
     }

@@ -36,7 +36,7 @@ impl Decoder<'_> {
             let body = self.unescape(&content, rest);
             (content, body)
         };
-        self.refuse_reserved(&content, &[], &["locals"]);
+        self.refuse_reserved(block, &content, &[], &["locals"]);
         if mode == Mode::List && content.get("provider").is_none() {
             let error = Diagnostic::error("Missing required argument", "A list block must name its \"provider\".");
             self.report(error.code(Code::MissingArgument).at(block.header_span));
@@ -94,11 +94,14 @@ impl Decoder<'_> {
         if ["chef", "habitat", "puppet", "salt-masterless"].contains(&kind.as_str()) {
             let detail = format!("The {kind} provisioner was removed in Terraform 0.15.");
             let hint = "run the tool from a remote-exec provisioner, or from the machine's user data";
-            self.report(Diagnostic::error("Removed provisioner", detail).at(block.labels[0].span).hint(hint));
+            let summary = format!("The \"{kind}\" provisioner has been removed");
+            self.report(Diagnostic::error(summary, detail).at(block.labels[0].span).hint(hint));
         } else if !KINDS.contains(&kind.as_str()) {
             let detail = format!("There is no provisioner \"{kind}\", only {}.", KINDS.join(", "));
             self.report(
-                Diagnostic::error("Unknown provisioner", detail).at(block.labels[0].span).suggest(&kind, KINDS),
+                Diagnostic::error("Missing required provisioner plugin", detail)
+                    .at(block.labels[0].span)
+                    .suggest(&kind, KINDS),
             );
         }
         let schema = schema!(
@@ -109,7 +112,7 @@ impl Decoder<'_> {
                 .block("_", [])
         );
         let (content, rest) = self.partial_content(&block.body, schema);
-        self.refuse_reserved(&content, &[], &["lifecycle"]);
+        self.refuse_reserved(block, &content, &[], &["lifecycle"]);
         let when = self.keyword(&content, "when", &[("create", When::Create), ("destroy", When::Destroy)]);
         let on_failure =
             self.keyword(&content, "on_failure", &[("fail", OnFailure::Fail), ("continue", OnFailure::Continue)]);

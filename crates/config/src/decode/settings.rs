@@ -21,8 +21,10 @@ impl Decoder<'_> {
         let is_override = role == FileRole::Override;
         self.keyword(&content, "language", &[("TF2021", ())]);
         if let Some(experiments) = content.get("experiments") {
-            let error =
-                Diagnostic::error("Unsupported experiments", "Only alpha releases of Terraform have experiments.");
+            let error = Diagnostic::error(
+                "Module uses experimental features",
+                "Only alpha releases of Terraform have experiments.",
+            );
             self.report(error.at(experiments.name_span).hint("remove this argument"));
         }
         if let Some(argument) = content.get("required_version")
@@ -41,7 +43,12 @@ impl Decoder<'_> {
         for block in content.blocks_of("encryption") {
             match &mut module.encryption {
                 Some(base) if is_override => base.body = base.body.merge(&block.body),
-                Some(first) => self.duplicate("an encryption block", first.span, block.header_span),
+                Some(first) => self.duplicate(
+                    "Duplicate encryption configuration",
+                    "an encryption block",
+                    first.span,
+                    block.header_span,
+                ),
                 None => module.encryption = Some(block.into()),
             }
         }
@@ -55,10 +62,17 @@ impl Decoder<'_> {
             let cloud = module.cloud.take().map(|cloud| cloud.span);
             let first = backend.or(cloud).filter(|first| !is_override || first.file == block.header_span.file);
             let Settings { body, span } = block.into();
+            let summary = match (backend.is_some(), block.kind.as_str()) {
+                (true, "backend") => "Duplicate 'backend' configuration block",
+                (false, "cloud") => "Duplicate HCP Terraform configurations",
+                _ => "Conflicting 'cloud' and 'backend' configuration blocks are present",
+            };
             match (backend, first) {
                 // Terraform blames the backend of such a pair, whichever comes first.
-                (Some(backend), Some(_)) if block.kind == "cloud" => self.duplicate("a cloud block", span, backend),
-                (_, Some(first)) => self.duplicate("a backend or cloud block", first, span),
+                (Some(backend), Some(_)) if block.kind == "cloud" => {
+                    self.duplicate(summary, "a cloud block", span, backend)
+                }
+                (_, Some(first)) => self.duplicate(summary, "a backend or cloud block", first, span),
                 _ => {}
             }
             match block.labels.first() {
@@ -72,7 +86,12 @@ impl Decoder<'_> {
 
     fn required_providers(&mut self, block: &Block, is_override: bool, module: &mut Module) {
         if !is_override && let Some(first) = module.required_providers.values().next() {
-            self.duplicate("a required_providers block", first.span, block.header_span);
+            self.duplicate(
+                "Duplicate required providers configuration",
+                "a required_providers block",
+                first.span,
+                block.header_span,
+            );
             return;
         }
         for entry in self.diagnostics.absorb(block.body.attributes()) {
@@ -89,7 +108,7 @@ impl Decoder<'_> {
         }
         let earlier = module.provider_metas.insert(local, block.into());
         if !is_override && let Some(first) = earlier {
-            self.duplicate("a provider_meta block", first.span, block.header_span);
+            self.duplicate("Duplicate provider_meta block", "a provider_meta block", first.span, block.header_span);
         }
     }
 

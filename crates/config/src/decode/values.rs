@@ -5,7 +5,7 @@ use oxisol_syntax::{Block, Body, BodySchema, Code, Content, Diagnostic, Expr};
 use oxisol_value::{Str, Value};
 
 use super::{Decoder, schema};
-use crate::{Check, Condition, Output, Reference, Resource, Subject, Variable, shape};
+use crate::{Check, Condition, Output, Reference, Repetition, Resource, Subject, Variable, shape};
 
 /// These mean something else in the `module` block that would set the variable.
 const RESERVED_VARIABLES: [&str; 11] = [
@@ -63,7 +63,8 @@ impl Decoder<'_> {
         };
         if variable.is_const && variable.is_secret() {
             let detail = "A const variable can be neither sensitive nor ephemeral: its value may be shown and stored.";
-            self.error(variable.span, "Invalid const variable", detail);
+            let mark = if variable.sensitive { "sensitive" } else { "ephemeral" };
+            self.error(variable.span, format!("Const variable cannot be {mark}"), detail);
         }
         for validation in &variable.validations {
             self.check_validation(&variable.name, validation);
@@ -108,7 +109,7 @@ impl Decoder<'_> {
             .any(|traversal| Reference::parse(traversal).is_ok_and(|reference| reference.subject == own))
         {
             let detail = format!("This condition does not refer to var.{name}, so it cannot test its value.");
-            self.error(validation.condition.span, "Invalid validation condition", detail);
+            self.error(validation.condition.span, "Invalid variable validation condition", detail);
         }
     }
 
@@ -122,7 +123,7 @@ impl Decoder<'_> {
         );
         let content = self.content(&block.body, schema);
         for block in content.blocks_of("postcondition") {
-            let error = Diagnostic::error("Unsupported block type", "An output cannot have a postcondition.")
+            let error = Diagnostic::error("Postconditions are not allowed", "An output cannot have a postcondition.")
                 .code(Code::UnsupportedBlock);
             self.report(error.at(block.kind_span).hint("write precondition"));
         }
@@ -145,14 +146,19 @@ impl Decoder<'_> {
         let schema = schema!(BodySchema::new().block("data", ["type", "name"]).block("assert", []));
         let content = self.content(&block.body, schema);
         if content.blocks_of("assert").next().is_none() {
-            self.error(block.header_span, "Missing assert block", "A check needs at least one assert block.");
+            self.error(block.header_span, "Zero assert blocks", "A check needs at least one assert block.");
         }
         let data = self.single(&content, "data").map(|data| self.resource(data, &[]));
         let data = data.map(|data| Resource { check: Some(name.clone()), ..data });
         if let Some(expr) = data.as_ref().and_then(|data| data.repetition.expr()) {
+            let argument = match data.as_ref().map(|data| &data.repetition) {
+                Some(Repetition::Count(_)) => "count",
+                Some(Repetition::ForEach(_)) => "for_each",
+                _ => "enabled",
+            };
             self.error(
                 expr.span,
-                "Repeated data source in a check",
+                format!("Invalid \"{argument}\" attribute"),
                 "The data source of a check has exactly one instance.",
             );
         }

@@ -74,7 +74,10 @@ impl<'a> StaticScope<'a> {
 
     /// The value of an argument such as the `source` of a `module`. `None` for null.
     pub(super) fn text(&self, expr: &Expr, owner: &str, argument: &str) -> Result<Option<Str>, Diagnostic> {
-        let value = evaluate(expr, self)?;
+        let value = evaluate(expr, self).map_err(|error| match error.code {
+            Some(Code::NotConstant) => error.titled(format!("Invalid {owner} {argument}")),
+            _ => error,
+        })?;
         let why = match convert(&value, &Type::String) {
             Ok(value) if !value.marks().is_empty() => {
                 "is shown and stored, so it cannot be sensitive or ephemeral".to_owned()
@@ -133,7 +136,9 @@ impl<'a> StaticScope<'a> {
         let value = variable.constraint.apply(&value).map_err(|error| {
             let why = if variable.is_secret() { String::new() } else { format!(": {error}") };
             let detail = format!("The value of var.{name} does not fit its type{why}.");
-            Diagnostic::error("Invalid value for variable", detail).code(Code::InvalidVariableValue).at(variable.span)
+            Diagnostic::error("Invalid value for input variable", detail)
+                .code(Code::InvalidVariableValue)
+                .at(variable.span)
         })?;
         Ok(value.with_marks(variable.marks()))
     }

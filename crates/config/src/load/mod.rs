@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
 
     fn module(&mut self, directory: &Str, kind: Folder) -> Option<Module> {
         let unreadable =
-            |error| Diagnostic::error("Unreadable module folder", format!("{directory} cannot be read: {error}."));
+            |error| Diagnostic::error("Unreadable module directory", format!("{directory} cannot be read: {error}."));
         let names = self.diagnostics.take(self.files.list(directory).map_err(unreadable))?;
         self.snapshot.folders.entry(files::join(directory, "")).or_default();
         let chosen = self.choose_files(&names, kind);

@@ -88,7 +88,7 @@ fn check_key(module: &Module, reference: &ProviderReference) -> Option<Diagnosti
         }
         _ => return None,
     };
-    Some(Diagnostic::error("Invalid provider reference", detail).at(reference.span).hint(hint))
+    Some(Diagnostic::error("Invalid resource provider configuration", detail).at(reference.span).hint(hint))
 }
 
 fn check_aliases_are_passed(call: &ModuleCall, child: &Module, diagnostics: &mut Diagnostics) {
@@ -98,7 +98,7 @@ fn check_aliases_are_passed(call: &ModuleCall, child: &Module, diagnostics: &mut
             let is_configured = child.provider_blocks.get(&name).is_some_and(|block| !block.is_empty());
             if !is_configured && !call.providers.iter().any(|passed| passed.child == name) {
                 let detail = format!("module \"{}\" must be passed {name}.", call.name);
-                let error = Diagnostic::error("Missing provider configuration", detail)
+                let error = Diagnostic::error("Missing required provider configuration", detail)
                     .code(Code::MissingProviderConfiguration)
                     .at(call.span)
                     .related(required.span, "required here")
@@ -165,7 +165,7 @@ fn check_own_blocks(config: &Config, id: ModuleId, diagnostics: &mut Diagnostics
                 "The provider block at {} is inside this call, so it cannot have count, for_each, enabled or depends_on.",
                 config.sources.location(block.span)
             );
-            let error = Diagnostic::error("Module has its own provider configuration", detail);
+            let error = Diagnostic::error("Module is incompatible with count, for_each, and depends_on", detail);
             diagnostics.push(
                 error
                     .at(span)

@@ -201,7 +201,9 @@ impl Builder<'_> {
             None => None,
         };
         if is_local(&source) && version.is_some() {
-            return Err(invalid("A local module has no versions.").hint("remove the version argument"));
+            return Err(invalid("A local module has no versions.")
+                .titled("Invalid registry module source address")
+                .hint("remove the version argument"));
         }
         let directory = files::join(&self.nodes[parent].directory, &source.replace('\\', "/"));
         let found = if is_local(&source) {

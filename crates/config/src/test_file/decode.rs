@@ -55,14 +55,19 @@ impl Decoder<'_> {
                 _ => continue,
             };
             if let Some(first) = declared.insert(name.clone(), block.header_span) {
-                self.duplicate(&name, first, block.header_span);
+                let summary = match block.kind.as_str() {
+                    "variable" => "Duplicate variable declaration",
+                    "run" => "Duplicate \"run\" block names",
+                    _ => "Duplicate provider block",
+                };
+                self.duplicate(summary, &name, first, block.header_span);
             }
         }
         for given in file.runs.iter().flat_map(|run| &run.providers).map(|passed| &passed.parent) {
             if !file.providers.contains_key(&given.name) && !file.mock_providers.contains_key(&given.name) {
                 self.error(
                     given.span,
-                    "Missing provider in test file",
+                    format!("Missing provider definition for {}", given.name),
                     format!("This file does not declare {}.", given.name),
                 );
             }
@@ -141,7 +146,7 @@ impl Decoder<'_> {
         };
         if options.refresh_only && !options.refresh {
             let error =
-                Diagnostic::error("Conflicting plan options", "A refresh-only plan cannot have refresh = false.");
+                Diagnostic::error("Incompatible plan options", "A refresh-only plan cannot have refresh = false.");
             self.report(error.at(block.map(|block| block.header_span)));
         }
         options
@@ -150,11 +155,7 @@ impl Decoder<'_> {
     fn replaced(&mut self, expr: &Expr) -> Option<InstanceAddress> {
         let instance = self.target(expr)?.into_instance().filter(|instance| instance.mode() == Mode::Managed);
         if instance.is_none() {
-            self.error(
-                expr.span,
-                "Invalid address to replace",
-                "Only an instance of a managed resource can be replaced.",
-            );
+            self.error(expr.span, "Invalid address", "Only an instance of a managed resource can be replaced.");
         }
         instance
     }
@@ -173,7 +174,7 @@ impl Decoder<'_> {
         {
             let detail =
                 format!("{subject} has no conditions. Only variables, outputs, checks and resources can fail.");
-            self.error(expr.span, "Invalid expected failure", detail);
+            self.error(expr.span, "Invalid `expect_failures` reference", detail);
         }
         Some(reference)
     }

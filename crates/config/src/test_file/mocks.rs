@@ -43,7 +43,8 @@ impl Decoder<'_> {
 
     /// The blocks of all the mock files in a folder.
     fn mock_files(&mut self, files: &dyn Files, directory: &str, span: Span) -> Content {
-        let unreadable = |error| Diagnostic::error("Unreadable mock folder", format!("{directory}: {error}.")).at(span);
+        let unreadable =
+            |error| Diagnostic::error("Failed to read mock data directory", format!("{directory}: {error}.")).at(span);
         let names = self.diagnostics.take(files.list(directory).map_err(unreadable)).unwrap_or_default();
         let mut all = Content::default();
         let extensions = [(".tfmock.hcl", ".tofumock.hcl"), (".tfmock.json", ".tofumock.json")];
@@ -69,7 +70,12 @@ impl Decoder<'_> {
                 let mocked = MockType { defaults, during: self.during(&content, mock.during), span: block.header_span };
                 let type_name = &block.labels[0].text;
                 if let Some(first) = types.insert((mode, type_name.clone()), mocked) {
-                    self.duplicate(&format!("a block {kind} \"{type_name}\""), first.span, block.header_span);
+                    self.duplicate(
+                        &format!("Duplicate {kind} block"),
+                        &format!("a block {kind} \"{type_name}\""),
+                        first.span,
+                        block.header_span,
+                    );
                 }
             }
         }
@@ -90,7 +96,12 @@ impl Decoder<'_> {
         for block in content.blocks.iter().filter(|block| block.kind.starts_with("override_")) {
             let Some(new) = self.override_block(block, during) else { continue };
             match all.iter().find(|other| other.target == new.target) {
-                Some(first) => self.duplicate(&format!("an override of {}", new.target), first.span, new.span),
+                Some(first) => self.duplicate(
+                    &format!("Duplicate {} block", block.kind),
+                    &format!("an override of {}", new.target),
+                    first.span,
+                    new.span,
+                ),
                 None => all.push(new),
             }
         }

@@ -63,9 +63,9 @@ fn mistakes_in_values_are_reported() {
     for (files, flag, expected) in [
         ("", "other=1", &["error Value for undeclared variable"][..]),
         ("", "number =1", &["error Invalid -var option"]),
-        ("", "missing.tfvars", &["error Unreadable file"]),
-        ("-- f --\nvariable \"a\" {}", "f", &["error f:1 Variable declared in a variables file"]),
-        ("-- f --\n\nnumber = var.a", "f", &["error f:2 Reference not allowed"]),
+        ("", "missing.tfvars", &["error Failed to read variables file"]),
+        ("-- f --\nvariable \"a\" {}", "f", &["error f:1 Variable declaration in .tfvars file"]),
+        ("-- f --\n\nnumber = var.a", "f", &["error f:2 Variables not allowed"]),
         (
             "-- f --\na = 1\nb = 1\nc = 1\nd = 1",
             "f",
@@ -79,6 +79,6 @@ fn mistakes_in_values_are_reported() {
 #[test]
 fn a_malformed_secret_is_not_shown() {
     let (_, _, diagnostics, places) = collect("", &["secret=[hush]"]);
-    assert_eq!(places, ["error main.tf:5 Reference not allowed"]);
+    assert_eq!(places, ["error main.tf:5 Variables not allowed"]);
     assert!(!format!("{diagnostics:?}").contains("hush"));
 }

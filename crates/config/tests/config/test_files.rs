@@ -58,14 +58,14 @@ run "second" { parallel = false }"#,
 #[test]
 fn a_file_with_a_mistake_is_left_out() {
     for (text, expected) in [
-        ("run \"a\" {}\nrun \"a\" {}", "2 Duplicate declaration"),
-        ("provider \"a\" {}\nmock_provider \"a\" {}", "2 Duplicate declaration"),
-        ("run \"a\" { command = destroy }", "1 Invalid keyword"),
-        ("run \"a\" { providers = { a = a } }", "1 Missing provider in test file"),
-        ("run \"a\" { expect_failures = [local.x] }", "1 Invalid expected failure"),
-        ("run \"a\" {\nplan_options { replace = [module.m] }\n}", "2 Invalid address to replace"),
+        ("run \"a\" {}\nrun \"a\" {}", "2 Duplicate \"run\" block names"),
+        ("provider \"a\" {}\nmock_provider \"a\" {}", "2 Duplicate provider block"),
+        ("run \"a\" { command = destroy }", "1 Invalid \"command\" keyword"),
+        ("run \"a\" { providers = { a = a } }", "1 Missing provider definition for a"),
+        ("run \"a\" { expect_failures = [local.x] }", "1 Invalid `expect_failures` reference"),
+        ("run \"a\" {\nplan_options { replace = [module.m] }\n}", "2 Invalid address"),
         ("override_data { target = a.b }", "1 Invalid override target"),
-        ("mock_provider \"a\" { source = \"./none\" }", "1 Unreadable mock folder"),
+        ("mock_provider \"a\" { source = \"./none\" }", "1 Failed to read mock data directory"),
     ] {
         let sources = Sources::new();
         let (all, diagnostics) = test_file::load(&files(&format!("-- a.tftest.hcl --\n{text}")), &sources, "tests");

@@ -68,12 +68,17 @@ fn block_to_import_into<'g>(
     let declared = graph.block_of(&address.resource).and_then(|node| Some((node, graph.block(node)?)));
     let Some(declared) = declared.filter(|(_, block)| block.mode() == Mode::Managed) else {
         let name = &address.resource.name;
-        let error =
-            Diagnostic::error("Import target is not declared", format!("No resource block declares {address}."));
+        let error = Diagnostic::error(
+            format!("resource address \"{address}\" does not exist in the configuration"),
+            format!("No resource block declares {address}."),
+        );
         return Err(error.hint(format!("first write: resource \"{}\" \"{}\" {{}}", name.type_name, name.name)));
     };
     if state.instance(address).is_some_and(|instance| instance.current.is_some()) {
-        let error = Diagnostic::error("Already managed", format!("The state already has an object for {address}."));
+        let error = Diagnostic::error(
+            "Resource already managed by Terraform",
+            format!("The state already has an object for {address}."),
+        );
         return Err(error.hint(format!("to import another, first run: oxisol state rm '{address}'")));
     }
     Ok(declared)
@@ -98,7 +103,9 @@ fn instance_to_import_into<'w>(
         || module_instance.is_some_and(|position| matches!(expansions[position], Expansion::Unknown));
     if !is_unknown {
         let detail = format!("The configuration has no instance {address}.");
-        return walk.reporter.fail(Diagnostic::error("Import target is not declared", detail).at(block.config.span));
+        return walk
+            .reporter
+            .fail(Diagnostic::error("Configuration for import target does not exist", detail).at(block.config.span));
     }
     // Instances that cannot be worked out before other objects exist are taken on trust.
     let scope = ModuleScope::new(walk, module, 0);

@@ -29,9 +29,10 @@ pub(super) fn for_apply(config: &Config, plan: &Plan, given: Inputs) -> Result<I
     let mut inputs = given;
     inputs.retain(|name, _| variables.get(name).is_some_and(|variable| variable.ephemeral));
     if let Some(name) = plan.apply_time_variables.iter().find(|name| !inputs.contains_key(*name)) {
-        let detail = "The variable is ephemeral, so the plan does not hold its value. Set it again for the apply.";
+        let detail =
+            format!("var.{name} is ephemeral, so the plan does not hold its value. Set it again for the apply.");
         let span = variables.get(name).map(|variable| variable.span);
-        return Err(Diagnostic::error(format!("No value for var.{name}"), detail).at(span));
+        return Err(Diagnostic::error("No value for required variable", detail).at(span));
     }
     for (name, value) in &plan.variables {
         let planned = InputValue { value: value.unmarked_deep(), origin: Origin::Plan, span: None };

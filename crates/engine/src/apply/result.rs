@@ -32,7 +32,7 @@ impl Subject<'_> {
         if !value.is_wholly_known() {
             value = value.unknown_as_null();
             if outcome.is_ok() {
-                outcome = self.provider_fault("an invalid object", ["It still holds unknown values.".to_owned()]);
+                outcome = self.provider_fault("invalid object", ["It still holds unknown values.".to_owned()]);
             }
         }
         if is_legacy {
@@ -61,6 +61,6 @@ impl Subject<'_> {
     }
 
     fn inconsistent_result(&self, faults: impl IntoIterator<Item = String>) -> Outcome {
-        self.provider_fault("an inconsistent result", faults)
+        self.provider_fault("inconsistent result after apply", faults)
     }
 }

@@ -17,7 +17,10 @@ pub(super) fn validate(config: &Value) -> Vec<Problem> {
     let is_set = |name: &&str| config.get(name).is_some_and(|value| !value.is_null());
     let refuse = |name: &str| Problem {
         path: Some(Path::new().attribute(name)),
-        ..Problem::error("Read-only attribute", format!("terraform_data sets \"{name}\" itself."))
+        ..Problem::error(
+            format!("\"{name}\" attribute is read-only"),
+            format!("terraform_data sets \"{name}\" itself."),
+        )
     };
     ["id", "output"].into_iter().filter(is_set).map(refuse).collect()
 }

@@ -201,7 +201,7 @@ impl Provider for BuiltIn {
     ) -> Reply<Object> {
         match data::from_null_resource(ty.schema, from_provider, from_type, stored) {
             Ok(value) => Reply::ok(value.into()),
-            Err(why) => Reply::error("Unsupported move", why),
+            Err(why) => Reply::error("Unsupported source provider for move operation", why),
         }
     }
 

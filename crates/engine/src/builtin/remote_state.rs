@@ -26,14 +26,15 @@ pub(super) fn validate(states: &dyn RemoteStates, config: &Value) -> Vec<Problem
     let mut problems = Vec::new();
     for (name, value) in [("config", settings), ("defaults", defaults)] {
         if !matches!(value.ty(), Type::Object(_) | Type::Map(_) | Type::Dynamic) {
-            problems.push(refuse(name, "Invalid remote state argument", format!("\"{name}\" must be an object.")));
+            let summary = if name == "config" { "Invalid backend configuration" } else { "Invalid default values" };
+            problems.push(refuse(name, summary, format!("\"{name}\" must be an object.")));
         }
     }
     if problems.is_empty()
         && let Some(backend) = backend.as_str()
         && let Err(why) = states.validate(backend, settings)
     {
-        problems.push(refuse("config", "Invalid remote state backend", why));
+        problems.push(refuse("config", "Invalid backend configuration", why));
     }
     problems
 }
@@ -45,7 +46,7 @@ pub(super) fn read(states: &dyn RemoteStates, open_outputs: &OpenOutputs, config
         Ok(Some(outputs)) => outputs,
         Ok(None) => {
             let detail = format!("The backend holds no state for the workspace \"{name}\".");
-            return Reply { value: None, problems: vec![refuse("workspace", "Remote state not found", detail)] };
+            return Reply { value: None, problems: vec![refuse("workspace", "Unable to find remote state", detail)] };
         }
         Err(why) => return Reply::error("Cannot read the remote state", why),
     };

@@ -8,7 +8,7 @@ use oxisol_syntax::{Code, Diagnostic, Diagnostics, Span};
 use petgraph::Direction;
 use petgraph::graph::DiGraph;
 
-use super::{Graph, NodeId};
+use super::{Graph, NodeId, NodeKind};
 
 /// The shortest cycle of each strongly connected component. Each of its nodes needs the next, and the last needs
 /// the first.
@@ -54,8 +54,15 @@ impl Graph<'_> {
         let edges = cycle.iter().circular_tuple_windows();
         let mentions: HashMap<_, _> =
             edges.filter_map(|(id, needed)| Some((self.describe(*id).0, self.mention(*id, *needed)?))).collect();
-        self.cycle_with(&steps, &mentions)
-            .hint("remove one of these references; one in a branch that is not taken counts too")
+        let error = self
+            .cycle_with(&steps, &mentions)
+            .hint("remove one of these references; one in a branch that is not taken counts too");
+        match cycle {
+            [only] if matches!(self.nodes[*only].kind, NodeKind::Local(_)) => {
+                error.titled("Self-referencing local value")
+            }
+            _ => error,
+        }
     }
 
     pub(crate) fn cycle_among(&self, steps: &[(String, Option<Span>)]) -> Diagnostic {

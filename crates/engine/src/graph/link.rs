@@ -422,8 +422,7 @@ impl Linker<'_, '_> {
         if let Some(owner) = &block.config.check
             && !matches!(self.graph.nodes[self.node].kind, NodeKind::Check(check) if check.name == *owner)
         {
-            let error =
-                Diagnostic::error("Reference to a scoped data source", format!("{name} belongs to check.{owner}."));
+            let error = Diagnostic::error("Reference to scoped resource", format!("{name} belongs to check.{owner}."));
             return Err(error.related(block.config.span, "declared here"));
         }
         self.found.needs.push(id);
@@ -469,7 +468,7 @@ fn check_key(block: &Block<'_>, key: &InstanceKey, rest: &[Step]) -> Result<(), 
     let has_key = *key != InstanceKey::None;
     if has_key && !repetition.is_keyed() {
         let detail = format!("{name} has neither count nor for_each, so it has no instance {key}.");
-        let error = Diagnostic::error("Unexpected instance key", detail).code(Code::UnexpectedInstanceKey);
+        let error = Diagnostic::error("Unexpected resource instance key", detail).code(Code::UnexpectedInstanceKey);
         return Err(error.related(block.config.span, "declared here").hint(format!("remove {key}")));
     }
     if has_key || !repetition.is_keyed() || rest.is_empty() {
@@ -482,7 +481,7 @@ fn check_key(block: &Block<'_>, key: &InstanceKey, rest: &[Step]) -> Result<(), 
     };
     let rest: String = rest.iter().map(ToString::to_string).collect();
     let detail = format!("{name} sets {keyword}, so its attributes belong to its instances.");
-    Err(Diagnostic::error("Missing instance key", detail)
+    Err(Diagnostic::error("Missing resource instance key", detail)
         .code(Code::MissingInstanceKey)
         .related(block.config.span, "declared here")
         .hint(format!("for one instance, write {name}[{one}]{rest}; for all of them, {all}{rest}")))
@@ -491,7 +490,7 @@ fn check_key(block: &Block<'_>, key: &InstanceKey, rest: &[Step]) -> Result<(), 
 fn check_has_count(repetition: &Repetition) -> Result<(), Diagnostic> {
     let error = || {
         let detail = "count.index exists only inside a block that sets count.";
-        Diagnostic::error("Reference to \"count\" without count", detail).code(Code::CountIndexWithoutCount)
+        Diagnostic::error("Reference to \"count\" in non-counted context", detail).code(Code::CountIndexWithoutCount)
     };
     match repetition {
         Repetition::Count(_) => Ok(()),
@@ -505,7 +504,11 @@ fn check_has_for_each(repetition: &Repetition, traversal: &Traversal) -> Result<
         return Ok(());
     }
     let detail = format!("{traversal} exists only inside a resource or module block that sets for_each.");
-    Err(Diagnostic::error("Reference to \"each\" without for_each", detail)
+    let summary = match traversal.steps.first().and_then(Step::as_attribute) {
+        Some(name) if name == "value" => "each.value cannot be used in this context",
+        _ => "Reference to \"each\" in context without for_each",
+    };
+    Err(Diagnostic::error(summary, detail)
         .code(Code::EachWithoutForEach)
         .hint("inside dynamic \"NAME\", the element is NAME.value; in a block with count, use count.index"))
 }

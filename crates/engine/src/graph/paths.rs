@@ -28,7 +28,7 @@ pub(super) fn check_path(schema: &BlockSchema, path: &[Step], owner: &ResourceNa
 
 fn check_type(ty: &Type, name: &str, path: &[Step], owner: &ResourceName) -> Result<(), Diagnostic> {
     let Some((first, rest)) = path.split_first() else { return Ok(()) };
-    let refuse = |what: &str| Diagnostic::error("Invalid attribute path", format!("\"{name}\" of {owner} is {what}."));
+    let refuse = |what: &str| Diagnostic::error("Unsupported attribute", format!("\"{name}\" of {owner} is {what}."));
     match (ty, first) {
         (Type::Dynamic | Type::Tuple(_), _) => Ok(()),
         (Type::Object(object), _) => match first.name().and_then(|name| object.get(name)) {
@@ -45,7 +45,8 @@ fn check_type(ty: &Type, name: &str, path: &[Step], owner: &ResourceName) -> Res
 
 fn no_attribute<'a>(step: &Step, owner: &ResourceName, names: impl Iterator<Item = &'a str> + Clone) -> Diagnostic {
     let wanted = step.name().map_or_else(|| step.to_string(), str::to_owned);
-    let mut error = Diagnostic::error("Unsupported attribute", format!("{owner} has no attribute \"{wanted}\" here."))
+    let summary = if wanted == "count" { "Invalid resource count attribute" } else { "Unsupported attribute" };
+    let mut error = Diagnostic::error(summary, format!("{owner} has no attribute \"{wanted}\" here."))
         .code(Code::UnsupportedAttribute);
     error.hint = oxisol_syntax::listing("attributes", names.clone());
     error.suggest(&wanted, names)

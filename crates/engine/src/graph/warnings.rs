@@ -41,7 +41,7 @@ pub(super) fn needless_ignore_changes(block: &Block<'_>) -> Vec<Diagnostic> {
         if member.computed && !member.optional {
             let name = &member.name;
             let detail = format!("Only the provider sets \"{name}\", so there is no configured change to ignore.");
-            let warning = Diagnostic::warning("ignore_changes has no effect here", detail).at(block.config.span);
+            let warning = Diagnostic::warning("Redundant ignore_changes element", detail).at(block.config.span);
             warnings.push(warning.hint(format!("remove {name} from ignore_changes")));
         }
     }

@@ -81,7 +81,8 @@ impl Planner<'_> {
             if let Some(example) = instances.next().filter(|it| it.key != InstanceKey::None) {
                 let detail = format!("{address} has instances with keys, and -replace names one instance.");
                 self.walk.reporter.report(
-                    Diagnostic::warning("Nothing is replaced", detail).hint(format!("write -replace='{example}'")),
+                    Diagnostic::warning("Incompletely-matched force-replace resource instance", detail)
+                        .hint(format!("write -replace='{example}'")),
                 );
             }
         }

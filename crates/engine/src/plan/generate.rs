@@ -24,7 +24,9 @@ impl Planner<'_> {
                 "No resource block declares {}, and one can be generated only in the root module, with no count or for_each.",
                 import.to.block(&config.root().path)
             );
-            return walk.reporter.fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
+            return walk
+                .reporter
+                .fail(Diagnostic::error("Configuration for import target does not exist", detail).at(import.to.span));
         }
         let provider = config.root().provider(&import.provider).address.clone();
         let catalog = walk.engine.host.catalog;

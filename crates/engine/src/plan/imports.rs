@@ -51,14 +51,16 @@ impl Planner<'_> {
                         Some((outer, _)) if *outer != module => continue,
                         Some(_) => {
                             let detail = format!("{address} is the target of more than one import.");
-                            return Err(Diagnostic::error("Duplicate import", detail).at(import.span));
+                            let summary = format!("Duplicate import configuration for \"{address}\"");
+                            return Err(Diagnostic::error(summary, detail).at(import.span));
                         }
                         None => {}
                     }
                     let key = key(import, scope, &block.schema)?;
                     if !is_declared(&address) {
                         let detail = format!("The configuration has no instance {address}.");
-                        return Err(Diagnostic::error("Import target is not declared", detail).at(import.to.span));
+                        return Err(Diagnostic::error("Configuration for import target does not exist", detail)
+                            .at(import.to.span));
                     }
                     found.insert(address, (module, key));
                 }
@@ -116,7 +118,11 @@ impl Planner<'_> {
                 _ => "write the block; one can be generated only in the root module",
             };
             let detail = format!("No resource block declares {target}.");
-            walk.reporter.fail(Diagnostic::error("Import target is not declared", detail).at(import.to.span).hint(hint))
+            walk.reporter.fail(
+                Diagnostic::error("Configuration for import target does not exist", detail)
+                    .at(import.to.span)
+                    .hint(hint),
+            )
         })
         .await;
     }
@@ -191,7 +197,7 @@ fn target(import: &Import, scope: ModuleScope<'_>) -> Result<InstanceAddress, Di
 fn key(import: &Import, scope: ModuleScope<'_>, schema: &Schema) -> Result<ImportKey, Diagnostic> {
     let expr = import.key.expr();
     let word = if matches!(import.key, ImportBy::Id(_)) { "id" } else { "identity" };
-    let refuse = |detail: String| Diagnostic::error(format!("Invalid import {word}"), detail).at(expr.span);
+    let refuse = |detail: String| Diagnostic::error(format!("Invalid import {word} argument"), detail).at(expr.span);
     let value = scope.evaluate(expr)?;
     if value.is_null() || !value.is_wholly_known() || !value.deep_marks().is_empty() {
         let detail = format!("The {word} must be known during the plan, and not null, sensitive or ephemeral.");
@@ -224,7 +230,7 @@ impl Subject<'_> {
         let live = if found.value.is_null() { found } else { self.refresh(provider, &found, None).await? };
         if live.value.is_null() {
             let detail = "The provider found no such object. Check the id, and the provider's region and account.";
-            return self.fail("Cannot import an object that does not exist", detail);
+            return self.fail("Cannot import non-existent remote object", detail);
         }
         Ok(live)
     }

@@ -184,7 +184,7 @@ impl Engine<'_> {
         let mut diagnostics = walk.take_diagnostics();
         if !options.targets.is_empty() || !options.excludes.is_empty() {
             let detail = "-target and -exclude leave changes out. Plan without them afterwards to see what remains.";
-            diagnostics.push(Diagnostic::warning("This plan covers only part of the configuration", detail));
+            diagnostics.push(Diagnostic::warning("Resource targeting is in effect", detail));
         }
         Planned { plan, diagnostics, values: Values(walk) }
     }

@@ -259,7 +259,7 @@ impl<'p> Planner<'p> {
             let planned = subject.reply(provider.plan(subject.ty, &live.object(), &nothing, &nothing).await)?.object;
             if !planned.value.is_null() {
                 let fault = "It plans an object where one is to be destroyed.".to_owned();
-                return subject.provider_fault("an invalid plan", [fault]);
+                return subject.provider_fault("invalid plan", [fault]);
             }
             change.private = planned.private;
         }

@@ -50,7 +50,8 @@ impl Subject<'_> {
 
     pub(super) fn forgetting_warning(&self, object: &StoredObject) -> Diagnostic {
         let detail = "It will no longer be managed, but is not destroyed. To manage it again, import it.";
-        let warning = Diagnostic::warning("An object will be forgotten", detail).address(self.address);
+        let warning =
+            Diagnostic::warning("Some objects will no longer be managed by Terraform", detail).address(self.address);
         match self.block {
             Some(_) => warning.hint("to destroy it, first apply the instance without lifecycle { destroy = false }"),
             None if object.skip_destroy => warning.hint(

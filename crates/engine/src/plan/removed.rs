@@ -44,7 +44,8 @@ pub(super) fn check_subjects_are_gone(config: &Config) -> Diagnostics {
             if let Some(declared) = declared {
                 let place = config.sources.location(removed.span);
                 let detail = format!("The removed block at {place} takes the place of this one.");
-                let error = Diagnostic::error("Removed object is still declared", detail);
+                let kind = if removed.resource.is_some() { "resource" } else { "module" };
+                let error = Diagnostic::error(format!("Removed {kind} still exists"), detail);
                 errors.push(
                     error.at(declared).related(removed.span, "the removed block").hint("delete one of the two blocks"),
                 );

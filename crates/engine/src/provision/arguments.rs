@@ -68,7 +68,12 @@ impl ProvisionerType {
         let set: Vec<_> = choices.iter().filter_map(|name| arguments.get(name)).filter(|it| !it.is_null()).collect();
         if set.is_empty() || set.iter().filter(|value| value.is_known()).count() > 1 {
             let detail = format!("Exactly one of these arguments must be set: {}.", choices.join(", "));
-            return Err(Diagnostic::error("Invalid provisioner arguments", detail));
+            let summary = match self {
+                Self::File if set.is_empty() => "Must provide one of 'source' or 'content'",
+                Self::File => "Cannot set both 'source' and 'content'",
+                _ => "Invalid provisioner arguments",
+            };
+            return Err(Diagnostic::error(summary, detail));
         }
         Ok(())
     }

@@ -129,7 +129,7 @@ impl BoundProvisioner<'_> {
             return Ok(());
         }
         announce(Stage::Failed);
-        let summary = format!("The {} provisioner failed", self.config.kind);
+        let summary = format!("{} provisioner error", self.config.kind);
         walk.reporter
             .fail(Diagnostic::error(summary, transcript.explain(failure)).at(self.config.span).address(address))
     }

@@ -47,7 +47,7 @@ impl Instance<'_> {
         let value = subject.reply(reply)?;
         if value.is_null() || !value.is_wholly_known() {
             let fault = "The result is null or holds unknown values.".to_owned();
-            return subject.provider_fault("an invalid object", [fault]);
+            return subject.provider_fault("invalid object", [fault]);
         }
         subject.storable(&value, &config.marked_paths(Marks::SENSITIVE))
     }

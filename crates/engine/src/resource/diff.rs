@@ -57,7 +57,7 @@ impl Instance<'_> {
             faults.push("The plan was to update the object, and now it is to replace it.".into());
         }
         if !faults.is_empty() {
-            return self.subject().provider_fault("an inconsistent final plan", faults);
+            return self.subject().provider_fault("inconsistent final plan", faults);
         }
         Ok(diff)
     }
@@ -151,14 +151,14 @@ impl Instance<'_> {
         let planned = subject.reply(reply)?;
         if planned.object.value.is_null() {
             return subject
-                .provider_fault("an invalid plan", ["It plans no object for a resource that is declared.".to_owned()]);
+                .provider_fault("invalid plan", ["It plans no object for a resource that is declared.".to_owned()]);
         }
         // Terraform lets the legacy SDK break these rules, and so many providers do.
         if !planned.is_legacy {
             let faults = |config: &Value| objects::check_plan(schema, &prior.value, config, &planned.object.value);
             if !faults(config).is_empty() {
                 // The check is repeated with the marks, so that its messages hide the sensitive values.
-                return subject.provider_fault("an invalid plan", faults(&Storable::sensitive_at(config, sensitive)));
+                return subject.provider_fault("invalid plan", faults(&Storable::sensitive_at(config, sensitive)));
             }
         }
         Ok(planned)

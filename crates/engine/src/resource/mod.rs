@@ -110,7 +110,7 @@ impl<'w> Instance<'w> {
             let hint =
                 "use a write-only argument, whose name usually ends in _wo, or wrap the value in ephemeralasnull(...)";
             let span = self.block.body.span_of(&path).unwrap_or(self.block.config.span);
-            errors.push(Diagnostic::error("Invalid use of an ephemeral value", detail).at(span).hint(hint));
+            errors.push(Diagnostic::error("Invalid use of ephemeral value", detail).at(span).hint(hint));
         }
         if errors.is_empty() { Ok(config) } else { Err(errors) }
     }

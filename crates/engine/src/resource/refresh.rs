@@ -76,7 +76,7 @@ impl Subject<'_> {
     /// Takes an object that a provider gave outside a plan or an apply.
     pub(crate) fn adopt(&self, object: Object, sensitive: &[Path]) -> Outcome<Live> {
         if !object.value.is_wholly_known() {
-            return self.provider_fault("an invalid object", ["It holds unknown values.".to_owned()]);
+            return self.provider_fault("invalid object", ["It holds unknown values.".to_owned()]);
         }
         let value = objects::normalize_legacy(&self.ty.schema.block, &object.value);
         Ok(Live { value: self.storable(&value, sensitive)?, private: object.private, identity: object.identity })
@@ -91,7 +91,7 @@ impl Subject<'_> {
                 "It was stored under version {found} of its schema, and the installed provider knows only {known}. \
                  Install the newer provider again."
             );
-            return self.fail("Object is from a newer provider", detail);
+            return self.fail("Resource instance managed by newer provider version", detail);
         }
         let upgraded = self.reply(provider.upgrade(self.ty, stored).await)?;
         // An older schema may have stored what is now write-only.

@@ -88,7 +88,7 @@ impl<'w> Subject<'w> {
         let kept = objects::write_only_paths(schema, value);
         if !kept.is_empty() {
             let faults = kept.iter().map(|path| format!("The write-only argument {path} came back with a value."));
-            return self.provider_fault("an invalid object", faults);
+            return self.provider_fault("invalid object", faults);
         }
         let marked = schema.mark_sensitive(&Storable::sensitive_at(value, paths));
         self.note_secrets(&marked);

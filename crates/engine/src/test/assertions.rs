@@ -51,8 +51,9 @@ impl AssertionScope<'_> {
 
     /// Gives the failure, if the assertion does not hold.
     fn judge(&self, Condition { condition, error_message, .. }: &Condition) -> Result<Option<Diagnostic>, Diagnostic> {
-        let flag = self.typed(condition, &Type::Bool, "A condition is true or false")?;
-        let message = self.typed(error_message, &Type::String, "An error message is a string")?;
+        let flag = self.typed(condition, &Type::Bool, "Invalid condition run", "A condition is true or false")?;
+        let message =
+            self.typed(error_message, &Type::String, "Invalid error message", "An error message is a string")?;
         let message = match (flag.as_bool(), message.as_str()) {
             (Some(true), _) => return Ok(None),
             (None, _) => return Err(self.unknown(condition)),
@@ -64,10 +65,10 @@ impl AssertionScope<'_> {
         Ok(Some(self.with_sides(with_values(failure, condition, self), condition)))
     }
 
-    fn typed(&self, expr: &Expr, ty: &Type, rule: &str) -> Result<Value, Diagnostic> {
+    fn typed(&self, expr: &Expr, ty: &Type, summary: &str, rule: &str) -> Result<Value, Diagnostic> {
         let value = evaluate(expr, self)?;
         convert(&value, ty).ok().filter(|value| !value.is_null()).ok_or_else(|| {
-            Diagnostic::error("Invalid assertion", format!("{rule}, and this is {}.", describe(&value))).at(expr.span)
+            Diagnostic::error(summary, format!("{rule}, and this is {}.", describe(&value))).at(expr.span)
         })
     }
 

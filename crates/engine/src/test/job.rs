@@ -98,8 +98,8 @@ impl<'a> JobBuilder<'_, 'a> {
                 }
                 Ok(None) if variable.default.is_some() => {}
                 Ok(None) => {
-                    let detail = format!("The variable has no default, and run \"{}\" does not set it.", run.name);
-                    let error = Diagnostic::error(format!("No value for var.{name}"), detail)
+                    let detail = format!("var.{name} has no default, and run \"{}\" does not set it.", run.name);
+                    let error = Diagnostic::error("No value for required variable", detail)
                         .code(Code::MissingVariableValue)
                         .at(variable.span)
                         .hint(format!("add variables {{ {name} = ... }} to the run or its file"));
@@ -242,7 +242,7 @@ impl<'a> JobBuilder<'_, 'a> {
         }
         if value.entries().is_none() {
             let detail = format!("An object is needed, and this is {}.", oxisol_lang::describe(&value));
-            return Err(Diagnostic::error("Invalid mocked values", detail).at(expr.span));
+            return Err(Diagnostic::error("Invalid outputs attribute", detail).at(expr.span));
         }
         Ok(value)
     }

@@ -32,7 +32,10 @@ impl Mock {
             Ok(value) => Reply::ok(finish(value)),
             Err(why) => {
                 let location = self.given.as_ref().map_or("", |given| &given.location);
-                Reply::error("Invalid mocked value", format!("The values at {location} do not fit {}: {why}.", ty.name))
+                Reply::error(
+                    "Failed to compute attribute",
+                    format!("The values at {location} do not fit {}: {why}.", ty.name),
+                )
             }
         }
     }

@@ -101,7 +101,7 @@ fn check_overrides<'o>(overrides: impl IntoIterator<Item = &'o Override>, config
         let known: Vec<_> = modules.flat_map(|node| node.module.resources.keys()).map(ToString::to_string).collect();
         let name = target.resource().map(|resource| resource.name.to_string()).unwrap_or_default();
         let warning =
-            Diagnostic::warning("Override has no effect", format!("The configuration does not declare {target}."));
+            Diagnostic::warning("Invalid override target", format!("The configuration does not declare {target}."));
         warnings.push(warning.at(*target_span).suggest(&name, known.iter().map(String::as_str)));
     }
     warnings

@@ -85,14 +85,15 @@ impl<'a> FileScope<'a> {
 
     fn declared_variable(&self, variable: &Variable) -> Result<InputValue, Diagnostic> {
         let name = &variable.name;
-        let refuse =
-            |summary: &str, detail| Diagnostic::error(format!("{summary} var.{name}"), detail).at(variable.span);
+        let refuse = |summary: &str, detail| Diagnostic::error(summary, detail).at(variable.span);
         let given = self.outside(name, Some(variable))?.map(|input| input.value);
         let value = given.or_else(|| variable.default.clone()).ok_or_else(|| {
-            refuse("No value for", "The variable has no default, and nothing sets it.".into())
+            refuse("No value for required variable", format!("var.{name} has no default, and nothing sets it."))
                 .hint(format!("pass -var='{name}=...', set it in terraform.tfvars, or export TF_VAR_{name}"))
         })?;
-        let unfit = |why: &str| refuse("Invalid value for", format!("It does not fit the declared type: {why}."));
+        let unfit = |why: &str| {
+            refuse("Invalid value for input variable", format!("var.{name} does not fit the declared type: {why}."))
+        };
         let value = variable.constraint.apply(&value).map_err(|error| unfit(&error.message))?;
         let value = value.with_marks(variable.marks());
         Ok(InputValue { value, origin: Origin::File(self.test.file.path.clone()), span: Some(variable.span) })
@@ -110,7 +111,7 @@ impl<'a> FileScope<'a> {
             return Ok(value);
         }
         let detail = "It comes from a run that only planned, and is not known until an apply.";
-        let error = Diagnostic::error("Reference to an unknown value", detail).at(expr.span);
+        let error = Diagnostic::error("Reference to unknown value", detail).at(expr.span);
         Err(oxisol_lang::with_values(error, expr, self).hint("give that run command = apply, or override the value"))
     }
 
@@ -121,11 +122,11 @@ impl<'a> FileScope<'a> {
             Subject::Variable(name) => match self.variable(name, None)?.or_else(|| inputs.get(name).cloned()) {
                 Some(input) => return Ok(input.value),
                 None if self.evaluating.borrow().contains(name) => {
-                    Diagnostic::error("Variable refers to itself", format!("var.{name} is needed for its own value."))
+                    Diagnostic::error("Cycle", format!("var.{name} is needed for its own value."))
                 }
                 None => {
                     let known = file.variables.keys().chain(file.declared_variables.keys());
-                    Diagnostic::error("Reference to an unset variable", format!("This file has no var.{name}."))
+                    Diagnostic::error("Reference to unavailable variable", format!("This file has no var.{name}."))
                         .suggest(name, known.map(Str::as_str))
                         .hint(format!("set {name} in the variables block at the top of the file"))
                 }
@@ -137,7 +138,7 @@ impl<'a> FileScope<'a> {
                     Diagnostic::error("Reference to a later run", detail).hint("move it before the runs that need it")
                 }
                 None => {
-                    Diagnostic::error("Reference to an undeclared run", format!("This file has no run \"{name}\"."))
+                    Diagnostic::error("Reference to unknown run block", format!("This file has no run \"{name}\"."))
                         .suggest(name, file.runs.iter().map(|run| run.name.as_str()))
                 }
             },

@@ -131,7 +131,10 @@ impl ConditionEvaluator<'_> {
         }
         let found = if value.is_null() { "null".into() } else { format!("a {}", value.ty().friendly_name()) };
         let detail = format!("A condition is true or false, and this is {found}.");
-        Err(Diagnostic::error("Invalid condition result", detail).at(expr.span))
+        let is_validation_rule = matches!(self.rule, Rule::Validation(_));
+        let summary =
+            if is_validation_rule { "Invalid variable validation result" } else { "Invalid condition result" };
+        Err(Diagnostic::error(summary, detail).at(expr.span))
     }
 
     /// A string, or an unknown where a mistake is let pass.
@@ -173,8 +176,11 @@ impl ConditionEvaluator<'_> {
                     .related(self.condition.span, "the rule")
             }
             _ if self.is_validating() => return None,
-            Rule::Precondition => Diagnostic::new(severity, "Precondition failed", message).at(span),
-            Rule::Postcondition => Diagnostic::new(severity, "Postcondition failed", message).at(span),
+            Rule::Precondition if !self.is_of_resource() => {
+                Diagnostic::new(severity, "Module output value precondition failed", message).at(span)
+            }
+            Rule::Precondition => Diagnostic::new(severity, "Resource precondition failed", message).at(span),
+            Rule::Postcondition => Diagnostic::new(severity, "Resource postcondition failed", message).at(span),
             Rule::Assertion => Diagnostic::warning("Check block assertion failed", message).at(span),
         };
         Some(oxisol_lang::with_values(diagnostic, &self.condition.condition, &self.scope))

@@ -105,7 +105,9 @@ impl<'e> Connections<'e> {
         if !address.module.is_root() || address.alias.is_some() || *key != InstanceKey::None {
             let detail = format!("Objects need the provider configuration {address}{key}, and it does not exist.");
             let span = self.engine.config.provider_block(address).map(|(_, block)| block.span);
-            return Err(Diagnostic::error("Provider configuration not present", detail)
+            let summary =
+                if span.is_some() { "Provider instance not present" } else { "Provider configuration not present" };
+            return Err(Diagnostic::error(summary, detail)
                 .code(Code::MissingProviderConfiguration)
                 .at(span)
                 .hint("put the provider configuration back until its objects are destroyed, and remove it after that")

@@ -71,7 +71,9 @@ impl Expander {
             value = value.without_marks(Marks::SENSITIVE);
         }
         self.instances_from(&value, &argument, expr, scope).or_else(|mut error| {
-            error.summary = format!("Invalid {} argument", argument.name);
+            if error.summary.is_empty() {
+                error.summary = format!("Invalid {} argument", argument.name);
+            }
             reporter.fail(error.at(expr.span).code(argument.code))
         })
     }
@@ -113,7 +115,7 @@ impl Expander {
     }
 }
 
-/// The caller adds the summary and the place.
+/// The caller adds the place, and the usual summary unless there is another.
 fn invalid(detail: impl Into<String>) -> Diagnostic {
     Diagnostic::error("", detail)
 }
@@ -121,6 +123,7 @@ fn invalid(detail: impl Into<String>) -> Diagnostic {
 fn count(value: &Value) -> Result<Expansion, Diagnostic> {
     let number = convert(&value.unmarked(), &Type::Number).map_err(|_| {
         let error = invalid(format!("A whole number is needed, and this is a {}.", value.ty().friendly_name()));
+        let error = error.titled("Incorrect value type");
         match value.ty() {
             Type::Bool => error.hint("write CONDITION ? 1 : 0"),
             Type::String => error,
@@ -152,6 +155,8 @@ fn enabled(value: &Value) -> Result<Expansion, Diagnostic> {
 
 /// The hints here are in words. Where the text allows, the advisor replaces them by an expression that fits the data.
 fn for_each(value: &Value) -> Result<Expansion, Diagnostic> {
+    const INVALID_SET: &str = "Invalid for_each set argument";
+    const GIVE_KEYS: &str = "use toset(...) for strings, or a for expression that gives each element a key";
     if value.marks().is_sensitive() {
         return Err(invalid("The value is sensitive, and instance keys are always shown.")
             .hint("if the keys are no secret, reveal them with nonsensitive(...)"));
@@ -164,13 +169,14 @@ fn for_each(value: &Value) -> Result<Expansion, Diagnostic> {
         (_, View::Set(_)) if !value.is_wholly_known() => Ok(Expansion::Unknown),
         (Type::Set(element), View::Set(elements)) if **element == Type::String => {
             if elements.iter().any(Value::is_null) {
-                return Err(invalid("The set holds a null.").hint("leave it out with compact(...)"));
+                return Err(invalid("The set holds a null.")
+                    .titled(INVALID_SET)
+                    .hint("leave it out with compact(...)"));
             }
             Ok(Expansion::ForEach(value.clone()))
         }
-        (Type::List(_) | Type::Tuple(_) | Type::Set(_), _) => {
-            Err(wrong_type().hint("use toset(...) for strings, or a for expression that gives each element a key"))
-        }
+        (Type::Set(_), _) => Err(wrong_type().titled(INVALID_SET).hint(GIVE_KEYS)),
+        (Type::List(_) | Type::Tuple(_), _) => Err(wrong_type().hint(GIVE_KEYS)),
         _ => Err(wrong_type()),
     }
 }

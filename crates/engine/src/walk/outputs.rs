@@ -35,8 +35,8 @@ fn typed_value(output: &Output, scope: ModuleScope<'_>) -> Result<Value, Diagnos
     let value = scope.evaluate(&output.expr)?;
     let Some(constraint) = &output.constraint else { return Ok(value) };
     apply_constraint(scope.walk, constraint, &value).map_err(|error| {
-        let detail = format!("It does not fit the declared type: {error}.");
-        Diagnostic::error(format!("Invalid value for output \"{}\"", output.name), detail).at(output.expr.span)
+        let detail = format!("Output \"{}\" does not fit its declared type: {error}.", output.name);
+        Diagnostic::error("Invalid output value", detail).at(output.expr.span)
     })
 }
 

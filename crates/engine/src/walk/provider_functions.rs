@@ -45,7 +45,7 @@ fn parameter(schema: &ParameterSchema) -> Parameter<'_> {
 
 fn no_such_function(error: Diagnostic) -> FunctionError {
     let message = format!("{} {}", error.detail, error.hint.as_deref().unwrap_or_default());
-    FunctionError::new(message.trim_end_matches([' ', '.']))
+    FunctionError::unknown_function(message.trim_end_matches([' ', '.']))
 }
 
 /// `try` and `can` must not catch this, or a broken provider would silently change the plan.

@@ -101,13 +101,16 @@ impl<'w> VariableEvaluator<'w> {
     fn convert(&self, given: &Value, span: Span) -> Result<Value, Diagnostic> {
         let Self { walk, variable, .. } = *self;
         let name = &variable.name;
-        let refuse = |detail: String| {
-            Diagnostic::error(format!("Invalid value for var.{name}"), detail).code(Code::InvalidVariableValue).at(span)
+        let refuse = |summary: &str, detail: String| {
+            Diagnostic::error(summary, detail).code(Code::InvalidVariableValue).at(span)
         };
         let is_module_missing = walk.engine.config.modules[self.module].module.is_missing;
         if !variable.ephemeral && given.deep_marks().is_ephemeral() && !is_module_missing {
-            return Err(refuse("The value is ephemeral, and the variable is not.".into())
-                .hint(format!("add ephemeral = true to variable \"{name}\"")));
+            return Err(refuse(
+                "Ephemeral value not allowed",
+                format!("The value is ephemeral, and var.{name} is not."),
+            )
+            .hint(format!("add ephemeral = true to variable \"{name}\"")));
         }
         self.warn_if_deprecated(given, span);
         let value = apply_constraint(walk, &variable.constraint, given).map_err(|error| {
@@ -115,15 +118,18 @@ impl<'w> VariableEvaluator<'w> {
             // The path may hold the keys of a sensitive map.
             let is_secret = variable.sensitive || given.deep_marks().is_sensitive();
             let why = if is_secret { error.message.clone() } else { error.to_string() };
-            refuse(format!("It does not fit the type declared at {declared}: {why}."))
-                .related(variable.span, "declared here")
+            let detail = format!("The value of var.{name} does not fit the type declared at {declared}: {why}.");
+            refuse("Invalid value for input variable", detail).related(variable.span, "declared here")
         })?;
         if variable.nullable || !value.is_null() {
             return Ok(value);
         }
         match &variable.default {
             Some(default) => Ok(default.clone()),
-            None => Err(refuse("The value is null, and the variable has nullable = false.".into())),
+            None => Err(refuse(
+                "Required variable not set",
+                format!("The value is null, and var.{name} has nullable = false."),
+            )),
         }
     }
 
@@ -134,8 +140,9 @@ impl<'w> VariableEvaluator<'w> {
             && !given.is_null()
             && self.walk.purpose == warns_in
         {
-            let summary = format!("The variable \"{}\" is deprecated", self.variable.name);
-            self.walk.reporter.report(Diagnostic::warning(summary, why.as_str()).code(Code::Deprecated).at(span));
+            self.walk.reporter.report(
+                Diagnostic::warning("Deprecated variable got a value", why.as_str()).code(Code::Deprecated).at(span),
+            );
         }
     }
 }
@@ -155,7 +162,7 @@ pub(super) fn apply_constraint(
 
 fn no_value(variable: &Variable) -> Diagnostic {
     let name = &variable.name;
-    Diagnostic::error(format!("No value for var.{name}"), "The variable has no default, and nothing sets it.")
+    Diagnostic::error("No value for required variable", format!("var.{name} has no default, and nothing sets it."))
         .code(Code::MissingVariableValue)
         .at(variable.span)
         .hint(format!("pass -var='{name}=...', set it in terraform.tfvars, or export TF_VAR_{name}"))

@@ -23,7 +23,7 @@ const FORMAT_VERSIONS: [u32; 3] = [1, 2, 3];
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
 /// The summary of an error about a file that was to be a saved plan.
-pub const UNREADABLE: &str = "Cannot read the saved plan";
+pub const UNREADABLE: &str = "Failed to read the given file as a state or plan file";
 
 #[derive(Clone)]
 pub struct SavedPlan {
@@ -166,6 +166,6 @@ impl SavedPlan {
         } else {
             return Ok(());
         };
-        Err(Diagnostic::error("The saved plan is stale", why).hint("make a new one with `oxisol plan -out=FILE`"))
+        Err(Diagnostic::error("Saved plan is stale", why).hint("make a new one with `oxisol plan -out=FILE`"))
     }
 }

@@ -26,7 +26,7 @@ const FORMAT_VERSION: u64 = 4;
 /// `origin` names the file in an error.
 pub fn decode(text: &Bytes, origin: &str) -> Result<State> {
     read::decode(text).map_err(|read::Unreadable { cause, hint }| {
-        Diagnostic::error("The state is unreadable", format!("{origin} {cause}. Nothing was changed."))
+        Diagnostic::error("Unsupported state file format", format!("{origin} {cause}. Nothing was changed."))
             .code(Code::UnreadableState)
             .hint(hint)
     })

@@ -186,7 +186,7 @@ impl CliConfig {
         for (source, path) in &self.dev_overrides {
             detail += &format!("\n  {} in {}", source.short(), path.display());
         }
-        let warning = Diagnostic::warning("Development overrides are in effect", detail);
+        let warning = Diagnostic::warning("Provider development overrides are in effect", detail);
         Some(warning.hint("remove dev_overrides from the CLI configuration to end this"))
     }
 }

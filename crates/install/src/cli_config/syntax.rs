@@ -33,7 +33,7 @@ impl Node {
 /// Has no span, since an excerpt could show a token.
 pub(super) fn invalid(source: &Source, at: u32, detail: &str) -> Diagnostic {
     let place = format!("{}:{}", source.name, source.line_number(at));
-    Diagnostic::error("Invalid CLI configuration", format!("{place}: {detail}"))
+    Diagnostic::error("There are some problems with the CLI configuration", format!("{place}: {detail}"))
 }
 
 pub(super) fn parse(source: &Source) -> Result<Vec<Item>> {

@@ -27,11 +27,15 @@ impl<'a> Fetcher<'a> {
     /// The newest allowed version, as the registry spells it. Only a registry has versions.
     pub(super) fn select(&self, source: &ModuleSource, wanted: Option<&VersionConstraints>) -> Result<Option<String>> {
         let Address::Registry { host, path } = &source.package else {
-            let error = Diagnostic::error("Invalid module version", "Only a module from a registry has versions.");
+            let error = Diagnostic::error(
+                "Invalid registry module source address",
+                "Only a module from a registry has versions.",
+            );
             let error = error.hint("remove the version argument; a git source takes ?ref=TAG");
             return if wanted.is_some_and(|wanted| !wanted.is_empty()) { Err(error) } else { Ok(None) };
         };
-        let mut versions = self.network.module_versions(&self.host(host), path)?;
+        let versions = self.network.module_versions(&self.host(host), path);
+        let mut versions = versions.map_err(|error| error.during("Error accessing remote module registry"))?;
         versions.sort_by(|a, b| b.cmp(a));
         let wanted = wanted.cloned().unwrap_or_default();
         if let Some((_, text)) = versions.iter().find(|(version, _)| wanted.allows(version)) {
@@ -43,7 +47,7 @@ impl<'a> Fetcher<'a> {
         }
         let newest: Vec<_> = versions.iter().take(5).map(|(_, text)| text.as_str()).collect();
         let detail = format!("No release of {path} fits \"{wanted}\". The newest versions are {}.", newest.join(", "));
-        Err(Diagnostic::error("No version of the module fits", detail))
+        Err(Diagnostic::error("Unresolvable module version constraint", detail))
     }
 
     fn host(&self, host: &Option<String>) -> String {

@@ -120,7 +120,7 @@ impl<'a> ModuleInstaller<'a> {
         }
         let fetched = parallel::map(&targets, |(url, target)| {
             let staging = Staging::beside(target).map_err(failure("Cannot install the module", target))?;
-            self.fetcher.fetch(url, &staging.path)?;
+            self.fetcher.fetch(url, &staging.path).map_err(|error| error.during("Failed to download module"))?;
             Ok(staging)
         });
         let mut staged = Vec::new();

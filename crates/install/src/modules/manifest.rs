@@ -51,7 +51,7 @@ impl InstalledModules {
     }
 
     pub(super) fn records(&mut self) -> Result<&mut BTreeMap<Str, Record>> {
-        const SUMMARY: &str = "Cannot read the list of installed modules";
+        const SUMMARY: &str = "failed to read module manifest";
         if self.records.is_none() {
             let path = self.folder.join("modules.json");
             let bytes = optional(fs::read(&path)).map_err(failure(SUMMARY, &path))?.filter(|it| !it.is_empty());
@@ -81,24 +81,25 @@ impl InstalledModules {
 
     /// The record of the module, if it still fits the call.
     pub(super) fn record(&mut self, source: &ModuleSource, request: &ModuleRequest<'_>) -> Result<&Record> {
-        let needs_init = |why: &str| {
-            Err(Diagnostic::error("Module not installed", format!("{} {why}.", request.path))
+        let needs_init = |summary: &str, why: &str| {
+            Err(Diagnostic::error(summary, format!("{} {why}.", request.path))
                 .code(Code::ModuleNotInstalled)
                 .hint("run `oxisol init`"))
         };
+        const OTHER_VERSION: &str = "Module version requirements have changed";
         let folder = self.folder.clone();
         let is_present = |record: &&Record| folder.with_written(&*record.directory).is_dir();
         let record = self.records()?.get(&request.key()).filter(is_present);
-        let Some(record) = record else { return needs_init("has not been downloaded") };
+        let Some(record) = record else { return needs_init("Module not installed", "has not been downloaded") };
         if !source.is_recorded_as(&record.source) {
-            return needs_init("was installed from another source");
+            return needs_init("Module source has changed", "was installed from another source");
         }
         let version = record.version.as_ref().and_then(|version| Version::parse(version).ok());
         match (&request.version, version) {
             (Some(wanted), Some(version)) if !wanted.allows(&version) => {
-                needs_init(&format!("is installed at {version}, but the call needs {wanted}"))
+                needs_init(OTHER_VERSION, &format!("is installed at {version}, but the call needs {wanted}"))
             }
-            (Some(wanted), None) if !wanted.is_empty() => needs_init("was installed with no version"),
+            (Some(wanted), None) if !wanted.is_empty() => needs_init(OTHER_VERSION, "was installed with no version"),
             _ => Ok(record),
         }
     }

@@ -37,7 +37,7 @@ pub(super) fn clean(path: &str) -> String {
 }
 
 fn invalid(detail: &str) -> Diagnostic {
-    Diagnostic::error("Invalid module source", detail)
+    Diagnostic::error("Invalid module source address", detail)
 }
 
 /// The text before the query, and the query with its `?`.

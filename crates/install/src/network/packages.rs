@@ -40,7 +40,7 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn error(&self, why: impl std::fmt::Display) -> Diagnostic {
-        Diagnostic::error("Cannot get the module", format!("{}: {why}", without_secrets(self.base)))
+        Diagnostic::error("Failed to download module", format!("{}: {why}", without_secrets(self.base)))
     }
 }
 

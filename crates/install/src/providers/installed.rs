@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use oxisol_context::UserPath;
 use oxisol_model::ProviderSource;
-use oxisol_syntax::{Diagnostic, Diagnostics};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 
 use super::{Platform, Release, Requirements};
 use crate::files::{self, failure, optional};
@@ -63,7 +63,8 @@ impl InstalledProviders {
         if let Some((_, span)) = unlocked.first() {
             let names: Vec<_> = unlocked.iter().map(|(name, _)| name.as_str()).collect();
             let detail = format!("The lock file has no version of {}.", names.join(", "));
-            diagnostics.push(Diagnostic::error("Provider not installed", detail).at(*span).hint("run `oxisol init`"));
+            let error = Diagnostic::error("Inconsistent dependency lock file", detail).code(Code::ProviderNotLocked);
+            diagnostics.push(error.at(*span).hint("run `oxisol init`"));
         }
         diagnostics
     }
@@ -72,14 +73,16 @@ impl InstalledProviders {
 pub(super) fn verify(locked: &Locked, data_folder: &UserPath, cache: &Cache) -> Result<Package> {
     let release = Release { source: &locked.source, version: &locked.version, platform: &Platform::current() };
     let folder = release.installed_in(data_folder);
-    let needs_init = |summary, detail| Diagnostic::error(summary, detail).hint("run `oxisol init`");
+    let needs_init = |detail| {
+        Diagnostic::error("Required plugins are not installed", detail)
+            .code(Code::ProviderNotInstalled)
+            .hint("run `oxisol init`")
+    };
     let hash = optional(checksum::of_folder(&folder, cache)).map_err(failure("Cannot read the provider", &folder))?;
-    let hash = hash.ok_or_else(|| {
-        needs_init("Provider not installed", format!("{release} is not in {}.", data_folder.display()))
-    })?;
+    let hash = hash.ok_or_else(|| needs_init(format!("{release} is not in {}.", data_folder.display())))?;
     if !locked.hashes.is_empty() && !locked.hashes.contains(&hash) {
         let detail = format!("{release}, in {}, matches no checksum in the lock file.", folder.display());
-        return Err(needs_init("The installed provider is not the locked one", detail));
+        return Err(needs_init(detail));
     }
     Ok(Package { executable: executable(&folder, &locked.source)?, hash: Some(hash) })
 }

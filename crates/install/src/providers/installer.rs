@@ -29,7 +29,9 @@ impl ProviderInstaller<'_> {
     /// Gives the new lock file, or `None` beside an error. `upgrade` selects the newest allowed versions, whatever is
     /// locked.
     pub fn install(&self, upgrade: bool, say: &dyn Fn(&str)) -> (Option<LockFile>, Diagnostics) {
-        self.lock_required(upgrade, say, |origins, locked| self.put(origins, locked))
+        self.lock_required(upgrade, say, |origins, locked| {
+            self.put(origins, locked).map_err(|error| error.during("Failed to install provider"))
+        })
     }
 
     /// As [`Self::each_provider`], for all that is not overridden. What is no longer required leaves the lock file.
@@ -58,7 +60,8 @@ impl ProviderInstaller<'_> {
     ) -> (Option<LockFile>, Diagnostics) {
         let origins = Origins::new(self.config, &self.origin, self.requirements.usual_registry(self.lock));
         let results = parallel::map(self.requirements.0.iter().filter(|(source, _)| is_wanted(source)), |needed| {
-            let mut locked = origins.select(needed, self.lock.get(needed.0), upgrade, self.sources)?;
+            let selected = origins.select(needed, self.lock.get(needed.0), upgrade, self.sources);
+            let mut locked = selected.map_err(|error| error.during("Failed to query available provider packages"))?;
             work(&origins, &mut locked).map(|note| (locked, note))
         });
         let mut new = self.lock.clone();

@@ -12,7 +12,11 @@ impl ProviderInstaller<'_> {
     /// Gives the new lock file, or `None` beside an error. Installs nothing.
     pub fn lock_platforms(&self, platforms: &[Platform], say: &dyn Fn(&str)) -> (Option<LockFile>, Diagnostics) {
         let add = |origins: &Origins<'_>, locked: &mut Locked| self.add_checksums(origins, locked, platforms);
-        self.each_provider(|_| true, false, say, add)
+        let (lock, mut diagnostics) = self.each_provider(|_| true, false, say, add);
+        for error in diagnostics.iter_mut().filter(|diagnostic| diagnostic.is_error()) {
+            *error = error.clone().during("Could not retrieve providers for locking");
+        }
+        (lock, diagnostics)
     }
 
     /// Says what it did.

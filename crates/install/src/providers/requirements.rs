@@ -146,7 +146,7 @@ impl Requirement {
         let culprit = self.written.iter().find(|written| !constraints(written).allows(version));
         let detail =
             format!("{} is locked at {version}, but the configuration needs {}.", source.short(), self.constraints);
-        let error = Diagnostic::error("The lock file does not fit the configuration", detail);
+        let error = Diagnostic::error("Inconsistent dependency lock file", detail);
         Err(error.at(culprit.map(|it| it.span).or(self.span)).hint("run `oxisol init -upgrade`"))
     }
 

@@ -96,7 +96,7 @@ impl<'a> Evaluator<'a> {
         let is_sequence = source.elements().is_some() || source.ty().is_sequence();
         if source.is_null() && is_sequence {
             let detail = format!("[*] cannot be applied to a null {}.", source.ty().friendly_name());
-            let error = || Diagnostic::error("Splat of a null value", detail).hint("use try(..., []) around it");
+            let error = || Diagnostic::error("Splat of null value", detail).hint("use try(..., []) around it");
             return Err(self.fail_in(&splat.source, error));
         }
         if source.is_null() {
@@ -241,9 +241,16 @@ fn key_type(collection: &Type) -> Option<&'static Type> {
 /// Why `source` has no part under `key`.
 fn missing(source: &Value, key: Key<'_>) -> Diagnostic {
     let ty = source.ty();
-    let (code, summary, key) = match key {
-        Key::Attribute(name) => (Code::UnsupportedAttribute, "Unsupported attribute", Value::from(name)),
-        Key::Index(key) => (Code::InvalidIndex, "Invalid index", key.clone()),
+    let summary = match key {
+        Key::Attribute(_) if source.is_null() => "Attempt to get attribute from null value",
+        Key::Attribute(_) if matches!(ty, Type::Map(_)) => "Missing map element",
+        Key::Attribute(_) => "Unsupported attribute",
+        Key::Index(_) if source.is_null() => "Attempt to index null value",
+        Key::Index(_) => "Invalid index",
+    };
+    let (code, key) = match key {
+        Key::Attribute(name) => (Code::UnsupportedAttribute, Value::from(name)),
+        Key::Index(key) => (Code::InvalidIndex, key.clone()),
     };
     let is_attribute = code == Code::UnsupportedAttribute;
     let error = |detail: String| Diagnostic::error(summary, detail).code(code);

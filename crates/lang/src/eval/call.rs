@@ -4,19 +4,21 @@ use oxisol_syntax::{Call, Code, Diagnostic, Expr, Span};
 use oxisol_value::{Type, Value};
 
 use super::{Evaluator, Failed, Failure, Outcome, describe, within_limits};
+use crate::functions::Fault;
 use crate::functions::{self, FunctionError};
 use crate::references::{core_name, provider_function};
 use crate::{Runtime, TypeConstraint};
 
 const SPECIAL: [&str; 5] = ["can", "convert", "templatefile", "templatestring", "try"];
 
-/// Terraform reports these functions' refusals on the first line of the call, and editors and CI annotations follow it.
+/// Terraform reports these functions' refusals as errors of the call, and not of an argument. They are then on the first
+/// line of the call, and editors and CI annotations follow it.
 #[rustfmt::skip]
 const REFUSED_AT_THE_CALL: &[&str] = &[
     "base64decode", "chunklist", "cidrhost", "cidrnetmask", "cidrsubnet", "coalescelist", "contains", "csvdecode",
-    "element", "fileexists", "filemd5", "fileset", "filesha1", "filesha256", "filesha512", "filebase64sha256",
-    "filebase64sha512", "flatten", "index", "jsondecode", "length", "lookup", "matchkeys", "merge", "replace", "sort",
-    "timeadd", "transpose", "uuidv5", "values", "yamldecode", "zipmap",
+    "element", "filebase64sha256", "filebase64sha512", "fileexists", "filemd5", "fileset", "filesha1", "filesha256",
+    "filesha512", "flatten", "format", "index", "jsondecode", "length", "lookup", "matchkeys", "merge", "replace",
+    "sort", "timeadd", "transpose", "uuidv5", "values", "yamldecode", "zipmap",
 ];
 
 impl<'a> Evaluator<'a> {
@@ -25,7 +27,7 @@ impl<'a> Evaluator<'a> {
             Some(runtime) => self.dispatch(call, expr, runtime),
             None => Err(self.fail(|| {
                 let detail = format!("Only a constant can be written here, and {} is a function.", call.name);
-                Diagnostic::error("Function call not allowed", detail).at(expr.span)
+                Diagnostic::error("Function calls not allowed", detail).at(expr.span)
             })),
         };
         Ok(within_limits(outcome.map_err(|failure| failure.standing_in(Type::Dynamic))?, expr.span)?)
@@ -57,7 +59,8 @@ impl<'a> Evaluator<'a> {
             (.., "try", [first, ..]) => Ok(tried(first.clone())),
             (.., "can", [only]) => Ok(could(only)),
             (.., "try", _) => Err(FunctionError::new("it takes at least 1 argument")),
-            (.., "can", _) => Err(FunctionError::new("it takes 1 argument")),
+            (.., "can", []) => Err(FunctionError::new("it takes 1 argument").because(Fault::TooFewArguments)),
+            (.., "can", _) => Err(FunctionError::new("it takes 1 argument").because(Fault::TooManyArguments)),
             _ => Err(FunctionError::new("it takes 2 arguments, a value and a type")),
         };
         result.map_err(|error| self.call_failed(call, expr, error))
@@ -82,7 +85,7 @@ impl<'a> Evaluator<'a> {
             return Ok(None);
         }
         let detail = || format!("What comes before ... must be a list, set or tuple, and this is {}.", describe(&last));
-        Err(self.fail_in(expr, || Diagnostic::error("Invalid expanding argument", detail())))
+        Err(self.fail_in(expr, || Diagnostic::error("Invalid expanding argument value", detail())))
     }
 
     #[cold]
@@ -90,8 +93,9 @@ impl<'a> Evaluator<'a> {
         let diagnostic = || {
             let name = &call.name;
             let message = error.message.trim_end_matches('.');
+            let summary = summary_of(name, &error);
             let Some(position) = error.argument else {
-                let error = Diagnostic::error("Function call failed", format!("The call of {name} fails: {message}."));
+                let error = Diagnostic::error(summary, format!("The call of {name} fails: {message}."));
                 return self.with_values(error.at(expr.span), expr);
             };
             let argument = call.arguments.get(position).or(call.arguments.last()).unwrap_or(expr);
@@ -100,12 +104,9 @@ impl<'a> Evaluator<'a> {
             let detail = format!("{name} cannot take argument {}{parameter}: {message}.", position + 1);
             let opening = call.name_span.to(Span { end: argument.span.start, ..argument.span });
             let is_on_later_line = self.scope.runtime().is_some_and(|it| it.sources.text(opening).contains('\n'));
-            let from_call = is_on_later_line && !error.is_mismatch && REFUSED_AT_THE_CALL.contains(&core_name(name));
+            let from_call = is_on_later_line && is_refused_at_the_call(name, &error);
             let span = if from_call { call.name_span.to(argument.span) } else { argument.span };
-            self.with_values(
-                Diagnostic::error("Invalid function argument", detail).code(Code::InvalidFunctionArgument).at(span),
-                argument,
-            )
+            self.with_values(Diagnostic::error(summary, detail).code(Code::InvalidFunctionArgument).at(span), argument)
         };
         if error.fatal { diagnostic().into() } else { self.fail(diagnostic) }
     }
@@ -117,7 +118,7 @@ impl<'a> Evaluator<'a> {
                 outcome => return outcome.map(tried),
             }
         }
-        let mut error = Diagnostic::error("No argument of try succeeds", "Each of them fails:").at(span);
+        let mut error = Diagnostic::error("Error in function call", "Each of them fails:").at(span);
         if self.quiet {
             return Err(self.fail(|| error));
         }
@@ -156,14 +157,30 @@ fn could(value: &Value) -> Value {
     if value.is_wholly_known() { true.into() } else { Value::unknown(Type::Bool) }
 }
 
+fn is_refused_at_the_call(name: &str, error: &FunctionError) -> bool {
+    error.fault == Fault::Other && REFUSED_AT_THE_CALL.contains(&core_name(name))
+}
+
+fn summary_of(name: &str, error: &FunctionError) -> &'static str {
+    match error.fault {
+        Fault::TooFewArguments => "Not enough function arguments",
+        Fault::TooManyArguments => "Too many function arguments",
+        Fault::UnknownFunction => "Unknown provider function",
+        _ if error.argument.is_none() || is_refused_at_the_call(name, error) => "Error in function call",
+        _ => "Invalid function argument",
+    }
+}
+
 fn unknown_function(call: &Call) -> Diagnostic {
     let name = core_name(&call.name);
-    let error = Diagnostic::error("Unknown function", format!("There is no function \"{}\".", call.name))
-        .code(Code::UnknownFunction);
+    let summary = if call.name.contains("::") { "Unknown provider function" } else { "Call to unknown function" };
+    let error =
+        Diagnostic::error(summary, format!("There is no function \"{}\".", call.name)).code(Code::UnknownFunction);
     let error = match name {
         "type" => error.hint("type(...) works only as a whole line of the console"),
-        "list" => error.hint("write tolist([...])"),
-        "map" => error.hint("write tomap({ ... })"),
+        // Terraform keeps these two functions, only to say that they are gone.
+        "list" => error.titled("Error in function call").hint("write tolist([...])"),
+        "map" => error.titled("Error in function call").hint("write tomap({ ... })"),
         _ if name.starts_with("symbols::") => {
             error.hint("Oxisol does not have OpenTofu's experimental symbol libraries")
         }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use oxisol_syntax::{Conditional, Diagnostic, Expr};
 use oxisol_value::{Bound, ConversionCache, Path, Type, Value, convert, unify};
 
-use super::{Evaluator, Failed, Failure, Outcome};
+use super::{Evaluator, Failed, Failure, Outcome, Refusal};
 use crate::Need;
 
 impl<'a> Evaluator<'a> {
@@ -44,7 +44,8 @@ impl<'a> Evaluator<'a> {
         if !value.is_known() {
             return Ok(value);
         }
-        self.require(value, &Type::Bool, &it.condition, "Invalid condition", "The condition")
+        let refusal = Refusal { of_null: "Null condition", of_type: "Incorrect condition type" };
+        self.require(value, &Type::Bool, &it.condition, &refusal, "The condition")
     }
 
     fn inconsistent(&self, it: &Conditional, if_true: &Value, if_false: &Value) -> Failure {

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use oxisol_syntax::{Code, Diagnostic, Expr, For, Span};
 use oxisol_value::{Marks, Str, Type, Value, View};
 
-use super::{Evaluator, Failed, Outcome, describe, within_limits};
+use super::{Evaluator, Failed, Outcome, Refusal, describe, within_limits};
 
 /// The most rounds that the loops of one expression may make together.
 const MOST_ITERATIONS: usize = 50_000_000;
@@ -104,7 +104,8 @@ impl<'a> Evaluator<'a> {
 
     fn filter(&mut self, condition: &'a Expr) -> Outcome {
         let value = self.eval(condition)?;
-        self.require(value, &Type::Bool, condition, "Invalid condition", "The condition after \"if\"")
+        let refusal = Refusal { of_null: "Condition is null", of_type: "Invalid 'for' condition" };
+        self.require(value, &Type::Bool, condition, &refusal, "The condition after \"if\"")
     }
 
     #[inline]
@@ -126,7 +127,7 @@ impl<'a> Evaluator<'a> {
             result.values.push(value);
             return Ok(());
         };
-        let key = result.failed.absorb(self.key(key_expr))?;
+        let key = result.failed.absorb(self.key(key_expr, &KEY))?;
         result.marks |= key.marks();
         let Some(name) = key.as_string() else {
             result.is_unknown = true;
@@ -146,10 +147,16 @@ impl<'a> Evaluator<'a> {
     }
 }
 
+const KEY: Refusal = Refusal { of_null: "Invalid object key", of_type: "Invalid object key" };
+
 fn not_iterable(collection: &Value) -> Diagnostic {
     let detail = format!("A loop needs a list, set, tuple, map or object, and this is {}.", describe(collection));
-    let error = Diagnostic::error("Invalid collection in a loop", detail);
-    if collection.is_null() { error.hint("give it an empty default, or write coalesce(..., [])") } else { error }
+    let error = Diagnostic::error("Iteration over non-iterable value", detail);
+    if collection.is_null() {
+        error.titled("Iteration over null value").hint("give it an empty default, or write coalesce(..., [])")
+    } else {
+        error
+    }
 }
 
 fn repeated_key(key: &Value) -> Diagnostic {

@@ -62,6 +62,14 @@ impl From<Diagnostic> for Failure {
     }
 }
 
+/// The summaries for a value that is null, and for one of the wrong type.
+struct Refusal {
+    of_null: &'static str,
+    of_type: &'static str,
+}
+
+const OBJECT_KEY: Refusal = Refusal { of_null: "Null value as key", of_type: "Incorrect key type" };
+
 impl Failure {
     fn into_diagnostic(self, span: Span) -> Diagnostic {
         match self {
@@ -196,12 +204,12 @@ impl<'a> Evaluator<'a> {
 
     /// Converts the value of `expr`, which may not be null, to a primitive type. `role` is what a message calls it.
     #[inline]
-    fn require(&self, value: Value, ty: &Type, expr: &Expr, summary: &str, role: &str) -> Outcome {
+    fn require(&self, value: Value, ty: &Type, expr: &Expr, refusal: &Refusal, role: &str) -> Outcome {
         if value.is_null() {
             let detail = || format!("{role} is null, and must be a {ty}.");
-            return Err(self.fail_in(expr, || Diagnostic::error(summary, detail())));
+            return Err(self.fail_in(expr, || Diagnostic::error(refusal.of_null, detail())));
         }
-        self.coerce(value, ty, expr, summary, role)
+        self.coerce(value, ty, expr, refusal.of_type, role)
     }
 
     /// As [`Self::require`], but lets a null through.
@@ -240,7 +248,7 @@ impl<'a> Evaluator<'a> {
         let mut marks = Marks::NONE;
         let mut entries: Vec<(Str, Value)> = Vec::with_capacity(items.len());
         for item in items.iter() {
-            let key = failed.absorb(self.key(&item.key))?;
+            let key = failed.absorb(self.key(&item.key, &OBJECT_KEY))?;
             let value = failed.absorb(self.eval(&item.value))?;
             marks |= key.marks();
             entries.extend(key.as_string().map(|name| (name.clone(), value)));
@@ -251,9 +259,9 @@ impl<'a> Evaluator<'a> {
         failed.finish(within_limits(Value::object(entries).with_marks(marks), span)?)
     }
 
-    fn key(&mut self, expr: &'a Expr) -> Outcome {
+    fn key(&mut self, expr: &'a Expr, refusal: &Refusal) -> Outcome {
         let key = self.eval(expr).map_err(|failure| failure.standing_in(Type::Dynamic))?;
-        self.require(key, &Type::String, expr, "Invalid object key", "The key")
+        self.require(key, &Type::String, expr, refusal, "The key")
     }
 }
 

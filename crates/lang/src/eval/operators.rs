@@ -5,14 +5,14 @@ use std::cmp::Ordering;
 use oxisol_syntax::{Binary, BinaryOperator, Diagnostic, Expr, UnaryOperator};
 use oxisol_value::{Bound, Type, Value};
 
-use super::{Evaluator, Failed, Outcome};
+use super::{Evaluator, Failed, Outcome, Refusal};
 
-const INVALID: &str = "Invalid operand";
+const OPERAND: Refusal = Refusal { of_null: "Operation failed", of_type: "Invalid operand" };
 
 impl<'a> Evaluator<'a> {
     pub(super) fn unary(&mut self, operator: UnaryOperator, operand: &'a Expr) -> Outcome {
         let ty = if operator == UnaryOperator::Not { Type::Bool } else { Type::Number };
-        let value = self.eval(operand).and_then(|value| self.require(value, &ty, operand, INVALID, "The operand"));
+        let value = self.eval(operand).and_then(|value| self.require(value, &ty, operand, &OPERAND, "The operand"));
         let value = value.map_err(|failure| failure.standing_in(ty.clone()))?;
         let result = match (value.as_bool(), value.as_number()) {
             (Some(truth), _) => (!truth).into(),
@@ -56,8 +56,8 @@ impl<'a> Evaluator<'a> {
         } else if !right.is_known() {
             (Value::unknown(Type::Bool).not_null(), false, true)
         } else {
-            self.require(left.clone(), &Type::Bool, &binary.left, INVALID, "The left operand")?;
-            self.require(right.clone(), &Type::Bool, &binary.right, INVALID, "The right operand")?;
+            self.require(left.clone(), &Type::Bool, &binary.left, &OPERAND, "The left operand")?;
+            self.require(right.clone(), &Type::Bool, &binary.right, &OPERAND, "The right operand")?;
             ((!deciding).into(), true, true)
         };
         if counts_left {
@@ -70,7 +70,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn operand(&mut self, value: Value, expr: &'a Expr, failed: Failed) -> Outcome {
-        let converted = self.coerce(value, &Type::Bool, expr, INVALID, "The operand");
+        let converted = self.coerce(value, &Type::Bool, expr, OPERAND.of_type, "The operand");
         if converted.is_err() {
             self.report(expr, failed)?;
         }
@@ -97,8 +97,8 @@ impl<'a> Evaluator<'a> {
 
     fn numbers(&mut self, binary: &'a Binary) -> Outcome<(Value, Value)> {
         let (left, right) = self.operands(binary)?;
-        let left = self.require(left, &Type::Number, &binary.left, INVALID, "The left operand")?;
-        Ok((left, self.require(right, &Type::Number, &binary.right, INVALID, "The right operand")?))
+        let left = self.require(left, &Type::Number, &binary.left, &OPERAND, "The left operand")?;
+        Ok((left, self.require(right, &Type::Number, &binary.right, &OPERAND, "The right operand")?))
     }
 
     fn equality(&mut self, binary: &'a Binary) -> Outcome {
@@ -134,7 +134,7 @@ impl<'a> Evaluator<'a> {
         };
         result.map(|number| Value::from(number).with_marks(marks)).map_err(|error| {
             let detail = || format!("The operator {} fails here: {error}.", binary.operator.symbol());
-            self.fail_in(expr, || Diagnostic::error("Impossible arithmetic", detail()))
+            self.fail_in(expr, || Diagnostic::error("Operation failed", detail()))
         })
     }
 }

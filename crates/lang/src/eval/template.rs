@@ -3,7 +3,7 @@
 use oxisol_syntax::{Diagnostic, Expr, For, Span};
 use oxisol_value::{Marks, Type, Value};
 
-use super::{Evaluator, Failed, Failure, Outcome};
+use super::{Evaluator, Failed, Failure, Outcome, Refusal};
 
 /// Templates that refer to each other can double a string's length at each step.
 const LONGEST_STRING: usize = 1 << 28;
@@ -43,7 +43,9 @@ impl<'a> Evaluator<'a> {
         } else {
             "turn it into text with jsonencode(...) or join(\", \", ...)"
         };
-        let text = self.require(value, &Type::String, expr, "Invalid template interpolation", "A value in a template");
+        const SUMMARY: &str = "Invalid template interpolation value";
+        let refusal = Refusal { of_null: SUMMARY, of_type: SUMMARY };
+        let text = self.require(value, &Type::String, expr, &refusal, "A value in a template");
         text.map_err(|failure| match failure {
             Failure::Reported(error) => error.hint(hint).into(),
             quiet => quiet,

@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
-use oxisol_syntax::{Call, Diagnostic, Expr, MAX_DEPTH, Source, Sources, Traversal, is_identifier, parse_template};
+use oxisol_syntax::{
+    Call, Code, Diagnostic, Expr, MAX_DEPTH, Source, Sources, Traversal, is_identifier, parse_template,
+};
 use oxisol_value::{Entries, Marks, Str, Type, Value, convert};
 
 use super::explain::list_names;
@@ -88,7 +90,8 @@ impl TemplateScope<'_> {
     fn not_given(&self, traversal: &Traversal) -> Diagnostic {
         let name = &traversal.root;
         let names = self.variables.names();
-        let mut error = Diagnostic::error("Template variable not given", format!("There is no variable \"{name}\"."));
+        let mut error = Diagnostic::error("Invalid function argument", format!("There is no variable \"{name}\"."))
+            .code(Code::InvalidFunctionArgument);
         if self.marks.is_empty() && !names.is_empty() {
             error = error.suggest(name, oxisol_value::names_near(names, name).iter().map(Str::as_str));
             error.detail += &format!(" The call gives {}.", list_names(names));
@@ -121,7 +124,7 @@ impl Evaluator<'_> {
         };
         let template = template.map_err(|error| self.call_failed(call, expr, error))?;
         if self.template_depth + template.depth > 2 * MAX_DEPTH {
-            let error = Diagnostic::error("Templates nested too deeply", "A template keeps rendering itself.");
+            let error = Diagnostic::error("Error in function call", "A template keeps rendering itself.");
             return Err(error.at(expr.span).into());
         }
         let outcome = self.hiding(variables.marks(), |this, marks| {
@@ -133,6 +136,9 @@ impl Evaluator<'_> {
                 let place = if is_file { text } else { "the template" };
                 // The path of a sensitive template is secret too.
                 let place = if first.marks().is_empty() { Some(place) } else { None };
+                // A variable that the call does not give is a mistake of the call, and not of the template.
+                let is_of_call = cause.has_code(Code::InvalidFunctionArgument) && self.template_places.is_empty();
+                let cause = if is_of_call { cause } else { cause.titled("Error in function call") };
                 Err(seen_from_caller(cause, &template.source, place, &mut self.template_places).at(expr.span).into())
             }
             Err(quiet) => Err(quiet),

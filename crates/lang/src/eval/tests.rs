@@ -170,9 +170,9 @@ fn operators() {
     check(
         "
         '1.5' * 2 - -1 ⇒ 4
-        0 / 0 ⇒ Impossible arithmetic
+        0 / 0 ⇒ Operation failed
         'a' + 1 ⇒ Invalid operand
-        null + 1 ⇒ Invalid operand
+        null + 1 ⇒ Operation failed
         [!'true', '10' > '9', 1 <= 1, true == 'true', [1] != [1]] ⇒ [false, true, true, false, false]
         [d + 1, !d, d == 1, (d > 1) == null] ⇒ [unknown(number), unknown(bool), unknown(bool), false]
         [for r in [b ? 1 : 3] : [r > 0, r <= 0, r >= 1, r + 1 > 1]] ⇒ [[true, false, unknown(bool), unknown(bool)]]
@@ -180,7 +180,7 @@ fn operators() {
         [b && [][0], b || true, b && false] ⇒ [unknown(bool), true, false]
         true && [][0] ⇒ Invalid index
         [][0] || false ⇒ Invalid index
-        null || false ⇒ Invalid operand
+        null || false ⇒ Operation failed
         false && 'x' ⇒ Invalid operand
         false && sensitive(true) ⇒ (sensitive)
         ",
@@ -198,8 +198,8 @@ fn conditionals() {
         b ? tolist([1]) : tolist([2]) ⇒ list[unknown(number)]
         [true ? 1 : sensitive(2), true ? [1] : [sensitive(2)]] ⇒ [(sensitive), [1]]
         true ? 1 : false ⇒ Inconsistent conditional result types
-        null ? 1 : 2 ⇒ Invalid condition
-        true ? 1 : nowhere ⇒ Reference not allowed
+        null ? 1 : 2 ⇒ Null condition
+        true ? 1 : nowhere ⇒ Variables not allowed
         ",
     );
 }
@@ -218,7 +218,7 @@ fn access() {
         [{ a = [{ b = 1 }] }, { a = [] }][*].a[*].b ⇒ [[1], []]
         [l[*], u[*], 'x${u}'[*]] ⇒ [unknown(list(string)), unknown(any), [unknown(string)]]
         l[*].a ⇒ Unsupported attribute
-        tolist(null)[*] ⇒ Splat of a null value
+        tolist(null)[*] ⇒ Splat of null value
         ",
     );
 }
@@ -229,14 +229,14 @@ fn objects_and_loops() {
         "
         { b = 1, a = 2, b = 3 } ⇒ {'a': 2, 'b': 3}
         [{ (1 + 1) = 1 }, { (u) = 1 }, { (sensitive('k')) = 1 }] ⇒ [{'2': 1}, unknown(any), (sensitive)]
-        { (null) = 1 } ⇒ Invalid object key
+        { (null) = 1 } ⇒ Null value as key
         [for k, v in toset(['b', 'a']) : [for v in [v] : '${k}${v}']] ⇒ [['aa'], ['bb']]
         { for i, x in ['b', 'a', 'b'] : x => i... if i < 9 } ⇒ {'a': [1], 'b': [0, 2]}
         [[for x in l : x], [for x in [1] : x if b], [for x in [1] : u]] ⇒ [unknown(any), unknown(any), [unknown(string)]]
         [[for x in sensitive([1]) : 1], [for x in [sensitive(1)] : 1]] ⇒ [(sensitive), [1]]
         [for x in [] : x.a] ⇒ []
-        [for x in [] : x if null] ⇒ Invalid condition
-        [for x in null : x] ⇒ Invalid collection in a loop
+        [for x in [] : x if null] ⇒ Condition is null
+        [for x in null : x] ⇒ Iteration over null value
         { for x in [1, '1'] : x => 1 } ⇒ Duplicate object key
         ",
     );
@@ -249,10 +249,10 @@ fn templates() {
         ['${1}', ' ${true}', '%{ for i, x in [7, 8] }%{ if i > 0 },%{ endif }${x}%{ endfor }'] ⇒ [1, ' true', '7,8']
         ['a-${u}' == 'b', 'a-${u}' == 'a-b', 'a-${u}' == null] ⇒ [false, unknown(bool), false]
         ['x${sensitive(1)}', '%{ for x in sensitive([1]) }a%{ endfor }'] ⇒ [(sensitive), (sensitive)]
-        'x${null}' ⇒ Invalid template interpolation
+        'x${null}' ⇒ Invalid template interpolation value
         [templatestring('$${upper(n)}', { n = 'a' }), templatestring('$${n}', { n = 1 })] ⇒ ['A', '1']
         [templatestring(u, {}), templatestring('a', { n = sensitive(1) })] ⇒ [unknown(string), (sensitive)]
-        templatestring('%%{ if false }$${u}%%{ endif }', {}) ⇒ Template variable not given
+        templatestring('%%{ if false }$${u}%%{ endif }', {}) ⇒ Invalid function argument
         [can(templatestring('$${n}', {})), can(templatestring('$${', {})), can(templatefile('absent', {}))] ⇒ [false, false, false]
         [for t in ['$${templatestring(u, {})}'] : [templatestring(t, { u = 'a' }), can(templatestring(t, { u = 'a' }))]] ⇒ [['a', false]]
         templatestring('a', { 'not valid' = 1 }) ⇒ Invalid function argument
@@ -265,19 +265,19 @@ fn calls() {
     check(
         "
         [max([1, 2]...), core::upper('a'), max(l...), provider::p::echo(1, [2]...)] ⇒ [2, 'A', unknown(any), [1, 2]]
-        max(1...) ⇒ Invalid expanding argument
-        uper('a') ⇒ Unknown function
-        [type(1)] ⇒ Unknown function
+        max(1...) ⇒ Invalid expanding argument value
+        uper('a') ⇒ Call to unknown function
+        [type(1)] ⇒ Call to unknown function
         [try([][0], nothing(), provider::p::f(1), 3), try([u], 1), try({ a = 1, b = u }.a)] ⇒ [3, unknown(any), 1]
         [can(null.a), can(sensitive(1)), can(u)] ⇒ [false, true, unknown(bool)]
-        try([][0], {}.a) ⇒ No argument of try succeeds
-        try(nowhere, 1) ⇒ Reference not allowed
+        try([][0], {}.a) ⇒ Error in function call
+        try(nowhere, 1) ⇒ Variables not allowed
         try(provider::p::crash(1), 1) ⇒ Invalid function argument
         [convert('5', number), convert({ a = sensitive(1) }, map(string))] ⇒ [5, (sensitive)]
         convert('x', number) ⇒ Invalid function argument
         ",
     );
-    assert_eq!(evaluate_constant(&parse("upper('a')")).unwrap_err().summary, "Function call not allowed");
+    assert_eq!(evaluate_constant(&parse("upper('a')")).unwrap_err().summary, "Function calls not allowed");
 }
 
 #[test]
@@ -339,7 +339,7 @@ fn runaway_expressions_are_refused_even_in_try() {
 
     let endless = "[for t in ['$${templatestring(t, { t = t })}'] : templatestring(t, { t = t })]";
     let thread = std::thread::Builder::new().stack_size(64 << 20).spawn(|| value_of(endless).unwrap_err());
-    assert_eq!(thread.unwrap().join().unwrap().summary, "Templates nested too deeply");
+    assert_eq!(thread.unwrap().join().unwrap().summary, "Error in function call");
 }
 
 #[test]
@@ -414,12 +414,12 @@ fn type_constraints() {
         ("tuple([any, object({ a = optional(any, 1) })])", "[1, {}]", "[1, {'a': 1}]"),
         ("object({ a = optional(number, 1), b = string })", "tomap({ b = 'x' })", "{'a': 1, 'b': 'x'}"),
         ("object({ a = optional(number, 1) })", "sensitive({})", "(sensitive)"),
-        ("'string'", "1", "Invalid type"),
-        ("set", "1", "Invalid type"),
-        ("list(list)", "1", "Invalid type"),
-        ("optional(string)", "1", "Invalid type"),
-        ("object({ a = bool, a = bool })", "1", "Invalid type"),
-        ("object({ a = optional(number, 'x') })", "1", "Invalid default for an optional attribute"),
+        ("'string'", "1", "Invalid quoted type constraints"),
+        ("set", "1", "Invalid type specification"),
+        ("list(list)", "1", "Invalid type specification"),
+        ("optional(string)", "1", "Invalid type specification"),
+        ("object({ a = bool, a = bool })", "1", "Invalid type specification"),
+        ("object({ a = optional(number, 'x') })", "1", "Invalid default value for optional attribute"),
     ];
     for (ty, given, expected) in cases {
         let constraint = TypeConstraint::parse(&parse(ty)).map_err(|error| error.summary.clone());

@@ -16,15 +16,25 @@ pub struct FunctionError {
     pub message: String,
     /// The call is valid but past a limit of ours, so `try` and `can` must not take this for its answer.
     pub fatal: bool,
-    /// The argument is null, or not of its parameter's type.
-    pub(crate) is_mismatch: bool,
+    pub(crate) fault: Fault,
     /// A better message that quotes the arguments.
     revealing: Option<String>,
 }
 
+/// The kinds of failure that Terraform gives summaries of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    /// The argument is null, or not of a type that the function takes.
+    Mismatch,
+    TooFewArguments,
+    TooManyArguments,
+    UnknownFunction,
+    Other,
+}
+
 impl FunctionError {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { argument: None, message: message.into(), fatal: false, is_mismatch: false, revealing: None }
+        Self { argument: None, message: message.into(), fatal: false, fault: Fault::Other, revealing: None }
     }
 
     pub fn at(argument: usize, message: impl Into<String>) -> Self {
@@ -32,7 +42,15 @@ impl FunctionError {
     }
 
     pub(super) fn mismatch(argument: usize, message: impl Into<String>) -> Self {
-        Self { is_mismatch: true, ..Self::at(argument, message) }
+        Self { fault: Fault::Mismatch, ..Self::at(argument, message) }
+    }
+
+    pub fn unknown_function(message: impl Into<String>) -> Self {
+        Self::new(message).because(Fault::UnknownFunction)
+    }
+
+    pub(crate) fn because(self, fault: Fault) -> Self {
+        Self { fault, ..self }
     }
 
     pub(super) fn past_limit(message: impl Into<String>) -> Self {

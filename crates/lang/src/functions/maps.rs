@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use oxisol_value::{Marks, Str, Type, Value, View};
 
+use super::Fault;
 use super::error::{FunctionError, Result};
 use super::function::{ANY, Call, Function, STRINGS, StaticType, any, list_of_strings, string, typed};
 use super::sequences::{element_type, indexable, is_sequence, not_indexable};
@@ -95,8 +96,9 @@ fn lookup(call: &Call) -> Result {
         FunctionError::at(1, "there is no such key, and no default")
             .or_revealing(format!("there is no key {:?}, and no default", call.text(1)))
     };
+    let no_attribute = || missing().because(Fault::Mismatch);
     let found = match (map.view(), key) {
-        (View::Object(_), Some(key)) => crate::scope::attribute(map, key).or(default).ok_or_else(missing)?.clone(),
+        (View::Object(_), Some(key)) => crate::scope::attribute(map, key).or(default).ok_or_else(no_attribute)?.clone(),
         _ => match (map.ty(), key) {
             (Type::Map(element), _) => {
                 // The default must suit the map even where it is not needed.
@@ -107,10 +109,10 @@ fn lookup(call: &Call) -> Result {
                 }
             }
             (Type::Object(object), Some(key)) => {
-                Value::unknown(object.get(key).or(default.map(Value::ty)).ok_or_else(missing)?.clone())
+                Value::unknown(object.get(key).or(default.map(Value::ty)).ok_or_else(no_attribute)?.clone())
             }
             (Type::Object(_), None) => Value::dynamic(),
-            _ => return Err(call.must_be(0, MAP_OR_OBJECT)),
+            _ => return Err(call.must_be(0, MAP_OR_OBJECT).because(Fault::Mismatch)),
         },
     };
     Ok(found.with_marks(map.marks() | call[1].marks()))

@@ -40,6 +40,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 pub use environment::Environment;
+pub(crate) use error::Fault;
 pub use error::FunctionError;
 pub use files::working_folder;
 pub use function::Function;

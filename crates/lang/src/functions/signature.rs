@@ -4,6 +4,7 @@ use std::ops::BitOr;
 
 use oxisol_value::{Marks, Type, Value, convert};
 
+use super::Fault;
 use super::error::{FunctionError, Result};
 
 /// The kinds of argument that a function handles itself.
@@ -147,5 +148,9 @@ fn wrong_count<'a>(
         1 => format!("it takes {at_least}1 argument ({names}), but has {given}"),
         _ => format!("it takes {at_least}{wanted} arguments ({names}), but has {given}"),
     };
-    if given > wanted { FunctionError::at(wanted, message) } else { FunctionError::new(message) }
+    if given > wanted {
+        FunctionError::at(wanted, message).because(Fault::TooManyArguments)
+    } else {
+        FunctionError::new(message).because(Fault::TooFewArguments)
+    }
 }

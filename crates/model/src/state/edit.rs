@@ -19,7 +19,12 @@ pub struct Moving {
 }
 
 fn missing(target: &Target) -> Diagnostic {
-    Diagnostic::error("No such address in the state", format!("The state holds no {target}."))
+    let summary = match target {
+        Target::Module(_) => "Unknown module",
+        Target::Resource(_) => "Unknown resource",
+        Target::Instance(_) => "Unknown resource instance",
+    };
+    Diagnostic::error(summary, format!("The state holds no {target}."))
 }
 
 impl State {
@@ -95,7 +100,8 @@ impl State {
 
     /// The first half of a move: this state without `from`, and what [`State::put`] then adds to any state as `to`.
     pub fn take(&self, from: &Target, to: &Target) -> Result<(State, Moving), Diagnostic> {
-        let refuse = |why: &str| Diagnostic::error("Invalid move", format!("{from} cannot become {to}: {why}."));
+        let refuse =
+            |why: &str| Diagnostic::error("Invalid target address", format!("{from} cannot become {to}: {why}."));
         let mut rest = self.clone();
         let mut resources = Vec::new();
         let mut to = to.clone();
@@ -108,12 +114,13 @@ impl State {
             }
             (_, None) => return Err(refuse("only one of them is a module")),
             (_, Some((old, new))) if (old.name.mode, &old.name.type_name) != (new.name.mode, &new.name.type_name) => {
-                return Err(
-                    refuse("their types differ").hint("a `moved` block can change a type, if the provider agrees")
-                );
+                return Err(refuse("their types differ")
+                    .titled("Invalid state move request")
+                    .hint("a `moved` block can change a type, if the provider agrees"));
             }
             (_, Some((old, new))) => {
-                let stored = self.resources.get(old).ok_or_else(|| self.not_found(from))?;
+                let stored =
+                    self.resources.get(old).ok_or_else(|| self.not_found(from).titled("Invalid source address"))?;
                 let is_repeated = stored.instances.keys().any(|key| *key != InstanceKey::None);
                 match (from, &to) {
                     (Target::Resource(_), Target::Instance(_)) if is_repeated => {
@@ -125,7 +132,7 @@ impl State {
                     _ => {
                         let target = new.instance(key_of(&to));
                         let instance = rest.remove_instance(&old.instance(key_of(from)));
-                        let instance = instance.ok_or_else(|| self.not_found(from))?;
+                        let instance = instance.ok_or_else(|| self.not_found(from).titled("Invalid source address"))?;
                         let instances = [(target.key.clone(), instance)].into_iter().collect();
                         let provider = stored.provider.clone();
                         let unknown_fields = stored.unknown_fields.clone();
@@ -136,7 +143,7 @@ impl State {
             }
         }
         if resources.is_empty() {
-            return Err(self.not_found(from));
+            return Err(self.not_found(from).titled("Invalid source address"));
         }
         Ok((rest, Moving { from: from.clone(), to, resources }))
     }
@@ -152,7 +159,8 @@ impl State {
             Target::Instance(address) => self.instance(address).is_some(),
         };
         if is_in_use {
-            let error = Diagnostic::error("Invalid move", format!("{from} cannot become {to}, which is in use."));
+            let error =
+                Diagnostic::error("Invalid target address", format!("{from} cannot become {to}, which is in use."));
             return Err(error.hint("move that out of the way first"));
         }
         for (address, moved) in resources {

@@ -67,5 +67,5 @@ fn not_newer(ty: ResourceType<'_>, what: &str, stored: u64, current: u64) -> Res
          Use the version of the provider that last wrote it, or a later one.",
         ty.name
     );
-    Err(Problem::error("State written by a newer provider", detail))
+    Err(Problem::error("Resource instance managed by newer provider version", detail))
 }

@@ -121,7 +121,7 @@ fn upgrades_and_moves_stored_objects() {
             assert_eq!(object.private, "kept");
         }
         let newer = provider.upgrade(kind.ty(), &stored(2, "{}", "{}")).await;
-        assert_eq!(summaries(&newer.problems), ["State written by a newer provider"]);
+        assert_eq!(summaries(&newer.problems), ["Resource instance managed by newer provider version"]);
         let other = stored(1, r#"{"id":"a-1"}"#, "{}");
         let moved = succeeded(provider.move_object(kind.ty(), &source(), "test_other", &other).await);
         assert_eq!(text(&moved.identity.unwrap(), "id"), "a-1");

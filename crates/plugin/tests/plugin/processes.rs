@@ -54,7 +54,7 @@ fn a_failed_start_says_why() {
         assert!(error.detail.contains(expected), "{script}: {}", error.detail);
     }
     let empty = Catalog::new(&context(), [], None).unwrap();
-    assert_eq!(empty.start(&source()).err().unwrap().summary, "Provider not installed");
+    assert_eq!(empty.start(&source()).err().unwrap().summary, "Required plugins are not installed");
 }
 
 #[test]

@@ -71,7 +71,7 @@ impl BackendSetup<'_> {
         let Some(block) = self.project.backend_block()? else {
             if has_overrides {
                 let warning =
-                    Diagnostic::warning("-backend-config is ignored", "The configuration has no `backend` block.");
+                    Diagnostic::warning("Missing backend configuration", "The configuration has no `backend` block.");
                 self.project.context.warn(warning.hint("add one, such as terraform { backend \"s3\" {} }"));
             }
             return Ok(None);
@@ -100,9 +100,10 @@ impl BackendSetup<'_> {
             return Ok(());
         }
         if old.is_some() && !is_cloud(new) && !migrate_state && !force_copy {
-            let error = Diagnostic::error("The backend has changed", "The states are still in the previous backend.")
-                .at(self.project.backend_span())
-                .hint("add -migrate-state to copy them, or -reconfigure to use the new backend as it is");
+            let error =
+                Diagnostic::error("Backend configuration changed", "The states are still in the previous backend.")
+                    .at(self.project.backend_span())
+                    .hint("add -migrate-state to copy them, or -reconfigure to use the new backend as it is");
             return Err(error.into());
         }
         let previous = self.open(old)?;
@@ -128,7 +129,8 @@ impl BackendSetup<'_> {
                     merged.insert(name.clone(), value.clone());
                 }
             }
-            settings = BackendSettings::new(&block.kind, &Value::object(merged))?;
+            settings = BackendSettings::new(&block.kind, &Value::object(merged))
+                .map_err(|error| error.titled("Invalid backend configuration argument"))?;
         }
         Ok(settings)
     }
@@ -147,7 +149,7 @@ impl BackendSetup<'_> {
     fn override_file(&self, schema: &BlockSchema, path: &str) -> Result<Value> {
         let context = &self.project.context;
         let bytes = fs::read(context.resolve(path))
-            .map_err(|error| Diagnostic::error("Cannot read -backend-config", format!("{path}: {error}.")))?;
+            .map_err(|error| Diagnostic::error("Failed to read file", format!("{path}: {error}.")))?;
         let source = context.sources().load(path, &bytes)?;
         let (body, diagnostics) = if path.ends_with(".json") { parse_json_file(&source) } else { parse_file(&source) };
         context.check(diagnostics)?;

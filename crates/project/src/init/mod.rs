@@ -179,7 +179,7 @@ fn update_lock_file(
     old: &LockFile,
     new: &LockFile,
 ) -> Result<(), Diagnostic> {
-    const SUMMARY: &str = "The lock file is out of date";
+    const SUMMARY: &str = "Provider dependency changes detected";
     const HINT: &str = "run `oxisol init` without -lockfile=readonly, and commit the file";
     if new.has_same_selections(old) {
         return Ok(());

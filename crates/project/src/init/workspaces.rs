@@ -66,7 +66,10 @@ impl BackendSetup<'_> {
             Some("yes") => Ok(true),
             Some("no") => Ok(false),
             _ => {
-                let error = Diagnostic::error("Copying the state needs a yes or a no", details);
+                let error = Diagnostic::error(
+                    "Can't ask approval for state migration when interactive input is disabled",
+                    details,
+                );
                 Err(error.hint("add -force-copy to copy it"))
             }
         }

@@ -61,7 +61,7 @@ pub fn write_markdown(
     if plan.errored && has_work {
         page += "\n**Planning failed.** This is only a part, and cannot be applied.\n";
     } else if !plan.targets.is_empty() || !plan.excludes.is_empty() {
-        page += "\nThis plan covers only part of the configuration.\n";
+        page += "\nResource targeting is in effect.\n";
     }
     if !plan.deferred.is_empty() {
         page += "\nSome changes are deferred to a later round, and are not counted.\n";

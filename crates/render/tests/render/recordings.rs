@@ -114,7 +114,7 @@ fn one_instance_and_the_outputs_render_as_terraform_renders_them() {
     assert_eq!(oxisol_render::output_raw("text", &state.outputs["text"]).unwrap(), "one\n<two>\n");
     assert_eq!(
         oxisol_render::output_raw("nested", &state.outputs["nested"]).unwrap_err().summary,
-        "Output has no raw form"
+        "Unsupported value for raw output"
     );
 }
 

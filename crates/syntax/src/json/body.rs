@@ -28,7 +28,7 @@ impl JsonBody {
     pub(crate) fn attributes(&self) -> (Vec<Attribute>, Diagnostics) {
         let mut attributes = self.0.clone();
         let mut diagnostics = Diagnostics::new();
-        remove_repeats(&mut attributes, &mut diagnostics);
+        remove_repeats(&mut attributes, "Duplicate attribute definition", &mut diagnostics);
         (attributes, diagnostics)
     }
 
@@ -45,7 +45,7 @@ impl JsonBody {
                 rest.push(property.clone());
             }
         }
-        remove_repeats(&mut content.attributes, diagnostics);
+        remove_repeats(&mut content.attributes, "Duplicate argument", diagnostics);
         (content, JsonBody(rest))
     }
 }
@@ -102,7 +102,7 @@ fn properties(value: &Expr, meaning: &str, diagnostics: &mut Diagnostics) -> Vec
             properties.extend(items.iter().filter_map(property));
         } else {
             let detail = format!("This must be a JSON object, whose properties give {meaning}.");
-            diagnostics.push(Diagnostic::error("Wrong kind of JSON value", detail).at(object.span));
+            diagnostics.push(Diagnostic::error("Incorrect JSON value type", detail).at(object.span));
         }
     }
     properties

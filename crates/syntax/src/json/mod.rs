@@ -17,7 +17,7 @@ pub fn parse_json_file(source: &Source) -> (Body, Diagnostics) {
         Err(error) => return (Body::default(), error.into()),
     };
     if !matches!(root.kind, ExprKind::Object(_) | ExprKind::Tuple(_)) {
-        let error = Diagnostic::error("Wrong kind of JSON value", "The file must hold a JSON object.");
+        let error = Diagnostic::error("Root value must be object", "The file must hold a JSON object.");
         return (Body::default(), syntax_error(error.at(root.span)).into());
     }
     let mut diagnostics: Diagnostics = encoding_warning(source, &root).into_iter().collect();

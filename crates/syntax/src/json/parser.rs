@@ -25,7 +25,7 @@ pub(super) fn parse(source: &Source) -> Parsed<Expr> {
     let value = parser.value(0)?;
     match parser.peek() {
         None => Ok(value),
-        Some(_) => Err(parser.expected("the end of the text")),
+        Some(_) => Err(parser.expected("Extraneous data after value", "the end of the text")),
     }
 }
 
@@ -50,17 +50,17 @@ impl Parser<'_> {
         Span::new(self.file, start, self.position)
     }
 
-    fn error(&self, detail: impl Into<String>) -> Diagnostic {
+    fn error(&self, summary: &str, detail: impl Into<String>) -> Diagnostic {
         let span = Span::new(self.file, self.position, self.text.ceil_char_boundary(self.position + 1));
-        Diagnostic::error("Invalid JSON", detail).at(span)
+        Diagnostic::error(summary, detail).at(span)
     }
 
-    fn expected(&mut self, wanted: &str) -> Diagnostic {
+    fn expected(&mut self, summary: &str, wanted: &str) -> Diagnostic {
         let next = self.peek();
         if let Err(error) = self.source.check_encoding(self.position..self.position + 1) {
             return error;
         }
-        let error = self.error(format!("Expected {wanted} here."));
+        let error = self.error(summary, format!("Expected {wanted} here."));
         match next {
             None if self.text[bom_length(self.text)..].trim().is_empty() => {
                 error.hint("the file is empty: write {} in it")
@@ -108,13 +108,25 @@ impl Parser<'_> {
         let open = one_byte(open);
         let comma = one_byte(self.position);
         if self.peek().is_none() {
-            return Err(self.error(format!("This has no {} to close it.", char::from(close))).at(open));
+            return Err(self
+                .error("Unclosed object", format!("This has no {} to close it.", char::from(close)))
+                .at(open));
         }
         if !self.take_if(b',') {
-            return Err(self.expected(&format!("a comma or {}", char::from(close))));
+            let summary = match self.peek() {
+                Some(b']') => "Mismatched braces",
+                Some(b'}') => "Mismatched brackets",
+                // The misspelling is Terraform's.
+                _ => "Missing attribute seperator comma",
+            };
+            return Err(self.expected(summary, &format!("a comma or {}", char::from(close))));
         }
         if self.peek() == Some(close) {
-            return Err(self.error("JSON allows no comma after the last item.").at(comma).hint("remove the comma"));
+            let summary = if close == b'}' { "Trailing comma in object" } else { "Trailing comma in array" };
+            return Err(self
+                .error(summary, "JSON allows no comma after the last item.")
+                .at(comma)
+                .hint("remove the comma"));
         }
         Ok(())
     }
@@ -122,11 +134,11 @@ impl Parser<'_> {
     fn object(&mut self, depth: usize) -> Parsed<ExprKind> {
         let mut items = self.list(b'}', |parser| {
             if parser.peek() != Some(b'"') {
-                return Err(parser.expected("a property's name in double quotes"));
+                return Err(parser.expected("Invalid object property name", "a property's name in double quotes"));
             }
             let key = parser.value(depth)?;
             if !parser.take_if(b':') {
-                return Err(parser.expected("a colon"));
+                return Err(parser.expected("Missing property value colon", "a colon"));
             }
             Ok(ObjectItem { key, value: parser.value(depth + 1)? })
         })?;
@@ -137,7 +149,14 @@ impl Parser<'_> {
     fn word(&mut self) -> Parsed<Value> {
         let rest = &self.text[self.position..];
         let length = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
-        let value = decode_plain(&rest[..length]).map_err(|_| self.expected("a JSON value"))?;
+        let summary = match rest.bytes().next() {
+            None => "Missing value",
+            Some(b'}' | b']') => "Missing JSON value",
+            Some(b'0'..=b'9' | b'+' | b'-' | b'.') => "Invalid JSON number",
+            Some(_) if length > 0 => "Invalid JSON keyword",
+            Some(_) => "Invalid start of value",
+        };
+        let value = decode_plain(&rest[..length]).map_err(|_| self.expected(summary, "a JSON value"))?;
         self.position += length;
         Ok(value)
     }
@@ -162,7 +181,10 @@ impl Parser<'_> {
         let start = self.position;
         let (end, has_escapes) = self.string_end();
         if self.text.as_bytes().get(end) != Some(&b'"') {
-            return Err(self.error("This string has no closing quote on its line, or holds a control character."));
+            return Err(self.error(
+                "Invalid JSON string",
+                "This string has no closing quote on its line, or holds a control character.",
+            ));
         }
         let raw = &self.text[start + 1..end];
         let text = if has_escapes { self.unescape(&self.text[start..=end])? } else { raw.into() };
@@ -182,7 +204,8 @@ impl Parser<'_> {
     fn unescape(&self, quoted: &str) -> Parsed<Str> {
         let text = decode_plain(quoted).ok().and_then(|value| value.as_string().cloned());
         text.ok_or_else(|| {
-            self.error("This string holds an invalid escape sequence.").hint(r"for a backslash, write \\")
+            self.error("Invalid JSON string", "This string holds an invalid escape sequence.")
+                .hint(r"for a backslash, write \\")
         })
     }
 }
@@ -201,7 +224,7 @@ fn mark_repeats(items: &mut [ObjectItem]) {
             continue;
         }
         let detail = format!("This object has the key {} already.", crate::quote(&string.text));
-        let error = Diagnostic::error("Duplicate object key", detail).code(Code::DuplicateKey);
+        let error = Diagnostic::error("Duplicate object attribute", detail).code(Code::DuplicateKey);
         let template = Expr::new(ExprKind::Invalid(error.at(key.span).related(first, "first set here")), key.span);
         *string = Arc::new(JsonString { text: string.text.clone(), template, repeated: true });
     }

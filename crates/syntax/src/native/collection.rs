@@ -8,7 +8,7 @@ use super::lexer::{Token, TokenKind};
 use super::parser::{Parsed, Parser};
 use crate::{Call, Expr, ExprKind, For, ObjectItem, Traversal};
 
-const INVALID_FOR: &str = "Invalid for expression";
+const INVALID_FOR: &str = "Invalid 'for' expression";
 
 /// `for key, value in collection`.
 pub(super) struct ForHeader {
@@ -44,10 +44,18 @@ impl Parser<'_> {
 
     /// Takes a comma, unless the list ends here.
     fn separator(&mut self, open: Token, close: TokenKind, wanted: &str) -> Parsed<()> {
+        let summary = match close {
+            TokenKind::CloseBracket => "Missing item separator",
+            TokenKind::CloseBrace => "Missing attribute separator",
+            _ => "Missing argument separator",
+        };
         match self.peek().kind {
+            TokenKind::End if close == TokenKind::CloseBrace => {
+                Err(self.unclosed(open).titled("Unterminated object constructor expression"))
+            }
             TokenKind::End => Err(self.unclosed(open)),
             kind if kind == close => Ok(()),
-            _ => self.expect(TokenKind::Comma, "Missing separator", wanted).map(drop),
+            _ => self.expect(TokenKind::Comma, summary, wanted).map(drop),
         }
     }
 
@@ -96,11 +104,9 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn for_header(&mut self) -> Parsed<ForHeader> {
+    pub(super) fn for_header(&mut self, summary: &str) -> Parsed<ForHeader> {
         let variable = |parser: &mut Self| {
-            parser
-                .expect(TokenKind::Identifier, INVALID_FOR, "a variable name")
-                .map(|name| Str::from(parser.text(name)))
+            parser.expect(TokenKind::Identifier, summary, "a variable name").map(|name| Str::from(parser.text(name)))
         };
         let mut key_variable = None;
         let mut value_variable = variable(self)?;
@@ -109,7 +115,7 @@ impl Parser<'_> {
             value_variable = variable(self)?;
         }
         if !self.at_keyword("in") {
-            return Err(self.unexpected(INVALID_FOR, "the word \"in\""));
+            return Err(self.unexpected(summary, "the word \"in\""));
         }
         self.take();
         Ok(ForHeader { key_variable, value_variable, collection: self.expression()? })
@@ -117,7 +123,7 @@ impl Parser<'_> {
 
     fn for_expression(&mut self, close: TokenKind) -> Parsed<ExprKind> {
         self.take();
-        let header = self.for_header()?;
+        let header = self.for_header(INVALID_FOR)?;
         self.expect(TokenKind::Colon, INVALID_FOR, "a colon after the collection")?;
         let mut result = Arc::new(header.with_value(self.expression()?));
         self.for_ending(Arc::make_mut(&mut result), close)?;
@@ -152,7 +158,7 @@ impl Parser<'_> {
     pub(super) fn call(&mut self, first: Token) -> Parsed<ExprKind> {
         let name = self.function_name(first)?;
         let mut call = Call { name, name_span: self.since(first), arguments: Vec::new(), expand_last: false };
-        let open = self.expect(TokenKind::OpenParenthesis, "Invalid function call", "an opening parenthesis")?;
+        let open = self.expect(TokenKind::OpenParenthesis, "Missing open parenthesis", "an opening parenthesis")?;
         let outer = std::mem::replace(&mut self.newlines, false);
         while !self.take_if(TokenKind::CloseParenthesis) {
             call.arguments.push(self.expression()?);
@@ -161,7 +167,7 @@ impl Parser<'_> {
                 let dots = self.span(self.previous);
                 self.expect(
                     TokenKind::CloseParenthesis,
-                    "Invalid function call",
+                    "Missing closing parenthesis",
                     "a closing parenthesis after \"...\"",
                 )
                 .map_err(|error| error.at(dots))?;
@@ -181,7 +187,7 @@ impl Parser<'_> {
         while self.take_if(TokenKind::DoubleColon) {
             name.push_str("::");
             name.push_str(
-                self.expect(TokenKind::Identifier, "Invalid function call", "a name after \"::\"")?.text(self.source),
+                self.expect(TokenKind::Identifier, "Missing function name", "a name after \"::\"")?.text(self.source),
             );
         }
         Ok(name.into())

@@ -36,10 +36,13 @@ impl Parser<'_> {
         let first = text.chars().next().unwrap_or_default();
         let span = self.span(Token { end: token.start + first.len_utf8() as u32, ..token });
         let hint = match first {
-            '/' => return Diagnostic::error("Unclosed comment", "This comment has no */ to end it.").at(span),
+            '/' => {
+                return Diagnostic::error("Argument or block definition required", "This comment has no */ to end it.")
+                    .at(span);
+            }
             '<' => {
                 let detail = "A heredoc starts with << or <<- and an unquoted word, with nothing after it on the line, not even a space.";
-                return Diagnostic::error("Invalid heredoc", detail).at(span);
+                return Diagnostic::error("Invalid expression", detail).at(span);
             }
             '\'' | '`' | '“' | '”' | '‘' | '’' => "strings take straight double quotes: \"text\"",
             ';' => "put each argument on its own line, and commas between the items of a list or an object",
@@ -53,18 +56,17 @@ impl Parser<'_> {
             _ => "remove it, or put the text in quotes",
         };
         let shown = if first.is_ascii_graphic() { first.to_string() } else { format!("U+{:04X}", u32::from(first)) };
-        Diagnostic::error("Invalid character", format!("The character {shown} has no meaning here."))
-            .at(span)
-            .hint(hint)
+        let summary = if "&|^~".contains(first) { "Unsupported operator" } else { "Invalid character" };
+        Diagnostic::error(summary, format!("The character {shown} has no meaning here.")).at(span).hint(hint)
     }
 
     #[cold]
     pub(super) fn unclosed(&self, open: Token) -> Diagnostic {
         let (summary, close) = match open.kind {
-            TokenKind::OpenBracket => ("Unclosed bracket", "]"),
-            TokenKind::OpenParenthesis => ("Unclosed parenthesis", ")"),
-            TokenKind::OpenBrace => ("Unclosed brace", "}"),
-            _ => ("Unclosed template sequence", "}"),
+            TokenKind::OpenBracket => ("Unterminated tuple constructor expression", "]"),
+            TokenKind::OpenParenthesis => ("Unterminated function call", ")"),
+            TokenKind::OpenBrace => ("Unclosed configuration block", "}"),
+            _ => ("Unclosed template interpolation sequence", "}"),
         };
         Diagnostic::error(summary, format!("This {} has no {close} to close it.", self.text(open))).at(self.span(open))
     }
@@ -72,13 +74,15 @@ impl Parser<'_> {
     /// Like Terraform, this points at the bracket that does close `open`, or at the end of the text.
     #[cold]
     pub(super) fn unclosed_index(&mut self, open: Token) -> Diagnostic {
-        let error = self.unexpected("Unclosed index", "a closing bracket after the key");
+        let error = self.unexpected("Missing close bracket on index", "a closing bracket after the key");
         let found = self.peek();
         let line = |token: Token| self.source[..token.start as usize].matches('\n').count() + 1;
         match self.closing_bracket() {
             Some(close) if found.kind != TokenKind::Invalid && line(close) != line(found) => {
                 let detail = format!("The [ on line {} has no ] after its key.", line(open));
-                Diagnostic::error("Unclosed index", detail).at(self.span(close)).related(self.span(open), "opened here")
+                Diagnostic::error("Missing close bracket on index", detail)
+                    .at(self.span(close))
+                    .related(self.span(open), "opened here")
             }
             _ => error,
         }
@@ -100,6 +104,8 @@ impl Parser<'_> {
 
     #[cold]
     pub(super) fn missing_item_name(&mut self) -> Diagnostic {
+        let is_quoted = self.peek().kind == TokenKind::OpenQuote;
+        let summary = if is_quoted { "Invalid argument name" } else { "Argument or block definition required" };
         let hint = match self.peek().kind {
             TokenKind::OpenQuote => Some("the name of an argument or of a block type takes no quotes"),
             TokenKind::CloseBrace => Some("this brace closes nothing: remove it, or look for a missing { above"),
@@ -109,14 +115,14 @@ impl Parser<'_> {
             TokenKind::Operator(_) | TokenKind::Question | TokenKind::Colon | TokenKind::Dot => Some(WRAP),
             _ => None,
         };
-        self.unexpected_with("Argument or block expected", "the name of an argument or of a block type", hint)
+        self.unexpected_with(summary, "the name of an argument or of a block type", hint)
     }
 
     #[cold]
     pub(super) fn neither_argument_nor_block(&mut self, name: Token) -> Diagnostic {
         let name = self.text(name);
         let hint = format!("write {name} = VALUE for an argument, or {name} {{ on one line for a block");
-        self.unexpected_with("Argument or block expected", "an equals sign or an opening brace", Some(&hint))
+        self.unexpected_with("Argument or block definition required", "an equals sign or an opening brace", Some(&hint))
     }
 
     #[cold]
@@ -126,11 +132,16 @@ impl Parser<'_> {
             TokenKind::Equals => Some("a block takes no equals sign, and an argument's name is one word"),
             _ => None,
         };
-        self.unexpected_with("Invalid block header", "a label or an opening brace", hint)
+        self.unexpected_with("Invalid block definition", "a label or an opening brace", hint)
     }
 
     #[cold]
-    pub(super) fn unended_line(&mut self) -> Diagnostic {
+    pub(super) fn unended_line(&mut self, is_after_block: bool) -> Diagnostic {
+        let summary = match self.peek().kind {
+            _ if is_after_block => "Missing newline after block definition",
+            TokenKind::Comma => "Unexpected comma after argument",
+            _ => "Missing newline after argument",
+        };
         let hint = match self.peek().kind {
             TokenKind::Comma => Some("remove the comma: new lines separate arguments and blocks"),
             TokenKind::CloseBrace => Some("put the closing brace on a line of its own"),
@@ -140,7 +151,7 @@ impl Parser<'_> {
             }
             _ => None,
         };
-        self.unexpected_with("Missing newline", "the end of the line", hint)
+        self.unexpected_with(summary, "the end of the line", hint)
     }
 
     #[cold]
@@ -159,7 +170,8 @@ impl Parser<'_> {
             _ if self.previous.kind == TokenKind::OpenInterpolation => Some("for a literal ${, write $${"),
             _ => None,
         };
-        self.unexpected_with("Invalid expression", "a value", hint)
+        let summary = if self.peek().kind == TokenKind::End { "Missing expression" } else { "Invalid expression" };
+        self.unexpected_with(summary, "a value", hint)
     }
 
     #[cold]
@@ -171,7 +183,11 @@ impl Parser<'_> {
             TokenKind::Comma | TokenKind::CloseBrace => Some("a list takes square brackets: [a, b]"),
             _ => None,
         };
-        self.unexpected_with("Object key without a value", "an equals sign after the key", hint)
+        let summary = match self.peek().kind {
+            TokenKind::Newline | TokenKind::Comma => "Missing attribute value",
+            _ => "Missing key/value separator",
+        };
+        self.unexpected_with(summary, "an equals sign after the key", hint)
     }
 
     #[cold]
@@ -192,7 +208,12 @@ impl Parser<'_> {
             STAR => Some("one splat inside another needs the form [*]"),
             _ => None,
         };
-        let mut error = self.unexpected("Invalid attribute name", "a name after the dot");
+        let summary = match next.kind {
+            TokenKind::Number => "Invalid legacy index syntax",
+            STAR => "Nested splat expression not allowed",
+            _ => "Invalid attribute name",
+        };
+        let mut error = self.unexpected(summary, "a name after the dot");
         error.hint = hint.map(str::to_owned).or(error.hint.take());
         error
     }
@@ -207,16 +228,17 @@ impl Parser<'_> {
     pub(super) fn unclosed_template(&mut self, open: Token) -> Diagnostic {
         if open.kind != TokenKind::OpenHeredoc {
             let hint = "close the string on this line; for several lines, write \\n or use a heredoc (<<-EOT)";
-            return self.unexpected_with("Unclosed string", "a closing quote", Some(hint));
+            return self.unexpected_with("Unterminated template string", "a closing quote", Some(hint));
         }
         let marker = self.text(open).trim_start_matches(['<', '-']).trim_end();
         let ends_in_marker = self.text(self.previous).trim() == marker;
         let hint = if ends_in_marker { Some("add a newline after the closing marker") } else { None };
-        self.unexpected_with("Unclosed heredoc", &format!("a line that holds only {marker}"), hint)
+        self.unexpected_with("Unterminated template string", &format!("a line that holds only {marker}"), hint)
     }
 
+    /// `word` is the first one after `open`.
     #[cold]
-    pub(super) fn unclosed_sequence(&mut self, open: Token) -> Diagnostic {
+    pub(super) fn unclosed_sequence(&mut self, open: Token, word: &str) -> Diagnostic {
         if open.kind == TokenKind::OpenInterpolation
             && matches!(self.peek().kind, TokenKind::End | TokenKind::OpenQuote)
         {
@@ -225,7 +247,11 @@ impl Parser<'_> {
         let opener = &self.text(open)[..1];
         let hint =
             format!("if this is meant for a shell or another language, write {opener}{opener}{{ to keep it as text");
-        self.unexpected_with("Invalid template sequence", "a closing brace", Some(&hint))
+        let summary = match open.kind {
+            TokenKind::OpenInterpolation => "Extra characters after interpolation expression".to_owned(),
+            _ => format!("Extra characters in {word} marker"),
+        };
+        self.unexpected_with(&summary, "a closing brace", Some(&hint))
     }
 
     /// `escape` is the rest of the token, from its backslash on.

@@ -26,7 +26,7 @@ fn precedence(operator: BinaryOperator) -> u8 {
 impl Parser<'_> {
     pub(super) fn whole_expression(mut self) -> Parsed<Expr> {
         let expr = self.expression()?;
-        self.expect(TokenKind::End, "Extra text after expression", "the end of the expression")?;
+        self.expect(TokenKind::End, "Extra characters after expression", "the end of the expression")?;
         Ok(expr)
     }
 
@@ -65,7 +65,11 @@ impl Parser<'_> {
         let mut arms = Vec::new();
         while self.take_if(TokenKind::Question) {
             let if_true = self.expression()?;
-            self.expect(TokenKind::Colon, "Incomplete conditional", "a colon and the value for a false condition")?;
+            self.expect(
+                TokenKind::Colon,
+                "Missing false expression in conditional",
+                "a colon and the value for a false condition",
+            )?;
             let next = self.nested(|parser| parser.binary(0))?;
             arms.push((std::mem::replace(&mut last, next), if_true));
         }
@@ -117,7 +121,7 @@ impl Parser<'_> {
     fn number(&mut self) -> Parsed<Value> {
         let token = self.take();
         Number::parse(self.text(token)).map(Value::from).map_err(|_| {
-            let error = Diagnostic::error("Invalid number", "This is not a number, or is too large to be one.");
+            let error = Diagnostic::error("Invalid number literal", "This is not a number, or is too large to be one.");
             error.at(self.span(token)).hint("put a version or an address in quotes")
         })
     }
@@ -147,7 +151,7 @@ impl Parser<'_> {
         self.take();
         let outer = std::mem::replace(&mut self.newlines, false);
         let inner = self.expression()?;
-        self.expect(TokenKind::CloseParenthesis, "Unclosed parenthesis", "a closing parenthesis")?;
+        self.expect(TokenKind::CloseParenthesis, "Unbalanced parentheses", "a closing parenthesis")?;
         self.newlines = outer;
         Ok(ExprKind::Parentheses(Arc::new(inner)))
     }
@@ -218,7 +222,7 @@ impl Parser<'_> {
     }
 
     fn full_splat(&mut self, source: Expr, open: Token) -> Parsed<Expr> {
-        self.expect(TokenKind::CloseBracket, "Unclosed splat", "a closing bracket")?;
+        self.expect(TokenKind::CloseBracket, "Missing close bracket on splat index", "a closing bracket")?;
         let item = Expr::new(ExprKind::SplatItem, self.since(open));
         let each = self.nested(|parser| parser.steps(item))?;
         self.splat(source, each)

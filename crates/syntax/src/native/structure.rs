@@ -55,12 +55,13 @@ impl Parser<'_> {
     }
 
     fn body(&mut self, Content { mut attributes, blocks }: Content, span: Span) -> Body {
-        remove_repeats(&mut attributes, &mut self.diagnostics);
+        remove_repeats(&mut attributes, "Attribute redefined", &mut self.diagnostics);
         Body::new(attributes, blocks, span)
     }
 
     fn item(&mut self, content: &mut Content) -> Parsed<()> {
         let name = self.item_name()?;
+        let is_block = self.peek().kind != TokenKind::Equals;
         match self.peek().kind {
             TokenKind::Equals => content.attributes.push(self.attribute(name)?),
             TokenKind::OpenBrace | TokenKind::OpenQuote | TokenKind::Identifier => {
@@ -71,7 +72,7 @@ impl Parser<'_> {
         if self.take_if(TokenKind::Newline) || self.peek().kind == TokenKind::End {
             return Ok(());
         }
-        Err(self.unended_line())
+        Err(self.unended_line(is_block))
     }
 
     fn item_name(&mut self) -> Parsed<Token> {
@@ -138,13 +139,17 @@ impl Parser<'_> {
     }
 
     fn one_line_content(&mut self, open: Token) -> Parsed<Attribute> {
-        const SUMMARY: &str = "Invalid one-line block";
+        const SUMMARY: &str = "Invalid single-argument block definition";
         let with_hint = |error: Diagnostic| {
             error.hint("a block on one line holds one argument at most; otherwise start a new line after the {")
         };
         let name = self.item_name()?;
         if self.peek().kind != TokenKind::Equals {
-            return Err(with_hint(self.unexpected(SUMMARY, "an equals sign")));
+            let summary = match self.peek().kind {
+                TokenKind::OpenBrace | TokenKind::OpenQuote | TokenKind::Identifier => "Argument definition required",
+                _ => "Argument or block definition required",
+            };
+            return Err(with_hint(self.unexpected(summary, "an equals sign")));
         }
         let attribute = self.attribute(name)?;
         if self.peek().kind == TokenKind::End {

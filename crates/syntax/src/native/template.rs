@@ -53,7 +53,7 @@ impl<'a> Parser<'a> {
         }
         self.take();
         self.take_if(TokenKind::Text);
-        Err(self.unexpected(&format!("Invalid {role}"), &format!("a closing quote, since a {role} is fixed text")))
+        Err(self.unexpected("Invalid string literal", &format!("a closing quote, since a {role} is fixed text")))
     }
 
     fn take_plain_string(&mut self) -> Parsed<Option<Str>> {
@@ -113,24 +113,27 @@ impl<'a> Parser<'a> {
 
     fn sequence(&mut self) -> Parsed<Piece<'a>> {
         let open = self.take();
+        let word = self.peek().text(self.source);
         let piece = match open.kind {
             TokenKind::OpenInterpolation => Piece::Interpolation(self.expression()?),
             _ => self.directive()?,
         };
-        if self.take_if(TokenKind::CloseSequence) { Ok(piece) } else { Err(self.unclosed_sequence(open)) }
+        if self.take_if(TokenKind::CloseSequence) { Ok(piece) } else { Err(self.unclosed_sequence(open, word)) }
     }
 
     fn directive(&mut self) -> Parsed<Piece<'a>> {
         const KEYWORDS: [&str; 5] = ["if", "else", "endif", "for", "endfor"];
         let word = self.peek().text(self.source);
         if !KEYWORDS.contains(&word) {
-            let error = self.unexpected("Invalid template directive", "if, else, endif, for or endfor");
+            let is_word = self.peek().kind == TokenKind::Identifier;
+            let summary = if is_word { "Invalid template control keyword" } else { "Invalid template directive" };
+            let error = self.unexpected(summary, "if, else, endif, for or endfor");
             return Err(error.suggest(word, KEYWORDS).hint("for a literal %{, write %%{"));
         }
         self.take();
         match word {
             "if" => self.expression().map(Piece::If),
-            "for" => self.for_header().map(Piece::For),
+            "for" => self.for_header("Invalid 'for' directive").map(Piece::For),
             _ => Ok(Piece::Closer(word)),
         }
     }
@@ -147,7 +150,7 @@ impl<'a> Parser<'a> {
             None => Ok(join(section.parts)),
             Some((word, span)) => {
                 let detail = format!("This %{{ {word} }} has no directive to belong to.");
-                Err(Diagnostic::error("Unbalanced template directive", detail).at(span))
+                Err(Diagnostic::error(format!("Unexpected {word} directive"), detail).at(span))
             }
         }
     }
@@ -196,15 +199,19 @@ impl<'a> Parser<'a> {
         closers: &[&str],
     ) -> Parsed<(Expr, &'a str, Span)> {
         let Section { parts, closer } = self.nested(|parser| parser.section(pieces, height))?;
-        let (found, span) = match closer {
+        let (summary, found, span) = match closer {
             Some((word, end)) if closers.contains(&word) => {
                 return Ok((Expr::new(join(parts), open.to(end)), word, end));
             }
-            Some((word, span)) => (format!("%{{ {word} }}"), span),
-            None => ("the end of the template".to_owned(), self.span(self.previous)),
+            Some((word, span)) => (format!("Unexpected {word} directive"), format!("%{{ {word} }}"), span),
+            None => (
+                "Unexpected end of template".to_owned(),
+                "the end of the template".to_owned(),
+                self.span(self.previous),
+            ),
         };
         let detail = format!("Expected %{{ {} }}, but found {found}.", closers[0]);
-        Err(Diagnostic::error("Unbalanced template directive", detail).at(span))
+        Err(Diagnostic::error(summary, detail).at(span))
     }
 
     fn unescape(&self, token: Token, backslashes: bool) -> Parsed<Cow<'a, str>> {

@@ -45,7 +45,7 @@ fn the_wrong_form_gets_its_fix() {
     ] {
         assert!(read(&body(text)).contains(phrase), "{text}");
     }
-    assert_eq!(body("a = 1\nb {}").attributes().1[0].summary, "Unexpected block");
+    assert_eq!(body("a = 1\nb {}").attributes().1[0].summary, "Unexpected \"b\" block");
 }
 
 #[test]

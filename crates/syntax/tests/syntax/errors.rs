@@ -23,10 +23,10 @@ fn each_native_slip_is_one_error() {
         ("a = [\n1\n2\n]\n", 3, "a comma"),
         ("a \"b\"\n{\n}\n", 1, "same line"),
         ("a {\n  b = \"one\ntwo\"\n}\nc {}\n", 2, "heredoc"),
-        ("\na {\n  b = 1\n", 2, "Unclosed brace"),
+        ("\na {\n  b = 1\n", 2, "Unclosed configuration block"),
         ("a {\n}\n}\n", 3, "closes nothing"),
         ("a {\nb = ,\nc {\n}\nd {\n}\n}\n", 2, "a value"),
-        ("a = 1\na = 1\n", 2, "set twice"),
+        ("a = 1\na = 1\n", 2, "Attribute redefined"),
         ("a = 1,\n", 1, "remove the comma"),
         ("a = \"\\d\"\n", 1, "for a backslash"),
         ("a = \"\\ud800\"\n", 1, "Invalid escape"),
@@ -45,7 +45,7 @@ fn each_native_slip_is_one_error() {
         ("a = [for b in c : b => b]\n", 1, "need braces"),
         ("a = {for b in c : b}\n", 1, "KEY => VALUE"),
         ("a \"${b}\" {}\n", 1, "fixed text"),
-        ("/* a\n", 1, "Unclosed comment"),
+        ("/* a\n", 1, "Argument or block definition required"),
     ] {
         assert_one_error(text, false, line, phrase);
     }

@@ -29,7 +29,7 @@ pub const DEFAULT_HOST: &str = "app.terraform.io";
 /// Refuses what would be more than a host and a port in a URL. Gives the form in which names are compared.
 pub fn check_host_name(name: &str) -> Result<String> {
     if name.contains(['/', '\\', '@', '?', '#']) || Url::parse(&format!("https://{name}")).is_err() {
-        let error = Diagnostic::error("Invalid host name", format!("{name:?} cannot name a host."));
+        let error = Diagnostic::error("Invalid hostname", format!("{name:?} cannot name a host."));
         return Err(error.hint("write it as in example.com or localhost:8443, with no scheme"));
     }
     Ok(name.strip_suffix(":443").unwrap_or(name).to_lowercase())

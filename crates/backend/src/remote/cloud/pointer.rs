@@ -35,6 +35,6 @@ impl RunPointer {
 
     pub fn save(&self, path: &UserPath) -> Result<()> {
         let text = serde_json::to_vec(self).expect("a pointer is only text and a number");
-        files::replace(path, &text, Durability::Cached).map_err(failure("Cannot save the plan", path))
+        files::replace(path, &text, Durability::Cached).map_err(failure("Failed to write plan file", path))
     }
 }

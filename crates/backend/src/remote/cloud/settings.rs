@@ -114,7 +114,7 @@ impl Settings {
 
 fn no_selection(arguments: &Arguments) -> Diagnostic {
     let detail = format!("The {} needs a `workspaces` block that says which workspaces to use.", arguments.owner);
-    Diagnostic::error("Invalid workspaces block", detail)
+    Diagnostic::error("Invalid workspaces configuration", detail)
 }
 
 /// `None` where there are none.

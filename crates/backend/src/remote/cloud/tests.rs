@@ -61,7 +61,7 @@ fn a_mistaken_selection_of_workspaces_is_named() {
     assert!(error(cloud(json!({ "tags": "b" }))).contains("a list or a map of strings"));
     assert!(error(cloud(json!({ "tags": [["b"]] }))).contains("a list or a map of strings"));
     let both = json!({ "organization": "o", "workspaces": { "name": "a", "prefix": "b" } });
-    assert!(error(settings("remote", both)).contains("Invalid workspaces block"));
+    assert!(error(settings("remote", both)).contains("Invalid workspaces configuration"));
     assert!(error(settings("remote", json!({ "workspaces": { "name": "a" } }))).contains("organization"));
 }
 

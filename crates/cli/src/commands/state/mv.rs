@@ -52,7 +52,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let open = |path| open_for_edit(&project, Some(path), arguments.backup_out, locking);
     let mut destination = other.map(open).transpose()?;
     if destination.is_none() && from == to {
-        return Err(Diagnostic::error("Invalid move", format!("{from} is already there.")).into());
+        return Err(Diagnostic::error("Invalid target address", format!("{from} is already there.")).into());
     }
 
     let (rest, moving) = source.state.take(&from, &to)?;

@@ -47,7 +47,8 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
             lines.push("Would have removed nothing.".into());
         }
     } else if lines.is_empty() {
-        return Err(opened.state.none_found(&targets));
+        let errors = opened.state.none_found(&targets).into_iter();
+        return Err(errors.map(|error| error.titled("Invalid target address")).collect());
     } else {
         opened.save()?;
         lines.push(format!("Successfully removed {} resource instance(s).", lines.len()));

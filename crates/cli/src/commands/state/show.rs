@@ -63,7 +63,11 @@ fn find(arguments: &Arguments, ui: &Ui) -> Result<Found> {
     let project = Project::load_for_state(&ui.context, &arguments.variables)?;
     let opened = project.open_state(arguments.state.flags(), None)?.existing()?;
     if opened.state.instance(&address).is_none() {
-        return Err(opened.state.not_found(&Target::Instance(address)).into());
+        return Err(opened
+            .state
+            .not_found(&Target::Instance(address))
+            .titled("No instance found for the given address!")
+            .into());
     }
     let providers = project.providers_for(&opened.state)?;
     Ok(Found { address, opened, providers })

@@ -29,19 +29,20 @@ pub(crate) fn run(Arguments { name, force, lock, messages, variables }: Argument
     let project = Project::load_for_state(&ui.context, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     let workspaces = backend.workspaces()?;
-    let refuse = |why: &str| Diagnostic::error("Cannot delete the workspace", format!("{name:?} {why}."));
+    let refuse = |summary: &str, why: &str| Diagnostic::error(summary, format!("{name:?} {why}."));
     if !workspaces.contains(&name) {
         return Err(super::not_found(&name, &workspaces).into());
     }
     if name == project.workspace {
-        return Err(refuse("is the current workspace").hint("select another one first").into());
+        let summary = format!("Workspace {name:?} is your active workspace");
+        return Err(refuse(&summary, "cannot be deleted while it is selected").hint("select another one first").into());
     }
     let opened = OpenState::open(&ui.context, &backend, &name, lock.request(ui, "workspace-delete")?)?;
     let managed: Vec<_> = opened.state.managed_instances().collect();
     let managed = managed.first().map(|first| format!("{} object(s), such as {first}", managed.len()));
     if !force && let Some(managed) = &managed {
         let hint = "select it and run `oxisol destroy`; -force forgets the objects instead";
-        return Err(refuse(&format!("still manages {managed}")).hint(hint).into());
+        return Err(refuse("Workspace is not empty", &format!("still manages {managed}")).hint(hint).into());
     }
     opened.session.close()?;
     backend.delete_workspace(&name)?;

@@ -9,7 +9,7 @@ use oxisol_context::Context;
 use oxisol_syntax::Diagnostic;
 
 fn not_found(name: &str, workspaces: &[String]) -> Diagnostic {
-    Diagnostic::error("No such workspace", format!("There is no workspace {name:?}."))
+    Diagnostic::error(format!("Workspace {name:?} doesn't exist"), "The backend has no workspace of this name.")
         .suggest(name, workspaces.iter().map(String::as_str))
 }
 

@@ -33,7 +33,8 @@ pub(crate) fn run(Arguments { name, state, lock, messages, variables }: Argument
     let project = Project::load_for_state(&ui.context, &variables)?;
     let backend = project.backend(StateFlags::default())?;
     if backend.workspaces()?.contains(&name) {
-        let error = Diagnostic::error("The workspace exists", format!("There is already a workspace {name:?}."));
+        let error =
+            Diagnostic::error(format!("Workspace {name:?} already exists"), "A new workspace needs a new name.");
         return Err(error.hint(format!("run `oxisol workspace select {name}`")).into());
     }
     let first = state.map(|path| project.open_state_file(&path)).transpose()?;

@@ -53,11 +53,11 @@ fn backend_settings_come_from_flags_and_files_and_are_remembered() {
     project.succeed("init");
     project.apply();
     assert!(project.path("a=1.tfstate").exists());
-    project.fail("init -backend-config=two.tfbackend", "The backend has changed");
+    project.fail("init -backend-config=two.tfbackend", "Backend configuration changed");
     project.succeed("init -force-copy -backend-config=two.tfbackend");
     assert!(project.read("two.tfstate").contains("terraform_data"));
     project.fail("init -reconfigure -backend-config=paht=x", "Did you mean \"path\"?");
-    project.fail("init -reconfigure -backend-config=missing", "Cannot read -backend-config");
+    project.fail("init -reconfigure -backend-config=missing", "Failed to read file");
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn the_lock_file_holds_a_version_until_an_upgrade() {
         mirror(&project, "../mirror", TOOL, version);
     }
     project.fail("plan", "run `oxisol init`");
-    project.fail("init -lockfile=readonly", "out of date");
+    project.fail("init -lockfile=readonly", "Provider dependency changes detected");
     project.succeed("init").says("acme/tool 1.2.0");
     assert!(project.path(&program(TOOL, "1.2.0")).parent().unwrap().is_symlink());
 
@@ -42,7 +42,7 @@ fn a_changed_package_is_neither_run_nor_installed() {
     mirror(&project, "../mirror", TOOL, "1.0.0");
     project.succeed("init");
     project.write(&program(TOOL, "1.0.0"), "1.0.X");
-    project.fail("plan", "not the locked one");
+    project.fail("plan", "matches no checksum");
     project.fail("init", "not the locked one");
 }
 

@@ -100,7 +100,7 @@ fn origins(
                 "{} already holds an object, so {} stays where it is and will be destroyed.",
                 block.to, block.from
             );
-            let warning = Diagnostic::warning("A move was not carried out", detail)
+            let warning = Diagnostic::warning("Unresolved resource instance address changes", detail)
                 .at(block.span)
                 .hint("to keep that object instead, first take the other out of the state with: oxisol state rm");
             walk.reporter.report(warning);
@@ -123,7 +123,7 @@ fn check_covered(
     let detail = "Some objects have moved, and a partial plan must cover both ends of every move.";
     let flags = left_out.iter().map(|address| format!("-target='{address}'")).join(" ");
     let hint = if targets.is_empty() { "plan once without -exclude".to_owned() } else { format!("add {flags}") };
-    Err(Diagnostic::error("Moved objects are left out", detail).hint(hint))
+    Err(Diagnostic::error("Moved resource instances excluded by targeting", detail).hint(hint))
 }
 
 async fn move_objects(
@@ -220,7 +220,7 @@ async fn change_type(walk: &Walk<'_>, from: &InstanceAddress, update: &mut Insta
         let moved = subject.reply(provider.move_object(subject.ty, &owner.source, from.type_name(), stored).await)?;
         let live = subject.adopt(moved, &stored.attributes.sensitive_paths())?;
         if live.value.is_null() {
-            return subject.provider_fault("an invalid object", ["The moved object is null.".to_owned()]);
+            return subject.provider_fault("invalid object", ["The moved object is null.".to_owned()]);
         }
         instance.set_object(deposed, Some(Arc::new(live.stored_like(&block.schema, stored))));
     }

@@ -108,7 +108,8 @@ pub(super) fn ordered(config: &Config) -> Result<Vec<Statement>, Diagnostic> {
     }
     let sorted = petgraph::algo::toposort(&order, None).map_err(|cycle| {
         let detail = "This block is part of a chain of moves that leads back to its start, so it has no final address.";
-        Diagnostic::error("Cycle of moved blocks", detail).at(statements[cycle.node_id().index()].block.span)
+        Diagnostic::error("Cyclic dependency in move statements", detail)
+            .at(statements[cycle.node_id().index()].block.span)
     })?;
     let mut statements: Vec<_> = statements.into_iter().map(Some).collect();
     Ok(sorted.into_iter().filter_map(|index| statements[index.index()].take()).collect())
@@ -148,9 +149,9 @@ fn check_unambiguous(config: &Config, statements: &[Statement]) -> Result<(), Di
     let mut destinations = HashMap::default();
     for statement in statements {
         let Moved { from, to, span } = &statement.block;
-        let ambiguous = |detail: String| Diagnostic::error("Ambiguous moved block", detail).at(*span);
+        let ambiguous = |detail: String| Diagnostic::error("Ambiguous move statements", detail).at(*span);
         if statement.from == statement.to {
-            return Err(ambiguous(format!("It moves {from} to itself.")));
+            return Err(ambiguous(format!("It moves {from} to itself.")).titled("Redundant move statement"));
         }
         if let Some(other) = sources.insert(&statement.from, &statement.block) {
             let place = config.sources.location(other.span);
