@@ -29,8 +29,11 @@ async function load(url) {
 
 /** Replaces each `.live` part that has changed, for as long as the page has a `data-refresh`. */
 async function refresh() {
+  // Each copy of a form has a proof of its own, which is no change.
+  /** @type {(part: Element) => string} */
+  const markupOf = (part) => part.innerHTML.replaceAll(/name="csrf" value="[^"]*"/g, "");
   /** @type {(page: Document) => Map<string, string>} */
-  const partsOf = (page) => new Map([...page.querySelectorAll(".live")].map((part) => [part.id, part.innerHTML]));
+  const partsOf = (page) => new Map([...page.querySelectorAll(".live")].map((part) => [part.id, markupOf(part)]));
   /** @type {(page: Document) => DOMStringMap | undefined} */
   const orderOf = (page) => /** @type {HTMLElement | null} */ (page.querySelector("[data-refresh]"))?.dataset;
   let [shown, order] = [partsOf(document), orderOf(document)];

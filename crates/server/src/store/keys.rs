@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
 use oxisol_context::Context;
 use tempfile::NamedTempFile;
@@ -120,6 +121,31 @@ impl Keys {
             db.insert_if_new(&Secret { id: name.into(), sealed: self.seal(name, &made)? }).await?;
         }
         self.open(name, &db.get::<Secret>(name).await?.sealed)
+    }
+}
+
+/// A key that the server does not keep. Only a request that brings the same secret again opens what it sealed.
+pub(crate) struct PassingKey(Key);
+
+impl PassingKey {
+    const PLACE: &str = "passing";
+
+    pub(crate) fn derive(secret: &[u8]) -> Self {
+        let derived = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, Self::PLACE.as_bytes()), secret);
+        Self(derived.as_ref().try_into().expect("SHA-256 gives 32 bytes"))
+    }
+
+    /// Names the key, and tells nothing about it.
+    pub(crate) fn id(&self) -> String {
+        hex::encode(digest(&SHA256, &self.0))
+    }
+
+    pub(crate) fn seal(&self, plain: &[u8]) -> Result<Vec<u8>> {
+        seal(&self.0, Self::PLACE, Vec::new(), plain)
+    }
+
+    pub(crate) fn open(&self, sealed: &[u8]) -> Option<Vec<u8>> {
+        open(&self.0, Self::PLACE, sealed)
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) use self::copy::copy;
 pub(crate) use self::database::{Db, Page, Paged};
 pub(crate) use self::facts::Fact;
 pub use self::keys::MasterKey;
-pub(crate) use self::keys::{Keys, random_text};
+pub(crate) use self::keys::{Keys, PassingKey, random_text};
 pub(crate) use self::records::*;
 pub(crate) use self::sql::{Record, Sql, sql};
 

@@ -50,6 +50,11 @@ record!(
 );
 
 record!(
+    /// A form that was sent. It has no result while it is acted on.
+    Receipt in receipts { id: String, sealed_result: Option<Vec<u8>>, created_at: Timestamp }
+);
+
+record!(
     /// It belongs to the one of `user_id`, `team_id`, `pool_id` and `organization_id` that is set.
     Token in tokens {
         id: String,

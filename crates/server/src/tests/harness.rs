@@ -138,6 +138,15 @@ impl Server {
         server
     }
 
+    /// A second server on the same database.
+    pub(super) async fn replica(&self) -> Self {
+        let (listener, bound) = bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
+        let settings = Settings { listen: bound, ..self.app.settings.clone() };
+        let app = App::open(&context(), settings, bound, None).await.unwrap();
+        tokio::spawn(listen(listener, None, http::router(&app, http::all_routes()), axum_server::Handle::new()));
+        Self { app, folder: TempDir::new().unwrap(), http: self.http.clone() }
+    }
+
     /// `path` is a whole URL, or begins with a slash, or is under `/api/v2/`.
     pub(super) async fn send(&self, token: &str, method: &str, path: &str, body: impl Into<reqwest::Body>) -> Reply {
         let url = url::Url::parse(&format!("{}/api/v2/", self.app.url)).unwrap().join(path).unwrap();

@@ -3,6 +3,7 @@
 
 mod access;
 mod browser;
+mod forms;
 pub(crate) mod harness;
 mod pages;
 mod panics;

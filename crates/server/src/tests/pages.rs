@@ -20,7 +20,7 @@ fn expected() -> impl Iterator<Item = [&'static str; 4]> {
     })
 }
 
-async fn administrator<'a>(server: &'a Server, name: &str) -> Browser<'a> {
+pub(super) async fn administrator<'a>(server: &'a Server, name: &str) -> Browser<'a> {
     let id = server.post("admin/users", json!({ "username": name })).await.id();
     server.post(&format!("admin/users/{id}/actions/grant_admin"), json!({})).await.ok();
     Browser::of_user(server, &id).await
@@ -106,12 +106,12 @@ async fn no_form_works_without_its_proof_or_from_another_site() {
     for [_, _, pattern, action] in expected().filter(|[_, _, pattern, _]| pattern.contains("/actions/")) {
         let request = || browser.request("POST", &path(&world, pattern, action));
         let forged = [
-            with_form(request(), &[("csrf", &Browser::stranger(&server).proof())]),
-            with_form(request(), &[("csrf", &browser.proof())]).header("sec-fetch-site", "same-site"),
-            request(),
+            (with_form(request(), &[("csrf", &Browser::stranger(&server).proof())]), "another tab"),
+            (with_form(request(), &[("csrf", &browser.proof())]).header("sec-fetch-site", "same-site"), "another site"),
+            (request(), "another site"),
         ];
-        for request in forged {
-            browser.send(request).await.refused(403, "another site");
+        for (request, cause) in forged {
+            browser.send(request).await.refused(403, cause);
         }
     }
     server.send(&browser.session, "GET", "account/details", "").await.refused(401, "");

@@ -32,5 +32,5 @@ pub(super) async fn change_password(visit: &Visit) -> Result<Done> {
     let call = visit.call()?;
     let new = super::sign_in::new_password(visit)?;
     let session = sign_in::change_password(call, visit.from, &visit.text("current"), &new).await?;
-    Ok(Done::Respond(super::sign_in::enter(visit, session, &visit.here_with("saved", 1))))
+    Ok(super::sign_in::enter(session, &visit.here_with("saved", 1)))
 }

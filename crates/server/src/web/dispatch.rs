@@ -1,29 +1,37 @@
-//! What surrounds every handler: the check against forgery, the way back to the page, and errors as pages.
+//! What surrounds every handler: the checks of a form, the way back to the page, and errors as pages.
 
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use url::form_urlencoded::byte_serialize;
 
 use super::prelude::*;
+use super::{once, sign_in, stale};
 use crate::App;
 
 pub(super) type Show = for<'a> fn(&'a Visit) -> BoxFuture<'a, Result<Response>>;
 pub(super) type Act = for<'a> fn(&'a Visit) -> BoxFuture<'a, Result<Done>>;
 
-/// What follows an action.
+/// What follows an action, and each repeat of it.
+#[derive(Serialize, Deserialize)]
 pub(super) enum Done {
     Back,
     /// Back, with a word of confirmation where nothing else would show the change.
     Saved,
     To(String),
     Reveal(Revealed),
-    Respond(Response),
+    /// To `next`, with the secret of a new session, or with none to be signed out.
+    Session {
+        secret: Option<String>,
+        next: String,
+    },
 }
 
 /// A secret that is shown once, and so cannot wait for a redirect.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Revealed {
     pub(super) caption: String,
     pub(super) secret: String,
@@ -56,12 +64,19 @@ pub(super) fn handler(
 }
 
 async fn submit(visit: &mut Visit, show: Show, act: Act) -> Result<Response> {
-    visit.check_proof()?;
-    let next = match act(visit).await {
+    if let Err(refusal) = visit.check_proof() {
+        return follow_repeat_in_new_session(visit).await?.ok_or(refusal);
+    }
+    let checked_action = async {
+        stale::check(visit, show).await?;
+        act(visit).await
+    };
+    let result = once::act(visit, checked_action).await;
+    let next = match result {
         Ok(Done::Back) => visit.here(),
         Ok(Done::Saved) => visit.here_with("saved", 1),
         Ok(Done::To(url)) => url,
-        Ok(Done::Respond(response)) => return Ok(response),
+        Ok(Done::Session { secret, next }) => return Ok(sign_in::switch_session(visit, secret.as_deref(), &next)),
         Ok(Done::Reveal(revealed)) => {
             visit.revealed = Some(revealed);
             return show(visit).await;
@@ -76,12 +91,23 @@ async fn submit(visit: &mut Visit, show: Show, act: Act) -> Result<Response> {
     Ok(Redirect::to(&next).into_response())
 }
 
+/// A form that replaces the session spoils its own proof. Its repeat is sent on, and is given no cookie.
+async fn follow_repeat_in_new_session(visit: &Visit) -> Result<Option<Response>> {
+    match once::earlier_result(visit).await? {
+        Some(Done::Session { next, .. }) => Ok(Some(Redirect::to(&next).into_response())),
+        _ => Ok(None),
+    }
+}
+
 fn explain(visit: &Visit, error: Error) -> Result<Response> {
     if error.status == StatusCode::UNAUTHORIZED {
         let next: String = byte_serialize(visit.here().as_bytes()).collect();
         return Ok(Redirect::to(&format!("/sign-in?next={next}")).into_response());
     }
-    let Error { status, detail } = error.into_public();
+    error_page(visit, error.into_public())
+}
+
+pub(super) fn error_page(visit: &Visit, Error { status, detail }: Error) -> Result<Response> {
     visit.take_refusal();
     let title = match status {
         StatusCode::NOT_FOUND => "Not found",

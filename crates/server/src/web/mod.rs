@@ -2,6 +2,7 @@
 //!
 //! Invariants:
 //! - A GET changes nothing. Each form posts to `PAGE/actions/NAME`, and `dispatch` checks its proof against forgery.
+//! - A form that is drawn with `form` acts once (`once`), and cannot undo a change that it did not show (`stale`).
 //! - Users' text reaches a page only through a template, which escapes it. No page has a script or a style in it.
 //! - Every page works without JavaScript, which only keeps it fresh.
 
@@ -15,6 +16,7 @@ mod frame;
 mod grants;
 mod log;
 mod oauth;
+mod once;
 mod organizations;
 mod paint;
 mod parts;
@@ -25,6 +27,7 @@ mod run;
 mod runs;
 mod sets;
 mod sign_in;
+mod stale;
 mod states;
 mod tags;
 mod teams;

@@ -35,9 +35,17 @@ fn for_stranger(visit: &Visit, mut page: Response) -> Response {
     page
 }
 
-pub(super) fn enter(visit: &Visit, Session(secret): Session, next: &str) -> Response {
-    let mut response = Redirect::to(local_path(next)).into_response();
-    visit.cookies.set(&mut response, SESSION, &secret, SESSION_LIFETIME);
+pub(super) fn enter(Session(secret): Session, next: &str) -> Done {
+    Done::Session { secret: Some(secret), next: local_path(next).into() }
+}
+
+/// With no secret, the browser is signed out.
+pub(super) fn switch_session(visit: &Visit, secret: Option<&str>, next: &str) -> Response {
+    let mut response = Redirect::to(next).into_response();
+    match secret {
+        Some(secret) => visit.cookies.set(&mut response, SESSION, secret, SESSION_LIFETIME),
+        None => visit.cookies.remove(&mut response, SESSION),
+    }
     response
 }
 
@@ -55,14 +63,12 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
 
 pub(super) async fn with_password(visit: &Visit) -> Result<Done> {
     let session = sign_in::with_password(&visit.app, visit.from, &visit.text("name"), &visit.text("password")).await?;
-    Ok(Done::Respond(enter(visit, session, visit.asked("next"))))
+    Ok(enter(session, visit.asked("next")))
 }
 
 pub(super) async fn sign_out(visit: &Visit) -> Result<Done> {
     sign_in::sign_out(visit.call()?, visit.from, &visit.secret).await?;
-    let mut response = Redirect::to("/sign-in").into_response();
-    visit.cookies.remove(&mut response, SESSION);
-    Ok(Done::Respond(response))
+    Ok(Done::Session { secret: None, next: "/sign-in".into() })
 }
 
 pub(super) async fn invitation(visit: &Visit) -> Result<Response> {
@@ -77,7 +83,7 @@ pub(super) async fn accept(visit: &Visit) -> Result<Done> {
     let password = new_password(visit)?;
     let who = [name.trim(), email.trim()];
     let session = sign_in::accept_invitation(&visit.app, visit.from, visit.part("secret"), who, &password).await?;
-    Ok(Done::Respond(enter(visit, session, HOME)))
+    Ok(enter(session, HOME))
 }
 
 pub(super) async fn to_provider(visit: &Visit) -> Result<Response> {
@@ -94,8 +100,8 @@ pub(super) async fn from_provider(visit: &Visit) -> Result<Response> {
         return Err(Error::forbidden(format!("The provider refused: {error}. {}", visit.asked("error_description"))));
     }
     let person = flow.identify(&visit.app, visit.asked("code")).await?;
-    let session = accounts::sign_in(&visit.app, visit.from, person, flow.invitation.as_deref()).await?;
-    let mut response = enter(visit, session, &flow.next);
+    let Session(secret) = accounts::sign_in(&visit.app, visit.from, person, flow.invitation.as_deref()).await?;
+    let mut response = switch_session(visit, Some(&secret), &flow.next);
     visit.cookies.remove(&mut response, FLOW);
     Ok(response)
 }

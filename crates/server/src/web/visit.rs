@@ -8,16 +8,18 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use axum::extract::{ConnectInfo, FromRequestParts, Path, Request};
 use axum::http::StatusCode;
+use parking_lot::Mutex;
 
 use super::cookies::{Cookies, SESSION};
 use super::dispatch::{Done, Revealed};
+use super::stale::Present;
 use crate::App;
 use crate::access::{Actor, Call, Within, tokens};
 use crate::api::{Query, read_body};
 use crate::error::{Error, Result};
 use crate::service::sign_in::throttle::client_address;
 use crate::service::workspaces;
-use crate::store::{Page, Role, TokenKind, Workspace};
+use crate::store::{Page, PassingKey, Role, TokenKind, Workspace, random_text};
 
 /// Room for the longest variable, percent-encoded.
 const LARGEST_FORM: usize = 2 << 20;
@@ -41,6 +43,10 @@ pub(super) struct Visit {
     parameters: HashMap<String, String>,
     pub(super) query: Query,
     pub(super) posted: Query,
+    /// The same for each repeat of this request, and for no other.
+    pub(super) submission: PassingKey,
+    /// The posted form's controls, once the page has been drawn.
+    pub(super) present: Mutex<Vec<Present>>,
     is_cross_origin: bool,
     /// Why the action failed.
     pub(super) refusal: Option<Error>,
@@ -78,6 +84,8 @@ impl Visit {
             pairs: query.split('&').filter(|pair| !matches!(*pair, "" | "saved=1")).map(Into::into).collect(),
             query: Query::parse(query.as_bytes()),
             posted: Query::parse(&posted),
+            submission: PassingKey::derive(&[format!("{path}?{query} ").as_bytes(), &posted[..]].concat()),
+            present: Mutex::default(),
             is_cross_origin: parts.headers.get("sec-fetch-site").is_some_and(|it| it != "same-origin" && it != "none"),
             refusal: None,
             is_refusal_shown: AtomicBool::default(),
@@ -96,17 +104,34 @@ impl Visit {
         self.caller.as_ref().ok_or_else(Error::unauthenticated)
     }
 
-    /// What shows that a form came from one of our pages: no other site knows the cookie.
+    /// What shows that a form came from one of our pages, and tells this copy of the form from every other.
     pub(super) fn proof(&self) -> String {
+        format!("{}.{}", self.proof_of_session(), random_text(26))
+    }
+
+    /// No other site knows the cookie.
+    fn proof_of_session(&self) -> String {
         tokens::hash(&format!("form {}", self.secret))
     }
 
     pub(super) fn check_proof(&self) -> Result<()> {
-        let is_proven = verify_slices_are_equal(self.text("csrf").as_bytes(), self.proof().as_bytes()).is_ok();
-        if !is_proven || self.is_cross_origin {
+        let proof = self.text("csrf");
+        let Some((of_session, _)) = proof.split_once('.') else {
             return Err(Error::forbidden("That form is out of date, or came from another site. Reload its page."));
+        };
+        if self.is_cross_origin {
+            return Err(Error::forbidden("That form came from another site, so nothing was done."));
         }
-        Ok(())
+        if verify_slices_are_equal(of_session.as_bytes(), self.proof_of_session().as_bytes()).is_ok() {
+            return Ok(());
+        }
+        let cause = match &self.caller {
+            Some(call) => {
+                format!("You signed in as {} after that page was opened, perhaps in another tab", call.actor.name)
+            }
+            None => "You were signed out after that page was opened, or your browser refuses cookies".into(),
+        };
+        Err(Error::forbidden(format!("{cause}. Nothing was done. Go back, and reload the page.")))
     }
 
     /// As configurations name the server.

@@ -20,8 +20,10 @@ pub(super) struct Migration {
 }
 
 /// The first has the version 1. A database keeps each one's checksum, so a released migration never changes.
-pub(super) const MIGRATIONS: &[Migration] =
-    &[Migration { description: "the first tables", script: include_str!("1.sql") }];
+pub(super) const MIGRATIONS: &[Migration] = &[
+    Migration { description: "the first tables", script: include_str!("1.sql") },
+    Migration { description: "receipts of forms", script: include_str!("2.sql") },
+];
 
 /// The table's name and columns, the checksums and the advisory lock are those of sqlx, which the first release used.
 /// So its databases and backups open as they are, and its replicas can start beside newer ones.
