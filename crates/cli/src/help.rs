@@ -62,7 +62,9 @@ pub(crate) fn command(command: &Command, path: &str, parser: &clap::Command) -> 
             Some(name) if is_switch(arg) && default == Some("true") => format!("-{name}=false"),
             Some(name) if is_switch(arg) => format!("-{name}"),
             Some(name) => {
-                if let Some(default) = default {
+                if let Some(default) = default
+                    && !arg.is_hide_default_value_set()
+                {
                     about += &format!(" The default is {default}.");
                 }
                 format!("-{name}={}", value_name(arg))

@@ -15,6 +15,7 @@ mod graph;
 mod hooks;
 pub mod inspect;
 mod objects;
+mod parallelism;
 mod plan;
 mod providers;
 mod provision;
@@ -40,7 +41,8 @@ pub use self::evaluate::Values;
 use self::graph::Graph;
 use self::hooks::{NoTest, TestHooks};
 use self::inspect::Advisor;
-pub use self::plan::{PlanOptions, Planned, check_nothing_forgotten};
+pub use self::parallelism::Parallelism;
+pub use self::plan::{PlanOptions, Planned, Refresh, check_nothing_forgotten};
 use self::providers::Providers;
 use self::secrets::KnownSecrets;
 pub use self::test::{LoadedTest, Tester, Undestroyed};
@@ -57,7 +59,7 @@ pub struct Host<'a> {
     /// The root module's folder, the environment of provisioners, and the interrupt.
     pub context: Context,
     /// How many instances providers and provisioners may work on at once.
-    pub parallelism: usize,
+    pub parallelism: Parallelism,
     pub workspace: Str,
     /// The value of `path.cwd`. With `-chdir`, that is not the context's folder.
     pub original_directory: Str,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use oxisol_value::Value;
 
-use crate::{ActionInvocation, DeposedKey, InstanceAddress, Secrets};
+use crate::{ActionInvocation, DeposedKey, InstanceAddress, Secrets, Timing};
 
 /// Receives events, on the engine's thread.
 pub trait Progress {
@@ -12,6 +12,13 @@ pub trait Progress {
 
     /// Gives a report for people the secrets to hide from here on, such as one that is an instance's key.
     fn hide(&self, _: &Secrets) {}
+
+    /// Whether the engine is to measure what it gives to [`Progress::timed`].
+    fn wants_timings(&self) -> bool {
+        false
+    }
+
+    fn timed(&self, _: Timing) {}
 }
 
 /// Reports nothing.

@@ -16,6 +16,7 @@ mod state;
 mod storable;
 mod store;
 mod test;
+mod timing;
 mod version;
 
 pub use address::*;
@@ -45,3 +46,4 @@ pub enum Dialect {
     Terraform,
     OpenTofu,
 }
+pub use timing::{CriticalStep, RunPhase, Timing};

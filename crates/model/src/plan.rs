@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use oxisol_syntax::Diagnostic;
 use oxisol_value::{Path, Str, Value};
 
 use crate::{
@@ -54,6 +55,8 @@ pub struct Plan {
     pub secrets: Option<Vec<Str>>,
     /// It was made with the schema of `terraform_data` that has the `store` block.
     pub has_data_store: bool,
+    /// It was made with `-minimal-refresh`.
+    pub may_miss_drift: bool,
     /// Planning failed, and this is as far as it came.
     pub errored: bool,
     /// Applying leaves nothing for another plan to do.
@@ -235,6 +238,16 @@ pub struct Trigger {
 }
 
 impl Plan {
+    /// What a reviewer must be told of a plan that [may miss drift](Plan::may_miss_drift).
+    pub fn drift_warning(&self) -> Option<Diagnostic> {
+        if !self.may_miss_drift {
+            return None;
+        }
+        let detail = "With -minimal-refresh, only the resources that are to be updated or replaced were refreshed. \
+                      Changes that were made to the others from outside are not in this plan.";
+        Some(Diagnostic::warning("This plan may miss drift", detail))
+    }
+
     /// Where in [`Plan::changes`] the change is that triggers an action.
     pub fn position_of(&self, trigger: &Trigger) -> Option<usize> {
         let wanted = (&trigger.resource, &trigger.deposed);

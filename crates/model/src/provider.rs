@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -65,6 +65,10 @@ impl<T> Reply<T> {
 
     pub fn error(summary: impl Into<String>, detail: impl Into<String>) -> Self {
         Self { value: None, problems: vec![Problem::error(summary, detail)] }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.value.is_none() || self.problems.iter().any(Problem::is_error)
     }
 }
 
@@ -163,6 +167,14 @@ pub struct ListedObject {
     pub value: Option<Value>,
 }
 
+/// What is known of a provider that runs as a plugin.
+pub struct ProviderProcess<'a> {
+    pub source: &'a ProviderSource,
+    /// From launching the process until it answered. Zero until then.
+    pub start_time: Duration,
+    pub has_crashed: bool,
+}
+
 fn unsupported<T>(what: &str, ty: ResourceType<'_>) -> Reply<T> {
     Reply::error("Unsupported provider operation", format!("The provider of {} cannot {what}.", ty.name))
 }
@@ -226,6 +238,11 @@ pub trait Provider: Send + Sync {
 
     /// Blocks the calling thread, since evaluation is synchronous. The arguments have the parameters' types.
     fn call_function(&self, name: &str, arguments: &[Value]) -> Result<Value, FunctionFailure>;
+
+    /// `None` for the built-in provider and for mocks, which call no API.
+    fn process(&self) -> Option<ProviderProcess<'_>> {
+        None
+    }
 
     /// Asks the provider to give up the calls in progress.
     async fn stop(&self) {}

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use futures::channel::oneshot;
 use futures::future::{BoxFuture, Shared};
@@ -56,6 +56,7 @@ pub(crate) struct ProcessHandle {
     /// A configured provider may have things to tidy up, so it is asked to end and not just killed.
     pub is_configured: AtomicBool,
     pub was_asked_for_schema: AtomicBool,
+    pub start_time: OnceLock<Duration>,
 }
 
 impl Process {
@@ -70,6 +71,7 @@ impl Process {
             has_ended: AtomicBool::new(false),
             is_configured: AtomicBool::new(false),
             was_asked_for_schema: AtomicBool::new(false),
+            start_time: OnceLock::new(),
         });
         let context = context.clone();
         let source = source.clone();
@@ -138,6 +140,7 @@ async fn supervise(
     connected: oneshot::Sender<Result<Connection, String>>,
 ) -> String {
     let uses_tls = context.variable_os("TF_DISABLE_PLUGIN_TLS").is_none_or(|value| value.is_empty());
+    let launched = Instant::now();
     let mut child = match spawn(context, source, path, uses_tls) {
         Ok(child) => child,
         Err(why) => {
@@ -174,6 +177,7 @@ async fn supervise(
             return ending;
         }
     };
+    handle.start_time.get_or_init(|| launched.elapsed());
     tokio::spawn(drain_redirected_output(connection.clone(), output.clone()));
     connected.send(Ok(connection.clone())).ok();
     tokio::select! {

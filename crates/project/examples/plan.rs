@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use oxisol_backend::StateFlags;
 use oxisol_context::Context;
-use oxisol_engine::PlanOptions;
+use oxisol_engine::{Parallelism, PlanOptions};
 use oxisol_model::{Action, Plan};
-use oxisol_project::{DEFAULT_PARALLELISM, LockRequest, Project, ProjectContext, Run, STACK_SIZE, Unobserved};
+use oxisol_project::{LockRequest, Project, ProjectContext, Run, STACK_SIZE, Unobserved};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = std::env::args().nth(1).ok_or("name a folder")?;
@@ -36,7 +36,7 @@ fn plan(context: &ProjectContext) -> oxisol_project::Result<Plan> {
     let lock = LockRequest { operation: LockRequest::PLAN, timeout: Duration::ZERO };
     let (loaded, state) = project.load_with_state(&backend, Some(lock))?;
 
-    let mut run = Run::new(&loaded, state, PlanOptions::default(), &Unobserved, DEFAULT_PARALLELISM)?;
+    let mut run = Run::new(&loaded, state, PlanOptions::default(), &Unobserved, Parallelism::default())?;
     let planned = run.plan()?;
     context.check(planned.diagnostics)?;
     Ok(planned.plan)

@@ -40,7 +40,7 @@ pub use self::context::ProjectContext;
 pub use self::frontend::{Approval, Observer, Prompter, Unobserved};
 pub use self::generated::GeneratedFile;
 pub use self::leftovers::Leftovers;
-pub use self::loaded::{DEFAULT_PARALLELISM, Loaded};
+pub use self::loaded::Loaded;
 pub use self::panics::catch_panic;
 pub use self::providers::Providers;
 pub use self::root::Project;

@@ -9,14 +9,11 @@ use oxisol_advice::Advice;
 use oxisol_backend::{Backend, StateFlags};
 use oxisol_config::Config;
 use oxisol_context::Context;
-use oxisol_engine::{Applied, Engine, Host};
+use oxisol_engine::{Applied, Engine, Host, Parallelism};
 use oxisol_model::{Dialect, InstanceAddress, OPENTOFU_REGISTRY, Progress, Silent, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use crate::{LockRequest, OpenState, Project, Providers, Result, STACK_SIZE, TestSuite};
-
-/// Terraform's default. Cloud APIs throttle callers that go much further.
-pub const DEFAULT_PARALLELISM: usize = 10;
 
 /// A project with its whole module tree and its providers.
 pub struct Loaded {
@@ -114,14 +111,14 @@ impl Loaded {
     }
 
     /// An engine for the configuration, which has not been validated.
-    pub fn engine<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Result<Engine<'a>> {
+    pub fn engine<'a>(&'a self, progress: &'a dyn Progress, parallelism: Parallelism) -> Result<Engine<'a>> {
         let mut diagnostics = Diagnostics::new();
         let engine = Engine::new(&self.config, self.host(progress, parallelism), &mut diagnostics);
         self.project.context.require((engine, diagnostics))
     }
 
     /// An engine that is ready to plan: each variable has a value, and the configuration is valid.
-    pub fn validated_engine<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Result<Engine<'a>> {
+    pub fn validated_engine<'a>(&'a self, progress: &'a dyn Progress, parallelism: Parallelism) -> Result<Engine<'a>> {
         self.project.check_variables()?;
         let engine = self.engine(progress, parallelism)?;
         self.project.context.check(engine.validate())?;
@@ -139,12 +136,12 @@ impl Loaded {
             None => TestSuite::empty(self),
         };
 
-        let engine = self.engine(&Silent, DEFAULT_PARALLELISM)?;
+        let engine = self.engine(&Silent, Parallelism::default())?;
         let mut diagnostics = engine.validate();
         let reported: HashSet<_> = diagnostics.iter().map(|diagnostic| diagnostic.span).collect();
         let unevaluated = engine.unevaluated_mistakes();
         diagnostics.extend(unevaluated.into_iter().filter(|mistake| !reported.contains(&mistake.span)));
-        diagnostics.extend(self.tester(DEFAULT_PARALLELISM).validate(&suite.tests()));
+        diagnostics.extend(self.tester(Parallelism::default()).validate(&suite.tests()));
         context.check(diagnostics)
     }
 
@@ -155,7 +152,7 @@ impl Loaded {
         address: &InstanceAddress,
         id: &str,
         progress: &dyn Progress,
-        parallelism: usize,
+        parallelism: Parallelism,
     ) -> Result<()> {
         self.project.check_variables()?;
         let engine = self.engine(progress, parallelism)?;
@@ -166,21 +163,16 @@ impl Loaded {
         opened.save()
     }
 
-    pub(crate) fn host<'a>(&'a self, progress: &'a dyn Progress, parallelism: usize) -> Host<'a> {
+    pub(crate) fn host<'a>(&'a self, progress: &'a dyn Progress, parallelism: Parallelism) -> Host<'a> {
         Host {
             catalog: &self.providers.catalog,
             advisor: Some(Arc::new(Advice::new(self.project.inputs.values.clone()))),
             progress,
             context: Context::clone(&self.project.context),
-            parallelism: parallelism_or_default(parallelism),
+            parallelism,
             workspace: self.project.workspace.as_str().into(),
             original_directory: self.project.context.original_folder().clone(),
             is_test: false,
         }
     }
-}
-
-/// As in Terraform, `-parallelism=0` means the default.
-pub(crate) fn parallelism_or_default(parallelism: usize) -> usize {
-    if parallelism == 0 { DEFAULT_PARALLELISM } else { parallelism }
 }

@@ -4,12 +4,12 @@ use oxisol_advice::RootSources;
 use oxisol_backend::Encryption;
 use oxisol_config::inputs::{Assignment, Origin};
 use oxisol_config::{FoundModule, ModuleFinder, ModuleRequest, Variable};
-use oxisol_engine::Engine;
+use oxisol_engine::{Engine, Parallelism};
 use oxisol_install::InstalledModules;
 use oxisol_model::{Fact, Silent, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
-use crate::{DEFAULT_PARALLELISM, Loaded, Project, Result};
+use crate::{Loaded, Project, Result};
 
 /// Finds the modules that are installed, and lets the others be missing.
 struct WhereInstalled(InstalledModules);
@@ -77,7 +77,7 @@ impl Loaded {
     /// An engine for which a provider that is not installed is no error.
     pub fn outline_engine(&self) -> Result<Engine<'_>> {
         let mut diagnostics = Diagnostics::new();
-        let engine = Engine::for_outline(&self.config, self.host(&Silent, DEFAULT_PARALLELISM), &mut diagnostics);
+        let engine = Engine::for_outline(&self.config, self.host(&Silent, Parallelism::default()), &mut diagnostics);
         self.project.context.require((engine, diagnostics))
     }
 }

@@ -1,7 +1,7 @@
 //! Plans and applies on one state. Every command that does either comes through here, and so does the server.
 
 use oxisol_backend::Session;
-use oxisol_engine::{Applied, Engine, Inputs, PlanOptions, Planned};
+use oxisol_engine::{Applied, Engine, Inputs, Parallelism, PlanOptions, Planned};
 use oxisol_formats::SavedPlan;
 use oxisol_model::{Plan, PlanMode, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
@@ -39,7 +39,7 @@ impl<'a> Run<'a> {
         opened: OpenState,
         mut options: PlanOptions,
         observer: &'a dyn Observer,
-        parallelism: usize,
+        parallelism: Parallelism,
     ) -> Result<Self> {
         options.inputs = loaded.project.inputs.values.clone();
         observer.planning(&opened.state, &options);
@@ -55,7 +55,7 @@ impl<'a> Run<'a> {
         saved: &SavedPlan,
         inputs: Inputs,
         observer: &'a dyn Observer,
-        parallelism: usize,
+        parallelism: Parallelism,
     ) -> Result<Self> {
         saved.check_fresh(&opened.state)?;
         // The configuration was validated when the plan was made.

@@ -7,12 +7,11 @@ use oxisol_config::Config;
 use oxisol_config::inputs::Assignments;
 use oxisol_config::test_file::{RunModule, TestFile};
 use oxisol_context::Context;
-use oxisol_engine::{LoadedTest, Tester};
+use oxisol_engine::{LoadedTest, Parallelism, Tester};
 use oxisol_install::RunModules;
 use oxisol_model::State;
 use oxisol_value::Str;
 
-use crate::loaded::parallelism_or_default;
 use crate::{Loaded, Result};
 
 /// A module's source and its version constraint. Runs that agree on both share one configuration.
@@ -93,12 +92,12 @@ impl Loaded {
         Ok(modules)
     }
 
-    pub fn tester(&self, parallelism: usize) -> Tester<'_> {
+    pub fn tester(&self, parallelism: Parallelism) -> Tester<'_> {
         Tester {
             catalog: &self.providers.catalog,
             advisor: Some(std::sync::Arc::new(oxisol_advice::Advice::default())),
             context: Context::clone(&self.project.context),
-            parallelism: parallelism_or_default(parallelism),
+            parallelism,
             workspace: self.project.workspace.as_str().into(),
             original_directory: self.project.context.original_folder().clone(),
             undestroyed: Default::default(),

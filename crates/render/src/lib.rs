@@ -31,7 +31,7 @@ pub use insight::{write_explanations, write_explanations_json, write_preview, wr
 pub use outputs::{output_raw, output_text, write_outputs};
 use oxisol_syntax::Diagnostic;
 pub use plan::{write_markdown, write_overview, write_plan};
-pub use progress::{JsonStream, Level, PlainProgress, Work};
+pub use progress::{JsonStream, Level, PlainProgress, Timings, Work};
 pub use query::write_listings;
 pub use remote_log::{write_log_lines, write_log_message};
 pub use schemaless::{Schemaless, StateItem};

@@ -69,6 +69,7 @@ pub struct Assignment {
 pub struct PlanOptions {
     pub destroy: bool,
     pub skip_refresh: bool,
+    pub minimal_refresh: bool,
     pub refresh_only: bool,
     pub allow_config_generation: bool,
     pub targets: Vec<String>,

@@ -4,9 +4,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use oxisol_backend::cloud::RunPointer;
-use oxisol_engine::PlanOptions;
+use oxisol_engine::{Parallelism, PlanOptions, Refresh};
 use oxisol_model::PlanMode;
-use oxisol_project::{DEFAULT_PARALLELISM, GeneratedFile};
+use oxisol_project::GeneratedFile;
 use oxisol_render::{Summary, Totals};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
@@ -117,7 +117,8 @@ impl Remote<'_> {
             save_plan: Some(purpose == Purpose::Save),
             auto_apply: Some(purpose == Purpose::Apply),
             is_destroy: Some(options.mode == PlanMode::Destroy),
-            refresh: Some(!options.skip_refresh),
+            refresh: Some(options.refresh != Refresh::Skip),
+            minimal_refresh: if options.refresh == Refresh::Minimal { Some(true) } else { None },
             refresh_only: Some(options.mode == PlanMode::RefreshOnly),
             allow_config_generation: Some(options.generate_config),
             target_addrs: addresses(&options.targets),
@@ -133,6 +134,10 @@ impl Remote<'_> {
         }
         if self.ui.deprecations != Deprecations::All {
             self.ui.warn(Diagnostic::warning("-deprecation has no effect", "The server's log has every warning."));
+        }
+        if operation.parallelism != Parallelism::default() {
+            let warning = Diagnostic::warning("-parallelism has no effect", "The server decides that for its runs.");
+            self.ui.warn(warning.hint("set TFE_PARALLELISM as an environment variable of the workspace"));
         }
         self.ui.show_warnings();
         let configuration = self.workspace.upload(&options, self.project.data_folder.path())?;
@@ -194,7 +199,9 @@ fn watch_signals(ui: &Ui) -> Result<(), Diagnostic> {
 fn check_flags(operation: &Operation, options: &PlanOptions) -> Result<(), Diagnostic> {
     let files = operation.state.flags();
     let refused = [
-        ("-parallelism", operation.parallelism != DEFAULT_PARALLELISM),
+        // Scripts often pass Terraform's default.
+        ("-parallelism", operation.parallelism.limit() != Parallelism::default().limit()),
+        ("-timings", operation.timings),
         ("-exclude", !options.excludes.is_empty()),
         ("-allow-deferral", options.allow_deferral),
         ("-show-sensitive", operation.show_sensitive),

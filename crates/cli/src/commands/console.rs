@@ -1,10 +1,10 @@
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use oxisol_engine::{PlanOptions, Planned, Values};
+use oxisol_engine::{Parallelism, PlanOptions, Planned, Values};
 use oxisol_lang::{Scope, evaluate_for_console};
 use oxisol_model::{ModuleInstance, Secrets, Silent, Target};
-use oxisol_project::{DEFAULT_PARALLELISM, Project};
+use oxisol_project::Project;
 use oxisol_syntax::{Diagnostic, Sources, parse_expression, parse_traversal};
 use rustyline::error::ReadlineError;
 
@@ -47,7 +47,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     } else {
         ui.check(project.undeclared_variables())?;
     }
-    let engine = loaded.engine(&Silent, DEFAULT_PARALLELISM)?;
+    let engine = loaded.engine(&Silent, Parallelism::default())?;
     let inputs = project.inputs.values.clone();
     let (values, diagnostics) = if arguments.plan {
         let options = PlanOptions { inputs, ..PlanOptions::default() };

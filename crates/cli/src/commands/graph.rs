@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use oxisol_engine::Parallelism;
 use oxisol_model::Silent;
-use oxisol_project::{DEFAULT_PARALLELISM, Loaded, Project};
+use oxisol_project::{Loaded, Project};
 
 use crate::flags::Variables;
 use crate::ui::Ui;
@@ -42,7 +43,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
             (loaded, Some(opened))
         }
     };
-    let engine = loaded.engine(&Silent, DEFAULT_PARALLELISM)?;
+    let engine = loaded.engine(&Silent, Parallelism::default())?;
     let drawing = match &opened {
         Some(opened) if arguments.kind.is_none() => engine.resource_graph(&opened.state),
         _ => engine.full_graph(),

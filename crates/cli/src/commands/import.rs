@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
-use oxisol_project::{DEFAULT_PARALLELISM, Observer, Project};
+use oxisol_engine::Parallelism;
+use oxisol_project::{Observer, Project};
 
 use crate::flags::{Editing, Input, StateFiles, parse_instance};
 use crate::ui::Ui;
@@ -19,8 +20,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FOLDER", default_value = ".")]
     config: String,
     /// How many instances providers may work on at once.
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_PARALLELISM)]
-    parallelism: usize,
+    #[arg(long, value_name = "N", default_value = "0", hide_default_value = true)]
+    parallelism: Parallelism,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]

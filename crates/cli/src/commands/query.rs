@@ -2,8 +2,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_backend::StateFlags;
+use oxisol_engine::Parallelism;
 use oxisol_model::Listing;
-use oxisol_project::{DEFAULT_PARALLELISM, GeneratedFile, Observer, Project};
+use oxisol_project::{GeneratedFile, Observer, Project};
 use oxisol_render::write_listings;
 use oxisol_syntax::Diagnostic;
 
@@ -39,7 +40,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         project.ask_for_variables(ui)?;
     }
     let (loaded, opened) = project.load_to_inspect()?;
-    let engine = loaded.validated_engine(ui.progress(), DEFAULT_PARALLELISM)?;
+    let engine = loaded.validated_engine(ui.progress(), Parallelism::default())?;
     let inputs = loaded.project.inputs.values.clone();
     let (listings, diagnostics) = engine.query(&opened.state, inputs, generated.is_some());
     show(ui, &listings)?;

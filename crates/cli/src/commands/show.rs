@@ -79,6 +79,9 @@ fn show_plan(ui: &Ui, saved: &SavedPlan, document: &JsonDocument) -> Result<Exit
     }
     if !document.replaces_text {
         ui.show_plan(&saved.plan, catalog)?;
+        if let Some(warning) = saved.plan.drift_warning() {
+            ui.warn(warning);
+        }
     }
     exit::without_freeing(ui, Some(&loaded.providers), exit::SUCCESS)
 }

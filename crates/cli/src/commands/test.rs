@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use oxisol_config::test_file::TestFile;
-use oxisol_engine::{LoadedTest, Tester};
+use oxisol_engine::{LoadedTest, Parallelism, Tester};
 use oxisol_model::{FileResult, TestEvent};
-use oxisol_project::{DEFAULT_PARALLELISM, Leftovers, Project, catch_panic};
+use oxisol_project::{Leftovers, Project, catch_panic};
 use oxisol_render::{TestSummary, TestView, write_junit};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
@@ -35,8 +35,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE")]
     junit_xml: Option<PathBuf>,
     /// How many instances providers may work on at once, and how many parallel runs go at once.
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_PARALLELISM)]
-    parallelism: usize,
+    #[arg(long, value_name = "N", default_value = "0", hide_default_value = true)]
+    parallelism: Parallelism,
     #[command(flatten)]
     variables: Variables,
 }

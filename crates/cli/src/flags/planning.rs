@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use oxisol_backend::Backend;
 use oxisol_context::Context;
-use oxisol_engine::PlanOptions;
+use oxisol_engine::{Parallelism, PlanOptions, Refresh};
 use oxisol_model::{Mode, PlanMode, Target};
-use oxisol_project::{DEFAULT_PARALLELISM, Loaded, OpenState, Project};
+use oxisol_project::{Loaded, OpenState, Project};
 use oxisol_syntax::{Diagnostic, Sources};
 
 use super::{Input, JsonInto, Lock, StateFiles, Variables, parse_instance, refuse_together};
@@ -25,9 +25,9 @@ pub(crate) struct Operation {
     pub(crate) lock: Lock,
     #[command(flatten)]
     pub(crate) state: StateFiles,
-    /// How many instances providers may work on at once.
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_PARALLELISM)]
-    pub(crate) parallelism: usize,
+    /// How many instances providers may work on at once. By default 10, and refreshes adapt to what each API takes.
+    #[arg(long, value_name = "N", default_value = "0", hide_default_value = true)]
+    pub(crate) parallelism: Parallelism,
     /// Print a stream of JSON messages, and ask nothing.
     #[arg(long)]
     pub(crate) json: bool,
@@ -36,6 +36,9 @@ pub(crate) struct Operation {
     /// Leave out the lines of progress.
     #[arg(long)]
     pub(crate) concise: bool,
+    /// Say where the time went, on the standard error.
+    #[arg(long)]
+    pub(crate) timings: bool,
     /// Show sensitive values.
     #[arg(long)]
     pub(crate) show_sensitive: bool,
@@ -59,6 +62,9 @@ pub(crate) struct Scope {
     /// Trust the state, and do not ask providers what changed elsewhere.
     #[arg(long, default_value = "true")]
     refresh: bool,
+    /// Refresh only the resources that are to be updated or replaced. The plan may miss drift.
+    #[arg(long)]
+    minimal_refresh: bool,
     /// Leave instances that are not known until the apply, and what needs them, to a later round.
     #[arg(long)]
     allow_deferral: bool,
@@ -85,6 +91,9 @@ impl Operation {
     /// Comes first, so that with `-json` every later error is a message.
     pub(crate) fn start_report(&self, ui: &mut Ui) -> Result<(), Diagnostic> {
         ui.style.show_sensitive = self.show_sensitive;
+        if self.timings {
+            ui.collect_timings();
+        }
         self.json_into.start_stream(ui, self.json)?;
         ui.report_as_text(self.concise || ui.plan_form == PlanForm::Summary);
         Ok(())
@@ -116,6 +125,18 @@ impl Operation {
     }
 }
 
+impl Scope {
+    fn objects_to_refresh(&self) -> Refresh {
+        if !self.refresh {
+            Refresh::Skip
+        } else if self.minimal_refresh {
+            Refresh::Minimal
+        } else {
+            Refresh::All
+        }
+    }
+}
+
 /// What the flags say about a plan. The values of variables are added later.
 pub(crate) fn plan_options(context: &Context, goal: &Goal, scope: &Scope) -> Result<PlanOptions, Diagnostic> {
     let targets = read_targets(context, "target", &scope.target, &scope.target_file)?;
@@ -137,7 +158,7 @@ pub(crate) fn plan_options(context: &Context, goal: &Goal, scope: &Scope) -> Res
         excludes,
         replace,
         invoke,
-        skip_refresh: !scope.refresh,
+        refresh: scope.objects_to_refresh(),
         allow_deferral: scope.allow_deferral,
         ..PlanOptions::default()
     };
@@ -148,13 +169,17 @@ pub(crate) fn plan_options(context: &Context, goal: &Goal, scope: &Scope) -> Res
 fn check_conflicts(goal: &Goal, scope: &Scope, has_targets: bool, has_excludes: bool) -> Result<(), Diagnostic> {
     let destroy = ("-destroy", goal.destroy);
     let refresh_only = ("-refresh-only", goal.refresh_only);
+    let no_refresh = ("-refresh=false", !scope.refresh);
+    let minimal_refresh = ("-minimal-refresh", scope.minimal_refresh);
     let replace = ("-replace", !goal.replace.is_empty());
     let invoke = ("-invoke", !goal.invoke.is_empty());
     let target = ("-target", has_targets);
     let exclude = ("-exclude", has_excludes);
     let conflicts = [
         ("Incompatible plan mode options", [destroy, refresh_only]),
-        ("Incompatible refresh options", [refresh_only, ("-refresh=false", !scope.refresh)]),
+        ("Incompatible refresh options", [refresh_only, no_refresh]),
+        ("Incompatible refresh options", [minimal_refresh, no_refresh]),
+        ("Incompatible refresh options", [minimal_refresh, refresh_only]),
         ("Unsupported plan mode", [replace, destroy]),
         ("Unsupported plan mode", [replace, refresh_only]),
         ("Invalid combination of arguments", [target, exclude]),

@@ -211,6 +211,10 @@ impl Ui {
         let status = diagnostics.take(outcome);
         let diagnostics = self.take_held(diagnostics);
         let has_failed = diagnostics.has_errors();
+        // The errors come last, where they are seen.
+        if let Some(timings) = &self.reporter.timings {
+            self.print_error(timings.render().as_bytes());
+        }
         self.show(diagnostics);
         if let Err(error) = self.reporter.flush() {
             let error = Diagnostic::from(oxisol_render::Error::from(error));

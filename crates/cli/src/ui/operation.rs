@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, IsTerminal};
 
-use oxisol_engine::PlanOptions;
-use oxisol_model::{Event, Mode, Plan, PlanMode, Progress, ProviderCatalog, Secrets, State};
+use oxisol_engine::{PlanOptions, Refresh};
+use oxisol_model::{Event, Mode, Plan, PlanMode, Progress, ProviderCatalog, Secrets, State, Timing};
 use oxisol_project::Observer;
 use oxisol_render::{
-    JsonStream, PlainProgress, Summary, Totals, Work, write_markdown, write_outputs, write_overview, write_plan,
+    JsonStream, PlainProgress, Summary, Timings, Totals, Work, write_markdown, write_outputs, write_overview,
+    write_plan,
 };
 use oxisol_syntax::Diagnostic;
 
@@ -26,6 +27,7 @@ pub(crate) enum PlanForm {
 pub(super) struct Reporter {
     text: Option<PlainProgress>,
     stream: Option<JsonStream>,
+    pub(super) timings: Option<Timings>,
     /// The stream goes to the standard output, in place of all text.
     is_json: bool,
 }
@@ -47,7 +49,9 @@ impl Reporter {
 
     fn views(&self) -> impl Iterator<Item = &dyn Progress> {
         let text = self.text.iter().map(|text| text as &dyn Progress);
-        text.chain(self.stream.iter().map(|stream| stream as &dyn Progress))
+        let stream = self.stream.iter().map(|stream| stream as &dyn Progress);
+        let timings = self.timings.iter().map(|timings| timings as &dyn Progress);
+        text.chain(stream).chain(timings)
     }
 }
 
@@ -63,9 +67,24 @@ impl Progress for Reporter {
             view.hide(secrets);
         }
     }
+
+    fn wants_timings(&self) -> bool {
+        self.timings.is_some()
+    }
+
+    fn timed(&self, timing: Timing) {
+        if let Some(timings) = &self.timings {
+            timings.timed(timing);
+        }
+    }
 }
 
 impl Ui {
+    /// The command will end by saying where its time went.
+    pub(crate) fn collect_timings(&mut self) {
+        self.reporter.timings = Some(Timings::start(self.style));
+    }
+
     /// From here on, the engine's progress is shown, unless the output is JSON.
     pub(crate) fn report_as_text(&mut self, is_concise: bool) {
         if self.shows_text() {
@@ -76,7 +95,9 @@ impl Ui {
 
     /// From here on, progress and diagnostics are messages of a stream, and no text is printed.
     pub(crate) fn report_as_json(&mut self) {
-        self.reporter = Reporter { text: None, stream: Some(JsonStream::new(Output)), is_json: true };
+        self.reporter.text = None;
+        self.reporter.stream = Some(JsonStream::new(Output));
+        self.reporter.is_json = true;
     }
 
     /// From here on, progress and diagnostics also go to `file`, as messages of a stream.
@@ -197,11 +218,14 @@ impl Observer for Ui {
     }
 
     fn planning(&self, state: &State, options: &PlanOptions) {
-        if options.skip_refresh || state.resources.is_empty() {
+        if options.refresh == Refresh::Skip || state.resources.is_empty() {
             return;
         }
         // How many objects a partial plan refreshes is not known in advance.
-        let is_whole = options.targets.is_empty() && options.excludes.is_empty() && options.invoke.is_empty();
+        let is_whole = options.refresh == Refresh::All
+            && options.targets.is_empty()
+            && options.excludes.is_empty()
+            && options.invoke.is_empty();
         self.watch(|| Work::Refresh(if is_whole { Some(count_managed_objects(state)) } else { None }));
     }
 

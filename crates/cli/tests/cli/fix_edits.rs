@@ -5,8 +5,8 @@ use std::fs;
 
 use oxisol_backend::StateFlags;
 use oxisol_context::Context;
-use oxisol_engine::PlanOptions;
-use oxisol_project::{DEFAULT_PARALLELISM, ProjectContext, Run, STACK_SIZE, Unobserved};
+use oxisol_engine::{Parallelism, PlanOptions};
+use oxisol_project::{ProjectContext, Run, STACK_SIZE, Unobserved};
 use oxisol_syntax::{Code, Diagnostic, Edit, FileId};
 
 use crate::harness::Project;
@@ -27,7 +27,7 @@ fn plan(context: &ProjectContext) -> oxisol_project::Result<()> {
     let project = oxisol_project::Project::load(context, &[])?;
     let backend = project.backend(StateFlags::default())?;
     let (loaded, state) = project.load_with_state(&backend, None)?;
-    let mut run = Run::new(&loaded, state, PlanOptions::default(), &Unobserved, DEFAULT_PARALLELISM)?;
+    let mut run = Run::new(&loaded, state, PlanOptions::default(), &Unobserved, Parallelism::default())?;
     context.check(run.plan()?.diagnostics)
 }
 

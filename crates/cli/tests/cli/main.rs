@@ -42,6 +42,7 @@ mod preview;
 mod protection;
 mod providers;
 mod refactoring;
+mod refresh;
 mod released;
 mod saved_files;
 mod saved_plan;

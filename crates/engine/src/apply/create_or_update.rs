@@ -7,7 +7,6 @@ use oxisol_model::{
     Action, DeposedKey, InstanceAddress, InstanceState, Operation, Provider, ResourceChange, StoredObject,
 };
 use oxisol_value::Value;
-use tokio::sync::SemaphorePermit;
 
 use super::Applier;
 use super::record::Commit;
@@ -15,8 +14,8 @@ use super::result::ApplyResult;
 use crate::graph::NodeId;
 use crate::provision;
 use crate::resource::{Instance, Live};
-use crate::schedule::{Failed, Outcome};
-use crate::walk::Rule;
+use crate::schedule::{Chain, Failed, Outcome};
+use crate::walk::{Permit, Rule};
 
 /// One change of the plan, with its arguments as they are now that all it depends on is applied.
 struct Job<'j> {
@@ -31,9 +30,9 @@ struct Job<'j> {
 }
 
 impl Applier<'_> {
-    pub(super) async fn create_or_update(&self, node: NodeId, position: usize) -> Outcome {
+    pub(super) async fn create_or_update(&self, node: NodeId, position: usize, chain: Chain) -> Outcome {
         let change = &self.plan.changes[position];
-        let permit = self.permit().await?;
+        let permit = self.permit(chain).await?;
         let (instance, instance_dependencies) = if self.walk.cycle_groups.is_open(node) {
             Box::pin(self.instance_in_group(node, &change.address)).await?
         } else {
@@ -78,7 +77,7 @@ impl Applier<'_> {
     }
 
     /// Updates an object, or creates one, which may be the second half of a replacement.
-    async fn change_object(&self, job: &Job<'_>, permit: SemaphorePermit<'_>) -> Outcome<Value> {
+    async fn change_object(&self, job: &Job<'_>, permit: Permit<'_>) -> Outcome<Value> {
         let change = job.change;
         let subject = job.instance.subject();
         let is_update = change.action == Action::Update;

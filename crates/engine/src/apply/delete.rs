@@ -7,7 +7,6 @@ use oxisol_model::{
     DeposedKey, Mode, Operation, Provider, ResourceChange, ResourceType, Schema, Storable, StoredObject, TriggerEvent,
 };
 use oxisol_value::Marks;
-use tokio::sync::SemaphorePermit;
 
 use super::Applier;
 use super::record::Commit;
@@ -17,8 +16,8 @@ use crate::plan::removed_block;
 use crate::providers;
 use crate::provision::{self, BoundProvisioner};
 use crate::resource::{Live, Subject};
-use crate::schedule::Outcome;
-use crate::walk::{Each, ModuleScope};
+use crate::schedule::{Chain, Outcome};
+use crate::walk::{Each, ModuleScope, Permit};
 
 /// An object that is to leave the state.
 struct Removal<'r> {
@@ -32,19 +31,19 @@ struct Removal<'r> {
 
 impl Applier<'_> {
     /// The actions are part of the operation, so whatever is ordered against the delete is ordered against them too.
-    pub(super) async fn delete(&self, position: usize) -> Outcome {
+    pub(super) async fn delete(&self, position: usize, chain: Chain) -> Outcome {
         if !self.destroy_actions.contains_key(&position) {
-            return self.remove_object(position).await;
+            return self.remove_object(position, chain).await;
         }
-        Box::pin(self.invoke_around_delete(position, TriggerEvent::BeforeDestroy)).await?;
-        self.remove_object(position).await?;
-        Box::pin(self.invoke_around_delete(position, TriggerEvent::AfterDestroy)).await
+        Box::pin(self.invoke_around_delete(position, TriggerEvent::BeforeDestroy, chain)).await?;
+        self.remove_object(position, chain).await?;
+        Box::pin(self.invoke_around_delete(position, TriggerEvent::AfterDestroy, chain)).await
     }
 
-    async fn remove_object(&self, position: usize) -> Outcome {
+    async fn remove_object(&self, position: usize, chain: Chain) -> Outcome {
         let change = &self.plan.changes[position];
         let address = &change.address;
-        let permit = self.permit().await?;
+        let permit = self.permit(chain).await?;
         // A replacement that created first has just deposed the old object, under a key that the plan cannot know.
         let deposed = self.deposed.borrow().get(&position).or(change.deposed.as_ref()).cloned();
         let deposed = deposed.as_ref();
@@ -63,7 +62,7 @@ impl Applier<'_> {
         let meta = block.and_then(|block| block.provider_meta.as_ref());
         let ty = ResourceType { mode: Mode::Managed, name: address.type_name(), schema: &schema, meta };
         // The block describes the new object, if anything, so errors about the old one do not point into it.
-        let subject = Subject { walk: self.walk, address, ty, block: None };
+        let subject = Subject::without_block(self.walk, address, ty);
         let removal = Removal { change, block, subject, deposed, stored: &stored };
         if change.action.deletes() { self.destroy(&removal, permit).await } else { self.forget(&removal, permit).await }
     }
@@ -77,7 +76,7 @@ impl Applier<'_> {
         self.walk.reporter.accept(providers::resource_schema(catalog, &change.provider.source, name, None))
     }
 
-    async fn forget(&self, removal: &Removal<'_>, permit: SemaphorePermit<'_>) -> Outcome {
+    async fn forget(&self, removal: &Removal<'_>, permit: Permit<'_>) -> Outcome {
         let Removal { change, subject, deposed, .. } = *removal;
         let step = subject.start(Operation::Forget, deposed, &change.before);
         let commit = self.commit(change, |instance| instance.set_object(deposed, None));
@@ -87,7 +86,7 @@ impl Applier<'_> {
         outcome
     }
 
-    async fn destroy(&self, removal: &Removal<'_>, permit: SemaphorePermit<'_>) -> Outcome {
+    async fn destroy(&self, removal: &Removal<'_>, permit: Permit<'_>) -> Outcome {
         let Removal { change, block, subject, deposed, stored } = *removal;
         let provider =
             self.walk.connections.provider_of(&change.address, &change.provider, &change.provider_key).await?;

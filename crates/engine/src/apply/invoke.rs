@@ -15,7 +15,7 @@ use oxisol_value::Value;
 use super::Applier;
 use crate::graph::{Block, NodeId};
 use crate::resource::Subject;
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Chain, Failed, Outcome};
 
 /// The actions that each delete triggers, by the position of its change.
 pub(super) type DestroyActions<'p> = HashMap<usize, Vec<&'p ActionInvocation>>;
@@ -32,9 +32,9 @@ pub(super) fn destroy_actions(plan: &Plan) -> DestroyActions<'_> {
 
 impl Applier<'_> {
     /// Runs an action that no destroy triggers, with its arguments as they are now.
-    pub(super) async fn invoke(&self, node: NodeId, invocation: usize) -> Outcome {
+    pub(super) async fn invoke(&self, node: NodeId, invocation: usize, chain: Chain) -> Outcome {
         let invocation = &self.plan.action_invocations[invocation];
-        let _permit = self.permit().await?;
+        let _permit = self.permit(chain).await?;
         let mut action = self.instance(node, &invocation.address)?;
         if action.block.uses_caller {
             action = action.called_by(self.calling_object(invocation).await?);
@@ -53,13 +53,13 @@ impl Applier<'_> {
     }
 
     /// Runs the actions for one event of a delete, with the arguments in the plan.
-    pub(super) async fn invoke_around_delete(&self, position: usize, event: TriggerEvent) -> Outcome {
+    pub(super) async fn invoke_around_delete(&self, position: usize, event: TriggerEvent, chain: Chain) -> Outcome {
         let graph = self.walk.graph;
         for &invocation in self.destroy_actions.get(&position).into_iter().flatten() {
             if invocation.trigger.as_ref().is_none_or(|trigger| trigger.event != event) {
                 continue;
             }
-            let _permit = self.permit().await?;
+            let _permit = self.permit(chain).await?;
             let address = &invocation.address;
             let block = graph.block_of(&address.resource).and_then(|id| graph.block(id)).ok_or(Failed)?;
             let provider = self.walk.connections.provider_of(address, &invocation.provider, &InstanceKey::None).await?;

@@ -29,7 +29,7 @@ use self::order::{Operation, Operations};
 use crate::Engine;
 use crate::graph::{Block, NodeId, NodeKind, Selection, StoredCreateBeforeDestroy};
 use crate::resource::{BlockInstances, Instance};
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Chains, Failed, Outcome};
 use crate::walk::{Expansion, Inputs, Walk, WalkPurpose, from_state};
 
 pub struct Applied {
@@ -158,7 +158,8 @@ impl<'a> Applier<'a> {
     fn run(&self, operations: &Operations) {
         let needed = self.needed_nodes(operations);
         let skipped = RefCell::new(FixedBitSet::with_capacity(self.walk.graph.len()));
-        let run = async |operation: &Operation| match *operation {
+        let chains = Chains::of(operations, |operation| operation.takes_time(self.plan));
+        let run = async |task| match operations[task] {
             Operation::Evaluate(id) if needed.contains(id.index()) => self.evaluate(id).await,
             Operation::Evaluate(id) => {
                 skipped.borrow_mut().insert(id.index());
@@ -167,11 +168,15 @@ impl<'a> Applier<'a> {
             Operation::Barrier => Ok(()),
             Operation::Expand(id) => self.expand(id),
             // Boxed, so that the many tasks which only wait stay small.
-            Operation::CreateOrUpdate { node, change } => Box::pin(self.create_or_update(node, change)).await,
-            Operation::Delete { change } => Box::pin(self.delete(change)).await,
-            Operation::Invoke { node, invocation } => Box::pin(self.invoke(node, invocation)).await,
+            Operation::CreateOrUpdate { node, change } => {
+                Box::pin(self.create_or_update(node, change, chains.through(task))).await
+            }
+            Operation::Delete { change } => Box::pin(self.delete(change, chains.through(task))).await,
+            Operation::Invoke { node, invocation } => {
+                Box::pin(self.invoke(node, invocation, chains.through(task))).await
+            }
         };
-        self.walk.drive(self.walk.run_tasks(operations, run, |operation| operation.describe(self.plan)));
+        self.walk.drive(self.walk.run_tasks(operations, &chains, run, |operation| operation.describe(self.plan)));
 
         if self.walk.reporter.has_errors() && self.plan.mode == PlanMode::Normal {
             self.list_empty_resources(&skipped.borrow());

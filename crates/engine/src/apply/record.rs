@@ -4,7 +4,8 @@ use oxisol_model::{InstanceState, InstanceUpdate, JournalError, Operation, PlanM
 use oxisol_syntax::Diagnostic;
 
 use super::Applier;
-use crate::schedule::{Failed, Outcome};
+use crate::schedule::{Chain, Failed, Outcome};
+use crate::walk::Permit;
 
 /// Ready once a change to the state is durable.
 pub(super) type Commit = futures::future::BoxFuture<'static, Result<(), JournalError>>;
@@ -49,8 +50,8 @@ impl Applier<'_> {
     }
 
     /// The right to start an operation.
-    pub(super) async fn permit(&self) -> Outcome<tokio::sync::SemaphorePermit<'_>> {
-        let permit = self.walk.limits.request_permit().await?;
+    pub(super) async fn permit(&self, chain: Chain) -> Outcome<Permit<'_>> {
+        let permit = self.walk.limits.operation_permit(chain).await?;
         self.journal.check().or_else(|error| self.journal_failed(&error))?;
         Ok(permit)
     }

@@ -119,6 +119,11 @@ impl Block<'_> {
         self.address.resource.mode
     }
 
+    /// Whether it is a managed resource that exists outside the state, so that a refresh takes a request.
+    pub(crate) fn calls_an_api(&self) -> bool {
+        self.mode() == Mode::Managed && !self.provider.source.is_built_in()
+    }
+
     pub(crate) fn resource_type(&self) -> ResourceType<'_> {
         let name = &self.address.resource.type_name;
         ResourceType { mode: self.mode(), name, schema: &self.schema, meta: self.provider_meta.as_ref() }

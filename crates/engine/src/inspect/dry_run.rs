@@ -71,7 +71,7 @@ impl<'e> DryRun<'e> {
     pub fn without_resources(other: Evaluation<'e>, inputs: Inputs) -> Self {
         let run = Self::new(other.0.engine, inputs, None);
         let graph = run.walk.graph;
-        run.walk.drive(schedule::run(&graph.tasks::<_, ()>(|id| id), async |&id| {
+        run.walk.drive(schedule::run(&graph.tasks::<_, ()>(|id| id), &schedule::Chains::default(), async |id| {
             let needs_provider =
                 matches!(graph.nodes[id].kind, NodeKind::Block(_) | NodeKind::Provider(_) | NodeKind::Check(_));
             if !needs_provider && graph.group_of(id).is_none() {
@@ -91,7 +91,7 @@ impl<'e> DryRun<'e> {
         let graph = self.walk.graph;
         let needed = graph.with_needs(nodes);
         let evaluator = Evaluator { run: self, objects };
-        self.walk.drive(schedule::run(&graph.tasks::<_, ()>(|id| id), async |&id| {
+        self.walk.drive(schedule::run(&graph.tasks::<_, ()>(|id| id), &schedule::Chains::default(), async |id| {
             if let Some(outcome) = self.outcomes[id.index()].get() {
                 return *outcome;
             }

@@ -6,7 +6,8 @@ use oxisol_lang::free_traversals;
 use oxisol_model::{Action, Mode, Provider, ResourceChange, Schema};
 
 use super::orphans::Leftover;
-use super::{Owner, Planner, by_address};
+use super::refresh::Stored;
+use super::{Owner, Planner, Refresh, by_address};
 use crate::graph::NodeId;
 use crate::resource::{Diff, Instance, Live, Prior, Subject};
 use crate::schedule::{self, Outcome};
@@ -100,7 +101,7 @@ impl Planner<'_> {
         let instances = refreshed.instances().filter(|(address, ..)| !spared.contains(address));
         let objects =
             instances.flat_map(|(address, resource, instance)| Leftover::of_instance(address, resource, instance));
-        schedule::for_each(objects, self.walk.engine.host.parallelism, async |leftover| self.destroy(leftover).await)
+        schedule::for_each(objects, self.walk.limits.parallelism(), async |leftover| self.destroy(leftover).await)
             .await?;
 
         // The walk came to each block's triggers before the block had its deletes.
@@ -120,10 +121,10 @@ impl Planner<'_> {
         }
         let id = self.walk.graph.block_of(&leftover.address.resource);
         self.with_provider(id, &leftover, async |subject, provider, owner| {
-            let live = self.upgraded(subject, provider, owner, &leftover).await?;
+            let live = self.live_to_destroy(subject, provider, owner, &leftover).await?;
             let mut change = self.removal(subject, provider, owner, &leftover, &live).await?;
             // In Terraform the refresh is a plan of its own, which has already carried out the moves.
-            if !self.options.skip_refresh {
+            if self.refresh == Refresh::All {
                 change.moved_from = None;
             }
             self.add_removal(id, subject, change)
@@ -132,7 +133,7 @@ impl Planner<'_> {
     }
 
     /// The object under its provider's current schema. The refresh has upgraded it, unless it skipped it.
-    async fn upgraded(
+    async fn live_to_destroy(
         &self,
         subject: Subject<'_>,
         provider: &dyn Provider,
@@ -145,7 +146,9 @@ impl Planner<'_> {
         if !was_skipped {
             return Live::decode(leftover.object, schema).or_else(|why| subject.fail("Unreadable object", why));
         }
-        let live = subject.upgrade(provider, leftover.object).await?;
+        let live = self
+            .upgraded(Stored { subject, provider, owner, deposed: leftover.deposed, object: leftover.object })
+            .await?;
         self.store(&leftover.address, owner, leftover.deposed, Some(live.stored_like(schema, leftover.object)));
         Ok(live)
     }

@@ -36,7 +36,7 @@ impl Planner<'_> {
         for (address, key) in walk.reporter.accept(imports::expand(import, ModuleScope::new(walk, ROOT, 0), &schema))? {
             if self.stored.instance(&address).is_none() {
                 let ty = ResourceType { mode: Mode::Managed, name: &name.type_name, schema: &schema, meta: None };
-                self.import_and_plan(import, Subject { walk, address: &address, ty, block: None }, &owner, key).await?;
+                self.import_and_plan(import, Subject::without_block(walk, &address, ty), &owner, key).await?;
             }
         }
         Ok(())

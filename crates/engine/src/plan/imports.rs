@@ -11,6 +11,7 @@ use oxisol_syntax::{Code, Diagnostic, Expr, Span};
 use oxisol_value::{Type, Value, View, convert};
 
 use super::Planner;
+use super::refresh::verdict_of_read;
 use crate::graph::{Block, NodeId};
 use crate::resource::{Live, Subject};
 use crate::schedule::{self, Outcome};
@@ -111,7 +112,7 @@ impl Planner<'_> {
                 }
             }
         }
-        let _ = schedule::for_each(undeclared, walk.engine.host.parallelism, async |(module, import, target)| {
+        let _ = schedule::for_each(undeclared, walk.limits.parallelism(), async |(module, import, target)| {
             let hint = match module {
                 ROOT if self.options.generate_config => return self.import_with_generated_block(import).await,
                 ROOT => "write the block, or have it written: oxisol plan -generate-config-out=generated.tf",
@@ -219,7 +220,7 @@ impl Subject<'_> {
     pub(crate) async fn import(&self, provider: &dyn Provider, key: &ImportKey) -> Outcome<Live> {
         let shown = key.to_value();
         let step = self.start(Operation::PrepareImport, None, &shown);
-        let reply = provider.import(self.ty, key).await;
+        let reply = self.walk.limits.call(provider, || provider.import(self.ty, key)).await;
         // As the fault is in the import and not in the block, it is not placed there.
         let imported = Subject { block: None, ..*self }.reply(reply);
         step.end(imported.as_ref().ok().map(|_| &shown));
@@ -227,11 +228,21 @@ impl Subject<'_> {
             return self.fail("Cannot import", "The provider did not return exactly one object.");
         };
         let found = self.adopt(only.object, &[])?;
-        let live = if found.value.is_null() { found } else { self.refresh(provider, &found, None).await? };
+        let live = if found.value.is_null() { found } else { self.refresh_imported(provider, &found).await? };
         if live.value.is_null() {
             let detail = "The provider found no such object. Check the id, and the provider's region and account.";
             return self.fail("Cannot import non-existent remote object", detail);
         }
         Ok(live)
+    }
+
+    async fn refresh_imported(&self, provider: &dyn Provider, found: &Live) -> Outcome<Live> {
+        let step = self.start(Operation::Refresh, None, &found.value);
+        let current = found.object();
+        let read = || provider.read(self.ty, &current);
+        let reply = self.walk.limits.call_judged(provider, read, verdict_of_read).await;
+        let live = self.adopt_refresh(reply, found, &current);
+        step.end(live.as_ref().ok().map(|live| &*live.value));
+        live
     }
 }

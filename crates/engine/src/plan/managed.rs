@@ -7,13 +7,17 @@
 //!    plan still shows what the refresh found.
 //! 5. Record the change, and check the postconditions against the planned value.
 //!
+//! `-minimal-refresh` first takes steps 2 and 3 with the object as it is stored. Only if that gives a change does it
+//! refresh the object, and take step 3 again.
+//!
 //! `-refresh-only` skips step 3, and records no change. So does `-destroy`, whose deletes [`super::destroy`] plans
 //! afterwards. But a destroy still takes step 3 for the blocks in [`Planner::previewed_by_destroy`], as a preview.
 
 use oxisol_model::{Action, Dependencies, Import, ImportKey, PlanMode, Provider, Reason, ResourceChange, StoredObject};
 use oxisol_value::Value;
 
-use super::{Owner, Planner};
+use super::refresh::Stored;
+use super::{Owner, Planner, Refresh};
 use crate::builtin::store;
 use crate::resource::{Diff, Instance, Live, Prior, Subject};
 use crate::schedule::Outcome;
@@ -58,7 +62,6 @@ impl Planner<'_> {
             return Ok(unknown());
         }
 
-        let _planning = self.walk.limits.planning_permit().await?;
         let (provider, provider_key) = instance.provider().await?;
         let owner = Owner { provider: instance.block.provider.clone(), key: provider_key };
         let live = self.read_current(instance.subject(), &*provider, &owner, origin).await?;
@@ -66,7 +69,7 @@ impl Planner<'_> {
 
         let mut diff = instance.conditions(&lifecycle.preconditions, Rule::Precondition, None).map(|()| None);
         if needs_diff && diff.is_ok() {
-            diff = self.diff(instance, &*provider, &current).await.map(Some);
+            diff = self.diff_of_fresh(instance, &*provider, &mut current).await.map(Some);
         }
         let is_unchanged = matches!(diff, Ok(Some(Diff { action: Action::NoOp, .. })));
         // No apply will tell the state that the input of an unchanged `store` is a secret.
@@ -96,18 +99,16 @@ impl Planner<'_> {
         origin: Origin<'_>,
     ) -> Outcome<Live> {
         match origin {
-            Origin::Stored(stored) => {
-                // Under the same schema version the provider only decodes the object. To upgrade one from an older
-                // version it may send requests, which count against `-parallelism`.
-                let may_send_requests = stored.schema_version < subject.ty.schema.version;
-                let permit = if may_send_requests { Some(self.walk.limits.request_permit().await?) } else { None };
-                let upgraded = subject.upgrade(provider, stored).await?;
-                drop(permit);
-
-                let _permit = self.walk.limits.request_permit().await?;
-                self.refresh(subject, provider, owner, upgraded, None).await
+            Origin::Stored(object) => {
+                let stored = Stored { subject, provider, owner, deposed: None, object };
+                if self.refreshes_before_diff(&stored) {
+                    self.refreshed(stored).await
+                } else {
+                    self.upgraded(stored).await
+                }
             }
             Origin::Imported(key) => {
+                let _planning = self.walk.limits.planning_permit().await?;
                 let _permit = self.walk.limits.request_permit().await?;
                 // Boxed, so that the rare import does not enlarge the future of every instance.
                 Box::pin(subject.import(provider, key)).await
@@ -116,7 +117,36 @@ impl Planner<'_> {
         }
     }
 
+    fn refreshes_before_diff(&self, stored: &Stored<'_>) -> bool {
+        match self.refresh {
+            Refresh::All => true,
+            // The upgrade may have left out what only a read can fill in.
+            Refresh::Minimal => stored.has_older_schema(),
+            Refresh::Skip => false,
+        }
+    }
+
+    /// Under `-minimal-refresh`, an object that would change as it is stored is refreshed after all, and planned again.
+    async fn diff_of_fresh(
+        &self,
+        instance: &Instance<'_>,
+        provider: &dyn Provider,
+        current: &mut Current<'_>,
+    ) -> Outcome<Diff> {
+        let diff = self.diff(instance, provider, current).await?;
+        let Origin::Stored(object) = current.origin else {
+            return Ok(diff);
+        };
+        let stored = Stored { subject: instance.subject(), provider, owner: &current.owner, deposed: None, object };
+        if self.refresh != Refresh::Minimal || diff.action == Action::NoOp || self.refreshes_before_diff(&stored) {
+            return Ok(diff);
+        }
+        current.live = Box::pin(self.refreshed(stored)).await?;
+        Box::pin(self.diff(instance, provider, current)).await
+    }
+
     async fn diff(&self, instance: &Instance<'_>, provider: &dyn Provider, current: &Current<'_>) -> Outcome<Diff> {
+        let _planning = self.walk.limits.planning_permit().await?;
         let mut prior = Prior { live: &current.live, is_tainted: current.is_tainted(), forced: None };
         if self.mode == PlanMode::Destroy {
             return Box::pin(self.preview(instance, provider, prior)).await;
@@ -178,7 +208,7 @@ impl Planner<'_> {
         match stored {
             _ if is_unchanged => declared(),
             // Terraform adds the new dependencies while it refreshes, so `-refresh=false` adds none.
-            Some(stored) if self.options.skip_refresh => stored.dependencies.clone(),
+            Some(stored) if self.refresh == Refresh::Skip => stored.dependencies.clone(),
             // Until its change is applied, the object may still depend on what the old configuration gave it.
             Some(stored) => stored.dependencies.union(&declared()),
             None => Dependencies::default(),

@@ -45,10 +45,12 @@ use self::moves::Moves;
 pub use self::moves::{Name, Pattern};
 pub use self::protection::check_nothing_forgotten;
 pub(crate) use self::protection::evaluate_prevent_destroy;
+pub use self::refresh::Refresh;
+use self::refresh::RefreshesAhead;
 pub(crate) use self::removed::removed_block;
 use crate::graph::{NodeId, NodeKind, Orphans, Selection};
 use crate::resource::Live;
-use crate::schedule::Outcome;
+use crate::schedule::{Chains, Outcome};
 use crate::walk::{Expansion, Inputs, Walk, WalkPurpose, from_state};
 use crate::{Engine, Values};
 
@@ -61,7 +63,7 @@ pub struct PlanOptions {
     pub replace: Vec<InstanceAddress>,
     /// Actions to run. The plan then changes nothing else.
     pub invoke: Vec<Target>,
-    pub skip_refresh: bool,
+    pub refresh: Refresh,
     /// Instances that are not known yet, and all that needs them, are left to a later plan.
     pub allow_deferral: bool,
     /// An import whose target is not declared gets a `resource` block written for it.
@@ -82,12 +84,18 @@ enum Task {
     Node(NodeId),
     /// A block that only the state knows.
     Orphans(BlockAddress),
+    /// Refreshes the objects of a declared block, which then finds them ready.
+    RefreshAhead(NodeId),
+    /// Does nothing, and connects other tasks.
+    Barrier,
 }
 
 struct Planner<'p> {
     walk: &'p Walk<'p>,
     options: &'p PlanOptions,
     mode: PlanMode,
+    refresh: Refresh,
+    refreshes_ahead: RefreshesAhead,
     selection: Selection<'p>,
     moves: &'p Moves,
     /// The stored state after its moves.
@@ -155,6 +163,7 @@ impl Engine<'_> {
             targets: if is_invocation { options.invoke.clone() } else { options.targets.clone() },
             excludes: options.excludes.clone(),
             has_data_store: crate::builtin::has_data_store(self.host.catalog),
+            may_miss_drift: options.refresh == Refresh::Minimal,
             ..Plan::default()
         };
         self.record_variables(&options.inputs, &mut plan);
@@ -163,7 +172,10 @@ impl Engine<'_> {
         walk.drive(async {
             let mut moves = Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await;
             // Terraform's destroy is two plans, and the second finds the implied moves that the first made possible.
-            if mode == PlanMode::Destroy && !options.skip_refresh && moves.as_ref().is_ok_and(Moves::moved_any) {
+            if mode == PlanMode::Destroy
+                && options.refresh == Refresh::All
+                && moves.as_ref().is_ok_and(Moves::moved_any)
+            {
                 moves = Moves::apply(&walk, &mut stored, &plan.targets, &plan.excludes).await;
             }
             match moves {
@@ -186,6 +198,7 @@ impl Engine<'_> {
             let detail = "-target and -exclude leave changes out. Plan without them afterwards to see what remains.";
             diagnostics.push(Diagnostic::warning("Resource targeting is in effect", detail));
         }
+        diagnostics.extend(plan.drift_warning());
         Planned { plan, diagnostics, values: Values(walk) }
     }
 
@@ -229,6 +242,8 @@ impl<'p> Planner<'p> {
             walk,
             options,
             mode: plan.mode,
+            refresh: options.refresh.in_mode(plan.mode),
+            refreshes_ahead: RefreshesAhead::default(),
             create_before_destroy: graph.creating_before_destroying(|id| selection.has_node(id)),
             selection,
             orphans,
@@ -276,10 +291,13 @@ impl<'p> Planner<'p> {
     }
 
     async fn walk_graph(&self) {
-        let tasks = self.tasks();
+        let mut tasks = self.tasks();
+        if self.refresh == Refresh::All {
+            self.add_refreshes_ahead(&mut tasks);
+        }
         // A destroy needs the configuration only to refresh, and to configure the providers.
         let is_destroy = self.mode == PlanMode::Destroy;
-        let is_idle = is_destroy && (self.options.skip_refresh || self.stored.resources.is_empty());
+        let is_idle = is_destroy && (self.refresh == Refresh::Skip || self.stored.resources.is_empty());
         let stored_only = if is_destroy { self.needed_to_destroy() } else { FixedBitSet::new() };
 
         let run = async |task: &Task| match task {
@@ -294,13 +312,32 @@ impl<'p> Planner<'p> {
                 from_state::evaluate(self.walk, *id, self.stored).await
             }
             Task::Orphans(block) if !is_idle && !self.defer_undeclared(block) => self.undeclared_block(block).await,
+            Task::RefreshAhead(id) => Box::pin(self.refresh_ahead(*id)).await,
             _ => Ok(()),
         };
-        let describe = |task: &Task| match task {
-            Task::Node(id) => self.walk.graph.block(*id).map(|block| block.address.to_string()),
-            Task::Orphans(block) => Some(block.to_string()),
+        let run_or_stop = async |task| {
+            let outcome = run(&tasks[task]).await;
+            if outcome.is_err() {
+                self.refreshes_ahead.stop();
+            }
+            outcome
         };
-        self.walk.run_tasks(&tasks, run, describe).await;
+        self.walk.run_tasks(&tasks, &Chains::default(), run_or_stop, |task| self.describe(task)).await;
+    }
+
+    /// The name of a task that waits for a provider.
+    fn describe(&self, task: &Task) -> Option<String> {
+        let graph = self.walk.graph;
+        match task {
+            Task::Node(id) => match &graph.nodes[*id].kind {
+                NodeKind::Block(_) | NodeKind::Provider(_) => Some(graph.describe(*id).0),
+                NodeKind::CycleGroup => Some("the blocks that refer to each other".to_owned()),
+                _ => None,
+            },
+            Task::Orphans(block) => Some(block.to_string()),
+            Task::RefreshAhead(id) => Some(format!("{} (refresh)", graph.describe(*id).0)),
+            Task::Barrier => None,
+        }
     }
 
     /// A task for each node of the graph, and one for each block that only the state knows.

@@ -10,7 +10,8 @@ use oxisol_model::{
 };
 use oxisol_value::Value;
 
-use super::{Owner, Planner};
+use super::refresh::Stored;
+use super::{Owner, Planner, Refresh};
 use crate::graph::{Block, Graph, NodeId, is_named};
 use crate::providers;
 use crate::resource::{Live, Subject};
@@ -105,7 +106,7 @@ impl<'p> Planner<'p> {
 
     /// Plans the objects of a block that only the state knows.
     pub(super) async fn undeclared_block(&self, block: &BlockAddress) -> Outcome {
-        schedule::for_each(self.selected_orphans(block), self.walk.engine.host.parallelism, async |leftover| {
+        schedule::for_each(self.selected_orphans(block), self.walk.limits.refreshes_at_once(), async |leftover| {
             let reason = match self.moves.origin(&leftover.address) {
                 Some(_) => Reason::DeleteBecauseNoMoveTarget,
                 None => Reason::DeleteBecauseNoResourceConfig,
@@ -125,7 +126,7 @@ impl<'p> Planner<'p> {
     ) -> Outcome {
         let leftovers = self.leftovers_of(id, block, expansions, is_selected);
         let plan = async |(leftover, reason)| self.leftover(Some(id), leftover, reason).await;
-        schedule::for_each(leftovers, self.walk.engine.host.parallelism, plan).await
+        schedule::for_each(leftovers, self.walk.limits.refreshes_at_once(), plan).await
     }
 
     /// The stored objects of a declared block that are known not to be the current object of a declared instance.
@@ -170,8 +171,12 @@ impl<'p> Planner<'p> {
             return Ok(());
         }
         self.with_provider(id, &leftover, async |subject, provider, owner| {
-            let upgraded = subject.upgrade(provider, object).await?;
-            let live = self.refresh(subject, provider, owner, upgraded, *deposed).await?;
+            let stored = Stored { subject, provider, owner, deposed: *deposed, object };
+            let live = if self.refresh == Refresh::All {
+                self.refreshed(stored).await?
+            } else {
+                self.upgraded(stored).await?
+            };
             if live.value.is_null() {
                 self.store(address, owner, *deposed, None);
                 // Terraform lists a deposed object that is already gone, and no other.
@@ -211,7 +216,6 @@ impl<'p> Planner<'p> {
     ) -> Outcome {
         let walk = self.walk;
         let address = &leftover.address;
-        let _permit = walk.limits.request_permit().await?;
         let block = id.and_then(|id| walk.graph.block(id));
         let provider = block.map_or(&leftover.resource.provider, |block| &block.provider).clone();
         let owner = Owner { provider, key: leftover.instance.provider_key.clone() };
@@ -224,7 +228,7 @@ impl<'p> Planner<'p> {
         let schema = providers::resource_schema(catalog, &owner.provider.source, &address.resource.name, None);
         let schema = walk.reporter.accept(schema.map_err(|error| error.address(address)))?;
         let ty = ResourceType { mode: address.mode(), name: address.type_name(), schema: &schema, meta: None };
-        work(Subject { walk, address, ty, block: None }, &*provider, &owner).await
+        work(Subject::without_block(walk, address, ty), &*provider, &owner).await
     }
 
     /// The change that destroys an object, or forgets it where the configuration or the state says to keep it.
@@ -256,7 +260,12 @@ impl<'p> Planner<'p> {
             self.walk.reporter.accept(self.walk.engine.host.catalog.schema(&owner.provider.source))?;
         if provider_schema.capabilities().plan_destroy {
             let nothing = Value::null(ty.clone());
-            let planned = subject.reply(provider.plan(subject.ty, &live.object(), &nothing, &nothing).await)?.object;
+            let limits = &self.walk.limits;
+            let _planning = limits.planning_permit().await?;
+            let _request = limits.request_permit().await?;
+            let prior = live.object();
+            let reply = limits.call(provider, || provider.plan(subject.ty, &prior, &nothing, &nothing)).await;
+            let planned = subject.reply(reply)?.object;
             if !planned.value.is_null() {
                 let fault = "It plans an object where one is to be destroyed.".to_owned();
                 return subject.provider_fault("invalid plan", [fault]);

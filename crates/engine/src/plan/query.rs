@@ -9,7 +9,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics, Expr};
 use oxisol_value::{Type, Value, convert};
 
 use super::moves::Moves;
-use super::{PlanOptions, Planner, block_text};
+use super::{PlanOptions, Planner, Refresh, block_text};
 use crate::resource::{Instance, Subject};
 use crate::schedule::Outcome;
 use crate::walk::{Inputs, Walk, WalkPurpose};
@@ -31,7 +31,7 @@ impl Engine<'_> {
         let environment = Environment::for_plan(&oxisol_lang::functions::current_timestamp());
         let walk = Walk::new(self, WalkPurpose::Plan, inputs, environment);
         let mut plan = Plan { targets: targets.clone(), ..Plan::default() };
-        let options = PlanOptions { targets, generate_config, skip_refresh: true, ..PlanOptions::default() };
+        let options = PlanOptions { targets, generate_config, refresh: Refresh::Skip, ..PlanOptions::default() };
         let mut listings = walk.drive(async {
             let mut stored = state.clone();
             let Ok(moves) = Moves::apply(&walk, &mut stored, &[], &[]).await else { return Vec::new() };

@@ -98,7 +98,7 @@ impl<'w> BlockInstances<'w> {
         let positions = expansions.iter().enumerate().flat_map(|(module_instance, expansion)| {
             (0..expansion.len()).map(move |position| (module_instance, position))
         });
-        schedule::for_each(positions, walk.limits.instances_at_once(), evaluate_one).await?;
+        schedule::for_each(positions, walk.limits.instances_at_once(block), evaluate_one).await?;
         Ok(values.into_inner())
     }
 }

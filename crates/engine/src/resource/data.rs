@@ -15,7 +15,7 @@ impl Instance<'_> {
         let started = subject.start(Operation::Read, None, &NO_OBJECT);
         let mut reply = Reply { value: None, problems: provider.validate(subject.ty, config).await };
         if !reply.problems.iter().any(Problem::is_error) {
-            let read = provider.read_data(subject.ty, config).await;
+            let read = self.walk().limits.call(provider, || provider.read_data(subject.ty, config)).await;
             reply.problems.extend(read.problems);
             reply.value = read.value;
         }

@@ -145,7 +145,13 @@ impl Instance<'_> {
         let schema = &self.block.schema.block;
         let proposed = objects::without_write_only(schema, objects::proposed_new(schema, &prior.value, config));
         let reply = match call.planned_private {
-            [] => call.provider.plan(subject.ty, prior, &proposed, config).await,
+            [] => {
+                subject
+                    .walk
+                    .limits
+                    .call(call.provider, || call.provider.plan(subject.ty, prior, &proposed, config))
+                    .await
+            }
             private => call.provider.plan_again(subject.ty, prior, &proposed, config, private).await,
         };
         let planned = subject.reply(reply)?;

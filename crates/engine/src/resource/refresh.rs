@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use oxisol_model::{Attributes, Dependencies, DeposedKey, Object, Operation, Provider, Schema, Storable, StoredObject};
+use oxisol_model::{Attributes, Dependencies, Object, Provider, Reply, Schema, Storable, StoredObject};
 use oxisol_value::{Marks, Path, Value};
 
 use super::Subject;
@@ -99,22 +99,13 @@ impl Subject<'_> {
         self.adopt(Object { value, private: stored.private.clone(), ..upgraded }, &stored.attributes.sensitive_paths())
     }
 
-    pub(crate) async fn refresh(
-        &self,
-        provider: &dyn Provider,
-        live: &Live,
-        deposed: Option<&DeposedKey>,
-    ) -> Outcome<Live> {
-        let started = self.start(Operation::Refresh, deposed, &live.value);
-        let current = live.object();
-        let read = self.reply(provider.read(self.ty, &current).await).and_then(|read| {
-            // Most objects have not changed, and those need no second round of checks and marks.
-            if read.value == current.value {
-                return Ok(Live { value: live.value.clone(), private: read.private, identity: read.identity });
-            }
-            self.adopt(read, &live.value.marked_paths(Marks::SENSITIVE))
-        });
-        started.end(read.as_ref().ok().map(|live| &*live.value));
-        read
+    /// Takes a provider's answer to the read of `current`, which is `live` as the provider was given it.
+    pub(crate) fn adopt_refresh(&self, reply: Reply<Object>, live: &Live, current: &Object) -> Outcome<Live> {
+        let read = self.reply(reply)?;
+        // Most objects have not changed, and those need no second round of checks and marks.
+        if read.value == current.value {
+            return Ok(Live { value: live.value.clone(), private: read.private, identity: read.identity });
+        }
+        self.adopt(read, &live.value.marked_paths(Marks::SENSITIVE))
     }
 }

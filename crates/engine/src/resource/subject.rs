@@ -12,7 +12,7 @@ use crate::graph::Block;
 use crate::objects;
 use crate::providers::WrittenBlock;
 use crate::schedule::{Failed, Outcome};
-use crate::walk::Walk;
+use crate::walk::{Reporter, Walk};
 
 /// For the events of an operation that has no object to name.
 pub(crate) static NO_OBJECT: Value = Value::NULL;
@@ -24,6 +24,8 @@ pub(crate) struct Subject<'w> {
     pub ty: ResourceType<'w>,
     /// `None` once the block is gone from the configuration.
     pub block: Option<&'w Block<'w>>,
+    /// Takes the diagnostics. It is the walk's, except for a refresh ahead of the walk.
+    pub reporter: &'w Reporter<'w>,
 }
 
 /// An operation whose start has been announced, and whose end must be.
@@ -35,7 +37,11 @@ pub(crate) struct StartedOperation<'w> {
 
 impl<'w> Subject<'w> {
     pub(crate) fn of_block(walk: &'w Walk<'w>, block: &'w Block<'w>, address: &'w InstanceAddress) -> Self {
-        Self { walk, address, ty: block.resource_type(), block: Some(block) }
+        Self { block: Some(block), ..Self::without_block(walk, address, block.resource_type()) }
+    }
+
+    pub(crate) fn without_block(walk: &'w Walk<'w>, address: &'w InstanceAddress, ty: ResourceType<'w>) -> Self {
+        Self { walk, address, ty, block: None, reporter: &walk.reporter }
     }
 
     pub(crate) fn diagnostic(&self, Problem { severity, summary, detail, path }: Problem) -> Diagnostic {
@@ -56,7 +62,7 @@ impl<'w> Subject<'w> {
             }
             let mut diagnostic = self.diagnostic(problem);
             self.walk.engine.secrets.given.hide_in(&mut diagnostic);
-            self.walk.reporter.report(diagnostic);
+            self.reporter.report(diagnostic);
         }
         outcome
     }
@@ -71,7 +77,7 @@ impl<'w> Subject<'w> {
     }
 
     pub(crate) fn fail<T>(&self, summary: &str, detail: impl Into<String>) -> Outcome<T> {
-        self.walk.reporter.fail(self.diagnostic(Problem::error(summary, detail)))
+        self.reporter.fail(self.diagnostic(Problem::error(summary, detail)))
     }
 
     /// Fails for an answer that breaks the provider protocol's rules.
@@ -79,7 +85,7 @@ impl<'w> Subject<'w> {
         let faults = faults.into_iter().collect::<Vec<_>>().join("\n");
         let error = self.diagnostic(Problem::error(format!("Provider produced {what}"), faults));
         let hint = format!("this is a fault in the provider of {}; report it to its maintainers", self.ty.name);
-        self.walk.reporter.fail(error.hint(hint))
+        self.reporter.fail(error.hint(hint))
     }
 
     /// A provider's value, fit to be stored: sensitive at `paths` and wherever the schema says.

@@ -123,7 +123,7 @@ impl<'a> FileRunner<'_, 'a> {
         let first = self.result.runs.len();
         let mut end = first + 1;
         while end < file.runs.len()
-            && end - first < self.worker.tester.parallelism
+            && end - first < self.worker.tester.parallelism.limit()
             && is_slow(first)
             && is_slow(end)
             && !(first..end).any(|earlier| self.waits_for(end, earlier))

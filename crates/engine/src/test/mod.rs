@@ -26,6 +26,7 @@ use oxisol_value::Str;
 
 pub use self::undestroyed::Undestroyed;
 use self::worker::Worker;
+use crate::Parallelism;
 
 /// A test file with all that it runs.
 pub struct LoadedTest<'a> {
@@ -45,7 +46,7 @@ pub struct Tester<'a> {
     pub advisor: Option<std::sync::Arc<dyn crate::inspect::Advisor>>,
     /// Its interrupt stops the runs, and never the clean-up.
     pub context: Context,
-    pub parallelism: usize,
+    pub parallelism: Parallelism,
     pub workspace: Str,
     pub original_directory: Str,
     pub undestroyed: Undestroyed,

@@ -19,7 +19,7 @@ use super::hooks::RunHooks;
 use super::job::Job;
 use super::substitutes::Substitutes;
 use super::undestroyed::MemoryJournal;
-use crate::{Engine, Host, PlanOptions, Planned, Values};
+use crate::{Engine, Host, PlanOptions, Planned, Refresh, Values};
 
 pub(super) struct Worker<'a> {
     pub tester: Tester<'a>,
@@ -189,7 +189,7 @@ impl TestEngine<'_> {
             inputs: job.inputs.clone(),
             targets: options.targets.clone(),
             replace: options.replace.clone(),
-            skip_refresh: !options.refresh,
+            refresh: if options.refresh { Refresh::All } else { Refresh::Skip },
             ..PlanOptions::default()
         };
         let Planned { plan, diagnostics: mut found, values, .. } = self.engine.plan(state, &options);
@@ -229,7 +229,7 @@ impl TestEngine<'_> {
         let Planned { mut plan, diagnostics: mut found, .. } = self.engine.plan(&state, &options);
         // What failed in the run may well fail in the refresh too, and the objects can go without it.
         if plan.errored {
-            let options = PlanOptions { skip_refresh: true, ..options };
+            let options = PlanOptions { refresh: Refresh::Skip, ..options };
             Planned { plan, diagnostics: found, .. } = self.engine.plan(&state, &options);
         }
         diagnostics.extend(found.into_iter().filter(Diagnostic::is_error));

@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::HashMap;
 use oxisol_config::BoundBody;
 use oxisol_lang::ConstantScope;
-use oxisol_model::{InstanceAddress, InstanceKey, Problem, Provider, ProviderAddress};
+use oxisol_model::{InstanceAddress, InstanceKey, Problem, Provider, ProviderAddress, Timing};
 use oxisol_syntax::{Body, Code, Diagnostic, Diagnostics, Span};
 use oxisol_value::Value;
 use tokio::sync::OnceCell;
@@ -49,6 +50,14 @@ impl<'e> Connections<'e> {
         self.by_address.borrow().get(address)?.get(key).cloned()
     }
 
+    /// Whether there is such a provider configuration. Its block, if it has one, must have been evaluated.
+    pub(crate) fn exists(&self, address: &ProviderAddress, key: &InstanceKey) -> bool {
+        if self.engine.graph.providers.contains_key(address) {
+            return self.find(address, key).is_some();
+        }
+        is_root_default(address, key)
+    }
+
     /// The provider that serves a resource instance. In a test, that may be a mock.
     pub(crate) async fn provider_of(
         &self,
@@ -82,8 +91,14 @@ impl<'e> Connections<'e> {
             return Ok(provider);
         }
         let provider = self.reporter.accept(providers.unconfigured(&address.source))?;
+        let started = Instant::now();
         self.report_problems(address, providers.validate_config(&provider, config).await)?;
         self.report_problems(address, provider.configure(config).await)?;
+        if let Some(process) = provider.process() {
+            let timing =
+                Timing::Provider { name: address.to_string(), start: process.start_time, configure: started.elapsed() };
+            self.engine.host.progress.timed(timing);
+        }
         hooks.provider_configured(address, config, &provider);
         Ok(provider)
     }
@@ -102,7 +117,7 @@ impl<'e> Connections<'e> {
         if let Some(from_test) = self.engine.hooks.provider_config(address, key) {
             return from_test;
         }
-        if !address.module.is_root() || address.alias.is_some() || *key != InstanceKey::None {
+        if !is_root_default(address, key) {
             let detail = format!("Objects need the provider configuration {address}{key}, and it does not exist.");
             let span = self.engine.config.provider_block(address).map(|(_, block)| block.span);
             let summary =
@@ -157,4 +172,8 @@ impl<'e> Connections<'e> {
         let providers = connections.iter().filter_map(|connection| connection.provider.get()?.as_ref().ok());
         futures::future::join_all(providers.map(|provider| provider.stop())).await;
     }
+}
+
+fn is_root_default(address: &ProviderAddress, key: &InstanceKey) -> bool {
+    address.module.is_root() && address.alias.is_none() && *key == InstanceKey::None
 }

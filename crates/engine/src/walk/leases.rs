@@ -56,7 +56,8 @@ impl Leases {
         instance.validate(&*provider, &config).await?;
 
         let subject = instance.subject();
-        let open = async { subject.reply(provider.open(subject.ty, &config).await) };
+        let open =
+            async { subject.reply(subject.walk.limits.call(&*provider, || provider.open(subject.ty, &config)).await) };
         let (value, lease) = subject.announced(Operation::Open, open).await?;
         self.open.borrow_mut().push(OpenResource {
             node: instance.id,

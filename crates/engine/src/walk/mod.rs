@@ -9,6 +9,7 @@
 //! | --- | --- |
 //! | [`reporter`] | the diagnostics so far |
 //! | [`limits`] | how many instances may be worked on at once |
+//! | [`apis`] | how many refreshes each API takes at once |
 //! | [`values`] | the value of each node |
 //! | [`modules`] | the instances of each module |
 //! | [`expander`] | how many instances `count` and `for_each` have given |
@@ -19,6 +20,7 @@
 //!
 //! The other files hold no data. [`scope`] answers references, and the rest each evaluate one kind of thing.
 
+mod apis;
 mod checks;
 pub(crate) mod conditions;
 mod connections;
@@ -47,10 +49,10 @@ use futures::future::{Either, select};
 use oxisol_config::ModuleId;
 use oxisol_config::inputs::InputValue;
 use oxisol_lang::{Environment, Runtime};
-use oxisol_model::{Dialect, Event, Mode};
+use oxisol_model::{Dialect, Event, Mode, RunPhase, Timing};
 use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
-use petgraph::graph::DiGraph;
+use petgraph::graph::{DiGraph, NodeIndex};
 
 pub(crate) use self::checks::Checks;
 pub(crate) use self::conditions::Rule;
@@ -61,15 +63,16 @@ use self::expander::Expander;
 pub use self::expansion::{Each, Expansion};
 use self::leases::Leases;
 use self::limits::Limits;
+pub(crate) use self::limits::Permit;
 pub(crate) use self::modules::ModuleInstanceId;
 use self::modules::ModuleInstances;
 pub(crate) use self::provider_blocks::provider_key;
-use self::reporter::Reporter;
+pub(crate) use self::reporter::Reporter;
 pub(crate) use self::scope::ModuleScope;
 pub(crate) use self::values::NodeValues;
 use crate::Engine;
 use crate::graph::{Graph, NodeId, NodeKind};
-use crate::schedule::{self, Failed, Outcome};
+use crate::schedule::{self, Chains, Failed, Outcome, Stopwatch};
 
 /// The values given for the root module's variables.
 pub type Inputs = BTreeMap<Str, InputValue>;
@@ -88,6 +91,17 @@ pub(crate) enum WalkPurpose {
     Import,
     /// Only to look at values, as in the console. No provider is configured, and only variables are validated.
     Inspect,
+}
+
+impl WalkPurpose {
+    fn phase(self) -> Option<RunPhase> {
+        match self {
+            Self::Validate => Some(RunPhase::Validate),
+            Self::Plan | Self::Refresh | Self::Destroy => Some(RunPhase::Plan),
+            Self::Apply => Some(RunPhase::Apply),
+            Self::Import | Self::Inspect => None,
+        }
+    }
 }
 
 pub(crate) struct Walk<'e> {
@@ -124,7 +138,7 @@ impl<'e> Walk<'e> {
             may_defer: false,
             runtime,
             inputs,
-            limits: Limits::new(host.parallelism, host.context.interrupt().clone()),
+            limits: Limits::new(host.parallelism, purpose, host.context.interrupt().clone()),
             values: NodeValues::new(graph.len()),
             modules: ModuleInstances::new(config),
             expander: Expander::default(),
@@ -168,10 +182,27 @@ impl<'e> Walk<'e> {
     pub(crate) async fn run_tasks<T, E>(
         &self,
         tasks: &DiGraph<T, E>,
-        run: impl AsyncFn(&T) -> Outcome,
+        chains: &Chains,
+        run: impl AsyncFn(NodeIndex) -> Outcome,
         describe: impl Fn(&T) -> Option<String>,
     ) {
-        let unfinished = schedule::run(tasks, |task| run(task)).await;
+        let progress = self.engine.host.progress;
+        let stopwatch = if progress.wants_timings() { Some(Stopwatch::start(tasks.node_count())) } else { None };
+        let run_timed = async |task| {
+            let outcome = run(task).await;
+            if let Some(stopwatch) = &stopwatch {
+                stopwatch.note_end(task);
+            }
+            outcome
+        };
+        let unfinished = schedule::run(tasks, chains, run_timed).await;
+        if let Some(stopwatch) = stopwatch
+            && let Some(phase) = self.purpose.phase()
+        {
+            let critical_path = stopwatch.critical_path(tasks, &describe);
+            progress.timed(Timing::Phase { phase, time: stopwatch.elapsed(), critical_path });
+        }
+
         if !self.reporter.has_errors()
             && !self.engine.host.context.interrupt().is_raised()
             && let Some(error) = unfinished.into_error(|task| describe(&tasks[task]))
@@ -183,7 +214,7 @@ impl<'e> Walk<'e> {
     /// As [`Self::run_tasks`], with one task for each node of the graph.
     pub(crate) async fn run_nodes(&self, run: impl AsyncFn(NodeId) -> Outcome) {
         let describe = |id: &NodeId| Some(self.graph.block(*id)?.address.to_string());
-        self.run_tasks(&self.graph.tasks::<_, ()>(|id| id), async |id| run(*id).await, describe).await;
+        self.run_tasks(&self.graph.tasks::<_, ()>(|id| id), &Chains::default(), run, describe).await;
     }
 
     /// Evaluates a node that is not a managed resource or a data source.

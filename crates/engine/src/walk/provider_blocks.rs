@@ -32,7 +32,7 @@ pub(super) async fn evaluate(walk: &Walk<'_>, module: ModuleId, node: &ProviderN
             walk.connections.connect(&node.address, &expansion.key(position)).await?;
             Ok(())
         };
-        schedule::for_each(0..expansion.len(), walk.engine.host.parallelism, connect).await?;
+        schedule::for_each(0..expansion.len(), walk.limits.parallelism(), connect).await?;
     }
     Ok(())
 }

@@ -19,6 +19,11 @@ impl<'e> Reporter<'e> {
         Self { progress, secrets, diagnostics: RefCell::default() }
     }
 
+    /// A reporter whose diagnostics count only if they are passed on to this one.
+    pub(crate) fn aside(&self) -> Self {
+        Self::new(self.progress, self.secrets)
+    }
+
     /// Keeps diagnostics, with the copies of secrets in them hidden.
     pub(crate) fn report(&self, diagnostics: impl Into<Diagnostics>) {
         let mut diagnostics = diagnostics.into();
@@ -63,7 +68,7 @@ impl<'e> Reporter<'e> {
         self.diagnostics.borrow().has_errors()
     }
 
-    pub(super) fn take(&self) -> Diagnostics {
+    pub(crate) fn take(&self) -> Diagnostics {
         self.diagnostics.take()
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use oxisol_config::Snapshot;
 use oxisol_context::Context;
-use oxisol_engine::PlanOptions;
+use oxisol_engine::{PlanOptions, Refresh};
 use oxisol_model::{Action, BlockAddress, Operation, Plan, PlanMode, State, Target};
 use oxisol_value::Value;
 
@@ -69,7 +69,8 @@ impl<D: Design> History<D> {
             for _ in 0..random.usize(1..5) {
                 blueprint.edit(random);
             }
-            let mut options = PlanOptions { skip_refresh: random.u8(..6) == 0, ..PlanOptions::default() };
+            let refresh = if random.u8(..6) == 0 { Refresh::Skip } else { Refresh::All };
+            let mut options = PlanOptions { refresh, ..PlanOptions::default() };
             if random.u8(..10) == 0 {
                 options.mode = PlanMode::Destroy;
             }
@@ -87,8 +88,8 @@ impl<D: Design> History<D> {
 
     fn apply(&mut self, blueprint: &D, options: &PlanOptions, failure_rate: f64) -> Plan {
         let files = blueprint.files();
-        let PlanOptions { mode, skip_refresh, targets, .. } = options;
-        self.story += &format!("\n==== {mode:?}, skip_refresh {skip_refresh}, {} targets\n", targets.len());
+        let PlanOptions { mode, refresh, targets, .. } = options;
+        self.story += &format!("\n==== {mode:?}, refresh {refresh:?}, {} targets\n", targets.len());
         for (folder, texts) in &files.folders {
             self.story += &format!("-- {folder}\n{}", texts["main.tf"]);
         }

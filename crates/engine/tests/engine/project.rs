@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oxisol_config::{Config, RootModule, Snapshot, StaticContext, TreeOptions};
 use oxisol_context::Context;
-use oxisol_engine::{Engine, Host, Inputs, PlanOptions};
+use oxisol_engine::{Engine, Host, Inputs, Parallelism, PlanOptions};
 use oxisol_lang::{Environment, Runtime};
 use oxisol_model::{OPENTOFU_REGISTRY, Plan, State};
 use oxisol_syntax::{Diagnostics, Sources};
@@ -31,7 +31,7 @@ impl Project {
             progress: &self.cloud,
             advisor: None,
             context,
-            parallelism: 10,
+            parallelism: Parallelism::default(),
             workspace: "default".into(),
             original_directory: "/".into(),
             is_test: false,

@@ -80,7 +80,8 @@ fn first_version_for(plan: &Plan) -> u32 {
     let keeps_replaced_object = plan.changes.iter().any(|it| it.action.is_replace() && it.action.forgets());
     let has_newer_action =
         plan.action_invocations.iter().any(|it| it.caller.is_some() || it.destroy_trigger().is_some());
-    if plan.secrets.is_some() || plan.has_data_store || keeps_replaced_object || has_newer_action {
+    if plan.secrets.is_some() || plan.may_miss_drift || plan.has_data_store || keeps_replaced_object || has_newer_action
+    {
         3
     } else if !plan.deferred.is_empty() || !plan.instance_needs.is_empty() {
         2
@@ -103,6 +104,7 @@ impl SavedPlan {
         if version >= 3 {
             secrets.write(&mut writer);
             self.plan.has_data_store.write(&mut writer);
+            self.plan.may_miss_drift.write(&mut writer);
             for invocation in &self.plan.action_invocations {
                 invocation.caller.write(&mut writer);
                 if let Some(trigger) = &invocation.trigger {
@@ -146,6 +148,7 @@ impl SavedPlan {
         if version >= 3 {
             saved.plan.secrets = reader.next()?;
             saved.plan.has_data_store = reader.next()?;
+            saved.plan.may_miss_drift = reader.next()?;
             for invocation in &mut saved.plan.action_invocations {
                 invocation.caller = reader.next()?;
                 if let Some(trigger) = &mut invocation.trigger {

@@ -64,6 +64,14 @@ impl Attributes {
         }
     }
 
+    /// The size of the attributes in the state file. Zero if they were not read from one as JSON.
+    pub fn stored_size(&self) -> usize {
+        match self {
+            Self::Json { text, .. } => text.len(),
+            Self::Flat(_) | Self::Decoded { .. } => 0,
+        }
+    }
+
     pub fn sensitive_paths(&self) -> Vec<Path> {
         match self {
             Self::Json { sensitive_paths, .. } => sensitive_paths.clone(),

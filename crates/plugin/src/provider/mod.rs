@@ -11,8 +11,8 @@ use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
 use oxisol_model::{
     ActionUpdate, AppliedObject, FunctionFailure, ImportKey, ImportedObject, Lease, ListRequest, ListedObject, Mode,
-    Object, PlannedObject, Problem, Provider, ProviderSchema, ProviderSource, Reply, ResourceType, StoredObject,
-    TERRAFORM_VERSION,
+    Object, PlannedObject, Problem, Provider, ProviderProcess, ProviderSchema, ProviderSource, Reply, ResourceType,
+    StoredObject, TERRAFORM_VERSION,
 };
 use oxisol_value::Value;
 use session::Session;
@@ -24,6 +24,7 @@ use crate::schema::Schemas;
 use crate::wire::{self, Method};
 
 pub(crate) struct PluginProvider {
+    source: ProviderSource,
     process: Process,
     session: Arc<Session>,
     schemas: Arc<Schemas>,
@@ -65,7 +66,7 @@ impl PluginProvider {
     pub(crate) fn new(source: &ProviderSource, process: Process, schemas: Arc<Schemas>) -> Self {
         let schema_is_optional = schemas.capabilities.get_provider_schema_optional;
         let session = Arc::new(Session::new(source.short(), process.handle.clone(), schema_is_optional));
-        Self { process, session, schemas }
+        Self { source: source.clone(), process, session, schemas }
     }
 
     /// No published definition of protocol 5 has the fields for planned private data or for computed blocks.
@@ -308,6 +309,11 @@ impl Provider for PluginProvider {
     }
 
     /// The calls in progress report whatever goes wrong.
+    fn process(&self) -> Option<ProviderProcess<'_>> {
+        let start_time = self.process.handle.start_time.get().copied().unwrap_or_default();
+        Some(ProviderProcess { source: &self.source, start_time, has_crashed: self.session.has_crashed() })
+    }
+
     async fn stop(&self) {
         if let Ok(connection) = self.session.connection().await {
             connection.call::<(), ()>(Method::Stop, &()).await.ok();

@@ -46,6 +46,10 @@ impl Session {
         })
     }
 
+    pub(super) fn has_crashed(&self) -> bool {
+        self.has_reported_crash.load(Ordering::Relaxed)
+    }
+
     pub(super) async fn call<R: Message + Default>(&self, method: Method, request: impl Message) -> Result<R, Problem> {
         match self.connection().await?.call(method, &request).await {
             Ok(response) => Ok(response),

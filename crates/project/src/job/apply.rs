@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use oxisol_backend::{Backend, DEFAULT_WORKSPACE, Locking};
 use oxisol_config::inputs::VariableFlag;
+use oxisol_engine::Parallelism;
 
 use super::{Job, bundle, job_folder, state_backend, variables};
 use crate::{ApplyResult, Loaded, LockRequest, Observer, OpenState, ProjectContext, Result, Run};
@@ -17,7 +18,7 @@ impl Job {
         &self,
         flags: &[VariableFlag],
         observer: &dyn Observer,
-        parallelism: usize,
+        parallelism: Parallelism,
     ) -> Result<(Loaded, ApplyResult)> {
         let saved = bundle::saved_plan(self)?;
         let loaded = Loaded::from_saved(&self.context, &saved)?;

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use oxisol_config::inputs::VariableFlag;
-use oxisol_engine::{PlanOptions, Planned};
+use oxisol_engine::{Parallelism, PlanOptions, Planned};
 use oxisol_model::{Plan, PlanMode};
 use oxisol_render::{Totals, json};
 use oxisol_syntax::{Code, Diagnostic, Diagnostics};
@@ -19,7 +19,7 @@ impl Job {
         flags: &[VariableFlag],
         mut options: PlanOptions,
         observer: &dyn Observer,
-        parallelism: usize,
+        parallelism: Parallelism,
     ) -> Result<()> {
         options.will_be_saved = true;
         options.generate_config = self.task.may_generate_configuration && options.mode == PlanMode::Normal;

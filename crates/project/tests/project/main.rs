@@ -10,11 +10,10 @@ use std::time::Duration;
 
 use oxisol_backend::StateFlags;
 use oxisol_context::Context;
-use oxisol_engine::PlanOptions;
+use oxisol_engine::{Parallelism, PlanOptions};
 use oxisol_model::State;
 use oxisol_project::{
-    ApplyResult, Approval, DEFAULT_PARALLELISM, Loaded, LockRequest, Observer, OpenState, Project, ProjectContext,
-    Result, Run, Unobserved,
+    ApplyResult, Approval, Loaded, LockRequest, Observer, OpenState, Project, ProjectContext, Result, Run, Unobserved,
 };
 use tempfile::TempDir;
 
@@ -63,7 +62,7 @@ fn load(context: &ProjectContext, lock: Option<LockRequest<'_>>) -> Result<(Load
 
 fn apply(context: &ProjectContext, observer: &dyn Observer, approval: Approval<'_>) -> Result<ApplyResult> {
     let (loaded, opened) = load(context, Some(LOCK))?;
-    Run::new(&loaded, opened, PlanOptions::default(), observer, DEFAULT_PARALLELISM)?.apply(approval)
+    Run::new(&loaded, opened, PlanOptions::default(), observer, Parallelism::default())?.apply(approval)
 }
 
 fn output<'a>(state: &'a State, name: &str) -> &'a str {

@@ -1,3 +1,4 @@
+use oxisol_engine::Parallelism;
 use oxisol_model::{Event, Operation, Progress};
 
 use super::*;
@@ -32,7 +33,7 @@ fn a_panic_in_an_apply_stores_what_finished_and_releases_the_lock() {
         let context = ProjectContext::new(site.context());
         let observer = PanicsAt(Operation::Create, "terraform_data.second");
         let (loaded, opened) = load(&context, lock).unwrap();
-        let mut run = Run::new(&loaded, opened, PlanOptions::default(), &observer, DEFAULT_PARALLELISM).unwrap();
+        let mut run = Run::new(&loaded, opened, PlanOptions::default(), &observer, Parallelism::default()).unwrap();
 
         let errors = run.apply(Approval::Given).err().unwrap();
         let crash = errors.iter().find(|diagnostic| diagnostic.is_error()).unwrap();

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use oxisol_config::Snapshot;
+use oxisol_engine::Parallelism;
 
 use super::*;
 
@@ -14,7 +15,7 @@ fn the_callers_files_take_the_place_of_those_on_the_disk() {
     let context = ProjectContext::new(site.context()).with_files(Arc::new(buffers));
 
     let (loaded, opened) = load(&context, None).unwrap();
-    let mut run = Run::new(&loaded, opened, PlanOptions::default(), &Unobserved, DEFAULT_PARALLELISM).unwrap();
+    let mut run = Run::new(&loaded, opened, PlanOptions::default(), &Unobserved, Parallelism::default()).unwrap();
     let planned = run.plan().unwrap();
     assert!(planned.diagnostics.is_empty(), "{}", planned.diagnostics);
     assert_eq!(planned.plan.outputs["o"].after.as_str(), Some("unsaved"));

@@ -63,6 +63,9 @@ pub fn write_markdown(
     } else if !plan.targets.is_empty() || !plan.excludes.is_empty() {
         page += "\nResource targeting is in effect.\n";
     }
+    if let Some(warning) = plan.drift_warning() {
+        page += &format!("\n{}. {}\n", warning.summary, warning.detail);
+    }
     if !plan.deferred.is_empty() {
         page += "\nSome changes are deferred to a later round, and are not counted.\n";
     }

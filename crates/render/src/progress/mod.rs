@@ -5,6 +5,7 @@ mod channel;
 mod plain;
 mod stream;
 mod stream_hooks;
+mod timings;
 
 use std::fmt;
 use std::time::Duration;
@@ -16,6 +17,7 @@ pub use plain::PlainProgress;
 pub(crate) use plain::identity_text;
 pub(crate) use stream::change_name;
 pub use stream::{JsonStream, Level};
+pub use timings::Timings;
 
 /// The attribute by which people know an object: its name and its value.
 type Label = (&'static str, Str);

@@ -30,6 +30,7 @@ pub(super) fn show(call: &Call, run: &Run, workspace: &Workspace, within: &Withi
         is_destroy: options.destroy,
         refresh: !options.skip_refresh,
         refresh_only: options.refresh_only,
+        minimal_refresh: options.minimal_refresh,
         target_addrs: options.targets.clone(),
         replace_addrs: options.replaces.clone(),
         invoke_action_addrs: options.invokes.clone(),

@@ -108,6 +108,7 @@ pub(super) fn main_step(phase: RunPhase, options: &PlanOptions) -> Vec<String> {
     let switches = [
         ("-destroy", options.destroy),
         ("-refresh=false", options.skip_refresh),
+        ("-minimal-refresh", options.minimal_refresh),
         ("-refresh-only", options.refresh_only),
     ];
     let mut words = vec!["plan".to_owned()];

@@ -26,7 +26,7 @@ mod instances;
 mod references;
 mod rules;
 
-use oxisol_model::Plan;
+use oxisol_model::{Action, Plan};
 use oxisol_syntax::Diagnostic;
 use petgraph::graph::{DiGraph, NodeIndex};
 
@@ -59,6 +59,15 @@ pub(crate) enum Operation {
 }
 
 impl Operation {
+    /// Whether it waits for a provider. The others only evaluate something.
+    pub(crate) fn takes_time(self, plan: &Plan) -> bool {
+        match self {
+            Self::CreateOrUpdate { change, .. } => plan.changes[change].action != Action::NoOp,
+            Self::Delete { .. } | Self::Invoke { .. } => true,
+            Self::Evaluate(_) | Self::Expand(_) | Self::Barrier => false,
+        }
+    }
+
     /// The name of a planned operation, for errors. The other operations only prepare or connect those.
     pub(crate) fn describe(self, plan: &Plan) -> Option<String> {
         match self {

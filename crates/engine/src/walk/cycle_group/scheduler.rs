@@ -67,7 +67,7 @@ impl<'w> Scheduler<'w> {
             while let Some(id) = self.to_attempt.pop_front() {
                 self.attempt(id, S::EVALUATES_ARGUMENTS);
             }
-            while running.len() < walk.engine.host.parallelism.max(1)
+            while running.len() < walk.limits.parallelism()
                 && let Some(ready) = self.ready.pop_front()
             {
                 running.push(async move {

@@ -183,6 +183,7 @@ fn plan_options(request: &NewRun, workspace: &Workspace) -> Result<PlanOptions> 
     let options = PlanOptions {
         destroy: is_on(request.is_destroy),
         skip_refresh: request.refresh == Some(false),
+        minimal_refresh: is_on(request.minimal_refresh),
         refresh_only: is_on(request.refresh_only),
         allow_config_generation: is_on(request.allow_config_generation),
         targets: request.target_addrs.clone().unwrap_or_default(),
@@ -191,6 +192,10 @@ fn plan_options(request: &NewRun, workspace: &Workspace) -> Result<PlanOptions> 
     };
     ensure(!options.destroy || workspace.allows_destroy, "The workspace does not allow destroy plans.")?;
     ensure(!(options.destroy && options.refresh_only), "A run cannot both destroy and only refresh.")?;
+    ensure(
+        !(options.minimal_refresh && (options.skip_refresh || options.refresh_only)),
+        "A run with a minimal refresh can neither skip the refresh nor only refresh.",
+    )?;
     Ok(options)
 }
 

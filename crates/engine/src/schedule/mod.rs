@@ -1,12 +1,20 @@
 //! Runs the tasks of an acyclic graph, each once all that it waits for have succeeded.
 
-use std::collections::VecDeque;
+mod chains;
+mod stopwatch;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::task::Poll;
 
 use fixedbitset::FixedBitSet;
 use futures::stream::{FuturesUnordered, StreamExt};
 use itertools::Itertools;
 use oxisol_syntax::Diagnostic;
 use petgraph::graph::{DiGraph, NodeIndex};
+
+pub(crate) use self::chains::{Chain, Chains};
+pub(crate) use self::stopwatch::Stopwatch;
 
 /// A task failed, and has reported why.
 #[derive(Clone, Copy, Debug)]
@@ -34,8 +42,24 @@ impl Unfinished {
     }
 }
 
+/// The tasks that may start: the longest chain first, and otherwise in the order in which they became ready.
+struct Ready<'c> {
+    chains: &'c Chains,
+    arrivals: u32,
+    tasks: BinaryHeap<(Chain, Reverse<u32>, NodeIndex)>,
+}
+
+impl Ready<'_> {
+    fn extend(&mut self, tasks: impl Iterator<Item = NodeIndex>) {
+        for task in tasks {
+            self.tasks.push((self.chains.through(task), Reverse(self.arrivals), task));
+            self.arrivals += 1;
+        }
+    }
+}
+
 /// An edge runs from the earlier task to the later. What waits for a failed task never runs.
-pub(crate) async fn run<'g, T, E, F>(tasks: &'g DiGraph<T, E>, start: impl Fn(&'g T) -> F) -> Unfinished
+pub(crate) async fn run<T, E, F>(tasks: &DiGraph<T, E>, chains: &Chains, start: impl Fn(NodeIndex) -> F) -> Unfinished
 where
     F: Future<Output = Outcome>,
 {
@@ -45,17 +69,26 @@ where
     for edge in tasks.raw_edges() {
         waiting_for[edge.target().index()] += 1;
     }
-    let mut ready: VecDeque<NodeIndex> = tasks.node_indices().filter(|task| waiting_for[task.index()] == 0).collect();
+    let mut ready = Ready { chains, arrivals: 0, tasks: BinaryHeap::new() };
+    ready.extend(tasks.node_indices().filter(|task| waiting_for[task.index()] == 0));
     let mut running = FuturesUnordered::new();
     let mut released = Vec::new();
     loop {
-        while running.len() < MOST_TASKS_BEGUN
-            && let Some(task) = ready.pop_front()
+        // Tasks start one by one. Most only evaluate something and end at once, and what that makes ready may have a
+        // longer chain than the tasks that would otherwise have taken the permits.
+        let ended = if running.len() < MOST_TASKS_BEGUN
+            && let Some((.., task)) = ready.tasks.pop()
         {
             let start = &start;
-            running.push(async move { (task, start(&tasks[task]).await) });
-        }
-        let Some((task, outcome)) = running.next().await else {
+            running.push(async move { (task, start(task).await) });
+            match futures::poll!(running.next()) {
+                Poll::Ready(ended) => ended,
+                Poll::Pending => continue,
+            }
+        } else {
+            running.next().await
+        };
+        let Some((task, outcome)) = ended else {
             return Unfinished(unfinished);
         };
         if outcome.is_err() {
@@ -96,11 +129,25 @@ mod tests {
         let [fails, blocked, _, late, early] = ["fails", "blocked", "free", "late", "early"].map(|t| tasks.add_node(t));
         tasks.extend_with_edges([(fails, blocked), (early, blocked), (early, late)]);
         let ran = RefCell::new(Vec::new());
-        futures::executor::block_on(run(&tasks, async |name| {
-            ran.borrow_mut().push(*name);
-            if *name == "fails" { Err(Failed) } else { Ok(()) }
+        futures::executor::block_on(run(&tasks, &Chains::default(), async |task| {
+            ran.borrow_mut().push(tasks[task]);
+            if task == fails { Err(Failed) } else { Ok(()) }
         }));
         assert_eq!(ran.into_inner(), ["fails", "free", "early", "late"]);
+    }
+
+    #[test]
+    fn the_longest_chain_goes_first_and_is_followed_to_its_end() {
+        let mut tasks = DiGraph::<&str, ()>::new();
+        let [_, local, subnet, database] = ["rule", "local", "subnet", "database"].map(|name| tasks.add_node(name));
+        tasks.extend_with_edges([(local, subnet), (subnet, database)]);
+        let chains = Chains::of(&tasks, |name| *name != "local");
+        let ran = RefCell::new(Vec::new());
+        futures::executor::block_on(run(&tasks, &chains, async |task| {
+            ran.borrow_mut().push(tasks[task]);
+            Ok(())
+        }));
+        assert_eq!(ran.into_inner(), ["local", "subnet", "database", "rule"]);
     }
 
     #[test]
@@ -108,7 +155,7 @@ mod tests {
         let mut tasks = DiGraph::<&str, ()>::new();
         let [hen, egg, _] = ["hen", "egg", "free"].map(|name| tasks.add_node(name));
         let error_of = |tasks: &DiGraph<&str, ()>| {
-            let unfinished = futures::executor::block_on(run(tasks, async |_| Ok(())));
+            let unfinished = futures::executor::block_on(run(tasks, &Chains::default(), async |_| Ok(())));
             unfinished.into_error(|task| Some(tasks[task].to_owned()))
         };
         tasks.add_edge(hen, egg, ());
