@@ -89,8 +89,14 @@ impl LockInfo {
         if holder.as_ref().is_some_and(|holder| holder.id == self.id) { Ok(()) } else { Err(LockError::Held(holder)) }
     }
 
+    /// The very text that the peers write: the fields in their order, and with Go's escapes. OpenTofu releases a lock in
+    /// DynamoDB only if its own encoding of the lock equals the stored text.
     pub(crate) fn to_json(&self) -> String {
-        serde_json::json!(self).to_string()
+        let mut text = serde_json::to_string(self).unwrap_or_default();
+        for character in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+            text = text.replace(character, &format!("\\u{:04x}", u32::from(character)));
+        }
+        text
     }
 
     pub(crate) fn from_json(text: &[u8]) -> Option<Box<Self>> {
