@@ -114,3 +114,28 @@ def test_a_refusal_is_no_empty_state_and_shows_no_credential(project: Project, m
     refusal = project.run("plan", expect=1).words
     assert "SignatureDoesNotMatch" in refusal
     assert "mistyped-secret" not in refusal
+
+
+def test_opentofu_releases_our_lock_in_dynamodb(project: Project, moto: str) -> None:
+    bucket.client("s3", moto).create_bucket(Bucket=bucket.BUCKET)
+    backends.create_table(moto)
+    # Go escapes the ampersand in the lock's description.
+    backends.s3(moto, moto, dynamodb_table=backends.TABLE, key="a&b", endpoints=None).configure(project)
+    project.write('resource "terraform_data" "a" {\nprovisioner "local-exec" { command = "kill -9 $PPID" }\n}')
+    project.run("init")
+    project.apply(expect=-9)
+    project.run("init", "-reconfigure", by=Engine.TOFU)
+    refusal = project.run("plan", "-no-color", by=Engine.TOFU, expect=1).output
+    project.run("force-unlock", "-force", backends.lock_id(refusal), by=Engine.TOFU)
+    project.run("plan", by=Engine.TOFU)
+
+
+def test_a_missing_table_stops_only_locking(project: Project, moto: str) -> None:
+    bucket.client("s3", moto).create_bucket(Bucket=bucket.BUCKET)
+    backends.s3(moto, moto, dynamodb_table="missing").configure(project)
+    project.write(CONFIGURATION)
+    project.run("init")
+    assert "ResourceNotFoundException" in project.apply(expect=1).words
+    project.apply("-lock=false")
+    for engine in (Engine.TERRAFORM, Engine.OXISOL):
+        project.run("plan", "-lock=false", "-detailed-exitcode", by=engine)

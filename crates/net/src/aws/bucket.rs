@@ -75,7 +75,7 @@ impl Bucket {
 
     /// `None` only where the store says that the bucket has no such object.
     pub async fn get(&self, key: &str) -> Result<Option<Bytes>> {
-        let response = self.send(self.request("GET", &urls::escape_path(key)).headers(&self.read_headers)).await?;
+        let response = self.send(self.request("GET", &escape_key(key)).headers(&self.read_headers)).await?;
         // A missing bucket, or a server that is not S3, answers 404 too.
         if response.status == 404 && response.code() == "NoSuchKey" {
             return Ok(None);
@@ -85,7 +85,7 @@ impl Bucket {
 
     /// An object that must exist, perhaps in an earlier version.
     pub async fn download(&self, key: &str, version: Option<&str>) -> Result<Bytes> {
-        let mut path = urls::escape_path(key);
+        let mut path = escape_key(key);
         if let Some(version) = version {
             path += &format!("?versionId={}", urls::escape(version));
         }
@@ -94,7 +94,7 @@ impl Bucket {
 
     /// The caller checks the answer, since a refused condition is no failure.
     pub async fn put(&self, key: &str, bytes: Bytes, options: PutOptions<'_>) -> Result<Response> {
-        let mut request = self.request("PUT", &urls::escape_path(key)).headers(&self.write_headers);
+        let mut request = self.request("PUT", &escape_key(key)).headers(&self.write_headers);
         request = request.header("content-type", options.content_type);
         if self.sends_checksum {
             request = request.header("x-amz-checksum-sha256", BASE64.encode(sha256(&bytes)));
@@ -109,7 +109,7 @@ impl Bucket {
     }
 
     pub async fn delete(&self, key: &str) -> Result<()> {
-        self.send(self.request("DELETE", &urls::escape_path(key))).await?.success()?;
+        self.send(self.request("DELETE", &escape_key(key))).await?.success()?;
         Ok(())
     }
 
@@ -148,6 +148,12 @@ impl Bucket {
         }
         Ok(response)
     }
+}
+
+/// The HTTP client would fold the steps `.` and `..` away, and so name another object. It leaves them alone between
+/// escaped slashes, which S3 takes for the same key.
+fn escape_key(key: &str) -> String {
+    if key.split('/').any(|step| matches!(step, "." | "..")) { urls::escape(key) } else { urls::escape_path(key) }
 }
 
 /// The headers for reads and those for writes. Only a customer's own key is needed again to read.

@@ -64,11 +64,12 @@ fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
     let key = arguments.required("key", &[])?;
     let prefix = arguments.get("workspace_key_prefix").and_then(|prefix| prefix.as_str()).unwrap_or("env:");
     for (name, path) in [("key", key.as_str()), ("workspace_key_prefix", prefix)] {
-        // URLs fold such steps away, so another object would be meant.
-        if !path.is_empty() && path.split('/').any(|step| matches!(step, "" | "." | "..")) {
-            return Err(
-                arguments.invalid(name, "cannot start or end with a slash, nor hold \"//\", \".\" or \"..\" as a step")
-            );
+        if !path.is_empty() && path.split('/').any(str::is_empty) {
+            return Err(arguments.invalid(name, "cannot start or end with a slash, nor hold \"//\""));
+        }
+        // No URL can name such an object.
+        if matches!(path, "." | "..") {
+            return Err(arguments.invalid(name, "cannot be \".\" or \"..\""));
         }
     }
     let aws = Arc::new(Aws::new(arguments)?);
@@ -84,11 +85,24 @@ fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
     }))
 }
 
+/// Terraform joins another workspace's key as it would a path, which folds the steps `.` and `..` away.
+fn without_dots(key: &str) -> String {
+    let mut steps = Vec::new();
+    for step in key.split('/') {
+        match step {
+            "." => {}
+            ".." if steps.last().is_some_and(|last| *last != "..") => steps.truncate(steps.len() - 1),
+            _ => steps.push(step),
+        }
+    }
+    steps.join("/")
+}
+
 impl S3 {
     fn at(&self, workspace: &str) -> Self {
         let key = match workspace {
             DEFAULT_WORKSPACE => self.key.clone(),
-            name => format!("{}{name}/{}", self.workspace_prefix, self.key),
+            name => without_dots(&format!("{}{name}/{}", self.workspace_prefix, self.key)),
         };
         Self { key, ..self.clone() }
     }
@@ -143,8 +157,8 @@ impl S3 {
 impl Workspaces for S3 {
     fn list(&self) -> Result<Vec<String>> {
         let name = |key: &String| {
-            let (name, rest) = key.strip_prefix(&self.workspace_prefix)?.split_once('/')?;
-            if rest == self.key && !name.is_empty() { Some(name.to_owned()) } else { None }
+            let (name, _) = key.strip_prefix(&self.workspace_prefix)?.split_once('/')?;
+            if !name.is_empty() && self.at(name).key == *key { Some(name.to_owned()) } else { None }
         };
         Ok(block_on(self.bucket.list(&self.workspace_prefix))?.iter().filter_map(name).collect())
     }
@@ -174,7 +188,7 @@ impl StateStore for S3 {
             let state = block_on(self.bucket.get(&self.key))?.filter(|state| !state.is_empty());
             let Some(table) = &self.table else { return Ok(state) };
             let actual = state.as_ref().map(|state| hex::encode(md5(state)));
-            let expected = match table.digest(&self.item())? {
+            let expected = match table.digest(&self.item()) {
                 Some(expected) if Some(&expected) != actual.as_ref() => expected,
                 _ => return Ok(state),
             };
@@ -194,12 +208,18 @@ impl StateStore for S3 {
 
     fn write(&mut self, bytes: Bytes) -> Result<()> {
         // With the old digest in place, dying after the upload would leave a state that every engine refuses.
-        self.set_digest(None)?;
-        self.put(&self.key, bytes.clone(), &self.state_tags, false)?.success()?;
-        if self.table.is_some() {
-            self.set_digest(Some(&hex::encode(md5(&bytes))))?;
+        // The state matters more than its digest, though, so it is uploaded even if the table refuses.
+        if let Err(error) = self.set_digest(None) {
+            log::warn!("The state's old digest stays during the upload: {}", error.detail);
         }
-        Ok(())
+        self.put(&self.key, bytes.clone(), &self.state_tags, false)?.success()?;
+        let Some(table) = &self.table else { return Ok(()) };
+        table.set_digest(&self.item(), Some(&hex::encode(md5(&bytes)))).map_err(|error| {
+            let detail = format!("The state is stored, but the table {} was not updated. {}", table.name, error.detail);
+            let hint =
+                format!("if others cannot read the state, delete the item \"{}-md5\" from the table", self.item());
+            Diagnostic::error("Cannot store the state's digest", detail).hint(hint)
+        })
     }
 
     fn lock(&mut self, info: &LockInfo) -> Result<(), LockError> {
@@ -229,7 +249,16 @@ impl StateStore for S3 {
 
     fn unlock(&mut self) -> Result<()> {
         let Some(id) = self.held.take() else { return Ok(()) };
-        self.release(&id)
+        let released = self.release(&id);
+        // An apply that deleted its own table has no lock left to release.
+        if released.is_err()
+            && !self.uses_lock_file
+            && let Some(table) = &self.table
+            && table.exists(&self.item()).is_ok_and(|exists| !exists)
+        {
+            return Ok(());
+        }
+        released
     }
 
     fn adopt_lock(&mut self, id: &str, holder: Option<&LockInfo>) -> Result<()> {
