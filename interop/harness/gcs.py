@@ -7,7 +7,7 @@ import email
 import itertools
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from harness import web
@@ -17,9 +17,8 @@ BUCKET, TOKEN = "states", "testing"
 OBJECTS = f"/storage/v1/b/{BUCKET}/o"
 
 
-@contextmanager
-def start() -> Iterator[str]:
-    """Gives the endpoint's URL."""
+def handler(admits: Callable[[str], bool]) -> type[web.Handler]:
+    """`admits` is given each request's token."""
     # By name: the generation and the content.
     objects: dict[str, tuple[str, bytes]] = {}
     generations = map(str, itertools.count(1_700_000_000_000_000))
@@ -33,7 +32,7 @@ def start() -> Iterator[str]:
         def serve(self) -> None:
             body = self.body()
             with mutex:
-                if self.headers["Authorization"] != f"Bearer {TOKEN}":
+                if not admits(self.headers.get("Authorization", "").removeprefix("Bearer ")):
                     self.refuse(401)
                 elif self.route == f"/upload{OBJECTS}":
                     self.upload(body)
@@ -78,5 +77,11 @@ def start() -> Iterator[str]:
         def refuse(self, status: int) -> None:
             self.answer(status, {"error": {"code": status, "message": self.responses[status][0]}})
 
-    with serving(Handler) as port:
+    return Handler
+
+
+@contextmanager
+def start() -> Iterator[str]:
+    """Gives the endpoint's URL."""
+    with serving(handler(lambda token: token == TOKEN)) as port:
         yield f"http://{LOOPBACK}:{port}/storage/v1/"

@@ -75,12 +75,14 @@ impl BackendSettings {
         Self { kind: self.kind.clone(), config: with(&self.config, "workspaces", workspaces) }
     }
 
-    /// The arguments without those that only the other peer has.
+    /// The arguments without the unset ones that the peer does not have. One that is set stays, so that a change to it
+    /// changes the hash; the peer would refuse the block anyway.
     pub(crate) fn shape(&self, dialect: Dialect) -> Value {
         fn without(value: &Value, prefix: &str, absent: &str) -> Value {
             let View::Object(entries) = value.view() else { return Value::NULL };
             let named = entries.iter().map(|(name, value)| (format!("{prefix}{name}"), name, value));
-            let kept = named.filter(|(path, ..)| !absent.split_whitespace().any(|name| name == path));
+            let kept = named
+                .filter(|(path, _, value)| !value.is_null() || !absent.split_whitespace().any(|name| name == path));
             Value::object(kept.map(|(path, name, value)| (name.clone(), without(value, &(path + "."), absent))))
         }
         without(&self.config, "", Backend::arguments_unknown_to(&self.kind, dialect))

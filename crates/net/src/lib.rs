@@ -4,9 +4,10 @@
 //! All I/O is asynchronous and runs on the caller's Tokio runtime. Code without a runtime uses [`block_on`].
 //!
 //! Invariants:
-//! - [`Client`] is the only place that builds an HTTP client.
+//! - [`Client`] is the only HTTP client, except for the one that Google's library builds to fetch tokens.
 //! - Making a client, or anything that holds one, starts no runtime and loads no trust roots. The first request does.
-//! - Proxies, credentials and files are found through the `Context` that is given.
+//! - Proxies, credentials and files are found through the `Context` that is given. `google::credentials` and
+//!   `azure::managed_identity` say what their libraries read from the process instead.
 //! - No redirect is followed here. Only the caller knows which requests and credentials may go to another host.
 //! - An error never shows a URL's login or query, an argument's value, or a body that may echo what was sent.
 
@@ -18,8 +19,8 @@ pub mod digest;
 pub mod google;
 mod host;
 pub mod postgres;
+mod renewal;
 mod runtime;
-mod signing;
 pub mod urls;
 
 pub use self::arguments::{Arguments, optional_arguments};

@@ -20,8 +20,10 @@ const LOCK_HEADER: &str = "x-ms-meta-terraformlockid";
 pub(super) const TYPE: BackendType = BackendType {
     name: "azurerm",
     schema,
-    only_terraform: "ado_pipeline_service_connection_id lookup_blob_endpoint",
-    only_opentofu: "timeout_seconds",
+    // The last three of each list are new in OpenTofu 1.12. Without them, the hash is one that 1.11 accepts too.
+    only_terraform: "ado_pipeline_service_connection_id lookup_blob_endpoint \
+                     ado_service_connection_id customer_provided_key encryption_scope",
+    only_opentofu: "timeout_seconds ado_service_connection_id customer_provided_key encryption_scope",
     configure: |context, values| configure(&Arguments::new(context, "azurerm backend", values.clone())),
 };
 
@@ -32,6 +34,9 @@ struct Blob {
     /// Of the default workspace; in a store, of its own.
     key: String,
     takes_snapshots: bool,
+    /// These ask for the service's own encryption, with the user's key or scope.
+    read_headers: Headers,
+    write_headers: Headers,
     lease: Option<String>,
 }
 
@@ -40,7 +45,7 @@ fn schema() -> BlockSchema {
                  metadata_host endpoint access_key sas_token client_id client_id_file_path client_secret \
                  client_secret_file_path client_certificate client_certificate_password client_certificate_path \
                  msi_endpoint oidc_request_token oidc_request_url oidc_token oidc_token_file_path \
-                 ado_pipeline_service_connection_id";
+                 ado_pipeline_service_connection_id ado_service_connection_id customer_provided_key encryption_scope";
     let flags = "snapshot lookup_blob_endpoint use_azuread_auth use_cli use_msi use_oidc use_aks_workload_identity";
     let members =
         [optional(Type::String, texts), optional(Type::Bool, flags), optional(Type::Number, "timeout_seconds")];
@@ -53,8 +58,13 @@ fn configure(arguments: &Arguments) -> Result<Box<dyn Workspaces>> {
     if key.split('/').any(|step| matches!(step, "." | "..")) {
         return Err(arguments.invalid("key", "cannot hold \".\" or \"..\" as a step"));
     }
+    arguments.exclusive("ado_service_connection_id", "ado_pipeline_service_connection_id")?;
+    let account = Account::new(arguments)?;
+    let (read_headers, write_headers) = account.encryption_headers()?;
     Ok(Box::new(Blob {
-        account: Arc::new(Account::new(arguments)?),
+        account: Arc::new(account),
+        read_headers,
+        write_headers,
         container: arguments.required("container_name", &[])?,
         key,
         takes_snapshots: arguments.flag("snapshot", &["ARM_SNAPSHOT"])?,
@@ -70,7 +80,13 @@ impl Blob {
     }
 
     /// `part` is the part of the blob that is meant, if not its content.
-    fn send(&self, method: &str, part: Option<&str>, headers: Headers, body: Bytes) -> Result<Response> {
+    fn send(&self, method: &str, part: Option<&str>, mut headers: Headers, body: Bytes) -> Result<Response> {
+        // The content and the metadata are encrypted. Leases and deletions take no key.
+        match (method, part) {
+            ("GET" | "HEAD", _) => headers.extend(self.read_headers.clone()),
+            ("PUT", None | Some("metadata" | "snapshot")) => headers.extend(self.write_headers.clone()),
+            _ => {}
+        }
         let path = urls::escape_path(&format!("{}/{}", self.container, self.key));
         let query = part.map(|part| ("comp", part));
         block_on(self.account.send(&BlobRequest { method, path: &path, query: query.as_slice(), headers, body }))

@@ -107,7 +107,12 @@ pub(crate) fn aws() -> impl FnMut(&Seen) -> Answer {
                 "<AccessKeyId>{role}</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>\
                  <Expiration>2999-01-01T00:00:00Z</Expiration>"
             );
-            return answer(200, format!("<Result>{credentials}<Account>111</Account></Result>"));
+            let action = request.body.trim_start_matches("Action=").split('&').next().unwrap();
+            let result = format!("<Credentials>{credentials}</Credentials><Account>111</Account>");
+            return answer(
+                200,
+                format!("<{action}Response><{action}Result>{result}</{action}Result></{action}Response>"),
+            );
         }
         let Some(key) = request.path.strip_prefix("/bucket/") else { return xml_error(404, "NoSuchBucket") };
         match request.method.as_str() {

@@ -2,14 +2,15 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use oxisol_model::State;
+use oxisol_model::{Dialect, State};
 use oxisol_syntax::Diagnostics;
+use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 use tempfile::TempDir;
 
 use super::fake::{self, Server, answer, serve};
 use crate::testing::*;
-use crate::{Backend, DataFolder, Encryption, LockInfo, Result};
+use crate::{Backend, BackendRecord, DataFolder, Encryption, LockInfo, Result};
 
 /// Sees only the given variables, and never a metadata service.
 fn configure(kind: &str, base: Json, extra: Json, variables: &Variables<'_>) -> Result<(Backend, TempDir)> {
@@ -359,6 +360,7 @@ fn aws_with_credential_services() -> Server {
         }
         "/container" => answer(200, keys("container")),
         path if path.ends_with("/security-credentials/role") => answer(200, keys("instance")),
+        "/latest/api/token" => (200, "x-aws-ec2-metadata-token-ttl-seconds: 21600\r\n".into(), "token".into()),
         path if path.starts_with("/latest/") => answer(200, "role"),
         _ => store(request),
     })
@@ -509,19 +511,74 @@ fn azure_finds_its_key_or_token_through_entra_id() {
 }
 
 #[test]
-fn gcs_exchanges_a_service_accounts_key_for_a_token() {
-    use aws_lc_rs::encoding::AsDer;
-    use base64::Engine;
+fn azure_encrypts_with_the_users_key_or_scope() {
+    let key = "MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=";
+    for (name, header, value) in
+        [("customer_provided_key", "x-ms-encryption-key", key), ("encryption_scope", "x-ms-encryption-scope", "ours")]
+    {
+        let server = serve(fake::azure());
+        check_states_and_locks(&azure(&server, json!({ name: value, "snapshot": true })).0);
+        for request in server.log.lock().iter() {
+            let is_write = request.method == "PUT" && request.field("comp") != "lease";
+            let needs_it = is_write || (value == key && request.method != "PUT");
+            assert_eq!(request.field(header) == value, needs_it, "{request:?}");
+        }
+    }
+    let base = json!({ "storage_account_name": "a", "container_name": "c", "key": "k" });
+    for extra in
+        [json!({ "customer_provided_key": key, "encryption_scope": "s" }), json!({ "customer_provided_key": "a2V5" })]
+    {
+        let error = configure("azurerm", base.clone(), extra, &[]).err().unwrap();
+        assert!(error.detail.contains("customer_provided_key"), "{error}");
+    }
+}
 
-    let key = aws_lc_rs::rsa::KeyPair::generate(aws_lc_rs::rsa::KeySize::Rsa2048).unwrap().as_der().unwrap();
-    let pem = format!(
-        "-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n",
-        base64::prelude::BASE64_STANDARD.encode(key.as_ref())
-    );
-    let tokens =
-        serve(|_| answer(200, json!({ "access_token": "issued", "expires_in": 3600, "token_type": "Bearer" })));
-    let account = json!({ "type": "service_account", "client_email": "a@example.test", "private_key": pem, "token_uri": tokens.url });
-    let server = serve(fake::gcs());
-    read(&gcs(&server, json!({ "access_token": null, "credentials": account.to_string() })).0).unwrap();
-    assert!(was_asked(&tokens, "jwt-bearer") && was_asked(&server, "Bearer issued"));
+#[test]
+fn an_argument_that_a_peer_lacks_still_counts_as_a_change_of_the_backend() {
+    let block = |scope: Json| {
+        settings("azurerm", json!({ "storage_account_name": "a", "container_name": "c", "encryption_scope": scope }))
+    };
+    for dialect in [Dialect::Terraform, Dialect::OpenTofu] {
+        for (before, after) in [(json!(null), json!("a")), (json!("a"), json!("b")), (json!("a"), json!(null))] {
+            let before = block(before);
+            assert!(!BackendRecord::new(&before, before.clone(), dialect).matches(&block(after)));
+        }
+    }
+}
+
+/// An `s3` backend whose table answers with the error that is put into the mutex.
+fn s3_with_failing_table(extra: Json) -> (Backend, TempDir, Arc<Mutex<Option<&'static str>>>) {
+    let mut store = fake::aws();
+    let failure = Arc::new(Mutex::new(None));
+    let watched = failure.clone();
+    let server = serve(move |request| match *watched.lock() {
+        Some(code) if !request.field("x-amz-target").is_empty() => answer(400, json!({ "__type": code })),
+        _ => store(request),
+    });
+    let (backend, folder) = s3(&server, extra, KEYS).unwrap();
+    (backend, folder, failure)
+}
+
+#[test]
+fn a_table_that_is_deleted_under_the_lock_loses_no_state_but_cannot_be_locked_again() {
+    for uses_lock_file in [false, true] {
+        let (backend, _folder, failure) =
+            s3_with_failing_table(json!({ "dynamodb_table": "t", "use_lockfile": uses_lock_file }));
+        let mut session = open(&backend);
+        *failure.lock() = Some("ResourceNotFoundException");
+        session.write(&state_of(&[("t.a", "1")])).unwrap();
+        session.close().unwrap();
+        assert_eq!(stored(&backend), ["t.a=1"]);
+        let error = backend.open("default", locking()).err().unwrap();
+        assert!(error.detail.contains("ResourceNotFoundException"), "{error}");
+    }
+}
+
+#[test]
+fn a_forbidden_table_keeps_no_state_from_being_read_or_stored() {
+    let (backend, _folder, failure) = s3_with_failing_table(json!({ "dynamodb_table": "t" }));
+    *failure.lock() = Some("AccessDeniedException");
+    let error = backend.open("default", None).unwrap().write(&state_of(&[("t.a", "1")])).unwrap_err();
+    assert!(error.to_string().contains("The state is stored"), "{error}");
+    assert_eq!(stored(&backend), ["t.a=1"]);
 }

@@ -1,32 +1,52 @@
 //! Signed calls to AWS, and objects in S3.
 
 mod bucket;
-mod credentials;
 mod folder;
+mod identity;
 mod roles;
+mod shared_files;
+mod signature;
+mod sources;
+mod transport;
 
 use std::collections::HashMap;
+use std::time::SystemTime;
 
+use aws_credential_types::Credentials;
+use aws_smithy_types::retry::RetryConfig;
 use oxisol_model::{BlockSchema, Member, Nested, Nesting};
+use oxisol_syntax::Diagnostic;
 use oxisol_value::Type;
-use reqsign_aws_v4::{Credential, RequestSigner};
-use reqsign_core::SignRequest;
 
 pub use self::bucket::{Bucket, PutOptions};
-use self::credentials::Credentials;
 pub use self::folder::S3Folder;
-use crate::client::HttpRequest;
-use crate::digest::sha256;
-use crate::{Arguments, Client, Options, Request, Response, Result, optional_arguments as optional, signing};
+use self::identity::Identity;
+use self::shared_files::{Section, SharedFiles, expand_variables};
+use crate::renewal::Renewing;
+use crate::{Arguments, Client, Options, Request, Response, Result, Retries, optional_arguments as optional};
+
+const NO_CREDENTIALS: &str = "Cannot get AWS credentials";
 
 /// Each service, and the argument for its endpoint that `endpoints` replaced, if there was one.
-const SERVICES: [(&str, &str); 5] =
-    [("s3", "endpoint"), ("dynamodb", "dynamodb_endpoint"), ("sts", "sts_endpoint"), ("sso", ""), ("kms", "")];
+const SERVICES: [(&str, &str); 7] = [
+    ("s3", "endpoint"),
+    ("dynamodb", "dynamodb_endpoint"),
+    ("sts", "sts_endpoint"),
+    ("sso", ""),
+    ("sso_oidc", ""),
+    ("signin", ""),
+    ("kms", ""),
+];
 
 /// Where AWS is reached, and as whom.
 pub struct Aws {
     client: Client,
-    credentials: Credentials,
+    retries: Retries,
+    arguments: Arguments,
+    files: SharedFiles,
+    /// The selected profile. It is empty if the files have no such profile.
+    profile: Section,
+    credentials: Renewing<Credentials>,
     region: String,
     sts_region: String,
     endpoints: Endpoints,
@@ -76,7 +96,6 @@ fn optional_object(name: &str, members: Vec<Member>) -> Member {
 impl Aws {
     /// Checks the arguments and reads the shared files. Credentials are found for the first request.
     pub fn new(arguments: &Arguments) -> Result<Self> {
-        let client = Client::new(client_options(arguments)?);
         let region = arguments.required("region", &["AWS_REGION", "AWS_DEFAULT_REGION"])?;
         let sts_region = arguments.text("sts_region", &[]).unwrap_or(region.clone());
         // A region becomes part of a host name.
@@ -84,17 +103,23 @@ impl Aws {
         if !is_label(&region) || !is_label(&sts_region) {
             return Err(arguments.invalid("region", "must be the name of a region, such as \"eu-west-1\""));
         }
-        let mut endpoints = given_endpoints(arguments)?;
-        let credentials = Credentials::new(arguments, &client, &endpoints)?;
-        if let Some(url) = credentials.profile_endpoint() {
-            let url = arguments.endpoint("profile", url)?;
-            for service in ["s3", "dynamodb", "sts", "kms"] {
-                endpoints.entry(service).or_insert_with(|| url.clone());
-            }
-        }
-        let uses_fips = arguments.flag("use_fips_endpoint", &["AWS_USE_FIPS_ENDPOINT"])?;
-        let uses_dual_stack = arguments.flag("use_dualstack_endpoint", &["AWS_USE_DUALSTACK_ENDPOINT"])?;
-        Ok(Self { client, credentials, region, sts_region, endpoints, uses_fips, uses_dual_stack })
+        identity::check(arguments)?;
+        let files = SharedFiles::read(arguments)?;
+        let profile = files.section("profile", &identity::profile_name(arguments)).cloned().unwrap_or_default();
+        let options = client_options(arguments, &profile)?;
+        Ok(Self {
+            retries: options.retries,
+            client: Client::new(options),
+            arguments: arguments.clone(),
+            endpoints: given_endpoints(arguments, &files, &profile)?,
+            files,
+            profile,
+            credentials: Renewing::default(),
+            region,
+            sts_region,
+            uses_fips: arguments.flag("use_fips_endpoint", &["AWS_USE_FIPS_ENDPOINT"])?,
+            uses_dual_stack: arguments.flag("use_dualstack_endpoint", &["AWS_USE_DUALSTACK_ENDPOINT"])?,
+        })
     }
 
     /// Calls a service with a JSON protocol. `target` is `PREFIX.Operation`.
@@ -132,49 +157,46 @@ impl Aws {
 
     async fn send(&self, service: &str, request: &Request) -> Result<Response> {
         let sign = || async {
-            let credential = self.credentials.current(self).await?;
-            self.sign(service, request, &credential).await
+            let credentials = self.credentials.get(|| self.sign_in()).await?;
+            signature::sign(request, service, self.region_of(service), credentials)
         };
         self.client.send_signed(sign).await
     }
 
-    /// Calls to STS are how credentials are found, so each says what signs it, if anything does.
-    async fn call_sts(
-        &self,
-        action: &str,
-        input: &[(String, String)],
-        signer: Option<&Credential>,
-    ) -> Result<Response> {
-        let mut form = vec![("Action", action), ("Version", "2011-06-15")];
-        for (name, value) in input {
-            form.push((name, value));
+    async fn sign_in(&self) -> Result<(Credentials, Option<SystemTime>)> {
+        let identity = Identity::choose(&self.arguments, &self.files)?;
+        let mut credentials = identity.source.credentials(self).await?;
+        for role in &identity.roles {
+            credentials = role.assume(self, credentials).await?;
         }
-        let request = Request::new("POST", self.endpoint("sts") + "/").form(form);
-        let response = match signer {
-            Some(credential) => self.client.send_signed(|| self.sign("sts", &request, credential)).await?,
-            None => self.client.send(&request).await?,
-        };
-        response.success()
+        roles::check_account(self, &credentials).await?;
+        let expiry = credentials.expiry();
+        Ok((credentials, expiry))
     }
 
     fn region_of(&self, service: &str) -> &str {
         if service == "sts" { &self.sts_region } else { &self.region }
     }
 
-    async fn sign(&self, service: &str, request: &Request, credential: &Credential) -> Result<HttpRequest> {
-        let (mut head, body) = request.to_http()?.into_parts();
-        // Hexadecimal digits always make a valid header.
-        if let Ok(digest) = hex::encode(sha256(&body)).try_into() {
-            head.headers.insert("x-amz-content-sha256", digest);
-        }
-        let signer = RequestSigner::new(service, self.region_of(service));
-        let signed = signer.sign_request(&self.credentials.signing, &mut head, Some(credential), None).await;
-        signed.map_err(|error| signing::no_credentials("AWS", &error))?;
-        Ok(HttpRequest::from_parts(head, body))
+    /// An argument, or else one of the variables, or else the selected profile's setting of the same name.
+    fn setting(&self, name: &str, variables: &[&str]) -> Option<String> {
+        self.arguments.text(name, variables).or_else(|| self.profile.get(name).map(str::to_owned))
+    }
+
+    /// The client's retries, for the requests that AWS's libraries repeat themselves.
+    fn retry_config(&self) -> RetryConfig {
+        RetryConfig::standard()
+            .with_max_attempts(self.retries.count.saturating_add(1))
+            .with_initial_backoff(self.retries.first_pause)
+            .with_max_backoff(self.retries.longest_pause)
     }
 }
 
-fn client_options(arguments: &Arguments) -> Result<Options> {
+fn no_credentials(detail: &str) -> Diagnostic {
+    Diagnostic::error(NO_CREDENTIALS, format!("{}.", detail.trim_end_matches('.')))
+}
+
+fn client_options(arguments: &Arguments, profile: &Section) -> Result<Options> {
     let mut options = Options::new(&arguments.context);
     options.retries.count = arguments.number("max_retries", &[], options.retries.count)?;
     options.is_insecure = arguments.flag("insecure", &[])?;
@@ -186,8 +208,9 @@ fn client_options(arguments: &Arguments) -> Result<Options> {
     proxies.http = http_proxy.or(proxies.http.take());
     proxies.exceptions = arguments.text("no_proxy", &[]).or(proxies.exceptions.take());
 
-    if let Some(path) = arguments.text("custom_ca_bundle", &["AWS_CA_BUNDLE"]) {
-        let pem = arguments.read_file("custom_ca_bundle", &path)?;
+    let bundle = arguments.text("custom_ca_bundle", &["AWS_CA_BUNDLE"]);
+    if let Some(path) = bundle.as_deref().or(profile.get("ca_bundle")) {
+        let pem = arguments.read_file("custom_ca_bundle", &expand_variables(&arguments.context, path))?;
         options.roots = Some(arguments.roots("custom_ca_bundle", &pem)?);
     }
     if arguments.text("retry_mode", &["AWS_RETRY_MODE"]).is_some_and(|mode| mode != "standard" && mode != "adaptive") {
@@ -196,16 +219,19 @@ fn client_options(arguments: &Arguments) -> Result<Options> {
     Ok(options)
 }
 
-/// The endpoints that the arguments or the environment give.
-fn given_endpoints(arguments: &Arguments) -> Result<Endpoints> {
+/// The endpoints that the arguments, the environment or the selected profile give.
+fn given_endpoints(arguments: &Arguments, files: &SharedFiles, profile: &Section) -> Result<Endpoints> {
+    let services = profile.get("services").and_then(|name| files.section("services", name));
     let mut endpoints = Endpoints::new();
     for (service, old_name) in SERVICES {
         let name = format!("endpoints.{service}");
         arguments.exclusive(old_name, &name)?;
         let upper = service.to_uppercase();
         let variables = [&format!("AWS_ENDPOINT_URL_{upper}"), &format!("AWS_{upper}_ENDPOINT"), "AWS_ENDPOINT_URL"];
-        if let Some(url) = arguments.text(&name, &[]).or_else(|| arguments.text(old_name, &variables)) {
-            endpoints.insert(service, arguments.endpoint(&name, &url)?);
+        let given = arguments.text(&name, &[]).or_else(|| arguments.text(old_name, &variables));
+        let in_services = services.and_then(|services| services.get(&format!("{service}.endpoint_url")));
+        if let Some(url) = given.as_deref().or(in_services).or(profile.get("endpoint_url")) {
+            endpoints.insert(service, arguments.endpoint(&name, url)?);
         }
     }
     Ok(endpoints)

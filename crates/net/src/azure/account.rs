@@ -6,17 +6,16 @@ use std::time::Duration;
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use bytes::Bytes;
-use reqsign_core::time::Timestamp;
 use tokio::sync::OnceCell;
 
 use super::entra::Entra;
 use crate::client::HttpRequest;
+use crate::digest::sha256;
 use crate::urls::{self, Url};
 use crate::{Arguments, Client, Options, Request, Response, Result};
 
 const BLOB_VERSION: &str = "2023-11-03";
 const MANAGER_VERSION: &str = "2023-01-01";
-const STORAGE_RESOURCE: &str = "https://storage.azure.com";
 
 /// By names in lower case.
 pub type Headers = BTreeMap<String, String>;
@@ -80,6 +79,26 @@ impl Account {
         Ok(Self { name, client, arguments: arguments.clone(), entra, access: OnceCell::new() })
     }
 
+    /// The headers that give the Blob service a key or a scope to encrypt with: those for reads, and those for writes.
+    pub fn encryption_headers(&self) -> Result<(Headers, Headers)> {
+        const KEY: &str = "customer_provided_key";
+        let key = self.arguments.text(KEY, &["ARM_CUSTOMER_PROVIDED_KEY"]);
+        match (key, self.arguments.text("encryption_scope", &["ARM_ENCRYPTION_SCOPE"])) {
+            (None, None) => Ok((Headers::new(), Headers::new())),
+            (None, Some(scope)) => Ok((Headers::new(), Headers::from([("x-ms-encryption-scope".into(), scope)]))),
+            (Some(key), None) => {
+                let key = self.arguments.customer_key(KEY, &key)?;
+                let headers = Headers::from([
+                    ("x-ms-encryption-algorithm".into(), "AES256".into()),
+                    ("x-ms-encryption-key".into(), BASE64.encode(key)),
+                    ("x-ms-encryption-key-sha256".into(), BASE64.encode(sha256(&key))),
+                ]);
+                Ok((headers.clone(), headers))
+            }
+            (Some(_), Some(_)) => Err(self.arguments.invalid(KEY, "cannot be set with \"encryption_scope\"")),
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -94,7 +113,7 @@ impl Account {
         let mut query = urls::form(request.query.iter().copied());
         let mut headers = request.headers.clone();
         headers.insert("x-ms-version".into(), BLOB_VERSION.into());
-        headers.insert("x-ms-date".into(), Timestamp::now().format_http_date());
+        headers.insert("x-ms-date".into(), jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string());
         match &access.authorization {
             Authorization::SharedKey(key) => {
                 let text = self.text_to_sign(request, &blob_url, &headers);
@@ -102,7 +121,7 @@ impl Account {
                 headers.insert("authorization".into(), format!("SharedKey {}:{}", self.name, BASE64.encode(signature)));
             }
             Authorization::Entra { login } => {
-                let token = self.entra.token(login, STORAGE_RESOURCE).await?;
+                let token = self.entra.storage_token(login).await?;
                 headers.insert("authorization".into(), format!("Bearer {}", token.text));
             }
             Authorization::SharedAccessSignature(signature) if query.is_empty() => query.clone_from(signature),
@@ -203,7 +222,7 @@ impl Account {
         let group = self.arguments.required("resource_group_name", &[]).map_err(|error| {
             error.hint("give it a value so that the account's key can be looked up, or set use_azuread_auth = true")
         })?;
-        let token = self.entra.token(&cloud.login, &cloud.manager_resource).await?;
+        let token = self.entra.manager_token(&cloud.login, &cloud.manager_resource).await?;
         let subscription = self.arguments.required("subscription_id", &["ARM_SUBSCRIPTION_ID"]);
         let subscription = subscription.or_else(|error| token.subscription.ok_or(error))?;
         let url = format!(

@@ -1,75 +1,80 @@
 //! Access tokens from Microsoft Entra ID, by the first way that the arguments allow, in Terraform's order.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::fmt;
 
-use oxisol_syntax::Diagnostic;
-use tokio::sync::Mutex;
+use azure_core::http::ClientMethodOptions;
+use azure_identity::{
+    ClientAssertion, ClientAssertionCredential, ClientAssertionCredentialOptions, ClientSecretCredential,
+    ClientSecretCredentialOptions,
+};
 
-use crate::runtime::run_program;
-use crate::{Arguments, Client, Request, Response, Result, urls};
+use super::certificate::Certificate;
+use super::transport::{ask_library, client_options};
+use super::{Token, cli, managed_identity, no_credentials};
+use crate::renewal::Renewing;
+use crate::{Arguments, Client, Request, Result, urls};
 
-const MANAGED_IDENTITY_ENDPOINT: &str = "http://169.254.169.254/metadata/identity/oauth2/token";
-
-/// Every source hands out tokens with five minutes or more left.
-const REUSE: Duration = Duration::from_secs(4 * 60);
+const STORAGE_RESOURCE: &str = "https://storage.azure.com";
 
 pub(super) struct Entra {
     arguments: Arguments,
     client: Client,
-    /// By resource.
-    tokens: Mutex<HashMap<String, (Instant, Token)>>,
+    /// The library's own cache would fail five minutes before a token expires, if it cannot be renewed.
+    storage: Renewing<Token>,
 }
 
-#[derive(Clone)]
-pub(super) struct Token {
-    pub(super) text: String,
-    /// The one selected in the Azure CLI.
-    pub(super) subscription: Option<String>,
+/// An application that is registered with Entra ID.
+struct Application {
+    tenant: String,
+    client_id: String,
+    token_url: String,
 }
+
+/// A signed token that proves who an application is.
+struct Assertion(String);
 
 impl Entra {
     pub(super) fn new(arguments: &Arguments, client: &Client) -> Self {
-        Self { arguments: arguments.clone(), client: client.clone(), tokens: Mutex::default() }
+        Self { arguments: arguments.clone(), client: client.clone(), storage: Renewing::default() }
     }
 
-    pub(super) async fn token(&self, login: &str, resource: &str) -> Result<Token> {
-        let mut tokens = self.tokens.lock().await;
-        if let Some((issued, token)) = tokens.get(resource)
-            && issued.elapsed() < REUSE
-        {
-            return Ok(token.clone());
-        }
-        let token = self.new_token(login, resource).await?;
-        tokens.insert(resource.to_owned(), (Instant::now(), token.clone()));
-        Ok(token)
+    /// `login` is the address of Entra ID.
+    pub(super) async fn storage_token(&self, login: &str) -> Result<Token> {
+        let sign_in = || async {
+            let token = self.new_token(login, STORAGE_RESOURCE).await?;
+            let expiry = token.expiry;
+            Ok((token, Some(expiry)))
+        };
+        self.storage.get(sign_in).await
+    }
+
+    /// It is not kept, since the resource manager is asked only before the first request to the storage.
+    pub(super) async fn manager_token(&self, login: &str, resource: &str) -> Result<Token> {
+        Box::pin(self.new_token(login, resource)).await
     }
 
     async fn new_token(&self, login: &str, resource: &str) -> Result<Token> {
-        for name in ["client_certificate", "client_certificate_path"] {
-            if self.text(name).is_some() {
-                return Err(self.arguments.invalid(name, "is not supported").hint(
-                    "use OpenID Connect or a client secret, or sign in with `az login --service-principal --certificate`",
-                ));
-            }
-        }
-        let response = if let Some(secret) = self.text_or_file("client_secret", None)? {
-            self.exchange(login, resource, &[("client_secret", &secret)]).await?
+        if let Some(certificate) = Certificate::from_arguments(&self.arguments)? {
+            let application = self.application(login)?;
+            let assertion = certificate.assertion(&application.client_id, &application.token_url)?;
+            self.exchange_assertion(application, assertion, resource).await
+        } else if let Some(secret) = self.text_or_file("client_secret", None)? {
+            let Application { tenant, client_id, token_url } = self.application(login)?;
+            let options =
+                ClientSecretCredentialOptions { client_options: client_options(&self.client, Some(token_url)) };
+            ask_library(ClientSecretCredential::new(&tenant, client_id, secret.into(), Some(options)), resource).await
         } else if let Some(assertion) = self.federated_token().await? {
-            let kind = ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer");
-            self.exchange(login, resource, &[kind, ("client_assertion", &assertion)]).await?
+            self.exchange_assertion(self.application(login)?, assertion, resource).await
         } else if self.flag("use_msi", false)? {
-            self.managed_identity(resource).await?
+            managed_identity::token(&self.arguments, &self.client, self.client_id()?, resource).await
         } else if self.flag("use_cli", true)? {
-            return self.ask_cli(resource).await;
+            cli::token(&self.arguments, resource).await
         } else {
-            return Err(no_credentials("The azurerm backend has none, and \"use_cli\" is off.".into()));
-        };
-        Ok(Token { text: response.success()?.json_text("/access_token")?, subscription: None })
+            Err(no_credentials("The azurerm backend has none, and \"use_cli\" is off"))
+        }
     }
 
-    /// Trades the application's `proof` of who it is for a token.
-    async fn exchange(&self, login: &str, resource: &str, proof: &[(&str, &str)]) -> Result<Response> {
+    fn application(&self, login: &str) -> Result<Application> {
         let mut tenant_variables = vec!["ARM_TENANT_ID"];
         if self.uses_workload_identity()? {
             tenant_variables.push("AZURE_TENANT_ID");
@@ -79,14 +84,20 @@ impl Entra {
             Some(id) => id,
             None => self.arguments.required("client_id", &["ARM_CLIENT_ID"])?,
         };
-        let scope = format!("{resource}/.default");
-        let mut form = vec![("grant_type", "client_credentials"), ("client_id", &client_id), ("scope", &scope)];
-        form.extend_from_slice(proof);
-        let url = format!("{login}/{}/oauth2/v2.0/token", urls::escape(&tenant));
-        self.client.send(&Request::new("POST", url).form(form)).await
+        let token_url = format!("{login}/{}/oauth2/v2.0/token", urls::escape(&tenant));
+        Ok(Application { tenant, client_id, token_url })
     }
 
-    /// The token that a CI system or a cluster issued for this run.
+    async fn exchange_assertion(&self, application: Application, assertion: String, resource: &str) -> Result<Token> {
+        let Application { tenant, client_id, token_url } = application;
+        let options =
+            ClientAssertionCredentialOptions { client_options: client_options(&self.client, Some(token_url)) };
+        let credential = ClientAssertionCredential::new(tenant, client_id, Assertion(assertion), Some(options));
+        ask_library(credential, resource).await
+    }
+
+    /// The token that a CI system or a cluster issued for this run. The library has no source for GitHub Actions, and
+    /// takes the address of Azure Pipelines only from the process's environment.
     async fn federated_token(&self) -> Result<Option<String>> {
         if !self.flag("use_oidc", false)? && !self.uses_workload_identity()? {
             return Ok(None);
@@ -105,8 +116,11 @@ impl Entra {
             "ARM_OIDC_AZURE_SERVICE_CONNECTION_ID",
             "AZURESUBSCRIPTION_SERVICE_CONNECTION_ID",
         ];
+        // Terraform and OpenTofu each have their own name for the argument.
+        let connection = arguments.text("ado_service_connection_id", &[]);
+        let connection = connection.or_else(|| arguments.text("ado_pipeline_service_connection_id", &connections));
         // Azure Pipelines and GitHub Actions each have their own form of the request.
-        let (method, query, field) = match &arguments.text("ado_pipeline_service_connection_id", &connections) {
+        let (method, query, field) = match &connection {
             Some(id) => ("POST", urls::form([("api-version", "7.1"), ("serviceConnectionId", id)]), "/oidcToken"),
             None => ("GET", urls::form([("audience", "api://AzureADTokenExchange")]), "/value"),
         };
@@ -114,35 +128,6 @@ impl Entra {
         let request = Request::new(method, format!("{url}{separator}{query}"));
         let request = request.bearer(&token).header("content-type", "application/json");
         self.client.send(&request).await?.success()?.json_text(field).map(Some)
-    }
-
-    async fn managed_identity(&self, resource: &str) -> Result<Response> {
-        let endpoint = self.text("msi_endpoint").unwrap_or(MANAGED_IDENTITY_ENDPOINT.into());
-        let client_id = self.client_id()?;
-        let mut query = vec![("api-version", "2018-02-01"), ("resource", resource)];
-        if let Some(id) = &client_id {
-            query.push(("client_id", id));
-        }
-        let request = Request::new("GET", format!("{endpoint}?{}", urls::form(query))).header("metadata", "true");
-        self.client.send(&request).await
-    }
-
-    async fn ask_cli(&self, resource: &str) -> Result<Token> {
-        let mut command = self.arguments.context.command("az");
-        command.args(["account", "get-access-token", "--output=json", &format!("--scope={resource}/.default")]);
-        // The CLI takes one or the other.
-        if let Some(id) = self.text("subscription_id") {
-            command.arg(format!("--subscription={id}"));
-        } else if let Some(id) = self.text("tenant_id") {
-            command.arg(format!("--tenant={id}"));
-        }
-        let output = run_program(command).await;
-        let output = output.map_err(|error| no_credentials(format!("The Azure CLI cannot be run: {error}.")))?;
-        let answer: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let text = |name: &str| answer[name].as_str().map(str::to_owned);
-        let refused =
-            || no_credentials(format!("The Azure CLI says: {}", String::from_utf8_lossy(&output.stderr).trim()));
-        Ok(Token { text: text("accessToken").ok_or_else(refused)?, subscription: text("subscription") })
     }
 
     fn client_id(&self) -> Result<Option<String>> {
@@ -181,7 +166,15 @@ fn variable_for(name: &str) -> String {
     format!("ARM_{}", name.to_uppercase())
 }
 
-fn no_credentials(detail: String) -> Diagnostic {
-    Diagnostic::error("Cannot get Azure credentials", detail)
-        .hint("run `az login`, or set ARM_ACCESS_KEY, ARM_SAS_TOKEN, ARM_CLIENT_SECRET, ARM_USE_OIDC or ARM_USE_MSI")
+impl fmt::Debug for Assertion {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Assertion")
+    }
+}
+
+#[async_trait::async_trait]
+impl ClientAssertion for Assertion {
+    async fn secret(&self, _: Option<ClientMethodOptions<'_>>) -> azure_core::Result<String> {
+        Ok(self.0.clone())
+    }
 }

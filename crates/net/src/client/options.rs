@@ -63,7 +63,7 @@ impl Options {
         Ok(options)
     }
 
-    pub(super) fn is_loopback_only(&self) -> bool {
+    pub(crate) fn is_loopback_only(&self) -> bool {
         self.context.non_empty_variable(LOOPBACK_ONLY).is_some()
     }
 

@@ -3,15 +3,16 @@
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 use bytes::Bytes;
 
-use super::credentials::{self, GoogleSigner};
+use super::credentials::Signer;
+use super::universe;
 use crate::client::HttpRequest;
 use crate::digest::sha256;
-use crate::{Arguments, Client, Options, Request, Response, Result, signing, urls};
+use crate::{Arguments, Client, Options, Request, Response, Result, urls};
 
 pub struct Bucket {
     client: Client,
     /// `None` for an emulator.
-    signer: Option<GoogleSigner>,
+    signer: Option<Signer>,
     /// What comes before `/storage/v1`.
     endpoint: String,
     name: String,
@@ -29,10 +30,15 @@ pub struct Object {
 impl Bucket {
     /// Takes the arguments of the `gcs` backend.
     pub fn new(arguments: &Arguments) -> Result<Self> {
-        let universe_variables = ["GOOGLE_BACKEND_UNIVERSE_DOMAIN", "GOOGLE_CLOUD_UNIVERSE_DOMAIN"];
-        if arguments.text("universe_domain", &universe_variables).is_some_and(|domain| domain != "googleapis.com") {
-            return Err(arguments.invalid("universe_domain", "is not supported, other than \"googleapis.com\""));
-        }
+        Self::with_signer(arguments, Signer::for_backend)
+    }
+
+    /// For a module's source, which takes only `bucket`.
+    pub fn for_module(arguments: &Arguments) -> Result<Self> {
+        Self::with_signer(arguments, Signer::for_module)
+    }
+
+    fn with_signer(arguments: &Arguments, signer: fn(&Arguments) -> Result<Signer>) -> Result<Self> {
         let emulator = arguments.variable(&["STORAGE_EMULATOR_HOST"]);
         let endpoint = endpoint(arguments, emulator.as_deref())?;
 
@@ -50,7 +56,7 @@ impl Bucket {
             ];
         }
         let client = Client::new(Options::new(&arguments.context));
-        let signer = if emulator.is_some() { None } else { Some(credentials::signer(arguments, &client)?) };
+        let signer = if emulator.is_some() { None } else { Some(signer(arguments)?) };
         let name = arguments.required("bucket", &[])?;
         Ok(Self { client, signer, endpoint, name, key_headers, kms_key })
     }
@@ -156,14 +162,11 @@ impl Bucket {
     }
 
     async fn sign(&self, request: &Request) -> Result<HttpRequest> {
-        let (mut head, body) = request.to_http()?.into_parts();
+        let mut request = request.to_http()?;
         if let Some(signer) = &self.signer {
-            signer.sign(&mut head, None).await.map_err(|error| {
-                signing::no_credentials("Google Cloud", &error)
-                    .hint("run `gcloud auth application-default login`, or set GOOGLE_CREDENTIALS")
-            })?;
+            request.headers_mut().extend(signer.headers().await?);
         }
-        Ok(HttpRequest::from_parts(head, body))
+        Ok(request)
     }
 }
 
@@ -173,7 +176,7 @@ fn endpoint(arguments: &Arguments, emulator: Option<&str>) -> Result<String> {
         (Some(custom), _) => custom,
         (None, Some(url)) if url.contains("://") => url.to_owned(),
         (None, Some(host)) => format!("http://{host}"),
-        (None, None) => "storage.googleapis.com".to_owned(),
+        (None, None) => format!("storage.{}", universe(arguments)?),
     };
     let url = arguments.endpoint("storage_custom_endpoint", &given)?;
     // A custom endpoint is usually written with the API's path, which uploads must put something before.
