@@ -14,6 +14,17 @@ from harness.servers import LOOPBACK, serving
 
 TOKEN = "the-hosted-token"
 LOG_PIECE = 700
+PERMISSIONS = {"can-queue-run": True, "can-queue-apply": True}
+# A resource's type, by the start of its id.
+TYPES = {
+    "apply": "applies",
+    "cv": "configuration-versions",
+    "org": "entitlement-sets",
+    "plan": "plans",
+    "polchk": "policy-checks",
+    "run": "runs",
+    "ws": "workspaces",
+}
 
 Json = dict[str, Any]
 
@@ -21,8 +32,10 @@ Json = dict[str, Any]
 @dataclass
 class Hosted:
     url: str = ""
-    # What the run's status is at each look. It stays in the last, and in `policy_checked` until it is confirmed.
+    # What the run's status is at each look. It stays in the last, and where it waits for an action.
     statuses: list[str] = field(default_factory=list)
+    # That of both the plan and the apply.
+    phase_status: str = "running"
     # By name: `plan` and `apply` for the logs, and `redacted`.
     files: dict[str, bytes] = field(default_factory=dict)
     # Further answers, by their path under the API's.
@@ -30,20 +43,36 @@ class Hosted:
     permissions: dict[str, bool] = field(default_factory=dict)
     # Each of these paths is first answered with its status.
     hiccups: dict[str, int] = field(default_factory=dict)
+    # Each of these paths is first answered with its statuses, and the client is told to ask again at once.
+    outages: dict[str, list[int]] = field(default_factory=dict)
+    # Further relationships of the run.
+    related: dict[str, list[Json]] = field(default_factory=dict)
     posted: list[str] = field(default_factory=list)
     challenge: str = ""
 
     def run(self) -> Json:
         status = self.statuses[0]
-        is_waiting = status == "policy_checked" and "runs/run-1/actions/apply" not in self.posted
-        self.statuses = self.statuses if is_waiting else self.statuses[1:] or self.statuses
-        related = {"plan": {"id": "plan-1"}, "apply": {"id": "apply-1"}, "policy-checks": [{"id": "polchk-1"}]}
-        attributes = {"status": status, "has-changes": True, "actions": {"is-confirmable": is_waiting}}
+        actions = {path.rsplit("/", 1)[-1] for path in self.posted}
+        is_confirmable = status == "policy_checked" and "apply" not in actions
+        is_held = status.endswith(("policy_override", "awaiting_decision")) and not actions & {"override", "discard"}
+        self.statuses = self.statuses if is_confirmable or is_held else self.statuses[1:] or self.statuses
+        related = {
+            "workspace": identify("ws-1"),
+            "plan": identify("plan-1"),
+            "apply": identify("apply-1"),
+            "policy-checks": [identify("polchk-1")],
+        } | self.related
+        allowed = {"is-confirmable": is_confirmable, "is-discardable": is_held}
+        attributes = {"status": status, "has-changes": True, "actions": allowed}
         return resource("run-1", attributes) | {"relationships": {name: {"data": it} for name, it in related.items()}}
 
 
+def identify(identifier: str) -> Json:
+    return {"id": identifier, "type": TYPES.get(identifier.split("-")[0], "others")}
+
+
 def resource(identifier: str, attributes: Json) -> Json:
-    return {"id": identifier, "attributes": attributes}
+    return identify(identifier) | {"attributes": attributes}
 
 
 @contextmanager
@@ -78,6 +107,11 @@ def start() -> Iterator[Hosted]:
                 self.answer(401, {"errors": [{"title": "unauthorized"}]})
             elif status := hosted.hiccups.pop(path, None):
                 self.answer(status)
+            elif statuses := hosted.outages.get(path):
+                status = statuses.pop(0)
+                self.answer(status, headers={"X-RateLimit-Reset": "0.001"} if status == 429 else {"Retry-After": "0"})
+            elif path == "ping":
+                self.answer(204, headers={"TFP-API-Version": "2.6"})
             else:
                 hosted.posted += [path] if self.command == "POST" else []
                 self.serve(path)
@@ -85,16 +119,24 @@ def start() -> Iterator[Hosted]:
         do_POST = do_GET
 
         def serve(self, path: str) -> None:
+            settings = {"name": "main", "execution-mode": "remote", "terraform-version": "latest"}
+            workspace = resource("ws-1", settings | {"permissions": PERMISSIONS | hosted.permissions})
             answers = {
                 "account/details": resource("user-1", {"username": "ada"}),
-                "organizations/acme/workspaces/main": resource(
-                    "ws-1", {"name": "main", "permissions": hosted.permissions}
-                ),
+                "organizations/acme/workspaces/main": workspace,
+                "workspaces/ws-1": workspace,
+                "organizations/acme/entitlement-set": resource("org-1", {"operations": True}),
                 "workspaces/ws-1/configuration-versions": resource("cv-1", {"upload-url": f"{store}/upload"}),
                 "configuration-versions/cv-1": resource("cv-1", {"status": "uploaded"}),
-                "plans/plan-1": resource("plan-1", {"log-read-url": f"{store}/plan"}),
-                "applies/apply-1": resource("apply-1", {"log-read-url": f"{store}/apply"}),
+                "plans/plan-1": resource("plan-1", {"status": hosted.phase_status, "log-read-url": f"{store}/plan"}),
+                "applies/apply-1": resource(
+                    "apply-1", {"status": hosted.phase_status, "log-read-url": f"{store}/apply"}
+                ),
+                "runs/run-1/run-events": [],
                 "runs/run-1/actions/apply": None,
+                "runs/run-1/actions/discard": None,
+                "policy-checks/polchk-1/actions/override": resource("polchk-1", {"status": "overridden"}),
+                "task-stages/ts-1/actions/override": None,
             } | hosted.resources
             if path in ("runs", "runs/run-1"):
                 self.answer(200, {"data": hosted.run()})

@@ -12,8 +12,8 @@ mod client;
 pub mod wire;
 
 pub use self::client::{
-    Authorization, DEFAULT_HOST, Lock, Log, Organization, Pace, Run, RunOptions, RunStage, Tags, Workspace,
-    WorkspaceFilter, check_host_name, user_of,
+    Authorization, DEFAULT_HOST, FailedCheck, Lock, Log, Organization, Pace, PolicyReport, Run, RunOptions, RunStage,
+    Tags, Workspace, WorkspaceFilter, check_host_name, user_of,
 };
 
 type Result<T, E = oxisol_syntax::Diagnostic> = std::result::Result<T, E>;

@@ -1,13 +1,14 @@
 //! Following one run from its queue to its end. An interrupt stops the run, and its end is still waited for.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use oxisol_syntax::Diagnostic;
 use oxisol_tfe::wire::{RunPhase, RunStatus};
 use oxisol_tfe::{Pace, Run, RunStage};
 
-use super::Remote;
 use super::log::{Form, Printer, say};
+use super::{Remote, policies};
 use crate::flags::Operation;
 use crate::ui::Ui;
 use crate::{Result, approval};
@@ -16,6 +17,16 @@ use crate::{Result, approval};
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
 /// A log's own end comes sooner, so the status is only a safeguard while one is read.
 const STATUS_PAUSE: Duration = Duration::from_millis(500);
+
+/// What to do when a policy or a run task holds the run until someone overrides it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum OnFailedCheck {
+    /// Offer to override it, or else wait for someone who may.
+    Ask,
+    /// As OpenTofu does under `-auto-approve`, if the token may. Any other failure is an error.
+    OverrideSoftFailure,
+    Fail,
+}
 
 pub(super) struct Follower<'a> {
     remote: &'a Remote<'a>,
@@ -27,20 +38,35 @@ pub(super) struct Follower<'a> {
     stop: Option<&'static str>,
     /// The stage in which the server was last asked to stop it. It may have moved on before it heard.
     asked_in: Option<RunStage>,
+    on_failed_check: OnFailedCheck,
+    /// The status in which failed checks were last dealt with. The run keeps it for a moment after an override.
+    decided_in: Option<String>,
+    /// The ids of the policy reports that were shown.
+    shown_reports: BTreeSet<String>,
 }
 
 impl<'a> Follower<'a> {
-    pub(super) fn new(remote: &'a Remote<'a>, run: Run, operation: &Operation) -> Self {
+    pub(super) fn new(remote: &'a Remote<'a>, run: Run, operation: &Operation, on_failed_check: OnFailedCheck) -> Self {
         let patience =
             operation.lock.for_operation("").map(|locking| locking.timeout).filter(|timeout| !timeout.is_zero());
-        let follower = Self { remote, ui: remote.ui, run, patience, stop: None, asked_in: None };
+        let follower = Self {
+            remote,
+            ui: remote.ui,
+            run,
+            patience,
+            stop: None,
+            asked_in: None,
+            on_failed_check,
+            decided_in: None,
+            shown_reports: BTreeSet::new(),
+        };
         follower.say(&format!("Running on the server. Ctrl-C stops the run.\n{}", follower.run.url()));
         follower
     }
 
     /// Until the plan is made and checked. Fails if the run has.
     pub(super) fn plan(&mut self) -> Result<()> {
-        self.wait(|run| !matches!(run.stage(), RunStage::Pending | RunStage::BeforePlan))?;
+        self.wait(|run| !run.is_before_plan())?;
         let printer = self.read_log(RunPhase::Plan, RunStage::Planning)?;
         self.reload()?;
         self.wait(|run| !matches!(run.stage(), RunStage::Pending | RunStage::BeforePlan | RunStage::Planning))?;
@@ -58,7 +84,7 @@ impl<'a> Follower<'a> {
                 || is_past_checks
                 || !matches!(run.stage(), RunStage::Planned | RunStage::NeedsDecision)
         })?;
-        self.show_policy_reports()?;
+        self.show_policy_reports();
         self.check()
     }
 
@@ -104,6 +130,7 @@ impl<'a> Follower<'a> {
         }
         self.reload()?;
         self.wait(|run| matches!(run.stage(), RunStage::Succeeded | RunStage::Failed))?;
+        self.show_policy_reports();
         self.check()?;
         if self.run.has_status(RunStatus::Applied) {
             return Ok(Some(form.unwrap_or(Form::Text)));
@@ -115,11 +142,75 @@ impl<'a> Follower<'a> {
         Ok(form)
     }
 
-    fn show_policy_reports(&self) -> Result<(), Diagnostic> {
-        for report in self.run.policy_reports()? {
-            self.say(&report);
+    /// The server enforces its policies either way, so a report that cannot be had does not fail the run.
+    fn show_policy_reports(&mut self) {
+        match self.run.policy_reports(&mut self.shown_reports) {
+            Ok(reports) => {
+                for report in reports {
+                    self.say(&policies::describe(report));
+                }
+            }
+            Err(error) => {
+                let warning = Diagnostic::warning("Cannot show the policy results", error.detail.clone());
+                self.ui.show(warning.hint(format!("see {}", self.run.url())).into());
+            }
+        }
+    }
+
+    /// Deals with the checks that hold the run, once for each status that it is held in.
+    fn decide(&mut self) -> Result<(), Diagnostic> {
+        let status = Some(self.run.status().to_string());
+        if self.decided_in == status {
+            return Ok(());
+        }
+        self.show_policy_reports();
+        let checks = self.run.failed_checks().map_err(|error| self.lost(error))?;
+        // Someone may have decided meanwhile.
+        self.reload()?;
+        if Some(self.run.status().to_string()) != status {
+            return Ok(());
+        }
+        self.decided_in = status;
+        let url = self.run.url();
+        let may_override = !checks.is_empty() && checks.iter().all(|check| check.may_override);
+        let is_soft_failure = checks.iter().all(|check| check.is_soft_failure);
+        let overrides = match self.on_failed_check {
+            OnFailedCheck::OverrideSoftFailure if may_override && is_soft_failure => true,
+            OnFailedCheck::Ask if may_override => self.ask_for_override()?,
+            OnFailedCheck::Ask => {
+                self.say(&format!("A check failed. Waiting for someone to override it or discard the run: {url}"));
+                false
+            }
+            OnFailedCheck::OverrideSoftFailure | OnFailedCheck::Fail => {
+                let detail = format!("A policy or a run task holds the run until someone overrides it: {url}");
+                let error = Diagnostic::error("A check of the run failed", detail);
+                return Err(error.hint("override the check or discard the run on that page"));
+            }
+        };
+        if overrides {
+            for check in &checks {
+                self.run.override_check(check).map_err(|error| self.lost(error))?;
+            }
+            self.say("The failed check was overridden.");
         }
         Ok(())
+    }
+
+    /// Has the run discarded unless the answer is yes. Someone may decide on its page instead.
+    fn ask_for_override(&mut self) -> Result<bool, Diagnostic> {
+        let run = &mut self.run;
+        let mut pace = Pace::default();
+        let mut is_settled = || pace.is_due() && run.reload().is_ok() && run.stage() != RunStage::NeedsDecision;
+        if self.ui.confirm_unless("A check failed. Override it?", "", &mut is_settled) == Ok(true) {
+            return Ok(true);
+        }
+        self.reload()?;
+        if self.run.stage() == RunStage::NeedsDecision {
+            self.stop = Some("Its failed check was not overridden");
+        } else {
+            self.say("Someone has decided on the server.");
+        }
+        Ok(false)
     }
 
     fn say(&self, text: &str) {
@@ -184,7 +275,12 @@ impl<'a> Follower<'a> {
             if is_there(&self.run) && !(self.stop.is_some() && stage == RunStage::Planned) {
                 return Ok(());
             }
-            if started.elapsed() > NOTICEABLE_WAIT && announced != Some(stage) {
+            if stage != RunStage::NeedsDecision {
+                self.decided_in = None;
+            } else if self.stop.is_none() {
+                self.decide()?;
+            }
+            if stage != RunStage::NeedsDecision && started.elapsed() > NOTICEABLE_WAIT && announced != Some(stage) {
                 announced = Some(stage);
                 self.announce(stage)?;
             }
@@ -199,13 +295,6 @@ impl<'a> Follower<'a> {
                 Some(holder) => format!("Waiting in the workspace's queue, behind {holder}..."),
                 None => "Waiting in the workspace's queue...".into(),
             }),
-            RunStage::NeedsDecision => {
-                self.show_policy_reports()?;
-                self.say(&format!(
-                    "A check failed. Waiting for someone to override it or discard the run: {}",
-                    self.run.url()
-                ));
-            }
             _ => {
                 let status = self.run.status().to_string().replace('_', " ");
                 self.say(&format!("Waiting for the server: the run is {status}..."));

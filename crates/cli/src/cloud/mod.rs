@@ -3,6 +3,7 @@
 mod follow;
 mod log;
 mod operation;
+mod policies;
 mod variables;
 
 use std::path::Path;

@@ -14,7 +14,7 @@ use oxisol_tfe::wire::{NewRun, RunPhase, RunStatus};
 use oxisol_tfe::{Run, RunOptions, RunStage};
 
 use super::Remote;
-use super::follow::Follower;
+use super::follow::{Follower, OnFailedCheck};
 use super::log::{Form, plan_to_show, read_plan};
 use crate::Result;
 use crate::flags::{JsonDocument, Operation};
@@ -94,7 +94,7 @@ impl Remote<'_> {
             return Err(error.hint("make a new one with `oxisol plan -out=FILE`").into());
         }
         watch_signals(self.ui)?;
-        self.finish(Follower::new(self, run, operation))
+        self.finish(Follower::new(self, run, operation, OnFailedCheck::Fail))
     }
 
     pub(super) fn show(&self, run: &Run, document: &JsonDocument) -> Result<ExitCode> {
@@ -142,7 +142,12 @@ impl Remote<'_> {
         self.ui.show_warnings();
         let configuration = self.workspace.upload(&options, self.project.data_folder.path())?;
         watch_signals(self.ui)?;
-        Ok(Follower::new(self, self.workspace.start_run(&configuration, &options)?, operation))
+        let on_failed_check = match purpose {
+            Purpose::Speculate | Purpose::Save => OnFailedCheck::Fail,
+            Purpose::AskAndApply => OnFailedCheck::Ask,
+            Purpose::Apply => OnFailedCheck::OverrideSoftFailure,
+        };
+        Ok(Follower::new(self, self.workspace.start_run(&configuration, &options)?, operation, on_failed_check))
     }
 
     /// Follows the apply of a run that may go ahead, and says what its log does not.

@@ -41,6 +41,11 @@ pub(crate) fn run(Arguments { host: name }: Arguments, ui: &mut Ui) -> Result<Ex
     let place = store_token(&ui.context, &name, &token)?;
     let user = user.map(|user| format!(" as {user}")).unwrap_or_default();
     cloud::say(ui, &format!("Success! Logged in to {name}{user}. The token is in {place}."));
+    if is_server {
+        let detail = "The server or an organization may limit how long this token lasts, whatever expiry you chose.";
+        let warning = Diagnostic::warning("Token TTL policy", detail);
+        ui.warn(warning.hint(format!("when it is refused, run `oxisol login {name}` again")));
+    }
     if find_host(&ui.context, &name)?.token != Some(token) {
         let detail = "A TF_TOKEN_ variable or a `credentials` block wins over it, or TF_CLI_CONFIG_FILE hides it.";
         ui.warn(Diagnostic::warning("The new token is not the one in use", detail));

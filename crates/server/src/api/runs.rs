@@ -57,7 +57,7 @@ pub(super) fn show(call: &Call, run: &Run, workspace: &Workspace, within: &Withi
         configuration_version: ToOne::new(ResourceType::ConfigurationVersions, &run.configuration_id),
         plan: ToOne::new(ResourceType::Plans, run.phase_id(RunPhase::Plan)),
         apply: ToOne::new(ResourceType::Applies, run.phase_id(RunPhase::Apply)),
-        policy_checks: None,
+        ..wire::RunRelationships::default()
     };
     Resource::with_relationships(ResourceType::Runs, &run.id, attributes, relationships)
 }

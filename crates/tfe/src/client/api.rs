@@ -1,11 +1,11 @@
 //! Requests in JSON:API.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use oxisol_context::Context;
 use oxisol_net::urls::{self, Url};
-use oxisol_net::{Backoff, Client, Host, Options, Request, Response, Retries, block_on};
+use oxisol_net::{Backoff, Client, Host, Options, Request, Response, Retries, block_on, is_transient_status};
 use oxisol_syntax::Diagnostic;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,14 +16,17 @@ use crate::wire::{Document, MEDIA_TYPE, Resource};
 const SERVICES: [&str; 2] = ["tfe.v2", "tfe.v2.1"];
 const MOST_REDIRECTS: usize = 10;
 const LARGEST_PAGE: &str = "100";
-const RETRIES_WHEN_THROTTLED: Retries =
-    Retries { count: 6, first_pause: Duration::from_millis(250), longest_pause: Duration::from_secs(8) };
+/// About six minutes in all, as in HashiCorp's own client. That outlasts a rate limit and most maintenance.
+const RETRIES_WHEN_BUSY: Retries =
+    Retries { count: 30, first_pause: Duration::from_millis(200), longest_pause: Duration::from_secs(15) };
+const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
 /// Also the answer for what the token may not see.
 pub(super) const NOT_FOUND: u16 = 404;
 pub(super) const CONFLICT: u16 = 409;
 const UNAUTHORIZED: u16 = 401;
 const TOO_MANY_REQUESTS: u16 = 429;
+const BUSY: [u16; 4] = [TOO_MANY_REQUESTS, 502, 503, 504];
 
 #[derive(Clone)]
 pub(super) struct Api {
@@ -54,6 +57,14 @@ pub(super) fn resource_of<A: Part, R: Part>(response: Response) -> Result<Resour
 fn without_path(mut error: Diagnostic, url: &Url) -> Diagnostic {
     error.detail = error.detail.replace(url.path(), "/...");
     error
+}
+
+/// HCP Terraform gives the seconds until its rate limit resets, with a fraction.
+fn asked_pause(response: &Response) -> Option<Duration> {
+    let until_reset = response.header("x-ratelimit-reset").parse().ok();
+    let until_reset = until_reset.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    // That header may come with any answer, but says when to try again only with this one.
+    if response.status == TOO_MANY_REQUESTS { response.retry_after().or(until_reset) } else { response.retry_after() }
 }
 
 fn base_url(host: &Host) -> Option<Url> {
@@ -117,7 +128,7 @@ impl Api {
             let request = if has_token { self.with_token("GET", &url) } else { Self::without_token("GET", &url) };
             // An address on another origin is a signed one, such as that of a state in a bucket.
             let is_signed = url.origin() != self.base.origin();
-            let response = match block_on(self.client.send(&request)) {
+            let response = match self.send_patiently(&request) {
                 Ok(response) if is_signed && response.status >= 400 => {
                     return Err(without_path(response.refusal(), &url));
                 }
@@ -172,26 +183,60 @@ impl Api {
     /// For a request that does no harm if it arrives twice.
     pub(super) fn send(&self, method: &str, path: &str, body: &impl Serialize) -> Result<Response> {
         let request = self.with_body(method, path, body)?;
-        self.check_token(block_on(self.client.send(&request))?)
+        self.check_token(self.send_patiently(&request)?)
     }
 
     /// As [`Self::send`], with no body.
     pub(super) fn send_empty(&self, method: &str, path: &str) -> Result<Response> {
         let request = self.with_token(method, &self.url(path)?);
-        self.check_token(block_on(self.client.send(&request))?)
+        self.check_token(self.send_patiently(&request)?)
     }
 
     /// Repeats the request only where the server says that it turned it away.
     pub(super) fn create_once<A: Part, R: Part>(&self, path: &str, body: &impl Serialize) -> Result<Resource<A, R>> {
         let request = self.with_body("POST", path, body)?;
-        let mut backoff = Backoff::new(RETRIES_WHEN_THROTTLED);
+        let mut backoff = Backoff::new(RETRIES_WHEN_BUSY);
         loop {
             let response = self.send_once(&request)?;
-            match backoff.next_pause(None) {
-                Some(pause) if response.status == TOO_MANY_REQUESTS => std::thread::sleep(pause),
-                _ => return resource_of(self.check_token(response)?),
+            if response.status != TOO_MANY_REQUESTS || !self.wait_while_busy(&mut backoff, &response) {
+                return resource_of(self.check_token(response)?);
             }
         }
+    }
+
+    /// Repeats a request for minutes while the server says that it is busy, and for seconds after any other failure
+    /// that may pass. A wrong host or certificate should not take minutes to show.
+    fn send_patiently(&self, request: &Request) -> Result<Response> {
+        let mut when_busy = Backoff::new(RETRIES_WHEN_BUSY);
+        let mut otherwise = Backoff::new(Retries::default());
+        loop {
+            let outcome = self.send_once(request);
+            match &outcome {
+                Ok(response) if !is_transient_status(response.status) => return outcome,
+                // After an interrupt, a state that is being stored still gets the usual attempts.
+                Ok(response) if BUSY.contains(&response.status) && !self.context.interrupt().is_raised() => {
+                    if !self.wait_while_busy(&mut when_busy, response) && !self.context.interrupt().is_raised() {
+                        return outcome;
+                    }
+                }
+                _ => match otherwise.next_pause(None) {
+                    Some(pause) => std::thread::sleep(pause),
+                    None => return outcome,
+                },
+            }
+        }
+    }
+
+    /// False if no attempt is left, or if the wait was interrupted.
+    fn wait_while_busy(&self, backoff: &mut Backoff, response: &Response) -> bool {
+        let Some(pause) = backoff.next_pause(asked_pause(response)) else { return false };
+        log::warn!("{} answered {}, so the request is repeated in {pause:?}", self.host, response.status);
+        let started = Instant::now();
+        while !self.context.interrupt().is_raised() {
+            let Some(rest) = pause.checked_sub(started.elapsed()) else { return true };
+            std::thread::sleep(rest.min(INTERRUPT_POLL));
+        }
+        false
     }
 
     fn send_once(&self, request: &Request) -> Result<Response> {
@@ -202,7 +247,7 @@ impl Api {
     pub(super) fn transfer(&self, method: &str, url: &str, body: Bytes) -> Result<Bytes> {
         let url = self.url(url)?;
         let request = Self::without_token(method, &url).body(body);
-        let response = block_on(self.client.send(&request)).and_then(Response::success);
+        let response = self.send_patiently(&request).and_then(Response::success);
         Ok(response.map_err(|error| without_path(error, &url))?.body)
     }
 

@@ -2,6 +2,7 @@
 
 mod api;
 mod archive;
+mod checks;
 mod log;
 mod oauth;
 mod organization;
@@ -14,6 +15,7 @@ mod workspace;
 use oxisol_net::urls::Url;
 use oxisol_syntax::Diagnostic;
 
+pub use self::checks::{FailedCheck, PolicyReport};
 pub use self::log::Log;
 pub use self::oauth::{Authorization, user_of};
 pub use self::organization::{Organization, WorkspaceFilter};

@@ -65,7 +65,7 @@ impl RunStage {
             // These are HCP Terraform's own.
             MaybeKnown::Other(word) => match word.as_str() {
                 "fetching" | "fetching_completed" | "queuing" => Self::BeforePlan,
-                word if word.ends_with("awaiting_decision") || word == "policy_override" => Self::NeedsDecision,
+                word if word.ends_with("awaiting_decision") || word.ends_with("policy_override") => Self::NeedsDecision,
                 word if word.starts_with("pre_plan") => Self::BeforePlan,
                 "force_canceled" | "policy_soft_failed" => Self::Failed,
                 // All others are checks between the plan and the apply, and a new one is most likely to be one too.
@@ -193,6 +193,12 @@ impl Run {
         RunStage::of(self.status())
     }
 
+    /// It may also be waiting for a decision about a task that runs before the plan.
+    pub fn is_before_plan(&self) -> bool {
+        matches!(self.stage(), RunStage::Pending | RunStage::BeforePlan)
+            || matches!(self.status(), MaybeKnown::Other(word) if word.starts_with("pre_plan"))
+    }
+
     pub fn is_canceled(&self) -> bool {
         match self.status() {
             MaybeKnown::Known(status) => *status == RunStatus::Canceled,
@@ -299,21 +305,11 @@ impl Run {
         if plan.is_object() { Ok(plan) } else { Err(response.malformed("plan")) }
     }
 
-    /// The reports of HCP Terraform's policy checks.
-    pub fn policy_reports(&self) -> Result<Vec<String>> {
-        let Some(checks) = &self.resource.relationships.policy_checks else { return Ok(Vec::new()) };
-        let mut reports = Vec::new();
-        for check in &checks.data {
-            let response = self.api().fetch(&format!("policy-checks/{}/output", escape(&check.id)))?;
-            // A check that has not run has no report.
-            if response.status == 200 {
-                reports.push(String::from_utf8_lossy(&response.body).into());
-            }
-        }
-        Ok(reports)
+    pub(super) fn relationships(&self) -> &wire::RunRelationships {
+        &self.resource.relationships
     }
 
-    fn api(&self) -> &Api {
+    pub(super) fn api(&self) -> &Api {
         self.workspace.api()
     }
 }

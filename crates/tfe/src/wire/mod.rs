@@ -5,6 +5,7 @@
 //! that changes settings is read strictly, since a mistake in it must not pass for "leave that as it is".
 
 mod access;
+mod checks;
 mod discovery;
 mod document;
 mod organizations;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 pub use self::access::*;
+pub use self::checks::*;
 pub use self::discovery::*;
 pub use self::document::*;
 pub use self::organizations::*;

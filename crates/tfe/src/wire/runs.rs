@@ -181,6 +181,10 @@ lenient_structs! {
         pub apply: ToOne,
         #[serde(skip_serializing_if = "Option::is_none")]
         pub policy_checks: Option<ToMany>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub task_stages: Option<ToMany>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub tf_policy_evaluations: Option<ToMany>,
     }
 
     pub struct NewRunRelationships {
