@@ -16,6 +16,7 @@ class HttpState:
     states: dict[str, bytes] = field(default_factory=dict)
     locks: dict[str, bytes] = field(default_factory=dict)
     is_full: bool = False
+    write_count: int = 0
 
 
 @contextmanager
@@ -34,6 +35,7 @@ def start() -> Iterator[HttpState]:
                 self.answer(423, lock)
             else:
                 server.states[self.route] = state
+                server.write_count += 1
                 self.answer(200)
 
         def do_LOCK(self) -> None:

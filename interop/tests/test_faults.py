@@ -1,12 +1,16 @@
 """A full disk, a store that fails, and a state that changed under a journal."""
 
+import os
 import re
+import signal
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
 from harness import backends
+from harness.cloud import read_until
 from harness.http_state import HttpState
 from harness.project import Project
 from harness.servers import wait_until
@@ -118,3 +122,31 @@ def test_a_journal_is_not_replayed_over_a_colleagues_work(project: Project, http
     follow_hint(project, warning)
     assert addresses(project, Engine.TERRAFORM) == ["early", "stall", "theirs"]
     assert "not replayed" not in project.run("plan").output
+
+
+def test_the_persist_interval_saves_writes(project: Project, http_state: HttpState) -> None:
+    backends.http(http_state.url).configure(project)
+    # That is longer than the usual pause between snapshots.
+    project.write(STALL.replace("touch stalled", "sleep 2; touch release"))
+    project.run("init")
+    project.environment["TF_STATE_PERSIST_INTERVAL"] = "3000"
+    project.apply()
+    assert http_state.write_count == 1
+
+
+def test_an_interrupt_ends_the_persist_interval(project: Project, http_state: HttpState) -> None:
+    backends.http(http_state.url).configure(project)
+    project.write("""
+        resource "terraform_data" "early" { input = "1h" }
+        resource "time_sleep" "slow" { create_duration = terraform_data.early.output }""")
+    project.run("init")
+    project.environment["TF_STATE_PERSIST_INTERVAL"] = "3000"
+    with project.start("apply", "-auto-approve", "-no-color") as process:
+        read_until(process, "time_sleep.slow: Creating")
+        # A frozen provider stands for an operation that does not heed the interrupt.
+        for children in Path(f"/proc/{process.pid}/task").glob("*/children"):
+            for child in children.read_text().split():
+                os.kill(int(child), signal.SIGSTOP)
+        process.send_signal(signal.SIGINT)
+        wait_until(lambda: http_state.write_count > 0, "a snapshot")
+    assert b'"early"' in next(iter(http_state.states.values()))
