@@ -13,6 +13,19 @@ const MAX_ENTRIES: usize = 200_000;
 const MAX_LINK_LENGTH: u64 = 4096;
 const BUFFER_SIZE: usize = 256 << 10;
 
+/// Stands in for a configuration file that is a link out of its archive. It is not valid in either syntax, so a module
+/// that needs the file fails, where it would otherwise lose the file's resources in silence.
+const LEFT_OUT: &str = "This file was a link that leads out of its archive.\n";
+const CONFIGURATION_SUFFIXES: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+
+/// What becomes of a name that starts with a slash, and of a link that leads out of the archive.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Strays {
+    Refuse,
+    /// The slash is dropped, and the link is left out. Published modules have both, and Terraform installs them.
+    Tolerate,
+}
+
 pub(crate) struct Entry<'a> {
     pub(crate) name: PathBuf,
     pub(crate) content: &'a mut dyn Read,
@@ -66,8 +79,8 @@ pub(crate) fn each_zip_entry(path: &Path, mut visit: impl FnMut(Entry<'_>) -> io
     Ok(())
 }
 
-pub(crate) fn unpack_zip(path: &Path, root: &Path) -> io::Result<()> {
-    let mut unpacker = Unpacker::new(root)?;
+pub(crate) fn unpack_module_zip(path: &Path, root: &Path) -> io::Result<()> {
+    let mut unpacker = Unpacker { strays: Strays::Tolerate, ..Unpacker::new(root)? };
     each_zip_entry(path, |entry| unpacker.add(entry))?;
     unpacker.finish()
 }
@@ -90,8 +103,12 @@ pub(crate) fn unpack_provider(path: &Path, root: &Path) -> io::Result<()> {
 }
 
 pub fn unpack_tar(reader: impl Read, root: &Path) -> io::Result<()> {
+    unpack_tar_with(reader, root, Strays::Refuse)
+}
+
+pub(crate) fn unpack_tar_with(reader: impl Read, root: &Path, strays: Strays) -> io::Result<()> {
     use tar::EntryType::{Continuous, Directory, GNUSparse, Link, Regular, Symlink, XGlobalHeader};
-    let mut unpacker = Unpacker::new(root)?;
+    let mut unpacker = Unpacker { strays, ..Unpacker::new(root)? };
     let mut bytes = 0_u64;
     for (position, entry) in tar::Archive::new(reader.take(MAX_BYTES)).entries()?.enumerate() {
         let mut entry = entry?;
@@ -117,25 +134,32 @@ pub fn unpack_tar(reader: impl Read, root: &Path) -> io::Result<()> {
 /// Links are made last, so that nothing is ever written through one.
 pub(crate) struct Unpacker<'a> {
     root: &'a Path,
+    strays: Strays,
     links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl<'a> Unpacker<'a> {
     pub(crate) fn new(root: &'a Path) -> io::Result<Self> {
-        fs::create_dir_all(root).map(|()| Self { root, links: Vec::new() })
+        fs::create_dir_all(root).map(|()| Self { root, strays: Strays::Refuse, links: Vec::new() })
     }
 
     pub(crate) fn add_file(&mut self, name: &str, mut content: &[u8]) -> io::Result<()> {
         self.add(Entry { name: name.into(), content: &mut content, kind: EntryKind::File { is_executable: false } })
     }
 
-    fn place(&self, name: &Path) -> io::Result<PathBuf> {
-        let is_inside = name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        if is_inside { Ok(self.root.join(name)) } else { Err(refuse(name, "leads out of its folder")) }
+    /// The name as a path that is relative to the root, and stays inside it.
+    fn relative(&self, name: &Path) -> io::Result<PathBuf> {
+        let relative = match name.strip_prefix("/") {
+            Ok(rest) if self.strays == Strays::Tolerate => rest,
+            _ => name,
+        };
+        let is_inside = relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        if is_inside { Ok(relative.into()) } else { Err(refuse(name, "leads out of its folder")) }
     }
 
     fn add(&mut self, Entry { name, content, kind }: Entry<'_>) -> io::Result<()> {
-        let path = self.place(&name)?;
+        let name = self.relative(&name)?;
+        let path = self.root.join(&name);
         if !matches!(kind, EntryKind::Folder) {
             files::create_parent(&path)?;
         }
@@ -148,7 +172,7 @@ impl<'a> Unpacker<'a> {
                 io::copy(content, &mut writer)?;
                 writer.flush()
             }
-            EntryKind::HardLink => fs::hard_link(self.place(&read_link_target(content)?)?, path),
+            EntryKind::HardLink => fs::hard_link(self.root.join(self.relative(&read_link_target(content)?)?), path),
             EntryKind::Link => {
                 self.links.push((name, read_link_target(content)?));
                 Ok(())
@@ -157,7 +181,8 @@ impl<'a> Unpacker<'a> {
     }
 
     fn finish(self) -> io::Result<()> {
-        let escapes = |name| Err(refuse(name, "is a link that leads out of its folder"));
+        let mut made = Vec::new();
+        let mut escaping = Vec::new();
         for (name, target) in &self.links {
             // How far below the root the target lies, or `None` if its path ever leaves the root.
             let depth = name.with_file_name(target).components().try_fold(0_usize, |depth, part| match part {
@@ -166,18 +191,34 @@ impl<'a> Unpacker<'a> {
                 Component::ParentDir => depth.checked_sub(1),
                 Component::RootDir | Component::Prefix(_) => None,
             });
-            if depth.is_none() {
-                return escapes(name);
+            if depth.is_some() {
+                symlink(target, self.root.join(name))?;
+                made.push(name);
+            } else {
+                escaping.push(name);
             }
-            symlink(target, self.root.join(name))?;
         }
         // A link may pass through another, so only the file system can tell where it ends.
         let root = self.root.canonicalize()?;
-        for (name, _) in &self.links {
+        let mut dangling = Vec::new();
+        for name in made {
             match optional(root.join(name).canonicalize())? {
-                Some(end) if end.starts_with(&root) => {}
-                Some(_) => return escapes(name),
-                None => fs::remove_file(root.join(name))?,
+                Some(end) if end.starts_with(&root) => continue,
+                Some(_) => escaping.push(name),
+                None => dangling.push(name),
+            }
+            fs::remove_file(root.join(name))?;
+        }
+        if self.strays == Strays::Refuse {
+            return escaping.first().map_or(Ok(()), |name| Err(refuse(name, "is a link that leads out of its folder")));
+        }
+        // A link to one that was left out now leads nowhere.
+        if !escaping.is_empty() {
+            escaping.extend(dangling);
+        }
+        for name in escaping {
+            if CONFIGURATION_SUFFIXES.iter().any(|suffix| name.to_string_lossy().ends_with(suffix)) {
+                File::create_new(root.join(name))?.write_all(LEFT_OUT.as_bytes())?;
             }
         }
         Ok(())
@@ -244,6 +285,28 @@ mod tests {
             assert_eq!(files::names(folder.path()).unwrap(), ["outside"]);
             assert_eq!(fs::read_to_string(&outside).unwrap(), "kept");
         }
+    }
+
+    #[test]
+    fn a_module_loses_its_leading_slashes_and_its_links_to_the_outside() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().join("root");
+        fs::write(folder.path().join("outside"), "kept").unwrap();
+        let entries = [
+            (Regular, "/main.tf", "text"),
+            (Symlink, "/a/inside", "../main.tf"),
+            (Symlink, "relative", "../outside"),
+            (Symlink, "a/up", ".."),
+            (Symlink, "through", "a/up/../outside"),
+            (Symlink, "shared.tf", "../outside"),
+            (Symlink, "second.tf", "relative"),
+        ];
+        unpack_tar_with(&tar(&entries)[..], &root, Strays::Tolerate).unwrap();
+        let expected = ["a/inside", "a/up", "main.tf", "second.tf", "shared.tf"];
+        assert_eq!(files::walk(&root).unwrap(), expected.map(PathBuf::from));
+        assert_eq!(fs::read_to_string(root.join("shared.tf")).unwrap(), LEFT_OUT);
+        assert_eq!(fs::read_to_string(folder.path().join("outside")).unwrap(), "kept");
+        assert!(unpack_tar_with(&tar(&[(Regular, "/../outside", "x")])[..], &root, Strays::Tolerate).is_err());
     }
 
     #[test]

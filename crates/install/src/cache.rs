@@ -18,6 +18,9 @@ const USE_PRECISION: Duration = Duration::from_secs(3600);
 pub struct Cache(Option<PathBuf>);
 
 impl Cache {
+    /// The name of the folder for providers' schemas.
+    pub const SCHEMAS: &str = "schemas";
+
     /// `OXISOL_CACHE_DIR`, or `oxisol` in `XDG_CACHE_HOME` or `~/.cache`.
     pub fn of(context: &Context) -> Self {
         let folder = |name| context.variable_os(name).filter(|path| !path.is_empty()).map(|path| context.resolve(path));

@@ -20,8 +20,10 @@ mod lock_file;
 mod modules;
 #[cfg_attr(not(feature = "remote"), path = "offline.rs")]
 mod network;
+mod oci_repository;
 mod parallel;
 mod providers;
+mod pruning;
 #[cfg(test)]
 mod tests;
 
@@ -32,6 +34,8 @@ pub use lock_file::{LOCK_FILE, LockFile, Locked};
 pub use modules::{InstalledModules, ModuleInstaller, RunModules};
 #[cfg(feature = "remote")]
 pub use network::{Forgotten, find_host, forget_token, store_token};
+pub use oci_repository::RepositoryTemplate;
 pub use providers::{InstalledProviders, Package, Platform, ProviderInstaller, ProviderOrigin, Requirements};
+pub use pruning::{Pruned, Pruning};
 
 type Result<T, E = oxisol_syntax::Diagnostic> = std::result::Result<T, E>;

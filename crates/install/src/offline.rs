@@ -5,9 +5,11 @@ use std::path::Path;
 use oxisol_model::{ProviderSource, Version};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
-use crate::modules::source::ModuleSource;
+use crate::cli_config::NetworkMirror;
+use crate::modules::source::{HostedPackage, ModuleLocation, ModuleSource};
+use crate::oci_repository::Blob;
 use crate::providers::{Offer, Release};
-use crate::{CliConfig, Result};
+use crate::{CliConfig, RepositoryTemplate, Result};
 
 pub(crate) struct Network<'a>(&'a CliConfig);
 
@@ -32,11 +34,27 @@ impl<'a> Network<'a> {
         refuse()
     }
 
-    pub(crate) fn mirror_versions(&self, _: &str, _: &ProviderSource) -> Result<Vec<Version>> {
+    pub(crate) fn mirror_versions(&self, _: &NetworkMirror, _: &ProviderSource) -> Result<Vec<Version>> {
         refuse()
     }
 
-    pub(crate) fn mirror_offer(&self, _: &str, _: Release<'_>) -> Result<Option<Offer>> {
+    pub(crate) fn mirror_offer(&self, _: &NetworkMirror, _: Release<'_>) -> Result<Option<Offer>> {
+        refuse()
+    }
+
+    pub(crate) fn oci_versions(&self, _: &RepositoryTemplate, _: &ProviderSource) -> Result<Vec<Version>> {
+        refuse()
+    }
+
+    pub(crate) fn oci_offer(&self, _: &RepositoryTemplate, _: Release<'_>) -> Result<Option<Offer>> {
+        refuse()
+    }
+
+    pub(crate) fn download_blob(&self, _: &Blob, _: &str, _: &Path) -> Result<()> {
+        refuse()
+    }
+
+    pub(crate) fn fetch_hosted_package(&self, _: &HostedPackage, _: &Path) -> Result<()> {
         refuse()
     }
 
@@ -48,7 +66,7 @@ impl<'a> Network<'a> {
         refuse()
     }
 
-    pub(crate) fn module_location(&self, _: &str, _: &str, _: &str) -> Result<ModuleSource> {
+    pub(crate) fn module_location(&self, _: &str, _: &str, _: &str) -> Result<ModuleLocation> {
         refuse()
     }
 

@@ -48,7 +48,7 @@ impl Project {
         let packages = installed.packages().map(|(source, package)| {
             (source.clone(), Package { executable: package.executable.clone(), hash: package.hash.clone() })
         });
-        let schema_folder = cache.folder().map(|folder| folder.join("schemas"));
+        let schema_folder = cache.folder().map(|folder| folder.join(Cache::SCHEMAS));
         let plugins = Arc::new(Catalog::new(context, packages, schema_folder)?);
         let remote_states = Arc::new(RemoteStateReader::new(&self.data_folder, encryption, find_host));
         Ok(Providers { catalog: WithBuiltIn::new(plugins.clone(), remote_states), lock, installed, plugins })

@@ -3,6 +3,7 @@
 //! It listens on loopback only. Clients trust it through `SSL_CERT_FILE`. Every answer is a route that a test may
 //! replace, to inject a fault. Being for tests, it panics on what it cannot do.
 
+mod oci;
 mod server;
 mod signing;
 
@@ -13,6 +14,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 
+pub use oci::{OciModule, OciRepository};
 pub use server::{PROXIED_HOST, Reply, Request, Server};
 pub use signing::Key;
 

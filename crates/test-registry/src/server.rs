@@ -35,6 +35,7 @@ pub struct Request {
     /// With the query.
     pub target: String,
     pub authorization: Option<String>,
+    pub body: String,
 }
 
 #[derive(Clone)]
@@ -63,6 +64,10 @@ impl Reply {
     #[must_use]
     pub fn header(self, name: &str, value: &str) -> Self {
         Self { headers: format!("{}{name}: {value}\r\n", self.headers), ..self }
+    }
+
+    pub fn body(&self) -> &[u8] {
+        &self.body
     }
 
     /// The connection closes halfway through the body.
@@ -128,14 +133,19 @@ impl Shared {
 
     /// Answers one request, and says whether that opened a tunnel.
     fn exchange(&self, stream: &mut (impl Read + Write)) -> io::Result<bool> {
-        let lines = BufReader::new(&mut *stream).lines().map_while(Result::ok);
+        let mut reader = BufReader::new(&mut *stream);
+        let lines = (&mut reader).lines().map_while(Result::ok);
         let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
         let [method, target, _] = head.first().map_or("", String::as_str).split(' ').collect::<Vec<_>>()[..] else {
             return Ok(false);
         };
-        let mut headers = head.iter().filter_map(|line| line.split_once(": "));
-        let authorization = headers.find(|(name, _)| name.eq_ignore_ascii_case("authorization")).map(|it| it.1.into());
-        self.requests.lock().push(Request { target: target.into(), authorization });
+        let header = |wanted: &str| {
+            let mut headers = head.iter().filter_map(|line| line.split_once(": "));
+            headers.find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.to_owned())
+        };
+        let length = header("content-length").and_then(|text| text.parse().ok()).unwrap_or(0);
+        let body = io::read_to_string(reader.take(length))?;
+        self.requests.lock().push(Request { target: target.into(), authorization: header("authorization"), body });
         if method == "CONNECT" {
             stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
             return Ok(true);

@@ -3,6 +3,7 @@
 #[cfg(feature = "remote")]
 mod agent;
 mod apply;
+mod cache_prune;
 mod completion;
 mod console;
 mod destroy;
@@ -98,6 +99,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("destroy", destroy::run, "Destroy all that the state holds"),
     #[cfg(feature = "remote")]
     command!("agent", agent::run, "Run a workspace server's plans and applies on this machine"),
+    group("cache", "Manage the cache of providers that your projects share", CACHE),
     command!("completion", completion::run, "Print a shell's script for completing commands and flags"),
     command!("console", console::run, "Evaluate expressions in the root module"),
     command!("explain", explain::run, "Show where a value comes from, what uses it, and why a plan changes it"),
@@ -133,6 +135,8 @@ pub(crate) const COMMANDS: &[Command] = &[
     group("workspace", "Keep several states for one configuration", WORKSPACE),
     unsupported("stacks", "Stacks run only in HCP Terraform; a root module for each deployment does the same job"),
 ];
+
+const CACHE: &[Command] = &[command!("prune", cache_prune::run, "Remove what has not been used for a while")];
 
 const METADATA: &[Command] = &[command!("functions", metadata_functions::run, "Print each function's signature")];
 

@@ -7,10 +7,10 @@ use oxisol_model::ProviderSource;
 use oxisol_syntax::{Diagnostic, Source};
 
 use super::syntax::{self, Item, Node};
-use super::{CliConfig, Method, MethodSource, Pattern, Secret, host_key};
-use crate::Result;
+use super::{CliConfig, Method, MethodSource, NetworkMirror, Pattern, Secret, host_key};
+use crate::{RepositoryTemplate, Result};
 
-const METHODS: [&str; 4] = ["direct", "filesystem_mirror", "network_mirror", "dev_overrides"];
+const METHODS: [&str; 5] = ["direct", "filesystem_mirror", "network_mirror", "oci_mirror", "dev_overrides"];
 
 pub(super) struct Decoder<'a> {
     pub(super) source: &'a Source,
@@ -46,6 +46,12 @@ impl Decoder<'_> {
                         }
                     }
                 }
+                "oci_credentials" => {
+                    for block in self.items(item)? {
+                        self.oci_credentials(block, config)?;
+                    }
+                }
+                "oci_default_credentials" => self.oci_default_credentials(item, config)?,
                 "host" => {
                     for host in self.items(item)? {
                         let services = config.services.entry(host_key(&host.name)).or_default();
@@ -97,14 +103,29 @@ impl Decoder<'_> {
         let source = match item.name.as_str() {
             "direct" => MethodSource::Direct,
             "filesystem_mirror" => MethodSource::Folder(self.context.path(required("path")?)),
-            "network_mirror" => MethodSource::Network(Secret(required("url")?.into())),
-            "oci_mirror" => MethodSource::Unsupported("oci_mirror"),
+            "network_mirror" => MethodSource::Network(NetworkMirror {
+                url: Secret(required("url")?.into()),
+                trusts_all_hashes: member("trust_all_hashes").map_or(Ok(false), |it| self.flag(it))?,
+            }),
+            "oci_mirror" => {
+                let template = RepositoryTemplate::from_hcl_template(required("repository_template")?);
+                MethodSource::Oci(template.map_err(|why| self.error(item, &format!("In oci_mirror, {why}.")))?)
+            }
             other => {
                 let error = self.error(item, &format!("{other:?} is not a way to install providers."));
                 return Err(error.suggest(other, METHODS));
             }
         };
-        Ok(Method { source, include: self.patterns(member("include"))?, exclude: self.patterns(member("exclude"))? })
+        let include = self.patterns(member("include"))?;
+        let method = Method { source, include, exclude: self.patterns(member("exclude"))? };
+        // Otherwise two providers would share one repository, and one would be installed as the other.
+        if let MethodSource::Oci(template) = &method.source
+            && let Some(symbol) = template.missing_symbol(|part| method.has_wildcard(part))
+        {
+            let detail = format!("repository_template must refer to ${{{symbol}}}, unless include fixes that part.");
+            return Err(self.error(item, &detail));
+        }
+        Ok(method)
     }
 
     fn patterns(&self, list: Option<&Item>) -> Result<Vec<Pattern>> {
@@ -130,18 +151,23 @@ impl Decoder<'_> {
         expanded
     }
 
-    fn error(&self, item: &Item, detail: &str) -> Diagnostic {
+    pub(super) fn error(&self, item: &Item, detail: &str) -> Diagnostic {
         syntax::invalid(self.source, item.span.start, detail)
     }
 
-    fn text<'a>(&self, item: &'a Item) -> Result<&'a str> {
+    pub(super) fn text<'a>(&self, item: &'a Item) -> Result<&'a str> {
         match &item.node {
             Node::Text(text) => Ok(text),
             _ => Err(self.error(item, &format!("{} must be a string.", item.name))),
         }
     }
 
-    fn list(&self, item: &Item) -> Result<Vec<String>> {
+    pub(super) fn flag(&self, item: &Item) -> Result<bool> {
+        let flag = self.text(item).ok().and_then(|text| text.parse().ok());
+        flag.ok_or_else(|| self.error(item, &format!("{} must be true or false.", item.name)))
+    }
+
+    pub(super) fn list(&self, item: &Item) -> Result<Vec<String>> {
         let text = |node: &Node| if let Node::Text(text) = node { Some(text.clone()) } else { None };
         let texts = if let Node::List(nodes) = &item.node { nodes.iter().map(text).collect() } else { None };
         texts.ok_or_else(|| self.error(item, &format!("{} must be a list of strings.", item.name)))
@@ -162,7 +188,7 @@ impl Decoder<'_> {
         Ok(self.objects(item)?.into_iter().flatten().collect())
     }
 
-    fn member<'a>(&self, block: &'a Item, name: &str) -> Result<Option<&'a Item>> {
+    pub(super) fn member<'a>(&self, block: &'a Item, name: &str) -> Result<Option<&'a Item>> {
         Ok(self.items(block)?.into_iter().find(|member| member.name == name))
     }
 }

@@ -1,6 +1,7 @@
 //! The user's settings: `~/.terraformrc` and its kin, and the environment variables that go with them.
 
 mod decode;
+mod oci;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -14,8 +15,11 @@ use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 
-use crate::Result;
+use self::oci::OciSettings;
+#[cfg(feature = "remote")]
+pub(crate) use self::oci::{OciCredential, OciLogin};
 use crate::files::{self, failure, optional};
+use crate::{RepositoryTemplate, Result};
 
 /// It also carries the context to the installers that it is given to.
 #[derive(Clone, Debug)]
@@ -36,6 +40,7 @@ pub struct CliConfig {
     pub(crate) helper: Option<(String, Vec<String>)>,
     /// The `host` blocks, which take the place of service discovery.
     pub(crate) services: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
+    pub(crate) oci: OciSettings,
 }
 
 #[derive(Clone)]
@@ -59,9 +64,16 @@ pub(crate) struct Method {
 pub(crate) enum MethodSource {
     Direct,
     Folder(UserPath),
-    /// The URL may hold a password.
-    Network(Secret),
-    Unsupported(&'static str),
+    Network(NetworkMirror),
+    Oci(RepositoryTemplate),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NetworkMirror {
+    /// It may hold a password.
+    pub(crate) url: Secret,
+    /// Whether the checksums that it lists for all platforms go into the lock file.
+    pub(crate) trusts_all_hashes: bool,
 }
 
 impl Method {
@@ -72,6 +84,21 @@ impl Method {
     pub(crate) fn serves(&self, source: &ProviderSource) -> bool {
         let any = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(source));
         (self.include.is_empty() || any(&self.include)) && !any(&self.exclude)
+    }
+
+    /// The host that `include` names for a provider. For a public one, that may be the other public registry.
+    pub(crate) fn included_host(&self, source: &ProviderSource) -> Str {
+        let matching = self.include.iter().filter(|pattern| pattern.matches(source));
+        let hosts: Vec<_> = matching.map(|pattern| pattern.0[0].as_str()).collect();
+        match hosts.first() {
+            Some(host) if !hosts.contains(&"*") && !hosts.contains(&source.host.as_str()) => Str::from(*host),
+            _ => source.host.clone(),
+        }
+    }
+
+    /// Whether some pattern in `include` lets one part of a source vary: 0 is the host, 1 the namespace, 2 the name.
+    fn has_wildcard(&self, part: usize) -> bool {
+        self.include.is_empty() || self.include.iter().any(|pattern| pattern.0[part] == "*")
     }
 }
 
@@ -145,6 +172,7 @@ impl CliConfig {
             tokens: BTreeMap::new(),
             helper: None,
             services: BTreeMap::new(),
+            oci: OciSettings::default(),
         }
     }
 

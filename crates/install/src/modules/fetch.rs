@@ -6,13 +6,21 @@ use oxisol_context::UserPath;
 use oxisol_model::VersionConstraints;
 use oxisol_syntax::Diagnostic;
 
-use super::source::{Address, ModuleSource, clean, split_query};
+use super::source::{Address, HostedPackage, ModuleLocation, ModuleSource, clean, split_query};
 use crate::files::{self, failure};
 use crate::network::Network;
 use crate::{CliConfig, Result};
 
 /// How many servers may each name another source.
 const MAX_REFERRALS: usize = 10;
+
+/// What one download gives. Calls that need the same package share it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Package {
+    /// The URL in a source, with its prefix and its arguments.
+    Remote(String),
+    Hosted(HostedPackage),
+}
 
 pub(super) struct Fetcher<'a> {
     pub(super) config: &'a CliConfig,
@@ -31,7 +39,8 @@ impl<'a> Fetcher<'a> {
                 "Invalid registry module source address",
                 "Only a module from a registry has versions.",
             );
-            let error = error.hint("remove the version argument; a git source takes ?ref=TAG");
+            let error =
+                error.hint("remove the version argument; a git source takes ?ref=TAG, and an OCI source ?tag=TAG");
             return if wanted.is_some_and(|wanted| !wanted.is_empty()) { Err(error) } else { Ok(None) };
         };
         let versions = self.network.module_versions(&self.host(host), path);
@@ -54,21 +63,27 @@ impl<'a> Fetcher<'a> {
         host.clone().unwrap_or_else(|| self.config.default_registry().to_string())
     }
 
-    /// The package's URL, and the module's folder in it.
-    pub(super) fn locate(&self, source: &ModuleSource, version: Option<&str>) -> Result<(String, String)> {
-        match &source.package {
-            Address::Remote(url) => Ok((url.clone(), source.subfolder.clone())),
-            Address::Registry { host, path } => {
-                let location = self.network.module_location(&self.host(host), path, version.unwrap_or_default())?;
+    /// The package, and the module's folder in it.
+    pub(super) fn locate(&self, source: &ModuleSource, version: Option<&str>) -> Result<(Package, String)> {
+        let (host, path) = match &source.package {
+            Address::Remote(url) => return Ok((Package::Remote(url.clone()), source.subfolder.clone())),
+            Address::Registry { host, path } => (self.host(host), path),
+        };
+        match self.network.module_location(&host, path, version.unwrap_or_default())? {
+            ModuleLocation::Hosted(package) => Ok((Package::Hosted(package), source.subfolder.clone())),
+            ModuleLocation::Source(location) => {
                 let (url, outer) = remote(location)?;
-                Ok((url, clean(&format!("{outer}/{}", source.subfolder))))
+                Ok((Package::Remote(url), clean(&format!("{outer}/{}", source.subfolder))))
             }
         }
     }
 
     /// Makes `target`, which must not exist, a folder of the package's files or a link to one.
-    pub(super) fn fetch(&self, url: &str, target: &Path) -> Result<()> {
-        self.follow(url, target, 0)
+    pub(super) fn fetch(&self, package: &Package, target: &Path) -> Result<()> {
+        match package {
+            Package::Remote(url) => self.follow(url, target, 0),
+            Package::Hosted(package) => self.network.fetch_hosted_package(package, target),
+        }
     }
 
     fn follow(&self, url: &str, target: &Path, referrals: usize) -> Result<()> {

@@ -10,7 +10,7 @@ use oxisol_model::{Version, VersionConstraints};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Str;
 
-use super::fetch::{Fetcher, find_subfolder};
+use super::fetch::{Fetcher, Package, find_subfolder};
 use super::manifest::{InstalledModules, Record};
 use super::source::{ModuleSource, clean, without_secrets};
 use crate::files::{self, Staging, failure};
@@ -24,8 +24,8 @@ pub struct ModuleInstaller<'a> {
     missing: BTreeMap<Str, Call>,
     /// What became of each module that was missing, by its key.
     settled: BTreeMap<Str, Result<FoundModule>>,
-    /// Where this run has put each package, by its URL.
-    packages: BTreeMap<String, Result<UserPath>>,
+    /// Where this run has put each package.
+    packages: BTreeMap<Package, Result<UserPath>>,
 }
 
 struct Call {
@@ -39,7 +39,7 @@ struct Call {
 #[derive(Clone)]
 struct Download {
     version: Option<Str>,
-    url: String,
+    package: Package,
     subfolder: String,
 }
 
@@ -87,7 +87,7 @@ impl<'a> ModuleInstaller<'a> {
         let staged = self.fetch_packages(pending.iter().map(|(key, _, download)| (*key, download)));
 
         // If the run dies, no record may be left for a folder that now holds something else.
-        let fetched = pending.iter().filter(|(_, _, download)| self.packages[&download.url].is_ok());
+        let fetched = pending.iter().filter(|(_, _, download)| self.packages[&download.package].is_ok());
         let replaced: BTreeSet<_> = fetched.map(|(key, _, _)| *key).collect();
         self.installed.records()?.retain(|key, _| !replaced.contains(key));
         self.installed.write()?;
@@ -114,25 +114,25 @@ impl<'a> ModuleInstaller<'a> {
     ) -> Vec<(UserPath, Staging)> {
         let mut targets = BTreeMap::new();
         for (key, download) in needed {
-            if !self.packages.contains_key(&download.url) {
-                targets.entry(&download.url).or_insert_with(|| self.installed.folder.join(key.as_str()));
+            if !self.packages.contains_key(&download.package) {
+                targets.entry(&download.package).or_insert_with(|| self.installed.folder.join(key.as_str()));
             }
         }
-        let fetched = parallel::map(&targets, |(url, target)| {
+        let fetched = parallel::map(&targets, |(package, target)| {
             let staging = Staging::beside(target).map_err(failure("Cannot install the module", target))?;
-            self.fetcher.fetch(url, &staging.path).map_err(|error| error.during("Failed to download module"))?;
+            self.fetcher.fetch(package, &staging.path).map_err(|error| error.during("Failed to download module"))?;
             Ok(staging)
         });
         let mut staged = Vec::new();
-        for ((url, target), result) in targets.into_iter().zip(fetched) {
-            let package = match result {
+        for ((package, target), result) in targets.into_iter().zip(fetched) {
+            let folder = match result {
                 Ok(staging) => {
                     staged.push((target.clone(), staging));
                     Ok(target)
                 }
                 Err(error) => Err(error),
             };
-            self.packages.insert(url.clone(), package);
+            self.packages.insert(package.clone(), folder);
         }
         staged
     }
@@ -148,15 +148,15 @@ impl<'a> ModuleInstaller<'a> {
 
     fn download_for(&self, call: &Call) -> Result<Download> {
         let version = self.fetcher.select(&call.source, call.wanted.as_ref())?;
-        let (url, subfolder) = self.fetcher.locate(&call.source, version.as_deref())?;
+        let (package, subfolder) = self.fetcher.locate(&call.source, version.as_deref())?;
         // A registry may spell a version with a `v`, which the manifest does not have.
         let version = version.and_then(|text| Version::parse(&text).ok()).map(|version| version.to_string().into());
-        Ok(Download { version, url, subfolder })
+        Ok(Download { version, package, subfolder })
     }
 
     /// Each call has its own copy, since `path.module` is part of plans and states, and modules write there.
     fn place(&self, key: &Str, call: &Call, download: Download) -> Result<Record> {
-        let package = self.packages[&download.url].clone()?;
+        let package = self.packages[&download.package].clone()?;
         let target = self.installed.folder.join(key.as_str());
         if package != target {
             let copied = match package.read_link() {
@@ -204,8 +204,8 @@ impl<'a> ModuleInstaller<'a> {
             context.path(source)
         } else {
             let source = ModuleSource::parse(source)?;
-            let (url, subfolder) = self.fetcher.locate(&source, self.fetcher.select(&source, None)?.as_deref())?;
-            self.fetcher.fetch(&url, &staging.path)?;
+            let (package, subfolder) = self.fetcher.locate(&source, self.fetcher.select(&source, None)?.as_deref())?;
+            self.fetcher.fetch(&package, &staging.path)?;
             find_subfolder(&context.path(&staging.path), &subfolder)?
         };
         let is_visible = |name: &Path| !name.iter().any(|step| step.as_encoded_bytes().starts_with(b"."));

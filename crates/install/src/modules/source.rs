@@ -23,6 +23,20 @@ pub(crate) enum Address {
     Remote(String),
 }
 
+/// Where a registry says that a version of a module is.
+pub(crate) enum ModuleLocation {
+    Source(ModuleSource),
+    Hosted(HostedPackage),
+}
+
+/// An archive that a registry serves itself. Its URL has no arguments for us, and need not tell the archive's format.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct HostedPackage {
+    pub(crate) url: String,
+    /// The registry, if it wants its token sent with the download.
+    pub(crate) token_host: Option<String>,
+}
+
 /// Drops each `.`, and each `..` that can be dropped.
 pub(super) fn clean(path: &str) -> String {
     let mut parts = Vec::new();
@@ -169,13 +183,14 @@ impl fmt::Display for ModuleSource {
     }
 }
 
-/// For messages: without a user, a password or a query, save for a git `ref`.
+/// For messages: without a user, a password or a query, save for a git `ref` or an OCI `tag` or `digest`.
 pub(crate) fn without_secrets(source: &str) -> String {
     let (before, query) = split_query(source);
     let (scheme, rest) = before.split_at(before.find("://").map_or(0, |at| at + 3));
     let authority = rest.split('/').next().unwrap_or_default();
     let rest = &rest[authority.rfind('@').map_or(0, |at| at + 1)..];
-    let revision = query.split(['?', '&']).find(|pair| pair.starts_with("ref="));
+    let shown: &[&str] = if scheme == "oci://" { &["tag=", "digest="] } else { &["ref="] };
+    let revision = query.split(['?', '&']).find(|pair| shown.iter().any(|name| pair.starts_with(name)));
     format!("{scheme}{rest}{}", revision.map(|pair| format!("?{pair}")).unwrap_or_default())
 }
 

@@ -1,9 +1,9 @@
 //! Tokens for registries and mirrors, and passwords for plain web servers.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{Command, Output, Stdio};
 
 use oxisol_context::Context;
 use oxisol_net::basic_authorization;
@@ -15,7 +15,7 @@ use super::Network;
 use crate::cli_config::host_key;
 use crate::{Platform, Result, files};
 
-const HELPER_FAILED: &str = "The credentials helper failed";
+pub(super) const HELPER_FAILED: &str = "The credentials helper failed";
 
 impl Network<'_> {
     /// From `TF_TOKEN_`, a `credentials` block or the helper, in that order.
@@ -61,15 +61,8 @@ impl Network<'_> {
             .find_helper(&program)
             .ok_or_else(|| failed("it is not installed.").hint(format!("put {program} in ~/.terraform.d/plugins")))?;
         let mut command = self.context.command(path);
-        command.args(arguments).args([verb, host]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let output = command.spawn().and_then(|mut helper| {
-            if let Some(mut stdin) = helper.stdin.take() {
-                // It need not read its input. Its status tells whether it failed.
-                let _ = stdin.write_all(input.as_bytes());
-            }
-            helper.wait_with_output()
-        });
-        let output = output.map_err(|error| failed(&format!("{error}.")))?;
+        command.args(arguments).args([verb, host]);
+        let output = output_with_input(command, input).map_err(|error| failed(&format!("{error}.")))?;
         if !output.status.success() {
             return Err(failed(&format!("{}.\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim())));
         }
@@ -86,6 +79,15 @@ impl Network<'_> {
             files::names(&folder).ok()?.into_iter().rfind(fits).map(|name| folder.join(name))
         })
     }
+}
+
+pub(super) fn output_with_input(mut command: Command, input: &str) -> io::Result<Output> {
+    let mut helper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    if let Some(mut stdin) = helper.stdin.take() {
+        // It need not read its input. Its status tells whether it failed.
+        let _ = stdin.write_all(input.as_bytes());
+    }
+    helper.wait_with_output()
 }
 
 /// A variable's name spells an international host in Punycode.

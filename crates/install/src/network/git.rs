@@ -1,16 +1,19 @@
 //! Modules in git repositories, by the system's `git`, so that the user's keys and helpers apply.
 
+use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use oxisol_context::Context;
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
+use super::http::{DOWNLOAD_RETRY_VARIABLE, Failure, with_retries};
 use super::packages::Request;
 use crate::Result;
+use crate::files::optional;
 use crate::modules::source::{split_prefix, without_secrets};
 
 /// Set when Oxisol runs in a git hook, and about that hook's repository.
@@ -21,7 +24,11 @@ pub(super) fn clone(context: &Context, mut request: Request<'_>, target: &Path) 
     let revision = request.take("ref");
     let depth = request.take("depth");
     let key = request.take("sshkey");
-    let url = request.url();
+    let mut url = request.url();
+    // Azure DevOps allows spaces in a project's name. git decodes a URL, but passes a web address to curl as it is.
+    if url.contains("://") {
+        url = url.replace(' ', "%20");
+    }
     // These two transports run whatever the address says.
     if url.starts_with('-') || matches!(split_prefix(&url).0, Some("ext" | "fd")) {
         return Err(request.error("this is not the address of a repository."));
@@ -38,29 +45,52 @@ pub(super) fn clone(context: &Context, mut request: Request<'_>, target: &Path) 
     static TERMINAL: Mutex<()> = Mutex::new(());
     let _terminal = if io::stdin().is_terminal() { Some(TERMINAL.lock()) } else { None };
     let git = |arguments: &[&str]| {
-        run(context, target, key.as_ref(), arguments).map_err(|why| request.error(hide(&why, &url)))
+        let output = run(context, target, key.as_ref(), arguments);
+        let output = output.map_err(|error| request.error(format!("git cannot be run: {error}.")))?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let complaint = hide(String::from_utf8_lossy(&output.stderr).trim(), &url);
+        let error = request.error(format!("git failed.\n{complaint}"));
+        // git's status does not tell a passing failure from a lasting one, so any failure on a network is retried.
+        let needs_network = matches!(arguments[0], "clone" | "fetch" | "submodule") && !url.starts_with("file://");
+        let was_killed = output.status.code().is_none();
+        Err(if needs_network && !was_killed { Failure::Transient(error, None) } else { Failure::Final(error) })
     };
-    std::fs::create_dir_all(target).map_err(|error| request.error(format!("{error}.")))?;
-    match (depth.as_deref(), revision.as_deref()) {
+    with_retries(context, DOWNLOAD_RETRY_VARIABLE, || {
+        let emptied = optional(fs::remove_dir_all(target)).and_then(|_| fs::create_dir_all(target));
+        emptied.map_err(|error| request.error(format!("{error}.")))?;
+        check_out(&git, &url, depth.as_deref(), revision.as_deref())?;
+        if target.join(".gitmodules").exists() {
+            git(&[&["submodule", "--quiet", "update", "--init", "--recursive"], depth.as_deref().as_slice()].concat())?;
+        }
+        Ok(())
+    })
+}
+
+/// `git` runs in an empty folder, and `depth` is a flag for it.
+fn check_out(
+    git: &impl Fn(&[&str]) -> Result<(), Failure>,
+    url: &str,
+    depth: Option<&str>,
+    revision: Option<&str>,
+) -> Result<(), Failure> {
+    match (depth, revision) {
         // A shallow clone takes only a branch or a tag, so a commit is fetched by itself.
         (Some(depth), Some(commit)) if commit.len() >= 40 && commit.chars().all(|c| c.is_ascii_hexdigit()) => {
             git(&["init", "--quiet"])?;
-            git(&["remote", "add", "--", "origin", &url])?;
+            git(&["remote", "add", "--", "origin", url])?;
             git(&["fetch", "--quiet", depth, "origin", commit])?;
             git(&["checkout", "--quiet", commit, "--"])
         }
-        (Some(depth), Some(name)) => git(&["clone", "--quiet", depth, &format!("--branch={name}"), "--", &url, "."]),
-        (Some(depth), None) => git(&["clone", "--quiet", depth, "--", &url, "."]),
+        (Some(depth), Some(name)) => git(&["clone", "--quiet", depth, &format!("--branch={name}"), "--", url, "."]),
+        (Some(depth), None) => git(&["clone", "--quiet", depth, "--", url, "."]),
         (None, Some(revision)) => {
-            git(&["clone", "--quiet", "--", &url, "."])?;
+            git(&["clone", "--quiet", "--", url, "."])?;
             git(&["checkout", "--quiet", revision, "--"])
         }
-        (None, None) => git(&["clone", "--quiet", "--", &url, "."]),
-    }?;
-    if target.join(".gitmodules").exists() {
-        git(&[&["submodule", "--quiet", "update", "--init", "--recursive"], depth.as_deref().as_slice()].concat())?;
+        (None, None) => git(&["clone", "--quiet", "--", url, "."]),
     }
-    Ok(())
 }
 
 /// Readable by its owner only.
@@ -71,7 +101,7 @@ fn key_file(encoded: &str) -> io::Result<NamedTempFile> {
     file.write_all(&key).map(|()| file)
 }
 
-fn run(context: &Context, folder: &Path, key: Option<&NamedTempFile>, arguments: &[&str]) -> Result<(), String> {
+fn run(context: &Context, folder: &Path, key: Option<&NamedTempFile>, arguments: &[&str]) -> io::Result<Output> {
     let mut command = context.command("git");
     command.current_dir(folder).args(arguments).stdin(Stdio::null());
     for name in REPOSITORY_VARIABLES {
@@ -81,12 +111,7 @@ fn run(context: &Context, folder: &Path, key: Option<&NamedTempFile>, arguments:
         let ssh = context.non_empty_variable("GIT_SSH_COMMAND").unwrap_or("ssh");
         command.env("GIT_SSH_COMMAND", format!("{ssh} -i \"$OXISOL_SSH_KEY\"")).env("OXISOL_SSH_KEY", key.path());
     }
-    let output = command.output().map_err(|error| format!("git cannot be run: {error}."))?;
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(format!("git failed.\n{}", String::from_utf8_lossy(&output.stderr).trim()))
-    }
+    command.output()
 }
 
 /// git may repeat the address, with the token in it.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json};
 use url::Url;
 
 use super::Network;
-use super::http::parse_url;
+use super::http::{Service, parse_url};
 use crate::{CliConfig, Result};
 
 impl Network<'_> {
@@ -26,7 +26,7 @@ impl Network<'_> {
         if let Some(services) = self.config.services.get(host) {
             return Ok((url, services.clone()));
         }
-        let Some(document) = self.document(&url, Some(host))? else { return Ok((url, Map::new())) };
+        let Some(document) = self.document(&url, Service::Registry(host))? else { return Ok((url, Map::new())) };
         document.json().map(|services| (document.url, services))
     }
 }

@@ -15,9 +15,10 @@ use oxisol_syntax::Diagnostic;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::{Network, credentials};
+use super::{Network, credentials, oci};
 use crate::files::failure;
 use crate::modules::source::without_secrets;
+use crate::oci_repository::Repository;
 use crate::{Result, archive};
 
 const MAX_REDIRECTS: usize = 10;
@@ -26,12 +27,33 @@ const RETRIES: u32 = 3;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// How many seconds a server may be silent.
 const TIMEOUT: u32 = 60;
+/// An OCI registry may refuse a configured access token before it accepts a renewed one.
+const MAX_CHALLENGES: usize = 2;
+pub(super) const DOWNLOAD_RETRY_VARIABLE: &str = "TF_PROVIDER_DOWNLOAD_RETRY";
+
+/// What a request is sent to, which decides its credentials. They go only to the origin that is asked first.
+#[derive(Clone, Copy)]
+pub(super) enum Service<'a> {
+    /// Any server. It gets only the login in its URL or in `.netrc`.
+    Web,
+    /// A registry or a network mirror, which gets the token of this host.
+    Registry(&'a str),
+    Oci {
+        repository: &'a Repository,
+        /// The media types that the answer may have.
+        accept: &'static str,
+    },
+}
 
 pub(super) struct Document {
     /// After any redirects. Relative URLs in the document start from here.
     pub(super) url: Url,
     /// The `X-Terraform-Get` header.
     pub(super) referral: Option<String>,
+    /// The `Link` header.
+    pub(super) link: Option<String>,
+    /// The `Docker-Content-Digest` header.
+    pub(super) digest: Option<String>,
     pub(super) body: Vec<u8>,
 }
 
@@ -51,7 +73,7 @@ impl Document {
     }
 }
 
-enum Failure {
+pub(super) enum Failure {
     /// Worth another attempt, perhaps after a pause that the server asked for.
     Transient(Diagnostic, Option<Duration>),
     Final(Diagnostic),
@@ -94,24 +116,50 @@ fn number(context: &Context, name: &str, default: u32) -> u32 {
     context.variable(name).and_then(|text| text.parse().ok()).unwrap_or(default)
 }
 
+/// Repeats `attempt` while it fails in a way that may pass, as often as `variable` allows.
+pub(super) fn with_retries<T>(
+    context: &Context,
+    variable: &str,
+    attempt: impl Fn() -> Result<T, Failure>,
+) -> Result<T> {
+    let count = number(context, variable, RETRIES);
+    let mut backoff = Backoff::new(Retries { count, longest_pause: LONGEST_PAUSE, ..Retries::default() });
+    loop {
+        match attempt() {
+            Ok(found) => return Ok(found),
+            Err(Failure::Final(error)) => return Err(error),
+            Err(Failure::Transient(error, asked)) => {
+                let Some(pause) = backoff.next_pause(asked) else { return Err(error) };
+                log::debug!("trying again: {}", error.detail);
+                thread::sleep(pause);
+            }
+        }
+    }
+}
+
 impl Network<'_> {
-    /// `None` if the server has no such document. The request carries the token of `host`, if one is given.
-    pub(super) fn document(&self, url: &Url, host: Option<&str>) -> Result<Option<Document>> {
-        self.get(url, host, "TF_REGISTRY_DISCOVERY_RETRY", |url, download| {
+    /// `None` if the server has no such document.
+    pub(super) fn document(&self, url: &Url, service: Service<'_>) -> Result<Option<Document>> {
+        self.get(url, service, "TF_REGISTRY_DISCOVERY_RETRY", |url, download| {
             let mut body = Vec::new();
-            let referral = download.header("x-terraform-get").map(str::to_owned);
+            let [referral, link, digest] = ["x-terraform-get", "link", "docker-content-digest"]
+                .map(|name| download.header(name).map(str::to_owned));
             transfer(&url, download, MAX_DOCUMENT_BYTES, |bytes| {
                 body.extend(bytes);
                 Ok(())
             })?;
-            Ok(Document { url, referral, body })
+            Ok(Document { url, referral, link, digest, body })
         })
     }
 
     pub(crate) fn download(&self, url: &str, title: &str, path: &Path) -> Result<()> {
+        self.download_from(url, Service::Web, title, path)
+    }
+
+    pub(super) fn download_from(&self, url: &str, service: Service<'_>, title: &str, path: &Path) -> Result<()> {
         let url = parse_url(url)?;
         let unwritable = failure("Cannot save the download", path.display());
-        let saved = self.get(&url, None, "TF_PROVIDER_DOWNLOAD_RETRY", |url, download| {
+        let saved = self.get(&url, service, DOWNLOAD_RETRY_VARIABLE, |url, download| {
             let failed = |error| Failure::Final(unwritable(error));
             let mut file = BufWriter::new(File::create(path).map_err(failed)?);
             let bar = self.bar(title, download.header("content-length").and_then(|text| text.parse().ok()));
@@ -137,45 +185,23 @@ impl Network<'_> {
     fn get<T>(
         &self,
         url: &Url,
-        host: Option<&str>,
+        service: Service<'_>,
         retry_variable: &str,
         read: impl Fn(Url, Download) -> Result<T, Failure>,
     ) -> Result<Option<T>> {
-        let token = host.map(|host| self.token(host)).transpose()?.flatten();
-        let count = number(self.context, retry_variable, RETRIES);
-        let mut backoff = Backoff::new(Retries { count, longest_pause: LONGEST_PAUSE, ..Retries::default() });
-        let attempt = || match self.open(url, host, token.as_deref())? {
+        with_retries(self.context, retry_variable, || match self.open(url, service)? {
             Some((url, download)) => read(url, download).map(Some),
             None => Ok(None),
-        };
-        loop {
-            match attempt() {
-                Ok(found) => return Ok(found),
-                Err(Failure::Final(error)) => return Err(error),
-                Err(Failure::Transient(error, asked)) => {
-                    let Some(pause) = backoff.next_pause(asked) else { return Err(error) };
-                    log::debug!("trying again: {}", error.detail);
-                    thread::sleep(pause);
-                }
-            }
-        }
+        })
     }
 
     /// Follows redirects, and gives the URL that answered. `None` if there is nothing there.
-    fn open(&self, first: &Url, host: Option<&str>, token: Option<&str>) -> Result<Option<(Url, Download)>, Failure> {
+    fn open(&self, first: &Url, service: Service<'_>) -> Result<Option<(Url, Download)>, Failure> {
         let mut url = first.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let mut request = Request::new("GET", urls::without_login(&url));
-            // The token is for the first host alone. Any other may have a login of its own.
-            if let Some(token) = token
-                && url.origin() == first.origin()
-            {
-                request = request.bearer(token);
-            } else if let Some(authorization) = credentials::basic(self.context, &url) {
-                request = request.header("authorization", authorization);
-            }
-            log::debug!("GET {}", shown(&url));
-            let download = wait_for(&url, self.client.open(&request))?;
+            // Another host may have a login of its own.
+            let asked = if url.origin() == first.origin() { service } else { Service::Web };
+            let download = self.send(&url, asked)?;
             let status = download.status();
             let refusal = cannot_download(&url, format!("the server answered {status}"));
             match (status, download.header("location")) {
@@ -185,12 +211,54 @@ impl Network<'_> {
                     let next = url.join(location).ok().filter(|next| ["https", url.scheme()].contains(&next.scheme()));
                     url = next.ok_or_else(|| cannot_download(&url, "it redirects away from HTTPS"))?;
                 }
-                (401 | 403, _) => return Err(refusal.hint(credentials::hint(host, token.is_some())).into()),
+                (401 | 403, _) => return Err(refusal.hint(self.login_hint(service)?).into()),
                 _ if is_transient_status(status) => return Err(Failure::Transient(refusal, download.retry_after())),
                 _ => return Err(refusal.into()),
             }
         }
         Err(cannot_download(first, "it redirects again and again").into())
+    }
+
+    /// Sends one request with the service's credentials, and again if an OCI registry asks for others.
+    fn send(&self, url: &Url, service: Service<'_>) -> Result<Download, Failure> {
+        let send = |accept: &str, authorization: &Option<String>| {
+            let mut request = Request::new("GET", urls::without_login(url)).header("accept", accept);
+            if let Some(authorization) = authorization {
+                request = request.header("authorization", authorization);
+            }
+            log::debug!("GET {}", shown(url));
+            wait_for(url, self.client.open(&request))
+        };
+        match service {
+            Service::Web => send("*/*", &credentials::basic(self.context, url)),
+            Service::Registry(host) => {
+                let bearer = self.token(host)?.map(|token| format!("Bearer {token}"));
+                send("*/*", &bearer.or_else(|| credentials::basic(self.context, url)))
+            }
+            Service::Oci { repository, accept } => {
+                let mut authorization = self.oci_logins.header(repository);
+                for _ in 0..MAX_CHALLENGES {
+                    let download = send(accept, &authorization)?;
+                    let challenge = match download.header("www-authenticate") {
+                        Some(challenge) if download.status() == 401 => challenge,
+                        _ => return Ok(download),
+                    };
+                    authorization = self.answer_challenge(repository, challenge, authorization.as_deref())?;
+                    if authorization.is_none() {
+                        return Ok(download);
+                    }
+                }
+                send(accept, &authorization)
+            }
+        }
+    }
+
+    fn login_hint(&self, service: Service<'_>) -> Result<String> {
+        Ok(match service {
+            Service::Web => credentials::hint(None, false),
+            Service::Registry(host) => credentials::hint(Some(host), self.token(host)?.is_some()),
+            Service::Oci { repository, .. } => oci::hint(repository),
+        })
     }
 }
 

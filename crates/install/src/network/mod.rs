@@ -7,6 +7,7 @@ mod hosts;
 mod http;
 mod login;
 mod mirror;
+mod oci;
 mod packages;
 mod registry;
 mod signature;
@@ -33,11 +34,18 @@ pub(crate) struct Network<'a> {
     /// By host: its services' URLs, and its token.
     services: Memo<Result<BTreeMap<String, url::Url>>>,
     tokens: Memo<Result<Option<String>>>,
+    oci_logins: oci::OciLogins,
     warnings: Mutex<Diagnostics>,
 }
 
 /// Finds each answer once, however many threads ask at the same time.
 struct Memo<T>(Mutex<HashMap<String, Arc<OnceLock<T>>>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
 
 impl<T: Clone> Memo<T> {
     fn get(&self, key: &str, find: impl FnOnce() -> T) -> T {
@@ -53,8 +61,9 @@ impl<'a> Network<'a> {
             client: http::client(&config.context),
             context: &config.context,
             bars: MultiProgress::new(),
-            services: Memo(Mutex::default()),
-            tokens: Memo(Mutex::default()),
+            services: Memo::default(),
+            tokens: Memo::default(),
+            oci_logins: oci::OciLogins::default(),
             warnings: Mutex::default(),
         }
     }

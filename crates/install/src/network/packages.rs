@@ -1,20 +1,24 @@
 //! Module packages: archives and referrals on the web, and the choice of the other ways to get one.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use oxisol_syntax::Diagnostic;
 use sha2::Digest;
 use url::Url;
 
-use super::http::{Document, not_found, parse_url};
+use super::http::{Document, Service, not_found, parse_url};
 use super::{Network, buckets, git};
+use crate::archive::Strays;
 use crate::files::{Staging, failure};
-use crate::modules::source::{ModuleSource, split_prefix, split_query, without_secrets};
+use crate::modules::source::{HostedPackage, ModuleSource, split_prefix, split_query, without_secrets};
 use crate::{Result, archive};
 
 const FORMATS: [&str; 8] = ["zip", "tar.gz", "tgz", "tar.bz2", "tbz2", "tar.xz", "txz", "tar"];
+/// The bytes with which a file of each format starts.
+const SIGNATURES: [(&[u8], &str); 4] =
+    [(b"PK", "zip"), (b"\x1f\x8b", "tar.gz"), (b"BZh", "tar.bz2"), (b"\xfd7zXZ", "tar.xz")];
 
 /// A package's URL, from whose query the arguments that are meant for us are taken one by one.
 pub(super) struct Request<'a> {
@@ -35,6 +39,10 @@ impl<'a> Request<'a> {
         if value.is_empty() { None } else { Some(value.into()) }
     }
 
+    pub(super) fn has_arguments(&self) -> bool {
+        !self.pairs.is_empty()
+    }
+
     pub(super) fn url(&self) -> String {
         if self.pairs.is_empty() { self.base.into() } else { format!("{}?{}", self.base, self.pairs.join("&")) }
     }
@@ -53,12 +61,16 @@ impl Network<'_> {
         if kind == "git" {
             return git::clone(self.context, request, target).map(|()| None);
         }
+        let staging = Staging::beside(target).map_err(failure("Cannot install the module", target.display()))?;
+        let file = &staging.path;
+        if kind == "oci" {
+            self.download_oci_module(&mut request, file)?;
+            return unpack("zip", file, target).map(|()| None).map_err(|error| request.error(format!("{error}.")));
+        }
         let by_suffix =
             FORMATS.iter().find(|format| request.base.strip_suffix(*format).is_some_and(|it| it.ends_with('.')));
         let format = request.take("archive").or(by_suffix.map(|it| it.to_string())).filter(|format| format != "false");
         let checksum = request.take("checksum");
-        let staging = Staging::beside(target).map_err(failure("Cannot install the module", target.display()))?;
-        let file = &staging.path;
         match (kind, &format) {
             ("http" | "https", None) => return self.referral(request).map(Some),
             ("http" | "https", Some(_)) => self.download(&request.url(), &without_secrets(request.base), file)?,
@@ -71,7 +83,7 @@ impl Network<'_> {
             }
             _ => {
                 let error = request.error(format!("Oxisol cannot get modules by {kind:?}."));
-                return Err(error.hint("use a registry, git, an archive over HTTPS, S3 or GCS"));
+                return Err(error.hint("use a registry, git, OCI, an archive over HTTPS, S3 or GCS"));
             }
         }
         let checked = checksum.map_or(Ok(()), |checksum| check(file, &checksum));
@@ -79,10 +91,20 @@ impl Network<'_> {
         unpacked.map(|()| None).map_err(|error| request.error(format!("{error}.")))
     }
 
+    /// Makes the folder `target`.
+    pub(crate) fn fetch_hosted_package(&self, package: &HostedPackage, target: &Path) -> Result<()> {
+        let staging = Staging::beside(target).map_err(failure("Cannot install the module", target.display()))?;
+        let file = &staging.path;
+        let service = package.token_host.as_deref().map_or(Service::Web, Service::Registry);
+        self.download_from(&package.url, service, &without_secrets(&package.url), file)?;
+        let unpacked = format_by_content(file).and_then(|format| unpack(format, file, target));
+        unpacked.map_err(|error| Request::new(&package.url).error(format!("{error}.")))
+    }
+
     fn referral(&self, mut request: Request<'_>) -> Result<ModuleSource> {
         request.pairs.push("terraform-get=1");
         let url = parse_url(&request.url())?;
-        let document = self.document(&url, None)?.ok_or_else(|| not_found(&url))?;
+        let document = self.document(&url, Service::Web)?.ok_or_else(|| not_found(&url))?;
         let location = document.referral.clone().or_else(|| meta_tag(&String::from_utf8_lossy(&document.body)));
         let location = location.ok_or_else(|| {
             let error = request.error("the server names no source in X-Terraform-Get.");
@@ -142,20 +164,28 @@ fn check(file: &Path, checksum: &str) -> io::Result<()> {
     Ok(())
 }
 
-fn digest<D: Digest + io::Write>(file: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn digest<D: Digest + io::Write>(file: &Path) -> io::Result<Vec<u8>> {
     let mut hasher = D::new();
     io::copy(&mut File::open(file)?, &mut hasher)?;
     Ok(hasher.finalize().to_vec())
 }
 
+fn format_by_content(file: &Path) -> io::Result<&'static str> {
+    let mut start = Vec::new();
+    File::open(file)?.take(8).read_to_end(&mut start)?;
+    let known = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature));
+    known.map(|(_, format)| *format).ok_or_else(|| io::Error::other("it is not a zip or a compressed tar archive"))
+}
+
 fn unpack(format: &str, file: &Path, target: &Path) -> io::Result<()> {
-    let reader = BufReader::new(File::open(file)?);
+    let mut reader = BufReader::new(File::open(file)?);
+    let unpack_tar = |reader: &mut dyn Read| archive::unpack_tar_with(reader, target, Strays::Tolerate);
     match format {
-        "zip" => archive::unpack_zip(file, target),
-        "tar" => archive::unpack_tar(reader, target),
-        "tar.gz" | "tgz" => archive::unpack_tar(flate2::bufread::MultiGzDecoder::new(reader), target),
-        "tar.bz2" | "tar.tbz2" | "tbz2" => archive::unpack_tar(bzip2::bufread::MultiBzDecoder::new(reader), target),
-        "tar.xz" | "txz" => archive::unpack_tar(lzma_rust2::XzReader::new(reader, true), target),
+        "zip" => archive::unpack_module_zip(file, target),
+        "tar" => unpack_tar(&mut reader),
+        "tar.gz" | "tgz" => unpack_tar(&mut flate2::bufread::MultiGzDecoder::new(reader)),
+        "tar.bz2" | "tar.tbz2" | "tbz2" => unpack_tar(&mut bzip2::bufread::MultiBzDecoder::new(reader)),
+        "tar.xz" | "txz" => unpack_tar(&mut lzma_rust2::XzReader::new(reader, true)),
         _ => Err(io::Error::other(format!("{format:?} is not one of the formats {}", FORMATS.join(", ")))),
     }
 }

@@ -6,10 +6,10 @@ use oxisol_model::{OPENTOFU_REGISTRY, ProviderSource, Version};
 use oxisol_syntax::Diagnostic;
 use serde::Deserialize;
 
-use super::http::{Document, not_found};
+use super::http::{Document, Service, not_found};
 use super::{Network, packages, signature};
 use crate::Result;
-use crate::modules::source::ModuleSource;
+use crate::modules::source::{HostedPackage, ModuleLocation};
 use crate::providers::{Offer, Place, Release};
 
 /// Servers write an empty list as `null`, or leave it out.
@@ -60,9 +60,11 @@ struct Hashes {
     hashes: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Location {
     location: Option<String>,
+    /// If it is there at all, the location is the plain URL of an archive.
+    use_registry_credentials: Option<bool>,
 }
 
 impl Versions {
@@ -79,7 +81,7 @@ impl Network<'_> {
             Diagnostic::error("Not a registry", format!("{host} does not offer a registry of {kind}."))
                 .hint("check the host in the source")
         })?;
-        self.document(&url, Some(host))
+        self.document(&url, Service::Registry(host))
     }
 
     pub(crate) fn registry_versions(&self, source: &ProviderSource) -> Result<Vec<Version>> {
@@ -159,7 +161,7 @@ impl Network<'_> {
     /// A file that `document` names. It may be on any host, so no token is sent.
     fn fetch_listed(&self, document: &Document, reference: &str) -> Result<Vec<u8>> {
         let url = document.resolve(reference)?;
-        Ok(self.document(&url, None)?.ok_or_else(|| not_found(&url))?.body)
+        Ok(self.document(&url, Service::Web)?.ok_or_else(|| not_found(&url))?.body)
     }
 
     /// Each also as the registry spells it.
@@ -168,13 +170,22 @@ impl Network<'_> {
         Ok(document.json::<Modules>()?.modules.into_iter().flatten().take(1).flat_map(Versions::parsed).collect())
     }
 
-    pub(crate) fn module_location(&self, host: &str, path: &str, version: &str) -> Result<ModuleSource> {
+    pub(crate) fn module_location(&self, host: &str, path: &str, version: &str) -> Result<ModuleLocation> {
         let document = self.ask(host, "modules", &format!("{path}/{version}/download"))?.ok_or_else(|| {
             Diagnostic::error("Module not found", format!("{host} lists {path} {version}, but does not have it."))
         })?;
-        let location = document.json::<Location>().ok().and_then(|body| body.location).filter(|it| !it.is_empty());
-        let location = location.or(document.referral.clone());
-        packages::referred(&document, &location.ok_or_else(|| document.invalid("gives no location"))?)
+        let body = document.json::<Location>().unwrap_or_default();
+        let location = body.location.filter(|it| !it.is_empty()).or(document.referral.clone());
+        let location = location.ok_or_else(|| document.invalid("gives no location"))?;
+        let Some(sends_token) = body.use_registry_credentials else {
+            return packages::referred(&document, &location).map(ModuleLocation::Source);
+        };
+        let url = document.resolve(&location)?;
+        if sends_token && url.scheme() != "https" && url.origin() != document.url.origin() {
+            return Err(document.invalid("asks for its token to be sent without HTTPS"));
+        }
+        let token_host = if sends_token { Some(host.to_owned()) } else { None };
+        Ok(ModuleLocation::Hosted(HostedPackage { url: url.into(), token_host }))
     }
 }
 

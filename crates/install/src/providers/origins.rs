@@ -10,10 +10,11 @@ use oxisol_value::Str;
 
 use super::requirements::Requirement;
 use super::{Release, folder_mirror};
-use crate::cli_config::{Method, MethodSource, Secret};
+use crate::cli_config::{Method, MethodSource, NetworkMirror, Secret};
 use crate::modules::source::without_secrets;
 use crate::network::Network;
-use crate::{CliConfig, Locked, Result, files};
+use crate::oci_repository::Blob;
+use crate::{CliConfig, Locked, RepositoryTemplate, Result, files};
 
 /// Where a command takes providers from.
 pub enum ProviderOrigin {
@@ -23,6 +24,7 @@ pub enum ProviderOrigin {
     Registry,
     Folders(Vec<PathBuf>),
     NetworkMirror(String),
+    OciMirror(RepositoryTemplate),
 }
 
 /// A package, and what its origin says of it.
@@ -30,7 +32,7 @@ pub(crate) struct Offer {
     pub(crate) place: Place,
     /// It must match one of these checksums, unless there are none.
     pub(crate) expected: BTreeSet<String>,
-    /// The checksums of the same release for all platforms, for the lock file.
+    /// The checksums that the origin vouches for, for the lock file. They may be those of all platforms.
     pub(crate) all_platforms: BTreeSet<String>,
     /// For people, such as `signed by key 34365D9472D7468F`.
     pub(crate) trust: String,
@@ -40,6 +42,7 @@ pub(crate) enum Place {
     Folder(UserPath),
     Archive(UserPath),
     Url(String),
+    Blob(Blob),
 }
 
 impl Offer {
@@ -61,6 +64,7 @@ impl Offer {
         match &self.place {
             Place::Folder(path) | Place::Archive(path) => path.to_string(),
             Place::Url(url) => without_secrets(url),
+            Place::Blob(blob) => blob.repository.to_string(),
         }
     }
 }
@@ -86,8 +90,10 @@ impl<'a> Origins<'a> {
             (ProviderOrigin::Registry, _) => direct,
             (ProviderOrigin::Folders(paths), _) => folders(paths),
             (ProviderOrigin::NetworkMirror(url), _) => {
-                vec![Method::for_all(MethodSource::Network(Secret(url.clone())))]
+                let mirror = NetworkMirror { url: Secret(url.clone()), trusts_all_hashes: false };
+                vec![Method::for_all(MethodSource::Network(mirror))]
             }
+            (ProviderOrigin::OciMirror(template), _) => vec![Method::for_all(MethodSource::Oci(template.clone()))],
         };
         let prefers_folders = matches!(origin, ProviderOrigin::Configured) && config.methods.is_none();
         Self { network: Network::new(config), config, methods, prefers_folders, usual_registry }
@@ -99,11 +105,16 @@ impl<'a> Origins<'a> {
         let mut queries = Vec::new();
         let mut is_in_a_folder = false;
         for method in self.methods.iter().filter(|method| method.serves(source)) {
+            let with_host = |host| ProviderSource { host, ..source.clone() };
+            let addresses = match &method.source {
+                // Many OCI registries refuse a request for a repository that does not exist, so no name is guessed.
+                MethodSource::Oci(_) => vec![with_host(method.included_host(source))],
+                MethodSource::Folder(_) | MethodSource::Network(_) if source.is_public() => {
+                    vec![source.clone(), with_host(other_registry.clone())]
+                }
+                _ => vec![source.clone()],
+            };
             let method = &method.source;
-            let mut addresses = vec![source.clone()];
-            if source.is_public() && !matches!(method, MethodSource::Direct) {
-                addresses.push(ProviderSource { host: other_registry.clone(), ..source.clone() });
-            }
             for address in addresses {
                 if self.prefers_folders && matches!(method, MethodSource::Folder(_)) {
                     if !self.versions(method, &address)?.is_empty() {
@@ -122,8 +133,8 @@ impl<'a> Origins<'a> {
         match method {
             MethodSource::Direct => self.network.registry_versions(source),
             MethodSource::Folder(root) => folder_mirror::versions(root, source),
-            MethodSource::Network(url) => self.network.mirror_versions(&url.0, source),
-            MethodSource::Unsupported(name) => Err(unsupported(name)),
+            MethodSource::Network(mirror) => self.network.mirror_versions(mirror, source),
+            MethodSource::Oci(template) => self.network.oci_versions(template, source),
         }
     }
 
@@ -133,8 +144,10 @@ impl<'a> Origins<'a> {
             return Ok(host.clone());
         }
         let queries = self.queries(&ProviderSource { host: TERRAFORM_REGISTRY, ..source.clone() })?;
-        for (method, source) in queries.into_iter().filter(|(method, _)| !matches!(method, MethodSource::Direct)) {
-            if !self.versions(method, &source)?.is_empty() {
+        for (method, source) in queries {
+            // Only OpenTofu has OCI mirrors, so they give no reason to use Terraform's registry.
+            let tells_host = matches!(method, MethodSource::Folder(_) | MethodSource::Network(_));
+            if tells_host && !self.versions(method, &source)?.is_empty() {
                 return Ok(source.host);
             }
         }
@@ -221,8 +234,8 @@ impl<'a> Origins<'a> {
             let offer = match method {
                 MethodSource::Direct => self.network.registry_offer(release)?,
                 MethodSource::Folder(root) => folder_mirror::offer(root, release)?,
-                MethodSource::Network(url) => self.network.mirror_offer(&url.0, release)?,
-                MethodSource::Unsupported(name) => return Err(unsupported(name)),
+                MethodSource::Network(mirror) => self.network.mirror_offer(mirror, release)?,
+                MethodSource::Oci(template) => self.network.oci_offer(template, release)?,
             };
             if let Some(offer) = offer {
                 return Ok(offer);
@@ -234,11 +247,11 @@ impl<'a> Origins<'a> {
     }
 
     fn describe(&self, source: &ProviderSource) -> String {
-        let describe = |(method, _)| match method {
+        let describe = |(method, address)| match method {
             &MethodSource::Direct => source.host.to_string(),
             MethodSource::Folder(root) => root.display().to_string(),
-            MethodSource::Network(url) => without_secrets(&url.0),
-            MethodSource::Unsupported(name) => (*name).into(),
+            MethodSource::Network(mirror) => without_secrets(&mirror.url.0),
+            MethodSource::Oci(template) => template.address(&address),
         };
         let mut places: Vec<String> = self.queries(source).unwrap_or_default().into_iter().map(describe).collect();
         places.dedup();
@@ -257,9 +270,4 @@ fn neighbours(root: &Path, source: &ProviderSource) -> Vec<String> {
         .iter()
         .flat_map(|host| files::names(&root.join(format!("{host}/{}", source.namespace))).unwrap_or_default())
         .collect()
-}
-
-fn unsupported(name: &str) -> Diagnostic {
-    Diagnostic::error("Unsupported installation method", format!("Oxisol cannot install providers by {name}."))
-        .hint("use a network_mirror or a filesystem_mirror in the CLI configuration")
 }

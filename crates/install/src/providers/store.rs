@@ -1,5 +1,5 @@
 //! Unpacked providers in the user's cache. Each is a folder named after its archive's checksum, beside a note of its
-//! `h1:` checksum.
+//! `h1:` checksum. The time of modification of a release's lock file says when the release was last used.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::{Offer, Place, Release, installed};
 use crate::files::{self, Staging, failure};
 use crate::network::Network;
-use crate::{Cache, Result, archive, checksum};
+use crate::{Cache, Result, archive, cache, checksum};
 
 const UNWRITABLE: &str = "Cannot write to the provider cache";
 
@@ -37,7 +37,9 @@ impl<'a> Store<'a> {
     pub(super) fn open(release: Release<'a>, cache: &'a Cache, data_folder: &UserPath) -> Result<Self> {
         let at = |root: &Path| {
             let folder = release.installed_in(&data_folder.with_written(root));
-            files::lock(&folder).map(|lock| Self { release, cache, folder, _lock: lock, _scratch: None })
+            let lock = files::lock(&folder)?;
+            cache::note_use(&lock);
+            io::Result::Ok(Self { release, cache, folder, _lock: lock, _scratch: None })
         };
         if let Some(store) = cache.folder().and_then(|root| at(root).ok()) {
             return Ok(store);
@@ -75,6 +77,11 @@ impl<'a> Store<'a> {
             Place::Url(url) => {
                 let path = staging.path.with_extension("zip");
                 network.download(url, &self.release.to_string(), &path)?;
+                path
+            }
+            Place::Blob(blob) => {
+                let path = staging.path.with_extension("zip");
+                network.download_blob(blob, &self.release.to_string(), &path)?;
                 path
             }
             Place::Archive(path) | Place::Folder(path) => path.to_path_buf(),

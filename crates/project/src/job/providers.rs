@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use oxisol_install::{InstalledProviders, LOCK_FILE, LockFile, ProviderInstaller, ProviderOrigin, Requirements};
+use oxisol_install::{Cache, InstalledProviders, LOCK_FILE, LockFile, ProviderInstaller, ProviderOrigin, Requirements};
 use oxisol_model::{ProviderCatalog, ProviderSource};
 use oxisol_plugin::{Catalog, Package, schema_path};
 use oxisol_syntax::Diagnostic;
@@ -50,7 +50,7 @@ fn list_shared(context: &ProjectContext, installer: &ProviderInstaller<'_>, lock
     let mut providers = Vec::new();
     for (source, package) in installed.packages() {
         let Some(hash) = package.hash.clone() else { continue };
-        let schema = schema_path(context, &cache_folder.join("schemas"), &hash);
+        let schema = schema_path(context, &cache_folder.join(Cache::SCHEMAS), &hash);
         let executable = package.executable.clone();
         providers.push(SharedProvider { source: source.to_string(), executable, hash, schema });
     }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use oxisol_install::{LOCK_FILE, ProviderInstaller, ProviderOrigin};
+use oxisol_install::{LOCK_FILE, ProviderInstaller, ProviderOrigin, RepositoryTemplate};
 use oxisol_model::ProviderSource;
 use oxisol_project::Project;
 
@@ -21,6 +21,10 @@ pub(crate) struct Arguments {
     /// Take the packages from this network mirror, not from their registries.
     #[arg(long, value_name = "URL")]
     net_mirror: Option<String>,
+    /// Take the packages from this OCI mirror, such as example.com/{hostname}/{namespace}/{type}.
+    #[arg(long, value_name = "TEMPLATE", value_parser = RepositoryTemplate::from_uri_template)]
+    #[arg(conflicts_with_all = ["fs_mirror", "net_mirror"])]
+    oci_mirror: Option<RepositoryTemplate>,
     /// The user's cache always serves.
     #[arg(long, hide = true)]
     enable_plugin_cache: bool,
@@ -39,10 +43,11 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         requirements.keep_only(&arguments.providers)?;
     }
     let lock = ui.context.lock_file()?;
-    let origin = match (arguments.fs_mirror, arguments.net_mirror) {
-        (Some(folder), _) => ProviderOrigin::Folders(vec![folder]),
-        (None, Some(url)) => ProviderOrigin::NetworkMirror(url),
-        (None, None) => ProviderOrigin::Registry,
+    let origin = match (arguments.fs_mirror, arguments.net_mirror, arguments.oci_mirror) {
+        (Some(folder), _, _) => ProviderOrigin::Folders(vec![folder]),
+        (_, Some(url), _) => ProviderOrigin::NetworkMirror(url),
+        (_, _, Some(template)) => ProviderOrigin::OciMirror(template),
+        (None, None, None) => ProviderOrigin::Registry,
     };
     let installer = ProviderInstaller {
         config: &ui.context.cli_config()?,

@@ -1,11 +1,15 @@
-//! `init`, `get`, `providers lock` and `providers mirror`.
+//! `init`, `get`, `providers lock`, `providers mirror` and `cache prune`.
 
 mod backends;
+#[cfg(feature = "remote")]
+mod cache;
 mod local;
 #[cfg(feature = "remote")]
 mod modules;
 #[cfg(feature = "remote")]
 mod network;
+#[cfg(feature = "remote")]
+mod oci;
 #[cfg(feature = "remote")]
 mod providers;
 

@@ -244,3 +244,71 @@ fn buckets_give_an_archive_or_a_folder() {
     assert_eq!(server.take_requests().pop().unwrap().authorization.as_deref(), Some("Bearer token"));
     assert_eq!(name(&project, &format!("gcs::{}", server.url("/storage/v1/bucket/net"))), "folder");
 }
+
+#[test]
+fn a_registry_that_hosts_its_packages_says_whether_they_need_its_token() {
+    let mut registry = Registry::start();
+    registry.publish_module("acme/net/aws", "1.0.0", Vec::new());
+    let server = &registry.server;
+    let store = Server::start();
+    let project = project(&[server, &store], "");
+    project.write("../home/.terraformrc", &format!("credentials {:?} {{ token = \"secret\" }}", server.host));
+    project.write("../inner/main.tf", &module("hosted"));
+    shell(&project, "tar -czf package inner");
+    store.route("/package", [Reply::bytes(fs::read(project.path("../package")).unwrap())]);
+    let locate = |location: String, sends_token: bool| {
+        let answer = serde_json::json!({ "location": location, "use_registry_credentials": sends_token });
+        server.route("/v1/modules/acme/net/aws/1.0.0/download", [Reply::json(&answer)]);
+    };
+    let source = format!("{}/acme/net/aws//inner", server.host);
+    for (sends_token, expected) in [(true, Some("Bearer secret")), (false, None)] {
+        locate(store.url("/package?checksum=theirs"), sends_token);
+        assert_eq!(name(&project, &source), "hosted");
+        let request = store.take_requests().remove(0);
+        assert_eq!((request.target.as_str(), request.authorization.as_deref()), ("/package?checksum=theirs", expected));
+        remove(&project, ".terraform");
+    }
+    locate(format!("http://{}/package", store.host), true);
+    refuse(&project, &source, "without HTTPS");
+}
+
+#[test]
+fn an_archive_may_have_leading_slashes_and_unused_links_to_the_outside() {
+    let server = Server::start();
+    let project = project(&[&server], "");
+    server.route("/a.zip", [Reply::bytes(zip([("/main.tf", module("rooted"))]))]);
+    assert_eq!(name(&project, &server.url("/a.zip")), "rooted");
+    project.write("../top/main.tf", &module("linked"));
+    shell(&project, "cd top; mkdir example; ln -s ../../x.tf example/x.tf; ln -s ../x LICENSE; tar -cf ../b.tar .");
+    server.route("/b.tar", [Reply::bytes(fs::read(project.path("../b.tar")).unwrap())]);
+    assert_eq!(name(&project, &server.url("/b.tar")), "linked");
+    assert!(!project.path(".terraform/modules/a/LICENSE").is_symlink());
+    refuse(&project, &server.url("/b.tar//example"), "leads out of its archive");
+}
+
+#[test]
+fn git_is_tried_again_and_takes_a_space_in_a_web_address() {
+    let server = Server::start();
+    let mut project = project(&[&server], "");
+    project.set("PATH", env!("PATH"));
+    project.write("../repository/main.tf", &module("spaced"));
+    shell(
+        &project,
+        "cd repository; git init -q; git add .; git -c user.name=a -c user.email=a@example.test commit -qm one
+         git update-server-info",
+    );
+    // git can clone from a server of plain files.
+    let folder = project.path("../repository/.git");
+    for entry in walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap).filter(|it| it.file_type().is_file()) {
+        let path = format!("/My%20Project/{}", entry.path().strip_prefix(&folder).unwrap().display());
+        server.route(&path, [Reply::bytes(fs::read(entry.path()).unwrap())]);
+    }
+    let references = "/My%20Project/info/refs";
+    server.route(references, [Reply::status(502), server.reply(references)]);
+    let source = format!("git::http://{}/My Project", server.host);
+    assert_eq!(name(&project, &source), "spaced");
+
+    project.set("TF_PROVIDER_DOWNLOAD_RETRY", "0");
+    server.route(references, [Reply::status(502), server.reply(references)]);
+    project.fail("init -upgrade", "502");
+}

@@ -83,3 +83,17 @@ fn through_a_proxy_the_variable_wins_over_the_file_and_the_file_over_the_helper(
     project.set("TF_TOKEN_registry_example_test", "variable");
     assert_eq!(token(&project), "Bearer variable");
 }
+
+#[test]
+fn plain_http_needs_no_certificates_and_https_says_that_it_does() {
+    let server = Server::start();
+    server.route("/a.zip", [Reply::bytes(oxisol_test_registry::zip([("main.tf", "")]))]);
+    let calling = |scheme| format!("module \"a\" {{ source = \"{scheme}://{}/a.zip\" }}", server.host);
+    let mut project = Project::new(&calling("http"));
+    // This is how a machine with no certificates looks to the TLS library.
+    project.set("SSL_CERT_FILE", "missing");
+    project.set("TF_PROVIDER_DOWNLOAD_RETRY", "0");
+    project.succeed("init");
+    project.write("main.tf", &calling("https"));
+    project.fail("init", "install the system's CA certificates");
+}

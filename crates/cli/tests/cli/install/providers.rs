@@ -1,6 +1,6 @@
 use std::fs;
 
-use oxisol_test_registry::{Key, Reply};
+use oxisol_test_registry::{Key, Reply, Server};
 
 use super::served::*;
 use super::*;
@@ -154,4 +154,44 @@ fn a_written_mirror_serves_from_a_folder_and_from_the_web() {
     project.fail("init", "download is corrupt");
     project.succeed("init").says("from a mirror");
     project.succeed("providers lock -fs-mirror=../mirror").says("needs no change");
+}
+
+#[test]
+fn a_registry_may_give_the_unpacked_checksums_of_signed_platforms() {
+    let registry = registry(&["1.0.0"]);
+    let server = &registry.server;
+    let path = |platform: &str| format!("/v1/providers/acme/tool/1.0.0/download/{}", platform.replace('_', "/"));
+    let answer = |platform| serde_json::from_slice::<serde_json::Value>(server.reply(&path(platform)).body()).unwrap();
+    let other = format!("zh:{}", answer("plan9_mips")["shasum"].as_str().unwrap());
+    let own_platform = platform();
+    let mut own = answer(&own_platform);
+    own["packages"] = serde_json::json!({
+        "plan9_mips": { "hashes": [other, "h1:signed"], "package_size": 1 },
+        "plan9_arm": { "hashes": ["zh:stray", "h1:stray"], "package_size": 1 },
+    });
+    server.route(&path(&own_platform), [Reply::json(&own)]);
+    let project = project(&[server], &requiring(&tool(&registry), "1.0.0"));
+    project.succeed("init");
+    assert!(project.read(LOCK).contains("h1:signed") && !project.read(LOCK).contains("stray"));
+}
+
+#[test]
+fn a_mirror_gives_other_platforms_checksums_only_if_it_is_trusted_with_all() {
+    let server = Server::start();
+    let folder = "/registry.terraform.io/acme/tool";
+    let archives = serde_json::json!({ "archives": {
+        platform(): { "url": "own.zip" },
+        "plan9_mips": { "url": "other.zip", "hashes": ["h1:other", "malformed"] },
+    } });
+    server.route(&format!("{folder}/index.json"), [Reply::json(&serde_json::json!({ "versions": { "1.0.0": {} } }))]);
+    server.route(&format!("{folder}/1.0.0.json"), [Reply::json(&archives)]);
+    server.route(&format!("{folder}/own.zip"), [Reply::bytes(package("own"))]);
+    for is_trusted in [false, true] {
+        let project = project(&[&server], &requiring("acme/tool", "1.0.0"));
+        let mirror = format!("network_mirror {{\nurl = {:?}\ntrust_all_hashes = {is_trusted}\n}}", server.url("/"));
+        project.write("../home/.terraformrc", &format!("provider_installation {{\n{mirror}\n}}"));
+        project.succeed("init");
+        assert_eq!(project.read(LOCK).contains("h1:other"), is_trusted);
+        project.succeed("init").says("already installed");
+    }
 }
