@@ -29,7 +29,7 @@ fn the_lock_file_holds_a_version_until_an_upgrade() {
     project.write("main.tf", &requiring("acme/tool", "~> 1.3"));
     project.fail("init", "oxisol init -upgrade").complains("main.tf");
     project.fail("validate", "oxisol init -upgrade");
-    project.fail("init -upgrade -lockfile=readonly", "cannot be used with");
+    project.fail("init -upgrade -lockfile=readonly", "conflicts with -lockfile=readonly");
     project.succeed("init -upgrade").says("1.4.0");
     project.write("main.tf", "");
     project.succeed("init");
