@@ -44,7 +44,9 @@ def test_a_form_that_is_sent_twice_shows_its_one_link(page: Page) -> None:
     page.get_by_label("Username").fill("kim")
     button = page.get_by_role("button", name="Create user")
     # The answer to the first click is lost, as it is when the second comes before it.
-    button.evaluate("({ form }) => fetch(form.action, { method: 'POST', body: new URLSearchParams(new FormData(form)) })")
+    button.evaluate(
+        "({ form }) => fetch(form.action, { method: 'POST', body: new URLSearchParams(new FormData(form)) })"
+    )
     button.click()
     page.goto(page.locator("#revealed").inner_text())
     expect(page.get_by_role("heading")).to_have_text("Welcome, kim")

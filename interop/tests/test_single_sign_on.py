@@ -1,59 +1,93 @@
-"""Signing in to the workspace server at an OpenID Connect provider, `oidc-provider-mock`."""
+"""Signing in to the workspace server at a real OpenID Connect provider."""
 
-import json
 from collections.abc import Iterator
-from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
-from oidc_provider_mock import run_server_in_thread
 from playwright.sync_api import Browser, Page, expect
 
-from harness.browser import follow, tab
+from harness import identity
+from harness.browser import PASSWORD, barriers, follow, photograph, submit, tab
+from harness.servers import free_port
 from harness.workspaces import Server
-
-PEOPLE = {
-    "invited": {"email": "Kim@partner.test", "email_verified": True},
-    "colleague": {"email": "lee@acme.test", "email_verified": True},
-    "unverified": {"email": "max@acme.test", "email_verified": False},
-    "outsider": {"email": "eve@elsewhere.test", "email_verified": True},
-}
 
 
 @pytest.fixture
-def server(stopped_server: Server, monkeypatch: pytest.MonkeyPatch) -> Iterator[Server]:
-    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-    with run_server_in_thread(require_nonce=True) as provider:
-        issuer = f"http://localhost:{provider.server_port}"
-        for subject, claims in PEOPLE.items():
-            body, headers = json.dumps(claims).encode(), {"Content-Type": "application/json"}
-            build_opener(ProxyHandler({})).open(Request(f"{issuer}/users/{subject}", body, headers, method="PUT"))
-        stopped_server.environment["OXISOL_OIDC_CLIENT_SECRET"] = "the-clients-secret"
-        with stopped_server.running(f"-oidc-issuer={issuer}", "-oidc-client-id=oxisol", "-oidc-domain=acme.test"):
-            yield stopped_server
+def provider_port() -> int:
+    return free_port()
 
 
-def sign_in(page: Page, subject: str) -> None:
+@pytest.fixture
+def server(stopped_server: Server, provider_port: int) -> Iterator[Server]:
+    stopped_server.environment["OXISOL_OIDC_CLIENT_SECRET"] = identity.CLIENT_SECRET
+    flags = [f"-oidc-issuer={identity.issuer(provider_port)}", f"-oidc-client-id={identity.CLIENT_ID}"]
+    with stopped_server.running(*flags, "-oidc-domain=acme.test"):
+        yield stopped_server
+
+
+@pytest.fixture
+def provider(server: Server, provider_port: int) -> Iterator[None]:
+    with identity.start(provider_port, f"{server.url}/sign-in/oidc/callback"):
+        yield
+
+
+def start_signing_in(page: Page) -> None:
     page.goto("/app/settings/password")
     follow(page, "Use single sign-on")
-    page.locator("input[name=sub]").fill(subject)
-    page.get_by_role("button", name="Authorize").click()
 
 
+def sign_in(page: Page, address: str) -> None:
+    start_signing_in(page)
+    identity.sign_in(page, address)
+
+
+def is_signed_in(page: Page, name: str) -> None:
+    expect(page.get_by_role("navigation", name="Account")).to_contain_text(name)
+
+
+@pytest.mark.usefixtures("provider")
 def test_only_a_verified_address_that_is_invited_or_welcome_gets_in(browser: Browser, server: Server) -> None:
     server.api.create("admin/users", {"username": "kim", "email": "kim@partner.test"})
-    for subject, name in [("invited", "kim"), ("colleague", "lee"), ("unverified", None), ("outsider", None)]:
+    people = {"Kim@partner.test": "kim", "lee@acme.test": "lee", "unverified@acme.test": "", "eve@elsewhere.test": ""}
+    for address, name in people.items():
         with tab(browser, server) as page:
-            sign_in(page, subject)
+            sign_in(page, address)
             if name:
-                expect(page.get_by_role("navigation", name="Account")).to_contain_text(name)
+                is_signed_in(page, name)
                 expect(page.locator("main")).to_contain_text("You use single sign-on")
             else:
-                expect(page.get_by_role("alert")).to_contain_text("You have no account here")
+                expect(page.locator("main")).to_contain_text("ask an administrator for an invitation link")
+                expect(page.get_by_role("navigation", name="Account")).to_have_count(0)
 
 
-def test_an_answer_counts_only_in_the_browser_that_asked(browser: Browser, server: Server) -> None:
+@pytest.mark.usefixtures("provider")
+def test_a_password_links_an_account_once(page: Page, browser: Browser, server: Server) -> None:
+    submit(page, "Sign out")
+    sign_in(page, "ada@partner.test")
+    expect(page.get_by_role("heading")).to_have_text("Link your account")
+    photograph(page, "sign-in-link")
+    assert barriers(page) == []
+    submit(page, "Link and sign in", {"Username": "ada", "Password": "not her password"})
+    expect(page.get_by_role("alert")).to_contain_text("is wrong")
+    submit(page, "Link and sign in", {"Password": PASSWORD})
+    expect(page.get_by_role("heading")).to_have_text("Password")
+    with tab(browser, server) as later:
+        sign_in(later, "ada@partner.test")
+        is_signed_in(later, "ada")
+
+
+@pytest.mark.usefixtures("provider")
+def test_an_answer_counts_only_in_the_browser_that_asked_in_any_of_its_tabs(browser: Browser, server: Server) -> None:
     with tab(browser, server) as page, tab(browser, server) as other:
+        start_signing_in(page)
+        start_signing_in(page.context.new_page())
         with page.expect_request("**/sign-in/oidc/callback*") as answer:
-            sign_in(page, "colleague")
+            identity.sign_in(page, "lee@acme.test")
+        is_signed_in(page, "lee")
         other.goto(answer.value.url)
         expect(other.get_by_role("alert")).to_contain_text("started elsewhere")
+
+
+def test_an_outage_of_the_provider_is_named(browser: Browser, server: Server) -> None:
+    with tab(browser, server) as page:
+        start_signing_in(page)
+        expect(page.get_by_role("alert")).to_contain_text("The identity provider cannot be reached")

@@ -1,6 +1,7 @@
 //! Who is calling, and what they may do.
 
 mod actor;
+mod changes;
 mod links;
 mod permissions;
 pub(crate) mod tokens;
@@ -17,7 +18,7 @@ pub(crate) use self::links::{Links, Purpose};
 pub(crate) use self::permissions::{OWNERS, Permissions};
 use crate::App;
 use crate::error::{Error, Result};
-use crate::store::{AuditEvent, Db, Organization, Project, Role, TokenKind, Workspace, new_id, sql};
+use crate::store::{AuditEvent, Db, Difference, Json, Organization, Project, Role, TokenKind, Workspace, new_id, sql};
 
 /// A request from someone known. Its methods are the only way from an id to what it names.
 #[derive(Clone)]
@@ -93,8 +94,14 @@ impl Call {
 
     /// Ends a transaction with its line in the audit log, so that neither exists without the other.
     pub(crate) async fn commit(&self, transaction: Db, event: Event<'_>) -> Result<()> {
-        self.actor.audit(&transaction, event).await?;
+        self.audit(&transaction, event).await?;
         transaction.commit().await
+    }
+
+    /// Writes a line with all that the transaction has done to the event's subject so far.
+    pub(crate) async fn audit(&self, transaction: &Db, event: Event<'_>) -> Result<()> {
+        let changes = changes::of(self, transaction, &event).await?;
+        self.actor.write_line(transaction, event, changes).await
     }
 }
 
@@ -113,7 +120,12 @@ impl Within {
 }
 
 impl Actor {
+    /// For what happens outside a [`Call`].
     pub(crate) async fn audit(&self, db: &Db, event: Event<'_>) -> Result<()> {
+        self.write_line(db, event, Vec::new()).await
+    }
+
+    async fn write_line(&self, db: &Db, event: Event<'_>, changes: Vec<Difference>) -> Result<()> {
         let line = AuditEvent {
             id: new_id("audit"),
             organization_id: event.organization_id.map(Into::into),
@@ -123,6 +135,7 @@ impl Actor {
             subject_id: event.subject_id.into(),
             detail: event.detail.into(),
             created_at: Timestamp::now(),
+            changes: Json(changes),
         };
         db.insert(&line).await
     }

@@ -15,6 +15,7 @@ pub(crate) struct Permissions {
     pub(crate) manages_projects: bool,
     /// A run is no member: it sees only states.
     is_run: bool,
+    /// In every workspace. In projects it counts only as the read role.
     everywhere: Option<Role>,
     projects: BTreeMap<String, Role>,
     workspaces: BTreeMap<String, Role>,
@@ -71,7 +72,7 @@ impl Permissions {
             }
         }
         // No grant could add to that.
-        if permissions.everywhere == Some(Role::Admin) {
+        if permissions.manages_projects {
             return Ok(permissions);
         }
         let of_teams = sql!("WHERE").then(Sql::among("team_id", teams.iter().map(|team| &team.id)));
@@ -92,11 +93,21 @@ impl Permissions {
     }
 
     pub(crate) fn role_in_project(&self, id: &str) -> Option<Role> {
-        self.everywhere.max(self.projects.get(id).copied())
+        let in_all = if self.manages_projects { Some(Role::Admin) } else { self.everywhere.min(Some(Role::Read)) };
+        in_all.max(self.projects.get(id).copied())
+    }
+
+    pub(crate) fn role_in_every_workspace(&self) -> Option<Role> {
+        self.everywhere
+    }
+
+    pub(crate) fn may_add_workspace_to(&self, project_id: &str) -> bool {
+        self.everywhere.max(self.role_in_project(project_id)) == Some(Role::Admin)
     }
 
     pub(crate) fn role_in(&self, workspace: &Workspace) -> Option<Role> {
-        let role = self.role_in_project(&workspace.project_id).max(self.workspaces.get(&workspace.id).copied());
+        let granted = self.projects.get(&workspace.project_id).max(self.workspaces.get(&workspace.id));
+        let role = self.everywhere.max(granted.copied());
         if self.is_run && workspace.shares_state { role.max(Some(Role::State)) } else { role }
     }
 

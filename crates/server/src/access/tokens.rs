@@ -4,7 +4,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::error::Result;
-use crate::store::{Db, Token, TokenKind, new_id, random_text, sql};
+use crate::store::{Db, Organization, Pool, Team, Token, TokenKind, User, new_id, random_text, sql};
 
 /// So that using a token is seldom a write.
 const USE_PRECISION: SignedDuration = SignedDuration::from_mins(10);
@@ -27,6 +27,17 @@ impl Holder {
             Token { organization_id: Some(id), .. } => Self::Organization(id.clone()),
             _ => Self::Nobody,
         }
+    }
+
+    /// Its kind and its name.
+    pub(crate) async fn describe(&self, db: &Db) -> Result<String> {
+        Ok(match self {
+            Self::Nobody => "nobody".into(),
+            Self::User(id) => format!("user {}", db.get::<User>(id).await?.name),
+            Self::Team(id) => db.get::<Team>(id).await?.actor_name(),
+            Self::Pool(id) => format!("pool {}", db.get::<Pool>(id).await?.name),
+            Self::Organization(id) => format!("organization {}", db.get::<Organization>(id).await?.name),
+        })
     }
 }
 
@@ -66,6 +77,8 @@ pub(crate) async fn issue(
         created_at: Timestamp::now(),
         last_used_at: None,
         expires_at,
+        maker_id: String::new(),
+        maker_name: String::new(),
     };
     match holder {
         Holder::Nobody => {}

@@ -1,5 +1,16 @@
+use serde::Serialize;
+
 use super::prelude::*;
 use crate::service::{audit, organizations};
+use crate::store::Difference;
+
+/// No client reads the changes, so only the server knows them.
+#[derive(Serialize)]
+struct AuditLine {
+    #[serde(flatten)]
+    attributes: wire::AuditEventAttributes,
+    changes: Vec<Difference>,
+}
 
 pub(super) fn show(Within { organization, permissions }: &Within) -> wire::Organization {
     let attributes = wire::OrganizationAttributes {
@@ -13,7 +24,7 @@ pub(super) fn show(Within { organization, permissions }: &Within) -> wire::Organ
             can_destroy: permissions.is_owner,
             can_create_team: permissions.is_owner,
             can_create_project: permissions.manages_projects,
-            can_create_workspace: permissions.role_in_project(&organization.default_project_id) == Some(Role::Admin),
+            can_create_workspace: permissions.may_add_workspace_to(&organization.default_project_id),
         },
     };
     let default_project = ToOne::new(ResourceType::Projects, &organization.default_project_id);
@@ -68,7 +79,8 @@ pub(super) async fn entitlements(call: Call, Path(name): Path<String>) -> Answer
 
 pub(super) async fn audit_events(call: Call, Path(name): Path<String>, query: Query) -> Answer {
     let within = call.organization_named(&name).await?;
-    let events = audit::of_organization(&call, &within, query.page()?).await?;
+    let filter = audit::Filter::read(|name| query.get(&format!("filter[{name}]")));
+    let events = audit::of_organization(&call, &within, filter, query.page()?).await?;
     ok(paged(&events, |event| {
         let attributes = wire::AuditEventAttributes {
             action: event.action.clone(),
@@ -78,6 +90,6 @@ pub(super) async fn audit_events(call: Call, Path(name): Path<String>, query: Qu
             detail: event.detail.clone(),
             created_at: Time(event.created_at),
         };
-        Resource::new(ResourceType::AuditEvents, &event.id, attributes)
+        Resource::new(ResourceType::AuditEvents, &event.id, AuditLine { attributes, changes: event.changes.0.clone() })
     }))
 }

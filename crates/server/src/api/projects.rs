@@ -12,7 +12,7 @@ pub(super) fn show(project: &Project, within: &Within) -> wire::Project {
             can_read: true,
             can_update: is_admin,
             can_destroy: is_admin,
-            can_create_workspace: is_admin,
+            can_create_workspace: within.permissions.may_add_workspace_to(&project.id),
         },
     };
     let relationships = wire::InOrganization { organization: super::organizations::relationship(within) };

@@ -169,6 +169,7 @@ pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Qu
         pattern: query.get("search[wildcard-name]"),
         project_id: query.get("filter[project][id]"),
         tags: query.list("search[tags]").into_iter().map(|name| (name, None)).chain(with_values).collect(),
+        tag_search: None,
         excluded_tags: query.list("search[exclude-tags]"),
         run_statuses: query.list("filter[current-run][status]"),
         is_descending: match query.get("sort") {

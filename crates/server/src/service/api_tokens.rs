@@ -6,7 +6,7 @@ use super::{check_description, pools, teams};
 use crate::access::tokens::{self, Holder, Issued};
 use crate::access::{Call, Event};
 use crate::error::{Error, Result, ensure};
-use crate::store::{Page, Paged, Sql, Token, TokenKind, sql};
+use crate::store::{Db, Page, Paged, Sql, Token, TokenKind, sql};
 
 const USUAL_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
 
@@ -53,10 +53,15 @@ pub(crate) async fn create(
     let kind = if matches!(holder, Holder::Pool(_)) { TokenKind::Agent } else { TokenKind::Api };
     let transaction = call.db().begin().await?;
     if replaces {
-        transaction.delete_all::<Token>(held_by(&holder).and(sql!("description = ?", description))).await?;
+        for replaced in transaction.all(held_by(&holder).and(sql!("description = ?", description))).await? {
+            revoke(call, &transaction, organization_id.as_deref(), &replaced).await?;
+        }
     }
-    let issued = tokens::issue(&transaction, kind, holder, description, expires_at).await?;
-    call.commit(transaction, event(&organization_id, "token.create", &issued.token)).await?;
+    let mut issued = tokens::issue(&transaction, kind, holder, description, expires_at).await?;
+    (issued.token.maker_id, issued.token.maker_name) = call.actor.maker();
+    transaction.update(&issued.token).await?;
+    audit(call, &transaction, organization_id.as_deref(), "token.create", &issued.token).await?;
+    transaction.commit().await?;
     Ok(issued)
 }
 
@@ -76,10 +81,24 @@ pub(crate) async fn get(call: &Call, id: &str) -> Result<(Token, Option<String>)
 pub(crate) async fn delete(call: &Call, id: &str) -> Result<()> {
     let (token, organization_id) = get(call, id).await?;
     let transaction = call.db().begin().await?;
-    transaction.delete::<Token>(id).await?;
-    call.commit(transaction, event(&organization_id, "token.delete", &token)).await
+    revoke(call, &transaction, organization_id.as_deref(), &token).await?;
+    transaction.commit().await
 }
 
-fn event<'a>(organization_id: &'a Option<String>, action: &'a str, token: &'a Token) -> Event<'a> {
-    Event { organization_id: organization_id.as_deref(), action, subject_id: &token.id, detail: &token.description }
+/// For a caller who has been checked.
+pub(super) async fn revoke(call: &Call, transaction: &Db, organization_id: Option<&str>, token: &Token) -> Result<()> {
+    transaction.delete::<Token>(&token.id).await?;
+    audit(call, transaction, organization_id, "token.delete", token).await
+}
+
+async fn audit(
+    call: &Call,
+    transaction: &Db,
+    organization_id: Option<&str>,
+    action: &str,
+    token: &Token,
+) -> Result<()> {
+    let name = if token.description.is_empty() { "the token" } else { &token.description };
+    let detail = format!("{name} of {}", Holder::of(token).describe(transaction).await?);
+    call.audit(transaction, Event { organization_id, action, subject_id: &token.id, detail: &detail }).await
 }

@@ -7,6 +7,7 @@ pub(crate) mod configurations;
 pub(crate) mod grants;
 pub(crate) mod locks;
 pub(crate) mod organizations;
+pub(crate) mod people;
 pub(crate) mod pools;
 pub(crate) mod projects;
 pub(crate) mod runs;
@@ -20,6 +21,7 @@ pub(crate) mod variables;
 pub(crate) mod workspaces;
 
 use crate::error::{Error, Result};
+use crate::store::{Db, Organization, Record, Sql, sql};
 
 const LONGEST_NAME: usize = 90;
 const LONGEST_DESCRIPTION: usize = 512;
@@ -39,6 +41,28 @@ fn check_title(what: &str, name: &str) -> Result<()> {
         return Err(Error::invalid(format!("{what} needs a name, of one line and with no colon.")));
     }
     check_length("A name", name, LONGEST_NAME)
+}
+
+/// Call it before the record is stored. Two names that differ only in case, from before this rule, may both stay.
+async fn check_name_is_free<R: Record>(transaction: &Db, organization_id: &str, id: &str, name: &str) -> Result<()> {
+    if transaction.count::<R>(sql!("WHERE id = ? AND name = ?", id, name)).await? > 0 {
+        return Ok(());
+    }
+    transaction.lock::<Organization>(organization_id).await?;
+    let others = sql!("WHERE organization_id = ? AND id <> ?", organization_id, id);
+    if transaction.count::<R>(others.and(Sql::among_in_any_case("lower(name)", &[name]))).await? > 0 {
+        return Err(Error::invalid("The name has already been taken. Upper and lower case count as the same."));
+    }
+    Ok(())
+}
+
+/// Only its form is checked, since the server sends no mail. It may be empty.
+fn check_email(email: &str) -> Result<()> {
+    let is_part = |part: &str| !part.is_empty() && !part.contains(|c: char| c.is_whitespace() || "@<>,;".contains(c));
+    if !email.is_empty() && !email.split_once('@').is_some_and(|(local, domain)| is_part(local) && is_part(domain)) {
+        return Err(Error::invalid("An email address has the form kim@example.com."));
+    }
+    check_length("An email address", email, 254)
 }
 
 fn check_description(text: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{assign, check_length, check_name};
+use super::{assign, check_email, check_name};
 use crate::access::{Call, Event, Identity, OWNERS, Within};
 use crate::error::{Error, Result};
 use crate::store::{Json, Member, Organization, Page, Paged, Project, Sql, Team, Workspace, new_id, sql};
@@ -88,8 +88,10 @@ pub(crate) async fn delete(call: &Call, within: &Within) -> Result<()> {
 impl Changes {
     fn apply(self, organization: &mut Organization) -> Result<()> {
         assign(&mut organization.name, self.name.map(|name| name.to_lowercase()));
-        assign(&mut organization.email, self.email);
-        check_name("An organization", &organization.name)?;
-        check_length("An email address", &organization.email, 254)
+        if let Some(email) = self.email.filter(|email| *email != organization.email) {
+            check_email(&email)?;
+            organization.email = email;
+        }
+        check_name("An organization", &organization.name)
     }
 }

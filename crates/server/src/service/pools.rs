@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::check_title;
+use super::{check_name_is_free, check_title};
 use crate::access::{Call, Within};
 use crate::error::{Error, Result};
 use crate::store::{Job, Page, Paged, Pool, Sql, Workspace, new_id, sql};
@@ -26,6 +26,7 @@ pub(crate) async fn create(call: &Call, within: &Within, name: String) -> Result
     let organization_id = within.organization.id.clone();
     let pool = Pool { id: new_id("apool"), organization_id, name, created_at: Timestamp::now() };
     let transaction = call.db().begin().await?;
+    check_name_is_free::<Pool>(&transaction, &pool.organization_id, &pool.id, &pool.name).await?;
     transaction.insert(&pool).await?;
     call.commit(transaction, within.event("pool.create", &pool.id, &pool.name)).await?;
     Ok(pool)

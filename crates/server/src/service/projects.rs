@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::tags::{self, Tagged, Tags};
-use super::{assign, check_description, check_title};
+use super::{assign, check_description, check_name_is_free, check_title};
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
 use crate::store::{Page, Paged, Project, Role, Sql, Workspace, new_id, sql};
@@ -24,11 +24,11 @@ pub(crate) struct Filter<'a> {
 }
 
 pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page: Page) -> Result<Paged<Project>> {
-    let names = filter.names.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>();
+    let named = if filter.names.is_empty() { None } else { Some(Sql::among_in_any_case("lower(name)", &filter.names)) };
     let matching = sql!("WHERE organization_id = ?", within.organization.id)
         .and(within.permissions.visible_projects())
         .and(filter.search.map(|text| Sql::containing("lower(name)", text)))
-        .and(Sql::among_if_any("lower(name)", &names));
+        .and(named);
     call.db().page(matching, "lower(name), id", page).await
 }
 
@@ -53,6 +53,7 @@ pub(crate) async fn create(call: &Call, within: &Within, changes: Changes) -> Re
     };
     let tags = changes.apply(&mut project)?;
     let transaction = call.db().begin().await?;
+    check_name_is_free::<Project>(&transaction, &project.organization_id, &project.id, &project.name).await?;
     transaction.insert(&project).await?;
     tags::replace(&transaction, Tagged::Project(&project.id), tags).await?;
     call.commit(transaction, within.event("project.create", &project.id, &project.name)).await?;
@@ -64,6 +65,7 @@ pub(crate) async fn update(call: &Call, id: &str, changes: Changes) -> Result<(P
     let transaction = call.db().begin().await?;
     let mut project = transaction.lock(id).await?;
     let tags = changes.apply(&mut project)?;
+    check_name_is_free::<Project>(&transaction, &project.organization_id, &project.id, &project.name).await?;
     transaction.update(&project).await?;
     tags::replace(&transaction, Tagged::Project(id), tags).await?;
     call.commit(transaction, within.event("project.update", id, &project.name)).await?;

@@ -33,5 +33,6 @@ pub(crate) async fn edit(call: &Call, id: &str, edit: Edit, consumer_ids: Vec<St
         ensure(transaction.count::<Workspace>(is_here).await? > 0, "A state is shared only within its organization.")?;
         transaction.insert_if_new(&Consumer { id: new_id("rsc"), workspace_id: id.into(), consumer_id }).await?;
     }
-    call.commit(transaction, within.event("workspace.share", id, &workspace.name)).await
+    let action = if edit == Edit::Remove { "workspace.unshare" } else { "workspace.share" };
+    call.commit(transaction, within.event(action, id, &workspace.name)).await
 }

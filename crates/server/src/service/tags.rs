@@ -52,10 +52,20 @@ pub(crate) async fn effective(db: &Db, workspaces: &[Workspace]) -> Result<Vec<V
 /// The condition on `workspaces` for having a tag, with any value if none is given.
 pub(super) fn carrying(name: &str, value: Option<&str>) -> Sql {
     let tag = sql!("name = ?", name).and(value.map(|value| sql!("value = ?", value)));
+    with_tag(tag)
+}
+
+/// The same for a tag whose `name=value` contains the text in any case. People write `:` for `=` too.
+pub(super) fn resembling(text: &str) -> Sql {
+    with_tag(Sql::containing("replace(lower(name || '=' || value), ':', '=')", &text.trim().replace(':', "=")))
+}
+
+fn with_tag(tag: Sql) -> Sql {
     let own = sql!("id IN (SELECT workspace_id FROM tags WHERE workspace_id IS NOT NULL").and(tag.clone());
-    let heirs = sql!("SELECT heir.id FROM workspaces heir WHERE project_id IN")
-        .then(sql!("(SELECT project_id FROM tags WHERE workspace_id IS NULL").and(tag))
-        .then(sql!(") AND NOT EXISTS (SELECT 1 FROM tags WHERE workspace_id = heir.id AND name = ?)", name));
+    let heirs = sql!("SELECT heir.id FROM (SELECT project_id, name FROM tags WHERE workspace_id IS NULL")
+        .and(tag)
+        .then(sql!(") given JOIN workspaces heir ON heir.project_id = given.project_id"))
+        .then(sql!("WHERE NOT EXISTS (SELECT 1 FROM tags WHERE workspace_id = heir.id AND tags.name = given.name)"));
     own.then(sql!("UNION ALL")).then(heirs).then(sql!(")"))
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{assign, check_name};
+use super::{assign, check_name, check_name_is_free, people};
 use crate::access::{Call, OWNERS, Within};
 use crate::error::{Error, Result, ensure};
 use crate::store::{Db, Json, Member, Page, Paged, Sql, Team, User, new_id, sql};
@@ -55,6 +55,7 @@ pub(crate) async fn create(call: &Call, within: &Within, changes: Changes) -> Re
     let mut team = Team { id: new_id("team"), organization_id, name: String::new(), access: Json::default() };
     changes.apply(&mut team)?;
     let transaction = call.db().begin().await?;
+    check_name_is_free::<Team>(&transaction, &team.organization_id, &team.id, &team.name).await?;
     transaction.insert(&team).await?;
     call.commit(transaction, within.event("team.create", &team.id, &team.name)).await?;
     Ok(team)
@@ -64,8 +65,13 @@ pub(crate) async fn update(call: &Call, id: &str, changes: Changes) -> Result<(T
     let (team, within) = manage(call, id).await?;
     ensure(team.name != OWNERS, "The team of owners cannot be changed.")?;
     let transaction = call.db().begin().await?;
-    let mut team = transaction.lock(id).await?;
+    let mut team: Team = transaction.lock(id).await?;
+    let earlier_name = team.actor_name();
     changes.apply(&mut team)?;
+    check_name_is_free::<Team>(&transaction, &team.organization_id, id, &team.name).await?;
+    if team.actor_name() != earlier_name {
+        people::rename_creator(&transaction, Some(&team.organization_id), &earlier_name, &team.actor_name()).await?;
+    }
     transaction.update(&team).await?;
     call.commit(transaction, within.event("team.update", id, &team.name)).await?;
     Ok((team, within))
@@ -76,6 +82,8 @@ pub(crate) async fn delete(call: &Call, id: &str) -> Result<()> {
     ensure(team.name != OWNERS, "The team of owners cannot be deleted.")?;
     let transaction = call.db().begin().await?;
     transaction.delete::<Team>(id).await?;
+    let name = team.actor_name();
+    people::rename_creator(&transaction, Some(&team.organization_id), &name, &people::deleted(&name)).await?;
     call.commit(transaction, within.event("team.delete", id, &team.name)).await
 }
 
@@ -83,17 +91,43 @@ pub(crate) async fn delete(call: &Call, id: &str) -> Result<()> {
 pub(crate) async fn set_membership(call: &Call, id: &str, users: &[String], is_member: bool) -> Result<()> {
     let (team, within) = manage(call, id).await?;
     let transaction = call.db().begin().await?;
+    transaction.lock::<Team>(id).await?;
+    let mut names = Vec::new();
     for name in users {
         let user = transaction.find::<User>(sql!("WHERE name = ? OR id = ?", name.to_lowercase(), name)).await?;
         let user = user.ok_or_else(|| Error::invalid(format!("There is no user {name:?}.")))?;
         if is_member {
             transaction.insert_if_new(&Member { id: new_id("tm"), team_id: id.into(), user_id: user.id }).await?;
         } else {
-            transaction.delete_all::<Member>(sql!("WHERE team_id = ? AND user_id = ?", id, user.id)).await?;
+            remove_member(&transaction, &team, &user.id).await?;
         }
+        names.push(user.name);
     }
     let action = if is_member { "team.add_members" } else { "team.remove_members" };
-    call.commit(transaction, within.event(action, id, &format!("{}: {}", team.name, users.join(", ")))).await
+    call.commit(transaction, within.event(action, id, &format!("{}: {}", team.name, names.join(", ")))).await
+}
+
+/// The team must be locked, or two owners could remove each other at once.
+pub(super) async fn remove_member(transaction: &Db, team: &Team, user_id: &str) -> Result<()> {
+    let removed = transaction.delete_all::<Member>(sql!("WHERE team_id = ? AND user_id = ?", team.id, user_id)).await?;
+    if removed == 0 || team.name != OWNERS {
+        return Ok(());
+    }
+    let active = sql!("WHERE team_id = ? AND user_id IN (SELECT id FROM users WHERE is_suspended = 0)", team.id);
+    ensure(transaction.count::<Member>(active).await? > 0, "The organization would have no owner. Add another first.")
+}
+
+impl Team {
+    /// What it may do anywhere in its organization.
+    pub(crate) fn reach(&self) -> &'static str {
+        match self.access.0 {
+            _ if self.name == OWNERS => "Everything",
+            access if access.manage_projects => "Manages all projects and workspaces",
+            access if access.manage_workspaces => "Manages all workspaces",
+            access if access.read_workspaces => "Reads all workspaces",
+            _ => "Only its roles in projects and workspaces",
+        }
+    }
 }
 
 impl Changes {

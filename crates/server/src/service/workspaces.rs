@@ -45,6 +45,8 @@ pub(crate) struct Filter<'a> {
     pub(crate) pattern: Option<&'a str>,
     pub(crate) project_id: Option<&'a str>,
     pub(crate) tags: Vec<(&'a str, Option<&'a str>)>,
+    /// Part of a tag, as a person types it.
+    pub(crate) tag_search: Option<&'a str>,
     pub(crate) excluded_tags: Vec<&'a str>,
     pub(crate) run_statuses: Vec<&'a str>,
     pub(crate) is_descending: bool,
@@ -62,6 +64,7 @@ pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page:
         .and(filter.search.map(|text| Sql::containing("folded_name", text)))
         .and(filter.pattern.map(|pattern| Sql::like("folded_name", pattern)))
         .and(visible)
+        .and(filter.tag_search.map(tags::resembling))
         .and(filter.project_id.map(|id| sql!("project_id = ?", id)))
         .and(Sql::among_if_any("(SELECT status FROM runs WHERE runs.id = workspaces.run_id)", &filter.run_statuses));
     for &(name, value) in &filter.tags {
@@ -163,7 +166,7 @@ impl Changes {
         if let Some(project_id) = self.project_id.filter(|id| *id != workspace.project_id) {
             let is_here = sql!("WHERE id = ? AND organization_id = ?", project_id, workspace.organization_id);
             workspace.project_id = call.db().one::<Project>(is_here).await?.id;
-            if within.permissions.role_in_project(&project_id) != Some(Role::Admin) {
+            if !within.permissions.may_add_workspace_to(&project_id) {
                 return Err(Error::forbidden("Putting a workspace into a project needs the admin role there."));
             }
         }

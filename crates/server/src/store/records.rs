@@ -7,6 +7,7 @@ use oxisol_tfe::wire::OrganizationAccess;
 pub(crate) use oxisol_tfe::wire::{Category, ExecutionMode, RunPhase, RunStatus, StateStatus};
 use oxisol_tfe::words;
 use oxisol_worker::protocol::{Counts, PlanOptions};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Json;
@@ -68,6 +69,9 @@ record!(
         created_at: Timestamp,
         last_used_at: Option<Timestamp>,
         expires_at: Timestamp,
+        /// Who saw its secret. Empty for a session or a link.
+        maker_id: String,
+        maker_name: String,
     }
 );
 
@@ -318,4 +322,13 @@ record!(AuditEvent in audit_events {
     /// Names, and never values.
     detail: String,
     created_at: Timestamp,
+    changes: Json<Vec<Difference>>,
 });
+
+/// What a change did to one setting. None is where the setting was not there.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Difference {
+    pub(crate) setting: String,
+    pub(crate) from: Option<String>,
+    pub(crate) to: Option<String>,
+}

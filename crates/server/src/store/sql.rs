@@ -1,7 +1,12 @@
 //! Statements. Their text comes only from literals, so what users typed is always an argument.
 
+use std::collections::BTreeSet;
+
 use super::column::{Argument, Cell, Row};
 use crate::error::Result;
+
+/// More than any alphabet has. It bounds how deeply a statement nests.
+const MOST_CAPITALS: usize = 100;
 
 /// `sql!("WHERE a = ? AND b = ?", a, b)`
 macro_rules! sql {
@@ -64,10 +69,27 @@ impl Sql {
         if values.is_empty() { None } else { Some(Self::among(column, values)) }
     }
 
-    /// Whether `column`, which is in lower case, matches `pattern`, in which `*` is any text.
+    /// Whether `column`, whose ASCII letters are in lower case, matches `pattern` in any case. `*` is any text.
     pub(crate) fn like(column: &'static str, pattern: &str) -> Self {
-        let escaped = pattern.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        Self::new(column).then(sql!("LIKE ? ESCAPE '!'", escaped.replace('*', "%")))
+        let escaped = lower(pattern).replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        Self::lowered(column, pattern).then(sql!("LIKE ? ESCAPE '!'", escaped.replace('*', "%")))
+    }
+
+    /// Whether `column`, whose ASCII letters are in lower case, is one of `texts` in any case.
+    pub(crate) fn among_in_any_case(column: &'static str, texts: &[&str]) -> Self {
+        Self::lowered(column, &texts.concat()).then(Self::among("", texts.iter().map(|text| lower(text))))
+    }
+
+    /// Both databases' `lower` knows only ASCII. So this lowers the other letters that matter: those of `text`.
+    fn lowered(column: &'static str, text: &str) -> Self {
+        let letters = text.chars().filter(|letter| !letter.is_ascii());
+        let in_both_cases = letters.flat_map(|letter| letter.to_uppercase().chain([letter]));
+        let capitals: BTreeSet<_> = in_both_cases.map(String::from).filter(|letter| lower(letter) != *letter).collect();
+        let mut lowered = Self::new(column);
+        for capital in capitals.iter().take(MOST_CAPITALS) {
+            lowered = sql!("replace(").then(lowered).then(sql!(", ?, ?)", capital, lower(capital)));
+        }
+        lowered
     }
 
     pub(crate) fn containing(column: &'static str, text: &str) -> Self {
@@ -90,6 +112,11 @@ impl Sql {
         let text = format!("UPDATE {} SET {} = ? WHERE id = ?", R::TABLE, R::COLUMNS[1..].join(" = ?, "));
         Self { text, cells }
     }
+}
+
+/// Letter by letter, since `str::to_lowercase` lowers a sigma by its place in the word.
+fn lower(text: &str) -> String {
+    text.chars().flat_map(char::to_lowercase).collect()
 }
 
 fn marks(count: usize) -> String {

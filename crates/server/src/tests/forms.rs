@@ -16,10 +16,6 @@ async fn double_click(browser: &mut Browser<'_>, form: &Form) -> [Reply; 2] {
     tokio::join!(earlier.submit(form), browser.submit(form)).into()
 }
 
-async fn patch(server: &Server, path: &str, attributes: serde_json::Value) {
-    server.call("PATCH", path, body(attributes, &[])).await.ok();
-}
-
 #[tokio::test]
 async fn a_form_that_reaches_two_replicas_acts_once() {
     let server = Server::start().await;
@@ -131,13 +127,13 @@ async fn a_stale_team_variable_or_forced_unlock_is_refused() {
     let access = |is_on| json!({ "name": "ci", "organization-access": { "manage-workspaces": is_on } });
     let team = server.post("organizations/acme/teams", access(true)).await.id();
     let stale = root.form(&format!("/app/acme/teams/{team}"), "update").await.with(&[("name", "cd")]);
-    patch(&server, &format!("teams/{team}"), access(false)).await;
+    server.patch(&format!("teams/{team}"), access(false)).await.ok();
     root.submit(&stale).await.refused(409, "Manage all workspaces");
 
     let variables = format!("workspaces/{workspace}/vars");
     let id = server.post(&variables, json!({ "key": "k", "value": "one", "category": "env" })).await.id();
     let stale = root.form(&format!("{SHOP}/variables?edit={id}"), "update").await.with(&[("description", "d")]);
-    patch(&server, &format!("{variables}/{id}"), json!({ "value": "two" })).await;
+    server.patch(&format!("{variables}/{id}"), json!({ "value": "two" })).await.ok();
     root.submit(&stale).await.refused(409, "“Value”");
     assert_eq!(server.get(&variables).await.each("value"), ["two"]);
 
@@ -155,7 +151,7 @@ async fn a_description_keeps_its_lines() {
     let server = Server::start().await;
     let mut root = administrator(&server, "root").await;
     let workspace = format!("workspaces/{}", server.workspace("shop").await);
-    patch(&server, &workspace, json!({ "description": "one\ntwo" })).await;
+    server.patch(&workspace, json!({ "description": "one\ntwo" })).await.ok();
     let variable = json!({ "key": "k", "category": "env", "description": "one\ntwo" });
     let id = server.post(&format!("{workspace}/vars"), variable).await.id();
     for page in [format!("{SHOP}/settings"), format!("{SHOP}/variables?edit={id}")] {

@@ -175,6 +175,10 @@ impl Server {
         self.call("POST", path, body(attributes, &[])).await
     }
 
+    pub(super) async fn patch(&self, path: &str, attributes: Value) -> Reply {
+        self.call("PATCH", path, body(attributes, &[])).await
+    }
+
     pub(super) async fn act(&self, on: &str, action: &str) -> Reply {
         let kind = if on.starts_with("run-") { "runs" } else { "workspaces" };
         self.send(ADMIN, "POST", &format!("{kind}/{on}/actions/{action}"), "").await

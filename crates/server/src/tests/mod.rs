@@ -2,13 +2,16 @@
 //! `OXISOL_TEST_DATABASE` names.
 
 mod access;
+mod audit;
 mod browser;
 mod forms;
 pub(crate) mod harness;
 mod pages;
 mod panics;
+mod people;
 mod retention;
 mod runs;
+mod search;
 mod secrets;
 mod sign_in;
 mod states;

@@ -42,6 +42,7 @@ fn path(world: &World, pattern: &str, action: &str) -> String {
     let names = [
         ("{workspace}", "it"),
         ("{variable}", variable),
+        ("people/{user}", &format!("people/{}", world.users[1])),
         ("{action}", action),
         ("{name}", "pages.css"),
         ("{phase}", "plan"),
@@ -90,7 +91,7 @@ async fn each_page_serves_only_those_whom_it_should() {
                 break;
             }
         }
-        if pattern.ends_with("/delete") || pattern.ends_with("/revoke") || pattern.ends_with("/start") {
+        if ["/delete", "/revoke", "/start", "/actions/remove"].iter().any(|end| pattern.ends_with(end)) {
             server.cancel_jobs().await;
             (world, browsers) = populate(&server, number + 1).await;
         }

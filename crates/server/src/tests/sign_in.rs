@@ -1,5 +1,7 @@
 //! Invitations, passwords and sessions. The interoperability suite signs in at an identity provider.
 
+use serde_json::json;
+
 use super::browser::Browser;
 use super::harness::Server;
 use crate::service::users;
@@ -64,4 +66,62 @@ async fn a_session_ends_on_signing_out_and_on_a_new_password() {
     first.post("/app/actions/sign-out", &[]).await;
     first.session = kept;
     first.get("/app").await.refused(303, "/sign-in");
+}
+
+#[tokio::test]
+async fn a_suspension_ends_the_sessions_and_a_new_link_the_password_too() {
+    let server = Server::start().await;
+    let (mut ada, _) = set_up(&server).await;
+    let user: User = server.app.db.one(sql!("")).await.unwrap();
+    let act = async |action| server.post(&format!("admin/users/{}/actions/{action}", user.id), json!({})).await.ok();
+    let credentials = [("name", "ada"), ("password", PASSWORD)];
+    act("suspend").await;
+    Browser::stranger(&server).post(SIGN_IN, &credentials).await.refused(403, "suspended");
+    act("unsuspend").await;
+    ada.get("/app").await.refused(303, "/sign-in");
+
+    assert_eq!(ada.post(SIGN_IN, &credentials).await.text, "/app");
+    act("invite").await;
+    ada.get("/app").await.refused(303, "/sign-in");
+    ada.post(SIGN_IN, &credentials).await.refused(422, "is wrong");
+}
+
+#[tokio::test]
+async fn a_refusal_gives_its_real_cause() {
+    let server = Server::start().await;
+    let (mut ada, _) = set_up(&server).await;
+    let fields = [("current", "a guess"), ("password", "another long phrase"), ("again", "another long phrase")];
+    ada.post("/app/settings/password/actions/change", &fields).await.refused(422, "The current password is wrong");
+
+    server.workspace("shop").await;
+    for page in ["/app/settings/tokens", "/app/acme/workspaces/shop"] {
+        assert!(!ada.get(page).await.ok().text.contains("oxisol login"), "{page}");
+    }
+
+    let mut browser = Browser::stranger(&server);
+    let credentials = [("name", "ada"), ("password", PASSWORD)];
+    let second_tab = browser.form("/sign-in", "password").await.with(&credentials);
+    browser.post(SIGN_IN, &credentials).await;
+    browser.submit(&second_tab).await.refused(403, "You signed in as ada after that page was opened");
+}
+
+#[tokio::test]
+async fn a_login_token_is_named_by_its_user_or_by_its_address_and_time() {
+    // The example of RFC 7636.
+    const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
+    const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
+    const REDIRECT: &str = "redirect_uri=http://localhost:10000/login";
+    let server = Server::start().await;
+    let (mut ada, _) = set_up(&server).await;
+    let page = format!(
+        "/oauth/authorization?response_type=code&code_challenge_method=S256&code_challenge={CHALLENGE}&{REDIRECT}"
+    );
+    for (typed, name) in [("laptop", ">laptop<"), ("", ">login from 127.0.0.1 at 2")] {
+        let form = ada.form(&page, "approve").await.with(&[("description", typed)]);
+        let answer = ada.submit(&form).await.text;
+        let code = answer.split_once('?').unwrap().1;
+        let request = format!("grant_type=authorization_code&{code}&code_verifier={VERIFIER}&{REDIRECT}");
+        server.send("", "POST", "/oauth/token", request).await.ok();
+        ada.get("/app/settings/tokens").await.refused(200, name);
+    }
 }

@@ -1,7 +1,7 @@
 //! The audit logs of an organization and of the server.
 
 use super::prelude::*;
-use crate::service::audit;
+use crate::service::audit::{self, Filter};
 use crate::store::AuditEvent;
 
 #[derive(Template)]
@@ -11,13 +11,17 @@ struct Log<'a> {
     events: Paged<AuditEvent>,
 }
 
+fn filter(visit: &Visit) -> Filter<'_> {
+    Filter::read(|name| visit.query.get(name))
+}
+
 pub(super) async fn of_organization(visit: &Visit) -> Result<Response> {
     let (call, within) = visit.organization().await?;
-    let events = audit::of_organization(call, &within, visit.page()?).await?;
+    let events = audit::of_organization(call, &within, filter(visit), visit.page()?).await?;
     Frame::organization("Audit log", &within).around(visit, &Log { visit, events })
 }
 
 pub(super) async fn of_server(visit: &Visit) -> Result<Response> {
-    let events = audit::of_server(visit.call()?, visit.page()?).await?;
+    let events = audit::of_server(visit.call()?, filter(visit), visit.page()?).await?;
     Frame::server("Audit log").around(visit, &Log { visit, events })
 }

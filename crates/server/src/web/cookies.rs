@@ -1,4 +1,4 @@
-//! The two cookies. Scripts cannot read them, and other sites' requests carry them only when they open a page.
+//! The cookies. Scripts cannot read them, and other sites' requests carry them only when they open a page.
 
 use axum::http::{HeaderMap, header};
 use axum::response::Response;
@@ -8,8 +8,13 @@ use jiff::SignedDuration;
 
 /// A session's secret. Before signing in, it is one that the database does not know, and serves only against forgery.
 pub(super) const SESSION: &str = "oxisol-session";
-/// A sign-in at the identity provider.
-pub(super) const FLOW: &str = "oxisol-flow";
+/// A sign-in at the identity provider that found no account.
+pub(super) const UNLINKED: &str = "oxisol-unlinked";
+
+/// A sign-in at the identity provider. Each has its own, so that one tab does not spoil another's.
+pub(super) fn flow(state: &str) -> String {
+    format!("oxisol-flow-{state}")
+}
 
 pub(super) struct Cookies {
     sent: Vec<Cookie<'static>>,

@@ -63,7 +63,7 @@ impl Frame {
             ("Agent pools", "/pools"),
         ];
         if within.permissions.is_owner {
-            tabs.extend([("Audit log", "/audit"), ("Settings", "/settings")]);
+            tabs.extend([("People", "/people"), ("Audit log", "/audit"), ("Settings", "/settings")]);
         }
         Self::plain(title).enter(&within.organization.name, &parts::organization_url(within), &tabs)
     }

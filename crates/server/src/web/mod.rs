@@ -20,6 +20,7 @@ mod once;
 mod organizations;
 mod paint;
 mod parts;
+mod people;
 mod pools;
 mod projects;
 mod routes;

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
+use jiff::Timestamp;
 use serde_json::json;
 use url::Url;
 
@@ -54,7 +55,12 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
 pub(super) async fn approve(visit: &Visit) -> Result<Done> {
     let call = visit.call()?;
     listener(visit)?;
-    let code = command_line::grant_code(call, visit.asked("code_challenge"), visit.asked("redirect_uri")).await?;
+    let mut name = visit.text("description").trim().to_owned();
+    if name.is_empty() {
+        name = format!("login from {} at {}", visit.from, Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC"));
+    }
+    let code =
+        command_line::grant_code(call, visit.asked("code_challenge"), visit.asked("redirect_uri"), &name).await?;
     answer(visit, "code", &code)
 }
 

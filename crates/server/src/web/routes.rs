@@ -4,7 +4,7 @@ use axum::response::Redirect;
 
 use super::dispatch::handler;
 use super::{account, assets, audit, grants, oauth, organizations, pools, projects, run, runs, sets, sign_in, states};
-use super::{teams, tokens, users, variables, workspace_settings, workspaces};
+use super::{people, teams, tokens, users, variables, workspace_settings, workspaces};
 use crate::http::{Route, routes};
 
 /// `pages! { "/path" => show { "/actions/name" => act, } }`. An action that fails shows its page again.
@@ -36,6 +36,9 @@ fn personal_pages() -> Vec<Route> {
         }
         "/sign-in/oidc" => sign_in::to_provider {}
         "/sign-in/oidc/callback" => sign_in::from_provider {}
+        "/sign-in/link" => sign_in::ask_to_link {
+            "/actions/link" => sign_in::link,
+        }
         "/invitation/{secret}" => sign_in::invitation {
             "/actions/accept" => sign_in::accept,
         }
@@ -87,6 +90,10 @@ fn organization_pages() -> Vec<Route> {
             "/actions/members/{user}/remove" => teams::remove_member,
             "/actions/tokens" => tokens::create,
             "/actions/tokens/{token}/revoke" => tokens::revoke,
+        }
+        "/app/{organization}/people" => people::list {}
+        "/app/{organization}/people/{user}" => people::show {
+            "/actions/remove" => people::remove,
         }
         "/app/{organization}/pools" => pools::list {
             "/actions/create" => pools::create,
@@ -160,6 +167,10 @@ fn admin_pages() -> Vec<Route> {
         "/admin/users" => users::list {
             "/actions/create" => users::create,
             "/actions/users/{user}/{action}" => users::act,
+        }
+        "/admin/users/{user}" => users::show {
+            "/actions/update" => users::update,
+            "/actions/delete" => users::delete,
         }
         "/admin/audit" => audit::of_server {}
     }

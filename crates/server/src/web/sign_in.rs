@@ -1,8 +1,11 @@
 //! Signing in and out, and invitations.
 
-use super::cookies::{FLOW, SESSION};
+use axum::http::StatusCode;
+
+use super::cookies::{self, SESSION, UNLINKED};
+use super::dispatch::error_page;
 use super::prelude::*;
-use crate::service::sign_in::oidc::{FLOW_LIFETIME, Flow};
+use crate::service::sign_in::oidc::{FLOW_LIFETIME, Flow, Unlinked};
 use crate::service::sign_in::{self, SESSION_LIFETIME, Session, accounts};
 use crate::store::User;
 
@@ -19,6 +22,13 @@ struct SignIn<'a> {
 struct Invitation<'a> {
     visit: &'a Visit,
     user: Option<User>,
+}
+
+#[derive(Template)]
+#[template(path = "link.html")]
+struct Link<'a> {
+    visit: &'a Visit,
+    email: Option<String>,
 }
 
 /// Only a path of this server. Browsers read `//host` and `/\host` as another, and skip tabs and line breaks.
@@ -89,21 +99,60 @@ pub(super) async fn accept(visit: &Visit) -> Result<Done> {
 pub(super) async fn to_provider(visit: &Visit) -> Result<Response> {
     let redirect = format!("{}/sign-in/oidc/callback", visit.base);
     let flow = Flow::new(redirect, local_path(visit.asked("next")).into(), visit.find("secret").map(Into::into));
-    let mut response = Redirect::to(&flow.authorization_url(&visit.app).await?).into_response();
-    visit.cookies.set(&mut response, FLOW, &flow.seal(&visit.app.keys)?, FLOW_LIFETIME);
+    let mut response = match flow.authorization_url(&visit.app).await {
+        Ok(url) => Redirect::to(&url).into_response(),
+        Err(error) => return blame_provider(visit, error),
+    };
+    visit.cookies.set(&mut response, &cookies::flow(&flow.state), &flow.seal(&visit.app.keys)?, FLOW_LIFETIME);
     Ok(response)
 }
 
 pub(super) async fn from_provider(visit: &Visit) -> Result<Response> {
-    let flow = Flow::open(&visit.app.keys, visit.cookies.get(FLOW).unwrap_or_default(), visit.asked("state"))?;
+    let keys = &visit.app.keys;
+    let cookie = cookies::flow(visit.asked("state"));
+    let flow = Flow::open(keys, visit.cookies.get(&cookie).unwrap_or_default(), visit.asked("state"))?;
     if let Some(error) = visit.query.get("error") {
         return Err(Error::forbidden(format!("The provider refused: {error}. {}", visit.asked("error_description"))));
     }
-    let person = flow.identify(&visit.app, visit.asked("code")).await?;
-    let Session(secret) = accounts::sign_in(&visit.app, visit.from, person, flow.invitation.as_deref()).await?;
-    let mut response = switch_session(visit, Some(&secret), &flow.next);
-    visit.cookies.remove(&mut response, FLOW);
+    let person = match flow.identify(&visit.app, visit.asked("code")).await {
+        Ok(person) => person,
+        Err(error) => return blame_provider(visit, error),
+    };
+    let mut response = match accounts::sign_in(&visit.app, visit.from, &person, flow.invitation.as_deref()).await? {
+        Some(Session(secret)) => switch_session(visit, Some(&secret), &flow.next),
+        None => {
+            let mut response = Redirect::to("/sign-in/link").into_response();
+            visit.cookies.set(&mut response, UNLINKED, &Unlinked::seal(keys, person, flow.next)?, FLOW_LIFETIME);
+            response
+        }
+    };
+    visit.cookies.remove(&mut response, &cookie);
     Ok(response)
+}
+
+/// Any other 5xx says that this server failed.
+fn blame_provider(visit: &Visit, error: Error) -> Result<Response> {
+    if error.status != StatusCode::BAD_GATEWAY {
+        return Err(error);
+    }
+    let detail = "The identity provider cannot be reached, or gave an answer that cannot be used. This server's log \
+        has the details. Try again later, or sign in with a password if you have one.";
+    error_page(visit, Error { detail: detail.into(), ..error.into_public() })
+}
+
+fn unlinked(visit: &Visit) -> Result<Unlinked> {
+    Unlinked::open(&visit.app.keys, visit.cookies.get(UNLINKED).unwrap_or_default())
+}
+
+pub(super) async fn ask_to_link(visit: &Visit) -> Result<Response> {
+    let email = unlinked(visit)?.person.verified_email;
+    Ok(for_stranger(visit, Frame::card("Link your account").around(visit, &Link { visit, email })?))
+}
+
+pub(super) async fn link(visit: &Visit) -> Result<Done> {
+    let Unlinked { person, next, .. } = unlinked(visit)?;
+    let session = accounts::link(&visit.app, visit.from, &person, &visit.text("name"), &visit.text("password")).await?;
+    Ok(enter(session, &next))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use super::prelude::*;
 use super::tokens::{self, Tokens};
 use crate::access::OWNERS;
+use crate::service::people;
 use crate::service::teams::{self, Changes};
 use crate::store::{Team, User};
 
@@ -22,17 +23,6 @@ struct One<'a> {
     members: Vec<User>,
     /// Only for an owner.
     tokens: Option<Tokens<'a>>,
-}
-
-/// What a team may do anywhere in its organization.
-fn reach(team: &Team) -> &'static str {
-    match team.access.0 {
-        _ if team.name == OWNERS => "Everything",
-        access if access.manage_projects => "Manages all projects and workspaces",
-        access if access.manage_workspaces => "Manages all workspaces",
-        access if access.read_workspaces => "Reads all workspaces",
-        _ => "Only its roles in projects and workspaces",
-    }
 }
 
 fn changes(visit: &Visit) -> Changes {
@@ -72,7 +62,16 @@ pub(super) async fn add_member(visit: &Visit) -> Result<Done> {
     teams::set_membership(visit.call()?, visit.part("team"), &names, true).await.map(|()| Done::Back)
 }
 
+/// Leads on to what the person leaves behind, if there is anything.
 pub(super) async fn remove_member(visit: &Visit) -> Result<Done> {
-    let names = [visit.part("user").into()];
-    teams::set_membership(visit.call()?, visit.part("team"), &names, false).await.map(|()| Done::Back)
+    let call = visit.call()?;
+    let (team, within) = teams::manage(call, visit.part("team")).await?;
+    let members = teams::members(call.db(), &team).await?;
+    teams::set_membership(call, &team.id, &[visit.part("user").into()], false).await?;
+    if let Some(user) = members.iter().find(|user| user.name == visit.part("user") && user.id != call.actor.id)
+        && !people::belongings(call.db(), Some(&within.organization.id), &user.id, &user.name).await?.is_empty()
+    {
+        return Ok(Done::To(format!("{}/people/{}", parts::organization_url(&within), user.id)));
+    }
+    Ok(Done::Back)
 }

@@ -58,11 +58,10 @@ impl List<'_> {
 
 pub(super) async fn list(visit: &Visit) -> Result<Response> {
     let (call, within) = visit.organization().await?;
-    let tag = visit.query.get("tag").map(|tag| tag.split_once('=').map_or((tag, None), |(name, it)| (name, Some(it))));
     let filter = Filter {
         search: visit.search(),
         project_id: visit.query.get("project"),
-        tags: tag.into_iter().collect(),
+        tag_search: visit.query.get("tag"),
         run_statuses: runs::asked_statuses(visit),
         ..Filter::default()
     };
@@ -74,7 +73,7 @@ pub(super) async fn list(visit: &Visit) -> Result<Response> {
         within: &within,
         tags: tags::effective(call.db(), &workspaces.items).await?,
         runs: call.db().all::<Run>(current).await?.into_iter().map(|run| (run.id.clone(), run)).collect(),
-        own_projects: projects::administered(&projects, &within),
+        own_projects: projects.iter().filter(|(id, _)| within.permissions.may_add_workspace_to(id)).cloned().collect(),
         projects,
         workspaces,
     };

@@ -40,7 +40,7 @@ impl<'a> WorkspaceTransaction<'a> {
         action: &str,
         subject_id: &str,
     ) -> Result<Workspace> {
-        call.actor.audit(&self.db, within.event(action, subject_id, &self.workspace.name)).await?;
+        call.audit(&self.db, within.event(action, subject_id, &self.workspace.name)).await?;
         self.commit().await
     }
 

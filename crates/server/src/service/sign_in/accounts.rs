@@ -2,21 +2,30 @@
 
 use std::net::IpAddr;
 
-use super::{Session, audit, end_sessions, spend_invitation, start_session};
+use serde::{Deserialize, Serialize};
+
+use super::{Session, WRONG_NAME_OR_PASSWORD, audit, check_password, end_sessions, spend_invitation, start_session};
 use crate::App;
 use crate::access::Actor;
 use crate::error::{Error, Result, ensure};
 use crate::service::users;
 use crate::store::{Db, User, random_text, sql};
 
+#[derive(Deserialize, Serialize)]
 pub(crate) struct Person {
     /// The issuer and the subject.
     pub(super) identity: String,
     /// In lower case.
-    pub(super) verified_email: Option<String>,
+    pub(crate) verified_email: Option<String>,
 }
 
-pub(crate) async fn sign_in(app: &App, from: IpAddr, person: Person, invitation: Option<&str>) -> Result<Session> {
+/// None if no account is known to be theirs.
+pub(crate) async fn sign_in(
+    app: &App,
+    from: IpAddr,
+    person: &Person,
+    invitation: Option<&str>,
+) -> Result<Option<Session>> {
     let transaction = app.db.begin().await?;
     let known = transaction.find::<User>(sql!("WHERE outside_identity = ?", person.identity)).await?;
     let user = match (invitation, known) {
@@ -27,18 +36,31 @@ pub(crate) async fn sign_in(app: &App, from: IpAddr, person: Person, invitation:
             Some(invited)
         }
         (None, Some(known)) => Some(known),
-        (None, None) => by_email(app, &transaction, &person).await?,
+        (None, None) => by_email(app, &transaction, person).await?,
     };
     let Some(User { id, .. }) = user else {
         audit(&transaction, None, "user.sign_in_failed", from).await?;
         transaction.commit().await?;
-        return Err(Error::forbidden("You have no account here. Ask an administrator for an invitation link."));
+        return Ok(None);
     };
-    let mut user: User = transaction.lock(&id).await?;
+    let user = transaction.lock(&id).await?;
+    enter(transaction, user, person, from).await.map(Some)
+}
+
+/// The password shows that the account is theirs, where an email address alone would not.
+pub(crate) async fn link(app: &App, from: IpAddr, person: &Person, name: &str, password: &str) -> Result<Session> {
+    let (transaction, user) = check_password(app, from, name, password, WRONG_NAME_OR_PASSWORD).await?;
+    let others = sql!("WHERE outside_identity = ? AND id <> ?", person.identity, user.id);
+    ensure(transaction.count::<User>(others).await? == 0, "You have another account here already.")?;
+    enter(transaction, user, person, from).await
+}
+
+/// The user must be locked.
+async fn enter(transaction: Db, mut user: User, person: &Person, from: IpAddr) -> Result<Session> {
     if user.outside_identity.as_ref() != Some(&person.identity) {
-        user.outside_identity = Some(person.identity);
+        user.outside_identity = Some(person.identity.clone());
         transaction.update(&user).await?;
-        end_sessions(&transaction, &id).await?;
+        end_sessions(&transaction, &user.id).await?;
         audit(&transaction, Some(&user), "user.link_identity", from).await?;
     }
     start_session(transaction, &user, "user.sign_in_oidc", from).await

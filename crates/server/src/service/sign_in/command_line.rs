@@ -11,7 +11,7 @@ use crate::App;
 use crate::access::Call;
 use crate::access::tokens::{self, Holder, Issued};
 use crate::error::{Error, Result, ensure};
-use crate::service::api_tokens;
+use crate::service::{api_tokens, check_description};
 use crate::store::{Token, TokenKind, User, sql};
 
 const CODE_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
@@ -20,15 +20,16 @@ pub(super) fn challenge_of(verifier: &str) -> String {
     BASE64.encode(digest(&SHA256, verifier.as_bytes()))
 }
 
-/// What a code is good for, kept as its description.
+/// What a code is good for, kept at the start of its description. The name of the token follows.
 fn terms(challenge: &str, redirect: &str) -> String {
-    format!("{challenge} {redirect}")
+    format!("{challenge} {redirect}\n")
 }
 
-pub(crate) async fn grant_code(call: &Call, challenge: &str, redirect: &str) -> Result<String> {
+pub(crate) async fn grant_code(call: &Call, challenge: &str, redirect: &str, name: &str) -> Result<String> {
+    check_description(name)?;
     let holder = Holder::User(call.actor.id.clone());
     let end = Timestamp::now() + CODE_LIFETIME;
-    Ok(tokens::issue(call.db(), TokenKind::LoginCode, holder, &terms(challenge, redirect), end).await?.secret)
+    Ok(tokens::issue(call.db(), TokenKind::LoginCode, holder, &(terms(challenge, redirect) + name), end).await?.secret)
 }
 
 /// A code gets one try.
@@ -36,10 +37,12 @@ pub(crate) async fn redeem(app: &Arc<App>, code: &str, verifier: &str, redirect:
     let refusal = "The code is unknown, used or expired, or was granted to another request.";
     let token = tokens::find(&app.db, code, TokenKind::LoginCode).await?.ok_or_else(|| Error::invalid(refusal))?;
     let is_first = app.db.delete_all::<Token>(sql!("WHERE id = ?", token.id)).await? == 1;
-    ensure(is_first && token.description == terms(&challenge_of(verifier), redirect), refusal)?;
-    let user: User = app.db.get(&token.user_id.unwrap_or_default()).await?;
+    ensure(is_first, refusal)?;
+    let name = token.description.strip_prefix(&terms(&challenge_of(verifier), redirect));
+    let name = name.ok_or_else(|| Error::invalid(refusal))?;
+    let user: User = app.db.get(&token.user_id.clone().unwrap_or_default()).await?;
     ensure(!user.is_suspended, refusal)?;
     let holder = Holder::User(user.id.clone());
     let call = Call { app: app.clone(), actor: user.into(), base: app.url.clone() };
-    api_tokens::create(&call, holder, "login from a command line", None, false).await
+    api_tokens::create(&call, holder, name, None, false).await
 }

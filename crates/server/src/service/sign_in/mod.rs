@@ -16,23 +16,25 @@ use crate::App;
 use crate::access::tokens::{self, Holder};
 use crate::access::{Actor, Call};
 use crate::error::{Error, Result};
-use crate::store::{AuditEvent, Db, Sql, Token, TokenKind, User, new_id, sql};
+use crate::store::{AuditEvent, Db, Json, Sql, Token, TokenKind, User, new_id, sql};
 
 pub(crate) const SESSION_LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
+const WRONG_NAME_OR_PASSWORD: &str = "The username or the password is wrong.";
 
 /// The secret of a new session.
 pub(crate) struct Session(pub(crate) String);
 
 /// Takes as long, and says the same, whether or not there is such a user.
 pub(crate) async fn with_password(app: &App, from: IpAddr, name: &str, password: &str) -> Result<Session> {
-    let (transaction, user) = check_password(app, from, &name.trim().to_lowercase(), password).await?;
+    let (transaction, user) = check_password(app, from, name, password, WRONG_NAME_OR_PASSWORD).await?;
     start_session(transaction, &user, "user.sign_in", from).await
 }
 
 /// Ends all of the user's sessions, and gives a new one.
 pub(crate) async fn change_password(call: &Call, from: IpAddr, current: &str, new: &str) -> Result<Session> {
     passwords::check_strength(new)?;
-    let (transaction, user) = check_password(&call.app, from, &call.actor.name, current).await?;
+    let (transaction, user) =
+        check_password(&call.app, from, &call.actor.name, current, "The current password is wrong.").await?;
     // No write may wait for a hash.
     drop(transaction);
     let hash = call.app.passwords.hash(new).await?;
@@ -42,7 +44,8 @@ pub(crate) async fn change_password(call: &Call, from: IpAddr, current: &str, ne
 }
 
 /// Gives a transaction in which the password still holds.
-async fn check_password(app: &App, from: IpAddr, name: &str, password: &str) -> Result<(Db, User)> {
+async fn check_password(app: &App, from: IpAddr, name: &str, password: &str, refusal: &str) -> Result<(Db, User)> {
+    let name = &name.trim().to_lowercase();
     let attempt = throttle::Attempt::count(&app.db, from, name).await?;
     let user = app.db.find::<User>(sql!("WHERE name = ?", name)).await?;
     let hash = user.as_ref().and_then(|user| user.password_hash.clone());
@@ -51,13 +54,22 @@ async fn check_password(app: &App, from: IpAddr, name: &str, password: &str) -> 
         // The password may have changed while it was verified.
         let transaction = app.db.begin().await?;
         let user: User = transaction.lock(&user.id).await?;
-        if user.password_hash == hash && !user.is_suspended {
+        if user.password_hash == hash && user.is_suspended {
+            audit(&transaction, Some(&user), "user.sign_in_failed", from).await?;
+            transaction.commit().await?;
+            return Err(suspended());
+        }
+        if user.password_hash == hash {
             attempt.forgive(&transaction).await?;
             return Ok((transaction, user));
         }
     }
     audit(&app.db, user.as_ref(), "user.sign_in_failed", from).await?;
-    Err(Error::invalid("The username or the password is wrong."))
+    Err(Error::invalid(refusal))
+}
+
+fn suspended() -> Error {
+    Error::forbidden("Your account is suspended. An administrator can restore it.")
 }
 
 /// Whom the link invites. None is the first administrator.
@@ -120,14 +132,14 @@ async fn set_password(transaction: &Db, id: &str, hash: String) -> Result<User> 
 }
 
 /// Also what could start one, or was granted by one and not yet collected.
-async fn end_sessions(transaction: &Db, user_id: &str) -> Result<()> {
+pub(super) async fn end_sessions(transaction: &Db, user_id: &str) -> Result<()> {
     let kinds = Sql::among("kind", [TokenKind::Session, TokenKind::Invitation, TokenKind::LoginCode]);
     transaction.delete_all::<Token>(sql!("WHERE user_id = ?", user_id).and(kinds)).await.map(drop)
 }
 
 async fn start_session(transaction: Db, user: &User, action: &str, from: IpAddr) -> Result<Session> {
     if user.is_suspended {
-        return Err(Error::forbidden("Your account is suspended."));
+        return Err(suspended());
     }
     let holder = Holder::User(user.id.clone());
     let end = Timestamp::now() + SESSION_LIFETIME;
@@ -156,6 +168,7 @@ async fn audit(db: &Db, user: Option<&User>, action: &str, from: IpAddr) -> Resu
         subject_id: id.into(),
         detail: format!("from {from}"),
         created_at: Timestamp::now(),
+        changes: Json::default(),
     };
     db.insert(&line).await
 }

@@ -23,12 +23,13 @@ use crate::{App, IdentityProvider};
 
 pub(crate) const FLOW_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
 const FLOW_PLACE: &str = "sign-in flow";
+const UNLINKED_PLACE: &str = "unlinked sign-in";
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A sign-in that is under way. The browser keeps it, sealed, so any replica can finish it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Flow {
-    state: String,
+    pub(crate) state: String,
     nonce: String,
     verifier: String,
     redirect: String,
@@ -36,6 +37,14 @@ pub(crate) struct Flow {
     /// Where the user was going.
     pub(crate) next: String,
     pub(crate) invitation: Option<String>,
+}
+
+/// Someone whom the provider vouched for, and who may now prove with a password which account is theirs.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Unlinked {
+    pub(crate) person: Person,
+    pub(crate) next: String,
+    ends_at: i64,
 }
 
 #[derive(Deserialize)]
@@ -86,15 +95,16 @@ impl Flow {
     }
 
     pub(crate) fn seal(&self, keys: &Keys) -> Result<String> {
-        Ok(BASE64.encode(keys.seal(FLOW_PLACE, &serde_json::to_vec(self).map_err(Error::internal)?)?))
+        seal(keys, FLOW_PLACE, self)
     }
 
     /// `state` is what came back from the provider.
     pub(crate) fn open(keys: &Keys, sealed: &str, state: &str) -> Result<Self> {
-        let text = BASE64.decode(sealed).ok().and_then(|sealed| keys.open(FLOW_PLACE, &sealed).ok());
-        let flow = text.and_then(|text| serde_json::from_slice::<Self>(&text).ok());
-        flow.filter(|flow| flow.state == state && flow.ends_at > Timestamp::now().as_second())
-            .ok_or_else(|| Error::invalid("This sign-in took too long, or was started elsewhere. Start again."))
+        let Some(flow) = open::<Self>(keys, FLOW_PLACE, sealed).filter(|flow| flow.state == state) else {
+            return Err(Error::invalid("This sign-in is over, or was started elsewhere. Start again."));
+        };
+        check_in_time(flow.ends_at)?;
+        Ok(flow)
     }
 
     pub(crate) async fn authorization_url(&self, app: &App) -> Result<String> {
@@ -159,6 +169,32 @@ impl Flow {
         };
         fetch(app, "POST", &discovery.token_endpoint, authenticate).await
     }
+}
+
+impl Unlinked {
+    pub(crate) fn seal(keys: &Keys, person: Person, next: String) -> Result<String> {
+        seal(keys, UNLINKED_PLACE, &Self { person, next, ends_at: (Timestamp::now() + FLOW_LIFETIME).as_second() })
+    }
+
+    pub(crate) fn open(keys: &Keys, sealed: &str) -> Result<Self> {
+        let unlinked = open::<Self>(keys, UNLINKED_PLACE, sealed);
+        let unlinked = unlinked.ok_or_else(|| Error::invalid("To link your account, use single sign-on first."))?;
+        check_in_time(unlinked.ends_at)?;
+        Ok(unlinked)
+    }
+}
+
+/// As a cookie's value.
+fn seal(keys: &Keys, place: &str, value: &impl Serialize) -> Result<String> {
+    Ok(BASE64.encode(keys.seal(place, &serde_json::to_vec(value).map_err(Error::internal)?)?))
+}
+
+fn open<T: DeserializeOwned>(keys: &Keys, place: &str, sealed: &str) -> Option<T> {
+    serde_json::from_slice(&keys.open(place, &BASE64.decode(sealed).ok()?).ok()?).ok()
+}
+
+fn check_in_time(ends_at: i64) -> Result<()> {
+    ensure(ends_at > Timestamp::now().as_second(), "This sign-in took too long. Start again.")
 }
 
 fn provider(app: &App) -> Result<&IdentityProvider> {

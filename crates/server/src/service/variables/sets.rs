@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::Owner;
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
-use crate::service::{assign, check_description, check_title};
+use crate::service::{assign, check_description, check_name_is_free, check_title};
 use crate::store::{Db, Organization, Page, Paged, Project, Role, SetTarget, Sql, Variable, VariableSet, Workspace};
 use crate::store::{new_id, sql};
 
@@ -34,7 +34,10 @@ pub(crate) enum TargetKind {
 
 /// The role of a set is that in its project, or in all of the organization.
 pub(crate) fn role_in(within: &Within, project_id: Option<&str>) -> Option<Role> {
-    within.permissions.role_in_project(project_id.unwrap_or_default())
+    match project_id {
+        Some(id) => within.permissions.role_in_project(id),
+        None => within.permissions.role_in_every_workspace(),
+    }
 }
 
 /// The condition on `variable_sets`. A project's set does not follow a workspace that left the project.
@@ -102,6 +105,7 @@ pub(crate) async fn create(
         updated_at: Timestamp::now(),
     };
     let transaction = call.db().begin().await?;
+    check_name_is_free::<VariableSet>(&transaction, &set.organization_id, &set.id, &set.name).await?;
     transaction.insert(&set).await?;
     let set = changes.apply(call, &transaction, set).await?;
     call.commit(transaction, within.event("set.create", &set.id, &set.name)).await?;
@@ -195,6 +199,7 @@ impl Changes {
         check_title("A set", &set.name)?;
         check_description(&set.description)?;
         ensure(!set.is_global || set.project_id.is_none(), "A project's set cannot be global.")?;
+        check_name_is_free::<VariableSet>(transaction, &set.organization_id, &set.id, &set.name).await?;
         transaction.update(&set).await?;
 
         let lists = [

@@ -80,3 +80,28 @@ async fn replicas_that_start_together_migrate_once() {
     try_join_all((0..4).map(|_| migrate(&driver, MIGRATIONS))).await.unwrap();
     check(&driver, MIGRATIONS).await.unwrap();
 }
+
+#[tokio::test]
+async fn the_first_releases_tokens_get_their_makers_and_its_names_survive() {
+    let (_file, driver) = empty_database().await;
+    migrate(&driver, &MIGRATIONS[..1]).await.unwrap();
+    for statement in [
+        "INSERT INTO organizations VALUES ('org-1', 'acme', '', 'prj-1', 0)",
+        "INSERT INTO teams VALUES ('team-1', 'org-1', 'owners', '{}'), ('team-2', 'org-1', 'Owners', '{}')",
+        "INSERT INTO users VALUES ('user-1', 'ann', 'a@a', NULL, NULL, 0, 0, 0), ('user-3', 'bob', 'a@a', NULL, NULL, 0, 0, 0)",
+        "INSERT INTO tokens (id, hash, kind, team_id, description, created_at, expires_at) VALUES
+            ('at-1', '1', 'api', 'team-1', '', 0, 0), ('at-2', '2', 'api', 'team-1', '', 0, 0)",
+        "INSERT INTO audit_events VALUES ('audit-1', 'org-1', 'user-1', 'ann', 'token.create', 'at-1', '', 0),
+            ('audit-2', 'org-1', 'user-2', 'bob', 'token.create', 'at-2', '', 0)",
+    ] {
+        driver.execute(sql!(statement)).await.unwrap();
+    }
+    migrate(&driver, MIGRATIONS).await.unwrap();
+    for (query, expected) in [
+        ("SELECT maker_name FROM tokens ORDER BY id", ["ann", "bob (deleted)"]),
+        ("SELECT name FROM teams ORDER BY id", ["owners", "Owners"]),
+    ] {
+        let rows = driver.rows(sql!(query)).await.unwrap();
+        assert_eq!(Vec::from_iter(rows.into_iter().map(|mut row| row.take::<String>().unwrap())), expected);
+    }
+}
