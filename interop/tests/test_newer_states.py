@@ -1,6 +1,7 @@
 """Terraform 1.15 and OpenTofu 1.11 read the states that features of their later versions leave."""
 
 import pytest
+
 from harness.project import Project
 from harness.tools import Engine
 
