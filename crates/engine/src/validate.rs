@@ -34,6 +34,7 @@ impl Engine<'_> {
         if !self.graph.cycle_groups.is_empty() && !walk.reporter.has_errors() {
             walk.reporter.report(self.cycles_among_instances());
         }
+        walk.reporter.report(self.graph.deprecations_in_validation());
         walk.take_diagnostics()
     }
 

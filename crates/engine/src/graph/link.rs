@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use oxisol_config::{
-    BoundBody, CALLER, Condition, Import, ImportBy, ModuleId, Output, ROOT, Reference, Repetition, ReplaceTrigger,
-    Selector, Subject, Variable,
+    BoundBody, CALLER, Condition, Import, ImportBy, ModuleId, Output, Reference, Repetition, ReplaceTrigger, Selector,
+    Subject, Variable,
 };
 use oxisol_lang::{Usage, free_traversals};
 use oxisol_model::{InstanceKey, Mode, ResourceName};
@@ -153,11 +153,6 @@ impl<'c> Linker<'_, 'c> {
 
     fn output(&mut self, output: &Output, module: ModuleId) {
         self.exprs([&output.expr], Surroundings::of(module));
-        if module == ROOT
-            && let Some(reference) = self.found.references.first()
-        {
-            self.found.diagnostics.extend(warnings::deprecated_in_output(self.graph, &output.expr, reference));
-        }
         self.conditions(&output.preconditions, Surroundings::of(module));
         self.depends_on(&output.depends_on, module);
     }
@@ -379,7 +374,7 @@ impl Linker<'_, '_> {
         let rest = &traversal.steps[reference.steps..];
         match (&reference.subject, target) {
             (Subject::Variable(_) | Subject::Local(_), _) => self.found.needs.extend(target),
-            (Subject::Module { call, .. }, Some(target)) => self.connect_module(call, target, reference.span),
+            (Subject::Module { .. }, Some(target)) => self.connect_module(target),
             // A block that does not fit its schema has no node, and has been reported.
             (Subject::Resource { key, .. }, Some(target)) if let Some(block) = graph.block(target) => {
                 self.connect_resource(target, block, surroundings, reference.span)?;
@@ -429,35 +424,23 @@ impl Linker<'_, '_> {
         Ok(())
     }
 
-    fn connect_module(&mut self, call: &Str, target: NodeId, span: Span) {
+    fn connect_module(&mut self, target: NodeId) {
         self.found.needs.push(target);
         let node = &self.graph.nodes[target];
-        let NodeKind::Output(output) = node.kind else { return };
-        self.found.needs.push(self.graph.symbols[node.module].call);
-        if let Some(why) = &output.deprecated {
-            let summary = format!("The output \"{}\" of module.{call} is deprecated", output.name);
-            let warning = Diagnostic::warning(summary, why.as_str()).code(Code::Deprecated);
-            self.found.diagnostics.push(warning.at(span).related(output.span, "declared here"));
+        if matches!(node.kind, NodeKind::Output(_)) {
+            self.found.needs.push(self.graph.symbols[node.module].call);
         }
     }
 
     /// Checks the steps into one instance of a block against its schema.
-    fn check_attributes(&mut self, block: &Block<'_>, steps: &[Step]) -> Result<(), Diagnostic> {
+    fn check_attributes(&self, block: &Block<'_>, steps: &[Step]) -> Result<(), Diagnostic> {
         let Some(first) = steps.first() else { return Ok(()) };
         // The value of a `list` block is not that of its schema, and a guessed schema lacks most attributes.
         if block.mode() == Mode::List || block.is_guessed {
             return Ok(());
         }
         let name = &block.address.resource;
-        check_path(&block.schema.block, &static_path(steps), name).map_err(|error| error.at(first.span))?;
-        if let Some(member) = first.as_attribute().and_then(|attribute| block.schema.block.member(attribute))
-            && member.documentation.deprecated
-        {
-            let summary = format!("The attribute \"{}\" of {} is deprecated", member.name, name.type_name);
-            let warning = Diagnostic::warning(summary, member.documentation.deprecation_message.as_str());
-            self.found.diagnostics.push(warning.code(Code::Deprecated).at(first.span));
-        }
-        Ok(())
+        check_path(&block.schema.block, &static_path(steps), name).map_err(|error| error.at(first.span))
     }
 }
 

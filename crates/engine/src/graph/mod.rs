@@ -8,6 +8,7 @@ mod create_before_destroy;
 mod cycle;
 mod cycle_groups;
 mod dependencies;
+mod deprecations;
 mod dot;
 mod link;
 mod mention;

@@ -1,37 +1,9 @@
 //! Warnings that need a provider's schema, but no values.
 
-use oxisol_config::{IgnoreChanges, Subject};
-use oxisol_syntax::{Code, Diagnostic, Expr};
+use oxisol_config::IgnoreChanges;
+use oxisol_syntax::Diagnostic;
 
-use super::{Block, Graph, ResolvedReference};
-
-/// For an output whose value is a whole resource or module, some attribute of which is deprecated. `reference` is the
-/// first in `value`.
-pub(super) fn deprecated_in_output(
-    graph: &Graph<'_>,
-    value: &Expr,
-    reference: &ResolvedReference,
-) -> Option<Diagnostic> {
-    let traversal = value.as_traversal()?;
-    if reference.steps < traversal.steps.len() {
-        return None;
-    }
-    let target = reference.target?;
-    let deprecated = match &reference.subject {
-        Subject::Resource { .. } => {
-            let members = graph.block(target)?.schema.block.members();
-            &members.iter().find(|member| member.documentation.deprecated)?.name
-        }
-        Subject::Module { output: None, .. } => {
-            let child = &graph.config.modules[graph.nodes[target].module].module;
-            &child.outputs.values().find(|output| output.deprecated.is_some())?.name
-        }
-        _ => return None,
-    };
-    let detail = format!("It is all of {traversal}, whose attribute \"{deprecated}\" is deprecated.");
-    let warning = Diagnostic::warning("The output holds a deprecated attribute", detail).code(Code::Deprecated);
-    Some(warning.at(value.span).hint("output only the attributes that are needed"))
-}
+use super::Block;
 
 /// One for each attribute in `ignore_changes` that only the provider sets.
 pub(super) fn needless_ignore_changes(block: &Block<'_>) -> Vec<Diagnostic> {

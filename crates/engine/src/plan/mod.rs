@@ -23,7 +23,7 @@ mod relevant;
 mod removed;
 mod replace_triggers;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{LazyCell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -193,6 +193,7 @@ impl Engine<'_> {
         let has_effect =
             if mode == PlanMode::RefreshOnly { is_worth_storing(&plan, &stored) } else { plan.has_changes() };
         plan.applyable = !plan.errored && has_effect;
+        walk.reporter.report(deprecations(&walk, &plan));
         let mut diagnostics = walk.take_diagnostics();
         if !options.targets.is_empty() || !options.excludes.is_empty() {
             let detail = "-target and -exclude leave changes out. Plan without them afterwards to see what remains.";
@@ -457,4 +458,20 @@ fn is_worth_storing(plan: &Plan, stored: &State) -> bool {
 
 fn by_address(a: &ResourceChange, b: &ResourceChange) -> std::cmp::Ordering {
     (&a.address, &a.deposed).cmp(&(&b.address, &b.deposed))
+}
+
+/// The uses of deprecated values that depend on which blocks and modules have instances.
+fn deprecations(walk: &Walk<'_>, plan: &Plan) -> Diagnostics {
+    let graph = walk.graph;
+    let with_instances = LazyCell::new(|| {
+        let planned = plan.changes.iter().filter(|change| change.action != Action::Delete);
+        // A data source that has been read has no change.
+        let read = plan.prior_state.resources.keys().filter(|address| address.name.mode == Mode::Data);
+        let resources = planned.map(|change| &change.address.resource).chain(read);
+        resources.filter_map(|resource| graph.block_of(resource)).collect::<HashSet<_>>()
+    });
+    graph.deprecations_in_plan(|id| match graph.block(id) {
+        Some(_) => with_instances.contains(&id),
+        None => walk.scopes(graph.nodes[id].module).next().is_some(),
+    })
 }
