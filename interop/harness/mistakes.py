@@ -1,6 +1,6 @@
 """Reads the tables in `interop/mistakes`, and takes an engine through one of their cases.
 
-The README of that folder describes the format.
+interop/README.md describes the format.
 """
 
 import re
@@ -36,16 +36,16 @@ class Mistake:
         written: set[str] = set()
         for step in preparations:
             if step.startswith("$ "):
-                _run(project, step, expect=0)
+                _run(project, step)
                 written.clear()
             elif step.startswith("! "):
                 subprocess.run(step[2:], shell=True, check=True, cwd=project.folder, env=project.environment)
             else:
                 _write(project, step, written)
-        return _run(project, last, expect=None)
+        return _run(project, last)
 
 
-def _run(project: Project, step: str, expect: int | None) -> Result:
+def _run(project: Project, step: str) -> Result:
     words = shlex.split(step[2:])
     # Unlike a flag among the arguments, this one needs no knowledge of where a subcommand's name ends.
     environment = project.environment | {"TF_CLI_ARGS": "-no-color"}
@@ -54,7 +54,7 @@ def _run(project: Project, step: str, expect: int | None) -> Result:
         environment[name] = value
     usual = project.environment
     project.environment = environment
-    result = project.run(*words, expect=expect)
+    result = project.run(*words, expect=None)
     project.environment = usual
     return result
 

@@ -30,7 +30,7 @@ pub use diagnostic::{write_compact_warnings, write_diagnostics};
 pub use insight::{write_explanations, write_explanations_json, write_preview, write_preview_json};
 pub use outputs::{output_raw, output_text, write_outputs};
 use oxisol_syntax::Diagnostic;
-pub use plan::{write_markdown, write_overview, write_plan};
+pub use plan::{next_step, write_markdown, write_overview, write_plan};
 pub use progress::{JsonStream, Level, PlainProgress, Timings, Work};
 pub use query::write_listings;
 pub use remote_log::{write_log_lines, write_log_message};
@@ -45,6 +45,26 @@ pub use tree::Tree;
 pub struct Style {
     pub color: bool,
     pub show_sensitive: bool,
+    pub product: Product,
+}
+
+/// What the program calls itself in the lines that tools match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Product {
+    pub name: &'static str,
+    pub command: &'static str,
+}
+
+impl Product {
+    pub const OXISOL: Product = Product { name: "Oxisol", command: "oxisol" };
+    pub const TERRAFORM: Product = Product { name: "Terraform", command: "terraform" };
+    pub const OPENTOFU: Product = Product { name: "OpenTofu", command: "tofu" };
+}
+
+impl Default for Product {
+    fn default() -> Product {
+        Product::OXISOL
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -90,7 +90,7 @@ impl Schemaless {
                 secrets.add_marked(&Part::Output(output).value());
             }
         }
-        Self { redactor: Redactor::of_secrets(&secrets, Style { color: true, show_sensitive: false }) }
+        Self { redactor: Redactor::of_secrets(&secrets, Style { color: true, ..Style::default() }) }
     }
 
     /// What changed from the earlier version to the later.

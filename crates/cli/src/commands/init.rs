@@ -92,7 +92,8 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         InitResult::Ready => {
             ui.show_warnings();
             // Scripts and wrappers look for the last three words.
-            announce(ui, "output_init_success_message", "Oxisol has been successfully initialized!");
+            let message = format!("{} has been successfully initialized!", ui.style.product.name);
+            announce(ui, "output_init_success_message", &message);
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use oxisol_engine::Planned;
 use oxisol_model::PlanMode;
 use oxisol_project::{GeneratedFile, LockRequest, Run};
+use oxisol_render::next_step;
 
 use crate::cloud::Remote;
 use crate::flags::{Goal, Operation, Scope, plan_options, refuse_together};
@@ -76,15 +77,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     exit::without_freeing(ui, Some(&loaded.providers), status)
 }
 
-/// Says how to apply a saved plan, and gives the exit status.
+/// Says how to apply the plan, and gives the exit status.
 fn conclude(ui: &Ui, out: Option<&Path>, has_changes: bool, detailed_exitcode: bool) -> u8 {
-    if let Some(path) = out
-        && has_changes
-        && !ui.is_automated()
-    {
-        let path = path.to_string_lossy();
-        let quoted = shlex::try_quote(&path).unwrap_or_default();
-        ui.note(&format!("The plan is saved. To carry it out: oxisol apply {quoted}"));
+    if has_changes && !ui.is_automated() {
+        ui.note(&next_step(out.map(Path::to_string_lossy).as_deref(), ui.style));
     }
     if detailed_exitcode && has_changes { HAS_CHANGES } else { exit::SUCCESS }
 }

@@ -1,8 +1,8 @@
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use oxisol_install::Platform;
 use oxisol_model::{OPENTOFU_VERSION, TERRAFORM_VERSION};
+use oxisol_render::Product;
 use serde_json::{Map, json};
 
 use crate::Result;
@@ -21,9 +21,8 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let version = env!("CARGO_PKG_VERSION");
     let platform = Platform::current().to_string();
-    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
-    let link = program.file_name().and_then(|name| name.to_str()).filter(|name| matches!(*name, "terraform" | "tofu"));
-    let is_tofu = link == Some("tofu");
+    let product = ui.style.product;
+    let is_tofu = product == Product::OPENTOFU;
     let peer = if is_tofu { "OpenTofu" } else { "Terraform" };
     let peer_version = if is_tofu { OPENTOFU_VERSION } else { TERRAFORM_VERSION };
     // Tools ask for the version first, so a damaged lock file is left for the next command to report.
@@ -45,9 +44,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         // Terragrunt takes the first two words for the program and its version. Scripts that call a link expect no more.
         let version_line = format!("{peer} v{peer_version}");
         let rest = format!("on {platform}\n{providers}");
-        ui.print(match link {
-            Some(name) => format!("{version_line}\n{rest}\nThis `{name}` is Oxisol v{version}.\n"),
-            None => format!("{version_line} compatible (Oxisol v{version})\n{rest}"),
+        ui.print(if product == Product::OXISOL {
+            format!("{version_line} compatible (Oxisol v{version})\n{rest}")
+        } else {
+            format!("{version_line}\n{rest}\nThis `{}` is Oxisol v{version}.\n", product.command)
         });
     }
     Ok(ExitCode::SUCCESS)

@@ -183,7 +183,7 @@ fn check_conflicts(goal: &Goal, scope: &Scope, has_targets: bool, has_excludes: 
         ("Unsupported plan mode", [replace, destroy]),
         ("Unsupported plan mode", [replace, refresh_only]),
         ("Invalid combination of arguments", [target, exclude]),
-        ("Incompatible plan mode options", [invoke, destroy]),
+        ("Incompatible plan options", [invoke, destroy]),
         ("Unsupported plan mode", [invoke, replace]),
         ("Invalid arguments", [invoke, exclude]),
         ("Invalid arguments", [invoke, ("another -invoke", goal.invoke.len() > 1)]),

@@ -8,11 +8,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use oxisol_context::Context;
 use oxisol_project::ProjectContext;
-use oxisol_render::{Style, write_compact_warnings, write_diagnostics};
+use oxisol_render::{Product, Style, write_compact_warnings, write_diagnostics};
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 
 pub(crate) use self::deprecations::Deprecations;
@@ -62,6 +63,13 @@ fn is_set(context: &Context, variable: &str) -> bool {
     context.variable_os(variable).is_some_and(|text| !text.is_empty())
 }
 
+/// Through a link named after Terraform or OpenTofu, the program goes by that name, which tools look for.
+fn product() -> Product {
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let is_called = |product: &Product| program.file_name().is_some_and(|name| name == product.command);
+    [Product::TERRAFORM, Product::OPENTOFU].into_iter().find(is_called).unwrap_or_default()
+}
+
 impl Ui {
     pub(crate) fn new(context: Context) -> Self {
         let wants_color = is_set(&context, "CLICOLOR_FORCE") || io::stdout().is_terminal();
@@ -70,7 +78,7 @@ impl Ui {
         Self {
             sources: context.sources().clone(),
             context,
-            style: Style { color, show_sensitive: false },
+            style: Style { color, show_sensitive: false, product: product() },
             plan_form: PlanForm::Diff,
             compact_warnings: false,
             consolidate_warnings: true,

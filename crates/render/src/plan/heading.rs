@@ -19,7 +19,7 @@ impl Text {
         ];
         for (index, (action, meaning)) in meanings.into_iter().filter(|(action, _)| occurs(*action)).enumerate() {
             if index == 0 {
-                self.push("\nThe plan uses these symbols:\n");
+                self.before_legend();
             }
             self.symbol(action);
             writeln!(self, "{meaning}");
@@ -114,6 +114,7 @@ impl Text {
     }
 
     pub(super) fn verdict(&mut self, change: &ResourceChange, is_drift: bool) {
+        let name = self.product().name;
         let (opening, alarm, ending) = match (change.action, change.reason) {
             (Action::NoOp, _) => (" will be imported", "", ""),
             (Action::Create, _) => (" will be created", "", ""),
@@ -123,9 +124,11 @@ impl Text {
             (Action::Delete, _) if is_drift => (" has been deleted", "", ""),
             (Action::Delete, _) => (" will be ", "destroyed", ""),
             (Action::Forget, _) if change.deposed.is_some() => {
-                (" will be removed from Oxisol state, but ", "will not be destroyed", "")
+                (&*format!(" will be removed from {name} state, but "), "will not be destroyed", "")
             }
-            (Action::Forget, _) => (" will no longer be managed by Oxisol, but ", "will not be destroyed", ""),
+            (Action::Forget, _) => {
+                (&*format!(" will no longer be managed by {name}, but "), "will not be destroyed", "")
+            }
             (_, Some(Reason::ReplaceBecauseTainted)) => (" is tainted, so must be ", "replaced", ""),
             (_, Some(Reason::ReplaceByRequest)) => (" will be ", "replaced", ", as requested"),
             (_, Some(Reason::ReplaceByTriggers)) => {

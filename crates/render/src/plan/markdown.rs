@@ -42,7 +42,7 @@ pub fn write_markdown(
     let outputs = printer.output_diffs();
     let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
     let has_work = !changes.is_empty() || !plan.action_invocations.is_empty();
-    let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && printer.drift()?;
+    let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && printer.drift("")?;
     let mut ending = details("Changes outside of Oxisol", &cut(&printer.text.take(), LONGEST_PART), false);
     printer.lone_invocations()?;
     ending += &details("Actions", &cut(&printer.text.take(), LONGEST_PART), false);
@@ -55,8 +55,7 @@ pub fn write_markdown(
     let mut page = if has_work {
         format!("### {}\n", Summary::Plan(Totals::of_plan(plan)))
     } else {
-        printer.text.conclusion(plan, changes_outputs, has_drift);
-        format!("### {}", printer.text.take().trim_start())
+        format!("### {}\n", conclusion(plan, changes_outputs, has_drift))
     };
     if plan.errored && has_work {
         page += "\n**Planning failed.** This is only a part, and cannot be applied.\n";
@@ -186,4 +185,21 @@ fn code_span(text: &str) -> String {
 
 fn longest_ticks(text: &str) -> usize {
     text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
+
+/// The heading of a plan that touches no resource.
+fn conclusion(plan: &Plan, changes_outputs: bool, has_drift: bool) -> &'static str {
+    match plan.mode {
+        _ if plan.errored => "Planning failed. The errors say why.",
+        PlanMode::RefreshOnly if has_drift => {
+            "Applying this refresh-only plan records these values in the state, and changes no real object."
+        }
+        _ if changes_outputs => {
+            "Applying this plan saves the new output values in the state, and changes no real object."
+        }
+        _ if !plan.deferred.is_empty() => "Nothing can be changed in this round.",
+        PlanMode::Normal => "No changes. Your infrastructure matches the configuration.",
+        PlanMode::RefreshOnly => "No changes. Your infrastructure still matches the configuration.",
+        PlanMode::Destroy => "No changes. No objects need to be destroyed.",
+    }
 }

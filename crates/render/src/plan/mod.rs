@@ -1,6 +1,7 @@
 //! A plan, for people.
 
 mod deferred;
+mod framing;
 mod heading;
 mod markdown;
 mod overview;
@@ -16,6 +17,7 @@ use oxisol_model::{
 };
 use oxisol_value::{Path, Type, Value};
 
+pub use self::framing::next_step;
 pub use self::markdown::write_markdown;
 pub use self::overview::write_overview;
 use crate::diff::{Diff, Differ, Edit, Look};
@@ -94,7 +96,14 @@ impl<'a> Printer<'a> {
         let outputs = self.output_diffs();
         let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
         let has_work = plan.changes.iter().any(is_shown) || !plan.action_invocations.is_empty();
-        let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && self.drift()?;
+        let may_show_drift = has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly;
+        let has_drift = may_show_drift && self.drift(&self.text.drift_introduction())?;
+        if has_drift {
+            self.text.after_drift(plan.mode);
+            if has_work || changes_outputs {
+                self.text.rule();
+            }
+        }
         if has_work {
             self.changes()?;
         }
@@ -109,8 +118,8 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    /// Returns whether there was any to show.
-    fn drift(&mut self) -> Result<bool, Error> {
+    /// Returns whether there was any to show. `introduction` follows the heading.
+    fn drift(&mut self, introduction: &str) -> Result<bool, Error> {
         let plan = self.plan;
         if plan.drift.is_empty() {
             return Ok(false);
@@ -135,9 +144,7 @@ impl<'a> Printer<'a> {
                 continue;
             }
             if std::mem::take(&mut is_first) {
-                self.text.push("\n");
-                self.text.paint(Color::Bold, "Note: Objects have changed outside of Oxisol");
-                self.text.push("\n");
+                self.text.before_drift(introduction);
             }
             self.resource(drift, &diff, true)?;
         }
@@ -149,11 +156,7 @@ impl<'a> Printer<'a> {
         let changes = || plan.changes.iter().filter(|change| is_shown(change));
         let mut triggered = triggered(plan);
         self.text.legend(|action| changes().any(|change| change.action == action));
-        self.text.push(if plan.errored {
-            "\nOxisol planned these actions before it met an error:\n"
-        } else {
-            "\nOxisol will perform the following actions:\n"
-        });
+        self.text.before_changes(plan);
         for change in changes() {
             self.change(change, &mut triggered)?;
         }
@@ -186,8 +189,12 @@ impl<'a> Printer<'a> {
 
     /// Those that the command line asked for.
     fn lone_invocations(&mut self) -> Result<(), Error> {
-        for invocation in self.plan.action_invocations.iter().filter(|invocation| invocation.trigger.is_none()) {
-            self.text.push("\nOxisol will invoke this action:\n\n");
+        let lone = self.plan.action_invocations.iter().filter(|invocation| invocation.trigger.is_none());
+        for (index, invocation) in lone.enumerate() {
+            if index == 0 {
+                self.text.before_invocations();
+            }
+            self.text.push("\n");
             self.text.painted(Color::Bold, |text| write!(text, "  # {}", invocation.address));
             self.text.push(" will be invoked\n");
             if let Some(caller) = &invocation.caller {
@@ -223,35 +230,5 @@ impl<'a> Printer<'a> {
         }
         self.text.push("    }\n");
         Ok(())
-    }
-}
-
-impl Text {
-    /// What to say of a plan that touches no resource.
-    fn conclusion(&mut self, plan: &Plan, changes_outputs: bool, has_drift: bool) {
-        let (verdict, explanation) = match plan.mode {
-            _ if plan.errored => (Some((Color::BoldRed, "Planning failed.")), "The errors say why."),
-            PlanMode::RefreshOnly if has_drift => {
-                (None, "Applying this refresh-only plan records these values in the state, and changes no real object.")
-            }
-            _ if changes_outputs => {
-                (None, "Applying this plan saves the new output values in the state, and changes no real object.")
-            }
-            _ if !plan.deferred.is_empty() => (None, "Nothing can be changed in this round."),
-            mode => (
-                Some((Color::BoldGreen, "No changes.")),
-                match mode {
-                    PlanMode::Normal => "Your infrastructure matches the configuration.",
-                    PlanMode::RefreshOnly => "Your infrastructure still matches the state.",
-                    PlanMode::Destroy => "There is nothing to destroy.",
-                },
-            ),
-        };
-        self.push("\n");
-        if let Some((color, verdict)) = verdict {
-            self.paint(color, verdict);
-            self.push(" ");
-        }
-        writeln!(self, "{explanation}");
     }
 }

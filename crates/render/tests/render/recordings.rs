@@ -143,5 +143,5 @@ fn colour_changes_nothing_else() {
 #[test]
 fn an_empty_plan_says_so() {
     let text = written(|out| write_plan(out, &Plan::default(), &catalog::recorded(), Style::default()));
-    assert_eq!(text, "\nNo changes. Your infrastructure matches the configuration.\n");
+    assert!(text.starts_with("\nNo changes. Your infrastructure matches the configuration.\n\nOxisol has compared"));
 }
