@@ -60,7 +60,7 @@ def test_a_link_frames_a_plan_as_its_namesake_does(project: Project, tmp_path: P
     project.write(FILE)
     project.run("init", by=engine)
     compare()
-    compare("-out=my $plan")
+    compare("-out=my plan")
     compare("-destroy")
     project.write(FAILING, "more.tf")
     compare()

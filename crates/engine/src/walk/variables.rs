@@ -139,9 +139,6 @@ impl<'w> VariableEvaluator<'w> {
         if let Some(why) = &self.variable.deprecated
             && !given.is_null()
             && self.walk.purpose == warns_in
-            && !self.walk.engine.config.modules[self.module]
-                .parent
-                .is_some_and(|it| self.walk.graph.ignores_deprecations(it))
         {
             self.walk.reporter.report(
                 Diagnostic::warning("Deprecated variable got a value", why.as_str()).code(Code::Deprecated).at(span),

@@ -107,6 +107,13 @@ impl Deprecations {
         self
     }
 
+    pub(super) fn leaving_its_expression(mut self) -> Deprecations {
+        for carried in &mut self.0 {
+            carried.item = None;
+        }
+        self
+    }
+
     pub(super) fn add(&mut self, other: Deprecations) {
         self.0.extend(other.0.into_iter().take(MOST_CARRIED.saturating_sub(self.0.len())));
     }
@@ -206,7 +213,8 @@ impl Tracer<'_> {
 
     /// Gives `name` the attribute `value`, which is an element of `collection`.
     pub(super) fn bind_iterator(&mut self, name: &str, collection: &Deprecations) {
-        self.names.push((name.into(), collection.part(None).inside(&Part::Member("value".into()))));
+        let element = collection.part(None).leaving_its_expression();
+        self.names.push((name.into(), element.inside(&Part::Member("value".into()))));
     }
 
     fn named(&self, name: &str) -> Option<Deprecations> {

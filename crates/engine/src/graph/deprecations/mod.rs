@@ -53,7 +53,7 @@ impl Graph<'_> {
     }
 
     /// Whether a call on the way to `module` has `ignore_nested_deprecations`.
-    pub(crate) fn ignores_deprecations(&self, module: ModuleId) -> bool {
+    fn ignores_deprecations(&self, module: ModuleId) -> bool {
         let mut way = std::iter::successors(Some(module), |module| self.config.modules[*module].parent);
         way.any(|module| self.config.call(module).is_some_and(|call| call.ignore_nested_deprecations))
     }
@@ -129,13 +129,11 @@ struct Values<'g, 'c> {
 }
 
 impl Values<'_, '_> {
-    fn store(&mut self, id: NodeId, mut value: Deprecations) {
+    fn store(&mut self, id: NodeId, value: Deprecations) {
         if value.0.is_empty() {
             return;
         }
-        for carried in &mut value.0 {
-            carried.item = None;
-        }
+        let value = value.leaving_its_expression();
         let node = &self.graph.nodes[id];
         let NodeKind::Output(output) = node.kind else {
             self.by_node.insert(id, value);
