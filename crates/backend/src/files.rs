@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 use std::sync::{Arc, Once};
 
@@ -84,7 +83,7 @@ pub(crate) fn read_whole(mut file: &File) -> io::Result<Bytes> {
 }
 
 pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
-    match File::open(folder_of(path))?.sync_all() {
+    match oxisol_os::sync(&File::open(folder_of(path))?) {
         // Some network file systems cannot sync a folder.
         Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
         result => result,
@@ -113,12 +112,11 @@ pub(crate) fn replace_with(
     let mut new = temporary_beside(path)?;
     new.as_file_mut().write_all(bytes)?;
     if let Some(old) = old {
-        // Only root may give a file away, while any member may keep its group.
-        let _ = fchown(&new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&new, None, Some(old.gid())));
+        oxisol_os::copy_owner(&old, new.as_file());
         new.as_file().set_permissions(old.permissions())?;
     }
     if durability == Durability::Synced {
-        new.as_file().sync_all()?;
+        oxisol_os::sync(new.as_file())?;
     }
     prepare(new.as_file())?;
     match new.persist(path) {
@@ -129,7 +127,7 @@ pub(crate) fn replace_with(
             let mut file = File::options().write(true).open(path)?;
             file.write_all(bytes)?;
             file.set_len(bytes.len() as u64)?;
-            file.sync_all().map(|()| None)
+            oxisol_os::sync(&file).map(|()| None)
         }
         Err(failure) => Err(failure.error),
     }

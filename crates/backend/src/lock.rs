@@ -71,12 +71,11 @@ impl<'a> Locking<'a> {
 
 impl LockInfo {
     pub(crate) fn new(operation: &str, path: String) -> Self {
-        let host = nix::unistd::gethostname().unwrap_or_default();
         Self {
             id: uuid::Uuid::new_v4().to_string(),
             operation: operation.into(),
             info: String::new(),
-            who: format!("{}@{}", user_name().unwrap_or_default(), host.display()),
+            who: format!("{}@{}", oxisol_os::user_name().unwrap_or_default(), oxisol_os::host_name()),
             version: TERRAFORM_VERSION.into(),
             created: jiff::Timestamp::now().to_string(),
             path,
@@ -102,10 +101,6 @@ impl LockInfo {
     pub(crate) fn from_json(text: &[u8]) -> Option<Box<Self>> {
         serde_json::from_slice::<Box<Self>>(text).ok().filter(|info| !info.id.is_empty())
     }
-}
-
-fn user_name() -> Option<String> {
-    nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name)
 }
 
 /// `holder_died` says that the lock is that of an apply which left its journal here.

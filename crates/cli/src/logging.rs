@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::OnceLock;
 
 use log::{LevelFilter, Log, Metadata, Record};
 use oxisol_context::Context;
+use oxisol_os::Access;
 use oxisol_syntax::Diagnostic;
 
 /// The `log` crate takes one logger for the life of the process.
@@ -45,7 +45,7 @@ fn level(context: &Context, name: &str) -> LevelFilter {
 
 fn open(context: &Context, path: &str) -> Result<File, Diagnostic> {
     // Providers log secrets, so the file is private.
-    let opened = File::options().create(true).append(true).mode(0o600).open(context.resolve(path));
+    let opened = Access::PrivateFile.options().create(true).append(true).open(context.resolve(path));
     opened.map_err(|error| Diagnostic::error("Cannot open the log", format!("TF_LOG_PATH is {path}: {error}.")))
 }
 

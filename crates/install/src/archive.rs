@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+
+use oxisol_os::Access;
 
 use crate::files::{self, optional};
 
@@ -166,8 +167,8 @@ impl<'a> Unpacker<'a> {
         match kind {
             EntryKind::Folder => fs::create_dir_all(path),
             EntryKind::File { is_executable } => {
-                let mode = if is_executable { 0o755 } else { 0o644 };
-                let file = File::options().write(true).create(true).truncate(true).mode(mode).open(path)?;
+                let access = if is_executable { Access::PublicProgram } else { Access::PublicFile };
+                let file = access.options().write(true).create(true).truncate(true).open(path)?;
                 let mut writer = BufWriter::with_capacity(BUFFER_SIZE, file);
                 io::copy(content, &mut writer)?;
                 writer.flush()
@@ -192,7 +193,7 @@ impl<'a> Unpacker<'a> {
                 Component::RootDir | Component::Prefix(_) => None,
             });
             if depth.is_some() {
-                symlink(target, self.root.join(name))?;
+                oxisol_os::symlink(target, self.root.join(name))?;
                 made.push(name);
             } else {
                 escaping.push(name);

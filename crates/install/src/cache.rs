@@ -1,7 +1,6 @@
 //! The user's cache folder.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -36,13 +35,11 @@ impl Cache {
     /// `folder` is absolute, and is created if it is missing.
     pub(crate) fn new(folder: PathBuf) -> Self {
         let metadata = fs::metadata(&folder).or_else(|_| {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            oxisol_os::create_private_folder(&folder)?;
             fs::metadata(&folder)
         });
         let Ok(metadata) = metadata else { return Self(None) };
-        let is_ours = metadata.uid() == nix::unistd::geteuid().as_raw();
-        let others_can_write = metadata.mode() & 0o022 != 0;
-        if is_ours && !others_can_write { Self(Some(folder)) } else { Self(None) }
+        if oxisol_os::is_ours_alone(&metadata) { Self(Some(folder)) } else { Self(None) }
     }
 
     pub fn folder(&self) -> Option<&Path> {

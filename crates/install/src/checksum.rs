@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, SystemTime};
@@ -105,10 +104,15 @@ impl Stamp {
             if !file.is_file() || name.as_os_str().as_encoded_bytes().contains(&b'\n') {
                 return Err(io::Error::other(format!("{name:?} cannot be part of a package")));
             }
-            let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
-            hasher.update(format!("{name:?} {} {} {} {times:?}\n", file.dev(), file.ino(), file.size()));
-            let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-            let tick = if file.ctime_nsec() == 0 { COARSE_TICK } else { FINE_TICK };
+            let since_epoch = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+            let changed = since_epoch(oxisol_os::changed_at(&file));
+            let modified = since_epoch(file.modified()?);
+            hasher.update(format!(
+                "{name:?} {:?} {} {modified:?} {changed:?}\n",
+                oxisol_os::identity(&file),
+                file.len()
+            ));
+            let tick = if changed.subsec_nanos() == 0 { COARSE_TICK } else { FINE_TICK };
             settled = settled.max(SystemTime::UNIX_EPOCH + changed + tick);
         }
         Ok(Self { names, digest: hex::encode(hasher.finalize()), settled })

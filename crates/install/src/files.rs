@@ -1,11 +1,11 @@
 //! Small steps on the file system. Every path here is resolved already.
 
 use std::fmt::Display;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use oxisol_os::Access;
 use oxisol_syntax::Diagnostic;
 use tempfile::TempDir;
 use walkdir::WalkDir;
@@ -54,7 +54,7 @@ pub(crate) fn create_parent(path: &Path) -> io::Result<&Path> {
 /// Writes a file in one step. A link to the file stays a link.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = &optional(path.canonicalize())?.unwrap_or_else(|| path.into());
-    let permissions = optional(fs::metadata(path))?.map_or(Permissions::from_mode(0o644), |old| old.permissions());
+    let permissions = optional(fs::metadata(path))?.map_or(Access::PublicFile.permissions(), |old| old.permissions());
     let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(create_parent(path)?)?;
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(|error| error.error)
@@ -91,7 +91,7 @@ pub(crate) fn link(original: &Path, target: &Path) -> io::Result<()> {
     }
     let staging = Staging::beside(target)?;
     // Going through the components drops each `.` from the link.
-    symlink(original.components().collect::<PathBuf>(), &staging.path)?;
+    oxisol_os::symlink(original.components().collect::<PathBuf>(), &staging.path)?;
     staging.publish(target)
 }
 
@@ -109,7 +109,7 @@ pub(crate) fn copy_tree(
         let to = target.join(name);
         create_parent(&to)?;
         if from.is_symlink() {
-            symlink(fs::read_link(from)?, to)?;
+            oxisol_os::symlink(fs::read_link(from)?, to)?;
         } else {
             duplicate(&from, &to)?;
         }

@@ -6,7 +6,6 @@
 
 use std::fs::{self, File, Metadata, TryLockError};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -86,7 +85,7 @@ impl Pruning {
         let mut linked = 0;
         for file in entries.iter().flat_map(WalkDir::new) {
             let metadata = file?.metadata()?;
-            match metadata.nlink() {
+            match oxisol_os::name_count(&metadata) {
                 _ if metadata.is_dir() => {}
                 1 => freed += metadata.len(),
                 _ => linked += metadata.len(),

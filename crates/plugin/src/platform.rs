@@ -1,8 +1,6 @@
-//! Everything that depends on the operating system.
+//! What a provider's process and socket need of the operating system.
 
-use std::fs::{DirBuilder, File};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, FileTypeExt, MetadataExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use tokio::process::Command;
@@ -25,11 +23,11 @@ pub(crate) fn tie_to_this_process(command: &mut Command) {
             #[cfg(target_os = "linux")]
             {
                 if libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) != 0 {
-                    return Err(io::Error::last_os_error());
+                    return Err(std::io::Error::last_os_error());
                 }
                 // The parent may have died before the line above took effect.
                 if std::os::unix::process::parent_id() != parent {
-                    return Err(io::Error::from_raw_os_error(libc::ESRCH));
+                    return Err(std::io::Error::from_raw_os_error(libc::ESRCH));
                 }
             }
             Ok(())
@@ -42,19 +40,4 @@ pub(crate) fn remove_socket(path: &Path) {
     if path.symlink_metadata().is_ok_and(|metadata| metadata.file_type().is_socket()) {
         std::fs::remove_file(path).ok();
     }
-}
-
-pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// Whether the file is the current user's, and nobody else may write to it.
-pub(crate) fn is_private(metadata: &std::fs::Metadata) -> bool {
-    metadata.uid() == nix::unistd::geteuid().as_raw() && metadata.mode() & 0o022 == 0
-}
-
-pub(crate) fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = vec![0; length];
-    file.read_exact_at(&mut bytes, offset)?;
-    Ok(bytes)
 }

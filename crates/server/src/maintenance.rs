@@ -48,8 +48,8 @@ pub fn back_up(context: &Context, storage: &Storage, file: &Path) -> Result<u64>
         records
     })?;
     let kept = partial.persist_noclobber(&path).map_err(|error| failed(error.into()))?;
-    kept.sync_all().map_err(failed)?;
-    File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)?;
+    oxisol_os::sync(&kept).map_err(failed)?;
+    File::open(folder).and_then(|folder| oxisol_os::sync(&folder)).map_err(failed)?;
     Ok(records)
 }
 

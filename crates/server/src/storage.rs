@@ -1,11 +1,11 @@
 //! Where the data is, and opening it.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use oxisol_context::Context;
+use oxisol_os::Access;
 
 use crate::error::{Error, Result};
 use crate::store::{DataKey, Db, Fact, Keys, MasterKey, Use, sql};
@@ -92,11 +92,11 @@ impl Storage {
     /// Opens a file of the folder. Either is made if it is missing, for its owner only.
     fn create(&self, context: &Context, name: &str) -> Result<File> {
         let folder = context.resolve(&self.folder);
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(|error| self.failure(error))?;
-        File::options()
+        oxisol_os::create_private_folder(&folder).map_err(|error| self.failure(error))?;
+        Access::PrivateFile
+            .options()
             .create(true)
             .append(true)
-            .mode(0o600)
             .open(folder.join(name))
             .map_err(|error| self.failure(error))
     }

@@ -4,7 +4,6 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -106,7 +105,7 @@ async fn send(file: File, client: Client, mut length: watch::Receiver<u64>, clos
     let mut sent = 0;
     while let Ok(end) = length.wait_for(|length| *length > sent).await.map(|length| *length) {
         let mut chunk = vec![0; (end - sent).min(CHUNK_SIZE) as usize];
-        file.read_exact_at(&mut chunk, sent).map_err(|error| error.to_string())?;
+        oxisol_os::read_at(&file, &mut chunk, sent).map_err(|error| error.to_string())?;
         let offset = sent;
         sent += chunk.len() as u64;
         client.append_log(offset, chunk.into()).await?;

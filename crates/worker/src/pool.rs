@@ -1,7 +1,5 @@
 //! Claims jobs, and keeps a number of them running.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -122,7 +120,7 @@ fn prepare(context: &Context, mut settings: Settings) -> Result<Worker> {
     }
     for folder in [&mut settings.work_folder, &mut settings.provider_cache] {
         let path = context.resolve(&folder);
-        DirBuilder::new().recursive(true).mode(0o700).create(&path).map_err(failure(folder))?;
+        oxisol_os::create_private_folder(&path).map_err(failure(folder))?;
         *folder = path.canonicalize().map_err(failure(folder))?;
     }
     for path in settings.hidden.iter_mut().chain(&mut settings.readable).chain(&mut settings.writable) {
@@ -130,7 +128,7 @@ fn prepare(context: &Context, mut settings: Settings) -> Result<Worker> {
     }
     // A sandbox can open only folders that exist.
     for part in ["checksums", "schemas"].map(|name| settings.provider_cache.join(name)) {
-        DirBuilder::new().recursive(true).mode(0o700).create(&part).map_err(failure(&part))?;
+        oxisol_os::create_private_folder(&part).map_err(failure(&part))?;
     }
     settings.hidden.push(settings.work_folder.clone());
     Ok(Worker { surroundings: Surroundings::new(context, &settings)?, settings })

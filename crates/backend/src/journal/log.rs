@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
@@ -10,6 +9,7 @@ use futures::channel::oneshot;
 use futures::future::BoxFuture;
 use oxisol_context::UserPath;
 use oxisol_model::{InstanceAddress, InstanceUpdate, Journal, JournalError, Operation};
+use oxisol_os::Access;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::SUFFIX;
@@ -55,7 +55,7 @@ impl Log {
         let head = [HEADER, &start.to_frame(&cipher)?].concat();
         let create = || {
             fs::create_dir_all(files::folder_of(&path))?;
-            let mut file = File::options().append(true).create_new(true).mode(0o600).open(&path)?;
+            let mut file = Access::PrivateFile.options().append(true).create_new(true).open(&path)?;
             // Some file systems have no locks, and are used with `-lock=false`.
             let _ = file.lock();
             if let Err(error) = file.write_all(&head) {
@@ -180,7 +180,7 @@ impl Log {
 
     /// A new file outlasts a power cut only once its folder has been synced too.
     fn sync(&self, is_first: bool) -> io::Result<()> {
-        self.file.sync_data()?;
+        oxisol_os::sync_contents(&self.file)?;
         if is_first {
             files::sync_folder_of(&self.path)?;
         }

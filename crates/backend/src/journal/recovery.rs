@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::MetadataExt;
 
 use bytes::Bytes;
 use oxisol_context::UserPath;
@@ -293,6 +292,6 @@ fn read_unless_live(path: &UserPath) -> io::Result<Found> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
     // The apply may have removed the file between our opening and our locking it.
-    let is_removed = file.metadata()?.nlink() == 0;
+    let is_removed = oxisol_os::is_deleted(&file.metadata()?);
     Ok(if is_removed { Found::Nothing } else { Found::Leftover(bytes.into()) })
 }

@@ -1,13 +1,13 @@
 //! Terraform's lock on a local state: an `fcntl` lock on the file itself.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::path::Path;
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
+use oxisol_os::Access;
 
 use crate::files::optional;
 
@@ -32,7 +32,7 @@ pub(super) fn lock(file: &File) -> io::Result<()> {
 /// Opens and locks the file that is at `path`, making an empty one where there is none.
 pub(super) fn open_locked(path: &Path) -> io::Result<File> {
     loop {
-        let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
+        let file = Access::PrivateFile.options().read(true).write(true).create(true).truncate(false).open(path)?;
         lock(&file)?;
         if is_at(&file, path)? {
             return Ok(file);
@@ -41,14 +41,15 @@ pub(super) fn open_locked(path: &Path) -> io::Result<File> {
 }
 
 pub(super) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    let open = file.metadata()?;
-    Ok(optional(fs::metadata(path))?.is_some_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino())))
+    let open = oxisol_os::identity(&file.metadata()?);
+    Ok(optional(fs::metadata(path))?.is_some_and(|named| oxisol_os::identity(&named) == open))
 }
 
 /// Releases a file that is no longer the state. With `-lock-timeout`, Terraform keeps trying the file that it first
 /// opened: it would plan from that old state, and write its result where nobody can find it.
-pub(super) fn retire(file: File) {
-    if file.metadata().is_ok_and(|metadata| metadata.nlink() == 0) {
-        let _ = file.write_all_at(REPLACED, 0).and_then(|()| file.set_len(REPLACED.len() as u64));
+pub(super) fn retire(mut file: File) {
+    if file.metadata().is_ok_and(|metadata| oxisol_os::is_deleted(&metadata)) {
+        let _ =
+            file.rewind().and_then(|()| file.write_all(REPLACED)).and_then(|()| file.set_len(REPLACED.len() as u64));
     }
 }

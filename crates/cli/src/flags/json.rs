@@ -4,10 +4,10 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use clap::Args;
+use oxisol_os::Access;
 use oxisol_syntax::Diagnostic;
 
 use super::refuse_together;
@@ -41,7 +41,7 @@ impl JsonInto {
     fn create(&self, ui: &Ui, json: bool) -> Result<Option<File>, Diagnostic> {
         let Some(path) = &self.json_into else { return Ok(None) };
         refuse_together("Conflicting flags", &[("-json", json), ("-json-into", true)])?;
-        match File::options().write(true).create(true).truncate(true).mode(0o600).open(ui.context.resolve(path)) {
+        match Access::PrivateFile.options().write(true).create(true).truncate(true).open(ui.context.resolve(path)) {
             Ok(file) => Ok(Some(file)),
             Err(error) => {
                 Err(Diagnostic::error("Cannot write a file", format!("-json-into={}: {error}.", path.display())))

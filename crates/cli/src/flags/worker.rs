@@ -57,7 +57,7 @@ impl WorkerFlags {
     /// Runs and their cache go under `base`, the rest of which they cannot read.
     pub(crate) fn settings(&self, base: &Path, server_url: Option<&str>) -> Settings {
         Settings {
-            name: nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into(),
+            name: oxisol_os::host_name(),
             work_folder: base.join("runs"),
             provider_cache: base.join("cache"),
             parallel_runs: self.runs,

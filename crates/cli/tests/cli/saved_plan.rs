@@ -16,7 +16,7 @@ output "v" { value = module.m.v }
 fn planned(flags: &str) -> Project {
     let project = Project::new(VALUE);
     project.write("m/main.tf", "variable \"v\" {}\noutput \"v\" { value = var.v }");
-    project.succeed(&format!("plan -out=saved {flags}")).says("oxisol apply saved");
+    project.succeed(&format!("plan -out=saved {flags}")).says("oxisol apply \"saved\"");
     project
 }
 

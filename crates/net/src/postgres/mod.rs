@@ -88,7 +88,7 @@ impl Server {
         let mut take = |name: &str| parameters.remove(name);
         let host = take("host").unwrap_or("localhost".into());
         let port = take("port").unwrap_or("5432".into());
-        let user = take("user").or_else(system_user).unwrap_or_default();
+        let user = take("user").or_else(oxisol_os::user_name).unwrap_or_default();
         let database = take("dbname").unwrap_or(user.clone());
         let password_file = resolve_with_home(context, &take("passfile").unwrap_or("~/.pgpass".into()));
         let stored = || password_in(&std::fs::read_to_string(password_file).ok()?, [&host, &port, &database, &user]);
@@ -170,10 +170,6 @@ fn server_options(mut parameters: Parameters) -> Result<String, String> {
         options += &format!(" -c {setting}");
     }
     Ok(options)
-}
-
-fn system_user() -> Option<String> {
-    nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use oxisol_value::Str;
 use prost::Message;
 
 use super::{Fetched, decode};
-use crate::platform;
+
 use crate::wire::{self, Protocol};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -150,7 +150,7 @@ impl Archive {
         let Part { offset, length, checksum, .. } = parts[position];
         match &self.body {
             Body::Memory(body) => Ok(Some(body.slice(offset as usize..offset as usize + length as usize))),
-            Body::File { file, start } => match platform::read_at(file, start + offset, length as usize) {
+            Body::File { file, start } => match read_at(file, start + offset, length as usize) {
                 Ok(bytes) if crc32fast::hash(&bytes) == checksum => Ok(Some(bytes.into())),
                 _ => Err("the cached schema is damaged".into()),
             },
@@ -161,4 +161,10 @@ impl Archive {
 fn decode_schema(kind: PartKind, bytes: Bytes, protocol: Protocol) -> Result<Schema, String> {
     let bytes = if kind == PartKind::Action { decode::message::<wire::ActionSchema>(bytes)?.schema } else { bytes };
     decode::schema(bytes, protocol)
+}
+
+pub(super) fn read_at(file: &File, offset: u64, length: usize) -> std::io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length];
+    oxisol_os::read_at(file, &mut bytes, offset)?;
+    Ok(bytes)
 }

@@ -14,8 +14,8 @@ use oxisol_context::Context;
 use prost::Message;
 use sha2::{Digest, Sha256};
 
+use super::archive::read_at;
 use super::archive::{Archive, Body, Index, PartKind};
-use crate::platform;
 
 /// Part of each file's name, so that versions of Oxisol with different layouts can share the folder.
 const LAYOUT: &str = "schema 1";
@@ -57,13 +57,13 @@ impl CacheEntry {
 
     pub(crate) fn read(&self) -> Option<Cached> {
         let file = File::open(&self.path).ok()?;
-        let metadata = file.metadata().ok().filter(platform::is_private)?;
+        let metadata = file.metadata().ok().filter(oxisol_os::is_ours_alone)?;
         let size = metadata.len();
         if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > USE_PRECISION) {
             // A cache that is read-only still serves.
             let _ = file.set_modified(SystemTime::now());
         }
-        let mut header = Bytes::from(platform::read_at(&file, 0, HEADER_BYTES).ok()?);
+        let mut header = Bytes::from(read_at(&file, 0, HEADER_BYTES).ok()?);
         let length = header.get_u32();
         let checksum = header.get_u32();
         let environment = header.get_u32();
@@ -71,7 +71,7 @@ impl CacheEntry {
         if length == 0 || start > size {
             return None;
         }
-        let index = platform::read_at(&file, HEADER_BYTES as u64, length as usize).ok()?;
+        let index = read_at(&file, HEADER_BYTES as u64, length as usize).ok()?;
         if crc32fast::hash(&index) != checksum {
             return None;
         }
@@ -91,7 +91,7 @@ impl CacheEntry {
         header.put_u32(index.len() as u32);
         header.put_u32(crc32fast::hash(&index));
         header.put_u32(environment_checksum(&self.context));
-        platform::create_private_folder(&self.folder)?;
+        oxisol_os::create_private_folder(&self.folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&header)?;
         file.write_all(&index)?;

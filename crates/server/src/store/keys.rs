@@ -59,9 +59,9 @@ fn create_key_file(path: &Path) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     let mut file = NamedTempFile::new_in(folder)?;
     writeln!(file, "{}", hex::encode(random::<32>()))?;
-    file.as_file().sync_all()?;
+    oxisol_os::sync(file.as_file())?;
     file.persist_noclobber(path)?;
-    File::open(folder)?.sync_all()
+    oxisol_os::sync(&File::open(folder)?)
 }
 
 /// The data keys, by their numbers.

@@ -1,12 +1,12 @@
 //! Reads and removes what a run wrote, which may be anything.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+use oxisol_os::Access;
+
 use serde::de::DeserializeOwned;
 
 use crate::{Result, failure};
@@ -46,7 +46,7 @@ pub(super) async fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 fn read_plain_file(path: &Path) -> io::Result<Bytes> {
     loop {
         // Opening a pipe would otherwise wait for a writer.
-        let file = File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(path)?;
+        let file = oxisol_os::open_untrusted(path)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() || metadata.len() > MAX_SIZE {
             return Err(io::Error::other(format!("it is not a plain file of at most {} GiB", MAX_SIZE >> 30)));
@@ -61,7 +61,7 @@ fn read_plain_file(path: &Path) -> io::Result<Bytes> {
 }
 
 pub(super) fn is_at(file: &File, path: &Path) -> bool {
-    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
+    let identity = |metadata: fs::Metadata| oxisol_os::identity(&metadata);
     file.metadata().is_ok_and(|open| path.symlink_metadata().is_ok_and(|named| identity(open) == identity(named)))
 }
 
@@ -80,7 +80,7 @@ pub(super) async fn remove_tree(path: PathBuf) -> Result<()> {
 /// Some tools, Go's among them, leave folders that cannot be written.
 fn unprotect(path: &Path) -> io::Result<()> {
     if path.symlink_metadata()?.is_dir() {
-        fs::set_permissions(path, Permissions::from_mode(0o700))?;
+        fs::set_permissions(path, Access::PrivateFolder.permissions())?;
         for entry in fs::read_dir(path)? {
             unprotect(&entry?.path())?;
         }
@@ -105,7 +105,7 @@ mod tests {
         assert!(read(&inside.join("link")).await.is_err() && read(&inside.join("pipe")).await.is_err());
         assert_eq!(read(&inside.join("none")).await, Ok(None));
 
-        fs::set_permissions(&inside, Permissions::from_mode(0o500)).unwrap();
+        fs::set_permissions(&inside, std::os::unix::fs::PermissionsExt::from_mode(0o500)).unwrap();
         remove_tree(inside.clone()).await.unwrap();
         assert!(!inside.exists());
         assert_eq!(read(&outside).await, Ok(Some("kept".into())));

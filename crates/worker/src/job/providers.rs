@@ -5,8 +5,9 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use oxisol_os::Access;
 
 use super::files;
 use super::steps::Steps;
@@ -47,7 +48,7 @@ async fn describe(steps: &Steps<'_>, position: usize, provider: &SharedProvider)
 fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o600)).tempfile_in(folder)?;
+    let mut file = tempfile::Builder::new().permissions(Access::PrivateFile.permissions()).tempfile_in(folder)?;
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(|error| error.error)
 }

@@ -1,13 +1,13 @@
 //! A job's place on the disk: its folder, and beside it a record that the run cannot read. A worker keeps the record
 //! locked, so one that is not locked was left by a worker that died.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Deref;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use oxisol_os::Access;
 use serde::{Deserialize, Serialize};
 
 use super::files;
@@ -59,7 +59,7 @@ pub(crate) fn has_unsent_state(work_folder: &Path) -> bool {
 }
 
 fn try_lock(path: &Path) -> io::Result<Option<File>> {
-    let file = File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
+    let file = Access::PrivateFile.options().read(true).append(true).create(true).open(path)?;
     match file.try_lock() {
         Ok(()) if files::is_at(&file, path) => Ok(Some(file)),
         // Its last holder removed it between the opening and the locking.
@@ -105,7 +105,7 @@ impl Record {
         let mut temporary = folder.0.join("tmp");
         if temporary.as_os_str().len() > LONGEST_TEMPORARY_PATH {
             let mut builder = tempfile::Builder::new();
-            builder.prefix("oxisol-run-").permissions(Permissions::from_mode(0o700));
+            builder.prefix("oxisol-run-").permissions(Access::PrivateFolder.permissions());
             temporary = builder.tempdir_in("/tmp")?.keep();
         }
         let stored = Stored { job, run_id, phase, temporary };
@@ -113,13 +113,13 @@ impl Record {
         lock.write_all(&serde_json::to_vec(&stored)?)?;
         let record = Self { stored, folder, lock };
         for path in record.writable().into_iter().chain([record.folder.input(), record.folder.shared()]) {
-            DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+            oxisol_os::create_private_folder(path)?;
         }
         // The journal survives a power cut, so the way to it must too.
         if phase == RunPhase::Apply {
-            record.lock.sync_all()?;
-            File::open(&record.folder.0)?.sync_all()?;
-            File::open(work_folder)?.sync_all()?;
+            oxisol_os::sync(&record.lock)?;
+            oxisol_os::sync(&File::open(&record.folder.0)?)?;
+            oxisol_os::sync(&File::open(work_folder)?)?;
         }
         Ok(record)
     }

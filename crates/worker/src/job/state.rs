@@ -1,7 +1,6 @@
 //! Brings the local state of an apply to the server.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -57,7 +56,8 @@ impl<'a> StateUpload<'a> {
                 if tokio::time::timeout(pause, has_ended.changed()).await.is_ok() {
                     return;
                 }
-                let version = path.symlink_metadata().ok().map(|file| (file.ino(), file.modified().ok()));
+                let version =
+                    path.symlink_metadata().ok().map(|file| (oxisol_os::identity(&file), file.modified().ok()));
                 if version == seen {
                     continue;
                 }
