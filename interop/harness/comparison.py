@@ -41,7 +41,9 @@ class Comparison:
         for project in self._both:
             if self._needs_init:
                 project.run("init", "-no-color")
-            results.append(project.run("plan", "-no-color", "-detailed-exitcode", f"-out={PLAN}", *flags, expect=expect))
+            results.append(
+                project.run("plan", "-no-color", "-detailed-exitcode", f"-out={PLAN}", *flags, expect=expect)
+            )
         self._needs_init = False
         if expect == 1:
             self._agree_on_errors(*results)

@@ -125,7 +125,9 @@ def warned(project: Project, command: str, engine: Engine) -> set[tuple[str, str
     if command == "validate":
         diagnostics = result.json()["diagnostics"]
     else:
-        diagnostics = [line["diagnostic"] for line in map(json.loads, result.stdout.splitlines()) if "diagnostic" in line]
+        diagnostics = [
+            line["diagnostic"] for line in map(json.loads, result.stdout.splitlines()) if "diagnostic" in line
+        ]
     return {(it["summary"], it["range"]["filename"], it["range"]["start"]["line"]) for it in diagnostics}
 
 
@@ -139,7 +141,9 @@ def marked(project: Project, commands: str) -> set[tuple[str, str, int]]:
 
 
 @pytest.mark.parametrize(("command", "marks"), [("validate", "validate"), ("plan", "validate|plan")])
-def test_deprecated_values_are_reported_where_terraform_reports_them(project: Project, command: str, marks: str) -> None:
+def test_deprecated_values_are_reported_where_terraform_reports_them(
+    project: Project, command: str, marks: str
+) -> None:
     project.write(STRINGS + ROOT)
     project.write(STRINGS + CHILD, "child/main.tf")
     project.write(LEAF, "leaf/main.tf")

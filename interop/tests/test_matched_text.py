@@ -85,7 +85,9 @@ def test_tfcmt_and_atlantis_find_the_parts_of_a_plan(project: Project, tmp_path:
     assert "Terraform has been successfully initialized!" in project.run("init", by=link).stdout
     assert re.search(r"(?m)^Apply complete!", project.run("apply", "-auto-approve", by=link).stdout)
     unchanged = project.run("plan", by=link).stdout
-    assert re.search(r"No changes. (Infrastructure is up-to-date|Your infrastructure matches the configuration).", unchanged)
+    assert re.search(
+        r"No changes. (Infrastructure is up-to-date|Your infrastructure matches the configuration).", unchanged
+    )
 
     (project.folder / "a.txt").unlink()
     plan = project.run("plan", "-out=tfplan", by=link).stdout
