@@ -19,6 +19,7 @@ import harness.postgres
 import harness.registry
 import harness.rest
 import harness.ssh
+import harness.vault
 import harness.workspaces
 from harness.comparison import Comparison
 from harness.project import Project, clean_environment
@@ -107,6 +108,12 @@ def minio() -> Iterator[str]:
 def azurite() -> Iterator[harness.azurite.Azurite]:
     with harness.azurite.start() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def vault() -> Iterator[str]:
+    with harness.vault.start() as url:
+        yield url
 
 
 @pytest.fixture

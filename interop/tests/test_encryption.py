@@ -6,6 +6,7 @@ from harness import minio
 from harness.project import Project
 from harness.servers import wait_until
 from harness.tools import Engine
+from harness.vault import KEY, TOKEN
 
 CONFIGURATION = """
     variable "value" {}
@@ -44,10 +45,16 @@ def open_files(project: Project) -> list[str]:
     return [path.name for path in files if b"classified" in path.read_bytes()]
 
 
-@pytest.fixture(params=["pbkdf2", "aws_kms"])
+def openbao_key(address: str, more: str = "") -> str:
+    return f'key_provider "openbao" "new" {{\naddress = "{address}"\ntoken = "{TOKEN}"\nkey_name = "{KEY}"\n{more}\n}}'
+
+
+@pytest.fixture(params=["pbkdf2", "aws_kms", "openbao"])
 def key(request: pytest.FixtureRequest) -> str:
     if request.param == "pbkdf2":
         return PASSPHRASE.format("new")
+    if request.param == "openbao":
+        return openbao_key(request.getfixturevalue("vault"))
     key_id = minio.client("kms", request.getfixturevalue("moto")).create_key()["KeyMetadata"]["KeyId"]
     return f'key_provider "aws_kms" "new" {{\nkms_key_id = "{key_id}"\nkey_spec = "AES_256"\nregion = "us-east-1"\n}}'
 
@@ -96,3 +103,13 @@ def test_the_journal_is_encrypted_and_recovered(project: Project, key: str) -> N
     assert open_files(project) == []
     assert "terraform_data.classified (create)" in project.run("plan", "-var=value=0").words
     assert "terraform_data.a" in project.run("state", "list", "-var=value=0", by=Engine.TOFU).stdout
+
+
+def test_a_key_that_the_server_could_not_decrypt_is_never_used(project: Project, vault: str) -> None:
+    """This release of Vault ignores associated data when it makes a key, but not when it decrypts one."""
+    project.write('resource "terraform_data" "a" {\nprovisioner "local-exec" { command = "touch created" }\n}')
+    encrypt(project, openbao_key(vault, 'associated_data = "dGVhbQ=="'), "new")
+    assert "associated_data" in project.apply(expect=1).words
+    encrypt(project, openbao_key(vault).replace(TOKEN, "wrong"), "new")
+    assert "403" in project.apply(expect=1).words
+    assert not (project.folder / "created").exists()

@@ -137,7 +137,8 @@ impl Decoder<'_> {
         }
         self.providers.insert(name.clone(), None);
         let kind = block.labels[0].text.as_str();
-        let schema = keys::schema(kind).ok_or_else(|| unsupported(&block, kind, "pbkdf2 and aws_kms"))?;
+        let schema =
+            keys::schema(kind).ok_or_else(|| unsupported(&block, kind, "pbkdf2, aws_kms, gcp_kms and openbao"))?;
         let content = content(&block.body, &provider_body_schema(kind, &schema))?;
         let chain = content.get("chain").map(|chain| self.provider(&chain.expr)).transpose()?;
 

@@ -1,5 +1,4 @@
-//! The key providers `pbkdf2` and `aws_kms`. Each makes one new key for a run, and stores beside the data what is
-//! needed to make it again.
+//! The key providers. Each makes one new key for a run, and stores beside the data what is needed to make it again.
 
 use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU32;
@@ -10,6 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use oxisol_model::BlockSchema;
 use oxisol_net::aws::{self, Aws};
+use oxisol_net::google::KmsKey;
 use oxisol_net::{Arguments, block_on, optional_arguments as optional};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::Type;
@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::openbao::OpenBao;
 use crate::Result;
 
 const SHORTEST_PASSPHRASE: usize = 16;
@@ -27,7 +28,7 @@ const LONGEST_KEY: u32 = 1024;
 
 /// JSON, by the name of the provider that wrote it.
 pub(super) type Metadata = BTreeMap<String, Vec<u8>>;
-type Key = Vec<u8>;
+pub(super) type Key = Vec<u8>;
 
 pub(super) struct KeyProvider {
     /// In the metadata.
@@ -41,6 +42,8 @@ pub(super) struct KeyProvider {
 enum Source {
     Pbkdf2 { secret: Secret, salt_length: u32, derivation: Derivation },
     AwsKms { aws: Box<Aws>, key_id: String, key_spec: String, context: BTreeMap<String, String> },
+    GcpKms { kms: Box<KmsKey>, key_length: u32, associated: Vec<u8> },
+    OpenBao(Box<OpenBao>),
 }
 
 enum Secret {
@@ -69,6 +72,19 @@ pub(super) fn schema(kind: &str) -> Option<BlockSchema> {
             optional(Type::String, "kms_key_id key_spec"),
             optional(Type::map(Type::String), "encryption_context"),
         ],
+        "gcp_kms" => [
+            optional(
+                Type::String,
+                "kms_encryption_key additional_authenticated_data credentials access_token impersonate_service_account",
+            ),
+            optional(Type::Number, "key_length"),
+            optional(Type::list(Type::String), "impersonate_service_account_delegates"),
+        ],
+        "openbao" => [
+            optional(Type::String, "address token key_name transit_engine_path associated_data"),
+            optional(Type::Number, "key_length"),
+            Vec::new(),
+        ],
         _ => return None,
     };
     Some(BlockSchema::new([members.concat(), optional(Type::String, "encrypted_metadata_alias")].concat()))
@@ -78,18 +94,25 @@ pub(super) fn random(bytes: &mut [u8]) -> Result<()> {
     aws_lc_rs::rand::fill(bytes).map_err(|_| Diagnostic::error("Cannot encrypt", "The system gave no random bytes."))
 }
 
+/// The bytes that an argument gives in Base64. They are empty if it is not set.
+pub(super) fn base64_argument(arguments: &Arguments, name: &str) -> Result<Vec<u8>> {
+    let text = arguments.text(name, &[]).unwrap_or_default();
+    BASE64.decode(text).map_err(|_| arguments.invalid(name, "must be in Base64"))
+}
+
 impl KeyProvider {
     /// `arguments` belong to `key_provider.TYPE.NAME`.
     pub(super) fn new(kind: &str, arguments: &Arguments, chain: Option<Arc<Self>>) -> Result<Self> {
-        let source = if kind == "pbkdf2" {
-            pbkdf2_source(arguments, chain)?
-        } else {
-            Source::AwsKms {
+        let source = match kind {
+            "pbkdf2" => pbkdf2_source(arguments, chain)?,
+            "gcp_kms" => gcp_kms_source(arguments)?,
+            "openbao" => Source::OpenBao(OpenBao::new(arguments)?.into()),
+            _ => Source::AwsKms {
                 key_id: arguments.required("kms_key_id", &[])?,
                 key_spec: arguments.required("key_spec", &[])?,
                 aws: Aws::new(arguments)?.into(),
                 context: arguments.map("encryption_context"),
-            }
+            },
         };
         let name = arguments.text("encrypted_metadata_alias", &[]).unwrap_or(arguments.owner.clone());
         Ok(Self { name, source, sealing: Mutex::default(), known: Mutex::default() })
@@ -116,6 +139,16 @@ impl KeyProvider {
                 let response = block_on(aws.call("kms", "TrentService.GenerateDataKey", &input))?.success()?;
                 let key = BASE64.decode(response.json_text("/Plaintext")?).map_err(|_| response.malformed("key"))?;
                 (key, json!({ "ciphertext_blob": response.json_text("/CiphertextBlob")? }), Metadata::new())
+            }
+            Source::GcpKms { kms, key_length, associated } => {
+                let mut key = vec![0; *key_length as usize];
+                random(&mut key)?;
+                let ciphertext = block_on(kms.encrypt(&key, associated))?;
+                (key, json!({ "ciphertext": BASE64.encode(ciphertext) }), Metadata::new())
+            }
+            Source::OpenBao(server) => {
+                let (key, wrapped) = server.generate()?;
+                (key, json!(wrapped), Metadata::new())
             }
         };
         let own = own.to_string().into_bytes();
@@ -147,6 +180,12 @@ impl KeyProvider {
                 let response = block_on(aws.call("kms", "TrentService.Decrypt", &input))?.success()?;
                 BASE64.decode(response.json_text("/Plaintext")?).ok()
             }
+            Source::GcpKms { kms, associated, .. } => {
+                let own: serde_json::Value = serde_json::from_slice(own).map_err(|_| self.damaged())?;
+                let ciphertext = own["ciphertext"].as_str().and_then(|text| BASE64.decode(text).ok());
+                Some(block_on(kms.decrypt(&ciphertext.ok_or_else(|| self.damaged())?, associated))?)
+            }
+            Source::OpenBao(server) => Some(server.open(&serde_json::from_slice(own).map_err(|_| self.damaged())?)?),
         };
         let key = key.ok_or_else(|| self.damaged())?;
         self.known.lock().insert(own.clone(), key.clone());
@@ -156,6 +195,15 @@ impl KeyProvider {
     fn damaged(&self) -> Diagnostic {
         Diagnostic::error("Cannot make the key", format!("the metadata of {} is damaged.", self.name))
     }
+}
+
+fn gcp_kms_source(arguments: &Arguments) -> Result<Source> {
+    let key_length = arguments.number("key_length", &[], 0)?;
+    if !(1..=LONGEST_KEY).contains(&key_length) {
+        return Err(arguments.invalid("key_length", &format!("must be set, and lie between 1 and {LONGEST_KEY}")));
+    }
+    let associated = base64_argument(arguments, "additional_authenticated_data")?;
+    Ok(Source::GcpKms { kms: KmsKey::new(arguments)?.into(), key_length, associated })
 }
 
 fn pbkdf2_source(arguments: &Arguments, chain: Option<Arc<KeyProvider>>) -> Result<Source> {

@@ -6,6 +6,8 @@ mod aes_gcm;
 mod block;
 #[cfg(feature = "remote")]
 mod keys;
+#[cfg(feature = "remote")]
+mod openbao;
 #[cfg(all(test, feature = "remote"))]
 mod tests;
 

@@ -122,18 +122,93 @@ fn force_unlock_needs_the_key_of_the_journal_and_stores_its_results_encrypted() 
     assert!(!format!("{:?}", server.log.lock()).contains("t0p-secret"));
 }
 
+const KEY: &str = "MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=";
+
+fn key_provider(context: &Context, kind: &str, values: serde_json::Value) -> Result<keys::KeyProvider> {
+    let values = oxisol_value::json::decode_plain(values.to_string()).unwrap();
+    let values = crate::settings::conform(&keys::schema(kind).unwrap(), &values, "test").unwrap();
+    keys::KeyProvider::new(kind, &oxisol_net::Arguments::new(context, format!("key_provider.{kind}.k"), values), None)
+}
+
+fn body_of(request: &fake::Seen) -> serde_json::Value {
+    serde_json::from_str(&request.body).unwrap()
+}
+
+#[test]
+fn openbao_opens_a_key_with_the_associated_data_that_is_stored_beside_it() {
+    let active = serve(|_| answer(200, json!({ "data": { "plaintext": KEY, "ciphertext": "vault:v1:x" } })));
+    let active_url = active.url.clone();
+    let standby = serve(move |request| (307, format!("location: {active_url}{}\r\n", request.path), String::new()));
+    let context = context(Path::new("/")).with_variable("BAO_ADDR", &standby.url);
+    let context = context.with_variable("VAULT_TOKEN", "token").with_variable("BAO_NAMESPACE", "team");
+    let provider = |data: &str| {
+        let values = json!({ "key_name": "k", "transit_engine_path": "/keys/", "associated_data": data });
+        key_provider(&context, "openbao", values)
+    };
+    let (made, metadata) = provider("YQ==").unwrap().for_sealing().unwrap();
+    let stored: serde_json::Value = serde_json::from_slice(&metadata["key_provider.openbao.k"]).unwrap();
+    assert_eq!(stored, json!({ "ciphertext": "dmF1bHQ6djE6eA==", "associated_data": "YQ==" }));
+    assert_eq!(provider("Yg==").unwrap().for_opening(&metadata).unwrap(), made);
+
+    let log = active.log.lock();
+    let opening = log.last().unwrap();
+    assert_eq!([&log[0].path, &opening.path], ["/v1/keys/datakey/plaintext/k", "/v1/keys/decrypt/k"]);
+    assert_eq!(body_of(&log[0]), json!({ "bits": 256, "associated_data": "YQ==" }));
+    assert_eq!(body_of(opening), json!({ "ciphertext": "vault:v1:x", "associated_data": "YQ==" }));
+    assert_eq!([opening.field("x-vault-token"), opening.field("x-vault-namespace")], ["token", "team"]);
+
+    assert!(provider("not Base64").err().unwrap().detail.contains("must be in Base64"));
+    assert!(key_provider(&context, "openbao", json!({ "key_name": "k", "key_length": 24 })).is_err());
+}
+
+#[test]
+fn gcp_kms_wraps_a_new_key_and_opens_it_only_with_the_same_additional_data() {
+    const NAME: &str = "projects/p/locations/global/keyRings/r/cryptoKeys/k";
+    let mut encrypted = json!(null);
+    let server = serve(move |request| {
+        let body = body_of(request);
+        if request.path.ends_with(":encrypt") {
+            encrypted = body;
+            return answer(200, json!({ "ciphertext": "YmxvYg==" }));
+        }
+        if body
+            != json!({ "ciphertext": "YmxvYg==", "additionalAuthenticatedData": encrypted["additionalAuthenticatedData"] })
+        {
+            return answer(400, json!({ "error": { "message": "Decryption failed" } }));
+        }
+        answer(200, json!({ "plaintext": encrypted["plaintext"] }))
+    });
+    let context = context(Path::new("/")).with_variable("GOOGLE_KMS_CUSTOM_ENDPOINT", format!("{}/v1/", server.url));
+    let provider = |data: &str, length: u32| {
+        let values = json!({
+            "kms_encryption_key": format!("{NAME}/cryptoKeyVersions/2"),
+            "key_length": length,
+            "access_token": "token",
+            "additional_authenticated_data": data,
+        });
+        key_provider(&context, "gcp_kms", values)
+    };
+    let (made, metadata) = provider("YQ==", 32).unwrap().for_sealing().unwrap();
+    assert_eq!(made.len(), 32);
+    assert_eq!(metadata["key_provider.gcp_kms.k"], br#"{"ciphertext":"YmxvYg=="}"#);
+    assert_eq!(provider("YQ==", 32).unwrap().for_opening(&metadata).unwrap(), made);
+    assert!(provider("Yg==", 32).unwrap().for_opening(&metadata).unwrap_err().detail.contains("Decryption failed"));
+    assert!(provider("YQ==", 0).is_err());
+
+    let log = server.log.lock();
+    assert_eq!(log[0].path, format!("/v1/{NAME}/cryptoKeyVersions/2:encrypt"));
+    assert_eq!(log[1].path, format!("/v1/{NAME}:decrypt"));
+    assert_eq!(body_of(&log[0])["additionalAuthenticatedData"], "YQ==");
+    assert_eq!(log[0].field("authorization"), "Bearer token");
+}
+
 #[test]
 fn aws_kms_makes_a_key_and_recovers_it() {
-    let key = "MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=";
-    let server = serve(move |_| answer(200, json!({ "Plaintext": key, "CiphertextBlob": "YmxvYg==" })));
-    let schema = keys::schema("aws_kms").unwrap();
+    let server = serve(|_| answer(200, json!({ "Plaintext": KEY, "CiphertextBlob": "YmxvYg==" })));
     let values =
         json!({ "kms_key_id": "k", "key_spec": "AES_256", "region": "r", "access_key": "a", "secret_key": "s" });
-    let values = oxisol_value::json::decode_plain(values.to_string()).unwrap();
-    let values = crate::settings::conform(&schema, &values, "test").unwrap();
     let context = context(Path::new("/")).with_variable("AWS_ENDPOINT_URL_KMS", &server.url);
-    let arguments = oxisol_net::Arguments::new(&context, "key_provider.aws_kms.k", values);
-    let provider = || keys::KeyProvider::new("aws_kms", &arguments, None).unwrap();
+    let provider = || key_provider(&context, "aws_kms", values.clone()).unwrap();
     let (made, metadata) = provider().for_sealing().unwrap();
     assert_eq!(metadata["key_provider.aws_kms.k"], br#"{"ciphertext_blob":"YmxvYg=="}"#);
     assert_eq!(provider().for_opening(&metadata).unwrap(), made);
@@ -154,8 +229,11 @@ fn mistakes_are_refused() {
         (&[used, r#"key_provider "pbkdf2" "p" { iterations = 1 }"#], "must lie between"),
         (&[used, r#"key_provider "pbkdf2" "p" { chain = key_provider.pbkdf2.q }"#], "depends on itself"),
         (
-            &[used, "key_provider \"gcp_kms\" \"g\" {}\nmethod \"aes_gcm\" \"p\" { keys = key_provider.gcp_kms.g }"],
-            "\"gcp_kms\"",
+            &[
+                used,
+                "key_provider \"azure_vault\" \"g\" {}\nmethod \"aes_gcm\" \"p\" { keys = key_provider.azure_vault.g }",
+            ],
+            "\"azure_vault\"",
         ),
         (&[r#"method "unencrypted" "plain" {}"#], "declared twice"),
     ];

@@ -69,8 +69,12 @@ impl Signer {
     /// Takes the arguments of the `gcs` backend, and the variables that stand in for them.
     pub(super) fn for_backend(arguments: &Arguments) -> Result<Self> {
         let given = arguments.text("credentials", &["GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS"]);
-        let variables = ["GOOGLE_BACKEND_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"];
-        Self::new(arguments, given, arguments.text("impersonate_service_account", &variables))
+        Self::new(arguments, given, account_to_impersonate(arguments))
+    }
+
+    /// As for the backend, except that OpenTofu does not read `GOOGLE_BACKEND_CREDENTIALS` here.
+    pub(super) fn for_key_provider(arguments: &Arguments) -> Result<Self> {
+        Self::new(arguments, arguments.text("credentials", &["GOOGLE_CREDENTIALS"]), account_to_impersonate(arguments))
     }
 
     /// Terraform downloads a module with an access token or the default credentials, whatever the backend uses.
@@ -189,6 +193,11 @@ impl Signer {
         }
         Ok(())
     }
+}
+
+fn account_to_impersonate(arguments: &Arguments) -> Option<String> {
+    let variables = ["GOOGLE_BACKEND_IMPERSONATE_SERVICE_ACCOUNT", "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT"];
+    arguments.text("impersonate_service_account", &variables)
 }
 
 /// The path of the application default credentials, unless they are left to the machine.

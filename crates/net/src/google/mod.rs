@@ -1,9 +1,11 @@
-//! Signing in to Google Cloud, and objects in Cloud Storage.
+//! Signing in to Google Cloud, objects in Cloud Storage, and keys in Cloud KMS.
 
 mod bucket;
 mod credentials;
+mod kms;
 
 pub use self::bucket::{Bucket, Object};
+pub use self::kms::KmsKey;
 use crate::{Arguments, Result};
 
 const DEFAULT_UNIVERSE: &str = "googleapis.com";
