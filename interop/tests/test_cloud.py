@@ -157,6 +157,23 @@ def test_local_execution_and_the_state_commands(client: Client, server: Server) 
     assert client.statuses() == []
 
 
+@pytest.mark.parametrize("engine", [Engine.TERRAFORM, Engine.TOFU], ids=str)
+def test_an_older_engine_shares_a_workspace_that_oxisol_made(client: Client, server: Server, engine: Engine) -> None:
+    client.project.engine = Engine.OXISOL
+    client.init(ITEMS % "first")
+    client.run("apply", "-auto-approve")
+    workspace = client.workspace()
+    assert server.api.state(workspace)["terraform_version"] == "1.17.0"
+
+    # An engine compares the workspace's version with its own before it writes a state itself.
+    server.api.call("PATCH", f"workspaces/{workspace}", document({"execution_mode": "local"}))
+    client.project.engine = engine
+    client.run("init")
+    client.run("plan", "-detailed-exitcode")
+    client.run("state rm", "terraform_data.two")
+    assert client.resources() == ["one"]
+
+
 @pytest.mark.parametrize(
     ("engine", "kind", "workspaces"),
     [(engine, CLOUD, 'tags = ["web", "blue"]\nproject = "Shop"') for engine in Engine]

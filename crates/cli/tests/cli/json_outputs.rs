@@ -133,6 +133,16 @@ fn a_file_that_cannot_be_written_fails_the_command_and_loses_no_state() {
 }
 
 #[test]
+fn providers_lock_and_mirror_print_messages() {
+    let project = Project::with_provider("resource \"test_object\" \"a\" {}");
+    let locked = summarise(&project.succeed("providers lock -json -fs-mirror=../mirror").stdout);
+    assert!(locked.iter().any(|message| message.contains("hashicorp/test")), "{locked:?}");
+
+    project.write("main.tf", "broken");
+    assert!(summarise(&project.run("providers mirror -json out").exits(1).stdout)[0].starts_with("diagnostic: Error"));
+}
+
+#[test]
 fn commands_that_edit_states_and_workspaces_print_messages() {
     const REPLACE: &str = "terraform.io/builtin/terraform example.com/a/b";
     let project = applied();

@@ -60,7 +60,7 @@ fn deprecation_warnings_can_be_limited_to_local_modules_or_turned_off() {
     for command in ["plan -consolidate-warnings=false", "plan -json", "validate -json"] {
         let run = |level: &str| project.succeed(&format!("{command} -deprecation=module:{level}"));
         run("all").says("near variable").says("near output").says("far variable").says("far output");
-        run("local").says("near variable").says("near output").omits("far output");
+        run("local").says("near variable").says("near output").omits("far variable").omits("far output");
         run("none").omits("near variable").omits("near output").omits("far ").says("Repeated key");
     }
     project.succeed("test -json").says("near output");

@@ -37,10 +37,15 @@ const FOR_EACH: MetaArgument =
 
 impl Expander {
     pub(crate) fn expand(&self, repetition: &Repetition, scope: ModuleScope<'_>) -> Outcome<Expansion> {
-        self.expand_with(repetition, scope, |expr| match repetition {
+        self.expand_with(repetition, scope, |expr| Self::evaluate(repetition, expr, scope))
+    }
+
+    /// `expr` is the argument of `repetition`.
+    pub(super) fn evaluate(repetition: &Repetition, expr: &Expr, scope: ModuleScope<'_>) -> Result<Value, Diagnostic> {
+        match repetition {
             Repetition::Enabled(_) => oxisol_lang::evaluate_as_opentofu(expr, &scope),
             _ => scope.evaluate(expr),
-        })
+        }
     }
 
     /// For a caller that has its own way to get the argument's value.

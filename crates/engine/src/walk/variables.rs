@@ -141,7 +141,10 @@ impl<'w> VariableEvaluator<'w> {
             && self.walk.purpose == warns_in
         {
             self.walk.reporter.report(
-                Diagnostic::warning("Deprecated variable got a value", why.as_str()).code(Code::Deprecated).at(span),
+                Diagnostic::warning("Deprecated variable got a value", why.as_str())
+                    .code(Code::Deprecated)
+                    .at(span)
+                    .related(self.variable.span, "declared here"),
             );
         }
     }

@@ -16,8 +16,11 @@ use oxisol_render::json::read::{Catalog, entries};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/render/recorded");
 
+/// A recording, with the version that Oxisol reports in place of the one that made it.
 fn read(name: &str) -> String {
-    fs::read_to_string(format!("{FOLDER}/{name}")).unwrap()
+    let field = |version: &str| format!(r#""terraform_version":"{version}""#);
+    let text = fs::read_to_string(format!("{FOLDER}/{name}")).unwrap();
+    text.replace(&field("1.15.5"), &field(oxisol_model::TERRAFORM_VERSION))
 }
 
 fn parsed(text: &str) -> Json {

@@ -7,7 +7,7 @@ use oxisol_project::Project;
 
 use super::Platforms;
 use crate::Result;
-use crate::flags::{TestDirectory, Variables};
+use crate::flags::{Messages, TestDirectory, Variables};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -31,12 +31,15 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     platforms: Platforms,
     #[command(flatten)]
+    messages: Messages,
+    #[command(flatten)]
     tests: TestDirectory,
     #[command(flatten)]
     variables: Variables,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.messages.start(ui)?;
     let project = Project::load(&ui.context, &arguments.variables)?;
     let mut requirements = project.installed_requirements(&arguments.tests.test_directory)?;
     if !arguments.providers.is_empty() {
@@ -58,12 +61,13 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         requirements: &requirements,
         lock: &lock,
     };
-    let new = ui.context.require(installer.lock_platforms(&arguments.platforms.or_current(), &|text| ui.line(text)))?;
-    if new.to_string() == lock.to_string() {
-        ui.line(ui.bold("The lock file needs no change."));
+    let new = ui.context.require(installer.lock_platforms(&arguments.platforms.or_current(), &|text| ui.log(text)))?;
+    let result = if new.to_string() == lock.to_string() {
+        "The lock file needs no change.".to_owned()
     } else {
         ui.context.save_lock_file(&new)?;
-        ui.line(ui.bold(&format!("Wrote {LOCK_FILE}; keep it in version control.")));
-    }
+        format!("Wrote {LOCK_FILE}; keep it in version control.")
+    };
+    ui.log_as(&result, &ui.bold(&result));
     Ok(ExitCode::SUCCESS)
 }

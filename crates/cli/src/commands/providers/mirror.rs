@@ -6,7 +6,7 @@ use oxisol_project::Project;
 
 use super::Platforms;
 use crate::Result;
-use crate::flags::{TestDirectory, Variables};
+use crate::flags::{Messages, TestDirectory, Variables};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -20,12 +20,15 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     platforms: Platforms,
     #[command(flatten)]
+    messages: Messages,
+    #[command(flatten)]
     tests: TestDirectory,
     #[command(flatten)]
     variables: Variables,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+    arguments.messages.start(ui)?;
     let project = Project::load(&ui.context, &arguments.variables)?;
     let lock = if arguments.lock_file { ui.context.lock_file()? } else { LockFile::default() };
     let installer = ProviderInstaller {
@@ -37,6 +40,6 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         requirements: &project.installed_requirements(&arguments.tests.test_directory)?,
         lock: &lock,
     };
-    ui.check(installer.mirror(&arguments.folder, &arguments.platforms.or_current(), &|text| ui.line(text)))?;
+    ui.check(installer.mirror(&arguments.folder, &arguments.platforms.or_current(), &|text| ui.log(text)))?;
     Ok(ExitCode::SUCCESS)
 }

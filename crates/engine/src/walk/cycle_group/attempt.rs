@@ -14,6 +14,7 @@ use super::{open_target, request, trial, variables_and_outputs};
 use crate::graph::{NodeId, NodeKind};
 use crate::resource::Instance;
 use crate::schedule::Outcome;
+use crate::walk::expander::Expander;
 use crate::walk::{ModuleInstanceId, ModuleScope, Walk, module_value};
 
 pub(super) enum Attempt<'w> {
@@ -74,7 +75,7 @@ fn expansion(walk: &Walk<'_>, id: NodeId, module_instance: ModuleInstanceId) -> 
     let is_from_shape = shape.is_some();
     let expansion = walk.expander.expand_with(repetition, scope, |expr| match shape {
         Some(shape) => Ok(shape),
-        None => scope.evaluate(expr),
+        None => Expander::evaluate(repetition, expr, scope),
     });
     Some(expansion.map(|expansion| PartResult::Expansion { expansion, is_from_shape }))
 }
