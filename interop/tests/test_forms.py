@@ -25,6 +25,7 @@ IS_HIT_AFTER = """(button, milliseconds) => {
 }"""
 
 
+@pytest.mark.parametrize("stopped_server", ["sqlite", "postgres"], indirect=True)
 def test_a_double_click_on_confirm_does_not_reach_cancel(page: Page, server: Server) -> None:
     run = server.api.start_run(server.api.workspace("shop"), {"main.tf": SLOW})
     page.goto(f"/app/acme/workspaces/shop/runs/{run}")
