@@ -147,6 +147,8 @@ class Server:
     folder: Path
     environment: dict[str, str]
     port: int = field(default_factory=free_port)
+    # Stands before the command that serves.
+    wrapper: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.folder.mkdir()
@@ -196,7 +198,9 @@ class Server:
         command = [str(Engine.OXISOL.value), "server", f"-listen={LOOPBACK}:{self.port}", f"-url={self.url}"]
         command += [f"-data={self.data}", f"-tls-cert={self.certificate}", f"-tls-key={self.key}", *flags]
         with self.output.open("w") as output:
-            process = subprocess.Popen(command, cwd=self.folder, env=self.environment, stdout=output, stderr=output)
+            process = subprocess.Popen(
+                [*self.wrapper, *command], cwd=self.folder, env=self.environment, stdout=output, stderr=output
+            )
         try:
             wait_until(lambda: process.poll() is not None or "is serving" in self.output.read_text(), "the server")
             assert process.poll() is None, f"The server stopped:\n{self.output.read_text()}"

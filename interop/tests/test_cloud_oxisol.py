@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import signal
 import tarfile
 
@@ -100,6 +101,17 @@ def test_a_working_directory_brings_its_surroundings_less_what_is_ignored(client
         names = set(archive.getnames())
     assert "envs/prod/main.tf" in names
     assert not names & {"envs/key.pem", "envs/prod/.terraform/terraform.tfstate"}
+
+
+def test_an_upload_that_is_too_large_names_its_largest_files(project: Project, stopped_server: Server) -> None:
+    with stopped_server.running("-upload-limit=1"):
+        client = Client(project, stopped_server)
+        client.init(TWO)
+        (project.folder / "disk.img").write_bytes(random.randbytes(20 << 20))
+        words = client.run("plan", expect=1).words
+    assert "The limit is 1 MiB" in words
+    assert "largest files are: disk.img (20.0 MiB)" in words
+    assert ".terraformignore" in words
 
 
 def test_waiting_in_the_queue(client: Client, server: Server) -> None:

@@ -142,15 +142,24 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
                 # The apply ends by itself, and leaves a state that its agent will want to store.
                 hold.unlink()
                 wait_until(lambda: api.status(run) == "errored", "the lease to end")
-                fenced[run] = versions_of(run)
+                late.add(run)
+
+        def keep_giving_up_lost_states() -> None:
+            """As an administrator would, for each awaited state of which no agent has a record."""
+            while not is_over.wait(0.5):
+                for workspace in api.all(
+                    f"organizations/{ORGANIZATION}/workspaces?filter[current-run][status]=errored&"
+                ):
+                    run = workspace["relationships"]["current-run"]["data"]["id"]
+                    # An agent removes its record only after the server has the state.
+                    is_recorded = any((data / "runs" / f"{run}.job").exists() for data in folders)
+                    if not is_recorded and "waiting-for" in api.attributes(f"runs/{run}"):
+                        api.send("POST", f"workspaces/{workspace['id']}/actions/force-unlock")
 
         def crash_database(*_: object) -> None:
             # So that states and reports are on their way.
             hold.unlink()
             database.restart(lambda: time.sleep(0.5))
-
-        def versions_of(run: str) -> list[str]:
-            return postgres.query(f"SELECT id FROM state_versions WHERE run_id = '{run}' ORDER BY id")
 
         # Each is given a run that is being applied, and its agent's folder.
         faults: dict[str, Callable[[str, Path], None]] = {
@@ -161,7 +170,7 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
             "replica frozen": freeze_replica,
             "agent frozen past its lease": freeze_agent,
         }
-        in_turn, caused, fenced = itertools.cycle(workspaces), Counter[str](), dict[str, list[str]]()
+        in_turn, caused, late = itertools.cycle(workspaces), Counter[str](), set[str]()
 
         def queue(count: int) -> None:
             evidence.runs.extend(api.create("runs", workspace=next(in_turn)) for _ in range(count))
@@ -178,6 +187,7 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
         threads = stack.enter_context(ThreadPoolExecutor())
         stack.callback(is_over.set)
         pushing = threads.submit(keep_pushing, api, pushed, evidence, is_over)
+        giving_up = threads.submit(keep_giving_up_lost_states)
         for name in itertools.islice(itertools.cycle(faults), FAULTS):
             share = RUNS // FAULTS - 1
             queue(share)
@@ -189,8 +199,10 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
         queue(RUNS - len(evidence.runs))
         wait_for_runs(api)
         seconds = time.monotonic() - began
+        wait_until(lambda: postgres.query("SELECT COUNT(*) FROM awaited_states") == ["0"], "the last states")
         is_over.set()
         pushing.result()
+        giving_up.result()
 
         # No run is lost or stuck. One whose creation was repeated for want of an answer exists twice.
         statuses = {run["id"]: run["attributes"]["status"] for run in api.all(ALL_RUNS)}
@@ -212,8 +224,9 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
         assert len(errored) <= 6 * FAULTS
         assert errored or FAULTS < 2, "No fault met an apply."
 
-        # An agent that came back after its lease had ended wrote no state.
-        assert fenced == {run: versions_of(run) for run in fenced}
+        # An agent that came back after its lease had ended stored its state.
+        for run in late:
+            assert "has stored the apply's state" in api.send("GET", f"runs/{run}/run-events")[1].decode()
 
         # Every acknowledged state is there, through either replica, and so is the result of every applied run.
         assert evidence.states

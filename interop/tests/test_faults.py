@@ -11,6 +11,7 @@ import pytest
 
 from harness import backends
 from harness.cloud import read_until
+from harness.disk import mounted
 from harness.http_state import HttpState
 from harness.project import Project
 from harness.servers import wait_until
@@ -39,17 +40,11 @@ def addresses(project: Project, by: Engine | None = None) -> list[str]:
 
 @pytest.fixture
 def small_disk(project: Project) -> Iterator[Project]:
-    """A project in a folder of 1 MiB, which only a mount namespace of its own sees."""
-    script = 'mkdir "$0" && mount -t tmpfs -o size=1m none "$0" && echo mounted && cat'
+    """A project in a folder of 1 MiB."""
     folder = project.folder / "disk"
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, folder]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout
-        assert holder.stdout.readline(), "The suite needs user namespaces."
-        seen_from_here = f"/proc/{holder.pid}/root{folder}"
-        enter = ("nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials")
+    with mounted(folder, "1m") as disk:
         project.environment["TMPDIR"] = project.environment["HOME"]
-        project.folder, project.wrapper = project.folder / seen_from_here, (*enter, "env", f"--chdir={folder}")
+        project.folder, project.wrapper = disk.seen_from_here, (*disk.enter, "env", f"--chdir={folder}")
         yield project
 
 

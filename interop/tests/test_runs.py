@@ -113,6 +113,18 @@ def test_a_run_reads_the_states_that_are_shared_with_it(server: Server) -> None:
     apply(api, reader, text)
     assert outputs(server, reader) == {"id": "vpc"}
 
+    api.workspace("private")
+    run = api.start_run(reader, {"main.tf": text.replace('name = "network"', 'name = "private"')})
+    api.settle(run, "errored")
+    assert "does not share its state with the workspace main" in " ".join(api.log(run).split())
+
+
+def test_a_module_outside_the_upload_points_to_the_working_directory(server: Server) -> None:
+    api = server.api
+    run = api.start_run(api.workspace(), {"main.tf": 'module "m" { source = "../../modules/m" }'})
+    api.settle(run, "errored")
+    assert "outside the uploaded folder" in " ".join(api.log(run).split())
+
 
 @pytest.mark.parametrize(("name", "link"), [("../escaped", ""), ("main.tf", "../../../key")])
 def test_an_archive_stays_in_its_folder(server: Server, name: str, link: str) -> None:

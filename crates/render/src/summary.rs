@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use oxisol_model::{Action, Mode, Plan};
+use oxisol_model::{Action, Event, Mode, Operation, Plan, Stage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Totals {
@@ -26,6 +26,22 @@ impl Totals {
             totals.forgotten += usize::from(change.action.forgets());
         }
         totals
+    }
+
+    /// Adds what the event of an apply completes, if anything.
+    pub fn count(&mut self, event: Event<'_>) {
+        match event {
+            Event::Finished(subject, _) if subject.address.mode() == Mode::Managed => match subject.operation {
+                Operation::Create => self.added += 1,
+                Operation::Update => self.changed += 1,
+                Operation::Delete => self.destroyed += 1,
+                Operation::Import => self.imported += 1,
+                Operation::Forget => self.forgotten += 1,
+                _ => {}
+            },
+            Event::Action { step: Stage::Finished, .. } => self.invoked += 1,
+            _ => {}
+        }
     }
 }
 

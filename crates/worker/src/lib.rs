@@ -5,7 +5,8 @@
 //!   that ends its whole process tree when the step, the job or the worker ends.
 //! - Of what a run can write, the worker reads only plain files with fixed names, and follows no link.
 //! - A run never sees its job's token, and nothing of a run reaches the shared cache but a list of providers.
-//! - An apply's state is deleted only after the server has stored it.
+//! - An apply's state is deleted only after the server has stored it, and is offered until then or until the server
+//!   no longer waits for it.
 
 mod client;
 mod credentials;

@@ -26,7 +26,10 @@ pub(crate) struct Log {
     pub(crate) masker: Masker,
     file: File,
     length: watch::Sender<u64>,
+    /// What a full disk has not taken yet.
+    unwritten: Vec<u8>,
     tail: Option<VecDeque<u8>>,
+    client: Client,
     closing: CancellationToken,
     sender: JoinHandle<()>,
 }
@@ -37,13 +40,13 @@ impl Log {
         let (length, seen) = watch::channel(file.metadata().map_err(failure(path))?.len());
         let closing = CancellationToken::new();
         let reader = file.try_clone().map_err(failure(path))?;
-        let sending = send(reader, client, seen, closing.clone());
+        let sending = send(reader, client.clone(), seen, closing.clone());
         let sender = tokio::spawn(async {
             if let Err(why) = sending.await {
                 tracing::warn!(why, "a log is cut short");
             }
         });
-        Ok(Self { masker: Masker::default(), file, length, tail: None, closing, sender })
+        Ok(Self { masker: Masker::default(), file, length, unwritten: Vec::new(), tail: None, client, closing, sender })
     }
 
     pub(crate) fn write(&mut self, chunk: &[u8]) {
@@ -68,13 +71,20 @@ impl Log {
             let first_line = tail.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1);
             self.append(&tail.make_contiguous()[first_line..]);
         }
+        let mut offset = *self.length.borrow();
         drop(self.length);
         self.closing.cancel();
         let _ = self.sender.await;
+        for chunk in self.unwritten.chunks(CHUNK_SIZE as usize) {
+            if self.client.append_log(offset, chunk.to_vec().into()).await.is_err() {
+                return;
+            }
+            offset += chunk.len() as u64;
+        }
     }
 
     fn keep(&mut self, bytes: &[u8]) {
-        if self.tail.is_none() && *self.length.borrow() + bytes.len() as u64 > MAX_SIZE {
+        if self.tail.is_none() && *self.length.borrow() + (self.unwritten.len() + bytes.len()) as u64 > MAX_SIZE {
             let note =
                 format!("\n\x1b[0m[The log passed {} MiB. Its end follows when the run ends.]\n", MAX_SIZE >> 20);
             self.append(note.as_bytes());
@@ -90,9 +100,13 @@ impl Log {
     }
 
     fn append(&mut self, bytes: &[u8]) {
-        // A full disk costs the log, and need not stop the run.
-        if !bytes.is_empty() && self.file.write_all(bytes).is_ok() {
-            self.length.send_modify(|length| *length += bytes.len() as u64);
+        self.unwritten.extend_from_slice(bytes);
+        // A full disk delays the log, and need not stop the run.
+        while !self.unwritten.is_empty()
+            && let Ok(written @ 1..) = self.file.write(&self.unwritten)
+        {
+            self.unwritten.drain(..written);
+            self.length.send_modify(|length| *length += written as u64);
         }
     }
 }

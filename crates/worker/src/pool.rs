@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::client::{Client, Error};
 use crate::environment::Surroundings;
-use crate::job::{self, Worker};
+use crate::job::{self, Delivery, Worker};
 use crate::kubernetes::Launcher;
 use crate::protocol::Job;
 use crate::{Result, Settings, check_sandbox, failure};
@@ -35,15 +35,24 @@ pub async fn serve(
     } else {
         let worker = Arc::new(prepare(context, settings)?);
         for record in job::abandoned(&worker.settings.work_folder) {
-            running.spawn(job::recover(worker.clone(), client.clone(), record));
+            running.spawn(with_delivery(job::recover(worker.clone(), client.clone(), record), stop.clone()));
         }
-        let start = |client, job| job::run(worker.clone(), client, job, CancellationToken::new());
+        let start =
+            |client, job| with_delivery(job::run(worker.clone(), client, job, CancellationToken::new()), stop.clone());
         stop.run_until_cancelled(keep_claiming(&client, &worker.settings, &mut running, start)).await
     };
     while let Some(ended) = running.join_next().await {
         note_panic(&ended);
     }
     result.unwrap_or(Ok(()))
+}
+
+/// A result that the server does not take yet holds no place among the running jobs. It does not keep the worker from
+/// stopping either, since the next start goes on with it.
+async fn with_delivery(job: impl Future<Output = Option<Delivery>>, stop: CancellationToken) {
+    if let Some(delivery) = job.await {
+        tokio::spawn(stop.run_until_cancelled_owned(delivery.keep_trying()));
+    }
 }
 
 /// Runs one job that another worker claimed, in a pod. `cancel` ends it as a first Ctrl-C would.
@@ -60,7 +69,9 @@ pub async fn run_job(
     if client.has_started().await? {
         return Err("Another pod has started this job.".into());
     }
-    job::run(worker.clone(), client, job, cancel.clone()).await;
+    if let Some(delivery) = job::run(worker.clone(), client, job, cancel.clone()).await {
+        cancel.run_until_cancelled(delivery.keep_trying()).await;
+    }
     if job::has_unsent_state(&worker.settings.work_folder) {
         tracing::error!("this pod holds the only copy of a state, and stays until it is deleted");
         cancel.cancelled().await;

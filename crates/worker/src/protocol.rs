@@ -17,6 +17,10 @@
 //! Every request may be repeated, so a worker retries on a 5xx or a broken connection. A 401 to a job's token means
 //! that the job is over or its lease is lost: the worker must stop. A job that was claimed and not started goes back
 //! into the queue, as does a plan whose lease is lost; a started apply never does.
+//!
+//! The workspace of an apply that ended without its state, by a lost lease or by [`Report::keeps_state`], waits for
+//! that state. Until a report says that it is stored, or an administrator gives it up, the job's token is still good
+//! for `POST /api/job/state` and `POST /api/job/finish`.
 
 use std::time::Duration;
 
@@ -123,7 +127,7 @@ oxisol_tfe::words! {
     }
 }
 
-/// How a job ended. Its log, artifacts and state are with the server by then.
+/// How a job ended. Its log and artifacts are with the server by then.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Report {
     pub outcome: Outcome,
@@ -132,6 +136,9 @@ pub struct Report {
     pub counts: Counts,
     /// The root module's variables, from a plan that got as far as reading them.
     pub declared: Vec<Declared>,
+    /// The apply's state could not be stored. The worker tries again, and reports once more when it has.
+    #[serde(default)]
+    pub keeps_state: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -74,6 +74,11 @@ impl Folder {
         self.results().join("summary.json")
     }
 
+    /// The [`Counts`] of an apply so far.
+    pub fn tally(&self) -> PathBuf {
+        self.results().join("tally.json")
+    }
+
     pub fn artifact(&self, artifact: Artifact) -> PathBuf {
         self.results().join(artifact.as_str())
     }

@@ -34,6 +34,8 @@ pub struct StateFlags {
     pub backup: Option<PathBuf>,
     /// Names the backup `STATE.SECONDS.backup`, as the `state` commands do, unless `backup` is set.
     pub timestamped_backup: bool,
+    /// A write waits while the disk is full. For a run that nobody watches, whose result would end with its process.
+    pub waits_for_room: bool,
 }
 
 pub(crate) struct Local {
@@ -80,7 +82,7 @@ impl Workspaces for Local {
     }
 
     fn store(&self, workspace: &str) -> Result<Box<dyn StateStore>> {
-        let StateFlags { state, state_out, backup, timestamped_backup } = self.flags.clone();
+        let StateFlags { state, state_out, backup, timestamped_backup, waits_for_room } = self.flags.clone();
         let input = match state {
             Some(path) => self.context.path(path),
             None if workspace == DEFAULT_WORKSPACE => self.path.clone(),
@@ -96,7 +98,7 @@ impl Workspaces for Local {
             }
             None => Some(beside_output("backup")),
         };
-        Ok(Box::new(LocalStore::new(input, output, backup)))
+        Ok(Box::new(LocalStore::new(input, output, backup, waits_for_room)))
     }
 
     fn delete(&self, workspace: &str) -> Result<()> {

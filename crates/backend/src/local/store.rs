@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Seek};
 use std::path::Path;
+use std::time::Duration;
 
 use bytes::Bytes;
 use oxisol_context::UserPath;
@@ -11,6 +12,8 @@ use oxisol_syntax::Diagnostic;
 use super::file_lock;
 use crate::files::{self, Durability, failure, optional};
 use crate::{LockError, LockInfo, Result, StateStore};
+
+const PAUSE_FOR_ROOM: Duration = Duration::from_millis(250);
 
 pub(super) struct LocalStore {
     /// Read until the first write.
@@ -24,11 +27,24 @@ pub(super) struct LocalStore {
     locked: Option<File>,
     /// The file before it. It stays locked and whole for a while, for those who opened it just before it was replaced.
     replaced: Option<File>,
+    waits_for_room: bool,
 }
 
 impl LocalStore {
-    pub(super) fn new(input: UserPath, output: UserPath, backup: Option<UserPath>) -> Self {
-        Self { input, output, backup, to_back_up: None, locked: None, replaced: None }
+    pub(super) fn new(input: UserPath, output: UserPath, backup: Option<UserPath>, waits_for_room: bool) -> Self {
+        Self { input, output, backup, to_back_up: None, locked: None, replaced: None, waits_for_room }
+    }
+
+    /// Gives the new file, unless the old one was written in place.
+    fn replace_output(&self, bytes: &[u8]) -> io::Result<Option<File>> {
+        let keep_lock = |new: &File| if self.locked.is_some() { file_lock::lock(new) } else { Ok(()) };
+        fs::create_dir_all(files::folder_of(&self.output))?;
+        loop {
+            match files::replace_with(&self.output, bytes, Durability::Synced, keep_lock) {
+                Err(error) if self.waits_for_room && is_out_of_room(&error) => std::thread::sleep(PAUSE_FOR_ROOM),
+                result => return result,
+            }
+        }
     }
 
     fn info_path(&self) -> UserPath {
@@ -53,6 +69,10 @@ impl LocalStore {
     }
 }
 
+fn is_out_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge)
+}
+
 impl StateStore for LocalStore {
     fn location(&self) -> String {
         self.input.to_string()
@@ -75,12 +95,8 @@ impl StateStore for LocalStore {
             };
             self.back_up_as(&old)?;
         }
-        let is_locked = self.locked.is_some();
-        let keep_lock = |new: &File| if is_locked { file_lock::lock(new) } else { Ok(()) };
-        let new = fs::create_dir_all(files::folder_of(&self.output))
-            .and_then(|()| files::replace_with(&self.output, &bytes, Durability::Synced, keep_lock))
-            .map_err(failure("Cannot write the state", &self.output))?;
-        if is_locked && new.is_some() {
+        let new = self.replace_output(&bytes).map_err(failure("Cannot write the state", &self.output))?;
+        if self.locked.is_some() && new.is_some() {
             let old = std::mem::replace(&mut self.locked, new);
             if let Some(older) = std::mem::replace(&mut self.replaced, old) {
                 file_lock::retire(older);

@@ -6,6 +6,7 @@ use oxisol_backend::{Backend, DEFAULT_WORKSPACE, Locking};
 use oxisol_config::inputs::VariableFlag;
 use oxisol_engine::Parallelism;
 
+use super::tally::Tally;
 use super::{Job, bundle, job_folder, state_backend, variables};
 use crate::{ApplyResult, Loaded, LockRequest, Observer, OpenState, ProjectContext, Result, Run};
 
@@ -31,7 +32,8 @@ impl Job {
         let opened = lock_state(&self.context, &self.backend())?;
         // The run checks this too, but its hint is for someone who plans on their own machine.
         saved.check_fresh(&opened.state).map_err(|error| error.hint("start a new run"))?;
-        let state = Run::for_saved(&loaded, opened, &saved, inputs, observer, parallelism)?.apply_saved(&saved)?;
+        let tally = Tally::new(observer, &self.folder.tally())?;
+        let state = Run::for_saved(&loaded, opened, &saved, inputs, &tally, parallelism)?.apply_saved(&saved)?;
         Ok((loaded, ApplyResult { plan: saved.plan, state }))
     }
 }

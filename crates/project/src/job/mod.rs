@@ -8,6 +8,8 @@ mod bundle;
 mod plan;
 mod prepare;
 mod providers;
+mod tally;
+mod upload;
 mod variables;
 
 use std::path::Path;
@@ -56,13 +58,7 @@ impl Job {
 
     /// Tells the worker how the plan or the apply ended. It is the last thing that a step writes.
     pub fn summarise(&self, succeeded: bool, has_changes: bool, totals: Totals) -> Result<(), Diagnostic> {
-        let counts = Counts {
-            additions: totals.added as u64,
-            changes: totals.changed as u64,
-            destructions: totals.destroyed as u64,
-            imports: totals.imported as u64,
-        };
-        write_json(&self.folder.summary(), &Summary { succeeded, has_changes, counts })
+        write_json(&self.folder.summary(), &Summary { succeeded, has_changes, counts: counts(totals) })
     }
 
     /// The root module, with the server's variables and workspace name.
@@ -89,12 +85,26 @@ impl Job {
     }
 }
 
+fn counts(totals: Totals) -> Counts {
+    Counts {
+        additions: totals.added as u64,
+        changes: totals.changed as u64,
+        destructions: totals.destroyed as u64,
+        imports: totals.imported as u64,
+    }
+}
+
 fn job_folder(context: &ProjectContext) -> Folder {
     Folder(context.folder().into())
 }
 
 fn state_backend(context: &ProjectContext, folder: &Folder) -> Backend {
-    let flags = StateFlags { state: Some(folder.state()), backup: Some("-".into()), ..StateFlags::default() };
+    let flags = StateFlags {
+        state: Some(folder.state()),
+        backup: Some("-".into()),
+        waits_for_room: true,
+        ..StateFlags::default()
+    };
     Backend::local(flags, &context.data_folder(), &Encryption::default())
 }
 

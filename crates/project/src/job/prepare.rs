@@ -11,6 +11,7 @@ use oxisol_worker::task::Prepared;
 
 use super::bundle::DATA_FOLDER;
 use super::providers::with_installer;
+use super::upload::Uploaded;
 use super::{Job, variables, write_json};
 use crate::modules::host_as_written;
 use crate::{OpenState, Project, Result};
@@ -43,8 +44,8 @@ impl Job {
     fn install_modules(&self, project: &Project) -> Result<Requirements> {
         let settings = self.context.cli_config()?;
         let mut installer = ModuleInstaller::new(&settings, project.data_folder.path(), false);
-        let config =
-            installer.complete(&|_| {}, |finder| project.load_tree(self.context.files(), finder, &host_as_written))?;
+        let files = Uploaded { files: self.context.files(), working_directory: &self.task.working_directory };
+        let config = installer.complete(&|_| {}, |finder| project.load_tree(&files, finder, &host_as_written))?;
         installer.add_tree("", "", &config)?;
 
         let mut requirements = Requirements::default();

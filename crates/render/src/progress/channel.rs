@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
-use oxisol_model::{DeposedKey, Event, InstanceAddress, Mode, Operation, Stage, Subject};
+use oxisol_model::{DeposedKey, Event, InstanceAddress, Operation, Subject};
 use oxisol_value::Value;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -176,18 +176,7 @@ impl<F: Format> State<F> {
             }
             _ => {}
         }
-        match event {
-            Event::Finished(subject, _) if subject.address.mode() == Mode::Managed => match subject.operation {
-                Operation::Create => self.totals.added += 1,
-                Operation::Update => self.totals.changed += 1,
-                Operation::Delete => self.totals.destroyed += 1,
-                Import => self.totals.imported += 1,
-                Forget => self.totals.forgotten += 1,
-                _ => {}
-            },
-            Event::Action { step: Stage::Finished, .. } => self.totals.invoked += 1,
-            _ => {}
-        }
+        self.totals.count(event);
     }
 
     fn is_merged(&mut self, event: Event<'_>) -> bool {

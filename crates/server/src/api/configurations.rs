@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
+use axum::http::StatusCode;
 
 use super::prelude::*;
 use crate::App;
@@ -52,6 +53,13 @@ pub(super) async fn download(call: Call, Path(id): Path<String>) -> Answer {
 pub(super) async fn upload(State(app): State<Arc<App>>, Path(link): Path<String>, request: Request) -> Result<()> {
     let id = app.links.open(Purpose::Configuration, &link)?;
     let (parts, body) = request.into_parts();
-    let archive = super::read_body(body, app.settings.upload_limit).await?;
+    let archive = super::read_body(body, app.settings.upload_limit).await.map_err(advise_on_size)?;
     configurations::upload(&app, &app.base_url(&parts), id, archive).await
+}
+
+fn advise_on_size(mut error: Error) -> Error {
+    if error.status == StatusCode::PAYLOAD_TOO_LARGE {
+        error.detail += " The upload has every file of the folder that `.terraformignore` does not list.";
+    }
+    error
 }

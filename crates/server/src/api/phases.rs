@@ -36,8 +36,7 @@ pub(super) fn show(call: &Call, run: &Run, phase: RunPhase) -> wire::PlanOrApply
         status_timestamps: wire::PhaseTimestamps {
             queued_at: history.get(&phase.queued_status()).copied().map(Time),
             started_at: history.get(&phase.running_status()).copied().map(Time),
-            // The phase ended when the run reached whichever status came next.
-            finished_at: history.range(phase.running_status()..).nth(1).map(|(_, time)| Time(*time)),
+            finished_at: run.finished_at(phase).map(Time),
         },
     };
     Resource::new(phase.resource_type(), id, attributes)

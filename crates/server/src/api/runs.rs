@@ -1,8 +1,9 @@
 use axum::http::{HeaderMap, StatusCode};
+use bytes::Bytes;
 use oxisol_tfe::wire::{PhaseStatus, RunAction};
 
 use super::prelude::*;
-use crate::service::runs::{self, Filter, Request};
+use crate::service::runs::{self, Filter, Request, choice, waiting};
 use crate::service::tags;
 use crate::store::{Page, Paged, Run, RunPhase, RunStatus, Sql, Workspace, sql};
 
@@ -36,6 +37,8 @@ pub(super) fn show(call: &Call, run: &Run, workspace: &Workspace, within: &Withi
         invoke_action_addrs: options.invokes.clone(),
         created_by_name: run.created_by.clone(),
         worker_name: run.worker.clone(),
+        configuration_choice: run.configuration_choice(),
+        waiting_for: None,
         sensitive_variables_in_state: run.leaked.0.iter().cloned().collect(),
         created_at: Time(run.created_at),
         actions: wire::RunActions {
@@ -166,26 +169,38 @@ pub(super) async fn read(call: Call, headers: HeaderMap, Path(id): Path<String>,
     let (run, workspace, within) = runs::get(&call, &id, Role::Read).await?;
     // These clients give up on a run that has failed by the end of its plan's log, and would never show the error.
     let is_early = headers.contains_key(CLOUD_BLOCK_HEADER) && run.awaits_log_reader && run.has_changes;
-    let mut shown = run.clone();
+    let mut shown = show(&call, &run, &workspace, &within);
     if is_early && run.status_of(RunPhase::Apply) == PhaseStatus::Errored {
-        shown.status = RunStatus::Applying;
+        shown.attributes.status = RunStatus::Applying.into();
     }
-    let document = Document::new(show(&call, &shown, &workspace, &within));
+    shown.attributes.waiting_for = waiting::wait_of(call.db(), &run, &workspace).await?.map(|wait| wait.to_string());
+    let document = Document::new(shown);
     let included = included(&call, &[run], &[workspace], &within, &query).await?;
     ok(document.including(included))
 }
 
-/// One for each status that the run has had.
 pub(super) async fn events(call: Call, Path(id): Path<String>, query: Query) -> Answer {
     let (run, ..) = runs::get(&call, &id, Role::Read).await?;
-    ok(sliced(run.history.0, query.page_or_all()?, |(status, time)| {
-        let attributes = wire::RunEventAttributes { action: status.into(), created_at: Time(time) };
-        Resource::new(ResourceType::RunEvents, format!("{id}-{status}"), attributes)
+    let mut timeline = run.timeline();
+    if let Some(start) = timeline.first_mut() {
+        start.description += &format!(" Its configuration is {}.", choice::configuration_of(call.db(), &run).await?);
+    }
+    ok(sliced(timeline.into_iter().enumerate(), query.page_or_all()?, |(position, moment)| {
+        let attributes = wire::RunEventAttributes {
+            action: moment.status.into(),
+            description: Some(moment.description),
+            actor_name: moment.actor,
+            comment: moment.comment,
+            created_at: Time(moment.at),
+        };
+        Resource::new(ResourceType::RunEvents, format!("{id}-{position}"), attributes)
     }))
 }
 
-pub(super) async fn act(call: Call, Path((id, action)): Path<(String, String)>) -> Result<StatusCode> {
+pub(super) async fn act(call: Call, Path((id, action)): Path<(String, String)>, body: Bytes) -> Result<StatusCode> {
     let action = action.parse().map_err(|_| Error::not_found())?;
-    runs::act(&call, &id, action).await?;
+    // Clients send no body, `null`, or a document of their own, and none of these may keep a run from being canceled.
+    let comment = serde_json::from_slice::<wire::RunComment>(&body).unwrap_or_default().comment;
+    runs::act_with_comment(&call, &id, action, &comment.unwrap_or_default()).await?;
     Ok(StatusCode::ACCEPTED)
 }

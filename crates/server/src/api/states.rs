@@ -29,6 +29,7 @@ fn show(call: &Call, version: &StateVersion) -> wire::StateVersion {
         state_version: 4,
         terraform_version: version.terraform_version.clone(),
         resources_processed: is_stored,
+        intermediate: version.is_partial,
         created_by_name: version.created_by.clone(),
         created_at: Time(version.created_at),
         ..Default::default()
@@ -41,6 +42,7 @@ fn show(call: &Call, version: &StateVersion) -> wire::StateVersion {
     let relationships = wire::StateVersionRelationships {
         workspace: ToOne::new(ResourceType::Workspaces, &version.workspace_id),
         run: ToOne::optional(ResourceType::Runs, version.run_id.as_ref()),
+        rollback_state_version: ToOne::optional(ResourceType::StateVersions, version.restored_id.as_ref()),
         outputs: None,
     };
     Resource::with_relationships(ResourceType::StateVersions, &version.id, attributes, relationships)

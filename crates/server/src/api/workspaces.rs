@@ -172,6 +172,7 @@ pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Qu
         tag_search: None,
         excluded_tags: query.list("search[exclude-tags]"),
         run_statuses: query.list("filter[current-run][status]"),
+        standings: &[],
         is_descending: match query.get("sort") {
             None | Some("name") => false,
             Some("-name") => true,

@@ -7,11 +7,11 @@ use oxisol_worker::protocol::{self, Assignment, Audience};
 use super::Lease;
 use crate::access::tokens;
 use crate::api::parse;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::issuer::Subject;
-use crate::service::runs::{logs, results};
+use crate::service::runs::{WorkspaceTransaction, choice, logs, results};
 use crate::service::variables::precedence;
-use crate::store::{Category, JobStatus, RunPhase};
+use crate::store::{Category, Discard, Job, JobStatus, Pool, Run, RunEvent, RunPhase, SERVER_QUEUE};
 
 pub(super) async fn has_started(lease: Lease) -> Json<bool> {
     Json(lease.job.status == JobStatus::Started)
@@ -23,19 +23,16 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
     let mut sources = results::sources(&lease.app, &lease.job.run_id).await?;
     let subject = Subject::of(&lease.app.db, &lease.job).await?;
 
-    let (transaction, mut job, mut run) = lease.begin_transaction().await?;
+    let (mut transaction, mut job, mut run) = lease.begin_transaction().await?;
     if job.status != JobStatus::Started {
-        job.status = JobStatus::Started;
-        job.attempts += 1;
-        job.api_token_hash = Some(tokens::hash(&api_token));
-        job.log_start = logs::length(&transaction, &run).await?;
-        transaction.db.update(&job).await?;
-        lease.app.metrics.count_start(&job);
-        if job.phase == RunPhase::Plan {
-            run.state_id = transaction.workspace.state_id.clone();
+        // Auto-apply confirms without asking, and a confirmed plan may wait long for its turn.
+        if job.phase == RunPhase::Apply && run.is_forbidden_in(&transaction.workspace) {
+            transaction.record(&mut run, RunEvent::Discarded(Discard::DestroyForbidden)).await?;
+            transaction.commit().await?;
+            return Err(Error::unauthenticated());
         }
-        run.worker = job.worker;
-        transaction.set_status(&mut run, job.phase.running_status()).await?;
+        job.api_token_hash = Some(tokens::hash(&api_token));
+        begin(&mut transaction, &mut job, &mut run).await?;
     }
     transaction.commit().await?;
 
@@ -54,6 +51,24 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
         api_token,
         time_limit_seconds: lease.app.settings.run_time_limit.as_secs(),
     }))
+}
+
+async fn begin(transaction: &mut WorkspaceTransaction<'_>, job: &mut Job, run: &mut Run) -> Result<()> {
+    job.status = JobStatus::Started;
+    job.attempts += 1;
+    job.log_start = logs::length(transaction, run).await?;
+    transaction.db.update(job).await?;
+    transaction.app.metrics.count_start(job);
+    if job.phase == RunPhase::Plan {
+        run.state_id = transaction.workspace.state_id.clone();
+    }
+    run.worker.clone_from(&job.worker);
+    let pool = match job.queue.as_str() {
+        SERVER_QUEUE => None,
+        id => Some(transaction.db.get::<Pool>(id).await?.name),
+    };
+    transaction.record(run, RunEvent::Started { worker: job.worker.clone(), pool }).await?;
+    choice::note_if_applied(&transaction.db, run).await
 }
 
 /// The environment variables that tell a run which it is. No stored variable overrides them.

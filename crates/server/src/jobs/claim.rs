@@ -15,24 +15,30 @@ use crate::App;
 use crate::access::{bearer, tokens};
 use crate::api::{no_content, parse};
 use crate::error::{Error, Result};
-use crate::store::{Job, JobStatus, Run, SERVER_QUEUE, TokenKind, sql};
+use crate::service::agents;
+use crate::store::{Job, JobStatus, Run, SERVER_QUEUE, Token, TokenKind, sql};
 
 /// Workers that wake together go for the same job; all but one then try the next.
 const CANDIDATES: i64 = 8;
 
 pub(super) async fn claim(State(app): State<Arc<App>>, headers: HeaderMap, body: Bytes) -> Result<Response> {
     let secret = bearer(&headers)?;
-    let queue = if tokens::hash(secret) == tokens::hash(&app.executor_token) {
-        SERVER_QUEUE.into()
-    } else {
-        let token = tokens::find(&app.db, secret, TokenKind::Agent).await?;
-        token.and_then(|token| token.pool_id).ok_or_else(Error::unauthenticated)?
-    };
+    let is_own = tokens::hash(secret) == tokens::hash(&app.executor_token);
+    let token = if is_own { None } else { Some(agent_token(&app, secret).await?) };
     let worker: String = parse::<Claim>(&body)?.worker.chars().take(100).collect();
+    let mut queue = SERVER_QUEUE.to_owned();
+    if let Some(token) = &token {
+        queue = token.pool_id.clone().ok_or_else(Error::unauthenticated)?;
+        agents::note_seen(&app.db, token, &queue, &worker).await?;
+    }
     let look = || async {
         // The wait also ends when the server is to stop, and then with no job.
         if app.stop.is_cancelled() {
             return Ok(Some(None));
+        }
+        // The token may have been revoked during the wait.
+        if !is_own {
+            agent_token(&app, secret).await?;
         }
         Ok(take(&app, &queue, &worker).await?.map(Some))
     };
@@ -43,6 +49,10 @@ pub(super) async fn claim(State(app): State<Arc<App>>, headers: HeaderMap, body:
         None if app.stop.is_cancelled() => StatusCode::SERVICE_UNAVAILABLE.into_response(),
         None => no_content(()),
     })
+}
+
+async fn agent_token(app: &App, secret: &str) -> Result<Token> {
+    tokens::find(&app.db, secret, TokenKind::Agent).await?.ok_or_else(Error::unauthenticated)
 }
 
 async fn take(app: &App, queue: &str, worker: &str) -> Result<Option<protocol::Job>> {

@@ -10,14 +10,9 @@ use crate::App;
 use crate::error::Result;
 use crate::service::configurations;
 use crate::service::runs::{WorkspaceTransaction, logs};
-use crate::store::{Fact, Job, JobStatus, Run, RunPhase, RunStatus, Sql, Token, sql};
+use crate::store::{Fact, Failure, Job, JobStatus, Run, RunEvent, RunPhase, RunStatus, Sql, Token, sql};
 
 const MOST_PLAN_ATTEMPTS: i64 = 3;
-const LOST_APPLY: &str = "The worker was lost during the apply. The state holds its last snapshot, so what it changed \
-    after that may be missing from it. The apply is not repeated: check with a new plan.";
-
-const COPIED: &str = "The server was restored from a backup that was made during this run. The run may have gone on \
-    after that, so it is not continued: check with a new plan.";
 
 /// Never returns.
 pub(crate) async fn watch_leases(app: &App) {
@@ -78,7 +73,7 @@ pub(crate) async fn end_copied_runs(app: &App) -> Result<()> {
         for mut run in transaction.db.all::<Run>(unfinished.clone().and(sql!("workspace_id = ?", workspace_id))).await?
         {
             if runs.iter().any(|copied| copied.id == run.id) {
-                transaction.end_run(&mut run, RunStatus::Errored, COPIED).await?;
+                transaction.record(&mut run, RunEvent::Failed(Failure::RestoredFromBackup)).await?;
             }
         }
         transaction.commit().await?;
@@ -93,18 +88,17 @@ async fn expire(transaction: &mut WorkspaceTransaction<'_>, job: Job) -> Result<
     if job.status == JobStatus::Started {
         transaction.app.metrics.count_end(job.phase, None);
         if job.phase == RunPhase::Apply {
-            return transaction.end_run(&mut run, RunStatus::Errored, LOST_APPLY).await;
+            return transaction.record(&mut run, RunEvent::Failed(Failure::LostInApply)).await;
         }
         if run.cancel_asked_at.is_some() {
-            return transaction.end_run(&mut run, RunStatus::Canceled, "The run was canceled.").await;
+            return transaction.record(&mut run, RunEvent::Stopped).await;
         }
         if job.attempts >= MOST_PLAN_ATTEMPTS {
-            return transaction
-                .end_run(&mut run, RunStatus::Errored, "Each worker that tried this plan was lost.")
-                .await;
+            return transaction.record(&mut run, RunEvent::Failed(Failure::EveryWorkerLost)).await;
         }
         logs::append(transaction, &run, "\nThe worker was lost. The plan starts again.\n\n").await?;
+        transaction.record(&mut run, RunEvent::Requeued).await?;
     }
     transaction.db.delete::<Job>(&job.id).await?;
-    transaction.queue(&mut run, job.attempts).await
+    transaction.offer(&run, job.attempts).await
 }

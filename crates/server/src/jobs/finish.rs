@@ -1,40 +1,58 @@
-//! From a job's report to its run's next status.
+//! From a job's report to its run's next event.
 
 use axum::body::Body;
 use axum::response::Response;
 use oxisol_worker::protocol::{Outcome, Report};
 
-use super::Lease;
+use super::Deliverer;
 use crate::api::{no_content, parse, read_body};
 use crate::error::Result;
-use crate::service::runs::{WorkspaceTransaction, results};
-use crate::store::{Json, Run, RunPhase, RunStatus, sql};
+use crate::service::runs::{WorkspaceTransaction, choice, results};
+use crate::service::states;
+use crate::store::{Failure, Json, Run, RunEvent, RunPhase, RunStatus, sql};
 
-pub(super) async fn finish(lease: Lease, body: Body) -> Result<Response> {
-    let report: Report = parse(&read_body(body, lease.app.settings.upload_limit).await?)?;
-    let (mut transaction, job, mut run) = lease.begin_transaction().await?;
-    match job.phase {
-        RunPhase::Plan => finish_plan(&mut transaction, &mut run, &report).await?,
-        RunPhase::Apply => finish_apply(&mut transaction, &mut run, &report).await?,
+pub(super) async fn finish(worker: Deliverer, body: Body) -> Result<Response> {
+    let report: Report = parse(&read_body(body, worker.app.settings.upload_limit).await?)?;
+    let (mut transaction, job, mut run) = worker.begin_transaction().await?;
+    let phase = job.map(|job| job.phase);
+    match phase {
+        Some(RunPhase::Plan) => finish_plan(&mut transaction, &mut run, &report).await?,
+        Some(RunPhase::Apply) => finish_apply(&mut transaction, &mut run, &report).await?,
+        None => finish_late(&mut transaction, &mut run, &report).await?,
     }
     transaction.commit().await?;
-    lease.app.metrics.count_end(job.phase, Some(report.outcome));
+    if let Some(phase) = phase {
+        worker.app.metrics.count_end(phase, Some(report.outcome));
+    }
     Ok(no_content(()))
 }
 
 async fn finish_apply(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, report: &Report) -> Result<()> {
     run.apply_counts = Some(Json(report.counts));
-    let status = match report.outcome {
-        Outcome::Succeeded => RunStatus::Applied,
-        Outcome::Failed => RunStatus::Errored,
-        Outcome::Canceled => RunStatus::Canceled,
+    if report.keeps_state {
+        return transaction.record(run, RunEvent::Failed(Failure::StateNotStored)).await;
+    }
+    states::mark_result(transaction, &run.id).await?;
+    let event = match report.outcome {
+        Outcome::Succeeded => RunEvent::Applied,
+        Outcome::Failed => RunEvent::Failed(Failure::Reported),
+        Outcome::Canceled => RunEvent::Stopped,
     };
-    if status == RunStatus::Applied {
+    if report.outcome == Outcome::Succeeded {
         let adopt = sql!("UPDATE configurations SET is_provisional = 0 WHERE id = ?", run.configuration_id);
         transaction.db.execute(adopt).await?;
     }
-    let warning = leak_warning(run);
-    transaction.end_run(run, status, &warning).await
+    transaction.record(run, event).await
+}
+
+/// The run has ended, and its workspace is held for its state.
+async fn finish_late(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, report: &Report) -> Result<()> {
+    run.apply_counts = Some(Json(report.counts));
+    if report.keeps_state {
+        return transaction.db.update(run).await;
+    }
+    states::mark_result(transaction, &run.id).await?;
+    transaction.record(run, RunEvent::StateStored).await
 }
 
 async fn finish_plan(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, report: &Report) -> Result<()> {
@@ -44,43 +62,19 @@ async fn finish_plan(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, 
     }
     match report.outcome {
         Outcome::Succeeded if run.cancel_asked_at.is_none() => conclude_plan(transaction, run, report).await,
-        Outcome::Succeeded => transaction.end_run(run, RunStatus::Canceled, "The run was canceled.").await,
-        Outcome::Failed => transaction.end_run(run, RunStatus::Errored, "").await,
-        Outcome::Canceled => transaction.end_run(run, RunStatus::Canceled, "").await,
+        Outcome::Succeeded | Outcome::Canceled => transaction.record(run, RunEvent::Stopped).await,
+        Outcome::Failed => transaction.record(run, RunEvent::Failed(Failure::Reported)).await,
     }
 }
 
 /// In one transaction with the plan's end, or a client could see a finished plan and nothing to apply.
 async fn conclude_plan(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, report: &Report) -> Result<()> {
-    let is_finished = run.is_plan_only || !(report.has_changes || run.allows_empty_apply);
-    let is_stale = !is_finished && run.state_id != transaction.workspace.state_id;
-    let last_words = if is_stale { "The state changed during the plan, so it cannot be applied." } else { "" };
-    transaction.end_phase(run, last_words).await?;
-    run.has_changes = report.has_changes;
+    let is_stale = run.state_id != transaction.workspace.state_id;
     run.plan_counts = Some(Json(report.counts));
-    if is_finished {
-        return transaction.end_run(run, RunStatus::PlannedAndFinished, "").await;
-    }
-    if is_stale {
-        return transaction.end_run(run, RunStatus::Discarded, "").await;
-    }
-    if run.saves_plan {
-        return transaction.set_status(run, RunStatus::PlannedAndSaved).await;
-    }
-    transaction.set_status(run, RunStatus::Planned).await?;
-    if run.auto_apply {
-        transaction.set_status(run, RunStatus::Confirmed).await?;
+    transaction.record(run, RunEvent::Planned { has_changes: report.has_changes, is_stale }).await?;
+    choice::note_if_applied(&transaction.db, run).await?;
+    if run.status == RunStatus::Planned && run.auto_apply {
+        transaction.record(run, RunEvent::Confirmed).await?;
     }
     Ok(())
-}
-
-fn leak_warning(run: &Run) -> String {
-    if run.leaked.0.is_empty() {
-        return String::new();
-    }
-    let names = Vec::from_iter(run.leaked.0.iter().map(String::as_str)).join(", ");
-    format!(
-        "Warning: the state now holds the value of a sensitive variable: {names}.\nAnyone who may read the state can \
-         read it. An ephemeral variable and a write-only argument keep a value out."
-    )
 }

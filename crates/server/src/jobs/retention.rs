@@ -8,8 +8,8 @@ use tokio::time::sleep;
 
 use crate::App;
 use crate::error::Result;
-use crate::service::configurations;
-use crate::service::runs::WorkspaceTransaction;
+use crate::service::agents;
+use crate::service::runs::{WorkspaceTransaction, choice};
 use crate::store::{Blob, Run, RunStatus, Sql, sql};
 
 const PAUSE: Duration = Duration::from_mins(10);
@@ -26,6 +26,7 @@ pub(crate) async fn keep_tidy(app: &App) {
 }
 
 pub(crate) async fn tidy(app: &App, now: Timestamp) -> Result<()> {
+    agents::forget_silent(&app.db, now).await?;
     loop {
         let due = sql!("SELECT id, workspace_id FROM blobs WHERE aging_since < ?", now - app.settings.retention);
         let due = app.db.rows(due.then(sql!("LIMIT ?", BATCH))).await?;
@@ -53,7 +54,8 @@ async fn retire(transaction: WorkspaceTransaction<'_>, id: &str, now: Timestamp)
     let runs = sql!("WHERE (id = ? OR configuration_id = ?)", owner, owner);
     let live = sql!("(id = ? OR", workspace.run_id).then(Sql::among("status", RunStatus::UNFINISHED)).then(sql!(")"));
     let is_needed = db.count::<Run>(runs.and(live)).await? > 0
-        || configurations::current(&db, &workspace.id).await?.is_some_and(|current| current.id == id);
+        || choice::last_applied(&db, &workspace.id).await?.is_some_and(|applied| applied.id == id)
+        || choice::newest_uploads(&db, &workspace.id, 1).await?.iter().any(|newest| newest.id == id);
     if is_needed {
         db.execute(sql!("UPDATE blobs SET aging_since = ? WHERE id = ?", now, id)).await?;
     } else {

@@ -7,22 +7,24 @@ use bytes::Bytes;
 use oxisol_worker::protocol::Artifact;
 use tokio::task::spawn_blocking;
 
-use super::{Lease, secrets};
+use super::{Deliverer, Lease, check_started, secrets};
 use crate::api::{Query, no_content, read_body};
 use crate::error::{Error, Result, ensure};
 use crate::service::runs::{logs, results};
 use crate::service::states::Upload;
-use crate::store::{Run, RunPhase, StateVersion, sql};
+use crate::store::{Job, Run, RunPhase, StateVersion, sql};
 
 const LONGEST_LOG: usize = 256 << 20;
 
 impl Lease {
     async fn upload(&self, phase: RunPhase, body: Body) -> Result<(Run, Bytes)> {
-        if self.job.phase != phase {
-            return Err(Error::forbidden(format!("Only the {phase} of a run delivers that.")));
-        }
+        check_phase(&self.job, phase)?;
         Ok((self.started_run().await?, read_body(body, self.app.settings.upload_limit).await?))
     }
+}
+
+fn check_phase(job: &Job, phase: RunPhase) -> Result<()> {
+    if job.phase == phase { Ok(()) } else { Err(Error::forbidden(format!("Only the {phase} of a run delivers that."))) }
 }
 
 pub(super) async fn configuration(lease: Lease) -> Result<Bytes> {
@@ -34,15 +36,22 @@ pub(super) async fn read_state(lease: Lease) -> Result<Response> {
     Ok(lease.app.blobs.get(&lease.app.db, &id).await?.into_response())
 }
 
-pub(super) async fn write_state(lease: Lease, body: Body) -> Result<Response> {
-    let (run, state) = lease.upload(RunPhase::Apply, body).await?;
+pub(super) async fn write_state(worker: Deliverer, body: Body) -> Result<Response> {
+    if let Some(job) = &worker.job {
+        check_phase(job, RunPhase::Apply)?;
+        check_started(job)?;
+    }
+    let app = &worker.app;
+    let run: Run = app.db.get(&worker.run_id).await?;
+    let state = read_body(body, app.settings.upload_limit).await?;
     let blank = StateVersion::new(&run.workspace_id, &run.id, &run.created_by);
-    let version = StateVersion { run_id: Some(run.id.clone()), is_forced: true, ..blank };
-    let upload = Upload::prepare(&lease.app, version, state.clone()).await?;
-    let sources = results::sources(&lease.app, &run.id).await?;
+    // Only the worker's report shows which snapshot was the last.
+    let version = StateVersion { run_id: Some(run.id.clone()), is_forced: true, is_partial: true, ..blank };
+    let upload = Upload::prepare(app, version, state.clone()).await?;
+    let sources = results::sources(app, &run.id).await?;
     let leaked = spawn_blocking(move || secrets::found_in(&state, &sources)).await?;
 
-    let (mut transaction, _, mut run) = lease.begin_transaction().await?;
+    let (mut transaction, _, mut run) = worker.begin_transaction().await?;
     // A request that its worker gave up on can still arrive, after a later one.
     let current = transaction.db.find::<StateVersion>(sql!("WHERE id = ?", transaction.workspace.state_id)).await?;
     let new = &upload.version;

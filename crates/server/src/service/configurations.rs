@@ -8,7 +8,7 @@ use super::runs::{self, WorkspaceTransaction};
 use crate::App;
 use crate::access::Call;
 use crate::error::{Error, Result, ensure};
-use crate::store::{Configuration, Db, Page, Paged, Role, Run, RunStatus, new_id, sql};
+use crate::store::{Configuration, Failure, Page, Paged, Role, Run, RunEvent, RunStatus, new_id, sql};
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
@@ -23,17 +23,10 @@ pub(crate) async fn get(call: &Call, id: &str, needed: Role) -> Result<Configura
     Ok(configuration)
 }
 
-/// The one that a run takes when it names none.
-pub(crate) async fn current(db: &Db, workspace_id: &str) -> Result<Option<Configuration>> {
-    let own =
-        sql!("WHERE workspace_id = ? AND is_uploaded = 1 AND is_speculative = 0 AND is_provisional = 0", workspace_id);
-    db.find(own.then(sql!("ORDER BY created_at DESC"))).await
-}
-
 pub(crate) async fn create(call: &Call, workspace_id: &str, request: NewConfigurationVersion) -> Result<Configuration> {
     let is_speculative = request.speculative == Some(true);
     let is_provisional = request.provisional == Some(true);
-    // Any other becomes what the workspace's next run applies.
+    // A run that names no configuration may take any other.
     let needed = if is_speculative || is_provisional { Role::Plan } else { Role::Write };
     let (workspace, _) = call.workspace(workspace_id, needed).await?;
     let configuration = Configuration {
@@ -44,6 +37,7 @@ pub(crate) async fn create(call: &Call, workspace_id: &str, request: NewConfigur
         is_speculative,
         is_provisional,
         queues_run: request.auto_queue_runs != Some(false),
+        applied_at: None,
         created_by: call.actor.name.clone(),
         created_at: Timestamp::now(),
     };
@@ -93,7 +87,7 @@ pub(crate) async fn give_up_on_uploads(app: &App, created_before: Timestamp) -> 
     for run in app.db.all::<Run>(waiting()).await? {
         let mut transaction = WorkspaceTransaction::begin(app, &run.workspace_id).await?;
         if let Some(mut run) = transaction.db.find(waiting().and(sql!("id = ?", run.id))).await? {
-            transaction.end_run(&mut run, RunStatus::Errored, "The configuration was never uploaded.").await?;
+            transaction.record(&mut run, RunEvent::Failed(Failure::NeverUploaded)).await?;
         }
         transaction.commit().await?;
     }

@@ -3,10 +3,10 @@
 use axum::http::StatusCode;
 
 use super::check_length;
-use super::runs::WorkspaceTransaction;
+use super::runs::{WorkspaceTransaction, waiting};
 use crate::access::{Call, Within};
 use crate::error::{Error, Result};
-use crate::store::{Role, Run, RunStatus, StateStatus, StateVersion, Workspace, sql};
+use crate::store::{Discard, Role, Run, RunEvent, RunStatus, StateStatus, StateVersion, Workspace, sql};
 
 pub(crate) async fn lock(call: &Call, id: &str, reason: &str) -> Result<(Workspace, Within)> {
     let (_, within) = call.workspace(id, Role::Write).await?;
@@ -20,6 +20,7 @@ pub(crate) async fn lock(call: &Call, id: &str, reason: &str) -> Result<(Workspa
 }
 
 /// `is_forced` also releases another's lock, and discards a run that holds it while it waits for confirmation.
+/// It gives up the state of an apply for which the workspace is held.
 pub(crate) async fn unlock(call: &Call, id: &str, is_forced: bool) -> Result<(Workspace, Within)> {
     let (_, within) = call.workspace(id, if is_forced { Role::Admin } else { Role::Write }).await?;
     let mut transaction = WorkspaceTransaction::begin(&call.app, id).await?;
@@ -34,25 +35,38 @@ pub(crate) async fn unlock(call: &Call, id: &str, is_forced: bool) -> Result<(Wo
         let detail = "The latest state version is still pending: its upload has not ended.";
         return Err(Error::new(StatusCode::BAD_REQUEST, detail));
     }
+    let awaits_state = waiting::awaited_state(&transaction.db, &transaction.workspace).await?.is_some();
     match transaction.db.find::<Run>(sql!("WHERE id = ?", holder)).await? {
+        Some(mut run) if awaits_state => {
+            transaction.record_by(&mut run, RunEvent::StateGivenUp, &call.actor, None).await?
+        }
         Some(mut run) if run.status == RunStatus::Planned => {
-            transaction.end_run(&mut run, RunStatus::Discarded, "").await?
+            transaction.record_by(&mut run, RunEvent::Discarded(Discard::ForceUnlocked), &call.actor, None).await?
         }
         Some(run) => return Err(Error::conflict(format!("The workspace is locked by Run {}. Cancel it.", run.id))),
         None => transaction.unlock(),
     }
     super::states::discard_pending(&transaction).await?;
-    let action = if is_forced { "workspace.force_unlock" } else { "workspace.unlock" };
+    let action = match (awaits_state, is_forced) {
+        (true, _) => "workspace.give_up_state",
+        (false, true) => "workspace.force_unlock",
+        (false, false) => "workspace.unlock",
+    };
     Ok((transaction.commit_as(call, &within, action, id).await?, within))
 }
 
 /// Clients tell the kinds of holder apart by these words.
 pub(super) fn held_by_another(workspace: &Workspace) -> Error {
-    let Workspace { lock_holder, lock_holder_name: name, .. } = workspace;
+    let Workspace { lock_holder, lock_holder_name: name, lock_reason, .. } = workspace;
     let kind = match lock_holder.as_deref().and_then(|id| id.split_once('-')) {
         Some(("run", _)) => "Run",
         Some(("team", _)) => "Team",
         _ => "User",
     };
-    Error::conflict(format!("The workspace is locked by {kind} {}.", name.trim_start_matches("team ")))
+    let mut detail = format!("The workspace is locked by {kind} {}.", name.trim_start_matches("team "));
+    // A run's reason is the server's own, while a person's could hold the words that clients look for.
+    if workspace.run_id == *lock_holder && !lock_reason.is_empty() {
+        detail += &format!(" {lock_reason}");
+    }
+    Error::conflict(detail)
 }

@@ -1,6 +1,7 @@
 //! What can be done, for the API and the pages alike. Each function checks the caller's rights and its input, and
 //! writes its line of the audit log.
 
+pub(crate) mod agents;
 pub(crate) mod api_tokens;
 pub(crate) mod audit;
 pub(crate) mod configurations;

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::runs::standing;
 use super::tags::{self, Tagged, Tags};
 use super::{assign, check_description, check_length, check_name};
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
-use crate::store::{ExecutionMode, Job, Page, Paged, Pool, Project, Role, Sql, Workspace, new_id, sql};
+use crate::store::{ExecutionMode, Job, Page, Paged, Pool, Project, Role, RunStatus, Sql, Workspace, new_id, sql};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -48,7 +49,10 @@ pub(crate) struct Filter<'a> {
     /// Part of a tag, as a person types it.
     pub(crate) tag_search: Option<&'a str>,
     pub(crate) excluded_tags: Vec<&'a str>,
+    /// Of the current run alone.
     pub(crate) run_statuses: Vec<&'a str>,
+    /// Of any run that could stand for the workspace in a list.
+    pub(crate) standings: &'a [RunStatus],
     pub(crate) is_descending: bool,
 }
 
@@ -66,7 +70,8 @@ pub(crate) async fn list(call: &Call, within: &Within, filter: Filter<'_>, page:
         .and(visible)
         .and(filter.tag_search.map(tags::resembling))
         .and(filter.project_id.map(|id| sql!("project_id = ?", id)))
-        .and(Sql::among_if_any("(SELECT status FROM runs WHERE runs.id = workspaces.run_id)", &filter.run_statuses));
+        .and(Sql::among_if_any("(SELECT status FROM runs WHERE runs.id = workspaces.run_id)", &filter.run_statuses))
+        .and(standing::having(filter.standings));
     for &(name, value) in &filter.tags {
         matching = matching.and(tags::carrying(name, value));
     }

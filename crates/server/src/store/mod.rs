@@ -13,6 +13,7 @@ mod migrations;
 mod postgres;
 mod records;
 mod replicas;
+mod run_events;
 mod sql;
 mod sqlite;
 #[cfg(test)]
@@ -30,6 +31,7 @@ pub(crate) use self::facts::Fact;
 pub use self::keys::MasterKey;
 pub(crate) use self::keys::{Keys, PassingKey, random_text};
 pub(crate) use self::records::*;
+pub(crate) use self::run_events::{Discard, Failure, RecordedEvent, RunEvent};
 pub(crate) use self::sql::{Record, Sql, sql};
 
 /// An id such as `ws-8kq3...`, in the form that HCP Terraform's clients expect.

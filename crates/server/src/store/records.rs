@@ -10,9 +10,9 @@ use oxisol_worker::protocol::{Counts, PlanOptions};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Json;
 use super::column::{Unreadable, stored_as, stored_as_words};
 use super::sql::record;
+use super::{Json, RecordedEvent};
 
 stored_as_words!(Category, ExecutionMode, JobStatus, Role, RunPhase, RunStatus, StateStatus, TokenKind);
 
@@ -107,6 +107,11 @@ record!(
 
 record!(Pool in pools { id: String, organization_id: String, name: String, created_at: Timestamp });
 
+record!(
+    /// An agent that has asked its pool for work. Agents of one pool with the same name count as one.
+    Agent in agents { id: String, pool_id: String, token_id: String, name: String, last_seen_at: Timestamp }
+);
+
 record!(Project in projects {
     id: String,
     organization_id: String,
@@ -196,6 +201,8 @@ record!(Configuration in configurations {
     is_provisional: bool,
     /// Whether its upload starts a run.
     queues_run: bool,
+    /// When a run last began to apply it, or found that there was nothing to apply.
+    applied_at: Option<Timestamp>,
     created_by: String,
     created_at: Timestamp,
 });
@@ -224,8 +231,11 @@ record!(Run in runs {
     id: String,
     workspace_id: String,
     configuration_id: String,
+    /// Only the state machine of `service::runs::machine` changes this and the next two.
     status: RunStatus,
     history: History,
+    /// It lacks those from before the migration that added it.
+    events: Json<Vec<RecordedEvent>>,
     message: String,
     source: String,
     /// As the API's filter names it.
@@ -288,6 +298,19 @@ record!(
 
 pub(crate) const SERVER_QUEUE: &str = "server";
 
+record!(
+    /// An apply that ended while its worker had, or may have had, a newer state than the server. The run keeps the
+    /// workspace's lock for as long as this exists.
+    AwaitedState in awaited_states {
+        /// The run's.
+        id: String,
+        workspace_id: String,
+        /// Of the job's token, which can still deliver the state.
+        token_hash: Option<String>,
+        worker: String,
+    }
+);
+
 record!(LogChunk in log_chunks { id: String, run_id: String, phase: RunPhase, start: i64, stop: i64, sealed: Vec<u8> });
 
 record!(StateVersion in state_versions {
@@ -304,6 +327,11 @@ record!(StateVersion in state_versions {
     resource_count: i64,
     terraform_version: String,
     run_id: Option<String>,
+    /// A snapshot from the middle of a run's apply.
+    is_partial: bool,
+    /// The version that a rollback copied.
+    restored_id: Option<String>,
+    restored_serial: Option<i64>,
     /// The id of the lock's holder when it was created.
     holder: String,
     created_by: String,

@@ -3,14 +3,19 @@
 
 mod access;
 mod audit;
+mod awaited_states;
 mod browser;
+mod configurations;
 mod forms;
 pub(crate) mod harness;
 mod pages;
 mod panics;
 mod people;
 mod retention;
+mod run_events;
+mod run_lists;
 mod runs;
+mod scenes;
 mod search;
 mod secrets;
 mod sign_in;

@@ -73,6 +73,7 @@ async fn a_lost_plan_is_retried_and_a_lost_apply_never_is() {
     let (job, _) = server.start_job().await;
     server.send(&job, "POST", "/api/job/state", state(1, "snapshot")).await.ok();
     server.expire_leases().await;
+    server.act(&workspace, "force-unlock").await.ok();
     server.send(&job, "POST", "/api/job/state", state(2, "late")).await.refused(401, "");
     assert_eq!(server.status(&run).await, "errored");
     assert_eq!(server.current_state(&workspace).await, state(1, "snapshot"));

@@ -35,6 +35,7 @@ struct History<'a> {
     visit: &'a Visit,
     workspace: &'a Workspace,
     versions: Paged<StateVersion>,
+    shows_snapshots: bool,
     url: String,
 }
 
@@ -112,26 +113,55 @@ pub(super) async fn resources(visit: &Visit) -> Result<Response> {
 
 pub(super) async fn history(visit: &Visit) -> Result<Response> {
     let (call, workspace, within) = visit.workspace(Role::Read).await?;
-    let versions = states::list(call, &workspace, StateStatus::Finalized, visit.page()?).await?;
-    let page = History { visit, workspace: &workspace, versions, url: parts::workspace_url(&within, &workspace) };
+    let url = parts::workspace_url(&within, &workspace);
+    if let Some((from, to)) = visit.query.get("from").zip(visit.query.get("to")) {
+        let from = stored(visit, &workspace, from).await?;
+        let to = stored(visit, &workspace, to).await?;
+        return Ok(Redirect::to(&format!("{url}/states/{}?against={}", to.id, from.id)).into_response());
+    }
+    let shows_snapshots = visit.query.get("snapshots").is_some();
+    let versions = if shows_snapshots {
+        states::list(call, &workspace, StateStatus::Finalized, visit.page()?).await?
+    } else {
+        states::list_results(call, &workspace, visit.page()?).await?
+    };
+    let page = History { visit, workspace: &workspace, versions, shows_snapshots, url };
     Frame::workspace("States", &workspace, &within).around(visit, &page)
 }
 
-async fn find(visit: &Visit) -> Result<(StateVersion, Workspace, Within)> {
-    let (call, workspace, within) = visit.workspace(Role::Read).await?;
-    let named = sql!("WHERE id = ? AND workspace_id = ?", visit.part("state"), workspace.id);
-    Ok((call.db().one(named.and(sql!("status = ?", StateStatus::Finalized))).await?, workspace, within))
+async fn stored(visit: &Visit, workspace: &Workspace, id: &str) -> Result<StateVersion> {
+    let named = sql!("WHERE id = ? AND workspace_id = ?", id, workspace.id);
+    visit.app.db.one(named.and(sql!("status = ?", StateStatus::Finalized))).await
 }
 
-/// Beside the version before it, or with `against` beside that one.
+async fn find(visit: &Visit) -> Result<(StateVersion, Workspace, Within)> {
+    let (_, workspace, within) = visit.workspace(Role::Read).await?;
+    Ok((stored(visit, &workspace, visit.part("state")).await?, workspace, within))
+}
+
+/// The version that `against` names, by its id or as `current`, or else the one before.
+async fn compared_with(visit: &Visit, workspace: &Workspace, version: &StateVersion) -> Result<Option<StateVersion>> {
+    let id = match visit.query.get("against") {
+        Some("current") => workspace.state_id.as_deref(),
+        id => id,
+    };
+    if let Some(id) = id {
+        return stored(visit, workspace, id).await.map(Some);
+    }
+    let mut before = sql!("WHERE workspace_id = ? AND status = ?", workspace.id, StateStatus::Finalized)
+        .and(sql!("ordinal < ?", version.ordinal));
+    // The result of an apply shows all that the apply changed, and not only what followed its last snapshot.
+    if let Some(run_id) = &version.run_id
+        && !version.is_partial
+    {
+        before = before.and(sql!("COALESCE(run_id, '') <> ?", run_id));
+    }
+    visit.app.db.find(before.then(sql!("ORDER BY ordinal DESC"))).await
+}
+
 pub(super) async fn version(visit: &Visit) -> Result<Response> {
     let (version, workspace, within) = find(visit).await?;
-    let which = match visit.query.get("against") {
-        Some("current") => sql!("id = ?", workspace.state_id),
-        _ => sql!("ordinal < ?", version.ordinal),
-    };
-    let others = sql!("WHERE workspace_id = ? AND status = ?", workspace.id, StateStatus::Finalized);
-    let earlier = visit.app.db.find(others.and(which).then(sql!("ORDER BY ordinal DESC"))).await?;
+    let earlier = compared_with(visit, &workspace, &version).await?;
     let wanted = wanted(visit)?;
     let changes = read(visit, &workspace, [earlier.as_ref(), Some(&version)], |states, view| {
         let changed = StateItem::objects(states).chain(StateItem::outputs(states)).filter(StateItem::differs);

@@ -7,9 +7,10 @@ use super::prelude::*;
 use super::projects;
 use super::runs::{self, NewRun, Runs};
 use crate::access::Within;
+use crate::service::runs::{standing, waiting};
 use crate::service::workspaces::{self, Changes, Filter};
 use crate::service::{locks, tags};
-use crate::store::{Page, Project, Run, Sql, Tag, Workspace, sql};
+use crate::store::{AwaitedState, Page, Project, Run, Tag, Workspace};
 
 const LATEST_RUNS: Page = Page { number: 1, size: 8 };
 
@@ -21,6 +22,7 @@ struct List<'a> {
     workspaces: Paged<Workspace>,
     /// In the order of the workspaces.
     tags: Vec<Vec<Tag>>,
+    /// By the id of the workspace for which each stands.
     runs: HashMap<String, Run>,
     projects: Vec<Choice>,
     /// Those in which the caller may create a workspace.
@@ -40,11 +42,12 @@ struct Overview<'a> {
     may_lock: bool,
     holds_lock: bool,
     may_force: bool,
+    awaited: Option<AwaitedState>,
 }
 
 impl List<'_> {
     fn run_of(&self, workspace: &Workspace) -> Option<&Run> {
-        self.runs.get(workspace.run_id.as_ref()?)
+        self.runs.get(&workspace.id)
     }
 
     fn project_of(&self, workspace: &Workspace) -> &str {
@@ -62,18 +65,17 @@ pub(super) async fn list(visit: &Visit) -> Result<Response> {
         search: visit.search(),
         project_id: visit.query.get("project"),
         tag_search: visit.query.get("tag"),
-        run_statuses: runs::asked_statuses(visit),
+        standings: runs::asked_statuses(visit),
         ..Filter::default()
     };
     let workspaces = workspaces::list(call, &within, filter, visit.page()?).await?;
-    let current = sql!("WHERE").then(Sql::among("id", workspaces.items.iter().filter_map(|it| it.run_id.as_ref())));
     let projects = projects::choices(call, &within).await?;
     let page = List {
         visit,
         within: &within,
         tags: tags::effective(call.db(), &workspaces.items).await?,
-        runs: call.db().all::<Run>(current).await?.into_iter().map(|run| (run.id.clone(), run)).collect(),
         own_projects: projects.iter().filter(|(id, _)| within.permissions.may_add_workspace_to(id)).cloned().collect(),
+        runs: standing::of_each(call.db(), &workspaces.items, runs::asked_statuses(visit)).await?,
         projects,
         workspaces,
     };
@@ -101,7 +103,8 @@ pub(super) async fn overview(visit: &Visit) -> Result<Response> {
         project: call.db().get(&workspace.project_id).await?,
         tags: tags::effective(call.db(), std::slice::from_ref(&workspace)).await?.concat(),
         table: runs::table(visit, &within, Some(&workspace), LATEST_RUNS).await?,
-        new_run: runs::new_run(visit, &workspace, &within),
+        new_run: runs::new_run(visit, &workspace, &within).await?,
+        awaited: waiting::awaited_state(call.db(), &workspace).await?,
         may_lock: role >= Some(Role::Write),
         holds_lock: workspace.lock_holder.as_ref() == Some(&call.actor.id),
         may_force: role == Some(Role::Admin),

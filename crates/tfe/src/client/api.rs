@@ -24,6 +24,7 @@ const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 /// Also the answer for what the token may not see.
 pub(super) const NOT_FOUND: u16 = 404;
 pub(super) const CONFLICT: u16 = 409;
+pub(super) const TOO_LARGE: u16 = 413;
 const UNAUTHORIZED: u16 = 401;
 const TOO_MANY_REQUESTS: u16 = 429;
 const BUSY: [u16; 4] = [TOO_MANY_REQUESTS, 502, 503, 504];
@@ -245,10 +246,24 @@ impl Api {
 
     /// For a URL that is its own credential.
     pub(super) fn transfer(&self, method: &str, url: &str, body: Bytes) -> Result<Bytes> {
+        self.transfer_explaining(method, url, body, |response| response.refusal())
+    }
+
+    /// As [`Self::transfer`], where `explain` makes the error for an answer that is no success.
+    pub(super) fn transfer_explaining(
+        &self,
+        method: &str,
+        url: &str,
+        body: Bytes,
+        explain: impl FnOnce(&Response) -> Diagnostic,
+    ) -> Result<Bytes> {
         let url = self.url(url)?;
         let request = Self::without_token(method, &url).body(body);
-        let response = self.send_patiently(&request).and_then(Response::success);
-        Ok(response.map_err(|error| without_path(error, &url))?.body)
+        let response = self.send_patiently(&request).map_err(|error| without_path(error, &url))?;
+        if !(200..300).contains(&response.status) {
+            return Err(without_path(explain(&response), &url));
+        }
+        Ok(response.body)
     }
 
     /// The address of a page for people.

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -14,6 +15,35 @@ const SUMMARY: &str = "Cannot pack the configuration";
 const IGNORE_FILE: &str = ".terraformignore";
 const DATA_FOLDER: &str = ".terraform";
 const DEFAULT_RULES: [&str; 3] = [".terraform/", "!.terraform/modules/", ".git/"];
+/// How many files the error about an upload's size names.
+const LARGEST_NAMED: usize = 5;
+
+#[derive(Debug)]
+pub(super) struct Archive {
+    pub(super) bytes: Bytes,
+    root: PathBuf,
+    /// The size and the name of each file.
+    files: Vec<(u64, PathBuf)>,
+}
+
+impl Archive {
+    /// The error for a server that refused it for its size.
+    pub(super) fn too_large(&self, refusal: &Diagnostic) -> Diagnostic {
+        let size = mebibytes(self.bytes.len() as u64);
+        let mut detail = format!("{}\nThe upload has {size}, compressed. Its largest files are:", refusal.detail);
+        let mut files = Vec::from_iter(&self.files);
+        files.sort();
+        for (size, name) in files.iter().rev().take(LARGEST_NAMED) {
+            detail += &format!("\n  {} ({})", name.display(), mebibytes(*size));
+        }
+        let hint = format!("list what the run does not need in {}", self.root.join(IGNORE_FILE).display());
+        Diagnostic::error("The configuration is too large", detail).hint(hint)
+    }
+}
+
+fn mebibytes(size: u64) -> String {
+    format!("{:.1} MiB", size as f64 / f64::from(1 << 20))
+}
 
 struct Packer {
     archive: tar::Builder<GzEncoder<Vec<u8>>>,
@@ -25,6 +55,7 @@ struct Packer {
     data_folder: Option<PathBuf>,
     /// The folders being packed, to find a link that leads back into one.
     open: Vec<PathBuf>,
+    files: Vec<(u64, PathBuf)>,
 }
 
 /// The folder to upload, so that the current one lies at `working_directory` in it.
@@ -49,7 +80,7 @@ fn failure(path: &Path) -> impl Fn(io::Error) -> Diagnostic {
 }
 
 /// `root` has no links in it.
-pub(super) fn pack(root: &Path, data_folder: &Path) -> Result<Vec<u8>> {
+pub(super) fn pack(root: &Path, data_folder: &Path) -> Result<Archive> {
     let path = root.join(IGNORE_FILE);
     let text = match fs::read_to_string(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
@@ -64,9 +95,11 @@ pub(super) fn pack(root: &Path, data_folder: &Path) -> Result<Vec<u8>> {
         has_exceptions: lines.iter().any(|line| line.starts_with('!')),
         data_folder: data_folder.canonicalize().ok().filter(|folder| !folder.ends_with(DATA_FOLDER)),
         open: Vec::new(),
+        files: Vec::new(),
     };
     packer.add_folder(root.into(), Path::new(""))?;
-    packer.archive.into_inner().and_then(GzEncoder::finish).map_err(failure(root))
+    let bytes = packer.archive.into_inner().and_then(GzEncoder::finish).map_err(failure(root))?;
+    Ok(Archive { bytes: bytes.into(), root: packer.root, files: packer.files })
 }
 
 /// Unlike in Git, only a leading slash ties a rule to the root, and a later rule can bring back part of a folder.
@@ -107,7 +140,11 @@ impl Packer {
         if let Some(target) = self.inner_link(path, name) {
             return if is_wanted { self.add_link(name, &target).map_err(failed) } else { Ok(()) };
         }
-        let kind = fs::metadata(path).map_err(&failed)?.file_type();
+        let metadata = fs::metadata(path).map_err(&failed)?;
+        let kind = metadata.file_type();
+        if is_wanted && kind.is_file() {
+            self.files.push((metadata.len(), name.into()));
+        }
         if is_wanted && (kind.is_dir() || kind.is_file()) {
             self.archive.append_path_with_name(path, name).map_err(&failed)?;
         }
@@ -158,7 +195,7 @@ mod tests {
 
     /// The files and links of the archive.
     fn packed(root: &Path) -> String {
-        let bytes = pack(&root.canonicalize().unwrap(), &root.join("data")).unwrap();
+        let bytes = pack(&root.canonicalize().unwrap(), &root.join("data")).unwrap().bytes;
         let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(&bytes[..]));
         let entries =
             archive.entries().unwrap().map(Result::unwrap).filter(|entry| !entry.header().entry_type().is_dir());

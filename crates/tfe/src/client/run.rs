@@ -8,7 +8,7 @@ use oxisol_model::PlanMode;
 use oxisol_net::urls::escape;
 use oxisol_syntax::Diagnostic;
 
-use super::api::{Api, CONFLICT, resource_of};
+use super::api::{Api, CONFLICT, TOO_LARGE, resource_of};
 use super::{Log, Pace, Workspace, archive, check_host_name};
 use crate::Result;
 use crate::wire::{self, ConfigurationStatus, Document, MaybeKnown, NewResource, PhaseStatus, ResourceType, ToOne};
@@ -94,7 +94,10 @@ impl Workspace {
         let body = Document::new(NewResource::new(ResourceType::ConfigurationVersions, attributes));
         let response = self.api().send("POST", &self.path("configuration-versions"), &body)?;
         let version: wire::ConfigurationVersion = resource_of(response)?;
-        self.api().transfer("PUT", &version.attributes.upload_url.unwrap_or_default(), archive.into())?;
+        let url = version.attributes.upload_url.unwrap_or_default();
+        self.api().transfer_explaining("PUT", &url, archive.bytes.clone(), |response| {
+            if response.status == TOO_LARGE { archive.too_large(&response.refusal()) } else { response.refusal() }
+        })?;
         self.wait_until_taken(&version.id)?;
         Ok(version.id)
     }

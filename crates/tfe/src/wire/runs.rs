@@ -17,7 +17,7 @@ pub const LOG_START: u8 = 0x02;
 pub const LOG_END: u8 = 0x03;
 
 words! {
-    /// The statuses that Oxisol's server gives a run, in the order in which a run can reach them.
+    /// The statuses that Oxisol's server gives a run.
     pub enum RunStatus {
         /// It waits for its configuration or for the workspace.
         Pending = "pending",
@@ -38,6 +38,7 @@ words! {
 }
 
 impl RunStatus {
+    /// Those that are not final, for queries.
     pub const UNFINISHED: [Self; 8] = [
         Self::Pending,
         Self::PlanQueued,
@@ -50,7 +51,17 @@ impl RunStatus {
     ];
 
     pub fn is_final(self) -> bool {
-        !Self::UNFINISHED.contains(&self)
+        match self {
+            Self::PlannedAndFinished | Self::Applied | Self::Discarded | Self::Errored | Self::Canceled => true,
+            Self::Pending
+            | Self::PlanQueued
+            | Self::Planning
+            | Self::Planned
+            | Self::PlannedAndSaved
+            | Self::Confirmed
+            | Self::ApplyQueued
+            | Self::Applying => false,
+        }
     }
 }
 
@@ -120,6 +131,19 @@ words! {
 }
 
 words! {
+    /// How a run came by its configuration.
+    pub enum ConfigurationChoice {
+        /// The request named it, or its upload started the run.
+        Given = "given",
+        /// Its creator had just uploaded it, and no run had used it.
+        OwnUpload = "own-upload",
+        LastApplied = "last-applied",
+        /// The workspace had applied none.
+        NewestUpload = "newest-upload",
+    }
+}
+
+words! {
     pub enum ConfigurationStatus {
         Pending = "pending",
         /// HCP Terraform is reading it from a repository.
@@ -151,6 +175,10 @@ lenient_structs! {
         pub invoke_action_addrs: Vec<String>,
         pub created_by_name: String,
         pub worker_name: String,
+        pub configuration_choice: Option<ConfigurationChoice>,
+        /// A sentence. Only in the answer to a request for this one run.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub waiting_for: Option<String>,
         pub sensitive_variables_in_state: Vec<String>,
         pub created_at: Time,
         pub actions: RunActions,
@@ -193,7 +221,14 @@ lenient_structs! {
     }
 
     pub struct RunEventAttributes {
+        /// The run's status after the event.
         pub action: MaybeKnown<RunStatus>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub description: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub actor_name: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub comment: Option<String>,
         pub created_at: Time,
     }
 

@@ -29,6 +29,8 @@ lenient_structs! {
         pub state_version: u32,
         pub terraform_version: String,
         pub resources_processed: bool,
+        /// A snapshot from the middle of an apply.
+        pub intermediate: bool,
         pub created_by_name: String,
         pub created_at: Time,
         pub hosted_state_download_url: Option<String>,
@@ -43,6 +45,8 @@ lenient_structs! {
     pub struct StateVersionRelationships {
         pub workspace: ToOne,
         pub run: ToOne,
+        /// The version of which a rollback made this copy.
+        pub rollback_state_version: ToOne,
         /// Only where the request includes them.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub outputs: Option<ToMany>,

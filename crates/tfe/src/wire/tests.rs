@@ -67,7 +67,7 @@ fn documents_have_the_form_of_json_api() {
         json!({ "data": { "type": "runs", "attributes": { "is-destroy": false } } })
     );
 
-    let event = RunEventAttributes { action: RunStatus::PlanQueued.into(), created_at: Time::default() };
+    let event = RunEventAttributes { action: RunStatus::PlanQueued.into(), ..RunEventAttributes::default() };
     let expected = json!({
         "id": "e",
         "type": "run-events",

@@ -1,5 +1,6 @@
 //! One job, from its start to its report.
 
+mod delivery;
 mod files;
 mod lease;
 mod providers;
@@ -15,11 +16,13 @@ use bytes::Bytes;
 use futures::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::delivery::Delivery;
+use self::delivery::Handover;
 pub(crate) use self::lease::Lease;
 pub(crate) use self::record::{Record, abandoned, has_unsent_state};
 use self::state::StateUpload;
 use self::steps::{Steps, main_step};
-use crate::client::Client;
+use crate::client::{Client, Error};
 use crate::credentials::Requests;
 use crate::environment::{self, CLI_CONFIG, Environment, Surroundings};
 use crate::log::Log;
@@ -29,6 +32,8 @@ use crate::{Result, Settings};
 
 const ARTIFACTS: [Artifact; 4] =
     [Artifact::Plan, Artifact::PlanJson, Artifact::PlanRedacted, Artifact::GeneratedConfiguration];
+
+const CUT_OFF: &str = "The worker stopped during this apply, which is not tried again.";
 
 /// What all jobs of a worker share.
 pub(crate) struct Worker {
@@ -45,71 +50,98 @@ struct Running<'a> {
     state: StateUpload<'a>,
 }
 
-pub(crate) async fn run(worker: Arc<Worker>, client: Client, job: Job, cancel: CancellationToken) {
+/// Gives what is still to be delivered, if anything.
+pub(crate) async fn run(worker: Arc<Worker>, client: Client, job: Job, cancel: CancellationToken) -> Option<Delivery> {
     let assignment = match client.start().await {
         Ok(assignment) => assignment,
-        Err(error) => return tracing::warn!(job = job.id, %error, "a job cannot start"),
+        Err(error) => {
+            tracing::warn!(job = job.id, %error, "a job cannot start");
+            // If the server started it and the answer was lost, its workspace would wait for a state.
+            if matches!(error, Error::Unauthorized) {
+                let _ = client.finish(&nothing_done()).await;
+            }
+            return None;
+        }
     };
     tracing::info!(run = assignment.run_id, phase = ?assignment.phase, "job started");
     let time_limit = Duration::from_secs(assignment.time_limit_seconds);
     let lease = Lease::keep(&client, &job, assignment.phase, time_limit, cancel);
     let record = match Record::create(&worker.settings.work_folder, job, &assignment).await {
         Ok(record) => record,
-        Err(why) => return give_up(&client, &assignment.run_id, &why).await,
+        Err(why) => {
+            give_up(&client, &assignment.run_id, &why).await;
+            return None;
+        }
     };
-    let ending = match Running::new(&worker, &client, &record, &lease) {
+    let report = match Running::new(&worker, &client, &record, &lease) {
         Ok(mut running) => {
             if let Err(why) = running.execute(&assignment).await {
                 running.log.error(&why);
             }
             running.conclude().await
         }
-        Err(why) => Ending::Unstarted(why),
+        Err(why) => {
+            log_failed_setup(&client, &record.run_id, &why).await;
+            nothing_done()
+        }
     };
-    end(&client, record, ending).await;
+    end(Delivery { worker, client, record, report }).await
 }
 
 /// Ends a job whose worker died. A plan needs nothing: the server queues it again.
-pub(crate) async fn recover(worker: Arc<Worker>, client: Client, record: Record) {
-    if record.phase == RunPhase::Plan || !record.folder.0.exists() {
-        return record.remove().await;
+pub(crate) async fn recover(worker: Arc<Worker>, client: Client, record: Record) -> Option<Delivery> {
+    if record.phase == RunPhase::Plan {
+        record.remove().await;
+        return None;
     }
     tracing::warn!(run = record.run_id, "recovering an apply that was cut off");
     let client = client.of_job(&record.job);
+    if !record.folder.0.exists() {
+        log_failed_setup(&client, &record.run_id, CUT_OFF).await;
+        return end(Delivery { worker, client, record, report: nothing_done() }).await;
+    }
     let lease = Lease::keep(&client, &record.job, record.phase, Duration::MAX, CancellationToken::new());
-    let mut running = match Running::new(&worker, &client, &record, &lease) {
-        Ok(running) => running,
-        Err(why) => return tracing::error!(run = record.run_id, why, "an apply cannot be recovered"),
+    let report = match Running::new(&worker, &client, &record, &lease) {
+        Ok(mut running) => {
+            if files::read_json::<Summary>(&record.folder.summary()).await.is_none() {
+                running.log.error(CUT_OFF);
+            }
+            running.conclude().await
+        }
+        Err(why) => {
+            tracing::error!(run = record.run_id, why, "the log of an apply cannot be recovered");
+            Report { keeps_state: true, counts: counts_so_far(&record).await, ..nothing_done() }
+        }
     };
-    if files::read_json::<Summary>(&record.folder.summary()).await.is_none() {
-        running.log.error("The worker stopped during this apply, which is not tried again.");
-    }
-    let ending = running.conclude().await;
-    end(&client, record, ending).await;
+    end(Delivery { worker, client, record, report }).await
 }
 
-enum Ending {
-    Unstarted(String),
-    Reported,
-    /// The folder holds the only copy of a state, so it stays for the worker's next start.
-    Unfinished,
-}
-
-async fn end(client: &Client, record: Record, ending: Ending) {
-    match ending {
-        Ending::Unstarted(why) => give_up(client, &record.run_id, &why).await,
-        Ending::Reported => {}
-        Ending::Unfinished => return,
-    }
-    record.remove().await;
+async fn end(delivery: Delivery) -> Option<Delivery> {
+    let handover = Handover::report(&delivery.client, &delivery.record, &delivery.report).await;
+    // Nothing of a plan is lost with its report: the server queues it again.
+    let is_plan = delivery.record.phase == RunPhase::Plan;
+    delivery.settle(if is_plan { Handover::Complete } else { handover }).await
 }
 
 /// Fails a job that has no log yet.
 pub(crate) async fn give_up(client: &Client, subject: &str, why: &str) {
+    log_failed_setup(client, subject, why).await;
+    let _ = client.finish(&nothing_done()).await;
+}
+
+async fn log_failed_setup(client: &Client, subject: &str, why: &str) {
     tracing::error!(subject, why, "a job cannot be set up");
     let _ = client.append_log(0, crate::log::error_text(why).into()).await;
-    let report = Report { outcome: Outcome::Failed, has_changes: false, counts: Counts::default(), declared: vec![] };
-    let _ = client.finish(&report).await;
+}
+
+fn nothing_done() -> Report {
+    let counts = Counts::default();
+    Report { outcome: Outcome::Failed, has_changes: false, counts, declared: Vec::new(), keeps_state: false }
+}
+
+/// For an apply that was killed before it could write its summary.
+async fn counts_so_far(record: &Record) -> Counts {
+    files::read_json(&record.folder.tally()).await.unwrap_or_default()
 }
 
 impl<'a> Running<'a> {
@@ -186,35 +218,24 @@ impl<'a> Running<'a> {
         Ok(environment)
     }
 
-    /// Hands the server all that the job left, and then the report.
-    async fn conclude(mut self) -> Ending {
+    /// Hands the server all that the job left, and gives the report that is to follow.
+    async fn conclude(mut self) -> Report {
         let folder = &self.record.folder;
-        let run = &self.record.run_id;
         let stopped = self.lease.stopped();
-        let mut summary = files::read_json::<Summary>(&folder.summary()).await.unwrap_or_default();
+        let summary = match files::read_json::<Summary>(&folder.summary()).await {
+            Some(summary) => summary,
+            None => Summary { counts: counts_so_far(self.record).await, ..Summary::default() },
+        };
         if !summary.succeeded
             && let Some(why) = &stopped.why
         {
             self.log.error(why);
         }
-        let mut ending = Ending::Reported;
-        let mut stored = match self.record.phase {
+        let stored = match self.record.phase {
             RunPhase::Plan => self.store_artifacts().await,
             RunPhase::Apply => self.store_state(summary.succeeded).await,
         };
-        if self.record.phase == RunPhase::Apply
-            && let Err(why) = &stored
-        {
-            let place = match self.record.keep_state() {
-                Ok(place) => place,
-                Err(_) => {
-                    ending = Ending::Unfinished;
-                    folder.state_folder()
-                }
-            };
-            tracing::error!(run, why, place = %place.display(), "a state could not be stored, and is kept");
-            stored = Err(format!("The state could not be stored. {why} The worker keeps it in {}.", place.display()));
-        }
+        let keeps_state = self.record.phase == RunPhase::Apply && stored.is_err();
         let outcome = match stored {
             Ok(()) if summary.succeeded => Outcome::Succeeded,
             Ok(()) if stopped.is_canceled => Outcome::Canceled,
@@ -224,15 +245,10 @@ impl<'a> Running<'a> {
                 Outcome::Failed
             }
         };
-        summary.has_changes &= outcome == Outcome::Succeeded;
+        let has_changes = summary.has_changes && outcome == Outcome::Succeeded;
         let declared = files::read_json::<Prepared>(&folder.prepared()).await.unwrap_or_default().declared;
         self.log.close().await;
-        let report = Report { outcome, has_changes: summary.has_changes, counts: summary.counts, declared };
-        match self.client.finish(&report).await {
-            Ok(()) => tracing::info!(run, phase = ?self.record.phase, ?outcome, "job ended"),
-            Err(error) => tracing::warn!(run, ?outcome, %error, "a job's end could not be reported"),
-        }
-        ending
+        Report { outcome, has_changes, counts: summary.counts, declared, keeps_state }
     }
 
     async fn store_artifacts(&self) -> Result<()> {
@@ -248,14 +264,11 @@ impl<'a> Running<'a> {
     }
 
     async fn store_state(&mut self, has_succeeded: bool) -> Result<()> {
-        let has_journal = || state::has_journal(&self.record.folder);
-        if !has_succeeded && has_journal() {
-            self.steps.recover(&mut self.log).await?;
-        }
-        self.state.upload().await?;
-        if !has_succeeded && has_journal() {
-            return Err("Its last results are only in its journal.".into());
-        }
-        Ok(())
+        let stored = self.state.finish(&self.steps, has_succeeded, |chunk| self.log.write(chunk)).await;
+        stored.map_err(|why| {
+            let place = self.record.folder.state_folder();
+            tracing::error!(run = self.record.run_id, why, place = %place.display(), "a state cannot be stored yet");
+            format!("The state could not be stored. {why} The worker keeps it in {}.", place.display())
+        })
     }
 }

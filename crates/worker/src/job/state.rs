@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::files;
 use super::lease::Lease;
+use super::steps::Steps;
 use crate::client::Client;
 use crate::task::Folder;
 use crate::{Result, failure};
@@ -70,7 +71,24 @@ impl<'a> StateUpload<'a> {
         tokio::join!(applying, uploading).0
     }
 
-    pub(super) async fn upload(&mut self) -> Result<()> {
+    /// Stores the state of an apply that is over, with its journal replayed. `output` gets what the replay prints.
+    pub(super) async fn finish(
+        &mut self,
+        steps: &Steps<'_>,
+        has_succeeded: bool,
+        output: impl FnMut(&[u8]),
+    ) -> Result<()> {
+        if !has_succeeded && has_journal(self.folder) {
+            steps.recover(output).await?;
+        }
+        self.upload().await?;
+        if !has_succeeded && has_journal(self.folder) {
+            return Err("Its last results are only in its journal.".into());
+        }
+        Ok(())
+    }
+
+    async fn upload(&mut self) -> Result<()> {
         let state = files::read(&self.folder.state()).await?.unwrap_or_default();
         if !state.is_empty() && state != self.stored {
             self.client.store_state(state.clone()).await?;
@@ -81,7 +99,7 @@ impl<'a> StateUpload<'a> {
 }
 
 /// Whether an apply left results that its state file may lack.
-pub(super) fn has_journal(folder: &Folder) -> bool {
+fn has_journal(folder: &Folder) -> bool {
     let mut entries = fs::read_dir(folder.state_folder()).into_iter().flatten().flatten();
     entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "journal"))
 }

@@ -49,13 +49,13 @@ impl Steps<'_> {
     }
 
     /// Replays the journal into the state file. No order stops it.
-    pub(super) async fn recover(&self, log: &mut Log) -> Result<()> {
+    pub(super) async fn recover(&self, output: impl FnMut(&[u8])) -> Result<()> {
         let folder = &self.record.folder;
         let record = self.record;
         let mut step = self.step(vec!["recover".into()], record.writable(), &folder.home(), &record.temporary);
         // The state may be what took the run past its limit.
         step.memory_limit = u64::MAX;
-        let running = step.run(watch::channel(Order::Continue).1, |chunk| log.write(chunk));
+        let running = step.run(watch::channel(Order::Continue).1, output);
         tokio::time::timeout(RECOVERY_TIME_LIMIT, running).await.unwrap_or(Ok(false)).map(drop)
     }
 

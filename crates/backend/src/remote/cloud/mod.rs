@@ -40,10 +40,21 @@ impl Cloud {
 
     pub fn workspace(&self, name: &str) -> Result<Workspace> {
         let full_name = self.settings.full_name(name)?;
-        self.organization()?.find_workspace(&full_name)?.ok_or_else(|| {
-            let detail = format!("{} does not exist, or the token may not see it.", self.location(name));
-            Diagnostic::error("No such workspace", detail).hint("`oxisol init` or `oxisol workspace new` creates it")
-        })
+        self.organization()?.find_workspace(&full_name)?.ok_or_else(|| self.no_such_workspace(name))
+    }
+
+    fn no_such_workspace(&self, name: &str) -> Diagnostic {
+        let location = self.location(name);
+        // A remote run's own token sees only the workspaces that share their state with the run's.
+        if let Some(own) = self.settings.context.non_empty_variable("TFC_WORKSPACE_NAME") {
+            let detail = format!(
+                "{location} does not exist, or does not share its state with the workspace {own}. Its administrator \
+                 can share it in its settings."
+            );
+            return Diagnostic::error("No such workspace", detail);
+        }
+        let detail = format!("{location} does not exist, or the token may not see it.");
+        Diagnostic::error("No such workspace", detail).hint("`oxisol init` or `oxisol workspace new` creates it")
     }
 
     fn organization(&self) -> Result<&Organization> {

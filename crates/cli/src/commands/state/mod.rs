@@ -23,7 +23,7 @@ fn open_for_edit(
 ) -> Result<OpenState> {
     // To these commands `-` is the default backup: an edit by hand always has one.
     let backup = backup.filter(|path| path.as_os_str() != "-");
-    let flags = StateFlags { state: path, state_out: None, backup, timestamped_backup: true };
+    let flags = StateFlags { state: path, backup, timestamped_backup: true, ..StateFlags::default() };
     if flags.state.is_none() {
         return project.open_state(flags, lock);
     }

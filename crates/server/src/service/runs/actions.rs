@@ -1,33 +1,44 @@
 //! What people do to a run.
 
-use jiff::Timestamp;
 use oxisol_tfe::wire::RunAction;
 
 use super::WorkspaceTransaction;
+use super::machine::next_status;
+use super::waiting::{self, Wait};
 use crate::access::{Actor, Call};
 use crate::error::{Error, Result};
-use crate::store::{Role, Run, RunStatus, sql};
+use crate::service::check_length;
+use crate::store::{Configuration, Discard, Role, Run, RunEvent, RunPhase, RunStatus, Workspace, sql};
+
+/// None for the one action that happens to other runs.
+fn event_of(action: RunAction) -> Option<RunEvent> {
+    match action {
+        RunAction::Apply => Some(RunEvent::Confirmed),
+        RunAction::Discard => Some(RunEvent::Discarded(Discard::Rejected)),
+        RunAction::Cancel => Some(RunEvent::Canceled),
+        RunAction::ForceCancel => Some(RunEvent::ForceCanceled),
+        RunAction::ForceExecute => None,
+    }
+}
 
 impl Run {
     /// Whether its status allows the action, whoever asks.
     pub(crate) fn allows(&self, action: RunAction) -> bool {
-        let awaits_answer = matches!(self.status, RunStatus::Planned | RunStatus::PlannedAndSaved);
-        let is_pending = self.status == RunStatus::Pending;
-        match action {
-            RunAction::Apply => awaits_answer,
-            RunAction::Discard => awaits_answer || is_pending,
-            RunAction::Cancel => !awaits_answer && !self.status.is_final() && self.cancel_asked_at.is_none(),
-            RunAction::ForceCancel => {
-                !self.status.is_final() && self.cancel_asked_at.is_some() && !self.is_cancel_forced
-            }
-            RunAction::ForceExecute => is_pending && self.plans_under_lock(),
+        match event_of(action) {
+            Some(event) => next_status(self, &event).is_some(),
+            None => self.status == RunStatus::Pending && self.plans_under_lock(),
         }
+    }
+
+    /// Whether it is a destroy plan, and those were turned off after it began.
+    pub(crate) fn is_forbidden_in(&self, workspace: &Workspace) -> bool {
+        self.options.0.destroy && !workspace.allows_destroy
     }
 
     /// The role that `actor` needs for the action.
     pub(crate) fn role_for(&self, action: RunAction, actor: &Actor) -> Role {
         // Those who may only plan can still take back their own plans.
-        let is_own_plan = actor.name == self.created_by && self.status < RunStatus::Confirmed;
+        let is_own_plan = actor.name == self.created_by && self.phase() == RunPhase::Plan;
         match action {
             RunAction::Discard | RunAction::Cancel if is_own_plan => Role::Plan,
             RunAction::Apply | RunAction::Discard | RunAction::Cancel => Role::Write,
@@ -37,7 +48,14 @@ impl Run {
 }
 
 pub(crate) async fn act(call: &Call, id: &str, action: RunAction) -> Result<()> {
+    act_with_comment(call, id, action, "").await
+}
+
+/// The run's timeline keeps the comment.
+pub(crate) async fn act_with_comment(call: &Call, id: &str, action: RunAction, comment: &str) -> Result<()> {
     let (_, workspace, within) = super::get(call, id, Role::Read).await?;
+    check_length("A comment", comment, 4096)?;
+    let comment = if comment.trim().is_empty() { None } else { Some(comment.to_owned()) };
     let mut transaction = WorkspaceTransaction::begin(&call.app, &workspace.id).await?;
     let mut run: Run = transaction.db.get(id).await?;
     run.role_for(action, &call.actor).require(within.permissions.role_in(&workspace))?;
@@ -46,40 +64,43 @@ pub(crate) async fn act(call: &Call, id: &str, action: RunAction) -> Result<()> 
     if !run.allows(action) {
         return Err(Error::conflict(format!("The run is {}, so it is not open to `{name}`.", run.status)));
     }
-    match action {
-        RunAction::Apply => {
-            super::check_executable(&call.app, &transaction.workspace)?;
-            transaction.set_status(&mut run, RunStatus::Confirmed).await?;
+    if action == RunAction::Apply {
+        super::check_executable(&call.app, &transaction.workspace)?;
+        if run.is_forbidden_in(&transaction.workspace) {
+            return Err(Error::conflict(
+                "The workspace no longer allows destroy plans, so this one cannot be applied.",
+            ));
         }
-        RunAction::Discard => stop(&mut transaction, &mut run, RunStatus::Discarded, &call.actor).await?,
-        RunAction::Cancel | RunAction::ForceCancel => {
-            run.is_cancel_forced = action == RunAction::ForceCancel;
-            stop(&mut transaction, &mut run, RunStatus::Canceled, &call.actor).await?;
-        }
-        RunAction::ForceExecute => {
-            // Ahead of it are the earlier runs that wait for the lock, and the one that holds it.
-            let ahead = sql!("WHERE workspace_id = ? AND created_at < ?", workspace.id, run.created_at)
-                .and(sql!("status = ? AND is_plan_only + saves_plan = 0", RunStatus::Pending))
-                .then(sql!("OR id = ?", transaction.workspace.lock_holder));
-            for mut earlier in transaction.db.all::<Run>(ahead).await? {
-                stop(&mut transaction, &mut earlier, RunStatus::Discarded, &call.actor).await?;
-            }
-        }
+    }
+    match event_of(action) {
+        Some(event) => transaction.record_by(&mut run, event, &call.actor, comment).await?,
+        None => end_runs_ahead(&mut transaction, &run, &call.actor, comment).await?,
     }
     transaction.commit_as(call, &within, &format!("run.{name}"), id).await.map(drop)
 }
 
-/// A run that a worker has is only asked to stop, so that its state arrives.
-async fn stop(
+/// Ends nothing unless the run can then start.
+async fn end_runs_ahead(
     transaction: &mut WorkspaceTransaction<'_>,
-    run: &mut Run,
-    status: RunStatus,
+    run: &Run,
     actor: &Actor,
+    comment: Option<String>,
 ) -> Result<()> {
-    if !matches!(run.status, RunStatus::Planning | RunStatus::Applying) {
-        return transaction.end_run(run, status, &format!("The run was {status} by {}.", actor.name)).await;
+    let WorkspaceTransaction { db, workspace, .. } = &*transaction;
+    let is_uploaded = db.get::<Configuration>(&run.configuration_id).await?.is_uploaded;
+    let wait = if is_uploaded { waiting::wait_for_lock(db, workspace).await? } else { Some(Wait::Upload) };
+    if let Some(wait) = wait
+        && !matches!(wait, Wait::Run(_))
+    {
+        return Err(Error::conflict(format!("The run cannot start now, so no other run was ended. {wait}")));
     }
-    run.cancel_asked_at.get_or_insert_with(Timestamp::now);
-    transaction.db.announce(&run.id).await;
-    transaction.db.update(run).await
+    // Ahead of it are the earlier runs that wait for the lock, the confirmed plans, and the run that holds the lock.
+    let ahead = sql!("WHERE workspace_id = ? AND (", workspace.id)
+        .then(sql!("(status = ? AND is_plan_only + saves_plan = 0", RunStatus::Pending))
+        .and(sql!("created_at < ?)", run.created_at))
+        .then(sql!("OR status = ? OR id = ?)", RunStatus::Confirmed, workspace.lock_holder));
+    for mut earlier in db.all::<Run>(ahead).await? {
+        transaction.record_by(&mut earlier, RunEvent::Overtaken(run.id.clone()), actor, comment.clone()).await?;
+    }
+    Ok(())
 }

@@ -1,31 +1,39 @@
 //! Runs: a plan, and perhaps its apply.
 
 mod actions;
+pub(crate) mod choice;
 pub(crate) mod logs;
+mod machine;
 mod progress;
 mod queue;
 pub(crate) mod results;
+pub(crate) mod standing;
+mod timeline;
+pub(crate) mod waiting;
 
 use jiff::Timestamp;
-use oxisol_tfe::wire::{NewRun, RunVariable};
+use oxisol_tfe::wire::{ConfigurationChoice, NewRun, RunVariable};
 use oxisol_worker::protocol::PlanOptions;
 
-pub(crate) use self::actions::act;
+pub(crate) use self::actions::{act, act_with_comment};
+use self::choice::Chosen;
 pub(crate) use self::queue::WorkspaceTransaction;
+use super::check_length;
 use super::variables::{self, precedence};
-use super::{check_length, configurations};
 use crate::App;
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
 use crate::store::{Configuration, ExecutionMode, History, Json, Page, Paged, Role, Run, RunStatus, Sql, Workspace};
-use crate::store::{new_id, sql};
+use crate::store::{RecordedEvent, RunEvent, new_id, sql};
 
 /// The source of a run that Terraform or OpenTofu started from a `cloud` block.
 pub(crate) const CLOUD_BLOCK: &str = "terraform+cloud";
+/// The source of a run that was started from a page.
+pub(crate) const PAGE: &str = "tfe-ui";
 
 pub(crate) struct Request {
     pub(crate) attributes: NewRun,
-    /// Without one, the run takes the workspace's current configuration.
+    /// Without one, the run takes the workspace's last applied configuration.
     pub(crate) configuration_id: Option<String>,
     /// What started it, as HCP Terraform names that: `tfe-api`, `tfe-ui`, `terraform+cloud`.
     pub(crate) source: &'static str,
@@ -84,14 +92,13 @@ pub(crate) async fn create(call: &Call, workspace_id: &str, mut request: Request
     }
     request.attributes.auto_apply.get_or_insert(workspace.auto_apply && role >= Some(Role::Write));
     let transaction = WorkspaceTransaction::begin(&call.app, workspace_id).await?;
-    let configuration: Configuration = match &request.configuration_id {
-        Some(id) => transaction.db.one(sql!("WHERE id = ? AND workspace_id = ?", id, workspace_id)).await?,
-        None => configurations::current(&transaction.db, workspace_id).await?.ok_or_else(|| {
-            Error::invalid("The workspace has no configuration yet. Run `apply` from its folder once, or upload one.")
-        })?,
-    };
-    ensure(!configuration.is_archived, "That configuration was deleted for its age. Upload it again.")?;
-    let id = add(&transaction, &call.base, &call.actor.name, &configuration, request).await?;
+    let uploader = if request.source == PAGE { None } else { Some(call.actor.name.as_str()) };
+    let named = request.configuration_id.as_deref();
+    let chosen = choice::choose(&transaction.db, &transaction.workspace, named, uploader).await?;
+    if chosen.configuration.is_archived {
+        return Err(Error::invalid(format!("The configuration was deleted for its age: {chosen}. Upload it again.")));
+    }
+    let id = add(&transaction, &call.base, &call.actor.name, &chosen, request).await?;
     let workspace = transaction.commit_as(call, &within, "run.create", &id).await?;
     Ok((call.db().get(&id).await?, workspace, within))
 }
@@ -105,7 +112,8 @@ pub(super) async fn create_for_upload(
     let auto_apply = Some(transaction.workspace.auto_apply && !configuration.is_provisional);
     let attributes = NewRun { auto_apply, ..NewRun::default() };
     let request = Request { attributes, configuration_id: None, source: "tfe-configuration-version" };
-    add(transaction, base, &configuration.created_by, configuration, request).await.map(drop)
+    let chosen = Chosen { configuration: configuration.clone(), choice: ConfigurationChoice::Given };
+    add(transaction, base, &configuration.created_by, &chosen, request).await.map(drop)
 }
 
 pub(super) fn check_executable(app: &App, workspace: &Workspace) -> Result<()> {
@@ -121,7 +129,7 @@ async fn add(
     transaction: &WorkspaceTransaction<'_>,
     base: &str,
     creator: &str,
-    configuration: &Configuration,
+    Chosen { configuration, choice }: &Chosen,
     request: Request,
 ) -> Result<String> {
     let WorkspaceTransaction { app, workspace, db } = transaction;
@@ -141,6 +149,12 @@ async fn add(
         configuration_id: configuration.id.clone(),
         status: RunStatus::Pending,
         history: History([(RunStatus::Pending, created_at)].into()),
+        events: Json(vec![RecordedEvent::new(
+            RunEvent::Created(*choice),
+            RunStatus::Pending,
+            created_at,
+            Some(creator),
+        )]),
         message,
         source: source.into(),
         operation: String::new(),

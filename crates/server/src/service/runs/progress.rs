@@ -1,5 +1,6 @@
 //! What a run's status says about its two phases.
 
+use jiff::Timestamp;
 use oxisol_tfe::wire::PhaseStatus;
 
 use crate::store::{Run, RunPhase, RunStatus};
@@ -24,6 +25,17 @@ impl Run {
     /// Whether its plan waits for the workspace, and holds it until the run ends.
     pub(super) fn plans_under_lock(&self) -> bool {
         !self.is_plan_only && !self.saves_plan
+    }
+
+    /// When the phase ended, if a worker had begun it.
+    pub(crate) fn finished_at(&self, phase: RunPhase) -> Option<Timestamp> {
+        let history = &self.history.0;
+        history.get(&phase.running_status())?;
+        let ends_phase = |status: RunStatus| {
+            status.is_final()
+                || (phase == RunPhase::Plan && matches!(status, RunStatus::Planned | RunStatus::PlannedAndSaved))
+        };
+        history.iter().filter(|(status, _)| ends_phase(**status)).map(|(_, time)| *time).min()
     }
 
     pub(crate) fn status_of(&self, phase: RunPhase) -> PhaseStatus {

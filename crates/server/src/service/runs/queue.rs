@@ -5,11 +5,11 @@
 
 use jiff::Timestamp;
 
-use super::logs;
+use super::waiting;
 use crate::App;
 use crate::access::{Call, Within};
 use crate::error::Result;
-use crate::store::{Db, Job, JobStatus, Run, RunStatus, SERVER_QUEUE, Sql, Workspace, new_id, sql};
+use crate::store::{Db, Discard, Job, JobStatus, Run, RunEvent, RunStatus, SERVER_QUEUE, Sql, Workspace, new_id, sql};
 
 pub(crate) struct WorkspaceTransaction<'a> {
     pub(crate) app: &'a App,
@@ -56,33 +56,13 @@ impl<'a> WorkspaceTransaction<'a> {
         self.workspace.lock_reason.clear();
     }
 
-    /// Stores the whole run.
-    pub(crate) async fn set_status(&self, run: &mut Run, status: RunStatus) -> Result<()> {
-        run.status = status;
-        run.history.0.insert(status, Timestamp::now());
-        self.db.announce(&run.id).await;
-        self.db.update(run).await
+    async fn queue(&mut self, run: &mut Run) -> Result<()> {
+        self.record(run, RunEvent::Queued).await?;
+        self.offer(run, 0).await
     }
 
-    /// Ends the phase that the run is in, if any: its job's tokens stop working, and its log is complete.
-    pub(crate) async fn end_phase(&self, run: &Run, last_words: &str) -> Result<()> {
-        self.db.delete_all::<Job>(sql!("WHERE run_id = ?", run.id)).await?;
-        if run.status_of(run.phase()).is_final() {
-            return Ok(());
-        }
-        logs::close(self, run, last_words).await
-    }
-
-    pub(crate) async fn end_run(&mut self, run: &mut Run, status: RunStatus, last_words: &str) -> Result<()> {
-        self.end_phase(run, last_words).await?;
-        if self.workspace.lock_holder.as_ref() == Some(&run.id) {
-            self.unlock();
-        }
-        self.set_status(run, status).await
-    }
-
-    /// Offers the run's next phase to the workers.
-    pub(crate) async fn queue(&self, run: &mut Run, attempts: i64) -> Result<()> {
+    /// Offers the phase for which the run is queued to the workers.
+    pub(crate) async fn offer(&self, run: &Run, attempts: i64) -> Result<()> {
         let job = Job {
             id: new_id("job"),
             run_id: run.id.clone(),
@@ -100,7 +80,7 @@ impl<'a> WorkspaceTransaction<'a> {
         };
         self.db.insert(&job).await?;
         self.db.announce(&job.queue).await;
-        self.set_status(run, job.phase.queued_status()).await
+        Ok(())
     }
 
     /// Queues the runs that need no lock, and the next one that does if it can have the lock.
@@ -108,8 +88,13 @@ impl<'a> WorkspaceTransaction<'a> {
         let ready = sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Pending)
             .and(sql!("(SELECT is_uploaded FROM configurations WHERE id = configuration_id) = 1"));
         let unordered = ready.clone().and(sql!("is_plan_only + saves_plan > 0"));
-        for mut run in self.db.all::<Run>(unordered).await? {
-            self.queue(&mut run, 0).await?;
+        let unordered: Vec<Run> = self.db.all(unordered).await?;
+        // A plan against a state that is known to be behind would mislead.
+        if !unordered.is_empty() && waiting::awaited_state(&self.db, &self.workspace).await?.is_some() {
+            return Ok(());
+        }
+        for mut run in unordered {
+            self.queue(&mut run).await?;
         }
         // A confirmed plan goes first, since any apply would make it stale.
         let confirmed = sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Confirmed);
@@ -121,18 +106,18 @@ impl<'a> WorkspaceTransaction<'a> {
                 self.lock(&run.id, &run.id, "");
                 self.workspace.run_id = Some(run.id.clone());
                 self.workspace.updated_at = Timestamp::now();
-                return self.queue(&mut run, 0).await;
+                return self.queue(&mut run).await;
             }
         }
         Ok(())
     }
 
-    /// After the state changed, no saved plan may be applied.
-    pub(crate) async fn discard_stale_plans(&mut self) -> Result<()> {
+    /// After the state changed, no saved plan may be applied. `writer` names who changed it.
+    pub(crate) async fn discard_stale_plans(&mut self, writer: &str) -> Result<()> {
         let statuses = Sql::among("status", [RunStatus::PlannedAndSaved, RunStatus::Confirmed]);
         let waiting = sql!("WHERE workspace_id = ?", self.workspace.id).and(statuses);
         for mut run in self.db.all::<Run>(waiting).await? {
-            self.end_run(&mut run, RunStatus::Discarded, "The state has changed since the plan.").await?;
+            self.record(&mut run, RunEvent::Discarded(Discard::StateChanged(writer.into()))).await?;
         }
         Ok(())
     }

@@ -33,6 +33,18 @@ pub(crate) async fn list(
     call.db().page(sql!("WHERE workspace_id = ? AND status = ?", workspace.id, status), "ordinal DESC", page).await
 }
 
+/// As [`list`], without the snapshots from the middle of an apply, unless one of them is the current state.
+pub(crate) async fn list_results(call: &Call, workspace: &Workspace, page: Page) -> Result<Paged<StateVersion>> {
+    let stored = sql!("WHERE workspace_id = ? AND status = ?", workspace.id, StateStatus::Finalized);
+    call.db().page(stored.and(sql!("(is_partial = 0 OR id = ?)", workspace.state_id)), "ordinal DESC", page).await
+}
+
+/// The run's worker has stored all that it has, so its last snapshot is its result.
+pub(crate) async fn mark_result(transaction: &WorkspaceTransaction<'_>, run_id: &str) -> Result<()> {
+    let last = sql!("WHERE id = ? AND run_id = ?", transaction.workspace.state_id, run_id);
+    transaction.db.execute(sql!("UPDATE state_versions SET is_partial = 0").then(last)).await.map(drop)
+}
+
 pub(crate) async fn get(call: &Call, id: &str) -> Result<StateVersion> {
     let version: StateVersion = call.db().get(id).await?;
     call.workspace(&version.workspace_id, Role::State).await?;

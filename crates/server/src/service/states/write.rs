@@ -43,6 +43,9 @@ impl StateVersion {
             resource_count: 0,
             terraform_version: String::new(),
             run_id: None,
+            is_partial: false,
+            restored_id: None,
+            restored_serial: None,
             holder: holder.into(),
             created_by: created_by.into(),
             created_at: Timestamp::now(),
@@ -113,7 +116,7 @@ impl Upload {
         workspace.state_id = Some(self.version.id.clone());
         workspace.resource_count = self.version.resource_count;
         workspace.updated_at = Timestamp::now();
-        transaction.discard_stale_plans().await?;
+        transaction.discard_stale_plans(self.version.run_id.as_ref().unwrap_or(&self.version.created_by)).await?;
         Ok(self.version)
     }
 
@@ -186,7 +189,8 @@ pub(crate) async fn roll_back(call: &Call, workspace_id: &str, id: &str) -> Resu
         Ok::<_, Error>([&state[..serial.start], next.as_bytes(), &state[serial.end..]].concat())
     });
     let blank = StateVersion::new(workspace_id, &call.actor.id, &call.actor.name);
-    let upload = Upload::prepare(&call.app, blank, copy.await??.into()).await?;
+    let version = StateVersion { restored_id: Some(earlier.id), restored_serial: Some(earlier.serial), ..blank };
+    let upload = Upload::prepare(&call.app, version, copy.await??.into()).await?;
 
     let mut transaction = WorkspaceTransaction::begin(&call.app, workspace_id).await?;
     let was_unlocked = transaction.workspace.lock_holder.is_none();
