@@ -2,14 +2,17 @@
 
 import io
 import json
+import os
 import random
 import signal
+import subprocess
 import tarfile
 
 import pytest
 
 from harness.cloud import REMOTE, Client, read_until
 from harness.project import Project
+from harness.tools import Engine
 from harness.workspaces import ORGANIZATION, Server, document
 
 TWO = 'resource "terraform_data" "one" {}\nresource "terraform_data" "two" {}\noutput "n" { value = 1 }\n'
@@ -43,12 +46,59 @@ def test_json_is_a_stream_of_messages(client: Client) -> None:
     client.init(TWO)
     messages = [json.loads(line) for line in client.run("apply", "-auto-approve", "-json").stdout.splitlines()]
     kinds = [message["type"] for message in messages if message["type"] != "log"]
-    assert kinds == ["version", *["planned_change"] * 2, *["change_summary", "outputs"] * 2]
+    assert kinds[:5] == ["version", "planned_change", "planned_change", "change_summary", "outputs"]
+    assert sorted(kinds[5:-2]) == ["apply_complete", "apply_complete", "apply_start", "apply_start"]
     assert (messages[-2]["changes"]["operation"], messages[-2]["changes"]["add"]) == ("apply", 2)
     assert messages[-1]["outputs"]["n"]["value"] == 1
     client.project.write('output "wrong" { value = file("absent") }')
-    last = json.loads(client.run("plan", "-json", expect=1).stdout.splitlines()[-1])
+    *_, cause, last = map(json.loads, client.run("plan", "-json", expect=1).stdout.splitlines())
     assert last["diagnostic"]["summary"] == "The run failed"
+    assert (cause["diagnostic"]["severity"], cause["diagnostic"]["range"]["filename"]) == ("error", "main.tf")
+
+
+def test_a_summary_takes_the_place_of_the_diff(client: Client) -> None:
+    client.init(TWO)
+    summary = client.run("plan", "-summary").stdout
+    assert "terraform_data.one: 1 to add" in summary
+    assert "will be created" not in summary
+    client.project.write('output "wrong" { value = file("absent") }')
+    assert "main.tf line 1" in client.run("plan", "-summary", expect=1).stdout
+
+
+def test_deferral_makes_a_run_for_each_round(client: Client) -> None:
+    client.init("""
+        resource "terraform_data" "zone" {}
+        resource "terraform_data" "record" { for_each = toset([terraform_data.zone.id]) }""")
+    assert "Deferred to a later round" in client.run("plan", "-allow-deferral").stdout
+    assert "Round 2" in client.run("apply", "-auto-approve", "-allow-deferral").stdout
+    assert client.resources() == ["record", "zone"]
+    client.run("apply", "-auto-approve", "-allow-deferral", "-replace=terraform_data.zone")
+    assert client.statuses() == ["planned_and_finished", *["applied"] * 4]
+
+    client.project.write('resource "terraform_data" "never" { for_each = toset([timestamp()]) }', "never.tf")
+    assert "makes no progress" in client.run("apply", "-auto-approve", "-allow-deferral", expect=1).stderr
+
+
+def test_a_terminal_gets_live_progress(client: Client) -> None:
+    client.init("""
+        resource "terraform_data" "first" {}
+        resource "terraform_data" "slow" {
+          provisioner "local-exec" { command = "sleep 600" }
+        }
+        resource "terraform_data" "last" { input = terraform_data.slow.id }""")
+    environment = {name: text for name, text in client.project.environment.items() if name != "TF_IN_AUTOMATION"}
+    screen, terminal = os.openpty()
+    command = [str(Engine.OXISOL.value), "apply", "-auto-approve", "-no-color"]
+    with subprocess.Popen(command, cwd=client.project.folder, env=environment, stdout=terminal) as process:
+        os.close(terminal)
+        seen = b""
+        try:
+            while b"Applying: 1 done, 1 running, 1 waiting" not in seen:
+                seen += os.read(screen, 1 << 16)
+        finally:
+            process.kill()
+            os.close(screen)
+    assert b"Creating terraform_data.slow" in seen
 
 
 def test_what_cannot_work_is_refused_before_a_run_starts(client: Client, server: Server) -> None:

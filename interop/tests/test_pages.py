@@ -49,12 +49,14 @@ def test_a_run_is_read_confirmed_and_rolled_back(page: Page, server: Server) -> 
     changes = page.locator("#plan details:visible")
     expect(changes).to_have_count(3)
     expect(page.locator("details.update .yellow").first).to_have_text("~")
-    expect(page.locator("#apply")).to_be_hidden()
+    expect(page.get_by_label("Filter by state")).to_be_hidden()
     page.get_by_label("Filter by address").fill("MAIL")
     expect(changes).to_have_text([re.compile(r'service\["mail"\]\s+will be destroyed')])
     page.get_by_role("button", name="Collapse all").click()
     expect(changes.locator("pre")).to_be_hidden()
     submit(page, "Confirm and apply")
+    expect(page.get_by_label("Filter by state")).to_have_text("3 done")
+    follow(page, "Log")
     expect(page.locator("#apply")).to_contain_text("1 added, 1 changed, 1 destroyed")
     status_is(page, "Applied")
     expect(page.locator("#status")).to_contain_text("put the value of password into the state")
@@ -92,7 +94,7 @@ def test_a_run_is_discarded_and_another_canceled_while_its_log_grows(page: Page,
     status_is(page, "Discarded")
 
     run = server.api.start_run(workspace, {"main.tf": waiting})
-    page.goto(f"{SHOP}/runs/{run}")
+    page.goto(f"{SHOP}/runs/{run}?tab=log")
     status_is(page, "Needs confirmation")
     # Someone else confirms it, and the page follows with no reload.
     server.api.call("POST", f"runs/{run}/actions/apply")
@@ -107,8 +109,13 @@ def test_a_long_plan_arrives_whole(page: Page, server: Server) -> None:
     run = server.api.start_run(server.api.workspace("shop"), {"main.tf": many}, plan_only=True)
     page.goto(f"{SHOP}/runs/{run}")
     expect(page.locator("#plan")).to_contain_text("4000 to add")
+    expect(page.locator("details.create")).to_have_count(100)
+    page.get_by_label("Filter by address").fill("[3999]")
+    expect(page.locator("details.create")).to_have_text([re.compile("é 3999")])
+    follow(page, "Log")
+    expect(page.locator("#plan")).to_contain_text("4000 to add")
     assert len(server.api.log(run)) > 512 << 10
-    expect(page.locator("details.create")).to_have_count(4000)
+    assert (page.locator("#plan").text_content() or "").count("will be created") == 4000
 
 
 def test_variables_are_edited_and_the_winner_is_shown(page: Page, server: Server) -> None:
@@ -123,7 +130,7 @@ def test_variables_are_edited_and_the_winner_is_shown(page: Page, server: Server
     create(page, "New variable", "Add variable", {"Key": "token", "Value": SECRET, "Sensitive": True})
     follow(page, "Edit token")
     assert SECRET not in page.content()
-    submit(page, "Save variable", {"Description": "Kept"})
+    submit(page, "Save variable", {"New value of token": "\n", "Description": "Kept"})
 
     follow(page, "acme", "Variable sets")
     create(page, "New variable set", "Create variable set", {"Name": "policy"})
@@ -226,6 +233,7 @@ def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(page: Page,
     lists = ["workspaces", "projects", "runs", "variable-sets", "teams", "pools", "audit", "settings"]
     items = [f"projects/{project}", f"teams/{team}", f"pools/{pool}", f"variable-sets/{defaults}", "workspaces/network"]
     inside = ["", "/runs", f"/runs/{run}", "/variables", "/resources", "/states", f"/states/{state}", "/settings"]
+    inside += [f"/runs/{run}?tab=log", f"/runs/{run}?tab=variables"]
     paths = ["/app", "/app/settings/tokens", "/admin/users", "/admin/audit"]
     paths += [f"/app/acme/{path}" for path in lists + items] + [f"{SHOP}{path}" for path in inside]
     found = []

@@ -14,16 +14,7 @@ use crate::text::{Color, Text};
 pub fn write_log_lines(out: &mut dyn Write, lines: &[String], style: Style) -> io::Result<()> {
     let mut text = Text::new(&Redactor::of_text_without_secrets(style));
     for line in lines {
-        let mut parts = line.split("\x1b[");
-        text.untrusted(parts.next().unwrap_or_default());
-        for part in parts {
-            let rest = part.trim_start_matches(|character: char| character.is_ascii_digit() || character == ';');
-            if style.color && rest.starts_with('m') {
-                write!(text, "\x1b[{}m", &part[..part.len() - rest.len()]);
-            }
-            text.untrusted(rest.strip_prefix(|last: char| last.is_ascii_alphabetic()).unwrap_or(rest));
-        }
-        text.push("\n");
+        text.logged_line(line);
     }
     text.flush(out)
 }
@@ -48,6 +39,19 @@ pub fn write_log_message(out: &mut dyn Write, message: &Json, style: Style) -> i
 }
 
 impl Text {
+    pub(crate) fn logged_line(&mut self, line: &str) {
+        let mut parts = line.split("\x1b[");
+        self.untrusted(parts.next().unwrap_or_default());
+        for part in parts {
+            let rest = part.trim_start_matches(|character: char| character.is_ascii_digit() || character == ';');
+            if self.redactor().style().color && rest.starts_with('m') {
+                write!(self, "\x1b[{}m", &part[..part.len() - rest.len()]);
+            }
+            self.untrusted(rest.strip_prefix(|last: char| last.is_ascii_alphabetic()).unwrap_or(rest));
+        }
+        self.push("\n");
+    }
+
     fn logged_diagnostic(&mut self, diagnostic: &Json) {
         let is_warning = diagnostic["severity"] == "warning";
         if is_warning {

@@ -69,12 +69,9 @@ impl<'a> StateItem<'a> {
 }
 
 impl Schemaless {
-    /// It also hides the texts in `known`, and every output of another state, since any of those may be sensitive.
-    pub fn new(states: &[&State], known: &[String]) -> Self {
+    /// It also hides every output of another state, since any of those may be sensitive.
+    pub fn new(states: &[&State]) -> Self {
         let secrets = Secrets::default();
-        for text in known {
-            secrets.add_text(text);
-        }
         for state in states {
             for (address, resource) in &state.resources {
                 for (_, object) in resource.instances.values().flat_map(|instance| instance.objects()) {

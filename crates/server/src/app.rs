@@ -14,6 +14,8 @@ use crate::access::{Links, tokens};
 use crate::error::Result;
 use crate::issuer::Issuer;
 use crate::monitor::Metrics;
+use crate::service::runs::report::Reports;
+use crate::service::secrets::Memory;
 use crate::service::sign_in::Passwords;
 use crate::store::{Blobs, Db, Keys};
 
@@ -26,6 +28,8 @@ pub(crate) struct App {
     pub(crate) keys: Arc<Keys>,
     pub(crate) blobs: Blobs,
     pub(crate) links: Links,
+    pub(crate) secrets: Memory,
+    pub(crate) reports: Reports,
     pub(crate) issuer: Issuer,
     pub(crate) metrics: Metrics,
     pub(crate) passwords: Passwords,
@@ -55,6 +59,8 @@ impl App {
             blobs: Blobs::open(context, &db, keys.clone(), settings.storage.bucket.as_deref()).await?,
             metrics: Metrics::default(),
             links: Links::load(&db, &keys).await?,
+            secrets: Memory::load(&db, &keys).await?,
+            reports: Reports::default(),
             issuer: Issuer::default(),
             admin_token_hash: settings.admin_token.as_deref().map(tokens::hash),
             executor_token: tokens::new_secret(),

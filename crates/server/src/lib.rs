@@ -22,6 +22,7 @@ mod jobs;
 mod maintenance;
 mod monitor;
 mod panics;
+mod recent;
 mod serve;
 mod service;
 mod settings;

@@ -68,6 +68,7 @@ pub fn serve(
             worker.hidden.push(file.clone());
         }
         let app = App::open(context, settings, bound, executor::refusal(&worker)).await?;
+        crate::service::secrets::remember_earlier(&app).await?;
         jobs::end_copied_runs(&app).await?;
         if let Some(refusal) = &app.refusal_of_runs {
             tell(refusal);

@@ -113,6 +113,11 @@ impl Client {
         self.exchange("PUT", &format!("log?offset={offset}"), bytes).await.map(drop)
     }
 
+    /// `first` is the number of the first of these lines, from 0.
+    pub(crate) async fn append_messages(&self, first: usize, lines: Bytes) -> Result<()> {
+        self.exchange("PUT", &format!("messages?offset={first}"), lines).await.map(drop)
+    }
+
     pub(crate) async fn identity_token(&self, audience: &str) -> Result<String> {
         let body = self.post("identity-token", &Audience { audience: audience.into() }).await?;
         Ok(String::from_utf8_lossy(&body).trim().into())

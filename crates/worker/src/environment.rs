@@ -30,6 +30,10 @@ const PASSED: &[&str] = &[
 const PASSED_PATHS: &[&str] = &[CLI_CONFIG, "SSL_CERT_FILE", "SSL_CERT_DIR", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO"];
 pub(crate) const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
 
+/// Every run has these with values of the worker's, whatever the workspace's variables say.
+pub const FIXED_VARIABLES: [&str; 6] =
+    ["OXISOL_CACHE_DIR", "TF_PLUGIN_CACHE_DIR", "TF_DATA_DIR", "TF_WORKSPACE", "TF_IN_AUTOMATION", "TF_INPUT"];
+
 /// The same for every run, and free of anything that a user set.
 pub(crate) struct Surroundings {
     pub(crate) environment: Environment,

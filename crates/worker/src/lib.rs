@@ -11,6 +11,7 @@
 mod client;
 mod credentials;
 mod environment;
+mod finder;
 mod job;
 mod kubernetes;
 mod log;
@@ -18,9 +19,12 @@ mod mask;
 mod pool;
 mod process;
 pub mod protocol;
+mod relay;
 mod settings;
 pub mod task;
 
+pub use environment::FIXED_VARIABLES;
+pub use finder::{HIDDEN, SecretFinder};
 pub use kubernetes::Kubernetes;
 pub use pool::{run_job, serve};
 pub use process::sandbox::check_sandbox;

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -13,6 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::client::Client;
 use crate::mask::Masker;
+use crate::relay::Relay;
+use crate::task::Folder;
 use crate::{Result, failure};
 
 const MAX_SIZE: u64 = 32 << 20;
@@ -32,10 +34,15 @@ pub(crate) struct Log {
     client: Client,
     closing: CancellationToken,
     sender: JoinHandle<()>,
+    messages: PathBuf,
+    relay: Option<Relay>,
+    /// The worker's own, which are messages too.
+    errors: Vec<String>,
 }
 
 impl Log {
-    pub(crate) fn open(path: &Path, client: Client) -> Result<Self> {
+    pub(crate) fn open(folder: &Folder, client: Client) -> Result<Self> {
+        let path = &folder.log();
         let file = File::options().create(true).read(true).append(true).open(path).map_err(failure(path))?;
         let (length, seen) = watch::channel(file.metadata().map_err(failure(path))?.len());
         let closing = CancellationToken::new();
@@ -46,7 +53,30 @@ impl Log {
                 tracing::warn!(why, "a log is cut short");
             }
         });
-        Ok(Self { masker: Masker::default(), file, length, unwritten: Vec::new(), tail: None, client, closing, sender })
+        let masker = Masker::default();
+        let messages = folder.messages();
+        Ok(Self {
+            masker,
+            file,
+            length,
+            unwritten: Vec::new(),
+            tail: None,
+            closing,
+            sender,
+            client,
+            messages,
+            relay: None,
+            errors: Vec::new(),
+        })
+    }
+
+    /// From now on the job's messages are sent as they come. The masker must know every secret by now.
+    pub(crate) fn relay_messages(&mut self) {
+        self.relay = Some(self.start_relay(true));
+    }
+
+    fn start_relay(&self, knows_all_secrets: bool) -> Relay {
+        Relay::start(self.messages.clone(), self.client.clone(), self.masker.finder.clone(), knows_all_secrets)
     }
 
     pub(crate) fn write(&mut self, chunk: &[u8]) {
@@ -62,6 +92,7 @@ impl Log {
 
     pub(crate) fn error(&mut self, detail: &str) {
         self.write(error_text(detail).as_bytes());
+        self.errors.push(detail.into());
     }
 
     /// Returns once the server has all of it.
@@ -71,9 +102,11 @@ impl Log {
             let first_line = tail.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1);
             self.append(&tail.make_contiguous()[first_line..]);
         }
+        let relay = self.relay.take().unwrap_or_else(|| self.start_relay(false));
         let mut offset = *self.length.borrow();
         drop(self.length);
         self.closing.cancel();
+        relay.close(self.errors).await;
         let _ = self.sender.await;
         for chunk in self.unwritten.chunks(CHUNK_SIZE as usize) {
             if self.client.append_log(offset, chunk.to_vec().into()).await.is_err() {

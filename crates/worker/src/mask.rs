@@ -1,24 +1,16 @@
 //! Takes secrets out of a stream of text, however it is cut into chunks.
 
-use std::collections::BTreeSet;
-
-use aho_corasick::AhoCorasick;
-use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use oxisol_tfe::wire::{LOG_END, LOG_START};
-use serde_json::Value as Json;
 
-/// Shorter texts turn up by chance, and their gaps would tell what they are.
-const SHORTEST_SECRET: usize = 4;
+use crate::finder::{HIDDEN, SecretFinder};
+
 /// A line that grows past this is passed on in parts.
 const LONGEST_HELD_LINE: usize = 64 << 10;
-const HIDDEN: &[u8] = b"(sensitive value)";
 
 #[derive(Default)]
 pub(crate) struct Masker {
-    /// None spans lines, since programs indent or prefix each line. So a finished line is never held back.
-    patterns: BTreeSet<String>,
-    finder: Option<AhoCorasick>,
-    longest: usize,
+    /// No secret that it finds spans lines, so a finished line is never held back.
+    pub(crate) finder: SecretFinder,
     held: Vec<u8>,
     /// How many of the held bytes belong to a secret whose start has been replaced already.
     covered: usize,
@@ -26,49 +18,7 @@ pub(crate) struct Masker {
 
 impl Masker {
     pub(crate) fn add<'a>(&mut self, secrets: impl IntoIterator<Item = &'a str>) -> crate::Result<()> {
-        let known = self.patterns.len();
-        for secret in secrets {
-            self.add_forms(secret);
-            // A diff shows a JSON document as an object.
-            if let Ok(document @ (Json::Object(_) | Json::Array(_))) = serde_json::from_str(secret) {
-                self.add_document(&document);
-            }
-        }
-        if self.patterns.len() > known {
-            self.longest = self.patterns.iter().map(String::len).max().unwrap_or(0);
-            let finder = AhoCorasick::new(&self.patterns);
-            self.finder = Some(finder.map_err(|error| format!("The run's secrets cannot be masked: {error}."))?);
-        }
-        Ok(())
-    }
-
-    fn add_document(&mut self, document: &Json) {
-        match document {
-            Json::String(text) => self.add_forms(text),
-            Json::Array(items) => {
-                for item in items {
-                    self.add_document(item);
-                }
-            }
-            Json::Object(fields) => {
-                for field in fields.values() {
-                    self.add_document(field);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// As it is, as diffs, errors and `jsonencode` quote it, and in Base64.
-    fn add_forms(&mut self, secret: &str) {
-        if secret.trim().len() < SHORTEST_SECRET {
-            return;
-        }
-        let quoted = [Json::from(secret).to_string(), oxisol_value::go_quote(secret), oxisol_syntax::quote(secret)];
-        let encoded = [oxisol_value::json::escape(secret), BASE64_STANDARD_NO_PAD.encode(secret)];
-        let forms = quoted.iter().map(|text| &text[1..text.len() - 1]).chain(encoded.iter().map(String::as_str));
-        let forms = forms.chain(secret.split(['\r', '\n'])).map(str::trim);
-        self.patterns.extend(forms.filter(|form| form.len() >= SHORTEST_SECRET).map(String::from));
+        self.finder.add(secrets)
     }
 
     /// What is safe to show now.
@@ -79,8 +29,9 @@ impl Masker {
         // Whole lines can go.
         let mut end = self.held[old..].iter().rposition(|byte| *byte == b'\n').map_or(0, |position| old + position + 1);
         // So can most of a very long line: all but what could be the start of a secret.
-        if self.held.len() > LONGEST_HELD_LINE + 2 * self.longest {
-            end = end.max(self.held.len() - self.longest);
+        let longest = self.finder.longest();
+        if self.held.len() > LONGEST_HELD_LINE + 2 * longest {
+            end = end.max(self.held.len() - longest);
         }
         if end == 0 { Vec::new() } else { self.release(end) }
     }
@@ -89,35 +40,16 @@ impl Masker {
         self.release(self.held.len())
     }
 
-    /// The start and the stop of each secret that starts before `end`. Secrets that overlap become one, so that no
-    /// part of either shows.
-    fn gaps(&self, end: usize) -> Vec<(usize, usize)> {
-        let Some(finder) = &self.finder else { return Vec::new() };
-        let mut gaps: Vec<(usize, usize)> = Vec::new();
-        // They come in the order of their stops, so one can overlap only the last few gaps.
-        for found in finder.find_overlapping_iter(&self.held) {
-            let mut start = found.start();
-            if start >= end {
-                continue;
-            }
-            while let Some((earlier, _)) = gaps.pop_if(|(_, stop)| *stop > start) {
-                start = start.min(earlier);
-            }
-            gaps.push((start, found.end()));
-        }
-        gaps
-    }
-
     /// Gives the held bytes before `end`, masked, and forgets them.
     fn release(&mut self, end: usize) -> Vec<u8> {
         let mut shown = Vec::with_capacity(end);
         let mut done = self.covered;
-        for (start, stop) in self.gaps(end) {
+        for gap in self.finder.places(&self.held).into_iter().take_while(|gap| gap.start < end) {
             // A gap that starts before `done` continues one that was replaced already.
-            if let Some(between) = self.held.get(done..start) {
-                shown.extend([between, HIDDEN].concat());
+            if let Some(between) = self.held.get(done..gap.start) {
+                shown.extend([between, HIDDEN.as_bytes()].concat());
             }
-            done = done.max(stop);
+            done = done.max(gap.end);
         }
         shown.extend(self.held.get(done..end).unwrap_or_default());
         self.covered = done.saturating_sub(end);

@@ -11,6 +11,7 @@
 //! | `POST /api/job/state` | an apply's | a state | 204 once it is stored; the same bytes again add no version |
 //! | `GET`, `PUT /api/job/artifacts/NAME` | the job's | an [`Artifact`] | 404 for one that the run lacks |
 //! | `PUT /api/job/log?offset=N` | the job's | the log from byte N on | 204; bytes that it has already are dropped |
+//! | `PUT /api/job/messages?offset=N` | the job's | its `-json` messages from number N on, one to a line | likewise |
 //! | `POST /api/job/identity-token` | the job's | [`Audience`] | a signed JWT, as text |
 //! | `POST /api/job/finish` | the job's | [`Report`] | 204 |
 //!
@@ -76,6 +77,7 @@ pub struct PlanOptions {
     pub minimal_refresh: bool,
     pub refresh_only: bool,
     pub allow_config_generation: bool,
+    pub allow_deferral: bool,
     pub targets: Vec<String>,
     pub replaces: Vec<String>,
     pub invokes: Vec<String>,
@@ -114,6 +116,8 @@ oxisol_tfe::words! {
         PlanJson = "plan-json",
         /// What clients draw a saved plan from: the changes without their secrets, and the schemas that they need.
         PlanRedacted = "plan-redacted",
+        /// What the run's page is drawn from. A plan that failed leaves one too.
+        Review = "review",
         /// From `-generate-config-out`.
         GeneratedConfiguration = "generated-configuration",
     }

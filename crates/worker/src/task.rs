@@ -69,6 +69,11 @@ impl Folder {
         self.results().join("prepared.json")
     }
 
+    /// The `-json` stream of all steps, one message to a line.
+    pub fn messages(&self) -> PathBuf {
+        self.results().join("messages.jsonl")
+    }
+
     /// A [`Summary`].
     pub fn summary(&self) -> PathBuf {
         self.results().join("summary.json")
@@ -103,6 +108,9 @@ pub struct Task {
     pub offered: Vec<Variable>,
     pub is_speculative: bool,
     pub may_generate_configuration: bool,
+    /// Those of the `env` variables.
+    #[serde(default)]
+    pub environment_names: Vec<String>,
     /// The values of the sensitive `env` variables.
     pub secrets: Vec<String>,
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use oxisol_render::Work;
 use oxisol_syntax::Diagnostic;
 use oxisol_tfe::wire::{RunPhase, RunStatus};
 use oxisol_tfe::{Pace, Run, RunStage};
@@ -17,6 +18,7 @@ use crate::{Result, approval};
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
 /// A log's own end comes sooner, so the status is only a safeguard while one is read.
 const STATUS_PAUSE: Duration = Duration::from_millis(500);
+const MESSAGES_PAUSE: Duration = Duration::from_millis(150);
 
 /// What to do when a policy or a run task holds the run until someone overrides it.
 #[derive(Clone, Copy, PartialEq)]
@@ -303,17 +305,58 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
+    fn work_of(&self, phase: RunPhase) -> Result<Work, Diagnostic> {
+        if phase == RunPhase::Plan {
+            return Ok(Work::Refresh(None));
+        }
+        let plan = self.run.phase(RunPhase::Plan).map_err(|error| self.lost(error))?;
+        Ok(Work::Apply((plan.resource_additions + plan.resource_changes + plan.resource_destructions) as usize))
+    }
+
+    /// Passes on the next of the messages from `offset` on, or with `takes_all` all of them.
+    fn relay_messages(
+        &self,
+        phase: RunPhase,
+        offset: &mut i64,
+        printer: &mut Printer<'_>,
+        takes_all: bool,
+    ) -> Result<(), Diagnostic> {
+        loop {
+            let part = self.run.messages(phase, *offset).map_err(|error| self.lost(error))?;
+            let has_more = part.next > *offset;
+            *offset = part.next;
+            printer.relay(part.messages);
+            if !(has_more && takes_all) {
+                return Ok(());
+            }
+        }
+    }
+
     /// `None` where the run ended before this phase, whose `stage` it is in while the log grows.
     fn read_log(&mut self, phase: RunPhase, stage: RunStage) -> Result<Option<Printer<'a>>, Diagnostic> {
         let Some(log) = self.run.log(phase).map_err(|error| self.lost(error))? else { return Ok(None) };
         let mut printer = Printer::new(self.ui, phase);
+        // The number of the next message, if they are read.
+        let mut offset = None;
+        if log.has_messages && printer.wants_messages() {
+            printer.expect_messages(self.work_of(phase)?);
+            offset = Some(0);
+        }
+        let mut relayed = Instant::now();
         let mut checked = Instant::now();
         let mut has_waited = false;
         loop {
             if self.run.stage() != stage {
                 log.expect_no_more();
             }
-            let Some(lines) = log.next_lines().map_err(|error| self.lost(error))? else { return Ok(Some(printer)) };
+            let lines = log.next_lines().map_err(|error| self.lost(error))?;
+            if let Some(offset) = &mut offset
+                && (lines.is_none() || relayed.elapsed() > MESSAGES_PAUSE)
+            {
+                self.relay_messages(phase, offset, &mut printer, lines.is_none())?;
+                relayed = Instant::now();
+            }
+            let Some(lines) = lines else { return Ok(Some(printer)) };
             printer.print(lines)?;
             if checked.elapsed() > STATUS_PAUSE || self.is_newly_interrupted() {
                 self.reload()?;

@@ -4,6 +4,7 @@ mod follow;
 mod log;
 mod operation;
 mod policies;
+mod rounds;
 mod variables;
 
 use std::path::Path;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use oxisol_backend::cloud::RunPointer;
 use oxisol_engine::{Parallelism, PlanOptions, Refresh};
 use oxisol_model::PlanMode;
-use oxisol_project::GeneratedFile;
+use oxisol_project::{GeneratedFile, Observer};
 use oxisol_render::{Summary, Totals};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
@@ -16,6 +16,7 @@ use oxisol_tfe::{Run, RunOptions, RunStage};
 use super::Remote;
 use super::follow::{Follower, OnFailedCheck};
 use super::log::{Form, plan_to_show, read_plan};
+use super::rounds::Round;
 use crate::Result;
 use crate::flags::{JsonDocument, Operation};
 use crate::signals::OnHangUp;
@@ -69,12 +70,31 @@ impl Remote<'_> {
 
     pub(crate) fn apply(&self, operation: &Operation, options: &PlanOptions, is_approved: bool) -> Result<ExitCode> {
         let purpose = if is_approved { Purpose::Apply } else { Purpose::AskAndApply };
-        let mut follower = self.start(operation, options, purpose)?;
-        follower.plan()?;
-        if !is_approved && follower.run.is_confirmable() {
-            follower.ask_for_approval(&self.workspace.slug())?;
+        let mut options = options.clone();
+        let mut earlier = Vec::new();
+        loop {
+            let mut follower = self.start(operation, &options, purpose)?;
+            follower.plan()?;
+            let round = Round::of(&follower.run, &options)?;
+            let progress = round.check_progress(&follower.run, &earlier);
+            // A run that needs no approval is being applied by now, and is followed to its end.
+            if !is_approved && follower.run.is_confirmable() {
+                if let Err(error) = progress {
+                    follower.run.stop()?;
+                    return Err(error.into());
+                }
+                follower.ask_for_approval(&self.workspace.slug())?;
+            }
+            let status = self.finish(follower)?;
+            progress?;
+            if round.is_last() {
+                return Ok(status);
+            }
+            self.ui.context.check_interrupt()?;
+            round.prepare_next(&mut options);
+            earlier.push(round);
+            self.ui.next_round(earlier.len() + 1);
         }
-        self.finish(follower)
     }
 
     pub(super) fn apply_saved(&self, run: Run, operation: &Operation, options: &PlanOptions) -> Result<ExitCode> {
@@ -121,6 +141,7 @@ impl Remote<'_> {
             minimal_refresh: if options.refresh == Refresh::Minimal { Some(true) } else { None },
             refresh_only: Some(options.mode == PlanMode::RefreshOnly),
             allow_config_generation: Some(options.generate_config),
+            allow_deferral: if options.allow_deferral { Some(true) } else { None },
             target_addrs: addresses(&options.targets),
             replace_addrs: addresses(&options.replace),
             invoke_action_addrs: addresses(&options.invoke),
@@ -208,7 +229,6 @@ fn check_flags(operation: &Operation, options: &PlanOptions) -> Result<(), Diagn
         ("-parallelism", operation.parallelism.limit() != Parallelism::default().limit()),
         ("-timings", operation.timings),
         ("-exclude", !options.excludes.is_empty()),
-        ("-allow-deferral", options.allow_deferral),
         ("-show-sensitive", operation.show_sensitive),
         ("-concise", operation.concise),
         ("-state", files.state.is_some()),

@@ -1,5 +1,7 @@
 //! The commands that a worker runs for the steps of a job. They are not for people.
 
+use std::fs::File;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -42,11 +44,35 @@ struct DescribeArguments {
     scratch: PathBuf,
 }
 
+/// Beside its text, a step writes a `-json` stream, unless a workspace's `TF_CLI_ARGS` sends that elsewhere.
+fn report_to_worker(ui: &mut Ui) {
+    if ui.stream().is_none()
+        && let Ok(file) = job::open_messages(&ui.context)
+    {
+        ui.report_into(Messages(file));
+    }
+}
+
+/// A full disk costs some messages, and must not fail an apply.
+struct Messages(File);
+
+impl Write for Messages {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let _ = self.0.write_all(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 fn supervise(_: NoArguments, _: &mut Ui) -> Result<ExitCode> {
     Ok(if oxisol_worker::supervise() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn prepare(arguments: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
+    report_to_worker(ui);
     let job = Job::unpack(&ui.context)?;
     job.prepare(&arguments.operation.variables)?;
     Ok(ExitCode::SUCCESS)
@@ -64,6 +90,7 @@ fn describe(DescribeArguments { position, scratch }: DescribeArguments, ui: &mut
 
 fn plan(RunArguments { goal, scope, operation }: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
     operation.start_report(ui)?;
+    report_to_worker(ui);
     let job = Job::open(&ui.context)?;
     let options = plan_options(&job.context, &goal, &scope)?;
     job.install_providers()?;
@@ -74,6 +101,7 @@ fn plan(RunArguments { goal, scope, operation }: RunArguments, ui: &mut Ui) -> R
 
 fn apply(RunArguments { operation, .. }: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
     operation.start_report(ui)?;
+    report_to_worker(ui);
     let job = Job::open(&ui.context)?;
     let applied = apply_and_show(ui, &job, &operation);
     // The server keeps the counts of a failed apply too.
@@ -91,6 +119,7 @@ fn apply_and_show(ui: &Ui, job: &Job, operation: &Operation) -> Result<()> {
 }
 
 fn recover(_: NoArguments, ui: &mut Ui) -> Result<ExitCode> {
+    report_to_worker(ui);
     ui.watch_signals()?;
     job::recover(&ui.context)?;
     Ok(ExitCode::SUCCESS)

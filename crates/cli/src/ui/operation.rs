@@ -1,6 +1,5 @@
 //! The report of a plan or an apply: text for people, a stream of JSON messages, or both.
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
 
 use oxisol_engine::{PlanOptions, Refresh};
@@ -101,21 +100,25 @@ impl Ui {
     }
 
     /// From here on, progress and diagnostics also go to `file`, as messages of a stream.
-    pub(crate) fn report_into(&mut self, file: File) {
+    pub(crate) fn report_into(&mut self, file: impl io::Write + Send + 'static) {
         self.reporter.stream = Some(JsonStream::new(file));
     }
 
     /// On a terminal, shows how far the work has come until anything else is printed.
     fn watch(&self, work: impl FnOnce() -> Work) {
-        let Some(progress) = &self.reporter.text else { return };
+        if let Some(progress) = self.watched_progress() {
+            progress.watch(work(), self.style);
+        }
+    }
+
+    /// None unless a person watches it on a terminal.
+    pub(crate) fn watched_progress(&self) -> Option<&PlainProgress> {
         // A log shares the terminal, and automation keeps all that was ever on it.
         let is_watched = io::stdout().is_terminal()
             && self.context.variable("TERM") != Some("dumb")
             && !self.is_automated()
             && log::max_level() == log::LevelFilter::Off;
-        if is_watched {
-            progress.watch(work(), self.style);
-        }
+        if is_watched { self.reporter.text.as_ref() } else { None }
     }
 
     /// There may be a stream and text at once, so ask [`Ui::shows_text`] too.

@@ -12,6 +12,7 @@ mod tally;
 mod upload;
 mod variables;
 
+use std::fs::File;
 use std::path::Path;
 use std::{fs, io};
 
@@ -77,6 +78,7 @@ impl Job {
         let flags = variables::with_stored(flags, &self.task, |name| root.module.variables.contains_key(name));
         let mut project = Project::with_root(context, root, &flags)?;
         project.workspace.clone_from(&self.task.workspace);
+        context.check(variables::warnings_for_env_variables(&self.task, &project))?;
         Ok(project)
     }
 
@@ -92,6 +94,12 @@ fn counts(totals: Totals) -> Counts {
         destructions: totals.destroyed as u64,
         imports: totals.imported as u64,
     }
+}
+
+/// The file to which each step adds its `-json` stream.
+pub fn open_messages(context: &ProjectContext) -> Result<File, Diagnostic> {
+    let path = job_folder(context).messages();
+    File::options().create(true).append(true).open(&path).map_err(failure(&path))
 }
 
 fn job_folder(context: &ProjectContext) -> Folder {

@@ -5,11 +5,12 @@ use std::fs::File;
 use oxisol_config::inputs::VariableFlag;
 use oxisol_engine::{Parallelism, PlanOptions, Planned};
 use oxisol_model::{Plan, PlanMode};
+use oxisol_render::review::Review;
 use oxisol_render::{Totals, json};
 use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use oxisol_worker::protocol::Artifact;
 
-use super::{Job, bundle, failure, variables};
+use super::{Job, bundle, failure, variables, write_json};
 use crate::{GeneratedFile, Loaded, Observer, Result, Run};
 
 impl Job {
@@ -27,6 +28,7 @@ impl Job {
         if options.mode != PlanMode::Destroy {
             project.require_files()?;
         }
+        self.context.check(variables::errors_for_strings(&self.task, &project.root.module))?;
         // The state is this job's own copy, so it needs no lock.
         let backend = self.backend();
         let (loaded, opened) = project.load_with_state(&backend, None)?;
@@ -36,9 +38,17 @@ impl Job {
         diagnostics.extend(observer.planned(&plan, &loaded.providers.catalog).err());
         let generated = GeneratedFile::new(&self.context, self.folder.artifact(Artifact::GeneratedConfiguration))?;
         diagnostics.extend(generated.write_imports(&plan).err());
+        let secrets = variables::secrets(&loaded.project, &self.task);
+        // Where a plan cannot be drawn, the observer has said why.
+        if let Ok(review) = Review::of(&plan, &secrets, &loaded.providers.catalog) {
+            diagnostics.extend(write_json(&self.folder.artifact(Artifact::Review), &review).err());
+        }
+        if diagnostics.has_errors() {
+            diagnostics.extend(variables::warnings_for_strings(&self.task, &loaded.project.root.module));
+        }
         self.context.check(diagnostics)?;
 
-        self.write_documents(&loaded, &plan)?;
+        self.write_documents(&loaded, &plan, &secrets)?;
         let saved = loaded.to_saved(plan, &backend);
         if !self.task.is_speculative {
             bundle::pack(self, &saved)?;
@@ -47,15 +57,14 @@ impl Job {
     }
 
     /// Writes the plan as JSON twice: whole, and without its secrets.
-    fn write_documents(&self, loaded: &Loaded, plan: &Plan) -> Result<()> {
+    fn write_documents(&self, loaded: &Loaded, plan: &Plan, secrets: &[String]) -> Result<()> {
         let catalog = &loaded.providers.catalog;
         let configuration = oxisol_config::json::configuration(&loaded.config, catalog)?;
         let mut whole = self.create(Artifact::PlanJson)?;
         json::write_plan(&mut whole, plan, configuration.as_bytes(), catalog).map_err(Diagnostic::from)?;
 
-        let secrets = variables::secrets(&loaded.project, &self.task);
         let mut redacted = self.create(Artifact::PlanRedacted)?;
-        json::write_redacted_plan(&mut redacted, plan, &secrets, catalog).map_err(Diagnostic::from)?;
+        json::write_redacted_plan(&mut redacted, plan, secrets, catalog).map_err(Diagnostic::from)?;
         Ok(())
     }
 

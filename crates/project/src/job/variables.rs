@@ -2,7 +2,7 @@
 
 use oxisol_config::inputs::{Origin, VariableFlag};
 use oxisol_config::{Module, Variable};
-use oxisol_syntax::{Diagnostic, Span, quote, write_value};
+use oxisol_syntax::{Diagnostic, Diagnostics, Span, quote, write_value};
 use oxisol_value::{Value, View};
 use oxisol_worker::protocol::{Declared, FileValue};
 use oxisol_worker::task::Task;
@@ -29,6 +29,55 @@ pub(super) fn undeclared_warning(task: &Task, module: &Module) -> Option<Diagnos
     let detail = format!("The workspace sets these, but the root module does not declare them: {}.", names.join(", "));
     let warning = Diagnostic::warning("Values for undeclared variables", detail);
     Some(warning.hint("declare them, or give them the category `env` if providers are to read them"))
+}
+
+const TURN_HCL_ON: &str = "turn on HCL for the variable, in the workspace or in its variable set";
+
+/// The declared variables that the server gives as strings, each with its text.
+fn given_as_strings<'a>(task: &'a Task, module: &'a Module) -> impl Iterator<Item = (&'a Variable, &'a str)> {
+    let strings = task.variables.iter().filter(|given| !given.hcl);
+    strings.filter_map(|given| Some((module.variables.get(given.key.as_str())?, given.value.as_str())))
+}
+
+/// For each variable whose type no string can have.
+pub(super) fn errors_for_strings(task: &Task, module: &Module) -> Diagnostics {
+    let mut errors = Diagnostics::new();
+    for (variable, _) in given_as_strings(task, module) {
+        let ty = variable.constraint.ty();
+        if !ty.is_primitive() && !ty.is_dynamic() {
+            let detail = format!("The server gives var.{} a string, since HCL is off for it.", variable.name);
+            let error = Diagnostic::error("Invalid value for input variable", detail);
+            errors.push(error.at(variable.span).hint(TURN_HCL_ON));
+        }
+    }
+    errors
+}
+
+/// For a plan that failed. A string that looks like a list or a map may be meant as JSON, so it is no mistake itself.
+pub(super) fn warnings_for_strings(task: &Task, module: &Module) -> Diagnostics {
+    let mut warnings = Diagnostics::new();
+    for (variable, text) in given_as_strings(task, module) {
+        if variable.constraint.ty().is_dynamic() && text.trim_start().starts_with(['{', '[']) {
+            let detail = format!("var.{} looks like a list or a map, but HCL is off for it.", variable.name);
+            warnings.push(Diagnostic::warning("A variable is a string", detail).at(variable.span).hint(TURN_HCL_ON));
+        }
+    }
+    warnings
+}
+
+/// For each `env` variable that has the name of an input variable which nothing sets.
+pub(super) fn warnings_for_env_variables(task: &Task, project: &Project) -> Diagnostics {
+    let mut warnings = Diagnostics::new();
+    for name in &task.environment_names {
+        if let Some(variable) = project.root.module.variables.get(name.as_str())
+            && !project.inputs.values.contains_key(name.as_str())
+        {
+            let detail = format!("The server's variable {name} has the category `env`, so it does not set var.{name}.");
+            let warning = Diagnostic::warning("An environment variable sets no input variable", detail);
+            warnings.push(warning.at(variable.span).hint("give it the category `terraform`"));
+        }
+    }
+    warnings
 }
 
 /// The root module's variables, each with its default and its values in files.

@@ -5,6 +5,7 @@ mod framing;
 mod heading;
 mod markdown;
 mod overview;
+pub mod review;
 mod tally;
 
 use std::io::Write;

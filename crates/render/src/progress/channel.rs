@@ -88,6 +88,13 @@ impl<F: Format> Channel<F> {
         self.release(state);
     }
 
+    /// For an event that has its line already.
+    pub(super) fn count_on_board(&self, event: Event<'_>) {
+        if let Some(board) = &mut self.shared.state.lock().board {
+            board.track(event);
+        }
+    }
+
     pub(super) fn watch(&self, board: Board) {
         let mut state = self.shared.state.lock();
         state.finish();

@@ -10,6 +10,7 @@ use oxisol_value::{Value, View};
 use super::board::{Board, Work};
 use super::channel::{Channel, Format};
 use super::{Label, STOPPING, Seconds, label, wording};
+use crate::json::read;
 use crate::redactor::Redactor;
 use crate::text::{Color, Text};
 use crate::{Style, Totals};
@@ -30,6 +31,35 @@ impl PlainProgress {
     pub fn watch(&self, work: Work, style: Style) {
         let redactor = self.0.read(|lines| Redactor::of_secrets(lines.text.redactor().secrets(), style));
         self.0.watch(Board::new(work, redactor));
+    }
+
+    /// Prints lines of a remote run's log, above the counts.
+    pub fn relay_lines(&self, logged: &[String]) {
+        self.0.write(|lines| {
+            for line in logged {
+                lines.text.logged_line(line);
+            }
+        });
+    }
+
+    /// Brings the counts up to date with a message of a remote run's `-json` stream.
+    pub fn count_message(&self, message: &serde_json::Value) {
+        let hook = &message["hook"];
+        let Ok(address) = read::address(&hook["resource"]["addr"]) else { return };
+        let operation = match hook["action"].as_str() {
+            Some("create") => Operation::Create,
+            Some("update") => Operation::Update,
+            Some("delete") => Operation::Delete,
+            Some("read") => Operation::Read,
+            _ => Operation::Refresh,
+        };
+        let subject = Subject { address: &address, deposed: None, operation, object: const { &Value::NULL } };
+        self.0.count_on_board(match message["type"].as_str() {
+            Some("apply_start" | "refresh_start") => Event::Started(subject),
+            Some("apply_complete" | "refresh_complete") => Event::Finished(subject, Duration::ZERO),
+            Some("apply_errored") => Event::Failed(subject, Duration::ZERO),
+            _ => return,
+        });
     }
 
     /// Also reports a write that failed earlier.

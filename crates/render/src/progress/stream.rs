@@ -54,6 +54,14 @@ impl JsonStream {
         self.info("log", text, |_| {});
     }
 
+    /// A whole message of another stream, such as a remote run's.
+    pub fn relay(&self, message: &str) {
+        self.0.write(|json| {
+            json.raw(message.as_bytes());
+            json.end_line();
+        });
+    }
+
     /// A message of any other type, such as `test_run`, with `fields` beside the usual ones.
     pub fn message(&self, level: Level, kind: &str, text: &str, fields: &[(&str, serde_json::Value)]) {
         self.0.write(|json| json.message(level, kind, text, |json| json.fields(fields)));

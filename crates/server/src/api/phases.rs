@@ -10,7 +10,7 @@ use oxisol_worker::protocol::Artifact;
 use super::prelude::*;
 use crate::App;
 use crate::access::Purpose;
-use crate::service::runs::{self, logs, results};
+use crate::service::runs::{self, logs, messages, results};
 use crate::store::{Run, RunPhase};
 
 const LONGEST_READ: u32 = 4 << 20;
@@ -33,6 +33,7 @@ pub(super) fn show(call: &Call, run: &Run, phase: RunPhase) -> wire::PlanOrApply
         resource_destructions: counts.destructions,
         resource_imports: counts.imports,
         log_read_url: call.app.links.url(&call.base, Purpose::Log, &id),
+        has_messages: true,
         status_timestamps: wire::PhaseTimestamps {
             queued_at: history.get(&phase.queued_status()).copied().map(Time),
             started_at: history.get(&phase.running_status()).copied().map(Time),
@@ -68,6 +69,12 @@ pub(super) async fn generated_configuration(call: Call, Path(id): Path<String>) 
 
 pub(super) async fn redacted_json(call: Call, Path(id): Path<String>) -> Answer {
     artifact(&call, &id, Artifact::PlanRedacted).await
+}
+
+pub(super) async fn messages(call: Call, Path(id): Path<String>, query: Query) -> Answer {
+    let (run_id, phase) = split(&id);
+    let offset = query.number("offset")?.unwrap_or(0);
+    Ok(axum::Json(messages::read(&call, &run_id, phase, offset.into()).await?).into_response())
 }
 
 /// With `wait`, the answer is held back until there is more, or the phase is over.

@@ -128,10 +128,12 @@ fn runs_and_states() -> Vec<Route> {
         "/runs/{run}/plan": GET phases::read;
         "/runs/{run}/plan/json-output": GET phases::json;
         "/plans/{plan}": GET phases::read;
+        "/plans/{plan}/messages": GET phases::messages;
         "/plans/{plan}/json-output": GET phases::json;
         "/plans/{plan}/json-output-redacted": GET phases::redacted_json;
         "/plans/{plan}/generated-configuration": GET phases::generated_configuration;
         "/applies/{apply}": GET phases::read;
+        "/applies/{apply}/messages": GET phases::messages;
 
         "/state-versions": GET states::list;
         "/state-versions/{state}": GET states::read;

@@ -136,7 +136,8 @@ pub(super) async fn download_json(call: Call, Path(id): Path<String>) -> Answer 
 }
 
 pub(super) async fn resources(call: Call, Path(id): Path<String>, query: Query) -> Answer {
-    call.workspace(&id, Role::Read).await?;
+    let (workspace, _) = call.workspace(&id, Role::Read).await?;
+    let finder = crate::service::secrets::finder(&call.app, &workspace).await?;
     let page = query.page()?;
     let Some(version) = states::current(&call, &id).await? else {
         return ok(page_of(Vec::<Resource<wire::InstanceAttributes>>::new(), page, 0));
@@ -145,6 +146,7 @@ pub(super) async fn resources(call: Call, Path(id): Path<String>, query: Query) 
     let list = move || {
         let contents = Contents::read(&state)?;
         ok(sliced(contents.instances(), page, |(resource, address)| {
+            let address = finder.hide_in_keys(&address);
             let id = format!("wsr-{}", URL_SAFE_NO_PAD.encode(&address));
             let attributes = wire::InstanceAttributes {
                 address,
@@ -152,7 +154,7 @@ pub(super) async fn resources(call: Call, Path(id): Path<String>, query: Query) 
                 provider_type: resource.type_name.clone(),
                 // A state writes it as in `provider["registry.terraform.io/hashicorp/aws"].alias`.
                 provider: resource.provider.split('"').nth(1).map(Into::into),
-                module: resource.module.as_deref().unwrap_or("root").into(),
+                module: finder.hide_in_keys(resource.module.as_deref().unwrap_or("root")),
                 modified_by_state_version_id: version.id.clone(),
             };
             Resource::new(ResourceType::Resources, id, attributes)

@@ -48,6 +48,7 @@ pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> wire
         working_directory: workspace.working_directory.clone(),
         terraform_version: workspace.terraform_version.clone(),
         speculative_enabled: true,
+        supports_deferral: true,
         // Logs are plain text, which suits every client.
         structured_run_output_enabled: false,
         locked: workspace.lock_holder.is_some(),

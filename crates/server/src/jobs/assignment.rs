@@ -76,14 +76,8 @@ fn facts(subject: &Subject, run_id: &str) -> Vec<protocol::Variable> {
     let Subject { organization, project, workspace, .. } = subject;
     let slug = format!("{}/{}", organization.name, workspace.name);
     let mut facts = Vec::new();
-    for (name, value) in [
-        ("TFC_RUN_ID", run_id),
-        ("TFC_WORKSPACE_ID", &workspace.id),
-        ("TFC_WORKSPACE_NAME", &workspace.name),
-        ("TFC_WORKSPACE_SLUG", &slug),
-        ("TFC_PROJECT_ID", &project.id),
-        ("TFC_PROJECT_NAME", &project.name),
-    ] {
+    let values = [run_id, &workspace.id, &workspace.name, &slug, &project.id, &project.name];
+    for (name, value) in precedence::RUN_FACTS.into_iter().zip(values) {
         // Each is also an input variable, where one is declared.
         for key in [format!("TF_VAR_{name}"), name.into()] {
             facts.push(protocol::Variable { key, value: value.into(), hcl: false, sensitive: false });

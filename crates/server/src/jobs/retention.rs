@@ -1,4 +1,4 @@
-//! Deletes old plan files and uploads. States, records and logs stay.
+//! Deletes old uploads, and old plan files with the messages of their runs. States, records and logs stay.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::App;
 use crate::error::Result;
 use crate::service::agents;
 use crate::service::runs::{WorkspaceTransaction, choice};
-use crate::store::{Blob, Run, RunStatus, Sql, sql};
+use crate::store::{Blob, MessageChunk, Run, RunStatus, Sql, sql};
 
 const PAUSE: Duration = Duration::from_mins(10);
 const BATCH: i64 = 200;
@@ -60,6 +60,7 @@ async fn retire(transaction: WorkspaceTransaction<'_>, id: &str, now: Timestamp)
         db.execute(sql!("UPDATE blobs SET aging_since = ? WHERE id = ?", now, id)).await?;
     } else {
         db.delete::<Blob>(id).await?;
+        db.delete_all::<MessageChunk>(sql!("WHERE run_id = ?", owner)).await?;
         db.execute(sql!("UPDATE configurations SET is_archived = 1 WHERE id = ?", id)).await?;
     }
     db.commit().await

@@ -1,14 +1,11 @@
 //! Sensitive variables in what a run delivers.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use memchr::memmem;
 use oxisol_tfe::wire::VariableSource;
-use serde_json::value::{RawValue, to_raw_value};
 
-use crate::api::parse;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::service::secrets::plans;
 use crate::service::variables::hcl;
 use crate::service::variables::precedence::winners;
 use crate::store::Category;
@@ -35,20 +32,6 @@ pub(super) fn found_in(state: &[u8], sources: &[VariableSource]) -> Vec<String> 
     found.map(|variable| variable.key).collect()
 }
 
-/// A plan's JSON lists every variable's value, which would let a write-only one be read.
 pub(super) fn remove_from_plan(plan: Bytes, sources: &[VariableSource]) -> Result<Bytes> {
-    let names: Vec<_> = sensitive(sources).map(|variable| variable.key).collect();
-    if names.is_empty() {
-        return Ok(plan);
-    }
-    let mut document: BTreeMap<String, Box<RawValue>> = parse(&plan)?;
-    let Some(listed) = document.get_mut("variables") else { return Ok(plan) };
-    let mut variables: BTreeMap<String, Box<RawValue>> = parse(listed.get().as_bytes())?;
-    for name in &names {
-        if let Some(variable) = variables.get_mut(name.trim_start_matches("TF_VAR_")) {
-            *variable = parse(br#"{"value":null}"#)?;
-        }
-    }
-    *listed = to_raw_value(&variables).map_err(Error::internal)?;
-    serde_json::to_vec(&document).map(Bytes::from).map_err(Error::internal)
+    plans::without_variables(plan, &Vec::from_iter(sensitive(sources).map(|variable| variable.key)))
 }

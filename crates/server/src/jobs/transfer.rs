@@ -10,11 +10,12 @@ use tokio::task::spawn_blocking;
 use super::{Deliverer, Lease, check_started, secrets};
 use crate::api::{Query, no_content, read_body};
 use crate::error::{Error, Result, ensure};
-use crate::service::runs::{logs, results};
+use crate::service::runs::{logs, messages, results};
 use crate::service::states::Upload;
 use crate::store::{Job, Run, RunPhase, StateVersion, sql};
 
 const LONGEST_LOG: usize = 256 << 20;
+const MOST_MESSAGES: u32 = 1_000_000;
 
 impl Lease {
     async fn upload(&self, phase: RunPhase, body: Body) -> Result<(Run, Bytes)> {
@@ -97,5 +98,15 @@ pub(super) async fn write_log(lease: Lease, query: Query, body: Body) -> Result<
     if let Some(rest) = bytes.get(known..).filter(|rest| !rest.is_empty()) {
         logs::write(&transaction, &run, length, rest).await?;
     }
+    transaction.db.commit().await.map(no_content)
+}
+
+pub(super) async fn write_messages(lease: Lease, query: Query, body: Body) -> Result<Response> {
+    let (_, lines) = lease.upload(lease.job.phase, body).await?;
+    let first = query.number("offset")?.unwrap_or(0);
+    ensure(first <= MOST_MESSAGES, "A phase has at most a million messages.")?;
+    ensure(lines.ends_with(b"\n"), "Each message ends with a line break.")?;
+    let (transaction, job, _) = lease.begin_transaction().await?;
+    messages::add_from_job(&transaction, &job, first.into(), &lines).await?;
     transaction.db.commit().await.map(no_content)
 }

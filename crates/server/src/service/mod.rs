@@ -12,6 +12,7 @@ pub(crate) mod people;
 pub(crate) mod pools;
 pub(crate) mod projects;
 pub(crate) mod runs;
+pub(crate) mod secrets;
 pub(crate) mod sharing;
 pub(crate) mod sign_in;
 pub(crate) mod states;

@@ -136,6 +136,8 @@ pub(crate) async fn update(call: &Call, id: &str, changes: Changes) -> Result<(W
     let mut workspace = transaction.lock(id).await?;
     let tags = changes.apply(call, &within, &mut workspace).await?;
     transaction.update(&workspace).await?;
+    // In a new project, the sets may make secrets of what the workspace holds.
+    super::secrets::remember_current(&call.app, &transaction, &workspace).await?;
     tags::replace(&transaction, Tagged::Workspace(id), tags).await?;
     call.commit(transaction, within.event("workspace.update", id, &workspace.name)).await?;
     Ok((workspace, within))

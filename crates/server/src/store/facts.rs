@@ -15,6 +15,8 @@ oxisol_tfe::words! {
         Moved = "moved",
         /// When it was copied from a server that went on. Until a start has ended them, its unfinished runs are stale.
         Copied = "copied",
+        /// When the secrets of the runs of an earlier release were remembered.
+        SecretsRemembered = "secrets-remembered",
     }
 }
 

@@ -313,6 +313,25 @@ record!(
 
 record!(LogChunk in log_chunks { id: String, run_id: String, phase: RunPhase, start: i64, stop: i64, sealed: Vec<u8> });
 
+record!(
+    /// Whole messages of a phase's `-json` stream. `start` and `stop` count messages.
+    MessageChunk in message_chunks {
+        id: String,
+        run_id: String,
+        phase: RunPhase,
+        /// Empty for the server's own.
+        job_id: String,
+        start: i64,
+        stop: i64,
+        sealed: Vec<u8>,
+    }
+);
+
+record!(
+    /// A value that is or was sensitive in a workspace. Its id is the workspace's, a slash and the value's fingerprint.
+    RememberedSecret in remembered_secrets { id: String, workspace_id: String, sealed: Vec<u8> }
+);
+
 record!(StateVersion in state_versions {
     id: String,
     workspace_id: String,

@@ -9,6 +9,7 @@
 mod account;
 mod assets;
 mod audit;
+mod changes;
 mod cookies;
 mod dispatch;
 mod form;
@@ -23,6 +24,7 @@ mod parts;
 mod people;
 mod pools;
 mod projects;
+mod review;
 mod routes;
 mod run;
 mod runs;

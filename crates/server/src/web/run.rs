@@ -1,12 +1,17 @@
-//! One run: its logs, its variables, and the decision on it.
+//! One run: what it does, its logs, its variables, and the decision on it.
 
 use oxisol_tfe::wire::RunAction;
+use oxisol_worker::SecretFinder;
 
 use super::log::{self, Piece};
 use super::prelude::*;
+use super::review::{self, Overview};
 use super::variables::Winners;
 use crate::access::Within;
+use crate::service::runs::choice::{self, Chosen};
+use crate::service::runs::waiting::{self, Wait};
 use crate::service::runs::{self, results};
+use crate::service::secrets;
 use crate::store::{Run, RunPhase, RunStatus, Workspace};
 
 #[derive(Template)]
@@ -16,11 +21,28 @@ struct RunPage<'a> {
     run: &'a Run,
     /// What the caller can do now.
     open: Vec<RunAction>,
-    variables: Winners,
-    logs: Vec<(RunPhase, Piece)>,
+    configuration: Chosen,
+    wait: Option<Wait>,
+    tab: Tab<'a>,
+    finder: &'a SecretFinder,
+}
+
+enum Tab<'a> {
+    Overview(Box<Overview<'a>>),
+    Log(Vec<(RunPhase, Piece)>),
+    Variables(Winners),
 }
 
 impl RunPage<'_> {
+    /// The message without the line that is the page's title.
+    fn rest_of_message(&self) -> &str {
+        self.run.message.trim().split_once('\n').map_or("", |(_, rest)| rest.trim())
+    }
+
+    fn hidden(&self, addresses: &[String]) -> String {
+        self.finder.hide(&addresses.join(", "))
+    }
+
     fn may(&self, action: RunAction) -> bool {
         self.open.contains(&action)
     }
@@ -32,7 +54,22 @@ async fn find(visit: &Visit) -> Result<(Run, Workspace, Within)> {
     if run.workspace_id == workspace.id { Ok((run, workspace, within)) } else { Err(Error::not_found()) }
 }
 
-/// With `brief`, only the parts that the script refreshes.
+async fn tab<'a>(visit: &'a Visit, run: &Run, finder: &SecretFinder) -> Result<Tab<'a>> {
+    Ok(match visit.asked("tab") {
+        "variables" => Tab::Variables(Winners(results::variables_of_run(visit.call()?, &run.id).await?)),
+        // The script follows each log by itself, and refreshes only the rest of the page.
+        "log" if visit.query.get("brief").is_some() => Tab::Log(Vec::new()),
+        "log" => {
+            let mut logs = Vec::new();
+            for phase in [RunPhase::Plan, RunPhase::Apply] {
+                logs.push((phase, log::piece(visit, run, &visit.path, phase, 0).await?));
+            }
+            Tab::Log(logs)
+        }
+        _ => Tab::Overview(Box::new(review::overview(visit, run, finder).await?)),
+    })
+}
+
 pub(super) async fn show(visit: &Visit) -> Result<Response> {
     let call = visit.call()?;
     let (run, workspace, within) = find(visit).await?;
@@ -40,15 +77,12 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
     let mut open =
         vec![RunAction::Apply, RunAction::Discard, RunAction::Cancel, RunAction::ForceCancel, RunAction::ForceExecute];
     open.retain(|action| run.allows(*action) && role >= Some(run.role_for(*action, &call.actor)));
-    let variables = Winners(results::variables_of_run(call, &run.id).await?);
-    let mut logs = Vec::new();
-    if visit.query.get("brief").is_none() {
-        for phase in [RunPhase::Plan, RunPhase::Apply] {
-            logs.push((phase, log::piece(visit, &run, &visit.path, phase, 0).await?));
-        }
-    }
+    let finder = secrets::finder(&visit.app, &workspace).await?;
+    let configuration = choice::configuration_of(call.db(), &run).await?;
+    let wait = waiting::wait_of(call.db(), &run, &workspace).await?;
+    let tab = tab(visit, &run, &finder).await?;
     Frame::workspace(parts::title_of(&run), &workspace, &within)
-        .around(visit, &RunPage { visit, run: &run, open, variables, logs })
+        .around(visit, &RunPage { visit, run: &run, open, configuration, wait, tab, finder: &finder })
 }
 
 pub(super) async fn log(visit: &Visit) -> Result<Response> {

@@ -70,6 +70,8 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
     let may_manage = sets::role_in(&within, set.project_id.as_deref()) == Some(Role::Admin);
     let in_projects = sql!("WHERE id IN (SELECT project_id FROM set_targets WHERE set_id = ?) ORDER BY name", set.id);
     let in_workspaces = sql!("WHERE id IN (SELECT workspace_id FROM set_targets WHERE set_id = ?)", set.id)
+        // A project's set does not follow a workspace that has left the project.
+        .and(set.project_id.as_ref().map(|id| sql!("project_id = ?", id)))
         .and(within.permissions.visible_workspaces())
         .then(sql!("ORDER BY folded_name"));
     let mut targets = Vec::new();

@@ -5,13 +5,13 @@ use bytes::Bytes;
 use oxisol_formats::state_file;
 use oxisol_model::State;
 use oxisol_render::{Schemaless, StateItem};
+use oxisol_worker::SecretFinder;
 use tokio::task::spawn_blocking;
 
 use super::paint::{Fold, MOST_OPEN, Painted, paint};
 use super::prelude::*;
 use crate::access::Within;
-use crate::service::states;
-use crate::service::variables::precedence;
+use crate::service::{secrets, states};
 use crate::store::{Page, StateStatus, StateVersion, Workspace, sql};
 
 /// What was read from states, or why they cannot be shown.
@@ -56,9 +56,9 @@ async fn read<T: Send + 'static>(
     visit: &Visit,
     workspace: &Workspace,
     versions: [Option<&StateVersion>; 2],
-    read: impl FnOnce([&State; 2], Schemaless) -> T + Send + 'static,
+    read: impl FnOnce([&State; 2], Schemaless, &SecretFinder) -> T + Send + 'static,
 ) -> Result<Reading<T>> {
-    let secrets = precedence::sensitive_texts(&visit.app, workspace).await?;
+    let finder = secrets::finder(&visit.app, workspace).await?;
     let mut texts = [None, None];
     for (text, version) in texts.iter_mut().zip(versions) {
         if let Some(version) = version {
@@ -73,7 +73,7 @@ async fn read<T: Send + 'static>(
     let reading = spawn_blocking(move || {
         let [before, after] = texts.map(decode);
         let states = [&before?, &after?];
-        Ok(read(states, Schemaless::new(&states, &secrets)))
+        Ok(read(states, Schemaless::new(&states), &finder))
     });
     Ok(reading.await?)
 }
@@ -82,15 +82,23 @@ async fn read<T: Send + 'static>(
 fn folds<'a>(
     items: impl Iterator<Item = StateItem<'a>>,
     (search, page): (String, Page),
+    finder: &SecretFinder,
     fold: impl Fn(&StateItem<'a>) -> (&'static str, &'static str, String),
 ) -> Paged<Fold> {
-    let found: Vec<_> = items.filter(|item| item.name.to_lowercase().contains(&search)).collect();
+    // A name is searched as it is shown, or a search would spell out a hidden key.
+    let found: Vec<_> = items.filter(|item| finder.hide(&item.name).to_lowercase().contains(&search)).collect();
     let total = found.len();
     let skipped = page.size as usize * (page.number as usize - 1);
     let items = found.into_iter().skip(skipped).take(page.size as usize).map(|item| {
         let (tone, verdict, text) = fold(&item);
         let verdict = format!("{verdict}{}", if item.is_tainted() { " (tainted)" } else { "" });
-        Fold { name: item.name, verdict, tone, body: paint(&text), is_open: total <= MOST_OPEN }
+        Fold {
+            name: finder.hide(&item.name),
+            verdict,
+            tone,
+            body: paint(&finder.hide(&text)),
+            is_open: total <= MOST_OPEN,
+        }
     });
     Paged { items: items.collect(), page, total: total as i64 }
 }
@@ -103,9 +111,9 @@ pub(super) async fn resources(visit: &Visit) -> Result<Response> {
     let (call, workspace, within) = visit.workspace(Role::Read).await?;
     let current = states::current(call, &workspace.id).await?;
     let wanted = wanted(visit)?;
-    let contents = read(visit, &workspace, [None, current.as_ref()], |states, view| {
-        let output = |it: StateItem<'_>| (it.name.replacen("output.", "", 1), paint(&view.whole(&it)));
-        let objects = folds(StateItem::objects(states), wanted, |item| ("", "", view.whole(item)));
+    let contents = read(visit, &workspace, [None, current.as_ref()], |states, view, finder| {
+        let output = |it: StateItem<'_>| (it.name.replacen("output.", "", 1), paint(&finder.hide(&view.whole(&it))));
+        let objects = folds(StateItem::objects(states), wanted, finder, |item| ("", "", view.whole(item)));
         Contents { outputs: StateItem::outputs(states).map(output).collect(), objects }
     });
     Frame::workspace("Resources", &workspace, &within).around(visit, &Resources { visit, contents: contents.await? })
@@ -163,9 +171,9 @@ pub(super) async fn version(visit: &Visit) -> Result<Response> {
     let (version, workspace, within) = find(visit).await?;
     let earlier = compared_with(visit, &workspace, &version).await?;
     let wanted = wanted(visit)?;
-    let changes = read(visit, &workspace, [earlier.as_ref(), Some(&version)], |states, view| {
+    let changes = read(visit, &workspace, [earlier.as_ref(), Some(&version)], |states, view, finder| {
         let changed = StateItem::objects(states).chain(StateItem::outputs(states)).filter(StateItem::differs);
-        folds(changed, wanted, |item| match item.presence() {
+        folds(changed, wanted, finder, |item| match item.presence() {
             [false, _] => ("create", "was added", view.change(item)),
             [_, false] => ("delete", "was removed", view.change(item)),
             _ => ("update", "changed", view.change(item)),

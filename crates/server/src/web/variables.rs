@@ -30,6 +30,14 @@ struct OfWorkspace<'a> {
 impl HtmlSafe for Editor<'_> {}
 impl HtmlSafe for Winners {}
 
+impl Winners {
+    /// Whether it is an `env` variable with the name of a declared input variable, which it does not set.
+    fn is_misplaced(&self, variable: &VariableSources) -> bool {
+        let is_namesake = |other: &VariableSources| other.declared == Some(true) && other.key == variable.key;
+        variable.category == Category::Env && self.0.iter().any(is_namesake)
+    }
+}
+
 pub(super) async fn editor<'a>(visit: &'a Visit, owner: Owner<'_>, may_edit: bool) -> Result<Editor<'a>> {
     Ok(Editor { visit, variables: variables::list(visit.call()?, owner).await?, may_edit })
 }
@@ -57,11 +65,11 @@ fn owner<'a>(visit: &Visit, id: &'a str) -> Owner<'a> {
     if visit.find("set").is_some() { Owner::Set(id) } else { Owner::Workspace(id) }
 }
 
-/// The form of a sensitive variable has no key, and an empty value keeps the one that it cannot show.
+/// The form of a sensitive variable has no key, and a blank value keeps the one that it cannot show.
 fn changes(visit: &Visit) -> Result<Changes> {
     let description = visit.line("description");
     if visit.posted.get("category").is_none() {
-        let value = Some(visit.text("value")).filter(|value| !value.is_empty());
+        let value = Some(visit.text("value")).filter(|value| !value.trim().is_empty());
         return Ok(Changes { value, description, ..Changes::default() });
     }
     Ok(Changes {

@@ -17,14 +17,16 @@ const CHUNK_SIZE: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_millis(20);
 
 pub struct Log {
+    /// Whether the server keeps the phase's `-json` stream beside it. That is complete once the log is.
+    pub has_messages: bool,
     lines: Receiver<Result<Vec<String>>>,
     is_complete: Arc<AtomicBool>,
 }
 
 impl Log {
-    pub(super) fn follow(api: Api, url: &str, is_complete: bool) -> Result<Self> {
+    pub(super) fn follow(api: Api, url: &str, is_complete: bool, has_messages: bool) -> Result<Self> {
         let (sender, lines) = mpsc::channel();
-        let log = Self { lines, is_complete: Arc::new(AtomicBool::new(is_complete)) };
+        let log = Self { has_messages, lines, is_complete: Arc::new(AtomicBool::new(is_complete)) };
         let is_complete = log.is_complete.clone();
         // Each read has a query of its own.
         let url = url.split('?').next().unwrap_or_default().to_owned();

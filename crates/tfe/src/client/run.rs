@@ -132,6 +132,11 @@ impl Workspace {
         if permissions.can_queue_run == Some(false) {
             return Err(refuse("takes no plan from this token"));
         }
+        if options.attributes.allow_deferral == Some(true) && !self.resource.attributes.supports_deferral {
+            let detail = "The server's API has no -allow-deferral.";
+            let error = Diagnostic::error("The flag cannot be used in a remote run", detail);
+            return Err(error.hint("leave it out, or set the workspace's execution mode to local"));
+        }
         let applies = !options.is_speculative && !options.saves_plan();
         if applies && permissions.can_queue_apply == Some(false) && permissions.can_update == Some(false) {
             return Err(refuse("takes no apply from this token"));
@@ -286,12 +291,19 @@ impl Run {
 
     /// `None` for a phase that the run ended without reaching.
     pub fn log(&self, phase: RunPhase) -> Result<Option<Log>> {
-        let wire::PhaseAttributes { status, log_read_url, .. } = self.phase(phase)?;
+        let wire::PhaseAttributes { status, log_read_url, has_messages, .. } = self.phase(phase)?;
         if status == PhaseStatus::Unreachable || log_read_url.is_empty() {
             return Ok(None);
         }
         let is_over = status.known().is_some_and(PhaseStatus::is_final);
-        Log::follow(self.api().clone(), &log_read_url, is_over).map(Some)
+        Log::follow(self.api().clone(), &log_read_url, is_over, has_messages).map(Some)
+    }
+
+    /// Some of the phase's messages from number `offset` on, where its [`Log`] has them.
+    pub fn messages(&self, phase: RunPhase, offset: i64) -> Result<wire::Messages> {
+        let path = format!("{}/messages?offset={offset}", self.phase_path(phase)?);
+        let response = self.api().fetch(&path)?.success()?;
+        serde_json::from_slice(&response.body).map_err(|_| response.malformed("list of messages"))
     }
 
     /// The plan as `show -json` prints it.

@@ -242,6 +242,8 @@ lenient_structs! {
         pub resource_imports: u64,
         /// It is its own credential.
         pub log_read_url: String,
+        /// Whether the server offers the phase's [`Messages`]. Only Oxisol's does.
+        pub has_messages: bool,
         pub status_timestamps: PhaseTimestamps,
     }
 
@@ -277,6 +279,8 @@ request_structs! {
         pub auto_apply: Option<bool>,
         pub allow_empty_apply: Option<bool>,
         pub allow_config_generation: Option<bool>,
+        /// Only Oxisol's server takes it.
+        pub allow_deferral: Option<bool>,
         pub target_addrs: Option<Vec<String>>,
         pub replace_addrs: Option<Vec<String>>,
         pub invoke_action_addrs: Option<Vec<String>>,
@@ -295,6 +299,14 @@ request_structs! {
         pub provisional: Option<bool>,
         pub auto_queue_runs: Option<bool>,
     }
+}
+
+/// A part of the `-json` stream of a plan or an apply.
+#[derive(Serialize, Deserialize)]
+pub struct Messages {
+    pub messages: Vec<serde_json::Value>,
+    /// The `offset` of the next request. It is that of this one while there is no more.
+    pub next: i64,
 }
 
 /// A value from the command that starts a run.

@@ -26,6 +26,8 @@ lenient_structs! {
         pub working_directory: String,
         pub terraform_version: String,
         pub speculative_enabled: bool,
+        /// Whether a run takes `allow-deferral`. Only Oxisol's server has it.
+        pub supports_deferral: bool,
         pub structured_run_output_enabled: bool,
         pub locked: bool,
         pub locked_reason: String,

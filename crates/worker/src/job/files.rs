@@ -1,7 +1,7 @@
 //! Reads and removes what a run wrote, which may be anything.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -29,6 +29,23 @@ pub(super) async fn read(path: &Path) -> Result<Option<Bytes>> {
     .await
 }
 
+/// At most `limit` bytes from `offset` on, of a file that may still grow or not exist yet.
+pub(crate) async fn read_part(path: &Path, offset: u64, limit: usize) -> Result<Vec<u8>> {
+    let read = move |path: &Path| -> io::Result<Vec<u8>> {
+        let (mut file, _) = open_plain_file(path)?;
+        file.seek(SeekFrom::Start(offset))?;
+        let mut bytes = Vec::new();
+        file.take(limit as u64).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let path = path.to_owned();
+    blocking(move || match read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.map_err(failure(&path)),
+    })
+    .await
+}
+
 pub(super) async fn write_all(files: Vec<(PathBuf, Bytes)>) -> Result<()> {
     blocking(move || {
         for (path, bytes) in &files {
@@ -43,16 +60,22 @@ pub(super) async fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&read(path).await.ok()??).ok()
 }
 
+/// Also gives its length.
+fn open_plain_file(path: &Path) -> io::Result<(File, u64)> {
+    // Opening a pipe would otherwise wait for a writer.
+    let file = oxisol_os::open_untrusted(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() > MAX_SIZE {
+        return Err(io::Error::other(format!("it is not a plain file of at most {} GiB", MAX_SIZE >> 30)));
+    }
+    Ok((file, metadata.len()))
+}
+
 fn read_plain_file(path: &Path) -> io::Result<Bytes> {
     loop {
-        // Opening a pipe would otherwise wait for a writer.
-        let file = oxisol_os::open_untrusted(path)?;
-        let metadata = file.metadata()?;
-        if !metadata.is_file() || metadata.len() > MAX_SIZE {
-            return Err(io::Error::other(format!("it is not a plain file of at most {} GiB", MAX_SIZE >> 30)));
-        }
-        let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        (&file).take(metadata.len()).read_to_end(&mut bytes)?;
+        let (file, length) = open_plain_file(path)?;
+        let mut bytes = Vec::with_capacity(length as usize);
+        (&file).take(length).read_to_end(&mut bytes)?;
         // The engine spoils a state file some time after replacing it.
         if is_at(&file, path) {
             return Ok(bytes.into());

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::delivery::Delivery;
 use self::delivery::Handover;
+pub(crate) use self::files::read_part;
 pub(crate) use self::lease::Lease;
 pub(crate) use self::record::{Record, abandoned, has_unsent_state};
 use self::state::StateUpload;
@@ -103,6 +104,9 @@ pub(crate) async fn recover(worker: Arc<Worker>, client: Client, record: Record)
     let lease = Lease::keep(&client, &record.job, record.phase, Duration::MAX, CancellationToken::new());
     let report = match Running::new(&worker, &client, &record, &lease) {
         Ok(mut running) => {
+            let prepared = files::read_json::<Prepared>(&record.folder.prepared()).await.unwrap_or_default();
+            // These are the secrets with which the apply started, so they can be masked.
+            let _ = running.log.masker.add(prepared.secrets.iter().map(String::as_str));
             if files::read_json::<Summary>(&record.folder.summary()).await.is_none() {
                 running.log.error(CUT_OFF);
             }
@@ -146,7 +150,7 @@ async fn counts_so_far(record: &Record) -> Counts {
 
 impl<'a> Running<'a> {
     fn new(worker: &'a Worker, client: &'a Client, record: &'a Record, lease: &'a Lease) -> Result<Self> {
-        let log = Log::open(&record.folder.log(), client.clone())?;
+        let log = Log::open(&record.folder, client.clone())?;
         let steps = Steps { worker, record, lease, packages: Vec::new() };
         let state = StateUpload::new(client, &record.folder);
         Ok(Self { client, record, lease, steps, log, state })
@@ -160,6 +164,7 @@ impl<'a> Running<'a> {
         let prepared = files::read_json::<Prepared>(&self.record.folder.prepared()).await;
         let prepared = prepared.ok_or("The run's variables cannot be read back.")?;
         self.log.masker.add(prepared.secrets.iter().map(String::as_str))?;
+        self.log.relay_messages();
         // A run with its own CLI configuration may mean other providers by the same names.
         if !environment.contains_key(CLI_CONFIG) {
             self.steps.packages = providers::share(&self.steps).await?;
@@ -203,6 +208,7 @@ impl<'a> Running<'a> {
             offered: credentials.variables,
             is_speculative: assignment.is_speculative,
             may_generate_configuration: assignment.options.allow_config_generation,
+            environment_names: assignment.environment.iter().map(|variable| variable.key.clone()).collect(),
             secrets: sensitive.map(|variable| variable.value.clone()).collect(),
         };
         let sensitive = task.variables.iter().filter(|variable| variable.sensitive && !variable.hcl);
@@ -260,7 +266,24 @@ impl<'a> Running<'a> {
                 None => Ok(()),
             }
         });
-        try_join_all(uploads).await.map(drop)
+        let (stored, review) = tokio::join!(try_join_all(uploads), self.store_review());
+        // The run's page can do without it.
+        if let Err(why) = review {
+            tracing::warn!(run = self.record.run_id, why, "a plan's review is not stored");
+        }
+        stored.map(drop)
+    }
+
+    /// It is masked as the log is.
+    async fn store_review(&self) -> Result<()> {
+        let Some(bytes) = files::read(&self.record.folder.artifact(Artifact::Review)).await? else { return Ok(()) };
+        let finder = self.log.masker.finder.clone();
+        let mask = move || {
+            let mut review = serde_json::from_slice(&bytes).map_err(|_| "It is not JSON.")?;
+            finder.hide_in_document(&mut review);
+            Ok(review.to_string())
+        };
+        Ok(self.client.store_artifact(Artifact::Review, files::blocking(mask).await?.into()).await?)
     }
 
     async fn store_state(&mut self, has_succeeded: bool) -> Result<()> {

@@ -42,6 +42,7 @@ impl Steps<'_> {
             ("TF_IN_AUTOMATION", "1".into()),
             ("TF_INPUT", "0".into()),
         ];
+        debug_assert_eq!(fixed.each_ref().map(|(name, _)| *name), crate::FIXED_VARIABLES);
         step.environment.extend(own.clone().into_iter().chain(fixed.map(|(name, value)| (name.into(), value))));
         let result = step.run(self.lease.orders(), |chunk| log.write(chunk)).await;
         log.flush();
@@ -110,6 +111,7 @@ pub(super) fn main_step(phase: RunPhase, options: &PlanOptions) -> Vec<String> {
         ("-refresh=false", options.skip_refresh),
         ("-minimal-refresh", options.minimal_refresh),
         ("-refresh-only", options.refresh_only),
+        ("-allow-deferral", options.allow_deferral),
     ];
     let mut words = vec!["plan".to_owned()];
     for (flag, is_set) in switches {

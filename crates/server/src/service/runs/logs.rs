@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use oxisol_tfe::wire::{LOG_END, LOG_START};
 
-use super::WorkspaceTransaction;
+use super::{WorkspaceTransaction, messages};
 use crate::App;
 use crate::error::Result;
+use crate::service::secrets;
 use crate::store::{Db, LogChunk, Run, RunPhase, sql};
 
 /// Clients drop the first three lines of an apply's log.
@@ -43,6 +44,7 @@ pub(crate) async fn append(transaction: &WorkspaceTransaction<'_>, run: &Run, te
 }
 
 pub(super) async fn close(transaction: &WorkspaceTransaction<'_>, run: &Run, last_words: &str) -> Result<()> {
+    messages::add_last_words(transaction, run, last_words).await?;
     let paragraph = if last_words.is_empty() { String::new() } else { format!("\n{last_words}\n") };
     append(transaction, run, &format!("{paragraph}{}", char::from(LOG_END))).await
 }
@@ -59,7 +61,53 @@ pub(crate) async fn note_reader(app: &App, run_id: &str) -> Result<()> {
 }
 
 /// At most `limit` bytes from `offset` on. Waits up to `patience` while there are none.
+///
+/// The worker has masked the run's own secrets. The workspace's others become stars, one for each byte, since clients
+/// read by offset.
 pub(crate) async fn read(
+    app: &App,
+    run_id: &str,
+    phase: RunPhase,
+    offset: u32,
+    limit: u32,
+    patience: Duration,
+) -> Result<Vec<u8>> {
+    let wanted = read_stored(app, run_id, phase, offset, limit, patience).await?;
+    if wanted.is_empty() {
+        return Ok(wanted);
+    }
+    let workspace = app.db.one(sql!("WHERE id = (SELECT workspace_id FROM runs WHERE id = ?)", run_id)).await?;
+    let finder = secrets::finder(app, &workspace).await?;
+    let margin = finder.longest();
+    if margin == 0 {
+        return Ok(wanted);
+    }
+    // A secret may lie across either end of what is wanted.
+    let lead = margin.min(offset as usize);
+    let mut end = lead + wanted.len();
+    let mut window =
+        read_stored(app, run_id, phase, offset - lead as u32, (end + margin) as u32, Duration::ZERO).await?;
+    for place in finder.places(&window) {
+        window[place].fill(b'*');
+    }
+    // A line that has not ended may stop in the middle of a secret.
+    let whole_lines = window.iter().rposition(|byte| [b'\n', LOG_END].contains(byte)).map_or(0, |last| last + 1);
+    end = end.min(whole_lines.max(window.len().saturating_sub(margin)));
+    Ok(window.get(lead..end).unwrap_or_default().into())
+}
+
+/// The last `limit` bytes, from the start of a line on.
+pub(crate) async fn read_end(app: &App, run_id: &str, phase: RunPhase, limit: u32) -> Result<Vec<u8>> {
+    let last = sql!("WHERE run_id = ? AND phase = ? ORDER BY stop DESC", run_id, phase);
+    let length = app.db.find::<LogChunk>(last).await?.map_or(0, |chunk| chunk.stop as u32);
+    let mut bytes = read(app, run_id, phase, length.saturating_sub(limit), limit, Duration::ZERO).await?;
+    if length > limit {
+        bytes.drain(..memchr::memchr(b'\n', &bytes).map_or(0, |end| end + 1));
+    }
+    Ok(bytes)
+}
+
+async fn read_stored(
     app: &App,
     run_id: &str,
     phase: RunPhase,

@@ -4,8 +4,10 @@ mod actions;
 pub(crate) mod choice;
 pub(crate) mod logs;
 mod machine;
+pub(crate) mod messages;
 mod progress;
 mod queue;
+pub(crate) mod report;
 pub(crate) mod results;
 pub(crate) mod standing;
 mod timeline;
@@ -200,6 +202,7 @@ fn plan_options(request: &NewRun, workspace: &Workspace) -> Result<PlanOptions> 
         minimal_refresh: is_on(request.minimal_refresh),
         refresh_only: is_on(request.refresh_only),
         allow_config_generation: is_on(request.allow_config_generation),
+        allow_deferral: is_on(request.allow_deferral),
         targets: request.target_addrs.clone().unwrap_or_default(),
         replaces: request.replace_addrs.clone().unwrap_or_default(),
         invokes: request.invoke_action_addrs.clone().unwrap_or_default(),

@@ -112,6 +112,10 @@ impl Upload {
         for blob in &self.blobs {
             blob.keep(&transaction.db).await?;
         }
+        // A run's secrets were remembered as it was created.
+        if self.version.run_id.is_none() {
+            crate::service::secrets::remember_current(transaction.app, &transaction.db, &transaction.workspace).await?;
+        }
         let workspace = &mut transaction.workspace;
         workspace.state_id = Some(self.version.id.clone());
         workspace.resource_count = self.version.resource_count;

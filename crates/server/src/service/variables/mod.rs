@@ -1,5 +1,6 @@
 //! Stored variables, of workspaces and of sets. A sensitive value leaves only in a job's assignment.
 
+pub(crate) mod arguments;
 pub(crate) mod hcl;
 pub(crate) mod precedence;
 pub(crate) mod sets;
@@ -9,7 +10,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{assign, check_description};
+use super::{assign, check_description, secrets};
 use crate::App;
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
@@ -125,6 +126,8 @@ async fn add(app: &App, transaction: &Db, owner: Owner<'_>, mut changes: Changes
     changes.apply(app, &mut variable)?;
     check_unique(transaction, owner, &variable).await?;
     transaction.insert(&variable).await?;
+    remember_if_sensitive(app, transaction, None, &variable).await?;
+    sets::note_change(transaction, owner).await?;
     sets::check_after_change(transaction, owner).await?;
     Ok(variable)
 }
@@ -134,7 +137,10 @@ pub(crate) async fn update(call: &Call, owner: Owner<'_>, id: &str, changes: Cha
     let transaction = call.db().begin().await?;
     transaction.lock::<Variable>(id).await?;
     let mut variable = transaction.one(owner.filter().and(sql!("id = ?", id))).await?;
+    let earlier = Variable::clone(&variable);
     changes.apply(&call.app, &mut variable)?;
+    remember_if_sensitive(&call.app, &transaction, Some(&earlier), &variable).await?;
+    sets::note_change(&transaction, owner).await?;
     check_unique(&transaction, owner, &variable).await?;
     transaction.update(&variable).await?;
     sets::check_after_change(&transaction, owner).await?;
@@ -148,7 +154,37 @@ pub(crate) async fn delete(call: &Call, owner: Owner<'_>, id: &str) -> Result<()
     let transaction = call.db().begin().await?;
     let variable: Variable = transaction.one(owner.filter().and(sql!("id = ?", id))).await?;
     transaction.delete::<Variable>(id).await?;
+    sets::note_change(&transaction, owner).await?;
     call.commit(transaction, within.event("variable.delete", id, &format!("{} in {owner_name}", variable.name))).await
+}
+
+/// A variable that becomes sensitive makes a secret of its earlier value too, which earlier runs have shown.
+async fn remember_if_sensitive(app: &App, db: &Db, earlier: Option<&Variable>, variable: &Variable) -> Result<()> {
+    if !variable.is_sensitive {
+        return Ok(());
+    }
+    let workspaces = match &variable.set_id {
+        None => sql!("WHERE id = ?", variable.workspace_id),
+        // Each workspace remembers a set's later values as it uses them.
+        Some(_) if earlier.is_some_and(|earlier| earlier.is_sensitive) => return Ok(()),
+        Some(id) => sets::used_workspaces(&db.get(id).await?),
+    };
+    for version in earlier.into_iter().chain([variable]) {
+        secrets::remember(app, db, workspaces.clone(), &value_of(app, version)?).await?;
+    }
+    Ok(())
+}
+
+/// Why a stored variable may not do what its author expects, as a sentence.
+pub(crate) fn caution(variable: &Variable) -> Option<String> {
+    if variable.category != Category::Env {
+        return None;
+    }
+    if precedence::is_fixed(&variable.name) {
+        return Some("It has no effect: each run overrides it.".into());
+    }
+    let name = variable.name.strip_prefix("TF_VAR_")?;
+    Some(format!("It loses to a Terraform variable {name}, to -var and to .tfvars files, even from a priority set."))
 }
 
 async fn check_unique(transaction: &Db, owner: Owner<'_>, variable: &Variable) -> Result<()> {

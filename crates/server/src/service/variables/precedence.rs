@@ -1,13 +1,25 @@
 //! Which value of a variable wins. Runs, pages and the API all ask here.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use oxisol_tfe::wire::{Rank, VariableSource, VariableSources};
+use oxisol_worker::FIXED_VARIABLES;
 use oxisol_worker::protocol::{self, Declared, FileValue};
 
+use super::arguments;
 use crate::App;
 use crate::error::Result;
 use crate::store::{Category, Db, SetTarget, Sql, Variable, VariableSet, Workspace, sql};
+
+/// The environment variables that tell a run which it is. Each is also an input variable, where one is declared.
+pub(crate) const RUN_FACTS: [&str; 6] = [
+    "TFC_RUN_ID",
+    "TFC_WORKSPACE_ID",
+    "TFC_WORKSPACE_NAME",
+    "TFC_WORKSPACE_SLUG",
+    "TFC_PROJECT_ID",
+    "TFC_PROJECT_NAME",
+];
 
 /// How a stored variable reaches a workspace. The nearest wins, and among priority sets the farthest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,20 +109,6 @@ pub(crate) async fn stored(app: &App, db: &Db, workspace: &Workspace) -> Result<
     Ok(sources)
 }
 
-/// What the workspace's sensitive variables hold. A state does not mark those that the configuration takes for plain.
-pub(crate) async fn sensitive_texts(app: &App, workspace: &Workspace) -> Result<Vec<String>> {
-    let mut texts = Vec::new();
-    for source in stored(app, &app.db, workspace).await? {
-        if source.sensitive
-            && let Some(value) = source.value
-        {
-            texts.extend(super::hcl::strings(&value));
-            texts.push(value);
-        }
-    }
-    Ok(texts)
-}
-
 pub(crate) fn from_caller(key: String, value: String) -> VariableSource {
     VariableSource {
         origin: "the command that started the run (-var, -var-file or TF_VAR_)".into(),
@@ -159,12 +157,17 @@ pub(crate) fn winners(sources: &[VariableSource], category: Category) -> Vec<pro
 
 /// For people: with the configuration's own sources, where a plan has reported them, and without secrets.
 pub(crate) fn explain(mut sources: Vec<VariableSource>, declared: Option<&[Declared]>) -> Vec<VariableSources> {
+    let from_arguments = in_arguments(&sources);
+    sources.extend(from_arguments);
+    let overriding = overriding_fixed(&sources);
+    sources.splice(..0, overriding);
     let mut declarations = HashMap::new();
     for declaration in declared.unwrap_or_default() {
         sources.extend(in_configuration(declaration));
         declarations.insert(declaration.name.as_str(), declaration);
     }
     let mut ranked = rank(sources);
+    add_unset(&mut ranked, declared.unwrap_or_default());
     for variable in &mut ranked {
         let mut declaration = None;
         if variable.category == Category::Terraform && declared.is_some() {
@@ -183,6 +186,60 @@ pub(crate) fn explain(mut sources: Vec<VariableSource>, declared: Option<&[Decla
         }
     }
     ranked
+}
+
+/// Whether every run has this `env` variable with a value of the server's or the worker's.
+pub(super) fn is_fixed(name: &str) -> bool {
+    FIXED_VARIABLES.contains(&name) || RUN_FACTS.contains(&name.strip_prefix("TF_VAR_").unwrap_or(name))
+}
+
+/// One source for each `env` variable that is set in vain.
+fn overriding_fixed(sources: &[VariableSource]) -> Vec<VariableSource> {
+    let fixed = sources.iter().filter(|source| source.category == Category::Env && is_fixed(&source.key));
+    let overriding = |key: &String| VariableSource {
+        origin: "the run itself, which always sets it".into(),
+        rank: Rank::Priority,
+        key: key.clone(),
+        category: Category::Env,
+        value: Some("(the run's own)".into()),
+        hcl: false,
+        sensitive: false,
+    };
+    BTreeSet::from_iter(fixed.map(|source| &source.key)).into_iter().map(overriding).collect()
+}
+
+/// The `-var` flags in `TF_CLI_ARGS`, strongest first. They beat variable files, and lose to stored variables.
+fn in_arguments(sources: &[VariableSource]) -> Vec<VariableSource> {
+    let environment = winners(sources, Category::Env);
+    let mut found = Vec::new();
+    for holder in arguments::NAMES.iter().filter_map(|name| environment.iter().find(|it| it.key == *name)) {
+        for (key, value) in arguments::variables(&holder.value).into_iter().rev() {
+            found.push(VariableSource {
+                origin: format!("-var in the env variable {}", holder.key),
+                rank: Rank::File,
+                key,
+                category: Category::Terraform,
+                value: Some(value),
+                hcl: false,
+                sensitive: holder.sensitive,
+            });
+        }
+    }
+    found
+}
+
+/// A required variable that nothing sets gets a place too, with no source.
+fn add_unset(ranked: &mut Vec<VariableSources>, declared: &[Declared]) {
+    let inputs = ranked.iter().filter(|variable| variable.category == Category::Terraform);
+    let set = BTreeSet::from_iter(inputs.map(|variable| variable.key.clone()));
+    let mut unset = Vec::new();
+    for Declared { name, .. } in declared {
+        if !set.contains(name) && !RUN_FACTS.contains(&name.as_str()) {
+            let category = Category::Terraform.into();
+            unset.push(VariableSources { key: name.clone(), category, declared: Some(true), sources: Vec::new() });
+        }
+    }
+    ranked.splice(..0, unset);
 }
 
 /// The values from the configuration's variable files, and the default.

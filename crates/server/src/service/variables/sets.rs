@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Owner;
+use crate::App;
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
-use crate::service::{assign, check_description, check_name_is_free, check_title};
+use crate::service::{assign, check_description, check_name_is_free, check_title, secrets};
 use crate::store::{Db, Organization, Page, Paged, Project, Role, SetTarget, Sql, Variable, VariableSet, Workspace};
 use crate::store::{new_id, sql};
 
@@ -50,6 +51,31 @@ pub(super) fn applied_to(workspace: &Workspace) -> Sql {
     ))
 }
 
+/// The condition on `workspaces` for those that the set applies to, and that have a state or a run.
+pub(super) fn used_workspaces(set: &VariableSet) -> Sql {
+    let targeted = sql!("(id IN (SELECT workspace_id FROM set_targets WHERE set_id = ?)", set.id)
+        .then(sql!("OR project_id IN (SELECT project_id FROM set_targets WHERE set_id = ?))", set.id));
+    sql!("WHERE organization_id = ?", set.organization_id)
+        .and(set.project_id.as_ref().map(|id| sql!("project_id = ?", id)))
+        .and(if set.is_global { None } else { Some(targeted) })
+        .and(sql!("(state_id IS NOT NULL OR EXISTS (SELECT 1 FROM runs WHERE workspace_id = workspaces.id))"))
+}
+
+/// For where the set has begun to apply, which `among` may narrow down. Those workspaces may hold its values already.
+async fn remember_secrets(app: &App, db: &Db, set: &VariableSet, among: Option<Sql>) -> Result<()> {
+    for variable in db.all::<Variable>(sql!("WHERE set_id = ? AND is_sensitive = 1", set.id)).await? {
+        secrets::remember(app, db, used_workspaces(set).and(among.clone()), &super::value_of(app, &variable)?).await?;
+    }
+    Ok(())
+}
+
+/// A change to a set's variables is a change to the set.
+pub(super) async fn note_change(transaction: &Db, owner: Owner<'_>) -> Result<()> {
+    let Owner::Set(id) = owner else { return Ok(()) };
+    transaction.execute(sql!("UPDATE variable_sets SET updated_at = ? WHERE id = ?", Timestamp::now(), id)).await?;
+    Ok(())
+}
+
 pub(crate) async fn list(call: &Call, within: &Within, search: Option<&str>, page: Page) -> Result<Paged<VariableSet>> {
     let matching = sql!("WHERE organization_id = ?", within.organization.id)
         .and(within.permissions.projects_with_role("project_id"))
@@ -77,8 +103,12 @@ pub(crate) async fn get(call: &Call, id: &str, to_manage: bool) -> Result<(Varia
     Ok((set, within))
 }
 
+/// Without the workspaces that have left the project that owns the set.
 pub(crate) async fn targets(db: &Db, set: &VariableSet) -> Result<Vec<SetTarget>> {
-    db.all(sql!("WHERE set_id = ? ORDER BY id", set.id)).await
+    let is_inside = set.project_id.as_ref().map(|id| {
+        sql!("(workspace_id IS NULL OR workspace_id IN (SELECT id FROM workspaces WHERE project_id = ?))", id)
+    });
+    db.all(sql!("WHERE set_id = ?", set.id).and(is_inside).then(sql!("ORDER BY id"))).await
 }
 
 pub(crate) async fn create(
@@ -140,7 +170,7 @@ pub(crate) async fn set_applied(
     let transaction = call.db().begin().await?;
     if applies {
         ensure(!set.is_global, "A global set applies to every workspace already.")?;
-        add_targets(&transaction, &set, kind, ids).await?;
+        add_targets(&call.app, &transaction, &set, kind, ids).await?;
     } else {
         for target in ids {
             let named = sql!("WHERE set_id = ? AND (project_id = ? OR workspace_id = ?)", id, target, target);
@@ -150,8 +180,9 @@ pub(crate) async fn set_applied(
     call.commit(transaction, within.event(if applies { "set.apply" } else { "set.unapply" }, id, &detail)).await
 }
 
-async fn add_targets(transaction: &Db, set: &VariableSet, kind: TargetKind, ids: Vec<String>) -> Result<()> {
+async fn add_targets(app: &App, transaction: &Db, set: &VariableSet, kind: TargetKind, ids: Vec<String>) -> Result<()> {
     for id in ids {
+        let reached = sql!("(id = ? OR project_id = ?)", id, id);
         let named = sql!("WHERE id = ? AND organization_id = ?", id, set.organization_id);
         let (project, project_id, workspace_id) = match kind {
             TargetKind::Project => (transaction.one::<Project>(named).await?.id, Some(id), None),
@@ -161,6 +192,7 @@ async fn add_targets(transaction: &Db, set: &VariableSet, kind: TargetKind, ids:
         ensure(is_inside, "A project's set applies only within that project.")?;
         let target = SetTarget { id: new_id("vst"), set_id: set.id.clone(), project_id, workspace_id };
         transaction.insert_if_new(&target).await?;
+        remember_secrets(app, transaction, set, Some(reached)).await?;
     }
     Ok(())
 }
@@ -193,6 +225,7 @@ impl Changes {
     async fn apply(self, call: &Call, transaction: &Db, mut set: VariableSet) -> Result<VariableSet> {
         assign(&mut set.name, self.name);
         assign(&mut set.description, self.description);
+        let was_global = set.is_global;
         assign(&mut set.is_global, self.global);
         assign(&mut set.has_priority, self.priority);
         set.updated_at = Timestamp::now();
@@ -201,6 +234,9 @@ impl Changes {
         ensure(!set.is_global || set.project_id.is_none(), "A project's set cannot be global.")?;
         check_name_is_free::<VariableSet>(transaction, &set.organization_id, &set.id, &set.name).await?;
         transaction.update(&set).await?;
+        if set.is_global && !was_global {
+            remember_secrets(&call.app, transaction, &set, None).await?;
+        }
 
         let lists = [
             (TargetKind::Project, "project_id IS NOT NULL", self.project_ids),
@@ -209,7 +245,7 @@ impl Changes {
         for (kind, of_kind, ids) in lists {
             let Some(ids) = ids else { continue };
             transaction.delete_all::<SetTarget>(sql!("WHERE set_id = ?", set.id).and(Sql::new(of_kind))).await?;
-            add_targets(transaction, &set, kind, ids).await?;
+            add_targets(&call.app, transaction, &set, kind, ids).await?;
         }
         for variable in self.variables {
             super::add(&call.app, transaction, Owner::Set(&set.id), variable).await?;

@@ -25,6 +25,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     Migration { description: "receipts of forms", script: include_str!("2.sql") },
     Migration { description: "changes in the audit log, and makers of tokens", script: include_str!("3.sql") },
     Migration { description: "run events, awaited states and agents", script: include_str!("4.sql") },
+    Migration { description: "remembered secrets and the messages of runs", script: include_str!("5.sql") },
 ];
 
 /// The table's name and columns, the checksums and the advisory lock are those of sqlx, which the first release used.
