@@ -133,13 +133,16 @@ def test_a_gcloud_login_works_until_it_is_revoked(project: Project, google: Goog
     assert "gcloud auth application-default login" in refusal
 
 
-def test_a_module_is_downloaded_with_the_default_credentials(project: Project, google: Google, key: str) -> None:
+def test_a_module_is_downloaded_with_the_backends_credentials(project: Project, google: Google, key: str) -> None:
     project.write(f'module "m" {{ source = "gcs::{google.url}/storage/v1/{gcs.BUCKET}/absent" }}')
     project.write(json.dumps(user(google, "ada")), GCLOUD)
     project.environment["GOOGLE_STORAGE_CUSTOM_ENDPOINT"] = google.url
-    project.environment["GOOGLE_CREDENTIALS"] = json.dumps(service_account(google, key, "backend"))
     assert "no objects under this prefix" in project.run("get", expect=1).words
     assert google.tokens.callers == {"ada"}
+
+    project.environment["GOOGLE_CREDENTIALS"] = json.dumps(service_account(google, key, "backend"))
+    assert "no objects under this prefix" in project.run("get", expect=1).words
+    assert google.tokens.callers == {"ada", "backend"}
 
 
 def test_a_sovereign_cloud_has_its_own_services(project: Project, google: Google, key: str) -> None:

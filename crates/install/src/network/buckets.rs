@@ -85,7 +85,7 @@ fn locate(context: &Context, kind: &str, request: &mut Request<'_>) -> Result<Lo
     let ["storage", _, bucket, key] = path.splitn(4, '/').collect::<Vec<_>>()[..] else {
         return Err(request.error("write gcs::https://www.googleapis.com/storage/v1/BUCKET/PATH."));
     };
-    let bucket = google::Bucket::for_module(&Arguments::from_texts(context, OWNER, [("bucket", bucket)]))?;
+    let bucket = google::Bucket::new(&Arguments::from_texts(context, OWNER, [("bucket", bucket)]))?;
     Ok(Location { bucket: Bucket::Gcs(bucket), key: key.into(), version: url.fragment().map(str::to_owned) })
 }
 

@@ -30,15 +30,6 @@ pub struct Object {
 impl Bucket {
     /// Takes the arguments of the `gcs` backend.
     pub fn new(arguments: &Arguments) -> Result<Self> {
-        Self::with_signer(arguments, Signer::for_backend)
-    }
-
-    /// For a module's source, which takes only `bucket`.
-    pub fn for_module(arguments: &Arguments) -> Result<Self> {
-        Self::with_signer(arguments, Signer::for_module)
-    }
-
-    fn with_signer(arguments: &Arguments, signer: fn(&Arguments) -> Result<Signer>) -> Result<Self> {
         let emulator = arguments.variable(&["STORAGE_EMULATOR_HOST"]);
         let endpoint = endpoint(arguments, emulator.as_deref())?;
 
@@ -56,7 +47,7 @@ impl Bucket {
             ];
         }
         let client = Client::new(Options::new(&arguments.context));
-        let signer = if emulator.is_some() { None } else { Some(signer(arguments)?) };
+        let signer = if emulator.is_some() { None } else { Some(Signer::for_backend(arguments)?) };
         let name = arguments.required("bucket", &[])?;
         Ok(Self { client, signer, endpoint, name, key_headers, kms_key })
     }

@@ -77,11 +77,6 @@ impl Signer {
         Self::new(arguments, arguments.text("credentials", &["GOOGLE_CREDENTIALS"]), account_to_impersonate(arguments))
     }
 
-    /// Terraform downloads a module with an access token or the default credentials, whatever the backend uses.
-    pub(super) fn for_module(arguments: &Arguments) -> Result<Self> {
-        Self::new(arguments, None, None)
-    }
-
     fn new(arguments: &Arguments, given: Option<String>, impersonated: Option<String>) -> Result<Self> {
         let source = match arguments.text("access_token", &["GOOGLE_OAUTH_ACCESS_TOKEN"]) {
             Some(token) => Source::Token(token),
