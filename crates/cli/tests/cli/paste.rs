@@ -6,7 +6,9 @@ impl Project {
     /// Carries out every hint in `output`, which must change a file. Additions go to `folder`, or to the root.
     #[track_caller]
     pub(crate) fn paste(&self, output: &str, folder: &str) -> &Self {
-        let hints = output.split("\nhint: ").skip(1);
+        // A rule sets off the note that closes a plan.
+        let diagnostics = output.split("\n────").next().unwrap();
+        let hints = diagnostics.split("\nhint: ").skip(1);
         let hints = hints.map(|rest| rest.split("\nError: ").next().unwrap().split("\nWarning: ").next().unwrap());
         let mut replacements = Vec::new();
         let mut additions = Vec::new();
