@@ -80,9 +80,14 @@ def test_json_logs_are_drawn_for_people(project: Project, hosted: Hosted, diff: 
     assert hosted.posted.count("runs") == 1
 
 
-def test_json_logs_are_passed_on_to_programs(project: Project, hosted: Hosted, diff: str) -> None:
+@pytest.mark.parametrize("flag", ["-json", "-json-into=out.json"])
+def test_json_logs_are_passed_on_to_programs(project: Project, hosted: Hosted, diff: str, flag: str) -> None:
     hosted.statuses = TO_APPROVAL + TO_THE_END
-    messages = [json.loads(line) for line in project.run("apply", "-auto-approve", "-json").stdout.splitlines()]
+    stream = project.run("apply", "-auto-approve", flag).stdout
+    if flag != "-json":
+        assert diff in stream
+        stream = project.read("out.json")
+    messages = [json.loads(line) for line in stream.splitlines()]
     logs = (hosted.files["plan"] + hosted.files["apply"]).splitlines()
     sent = [json.loads(line) for line in logs if line.startswith(b"{")]
     assert [it for it in messages[1:] if it["type"] != "log"] == [it for it in sent if it["type"] != "version"]

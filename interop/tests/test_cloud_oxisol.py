@@ -101,6 +101,15 @@ def test_a_terminal_gets_live_progress(client: Client) -> None:
     assert b"Creating terraform_data.slow" in seen
 
 
+def test_json_into_gets_the_messages_while_people_get_the_text(client: Client) -> None:
+    client.init(TWO)
+    text = client.run("apply", "-auto-approve", "-json-into=../out.json").stdout
+    assert text.count("terraform_data.one will be created") == text.count("Apply complete!") == 1
+    messages = [json.loads(line) for line in client.project.read("../out.json").splitlines()]
+    kinds = [message["type"] for message in messages if message["type"] != "log"]
+    assert kinds == ["version", *["planned_change"] * 2, *["change_summary", "outputs"] * 2]
+
+
 def test_what_cannot_work_is_refused_before_a_run_starts(client: Client, server: Server) -> None:
     client.init(TWO)
     for flag in ["-parallelism=3", "-exclude=terraform_data.one", "-state=x", "-show-sensitive"]:

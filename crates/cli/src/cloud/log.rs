@@ -181,8 +181,8 @@ impl<'a> Printer<'a> {
         if kind == "version" {
             return Ok(());
         }
-        if !self.ui.shows_text() {
-            self.ui.line(line);
+        if let Some(stream) = self.ui.stream() {
+            stream.relay(line);
         }
         match (kind, self.phase) {
             _ if !self.ui.shows_text() => {}
