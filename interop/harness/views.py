@@ -17,7 +17,15 @@ def plan(document: Json) -> Json:
     # Oxisol also notes the new address of a dependency that moves.
     if any("previous_address" in change for change in document.get("resource_changes", [])):
         document = document | {"prior_state": _without_dependencies(document["prior_state"])}
-    return ordered({key: value for key, value in document.items() if key != "timestamp"})
+    return ordered(without_origin(document))
+
+
+def without_origin(document: Json) -> Json:
+    """Leaves out when a plan was made and by which version. Oxisol reports a later one than the peers are."""
+    kept = {key: value for key, value in document.items() if key not in ("timestamp", "terraform_version")}
+    if "prior_state" in kept:
+        kept["prior_state"] = without_origin(kept["prior_state"])
+    return kept
 
 
 def _without_dependencies(value: Json) -> Json:

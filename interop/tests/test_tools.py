@@ -114,10 +114,12 @@ def test_a_link_passes_for_the_program_that_it_is_named_after(project: Project, 
     link = Path(project.environment["HOME"], ".local/bin", str(peer))
     project.write('resource "null_resource" "a" {}\noutput "a" { value = "made" }')
     project.run("init", by=peer)
-    for flag in ["version", "-version", "--version", "-v"]:
-        assert project.run(flag, by=link).stdout.startswith(project.run(flag, by=peer).stdout)
     ours, theirs = (project.run("version", "-json", by=program).json() for program in [link, peer])
-    assert ours.items() > theirs.items()
+    # Oxisol reports a later version than the peer is.
+    assert ours.items() > (theirs | {"terraform_version": ours["terraform_version"]}).items()
+    for flag in ["version", "-version", "--version", "-v"]:
+        expected = project.run(flag, by=peer).stdout.replace(theirs["terraform_version"], ours["terraform_version"])
+        assert project.run(flag, by=link).stdout.startswith(expected)
     for program in [link, Engine.OXISOL]:
         assert f"`{project.run('version', by=program).stdout.splitlines()[0]}`" in PAGE
 

@@ -88,8 +88,7 @@ def _actions(run: Run) -> dict[str, Json]:
 
 
 def _plan(run: Run) -> dict[str, Json]:
-    document = views.ordered(run.plan_json)
-    document.pop("timestamp", None)
+    document = views.ordered(views.without_origin(run.plan_json))
     subjects: dict[str, Json] = {}
     for section in ("resource_changes", "resource_drift"):
         for entry in document.pop(section, []):
