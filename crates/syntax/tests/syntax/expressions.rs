@@ -69,7 +69,10 @@ fn json_has_three_readings() {
     let value = json(r#"{"${k}": ["${a}", "${", 0.1, null, "\ud800"]}"#);
     assert_eq!(show(&value), "(object k (tuple a <Missing expression> 0.1 null \"\u{fffd}\"))");
     assert_eq!(show(&value.literal_reading()), "(object \"$${k}\" (tuple \"$${a}\" \"$${\" 0.1 null \"\u{fffd}\"))");
-    assert_eq!(show(&json(r#"{"a": 1, "a": 2}"#).literal_reading()), r#"(object "a" 1 <Duplicate object attribute> 2)"#);
+    assert_eq!(
+        show(&json(r#"{"a": 1, "a": 2}"#).literal_reading()),
+        r#"(object "a" 1 <Duplicate object attribute> 2)"#
+    );
     assert_eq!(json(r#""a.b[\"c\"]""#).as_traversal().unwrap().to_string(), r#"a.b["c"]"#);
     assert_eq!(json(r#""all""#).as_keyword().unwrap(), "all");
     assert!(expression(r#""all""#).as_keyword().is_none());
