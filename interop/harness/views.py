@@ -21,7 +21,7 @@ def plan(document: Json) -> Json:
 
 
 def without_origin(document: Json) -> Json:
-    """Leaves out when a plan was made and by which version. Oxisol reports a later one than the peers are."""
+    """Leaves out when a plan or a state was made, and by which version. Oxisol's is later than the peers'."""
     kept = {key: value for key, value in document.items() if key not in ("timestamp", "terraform_version")}
     if "prior_state" in kept:
         kept["prior_state"] = without_origin(kept["prior_state"])
@@ -77,7 +77,7 @@ def summaries_agree(expected: list[str], found: list[str]) -> bool:
 
 
 def state(document: Json) -> Json:
-    return ordered({key: value for key, value in document.items() if key not in ("lineage", "serial")})
+    return ordered({key: value for key, value in without_origin(document).items() if key not in ("lineage", "serial")})
 
 
 def state_essentials(document: Json) -> Json:

@@ -66,6 +66,16 @@ def test_remote_runs_are_planned_discarded_and_confirmed(client: Client) -> None
 
 
 @each_engine
+def test_a_workspace_with_the_tfe_providers_settings_shows_its_plan_once(client: Client, server: Server) -> None:
+    client.init(ITEMS % "first")
+    (workspace,) = server.api.call("GET", f"organizations/{ORGANIZATION}/workspaces")
+    settings = {"structured-run-output-enabled": True, "speculative-enabled": False, "working-directory": "/"}
+    server.api.call("PATCH", f"workspaces/{workspace['id']}", document(settings))
+    assert client.run("plan").output.count("Plan: 2 to add") == 1
+    assert client.run("apply", "-auto-approve").output.count("Plan: 2 to add") == 1
+
+
+@each_engine
 def test_a_saved_plan_is_shown_and_applied_once(client: Client) -> None:
     client.init(ITEMS % "saved")
     client.run("plan", "-out=saved")

@@ -93,10 +93,10 @@ def test_terraform_policies_are_summarised_by_stage(project: Project, hosted: Ho
         ],
     }
     hosted.statuses = ["planning", "planned_and_finished"]
-    assert project.run("plan").stdout.endswith(
+    assert (
         "Terraform policies of the plan stage: passed (2 passed, 0 failed, 1 advisory)\n"
         "  resource_policy.a.b in aws: failed (advisory)\n"
-    )
+    ) in project.run("plan").stdout
 
 
 def test_a_busy_server_is_asked_thirty_more_times(project: Project, hosted: Hosted) -> None:

@@ -30,6 +30,10 @@ def test_planning_flags_reach_the_run(client: Client) -> None:
     replaced = client.run("apply", "-auto-approve", "-replace=terraform_data.one", "-refresh=false")
     assert "2 added, 0 changed, 1 destroyed" in replaced.stdout
     assert "No changes." in client.run("plan", "-detailed-exitcode").stdout
+    assert "Refreshing state" in client.run("plan").stdout
+    minimal = client.run("plan", "-minimal-refresh").words
+    assert "Refreshing state" not in minimal
+    assert "drift" in minimal
     assert "0 added" in client.run("apply").stdout
     client.run("plan", "-out=empty")
     client.run("apply", "empty")
@@ -107,7 +111,9 @@ def test_json_into_gets_the_messages_while_people_get_the_text(client: Client) -
     assert text.count("terraform_data.one will be created") == text.count("Apply complete!") == 1
     messages = [json.loads(line) for line in client.project.read("../out.json").splitlines()]
     kinds = [message["type"] for message in messages if message["type"] != "log"]
-    assert kinds == ["version", *["planned_change"] * 2, *["change_summary", "outputs"] * 2]
+    assert kinds[:5] == ["version", "planned_change", "planned_change", "change_summary", "outputs"]
+    assert sorted(kinds[5:-2]) == ["apply_complete", "apply_complete", "apply_start", "apply_start"]
+    assert kinds[-2:] == ["change_summary", "outputs"]
 
 
 def test_what_cannot_work_is_refused_before_a_run_starts(client: Client, server: Server) -> None:

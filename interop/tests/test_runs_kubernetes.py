@@ -73,6 +73,7 @@ def test_the_charts_server_runs_each_phase_as_a_job(cluster: Cluster, stopped_se
             (container,) = pod["spec"]["containers"]
             assert (container["image"], container["command"]) == ("oxisol:test", ["oxisol"])
             assert pod["spec"]["nodeSelector"] == {"pool": "runs"}
+            assert pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "true"
             command = [Engine.OXISOL.value, *cluster.mount("runs", pod["spec"], tmp_path / phase)]
             assert json.loads((tmp_path / phase / "job/job.json").read_text())["token"] not in json.dumps(pod)
             variables = {it["name"]: it["value"] for it in container["env"]}

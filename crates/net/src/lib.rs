@@ -15,6 +15,7 @@ mod arguments;
 pub mod aws;
 pub mod azure;
 mod client;
+mod deny_list;
 pub mod digest;
 pub mod google;
 mod host;
@@ -29,6 +30,7 @@ pub use self::client::{
     Backoff, Client, Download, Identity, Options, Proxies, Request, Response, Retries, Roots, Unreachable,
     basic_authorization, is_transient_status,
 };
+pub use self::deny_list::DenyList;
 pub use self::host::Host;
 pub use self::runtime::block_on;
 

@@ -4,23 +4,22 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum_server::Handle;
+use oxisol_context::Context;
 
 use crate::error::{Error, Result};
 use crate::serve::{bind, listen};
 use crate::{App, http, jobs};
 
-/// Why the server cannot execute runs itself, if that is so.
-pub(crate) fn refusal(worker: &oxisol_worker::Settings) -> Option<String> {
-    let why = if worker.parallel_runs == 0 {
-        "Its operator has turned that off.".into()
-    } else if worker.needs_sandbox()
-        && let Err(why) = oxisol_worker::check_sandbox()
-    {
-        format!("{why} Its operator can allow runs without one, with -no-sandbox.")
-    } else {
-        return None;
+/// Says what confines the runs that the server executes itself. The error says why it executes none.
+pub(crate) fn confinement(context: &Context, worker: &oxisol_worker::Settings) -> Result<String, String> {
+    let refusal = |why: &str| {
+        format!("This server executes no runs. {why} Workspaces in the agent and local execution modes work.")
     };
-    Some(format!("This server executes no runs. {why} Workspaces in the agent and local execution modes work."))
+    if worker.parallel_runs == 0 {
+        return Err(refusal("Its operator has turned that off."));
+    }
+    let confinement = worker.confinement(context);
+    confinement.map_err(|why| refusal(&format!("{why} Its operator can allow runs without one, with -no-sandbox.")))
 }
 
 /// Returns once the server is to stop and the running jobs have ended.

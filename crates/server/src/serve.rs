@@ -67,12 +67,11 @@ pub fn serve(
         if let KeySource::File(file) = &settings.storage.key {
             worker.hidden.push(file.clone());
         }
-        let app = App::open(context, settings, bound, executor::refusal(&worker)).await?;
+        let confinement = executor::confinement(context, &worker);
+        let app = App::open(context, settings, bound, confinement.clone().err()).await?;
         crate::service::secrets::remember_earlier(&app).await?;
         jobs::end_copied_runs(&app).await?;
-        if let Some(refusal) = &app.refusal_of_runs {
-            tell(refusal);
-        }
+        tell(&confinement.unwrap_or_else(|refusal| refusal));
         // Before the server says that it is serving, since a signal may follow that at once.
         let signals = StopSignals::register()?;
         if let Some(link) = invite_first_administrator(&app).await? {

@@ -27,7 +27,7 @@ pub use environment::FIXED_VARIABLES;
 pub use finder::{HIDDEN, SecretFinder};
 pub use kubernetes::Kubernetes;
 pub use pool::{run_job, serve};
-pub use process::sandbox::check_sandbox;
+pub use process::sandbox::Sandbox;
 pub use process::supervisor::supervise;
 pub use settings::Settings;
 

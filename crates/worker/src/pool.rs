@@ -12,7 +12,7 @@ use crate::environment::Surroundings;
 use crate::job::{self, Delivery, Worker};
 use crate::kubernetes::Launcher;
 use crate::protocol::Job;
-use crate::{Result, Settings, check_sandbox, failure};
+use crate::{Result, Sandbox, Settings, failure};
 
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
@@ -126,9 +126,7 @@ async fn claim(client: &Client, name: &str) -> Result<Job> {
 
 /// Makes the worker's folders, and makes every path absolute, since steps start elsewhere.
 fn prepare(context: &Context, mut settings: Settings) -> Result<Worker> {
-    if settings.sandbox {
-        check_sandbox()?;
-    }
+    let sandbox = if settings.sandbox { Some(Sandbox::detect(context, &settings.deny_list)?) } else { None };
     for folder in [&mut settings.work_folder, &mut settings.provider_cache] {
         let path = context.resolve(&folder);
         oxisol_os::create_private_folder(&path).map_err(failure(folder))?;
@@ -142,5 +140,5 @@ fn prepare(context: &Context, mut settings: Settings) -> Result<Worker> {
         oxisol_os::create_private_folder(&part).map_err(failure(&part))?;
     }
     settings.hidden.push(settings.work_folder.clone());
-    Ok(Worker { surroundings: Surroundings::new(context, &settings)?, settings })
+    Ok(Worker { surroundings: Surroundings::new(context, &settings)?, sandbox, settings })
 }

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::Kubernetes;
+use oxisol_context::Context;
+use oxisol_net::DenyList;
+
+use crate::{Kubernetes, Result, Sandbox};
 
 /// How a worker runs its jobs.
 #[derive(Clone, Debug)]
@@ -16,6 +19,8 @@ pub struct Settings {
     /// In bytes, for all of a run's processes together.
     pub memory_limit: u64,
     pub sandbox: bool,
+    /// The addresses that runs in the sandbox cannot connect to.
+    pub deny_list: DenyList,
     /// Never readable by a run, even under a folder that is, such as `/etc`.
     pub hidden: Vec<PathBuf>,
     /// What runs may use beside the system's folders and their own.
@@ -31,5 +36,16 @@ impl Settings {
     /// Whether runs are to be confined on this machine.
     pub fn needs_sandbox(&self) -> bool {
         self.sandbox && self.kubernetes.is_none()
+    }
+
+    /// Tells the operator what keeps runs in. The error says why they cannot be confined as the settings ask.
+    pub fn confinement(&self, context: &Context) -> Result<String> {
+        if self.kubernetes.is_some() {
+            return Ok("Each run has a pod of its own.".into());
+        }
+        if !self.sandbox {
+            return Ok("Runs have no sandbox. They can do all that this process can, and use its cloud role.".into());
+        }
+        Ok(Sandbox::detect(context, &self.deny_list)?.to_string())
     }
 }

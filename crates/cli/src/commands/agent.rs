@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use oxisol_context::Context;
-
 use oxisol_syntax::Diagnostic;
+use oxisol_worker::Sandbox;
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
@@ -43,14 +43,14 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     settings.hidden.extend(token_file.clone());
     settings.hidden.extend(job_file.clone());
 
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     // A pod holds nothing but its one job, so it does without a sandbox where it can have none.
-    if job_file.is_some() && oxisol_worker::check_sandbox().is_err() {
+    if job_file.is_some() && Sandbox::detect(&ui.context, &settings.deny_list).is_err() {
         settings.sandbox = false;
     }
-    if settings.needs_sandbox() {
-        oxisol_worker::check_sandbox().map_err(|why| failed(why).hint("-no-sandbox does without it"))?;
-    }
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    let confinement =
+        settings.confinement(&ui.context).map_err(|why| failed(why).hint("-no-sandbox does without it"))?;
+    ui.line(&confinement);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let stop = stop_on_signal(ui, &runtime)?;
     let context = &ui.context;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use oxisol_net::DenyList;
 use oxisol_worker::{Kubernetes, Settings};
 
 const ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -63,6 +64,7 @@ impl WorkerFlags {
             parallel_runs: self.runs,
             memory_limit: self.run_memory,
             sandbox: !self.no_sandbox,
+            deny_list: DenyList::default(),
             hidden: vec![base.into()],
             readable: self.run_readable.clone(),
             writable: self.run_writable.clone(),

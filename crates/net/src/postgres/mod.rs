@@ -3,6 +3,7 @@
 mod parameters;
 mod tls;
 
+use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -63,7 +64,7 @@ impl Server {
     }
 
     /// As [`Self::new`], for the workspace server's own database, where these differ:
-    /// - `sslmode` defaults to `prefer`, and only the `verify-` modes check a certificate.
+    /// - `sslmode` defaults to `verify-full`, or to `prefer` on this machine. Only the `verify-` modes check a certificate.
     /// - `sslrootcert` is trusted beside the system's roots, and no file is taken from `~/.postgresql`.
     /// - `hostaddr` works, and with no host at all, a local socket comes before `localhost`.
     pub fn for_workspace_server(context: &Context, connection_string: &str) -> Result<Self, String> {
@@ -132,10 +133,9 @@ fn apply_workspace_server_rules(
 ) -> Result<(), String> {
     // The server's URL cannot name a service, so this came from a variable that is meant for other programs.
     parameters.remove("service");
-    parameters.entry("sslmode".into()).or_insert("prefer".into()).make_ascii_lowercase();
 
     let address = parameters.remove("hostaddr").or(context.non_empty_variable("PGHOSTADDR").map(Into::into));
-    if let Some(address) = address {
+    if let Some(address) = address.clone() {
         config.hostaddr(address.parse().map_err(|_| "has a hostaddr that is not an IP address")?);
         // The host is then only the name that the certificate must have.
         parameters.entry("host".into()).or_insert(address);
@@ -146,7 +146,17 @@ fn apply_workspace_server_rules(
             parameters.insert("host".into(), (*folder).into());
         }
     }
+
+    let is_local = address.as_ref().or(parameters.get("host")).is_none_or(|host| is_this_machine(host));
+    let default_mode = if is_local { "prefer" } else { "verify-full" };
+    parameters.entry("sslmode".into()).or_insert(default_mode.into()).make_ascii_lowercase();
     Ok(())
+}
+
+/// `host` is a name, an address or the folder of a socket.
+fn is_this_machine(host: &str) -> bool {
+    let is_loopback = host.parse::<IpAddr>().is_ok_and(|address| address.to_canonical().is_loopback());
+    is_loopback || host.starts_with('/') || host.eq_ignore_ascii_case("localhost")
 }
 
 /// What may be shown of an error. The details that a server adds may quote a row.
@@ -174,7 +184,7 @@ fn server_options(mut parameters: Parameters) -> Result<String, String> {
 
 #[cfg(test)]
 mod tests {
-    use std::net::{IpAddr, Ipv4Addr};
+    use std::net::Ipv4Addr;
 
     use super::*;
 
@@ -195,5 +205,21 @@ mod tests {
         assert!(Server::new(&context, &with_root("require")).is_err());
         assert!(Server::for_workspace_server(&context, &with_root("require")).is_ok());
         assert!(Server::for_workspace_server(&context, &with_root("verify-ca")).is_err());
+    }
+
+    #[test]
+    fn the_workspace_server_verifies_a_database_on_another_host_unless_told_otherwise() {
+        // Only a mode that checks the certificate fails on the missing file.
+        let verifies = |rest: &str| {
+            let url = format!("postgres://u@{rest}sslrootcert=/missing");
+            Server::for_workspace_server(&Context::new("/"), &url).is_err()
+        };
+        for remote in ["db.example.com/d?", "192.0.2.1/d?", "localhost/d?hostaddr=192.0.2.1&"] {
+            assert!(verifies(remote), "{remote}");
+            assert!(!verifies(&format!("{remote}sslmode=require&")), "{remote}");
+        }
+        for local in ["localhost/d?", "127.0.0.1/d?", "[::1]/d?", "db.example.com/d?hostaddr=127.0.0.1&"] {
+            assert!(!verifies(local), "{local}");
+        }
     }
 }

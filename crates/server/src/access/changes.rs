@@ -10,8 +10,9 @@ use super::tokens::Holder;
 use super::{Call, Event};
 use crate::App;
 use crate::error::Result;
+use crate::service::hosted_settings;
 use crate::store::{Db, Difference, Grant, Organization, Pool, Project, Record, Run, Sql, StateVersion, Team, Token};
-use crate::store::{User, Variable, VariableSet, Workspace, sql};
+use crate::store::{Json, User, Variable, VariableSet, Workspace, sql};
 
 /// By a setting's name, and for one that has many values by what tells them apart.
 #[derive(Default)]
@@ -83,6 +84,15 @@ impl Settings {
         self.set(name, if is_on { "on" } else { "off" });
     }
 
+    /// Those at their defaults are left out, or the line for a new subject would list a dozen of them.
+    fn hosted(&mut self, settings: &[hosted_settings::Setting], stored: &Json<hosted_settings::Values>) {
+        for (name, value) in hosted_settings::all(settings, stored) {
+            if stored.0.contains_key(name) {
+                self.set(name, value);
+            }
+        }
+    }
+
     fn hide(&mut self, name: &'static str, value: impl Into<Vec<u8>>) {
         self.0.insert((name, String::new()), Value::Hidden(value.into()));
     }
@@ -116,6 +126,7 @@ impl Settings {
             "org" if let Some(organization) = find::<Organization>(db, id).await? => {
                 self.set("name", organization.name);
                 self.set("email address", organization.email);
+                self.hosted(hosted_settings::OF_ORGANIZATION, &organization.hosted_settings);
             }
             "at" if let Some(token) = find::<Token>(db, id).await? => {
                 self.set("holder", Holder::of(&token).describe(db).await?);
@@ -143,6 +154,7 @@ impl Settings {
         self.switch("auto-apply", workspace.auto_apply);
         self.switch("destroy plans", workspace.allows_destroy);
         self.switch("state shared with all", workspace.shares_state);
+        self.hosted(hosted_settings::OF_WORKSPACE, &workspace.hosted_settings);
         self.list(db, "project", sql!("SELECT '', name FROM projects WHERE id = ?", workspace.project_id)).await?;
         self.list(db, "agent pool", sql!("SELECT '', name FROM pools WHERE id = ?", workspace.pool_id)).await?;
         let consumers = sql!("WHERE id IN (SELECT consumer_id FROM consumers WHERE workspace_id = ?)", workspace.id);
@@ -155,6 +167,8 @@ impl Settings {
         self.switch("read all workspaces", team.access.0.read_workspaces);
         self.switch("manage all workspaces", team.access.0.manage_workspaces);
         self.switch("manage all projects", team.access.0.manage_projects);
+        self.switch("secret", team.is_secret);
+        self.hosted(hosted_settings::OF_TEAM, &team.hosted_settings);
         let members = sql!("WHERE id IN (SELECT user_id FROM members WHERE team_id = ?)", team.id);
         self.list(db, "member", sql!("SELECT id, name FROM users").then(members)).await
     }

@@ -1,14 +1,26 @@
 //! Answers in JSON:API, from the types of [`oxisol_tfe::wire`].
 
+use std::collections::BTreeMap;
+
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use oxisol_tfe::wire::{Document, ErrorObject, Errors, MEDIA_TYPE, Meta, Pagination};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::store::{Page, Paged};
 
 pub(super) type Answer = Result<Response>;
+
+/// A resource's attributes, with those of its settings that no client of ours reads.
+#[derive(Serialize)]
+pub(super) struct WithSettings<A> {
+    #[serde(flatten)]
+    pub(super) attributes: A,
+    #[serde(flatten)]
+    pub(super) settings: BTreeMap<&'static str, Value>,
+}
 
 /// `resources` are one page of a list with `total` items.
 pub(super) fn page_of<R>(resources: Vec<R>, page: Page, total: i64) -> Document<Vec<R>> {

@@ -29,7 +29,7 @@ mod prelude {
     pub(super) use axum::extract::Path;
     pub(super) use axum::response::IntoResponse;
 
-    pub(super) use super::document::{Answer, created, no_content, ok, page_of, paged, sliced};
+    pub(super) use super::document::{Answer, WithSettings, created, no_content, ok, page_of, paged, sliced};
     pub(super) use super::request::{Data, Given, Query, ids};
     pub(super) use crate::access::{Call, Within};
     pub(super) use crate::error::{Error, Result};

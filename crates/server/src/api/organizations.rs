@@ -1,8 +1,10 @@
 use serde::Serialize;
 
 use super::prelude::*;
-use crate::service::{audit, organizations};
+use crate::service::{audit, hosted_settings, organizations};
 use crate::store::Difference;
+
+type Shown = Resource<WithSettings<wire::OrganizationAttributes>, wire::OrganizationRelationships>;
 
 /// No client reads the changes, so only the server knows them.
 #[derive(Serialize)]
@@ -12,12 +14,11 @@ struct AuditLine {
     changes: Vec<Difference>,
 }
 
-pub(super) fn show(Within { organization, permissions }: &Within) -> wire::Organization {
+pub(super) fn show(Within { organization, permissions }: &Within) -> Shown {
     let attributes = wire::OrganizationAttributes {
         name: organization.name.clone(),
         external_id: organization.id.clone(),
         email: organization.email.clone(),
-        default_execution_mode: wire::ExecutionMode::Remote.into(),
         created_at: Time(organization.created_at),
         permissions: wire::OrganizationPermissions {
             can_update: permissions.is_owner,
@@ -27,6 +28,8 @@ pub(super) fn show(Within { organization, permissions }: &Within) -> wire::Organ
             can_create_workspace: permissions.may_add_workspace_to(&organization.default_project_id),
         },
     };
+    let settings = hosted_settings::all(hosted_settings::OF_ORGANIZATION, &organization.hosted_settings);
+    let attributes = WithSettings { attributes, settings };
     let default_project = ToOne::new(ResourceType::Projects, &organization.default_project_id);
     let relationships = wire::OrganizationRelationships { default_project };
     Resource::with_relationships(ResourceType::Organizations, &organization.name, attributes, relationships)

@@ -20,6 +20,18 @@ pub(super) fn show(version: &StateVersion, name: String, output: Output) -> wire
     resource
 }
 
+/// The same output, in the form in which a workspace includes it.
+pub(super) fn show_in_workspace(
+    version: &StateVersion,
+    name: String,
+    output: Output,
+) -> Resource<wire::WorkspaceOutput> {
+    let Resource { id, attributes, .. } = show(version, name, output);
+    let wire::OutputAttributes { name, sensitive, json_type, value, .. } = attributes;
+    let attributes = wire::WorkspaceOutput { name, sensitive, output_type: json_type, value };
+    Resource::new(ResourceType::WorkspaceOutputs, id, attributes)
+}
+
 fn show_with_secret(version: &StateVersion, name: String, output: Output) -> wire::Output {
     let json_type = match &output.detailed_type {
         Value::Array(parts) if matches!(parts.first().and_then(Value::as_str), Some("map" | "object")) => "object",

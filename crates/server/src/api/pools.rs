@@ -18,13 +18,24 @@ pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Qu
     ok(paged(&pools, |pool| show(pool, &within)))
 }
 
-pub(super) async fn create(call: Call, Path(organization): Path<String>, mut given: Given) -> Answer {
-    let within = call.organization_named(&organization).await?;
+/// The name is all that can be set.
+fn given_name(mut given: Given) -> Result<Option<String>> {
     let wire::AgentPoolAttributes { name, organization_scoped, .. } = given.attributes()?;
-    if organization_scoped == Some(false) {
+    let excludes = given.all_related("excluded-workspaces")?.is_some_and(|excluded| !excluded.is_empty());
+    if organization_scoped == Some(false) || excludes {
         return Err(Error::invalid("A pool serves any workspace of its organization that chooses it."));
     }
-    created(show(&pools::create(&call, &within, name).await?, &within))
+    Ok(Some(name).filter(|name| !name.is_empty()))
+}
+
+pub(super) async fn create(call: Call, Path(organization): Path<String>, given: Given) -> Answer {
+    let within = call.organization_named(&organization).await?;
+    created(show(&pools::create(&call, &within, given_name(given)?.unwrap_or_default()).await?, &within))
+}
+
+pub(super) async fn update(call: Call, Path(id): Path<String>, given: Given) -> Answer {
+    let (pool, within) = pools::rename(&call, &id, given_name(given)?).await?;
+    ok(show(&pool, &within))
 }
 
 pub(super) async fn read(call: Call, Path(id): Path<String>) -> Answer {

@@ -71,7 +71,7 @@ fn in_organizations() -> Vec<Route> {
         "/team-workspaces/{grant}": GET grants::read, PATCH grants::update, DELETE grants::delete;
         "/team-projects": GET grants::in_project, POST grants::create_in_project;
         "/team-projects/{grant}": GET grants::read, PATCH grants::update, DELETE grants::delete;
-        "/agent-pools/{pool}": GET pools::read, DELETE pools::delete;
+        "/agent-pools/{pool}": GET pools::read, PATCH pools::update, DELETE pools::delete;
         "/agent-pools/{pool}/authentication-tokens": GET tokens::list, POST tokens::create;
 
         "/projects/{project}": GET projects::read, PATCH projects::update, DELETE projects::delete;

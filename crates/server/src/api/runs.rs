@@ -3,6 +3,7 @@ use bytes::Bytes;
 use oxisol_tfe::wire::{PhaseStatus, RunAction};
 
 use super::prelude::*;
+use crate::service::hosted_settings::STRUCTURED_RUN_OUTPUT;
 use crate::service::runs::{self, Filter, Request, choice, waiting};
 use crate::service::tags;
 use crate::store::{Page, Paged, Run, RunPhase, RunStatus, Sql, Workspace, sql};
@@ -93,7 +94,10 @@ async fn included(
     if query.includes("workspace") {
         let tags = tags::effective(call.db(), workspaces).await?;
         for (workspace, tags) in workspaces.iter().zip(tags) {
-            included.push(super::workspaces::show(workspace, within, &tags).into());
+            let mut shown = super::workspaces::show(workspace, within, &tags);
+            // Terraform reads here how to show the run. The log holds the plan as text, so it would print that twice.
+            shown.attributes.settings.insert(STRUCTURED_RUN_OUTPUT, false.into());
+            included.push(shown.into());
         }
     }
     if query.includes("configuration_version") {
@@ -190,7 +194,7 @@ pub(super) async fn events(call: Call, Path(id): Path<String>, query: Query) -> 
             action: moment.status.into(),
             description: Some(moment.description),
             actor_name: moment.actor,
-            comment: moment.comment,
+            comment_text: moment.comment,
             created_at: Time(moment.at),
         };
         Resource::new(ResourceType::RunEvents, format!("{id}-{position}"), attributes)

@@ -3,20 +3,24 @@ use std::collections::BTreeMap;
 use axum::http::Method;
 
 use super::prelude::*;
-use crate::service::teams;
+use crate::service::{hosted_settings, teams};
 use crate::store::{Team, User};
 
+type Shown = Resource<WithSettings<wire::TeamAttributes>, wire::TeamRelationships>;
+
 /// Adds its members to `users`.
-async fn show(call: &Call, team: &Team, within: &Within, users: &mut BTreeMap<String, User>) -> Result<wire::Team> {
+async fn show(call: &Call, team: &Team, within: &Within, users: &mut BTreeMap<String, User>) -> Result<Shown> {
     let members = teams::members(call.db(), team).await?;
     let is_owner = within.permissions.is_owner;
     let attributes = wire::TeamAttributes {
         name: team.name.clone(),
-        visibility: "organization".into(),
+        visibility: if team.is_secret { wire::Visibility::Secret } else { wire::Visibility::Organization }.into(),
         users_count: members.len(),
         organization_access: team.access.0,
         permissions: wire::TeamPermissions { can_update_membership: is_owner, can_destroy: is_owner },
     };
+    let settings = hosted_settings::all(hosted_settings::OF_TEAM, &team.hosted_settings);
+    let attributes = WithSettings { attributes, settings };
     let relationships = wire::TeamRelationships {
         organization: super::organizations::relationship(within),
         users: ToMany::new(ResourceType::Users, members.iter().map(|user| &user.id)),
@@ -32,7 +36,7 @@ fn included(users: &BTreeMap<String, User>, query: &Query) -> Vec<Included> {
     users.values().map(super::account::show).map(Included::from).collect()
 }
 
-async fn one(call: &Call, (team, within): (Team, Within), query: &Query) -> Result<Document<wire::Team>> {
+async fn one(call: &Call, (team, within): (Team, Within), query: &Query) -> Result<Document<Shown>> {
     let mut users = BTreeMap::new();
     let shown = show(call, &team, &within, &mut users).await?;
     Ok(Document::new(shown).including(included(&users, query)))

@@ -11,8 +11,10 @@ use super::prelude::*;
 use crate::App;
 use crate::service::sharing::{self, Edit};
 use crate::service::workspaces::{self, Changes, Filter};
-use crate::service::{locks, tags};
+use crate::service::{hosted_settings, locks, states, tags};
 use crate::store::{ExecutionMode, Paged, Run, Sql, Tag, Workspace, sql};
+
+type Shown = Resource<WithSettings<wire::WorkspaceAttributes>, wire::WorkspaceRelationships>;
 
 /// A path names a workspace by its id, or by its organization and its name.
 pub(super) struct Named(Vec<String>);
@@ -35,7 +37,7 @@ impl Named {
 }
 
 /// `tags` are its effective ones.
-pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> wire::Workspace {
+pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> Shown {
     let plain_tags = tags.iter().filter(|tag| tag.value.is_empty());
     let attributes = wire::WorkspaceAttributes {
         name: workspace.name.clone(),
@@ -47,10 +49,7 @@ pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> wire
         global_remote_state: workspace.shares_state,
         working_directory: workspace.working_directory.clone(),
         terraform_version: workspace.terraform_version.clone(),
-        speculative_enabled: true,
         supports_deferral: true,
-        // Logs are plain text, which suits every client.
-        structured_run_output_enabled: false,
         locked: workspace.lock_holder.is_some(),
         locked_reason: workspace.lock_reason.clone(),
         locked_by_name: Some(workspace.lock_holder_name.clone()),
@@ -62,6 +61,8 @@ pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> wire
         actions: wire::WorkspaceActions { is_destroyable: workspace.allows_destroy },
         permissions: permissions(workspace, within),
     };
+    let settings = hosted_settings::all(hosted_settings::OF_WORKSPACE, &workspace.hosted_settings);
+    let attributes = WithSettings { attributes, settings };
     let holder_type = match workspace.lock_holder.as_deref().and_then(|id| id.split_once('-')) {
         Some(("run", _)) => ResourceType::Runs,
         Some(("team", _)) => ResourceType::Teams,
@@ -75,6 +76,7 @@ pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> wire
         current_state_version: ToOne::optional(ResourceType::StateVersions, workspace.state_id.as_ref()),
         locked_by: ToOne::optional(holder_type, workspace.lock_holder.as_ref()),
         effective_tag_bindings: ToMany::new(ResourceType::EffectiveTagBindings, tags.iter().map(|tag| &tag.id)),
+        outputs: None,
     };
     let mut resource = Resource::with_relationships(ResourceType::Workspaces, &workspace.id, attributes, relationships);
     let self_html = format!("/app/{}/workspaces/{}", within.organization.name, workspace.name);
@@ -100,7 +102,7 @@ fn permissions(workspace: &Workspace, within: &Within) -> wire::WorkspacePermiss
         can_update: Some(has(Role::Admin)),
         can_manage_tags: has(Role::Admin),
         can_destroy: has(Role::Admin),
-        can_force_delete: has(Role::Admin),
+        can_force_delete: has(Role::Admin) && workspaces::may_force_delete(within),
     }
 }
 
@@ -139,21 +141,41 @@ async fn included(
     Ok(included)
 }
 
-async fn one(
-    call: &Call,
-    (workspace, within): (Workspace, Within),
-    query: &Query,
-) -> Result<Document<wire::Workspace>> {
+/// This is how the `tfe_outputs` data source reads.
+async fn include_outputs(call: &Call, workspace: &mut Shown, included: &mut Vec<Included>) -> Result<()> {
+    let mut outputs = Vec::new();
+    if let Some(version) = states::current(call, &workspace.id).await? {
+        for (name, output) in states::outputs(&call.app, &version).await? {
+            outputs.push(super::outputs::show_in_workspace(&version, name, output));
+        }
+    }
+    let ids = outputs.iter().map(|output| &output.id);
+    workspace.relationships.outputs = Some(ToMany::new(ResourceType::WorkspaceOutputs, ids));
+    included.extend(outputs.into_iter().map(Included::from));
+    Ok(())
+}
+
+async fn one(call: &Call, (workspace, within): (Workspace, Within), query: &Query) -> Result<Document<Shown>> {
     let workspaces = [workspace];
     let tags = tags::effective(call.db(), &workspaces).await?;
-    let included = included(call, &workspaces, &tags, &within, query).await?;
-    Ok(Document::new(show(&workspaces[0], &within, &tags[0])).including(included))
+    let mut included = included(call, &workspaces, &tags, &within, query).await?;
+    let mut shown = show(&workspaces[0], &within, &tags[0]);
+    if query.includes("outputs") {
+        include_outputs(call, &mut shown, &mut included).await?;
+    }
+    Ok(Document::new(shown).including(included))
 }
 
 async fn many(call: &Call, workspaces: Paged<Workspace>, within: &Within, query: &Query) -> Answer {
     let tags = tags::effective(call.db(), &workspaces.items).await?;
-    let included = included(call, &workspaces.items, &tags, within, query).await?;
-    let shown = workspaces.items.iter().zip(&tags).map(|(workspace, tags)| show(workspace, within, tags)).collect();
+    let mut included = included(call, &workspaces.items, &tags, within, query).await?;
+    let mut shown: Vec<_> =
+        workspaces.items.iter().zip(&tags).map(|(workspace, tags)| show(workspace, within, tags)).collect();
+    if query.includes("outputs") {
+        for workspace in &mut shown {
+            include_outputs(call, workspace, &mut included).await?;
+        }
+    }
     ok(page_of(shown, workspaces.page, workspaces.total).including(included))
 }
 

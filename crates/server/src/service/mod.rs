@@ -6,6 +6,7 @@ pub(crate) mod api_tokens;
 pub(crate) mod audit;
 pub(crate) mod configurations;
 pub(crate) mod grants;
+pub(crate) mod hosted_settings;
 pub(crate) mod locks;
 pub(crate) mod organizations;
 pub(crate) mod people;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{assign, check_email, check_name};
+use super::{assign, check_email, check_name, hosted_settings};
 use crate::access::{Call, Event, Identity, OWNERS, Within};
 use crate::error::{Error, Result};
 use crate::store::{Json, Member, Organization, Page, Paged, Project, Sql, Team, Workspace, new_id, sql};
@@ -12,6 +12,8 @@ use crate::store::{Json, Member, Organization, Page, Paged, Project, Sql, Team, 
 pub(crate) struct Changes {
     pub(crate) name: Option<String>,
     pub(crate) email: Option<String>,
+    #[serde(flatten)]
+    pub(crate) others: hosted_settings::Values,
 }
 
 pub(crate) async fn list(call: &Call, search: Option<&str>, page: Page) -> Result<Paged<Organization>> {
@@ -39,9 +41,16 @@ pub(crate) async fn create(call: &Call, changes: Changes) -> Result<Within> {
         description: String::new(),
         created_at,
     };
-    let owners = Team { id: new_id("team"), organization_id: id.clone(), name: OWNERS.into(), access: Json::default() };
+    let owners = Team::new(&id, OWNERS);
     let default_project_id = project.id.clone();
-    let mut new = Organization { id, name: String::new(), email: String::new(), default_project_id, created_at };
+    let mut new = Organization {
+        id,
+        name: String::new(),
+        email: String::new(),
+        default_project_id,
+        created_at,
+        hosted_settings: Json::default(),
+    };
     changes.apply(&mut new)?;
 
     let transaction = call.db().begin().await?;
@@ -92,6 +101,7 @@ impl Changes {
             check_email(&email)?;
             organization.email = email;
         }
+        hosted_settings::apply(hosted_settings::OF_ORGANIZATION, self.others, &mut organization.hosted_settings)?;
         check_name("An organization", &organization.name)
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{check_name_is_free, check_title};
+use super::{assign, check_name_is_free, check_title};
 use crate::access::{Call, Within};
 use crate::error::{Error, Result};
 use crate::store::{Job, Page, Paged, Pool, Sql, Workspace, new_id, sql};
@@ -30,6 +30,19 @@ pub(crate) async fn create(call: &Call, within: &Within, name: String) -> Result
     transaction.insert(&pool).await?;
     call.commit(transaction, within.event("pool.create", &pool.id, &pool.name)).await?;
     Ok(pool)
+}
+
+pub(crate) async fn rename(call: &Call, id: &str, name: Option<String>) -> Result<(Pool, Within)> {
+    let (_, within) = get(call, id).await?;
+    within.permissions.require_owner()?;
+    let transaction = call.db().begin().await?;
+    let mut pool: Pool = transaction.lock(id).await?;
+    assign(&mut pool.name, name);
+    check_title("A pool", &pool.name)?;
+    check_name_is_free::<Pool>(&transaction, &pool.organization_id, id, &pool.name).await?;
+    transaction.update(&pool).await?;
+    call.commit(transaction, within.event("pool.update", id, &pool.name)).await?;
+    Ok((pool, within))
 }
 
 pub(crate) async fn delete(call: &Call, id: &str) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use oxisol_tfe::wire::Visibility;
 use serde::Deserialize;
 
-use super::{assign, check_name, check_name_is_free, people};
+use super::{assign, check_name, check_name_is_free, hosted_settings, people};
 use crate::access::{Call, OWNERS, Within};
 use crate::error::{Error, Result, ensure};
 use crate::store::{Db, Json, Member, Page, Paged, Sql, Team, User, new_id, sql};
@@ -15,6 +16,9 @@ pub(crate) struct Changes {
     pub(crate) name: Option<String>,
     /// Switches by their names in the API.
     pub(crate) organization_access: Option<BTreeMap<String, Option<bool>>>,
+    pub(crate) visibility: Option<Visibility>,
+    #[serde(flatten)]
+    pub(crate) others: hosted_settings::Values,
 }
 
 pub(crate) async fn list(
@@ -27,7 +31,8 @@ pub(crate) async fn list(
     within.permissions.require_member()?;
     let matching = sql!("WHERE organization_id = ?", within.organization.id)
         .and(search.map(|text| Sql::containing("lower(name)", text)))
-        .and(Sql::among_if_any("name", names));
+        .and(Sql::among_if_any("name", names))
+        .and(visible(call, within));
     call.db().page(matching, "name", page).await
 }
 
@@ -35,7 +40,20 @@ pub(crate) async fn get(call: &Call, id: &str) -> Result<(Team, Within)> {
     let team: Team = call.db().get(id).await?;
     let within = call.organization(&team.organization_id).await?;
     within.permissions.require_member()?;
+    if team.is_secret {
+        call.db().one::<Team>(sql!("WHERE id = ?", id).and(visible(call, &within))).await?;
+    }
     Ok((team, within))
+}
+
+/// The condition on `teams` for those that the caller may see. None for an owner, who sees all.
+fn visible(call: &Call, within: &Within) -> Option<Sql> {
+    if within.permissions.is_owner {
+        return None;
+    }
+    // The caller is a user, or a team through its token.
+    let caller = &call.actor.id;
+    Some(sql!("(is_secret = 0 OR id = ? OR id IN (SELECT team_id FROM members WHERE user_id = ?))", caller, caller))
 }
 
 /// For a caller who owns its organization.
@@ -51,8 +69,7 @@ pub(crate) async fn members(db: &Db, team: &Team) -> Result<Vec<User>> {
 
 pub(crate) async fn create(call: &Call, within: &Within, changes: Changes) -> Result<Team> {
     within.permissions.require_owner()?;
-    let organization_id = within.organization.id.clone();
-    let mut team = Team { id: new_id("team"), organization_id, name: String::new(), access: Json::default() };
+    let mut team = Team::new(&within.organization.id, "");
     changes.apply(&mut team)?;
     let transaction = call.db().begin().await?;
     check_name_is_free::<Team>(&transaction, &team.organization_id, &team.id, &team.name).await?;
@@ -118,6 +135,17 @@ pub(super) async fn remove_member(transaction: &Db, team: &Team, user_id: &str) 
 }
 
 impl Team {
+    pub(super) fn new(organization_id: &str, name: &str) -> Self {
+        Self {
+            id: new_id("team"),
+            organization_id: organization_id.into(),
+            name: name.into(),
+            access: Json::default(),
+            hosted_settings: Json::default(),
+            is_secret: false,
+        }
+    }
+
     /// What it may do anywhere in its organization.
     pub(crate) fn reach(&self) -> &'static str {
         match self.access.0 {
@@ -133,14 +161,15 @@ impl Team {
 impl Changes {
     fn apply(self, team: &mut Team) -> Result<()> {
         assign(&mut team.name, self.name);
+        assign(&mut team.is_secret, self.visibility.map(|visibility| visibility == Visibility::Secret));
+        hosted_settings::apply(hosted_settings::OF_TEAM, self.others, &mut team.hosted_settings)?;
         let access = &mut team.access.0;
         for (name, is_on) in self.organization_access.into_iter().flatten() {
             match name.as_str() {
                 "read-workspaces" => assign(&mut access.read_workspaces, is_on),
                 "manage-workspaces" => assign(&mut access.manage_workspaces, is_on),
                 "manage-projects" => assign(&mut access.manage_projects, is_on),
-                // It comes with the workspaces.
-                "read-projects" => {}
+                "read-projects" => assign(&mut access.read_projects, is_on),
                 _ => ensure(is_on != Some(true), &format!("Only owners can have the permission {name:?}."))?,
             }
         }

@@ -8,10 +8,12 @@ use serde::de::IgnoredAny;
 
 use super::runs::standing;
 use super::tags::{self, Tagged, Tags};
-use super::{assign, check_description, check_length, check_name};
+use super::{assign, check_description, check_length, check_name, hosted_settings};
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
-use crate::store::{ExecutionMode, Job, Page, Paged, Pool, Project, Role, RunStatus, Sql, Workspace, new_id, sql};
+use crate::store::{
+    ExecutionMode, Job, Json, Page, Paged, Pool, Project, Role, RunStatus, Sql, Workspace, new_id, sql,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -29,13 +31,14 @@ pub(crate) struct Changes {
     pub(crate) terraform_version: Option<String>,
     /// Some clients always send it, empty.
     pub(crate) vcs_repo: Option<std::collections::BTreeMap<String, IgnoredAny>>,
-    pub(crate) assessments_enabled: Option<bool>,
     pub(crate) auto_destroy_at: Option<IgnoredAny>,
     pub(crate) auto_destroy_activity_duration: Option<IgnoredAny>,
     #[serde(skip)]
     pub(crate) project_id: Option<String>,
     #[serde(skip)]
     pub(crate) tags: Option<Tags>,
+    #[serde(flatten)]
+    pub(crate) others: hosted_settings::Values,
 }
 
 #[derive(Default)]
@@ -120,6 +123,7 @@ pub(crate) async fn create(call: &Call, within: &Within, mut changes: Changes) -
         resource_count: 0,
         created_at: now,
         updated_at: now,
+        hosted_settings: Json::default(),
     };
     changes.project_id.get_or_insert_with(|| within.organization.default_project_id.clone());
     let tags = changes.apply(call, within, &mut workspace).await?;
@@ -143,6 +147,12 @@ pub(crate) async fn update(call: &Call, id: &str, changes: Changes) -> Result<(W
     Ok((workspace, within))
 }
 
+/// For an admin of the workspace.
+pub(crate) fn may_force_delete(within: &Within) -> bool {
+    let stored = &within.organization.hosted_settings.0;
+    within.permissions.is_owner || stored.get(hosted_settings::ADMINS_FORCE_DELETES) != Some(&false.into())
+}
+
 /// With its states, runs and variables. Only `is_forced` deletes one that is locked or still has resources.
 pub(crate) async fn delete(call: &Call, id: &str, is_forced: bool) -> Result<()> {
     let (_, within) = call.workspace(id, Role::Admin).await?;
@@ -150,6 +160,10 @@ pub(crate) async fn delete(call: &Call, id: &str, is_forced: bool) -> Result<()>
     let workspace: Workspace = transaction.lock(id).await?;
     if transaction.count::<Job>(sql!("WHERE run_id = ?", workspace.lock_holder)).await? > 0 {
         return Err(Error::conflict("The workspace is locked by a run in progress. Cancel it first."));
+    }
+    let needs_force = workspace.lock_holder.is_some() || workspace.resource_count > 0;
+    if is_forced && needs_force && !may_force_delete(&within) {
+        return Err(Error::forbidden("Only owners may delete a workspace that is locked or still manages resources."));
     }
     if !is_forced && workspace.lock_holder.is_some() {
         return Err(Error::conflict("The workspace is currently locked."));
@@ -167,7 +181,7 @@ impl Changes {
         ensure(!is_connected, "Connections to version control are not supported. Start runs from CI.")?;
         let is_scheduled = self.auto_destroy_at.is_some() || self.auto_destroy_activity_duration.is_some();
         ensure(!is_scheduled, "Scheduled destroys are not supported.")?;
-        ensure(self.assessments_enabled != Some(true), "Health assessments are not supported.")?;
+        hosted_settings::apply(hosted_settings::OF_WORKSPACE, self.others, &mut workspace.hosted_settings)?;
 
         // A project gives its variable sets to its workspaces.
         if let Some(project_id) = self.project_id.filter(|id| *id != workspace.project_id) {
@@ -201,9 +215,9 @@ impl Changes {
         check_description(&workspace.description)?;
         check_length("A version", &workspace.terraform_version, 64)?;
         check_length("A working directory", &workspace.working_directory, 1024)?;
-        let mut steps = Path::new(&workspace.working_directory).components();
-        let is_inside = steps.all(|step| matches!(step, Component::Normal(_) | Component::CurDir));
-        ensure(is_inside, "The working directory is a relative path with no `..`.")?;
+        // As in HCP Terraform, a leading slash means the root of the upload.
+        let leads_out = Path::new(&workspace.working_directory).components().any(|step| step == Component::ParentDir);
+        ensure(!leads_out, "The working directory is relative to the upload, and cannot have `..`.")?;
         Ok(self.tags)
     }
 }

@@ -8,7 +8,7 @@ pub(crate) use oxisol_tfe::wire::{Category, ExecutionMode, RunPhase, RunStatus, 
 use oxisol_tfe::words;
 use oxisol_worker::protocol::{Counts, PlanOptions};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::column::{Unreadable, stored_as, stored_as_words};
 use super::sql::record;
@@ -81,9 +81,21 @@ record!(Organization in organizations {
     email: String,
     default_project_id: String,
     created_at: Timestamp,
+    /// See `service::hosted_settings`.
+    hosted_settings: Json<Map<String, Value>>,
 });
 
-record!(Team in teams { id: String, organization_id: String, name: String, access: Json<OrganizationAccess> });
+record!(Team in teams {
+    id: String,
+    organization_id: String,
+    name: String,
+    access: Json<OrganizationAccess>,
+    /// See `service::hosted_settings`.
+    hosted_settings: Json<Map<String, Value>>,
+    /// Only its members and the owners see it.
+    is_secret: bool,
+});
+
 record!(Member in members { id: String, team_id: String, user_id: String });
 
 words! {
@@ -145,6 +157,8 @@ record!(Workspace in workspaces {
     resource_count: i64,
     created_at: Timestamp,
     updated_at: Timestamp,
+    /// See `service::hosted_settings`.
+    hosted_settings: Json<Map<String, Value>>,
 });
 
 record!(

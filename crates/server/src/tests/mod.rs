@@ -22,6 +22,7 @@ mod search;
 mod secrets;
 mod sign_in;
 mod states;
+mod tfe_provider;
 mod variable_pages;
 mod variables;
 mod workspaces;

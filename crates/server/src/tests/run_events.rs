@@ -36,7 +36,7 @@ async fn the_timeline_says_who_did_what_and_where() {
     assert_has(&timeline[0], "The run was started by operator. Its configuration is cv-");
     assert_eq!(timeline[1..], expected);
     let confirmation = &server.get(&format!("runs/{run}/run-events")).await.json()["data"][4]["attributes"];
-    assert_eq!([&confirmation["actor-name"], &confirmation["comment"]], ["ann", "Looks right"]);
+    assert_eq!([&confirmation["actor-name"], &confirmation["comment-text"]], ["ann", "Looks right"]);
     assert_eq!(server.waiting_for(&run).await, "");
 }
 

@@ -1,5 +1,7 @@
 //! The roles of teams, which a project and a workspace each have.
 
+use std::collections::HashMap;
+
 use super::form::Choice;
 use super::prelude::*;
 use crate::access::{OWNERS, Within};
@@ -22,9 +24,17 @@ pub(super) async fn list<'a>(visit: &'a Visit, within: &Within, place: Place<'_>
     let call = visit.call()?;
     let given = grants::list(call, place, ALL).await?.items;
     let teams = teams::list(call, within, None, &[], ALL).await?;
-    let teams: Vec<_> = teams.items.into_iter().filter(|it| it.name != OWNERS).map(|it| (it.id, it.name)).collect();
-    let grant_of = |(id, name): &Choice| Some((name.clone(), given.iter().find(|it| it.team_id == *id)?.clone()));
-    Ok(Grants { visit, grants: teams.iter().filter_map(grant_of).collect(), teams })
+    let teams: Vec<_> = teams.items.into_iter().map(|it| (it.id, it.name)).collect();
+    let names: HashMap<_, _> = teams.iter().map(|(id, name)| (id, name.as_str())).collect();
+    let mut grants = Vec::new();
+    for grant in given {
+        // An admin must see every role that is given here, also that of a team whose name is hidden.
+        let name = names.get(&grant.team_id).copied().unwrap_or("(a secret team)");
+        grants.push((name.to_owned(), grant));
+    }
+    grants.sort_by(|(one, _), (other, _)| one.cmp(other));
+    let teams = teams.into_iter().filter(|(_, name)| name != OWNERS).collect();
+    Ok(Grants { visit, grants, teams })
 }
 
 pub(super) async fn set(visit: &Visit) -> Result<Done> {

@@ -22,7 +22,7 @@ struct Settings<'a> {
 }
 
 fn changes(visit: &Visit) -> Changes {
-    Changes { name: visit.line("name"), email: visit.line("email") }
+    Changes { name: visit.line("name"), email: visit.line("email"), ..Changes::default() }
 }
 
 pub(super) async fn list(visit: &Visit) -> Result<Response> {

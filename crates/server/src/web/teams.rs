@@ -1,5 +1,7 @@
 //! The teams of an organization, and one with its members and tokens.
 
+use oxisol_tfe::wire::Visibility;
+
 use super::prelude::*;
 use super::tokens::{self, Tokens};
 use crate::access::OWNERS;
@@ -27,7 +29,9 @@ struct One<'a> {
 
 fn changes(visit: &Visit) -> Changes {
     let switches = ["read-workspaces", "manage-workspaces", "manage-projects"].map(|it| (it.into(), visit.switch(it)));
-    Changes { name: visit.line("name"), organization_access: Some(switches.into()) }
+    let visibility =
+        visit.switch("secret").map(|is_on| if is_on { Visibility::Secret } else { Visibility::Organization });
+    Changes { name: visit.line("name"), organization_access: Some(switches.into()), visibility, ..Changes::default() }
 }
 
 pub(super) async fn list(visit: &Visit) -> Result<Response> {

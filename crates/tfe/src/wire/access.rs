@@ -2,13 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Resource, Time, ToMany, ToOne, lenient_structs};
+use super::{MaybeKnown, Resource, Time, ToMany, ToOne, lenient_structs};
+use crate::words;
 
 pub type User = Resource<UserAttributes>;
 pub type Team = Resource<TeamAttributes, TeamRelationships>;
 /// Of the type `team-workspaces` or `team-projects`.
 pub type TeamAccess = Resource<TeamAccessAttributes, TeamAccessRelationships>;
 pub type Token = Resource<TokenAttributes, TokenRelationships>;
+
+words! {
+    /// Who sees a team, beside its members and the owners.
+    pub enum Visibility {
+        Secret = "secret",
+        Organization = "organization",
+    }
+}
 
 lenient_structs! {
     /// The account behind a team's or an organization's token has only a name.
@@ -35,7 +44,7 @@ lenient_structs! {
 
     pub struct TeamAttributes {
         pub name: String,
-        pub visibility: String,
+        pub visibility: MaybeKnown<Visibility>,
         pub users_count: usize,
         pub organization_access: OrganizationAccess,
         pub permissions: TeamPermissions,
@@ -89,6 +98,8 @@ lenient_structs! {
 #[serde(default, rename_all = "kebab-case")]
 pub struct OrganizationAccess {
     pub read_workspaces: bool,
+    /// Only told back. Reading projects comes with reading workspaces.
+    pub read_projects: bool,
     pub manage_workspaces: bool,
     pub manage_projects: bool,
 }

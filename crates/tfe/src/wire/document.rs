@@ -27,6 +27,7 @@ words! {
         RunEvents = "run-events",
         Runs = "runs",
         StateVersionOutputs = "state-version-outputs",
+        WorkspaceOutputs = "workspace-outputs",
         StateVersions = "state-versions",
         TagBindings = "tag-bindings",
         Tags = "tags",

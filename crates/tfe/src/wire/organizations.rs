@@ -1,6 +1,6 @@
 //! Organizations, and their projects, agent pools and audit logs.
 
-use super::{ExecutionMode, MaybeKnown, Resource, Time, ToOne, lenient_structs};
+use super::{Resource, Time, ToOne, lenient_structs};
 
 /// Its id is its name.
 pub type Organization = Resource<OrganizationAttributes, OrganizationRelationships>;
@@ -13,7 +13,6 @@ lenient_structs! {
         pub name: String,
         pub external_id: String,
         pub email: String,
-        pub default_execution_mode: MaybeKnown<ExecutionMode>,
         pub created_at: Time,
         pub permissions: OrganizationPermissions,
     }

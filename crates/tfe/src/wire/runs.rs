@@ -228,7 +228,8 @@ lenient_structs! {
         #[serde(skip_serializing_if = "Option::is_none")]
         pub actor_name: Option<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        pub comment: Option<String>,
+        /// Clients expect `comment` to be a relationship.
+        pub comment_text: Option<String>,
         pub created_at: Time,
     }
 

@@ -52,6 +52,14 @@ lenient_structs! {
         pub outputs: Option<ToMany>,
     }
 
+    /// An output as a workspace includes it.
+    pub struct WorkspaceOutput {
+        pub name: String,
+        pub sensitive: bool,
+        pub output_type: String,
+        pub value: Option<Box<RawValue>>,
+    }
+
     pub struct OutputAttributes {
         pub name: String,
         pub sensitive: bool,

@@ -25,10 +25,8 @@ lenient_structs! {
         pub global_remote_state: bool,
         pub working_directory: String,
         pub terraform_version: String,
-        pub speculative_enabled: bool,
         /// Whether a run takes `allow-deferral`. Only Oxisol's server has it.
         pub supports_deferral: bool,
-        pub structured_run_output_enabled: bool,
         pub locked: bool,
         pub locked_reason: String,
         /// Only Oxisol's server has it.
@@ -79,6 +77,9 @@ lenient_structs! {
         /// A run, a user or a team.
         pub locked_by: ToOne,
         pub effective_tag_bindings: ToMany,
+        /// Only where the request asks to include them.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub outputs: Option<ToMany>,
     }
 
     /// The attributes of a plain tag, or the least that a new workspace or project needs.

@@ -18,6 +18,15 @@ use crate::task::Folder;
 const BARE_AUDIENCE: &str = "TFC_WORKLOAD_IDENTITY_AUDIENCE";
 const BARE_TOKEN: &str = "TFC_WORKLOAD_IDENTITY_TOKEN";
 const MAX_IDENTITIES: usize = 100;
+/// HCP Terraform's other kinds of dynamic credentials.
+const UNSUPPORTED_SWITCHES: [&str; 6] = [
+    "TFC_VAULT_PROVIDER_AUTH",
+    "TFC_VAULT_BACKED_AWS_AUTH",
+    "TFC_VAULT_BACKED_AZURE_AUTH",
+    "TFC_VAULT_BACKED_GCP_AUTH",
+    "TFC_HCP_PROVIDER_AUTH",
+    "TFC_KUBERNETES_PROVIDER_AUTH",
+];
 
 #[derive(Default)]
 pub(crate) struct Credentials {
@@ -58,11 +67,10 @@ struct Grant<'a> {
 
 impl<'a> Requests<'a> {
     pub(crate) fn new(environment: &'a Environment, phase: RunPhase) -> Result<Self> {
+        refuse_unsupported(environment)?;
         let mut configurations = Vec::new();
         for cloud in CLOUDS {
-            let switches = tagged(environment, &format!("TFC_{}_PROVIDER_AUTH", cloud.name));
-            let is_on = |value: &str| value.eq_ignore_ascii_case("true") || value == "1";
-            let tags: Vec<_> = switches.into_iter().filter(|(_, value)| is_on(value)).map(|(tag, _)| tag).collect();
+            let tags = switched_on(environment, &format!("TFC_{}_PROVIDER_AUTH", cloud.name));
             let has_aliases = tags.iter().any(|tag| !tag.is_empty());
             for tag in tags {
                 configurations.push(Configuration { cloud, tag, has_aliases, phase, environment });
@@ -125,6 +133,25 @@ impl<'a> Requests<'a> {
         credentials.tokens = tokens;
         Ok(credentials)
     }
+}
+
+/// A run that went on without these would use whatever other credentials it found.
+fn refuse_unsupported(environment: &Environment) -> Result<()> {
+    for name in UNSUPPORTED_SWITCHES {
+        if let Some(tag) = switched_on(environment, name).first() {
+            return Err(format!(
+                "{} is not supported. Set {BARE_AUDIENCE} instead, and give the provider the token in {BARE_TOKEN}.",
+                with_tag(name, tag)
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The tags with which the switch is on.
+fn switched_on<'a>(environment: &'a Environment, name: &str) -> Vec<&'a str> {
+    let is_on = |value: &str| value.eq_ignore_ascii_case("true") || value == "1";
+    tagged(environment, name).into_iter().filter(|(_, value)| is_on(value)).map(|(tag, _)| tag).collect()
 }
 
 /// The tags and values of `NAME` and of each `NAME_TAG`.

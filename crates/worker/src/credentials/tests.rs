@@ -67,3 +67,12 @@ fn what_is_missing_or_would_not_stay_a_word_is_refused() {
     assert!(refusal(&[("TFC_AWS_PROVIDER_AUTH", "true"), ("TFC_AWS_RUN_ROLE_ARN", "a\nb = c")]).contains("line break"));
     assert!(refusal(&[("TFC_AWS_PROVIDER_AUTH_/../x", "true")]).contains("tag"));
 }
+
+#[test]
+fn a_kind_of_credentials_that_is_not_supported_fails_the_run() {
+    for name in ["TFC_VAULT_PROVIDER_AUTH", "TFC_VAULT_BACKED_AWS_AUTH_PROD"] {
+        let refusal = grant(RunPhase::Plan, &[(name, "true")]).err().unwrap();
+        assert!(refusal.starts_with(&format!("{name} is not supported.")), "{refusal}");
+        assert!(grant(RunPhase::Plan, &[(name, "false")]).is_ok());
+    }
+}

@@ -29,7 +29,7 @@ use crate::environment::{self, CLI_CONFIG, Environment, Surroundings};
 use crate::log::Log;
 use crate::protocol::{Artifact, Assignment, Counts, Job, Outcome, Report, RunPhase};
 use crate::task::{Prepared, Summary, Task};
-use crate::{Result, Settings};
+use crate::{Result, Sandbox, Settings};
 
 const ARTIFACTS: [Artifact; 4] =
     [Artifact::Plan, Artifact::PlanJson, Artifact::PlanRedacted, Artifact::GeneratedConfiguration];
@@ -40,6 +40,7 @@ const CUT_OFF: &str = "The worker stopped during this apply, which is not tried 
 pub(crate) struct Worker {
     pub(crate) settings: Settings,
     pub(crate) surroundings: Surroundings,
+    pub(crate) sandbox: Option<Sandbox>,
 }
 
 struct Running<'a> {

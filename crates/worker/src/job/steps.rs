@@ -85,14 +85,14 @@ impl Steps<'_> {
     }
 
     fn step(&self, words: Vec<String>, writable: Vec<PathBuf>, home: &Path, temporary: &Path) -> Step {
-        let Worker { settings, surroundings } = self.worker;
+        let Worker { settings, surroundings, sandbox } = self.worker;
         let folder = &self.record.folder;
         let mut environment = surroundings.environment.clone();
         environment.extend([("HOME".into(), text(home)), ("TMPDIR".into(), text(temporary))]);
         environment.insert("CLICOLOR_FORCE".into(), "1".into());
         let readable = [&surroundings.readable[..], &[folder.shared()]].concat();
         let access =
-            if settings.sandbox { Some(Access { readable, writable, hidden: settings.hidden.clone() }) } else { None };
+            sandbox.clone().map(|sandbox| Access { sandbox, readable, writable, hidden: settings.hidden.clone() });
         Step { words, folder: folder.0.clone(), environment, access, memory_limit: settings.memory_limit }
     }
 }

@@ -69,7 +69,14 @@ fn built_in_template(kubernetes: &Kubernetes, server_url: &str, settings: &Setti
     arguments.extend(settings.readable.iter().map(|path| format!("-run-readable={}", path.display())));
     arguments.extend(settings.writable.iter().map(|path| format!("-run-writable={}", path.display())));
     json!({
-        "metadata": { "labels": labels(), "annotations": { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" } },
+        "metadata": {
+            "labels": labels(),
+            // Each keeps one autoscaler from evicting the pod in the middle of an apply.
+            "annotations": {
+                "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+                "karpenter.sh/do-not-disrupt": "true",
+            },
+        },
         "spec": {
             "automountServiceAccountToken": false,
             "enableServiceLinks": false,

@@ -14,7 +14,8 @@ use nix::sys::wait::{WaitStatus, wait};
 use nix::unistd::{Pid, setsid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::{Step, executable, sandbox, tree};
+use super::sandbox::{self, Denials};
+use super::{Step, executable, tree};
 use crate::log::error_text;
 
 const MEMORY_INTERVAL: Duration = Duration::from_millis(100);
@@ -47,15 +48,41 @@ fn watch_step() -> io::Result<bool> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let step: Step = serde_json::from_str(&line)?;
-    let child = start(&step).map_err(|error| io::Error::other(format!("The run cannot start: {error}.")))?;
+    let memory_limit = step.memory_limit;
 
     let (sender, events) = mpsc::channel();
-    let for_orders = sender.clone();
-    thread::spawn(move || read_orders(&for_orders));
-    thread::spawn(move || reap(child, &sender));
-    let outcome = wait_for_step(child, &events, step.memory_limit);
+    let denials = Denials::default();
+    let child = start_and_reap(step, denials.clone(), sender.clone());
+    let child = child.map_err(|error| io::Error::other(format!("The run cannot start: {error}.")))?;
+    thread::spawn(move || read_orders(&sender));
+    let has_succeeded = wait_for_step(child, &events, memory_limit);
     kill_all(child, &events);
-    outcome
+    // Many clients look for a metadata service and do without one, so a denial matters only to a step that failed.
+    if matches!(has_succeeded, Ok(false))
+        && let Some(address) = denials.get()
+    {
+        writeln!(
+            io::stdout(),
+            "\nThe server kept this run from connecting to {address}, which is on its deny list. A run cannot use the \
+             server's own cloud role: give it credentials in variables, or dynamic credentials. The server's operator \
+             can open the address with -allow-address={address}."
+        )?;
+    }
+    has_succeeded
+}
+
+/// The thread that starts the step shares part of its sandbox, so it does nothing else but wait for processes. It
+/// outlives the step, as it must: the kernel kills the step when that thread ends.
+fn start_and_reap(step: Step, denials: Denials, events: Sender<Event>) -> io::Result<Pid> {
+    let (sender, started) = mpsc::channel();
+    thread::spawn(move || match start(&step, &denials) {
+        Ok(child) => {
+            let _ = sender.send(Ok(child));
+            reap(child, &events);
+        }
+        Err(error) => drop(sender.send(Err(error))),
+    });
+    started.recv().map_err(io::Error::other)?
 }
 
 fn wait_for_step(child: Pid, events: &Receiver<Event>, memory_limit: u64) -> io::Result<bool> {
@@ -97,11 +124,11 @@ fn uses_more_than(limit: u64) -> bool {
     is_over()
 }
 
-fn start(step: &Step) -> io::Result<Pid> {
+fn start(step: &Step, denials: &Denials) -> io::Result<Pid> {
     let mut command = Command::new(executable());
     command.arg("job").args(&step.words).current_dir(&step.folder).env_clear().envs(&step.environment);
     command.stdin(Stdio::null()).stderr(io::stdout()).process_group(0);
-    sandbox::confine(&mut command, step.access.as_ref())?;
+    sandbox::confine(&mut command, step.access.as_ref(), denials)?;
     Ok(Pid::from_raw(command.spawn()?.id().cast_signed()))
 }
 

@@ -31,6 +31,18 @@ pub(super) fn descendants() -> Vec<Pid> {
     found
 }
 
+/// Also takes the id of a thread.
+#[cfg(target_os = "linux")]
+pub(super) fn is_descendant(mut process: Pid) -> bool {
+    while let Some(parent) = fs::read(format!("/proc/{process}/stat")).ok().and_then(|stat| parent(&stat)) {
+        if parent == getpid() {
+            return true;
+        }
+        process = parent;
+    }
+    false
+}
+
 fn children(process: Pid) -> Vec<Pid> {
     let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
     let lists: String = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();

@@ -11,6 +11,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::value_parser;
+use ipnet::IpNet;
+use oxisol_net::DenyList;
 use oxisol_server::{Settings, Tls};
 use oxisol_syntax::Diagnostic;
 
@@ -56,6 +58,12 @@ pub(crate) struct Arguments {
     /// Log no line for each request.
     #[arg(long)]
     no_request_log: bool,
+    /// Let the server's own runs connect to this denied address or network. May be repeated.
+    #[arg(long, value_name = "CIDR", value_parser = DenyList::parse_network)]
+    allow_address: Vec<IpNet>,
+    /// Deny this address or network too, beside link-local and the clouds' metadata addresses. May be repeated.
+    #[arg(long, value_name = "CIDR", value_parser = DenyList::parse_network)]
+    deny_address: Vec<IpNet>,
     #[command(flatten)]
     worker: WorkerFlags,
 }
@@ -86,9 +94,18 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         drain: Duration::from_secs(drain.into()),
         logs_requests: !arguments.no_request_log,
     };
-    let worker = arguments.worker.settings(&settings.storage.folder, settings.url.as_deref());
+    let mut worker = arguments.worker.settings(&settings.storage.folder, settings.url.as_deref());
+    if !arguments.deny_address.is_empty() && !worker.needs_sandbox() {
+        let why = "-deny-address needs the sandbox, so it cannot be used with -no-sandbox or -executor=kubernetes.";
+        return Err(cannot_run(why).into());
+    }
+    worker.deny_list = DenyList::with_metadata(arguments.deny_address, arguments.allow_address);
     crate::signals::watch_hang_up(ui.context.interrupt())?;
     let served = oxisol_server::serve(context, settings, worker, &mut |line| ui.line(line));
-    served.map_err(|error| Diagnostic::error("The server cannot run", error.to_string()))?;
+    served.map_err(cannot_run)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn cannot_run(why: impl ToString) -> Diagnostic {
+    Diagnostic::error("The server cannot run", why.to_string())
 }

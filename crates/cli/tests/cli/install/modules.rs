@@ -206,8 +206,6 @@ fn a_failed_download_from_a_bucket_is_retried() {
     let mut project = project(&[&server], "");
     project.set("GOOGLE_STORAGE_CUSTOM_ENDPOINT", &server.url(""));
     project.set("GOOGLE_OAUTH_ACCESS_TOKEN", "token");
-    // Terraform heeds this only in a backend.
-    project.set("GOOGLE_IMPERSONATE_SERVICE_ACCOUNT", "other@example.test");
     let s3 = format!("s3::{}?aws_access_key_id=KEY&aws_access_key_secret=secret", server.url("/bucket/net.zip"));
     let gcs = format!("gcs::{}", server.url("/storage/v1/bucket/net.zip"));
     for (source, path) in [(s3, "/bucket/net.zip"), (gcs, "/storage/v1/b/bucket/o/net.zip")] {

@@ -26,6 +26,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     Migration { description: "changes in the audit log, and makers of tokens", script: include_str!("3.sql") },
     Migration { description: "run events, awaited states and agents", script: include_str!("4.sql") },
     Migration { description: "remembered secrets and the messages of runs", script: include_str!("5.sql") },
+    Migration { description: "settings of HCP Terraform's provider, and secret teams", script: include_str!("6.sql") },
 ];
 
 /// The table's name and columns, the checksums and the advisory lock are those of sqlx, which the first release used.

@@ -1,17 +1,18 @@
 //! What a step may touch. All else is denied.
 
-#[cfg(target_os = "linux")]
-mod gaps;
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
+mod level;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod system;
 
 use std::fs;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::system::check_sandbox;
+pub use self::level::Sandbox;
 pub(super) use self::system::confine;
 
 /// `/proc` as a whole would show the command lines of the server and of other runs.
@@ -55,9 +56,13 @@ const SYSTEM_SECRETS: &[&str] = &[
     "/etc/systemd",
 ];
 
+/// The first address that the deny list kept from a step.
+pub(super) type Denials = Arc<OnceLock<IpAddr>>;
+
 /// Of the paths that lie above a file, the nearest decides. At the same path, `hidden` does.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Access {
+    pub(crate) sandbox: Sandbox,
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) writable: Vec<PathBuf>,
     pub(crate) hidden: Vec<PathBuf>,
@@ -108,6 +113,7 @@ mod tests {
         std::os::unix::fs::symlink("service/key", root.join("link")).unwrap();
         let paths = |names: &[&str]| names.iter().map(|name| root.join(name)).collect::<Vec<_>>();
         let access = Access {
+            sandbox: Sandbox { abi: 1, deny_list: Default::default() },
             readable: paths(&["", "link", "service/data", "service/data/cache"]),
             writable: Vec::new(),
             hidden: paths(&["service/data", "service/key"]),

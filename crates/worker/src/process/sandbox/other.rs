@@ -3,15 +3,21 @@
 use std::io;
 use std::process::Command;
 
-use super::Access;
+use super::{Access, Denials};
 
-pub fn check_sandbox() -> Result<(), String> {
-    Err("The sandbox for runs needs Linux.".into())
+const NEEDS_LINUX: &str = "The sandbox for runs needs Linux.";
+
+pub(super) fn landlock_abi() -> Result<u8, String> {
+    Err(NEEDS_LINUX.into())
 }
 
-pub(crate) fn confine(_: &mut Command, access: Option<&Access>) -> io::Result<()> {
+pub(super) fn check_broker() -> Result<(), String> {
+    Err(NEEDS_LINUX.into())
+}
+
+pub(crate) fn confine(_: &mut Command, access: Option<&Access>, _: &Denials) -> io::Result<()> {
     if access.is_some() {
-        check_sandbox().map_err(io::Error::other)?;
+        return Err(io::Error::other(NEEDS_LINUX));
     }
     Ok(())
 }
