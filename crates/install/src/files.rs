@@ -62,24 +62,38 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A place to prepare something, which then takes the place of `target` by a rename.
 pub(crate) struct Staging {
-    _folder: TempDir,
-    /// Does not exist at first.
+    /// Reserves a name, and has room for files that are needed on the way.
+    pub(crate) scratch: TempDir,
+    /// Does not exist at first. It lies in the target's own folder, because the sandbox of a remote run on Linux before
+    /// 5.19 refuses a rename into another.
     pub(crate) path: PathBuf,
 }
 
 impl Staging {
     pub(crate) fn beside(target: &Path) -> io::Result<Self> {
-        let folder = tempfile::tempdir_in(create_parent(target)?)?;
-        Ok(Self { path: folder.path().join("new"), _folder: folder })
+        let scratch = tempfile::tempdir_in(create_parent(target)?)?;
+        Ok(Self { path: scratch.path().with_added_extension("new"), scratch })
     }
 
     pub(crate) fn publish(self, target: &Path) -> io::Result<()> {
         // A link replaces a link in one step. Anything else must first be moved away.
         if fs::rename(&self.path, target).is_err() {
-            optional(fs::rename(target, self.path.with_file_name("old")))?;
+            optional(fs::rename(target, self.replaced()))?;
             fs::rename(&self.path, target)?;
         }
         Ok(())
+    }
+
+    fn replaced(&self) -> PathBuf {
+        self.path.with_extension("old")
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        for path in [&self.path, &self.replaced()] {
+            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+        }
     }
 }
 

@@ -75,12 +75,12 @@ impl<'a> Store<'a> {
         let staging = self.stage().map_err(&unwritable)?;
         let path = match &offer.place {
             Place::Url(url) => {
-                let path = staging.path.with_extension("zip");
+                let path = staging.scratch.path().join("package.zip");
                 network.download(url, &self.release.to_string(), &path)?;
                 path
             }
             Place::Blob(blob) => {
-                let path = staging.path.with_extension("zip");
+                let path = staging.scratch.path().join("package.zip");
                 network.download_blob(blob, &self.release.to_string(), &path)?;
                 path
             }
