@@ -86,6 +86,15 @@ impl Backend {
         self.workspaces.cloud()
     }
 
+    /// Whether a server plans and applies in the workspace. It asks that server.
+    pub fn runs_remotely(&self, workspace: &str) -> Result<bool> {
+        #[cfg(feature = "remote")]
+        if let Some(cloud) = self.cloud() {
+            return cloud.workspace(workspace)?.runs_remotely();
+        }
+        check_workspace_name(workspace).map(|()| false)
+    }
+
     /// Whether the workspaces are a server's: none is the default, and each must be created before it is used.
     pub fn is_on_server(&self) -> bool {
         !self.workspaces.has_default()

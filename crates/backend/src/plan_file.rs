@@ -6,7 +6,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use oxisol_context::{Context, UserPath};
-use oxisol_formats::plan_file::{self, SavedPlan, UNREADABLE};
+use oxisol_formats::plan_file::{self, SET_MAGIC, SavedPlan, SavedSet, UNREADABLE};
 use oxisol_syntax::Diagnostic;
 
 use crate::files::{self, Durability, failure};
@@ -23,16 +23,51 @@ impl PlanFile {
     }
 
     pub fn write(&self, saved: &SavedPlan, encryption: &Encryption) -> Result<()> {
-        let bytes = encryption.plan.seal(saved.encode()?.into())?;
+        self.replace(&Self::seal(saved, encryption)?)
+    }
+
+    pub fn write_set(&self, set: &SavedSet) -> Result<()> {
+        self.replace(&set.encode())
+    }
+
+    fn replace(&self, bytes: &[u8]) -> Result<()> {
         // There is no sync: the checksum catches a plan that a power cut tore, and a plan can be made again.
-        files::replace(&self.0, &bytes, Durability::Cached).map_err(failure("Failed to write plan file", &self.0))
+        files::replace(&self.0, bytes, Durability::Cached).map_err(failure("Failed to write plan file", &self.0))
+    }
+
+    /// What the plan's file holds.
+    pub fn seal(saved: &SavedPlan, encryption: &Encryption) -> Result<Bytes> {
+        encryption.plan.seal(saved.encode()?.into())
+    }
+
+    /// Reads what [`Self::seal`] made. `origin` names it in errors.
+    pub fn unseal(bytes: Bytes, origin: &str, encryption: &Encryption) -> Result<Option<SavedPlan>> {
+        SavedPlan::decode(&encryption.plan.open(bytes, origin)?.plain, origin)
+    }
+
+    /// Whether opening these bytes takes an [`Encryption`] with its key.
+    pub fn is_sealed(bytes: &[u8]) -> bool {
+        bytes.starts_with(ENCRYPTED_MAGIC)
+    }
+
+    /// `None` for any other kind of file, and for one that cannot be opened.
+    pub fn read_if_set(&self) -> Result<Option<SavedSet>> {
+        if !self.starts_with(SET_MAGIC.as_bytes()) {
+            return Ok(None);
+        }
+        let bytes = fs::read(&self.0).map_err(failure(UNREADABLE, &self.0))?;
+        SavedSet::decode(&bytes.into(), &self.0.to_string()).map(Some)
+    }
+
+    fn starts_with(&self, magic: &[u8]) -> bool {
+        let mut head = vec![0; magic.len()];
+        let read = fs::File::open(&self.0).and_then(|mut file| file.read_exact(&mut head));
+        read.is_ok() && head == magic
     }
 
     /// Whether reading the file takes an [`Encryption`] with its key.
     pub fn is_encrypted(&self) -> bool {
-        let mut head = [0; ENCRYPTED_MAGIC.len()];
-        let read = fs::File::open(&self.0).and_then(|mut file| file.read_exact(&mut head));
-        read.is_ok() && head == ENCRYPTED_MAGIC
+        self.starts_with(ENCRYPTED_MAGIC)
     }
 
     pub fn read(&self, encryption: &Encryption) -> Result<SavedPlan> {
@@ -49,9 +84,7 @@ impl PlanFile {
         if !plan_file::is_plan(&bytes) && !bytes.starts_with(ENCRYPTED_MAGIC) {
             return Ok(None);
         }
-        let origin = self.0.to_string();
-        let opened = encryption.plan.open(bytes, &origin)?;
-        SavedPlan::decode(&opened.plain, &origin)
+        Self::unseal(bytes, &self.0.to_string(), encryption)
     }
 }
 

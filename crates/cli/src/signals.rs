@@ -9,6 +9,7 @@
 use std::ffi::c_int;
 use std::io::{self, Write};
 use std::mem::MaybeUninit;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{ptr, thread};
 
 use oxisol_context::Interrupt;
@@ -27,26 +28,40 @@ pub(crate) enum OnHangUp {
     Exit,
 }
 
-/// `last_act` runs on a second signal, and says what that leaves behind.
-pub(crate) fn watch(
-    interrupt: &Interrupt,
-    on_hang_up: OnHangUp,
-    last_act: impl FnOnce() -> String + Send + 'static,
-) -> Result<(), Diagnostic> {
-    start_thread(&STOP_REQUESTS, on_hang_up, interrupt.clone(), last_act)
+type LastAct = Box<dyn FnOnce() -> String + Send>;
+
+/// Each runs on a second signal, and says what that leaves behind. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct LastActs(Arc<Mutex<Vec<LastAct>>>);
+
+impl LastActs {
+    pub(crate) fn add(&self, act: impl FnOnce() -> String + Send + 'static) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(act));
+    }
+
+    fn run(&self) -> String {
+        let acts = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut texts: Vec<_> = acts.into_iter().map(|act| act()).collect();
+        texts.dedup();
+        texts.join("\n")
+    }
+}
+
+pub(crate) fn watch(interrupt: &Interrupt, on_hang_up: OnHangUp, last_acts: LastActs) -> Result<(), Diagnostic> {
+    start_thread(&STOP_REQUESTS, on_hang_up, interrupt.clone(), last_acts)
 }
 
 /// For the server, which handles Ctrl-C and SIGTERM by itself.
 #[cfg(feature = "server")]
 pub(crate) fn watch_hang_up(interrupt: &Interrupt) -> Result<(), Diagnostic> {
-    start_thread(&[], OnHangUp::Interrupt, interrupt.clone(), String::new)
+    start_thread(&[], OnHangUp::Interrupt, interrupt.clone(), LastActs::default())
 }
 
 fn start_thread(
     stop_requests: &[c_int],
     on_hang_up: OnHangUp,
     interrupt: Interrupt,
-    last_act: impl FnOnce() -> String + Send + 'static,
+    last_acts: LastActs,
 ) -> Result<(), Diagnostic> {
     let mut wanted = stop_requests.to_vec();
     // `nohup` works by starting us with SIGHUP ignored. A handler would undo that, for our child processes too.
@@ -63,7 +78,7 @@ fn start_thread(
                 requests += 1;
             }
             if requests == 2 {
-                let _ = writeln!(io::stderr(), "\nInterrupted again. {}", last_act());
+                let _ = writeln!(io::stderr(), "\nInterrupted again. {}", last_acts.run());
                 signal_hook::low_level::exit(1);
             }
         }

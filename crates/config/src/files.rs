@@ -164,13 +164,26 @@ pub(crate) fn parse(
     path: &str,
     diagnostics: &mut Diagnostics,
 ) -> Option<(Arc<Source>, Body)> {
+    let mut found = Diagnostics::new();
+    let parsed = parse_partly(files, sources, path, &mut found);
+    let has_errors = found.has_errors();
+    diagnostics.extend(found);
+    if has_errors { None } else { parsed }
+}
+
+/// As [`parse`], but gives what the parser recovered after a syntax error.
+pub(crate) fn parse_partly(
+    files: &dyn Files,
+    sources: &Sources,
+    path: &str,
+    diagnostics: &mut Diagnostics,
+) -> Option<(Arc<Source>, Body)> {
     let unreadable = |error| Diagnostic::error("Failed to read file", format!("{path} cannot be read: {error}."));
     let bytes = diagnostics.take(files.read(path).map_err(unreadable))?;
     let source = diagnostics.take(sources.load(path, &bytes))?;
     let (body, found) = if path.ends_with(".json") { parse_json_file(&source) } else { parse_file(&source) };
-    let has_errors = found.has_errors();
     diagnostics.extend(found);
-    if has_errors { None } else { Some((source, body)) }
+    Some((source, body))
 }
 
 /// Editors and other tools leave these beside real files.

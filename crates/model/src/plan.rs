@@ -162,6 +162,8 @@ pub struct Deferral {
 pub enum DeferralReason {
     UnknownInstances,
     UnknownImport,
+    /// The arguments of a provider configuration are not known.
+    UnknownProvider,
     /// It needs something that is deferred.
     Prerequisite,
     /// A delete, which must come after the change to a deferred object.

@@ -29,6 +29,11 @@ pub trait ProviderCatalog: Send + Sync {
     fn open_remote_outputs(&self, _object: &Value, _may_read: bool) -> Option<BTreeSet<Str>> {
         None
     }
+
+    /// What a data source will give once another root module's plan is applied. `None` if its provider is to be asked.
+    fn foresee(&self, _ty: ResourceType<'_>, _config: &Value) -> Option<Reply<Value>> {
+        None
+    }
 }
 
 /// An error or a warning from a provider, or about it.

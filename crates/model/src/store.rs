@@ -31,11 +31,17 @@ pub trait RemoteStates: Send + Sync {
     /// Checks a backend's name and arguments, which may be partly unknown, without reaching it.
     fn validate(&self, backend: &str, config: &Value) -> Result<(), String>;
 
-    /// The outputs in a workspace's state, or `None` where it has none. May block.
+    /// The outputs in a workspace's state, or `None` where it has none. May block. Where that state is being planned
+    /// too, they are the planned ones, and may be unknown.
     fn outputs(
         &self,
         backend: &str,
         config: &Value,
         workspace: &str,
     ) -> Result<Option<BTreeMap<Str, OutputState>>, String>;
+
+    /// For `tfe_outputs`: what a workspace's outputs are planned to become. `None` leaves the read to its provider.
+    fn planned_outputs(&self, _config: &Value) -> Result<Option<BTreeMap<Str, OutputState>>, String> {
+        Ok(None)
+    }
 }

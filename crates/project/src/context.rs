@@ -15,7 +15,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 use parking_lot::Mutex;
 
-use crate::Result;
+use crate::{OtherRoots, Result};
 
 /// A [`Context`], with the sources and the warnings of one root module. Clones share both.
 ///
@@ -27,6 +27,7 @@ pub struct ProjectContext {
     files: Arc<dyn Files + Send + Sync>,
     /// The value of `path.cwd`.
     original_folder: Str,
+    other_roots: Option<Arc<dyn OtherRoots>>,
     shared: Arc<Shared>,
 }
 
@@ -44,13 +45,24 @@ impl ProjectContext {
     }
 
     fn sharing(context: Context, shared: Arc<Shared>) -> Self {
-        Self { files: Arc::new(Disk::new(&context)), original_folder: working_folder(&context).into(), context, shared }
+        let files = Arc::new(Disk::new(&context));
+        Self { files, original_folder: working_folder(&context).into(), other_roots: None, context, shared }
     }
 
     /// Reads modules, variable files and test files from `files`, such as an editor's unsaved buffers.
     #[must_use]
     pub fn with_files(self, files: Arc<dyn Files + Send + Sync>) -> Self {
         Self { files, ..self }
+    }
+
+    /// Has the project ask `other_roots` before it reads another state.
+    #[must_use]
+    pub fn with_other_roots(self, other_roots: Arc<dyn OtherRoots>) -> Self {
+        Self { other_roots: Some(other_roots), ..self }
+    }
+
+    pub(crate) fn other_roots(&self) -> Option<&Arc<dyn OtherRoots>> {
+        self.other_roots.as_ref()
     }
 
     /// As if the command had been started in `folder`, whose files are read from the disk.

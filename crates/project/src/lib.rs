@@ -17,6 +17,7 @@
 //! - Whatever ends an apply, a panic included, what it finished is stored and the lock is released.
 
 mod backend;
+mod backend_config;
 mod context;
 mod frontend;
 mod generated;
@@ -26,6 +27,7 @@ pub mod job;
 mod leftovers;
 mod loaded;
 mod modules;
+mod other_roots;
 mod outline;
 mod panics;
 mod providers;
@@ -41,6 +43,7 @@ pub use self::frontend::{Approval, Observer, Prompter, Unobserved};
 pub use self::generated::GeneratedFile;
 pub use self::leftovers::Leftovers;
 pub use self::loaded::Loaded;
+pub use self::other_roots::{OtherRoots, Outputs};
 pub use self::panics::catch_panic;
 pub use self::providers::Providers;
 pub use self::root::Project;

@@ -50,6 +50,13 @@ impl Project {
         Ok((loaded, opened))
     }
 
+    /// As [`Self::load_with_state`], where the caller has opened the state already.
+    pub fn load_for(self, state: &State) -> Result<Loaded> {
+        let providers = self.start_providers()?;
+        let config = self.configuration(&providers)?;
+        Loaded::new(self, config, providers, state)
+    }
+
     fn load_modules_beside_state(
         &self,
         providers: &Providers,

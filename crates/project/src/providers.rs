@@ -7,11 +7,12 @@ use oxisol_config::Config;
 use oxisol_engine::WithBuiltIn;
 use oxisol_formats::LockedProvider;
 use oxisol_install::{Cache, InstalledProviders, LockFile, Requirements};
-use oxisol_model::{ProviderSource, State, TERRAFORM_REGISTRY};
+use oxisol_model::{ProviderSource, RemoteStates, State, TERRAFORM_REGISTRY};
 use oxisol_plugin::{Catalog, Package};
 use oxisol_value::Str;
 
 use crate::backend::find_host;
+use crate::other_roots::OtherRootsFirst;
 use crate::{Project, Result};
 
 /// Dropping it ends the providers' processes.
@@ -50,7 +51,11 @@ impl Project {
         });
         let schema_folder = cache.folder().map(|folder| folder.join(Cache::SCHEMAS));
         let plugins = Arc::new(Catalog::new(context, packages, schema_folder)?);
-        let remote_states = Arc::new(RemoteStateReader::new(&self.data_folder, encryption, find_host));
+        let stored = RemoteStateReader::new(&self.data_folder, encryption, find_host);
+        let remote_states: Arc<dyn RemoteStates> = match context.other_roots() {
+            Some(other_roots) => Arc::new(OtherRootsFirst { other_roots: other_roots.clone(), stored }),
+            None => Arc::new(stored),
+        };
         Ok(Providers { catalog: WithBuiltIn::new(plugins.clone(), remote_states), lock, installed, plugins })
     }
 

@@ -76,6 +76,15 @@ impl<'a> Run<'a> {
         Ok(planned)
     }
 
+    /// As [`Run::plan`], for a caller that applies the plan later under the same lock.
+    pub fn plan_and_hold(mut self) -> (Plan, Diagnostics, Session) {
+        let (plan, mut diagnostics) = self.plan_to_apply();
+        if !plan.errored {
+            diagnostics.extend(self.context().check_interrupt().err());
+        }
+        (plan, diagnostics, self.take_session())
+    }
+
     /// Plans and applies. If deferral is allowed, it does so in rounds under one lock, until nothing is deferred.
     pub fn apply(&mut self, approval: Approval<'_>) -> Result<ApplyResult> {
         let mut session = self.take_session();

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use bytes::Bytes;
 use oxisol_backend::{Backend, BackendSettings, Encryption, PlanFile, StateFlags};
 use oxisol_config::inputs::{Assignments, InputValue, Inputs, Origin, VariableFlag};
 use oxisol_config::{FoundModule, RootModule, Snapshot, Variable};
 use oxisol_formats::SavedPlan;
+use oxisol_formats::plan_file::UNREADABLE;
 use oxisol_model::Plan;
 use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
@@ -23,8 +25,8 @@ fn encode_snapshot(Snapshot { folders, links, modules }: &Snapshot) -> String {
 }
 
 fn decode_snapshot(text: &[u8]) -> Result<Snapshot, Diagnostic> {
-    let (folders, links, modules): StoredSnapshot = serde_json::from_slice(text)
-        .map_err(|_| Diagnostic::error(oxisol_formats::plan_file::UNREADABLE, "Its configuration is damaged."))?;
+    let (folders, links, modules): StoredSnapshot =
+        serde_json::from_slice(text).map_err(|_| Diagnostic::error(UNREADABLE, "Its configuration is damaged."))?;
     let modules = modules.into_iter().map(|(key, directory, version)| (key, FoundModule { directory, version }));
     Ok(Snapshot { folders, links, modules: modules.collect() })
 }
@@ -32,19 +34,30 @@ fn decode_snapshot(text: &[u8]) -> Result<Snapshot, Diagnostic> {
 impl ProjectContext {
     /// `flags` serve only to make the key of an encrypted plan.
     pub fn read_plan(&self, path: &Path, flags: &[VariableFlag]) -> Result<SavedPlan> {
-        let read = PlanFile::new(self, path).read(&self.plan_encryption(path, flags)?);
+        let read = PlanFile::new(self, path).read(&self.plan_file_encryption(path, flags)?);
         Ok(read.map_err(|error| error.titled(format!("Failed to load {path:?} as a plan file")))?)
     }
 
     /// As [`Self::read_plan`], but gives `None` for another kind of file, such as a state.
     pub fn read_if_plan(&self, path: &Path, flags: &[VariableFlag]) -> Result<Option<SavedPlan>> {
-        Ok(PlanFile::new(self, path).read_if_plan(&self.plan_encryption(path, flags)?)?)
+        Ok(PlanFile::new(self, path).read_if_plan(&self.plan_file_encryption(path, flags)?)?)
+    }
+
+    /// As [`Self::read_plan`], for what [`Loaded::seal_plan`] made.
+    pub fn unseal_plan(&self, bytes: Bytes, flags: &[VariableFlag]) -> Result<SavedPlan> {
+        let encryption = self.plan_encryption(PlanFile::is_sealed(&bytes), flags)?;
+        let saved = PlanFile::unseal(bytes, "This root's plan", &encryption)?;
+        Ok(saved.ok_or_else(|| Diagnostic::error(UNREADABLE, "This root's plan is damaged."))?)
+    }
+
+    fn plan_file_encryption(&self, path: &Path, flags: &[VariableFlag]) -> Result<Encryption> {
+        self.plan_encryption(PlanFile::new(self, path).is_encrypted(), flags)
     }
 
     /// The plan's own configuration is inside it, so the folder's configuration gives the key. It also says whether a
     /// plan that is not encrypted will do, which the plan itself cannot be trusted to say.
-    fn plan_encryption(&self, path: &Path, flags: &[VariableFlag]) -> Result<Encryption> {
-        if PlanFile::new(self, path).is_encrypted() || self.may_encrypt_plans() {
+    fn plan_encryption(&self, is_encrypted: bool, flags: &[VariableFlag]) -> Result<Encryption> {
+        if is_encrypted || self.may_encrypt_plans() {
             return Project::load_for_state(self, flags)?.encryption();
         }
         Ok(Encryption::default())
@@ -76,11 +89,17 @@ impl Loaded {
         Ok(PlanFile::new(&self.project.context, path).write(saved, &self.project.encryption()?)?)
     }
 
-    /// The project as it was when the plan was made. Refuses other providers than the plan was made with.
-    pub fn from_saved(context: &ProjectContext, saved: &SavedPlan) -> Result<Self> {
+    /// What [`Self::write_plan`] would put into the file.
+    pub fn seal_plan(&self, saved: &SavedPlan) -> Result<Bytes> {
+        Ok(PlanFile::seal(saved, &self.project.encryption()?)?)
+    }
+
+    /// The project as it was when the plan was made. Refuses other providers than the plan was made with. `flags` serve
+    /// only to make the keys of encrypted states.
+    pub fn from_saved(context: &ProjectContext, saved: &SavedPlan, flags: &[VariableFlag]) -> Result<Self> {
         // The plan has already shown the configuration's warnings, so only the earlier ones are kept.
         let earlier = context.take_warnings();
-        let loaded = Self::load_snapshot(context, saved);
+        let loaded = Self::load_snapshot(context, saved, flags);
         if loaded.is_ok() {
             context.take_warnings();
         }
@@ -88,7 +107,7 @@ impl Loaded {
         loaded
     }
 
-    fn load_snapshot(context: &ProjectContext, saved: &SavedPlan) -> Result<Self> {
+    fn load_snapshot(context: &ProjectContext, saved: &SavedPlan, flags: &[VariableFlag]) -> Result<Self> {
         let snapshot = decode_snapshot(&saved.configuration)?;
         let root = context.require(RootModule::load(&snapshot, context.sources().clone(), "."))?;
         let mut inputs = Inputs::default();
@@ -98,6 +117,11 @@ impl Loaded {
         }
         let mut project = Project::new(context, root, Assignments::default(), inputs)?;
         project.workspace.clone_from(&saved.workspace);
+        // A passphrase may come from an ephemeral variable, which the plan lacks. The folder's project has it.
+        if !saved.plan.apply_time_variables.is_empty() && project.root.module.encryption.is_some() {
+            let encryption = Project::load_for_state(context, flags)?.encryption()?;
+            project.encryption.get_or_init(|| encryption);
+        }
 
         let providers = project.providers()?;
         check_same_providers(saved, &providers)?;
@@ -126,14 +150,8 @@ impl Loaded {
     }
 
     /// The backend that the plan was made with.
-    pub fn saved_backend(&self, saved: &SavedPlan, variables: &[VariableFlag], flags: StateFlags) -> Result<Backend> {
-        let project = &self.project;
-        // A passphrase may come from an ephemeral variable, which the plan lacks. The folder's project has it.
-        if !saved.plan.apply_time_variables.is_empty() && project.root.module.encryption.is_some() {
-            let encryption = Project::load_for_state(&project.context, variables)?.encryption()?;
-            project.encryption.get_or_init(|| encryption);
-        }
-        Ok(project.open_backend(BackendSettings::from_saved(&saved.backend))?.with_state_flags(flags))
+    pub fn saved_backend(&self, saved: &SavedPlan, flags: StateFlags) -> Result<Backend> {
+        Ok(self.project.open_backend(BackendSettings::from_saved(&saved.backend))?.with_state_flags(flags))
     }
 
     /// The ephemeral variables for the apply of a saved plan. The plan has settled the others.

@@ -68,6 +68,14 @@ impl OpenState {
         (state.map(|state| Self { session, state }), diagnostics)
     }
 
+    /// Reads through a session that the caller has kept open.
+    pub fn resume(context: &ProjectContext, mut session: Session) -> Result<Self> {
+        let mut warnings = Diagnostics::new();
+        let state = session.read(&mut warnings)?;
+        context.check(warnings)?;
+        Ok(Self { session, state })
+    }
+
     /// Refuses a store that holds no state at all.
     pub fn existing(self) -> Result<Self> {
         if self.session.has_state() {

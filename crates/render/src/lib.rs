@@ -30,7 +30,10 @@ pub use diagnostic::{write_compact_warnings, write_diagnostics};
 pub use insight::{write_explanations, write_explanations_json, write_preview, write_preview_json};
 pub use outputs::{output_raw, output_text, write_outputs};
 use oxisol_syntax::Diagnostic;
-pub use plan::{next_step, review, write_markdown, write_overview, write_plan};
+pub use plan::{
+    Digest, RootStatus, next_step, review, root_markdown, write_markdown, write_overview, write_plan,
+    write_roots_markdown, write_roots_summary,
+};
 pub use progress::{JsonStream, Level, PlainProgress, Timings, Work};
 pub use query::write_listings;
 pub use remote_log::{write_log_lines, write_log_message};

@@ -1,6 +1,7 @@
 //! The totals of a plan or an apply.
 
 use std::fmt;
+use std::iter::Sum;
 
 use oxisol_model::{Action, Event, Mode, Operation, Plan, Stage};
 
@@ -42,6 +43,21 @@ impl Totals {
             Event::Action { step: Stage::Finished, .. } => self.invoked += 1,
             _ => {}
         }
+    }
+}
+
+impl Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        let mut sum = Self::default();
+        for totals in all {
+            sum.added += totals.added;
+            sum.changed += totals.changed;
+            sum.destroyed += totals.destroyed;
+            sum.imported += totals.imported;
+            sum.forgotten += totals.forgotten;
+            sum.invoked += totals.invoked;
+        }
+        sum
     }
 }
 

@@ -1,14 +1,16 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use oxisol_backend::PlanFile;
 use oxisol_engine::{PlanOptions, check_nothing_forgotten};
 use oxisol_model::{Plan, PlanMode, Target};
 use oxisol_project::{ApplyResult, Approval, Loaded, LockRequest, OpenState, Run};
-use oxisol_render::{Summary, Totals};
+use oxisol_render::Summary;
 use oxisol_syntax::Diagnostic;
 
 use crate::cloud::{self, Remote};
-use crate::flags::{Goal, Operation, Scope, plan_options};
+use crate::flags::{Goal, Operation, Recursion, Scope, plan_options};
+use crate::recursive::apply::Request;
 use crate::ui::Ui;
 use crate::{Result, approval, exit};
 
@@ -29,29 +31,42 @@ pub(crate) struct Arguments {
     scope: Scope,
     #[command(flatten)]
     operation: Operation,
+    #[command(flatten)]
+    recursion: Recursion,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let Arguments { plan, auto_approve, suppress_forget_errors, goal, scope, operation } = arguments;
+    let Arguments { plan, auto_approve, suppress_forget_errors, goal, scope, operation, recursion } = arguments;
     operation.start_report(ui)?;
     let options = plan_options(&ui.context, &goal, &scope)?;
-    match plan {
-        Some(path) => apply_saved(ui, &path, &operation, &options, suppress_forget_errors),
-        None => plan_and_apply(ui, &operation, options, auto_approve, suppress_forget_errors, Summary::Apply),
+    let request = Request {
+        recursion: &recursion,
+        operation: &operation,
+        is_approved: auto_approve,
+        may_forget: suppress_forget_errors,
+        summary: Summary::Apply,
+    };
+    let Some(path) = plan else { return plan_and_apply(ui, &request, options) };
+    if let Some(saved) = PlanFile::new(&ui.context, &path).read_if_set()? {
+        let changed = ("-changed", recursion.changed.is_some());
+        if let Some((name, _)) = operation.flags_for_one_root(&options).iter().chain([&changed]).find(|flag| flag.1) {
+            let detail = format!("{name} cannot be used with a saved plan of several root modules.");
+            return Err(Diagnostic::error("Conflicting flags", detail).into());
+        }
+        return request.apply_saved_set(ui, &path, &saved);
     }
+    recursion.is_asked(&[("The saved plan of one root module", true)])?;
+    apply_saved(ui, &path, &operation, &options, suppress_forget_errors)
 }
 
-pub(super) fn plan_and_apply(
-    ui: &Ui,
-    operation: &Operation,
-    options: PlanOptions,
-    is_approved: bool,
-    may_forget: bool,
-    summary: fn(Totals) -> Summary,
-) -> Result<ExitCode> {
+pub(super) fn plan_and_apply(ui: &Ui, request: &Request<'_>, options: PlanOptions) -> Result<ExitCode> {
+    let &Request { recursion, operation, is_approved, may_forget, summary } = request;
     if operation.json && !is_approved {
         let error = Diagnostic::error("Plan file or auto-approve required", "With -json, Oxisol cannot ask for it.");
         return Err(error.hint("add -auto-approve, or apply a saved plan").into());
+    }
+    if operation.is_recursive(recursion, &options)? {
+        return request.plan_and_apply_all(ui, options);
     }
     let (project, backend) = operation.locate(ui, options.mode != PlanMode::Destroy)?;
     if let Some(remote) = Remote::find(ui, &project, &backend)? {
@@ -94,7 +109,7 @@ fn apply_saved(
         return Ok(status);
     }
     let saved = ui.context.read_plan(path, &operation.variables)?;
-    let loaded = Loaded::from_saved(&ui.context, &saved)?;
+    let loaded = Loaded::from_saved(&ui.context, &saved, &operation.variables)?;
     loaded.check_applicable(&saved, path)?;
     if would_reshape(options, &saved.plan) {
         let detail = "Flags such as -target, -replace and -destroy shape a new plan. A saved one is applied as it is.";
@@ -105,7 +120,7 @@ fn apply_saved(
         loaded.start_providers();
     }
     let inputs = loaded.apply_time_inputs(&saved.plan, &operation.variables)?;
-    let backend = loaded.saved_backend(&saved, &operation.variables, operation.state.flags())?;
+    let backend = loaded.saved_backend(&saved, operation.state.flags())?;
     let lock = operation.lock.request(ui, LockRequest::APPLY)?;
     let opened = OpenState::open(&ui.context, &backend, &saved.workspace, lock)?;
 

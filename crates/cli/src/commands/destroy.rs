@@ -4,7 +4,8 @@ use oxisol_render::Summary;
 
 use super::apply::plan_and_apply;
 use crate::Result;
-use crate::flags::{Goal, Operation, Scope, plan_options};
+use crate::flags::{Goal, Operation, Recursion, Scope, plan_options};
+use crate::recursive::apply::Request;
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -20,11 +21,20 @@ pub(crate) struct Arguments {
     scope: Scope,
     #[command(flatten)]
     operation: Operation,
+    #[command(flatten)]
+    recursion: Recursion,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let Arguments { auto_approve, suppress_forget_errors, scope, operation } = arguments;
+    let Arguments { auto_approve, suppress_forget_errors, scope, operation, recursion } = arguments;
     operation.start_report(ui)?;
     let options = plan_options(&ui.context, &Goal { destroy: true, ..Goal::default() }, &scope)?;
-    plan_and_apply(ui, &operation, options, auto_approve, suppress_forget_errors, Summary::Destroy)
+    let request = Request {
+        recursion: &recursion,
+        operation: &operation,
+        is_approved: auto_approve,
+        may_forget: suppress_forget_errors,
+        summary: Summary::Destroy,
+    };
+    plan_and_apply(ui, &request, options)
 }

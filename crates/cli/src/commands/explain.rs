@@ -71,7 +71,7 @@ fn load_plan(ui: &Ui, path: &Path, variables: &Variables) -> Result<Subject> {
         return Ok(Subject { plan: Some(plan), ..load_folder(ui, variables)? });
     }
     let saved = ui.context.read_plan(path, variables)?;
-    let loaded = Loaded::from_saved(&ui.context, &saved)?;
+    let loaded = Loaded::from_saved(&ui.context, &saved, variables)?;
     let root_sources = loaded.project.planned_source_facts();
     Ok(Subject { loaded, root_sources, plan: Some(saved.plan), state: None })
 }

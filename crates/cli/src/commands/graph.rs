@@ -36,7 +36,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     let (loaded, opened) = match &arguments.plan {
         Some(path) => {
             let saved = ui.context.read_plan(path, &arguments.variables)?;
-            (Loaded::from_saved(&ui.context, &saved)?, None)
+            (Loaded::from_saved(&ui.context, &saved, &arguments.variables)?, None)
         }
         None => {
             let (loaded, opened) = Project::load(&ui.context, &arguments.variables)?.load_to_inspect()?;

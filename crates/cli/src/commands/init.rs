@@ -1,13 +1,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use oxisol_config::inputs::VariableFlag;
 use oxisol_install::LOCK_FILE;
 use oxisol_project::init::{self, InitEvent, InitOptions, InitResult};
 use oxisol_render::Level;
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
-use crate::flags::{Input, JsonInto, Lock, TestDirectory, Variables};
+use crate::flags::{Input, JsonInto, Lock, Recursion, TestDirectory, Variables};
+use crate::recursive::{Layout, Roots};
 use crate::ui::Ui;
 
 #[derive(clap::Args)]
@@ -59,9 +61,11 @@ pub(crate) struct Arguments {
     tests: TestDirectory,
     #[command(flatten)]
     variables: Variables,
+    #[command(flatten)]
+    recursion: Recursion,
 }
 
-pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
+pub(crate) fn run(mut arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     ui.warns_in_output = true;
     arguments.json_into.start_stream(ui, arguments.json)?;
     let ui = &*ui;
@@ -70,17 +74,45 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
             Diagnostic::error("Invalid init options", "-reconfigure cannot be used with -migrate-state.").into()
         );
     }
-    let may_ask = arguments.input.is_allowed(&ui.context) && !arguments.json;
+    let single = [arguments.json_into.given(), ("-from-module", arguments.from_module.is_some())];
+    if !arguments.recursion.is_asked(&single)? {
+        let may_ask = arguments.input.is_allowed(&ui.context) && !arguments.json;
+        return initialize(ui, &arguments, &arguments.variables, &arguments.backend_config, may_ask);
+    }
+
+    // A path in a flag is meant from here, and not from each root's folder.
+    let from_here = |setting: &String| match setting.as_str() {
+        path if path.is_empty() || path.contains('=') => setting.clone(),
+        path => ui.context.resolve(path).to_string_lossy().into(),
+    };
+    let shared: Vec<_> = arguments.backend_config.iter().map(from_here).collect();
+    arguments.plugin_dir = arguments.plugin_dir.iter().map(|folder| ui.context.resolve(folder)).collect();
+    let roots = Roots::find(ui, &arguments.recursion, &arguments.variables, false)?;
+    let set = &roots.set;
+    roots.run_independently(Layout::Sections, "Initialized", |position, ui| {
+        ui.warns_in_output = true;
+        let backend_config = [&shared[..], &set.roots()[position].backend_config].concat();
+        initialize(ui, &arguments, &set.variables_of(position), &backend_config, false)
+    })
+}
+
+fn initialize(
+    ui: &Ui,
+    arguments: &Arguments,
+    variables: &[VariableFlag],
+    backend_config: &[String],
+    may_ask: bool,
+) -> Result<ExitCode> {
     let options = InitOptions {
-        variables: &arguments.variables,
+        variables,
         test_folder: &arguments.tests.test_directory,
         from_module: arguments.from_module.as_deref().filter(|source| !source.is_empty()),
         installs_modules: arguments.get,
         upgrade: arguments.upgrade,
-        is_lock_file_readonly: is_readonly(ui, &arguments)?,
+        is_lock_file_readonly: is_readonly(ui, arguments)?,
         plugin_folders: &arguments.plugin_dir,
         sets_up_backend: arguments.backend && arguments.cloud,
-        backend_config: &arguments.backend_config,
+        backend_config,
         reconfigure: arguments.reconfigure,
         migrate_state: arguments.migrate_state,
         force_copy: arguments.force_copy,

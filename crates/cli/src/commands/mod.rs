@@ -28,6 +28,7 @@ mod preview;
 mod providers;
 mod query;
 mod refresh;
+pub(crate) mod roots;
 #[cfg(feature = "server")]
 mod server;
 mod show;
@@ -124,6 +125,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     },
     command!("query", query::run, "List existing objects, and write the blocks that import them"),
     command!("refresh", refresh::run, "Bring the state up to date with the real objects"),
+    command!("roots", roots::run, "List the root modules under this folder, and what each needs"),
     #[cfg(feature = "server")]
     Command { children: SERVER, ..command!("server", server::run, "Serve workspaces, as HCP Terraform does") },
     command!("show", show::run, "Show the state, or a saved plan"),

@@ -7,9 +7,9 @@ use oxisol_project::{GeneratedFile, LockRequest, Run};
 use oxisol_render::next_step;
 
 use crate::cloud::Remote;
-use crate::flags::{Goal, Operation, Scope, plan_options, refuse_together};
+use crate::flags::{Goal, Operation, Recursion, Scope, plan_options, refuse_together};
 use crate::ui::{PlanForm, Ui};
-use crate::{Result, exit};
+use crate::{Result, exit, recursive};
 
 const HAS_CHANGES: u8 = 2;
 
@@ -33,10 +33,13 @@ pub(crate) struct Arguments {
     scope: Scope,
     #[command(flatten)]
     operation: Operation,
+    #[command(flatten)]
+    recursion: Recursion,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let Arguments { out, detailed_exitcode, generate_config_out, summary, goal, scope, operation } = arguments;
+    let Arguments { out, detailed_exitcode, generate_config_out, summary, goal, scope, operation, recursion } =
+        arguments;
     ui.plan_form = if summary { PlanForm::Summary } else { PlanForm::Diff };
     operation.start_report(ui)?;
     refuse_together("Conflicting flags", &[("-summary", summary), ("-json", operation.json)])?;
@@ -45,6 +48,10 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     options.generate_config = generate_config_out.is_some();
     if options.generate_config && options.mode != PlanMode::Normal {
         return Err(GeneratedFile::refusal("Neither -destroy nor -refresh-only imports anything.").into());
+    }
+    if operation.is_recursive(&recursion, &options)? {
+        let has_changes = recursive::plan::run(ui, &recursion, &operation, options, out.as_deref())?;
+        return Ok(conclude(ui, out.as_deref(), has_changes, detailed_exitcode).into());
     }
     let generated = generate_config_out.map(|path| GeneratedFile::new(&ui.context, path)).transpose()?;
     let (project, backend) = operation.locate(ui, options.mode != PlanMode::Destroy)?;

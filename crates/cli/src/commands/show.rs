@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use oxisol_backend::StateFlags;
+use oxisol_backend::{PlanFile, StateFlags};
 use oxisol_formats::SavedPlan;
 use oxisol_project::{Loaded, Project};
 use oxisol_render::{json, write_state, write_state_file};
@@ -9,7 +9,7 @@ use oxisol_syntax::Diagnostic;
 
 use crate::flags::{JsonDocument, JsonInto, Variables, refuse_together};
 use crate::ui::{PlanForm, Ui};
-use crate::{Result, cloud, exit};
+use crate::{Result, cloud, exit, recursive};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -58,20 +58,23 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     if arguments.state {
         return Err(Diagnostic::error("Conflicting flags", "-state takes no file.").into());
     }
+    if let Some(saved) = PlanFile::new(&ui.context, path).read_if_set()? {
+        return recursive::show::run(ui, &saved, &arguments.variables, &document);
+    }
     if let Some(status) = cloud::show_saved(ui, path, &arguments.variables, &document)? {
         return Ok(status);
     }
     if arguments.plan.is_some() {
-        return show_plan(ui, &ui.context.read_plan(path, &arguments.variables)?, &document);
+        return show_plan(ui, &ui.context.read_plan(path, &arguments.variables)?, &arguments.variables, &document);
     }
     match ui.context.read_if_plan(path, &arguments.variables)? {
-        Some(saved) => show_plan(ui, &saved, &document),
+        Some(saved) => show_plan(ui, &saved, &arguments.variables, &document),
         None => show_state(ui, Some(path), &arguments, &document),
     }
 }
 
-fn show_plan(ui: &Ui, saved: &SavedPlan, document: &JsonDocument) -> Result<ExitCode> {
-    let loaded = Loaded::from_saved(&ui.context, saved)?;
+fn show_plan(ui: &Ui, saved: &SavedPlan, variables: &Variables, document: &JsonDocument) -> Result<ExitCode> {
+    let loaded = Loaded::from_saved(&ui.context, saved, variables)?;
     let catalog = &loaded.providers.catalog;
     if document.is_wanted() {
         let configuration = oxisol_config::json::configuration(&loaded.config, catalog)?;

@@ -1,8 +1,9 @@
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use oxisol_config::inputs::VariableFlag;
 use oxisol_config::test_file::TestFile;
 use oxisol_engine::{LoadedTest, Parallelism, Tester};
 use oxisol_model::{FileResult, TestEvent};
@@ -11,7 +12,8 @@ use oxisol_render::{TestSummary, TestView, write_junit};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use crate::Result;
-use crate::flags::{Messages, TestDirectory, Variables};
+use crate::flags::{Messages, Recursion, TestDirectory, Variables};
+use crate::recursive::{Layout, Roots};
 use crate::signals::OnHangUp;
 use crate::ui::Ui;
 
@@ -39,17 +41,36 @@ pub(crate) struct Arguments {
     parallelism: Parallelism,
     #[command(flatten)]
     variables: Variables,
+    #[command(flatten)]
+    recursion: Recursion,
 }
 
 pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
     arguments.messages.start(ui)?;
+    let is_shared_report = arguments.junit_xml.as_ref().is_some_and(|path| path.is_absolute());
+    let single = [
+        arguments.messages.into.given(),
+        ("-filter", !arguments.filter.is_empty()),
+        ("An absolute path in -junit-xml", is_shared_report),
+    ];
+    if !arguments.recursion.is_asked(&single)? {
+        return run_tests(ui, &arguments, &arguments.variables);
+    }
+    let roots = Roots::find(ui, &arguments.recursion, &arguments.variables, false)?;
+    let set = &roots.set;
+    roots.run_independently(Layout::Labelled, "Passed", |position, ui| {
+        run_tests(ui, &arguments, &set.variables_of(position))
+    })
+}
+
+fn run_tests(ui: &mut Ui, arguments: &Arguments, variables: &[VariableFlag]) -> Result<ExitCode> {
     ui.report_as_text(true);
-    let loaded = Project::load(&ui.context, &arguments.variables)?.load_all()?;
+    let loaded = Project::load(&ui.context, variables)?.load_all()?;
     let filters = &arguments.filter;
     let is_chosen = |file: &TestFile| filters.is_empty() || filters.iter().any(|filter| names(filter, file));
     let suite = loaded.test_suite(&arguments.tests.test_directory, is_chosen)?;
     let tests = suite.tests();
-    announce(ui, &arguments, &tests);
+    announce(ui, arguments, &tests);
 
     let tester = loaded.tester(arguments.parallelism);
     let leftovers = Leftovers::new(&loaded.project);
@@ -64,7 +85,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
             errors.take(view.stream(stream, event).map_err(Diagnostic::from));
         }
         if ui.shows_text() {
-            errors.take(ui.write(|out| view.write(out, &mut io::stderr(), event)));
+            errors.take(ui.write(|out| view.write(out, &mut ui.screen.errors(), event)));
         }
         if let TestEvent::DestroyFinished { left, .. } = event
             && left.managed_instances().next().is_some()

@@ -21,6 +21,11 @@ pub(crate) struct JsonInto {
 }
 
 impl JsonInto {
+    /// For [`super::Recursion::is_asked`].
+    pub(crate) fn given(&self) -> (&'static str, bool) {
+        ("-json-into", self.json_into.is_some())
+    }
+
     /// Comes first in a command, so that every later error is a message. `json` is the command's `-json`.
     pub(crate) fn start_stream(&self, ui: &mut Ui, json: bool) -> Result<(), Diagnostic> {
         if json {
@@ -57,7 +62,7 @@ pub(crate) struct Messages {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    into: JsonInto,
+    pub(crate) into: JsonInto,
 }
 
 impl Messages {

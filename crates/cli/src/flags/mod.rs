@@ -5,6 +5,7 @@
 
 mod json;
 mod planning;
+mod recursion;
 mod shared;
 #[cfg(feature = "remote")]
 pub(crate) mod worker;
@@ -19,6 +20,7 @@ use oxisol_syntax::{Diagnostic, did_you_mean};
 
 pub(crate) use self::json::*;
 pub(crate) use self::planning::*;
+pub(crate) use self::recursion::Recursion;
 pub(crate) use self::shared::*;
 use crate::commands::{Command, TAKE_FLAGS_ANYWHERE};
 use crate::ui::{Deprecations, Ui};

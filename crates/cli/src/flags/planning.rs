@@ -10,7 +10,7 @@ use oxisol_model::{Mode, PlanMode, Target};
 use oxisol_project::{Loaded, OpenState, Project};
 use oxisol_syntax::{Diagnostic, Sources};
 
-use super::{Input, JsonInto, Lock, StateFiles, Variables, parse_instance, refuse_together};
+use super::{Input, JsonInto, Lock, Recursion, StateFiles, Variables, parse_instance, refuse_together};
 use crate::Result;
 use crate::ui::{PlanForm, Ui};
 
@@ -97,6 +97,25 @@ impl Operation {
         self.json_into.start_stream(ui, self.json)?;
         ui.report_as_text(self.concise || ui.plan_form == PlanForm::Summary);
         Ok(())
+    }
+
+    /// Whether the command is for many root modules. Refuses the flags that name something of one.
+    pub(crate) fn is_recursive(&self, recursion: &Recursion, options: &PlanOptions) -> Result<bool, Diagnostic> {
+        recursion.is_asked(&self.flags_for_one_root(options))
+    }
+
+    pub(crate) fn flags_for_one_root(&self, options: &PlanOptions) -> [(&'static str, bool); 9] {
+        [
+            ("-target", !options.targets.is_empty()),
+            ("-exclude", !options.excludes.is_empty()),
+            ("-replace", !options.replace.is_empty()),
+            ("-invoke", !options.invoke.is_empty()),
+            ("-generate-config-out", options.generate_config),
+            ("-state", self.state.input.state.is_some()),
+            ("-state-out", self.state.state_out.is_some()),
+            ("-backup", self.state.backup.is_some()),
+            self.json_into.given(),
+        ]
     }
 
     /// The root module, and its backend, which says whether the plan is made here or on a server.

@@ -3,6 +3,7 @@
 mod deprecations;
 mod operation;
 mod prompt;
+mod screen;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
@@ -19,8 +20,9 @@ use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 pub(crate) use self::deprecations::Deprecations;
 pub(crate) use self::operation::PlanForm;
 use self::operation::Reporter;
+pub(crate) use self::screen::{Screen, Transcript};
 use crate::Result;
-use crate::signals::{self, OnHangUp};
+use crate::signals::{self, LastActs, OnHangUp};
 
 pub(crate) struct Ui {
     /// Its warnings wait to be shown, so that similar ones are shown as one, and after the result.
@@ -36,27 +38,59 @@ pub(crate) struct Ui {
     pub(crate) deprecations: Deprecations,
     /// Set where the output is a report for people. Elsewhere it is data, which a warning would spoil.
     pub(crate) warns_in_output: bool,
+    pub(crate) screen: Screen,
+    /// The name of the root that it reports on, in a command that has several.
+    root: Option<String>,
     reporter: Reporter,
     /// They do not stop the command, but make it fail in the end.
     write_failures: RefCell<Diagnostics>,
     watches_signals: Cell<bool>,
+    last_acts: LastActs,
 }
 
-/// The standard output, on which a reader that has gone is no error.
-pub(crate) struct Output;
+/// What a root's [`Ui`] takes over from the command's. Unlike a `Ui`, threads can share it.
+pub(crate) struct Template {
+    style: Style,
+    plan_form: PlanForm,
+    compact_warnings: bool,
+    consolidate_warnings: bool,
+    consolidate_errors: bool,
+    deprecations: Deprecations,
+    is_json: bool,
+    last_acts: LastActs,
+}
 
-impl Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut out = io::stdout().lock();
-        match out.write_all(bytes).and_then(|()| out.flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
-            _ => Ok(bytes.len()),
+impl Template {
+    pub(crate) fn for_root(&self, name: &str, context: ProjectContext, screen: Screen) -> Ui {
+        let mut ui = Ui {
+            style: self.style,
+            plan_form: self.plan_form,
+            compact_warnings: self.compact_warnings,
+            consolidate_warnings: self.consolidate_warnings,
+            consolidate_errors: self.consolidate_errors,
+            deprecations: self.deprecations,
+            screen,
+            root: Some(name.into()),
+            last_acts: self.last_acts.clone(),
+            ..Ui::of_project(context)
+        };
+        if self.is_json {
+            ui.report_as_json();
         }
+        ui
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+    pub(crate) fn is_json(&self) -> bool {
+        self.is_json
     }
+
+    pub(crate) fn bold(&self, text: &str) -> String {
+        bold(self.style, text)
+    }
+}
+
+fn bold(style: Style, text: &str) -> String {
+    if style.color { format!("\x1b[1m{text}\x1b[0m") } else { text.to_owned() }
 }
 
 fn is_set(context: &Context, variable: &str) -> bool {
@@ -72,9 +106,12 @@ fn product() -> Product {
 
 impl Ui {
     pub(crate) fn new(context: Context) -> Self {
+        Self::of_project(ProjectContext::new(context))
+    }
+
+    fn of_project(context: ProjectContext) -> Self {
         let wants_color = is_set(&context, "CLICOLOR_FORCE") || io::stdout().is_terminal();
         let color = wants_color && !is_set(&context, "NO_COLOR");
-        let context = ProjectContext::new(context);
         Self {
             sources: context.sources().clone(),
             context,
@@ -85,9 +122,25 @@ impl Ui {
             consolidate_errors: true,
             deprecations: Deprecations::All,
             warns_in_output: false,
+            screen: Screen::Standard,
+            root: None,
             reporter: Reporter::default(),
             write_failures: RefCell::default(),
             watches_signals: Cell::new(false),
+            last_acts: LastActs::default(),
+        }
+    }
+
+    pub(crate) fn template(&self) -> Template {
+        Template {
+            style: self.style,
+            plan_form: self.plan_form,
+            compact_warnings: self.compact_warnings,
+            consolidate_warnings: self.consolidate_warnings,
+            consolidate_errors: self.consolidate_errors,
+            deprecations: self.deprecations,
+            is_json: !self.shows_text(),
+            last_acts: self.last_acts.clone(),
         }
     }
 
@@ -110,7 +163,12 @@ impl Ui {
         if self.watches_signals.replace(true) {
             return Ok(());
         }
-        signals::watch(self.context.interrupt(), on_hang_up, last_act)
+        self.last_acts.add(last_act);
+        // The command's own watcher serves all its roots.
+        if self.root.is_some() {
+            return Ok(());
+        }
+        signals::watch(self.context.interrupt(), on_hang_up, self.last_acts.clone())
     }
 
     pub(crate) fn disable_color(&mut self) {
@@ -118,7 +176,7 @@ impl Ui {
     }
 
     pub(crate) fn bold(&self, text: &str) -> String {
-        if self.style.color { format!("\x1b[1m{text}\x1b[0m") } else { text.to_owned() }
+        bold(self.style, text)
     }
 
     /// Lets a renderer write to the output, after any progress that is still on its way.
@@ -127,12 +185,15 @@ impl Ui {
         write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<(), Diagnostic> {
         self.reporter.flush_output().map_err(oxisol_render::Error::from)?;
-        write(&mut Output).map_err(|error| error.into().into())
+        write(&mut self.screen.output()).map_err(|error| error.into().into())
     }
 
     /// A failure to write does not stop the command, but makes it fail in the end.
     pub(crate) fn print(&self, text: impl AsRef<[u8]>) {
-        let failure = self.write(|out| out.write_all(text.as_ref())).err();
+        self.fail_later(self.write(|out| out.write_all(text.as_ref())).err());
+    }
+
+    pub(crate) fn fail_later(&self, failure: Option<Diagnostic>) {
         self.write_failures.borrow_mut().extend(failure);
     }
 
@@ -210,7 +271,7 @@ impl Ui {
     fn print_error(&self, text: &[u8]) {
         // Progress that is still on its way to the same terminal comes first.
         self.print("");
-        let _ = io::stderr().write_all(text);
+        let _ = self.screen.errors().write_all(text);
     }
 
     /// Shows what is left to show. Gives the command's status, unless the command or its output has failed.

@@ -11,7 +11,7 @@ use oxisol_render::{
 };
 use oxisol_syntax::Diagnostic;
 
-use super::{Output, Ui};
+use super::Ui;
 
 /// How a plan is shown to people.
 #[derive(Clone, Copy, PartialEq)]
@@ -88,14 +88,17 @@ impl Ui {
     pub(crate) fn report_as_text(&mut self, is_concise: bool) {
         if self.shows_text() {
             self.warns_in_output = true;
-            self.reporter.text = Some(PlainProgress::new(Output, self.style, is_concise));
+            self.reporter.text = Some(PlainProgress::new(self.screen.output(), self.style, is_concise));
         }
     }
 
     /// From here on, progress and diagnostics are messages of a stream, and no text is printed.
     pub(crate) fn report_as_json(&mut self) {
         self.reporter.text = None;
-        self.reporter.stream = Some(JsonStream::new(Output));
+        self.reporter.stream = Some(match &self.root {
+            Some(name) => JsonStream::of_root(self.screen.output(), name),
+            None => JsonStream::new(self.screen.output()),
+        });
         self.reporter.is_json = true;
     }
 
@@ -114,7 +117,8 @@ impl Ui {
     /// None unless a person watches it on a terminal.
     pub(crate) fn watched_progress(&self) -> Option<&PlainProgress> {
         // A log shares the terminal, and automation keeps all that was ever on it.
-        let is_watched = io::stdout().is_terminal()
+        let is_watched = self.root.is_none()
+            && io::stdout().is_terminal()
             && self.context.variable("TERM") != Some("dumb")
             && !self.is_automated()
             && log::max_level() == log::LevelFilter::Off;
@@ -189,18 +193,18 @@ impl Ui {
         summary: fn(Totals) -> Summary,
     ) -> Result<(), Diagnostic> {
         self.show_warnings();
-        self.show_summary(summary);
+        self.show_summary(summary(self.totals()));
         if plan.mode != PlanMode::Destroy || !state.outputs.is_empty() {
             self.show_outputs(state, catalog)?;
         }
         Ok(())
     }
 
-    fn show_summary(&self, summary: fn(Totals) -> Summary) {
+    pub(crate) fn show_summary(&self, summary: Summary) {
         if let Some(stream) = self.stream() {
-            stream.summary(summary(self.totals()));
+            stream.summary(summary);
         }
-        self.note(&self.bold(&summary(self.totals()).to_string()));
+        self.note(&self.bold(&summary.to_string()));
     }
 
     pub(crate) fn show_outputs(&self, state: &State, catalog: &dyn ProviderCatalog) -> Result<(), Diagnostic> {

@@ -44,6 +44,7 @@ mod providers;
 mod refactoring;
 mod refresh;
 mod released;
+mod roots;
 mod saved_files;
 mod saved_plan;
 mod secrets;

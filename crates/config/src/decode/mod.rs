@@ -35,6 +35,15 @@ pub(crate) struct Decoder<'a> {
 
 /// `files` are ordered by role, and then by name.
 pub(crate) fn module(files: &[File], sources: &Sources) -> (Module, Diagnostics) {
+    decode(files, sources, true)
+}
+
+/// Goes on after a version constraint that is not met, and reports nothing.
+pub(crate) fn module_of_any_version(files: &[File], sources: &Sources) -> Module {
+    decode(files, sources, false).0
+}
+
+fn decode(files: &[File], sources: &Sources, checks_versions: bool) -> (Module, Diagnostics) {
     let mut decoder = Decoder { sources, diagnostics: Diagnostics::new() };
     let mut declarations = Declarations::default();
     for file in files {
@@ -49,7 +58,7 @@ pub(crate) fn module(files: &[File], sources: &Sources) -> (Module, Diagnostics)
     }
     // What a newer release would accept is no mistake of its own.
     let unmet = language::unmet_versions(&module, sources);
-    if !unmet.is_empty() {
+    if checks_versions && !unmet.is_empty() {
         return (module, unmet);
     }
     for declaration in &declarations.blocks {

@@ -9,7 +9,7 @@ mod tree;
 use std::sync::Arc;
 
 use oxisol_model::Dialect;
-use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
+use oxisol_syntax::{Body, Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 
 pub use constants::{StaticContext, StaticScope};
@@ -47,6 +47,34 @@ impl RootModule {
         let module = reader.module(&directory, kind);
         let Reader { sources, dialect, snapshot, diagnostics, .. } = reader;
         (module.map(|module| Self { module, directory, dialect, sources, snapshot }), diagnostics)
+    }
+}
+
+/// As much of a folder as can be read whatever its mistakes, which are not reported.
+#[derive(Default)]
+pub struct PartialModule {
+    pub module: Module,
+    /// The syntax of each file.
+    pub bodies: Vec<Body>,
+}
+
+impl PartialModule {
+    pub fn load(files: &dyn Files, sources: &Sources, directory: &str) -> Self {
+        let names = files.list(directory).unwrap_or_default();
+        let chosen = files::select(&names, &files::MODULE_EXTENSIONS).into_iter();
+        let mut chosen: Vec<_> = chosen.filter_map(|file| Some((FileRole::of(file.name)?, file.name))).collect();
+        chosen.sort();
+        let mut paths = Vec::new();
+        let mut parsed = Vec::new();
+        for (role, name) in chosen {
+            let path = files::join(directory, name);
+            if let Some((source, body)) = files::parse_partly(files, sources, &path, &mut Diagnostics::new()) {
+                parsed.push(File { id: source.id, body, role });
+            }
+            paths.push(path);
+        }
+        let module = Module { files: paths, ..decode::module_of_any_version(&parsed, sources) };
+        Self { module, bodies: parsed.into_iter().map(|file| file.body).collect() }
     }
 }
 

@@ -4,6 +4,7 @@ mod data;
 mod functions;
 mod remote_state;
 pub(crate) mod store;
+mod tfe_outputs;
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -69,6 +70,10 @@ impl ProviderCatalog for WithBuiltIn {
 
     fn open_remote_outputs(&self, object: &Value, may_read: bool) -> Option<BTreeSet<Str>> {
         self.built_in.open_outputs.get(&*self.built_in.remote_states, object, may_read)
+    }
+
+    fn foresee(&self, ty: ResourceType<'_>, config: &Value) -> Option<Reply<Value>> {
+        tfe_outputs::foresee(&*self.built_in.remote_states, ty, config)
     }
 }
 

@@ -29,6 +29,14 @@ struct Shape {
     label: Option<String>,
 }
 
+impl Drawing {
+    /// Each arrow is between two of the names.
+    pub fn of_names(names: impl IntoIterator<Item = String>, arrows: Vec<(String, String)>) -> Self {
+        let shapes = names.into_iter().map(|name| Shape { name, label: None }).collect();
+        Self { groups: vec![Group { module: None, shapes }], arrows }
+    }
+}
+
 impl Engine<'_> {
     /// The resources of the configuration and of `state`, grouped by module, with no arrow that follows from others.
     pub fn resource_graph(&self, state: &State) -> Drawing {

@@ -41,6 +41,7 @@ pub(crate) use self::build::bind_block;
 pub(crate) use self::create_before_destroy::StoredCreateBeforeDestroy;
 pub(crate) use self::cycle::shortest_cycles;
 pub(crate) use self::cycle_groups::CycleGroup;
+pub use self::dot::Drawing;
 pub(crate) use self::orphans::Orphans;
 pub use self::paths::static_path;
 pub use self::references::{ReferenceRole, ResolvedReference};

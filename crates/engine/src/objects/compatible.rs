@@ -9,7 +9,7 @@ use super::violations::Violations;
 use super::{counterpart, is_single, step};
 
 /// How `actual` departs from `planned`. Both may have marks; marked and sensitive values are not shown.
-pub(crate) fn check_compatible(schema: &BlockSchema, planned: &Value, actual: &Value) -> Vec<String> {
+pub fn check_compatible(schema: &BlockSchema, planned: &Value, actual: &Value) -> Vec<String> {
     let mut violations = Violations::default();
     violations.hiding(is_marked(planned, actual), |found| object(found, schema, planned, actual));
     violations.messages

@@ -17,7 +17,7 @@ mod violations;
 use oxisol_model::{BlockSchema, Member, Nested, Nesting};
 use oxisol_value::{Step, Value, View};
 
-pub(crate) use compatible::check_compatible;
+pub use compatible::check_compatible;
 pub(crate) use guessed::fill_in;
 pub(crate) use ignore::{ignore_all_changes, ignore_changes};
 pub(crate) use propose::{planned_data, proposed_new};

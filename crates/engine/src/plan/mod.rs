@@ -66,6 +66,10 @@ pub struct PlanOptions {
     pub refresh: Refresh,
     /// Instances that are not known yet, and all that needs them, are left to a later plan.
     pub allow_deferral: bool,
+    /// With `allow_deferral`: so is all that needs a provider configuration whose arguments are not known.
+    pub defers_unknown_providers: bool,
+    /// The result of `plantimestamp`, for a plan that repeats an earlier one.
+    pub timestamp: Option<String>,
     /// An import whose target is not declared gets a `resource` block written for it.
     pub generate_config: bool,
     /// Also works out what only readers of a saved plan need.
@@ -153,7 +157,7 @@ impl Engine<'_> {
             PlanMode::RefreshOnly => WalkPurpose::Refresh,
             PlanMode::Destroy => WalkPurpose::Destroy,
         };
-        let timestamp = oxisol_lang::functions::current_timestamp();
+        let timestamp = options.timestamp.clone().unwrap_or_else(oxisol_lang::functions::current_timestamp);
         let mut walk = Walk::new(self, purpose, options.inputs.clone(), Environment::for_plan(&timestamp));
         // A destroy takes its instances from the state.
         walk.may_defer = options.allow_deferral && mode != PlanMode::Destroy;

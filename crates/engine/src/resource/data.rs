@@ -14,14 +14,21 @@ impl Instance<'_> {
         let subject = self.subject();
         let started = subject.start(Operation::Read, None, &NO_OBJECT);
         let mut reply = Reply { value: None, problems: provider.validate(subject.ty, config).await };
+        // Only the planned outputs of another root module can be unknown.
+        let mut may_be_unknown = self.address.resource.name.is_remote_state();
         if !reply.problems.iter().any(Problem::is_error) {
-            let read = self.walk().limits.call(provider, || provider.read_data(subject.ty, config)).await;
+            let read = if let Some(foreseen) = self.walk().engine.host.catalog.foresee(subject.ty, config) {
+                may_be_unknown = true;
+                foreseen
+            } else {
+                self.walk().limits.call(provider, || provider.read_data(subject.ty, config)).await
+            };
             reply.problems.extend(read.problems);
             reply.value = read.value;
         }
         let errors = reply.problems.iter().filter(|problem| problem.is_error());
         let mut message = errors.map(|error| format!("{}: {}", error.summary, error.detail)).join("\n");
-        let object = self.object_from(reply, config);
+        let object = self.object_from(reply, config, may_be_unknown);
         started.end(object.as_deref().ok());
 
         if object.is_err()
@@ -42,10 +49,10 @@ impl Instance<'_> {
         object.map(Some)
     }
 
-    fn object_from(&self, reply: Reply<Value>, config: &Value) -> Outcome<Storable> {
+    fn object_from(&self, reply: Reply<Value>, config: &Value, may_be_unknown: bool) -> Outcome<Storable> {
         let subject = self.subject();
         let value = subject.reply(reply)?;
-        if value.is_null() || !value.is_wholly_known() {
+        if value.is_null() || !(may_be_unknown || value.is_wholly_known()) {
             let fault = "The result is null or holds unknown values.".to_owned();
             return subject.provider_fault("invalid object", [fault]);
         }

@@ -66,7 +66,7 @@ use self::limits::Limits;
 pub(crate) use self::limits::Permit;
 pub(crate) use self::modules::ModuleInstanceId;
 use self::modules::ModuleInstances;
-pub(crate) use self::provider_blocks::provider_key;
+pub(crate) use self::provider_blocks::{has_unknown_arguments, provider_key};
 pub(crate) use self::reporter::Reporter;
 pub(crate) use self::scope::ModuleScope;
 pub(crate) use self::values::NodeValues;

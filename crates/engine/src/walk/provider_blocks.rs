@@ -37,6 +37,15 @@ pub(super) async fn evaluate(walk: &Walk<'_>, module: ModuleId, node: &ProviderN
     Ok(())
 }
 
+/// An error in the arguments is left for [`evaluate`] to report.
+pub(crate) fn has_unknown_arguments(walk: &Walk<'_>, module: ModuleId, node: &ProviderNode<'_>) -> bool {
+    let scope = ModuleScope::new(walk, module, 0);
+    let repetition = node.config.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
+    let (Ok(body), Ok(expansion)) = (&node.body, walk.expander.expand(&repetition, scope)) else { return false };
+    let arguments = |position| body.evaluate(&scope.with_each(&expansion.each(position)));
+    (0..expansion.len()).any(|position| arguments(position).is_ok_and(|config| !config.is_wholly_known()))
+}
+
 fn is_ignored(walk: &Walk<'_>, module: ModuleId, node: &ProviderNode<'_>) -> bool {
     let is_empty =
         node.config.body.as_native().is_some_and(|body| body.attributes.is_empty() && body.blocks.is_empty());

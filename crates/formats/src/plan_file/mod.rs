@@ -1,6 +1,7 @@
 //! The saved plan: a line that names the format and its version, the plan in a binary form, and a checksum.
 
 mod model;
+mod set;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -13,6 +14,7 @@ use oxisol_model::{Dialect, Plan, ProviderSource, State};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Str, Value};
 
+pub use self::set::{SET_MAGIC, SavedRoot, SavedSet};
 use self::wire::{Reader, Wire, Writer};
 use crate::{Result, state_file};
 
@@ -67,13 +69,18 @@ pub fn is_plan(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC.as_bytes()) || bytes.starts_with(ZIP_MAGIC)
 }
 
+fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
 /// The bytes between the header and the checksum, if the checksum is right.
-fn checked_body(bytes: &Bytes, version: u32) -> Option<Bytes> {
+fn checked_body(bytes: &Bytes, header: &str) -> Option<Bytes> {
     let (covered, checksum) = bytes.split_last_chunk()?;
     if crc32fast::hash(covered) != u32::from_le_bytes(*checksum) {
         return None;
     }
-    Some(bytes.slice_ref(covered.get(header(version).len()..)?))
+    Some(bytes.slice_ref(covered.get(header.len()..)?))
 }
 
 fn first_version_for(plan: &Plan) -> u32 {
@@ -112,9 +119,7 @@ impl SavedPlan {
                 }
             }
         }
-        let mut bytes = writer.bytes;
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        Ok(bytes)
+        Ok(with_checksum(writer.bytes))
     }
 
     /// `None` for bytes that are no engine's plan. `origin` names them in an error.
@@ -126,13 +131,17 @@ impl SavedPlan {
         if bytes.starts_with(ZIP_MAGIC) {
             return Err(refuse("is an archive, like the plans of Terraform and OpenTofu; Oxisol reads only its own"));
         }
+        if bytes.starts_with(SET_MAGIC.as_bytes()) {
+            let error = refuse("holds the plans of several root modules, which only `show` and `apply` take");
+            return Err(error.hint("make a plan in one root module's folder"));
+        }
         if !bytes.starts_with(MAGIC.as_bytes()) {
             return Ok(None);
         }
         let Some(version) = FORMAT_VERSIONS.into_iter().find(|it| bytes.starts_with(header(*it).as_bytes())) else {
             return Err(refuse("was saved by a release of Oxisol with another plan format"));
         };
-        let saved = checked_body(bytes, version).and_then(|body| Self::decode_body(body, version));
+        let saved = checked_body(bytes, &header(version)).and_then(|body| Self::decode_body(body, version));
         saved.map(Some).ok_or_else(|| refuse("is damaged or cut short"))
     }
 

@@ -19,7 +19,7 @@ wire_struct!(Plan {
     relevant_attributes, checks, function_results, errored, complete, applyable
 } skip prior_state, deferred, instance_needs, secrets, has_data_store, may_miss_drift);
 wire_struct!(Deferral { block, address, reason, explanation, change });
-wire_enum!(DeferralReason { 0 UnknownInstances, 1 UnknownImport, 2 Prerequisite, 3 StillNeeded });
+wire_enum!(DeferralReason { 0 UnknownInstances, 1 UnknownImport, 2 Prerequisite, 3 StillNeeded, 4 UnknownProvider });
 wire_enum!(PlanMode { 0 Normal, 1 Destroy, 2 RefreshOnly });
 wire_struct!(ResourceChange {
     address,

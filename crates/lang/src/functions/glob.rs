@@ -52,15 +52,53 @@ fn translate(component: &str) -> Option<Regex> {
     Regex::new(&(source + "$")).ok()
 }
 
+fn components(pattern: &str) -> Vec<Component<'_>> {
+    let names = pattern.split('/').filter(|name| !name.is_empty());
+    let component = |name| match name {
+        "**" => Component::AnyDepth,
+        _ if is_wildcard(name) => Component::Wildcard(translate(name)),
+        _ => Component::Name(name),
+    };
+    names.map(component).collect()
+}
+
+/// Whether a part of a pattern can match another name than itself.
+pub fn is_wildcard(name: &str) -> bool {
+    name.contains(['*', '?', '[', '{', '\\'])
+}
+
+/// A pattern, to be matched against paths that need not exist.
+pub struct Glob<'a>(Vec<Component<'a>>);
+
+impl<'a> Glob<'a> {
+    pub fn new(pattern: &'a str) -> Self {
+        Self(components(pattern))
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        let names: Vec<_> = path.split('/').collect();
+        // By how many of the names the components so far can have taken.
+        let mut reached = vec![false; names.len() + 1];
+        reached[0] = true;
+        for component in &self.0 {
+            let mut next = vec![false; names.len() + 1];
+            for taken in 0..=names.len() {
+                next[taken] = match component {
+                    Component::AnyDepth => reached[taken] || (taken > 0 && next[taken - 1]),
+                    _ if taken == 0 || !reached[taken - 1] => false,
+                    Component::Name(name) => *name == names[taken - 1],
+                    Component::Wildcard(regex) => regex.as_ref().is_some_and(|regex| regex.is_match(names[taken - 1])),
+                };
+            }
+            reached = next;
+        }
+        reached[names.len()]
+    }
+}
+
 /// The paths that exist and match a clean pattern, in no particular order and perhaps more than once.
 pub(super) fn find(context: &Context, pattern: &str) -> Result<Vec<String>> {
-    let components: Vec<_> = (pattern.split('/').filter(|component| !component.is_empty()))
-        .map(|component| match component {
-            "**" => Component::AnyDepth,
-            _ if component.contains(['*', '?', '[', '{', '\\']) => Component::Wildcard(translate(component)),
-            _ => Component::Name(component),
-        })
-        .collect();
+    let components = components(pattern);
     let start = if pattern.starts_with('/') { "/." } else { "." };
     let mut found = Vec::new();
     // Each path that has matched so far, with the components that are left for what lies under it.

@@ -44,6 +44,7 @@ pub(crate) use error::Fault;
 pub use error::FunctionError;
 pub use files::working_folder;
 pub use function::Function;
+pub use glob::{Glob, is_wildcard};
 pub use signature::{Accepts, Parameter, Signature};
 pub use time::current_timestamp;
 

@@ -1,16 +1,12 @@
 //! Sets up the backend, and records it for later commands.
 
-use std::collections::BTreeMap;
-use std::fs;
-
-use oxisol_backend::{Backend, BackendRecord, BackendSettings};
-use oxisol_model::{BlockSchema, Dialect, State};
-use oxisol_syntax::{Diagnostic, Diagnostics, parse_expression, parse_file, parse_json_file};
-use oxisol_value::{Type, Value};
+use oxisol_backend::{Backend, BackendRecord};
+use oxisol_model::{Dialect, State};
+use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use super::workspaces::has_states;
 use super::{InitObserver, InitOptions};
-use crate::backend::{CLOUD, backend_arguments};
+use crate::backend::CLOUD;
 use crate::{Project, Result};
 
 pub(super) struct BackendSetup<'a> {
@@ -81,7 +77,7 @@ impl BackendSetup<'_> {
             return Ok(old.cloned());
         }
         let dialect = if self.project.root.dialect == Dialect::OpenTofu { Dialect::OpenTofu } else { self.dialect };
-        Ok(Some(BackendRecord::new(&block, self.with_overrides(&block)?, dialect)))
+        Ok(Some(BackendRecord::new(&block, self.project.with_overrides(&block, self.options.backend_config)?, dialect)))
     }
 
     fn migrate_if_changed(
@@ -111,48 +107,5 @@ impl BackendSetup<'_> {
             self.migrate(&previous, backend, old.is_none())?;
         }
         Ok(())
-    }
-
-    /// Applies each `-backend-config`, in order. An empty one cancels those before it.
-    fn with_overrides(&self, block: &BackendSettings) -> Result<BackendSettings> {
-        let schema = Backend::schema(&block.kind)?;
-        let in_force = self.options.backend_config.rsplit(String::is_empty).next().unwrap_or_default();
-        let mut settings = block.clone();
-        for given in in_force {
-            let arguments = match given.split_once('=') {
-                Some((name, text)) => Value::object([(name, self.override_value(&schema, name, text)?)]),
-                None => self.override_file(&schema, given)?,
-            };
-            let mut merged = BTreeMap::new();
-            for object in [&settings.config, &arguments] {
-                for (name, value) in object.entries().unwrap_or_default().iter() {
-                    merged.insert(name.clone(), value.clone());
-                }
-            }
-            settings = BackendSettings::new(&block.kind, &Value::object(merged))
-                .map_err(|error| error.titled("Invalid backend configuration argument"))?;
-        }
-        Ok(settings)
-    }
-
-    /// As with `-var`, the text is the value itself for a primitive type, and otherwise an expression.
-    fn override_value(&self, schema: &BlockSchema, name: &str, text: &str) -> Result<Value, Diagnostic> {
-        if schema.member(name).is_none_or(|member| matches!(member.ty, Type::String | Type::Number | Type::Bool)) {
-            return Ok(Value::from(text));
-        }
-        let source = self.project.context.sources().insert(format!("<-backend-config={name}>"), text);
-        parse_expression(&source)
-            .and_then(|expression| oxisol_lang::evaluate_constant(&expression))
-            .map_err(|error| Diagnostic::error(format!("Invalid -backend-config={name}"), error.detail.clone()))
-    }
-
-    fn override_file(&self, schema: &BlockSchema, path: &str) -> Result<Value> {
-        let context = &self.project.context;
-        let bytes = fs::read(context.resolve(path))
-            .map_err(|error| Diagnostic::error("Failed to read file", format!("{path}: {error}.")))?;
-        let source = context.sources().load(path, &bytes)?;
-        let (body, diagnostics) = if path.ends_with(".json") { parse_json_file(&source) } else { parse_file(&source) };
-        context.check(diagnostics)?;
-        backend_arguments(&body, schema, &self.project.root.scope(self.project.static_context()))
     }
 }

@@ -22,7 +22,7 @@ impl Job {
         parallelism: Parallelism,
     ) -> Result<(Loaded, ApplyResult)> {
         let saved = bundle::saved_plan(self)?;
-        let loaded = Loaded::from_saved(&self.context, &saved)?;
+        let loaded = Loaded::from_saved(&self.context, &saved, &[])?;
         loaded.start_providers();
         let is_ephemeral = |name: &str| saved.plan.apply_time_variables.iter().any(|variable| variable == name);
         let inputs = loaded.apply_time_inputs(&saved.plan, &variables::with_stored(flags, &self.task, is_ephemeral))?;

@@ -232,6 +232,7 @@ pub(crate) fn deferral_name(reason: DeferralReason) -> &'static str {
     match reason {
         DeferralReason::UnknownInstances => "instance_count_unknown",
         DeferralReason::UnknownImport => "resource_config_unknown",
+        DeferralReason::UnknownProvider => "provider_config_unknown",
         DeferralReason::Prerequisite | DeferralReason::StillNeeded => "deferred_prereq",
     }
 }

@@ -12,6 +12,8 @@ use crate::CHUNK_SIZE;
 #[derive(Default)]
 pub(crate) struct Json {
     pub(crate) buffer: Vec<u8>,
+    /// In a stream, the root module that each message is about, if the command has several.
+    pub(crate) root: Option<String>,
     needs_comma: bool,
     scratch: String,
 }

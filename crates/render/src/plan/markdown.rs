@@ -16,7 +16,7 @@ use crate::text::{Text, plural};
 use crate::{Error, Style, Summary, Totals};
 
 /// In bytes. GitHub takes comments of 65,536 characters.
-const LONGEST_PAGE: usize = 60_000;
+pub(super) const LONGEST_PAGE: usize = 60_000;
 /// For each part but the diffs of resources, which get what is left.
 const LONGEST_PART: usize = 8_000;
 /// Where not all diffs fit, none is cut shorter than this.
@@ -30,6 +30,11 @@ pub fn write_markdown(
     catalog: &dyn ProviderCatalog,
     style: Style,
 ) -> Result<(), Error> {
+    Ok(out.write_all(page(plan, catalog, style, LONGEST_PAGE)?.as_bytes())?)
+}
+
+/// The diffs get what the other parts leave of `longest` bytes.
+pub(super) fn page(plan: &Plan, catalog: &dyn ProviderCatalog, style: Style, longest: usize) -> Result<String, Error> {
     let redactor = Redactor::of_plan(plan, catalog, Style { color: false, ..style });
     let mut printer = Printer {
         out: None,
@@ -70,8 +75,8 @@ pub fn write_markdown(
     }
     page += &losses(&changes, &redactor);
     page += &table(&changes);
-    page += &printer.diffs(&changes, LONGEST_PAGE.saturating_sub(page.len() + ending.len() + FRAME))?;
-    Ok(out.write_all(redactor.finish(page + &ending).as_bytes())?)
+    page += &printer.diffs(&changes, longest.saturating_sub(page.len() + ending.len() + FRAME))?;
+    Ok(redactor.finish(page + &ending))
 }
 
 impl<'a> Printer<'a> {
@@ -145,7 +150,7 @@ fn table(changes: &[&ResourceChange]) -> String {
 }
 
 /// As many lines as fit in a part, and the number of the others.
-fn within_limit(mut lines: impl ExactSizeIterator<Item = String>) -> (String, usize) {
+pub(super) fn within_limit(mut lines: impl ExactSizeIterator<Item = String>) -> (String, usize) {
     let mut text = String::new();
     while let Some(line) = lines.next() {
         if text.len() + line.len() > LONGEST_PART {
@@ -178,7 +183,7 @@ fn details(summary: &str, code: &str, is_open: bool) -> String {
 }
 
 /// For a line that neither starts nor ends with a backtick, as no address does.
-fn code_span(text: &str) -> String {
+pub(super) fn code_span(text: &str) -> String {
     let ticks = "`".repeat(longest_ticks(text) + 1);
     format!("{ticks}{text}{ticks}")
 }

@@ -6,6 +6,7 @@ mod heading;
 mod markdown;
 mod overview;
 pub mod review;
+mod roots;
 mod tally;
 
 use std::io::Write;
@@ -21,6 +22,7 @@ use oxisol_value::{Path, Type, Value};
 pub use self::framing::next_step;
 pub use self::markdown::write_markdown;
 pub use self::overview::write_overview;
+pub use self::roots::{Digest, RootStatus, root_markdown, write_roots_markdown, write_roots_summary};
 use crate::diff::{Diff, Differ, Edit, Look};
 use crate::redactor::Redactor;
 use crate::schemas::{Schemas, marked_versions};

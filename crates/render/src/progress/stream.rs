@@ -36,6 +36,13 @@ impl JsonStream {
         stream
     }
 
+    /// For one of several root modules, whose messages join another stream. Each has the root's name in `@root`.
+    pub fn of_root(out: impl Write + Send + 'static, name: &str) -> Self {
+        let mut json = Json::default();
+        json.root = Some(name.into());
+        Self(Channel::new(json, Box::new(out)))
+    }
+
     /// Also reports a write that failed earlier.
     pub fn flush(&self) -> io::Result<()> {
         self.0.flush()
@@ -174,6 +181,9 @@ impl Json {
             });
             json.key("@message").display(text);
             json.key("@module").string("terraform.ui");
+            if let Some(root) = json.root.clone() {
+                json.key("@root").string(&root);
+            }
             json.key("@timestamp").display(format_args!("{:.6}", jiff::Timestamp::now()));
             fields(json);
             json.key("type").string(kind);

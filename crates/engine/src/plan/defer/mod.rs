@@ -17,6 +17,7 @@ use super::Planner;
 use crate::graph::{NodeId, NodeKind};
 use crate::resource::BlockInstances;
 use crate::schedule::Outcome;
+use crate::walk::has_unknown_arguments;
 
 #[derive(Default)]
 pub(super) struct Deferrals {
@@ -54,6 +55,12 @@ impl Planner<'_> {
                 self.defer_node(id, &(DeferralReason::UnknownImport, words.into())).await?;
             }
             (Some(origin), _) => self.defer_node(id, &self.prerequisite(origin)).await?,
+            (None, _) if let Some(span) = self.unknown_provider(id) => {
+                let words = format!("its arguments at {} are not known until the apply", self.location(span));
+                let name = graph.describe(id).0;
+                self.defer(&name, &name, &(DeferralReason::UnknownProvider, words.into()), None);
+                origin = Some(id);
+            }
             (None, _) => {
                 self.node(id).await?;
                 self.deferrals.in_planned_groups.borrow_mut().extend(group.iter().flat_map(|group| &group.members));
@@ -70,6 +77,16 @@ impl Planner<'_> {
             self.deferrals.origins.borrow_mut().extend(own.iter().chain([&id]).map(|id| (*id, origin)));
         }
         Ok(())
+    }
+
+    /// The header of a `provider` block that is to be deferred.
+    fn unknown_provider(&self, id: NodeId) -> Option<Span> {
+        let node = &self.walk.graph.nodes[id];
+        let NodeKind::Provider(provider) = &node.kind else { return None };
+        if self.options.defers_unknown_providers && has_unknown_arguments(self.walk, node.module, provider) {
+            return Some(provider.config.span);
+        }
+        None
     }
 
     fn location(&self, span: Span) -> impl std::fmt::Display {

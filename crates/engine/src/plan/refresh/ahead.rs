@@ -104,7 +104,11 @@ impl Planner<'_> {
         if self.walk.engine.host.is_test {
             return Vec::new();
         }
-        let mut undecided = if self.walk.may_defer { may_be_deferred(graph) } else { FixedBitSet::new() };
+        let mut undecided = if self.walk.may_defer {
+            may_be_deferred(graph, self.options.defers_unknown_providers)
+        } else {
+            FixedBitSet::new()
+        };
         // Among blocks that refer to each other, only the walk finds out which instance needs which.
         for group in &graph.cycle_groups {
             if !self.selection.is_everything() || group.members.iter().any(|id| may_prepare_reads(graph, *id)) {
@@ -204,13 +208,15 @@ fn may_prepare_reads(graph: &Graph<'_>, id: NodeId) -> bool {
 }
 
 /// The nodes whose instances or imports may turn out to be unknown, and all that depends on them.
-fn may_be_deferred(graph: &Graph<'_>) -> FixedBitSet {
+fn may_be_deferred(graph: &Graph<'_>, defers_unknown_providers: bool) -> FixedBitSet {
     let may_be_unknown = |id: &NodeId| {
         let node = &graph.nodes[*id];
         match &node.kind {
             NodeKind::Block(block) => block.config.repetition.expr().is_some() || !block.imports.is_empty(),
             NodeKind::Call => graph.config.call(node.module).is_some_and(|call| call.repetition.expr().is_some()),
-            NodeKind::Provider(provider) => provider.config.for_each.is_some(),
+            NodeKind::Provider(provider) => {
+                provider.config.for_each.is_some() || (defers_unknown_providers && graph.needs(*id).next().is_some())
+            }
             _ => false,
         }
     };
