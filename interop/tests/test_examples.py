@@ -1,4 +1,4 @@
-"""Every example does what it does in Terraform."""
+"""Every example of one root module does what it does in Terraform. `test_roots.py` has the other."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import pytest
 from harness.comparison import Comparison
 from harness.tools import REPOSITORY
 
-EXAMPLES = sorted(path for path in (REPOSITORY / "examples").iterdir() if path.is_dir())
+EXAMPLES = sorted(path.parent for path in REPOSITORY.glob("examples/*/main.tf"))
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)

@@ -23,6 +23,8 @@ pub struct Root {
     /// In place of `.terraform`, where roots that share a folder have different backend settings.
     pub(crate) data_folder: Option<String>,
     pub(crate) variable_files: Vec<String>,
+    /// The names of the roots whose stored outputs it takes, without waiting for them.
+    pub(crate) reads_stored: Vec<String>,
     /// The names of the variables that it declares.
     pub(crate) variables: BTreeSet<String>,
     /// `None` where that cannot be told before `init`.
@@ -48,6 +50,7 @@ impl Root {
             reason,
             data_folder: None,
             variable_files: Vec::new(),
+            reads_stored: Vec::new(),
             variables: BTreeSet::new(),
             state: None,
         }

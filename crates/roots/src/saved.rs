@@ -19,6 +19,7 @@ impl RootSet {
                 data_folder: root.data_folder.clone(),
                 variable_files: root.variable_files.clone(),
                 variables: root.variables.clone(),
+                reads_stored: root.reads_stored.clone(),
                 needs: needs.clone(),
                 plan,
             });
@@ -38,6 +39,7 @@ impl RootSet {
                 data_folder: root.data_folder.clone(),
                 variable_files: root.variable_files.clone(),
                 variables: root.variables.clone(),
+                reads_stored: root.reads_stored.clone(),
                 ..Root::new(&root.folder, Taken::InSavedPlan)
             });
         }

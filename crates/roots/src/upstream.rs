@@ -14,6 +14,7 @@ use crate::address::{StateAddress, Writers};
 pub(crate) struct Upstream {
     names: Vec<String>,
     needs: Vec<Vec<usize>>,
+    reads_stored: Vec<Vec<String>>,
     writers: Writers,
     /// By root.
     published: Vec<OnceLock<Published>>,
@@ -39,6 +40,7 @@ impl Upstream {
         Arc::new(Self {
             names: set.roots().iter().map(|root| root.name.clone()).collect(),
             needs: set.needs.clone(),
+            reads_stored: set.roots().iter().map(|root| root.reads_stored.clone()).collect(),
             writers,
             published: set.roots().iter().map(|_| OnceLock::new()).collect(),
         })
@@ -74,12 +76,12 @@ impl Upstream {
 }
 
 impl View {
-    /// `None` for the reader's own state, and for that of no root in the set.
+    /// `None` for a state that is to be read as it is stored.
     fn find(&self, state: Option<StateAddress>) -> Result<Option<&Published>, String> {
-        let Upstream { names, writers, published, .. } = &*self.upstream;
+        let Upstream { names, reads_stored, writers, published, .. } = &*self.upstream;
         let writer = match state.map(|state| writers.of(&state)).unwrap_or_default()[..] {
             [] => return Ok(None),
-            [writer] if writer == self.reader => return Ok(None),
+            [writer] if writer == self.reader || reads_stored[self.reader].contains(&names[writer]) => return Ok(None),
             [writer] => writer,
             [one, other, ..] => {
                 let [one, other] = [one, other].map(|position| &names[position]);

@@ -77,7 +77,6 @@ impl Request<'_> {
     }
 
     fn carry_out(&self, roots: &Roots<'_>, applier: &Applier<'_>) -> Result<ExitCode> {
-        roots.ui.note("");
         let outcomes = roots.each(applier.order(), Layout::Labelled, |position, ui| {
             self.operation.start_report(ui)?;
             let Some(applied) = applier.apply(position, &ui.context, ui) else { return Ok(None) };

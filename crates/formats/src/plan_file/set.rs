@@ -33,13 +33,15 @@ pub struct SavedRoot {
     pub variables: BTreeSet<String>,
     /// Positions in [`SavedSet::roots`].
     pub needs: Vec<usize>,
+    /// The names of the roots whose stored outputs it takes.
+    pub reads_stored: Vec<String>,
     /// A saved plan as its own file would hold it, so encrypted if its configuration asks for that. `None` if the root
     /// was not planned.
     pub plan: Option<Bytes>,
 }
 
 wire_struct!(SavedSet { roots, skips_refresh, allows_deferral });
-wire_struct!(SavedRoot { name, folder, workspace, data_folder, variable_files, variables, needs, plan });
+wire_struct!(SavedRoot { name, folder, workspace, data_folder, variable_files, variables, needs, reads_stored, plan });
 
 impl SavedSet {
     pub fn encode(&self) -> Vec<u8> {

@@ -1,74 +1,103 @@
-//! Matches each read to the root that writes the state, and puts the roots in order.
+//! Matches each read to the root that writes the state.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
-use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
+use oxisol_syntax::{Diagnostic, Sources, Span};
 
 use super::Candidate;
-use super::manifest::Manifest;
+use super::manifest::{Declared, Manifest};
+use super::survey::Survey;
 use crate::Need;
 use crate::address::Writers;
-use crate::set::reversed;
 
-/// Gives the positions of what each root needs, and fills in its `needs`.
-pub(super) fn link(
-    candidates: &mut [Candidate],
-    manifest: &Manifest,
-    sources: &Sources,
-    problems: &mut Diagnostics,
-) -> Vec<Vec<usize>> {
-    let writers = Writers::new(candidates.iter().map(|it| it.root.state.as_ref()));
-    let names: Vec<_> = candidates.iter().map(|it| it.root.name.clone()).collect();
-    let positions: HashMap<_, _> = names.iter().map(String::as_str).zip(0..).collect();
-    let declared: HashMap<_, _> = manifest.roots.iter().map(|root| (&root.name, root)).collect();
-    let mut edges = Vec::new();
-    for (position, Candidate { root, survey }) in candidates.iter_mut().enumerate() {
-        let mut found = Vec::new();
-        let block = declared.get(&root.name);
-        for name in block.iter().flat_map(|block| &block.depends_on) {
-            match (positions.get(name.as_str()), block) {
-                (Some(&needed), Some(block)) => found.push((needed, block.span)),
-                _ => problems.push(unknown_root(name, &names).at(block.map(|block| block.span))),
-            }
+/// What is wrong, with the positions of the roots that it concerns.
+pub(super) type Problem = (Vec<usize>, Diagnostic);
+
+pub(super) struct Linker<'a> {
+    names: Vec<String>,
+    positions: HashMap<String, usize>,
+    writers: Writers,
+    declared: HashMap<&'a str, &'a Declared>,
+    sources: &'a Sources,
+    pub(super) problems: Vec<Problem>,
+}
+
+impl<'a> Linker<'a> {
+    pub(super) fn new(candidates: &[Candidate], manifest: &'a Manifest, sources: &'a Sources) -> Self {
+        let names: Vec<_> = candidates.iter().map(|it| it.root.name.clone()).collect();
+        Self {
+            positions: names.iter().cloned().zip(0..).collect(),
+            names,
+            writers: Writers::new(candidates.iter().map(|it| it.root.state.as_ref())),
+            declared: manifest.roots.iter().map(|root| (root.name.as_str(), root)).collect(),
+            sources,
+            problems: Vec::new(),
         }
-        let is_ordered_by_hand = !found.is_empty();
+    }
+
+    /// Fills in what the root needs, and gives the positions of those roots.
+    pub(super) fn link(&mut self, position: usize, Candidate { root, survey }: &mut Candidate) -> Vec<usize> {
+        // By position, each with the first place that asks for it.
+        let mut needs = BTreeMap::new();
+        let mut stored = Vec::new();
+        if let Some(block) = self.declared.get(root.name.as_str()).copied() {
+            needs.extend(self.find_all(position, &block.depends_on, block.span).into_iter().map(|it| (it, block.span)));
+            stored = self.find_all(position, &block.reads_stored, block.span);
+        }
+        let is_ordered_by_hand = !needs.is_empty() || !stored.is_empty();
         for read in &survey.reads {
-            let matching = read.state.as_ref().map(|state| writers.of(state)).unwrap_or_default();
-            if matching.is_empty() && (read.state.is_some() || !is_ordered_by_hand) {
-                problems.push(unmatched(&root.name, read.state.is_some()).at(read.span));
+            let writers = read.state.as_ref().map(|state| self.writers.of(state));
+            match writers.as_deref() {
+                None if is_ordered_by_hand => {}
+                None => self.problems.push((vec![position], unknown_state(&root.name, survey).at(read.span))),
+                Some([]) => self.problems.push((vec![position], foreign_state(&root.name).at(read.span))),
+                Some(writers) => {
+                    for &writer in writers.iter().filter(|writer| **writer != position && !stored.contains(writer)) {
+                        needs.entry(writer).or_insert(read.span);
+                    }
+                }
             }
-            found.extend(matching.into_iter().filter(|writer| *writer != position).map(|writer| (writer, read.span)));
         }
         if let Some(state) = root.state.as_ref().filter(|state| state.is_complete())
-            && let Some(&first) = writers.of(state).first().filter(|first| **first < position)
+            && let Some(&first) = self.writers.of(state).first().filter(|first| **first < position)
         {
-            problems.push(shared_state(&names[first], &root.name));
+            self.problems.push((vec![first, position], shared_state(&self.names[first], &root.name)));
         }
-        let mut seen = HashSet::new();
-        found.retain(|(needed, _)| seen.insert(*needed));
-        found.sort_by_key(|(needed, _)| *needed);
-        root.needs = found
-            .iter()
-            .map(|(needed, span)| Need { name: names[*needed].clone(), place: sources.location(*span) })
-            .collect();
-        edges.push(found.into_iter().map(|(needed, _)| needed).collect());
+        for (needed, span) in &needs {
+            root.needs.push(Need { name: self.names[*needed].clone(), place: self.sources.location(*span) });
+        }
+        needs.into_keys().collect()
     }
-    edges
+
+    /// The roots that a list in the manifest names, in the block of the root at `position`.
+    fn find_all(&mut self, position: usize, names: &[String], span: Span) -> Vec<usize> {
+        let mut found = Vec::new();
+        for name in names {
+            let Some(&named) = self.positions.get(name) else {
+                let error = Diagnostic::error("Unknown root", format!("There is no root {name:?}.")).at(span);
+                self.problems.push((vec![position], error.suggest(name, self.names.iter().map(String::as_str))));
+                continue;
+            };
+            found.push(named);
+        }
+        found
+    }
 }
 
-fn unknown_root(name: &str, names: &[String]) -> Diagnostic {
-    let error = Diagnostic::error("Unknown root", format!("depends_on names {name:?}, which is no root."));
-    error.suggest(name, names.iter().map(String::as_str))
+fn foreign_state(reader: &str) -> Diagnostic {
+    let detail = format!("{reader} reads a state that no root here writes, so it gets the stored outputs.");
+    let hint = "if a root here does write it, give that root its workspace or backend_config in oxisol.hcl";
+    Diagnostic::warning("A state belongs to no root", detail).hint(hint)
 }
 
-fn unmatched(reader: &str, is_known: bool) -> Diagnostic {
-    if is_known {
-        let detail = format!("{reader} reads a state that no root here writes, so it gets the stored outputs.");
-        let hint = "if a root here does write it, run `oxisol init` there, or give it its backend_config in oxisol.hcl";
-        return Diagnostic::warning("A state belongs to no root", detail).hint(hint);
-    }
+fn unknown_state(reader: &str, survey: &Survey) -> Diagnostic {
     let detail = format!("Which state {reader} reads here is not known before its plan.");
-    let hint = format!("if it is another root's, add a block root {reader:?} with depends_on to oxisol.hcl");
+    let hint = match survey.unset.first() {
+        Some(name) => {
+            format!("set the root's variables, such as var.{name}, with flags or with var_files in oxisol.hcl")
+        }
+        None => "if it is another root's, name that root in this one's depends_on in oxisol.hcl".into(),
+    };
     Diagnostic::warning("A read cannot be matched", detail).hint(hint)
 }
 
@@ -76,47 +105,4 @@ fn shared_state(one: &str, other: &str) -> Diagnostic {
     let detail = format!("{one} and {other} have the same state, so each would destroy what the other makes.");
     Diagnostic::error("Two roots share a state", detail)
         .hint("give each its own backend settings or workspace, or exclude one in oxisol.hcl")
-}
-
-/// The positions with each root after those that it needs, and otherwise as they are. Those in or behind a cycle come
-/// last.
-pub(super) fn order(candidates: &[Candidate], needs: &[Vec<usize>], problems: &mut Diagnostics) -> Vec<usize> {
-    let dependents = reversed(needs);
-    let mut waits: Vec<_> = needs.iter().map(Vec::len).collect();
-    let mut ready: BTreeSet<_> = (0..needs.len()).filter(|position| waits[*position] == 0).collect();
-    let mut ordered = Vec::new();
-    while let Some(position) = ready.pop_first() {
-        ordered.push(position);
-        for &dependent in &dependents[position] {
-            waits[dependent] -= 1;
-            if waits[dependent] == 0 {
-                ready.insert(dependent);
-            }
-        }
-    }
-    let stuck: Vec<_> = (0..needs.len()).filter(|position| waits[*position] > 0).collect();
-    if let Some(&start) = stuck.first() {
-        problems.push(cycle(candidates, needs, start, |position| waits[position] > 0));
-    }
-    ordered.extend(stuck);
-    ordered
-}
-
-/// Each root that is stuck needs another that is, so following them leads into a cycle.
-fn cycle(candidates: &[Candidate], needs: &[Vec<usize>], start: usize, is_stuck: impl Fn(usize) -> bool) -> Diagnostic {
-    let mut lines = Vec::new();
-    let mut line_of = HashMap::new();
-    let mut position = start;
-    while !line_of.contains_key(&position) {
-        line_of.insert(position, lines.len());
-        let root = &candidates[position].root;
-        let Some((&next, need)) = needs[position].iter().zip(&root.needs).find(|(next, _)| is_stuck(**next)) else {
-            break;
-        };
-        lines.push(format!("\n  {} needs {} ({})", root.name, need.name, need.place));
-        position = next;
-    }
-    let detail = format!("None of these roots can go first:{}", lines[line_of[&position]..].concat());
-    Diagnostic::error("Cycle among root modules", detail)
-        .hint("move what they share into a root of its own, or exclude one of them in oxisol.hcl")
 }

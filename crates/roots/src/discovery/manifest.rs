@@ -28,6 +28,7 @@ pub(super) struct Declared {
     pub(super) variable_files: Vec<String>,
     pub(super) backend_config: Vec<String>,
     pub(super) depends_on: Vec<String>,
+    pub(super) reads_stored: Vec<String>,
     pub(super) span: Span,
 }
 
@@ -45,7 +46,7 @@ impl Manifest {
         let mut diagnostics = Diagnostics::new();
         let content =
             diagnostics.absorb(body.content(&BodySchema::new().optional(["exclude"]).block("root", ["name"])));
-        let excluded = texts(&content, "exclude", &mut diagnostics).iter().map(|pattern| tidy(pattern)).collect();
+        let excluded = paths(&content, "exclude", &mut diagnostics);
         let mut roots = Vec::new();
         let mut names = HashSet::new();
         for block in &content.blocks {
@@ -71,7 +72,14 @@ impl Manifest {
 }
 
 fn decode_root(block: &Block, diagnostics: &mut Diagnostics) -> Declared {
-    let schema = BodySchema::new().optional(["folder", "workspace", "var_files", "backend_config", "depends_on"]);
+    let schema = BodySchema::new().optional([
+        "folder",
+        "workspace",
+        "var_files",
+        "backend_config",
+        "depends_on",
+        "reads_stored",
+    ]);
     let content = diagnostics.absorb(block.body.content(&schema));
     let name = tidy(&block.labels[0].text);
     Declared {
@@ -79,7 +87,8 @@ fn decode_root(block: &Block, diagnostics: &mut Diagnostics) -> Declared {
         workspace: text(&content, "workspace", diagnostics),
         variable_files: texts(&content, "var_files", diagnostics),
         backend_config: texts(&content, "backend_config", diagnostics),
-        depends_on: texts(&content, "depends_on", diagnostics).iter().map(|name| tidy(name)).collect(),
+        depends_on: paths(&content, "depends_on", diagnostics),
+        reads_stored: paths(&content, "reads_stored", diagnostics),
         span: block.header_span,
         name,
     }
@@ -98,6 +107,10 @@ fn text(content: &Content, name: &str, diagnostics: &mut Diagnostics) -> Option<
 fn texts(content: &Content, name: &str, diagnostics: &mut Diagnostics) -> Vec<String> {
     let list = diagnostics.take(argument(content, name, &Type::list(Type::String))).unwrap_or_default();
     list.children().iter().filter_map(Value::as_str).map(Into::into).collect()
+}
+
+fn paths(content: &Content, name: &str, diagnostics: &mut Diagnostics) -> Vec<String> {
+    texts(content, name, diagnostics).iter().map(|path| tidy(path)).collect()
 }
 
 /// Null if it is not set.

@@ -4,6 +4,7 @@ mod classify;
 mod folders;
 mod link;
 mod manifest;
+mod order;
 mod paths;
 mod scope;
 mod survey;
@@ -18,7 +19,9 @@ use oxisol_syntax::{Diagnostic, Diagnostics};
 use self::classify::classify;
 pub use self::classify::{Skipped, Taken};
 use self::folders::{Folders, in_parallel};
+use self::link::{Linker, Problem};
 use self::manifest::{Declared, Manifest};
+use self::order::in_order;
 use self::survey::{Survey, survey};
 use crate::address::{Writers, real_path};
 use crate::changed::{Changes, Input};
@@ -64,16 +67,18 @@ pub fn discover(context: &ProjectContext, variables: &[VariableFlag], changed: O
     skipped.sort_by(|(one, _), (other, _)| one.cmp(other));
     check_variables(&candidates, variables)?;
 
-    let mut problems = Diagnostics::new();
-    let needs = link::link(&mut candidates, &manifest, context.sources(), &mut problems);
-    let order = link::order(&candidates, &needs, &mut problems);
+    let mut linker = Linker::new(&candidates, &manifest, context.sources());
+    let needs: Vec<_> = candidates.iter_mut().enumerate().map(|(position, it)| linker.link(position, it)).collect();
     let is_kept = match &changes {
         Some(changes) => affected(context, &candidates, &needs, changes),
         None => vec![true; candidates.len()],
     };
-    let mut roots: Vec<_> = candidates.into_iter().map(|candidate| Some(candidate.root)).collect();
-    let kept = order.into_iter().filter(|position| is_kept[*position]).filter_map(|position| roots[position].take());
-    Ok(Found { set: RootSet::new(context, kept.collect(), variables), skipped, total: is_kept.len(), problems })
+    // What is wrong among the roots that are left out does not hinder the others.
+    let concerns_kept = |(positions, _): &Problem| positions.iter().any(|position| is_kept[*position]);
+    let mut problems = linker.problems.into_iter().filter(concerns_kept).map(|(_, problem)| problem).collect();
+    let kept = candidates.into_iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept).map(|(it, _)| it.root);
+    let roots = in_order(kept.collect(), &mut problems);
+    Ok(Found { set: RootSet::new(context, roots, variables), skipped, total: is_kept.len(), problems })
 }
 
 fn check_data_folder(context: &ProjectContext) -> Result<(), Diagnostic> {
@@ -140,6 +145,7 @@ fn declared_roots(folders: &Folders<'_>, manifest: &Manifest) -> Result<Vec<Root
             name: declared.name.clone(),
             workspace: declared.workspace.clone(),
             backend_config: declared.backend_config.clone(),
+            reads_stored: declared.reads_stored.clone(),
             variable_files: declared.variable_files.clone(),
             data_folder: if has_own_backend { Some(data_folder) } else { None },
             ..Root::new(&declared.folder, Taken::Declared)

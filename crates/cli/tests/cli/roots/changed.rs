@@ -1,7 +1,7 @@
 use std::fs;
 use std::process::Command;
 
-use super::{APPLY, network, repository, three_roots};
+use super::{APPLY, network, reading, repository, three_roots};
 use crate::harness::Project;
 
 fn git(project: &Project, line: &str) {
@@ -92,6 +92,9 @@ fn a_path_that_cannot_be_known_makes_any_change_count() {
 fn a_branch_plans_its_own_changes_and_their_dependents() {
     let project = three_roots();
     project.succeed(APPLY);
+    // A cycle among roots that have not changed stops nothing.
+    project.write("one/main.tf", &reading("other"));
+    project.write("other/main.tf", &reading("one"));
     commit(&project);
     project.succeed("plan -recursive -changed=main -detailed-exitcode").says("No root module is affected");
 

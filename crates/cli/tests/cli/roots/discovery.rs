@@ -104,6 +104,11 @@ fn a_cycle_or_a_shared_state_stops_a_plan_and_nothing_else() {
     project.fail(APPLY, "Cycle among root modules");
     assert_eq!(project.addresses_in("c"), "");
     project.succeed("validate -recursive");
+    project.write("oxisol.hcl", r#"root "a" { reads_stored = ["b"] }"#);
+    project.write("b/terraform.tfstate", r#"{"version": 4, "serial": 1, "lineage": "b", "outputs": {}}"#);
+    assert_eq!(project.roots(""), "a b<a c");
+    project.succeed("plan -recursive -out=saved");
+    project.succeed("apply saved");
 
     let shared = backend("local", r#"path = "../shared.tfstate""#);
     repository(&[("a/main.tf", &shared), ("b/main.tf", &shared)])

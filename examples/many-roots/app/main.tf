@@ -1,0 +1,8 @@
+data "terraform_remote_state" "network" {
+  backend = "local"
+  config  = { path = "../network/terraform.tfstate" }
+}
+
+resource "terraform_data" "server" {
+  triggers_replace = data.terraform_remote_state.network.outputs.subnets.private
+}
