@@ -20,6 +20,7 @@ from http.client import HTTPException
 from pathlib import Path
 
 import harness.postgres
+import harness.receiver
 from harness.cluster import Restartable, agent, balancing, frozen, lose_disk
 from harness.servers import WAIT_LIMIT_SECONDS, wait_until
 from harness.workspaces import ORGANIZATION, Api, Json, Server, document
@@ -116,7 +117,7 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
         assert postgres.query("SHOW fsync") == ["on"]
         front.use_services(postgres.url(), minio)
         replicas = [front.replica(f"replica-{number}") for number in range(2)]
-        flags = ("-runs=0", f"-lease={LEASE_SECONDS}", "-no-request-log")
+        flags = ("-runs=0", f"-lease={LEASE_SECONDS}", "-no-request-log", harness.receiver.ALLOWED)
         serving = [stack.enter_context(Restartable(partial(replica.running, *flags))) for replica in replicas]
         stack.enter_context(balancing(front.port, [replica.port for replica in replicas]))
         pool = api.create(f"organizations/{ORGANIZATION}/agent-pools", {"name": "all"})
@@ -128,8 +129,15 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
 
         settings = {"execution_mode": "agent", "agent_pool_id": pool, "auto_apply": True}
         workspaces = [api.workspace(f"w{number}", **settings) for number in range(WORKSPACES)]
+        receiver = stack.enter_context(harness.receiver.start())
+        webhook = {"name": "all", "url": receiver.url, "enabled": True, "triggers": ["run:completed"]}
         for workspace in workspaces:
             api.upload(workspace, files)
+            api.create(f"workspaces/{workspace}/notification-configurations", webhook)
+        # The first triggers the last.
+        api.call("PATCH", f"workspaces/{workspaces[-1]}", document({"auto_apply_run_trigger": True}))
+        api.create(f"workspaces/{workspaces[-1]}/run-triggers", sourceable=workspaces[0])
+        api.settle(api.create("runs", workspace=workspaces[-1]), "applied")
         pushed = api.workspace("pushed", execution_mode="local")
         api.call("POST", f"workspaces/{pushed}/actions/lock")
 
@@ -199,6 +207,9 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
         queue(RUNS - len(evidence.runs))
         wait_for_runs(api)
         seconds = time.monotonic() - began
+        wait_until(lambda: postgres.query("SELECT COUNT(*) FROM deliveries") == ["0"], "the outbox")
+        wait_for_runs(api)
+        wait_until(lambda: postgres.query("SELECT COUNT(*) FROM deliveries") == ["0"], "the outbox")
         wait_until(lambda: postgres.query("SELECT COUNT(*) FROM awaited_states") == ["0"], "the last states")
         is_over.set()
         pushing.result()
@@ -223,6 +234,13 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
             assert any(why in log for why in ("was lost", "worker stopped", "apply was stopped")), log
         assert len(errored) <= 6 * FAULTS
         assert errored or FAULTS < 2, "No fault met an apply."
+
+        # Each apply was reported, and none triggered two runs.
+        assert applied <= {payload["run_id"] for payload in receiver.payloads()}
+        triggered = Counter(
+            run["attributes"]["message"] for run in api.all(f"{ALL_RUNS}filter[source]=tfe-run-trigger&")
+        )
+        assert set(triggered.values()) == {1}
 
         # An agent that came back after its lease had ended stored its state.
         for run in late:

@@ -16,6 +16,7 @@ mod exit;
 mod flags;
 mod help;
 mod logging;
+mod policies;
 mod recursive;
 mod signals;
 mod ui;

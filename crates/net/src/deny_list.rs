@@ -26,6 +26,8 @@ const METADATA: [&str; 10] = [
     // Scaleway.
     "fd00:42::42/128",
 ];
+/// A connection to an unspecified address reaches this machine too.
+const THIS_MACHINE: [&str; 4] = ["127.0.0.0/8", "0.0.0.0/8", "::1/128", "::/128"];
 /// Several clouds have their resolver at one of those addresses.
 const DNS_PORT: u16 = 53;
 
@@ -38,9 +40,20 @@ pub struct DenyList {
 
 impl DenyList {
     /// Denies the clouds' metadata addresses as well as `denied`.
-    pub fn with_metadata(mut denied: Vec<IpNet>, allowed: Vec<IpNet>) -> Self {
-        denied.extend(METADATA.map(|network| network.parse::<IpNet>().expect("the list holds only networks")));
-        Self { denied, allowed }
+    pub fn with_metadata(denied: Vec<IpNet>, allowed: Vec<IpNet>) -> Self {
+        Self { denied, allowed }.with(&METADATA)
+    }
+
+    #[must_use]
+    pub fn with_loopback(self) -> Self {
+        self.with(&THIS_MACHINE)
+    }
+
+    fn with(mut self, networks: &[&str]) -> Self {
+        for network in networks {
+            self.denied.push(network.parse().expect("the lists hold only networks"));
+        }
+        self
     }
 
     /// A network in CIDR notation, or one address.

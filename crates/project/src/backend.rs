@@ -85,6 +85,18 @@ impl Project {
         Ok(Some(settings))
     }
 
+    /// The host that a `cloud` block or a `remote` backend names. A mistake in the block is reported when it is used.
+    pub(crate) fn server_host(&self) -> Option<String> {
+        let module = &self.root.module;
+        if module.cloud.is_none() && module.backend.as_ref().is_none_or(|block| block.kind != "remote") {
+            return None;
+        }
+        let settings = self.backend_block().ok()??;
+        let written = settings.config.get("hostname").and_then(Value::as_str).filter(|host| !host.is_empty());
+        let host = written.or(self.context.non_empty_variable("TF_CLOUD_HOSTNAME"));
+        Some(host.unwrap_or("app.terraform.io").into())
+    }
+
     /// How states and plans are encrypted, from the `encryption` block and `TF_ENCRYPTION`.
     pub(crate) fn encryption(&self) -> Result<Encryption> {
         if let Some(encryption) = self.encryption.get() {

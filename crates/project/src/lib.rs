@@ -30,6 +30,8 @@ mod modules;
 mod other_roots;
 mod outline;
 mod panics;
+#[cfg(feature = "remote")]
+mod policies;
 mod providers;
 mod root;
 mod rounds;
@@ -45,6 +47,8 @@ pub use self::leftovers::Leftovers;
 pub use self::loaded::Loaded;
 pub use self::other_roots::{OtherRoots, Outputs};
 pub use self::panics::catch_panic;
+#[cfg(feature = "remote")]
+pub use self::policies::LocalPolicies;
 pub use self::providers::Providers;
 pub use self::root::Project;
 pub use self::run::{ApplyResult, Run};

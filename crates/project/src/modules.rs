@@ -46,6 +46,9 @@ impl Project {
         log: &dyn Fn(&str),
     ) -> Result<Requirements> {
         let files = self.test_files(test_folder)?;
+        if let Some(host) = self.server_host() {
+            installer.use_server(&host);
+        }
         let trees = installer.complete(log, |finder| self.load_trees(&files, finder))?;
         for tree in &trees {
             installer.add_tree(&tree.key, &tree.source, &tree.config)?;

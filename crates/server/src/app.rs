@@ -14,6 +14,7 @@ use crate::access::{Links, tokens};
 use crate::error::Result;
 use crate::issuer::Issuer;
 use crate::monitor::Metrics;
+use crate::service::notifications;
 use crate::service::runs::report::Reports;
 use crate::service::secrets::Memory;
 use crate::service::sign_in::Passwords;
@@ -33,6 +34,8 @@ pub(crate) struct App {
     pub(crate) issuer: Issuer,
     pub(crate) metrics: Metrics,
     pub(crate) passwords: Passwords,
+    /// Sends the notifications.
+    pub(crate) notifier: oxisol_net::Client,
     pub(crate) admin_token_hash: Option<String>,
     /// With which this process's own executor claims jobs. It is stored nowhere.
     pub(crate) executor_token: String,
@@ -56,6 +59,7 @@ impl App {
             url: settings.url.clone().unwrap_or_else(|| format!("{}://{bound}", scheme(&settings))),
             context: context.clone(),
             passwords: Passwords::default(),
+            notifier: notifications::client(context, &settings.deny_list),
             blobs: Blobs::open(context, &db, keys.clone(), settings.storage.bucket.as_deref()).await?,
             metrics: Metrics::default(),
             links: Links::load(&db, &keys).await?,

@@ -8,6 +8,7 @@
 //! - Values of variables, states, plans, uploads and logs are stored only sealed, and tokens only as hashes.
 //! - A state is written only by the holder of its workspace's lock, and is acknowledged only once it is committed.
 //! - An apply is started at most once.
+//! - What must follow a change, such as a notification, is stored with it in the `outbox`.
 //! - No call to SQLite runs on a thread that serves requests, and a panic ends only the request in which it happens.
 //! - The server never evaluates a configuration. Workers do, in a sandbox.
 
@@ -21,6 +22,7 @@ mod issuer;
 mod jobs;
 mod maintenance;
 mod monitor;
+mod outbox;
 mod panics;
 mod recent;
 mod serve;

@@ -8,16 +8,16 @@ use axum::Router;
 use axum_server::Handle;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
-use futures::future::{join, try_join};
+use futures::future::{join4, try_join};
 use oxisol_context::Context;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::sleep;
 
 use crate::error::{Error, Result};
 use crate::monitor::Log;
-use crate::service::users;
+use crate::service::{assessments, users};
 use crate::store::{Token, TokenKind, User, sql};
-use crate::{App, KeySource, Settings, Tls, executor, http, jobs, panics};
+use crate::{App, KeySource, Settings, Tls, executor, http, jobs, outbox, panics};
 
 /// Stored HCL is parsed with recursion. Only the pages in use cost memory.
 const STACK_SIZE: usize = 64 << 20;
@@ -121,7 +121,12 @@ async fn work_until_stopped(
         sleep(app.settings.drain).await;
         Ok(())
     };
-    let loops = join(panics::restarting(|| jobs::watch_leases(app)), panics::restarting(|| jobs::keep_tidy(app)));
+    let loops = join4(
+        panics::restarting(|| jobs::watch_leases(app)),
+        panics::restarting(|| jobs::keep_tidy(app)),
+        panics::restarting(|| outbox::keep_delivering(app)),
+        panics::restarting(|| assessments::keep_checking(app)),
+    );
     let patience = tokio::select! {
         ended = try_join(executor::run(app, worker), drained) => ended.map(|_| LAST_REQUESTS)?,
         () = two_signals => Duration::ZERO,

@@ -4,6 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use oxisol_net::DenyList;
+
 use crate::Storage;
 
 #[derive(Clone)]
@@ -27,6 +29,9 @@ pub struct Settings {
     /// How long it goes on serving once it has said that it is not ready.
     pub drain: Duration,
     pub logs_requests: bool,
+    pub drift_interval: Duration,
+    /// For the requests that it sends to addresses that users enter.
+    pub deny_list: DenyList,
 }
 
 #[derive(Clone, Default)]

@@ -67,6 +67,9 @@ pub struct Assignment {
     /// Lets the run read the states that its workspace may read, until the job ends. It cannot act as the job.
     pub api_token: String,
     pub time_limit_seconds: u64,
+    /// Only for a plan that has any.
+    #[serde(default)]
+    pub policies: Option<oxisol_policy::Check>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -143,6 +146,9 @@ pub struct Report {
     /// The apply's state could not be stored. The worker tries again, and reports once more when it has.
     #[serde(default)]
     pub keeps_state: bool,
+    /// In the order of the assignment's policies. One that has none blocks the run.
+    #[serde(default)]
+    pub policies: Vec<oxisol_policy::Outcome>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

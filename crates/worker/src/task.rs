@@ -31,6 +31,11 @@ impl Folder {
         self.input().join("providers.hcl")
     }
 
+    /// An [`oxisol_policy::Check`]. It is written only once the plan has ended.
+    pub fn policies(&self) -> PathBuf {
+        self.input().join("policies.json")
+    }
+
     pub fn configuration(&self) -> PathBuf {
         self.0.join("config")
     }
@@ -67,6 +72,11 @@ impl Folder {
     /// A [`Prepared`].
     pub fn prepared(&self) -> PathBuf {
         self.results().join("prepared.json")
+    }
+
+    /// A list of the secret texts that the plan's JSON does not mark. Only for a plan that has policies.
+    pub fn unmarked_secrets(&self) -> PathBuf {
+        self.results().join("secrets.json")
     }
 
     /// The `-json` stream of all steps, one message to a line.
@@ -113,6 +123,11 @@ pub struct Task {
     pub environment_names: Vec<String>,
     /// The values of the sensitive `env` variables.
     pub secrets: Vec<String>,
+    #[serde(default)]
+    pub has_policies: bool,
+    /// The server's host, which `localterraform.com` stands for.
+    #[serde(default)]
+    pub hostname: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -19,6 +19,7 @@ pub(super) const STEPS: &[Command] = &[
     command!("share", share, "Install providers into the shared cache"),
     command!("describe", describe, "Ask a provider for its schema"),
     command!("plan", plan, "Plan, and leave what the server keeps of it"),
+    command!("policies", policies, "Evaluate the policies of the plan"),
     command!("apply", apply, "Apply the plan"),
     command!("recover", recover, "Add the journal of an apply that died to its state"),
 ];
@@ -96,6 +97,11 @@ fn plan(RunArguments { goal, scope, operation }: RunArguments, ui: &mut Ui) -> R
     job.install_providers()?;
     ui.watch_signals()?;
     job.plan(&operation.variables, options, ui, operation.parallelism)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn policies(_: NoArguments, ui: &mut Ui) -> Result<ExitCode> {
+    job::evaluate_policies(&ui.context, &mut io::stdout())?;
     Ok(ExitCode::SUCCESS)
 }
 

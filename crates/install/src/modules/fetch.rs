@@ -13,6 +13,8 @@ use crate::{CliConfig, Result};
 
 /// How many servers may each name another source.
 const MAX_REFERRALS: usize = 10;
+/// In a module's source, this means the server of the configuration's workspace.
+const OWN_SERVER: &str = "localterraform.com";
 
 /// What one download gives. Calls that need the same package share it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,11 +27,13 @@ pub(super) enum Package {
 pub(super) struct Fetcher<'a> {
     pub(super) config: &'a CliConfig,
     network: Network<'a>,
+    /// The host that [`OWN_SERVER`] stands for.
+    pub(super) server: Option<String>,
 }
 
 impl<'a> Fetcher<'a> {
     pub(super) fn new(config: &'a CliConfig) -> Self {
-        Self { config, network: Network::new(config) }
+        Self { config, network: Network::new(config), server: None }
     }
 
     /// The newest allowed version, as the registry spells it. Only a registry has versions.
@@ -60,7 +64,11 @@ impl<'a> Fetcher<'a> {
     }
 
     fn host(&self, host: &Option<String>) -> String {
-        host.clone().unwrap_or_else(|| self.config.default_registry().to_string())
+        match (host, &self.server) {
+            (Some(host), Some(server)) if host == OWN_SERVER => server.clone(),
+            (Some(host), _) => host.clone(),
+            (None, _) => self.config.default_registry().to_string(),
+        }
     }
 
     /// The package, and the module's folder in it.

@@ -55,6 +55,11 @@ impl<'a> ModuleInstaller<'a> {
         }
     }
 
+    /// Names the host that `localterraform.com` stands for.
+    pub fn use_server(&mut self, host: &str) {
+        self.fetcher.server = Some(crate::cli_config::host_key(host));
+    }
+
     /// Calls `load`, which is to use this installer as its finder, until no module is missing.
     pub fn complete<T>(
         &mut self,

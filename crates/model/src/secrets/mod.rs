@@ -34,6 +34,11 @@ impl Secrets {
         self.0.read().is_empty()
     }
 
+    /// In no particular order.
+    pub fn texts(&self) -> Vec<String> {
+        self.0.read().iter().map(ToString::to_string).collect()
+    }
+
     pub fn add_text(&self, text: &str) {
         self.0.write().add(text);
     }

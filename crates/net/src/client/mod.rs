@@ -1,5 +1,6 @@
 //! The HTTP client.
 
+mod guard;
 mod options;
 mod proxies;
 mod request;
@@ -118,6 +119,9 @@ impl Client {
         };
         let mut request = reqwest::Request::try_from(request).map_err(|error| unreachable(reason_for(error)))?;
         *request.timeout_mut() = timeout;
+        if let Some(guard) = options.guard() {
+            guard.check(request.url()).map_err(unreachable)?;
+        }
         let response = inner.execute(request).await.map_err(|error| unreachable(reason_for(error)))?;
         Ok(Download { inner: response, request: description })
     }

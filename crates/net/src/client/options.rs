@@ -5,7 +5,9 @@ use std::time::Duration;
 use oxisol_context::Context;
 use reqwest::redirect;
 
+use super::guard::Guard;
 use super::{Identity, Proxies, Retries, Roots, Trust, reason_for};
+use crate::DenyList;
 use crate::arguments::first_variable;
 use crate::urls::{self, Url};
 
@@ -24,6 +26,8 @@ pub struct Options {
     /// Accept any certificate.
     pub is_insecure: bool,
     pub identity: Option<Identity>,
+    /// The addresses that the client refuses to connect to.
+    pub deny_list: Option<DenyList>,
     context: Context,
 }
 
@@ -42,6 +46,7 @@ impl Options {
             roots: None,
             is_insecure: false,
             identity: None,
+            deny_list: None,
             context: context.clone(),
         }
     }
@@ -67,6 +72,10 @@ impl Options {
         self.context.non_empty_variable(LOOPBACK_ONLY).is_some()
     }
 
+    pub(super) fn guard(&self) -> Option<Guard> {
+        Some(Guard { deny_list: self.deny_list.clone()?, proxy_names: self.proxies.names() })
+    }
+
     /// May load the trust roots, which takes some milliseconds. An error is a few words that hold no URL.
     pub(super) fn build(&self) -> Result<reqwest::Client, String> {
         // A redirected write would be repeated as a GET, and its success taken for the write's.
@@ -81,6 +90,9 @@ impl Options {
         }
         if let Some(proxy) = self.proxies.build()? {
             builder = builder.proxy(proxy);
+        }
+        if let Some(guard) = self.guard() {
+            builder = builder.dns_resolver(guard);
         }
         builder.build().map_err(reason_for)
     }

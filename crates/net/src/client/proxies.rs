@@ -36,6 +36,12 @@ enum Hosts {
 }
 
 impl Proxies {
+    /// The hosts of the proxies themselves.
+    pub(super) fn names(&self) -> Vec<String> {
+        let urls = self.http.iter().chain(&self.https).filter_map(|text| proxy_url(text).ok());
+        urls.filter_map(|url| url.host_str().map(str::to_lowercase)).collect()
+    }
+
     /// `None` where no proxy is set.
     pub(super) fn build(&self) -> Result<Option<Proxy>, String> {
         if self.http.is_none() && self.https.is_none() {

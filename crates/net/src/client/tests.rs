@@ -156,3 +156,21 @@ fn a_self_signed_certificate_is_accepted_if_it_is_trusted_and_its_terms_hold() {
         assert!(answer.as_ref().is_err_and(|error| error.contains(expected)), "{expected}: {answer:?}");
     }
 }
+
+#[test]
+fn a_name_that_leads_to_a_denied_address_is_refused_and_the_proxy_is_not() {
+    let (url, server) = serve(&[200]);
+    let by_name = url.replace("127.0.0.1", "localhost");
+    for context in [Context::new("/"), Context::new("/").with_variable("http_proxy", &by_name)] {
+        let mut options = Options::new(&context);
+        options.deny_list = Some(crate::DenyList::default().with_loopback());
+        let client = Client::new(options);
+        let error: Diagnostic =
+            block_on(async { Ok(client.send_once(&Request::new("GET", &by_name)).await?) }).err().unwrap();
+        assert!(error.detail.contains("deny list"), "{error}");
+        if context.variable("http_proxy").is_some() {
+            block_on(client.send(&Request::new("GET", "http://example.invalid/a"))).unwrap();
+        }
+    }
+    assert_eq!(server.join().unwrap(), ["GET http://example.invalid/a HTTP/1.1"]);
+}

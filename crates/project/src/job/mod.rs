@@ -6,6 +6,7 @@
 mod apply;
 mod bundle;
 mod plan;
+mod policies;
 mod prepare;
 mod providers;
 mod tally;
@@ -26,6 +27,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::apply::recover;
+pub use self::policies::evaluate_policies;
 pub use self::providers::{describe_provider, share_providers};
 use crate::root::read_root;
 use crate::{Project, ProjectContext, Result};

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use oxisol_config::inputs::VariableFlag;
 use oxisol_engine::{Parallelism, PlanOptions, Planned};
-use oxisol_model::{Plan, PlanMode};
+use oxisol_model::{Plan, PlanMode, Secrets};
 use oxisol_render::review::Review;
 use oxisol_render::{Totals, json};
 use oxisol_syntax::{Code, Diagnostic, Diagnostics};
@@ -65,6 +65,12 @@ impl Job {
 
         let mut redacted = self.create(Artifact::PlanRedacted)?;
         json::write_redacted_plan(&mut redacted, plan, secrets, catalog).map_err(Diagnostic::from)?;
+
+        if self.task.has_policies {
+            let unmarked = Secrets::default();
+            unmarked.add_plan(plan, catalog);
+            write_json(&self.folder.unmarked_secrets(), &[secrets, &unmarked.texts()].concat())?;
+        }
         Ok(())
     }
 

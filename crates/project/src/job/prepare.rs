@@ -44,6 +44,7 @@ impl Job {
     fn install_modules(&self, project: &Project) -> Result<Requirements> {
         let settings = self.context.cli_config()?;
         let mut installer = ModuleInstaller::new(&settings, project.data_folder.path(), false);
+        installer.use_server(&self.task.hostname);
         let files = Uploaded { files: self.context.files(), working_directory: &self.task.working_directory };
         let config = installer.complete(&|_| {}, |finder| project.load_tree(&files, finder, &host_as_written))?;
         installer.add_tree("", "", &config)?;

@@ -21,6 +21,7 @@ pub struct Review {
     /// What changed outside, whether or not it causes a change.
     pub drift: Vec<Change>,
     pub failed_checks: Vec<Remark>,
+    pub checks: CheckCounts,
     pub deferred: Vec<Remark>,
     /// The diff of the outputs, unless none changes.
     pub outputs: String,
@@ -28,6 +29,15 @@ pub struct Review {
     pub invocations: String,
     /// Planning failed, and this is as far as it came.
     pub is_partial: bool,
+}
+
+/// Of the objects that have conditions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckCounts {
+    pub passed: usize,
+    pub failed: usize,
+    pub errored: usize,
+    pub unknown: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -130,6 +140,7 @@ impl<'a> Reviewer<'a> {
             review.drift.extend(self.drift(drift)?);
         }
         review.failed_checks = self.failed_checks();
+        review.checks = count_checks(plan);
         for deferral in &plan.deferred {
             let remark = Remark { label: self.plain(&deferral.address), text: self.plain(&deferral.explanation) };
             review.deferred.push(remark);
@@ -218,6 +229,19 @@ impl<'a> Reviewer<'a> {
     fn drawn(&mut self) -> String {
         self.printer.text.take().trim_matches('\n').to_owned()
     }
+}
+
+fn count_checks(plan: &Plan) -> CheckCounts {
+    let mut counts = CheckCounts::default();
+    for instance in plan.checks.values().flat_map(|result| result.instances.values()) {
+        match instance.status {
+            CheckStatus::Pass => counts.passed += 1,
+            CheckStatus::Fail => counts.failed += 1,
+            CheckStatus::Error => counts.errored += 1,
+            CheckStatus::Unknown => counts.unknown += 1,
+        }
+    }
+    counts
 }
 
 /// The sort is stable, so within one place the changes keep the order of their addresses.

@@ -12,7 +12,11 @@ use crate::App;
 use crate::error::Result;
 use crate::service::hosted_settings;
 use crate::store::{Db, Difference, Grant, Organization, Pool, Project, Record, Run, Sql, StateVersion, Team, Token};
-use crate::store::{Json, User, Variable, VariableSet, Workspace, sql};
+use crate::store::{
+    Json, LinkKind, Notification, Policy, PolicySet, RunTrigger, User, Variable, VariableSet, Workspace, sql,
+};
+
+const WORKSPACES_OF_LINKS: &str = "SELECT id, name FROM workspaces WHERE id IN (SELECT workspace_id";
 
 /// By a setting's name, and for one that has many values by what tells them apart.
 #[derive(Default)]
@@ -118,6 +122,13 @@ impl Settings {
             "varset" if let Some(set) = find(db, id).await? => self.variable_set(db, set).await?,
             "var" if let Some(variable) = find(db, id).await? => self.variable(app, variable),
             "user" if let Some(user) = find(db, id).await? => self.user(user),
+            "nc" if let Some(notification) = find(db, id).await? => self.notification(app, notification),
+            "pol" if let Some(policy) = find(db, id).await? => self.policy(policy),
+            "polset" if let Some(set) = find(db, id).await? => self.policy_set(db, set).await?,
+            "rt" if let Some(trigger) = find::<RunTrigger>(db, id).await? => {
+                self.list(db, "source", sql!("SELECT '', name FROM workspaces WHERE id = ?", trigger.source_id))
+                    .await?;
+            }
             "prj" if let Some(project) = find::<Project>(db, id).await? => {
                 self.set("name", project.name);
                 self.set("description", project.description);
@@ -154,6 +165,8 @@ impl Settings {
         self.switch("auto-apply", workspace.auto_apply);
         self.switch("destroy plans", workspace.allows_destroy);
         self.switch("state shared with all", workspace.shares_state);
+        self.switch("drift detection", workspace.assessment_due_at.is_some());
+        self.switch("confirmation by a second person", workspace.needs_second_person);
         self.hosted(hosted_settings::OF_WORKSPACE, &workspace.hosted_settings);
         self.list(db, "project", sql!("SELECT '', name FROM projects WHERE id = ?", workspace.project_id)).await?;
         self.list(db, "agent pool", sql!("SELECT '', name FROM pools WHERE id = ?", workspace.pool_id)).await?;
@@ -194,6 +207,44 @@ impl Settings {
         // Even an ordinary value may be marked as sensitive later, and the log is never rewritten.
         // A damaged value must not keep its variable from being replaced or deleted.
         self.hide("value", app.keys.open(&variable.id, &variable.sealed_value).unwrap_or(variable.sealed_value));
+    }
+
+    fn notification(&mut self, app: &App, notification: Notification) {
+        self.set("host", notification.host(app));
+        self.hide("URL", notification.url(app).unwrap_or_default());
+        if let Ok(Some(token)) = notification.token(app) {
+            self.hide("token", token);
+        }
+        self.set("name", notification.name);
+        self.set("destination", notification.destination);
+        self.switch("enabled", notification.is_enabled);
+        self.set("triggers", Vec::from_iter(notification.occasions.0.iter().map(|it| it.as_str())).join(", "));
+    }
+
+    fn policy(&mut self, policy: Policy) {
+        self.set("name", policy.name);
+        self.set("description", policy.description);
+        self.set("query", policy.query);
+        self.set("enforcement", policy.enforcement);
+        // It may be long.
+        self.hide("code", policy.code);
+    }
+
+    async fn policy_set(&mut self, db: &Db, set: PolicySet) -> Result<()> {
+        self.set("name", set.name);
+        self.set("description", set.description);
+        self.switch("global", set.is_global);
+        self.switch("overridable", set.is_overridable);
+        for (setting, kind, targets) in [
+            ("policy", LinkKind::Policy, "SELECT id, name FROM policies WHERE id IN (SELECT policy_id"),
+            ("applied to project", LinkKind::Project, "SELECT id, name FROM projects WHERE id IN (SELECT project_id"),
+            ("applied to workspace", LinkKind::Workspace, WORKSPACES_OF_LINKS),
+            ("excluded workspace", LinkKind::Exclusion, WORKSPACES_OF_LINKS),
+        ] {
+            let links = sql!("FROM policy_links WHERE set_id = ? AND kind = ?)", set.id, kind);
+            self.list(db, setting, Sql::new(targets).then(links)).await?;
+        }
+        Ok(())
     }
 
     fn user(&mut self, user: User) {

@@ -14,6 +14,9 @@ pub(crate) enum Purpose {
     State,
     JsonState,
     Log,
+    PolicySet,
+    ModuleUpload,
+    ModuleDownload,
 }
 
 pub(crate) struct Links(hmac::Key);
@@ -25,6 +28,9 @@ impl Purpose {
             Self::State => "uploads/state",
             Self::JsonState => "uploads/json-state",
             Self::Log => "logs",
+            Self::PolicySet => "uploads/policy-set",
+            Self::ModuleUpload => "uploads/module",
+            Self::ModuleDownload => "downloads/module",
         }
     }
 

@@ -1,14 +1,20 @@
 //! HCP Terraform's v2 API. A handler only translates: `service` checks and acts.
 
 mod account;
+mod assessments;
 mod configurations;
 mod document;
 mod grants;
+mod notifications;
 mod organizations;
 mod outputs;
 mod phases;
+mod policies;
+mod policy_checks;
+mod policy_sets;
 mod pools;
 mod projects;
+mod registry;
 mod request;
 mod routes;
 mod runs;
@@ -17,6 +23,7 @@ mod states;
 mod tags;
 mod teams;
 mod tokens;
+mod triggers;
 mod variables;
 mod workspaces;
 

@@ -76,6 +76,8 @@ pub(super) async fn entitlements(call: Call, Path(name): Path<String>) -> Answer
         teams: true,
         agents: true,
         audit_logging: true,
+        policy_enforcement: true,
+        private_module_registry: true,
     };
     ok(Resource::new(ResourceType::EntitlementSets, within.organization.id, attributes))
 }

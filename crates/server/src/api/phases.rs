@@ -54,7 +54,7 @@ pub(super) async fn read(call: Call, Path(id): Path<String>) -> Answer {
     ok(show(&call, &run, phase))
 }
 
-async fn artifact(call: &Call, id: &str, artifact: Artifact) -> Answer {
+pub(super) async fn artifact(call: &Call, id: &str, artifact: Artifact) -> Answer {
     Ok(results::artifact(call, &split(id).0, artifact).await?.map_or_else(|| no_content(()), super::json))
 }
 

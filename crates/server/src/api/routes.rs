@@ -7,14 +7,24 @@ use oxisol_tfe::wire::{CODE_GRANT, LoginService, Port};
 use serde_json::json;
 
 use super::{account, configurations, grants, organizations, outputs, phases, pools, projects, runs, sets, states};
+use super::{assessments, notifications, policies, policy_checks, policy_sets, registry, triggers};
 use super::{tags, teams, tokens, variables, workspaces};
 use crate::http::{Route, routes};
 
 pub(crate) fn routes() -> Vec<Route> {
-    [without_token(), accounts(), in_organizations(), in_workspaces(), runs_and_states()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        without_token(),
+        accounts(),
+        in_organizations(),
+        in_workspaces(),
+        runs_and_states(),
+        automation(),
+        policies(),
+        modules(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// Discovery, and the links that carry their own permission.
@@ -24,6 +34,9 @@ fn without_token() -> Vec<Route> {
         "/api/uploads/configuration/{link}": PUT configurations::upload;
         "/api/uploads/state/{link}": PUT states::upload;
         "/api/uploads/json-state/{link}": PUT states::upload_json;
+        "/api/uploads/policy-set/{link}": PUT policy_sets::upload;
+        "/api/uploads/module/{link}": PUT registry::upload;
+        "/api/downloads/module/{link}": GET registry::download;
         "/api/logs/{link}": GET phases::log;
         "/api/v2/ping": GET ping;
     }
@@ -144,6 +157,60 @@ fn runs_and_states() -> Vec<Route> {
     }
 }
 
+fn automation() -> Vec<Route> {
+    routes! { "/api/v2",
+        "/workspaces/{workspace}/run-triggers": GET triggers::list, POST triggers::create;
+        "/run-triggers/{trigger}": GET triggers::read, DELETE triggers::delete;
+        "/workspaces/{workspace}/notification-configurations": GET notifications::list, POST notifications::create;
+        "/notification-configurations/{notification}":
+            GET notifications::read, PATCH notifications::update, DELETE notifications::delete;
+        "/notification-configurations/{notification}/actions/verify": POST notifications::verify;
+        "/workspaces/{workspace}/actions/assess": POST assessments::check_now;
+        "/workspaces/{workspace}/current-assessment-result": GET assessments::current;
+        "/assessment-results/{assessment}": GET assessments::read;
+        "/assessment-results/{assessment}/json-output": GET assessments::json;
+    }
+}
+
+fn policies() -> Vec<Route> {
+    routes! { "/api/v2",
+        "/organizations/{organization}/policies": GET policies::list, POST policies::create;
+        "/policies/{policy}": GET policies::read, PATCH policies::update, DELETE policies::delete;
+        "/policies/{policy}/upload": PUT policies::upload;
+        "/policies/{policy}/download": GET policies::download;
+        "/organizations/{organization}/policy-sets": GET policy_sets::list, POST policy_sets::create;
+        "/policy-sets/{policy-set}": GET policy_sets::read, PATCH policy_sets::update, DELETE policy_sets::delete;
+        "/policy-sets/{policy-set}/relationships/{kind}": POST policy_sets::edit_links, DELETE policy_sets::edit_links;
+        "/policy-sets/{policy-set}/versions": POST policy_sets::create_version;
+        "/policy-set-versions/{policy-set-version}": GET policy_sets::read_version;
+        "/runs/{run}/task-stages": GET policy_checks::of_run;
+        "/task-stages/{stage}": GET policy_checks::read_stage;
+        "/task-stages/{stage}/actions/override": POST policy_checks::override_stage;
+        "/task-stages/{stage}/policy-evaluations": GET policy_checks::evaluations;
+        "/policy-evaluations/{evaluation}/policy-set-outcomes": GET policy_checks::outcomes;
+    }
+}
+
+/// HCP Terraform has two generations of these routes, and its clients use some of each.
+fn modules() -> Vec<Route> {
+    routes! { "/api",
+        "/v2/organizations/{organization}/registry-modules": GET registry::list, POST registry::create;
+        "/v2/organizations/{organization}/registry-modules/private/{namespace}/{module}/{provider}":
+            GET registry::read, DELETE registry::delete;
+        "/v2/organizations/{organization}/registry-modules/private/{namespace}/{module}/{provider}/versions":
+            POST registry::create_version;
+        "/v2/organizations/{organization}/registry-modules/private/{namespace}/{module}/{provider}/version":
+            GET registry::read_version;
+        "/v2/organizations/{organization}/registry-modules/private/{namespace}/{module}/{provider}/{version}":
+            DELETE registry::delete_version;
+        "/v2/registry-modules/{organization}/{module}/{provider}/versions": POST registry::create_version;
+        "/v2/registry-modules/actions/delete/{organization}/{module}/{provider}": POST registry::delete;
+        "/v2/registry-modules/actions/delete/{organization}/{module}/{provider}/{version}": POST registry::delete_version;
+        "/registry/v1/modules/{organization}/{module}/{provider}/versions": GET registry::installable;
+        "/registry/v1/modules/{organization}/{module}/{provider}/{version}/download": GET registry::locate;
+    }
+}
+
 /// `cloud` blocks ask for `tfe.v2`, and the `remote` backend for `tfe.v2.1`.
 async fn discovery() -> impl IntoResponse {
     let login = LoginService {
@@ -155,7 +222,14 @@ async fn discovery() -> impl IntoResponse {
         scopes: Vec::new(),
     };
     let api = "/api/v2/";
-    Json(json!({ "tfe.v2": api, "tfe.v2.1": api, "tfe.v2.2": api, "state.v2": api, "login.v1": login }))
+    Json(json!({
+        "tfe.v2": api,
+        "tfe.v2.1": api,
+        "tfe.v2.2": api,
+        "state.v2": api,
+        "login.v1": login,
+        "modules.v1": "/api/registry/v1/modules/",
+    }))
 }
 
 /// Clients decide by these versions what they may ask for.

@@ -49,7 +49,7 @@ pub(super) fn show(call: &Call, run: &Run, workspace: &Workspace, within: &Withi
             is_force_cancelable: run.allows(RunAction::ForceCancel),
         },
         permissions: wire::RunPermissions {
-            can_apply: may(RunAction::Apply),
+            can_apply: may(RunAction::Apply) && run.bars(&call.actor, workspace, None).is_none(),
             can_discard: may(RunAction::Discard),
             can_cancel: may(RunAction::Cancel),
             can_force_cancel: may(RunAction::ForceCancel),
@@ -61,6 +61,7 @@ pub(super) fn show(call: &Call, run: &Run, workspace: &Workspace, within: &Withi
         configuration_version: ToOne::new(ResourceType::ConfigurationVersions, &run.configuration_id),
         plan: ToOne::new(ResourceType::Plans, run.phase_id(RunPhase::Plan)),
         apply: ToOne::new(ResourceType::Applies, run.phase_id(RunPhase::Apply)),
+        task_stages: super::policy_checks::stages(run),
         ..wire::RunRelationships::default()
     };
     Resource::with_relationships(ResourceType::Runs, &run.id, attributes, relationships)
@@ -90,6 +91,10 @@ async fn included(
         if query.includes(phase.as_str()) {
             included.extend(runs.iter().map(|run| Included::from(super::phases::show(call, run, phase))));
         }
+    }
+    if query.includes("task_stages") {
+        included
+            .extend(runs.iter().filter_map(|run| super::policy_checks::show_stage(run, within)).map(Included::from));
     }
     if query.includes("workspace") {
         let tags = tags::effective(call.db(), workspaces).await?;

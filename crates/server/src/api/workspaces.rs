@@ -47,6 +47,8 @@ pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> Show
         auto_apply: workspace.auto_apply,
         allow_destroy_plan: workspace.allows_destroy,
         global_remote_state: workspace.shares_state,
+        assessments_enabled: workspace.assessment_due_at.is_some(),
+        second_person_required: workspace.needs_second_person,
         working_directory: workspace.working_directory.clone(),
         terraform_version: workspace.terraform_version.clone(),
         supports_deferral: true,
@@ -74,13 +76,14 @@ pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> Show
         agent_pool: ToOne::optional(ResourceType::AgentPools, workspace.pool_id.as_ref()),
         current_run: ToOne::optional(ResourceType::Runs, workspace.run_id.as_ref()),
         current_state_version: ToOne::optional(ResourceType::StateVersions, workspace.state_id.as_ref()),
+        current_assessment_result: ToOne::optional(ResourceType::AssessmentResults, workspace.assessment_id.as_ref()),
         locked_by: ToOne::optional(holder_type, workspace.lock_holder.as_ref()),
         effective_tag_bindings: ToMany::new(ResourceType::EffectiveTagBindings, tags.iter().map(|tag| &tag.id)),
         outputs: None,
     };
     let mut resource = Resource::with_relationships(ResourceType::Workspaces, &workspace.id, attributes, relationships);
     let self_html = format!("/app/{}/workspaces/{}", within.organization.name, workspace.name);
-    resource.links = Some(wire::Links { self_html });
+    resource.links = Some(wire::Links { self_html, ..wire::Links::default() });
     resource
 }
 

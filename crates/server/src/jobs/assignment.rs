@@ -9,6 +9,7 @@ use crate::access::tokens;
 use crate::api::parse;
 use crate::error::{Error, Result};
 use crate::issuer::Subject;
+use crate::service::policies::checks;
 use crate::service::runs::{WorkspaceTransaction, choice, logs, results};
 use crate::service::variables::precedence;
 use crate::store::{Category, Discard, Job, JobStatus, Pool, Run, RunEvent, RunPhase, SERVER_QUEUE};
@@ -36,6 +37,7 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
     }
     transaction.commit().await?;
 
+    let policies = checks::pending(&lease.app, &lease.app.db, &run).await?;
     let facts = facts(&subject, &run.id);
     sources.retain(|source| facts.iter().all(|fact| fact.key != source.key));
     Ok(Json(Assignment {
@@ -50,6 +52,7 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
         hostname: run.server_url.split_once("://").unwrap_or_default().1.into(),
         api_token,
         time_limit_seconds: lease.app.settings.run_time_limit.as_secs(),
+        policies,
     }))
 }
 

@@ -10,7 +10,7 @@ use crate::App;
 use crate::error::Result;
 use crate::service::configurations;
 use crate::service::runs::{WorkspaceTransaction, logs};
-use crate::store::{Fact, Failure, Job, JobStatus, Run, RunEvent, RunPhase, RunStatus, Sql, Token, sql};
+use crate::store::{Delivery, Fact, Failure, Job, JobStatus, Run, RunEvent, RunPhase, RunStatus, Sql, Token, sql};
 
 const MOST_PLAN_ATTEMPTS: i64 = 3;
 
@@ -68,6 +68,8 @@ pub(crate) async fn end_copied_runs(app: &App) -> Result<()> {
     if Fact::Copied.read(&app.db).await?.is_none() {
         return Ok(());
     }
+    // It may also have sent what was in its outbox, and started those runs.
+    app.db.delete_all::<Delivery>(sql!("")).await?;
     for workspace_id in BTreeSet::from_iter(runs.iter().map(|run| &run.workspace_id)) {
         let mut transaction = WorkspaceTransaction::begin(app, workspace_id).await?;
         for mut run in transaction.db.all::<Run>(unfinished.clone().and(sql!("workspace_id = ?", workspace_id))).await?

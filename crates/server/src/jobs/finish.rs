@@ -7,9 +7,10 @@ use oxisol_worker::protocol::{Outcome, Report};
 use super::Deliverer;
 use crate::api::{no_content, parse, read_body};
 use crate::error::Result;
+use crate::service::policies::checks;
 use crate::service::runs::{WorkspaceTransaction, choice, results};
 use crate::service::states;
-use crate::store::{Failure, Json, Run, RunEvent, RunPhase, RunStatus, sql};
+use crate::store::{Failure, Json, Run, RunEvent, RunPhase, sql};
 
 pub(super) async fn finish(worker: Deliverer, body: Body) -> Result<Response> {
     let report: Report = parse(&read_body(body, worker.app.settings.upload_limit).await?)?;
@@ -71,10 +72,9 @@ async fn finish_plan(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, 
 async fn conclude_plan(transaction: &mut WorkspaceTransaction<'_>, run: &mut Run, report: &Report) -> Result<()> {
     let is_stale = run.state_id != transaction.workspace.state_id;
     run.plan_counts = Some(Json(report.counts));
+    checks::judge(transaction, run, &report.policies).await?;
+    transaction.stop_auto_apply_if_barred(run);
     transaction.record(run, RunEvent::Planned { has_changes: report.has_changes, is_stale }).await?;
     choice::note_if_applied(&transaction.db, run).await?;
-    if run.status == RunStatus::Planned && run.auto_apply {
-        transaction.record(run, RunEvent::Confirmed).await?;
-    }
-    Ok(())
+    transaction.confirm_if_automatic(run).await
 }

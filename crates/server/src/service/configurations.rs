@@ -39,6 +39,7 @@ pub(crate) async fn create(call: &Call, workspace_id: &str, request: NewConfigur
         queues_run: request.auto_queue_runs != Some(false),
         applied_at: None,
         created_by: call.actor.name.clone(),
+        author_id: call.actor.maker().0,
         created_at: Timestamp::now(),
     };
     if configuration.queues_run {

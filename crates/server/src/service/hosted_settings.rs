@@ -1,4 +1,4 @@
-//! Settings of HCP Terraform that have no page here. Its `tfe` provider sends them with every write, and plans a change
+//! Settings of HCP Terraform that have no column here. Its `tfe` provider sends them with every write, and plans a change
 //! unless it reads the same values back. So each is either kept, or refused where this server could not act on it.
 
 use std::collections::BTreeMap;
@@ -36,10 +36,11 @@ const fn fixed(name: &'static str, kind: Kind, refusal: &'static str) -> Setting
     Setting { name, kind, refusal: Some(refusal) }
 }
 
+pub(crate) const AUTO_APPLY_RUN_TRIGGER: &str = "auto-apply-run-trigger";
 pub(crate) const STRUCTURED_RUN_OUTPUT: &str = "structured-run-output-enabled";
 pub(crate) const OF_WORKSPACE: &[Setting] = &[
-    // These restrict the runs that version control or another workspace starts.
-    kept("auto-apply-run-trigger", Kind::Switch(false)),
+    kept(AUTO_APPLY_RUN_TRIGGER, Kind::Switch(false)),
+    // These restrict the runs that version control starts.
     kept("file-triggers-enabled", Kind::Switch(true)),
     kept("queue-all-runs", Kind::Switch(false)),
     kept("speculative-enabled", Kind::Switch(true)),
@@ -49,7 +50,6 @@ pub(crate) const OF_WORKSPACE: &[Setting] = &[
     kept("source-url", Kind::Text("")),
     // A run's page always has both the changes and the log.
     kept(STRUCTURED_RUN_OUTPUT, Kind::Switch(false)),
-    fixed("assessments-enabled", Kind::Switch(false), NO_ASSESSMENTS),
     fixed("hyok-enabled", Kind::Switch(false), NO_OWN_KEYS),
     fixed("project-remote-state", Kind::Switch(false), "Share the state with each workspace, or with all."),
 ];
@@ -62,7 +62,7 @@ pub(crate) const OF_ORGANIZATION: &[Setting] = &[
     kept("aggregated-commit-status-enabled", Kind::Switch(false)),
     kept("send-passing-statuses-for-untriggered-speculative-plans", Kind::Switch(false)),
     kept("speculative-plan-management-enabled", Kind::Switch(true)),
-    fixed("assessments-enforced", Kind::Switch(false), NO_ASSESSMENTS),
+    fixed("assessments-enforced", Kind::Switch(false), "Turn assessments on in each workspace."),
     fixed("collaborator-auth-policy", Kind::Text("password"), "For a second factor, use single sign-on."),
     fixed("cost-estimation-enabled", Kind::Switch(false), "Cost estimates are not supported."),
     fixed("default-execution-mode", Kind::Text("remote"), "Set the execution mode of each workspace."),
@@ -81,7 +81,6 @@ pub(crate) const OF_TEAM: &[Setting] = &[
     fixed("sso-team-id", Kind::Text(""), NO_GROUPS),
 ];
 
-const NO_ASSESSMENTS: &str = "Health assessments are not supported.";
 const NO_GROUPS: &str = "Single sign-on does not put users into teams.";
 const NO_OWN_KEYS: &str = "The server encrypts all data with its own key.";
 const SAME_SESSIONS: &str = "Sessions last equally long in every organization.";

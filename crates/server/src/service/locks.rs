@@ -6,7 +6,7 @@ use super::check_length;
 use super::runs::{WorkspaceTransaction, waiting};
 use crate::access::{Call, Within};
 use crate::error::{Error, Result};
-use crate::store::{Discard, Role, Run, RunEvent, RunStatus, StateStatus, StateVersion, Workspace, sql};
+use crate::store::{Discard, Role, Run, RunEvent, StateStatus, StateVersion, Workspace, sql};
 
 pub(crate) async fn lock(call: &Call, id: &str, reason: &str) -> Result<(Workspace, Within)> {
     let (_, within) = call.workspace(id, Role::Write).await?;
@@ -40,7 +40,7 @@ pub(crate) async fn unlock(call: &Call, id: &str, is_forced: bool) -> Result<(Wo
         Some(mut run) if awaits_state => {
             transaction.record_by(&mut run, RunEvent::StateGivenUp, &call.actor, None).await?
         }
-        Some(mut run) if run.status == RunStatus::Planned => {
+        Some(mut run) if run.status.awaits_person() => {
             transaction.record_by(&mut run, RunEvent::Discarded(Discard::ForceUnlocked), &call.actor, None).await?
         }
         Some(run) => return Err(Error::conflict(format!("The workspace is locked by Run {}. Cancel it.", run.id))),

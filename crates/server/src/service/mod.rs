@@ -3,15 +3,20 @@
 
 pub(crate) mod agents;
 pub(crate) mod api_tokens;
+pub(crate) mod archives;
+pub(crate) mod assessments;
 pub(crate) mod audit;
 pub(crate) mod configurations;
 pub(crate) mod grants;
 pub(crate) mod hosted_settings;
 pub(crate) mod locks;
+pub(crate) mod notifications;
 pub(crate) mod organizations;
 pub(crate) mod people;
+pub(crate) mod policies;
 pub(crate) mod pools;
 pub(crate) mod projects;
+pub(crate) mod registry;
 pub(crate) mod runs;
 pub(crate) mod secrets;
 pub(crate) mod sharing;
@@ -19,6 +24,7 @@ pub(crate) mod sign_in;
 pub(crate) mod states;
 pub(crate) mod tags;
 pub(crate) mod teams;
+pub(crate) mod triggers;
 pub(crate) mod users;
 pub(crate) mod variables;
 pub(crate) mod workspaces;

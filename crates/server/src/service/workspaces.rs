@@ -27,6 +27,8 @@ pub(crate) struct Changes {
     pub(crate) auto_apply: Option<bool>,
     pub(crate) allow_destroy_plan: Option<bool>,
     pub(crate) global_remote_state: Option<bool>,
+    pub(crate) assessments_enabled: Option<bool>,
+    pub(crate) second_person_required: Option<bool>,
     pub(crate) working_directory: Option<String>,
     pub(crate) terraform_version: Option<String>,
     /// Some clients always send it, empty.
@@ -124,6 +126,9 @@ pub(crate) async fn create(call: &Call, within: &Within, mut changes: Changes) -
         created_at: now,
         updated_at: now,
         hosted_settings: Json::default(),
+        assessment_due_at: None,
+        assessment_id: None,
+        needs_second_person: false,
     };
     changes.project_id.get_or_insert_with(|| within.organization.default_project_id.clone());
     let tags = changes.apply(call, within, &mut workspace).await?;
@@ -206,6 +211,13 @@ impl Changes {
         assign(&mut workspace.auto_apply, self.auto_apply);
         assign(&mut workspace.allows_destroy, self.allow_destroy_plan);
         assign(&mut workspace.shares_state, self.global_remote_state);
+        assign(&mut workspace.needs_second_person, self.second_person_required);
+        if self.assessments_enabled == Some(true) {
+            workspace.assessment_due_at.get_or_insert_with(Timestamp::now);
+        } else if self.assessments_enabled == Some(false) {
+            workspace.assessment_due_at = None;
+            workspace.assessment_id = None;
+        }
         assign(&mut workspace.working_directory, self.working_directory);
         assign(&mut workspace.terraform_version, self.terraform_version);
         workspace.folded_name = workspace.name.to_lowercase();

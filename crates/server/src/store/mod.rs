@@ -1,5 +1,6 @@
 //! All that the server keeps: records in SQLite or PostgreSQL, sealed blobs, and the keys that seal them.
 
+mod automation;
 mod blobs;
 mod bucket;
 mod column;
@@ -10,8 +11,10 @@ mod driver;
 mod facts;
 mod keys;
 mod migrations;
+mod policies;
 mod postgres;
 mod records;
+mod registry;
 mod replicas;
 mod run_events;
 mod sql;
@@ -20,6 +23,7 @@ mod sqlite;
 mod tests;
 mod wakeups;
 
+pub(crate) use self::automation::*;
 pub(crate) use self::blobs::{Blob, Blobs};
 #[cfg(test)]
 pub(crate) use self::column::Cell;
@@ -30,7 +34,9 @@ pub(crate) use self::database::{Db, Page, Paged};
 pub(crate) use self::facts::Fact;
 pub use self::keys::MasterKey;
 pub(crate) use self::keys::{Keys, PassingKey, random_text};
+pub(crate) use self::policies::*;
 pub(crate) use self::records::*;
+pub(crate) use self::registry::*;
 pub(crate) use self::run_events::{Discard, Failure, RecordedEvent, RunEvent};
 pub(crate) use self::sql::{Record, Sql, sql};
 

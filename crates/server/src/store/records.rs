@@ -1,4 +1,4 @@
-//! The tables. `migrations/` has their constraints and indexes.
+//! The main tables. `migrations/` has their constraints and indexes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::column::{Unreadable, stored_as, stored_as_words};
 use super::sql::record;
-use super::{Json, RecordedEvent};
+use super::{Json, RecordedEvent, Verdict};
 
 stored_as_words!(Category, ExecutionMode, JobStatus, Role, RunPhase, RunStatus, StateStatus, TokenKind);
 
@@ -159,6 +159,11 @@ record!(Workspace in workspaces {
     updated_at: Timestamp,
     /// See `service::hosted_settings`.
     hosted_settings: Json<Map<String, Value>>,
+    /// When it is next checked for drift. None while drift detection is off.
+    assessment_due_at: Option<Timestamp>,
+    assessment_id: Option<String>,
+    /// A run's author cannot confirm it.
+    needs_second_person: bool,
 });
 
 record!(
@@ -218,6 +223,8 @@ record!(Configuration in configurations {
     /// When a run last began to apply it, or found that there was nothing to apply.
     applied_at: Option<Timestamp>,
     created_by: String,
+    /// As in a run.
+    author_id: String,
     created_at: Timestamp,
 });
 
@@ -276,7 +283,11 @@ record!(Run in runs {
     /// The sensitive variables whose values the run put into the state.
     leaked: Json<BTreeSet<String>>,
     worker: String,
+    /// None for a run that has no policies.
+    verdict: Option<Verdict>,
     created_by: String,
+    /// Of the user who started it, or who made the shared token that did. Empty where there is none.
+    author_id: String,
     created_at: Timestamp,
 });
 

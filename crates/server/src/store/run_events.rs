@@ -24,6 +24,8 @@ pub(crate) enum RunEvent {
         has_changes: bool,
         is_stale: bool,
     },
+    /// An owner lets the plan go ahead although a policy blocks it.
+    Overridden,
     Confirmed,
     Applied,
     /// A run that a worker has is only asked to stop, so that its state arrives.

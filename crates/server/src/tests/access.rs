@@ -23,6 +23,7 @@ impl World {
         path = path.replace("team-projects/{grant}", "team-projects/{project-grant}");
         path = self.fill(&path);
         path += &format!("?filter[workspace][id]={}&filter[workspace][name]=it", id("workspace"));
+        path += "&module_version=1.0.0";
         path += &format!("&filter[project][id]={}&filter[organization][name]={}", id("project"), id("organization"));
         if (pattern.contains("/relationships/") && !pattern.contains("/vars")) || pattern.ends_with("tag-bindings") {
             return (path, json!({ "data": [] }));
@@ -53,7 +54,7 @@ fn the_table_has_every_route() {
 #[tokio::test]
 async fn each_route_serves_only_those_whom_it_should() {
     let server = Server::start().await;
-    let mut world = World::build(&server, 0).await;
+    let mut world = World::build_whole(&server, 0).await;
     let mut wrong = Vec::new();
     for (number, [least, method, pattern, action]) in expected().enumerate() {
         let (path, body) = world.request(pattern, action);
@@ -77,14 +78,15 @@ async fn each_route_serves_only_those_whom_it_should() {
                 wrong
                     .push(format!("{method} {pattern} {action} by {}: {} {}", CALLERS[rank], reply.status, reply.text));
             }
-            is_spent = reply.status < 300 && (method == "DELETE" || pattern == "runs" || pattern.ends_with("/lock"));
+            let deletes = method == "DELETE" || pattern.contains("/actions/delete/");
+            is_spent = reply.status < 300 && (deletes || pattern == "runs" || pattern.ends_with("/lock"));
             if is_spent {
                 break;
             }
         }
         if is_spent {
             server.cancel_jobs().await;
-            world = World::build(&server, number + 1).await;
+            world = World::build_whole(&server, number + 1).await;
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -108,8 +110,8 @@ async fn lists_show_only_what_the_caller_has_a_role_in() {
 #[tokio::test]
 async fn nothing_can_be_tied_to_another_organization() {
     let server = Server::start().await;
-    let theirs = World::build(&server, 0).await.ids;
-    let ours = World::build(&server, 1).await.ids;
+    let theirs = World::build_whole(&server, 0).await.ids;
+    let ours = World::build_whole(&server, 1).await.ids;
     let workspace = format!("workspaces/{}", ours["workspace"]);
     let list = |name: &str| json!({ "data": [{ "id": theirs[name] }] });
     let with_ours =
@@ -126,6 +128,9 @@ async fn nothing_can_be_tied_to_another_organization() {
             "organizations/world1/varsets".into(),
             body(json!({ "name": "n" }), &[("parent", &theirs["project"])]),
         ),
+        ("POST", format!("{workspace}/run-triggers"), with_ours("sourceable", "workspace")),
+        ("POST", format!("policy-sets/{}/relationships/workspaces", ours["policy-set"]), list("workspace")),
+        ("POST", format!("policy-sets/{}/relationships/policies", ours["policy-set"]), list("policy")),
         ("POST", "team-workspaces".into(), with_ours("team", "team")),
         ("POST", "runs".into(), with_ours("configuration-version", "configuration")),
     ];

@@ -1,4 +1,4 @@
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::Timestamp;
 use md5::{Digest, Md5};
 use oxisol_context::Context;
+use oxisol_net::DenyList;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -82,6 +83,17 @@ pub(super) fn state(serial: i64, value: &str) -> String {
         .to_string()
 }
 
+/// A gzipped tar archive of these paths and texts.
+pub(super) fn archive(files: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    for (path, text) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        archive.append_data(&mut header, path, text.as_bytes()).unwrap();
+    }
+    archive.into_inner().unwrap().finish().unwrap()
+}
+
 /// The attributes that announce `state`.
 pub(super) fn announcement(state: &str) -> Value {
     let serial = &serde_json::from_str::<Value>(state).unwrap()["serial"];
@@ -129,6 +141,8 @@ impl Server {
             retention: Duration::from_hours(30 * 24),
             drain: Duration::ZERO,
             logs_requests: false,
+            drift_interval: Duration::from_hours(24),
+            deny_list: DenyList::with_metadata(Vec::new(), vec![IpAddr::from(Ipv4Addr::LOCALHOST).into()]),
         };
         let app = App::open(&context(), settings, bound, None).await.unwrap();
         tokio::spawn(listen(listener, None, http::router(&app, routes), axum_server::Handle::new()));

@@ -28,7 +28,7 @@ pub(super) async fn administrator<'a>(server: &'a Server, name: &str) -> Browser
 
 /// With a browser for each of [`CALLERS`].
 async fn populate(server: &Server, number: usize) -> (World, Vec<Browser<'_>>) {
-    let world = World::build(server, number).await;
+    let world = World::build_whole(server, number).await;
     let mut browsers = vec![Browser::stranger(server)];
     for user in &world.users {
         browsers.push(Browser::of_user(server, user).await);
@@ -42,6 +42,7 @@ fn path(world: &World, pattern: &str, action: &str) -> String {
     let names = [
         ("{workspace}", "it"),
         ("{variable}", variable),
+        ("policies/sets/{set}", "policies/sets/{policy-set}"),
         ("people/{user}", &format!("people/{}", world.users[1])),
         ("{action}", action),
         ("{name}", "pages.css"),
@@ -122,7 +123,7 @@ async fn no_form_works_without_its_proof_or_from_another_site() {
 async fn pages_show_markup_as_text_and_no_secret() {
     const MARKUP: &str = "\"><b>";
     let server = Server::start().await;
-    let mut world = World::build(&server, 0).await;
+    let mut world = World::build_whole(&server, 0).await;
     let mut browser = administrator(&server, "root").await;
     let workspace = world.ids["workspace"].clone();
     let set = world.ids["set"].clone();

@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use super::browser::Browser;
 use super::harness::{Server, body, text};
+use crate::outbox;
+use crate::store::{Delivery, sql};
 
 impl Server {
     /// Gives the run's id and the token of its started apply.
@@ -32,6 +34,22 @@ impl Server {
 
     pub(super) async fn waiting_for(&self, run: &str) -> String {
         self.get(&format!("runs/{run}")).await.attributes()["waiting-for"].as_str().unwrap_or_default().into()
+    }
+
+    /// Tries all that is in the outbox, whenever it is due. Gives the number of errands that are left.
+    pub(super) async fn deliver(&self) -> i64 {
+        let db = &self.app.db;
+        db.execute(sql!("UPDATE deliveries SET due_at = 0")).await.unwrap();
+        while let Some(delivery) = outbox::take(db).await.unwrap() {
+            outbox::attempt(&self.app, delivery).await;
+        }
+        db.count::<Delivery>(sql!("")).await.unwrap()
+    }
+
+    /// The last line of the audit log with this action.
+    pub(super) async fn audited(&self, action: &str) -> Value {
+        let lines = self.get(&format!("organizations/acme/audit-events?filter[action]={action}")).await.ok().json();
+        lines["data"][0]["attributes"].clone()
     }
 
     /// Signed in as a new owner of `acme`.

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde_json::json;
 
-use super::harness::{ADMIN, Server, body, state, text};
+use super::harness::{ADMIN, Server, archive, body, state, text};
+use crate::store::{Assessment, Json, new_id, sql};
 
 /// Each may do all that those before it may. The four roles are held in the project.
 pub(super) const CALLERS: [&str; 9] =
@@ -87,6 +89,68 @@ impl World {
             ("run", run),
         ];
         Self { ids: ids.into(), tokens, users }
+    }
+
+    /// Also with what only the tests of every route need.
+    pub(super) async fn build_whole(server: &Server, number: usize) -> Self {
+        let mut world = Self::build(server, number).await;
+        world.add_automation(server).await;
+        world.add_policies(server).await;
+        world.add_module(server).await;
+        world
+    }
+
+    async fn add_automation(&mut self, server: &Server) {
+        let workspaces = self.fill("organizations/{organization}/workspaces");
+        let source = server.post(&workspaces, json!({ "name": "source" })).await.id();
+        let source = body(json!({}), &[("sourceable", &source)]);
+        let trigger = server.call("POST", &self.fill("workspaces/{workspace}/run-triggers"), source).await.id();
+        let path = self.fill("workspaces/{workspace}/notification-configurations");
+        let notification = server.post(&path, json!({ "name": "it", "url": "http://127.0.0.2/hunter2" })).await.id();
+        let assessment = Assessment {
+            id: new_id("asmtres"),
+            workspace_id: self.ids["workspace"].clone(),
+            run_id: self.ids["run"].clone(),
+            has_succeeded: true,
+            drifted: 1,
+            undrifted: 0,
+            checks: Json::default(),
+            drift_fingerprint: String::new(),
+            check_fingerprint: String::new(),
+            created_at: Timestamp::now(),
+        };
+        let db = &server.app.db;
+        db.insert(&assessment).await.unwrap();
+        let current = sql!("UPDATE workspaces SET assessment_id = ?", assessment.id);
+        db.execute(current.then(sql!("WHERE id = ?", assessment.workspace_id))).await.unwrap();
+        self.ids.extend([("trigger", trigger), ("notification", notification), ("assessment", assessment.id)]);
+    }
+
+    async fn add_policies(&mut self, server: &Server) {
+        let attributes = |name| json!({ "name": name, "kind": "opa", "query": "data.it.deny", "global": true });
+        let policy = server.post(&self.fill("organizations/{organization}/policies"), attributes("it")).await.id();
+        let sets = self.fill("organizations/{organization}/policy-sets");
+        let set = server.post(&sets, attributes("it")).await.id();
+        let link = json!({ "data": [{ "id": policy }] });
+        server.call("POST", &format!("policy-sets/{set}/relationships/policies"), link).await.ok();
+        let other = server.post(&sets, attributes("other")).await.id();
+        let version = server.post(&format!("policy-sets/{other}/versions"), json!({})).await.id();
+        let run = server.run(&self.ids["workspace"], json!({ "plan-only": true })).await;
+        server.work().await;
+        self.ids.extend([("policy", policy), ("policy-set", set), ("policy-set-version", version)]);
+        self.ids.extend([("stage", run.replacen("run", "ts", 1)), ("evaluation", run.replacen("run", "poleval", 1))]);
+        self.ids.insert("kind", "workspaces".into());
+    }
+
+    async fn add_module(&mut self, server: &Server) {
+        self.ids
+            .extend([("module", "it"), ("provider", "aws"), ("version", "1.0.0")].map(|(name, id)| (name, id.into())));
+        self.ids.insert("namespace", self.ids["organization"].clone());
+        let modules = self.fill("organizations/{organization}/registry-modules");
+        server.post(&modules, json!({ "name": "it", "provider": "aws" })).await.ok();
+        let versions = self.fill("registry-modules/{organization}/it/aws/versions");
+        let link = text(&server.post(&versions, json!({ "version": "1.0.0" })).await.json()["data"]["links"]["upload"]);
+        server.send("", "PUT", &link, archive(&[("main.tf", "")])).await.ok();
     }
 
     /// Puts the ids in the place of their names.

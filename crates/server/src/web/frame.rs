@@ -59,6 +59,8 @@ impl Frame {
             ("Projects", "/projects"),
             ("Runs", "/runs"),
             ("Variable sets", "/variable-sets"),
+            ("Policies", "/policies"),
+            ("Modules", "/registry/modules"),
             ("Teams", "/teams"),
             ("Agent pools", "/pools"),
         ];
@@ -77,7 +79,7 @@ impl Frame {
             ("States", "/states"),
         ];
         if within.permissions.role_in(workspace) == Some(Role::Admin) {
-            tabs.push(("Settings", "/settings"));
+            tabs.extend([("Notifications", "/notifications"), ("Settings", "/settings")]);
         }
         Self::organization(title, within).enter(&workspace.name, &parts::workspace_url(within, workspace), &tabs)
     }

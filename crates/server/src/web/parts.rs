@@ -52,6 +52,7 @@ pub(super) fn status(run: &Run) -> Badge {
         RunStatus::PlanQueued | RunStatus::ApplyQueued => ("", "Queued"),
         RunStatus::Planning => ("busy", "Planning"),
         RunStatus::Applying => ("busy", "Applying"),
+        RunStatus::AwaitingOverride => ("bad", "Blocked by a policy"),
         RunStatus::Planned | RunStatus::PlannedAndSaved => ("warn", "Needs confirmation"),
         RunStatus::PlannedAndFinished if run.has_changes => ("good", "Planned"),
         RunStatus::PlannedAndFinished => ("good", "No changes"),

@@ -4,7 +4,9 @@ use axum::response::Redirect;
 
 use super::dispatch::handler;
 use super::{account, assets, audit, grants, oauth, organizations, pools, projects, run, runs, sets, sign_in, states};
-use super::{people, teams, tokens, users, variables, workspace_settings, workspaces};
+use super::{
+    notifications, people, policies, registry, teams, tokens, users, variables, workspace_settings, workspaces,
+};
 use crate::http::{Route, routes};
 
 /// `pages! { "/path" => show { "/actions/name" => act, } }`. An action that fails shows its page again.
@@ -25,7 +27,10 @@ pub(crate) fn routes() -> Vec<Route> {
         "/static/{name}": GET assets::serve;
         "/oauth/token": POST oauth::token;
     };
-    [plain, personal_pages(), organization_pages(), workspace_pages(), admin_pages()].into_iter().flatten().collect()
+    [plain, personal_pages(), organization_pages(), policy_and_module_pages(), workspace_pages(), admin_pages()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// Signing in, and what is the user's own.
@@ -120,6 +125,30 @@ fn organization_pages() -> Vec<Route> {
     }
 }
 
+fn policy_and_module_pages() -> Vec<Route> {
+    pages! {
+        "/app/{organization}/policies" => policies::list {
+            "/actions/create" => policies::create,
+            "/actions/sets" => policies::create_set,
+        }
+        "/app/{organization}/policies/single/{policy}" => policies::show {
+            "/actions/update" => policies::update,
+            "/actions/delete" => policies::delete,
+        }
+        "/app/{organization}/policies/sets/{set}" => policies::show_set {
+            "/actions/update" => policies::update_set,
+            "/actions/delete" => policies::delete_set,
+            "/actions/links/{kind}" => policies::link,
+            "/actions/links/{kind}/{target}/remove" => policies::unlink,
+        }
+        "/app/{organization}/registry/modules" => registry::list {}
+        "/app/{organization}/registry/modules/{module}/{provider}" => registry::show {
+            "/actions/versions/{version}/delete" => registry::delete_version,
+            "/actions/delete" => registry::delete,
+        }
+    }
+}
+
 fn workspace_pages() -> Vec<Route> {
     pages! {
         "/app/{organization}/workspaces" => workspaces::list {
@@ -127,6 +156,7 @@ fn workspace_pages() -> Vec<Route> {
         }
         "/app/{organization}/workspaces/{workspace}" => workspaces::overview {
             "/actions/start" => runs::start,
+            "/actions/assess" => workspaces::check_for_drift,
             "/actions/lock" => workspaces::lock,
             "/actions/unlock" => workspaces::unlock,
             "/actions/force-unlock" => workspaces::unlock,
@@ -135,6 +165,7 @@ fn workspace_pages() -> Vec<Route> {
             "/actions/start" => runs::start,
         }
         "/app/{organization}/workspaces/{workspace}/runs/{run}" => run::show {
+            "/actions/override" => run::override_policies,
             "/actions/{action}" => run::act,
         }
         "/app/{organization}/workspaces/{workspace}/runs/{run}/log/{phase}" => run::log {}
@@ -149,9 +180,17 @@ fn workspace_pages() -> Vec<Route> {
             "/actions/roll-back" => states::roll_back,
         }
         "/app/{organization}/workspaces/{workspace}/states/{state}/download" => states::download {}
+        "/app/{organization}/workspaces/{workspace}/notifications" => notifications::list {
+            "/actions/create" => notifications::create,
+            "/actions/notifications/{notification}/update" => notifications::update,
+            "/actions/notifications/{notification}/verify" => notifications::verify,
+            "/actions/notifications/{notification}/delete" => notifications::delete,
+        }
         "/app/{organization}/workspaces/{workspace}/settings" => workspace_settings::show {
             "/actions/update" => workspace_settings::update,
             "/actions/delete" => workspace_settings::delete,
+            "/actions/triggers" => workspace_settings::add_trigger,
+            "/actions/triggers/{trigger}/delete" => workspace_settings::delete_trigger,
             "/actions/consumers" => workspace_settings::share,
             "/actions/consumers/{consumer}/remove" => workspace_settings::stop_sharing,
             "/actions/grants" => grants::set,

@@ -1,5 +1,6 @@
 //! One run: what it does, its logs, its variables, and the decision on it.
 
+use oxisol_policy::{Finding, Status};
 use oxisol_tfe::wire::RunAction;
 use oxisol_worker::SecretFinder;
 
@@ -8,6 +9,7 @@ use super::prelude::*;
 use super::review::{self, Overview};
 use super::variables::Winners;
 use crate::access::Within;
+use crate::service::policies::checks;
 use crate::service::runs::choice::{self, Chosen};
 use crate::service::runs::waiting::{self, Wait};
 use crate::service::runs::{self, results};
@@ -23,6 +25,8 @@ struct RunPage<'a> {
     open: Vec<RunAction>,
     configuration: Chosen,
     wait: Option<Wait>,
+    findings: Vec<Finding>,
+    may_override: bool,
     tab: Tab<'a>,
     finder: &'a SecretFinder,
 }
@@ -41,6 +45,10 @@ impl RunPage<'_> {
 
     fn hidden(&self, addresses: &[String]) -> String {
         self.finder.hide(&addresses.join(", "))
+    }
+
+    fn passed_policies(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.outcome.status == Status::Passed).count()
     }
 
     fn may(&self, action: RunAction) -> bool {
@@ -79,10 +87,15 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
     open.retain(|action| run.allows(*action) && role >= Some(run.role_for(*action, &call.actor)));
     let finder = secrets::finder(&visit.app, &workspace).await?;
     let configuration = choice::configuration_of(call.db(), &run).await?;
+    if run.bars(&call.actor, &workspace, Some(&configuration.configuration)).is_some() {
+        open.retain(|action| *action != RunAction::Apply);
+    }
+    let findings = checks::findings(&visit.app, &run, &workspace).await?;
+    let may_override = run.status == RunStatus::AwaitingOverride && checks::may_override(&within);
     let wait = waiting::wait_of(call.db(), &run, &workspace).await?;
     let tab = tab(visit, &run, &finder).await?;
-    Frame::workspace(parts::title_of(&run), &workspace, &within)
-        .around(visit, &RunPage { visit, run: &run, open, configuration, wait, tab, finder: &finder })
+    let page = RunPage { visit, run: &run, open, configuration, wait, findings, may_override, tab, finder: &finder };
+    Frame::workspace(parts::title_of(&run), &workspace, &within).around(visit, &page)
 }
 
 pub(super) async fn log(visit: &Visit) -> Result<Response> {
@@ -98,6 +111,11 @@ pub(super) async fn act(visit: &Visit) -> Result<Done> {
     let (run, ..) = find(visit).await?;
     let action = visit.part("action").parse().map_err(|_| Error::not_found())?;
     runs::act(visit.call()?, &run.id, action).await.map(|()| Done::Back)
+}
+
+pub(super) async fn override_policies(visit: &Visit) -> Result<Done> {
+    let (run, ..) = find(visit).await?;
+    checks::override_them(visit.call()?, &run.id, "").await.map(|()| Done::Back)
 }
 
 /// Command lines print the address without `workspaces`.

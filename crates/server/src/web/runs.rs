@@ -18,7 +18,7 @@ const UPLOADS_OFFERED: i64 = 5;
 pub(super) const GROUPS: [(&str, &str, &[RunStatus]); 4] = {
     use RunStatus::*;
     [
-        ("waiting", "Needs confirmation", &[Planned, PlannedAndSaved]),
+        ("waiting", "Needs confirmation", &[AwaitingOverride, Planned, PlannedAndSaved]),
         ("running", "In progress", &[Pending, PlanQueued, Planning, Confirmed, ApplyQueued, Applying]),
         ("errored", "Errored", &[Errored]),
         ("applied", "Applied", &[Applied]),
@@ -59,7 +59,7 @@ impl Runs<'_> {
     }
 
     fn seconds_between_refreshes(&self) -> u32 {
-        let is_moving = |run: &Run| !run.status.is_final() && run.status != RunStatus::Planned;
+        let is_moving = |run: &Run| !run.status.is_final() && !run.status.awaits_person();
         if self.runs.items.iter().any(is_moving) { 2 } else { 10 }
     }
 }

@@ -4,8 +4,10 @@ use super::form::Choice;
 use super::grants::{self, Grants};
 use super::prelude::*;
 use super::{projects, tags};
+use crate::service::hosted_settings::AUTO_APPLY_RUN_TRIGGER;
 use crate::service::sharing::{self, Edit};
 use crate::service::tags::Tagged;
+use crate::service::triggers::{self, Direction, Linked};
 use crate::service::workspaces::{self, Changes};
 use crate::service::{grants::Place, pools};
 use crate::store::Workspace;
@@ -20,6 +22,7 @@ struct Settings<'a> {
     tags: String,
     grants: Grants<'a>,
     consumers: Vec<Workspace>,
+    triggers: Vec<Linked>,
 }
 
 pub(super) async fn show(visit: &Visit) -> Result<Response> {
@@ -32,6 +35,7 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
         tags: tags::to_lines(call, Tagged::Workspace(&workspace.id)).await?,
         grants: grants::list(visit, &within, Place::Workspace(&workspace.id)).await?,
         consumers: sharing::list(call, &workspace.id, ALL).await?.0.items,
+        triggers: triggers::list(call, &workspace.id, Direction::Inbound, ALL).await?.items,
     };
     Frame::workspace("Settings", &workspace, &within).around(visit, &page)
 }
@@ -48,11 +52,23 @@ pub(super) async fn update(visit: &Visit) -> Result<Done> {
         auto_apply: visit.switch("auto-apply"),
         allow_destroy_plan: visit.switch("allows-destroy"),
         global_remote_state: visit.switch("shares-state"),
+        assessments_enabled: visit.switch("detects-drift"),
+        second_person_required: visit.switch("second-person"),
+        others: [(AUTO_APPLY_RUN_TRIGGER.into(), visit.switch("auto-apply-triggered").into())].into_iter().collect(),
         tags: Some(tags::from_lines(&visit.text("tags"))),
         ..Changes::default()
     };
     let (workspace, within) = workspaces::update(call, &workspace.id, changes).await?;
     Ok(Done::To(format!("{}/settings?saved=1", parts::workspace_url(&within, &workspace))))
+}
+
+pub(super) async fn add_trigger(visit: &Visit) -> Result<Done> {
+    let (call, workspace, _) = visit.workspace(Role::Admin).await?;
+    triggers::create(call, &workspace.id, &visit.posted_workspace().await?.id).await.map(|_| Done::Back)
+}
+
+pub(super) async fn delete_trigger(visit: &Visit) -> Result<Done> {
+    triggers::delete(visit.call()?, visit.part("trigger")).await.map(|()| Done::Back)
 }
 
 pub(super) async fn share(visit: &Visit) -> Result<Done> {

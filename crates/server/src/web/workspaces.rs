@@ -9,8 +9,8 @@ use super::runs::{self, NewRun, Runs};
 use crate::access::Within;
 use crate::service::runs::{standing, waiting};
 use crate::service::workspaces::{self, Changes, Filter};
-use crate::service::{locks, tags};
-use crate::store::{AwaitedState, Page, Project, Run, Tag, Workspace};
+use crate::service::{assessments, locks, tags};
+use crate::store::{Assessment, AwaitedState, Page, Project, Run, Tag, Workspace};
 
 const LATEST_RUNS: Page = Page { number: 1, size: 8 };
 
@@ -24,6 +24,7 @@ struct List<'a> {
     tags: Vec<Vec<Tag>>,
     /// By the id of the workspace for which each stands.
     runs: HashMap<String, Run>,
+    assessments: HashMap<String, Assessment>,
     projects: Vec<Choice>,
     /// Those in which the caller may create a workspace.
     own_projects: Vec<Choice>,
@@ -43,11 +44,17 @@ struct Overview<'a> {
     holds_lock: bool,
     may_force: bool,
     awaited: Option<AwaitedState>,
+    assessment: Option<Assessment>,
 }
 
 impl List<'_> {
     fn run_of(&self, workspace: &Workspace) -> Option<&Run> {
         self.runs.get(&workspace.id)
+    }
+
+    /// Only one that needs attention.
+    fn drift_of(&self, workspace: &Workspace) -> Option<&Assessment> {
+        self.assessments.get(&workspace.id).filter(|assessment| !assessment.is_healthy())
     }
 
     fn project_of(&self, workspace: &Workspace) -> &str {
@@ -76,6 +83,7 @@ pub(super) async fn list(visit: &Visit) -> Result<Response> {
         tags: tags::effective(call.db(), &workspaces.items).await?,
         own_projects: projects.iter().filter(|(id, _)| within.permissions.may_add_workspace_to(id)).cloned().collect(),
         runs: standing::of_each(call.db(), &workspaces.items, runs::asked_statuses(visit)).await?,
+        assessments: assessments::of_each(call.db(), &workspaces.items).await?,
         projects,
         workspaces,
     };
@@ -105,11 +113,17 @@ pub(super) async fn overview(visit: &Visit) -> Result<Response> {
         table: runs::table(visit, &within, Some(&workspace), LATEST_RUNS).await?,
         new_run: runs::new_run(visit, &workspace, &within).await?,
         awaited: waiting::awaited_state(call.db(), &workspace).await?,
+        assessment: assessments::of(call.db(), &workspace).await?,
         may_lock: role >= Some(Role::Write),
         holds_lock: workspace.lock_holder.as_ref() == Some(&call.actor.id),
         may_force: role == Some(Role::Admin),
     };
     Frame::workspace(&workspace.name, &workspace, &within).around(visit, &page)
+}
+
+pub(super) async fn check_for_drift(visit: &Visit) -> Result<Done> {
+    let (call, workspace, _) = visit.workspace(Role::Plan).await?;
+    assessments::check_now(call, &workspace.id).await.map(|()| Done::Back)
 }
 
 pub(super) async fn lock(visit: &Visit) -> Result<Done> {

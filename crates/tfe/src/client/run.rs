@@ -57,6 +57,7 @@ impl RunStage {
             MaybeKnown::Known(status) => match status {
                 RunStatus::Pending => Self::Pending,
                 RunStatus::PlanQueued | RunStatus::Planning => Self::Planning,
+                RunStatus::AwaitingOverride => Self::NeedsDecision,
                 RunStatus::Planned | RunStatus::PlannedAndSaved | RunStatus::Confirmed => Self::Planned,
                 RunStatus::ApplyQueued | RunStatus::Applying => Self::Applying,
                 RunStatus::Applied | RunStatus::PlannedAndFinished => Self::Succeeded,

@@ -1,4 +1,4 @@
-//! The policies and run tasks with which HCP Terraform checks a run. Oxisol's server has none of them.
+//! The policies and run tasks with which HCP Terraform checks a run. Of these, Oxisol's server has OPA policies.
 
 use super::{MaybeKnown, Resource, lenient_structs};
 use crate::words;

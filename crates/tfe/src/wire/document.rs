@@ -14,23 +14,34 @@ words! {
     pub enum ResourceType {
         AgentPools = "agent-pools",
         Applies = "applies",
+        AssessmentResults = "assessment-results",
         AuditEvents = "audit-events",
         AuthenticationTokens = "authentication-tokens",
         ConfigurationVersions = "configuration-versions",
         EffectiveTagBindings = "effective-tag-bindings",
         EntitlementSets = "entitlement-sets",
+        NotificationConfigurations = "notification-configurations",
         OrganizationCapacity = "organization-capacity",
         Organizations = "organizations",
         Plans = "plans",
+        Policies = "policies",
+        PolicyEvaluations = "policy-evaluations",
+        PolicySetOutcomes = "policy-set-outcomes",
+        PolicySetVersions = "policy-set-versions",
+        PolicySets = "policy-sets",
         Projects = "projects",
+        RegistryModuleVersions = "registry-module-versions",
+        RegistryModules = "registry-modules",
         Resources = "resources",
         RunEvents = "run-events",
+        RunTriggers = "run-triggers",
         Runs = "runs",
         StateVersionOutputs = "state-version-outputs",
         WorkspaceOutputs = "workspace-outputs",
         StateVersions = "state-versions",
         TagBindings = "tag-bindings",
         Tags = "tags",
+        TaskStages = "task-stages",
         TeamProjects = "team-projects",
         TeamWorkspaces = "team-workspaces",
         Teams = "teams",
@@ -159,7 +170,11 @@ lenient_structs! {
 
     pub struct Links {
         /// The path of the resource's web page.
+        #[serde(skip_serializing_if = "String::is_empty")]
         pub self_html: String,
+        /// Only in the answer that makes a version of a module or a policy set. It is its own credential.
+        #[serde(skip_serializing_if = "String::is_empty")]
+        pub upload: String,
     }
 
     pub struct Meta {
@@ -230,9 +245,15 @@ impl Pagination {
 #[derive(Clone, Copy, Default)]
 pub struct Time(pub Timestamp);
 
+impl std::fmt::Display for Time {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{:.3}", self.0)
+    }
+}
+
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{:.3}", self.0))
+        serializer.collect_str(self)
     }
 }
 

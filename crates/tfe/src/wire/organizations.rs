@@ -41,6 +41,8 @@ lenient_structs! {
         pub teams: bool,
         pub agents: bool,
         pub audit_logging: bool,
+        pub policy_enforcement: bool,
+        pub private_module_registry: bool,
     }
 
     /// How many runs wait for a worker, and how many have one.

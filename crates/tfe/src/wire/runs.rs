@@ -23,6 +23,8 @@ words! {
         Pending = "pending",
         PlanQueued = "plan_queued",
         Planning = "planning",
+        /// A policy blocks its plan until someone overrides that.
+        AwaitingOverride = "post_plan_awaiting_decision",
         Planned = "planned",
         PlannedAndSaved = "planned_and_saved",
         /// It waits for the workspace.
@@ -39,10 +41,11 @@ words! {
 
 impl RunStatus {
     /// Those that are not final, for queries.
-    pub const UNFINISHED: [Self; 8] = [
+    pub const UNFINISHED: [Self; 9] = [
         Self::Pending,
         Self::PlanQueued,
         Self::Planning,
+        Self::AwaitingOverride,
         Self::Planned,
         Self::PlannedAndSaved,
         Self::Confirmed,
@@ -50,12 +53,18 @@ impl RunStatus {
         Self::Applying,
     ];
 
+    /// Whether its plan is made, and it waits for a person.
+    pub fn awaits_person(self) -> bool {
+        matches!(self, Self::AwaitingOverride | Self::Planned | Self::PlannedAndSaved)
+    }
+
     pub fn is_final(self) -> bool {
         match self {
             Self::PlannedAndFinished | Self::Applied | Self::Discarded | Self::Errored | Self::Canceled => true,
             Self::Pending
             | Self::PlanQueued
             | Self::Planning
+            | Self::AwaitingOverride
             | Self::Planned
             | Self::PlannedAndSaved
             | Self::Confirmed

@@ -23,6 +23,9 @@ lenient_structs! {
         pub auto_apply: bool,
         pub allow_destroy_plan: bool,
         pub global_remote_state: bool,
+        pub assessments_enabled: bool,
+        /// A run's author cannot confirm it. Only Oxisol's server has it.
+        pub second_person_required: bool,
         pub working_directory: String,
         pub terraform_version: String,
         /// Whether a run takes `allow-deferral`. Only Oxisol's server has it.
@@ -74,6 +77,7 @@ lenient_structs! {
         pub agent_pool: ToOne,
         pub current_run: ToOne,
         pub current_state_version: ToOne,
+        pub current_assessment_result: ToOne,
         /// A run, a user or a team.
         pub locked_by: ToOne,
         pub effective_tag_bindings: ToMany,

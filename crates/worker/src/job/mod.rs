@@ -3,6 +3,7 @@
 mod delivery;
 mod files;
 mod lease;
+mod policies;
 mod providers;
 mod record;
 mod state;
@@ -50,6 +51,7 @@ struct Running<'a> {
     steps: Steps<'a>,
     log: Log,
     state: StateUpload<'a>,
+    policies: Vec<oxisol_policy::Outcome>,
 }
 
 /// Gives what is still to be delivered, if anything.
@@ -141,7 +143,14 @@ async fn log_failed_setup(client: &Client, subject: &str, why: &str) {
 
 fn nothing_done() -> Report {
     let counts = Counts::default();
-    Report { outcome: Outcome::Failed, has_changes: false, counts, declared: Vec::new(), keeps_state: false }
+    Report {
+        outcome: Outcome::Failed,
+        has_changes: false,
+        counts,
+        declared: Vec::new(),
+        keeps_state: false,
+        policies: Vec::new(),
+    }
 }
 
 /// For an apply that was killed before it could write its summary.
@@ -154,7 +163,7 @@ impl<'a> Running<'a> {
         let log = Log::open(&record.folder, client.clone())?;
         let steps = Steps { worker, record, lease, packages: Vec::new() };
         let state = StateUpload::new(client, &record.folder);
-        Ok(Self { client, record, lease, steps, log, state })
+        Ok(Self { client, record, lease, steps, log, state, policies: Vec::new() })
     }
 
     async fn execute(&mut self, assignment: &Assignment) -> Result<()> {
@@ -172,10 +181,15 @@ impl<'a> Running<'a> {
         }
         let words = main_step(assignment.phase, &assignment.options);
         let step = self.steps.of_run(words, &environment, &mut self.log);
-        match assignment.phase {
-            RunPhase::Plan => step.await.map(drop),
-            RunPhase::Apply => self.state.follow(step, self.lease).await.map(drop),
+        if assignment.phase == RunPhase::Apply {
+            return self.state.follow(step, self.lease).await.map(drop);
         }
+        if step.await?
+            && let Some(check) = &assignment.policies
+        {
+            self.policies = policies::evaluate(&self.steps, check, &self.log.masker.finder).await?;
+        }
+        Ok(())
     }
 
     /// Writes what the steps read, and gives the run's own environment variables.
@@ -211,6 +225,8 @@ impl<'a> Running<'a> {
             may_generate_configuration: assignment.options.allow_config_generation,
             environment_names: assignment.environment.iter().map(|variable| variable.key.clone()).collect(),
             secrets: sensitive.map(|variable| variable.value.clone()).collect(),
+            has_policies: assignment.policies.is_some(),
+            hostname: assignment.hostname.clone(),
         };
         let sensitive = task.variables.iter().filter(|variable| variable.sensitive && !variable.hcl);
         let secrets = sensitive.map(|variable| &variable.value).chain(&task.secrets).chain(&credentials.tokens);
@@ -255,7 +271,7 @@ impl<'a> Running<'a> {
         let has_changes = summary.has_changes && outcome == Outcome::Succeeded;
         let declared = files::read_json::<Prepared>(&folder.prepared()).await.unwrap_or_default().declared;
         self.log.close().await;
-        Report { outcome, has_changes, counts: summary.counts, declared, keeps_state }
+        Report { outcome, has_changes, counts: summary.counts, declared, keeps_state, policies: self.policies }
     }
 
     async fn store_artifacts(&self) -> Result<()> {

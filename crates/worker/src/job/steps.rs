@@ -60,6 +60,14 @@ impl Steps<'_> {
         tokio::time::timeout(RECOVERY_TIME_LIMIT, running).await.unwrap_or(Ok(false)).map(drop)
     }
 
+    /// It can write nowhere, and has none of the run's variables.
+    pub(super) async fn policies(&self, output: impl FnMut(&[u8])) -> Result<bool> {
+        let folder = &self.record.folder;
+        let mut step = self.step(vec!["policies".into()], Vec::new(), &folder.input(), &folder.input());
+        step.let_read([folder.policies(), folder.results()]);
+        step.run(self.lease.orders(), output).await
+    }
+
     /// The one step that may write to the shared cache. It starts no provider, and has none of the run's variables.
     pub(super) async fn fill_cache(&self) -> Result<bool> {
         let cache = &self.worker.settings.provider_cache;

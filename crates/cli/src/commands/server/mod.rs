@@ -55,10 +55,13 @@ pub(crate) struct Arguments {
     /// How long to go on serving after a signal, for a load balancer to notice; 5 with PostgreSQL, and else 0.
     #[arg(long, value_name = "SECONDS")]
     drain: Option<u16>,
+    /// How often a workspace with drift detection is checked.
+    #[arg(long, value_name = "HOURS", default_value_t = 24, value_parser = value_parser!(u16).range(1..=8760))]
+    drift_interval: u16,
     /// Log no line for each request.
     #[arg(long)]
     no_request_log: bool,
-    /// Let the server's own runs connect to this denied address or network. May be repeated.
+    /// Let the server's own runs and its notifications connect to this denied address or network. May be repeated.
     #[arg(long, value_name = "CIDR", value_parser = DenyList::parse_network)]
     allow_address: Vec<IpNet>,
     /// Deny this address or network too, beside link-local and the clouds' metadata addresses. May be repeated.
@@ -93,13 +96,15 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         retention: Duration::from_hours(u64::from(arguments.retention) * 24),
         drain: Duration::from_secs(drain.into()),
         logs_requests: !arguments.no_request_log,
+        drift_interval: Duration::from_hours(arguments.drift_interval.into()),
+        deny_list: DenyList::with_metadata(arguments.deny_address.clone(), arguments.allow_address),
     };
     let mut worker = arguments.worker.settings(&settings.storage.folder, settings.url.as_deref());
     if !arguments.deny_address.is_empty() && !worker.needs_sandbox() {
         let why = "-deny-address needs the sandbox, so it cannot be used with -no-sandbox or -executor=kubernetes.";
         return Err(cannot_run(why).into());
     }
-    worker.deny_list = DenyList::with_metadata(arguments.deny_address, arguments.allow_address);
+    worker.deny_list = settings.deny_list.clone();
     crate::signals::watch_hang_up(ui.context.interrupt())?;
     let served = oxisol_server::serve(context, settings, worker, &mut |line| ui.line(line));
     served.map_err(cannot_run)?;

@@ -51,11 +51,16 @@ pub(crate) async fn act(call: &Call, id: &str, action: RunAction) -> Result<()> 
     act_with_comment(call, id, action, "").await
 }
 
+/// None for an empty one.
+pub(crate) fn checked_comment(comment: &str) -> Result<Option<String>> {
+    check_length("A comment", comment, 4096)?;
+    Ok(if comment.trim().is_empty() { None } else { Some(comment.to_owned()) })
+}
+
 /// The run's timeline keeps the comment.
 pub(crate) async fn act_with_comment(call: &Call, id: &str, action: RunAction, comment: &str) -> Result<()> {
     let (_, workspace, within) = super::get(call, id, Role::Read).await?;
-    check_length("A comment", comment, 4096)?;
-    let comment = if comment.trim().is_empty() { None } else { Some(comment.to_owned()) };
+    let comment = checked_comment(comment)?;
     let mut transaction = WorkspaceTransaction::begin(&call.app, &workspace.id).await?;
     let mut run: Run = transaction.db.get(id).await?;
     run.role_for(action, &call.actor).require(within.permissions.role_in(&workspace))?;
@@ -66,6 +71,10 @@ pub(crate) async fn act_with_comment(call: &Call, id: &str, action: RunAction, c
     }
     if action == RunAction::Apply {
         super::check_executable(&call.app, &transaction.workspace)?;
+        let configuration = transaction.db.get(&run.configuration_id).await?;
+        if let Some(why) = run.bars(&call.actor, &transaction.workspace, Some(&configuration)) {
+            return Err(Error::forbidden(why));
+        }
         if run.is_forbidden_in(&transaction.workspace) {
             return Err(Error::conflict(
                 "The workspace no longer allows destroy plans, so this one cannot be applied.",

@@ -73,7 +73,7 @@ pub(crate) async fn default_configuration(db: &Db, workspace: &Workspace) -> Res
 }
 
 /// `uploader` is the caller's name, if the caller may have uploaded a configuration for this run without naming it.
-pub(super) async fn choose(db: &Db, workspace: &Workspace, id: Option<&str>, uploader: Option<&str>) -> Result<Chosen> {
+pub(crate) async fn choose(db: &Db, workspace: &Workspace, id: Option<&str>, uploader: Option<&str>) -> Result<Chosen> {
     if let Some(id) = id {
         let configuration = db.one(sql!("WHERE id = ? AND workspace_id = ?", id, workspace.id)).await?;
         return Ok(Chosen { configuration, choice: ConfigurationChoice::Given });

@@ -3,17 +3,17 @@
 
 use jiff::Timestamp;
 
-use super::{WorkspaceTransaction, logs, timeline};
+use super::{WorkspaceTransaction, consequences, logs, timeline};
 use crate::access::Actor;
 use crate::error::{Error, Result};
-use crate::store::{AwaitedState, Discard, Failure, Job, RecordedEvent, Run, RunEvent, RunStatus, sql};
+use crate::store::{AwaitedState, Discard, Failure, Job, RecordedEvent, Run, RunEvent, RunStatus, Verdict, sql};
 
 /// The run's status after the event, or None if the event cannot happen to it now.
 pub(crate) fn next_status(run: &Run, event: &RunEvent) -> Option<RunStatus> {
     use RunStatus::*;
     let status = run.status;
     let is_running = matches!(status, Planning | Applying);
-    let awaits_answer = matches!(status, Planned | PlannedAndSaved);
+    let awaits_answer = status.awaits_person();
     let is_idle = !is_running && !status.is_final();
     let is_canceling = run.cancel_asked_at.is_some();
     let (is_possible, next) = match event {
@@ -26,7 +26,8 @@ pub(crate) fn next_status(run: &Run, event: &RunEvent) -> Option<RunStatus> {
         RunEvent::Planned { has_changes, is_stale } => {
             (status == Planning && !is_canceling, after_plan(run, *has_changes, *is_stale))
         }
-        RunEvent::Confirmed => (awaits_answer, Confirmed),
+        RunEvent::Overridden => (status == AwaitingOverride, ready_to_confirm(run)),
+        RunEvent::Confirmed => (matches!(status, Planned | PlannedAndSaved), Confirmed),
         RunEvent::Applied => (status == Applying, Applied),
         RunEvent::Canceled if is_running => (!is_canceling, status),
         RunEvent::Canceled => (is_idle && !awaits_answer, Canceled),
@@ -35,8 +36,10 @@ pub(crate) fn next_status(run: &Run, event: &RunEvent) -> Option<RunStatus> {
         RunEvent::Overtaken(_) => (is_idle, Discarded),
         RunEvent::Stopped => (is_running, Canceled),
         RunEvent::Discarded(Discard::Rejected) => (awaits_answer || status == Pending, Discarded),
-        RunEvent::Discarded(Discard::ForceUnlocked) => (status == Planned, Discarded),
-        RunEvent::Discarded(Discard::StateChanged(_)) => (matches!(status, PlannedAndSaved | Confirmed), Discarded),
+        RunEvent::Discarded(Discard::ForceUnlocked) => (awaits_answer && !run.saves_plan, Discarded),
+        RunEvent::Discarded(Discard::StateChanged(_)) => {
+            ((awaits_answer && run.saves_plan) || status == Confirmed, Discarded)
+        }
         RunEvent::Discarded(Discard::DestroyForbidden) => (status == ApplyQueued, Discarded),
         RunEvent::Failed(Failure::Reported) => (is_running, Errored),
         RunEvent::Failed(Failure::NeverUploaded) => (status == Pending, Errored),
@@ -49,15 +52,23 @@ pub(crate) fn next_status(run: &Run, event: &RunEvent) -> Option<RunStatus> {
 }
 
 fn after_plan(run: &Run, has_changes: bool, is_stale: bool) -> RunStatus {
-    if run.is_plan_only || !(has_changes || run.allows_empty_apply) {
+    let is_blocked = !matches!(run.verdict, None | Some(Verdict::Passed));
+    let has_apply = !run.is_plan_only && (has_changes || run.allows_empty_apply);
+    if is_blocked && !(has_apply && run.verdict == Some(Verdict::Overridable)) {
+        RunStatus::Errored
+    } else if !has_apply {
         RunStatus::PlannedAndFinished
     } else if is_stale {
         RunStatus::Discarded
-    } else if run.saves_plan {
-        RunStatus::PlannedAndSaved
+    } else if is_blocked {
+        RunStatus::AwaitingOverride
     } else {
-        RunStatus::Planned
+        ready_to_confirm(run)
     }
+}
+
+fn ready_to_confirm(run: &Run) -> RunStatus {
+    if run.saves_plan { RunStatus::PlannedAndSaved } else { RunStatus::Planned }
 }
 
 impl Run {
@@ -114,7 +125,11 @@ impl WorkspaceTransaction<'_> {
                 logs::close(self, run, &timeline::last_words(run, &recorded)).await?;
             }
         }
+        let has_new_status = recorded.status != run.status;
         run.take_event(recorded);
+        if has_new_status {
+            consequences::follow(self, run).await?;
+        }
         self.db.announce(&run.id).await;
         self.db.update(run).await
     }

@@ -2,6 +2,8 @@
 
 mod actions;
 pub(crate) mod choice;
+mod confirmation;
+mod consequences;
 pub(crate) mod logs;
 mod machine;
 pub(crate) mod messages;
@@ -17,21 +19,36 @@ use jiff::Timestamp;
 use oxisol_tfe::wire::{ConfigurationChoice, NewRun, RunVariable};
 use oxisol_worker::protocol::PlanOptions;
 
-pub(crate) use self::actions::{act, act_with_comment};
+pub(crate) use self::actions::{act, act_with_comment, checked_comment};
 use self::choice::Chosen;
 pub(crate) use self::queue::WorkspaceTransaction;
-use super::check_length;
+use super::policies::checks;
 use super::variables::{self, precedence};
+use super::{check_length, notifications};
 use crate::App;
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
 use crate::store::{Configuration, ExecutionMode, History, Json, Page, Paged, Role, Run, RunStatus, Sql, Workspace};
-use crate::store::{RecordedEvent, RunEvent, new_id, sql};
+use crate::store::{RecordedEvent, RunEvent, Verdict, new_id, sql};
 
 /// The source of a run that Terraform or OpenTofu started from a `cloud` block.
 pub(crate) const CLOUD_BLOCK: &str = "terraform+cloud";
 /// The source of a run that was started from a page.
 pub(crate) const PAGE: &str = "tfe-ui";
+
+/// The source of a run that a run trigger started.
+pub(crate) const TRIGGER: &str = "tfe-run-trigger";
+/// The source of a plan that looks for drift. Lists leave these out unless they are asked for by their source.
+pub(crate) const ASSESSMENT: &str = "tfe-assessment";
+
+/// Who starts a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Author<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) id: &'a str,
+    /// The server's address, as they reached it.
+    pub(crate) base: &'a str,
+}
 
 pub(crate) struct Request {
     pub(crate) attributes: NewRun,
@@ -80,7 +97,7 @@ pub(crate) async fn list(
     };
     let matching = place
         .and(Sql::among_if_any("status", &filter.statuses))
-        .and(Sql::among_if_any("source", &filter.sources))
+        .and(Sql::among_if_any("source", &filter.sources).unwrap_or(sql!("source <> ?", ASSESSMENT)))
         .and(Sql::among_if_any("operation", &filter.operations))
         .and(filter.search.map(|text| Sql::containing("lower(id || ' ' || message || ' ' || created_by)", text)));
     call.db().page(matching, "created_at DESC, id", page).await
@@ -100,7 +117,8 @@ pub(crate) async fn create(call: &Call, workspace_id: &str, mut request: Request
     if chosen.configuration.is_archived {
         return Err(Error::invalid(format!("The configuration was deleted for its age: {chosen}. Upload it again.")));
     }
-    let id = add(&transaction, &call.base, &call.actor.name, &chosen, request).await?;
+    let author = Author { name: &call.actor.name, id: &call.actor.maker().0, base: &call.base };
+    let id = add(&transaction, author, &chosen, request).await?;
     let workspace = transaction.commit_as(call, &within, "run.create", &id).await?;
     Ok((call.db().get(&id).await?, workspace, within))
 }
@@ -115,7 +133,8 @@ pub(super) async fn create_for_upload(
     let attributes = NewRun { auto_apply, ..NewRun::default() };
     let request = Request { attributes, configuration_id: None, source: "tfe-configuration-version" };
     let chosen = Chosen { configuration: configuration.clone(), choice: ConfigurationChoice::Given };
-    add(transaction, base, &configuration.created_by, &chosen, request).await.map(drop)
+    let author = Author { name: &configuration.created_by, id: &configuration.author_id, base };
+    add(transaction, author, &chosen, request).await.map(drop)
 }
 
 pub(super) fn check_executable(app: &App, workspace: &Workspace) -> Result<()> {
@@ -126,16 +145,34 @@ pub(super) fn check_executable(app: &App, workspace: &Workspace) -> Result<()> {
     }
 }
 
-/// The run keeps the variables as they are now, for its plan and its apply.
-async fn add(
+/// The run keeps the variables and the policies as they are now, for its plan and its apply.
+pub(super) async fn add(
     transaction: &WorkspaceTransaction<'_>,
-    base: &str,
-    creator: &str,
-    Chosen { configuration, choice }: &Chosen,
-    request: Request,
+    author: Author<'_>,
+    chosen: &Chosen,
+    mut request: Request,
 ) -> Result<String> {
     let WorkspaceTransaction { app, workspace, db } = transaction;
     check_executable(app, workspace)?;
+    let mut sources = precedence::stored(app, db, workspace).await?;
+    for RunVariable { key, value } in request.attributes.variables.take().unwrap_or_default() {
+        variables::check_from_caller(&key, &value)?;
+        sources.push(precedence::from_caller(key, value));
+    }
+    let mut run = new_run(workspace, author, chosen, request)?;
+    let policy_sets = if run.source == ASSESSMENT { Vec::new() } else { checks::sets_of(db, workspace).await? };
+    if !policy_sets.is_empty() {
+        run.verdict = Some(Verdict::Pending);
+        checks::keep(transaction, &run, policy_sets, &sources).await?;
+    }
+    db.insert(&run).await?;
+    results::keep_sources(transaction, &run, &sources).await?;
+    notifications::tell_of_run(db, &run).await?;
+    Ok(run.id)
+}
+
+fn new_run(workspace: &Workspace, author: Author<'_>, chosen: &Chosen, request: Request) -> Result<Run> {
+    let Chosen { configuration, choice } = chosen;
     let Request { attributes: request, source, .. } = request;
     let options = plan_options(&request, workspace)?;
     let message = request.message.unwrap_or_default();
@@ -144,7 +181,7 @@ async fn add(
     let is_plan_only = is_on(request.plan_only) || configuration.is_speculative;
     let saves_plan = is_on(request.save_plan) && !is_plan_only;
     let created_at = Timestamp::now();
-    let auto_apply = is_on(request.auto_apply) && !is_plan_only && !saves_plan;
+    let auto_apply = is_on(request.auto_apply) && !is_plan_only && !saves_plan && !workspace.needs_second_person;
     let mut run = Run {
         id: new_id("run"),
         workspace_id: workspace.id.clone(),
@@ -155,7 +192,7 @@ async fn add(
             RunEvent::Created(*choice),
             RunStatus::Pending,
             created_at,
-            Some(creator),
+            Some(author.name),
         )]),
         message,
         source: source.into(),
@@ -167,7 +204,7 @@ async fn add(
         auto_apply,
         awaits_log_reader: auto_apply && source == CLOUD_BLOCK,
         allows_empty_apply: is_on(request.allow_empty_apply),
-        server_url: base.into(),
+        server_url: author.base.into(),
         state_id: None,
         has_changes: false,
         has_generated_configuration: false,
@@ -177,18 +214,13 @@ async fn add(
         is_cancel_forced: false,
         leaked: Json::default(),
         worker: String::new(),
-        created_by: creator.into(),
+        verdict: None,
+        created_by: author.name.into(),
+        author_id: author.id.into(),
         created_at,
     };
     run.operation = operation(&run).into();
-    let mut sources = precedence::stored(app, db, workspace).await?;
-    for RunVariable { key, value } in request.variables.unwrap_or_default() {
-        variables::check_from_caller(&key, &value)?;
-        sources.push(precedence::from_caller(key, value));
-    }
-    db.insert(&run).await?;
-    results::keep_sources(transaction, &run, &sources).await?;
-    Ok(run.id)
+    Ok(run)
 }
 
 fn is_on(switch: Option<bool>) -> bool {

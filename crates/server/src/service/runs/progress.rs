@@ -31,10 +31,7 @@ impl Run {
     pub(crate) fn finished_at(&self, phase: RunPhase) -> Option<Timestamp> {
         let history = &self.history.0;
         history.get(&phase.running_status())?;
-        let ends_phase = |status: RunStatus| {
-            status.is_final()
-                || (phase == RunPhase::Plan && matches!(status, RunStatus::Planned | RunStatus::PlannedAndSaved))
-        };
+        let ends_phase = |status: RunStatus| status.is_final() || (phase == RunPhase::Plan && status.awaits_person());
         history.iter().filter(|(status, _)| ends_phase(**status)).map(|(_, time)| *time).min()
     }
 

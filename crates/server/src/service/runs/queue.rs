@@ -114,7 +114,8 @@ impl<'a> WorkspaceTransaction<'a> {
 
     /// After the state changed, no saved plan may be applied. `writer` names who changed it.
     pub(crate) async fn discard_stale_plans(&mut self, writer: &str) -> Result<()> {
-        let statuses = Sql::among("status", [RunStatus::PlannedAndSaved, RunStatus::Confirmed]);
+        let statuses =
+            Sql::among("status", [RunStatus::AwaitingOverride, RunStatus::PlannedAndSaved, RunStatus::Confirmed]);
         let waiting = sql!("WHERE workspace_id = ?", self.workspace.id).and(statuses);
         for mut run in self.db.all::<Run>(waiting).await? {
             self.record(&mut run, RunEvent::Discarded(Discard::StateChanged(writer.into()))).await?;

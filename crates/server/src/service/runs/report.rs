@@ -112,7 +112,7 @@ impl Report {
     }
 }
 
-async fn load_review(app: &App, run: &Run) -> Result<Option<Review>> {
+pub(crate) async fn load_review(app: &App, run: &Run) -> Result<Option<Review>> {
     let find = async |artifact: Artifact| app.blobs.find(&app.db, &results::blob_id(&run.id, artifact.as_str())).await;
     if let Some(review) = find(Artifact::Review).await? {
         return Ok(spawn_blocking(move || serde_json::from_slice(&review).ok()).await?);

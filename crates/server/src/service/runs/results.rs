@@ -1,4 +1,4 @@
-//! What a run keeps beside its record: its variables, and what its plan made.
+//! What a run keeps beside its record: its variables, its policies, and what its plan made.
 
 use bytes::Bytes;
 use oxisol_tfe::wire::{Rank, VariableSource, VariableSources};
@@ -23,7 +23,7 @@ pub(crate) fn blob_id(run_id: &str, name: &str) -> String {
     format!("{run_id}/{name}")
 }
 
-async fn keep(
+pub(crate) async fn keep(
     transaction: &WorkspaceTransaction<'_>,
     run: &Run,
     name: &str,
@@ -34,9 +34,9 @@ async fn keep(
     blob.keep(&transaction.db).await
 }
 
-fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
     // The parser's own message could quote a secret.
-    serde_json::from_slice(text).map_err(|_| Error::internal("A run's stored variables are unreadable."))
+    serde_json::from_slice(text).map_err(|_| Error::internal("What is stored with a run is unreadable."))
 }
 
 pub(super) async fn keep_sources(

@@ -15,7 +15,9 @@ pub(crate) fn having(statuses: &[RunStatus]) -> Option<Sql> {
     if statuses.is_empty() {
         return None;
     }
-    let with_run = |statuses| sql!("id IN (SELECT workspace_id FROM runs WHERE").then(statuses).then(sql!(")"));
+    let with_run = |statuses: Sql| {
+        sql!("id IN (SELECT workspace_id FROM runs WHERE source <> ?", super::ASSESSMENT).and(statuses).then(sql!(")"))
+    };
     let (ended, unfinished): (Vec<RunStatus>, Vec<RunStatus>) = statuses.iter().partition(|status| status.is_final());
     let mut any = sql!("(").then(with_run(Sql::among("status", unfinished)));
     for status in ended {
@@ -34,15 +36,14 @@ pub(crate) async fn of_each(db: &Db, workspaces: &[Workspace], wanted: &[RunStat
     let ids = || workspaces.iter().map(|workspace| &workspace.id);
     let last = sql!("WHERE id IN (SELECT").then(Sql::new(LAST_RUN)).then(sql!("FROM workspaces WHERE"));
     let mut runs: Vec<Run> = db.all(last.then(Sql::among("id", ids())).then(sql!(")"))).await?;
-    let unfinished = sql!("WHERE").then(Sql::among("status", RunStatus::UNFINISHED));
+    let unfinished = sql!("WHERE source <> ?", super::ASSESSMENT).and(Sql::among("status", RunStatus::UNFINISHED));
     runs.extend(db.all(unfinished.and(Sql::among("workspace_id", ids()))).await?);
 
     let holders: Vec<_> = workspaces.iter().filter_map(|workspace| workspace.lock_holder.as_ref()).collect();
     // The last of a workspace's runs stays in the map.
     runs.sort_by_cached_key(|run| {
-        let awaits_answer = matches!(run.status, RunStatus::Planned | RunStatus::PlannedAndSaved);
         let has_lock = holders.contains(&&run.id);
-        (wanted.contains(&run.status), has_lock, awaits_answer, !run.status.is_final(), run.created_at)
+        (wanted.contains(&run.status), has_lock, run.status.awaits_person(), !run.status.is_final(), run.created_at)
     });
     Ok(runs.into_iter().map(|run| (run.workspace_id.clone(), run)).collect())
 }

@@ -78,8 +78,13 @@ fn describe(recorded: &RecordedEvent, phase: RunPhase) -> String {
         RunEvent::Planned { .. } if recorded.status == RunStatus::Discarded => {
             "The state changed during the plan, so it cannot be applied.".into()
         }
+        RunEvent::Planned { .. } if recorded.status == RunStatus::Errored => "A policy refused the plan.".into(),
+        RunEvent::Planned { .. } if recorded.status == RunStatus::AwaitingOverride => {
+            "The plan finished, and a policy blocks it.".into()
+        }
         RunEvent::Planned { has_changes: true, .. } => "The plan finished.".into(),
         RunEvent::Planned { has_changes: false, .. } => "The plan finished, with no changes.".into(),
+        RunEvent::Overridden => format!("The policies were overridden by {actor}."),
         RunEvent::Confirmed if recorded.actor.is_none() => "The plan was confirmed by auto-apply.".into(),
         RunEvent::Confirmed => format!("The plan was confirmed by {actor}."),
         RunEvent::Applied => "The apply finished.".into(),
@@ -131,7 +136,7 @@ fn describe_failure(failure: Failure, phase: RunPhase) -> String {
 pub(super) fn last_words(run: &Run, recorded: &RecordedEvent) -> String {
     let own = match recorded.event {
         RunEvent::Applied | RunEvent::Failed(Failure::Reported) => None,
-        RunEvent::Planned { .. } if recorded.status != RunStatus::Discarded => None,
+        RunEvent::Planned { .. } if !matches!(recorded.status, RunStatus::Discarded | RunStatus::Errored) => None,
         RunEvent::Stopped if run.phase() == RunPhase::Apply => None,
         RunEvent::Stopped => Some("The plan was stopped, because the run was canceled.".into()),
         _ => Some(describe(recorded, run.phase())),

@@ -22,7 +22,9 @@ pub(crate) enum Wait {
         pool: String,
         is_any_connected: bool,
     },
+    Override,
     Confirmation,
+    SecondPerson,
 }
 
 /// None for a run that a worker has, and for one that has ended and left nothing behind.
@@ -33,6 +35,10 @@ pub(crate) async fn wait_of(db: &Db, run: &Run, workspace: &Workspace) -> Result
         }
         RunStatus::Pending | RunStatus::Confirmed => wait_for_lock(db, workspace).await,
         RunStatus::PlanQueued | RunStatus::ApplyQueued => wait_for_worker(db, run).await.map(Some),
+        RunStatus::AwaitingOverride => Ok(Some(Wait::Override)),
+        RunStatus::Planned | RunStatus::PlannedAndSaved if workspace.needs_second_person => {
+            Ok(Some(Wait::SecondPerson))
+        }
         RunStatus::Planned | RunStatus::PlannedAndSaved => Ok(Some(Wait::Confirmation)),
         RunStatus::Errored if workspace.lock_holder.as_ref() == Some(&run.id) => wait_for_lock(db, workspace).await,
         RunStatus::Planning
@@ -96,6 +102,8 @@ impl Display for Wait {
             Self::Agent { pool, is_any_connected: false } => {
                 write!(out, "It waits for an agent of the pool {pool}, but none is connected.")
             }
+            Self::Override => write!(out, "It waits for an owner of the organization to override its policies."),
+            Self::SecondPerson => write!(out, "It waits for someone other than its author to confirm it."),
             Self::Confirmation => write!(out, "It waits for someone with the write role to confirm or discard it."),
         }
     }

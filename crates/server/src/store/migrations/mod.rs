@@ -27,6 +27,8 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     Migration { description: "run events, awaited states and agents", script: include_str!("4.sql") },
     Migration { description: "remembered secrets and the messages of runs", script: include_str!("5.sql") },
     Migration { description: "settings of HCP Terraform's provider, and secret teams", script: include_str!("6.sql") },
+    Migration { description: "the outbox, triggers, notifications and drift", script: include_str!("7.sql") },
+    Migration { description: "policies and modules", script: include_str!("8.sql") },
 ];
 
 /// The table's name and columns, the checksums and the advisory lock are those of sqlx, which the first release used.

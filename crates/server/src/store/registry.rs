@@ -1,0 +1,24 @@
+//! The tables of the module registry.
+
+use jiff::Timestamp;
+
+use super::sql::record;
+
+record!(
+    /// Its name and its provider are in lower case.
+    Module in modules { id: String, organization_id: String, name: String, provider: String, created_at: Timestamp }
+);
+
+record!(ModuleVersion in module_versions {
+    id: String,
+    module_id: String,
+    version: String,
+    is_uploaded: bool,
+    created_by: String,
+    created_at: Timestamp,
+});
+
+record!(
+    /// It has the id of its version.
+    ModuleArchive in module_archives { id: String, sealed: Vec<u8> }
+);
