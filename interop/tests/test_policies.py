@@ -34,7 +34,8 @@ RULES = [
     EACH + 'missing := {"Owner", "Team"} - object.keys(value.tags)\nmessage := concat(",", missing)',
     EACH + 'some action in json.unmarshal(value.policy).Action\nglob.match("*:\\\\*", [], action)\nmessage := action',
     EACH
-    + 'regex.match(`^[0-9.]+/0$`, value.cidr)\nmessage := sprintf("%s opens %d to %v", [it.name, value.port, value.cidr])',
+    + "regex.match(`^[0-9.]+/0$`, value.cidr)\n"
+    + 'message := sprintf("%s opens %d to %v", [it.name, value.port, value.cidr])',
     EACH + 'not value.absent\nmessage := upper(split(it.address, `"`)[1])',
     EACH + "to_number(value.cidr) > 0\nmessage := it.address",
     EACH + "value.port / 0 > 0\nmessage := it.address",
@@ -43,7 +44,8 @@ RULES = [
     'every it in input.plan.resource_changes { it.change.actions == ["create"] }\nmessage := "all"',
     'semver.compare(input.plan.terraform_version, "1.0.0") > 0\nmessage := base64.encode("new")',
     'message := time.weekday(time.parse_rfc3339_ns("2027-01-01T00:00:00Z"))',
-    'message := sprintf("%v", [{it.type: count(it.address) | some it in input.plan.resource_changes; it.index == "db"}])',
+    'sizes := {it.type: count(it.address) | some it in input.plan.resource_changes; it.index == "db"}\n'
+    'message := sprintf("%v", [sizes])',
     'input.run.is_destroy\nmessage := "never"',
 ]
 
