@@ -1,4 +1,4 @@
-"""Times `plan -recursive` beside `terragrunt run --all` with each peer, and `roots -changed`. Prints a Markdown table."""
+"""Times `plan -recursive` beside `terragrunt run --all` with each peer, and `roots -changed`. Prints Markdown."""
 
 import argparse
 import statistics
@@ -25,7 +25,7 @@ FAN_OUT = 4
 
 
 def write_repository(top: Path, count: int, module: str, provider: str = "") -> None:
-    """Each root calls the module. The paths of the states are absolute, since Terragrunt runs in a copy of the folder."""
+    """Each root calls the module. The states have absolute paths, since Terragrunt runs in a copy of the folder."""
     (top / "modules/part").mkdir(parents=True)
     (top / "modules/part/main.tf").write_text(block('variable "name"') + block('variable "parent"') + module)
     for number in range(count):
