@@ -59,7 +59,7 @@ def test_each_engine_installs_with_a_token(project: Project, server: Server, eng
     assert project.run("output", "-raw", "text").stdout == "Ada 1.10.0"
 
 
-# Terraform 1.16 installs modules before it reads the backend, and would ask the real host of that name.
+# Terraform 1.15 installs modules before it reads the backend, and would ask the real host of that name.
 @pytest.mark.parametrize("engine", [Engine.OXISOL, Engine.TOFU], ids=str)
 def test_a_run_knows_its_server_as_localterraform(project: Project, server: Server, engine: Engine) -> None:
     project.engine = engine
