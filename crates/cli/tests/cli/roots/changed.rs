@@ -42,11 +42,11 @@ fn a_root_is_affected_by_what_it_reads_and_by_nothing_else() {
             "data \"archive_file\" \"it\" { source_dir = \"../src\" }\nresource \"a_b\" \"c\" { path = \"/\" }",
         ),
         ("links/main.tf", ""),
-        ("shared/providers.txt", ""),
+        ("common/providers.txt", ""),
         ("declared/main.tf", ""),
-        ("oxisol.hcl", r#"root "declared" { var_files = ["../shared/prod.tfvars"] }"#),
+        ("oxisol.hcl", r#"root "declared" { var_files = ["../common/prod.tfvars"] }"#),
     ]);
-    std::os::unix::fs::symlink("../shared/providers.txt", project.path("links/providers.tf")).unwrap();
+    std::os::unix::fs::symlink("../common/providers.txt", project.path("links/providers.tf")).unwrap();
     commit(&project);
     assert_eq!(project.roots("-changed=HEAD"), "");
     for (file, affected) in [
@@ -59,8 +59,8 @@ fn a_root_is_affected_by_what_it_reads_and_by_nothing_else() {
         ("data/new.yaml", "loops"),
         ("data/new.json", ""),
         ("src/deep/code.py", "zips"),
-        ("shared/providers.txt", "links"),
-        ("shared/prod.tfvars", "declared"),
+        ("common/providers.txt", "links"),
+        ("common/prod.tfvars", "declared"),
         ("calls/a.auto.tfvars", "calls"),
         ("calls/unused.tfvars", ""),
         ("calls/.terraform.lock.hcl", "calls"),

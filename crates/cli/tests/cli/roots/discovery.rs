@@ -110,7 +110,7 @@ fn a_cycle_or_a_shared_state_stops_a_plan_and_nothing_else() {
     project.succeed("plan -recursive -out=saved");
     project.succeed("apply saved");
 
-    let shared = backend("local", r#"path = "../shared.tfstate""#);
+    let shared = backend("local", r#"path = "../common.tfstate""#);
     repository(&[("a/main.tf", &shared), ("b/main.tf", &shared)])
         .fail("plan -recursive", "a and b have the same state");
 }
