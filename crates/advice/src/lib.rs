@@ -19,7 +19,7 @@ use oxisol_syntax::Diagnostics;
 
 pub use self::explain::{Address, Explained, Question, RootSources, explain};
 pub use self::fixes::add_syntax_fixes;
-pub use self::outline::Knowledge;
+pub use self::outline::{Knowledge, Outline};
 pub use self::preview::preview;
 
 /// The advisor to give the engine, in [`oxisol_engine::Host::advisor`].

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use oxisol_context::Context;
-use oxisol_syntax::{Body, Diagnostic, Diagnostics, Source, Sources, parse_file, parse_json_file};
+use oxisol_syntax::{Body, Diagnostic, Diagnostics, Source, Sources, parse_draft, parse_file, parse_json_file};
 use oxisol_value::Str;
 
 use crate::FoundModule;
@@ -48,6 +48,12 @@ pub trait Files {
 
     /// The path of a folder once symbolic links are followed.
     fn follow_links(&self, directory: &str) -> Str;
+
+    /// Whether someone is still typing them. Loading then gives a result beside its errors, in which a value that cannot
+    /// be read is unknown, and a module that cannot be loaded is missing. That is fit for looking at, and never for a run.
+    fn are_drafts(&self) -> bool {
+        false
+    }
 }
 
 /// The file system, seen from the folder of a [`Context`].
@@ -157,7 +163,7 @@ pub(crate) fn join(directory: &str, path: &str) -> Str {
     }
 }
 
-/// Reads a file in the syntax that its name implies. After an error, nothing more can be learnt from it.
+/// Reads a file in the syntax that its name implies. After an error, only a draft gives anything.
 pub(crate) fn parse(
     files: &dyn Files,
     sources: &Sources,
@@ -168,7 +174,7 @@ pub(crate) fn parse(
     let parsed = parse_partly(files, sources, path, &mut found);
     let has_errors = found.has_errors();
     diagnostics.extend(found);
-    if has_errors { None } else { parsed }
+    if has_errors && !files.are_drafts() { None } else { parsed }
 }
 
 /// As [`parse`], but gives what the parser recovered after a syntax error.
@@ -181,8 +187,13 @@ pub(crate) fn parse_partly(
     let unreadable = |error| Diagnostic::error("Failed to read file", format!("{path} cannot be read: {error}."));
     let bytes = diagnostics.take(files.read(path).map_err(unreadable))?;
     let source = diagnostics.take(sources.load(path, &bytes))?;
-    let (body, found) = if path.ends_with(".json") { parse_json_file(&source) } else { parse_file(&source) };
-    diagnostics.extend(found);
+    let body = diagnostics.absorb(if path.ends_with(".json") {
+        parse_json_file(&source)
+    } else if files.are_drafts() {
+        parse_draft(&source)
+    } else {
+        parse_file(&source)
+    });
     Some((source, body))
 }
 

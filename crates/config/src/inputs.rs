@@ -278,6 +278,20 @@ impl Assignments {
         (inputs, diagnostics)
     }
 
+    /// A warning at each value in a file whose variable is not declared. It is for editors: a terminal would show the
+    /// line, which may hold a secret.
+    pub fn undeclared_in_files(&self, module: &Module) -> Diagnostics {
+        let mut diagnostics = Diagnostics::new();
+        for (name, all) in self.0.iter().filter(|(name, _)| !module.variables.contains_key(*name)) {
+            for assignment in all {
+                if let Origin::File(path) = &assignment.origin {
+                    diagnostics.push(undeclared(Severity::Warning, path, name, module).at(assignment.span()));
+                }
+            }
+        }
+        diagnostics
+    }
+
     /// An undeclared name is an error in a flag and a warning in a file. The environment may serve many configurations.
     pub fn check_declared(&self, module: &Module) -> Diagnostics {
         let mut diagnostics = Diagnostics::new();

@@ -4,7 +4,8 @@
 //! - Decoding needs no provider. The bodies that a provider's schema describes stay as syntax.
 //! - A folder is read and decoded once, however often it is called.
 //! - A [`Config`] exists only if loading found no error, so each module call has its child and each provider reference
-//!   has its entry in [`ModuleNode::providers`].
+//!   has its entry in [`ModuleNode::providers`]. A draft, which only editors ask for, has those too: see
+//!   [`Files::are_drafts`].
 
 pub mod body;
 mod decode;

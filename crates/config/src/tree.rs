@@ -21,6 +21,8 @@ pub struct Config {
     pub sources: Arc<Sources>,
     pub dialect: Dialect,
     pub snapshot: Snapshot,
+    /// It was loaded in spite of any errors, as [`crate::Files::are_drafts`] describes.
+    pub is_draft: bool,
 }
 
 /// One place in the tree. Places that call the same folder share their `module`.

@@ -92,7 +92,9 @@ impl<'a> Engine<'a> {
         Self::build(config, host, false, diagnostics)
     }
 
-    /// As [`Engine::new`], for `preview` and `explain` only: a provider that is not installed is no error.
+    /// As [`Engine::new`], for `preview`, `explain` and editors only: a provider that is not installed is no error.
+    ///
+    /// For a draft, there is an engine even beside errors, and it asks no provider for anything but its schema.
     pub fn for_outline(config: &'a Config, host: Host<'a>, diagnostics: &mut Diagnostics) -> Option<Self> {
         Self::build(config, host, true, diagnostics)
     }
@@ -104,7 +106,7 @@ impl<'a> Engine<'a> {
         host.add_fixes(&graph, None, &mut found);
         let has_errors = found.has_errors();
         diagnostics.extend(found);
-        if has_errors {
+        if has_errors && !(is_outline && config.is_draft) {
             return None;
         }
         let providers = Providers::new(host.catalog);

@@ -96,11 +96,15 @@ async fn validate_block(walk: &Walk<'_>, id: NodeId, block: &Block<'_>) -> Outco
     if let Some(expr) = resource.lifecycle.prevent_destroy.expr() {
         walk.reporter.accept(evaluate_prevent_destroy(expr, module))?;
     }
-    let object = Value::unknown(block.schema.block.ty().clone());
+    // A guessed schema lacks the attributes that only the provider sets.
+    let object = if block.is_guessed { Value::dynamic() } else { Value::unknown(block.schema.block.ty().clone()) };
     instance.conditions(&resource.lifecycle.preconditions, Rule::Precondition, None)?;
     instance.conditions(&resource.lifecycle.postconditions, Rule::Postcondition, Some(&object))?;
     for provisioner in &block.provisioners {
         walk.reporter.accept(provisioner.validate(instance.scope_with_self(&object)))?;
+    }
+    if walk.engine.config.is_draft {
+        return Ok(());
     }
     let _permit = walk.limits.request_permit().await?;
     let provider = walk.reporter.accept(walk.engine.providers.any(&block.provider.source))?;

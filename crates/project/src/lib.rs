@@ -19,6 +19,7 @@
 mod backend;
 mod backend_config;
 mod context;
+mod draft;
 mod frontend;
 mod generated;
 pub mod init;
@@ -41,6 +42,7 @@ mod state;
 mod test_files;
 
 pub use self::context::ProjectContext;
+pub use self::draft::Draft;
 pub use self::frontend::{Approval, Observer, Prompter, Unobserved};
 pub use self::generated::GeneratedFile;
 pub use self::leftovers::Leftovers;

@@ -10,7 +10,7 @@ use oxisol_backend::{Backend, StateFlags};
 use oxisol_config::Config;
 use oxisol_context::Context;
 use oxisol_engine::{Applied, Engine, Host, Parallelism};
-use oxisol_model::{Dialect, InstanceAddress, OPENTOFU_REGISTRY, Progress, Silent, State};
+use oxisol_model::{InstanceAddress, Progress, Silent, State};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 
 use crate::{LockRequest, OpenState, Project, Providers, Result, STACK_SIZE, TestSuite};
@@ -89,6 +89,24 @@ impl Project {
         providers.prestart(self.root.module.provider_sources.values());
         Ok(providers)
     }
+
+    pub(crate) fn host<'a>(
+        &self,
+        providers: &'a Providers,
+        progress: &'a dyn Progress,
+        parallelism: Parallelism,
+    ) -> Host<'a> {
+        Host {
+            catalog: &providers.catalog,
+            advisor: Some(Arc::new(Advice::new(self.inputs.values.clone()))),
+            progress,
+            context: Context::clone(&self.context),
+            parallelism,
+            workspace: self.workspace.as_str().into(),
+            original_directory: self.context.original_folder().clone(),
+            is_test: false,
+        }
+    }
 }
 
 impl Loaded {
@@ -101,14 +119,7 @@ impl Loaded {
 
     /// Does not check that the providers are installed.
     pub(crate) fn unchecked(project: Project, mut config: Config, providers: Providers, state: &State) -> Self {
-        // A provider from OpenTofu's registry shows which engine the project was used with.
-        let locked = providers.lock.iter().map(|locked| &locked.source);
-        let stored = state.resources.values().map(|resource| &resource.provider.source);
-        if locked.chain(stored).any(|source| source.host == OPENTOFU_REGISTRY) {
-            config.dialect = Dialect::OpenTofu;
-        }
-        providers.catalog.adapt_to_config(&config);
-        providers.catalog.adapt_to_state(state);
+        providers.adapt(&mut config, state);
         Self { project, config, providers }
     }
 
@@ -171,15 +182,6 @@ impl Loaded {
     }
 
     pub(crate) fn host<'a>(&'a self, progress: &'a dyn Progress, parallelism: Parallelism) -> Host<'a> {
-        Host {
-            catalog: &self.providers.catalog,
-            advisor: Some(Arc::new(Advice::new(self.project.inputs.values.clone()))),
-            progress,
-            context: Context::clone(&self.project.context),
-            parallelism,
-            workspace: self.project.workspace.as_str().into(),
-            original_directory: self.project.context.original_folder().clone(),
-            is_test: false,
-        }
+        self.project.host(&self.providers, progress, parallelism)
     }
 }

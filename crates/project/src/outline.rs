@@ -12,7 +12,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics};
 use crate::{Loaded, Project, Result};
 
 /// Finds the modules that are installed, and lets the others be missing.
-struct WhereInstalled(InstalledModules);
+pub(crate) struct WhereInstalled(pub(crate) InstalledModules);
 
 impl ModuleFinder for WhereInstalled {
     fn find(&mut self, request: &ModuleRequest<'_>) -> Result<FoundModule, Diagnostic> {

@@ -7,7 +7,7 @@ use oxisol_config::Config;
 use oxisol_engine::WithBuiltIn;
 use oxisol_formats::LockedProvider;
 use oxisol_install::{Cache, InstalledProviders, LockFile, Requirements};
-use oxisol_model::{ProviderSource, RemoteStates, State, TERRAFORM_REGISTRY};
+use oxisol_model::{Dialect, OPENTOFU_REGISTRY, ProviderSource, RemoteStates, State, TERRAFORM_REGISTRY};
 use oxisol_plugin::{Catalog, Package};
 use oxisol_value::Str;
 
@@ -72,6 +72,27 @@ impl Providers {
     /// Ends every provider's process, and waits until none runs.
     pub fn shut_down(&self) {
         self.plugins.shut_down();
+    }
+
+    /// The providers in the lock file.
+    pub fn locked(&self) -> impl Iterator<Item = &ProviderSource> {
+        self.lock.iter().map(|locked| &locked.source)
+    }
+
+    /// Whether each provider in the lock file was found.
+    pub fn are_installed(&self) -> bool {
+        self.locked().all(|locked| self.installed.packages().any(|(source, _)| source == locked))
+    }
+
+    /// Settles the configuration's dialect, and the schemas of the built-in provider.
+    pub(crate) fn adapt(&self, config: &mut Config, state: &State) {
+        // A provider from OpenTofu's registry shows which engine the project was used with.
+        let stored = state.resources.values().map(|resource| &resource.provider.source);
+        if self.locked().chain(stored).any(|source| source.host == OPENTOFU_REGISTRY) {
+            config.dialect = Dialect::OpenTofu;
+        }
+        self.catalog.adapt_to_config(config);
+        self.catalog.adapt_to_state(state);
     }
 
     /// The registry of a provider whose source was written without one.

@@ -2,7 +2,8 @@
 //!
 //! Both syntaxes produce one tree, which is immutable and cheap to clone. No tree is deeper than [`MAX_DEPTH`], so code
 //! that walks one may recurse. A parser that reports an error returns only the part that it understood: do not look for
-//! further mistakes in it. Nothing here reads a file.
+//! further mistakes in it. Only [`parse_draft`], which serves editors, gives a tree that is fit for that. Nothing here
+//! reads a file.
 
 mod body;
 mod code;
@@ -30,7 +31,10 @@ pub use expr::{
 pub use fix::{Edit, Fix};
 pub use format::{format, format_generated};
 pub use json::{parse_json_expression, parse_json_file};
-pub use native::{MAX_DEPTH, MAX_NESTING, parse_expression, parse_file, parse_template, parse_traversal};
+pub use native::{
+    Cursor, ForHeader, MAX_DEPTH, MAX_NESTING, parse_draft, parse_expression, parse_file, parse_template,
+    parse_traversal,
+};
 pub use object::{ObjectItems, ObjectLayout};
 pub use schema::{AttributeSchema, BlockSchema, BodySchema, Content};
 pub use source::{FileId, Position, Source, Sources, Span};

@@ -1,4 +1,5 @@
-//! The evaluation behind `preview` and `explain`: it expands and evaluates each block, and asks no provider about any.
+//! The evaluation behind `preview`, `explain` and the language server: it expands and evaluates each block, and asks no
+//! provider about any.
 
 mod foresee;
 
@@ -32,7 +33,7 @@ impl<'a> Knowledge<'a> {
     }
 }
 
-pub(crate) struct Outline<'e> {
+pub struct Outline<'e> {
     pub graph: Graph<'e>,
     pub run: DryRun<'e>,
     pub knowledge: Knowledge<'e>,
@@ -43,7 +44,7 @@ pub(crate) struct Outline<'e> {
 }
 
 impl<'e> Outline<'e> {
-    pub(crate) fn new(engine: &'e Engine<'e>, inputs: Inputs, knowledge: Knowledge<'e>) -> Self {
+    pub fn new(engine: &'e Engine<'e>, inputs: Inputs, knowledge: Knowledge<'e>) -> Self {
         let graph = engine.graph();
         let variables = graph.config().root().module.variables.values();
         let unset_variables = variables
@@ -59,12 +60,12 @@ impl<'e> Outline<'e> {
         Self { graph, run, knowledge, unset_variables, arguments: RefCell::default() }
     }
 
-    pub(crate) fn evaluation(&self) -> Evaluation<'_> {
+    pub fn evaluation(&self) -> Evaluation<'_> {
         self.run.evaluation()
     }
 
     /// Evaluates `nodes` and all that they need, except what an earlier call has evaluated.
-    pub(crate) fn evaluate(&self, nodes: impl IntoIterator<Item = NodeId>) {
+    pub fn evaluate(&self, nodes: impl IntoIterator<Item = NodeId>) {
         self.run.evaluate(nodes, self);
     }
 

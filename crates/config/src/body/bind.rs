@@ -16,9 +16,15 @@ impl BoundBody {
     /// Reports what is wrong with the body whatever its expressions give. The rest is left to evaluation: a read-only
     /// argument may be set to null, and `dynamic` blocks decide how many blocks there are, and whether their content counts.
     pub fn bind(body: &Body, schema: &BlockSchema) -> Result<BoundBody, Diagnostics> {
+        let (bound, diagnostics) = Self::bind_partly(body, schema);
+        if diagnostics.has_errors() { Err(diagnostics) } else { Ok(bound) }
+    }
+
+    /// As [`BoundBody::bind`], but beside errors it gives the parts that fit.
+    pub fn bind_partly(body: &Body, schema: &BlockSchema) -> (BoundBody, Diagnostics) {
         let mut binder = Binder { root: schema, is_legacy: OnceCell::new(), diagnostics: Diagnostics::new() };
         let bound = binder.body(body, schema);
-        if binder.diagnostics.has_errors() { Err(binder.diagnostics) } else { Ok(bound) }
+        (bound, binder.diagnostics)
     }
 }
 

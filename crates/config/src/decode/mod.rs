@@ -38,12 +38,12 @@ pub(crate) fn module(files: &[File], sources: &Sources) -> (Module, Diagnostics)
     decode(files, sources, true)
 }
 
-/// Goes on after a version constraint that is not met, and reports nothing.
-pub(crate) fn module_of_any_version(files: &[File], sources: &Sources) -> Module {
-    decode(files, sources, false).0
+/// Goes on after a version constraint that is not met.
+pub(crate) fn module_of_any_version(files: &[File], sources: &Sources) -> (Module, Diagnostics) {
+    decode(files, sources, false)
 }
 
-fn decode(files: &[File], sources: &Sources, checks_versions: bool) -> (Module, Diagnostics) {
+fn decode(files: &[File], sources: &Sources, stops_at_versions: bool) -> (Module, Diagnostics) {
     let mut decoder = Decoder { sources, diagnostics: Diagnostics::new() };
     let mut declarations = Declarations::default();
     for file in files {
@@ -58,9 +58,10 @@ fn decode(files: &[File], sources: &Sources, checks_versions: bool) -> (Module, 
     }
     // What a newer release would accept is no mistake of its own.
     let unmet = language::unmet_versions(&module, sources);
-    if checks_versions && !unmet.is_empty() {
+    if stops_at_versions && !unmet.is_empty() {
         return (module, unmet);
     }
+    decoder.diagnostics.extend(unmet);
     for declaration in &declarations.blocks {
         decoder.block(declaration, &mut module);
     }
@@ -74,9 +75,8 @@ impl Decoder<'_> {
         let block = &declaration.block;
         match block.kind.as_str() {
             "variable" => {
-                if let Some(variable) = self.variable(block, &declaration.superseded) {
-                    module.variables.insert(variable.name.clone(), variable);
-                }
+                let variable = self.variable(block, &declaration.superseded);
+                module.variables.insert(variable.name.clone(), variable);
             }
             "output" => {
                 if let Some(output) = self.output(block) {

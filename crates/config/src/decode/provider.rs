@@ -179,6 +179,8 @@ impl Decoder<'_> {
             let Ok(source) = implied_source(local) else {
                 let error = Diagnostic::error("Invalid provider name", format!("\"{local}\" cannot name a provider."));
                 self.report(error.at(span).hint("a type starts with its provider's name, as in aws_vpc"));
+                // Even in a draft, each name that the module uses has a source.
+                sources.insert(local.clone(), ProviderSource::BUILT_IN);
                 continue;
             };
             if let Some(&first) = entries.get(&source) {

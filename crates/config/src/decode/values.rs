@@ -24,7 +24,7 @@ const RESERVED_VARIABLES: [&str; 11] = [
 
 impl Decoder<'_> {
     /// `superseded` holds what the body was before each override.
-    pub(crate) fn variable(&mut self, block: &Block, superseded: &[Body]) -> Option<Variable> {
+    pub(crate) fn variable(&mut self, block: &Block, superseded: &[Body]) -> Variable {
         let name = self.label(block, 0);
         if RESERVED_VARIABLES.contains(&name.as_str()) {
             let detail = format!("\"{name}\" has its own meaning in module blocks, so it cannot name a variable.");
@@ -53,7 +53,7 @@ impl Decoder<'_> {
             default: None,
             default_span: default.map(|expr| expr.span).unwrap_or_default(),
             nullable: self.flag(&content, "nullable").unwrap_or(true),
-            sensitive: self.flag(&content, "sensitive").unwrap_or(false),
+            sensitive: self.is_sensitive(&content),
             ephemeral: self.flag(&content, "ephemeral").unwrap_or(false),
             is_const: self.flag(&content, "const").unwrap_or(false),
             deprecated: self.string(&content, "deprecated"),
@@ -70,9 +70,15 @@ impl Decoder<'_> {
             self.check_validation(&variable.name, validation);
         }
         if let Some(expr) = default {
-            variable.default = Some(self.default(&variable, expr, superseded)?);
+            // A draft keeps the variable, or each reference to it would be a further error.
+            variable.default = Some(self.default(&variable, expr, superseded).unwrap_or_else(Value::dynamic));
         }
-        Some(variable)
+        variable
+    }
+
+    /// In a draft, a secret stays hidden while its flag is being edited.
+    fn is_sensitive(&mut self, content: &Content) -> bool {
+        self.flag(content, "sensitive").unwrap_or(content.get("sensitive").is_some())
     }
 
     fn constraint(&mut self, content: &Content) -> Option<TypeConstraint> {
@@ -131,7 +137,7 @@ impl Decoder<'_> {
             name: self.label(block, 0),
             description: self.string(&content, "description"),
             constraint: self.constraint(&content),
-            sensitive: self.flag(&content, "sensitive").unwrap_or(false),
+            sensitive: self.is_sensitive(&content),
             ephemeral: self.flag(&content, "ephemeral").unwrap_or(false),
             deprecated: self.string(&content, "deprecated"),
             depends_on: self.depends_on(&content),

@@ -31,7 +31,7 @@ pub struct RootModule {
 }
 
 impl RootModule {
-    /// `None` beside an error. A folder with no configuration file is an empty module.
+    /// `None` beside an error, except for drafts. A folder with no configuration file is an empty module.
     pub fn load(files: &dyn Files, sources: Arc<Sources>, directory: &str) -> (Option<Self>, Diagnostics) {
         Self::read(files, sources, directory, Folder::Own)
     }
@@ -73,7 +73,7 @@ impl PartialModule {
             }
             paths.push(path);
         }
-        let module = Module { files: paths, ..decode::module_of_any_version(&parsed, sources) };
+        let module = Module { files: paths, ..decode::module_of_any_version(&parsed, sources).0 };
         Self { module, bodies: parsed.into_iter().map(|file| file.body).collect() }
     }
 }
@@ -107,20 +107,24 @@ impl<'a> Reader<'a> {
         let chosen = self.choose_files(&names, kind);
 
         // Every file is read even after an error, so that one run shows the mistakes of all.
+        let is_draft = self.files.are_drafts();
         let mut paths = Vec::new();
         let mut parsed = Vec::new();
-        for (role, name) in chosen {
+        for (role, name) in &chosen {
             let path = files::join(directory, name);
-            parsed.extend(self.file(&path, role, kind));
-            paths.push(path);
+            if let Some(file) = self.file(&path, *role, kind) {
+                parsed.push(file);
+                paths.push(path);
+            }
         }
-        if parsed.len() < paths.len() {
+        if parsed.len() < chosen.len() && !is_draft {
             return None;
         }
-        let (module, diagnostics) = decode::module(&parsed, &self.sources);
+        let decode = if is_draft { decode::module_of_any_version } else { decode::module };
+        let (module, diagnostics) = decode(&parsed, &self.sources);
         let has_errors = diagnostics.has_errors();
         self.diagnostics.extend(diagnostics);
-        if has_errors {
+        if has_errors && !is_draft {
             return None;
         }
         if module.has_language_block {

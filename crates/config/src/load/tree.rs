@@ -65,7 +65,7 @@ pub struct TreeOptions<'a> {
 }
 
 impl RootModule {
-    /// `None` beside an error.
+    /// `None` beside an error, except for drafts.
     pub fn load_tree(self, options: TreeOptions<'_>) -> (Option<Config>, Diagnostics) {
         let reader = Reader::new(options.files, self.sources, self.dialect, self.snapshot);
         let mut builder = Builder { reader, options, nodes: Vec::new(), folders: HashMap::new() };
@@ -73,15 +73,19 @@ impl RootModule {
         builder.add(ModuleNode::bare(ModulePath::default(), None, self.directory.clone(), module.clone()));
         builder.children(ROOT, &StaticScope::new(builder.options.context, &module, &self.directory, None), Folder::Own);
 
+        let is_draft = builder.options.files.are_drafts();
+        if is_draft {
+            builder.stand_in_for_failed_calls();
+        }
         let Reader { sources, dialect, snapshot, mut diagnostics, .. } = builder.reader;
-        let mut config = Config { modules: builder.nodes, sources, dialect, snapshot };
-        if !diagnostics.has_errors() {
+        let mut config = Config { modules: builder.nodes, sources, dialect, snapshot, is_draft };
+        if is_draft || !diagnostics.has_errors() {
             providers::resolve(&mut config, &mut diagnostics);
         }
         // A folder that is called twice makes each of its mistakes twice.
         let mut seen = HashSet::new();
         diagnostics.retain(|diagnostic| seen.insert(diagnostic.clone()));
-        if diagnostics.has_errors() { (None, diagnostics) } else { (Some(config), diagnostics) }
+        if diagnostics.has_errors() && !is_draft { (None, diagnostics) } else { (Some(config), diagnostics) }
     }
 }
 
@@ -121,6 +125,22 @@ impl Builder<'_> {
         id
     }
 
+    fn add_missing(&mut self, parent: ModuleId, call: &ModuleCall) {
+        let path = self.nodes[parent].path.child(call.name.clone());
+        self.add(ModuleNode::bare(path, Some(parent), Str::new(), Arc::new(Module::missing(call))));
+    }
+
+    fn stand_in_for_failed_calls(&mut self) {
+        for parent in 0..self.nodes.len() {
+            let module = self.nodes[parent].module.clone();
+            for call in module.calls.values() {
+                if !self.nodes[parent].children.contains_key(&call.name) {
+                    self.add_missing(parent, call);
+                }
+            }
+        }
+    }
+
     /// Finishes a module that was just read, by giving each provider whose source names no host its host.
     fn finish(&self, mut module: Module) -> Arc<Module> {
         for (local, source) in &mut module.provider_sources {
@@ -158,7 +178,7 @@ impl Builder<'_> {
                     matches!(error.code, Some(Code::ModuleNotInstalled | Code::MissingVariableValue))
                 })
             {
-                self.add(ModuleNode::bare(path, Some(parent), Str::new(), Arc::new(Module::missing(call))));
+                self.add_missing(parent, call);
                 continue;
             }
             let Some((source, version_constraint, found)) = self.reader.diagnostics.take(located) else { continue };

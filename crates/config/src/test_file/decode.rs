@@ -33,9 +33,8 @@ impl Decoder<'_> {
         for block in &content.blocks {
             let name = match block.kind.as_str() {
                 "variable" => {
-                    if let Some(variable) = self.variable(block, &[]) {
-                        file.declared_variables.insert(variable.name.clone(), variable);
-                    }
+                    let variable = self.variable(block, &[]);
+                    file.declared_variables.insert(variable.name.clone(), variable);
                     format!("a variable \"{}\"", block.labels[0].text)
                 }
                 "run" => {

@@ -2,10 +2,11 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use oxisol_config::body::guess_schema;
-use oxisol_config::{BoundBody, Config, IgnoreChanges, Import, ModuleId, ProviderBlock, Resource};
+use oxisol_config::{BoundBody, Config, IgnoreChanges, Import, ModuleId, ModuleNode, ProviderBlock, Resource};
 use oxisol_model::{BlockAddress, Mode, ProviderAddress, ProviderCatalog, Schema};
 use oxisol_syntax::{Code, Diagnostics};
 use petgraph::graph::DiGraph;
@@ -45,10 +46,13 @@ impl<'c> Graph<'c> {
             graph.declare_module(id, catalog, &mut imports, diagnostics);
         }
         graph.link(diagnostics);
-        if diagnostics.has_errors() {
+        if diagnostics.has_errors() && !config.is_draft {
             return graph;
         }
-        diagnostics.take(graph.sort());
+        // A draft is still evaluated as far as the cycle allows, and must not look for groups that were never made.
+        if diagnostics.take(graph.sort()).is_none() && graph.cycle_groups.is_empty() {
+            graph.group_positions.clear();
+        }
         graph
     }
 
@@ -87,7 +91,11 @@ impl<'c> Graph<'c> {
         symbols.outputs.extend(declared.outputs.iter().map(|(name, it)| (&**name, add(NodeKind::Output(it)))));
         for (name, resource) in &declared.resources {
             let bound = bind_block(config, module, resource, catalog, is_outline);
-            let Some(mut block) = diagnostics.take(bound) else { continue };
+            let mut block = match diagnostics.take(bound) {
+                Some(block) => block,
+                None if config.is_draft => bind_draft_block(config, module, resource, catalog),
+                None => continue,
+            };
             block.imports = imports.remove(&block.address).unwrap_or_default();
             let id = add(NodeKind::Block(Box::new(block)));
             symbols.blocks.insert(name, id);
@@ -126,11 +134,11 @@ pub(crate) fn bind_block<'c>(
     is_outline: bool,
 ) -> Result<Block<'c>, Diagnostics> {
     let node = &config.modules[module];
-    let provider = node.provider(&resource.provider).address.clone();
+    let provider = &node.provider(&resource.provider).address;
     let name = &resource.name;
     let is_guessed = is_outline && catalog.schema(&provider.source).is_err();
     let mut schema = if is_guessed {
-        Schema { block: guess_schema(&resource.body), ..Schema::default() }.into()
+        guessed_schema(resource)
     } else {
         providers::resource_schema(catalog, &provider.source, name, Some(resource.type_span))?
     };
@@ -158,22 +166,49 @@ pub(crate) fn bind_block<'c>(
         _ => None,
     };
     match (body, provisioners) {
-        (Some(body), Some(provisioners)) if diagnostics.is_empty() => Ok(Block {
-            address: BlockAddress { module: node.path.clone(), resource: name.clone() },
-            config: resource,
-            provider,
-            schema,
-            is_guessed,
-            body,
-            provider_meta,
-            provisioners,
-            imports: Vec::new(),
-            depends_on: Vec::new(),
-            self_reference: None,
-            names_itself: false,
-            uses_caller: false,
-            dependencies: OnceCell::new(),
-        }),
+        (Some(body), Some(provisioners)) if diagnostics.is_empty() => {
+            Ok(Block { is_guessed, provider_meta, provisioners, ..unlinked(node, resource, schema, body) })
+        }
         _ => Err(diagnostics),
+    }
+}
+
+/// The parts of a block that fit its schema, so that the others' mistakes hide neither theirs nor their values.
+fn bind_draft_block<'c>(
+    config: &'c Config,
+    module: ModuleId,
+    resource: &'c Resource,
+    catalog: &dyn ProviderCatalog,
+) -> Block<'c> {
+    let node = &config.modules[module];
+    let source = &node.provider(&resource.provider).address.source;
+    let known = catalog.schema(source).ok().and_then(|all| all.resource(resource.name.mode, &resource.name.type_name));
+    let is_guessed = known.is_none();
+    let schema = known.unwrap_or_else(|| guessed_schema(resource));
+    let (mut body, _) = BoundBody::bind_partly(&resource.body, &schema.block);
+    body.mark_generated_blocks();
+    Block { is_guessed, ..unlinked(node, resource, schema, body) }
+}
+
+fn guessed_schema(resource: &Resource) -> Arc<Schema> {
+    Arc::new(Schema { block: guess_schema(&resource.body), ..Schema::default() })
+}
+
+fn unlinked<'c>(node: &ModuleNode, resource: &'c Resource, schema: Arc<Schema>, body: BoundBody) -> Block<'c> {
+    Block {
+        address: BlockAddress { module: node.path.clone(), resource: resource.name.clone() },
+        config: resource,
+        provider: node.provider(&resource.provider).address.clone(),
+        schema,
+        is_guessed: false,
+        body,
+        provider_meta: None,
+        provisioners: Vec::new(),
+        imports: Vec::new(),
+        depends_on: Vec::new(),
+        self_reference: None,
+        names_itself: false,
+        uses_caller: false,
+        dependencies: OnceCell::new(),
     }
 }

@@ -3,7 +3,7 @@
 use oxisol_config::{ModuleId, ProviderReference, Repetition};
 use oxisol_model::InstanceKey;
 use oxisol_syntax::{Diagnostic, Expr};
-use oxisol_value::{Type, convert};
+use oxisol_value::{Type, Value, convert};
 
 use super::{Each, ModuleScope, Walk, WalkPurpose};
 use crate::graph::ProviderNode;
@@ -12,6 +12,10 @@ use crate::schedule::{self, Outcome};
 /// A normal plan configures the provider at once. Any other walk does so when the first operation needs it.
 pub(super) async fn evaluate(walk: &Walk<'_>, module: ModuleId, node: &ProviderNode<'_>) -> Outcome {
     if is_ignored(walk, module, node) {
+        return Ok(());
+    }
+    if walk.engine.config.is_draft {
+        check_draft(walk, module, node);
         return Ok(());
     }
     let body = walk.reporter.accept(node.body.as_ref().map_err(Clone::clone))?;
@@ -35,6 +39,18 @@ pub(super) async fn evaluate(walk: &Walk<'_>, module: ModuleId, node: &ProviderN
         schedule::for_each(0..expansion.len(), walk.limits.parallelism(), connect).await?;
     }
     Ok(())
+}
+
+/// Reports what needs no process. A mistake here does not keep the provider's resources from being checked.
+fn check_draft(walk: &Walk<'_>, module: ModuleId, node: &ProviderNode<'_>) {
+    if walk.engine.host.catalog.schema(&node.address.source).is_err() {
+        return;
+    }
+    let each = Each { key: Value::unknown(Type::String), value: Value::dynamic() };
+    let scope = ModuleScope::new(walk, module, 0).with_each(&each);
+    if let Err(errors) = node.body.as_ref().map_err(Clone::clone).and_then(|body| body.evaluate(&scope)) {
+        walk.reporter.report(errors);
+    }
 }
 
 /// An error in the arguments is left for [`evaluate`] to report.

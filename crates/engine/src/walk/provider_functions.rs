@@ -34,6 +34,10 @@ pub(super) fn call(
     };
     let has_secret = arguments.iter().any(|argument| !argument.deep_marks().is_empty());
     signature.call(arguments, |arguments| {
+        // Starting a provider at each keystroke would take far longer than all the rest.
+        if engine.config.is_draft && !source.is_built_in() {
+            return Ok(Value::unknown(schema.returns.clone()));
+        }
         let provider = engine.providers.any(source).map_err(cannot_start)?;
         provider.call_function(function, &arguments).map_err(|failure| call_failed(&failure, has_secret))
     })

@@ -4,6 +4,7 @@
 //! a function sees only what its parameters accept. No function walks an argument further than its result needs.
 
 mod assumptions;
+mod catalog;
 mod charsets;
 mod conversions;
 mod crypto;
@@ -39,6 +40,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
+pub use catalog::{Description, descriptions};
 pub use environment::Environment;
 pub(crate) use error::Fault;
 pub use error::FunctionError;

@@ -11,10 +11,10 @@ use crate::{Call, Expr, ExprKind, For, ObjectItem, Traversal};
 const INVALID_FOR: &str = "Invalid 'for' expression";
 
 /// `for key, value in collection`.
-pub(super) struct ForHeader {
-    key_variable: Option<Str>,
-    value_variable: Str,
-    collection: Expr,
+pub struct ForHeader {
+    pub key_variable: Option<Str>,
+    pub value_variable: Str,
+    pub collection: Expr,
 }
 
 impl ForHeader {

@@ -1,6 +1,8 @@
 //! The native syntax: a lexer, and a recursive-descent parser over its tokens.
 
 mod collection;
+mod cursor;
+mod draft;
 mod errors;
 mod expression;
 pub(crate) mod lexer;
@@ -9,6 +11,9 @@ mod structure;
 mod template;
 
 use crate::{Body, Code, Diagnostic, Diagnostics, Expr, Source, Span, Traversal};
+pub use collection::ForHeader;
+pub use cursor::Cursor;
+pub use draft::parse_draft;
 use lexer::{Start, Token, TokenKind};
 use parser::Parser;
 

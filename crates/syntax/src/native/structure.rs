@@ -59,7 +59,7 @@ impl Parser<'_> {
         Body::new(attributes, blocks, span)
     }
 
-    fn item(&mut self, content: &mut Content) -> Parsed<()> {
+    pub(super) fn item(&mut self, content: &mut Content) -> Parsed<()> {
         let name = self.item_name()?;
         let is_block = self.peek().kind != TokenKind::Equals;
         match self.peek().kind {
@@ -75,7 +75,7 @@ impl Parser<'_> {
         Err(self.unended_line(is_block))
     }
 
-    fn item_name(&mut self) -> Parsed<Token> {
+    pub(super) fn item_name(&mut self) -> Parsed<Token> {
         if self.peek().kind == TokenKind::Identifier { Ok(self.take()) } else { Err(self.missing_item_name()) }
     }
 
@@ -103,7 +103,7 @@ impl Parser<'_> {
     }
 
     /// Stops at the opening brace.
-    fn labels(&mut self) -> Parsed<Vec<Label>> {
+    pub(super) fn labels(&mut self) -> Parsed<Vec<Label>> {
         let mut labels = Vec::new();
         loop {
             let first = self.peek();

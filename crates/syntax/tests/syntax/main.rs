@@ -1,6 +1,7 @@
 //! Tests of the crate through its public interface.
 
 mod bodies;
+mod drafts;
 mod errors;
 mod expressions;
 mod formatting;

@@ -1,4 +1,6 @@
-use oxisol_syntax::{format, parse_expression, parse_file, parse_json_file, parse_template, parse_traversal, quote};
+use oxisol_syntax::{
+    Cursor, format, parse_draft, parse_expression, parse_file, parse_json_file, parse_template, parse_traversal, quote,
+};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
@@ -57,12 +59,27 @@ proptest! {
     ) {
         let file = source(&(start.to_owned() + &fragments.concat()));
         let mut errors = parse_json_file(&file).1;
+        errors.absorb(parse_draft(&file));
         errors.take(format(&file));
         errors.take(parse_expression(&file));
         errors.take(parse_template(&file));
         errors.take(parse_traversal(&file));
         for error in errors {
             prop_assert!(file.text.get(error.span.unwrap().range()).is_some(), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_draft_has_errors_if_its_file_does_and_a_cursor_anywhere(
+        start in select(&["a = ", "b {\n  a = ", "b {\n  c \"d\" {\n    ", "b { "][..]),
+        fragments in prop::collection::vec(select(FRAGMENTS), 0..16),
+        end in select(&["", "\n}\n", "\n  }\n}\nc {}"][..]),
+    ) {
+        let file = source(&(start.to_owned() + &fragments.concat() + end));
+        prop_assert_eq!(parse_draft(&file).1.is_empty(), parse_file(&file).1.is_empty());
+        for (offset, _) in file.text.char_indices() {
+            let cursor = Cursor::after(&file, oxisol_syntax::Span::new(file.id, 0, offset)).unwrap();
+            prop_assert!(file.text.get(cursor.word.range()).is_some());
         }
     }
 
