@@ -22,6 +22,13 @@ pub use self::fixes::add_syntax_fixes;
 pub use self::outline::{Knowledge, Outline};
 pub use self::preview::preview;
 
+/// The parts of fixes and outlines that refactorings are built from too.
+pub mod editing {
+    pub use crate::fixes::{Names, files_of, free_name, sole_argument, visit_arguments};
+    pub use crate::outline::foresee::with_schema;
+    pub use crate::suggestion::{addition, laid_out, with_line_endings_of_file};
+}
+
 /// The advisor to give the engine, in [`oxisol_engine::Host::advisor`].
 #[derive(Default)]
 pub struct Advice {

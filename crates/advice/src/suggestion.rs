@@ -32,7 +32,8 @@ pub(crate) fn attach(fix: &Fix, diagnostic: &mut Diagnostic, sources: &Sources, 
     }
 }
 
-fn with_line_endings_of_file(edit: &Edit, sources: &Sources) -> Edit {
+/// Edits are built with LF line endings. This gives the same edit with those of its file.
+pub fn with_line_endings_of_file(edit: &Edit, sources: &Sources) -> Edit {
     let first_line_ends_in_crlf =
         |source: Arc<Source>| source.text.split_once('\n').is_some_and(|(first_line, _)| first_line.ends_with('\r'));
     if sources.get(edit.span.file).is_some_and(first_line_ends_in_crlf) {
@@ -91,7 +92,7 @@ fn end_of(source: &Source) -> Span {
 ///
 /// They go at the end of `preferred` or of another file, but not of one in JSON or an override file. If the module has
 /// only those, they go in a new `main.tf`, which `sources` then holds as an empty text.
-pub(crate) fn addition(blocks: &str, files: &[Arc<Source>], preferred: FileId, sources: &Sources) -> Edit {
+pub fn addition(blocks: &str, files: &[Arc<Source>], preferred: FileId, sources: &Sources) -> Edit {
     let candidates = files
         .iter()
         .filter(|file| FileRole::of(&file.name) == Some(FileRole::Primary) && !file.name.ends_with(".json"));
@@ -113,7 +114,7 @@ pub(crate) fn folder_of(path: &str) -> &str {
 }
 
 /// A block or an argument, laid out as `fmt` would inside `depth` blocks, but for the indentation of its first line.
-pub(crate) fn laid_out(text: &str, depth: usize) -> String {
+pub fn laid_out(text: &str, depth: usize) -> String {
     // Only the formatter knows which lines belong to a heredoc, and must not be indented.
     let nested = format!("{}{text}\n{}", "b {\n".repeat(depth), "}\n".repeat(depth));
     let Ok(formatted) = format_generated(&nested) else { return text.to_owned() };

@@ -144,7 +144,7 @@ fn split(path: &str) -> (Str, &str) {
 }
 
 /// `path` as seen from `directory`, with no needless `.` or `..`.
-pub(crate) fn join(directory: &str, path: &str) -> Str {
+pub fn join(directory: &str, path: &str) -> Str {
     let directory = if path.starts_with('/') { "/" } else { directory };
     let mut parts = Vec::new();
     for part in directory.split('/').chain(path.split('/')) {
@@ -198,7 +198,7 @@ pub(crate) fn parse_partly(
 }
 
 /// Editors and other tools leave these beside real files.
-pub(crate) fn is_ignored(name: &str) -> bool {
+pub fn is_ignored(name: &str) -> bool {
     name.starts_with('.') || name.ends_with('~') || (name.starts_with('#') && name.ends_with('#'))
 }
 

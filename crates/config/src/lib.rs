@@ -24,7 +24,8 @@ pub mod test_file;
 mod tree;
 
 pub use body::BoundBody;
-pub use files::{Disk, FileRole, Files, Snapshot};
+pub use decode::RESERVED_VARIABLES;
+pub use files::{Disk, FileRole, Files, Snapshot, is_ignored, join as join_path};
 pub use load::*;
 pub use module::*;
 pub use provider::*;

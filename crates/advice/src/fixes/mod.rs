@@ -26,8 +26,10 @@ use oxisol_syntax::{Code, Diagnostic, Diagnostics, Fix, Sources, Span};
 use self::built::BuiltReferences;
 pub(crate) use self::counted::key_by_element;
 use self::evidence::Evidence;
-pub(crate) use self::site::files_of;
+pub use self::names::{Names, free_name};
+pub use self::site::files_of;
 use self::site::{File, Site};
+pub use self::tree::{sole_argument, visit_arguments};
 use crate::suggestion::{attach, folder_of};
 
 /// A fix may cost as much as reading the whole module, so the errors at further places keep their hints in words.

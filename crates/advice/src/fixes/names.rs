@@ -25,10 +25,10 @@ const RESERVED: [&str; 15] = [
 ];
 
 /// Gives out names that neither hide nor are hidden by one that a block uses.
-pub(super) struct Names(HashSet<String>);
+pub struct Names(HashSet<String>);
 
 impl Names {
-    pub(super) fn beside(block: &Block) -> Self {
+    pub fn beside(block: &Block) -> Self {
         let mut taken: HashSet<String> = RESERVED.into_iter().map(str::to_owned).collect();
         visit_arguments(block, &mut |blocks, argument| {
             let innermost = blocks.last().and_then(|block| Loop::of(block, blocks.len() - 1));
@@ -47,21 +47,21 @@ impl Names {
         Self(taken)
     }
 
-    pub(super) fn take(&mut self, wanted: &str) -> String {
+    pub fn take(&mut self, wanted: &str) -> String {
         let name = free_name(wanted, |name| self.0.contains(name));
         self.0.insert(name.clone());
         name
     }
 
     /// `role` for `each.value.roles`.
-    pub(super) fn element_of(&mut self, collection: &Expr, otherwise: &str) -> String {
+    pub fn element_of(&mut self, collection: &Expr, otherwise: &str) -> String {
         let name = last_name(collection).and_then(singular).filter(|name| !self.0.contains(name));
         self.take(name.as_deref().unwrap_or(otherwise))
     }
 }
 
 /// `wanted`, with a number after it if that is taken.
-pub(super) fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+pub fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let numbered = (2..).map(|number| format!("{wanted}_{number}"));
     std::iter::once(wanted.to_owned()).chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
 }

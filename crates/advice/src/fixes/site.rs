@@ -16,7 +16,7 @@ use super::tree::{sole_argument, visit_arguments, without_content};
 use crate::suggestion::{MASK, edited};
 
 /// All configuration files of a module.
-pub(crate) fn files_of(config: &Config, module: ModuleId) -> Vec<Arc<Source>> {
+pub fn files_of(config: &Config, module: ModuleId) -> Vec<Arc<Source>> {
     config.modules[module].module.file_ids.iter().filter_map(|id| config.sources.get(*id)).collect()
 }
 

@@ -4,7 +4,7 @@ use oxisol_syntax::{Attribute, Block, Expr, ExprKind, Span, Traversal};
 use oxisol_value::Str;
 
 /// Calls `visit` on each argument in a block of the native syntax, with the blocks that lead to it, `block` first.
-pub(super) fn visit_arguments<'a>(block: &'a Block, visit: &mut impl FnMut(&[&'a Block], &'a Attribute)) {
+pub fn visit_arguments<'a>(block: &'a Block, visit: &mut impl FnMut(&[&'a Block], &'a Attribute)) {
     let mut path = Vec::new();
     let mut pending = vec![(0, block)];
     while let Some((depth, block)) = pending.pop() {
@@ -24,7 +24,7 @@ pub(super) fn without_content<'b>(blocks: &[&'b Block]) -> impl Iterator<Item = 
 }
 
 /// The argument of a call of one of `functions`.
-pub(super) fn sole_argument<'e>(expr: &'e Expr, functions: &[&str]) -> Option<&'e Expr> {
+pub fn sole_argument<'e>(expr: &'e Expr, functions: &[&str]) -> Option<&'e Expr> {
     let ExprKind::Call(call) = &expr.kind else { return None };
     match &call.arguments[..] {
         [only] if functions.contains(&call.name.as_str()) && !call.expand_last => Some(only),

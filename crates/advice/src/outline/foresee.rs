@@ -7,12 +7,7 @@ use oxisol_value::{Marks, Value};
 
 /// What the provider decides is taken from `stored`, or is unknown. With `has_defaults` that is all that is not set:
 /// a schema does not tell which arguments have defaults, nor which blocks the provider fills in.
-pub(super) fn with_schema(
-    schema: &BlockSchema,
-    arguments: &Value,
-    stored: Option<&Value>,
-    has_defaults: bool,
-) -> Value {
+pub fn with_schema(schema: &BlockSchema, arguments: &Value, stored: Option<&Value>, has_defaults: bool) -> Value {
     map_members(schema, arguments, |_, member, value| {
         let stored = stored.and_then(|object| Some(object.get(&member.name)?.clone().with_marks(object.marks())));
         let is_unset = value.is_null() || member.is_block && value.is_known() && value.is_empty();

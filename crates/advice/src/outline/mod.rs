@@ -1,7 +1,7 @@
 //! The evaluation behind `preview`, `explain` and the language server: it expands and evaluates each block, and asks no
 //! provider about any.
 
-mod foresee;
+pub(crate) mod foresee;
 
 use std::cell::RefCell;
 

@@ -17,6 +17,7 @@ use oxisol_syntax::{Body, Code, Diagnostic, Diagnostics, FileId, Sources, Span};
 
 pub(crate) use common::schema;
 use declarations::Declarations;
+pub use values::RESERVED_VARIABLES;
 
 use crate::{FileRole, Module, Resource};
 

@@ -8,7 +8,7 @@ use super::{Decoder, schema};
 use crate::{Check, Condition, Output, Reference, Repetition, Resource, Subject, Variable, shape};
 
 /// These mean something else in the `module` block that would set the variable.
-const RESERVED_VARIABLES: [&str; 11] = [
+pub const RESERVED_VARIABLES: [&str; 11] = [
     "source",
     "version",
     "count",
