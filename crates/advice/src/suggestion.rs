@@ -28,7 +28,7 @@ pub(crate) fn attach(fix: &Fix, diagnostic: &mut Diagnostic, sources: &Sources, 
     diagnostic.fixes.clear();
     if !has_secret && is_exact && !fix.edits.is_empty() {
         let edits = fix.edits.iter().map(|edit| with_line_endings_of_file(edit, sources)).collect();
-        diagnostic.fixes.push(Fix { title: fix.title.clone(), edits });
+        diagnostic.fixes.push(Fix { title: fix.title.clone(), edits, is_guess: fix.is_guess });
     }
 }
 

@@ -85,6 +85,8 @@ codes! {
     InvalidVariableValue = "invalid-variable-value",
     /// The value fails one of the variable's `validation` blocks.
     FailedValidation = "failed-validation",
+    /// An object has an attribute that its type drops, whose name is close to that of an optional one.
+    MisspeltAttribute = "misspelt-attribute",
     /// A variable has no default, and nothing sets it.
     MissingVariableValue = "missing-variable-value",
     ValueForUndeclaredVariable = "value-for-undeclared-variable",
@@ -103,6 +105,14 @@ codes! {
     // Runs.
     /// A plan destroys an object and creates the same one at another address.
     MissedMove = "missed-move",
+    /// A plan destroys an object and creates another of its type, which may be meant as the same one.
+    PossibleMove = "possible-move",
+    /// An address after `-target` or `-exclude` names nothing.
+    UnmatchedTarget = "unmatched-target",
+    /// A precondition, a postcondition or an assertion of a `check` block is false.
+    FailedCondition = "failed-condition",
+    /// A provider refused to create an object, because it exists.
+    AlreadyExists = "already-exists",
     /// A state was fetched, but cannot be decoded.
     UnreadableState = "unreadable-state",
     Interrupted = "interrupted",

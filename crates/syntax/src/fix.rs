@@ -23,6 +23,19 @@ pub struct Fix {
     /// What the edits do, as advice to the user.
     pub title: String,
     pub edits: Vec<Edit>,
+    /// The author may have meant something else, so only a person may choose this fix.
+    pub is_guess: bool,
+}
+
+impl Fix {
+    /// The only likely way to mend the mistake.
+    pub fn new(title: impl Into<String>, edits: Vec<Edit>) -> Self {
+        Self { title: title.into(), edits, is_guess: false }
+    }
+
+    pub fn guess(title: impl Into<String>, edits: Vec<Edit>) -> Self {
+        Self { is_guess: true, ..Self::new(title, edits) }
+    }
 }
 
 impl Source {

@@ -38,7 +38,15 @@ pub(super) fn fix(site: &Site<'_>, evidence: &Evidence<'_>) -> Option<Fix> {
         _ => keyed(site, &text, &values, &item, &mut names),
     };
     let fixed = if site.file.is_json() { to_json(&fixed) } else { fixed };
-    Some(Fix { title, edits: vec![Edit::new(expr.span, fixed)] })
+    let is_guess = !values.iter().all(is_its_own_keys);
+    Some(Fix { title, edits: vec![Edit::new(expr.span, fixed)], is_guess })
+}
+
+/// For any other value, a person must say which field is the key, or whether a secret may be revealed.
+fn is_its_own_keys(value: &Value) -> bool {
+    let has_only_strings = value.children().iter().all(|element| element.ty().is_primitive());
+    let element = value.ty().element().unwrap_or(&Type::String);
+    value.deep_marks().is_empty() && has_only_strings && element.is_primitive()
 }
 
 /// Whether `for_each` refuses the value, and would take another expression made of it.

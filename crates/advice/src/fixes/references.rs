@@ -10,7 +10,7 @@ use super::site::{File, Loop, Site};
 use super::tree::{head, sole_argument, step_name};
 
 fn replacement(title: impl Into<String>, span: Span, text: impl Into<String>) -> Fix {
-    Fix { title: title.into(), edits: vec![Edit::new(span, text)] }
+    Fix::new(title, vec![Edit::new(span, text)])
 }
 
 fn with_dot(span: Span, root: &str, name: &str) -> Fix {
@@ -45,6 +45,12 @@ fn misnamed_loop(site: &Site<'_>, traversal: &Traversal) -> Option<Fix> {
     // The label of a `dynamic` block that sets `iterator` is a sign that this block was meant.
     let labelled = loops.iter().rfind(|around| site.blocks[around.depth].effective_kind() == root);
     let meant = labelled.or(loops.last())?;
+    let is_guess = labelled.is_none() && loops.len() > 1;
+    Some(Fix { is_guess, ..part_of_loop(site, meant, part, span)? })
+}
+
+/// Writes the `part` of the loop that was `meant` at `span`, or the nearest thing that this kind of loop has.
+fn part_of_loop(site: &Site<'_>, meant: &Loop<'_>, part: &str, span: Span) -> Option<Fix> {
     match (meant.is_count(), part) {
         (false, "index") => None,
         (false, _) => Some(replacement(element_advice(site, meant), span, format!("{}.{part}", meant.name))),
@@ -131,7 +137,7 @@ pub(super) fn missing_key(site: &Site<'_>, span: Span) -> Option<Fix> {
         Some(key) if !is_count => format!("{name}[{}]", quote(&key)),
         _ => format!("{all}[0]"),
     };
-    Some(replacement(format!("name one instance.{for_same_keys} {for_all}"), span, first))
+    Some(Fix::guess(format!("name one instance.{for_same_keys} {for_all}"), vec![Edit::new(span, first)]))
 }
 
 /// The `count` or `for_each` of the resource or module call that `traversal` names, and how many steps name it.

@@ -18,7 +18,7 @@ struct List<'f> {
     arguments: Vec<&'f Attribute>,
 }
 
-/// A block on its way to having a loop over `lists`.
+/// A block on its way to having a loop over `lists`. The fix is a guess, since one element may have been meant.
 pub(super) struct Rewrite<'f> {
     site: &'f Site<'f>,
     block: &'f Block,
@@ -86,7 +86,7 @@ impl<'f> Rewrite<'f> {
         self.give_element(&list, &elements, &format!("{name}.value"));
         if self.depth > 0 {
             let title = format!("for one \"{}\" block for each element, make it dynamic.", self.block.kind);
-            return Some(Fix { title, edits: vec![self.with_for_each(None, &name, &elements.text)] });
+            return Some(Fix::guess(title, vec![self.with_for_each(None, &name, &elements.text)]));
         }
         let item = self.names.element_of(list.expr, "item");
         let (for_each, reason) = elements.keyed(&item, &mut self.names);
@@ -94,7 +94,7 @@ impl<'f> Rewrite<'f> {
             "for a single value, pick an element with [0] or one(...), or use join(...). For one instance for each \
              element, repeat the block. {reason}"
         );
-        Some(Fix { title, edits: vec![self.with_for_each(None, &name, &for_each)] })
+        Some(Fix::guess(title, vec![self.with_for_each(None, &name, &for_each)]))
     }
 
     /// One loop over each combination of the block's own loop and its lists.
@@ -122,7 +122,7 @@ impl<'f> Rewrite<'f> {
         if self.depth > 0 {
             let kind = self.block.effective_kind();
             let title = format!("for one \"{kind}\" block for each element of each list, flatten the loops into one.");
-            return Some(Fix { title, edits: vec![self.with_for_each(own_loop, &name, &combinations)] });
+            return Some(Fix::guess(title, vec![self.with_for_each(own_loop, &name, &combinations)]));
         }
 
         let file = self.site.file;
@@ -134,13 +134,12 @@ impl<'f> Rewrite<'f> {
         let for_each = format!("{{ for {pair} in local.{local} : {} => {pair} }}", template(&key));
         let reasons = levels.iter().filter_map(|level| level.reason.as_deref()).unique();
         let advice = "for one instance for each element of each list, flatten the loops into one.";
-        Some(Fix {
-            title: std::iter::once(advice).chain(reasons).join(" "),
-            edits: vec![
-                addition(&locals, &file.siblings(), file.source.id, &file.config().sources),
-                self.with_for_each(own_loop, &name, &for_each),
-            ],
-        })
+        let title = std::iter::once(advice).chain(reasons).join(" ");
+        let edits = vec![
+            addition(&locals, &file.siblings(), file.source.id, &file.config().sources),
+            self.with_for_each(own_loop, &name, &for_each),
+        ];
+        Some(Fix::guess(title, edits))
     }
 
     /// Turns a list into a `for`, whose element becomes a field of `NAME.value`.

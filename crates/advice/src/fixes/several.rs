@@ -42,7 +42,7 @@ pub(super) fn fix(site: &Site<'_>, evidence: &Evidence<'_>) -> Option<Fix> {
     // The block needs no new loop for this error. Any other list in it gets its fix in the next run.
     if to_own_element.iter().any(|edit| edit.span == site.argument.expr.span) {
         let title = "the block already repeats for each element of this list, so give it the element.";
-        return Some(Fix { title: title.to_owned(), edits: to_own_element });
+        return Some(Fix::new(title, to_own_element));
     }
     rewrite.into_fix(own_loop.as_ref())
 }

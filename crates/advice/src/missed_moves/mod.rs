@@ -76,7 +76,7 @@ impl Review<'_> {
     fn warning_of_moves(&self, pairs: &[Pair<'_>], mut moves: Vec<Move>) -> Diagnostic {
         moves.extend(self.implied_beside(pairs));
         let title = "if only the addresses were meant to change, say so, and the objects stay.".to_owned();
-        self.warning(pairs, &Fix { title, edits: vec![self.adding_to_root(moves)] })
+        self.warning(pairs, &Fix::new(title, vec![self.adding_to_root(moves)]))
     }
 
     /// One for each block that can be given `for_each`, and one with `state mv` commands for all the rest.
@@ -99,7 +99,7 @@ impl Review<'_> {
             }
         }
         if !other_pairs.is_empty() {
-            let commands = Fix { title: self.state_moves(&other_moves), edits: Vec::new() };
+            let commands = Fix::new(self.state_moves(&other_moves), Vec::new());
             warnings.push(self.warning(&other_pairs, &commands));
         }
         warnings

@@ -81,7 +81,7 @@ impl<'p> Review<'p> {
                      whenever the list changes, key them by their elements.";
         let mut edits = keyed.edits;
         edits.push(self.adding_to_root(moves));
-        Some(Fix { title: title.to_owned(), edits })
+        Some(Fix::new(title, edits))
     }
 
     /// The module that declares the block at `path`, and where the block's `count` is written.

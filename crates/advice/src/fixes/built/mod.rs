@@ -67,7 +67,7 @@ impl<'s> BuiltReferences<'s> {
                 "nothing in this module has such a name. List what you mean in a table, \
                  locals {{ table = {{ KEY = {owner}.NAME }} }}, and write local.table[{key}]"
             );
-            return Fix { title, edits: Vec::new() };
+            return Fix::new(title, Vec::new());
         }
 
         let words = [owner.rsplit('.').next().unwrap_or(owner), prefix, suffix];
@@ -75,20 +75,18 @@ impl<'s> BuiltReferences<'s> {
         let wanted = format!("{}_by_name", words.collect::<Vec<_>>().join("_"));
         let local = free_name(&wanted, |name| declarations.has(&format!("local.{name}")));
         let table = laid_out(&format!("locals {{\n{local} = {{\n{rows}}}\n}}"), 0);
-        Fix {
-            title: "list all that the name can stand for in a table, and look the one up in it.".to_owned(),
-            edits: vec![
-                addition(&table, &self.files, built.span.file, self.sources),
-                Edit::new(built.span, format!("local.{local}[{key}]{}", built.steps)),
-            ],
-        }
+        let edits = vec![
+            addition(&table, &self.files, built.span.file, self.sources),
+            Edit::new(built.span, format!("local.{local}[{key}]{}", built.steps)),
+        ];
+        Fix::new("list all that the name can stand for in a table, and look the one up in it.", edits)
     }
 }
 
 /// The owner is a value, whose attributes can be picked by any string.
 fn in_brackets(built: &BuiltReference<'_>) -> Fix {
     let indexed = format!("{}[{}]{}", built.owner, built.name_expression(), built.steps);
-    Fix { title: "a computed key goes in brackets.".to_owned(), edits: vec![Edit::new(built.span, indexed)] }
+    Fix::new("a computed key goes in brackets.", vec![Edit::new(built.span, indexed)])
 }
 
 fn object_key(key: &str) -> String {
