@@ -33,7 +33,7 @@ pub fn rename(index: &Index<'_>, symbol: &Symbol, word: &str) -> Result<Fix, Dia
         let beside = sole_declaration(index, symbol)?.span.file;
         edits.push(moved::blocks(index.config, symbol.module, beside, [(&symbol.name, &renamed.name)]));
     }
-    Ok(Fix { title: format!("Rename {} to {}", symbol.name, renamed.name), edits })
+    Ok(Fix::new(format!("Rename {} to {}", symbol.name, renamed.name), edits))
 }
 
 /// The places of the two names in a `moved` block that moves all of `from` to `to`, if no other block names either.
