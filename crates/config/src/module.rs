@@ -142,6 +142,14 @@ pub struct ModuleCall {
     pub body_span: Span,
 }
 
+impl ModuleCall {
+    /// The path from the caller's folder, if the source is a local one that is written out.
+    pub fn local_source(&self) -> Option<String> {
+        let source = oxisol_lang::evaluate_constant(&self.source).ok()?;
+        Some(source.as_str().filter(|source| crate::is_local(source))?.replace('\\', "/"))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Check {
     pub name: Str,

@@ -168,6 +168,7 @@ impl ObjectSource for Outline<'_> {
         let value = if block.is_guessed {
             foresee::without_schema(&arguments)
         } else {
+            let arguments = with_write_only_marked(&block.schema.block, &arguments);
             self.completed(block, address, &arguments, !block.provider.source.is_built_in())
         };
         self.arguments.borrow_mut().insert(address.clone(), arguments);

@@ -20,6 +20,7 @@ mod job;
 mod login;
 #[cfg(feature = "remote")]
 mod logout;
+mod lsp;
 mod metadata_functions;
 mod modules;
 mod output;
@@ -115,6 +116,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("login", login::run, "Get a token for a workspace server or a registry, and store it"),
     #[cfg(feature = "remote")]
     command!("logout", logout::run, "Remove the stored token of a host"),
+    command!("lsp", lsp::run, "Serve an editor with errors, values, completion and renaming"),
     group("metadata", "Describe the language, for editors", METADATA),
     command!("modules", modules::run, "List the modules that the configuration calls"),
     command!("output", output::run, "Show the root module's outputs, from the state"),
@@ -126,6 +128,8 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("query", query::run, "List existing objects, and write the blocks that import them"),
     command!("refresh", refresh::run, "Bring the state up to date with the real objects"),
     command!("roots", roots::run, "List the root modules under this folder, and what each needs"),
+    // Editors' Terraform extensions start their language server under this name.
+    command!("serve", lsp::run, ""),
     #[cfg(feature = "server")]
     Command { children: SERVER, ..command!("server", server::run, "Serve workspaces, as HCP Terraform does") },
     command!("show", show::run, "Show the state, or a saved plan"),
