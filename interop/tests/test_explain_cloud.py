@@ -40,7 +40,10 @@ def test_sources_are_ranked_as_a_run_ranks_them(project: Project, server: Server
     attributes = {"name": "policy", "global": True, "priority": True}
     server.api.variable(server.api.create(f"organizations/{ORGANIZATION}/varsets", attributes), "size", "priority")
     check("-var=size=flag", expected="priority flag workspace file stored-env unsent default")
-    assert "policy" in project.run("explain", "var.size").stdout
+    sources = project.run("explain", "var.size").stdout
+    assert "policy" in sources
+    assert "the Terraform variable size of the workspace" in sources
+    assert "the environment variable TF_VAR_size of the workspace" in sources
 
     server.api.variable(workspace, "token", "hush-hush", sensitive=True)
     assert project.run("explain", "var.token").stdout.startswith("var.token = (sensitive value)\n")

@@ -6,6 +6,7 @@
 //! - A fix is a list of edits, and the text to paste in its hint is rendered from those edits.
 //! - Fixes are worked out only after an error, so a run that succeeds pays nothing for them.
 
+mod already_exists;
 mod explain;
 mod fixes;
 mod missed_moves;
@@ -14,10 +15,10 @@ mod preview;
 mod suggestion;
 
 use oxisol_engine::Inputs;
-use oxisol_engine::inspect::{Advisor, Evaluation, FinishedPlan, Graph};
+use oxisol_engine::inspect::{Advisor, Evaluation, FailedApply, FinishedPlan, Graph};
 use oxisol_syntax::Diagnostics;
 
-pub use self::explain::{Address, Explained, Question, RootSources, explain};
+pub use self::explain::{Address, Explained, Question, RootSources, explain, explain_plan};
 pub use self::fixes::add_syntax_fixes;
 pub use self::outline::{Knowledge, Outline};
 pub use self::preview::preview;
@@ -50,5 +51,9 @@ impl Advisor for Advice {
 
     fn review_plan(&self, plan: &FinishedPlan<'_>) -> Diagnostics {
         missed_moves::warnings(plan)
+    }
+
+    fn review_failed_apply(&self, apply: &FailedApply<'_>, diagnostics: &mut Diagnostics) {
+        already_exists::add_fixes(apply, diagnostics);
     }
 }

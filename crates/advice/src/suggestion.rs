@@ -1,11 +1,14 @@
 //! Puts a fix on a diagnostic: as edits for programs, and in the hint as text for people to paste.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use oxisol_config::FileRole;
+use itertools::Itertools;
+use oxisol_config::{Config, FileRole, ModuleId};
 use oxisol_engine::inspect::Evaluation;
 use oxisol_syntax::{Code, Diagnostic, Edit, FileId, Fix, Source, Sources, Span, format_generated};
+
+use crate::fixes::files_of;
 
 /// Stands in an edit for a secret that is written out in the source. It does not parse, so it cannot be pasted by
 /// mistake.
@@ -13,9 +16,9 @@ pub(crate) const MASK: &str = "(sensitive value)";
 
 /// Replaces the hint and the fixes of a diagnostic. With an `evaluation`, the secrets that it knows are hidden.
 pub(crate) fn attach(fix: &Fix, diagnostic: &mut Diagnostic, sources: &Sources, evaluation: Option<Evaluation<'_>>) {
-    // Addresses in `moved` blocks are given from the root module, wherever the warning points.
-    let module = if diagnostic.has_code(Code::MissedMove) { "the root module" } else { "this module" };
-    let hint = text_to_paste(fix, module, sources);
+    // A `moved` or an `import` block may belong in another module than the one that the diagnostic points into.
+    let names_module = matches!(diagnostic.code, Some(Code::MissedMove | Code::PossibleMove | Code::AlreadyExists));
+    let hint = text_to_paste(fix, names_module, sources);
     diagnostic.hint = Some(hint.clone());
     if let Some(evaluation) = evaluation {
         evaluation.hide_secrets_in(diagnostic);
@@ -43,13 +46,18 @@ pub fn with_line_endings_of_file(edit: &Edit, sources: &Sources) -> Edit {
     }
 }
 
-/// The title, then the blocks to add to `module`, then whole lines to put in place of others.
-fn text_to_paste(fix: &Fix, module: &str, sources: &Sources) -> String {
+/// The title, then the blocks to add, then whole lines to put in place of others.
+fn text_to_paste(fix: &Fix, names_module: bool, sources: &Sources) -> String {
     let mut text = fix.title.clone();
     let mut replacements = Vec::new();
     for edit in &fix.edits {
         let Some(source) = sources.get(edit.span.file) else { continue };
         if edit.span == end_of(&source) {
+            let module = match folder_of(&source.name).trim_end_matches('/') {
+                _ if !names_module => "this module".to_owned(),
+                "" => "the root module".to_owned(),
+                folder => format!("the module in {folder}"),
+            };
             let _ = write!(text, "\n\nAdd to {module}:\n\n{}", edit.text.trim_matches('\n'));
         } else {
             replacements.push((source, edit));
@@ -106,6 +114,21 @@ pub fn addition(blocks: &str, files: &[Arc<Source>], preferred: FileId, sources:
         Some(_) => "\n\n",
     };
     Edit::new(end_of(&file), format!("{gap}{blocks}\n"))
+}
+
+/// As [`addition`], to the module's file of the `usual` name, or else to its `main.tf`.
+pub(crate) fn addition_to_module(blocks: &str, config: &Config, module: ModuleId, usual: &str) -> Edit {
+    let files = files_of(config, module);
+    let named = |name: &str| files.iter().find(|file| file.name.strip_prefix(folder_of(&file.name)) == Some(name));
+    let preferred = named(usual).or(named("main.tf")).map(|file| file.id).unwrap_or_default();
+    addition(blocks, &files, preferred, &config.sources)
+}
+
+/// At `most` that many items, and the number of the others.
+pub(crate) fn first_of(items: impl ExactSizeIterator<Item: Display>, most: usize, separator: &str) -> String {
+    let others = items.len().saturating_sub(most);
+    let first = items.take(most).join(separator);
+    if others == 0 { first } else { format!("{first}{separator}and {others} more") }
 }
 
 /// With its last slash, and empty for a file in the current folder.

@@ -1,6 +1,7 @@
 //! Checks a configuration for what would be wrong whatever its variables and state.
 
 use itertools::Itertools;
+use oxisol_config::body::Form;
 use oxisol_config::inputs::{InputValue, Origin};
 use oxisol_lang::Environment;
 use oxisol_model::InstanceKey;
@@ -13,7 +14,7 @@ use crate::plan::evaluate_prevent_destroy;
 use crate::resource::Instance;
 use crate::schedule::Outcome;
 use crate::walk::{
-    Each, Inputs, InstanceDependencies, InstanceSource, ModuleScope, Rule, Walk, WalkPurpose, cycle_group,
+    Each, Inputs, InstanceDependencies, InstanceSource, ModuleScope, Rule, Walk, WalkPurpose, cycle_group, misspelt,
 };
 
 impl Engine<'_> {
@@ -93,6 +94,9 @@ async fn validate_block(walk: &Walk<'_>, id: NodeId, block: &Block<'_>) -> Outco
     let instance = Instance::new(id, block, module, InstanceKey::None, Each::unknown(&resource.repetition));
     let instance = instance.called_by(Value::dynamic());
     let config = instance.config()?;
+    if walk.engine.config.is_own(module.module) {
+        warn_of_misspellings(&instance);
+    }
     if let Some(expr) = resource.lifecycle.prevent_destroy.expr() {
         walk.reporter.accept(evaluate_prevent_destroy(expr, module))?;
     }
@@ -109,4 +113,28 @@ async fn validate_block(walk: &Walk<'_>, id: NodeId, block: &Block<'_>) -> Outco
     let _permit = walk.limits.request_permit().await?;
     let provider = walk.reporter.accept(walk.engine.providers.any(&block.provider.source))?;
     instance.validate(&*provider, &config).await
+}
+
+/// A provider's nested attributes are optional in the same way as those of a variable's type.
+fn warn_of_misspellings(instance: &Instance<'_>) {
+    let block = instance.block;
+    for setting in block.body.settings() {
+        if let Form::Argument(argument) = &setting.form
+            && let Some(member) = block.schema.block.member(&setting.name)
+            && let Some(nested) = &member.nested
+            && let Ok(value) = instance.scope().evaluate(&argument.attribute.expr)
+        {
+            let expr = &argument.attribute.expr;
+            let may_hold_secret = member.sensitive || nested.block.has_sensitive() || nested.block.has_write_only();
+            let is_secret = may_hold_secret || !value.deep_marks().is_empty();
+            let given = misspelt::Given {
+                taker: &setting.name,
+                value: &value,
+                expr: Some(expr),
+                span: expr.span,
+                safe_span: if is_secret { Some(block.config.span) } else { None },
+            };
+            instance.walk().reporter.report(misspelt::warnings(&given, &member.ty));
+        }
+    }
 }

@@ -16,7 +16,7 @@ pub use console::{evaluate_for_console, format_value};
 pub use constraint::TypeConstraint;
 pub use eval::{
     describe, evaluate, evaluate_as_opentofu, evaluate_constant, evaluate_part, evaluate_shape, for_each_entry, key_of,
-    with_values,
+    with_failed_elements, with_values,
 };
 pub use functions::Environment;
 pub use references::{Usage, free_traversals, visit_usages};

@@ -81,6 +81,11 @@ impl Runtime {
             memo: Memo::default(),
         }
     }
+
+    /// For trying an expression out where there is no project. No relative path leads to a file.
+    pub fn without_folder() -> Runtime {
+        Runtime::new(&Context::new("/dev/null"), Environment::for_validate(), Arc::default())
+    }
 }
 
 /// A scope with no references.

@@ -78,6 +78,11 @@ pub struct Explanation {
     pub secrets: Secrets,
 }
 
+impl Explanation {
+    /// The kind of the subject where that is a whole plan. Such an explanation has only causes.
+    pub const WHOLE_PLAN: &str = "plan";
+}
+
 /// One line of an explanation, and those that account for it.
 #[derive(Clone, Default)]
 pub struct Fact {
@@ -90,6 +95,8 @@ pub struct Fact {
     /// Such as `overridden`.
     pub status: Option<&'static str>,
     pub change: Option<Box<ResourceChange>>,
+    /// It is a part of a data source's result, and the stored state had another value there.
+    pub is_new_result: bool,
     pub from: Vec<Fact>,
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use oxisol_syntax::Diagnostic;
+use oxisol_syntax::{Code, Diagnostic, Sources};
 use oxisol_value::{Path, Str, Value};
 
 use crate::{
@@ -53,6 +53,11 @@ pub struct Plan {
     /// The unmarked secrets that the rest of the plan does not show to be secrets: the sensitive outputs of other
     /// states, and what data sources repeated before the plan read them again. `None` if it has no source of either.
     pub secrets: Option<Vec<Str>>,
+    /// For each data source whose result differs from the one in the stored state, where it differs. Only a plan that
+    /// is to be saved has these.
+    pub changed_data: BTreeMap<InstanceAddress, Vec<Path>>,
+    /// What planning warned of. Only a plan that is to be saved has these.
+    pub warnings: Vec<PlanWarning>,
     /// It was made with the schema of `terraform_data` that has the `store` block.
     pub has_data_store: bool,
     /// It was made with `-minimal-refresh`.
@@ -63,6 +68,16 @@ pub struct Plan {
     pub complete: bool,
     /// Applying would change something.
     pub applyable: bool,
+}
+
+/// A warning for those who review a saved plan. It quotes no line of the configuration, where a secret may be written.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PlanWarning {
+    pub summary: String,
+    pub detail: String,
+    /// Such as `main.tf:3`.
+    pub place: Option<String>,
+    pub address: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -240,6 +255,18 @@ pub struct Trigger {
 }
 
 impl Plan {
+    /// Adds the warnings among `diagnostics`, except those of failed conditions, which [`Plan::checks`] has.
+    pub fn keep_warnings(&mut self, diagnostics: &[Diagnostic], sources: &Sources) {
+        for warning in diagnostics.iter().filter(|it| !it.is_error() && !it.has_code(Code::FailedCondition)) {
+            self.warnings.push(PlanWarning {
+                summary: warning.summary.clone(),
+                detail: warning.detail.clone(),
+                place: warning.span.map(|span| sources.location(span)),
+                address: warning.address.clone(),
+            });
+        }
+    }
+
     /// What a reviewer must be told of a plan that [may miss drift](Plan::may_miss_drift).
     pub fn drift_warning(&self) -> Option<Diagnostic> {
         if !self.may_miss_drift {

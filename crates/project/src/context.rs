@@ -11,6 +11,7 @@ use oxisol_config::{Disk, Files};
 use oxisol_context::Context;
 use oxisol_install::{Cache, CliConfig, LOCK_FILE, LockFile};
 use oxisol_lang::functions::working_folder;
+use oxisol_model::Plan;
 use oxisol_syntax::{Diagnostic, Diagnostics, Sources};
 use oxisol_value::Str;
 use parking_lot::Mutex;
@@ -116,6 +117,11 @@ impl ProjectContext {
     /// The warnings since the last call. Phases that evaluate the same expression each report its warning.
     pub fn take_warnings(&self) -> Diagnostics {
         std::mem::take(&mut self.shared.warnings.lock())
+    }
+
+    /// Adds the warnings that wait here to those of a plan. They go on waiting.
+    pub(crate) fn copy_warnings_to(&self, plan: &mut Plan) {
+        plan.keep_warnings(&self.shared.warnings.lock(), self.sources());
     }
 
     /// Fails if the interrupt was raised. It is called at the last moment before a change.

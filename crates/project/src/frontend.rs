@@ -1,7 +1,7 @@
 //! How a project reaches the people who use it. The caller implements these.
 
 use oxisol_engine::PlanOptions;
-use oxisol_model::{Plan, Progress, ProviderCatalog, Silent, State};
+use oxisol_model::{Plan, Progress, ProviderCatalog, Shortfall, Silent, State};
 use oxisol_syntax::Diagnostic;
 
 use crate::Result;
@@ -22,6 +22,9 @@ pub trait Observer {
     }
 
     fn applying(&self, _plan: &Plan) {}
+
+    /// The apply has failed or was interrupted. Its errors follow, as the run's result.
+    fn fell_short(&self, _shortfall: &Shortfall) {}
 
     /// A round is stored, and what it deferred is planned next. The first round is number 1, and is not announced.
     fn next_round(&self, _number: usize) {}

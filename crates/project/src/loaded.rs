@@ -175,7 +175,7 @@ impl Loaded {
         self.project.check_variables()?;
         let engine = self.engine(progress, parallelism)?;
         let inputs = self.project.inputs.values.clone();
-        let Applied { state, diagnostics } = engine.import(&opened.state, inputs, address, id);
+        let Applied { state, diagnostics, .. } = engine.import(&opened.state, inputs, address, id);
         self.project.context.check(diagnostics)?;
         opened.state = state;
         opened.save()

@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
     }
 
     fn apply_and_release(&self, plan: &Plan, mut session: Session) -> Result<State> {
-        let Applied { state, mut diagnostics } = self.apply_and_store(plan, &mut session)?;
+        let Applied { state, mut diagnostics, .. } = self.apply_and_store(plan, &mut session)?;
         diagnostics.extend(session.close().err());
         self.context().check(diagnostics)?;
         Ok(state)
@@ -185,6 +185,9 @@ impl<'a> Run<'a> {
         match outcome {
             Ok(mut applied) => {
                 applied.diagnostics.extend(session.write(&applied.state).err());
+                if let Some(shortfall) = &applied.shortfall {
+                    self.observer.fell_short(shortfall);
+                }
                 Ok(applied)
             }
             Err(crash) => Ok(store_after_panic(session, crash)),
@@ -212,5 +215,5 @@ fn store_after_panic(session: &mut Session, mut crash: Diagnostic) -> Applied {
     };
     diagnostics.push(crash);
     let state = diagnostics.take(stored).unwrap_or_default();
-    Applied { state, diagnostics }
+    Applied { state, diagnostics, shortfall: None }
 }

@@ -73,7 +73,9 @@ impl ProjectContext {
 
 impl Loaded {
     /// `plan` with all that a later apply needs. It must have been made with `will_be_saved`.
-    pub fn to_saved(&self, plan: Plan, backend: &Backend) -> SavedPlan {
+    pub fn to_saved(&self, mut plan: Plan, backend: &Backend) -> SavedPlan {
+        // Those are the warnings of loading and validating. The plan has its own already.
+        self.project.context.copy_warnings_to(&mut plan);
         SavedPlan {
             plan,
             configuration: encode_snapshot(&self.config.snapshot).into(),

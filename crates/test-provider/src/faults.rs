@@ -34,6 +34,7 @@ impl Operation {
         for fault in faults {
             match fault.split_once(' ').unwrap_or((&fault, "")) {
                 ("error", _) => this.fail("Injected error"),
+                ("exists", _) => this.fail("The object already exists"),
                 ("warning", _) => this.report(Diagnostic::WARNING, "Injected warning"),
                 ("crash", _) => {
                     eprintln!("panic: injected crash in {}\n\ngoroutine 1 [running]:", this.title);

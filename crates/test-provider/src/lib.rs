@@ -38,6 +38,7 @@
 //! | fault | effect |
 //! | --- | --- |
 //! | `error`, `warning` | a diagnostic on `name`; after an error nothing has changed |
+//! | `exists` | an error which says that the object already exists |
 //! | `partial` | a create or update takes effect, and returns the object with an error |
 //! | `inconsistent` | a plan, create or update returns another `value` than it should |
 //! | `unstable` | each plan gives another `zone` |

@@ -5,13 +5,13 @@
 
 use oxisol_config::{ROOT, Repetition};
 use oxisol_engine::inspect::{Block, ModuleScope};
-use oxisol_model::{Action, Fact, InstanceAddress, ModuleInstance, Plan, Reason, ResourceChange};
-use oxisol_value::{Path, Step};
+use oxisol_model::{Action, Fact, InstanceAddress, InstanceKey, ModuleInstance, Plan, Reason, ResourceChange};
+use oxisol_value::{Path, Step, Value};
 
 use super::differences::Versions;
 use super::item::Item;
 use super::reads::{Read, reads_of};
-use super::trace::{Tracer, hiding_origins, leads_to_change};
+use super::trace::{Tracer, hide_secrets_of, hiding_origins, leads_to_change};
 use crate::outline::{changes_from, keyword};
 
 /// Of one reference's instances, and of one argument's parts.
@@ -85,7 +85,8 @@ impl<'t> Tracer<'t> {
         facts
     }
 
-    fn item_at(&self, address: &InstanceAddress) -> Option<Item> {
+    /// `None` where the configuration no longer has the instance's block or module.
+    pub(super) fn item_at(&self, address: &InstanceAddress) -> Option<Item> {
         let graph = self.outline.graph;
         let id = graph.block_of(&address.resource)?;
         let module_instance =
@@ -196,6 +197,45 @@ impl<'t> Tracer<'t> {
             facts.push(self.changed_part(change, &Read { item, path: path.clone() }, parts));
         }
         facts
+    }
+
+    /// A data source that is read during the apply is a change like any other. One that the plan has read is an input,
+    /// like a variable, of which the plan knows whether it differs from the stored result. `fact` names the read.
+    pub(super) fn data_source(&mut self, read: &Read, block: Block<'_>, mut fact: Fact) -> Vec<Fact> {
+        let pending_reads = self.changed_instances(read);
+        if !pending_reads.is_empty() || !fact.value.as_ref().is_some_and(Value::is_wholly_known) {
+            return pending_reads;
+        }
+        // A whole result repeats the arguments, such as a backend's credentials, and is too long to be of use.
+        fact.value.take_if(|value| !value.ty().is_primitive());
+        if !self.is_new_result(read, block) {
+            return vec![fact];
+        }
+        let outline = self.outline;
+        let fact = Fact { is_new_result: true, ..fact.with_status("changed since the last apply") };
+        let origins = |tracer: &mut Self| {
+            let mut origins = tracer.follow_for(true, outline.reads(&read.item, &[]));
+            origins.retain(leads_to_change);
+            hide_secrets_of(outline.value(&read.item).as_slice(), &mut origins);
+            origins
+        };
+        let followed = self.with_origins_once(fact.clone(), &Read::whole(read.item.clone()), origins);
+        vec![fact.with_origins(followed.from)]
+    }
+
+    fn is_new_result(&self, read: &Read, block: Block<'_>) -> bool {
+        let Some(plan) = self.outline.knowledge.plan() else { return false };
+        let resource = block.resource_in(self.outline.scope(&read.item).address());
+        match &read.item.key {
+            Some(key) => {
+                let changed = plan.changed_data.get(&resource.instance(key.clone()));
+                changed.is_some_and(|paths| paths.iter().any(|path| overlap(path, &read.path)))
+            }
+            None => {
+                let first = plan.changed_data.range(resource.instance(InstanceKey::None)..).next();
+                first.is_some_and(|(address, _)| address.resource == resource)
+            }
+        }
     }
 
     /// The change of the one instance that is read, below the two versions of the part that is read, if there is one.

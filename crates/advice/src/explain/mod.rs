@@ -8,13 +8,14 @@ mod item;
 mod neighbours;
 mod reads;
 mod trace;
+mod whole_plan;
 
 use std::collections::BTreeMap;
 
 use oxisol_config::{ModuleId, Output, ROOT, Repetition};
 use oxisol_engine::inspect::{Declaration, Each, Expansion};
 use oxisol_engine::{Engine, Inputs};
-use oxisol_model::{Action, Explanation, Fact, Gaps, InstanceKey, Plan, ResourceChange};
+use oxisol_model::{Action, Deferral, Explanation, Fact, Gaps, InstanceKey, Plan, ResourceChange};
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::{Marks, Str, Value};
 
@@ -22,6 +23,7 @@ pub use self::address::Address;
 use self::item::Item;
 use self::neighbours::{dependent_nodes, indirect};
 use self::trace::{Goal, Tracer, hide_secrets_of, hiding_origins, leads_to_change};
+pub use self::whole_plan::explain_plan;
 use crate::outline::{Knowledge, Outline, keyword};
 
 /// For an address that leaves out keys.
@@ -240,7 +242,7 @@ impl Outline<'_> {
         let deferral = plan.deferred.iter().find(|deferral| {
             deferral.block == block && (deferral.address == name || deferral.address == format!("{name}[*]"))
         })?;
-        Some(Fact::new("deferral", format!("{} is deferred: {}", deferral.address, deferral.explanation), None))
+        Some(deferral_fact(deferral))
     }
 
     /// The item with its value and its origins.
@@ -260,6 +262,10 @@ impl Outline<'_> {
         }
         Some(hiding_origins(Fact { before: Some(before), ..fact }))
     }
+}
+
+fn deferral_fact(deferral: &Deferral) -> Fact {
+    Fact::new("deferral", format!("{} is deferred: {}", deferral.address, deferral.explanation), None)
 }
 
 fn does_anything(change: &ResourceChange) -> bool {

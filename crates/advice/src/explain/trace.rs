@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use oxisol_config::Variable;
 use oxisol_engine::inspect::Declaration;
-use oxisol_model::{Fact, Secrets};
+use oxisol_model::{Fact, Mode, Secrets};
 use oxisol_value::{Marks, Step, Value};
 
 use super::RootSources;
@@ -19,8 +19,8 @@ const DEEPEST: usize = 64;
 pub(super) enum Goal {
     /// Where a value comes from. A resource or a whole module ends a chain.
     Origins,
-    /// Why a plan changes a value. Only the resources that the plan changes count, and each is followed to its own
-    /// causes.
+    /// Why a plan changes a value. Only data sources and the resources that the plan changes count, and each is
+    /// followed to its own causes.
     Causes,
 }
 
@@ -64,6 +64,9 @@ impl<'t> Tracer<'t> {
         let mut fact = outline.fact(item).with_value(outline.value(item).and_then(|value| part(&value, path)));
         fact.name += &path.to_string();
         match (outline.graph.declaration(item.node), self.goal) {
+            (Declaration::Block(block), Goal::Causes) if block.mode() == Mode::Data => {
+                self.data_source(read, block, fact)
+            }
             (Declaration::Block(_), Goal::Causes) => self.changed_instances(read),
             (Declaration::ModuleStart, Goal::Causes) => {
                 self.changed_outputs(item, item.module_instance..item.module_instance + 1)
@@ -151,7 +154,7 @@ impl<'t> Tracer<'t> {
 }
 
 pub(super) fn leads_to_change(fact: &Fact) -> bool {
-    fact.change.is_some() || fact.before.is_some() || fact.from.iter().any(leads_to_change)
+    fact.change.is_some() || fact.is_new_result || fact.before.is_some() || fact.from.iter().any(leads_to_change)
 }
 
 /// What a secret is made of need not be marked itself, as when a literal is given to a sensitive argument.

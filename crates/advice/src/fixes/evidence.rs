@@ -12,7 +12,7 @@ use oxisol_value::{Type, Value, convert};
 use super::site::{Loop, Site};
 
 /// Loops inside loops multiply, and a fix is not worth a long wait.
-const MOST_ROUNDS: usize = 200_000;
+pub(super) const MOST_ROUNDS: usize = 200_000;
 
 pub(super) struct Evidence<'e> {
     /// Of the phase that failed.
@@ -61,7 +61,13 @@ fn scopes_in<'e>(evaluation: Evaluation<'e>, modules: &[ModuleId]) -> Vec<Module
     modules.iter().flat_map(|module| evaluation.scopes(*module)).collect()
 }
 
-fn visit_rounds(scope: &dyn Scope, loops: &[Loop<'_>], rounds_left: &mut usize, visit: &mut dyn FnMut(&dyn Scope)) {
+/// Calls `visit` in each round of `loops`, which are nested in that order.
+pub(super) fn visit_rounds(
+    scope: &dyn Scope,
+    loops: &[Loop<'_>],
+    rounds_left: &mut usize,
+    visit: &mut dyn FnMut(&dyn Scope),
+) {
     let Some((outermost, inner)) = loops.split_first() else {
         visit(scope);
         return;

@@ -5,6 +5,7 @@
 
 mod built;
 mod counted;
+mod dynamic;
 mod elements;
 mod evidence;
 mod field;
@@ -16,6 +17,7 @@ mod several;
 mod site;
 mod tree;
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use oxisol_config::FileRole;
@@ -38,7 +40,7 @@ const MOST_PLACES: usize = 100;
 /// Gives fixes to the errors from loading a module, or a tree of modules, whose files do not parse. The engine never
 /// sees those, so whoever loads a configuration calls this.
 pub fn add_syntax_fixes(diagnostics: &mut Diagnostics, sources: &Sources) {
-    let mut places = first_places(diagnostics, |code| code == Code::InvalidSyntax);
+    let mut places = first_places(diagnostics, |code| matches!(code, Code::InvalidSyntax | Code::DuplicateArgument));
     for places in places.chunk_by_mut(|(one, _), (next, _)| one.file == next.file) {
         let Some(source) = sources.get(places[0].0.file) else { continue };
         if FileRole::of(&source.name).is_none() {
@@ -47,8 +49,15 @@ pub fn add_syntax_fixes(diagnostics: &mut Diagnostics, sources: &Sources) {
         let mut files = sources.files();
         files.retain(|file| FileRole::of(&file.name).is_some() && folder_of(&file.name) == folder_of(&source.name));
         let built = BuiltReferences::new(files, sources);
+        let blocks = LazyCell::new(|| dynamic::blocks_of(&source));
         for (span, errors) in places {
-            built.explain(*span, errors, None);
+            if errors[0].has_code(Code::InvalidSyntax) {
+                built.explain(*span, errors, None);
+            } else if let Some(fix) = dynamic::for_repeated_argument(&blocks, source.slice(*span), *span) {
+                for error in errors {
+                    attach(&fix, error, sources, None);
+                }
+            }
         }
     }
 }
@@ -106,6 +115,8 @@ enum Mistake {
     MissingKey,
     /// A value that lacks the part, or the type, that is asked of it.
     WrongPart,
+    /// An argument that its block does not take.
+    WrongArgument,
 }
 
 impl Mistake {
@@ -116,6 +127,7 @@ impl Mistake {
             Code::InvalidReference | Code::UndeclaredResource | Code::EachWithoutForEach => Some(Self::WrongName),
             Code::MissingInstanceKey => Some(Self::MissingKey),
             Code::UnsupportedAttribute | Code::InvalidIndex | Code::WrongArgumentType => Some(Self::WrongPart),
+            Code::UnsupportedArgument => Some(Self::WrongArgument),
             _ => None,
         }
     }
@@ -126,6 +138,7 @@ impl Mistake {
             Self::InvalidForEach => for_each::fix(site, evidence?),
             Self::WrongName => references::misnamed(site, span),
             Self::MissingKey => references::missing_key(site, span),
+            Self::WrongArgument => dynamic::for_loop_argument(site, evidence.map(|evidence| evidence.evaluation)),
             Self::WrongPart => {
                 references::missing_key(site, span).or_else(|| references::wrong_element(site, span, evidence?))
             }

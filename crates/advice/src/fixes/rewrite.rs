@@ -7,7 +7,7 @@ use oxisol_value::Value;
 use super::elements::{Elements, Key, Nested, template};
 use super::names::{Names, free_name};
 use super::site::{Loop, Site};
-use super::tree::{head, step_name};
+use super::tree::{between_braces, head, step_name};
 use crate::suggestion::{addition, laid_out};
 
 struct List<'f> {
@@ -228,8 +228,7 @@ impl<'f> Rewrite<'f> {
             self.edits.insert(0, Edit::new(own_loop.argument.span, for_each));
             self.site.text(block.span, &self.edits)
         } else {
-            let between_braces = Span { start: block.body.span.start + 1, end: block.body.span.end - 1, ..block.span };
-            let inside = self.site.text(between_braces, &self.edits);
+            let inside = self.site.text(between_braces(block), &self.edits);
             if self.depth == 0 {
                 format!("{} {{\n{for_each}\n\n{}\n}}", self.site.text(block.header_span, []), inside.trim())
             } else {
@@ -251,7 +250,7 @@ fn combinations(levels: &[Level]) -> String {
 }
 
 /// A `dynamic` block in place of `block`.
-fn dynamic_block(block: &Block, for_each: &str, iterator: &str, content: &str) -> String {
+pub(super) fn dynamic_block(block: &Block, for_each: &str, iterator: &str, content: &str) -> String {
     let mut text = format!("dynamic \"{}\" {{\n{for_each}\n", block.kind);
     if block.kind != iterator {
         text += &format!("iterator = {iterator}\n");

@@ -14,7 +14,7 @@ use super::tree::{sole_argument, without_content};
 
 /// The fix covers every argument of the block that was given a list, since they must share one loop.
 pub(super) fn fix(site: &Site<'_>, evidence: &Evidence<'_>) -> Option<Fix> {
-    let schema = site.schema(evidence.evaluation);
+    let schema = site.schema(Some(evidence.evaluation));
     let schema = schema.as_ref().map(|schema| &schema.block);
     let depth = repeatable_depth(site, schema)?;
     let block = site.blocks[depth];

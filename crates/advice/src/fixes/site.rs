@@ -128,7 +128,7 @@ impl<'f> Loop<'f> {
     }
 
     /// The loops whose names `argument` can use, outermost first.
-    fn around(blocks: &[&'f Block], argument: &Attribute) -> Vec<Self> {
+    pub(super) fn around(blocks: &[&'f Block], argument: &Attribute) -> Vec<Self> {
         let loops = blocks.iter().enumerate().filter_map(|(depth, block)| Self::of(block, depth));
         loops.filter(|around| around.argument.span != argument.span).collect()
     }
@@ -212,13 +212,11 @@ impl<'f> Site<'f> {
     }
 
     /// Of the top-level block.
-    pub(super) fn schema(&self, evaluation: Evaluation<'_>) -> Option<Arc<Schema>> {
+    pub(super) fn schema(&self, evaluation: Option<Evaluation<'_>>) -> Option<Arc<Schema>> {
         if let Some(provider) = self.label_of("provider") {
-            return evaluation.provider_schema(self.file.module().provider_sources.get(provider)?);
+            return evaluation?.provider_schema(self.file.module().provider_sources.get(provider)?);
         }
-        let graph = self.file.graph;
-        let id = graph.block_named(self.file.modules[0], &self.resource_name()?)?;
-        Some(graph.block(id)?.schema.clone())
+        self.file.graph.schema_of(self.file.modules[0], &self.resource_name()?).cloned()
     }
 
     /// The module that the top-level block calls.
@@ -230,10 +228,14 @@ impl<'f> Site<'f> {
 
     /// Edits that put a [`MASK`] over each secret that is written out in the top-level block.
     pub(super) fn masks(&self, evaluation: Evaluation<'_>) -> Vec<Edit> {
-        let schema = self.schema(evaluation);
+        self.masks_by(self.schema(Some(evaluation)).as_deref())
+    }
+
+    /// As [`Site::masks`], given the schema of the top-level block.
+    pub(super) fn masks_by(&self, schema: Option<&Schema>) -> Vec<Edit> {
         let mut secrets = Vec::new();
         visit_arguments(self.top_block(), &mut |blocks, argument| {
-            if self.takes_secret(schema.as_deref(), blocks, &argument.name) {
+            if self.takes_secret(schema, blocks, &argument.name) {
                 secrets.push(&argument.expr);
             }
             argument.expr.walk(&mut |expr| secrets.extend(sole_argument(expr, &["sensitive"])));

@@ -23,6 +23,10 @@ pub(super) fn without_content<'b>(blocks: &[&'b Block]) -> impl Iterator<Item = 
     (0..blocks.len()).filter(|depth| *depth == 0 || blocks[depth - 1].kind != "dynamic").map(|depth| blocks[depth])
 }
 
+pub(super) fn between_braces(block: &Block) -> Span {
+    Span { start: block.body.span.start + 1, end: block.body.span.end - 1, ..block.span }
+}
+
 /// The argument of a call of one of `functions`.
 pub fn sole_argument<'e>(expr: &'e Expr, functions: &[&str]) -> Option<&'e Expr> {
     let ExprKind::Call(call) = &expr.kind else { return None };

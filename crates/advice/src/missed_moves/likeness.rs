@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use oxisol_config::IgnoreChanges;
 use oxisol_engine::inspect::Block;
-use oxisol_model::BlockSchema;
+use oxisol_model::{BlockSchema, Member, Nested, Nesting};
 use oxisol_value::{Str, Value, View};
 
 /// The attributes that a comparison leaves out. A path has only names, and so covers each element on its way.
@@ -17,6 +17,8 @@ pub(super) struct Mask {
 }
 
 impl Mask {
+    pub(super) const NOTHING: Self = Self { paths: BTreeSet::new(), hides_argument: false };
+
     /// What the provider decides, what is unknown and what the block says to ignore.
     pub(super) fn of(block: Block<'_>, planned: &Value) -> Self {
         let schema = &block.schema.block;
@@ -33,6 +35,31 @@ impl Mask {
             paths.extend(ignored.iter().filter_map(|ignored| Some(vec![ignored.path.first()?.name()?.into()])));
         }
         Self { paths, hides_argument }
+    }
+
+    /// As [`Mask::of`], and also what the configuration does not set and a provider may have filled in.
+    ///
+    /// The legacy SDK stores an API's defaults in arguments that its schema does not call computed. It most often does
+    /// so in a block of settings. Anything else is left out only if the object has a name to be known by.
+    pub(super) fn with_defaults(block: Block<'_>, planned: &Value) -> Self {
+        let mut mask = Self::of(block, planned);
+        let is_named = block.body.setting("name").is_some() && name_of(planned).is_some();
+        let holds_settings = |nested: &Nested| nested.max_items == 1 || nested.nesting == Nesting::Single;
+        let may_be_filled_in = |member: &Member| is_named || member.nested_block().is_some_and(holds_settings);
+        add_unset(&block.schema.block, &[planned], &may_be_filled_in, &mut Vec::new(), &mut mask.paths);
+        mask
+    }
+
+    /// The digest of each attribute that has something to compare.
+    pub(super) fn digests<'v>(&self, object: &'v Value) -> Vec<(&'v Str, u64)> {
+        let mut digests = Vec::new();
+        for (name, attribute) in object.entries().unwrap_or_default() {
+            let mut path = vec![name.clone()];
+            if !self.paths.contains(&path) {
+                digests.extend(self.digest_at(attribute, &mut path).map(|digest| (name, digest)));
+            }
+        }
+        digests
     }
 
     /// `None` for an object with nothing in it to compare.
@@ -72,7 +99,40 @@ impl Mask {
     }
 }
 
-fn hash(value: impl Hash) -> u64 {
+/// The `name` argument, by which most APIs know an object.
+pub(crate) fn name_of(object: &Value) -> Option<&str> {
+    object.get("name")?.as_str().filter(|name| !name.is_empty())
+}
+
+/// Adds the paths of the `wanted` members that none of `objects` sets.
+fn add_unset(
+    schema: &BlockSchema,
+    objects: &[&Value],
+    is_wanted: &impl Fn(&Member) -> bool,
+    path: &mut Vec<Str>,
+    to: &mut BTreeSet<Vec<Str>>,
+) {
+    for member in schema.members() {
+        let is_unset = |value: &&Value| value.is_null() || member.is_block && value.is_known() && value.is_empty();
+        let values = objects.iter().filter_map(|object| object.get(&member.name));
+        let set: Vec<&Value> = values.filter(|value| !is_unset(value)).collect();
+        path.push(member.name.clone());
+        if set.is_empty() {
+            if is_wanted(member) {
+                to.insert(path.clone());
+            }
+        } else if let Some(nested) = &member.nested {
+            let inner = match nested.nesting {
+                Nesting::Single | Nesting::Group => set,
+                Nesting::List | Nesting::Set | Nesting::Map => set.into_iter().flat_map(Value::children).collect(),
+            };
+            add_unset(&nested.block, &inner, is_wanted, path, to);
+        }
+        path.pop();
+    }
+}
+
+pub(super) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

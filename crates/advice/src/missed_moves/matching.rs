@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use oxisol_engine::inspect::{Block, Graph, NodeId};
 use oxisol_model::{Action, InstanceAddress, InstanceKey, Mode, Plan, Reason, ResourceChange};
+use oxisol_value::Value;
 
 use super::likeness::Mask;
 
@@ -38,29 +39,37 @@ pub(super) fn block_at<'g>(graph: Graph<'g>, address: &InstanceAddress) -> Optio
     graph.block(graph.block_of(&address.resource)?)
 }
 
-/// In the order of their sources.
-pub(super) fn pairs<'p>(graph: Graph<'_>, plan: &'p Plan) -> Vec<Pair<'p>> {
-    let groups = comparable_changes(plan).into_iter().flat_map(|changes| Group::all(graph, &changes));
-    let (mut unsure, sure): (Vec<_>, Vec<_>) = groups.partition(|group| group.hides_argument);
+/// In the order of their sources. `kinds` are the [`comparable_changes`].
+pub(super) fn pairs<'p>(graph: Graph<'_>, kinds: &[Vec<&'p ResourceChange>]) -> Vec<Pair<'p>> {
     let mut matcher = Matcher::default();
-    matcher.add(&sure);
+    let mut with_unknowns = Vec::new();
+    // The exact comparison comes first, since it tells apart objects that the lenient one takes for equal.
+    for mask_of in [Mask::of, Mask::with_defaults] {
+        let groups = kinds.iter().flat_map(|changes| Group::all(graph, changes, mask_of, &matcher));
+        let (unsure, sure): (Vec<_>, Vec<_>) = groups.partition(|group| group.hides_argument);
+        matcher.add(&sure);
+        with_unknowns.push(unsure);
+    }
 
     // An unknown argument may well be the same, but only if it is unknown because what it comes from has moved too.
     let moved: HashSet<NodeId> = matcher.moves().filter_map(|pair| graph.block_of(&pair.to.address.resource)).collect();
     let mut depends_on_moved = HashMap::default();
-    for group in &mut unsure {
-        group.made.retain(|made| {
-            let Some(id) = graph.block_of(&made.address().resource) else { return false };
-            *depends_on_moved.entry(id).or_insert_with(|| graph.upstream_resources(id).any(|up| moved.contains(&up)))
-        });
+    for mut groups in with_unknowns {
+        for group in &mut groups {
+            group.made.retain(|made| {
+                let Some(id) = graph.block_of(&made.address().resource) else { return false };
+                let is_downstream = || graph.upstream_resources(id).any(|up| moved.contains(&up));
+                *depends_on_moved.entry(id).or_insert_with(is_downstream)
+            });
+        }
+        matcher.add(&groups);
     }
-    matcher.add(&unsure);
     matcher.moves().copied().sorted_by_key(|pair| &pair.from.address).collect()
 }
 
 /// The changes of each type that has a delete, apart for each provider configuration: the same arguments in another
 /// region or account are another object.
-fn comparable_changes(plan: &Plan) -> Vec<Vec<&ResourceChange>> {
+pub(super) fn comparable_changes(plan: &Plan) -> Vec<Vec<&ResourceChange>> {
     let deleted = plan.changes.iter().filter(|change| change.action.deletes());
     let types: HashSet<_> = deleted.map(|change| change.address.type_name()).collect();
     if types.is_empty() {
@@ -103,19 +112,25 @@ struct Group<'p> {
 }
 
 impl<'p> Group<'p> {
-    /// One group for each mask that a planned object has, the commonest first.
-    fn all(graph: Graph<'_>, changes: &[&'p ResourceChange]) -> Vec<Self> {
+    /// One group for each mask that a planned object has, the commonest first. It lacks what is `matched` already.
+    fn all(
+        graph: Graph<'_>,
+        changes: &[&'p ResourceChange],
+        mask_of: fn(Block<'_>, &Value) -> Mask,
+        matched: &Matcher<'p>,
+    ) -> Vec<Self> {
         let mut given_up = Vec::new();
         let mut kept = Vec::new();
         let mut made_by_mask: BTreeMap<Mask, Vec<&ResourceChange>> = BTreeMap::new();
         for &change in changes {
-            if change.action == Action::Delete || is_rewritten(change) {
+            if (change.action == Action::Delete || is_rewritten(change)) && !matched.sources.contains(&change.address) {
                 given_up.push(change);
             }
             if (change.action == Action::Create || is_rewritten(change))
+                && !matched.destinations.contains(&change.address)
                 && let Some(block) = block_at(graph, &change.address)
             {
-                made_by_mask.entry(Mask::of(block, &change.after)).or_default().push(change);
+                made_by_mask.entry(mask_of(block, &change.after)).or_default().push(change);
             }
             if change.action == Action::NoOp {
                 kept.push(change);
@@ -147,7 +162,7 @@ fn module_keys(address: &InstanceAddress) -> Keys<'_> {
 }
 
 /// The keys of the modules on the way, and of the instance itself.
-fn keys(address: &InstanceAddress) -> Keys<'_> {
+pub(super) fn keys(address: &InstanceAddress) -> Keys<'_> {
     let mut keys = module_keys(address);
     if address.key != InstanceKey::None {
         keys.push(&address.key);

@@ -1,33 +1,41 @@
 //! Warns of a plan that destroys an object and creates the same again at another address.
 //!
 //! [`matching`] pairs the objects. Where the old address is no longer declared and the new one is free, [`blocks`]
-//! writes `moved` blocks. The other pairs are called shifts, and [`shifts`] has their fixes.
+//! writes `moved` blocks, and [`placement`] finds their module. The other pairs are called shifts, and [`shifts`] has
+//! their fixes. What is left unpaired may still hold [`possible`] moves, which get a warning of their own.
 
 mod blocks;
 mod likeness;
 mod matching;
+mod placement;
+mod possible;
 mod shifts;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use oxisol_config::ROOT;
 use oxisol_engine::inspect::{FinishedPlan, Graph, Name, Pattern, exact_pattern};
 use oxisol_model::ResourceChange;
-use oxisol_syntax::{Code, Diagnostic, Diagnostics, Edit, Fix};
+use oxisol_syntax::{Code, Diagnostic, Diagnostics, Fix};
 
-use self::blocks::{Move, occupancy, written};
+use self::blocks::{Move, occupancy};
+pub(crate) use self::likeness::name_of;
 use self::matching::Pair;
-use crate::fixes::files_of;
-use crate::suggestion::{addition, attach};
+use self::possible::{Leftovers, PossibleMoves};
+use crate::suggestion::{attach, first_of};
 
 const MOST_LISTED: usize = 5;
+/// Each possible move needs a decision, so more of those are listed.
+const MOST_POSSIBLE_LISTED: usize = 25;
 
 pub(crate) fn warnings(finished: &FinishedPlan<'_>) -> Diagnostics {
     let graph = finished.evaluation().graph();
-    let pairs = matching::pairs(graph, finished.plan);
-    if pairs.is_empty() {
+    let kinds = matching::comparable_changes(finished.plan);
+    let pairs = matching::pairs(graph, &kinds);
+    let possible = PossibleMoves::among(graph, &kinds, &pairs);
+    let has_possible_moves = !possible.pairs.is_empty() || !possible.unpaired.is_empty();
+    if pairs.is_empty() && !has_possible_moves {
         return Diagnostics::new();
     }
     let stored = occupancy(finished.stored.instances().map(|(address, ..)| address));
@@ -54,6 +62,9 @@ pub(crate) fn warnings(finished: &FinishedPlan<'_>) -> Diagnostics {
         warnings.push(review.warning_of_moves(&moved, moved_blocks));
     }
     warnings.extend(review.warnings_of_shifts(shifts));
+    if has_possible_moves {
+        warnings.push(review.warning_of_possible_moves(&possible));
+    }
     warnings
 }
 
@@ -76,7 +87,7 @@ impl Review<'_> {
     fn warning_of_moves(&self, pairs: &[Pair<'_>], mut moves: Vec<Move>) -> Diagnostic {
         moves.extend(self.implied_beside(pairs));
         let title = "if only the addresses were meant to change, say so, and the objects stay.".to_owned();
-        self.warning(pairs, &Fix::new(title, vec![self.adding_to_root(moves)]))
+        self.warning(pairs, &Fix::new(title, self.adding(moves)))
     }
 
     /// One for each block that can be given `for_each`, and one with `state mv` commands for all the rest.
@@ -121,32 +132,48 @@ impl Review<'_> {
         implied
     }
 
-    /// The edit that adds a `moved` block for each move.
-    fn adding_to_root(&self, moves: Vec<Move>) -> Edit {
-        let config = self.graph.config();
-        let files = files_of(config, ROOT);
-        let usual =
-            files.iter().find(|file| file.name == "moved.tf").or(files.iter().find(|file| file.name == "main.tf"));
-        addition(&written(moves), &files, usual.map(|file| file.id).unwrap_or_default(), &config.sources)
-    }
-
     fn warning(&self, pairs: &[Pair<'_>], fix: &Fix) -> Diagnostic {
         let count = pairs.len();
         let objects = if count == 1 { "an object".to_owned() } else { format!("{count} objects") };
         let verb =
             if pairs.iter().all(|pair| pair.from.action.deletes()) { "destroys" } else { "destroys or overwrites" };
-        let mut detail = format!("This plan {verb} {objects}, only to make the same at another address:");
-        for pair in pairs.iter().take(MOST_LISTED) {
-            detail += &format!("\n  {} as {}", pair.from.address, pair.to.address);
-        }
-        if count > MOST_LISTED {
-            detail += &format!("\n  and {} more", count - MOST_LISTED);
-        }
+        let lines = pairs.iter().map(|pair| format!("{} as {}", pair.from.address, pair.to.address));
+        let list = first_of(lines, MOST_LISTED, "\n  ");
+        let detail = format!("This plan {verb} {objects}, only to make the same at another address:\n  {list}");
+        let warning = Diagnostic::warning("The same object is destroyed and created", detail).code(Code::MissedMove);
+        self.completed(warning, pairs.first().map(|pair| pair.to), fix)
+    }
 
-        let block = pairs.first().and_then(|pair| matching::block_at(self.graph, &pair.to.address));
-        let mut warning = Diagnostic::warning("The same object is destroyed and created", detail)
-            .code(Code::MissedMove)
-            .at(block.map(|block| block.config.span));
+    fn warning_of_possible_moves(&self, PossibleMoves { pairs, unpaired }: &PossibleMoves<'_>) -> Diagnostic {
+        let mut lines = Vec::new();
+        for pair in pairs {
+            let differences = possible::differences(self.graph, pair);
+            let mut line = format!("{} and {}", pair.from.address, pair.to.address);
+            if !differences.is_empty() {
+                line += &format!(", which differ in {}", first_of(differences.into_iter(), MOST_LISTED, ", "));
+            }
+            lines.push(line);
+        }
+        let addresses = |changes: &[&ResourceChange]| first_of(changes.iter().map(|it| &it.address), MOST_LISTED, ", ");
+        for Leftovers { destroyed, created } in unpaired {
+            lines.push(format!("any of {}, and any of {}", addresses(destroyed), addresses(created)));
+        }
+        let list = first_of(lines.into_iter(), MOST_POSSIBLE_LISTED, "\n  ");
+        let detail = format!("This plan destroys one object and creates another of the same type:\n  {list}");
+
+        let mut moves: Vec<Move> = self.moved_blocks(pairs).into_iter().flatten().collect();
+        moves.extend(self.implied_beside(pairs));
+        let title = "if the new address is meant for the old object, add a moved block and plan again. Otherwise \
+                     there is nothing to do.";
+        let created = pairs.first().map(|pair| pair.to).or_else(|| unpaired.first()?.created.first().copied());
+        let warning = Diagnostic::warning("Possible move", detail).code(Code::PossibleMove);
+        self.completed(warning, created, &Fix::guess(title, self.adding(moves)))
+    }
+
+    /// Gives a warning its fix, and the place of the block that declares `created`.
+    fn completed(&self, warning: Diagnostic, created: Option<&ResourceChange>, fix: &Fix) -> Diagnostic {
+        let block = created.and_then(|change| matching::block_at(self.graph, &change.address));
+        let mut warning = warning.at(block.map(|block| block.config.span));
         attach(fix, &mut warning, &self.graph.config().sources, Some(self.finished.evaluation()));
         warning
     }

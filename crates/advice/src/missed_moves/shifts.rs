@@ -36,7 +36,7 @@ impl<'p> Review<'p> {
         inside.filter(|(_, old)| !old.before.is_null()).all(|(address, old)| {
             let Some(new) = changes.get(&[to, &address[from.len()..]].concat()) else { return false };
             let Some(block) = block_at(self.graph, &new.address) else { return false };
-            let mask = Mask::of(block, &new.after);
+            let mask = Mask::with_defaults(block, &new.after);
             mask.digest(&old.before) == mask.digest(&new.after)
         })
     }
@@ -80,7 +80,7 @@ impl<'p> Review<'p> {
         let title = "with count, an object's address is its position in the list. To keep the objects, now and \
                      whenever the list changes, key them by their elements.";
         let mut edits = keyed.edits;
-        edits.push(self.adding_to_root(moves));
+        edits.push(self.adding_to(ROOT, moves));
         Some(Fix::new(title, edits))
     }
 

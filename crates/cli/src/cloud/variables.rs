@@ -7,7 +7,7 @@ use oxisol_config::inputs::{Assignment, InputValue, Origin, VariableFlag};
 use oxisol_model::Fact;
 use oxisol_project::Project;
 use oxisol_syntax::{Diagnostic, parse_expression, write_value};
-use oxisol_tfe::wire::{Rank, RunVariable, VariableSource};
+use oxisol_tfe::wire::{Category, Rank, RunVariable, VariableSource};
 use oxisol_value::{Marks, Type, Value};
 
 use super::Remote;
@@ -98,7 +98,7 @@ pub(crate) fn rank_sources(ui: &Ui, project: &mut Project, flags: &Variables, so
             } else {
                 stored_value(ui, variable, source).ok()
             };
-            (source.rank, Fact::new("server", &source.origin, None).with_value(value))
+            (source.rank, Fact::new("server", stored_name(source), None).with_value(value))
         });
         let mut ranked: Vec<_> = local.chain(remote).collect();
         ranked.sort_by_key(|(rank, _)| *rank);
@@ -111,6 +111,12 @@ pub(crate) fn rank_sources(ui: &Ui, project: &mut Project, flags: &Variables, so
         sources.insert(name.clone(), ranked.into_iter().map(|(_, fact)| fact).collect());
     }
     Ok(())
+}
+
+/// A workspace can hold a variable in both categories, and its origin alone would not tell the two apart.
+fn stored_name(VariableSource { category, key, origin, .. }: &VariableSource) -> String {
+    let category = if *category == Category::Env { "environment" } else { "Terraform" };
+    format!("the {category} variable {key} of {origin}")
 }
 
 fn stored_value(ui: &Ui, variable: &Variable, source: &VariableSource) -> Result<Value, Diagnostic> {

@@ -16,9 +16,10 @@ use crate::{Result, cloud, exit};
 #[command(after_help = "It changes nothing and configures no provider. \
                         What only a provider knows comes from the saved plan, or else from the state.")]
 pub(crate) struct Arguments {
-    /// Such as var.size, local.names, output.url, aws_subnet.a[0] or module.net.var.cidr.
-    #[arg(value_name = "ADDRESS")]
-    address: String,
+    /// Such as var.size, local.names, output.url, aws_subnet.a[0] or module.net.var.cidr. With a plan and no address, each
+    /// of the plan's changes.
+    #[arg(value_name = "ADDRESS", required_unless_present = "plan")]
+    address: Option<String>,
     /// The same as -plan.
     #[arg(value_name = "PLAN", conflicts_with = "plan")]
     path: Option<PathBuf>,
@@ -33,10 +34,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { address, path, plan, json, variables }: Arguments, ui: &mut Ui) -> Result<ExitCode> {
-    let address = &Address::parse(&address)?;
+    let address = address.as_deref().map(Address::parse).transpose()?;
     let Subject { loaded, root_sources, plan, state } = match plan.or(path) {
         Some(path) => load_plan(ui, &path, &variables)?,
-        None => load_with_state(ui, address, &variables)?,
+        None => load_with_state(ui, address.as_ref(), &variables)?,
     };
     let knowledge = match (&plan, &state) {
         (Some(plan), _) => Knowledge::Plan(plan),
@@ -44,9 +45,14 @@ pub(crate) fn run(Arguments { address, path, plan, json, variables }: Arguments,
         (None, None) => Knowledge::Nothing,
     };
     let inputs = loaded.project.inputs.values.clone();
-    let question = Question { address, inputs, root_sources: &root_sources, knowledge };
     let engine = loaded.outline_engine()?;
-    let Explained { explanations, gaps, diagnostics } = oxisol_advice::explain(&engine, question);
+    let root_sources = &root_sources;
+    let Explained { explanations, gaps, diagnostics } = match (&address, &plan) {
+        (Some(address), _) => oxisol_advice::explain(&engine, Question { address, inputs, root_sources, knowledge }),
+        (None, Some(plan)) => oxisol_advice::explain_plan(&engine, inputs, root_sources, plan),
+        // The flags cannot be parsed without one of the two.
+        (None, None) => Explained::default(),
+    };
     if !explanations.is_empty() {
         ui.write(|out| match json {
             true => write_explanations_json(out, &explanations, &gaps, &ui.sources),
@@ -76,10 +82,10 @@ fn load_plan(ui: &Ui, path: &Path, variables: &Variables) -> Result<Subject> {
     Ok(Subject { loaded, root_sources, plan: Some(saved.plan), state: None })
 }
 
-fn load_with_state(ui: &Ui, address: &Address, variables: &Variables) -> Result<Subject> {
+fn load_with_state(ui: &Ui, address: Option<&Address>, variables: &Variables) -> Result<Subject> {
     let mut subject = load_folder(ui, variables)?;
     // No object has a say in the value of a root variable.
-    if !address.is_root_variable() {
+    if !address.is_some_and(Address::is_root_variable) {
         let opened = subject.loaded.project.open_state(StateFlags::default(), None);
         subject.state = do_without(ui, opened, "The state was not read").map(|opened| opened.state);
     }

@@ -44,6 +44,8 @@ pub(crate) struct Ui {
     reporter: Reporter,
     /// They do not stop the command, but make it fail in the end.
     write_failures: RefCell<Diagnostics>,
+    /// What a failed apply says after its errors.
+    closing_words: RefCell<String>,
     watches_signals: Cell<bool>,
     last_acts: LastActs,
 }
@@ -126,6 +128,7 @@ impl Ui {
             root: None,
             reporter: Reporter::default(),
             write_failures: RefCell::default(),
+            closing_words: RefCell::default(),
             watches_signals: Cell::new(false),
             last_acts: LastActs::default(),
         }
@@ -285,6 +288,10 @@ impl Ui {
             self.print_error(timings.render().as_bytes());
         }
         self.show(diagnostics);
+        let closing_words = self.closing_words.take();
+        if !closing_words.is_empty() {
+            self.print_error(closing_words.as_bytes());
+        }
         if let Err(error) = self.reporter.flush() {
             let error = Diagnostic::from(oxisol_render::Error::from(error));
             self.print_error(&self.render(&[error], false, false));

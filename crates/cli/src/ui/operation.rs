@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal};
 
 use oxisol_engine::{PlanOptions, Refresh};
-use oxisol_model::{Event, Mode, Plan, PlanMode, Progress, ProviderCatalog, Secrets, State, Timing};
+use oxisol_model::{Event, Mode, Plan, PlanMode, Progress, ProviderCatalog, Secrets, Shortfall, State, Timing};
 use oxisol_project::Observer;
 use oxisol_render::{
-    JsonStream, PlainProgress, Summary, Timings, Totals, Work, write_markdown, write_outputs, write_overview,
-    write_plan,
+    JsonStream, PlainProgress, Summary, Timings, Totals, Work, shortfall_text, write_markdown, write_outputs,
+    write_overview, write_plan,
 };
 use oxisol_syntax::Diagnostic;
 
@@ -242,6 +242,12 @@ impl Observer for Ui {
 
     fn applying(&self, plan: &Plan) {
         self.watch(|| Work::of_plan(plan));
+    }
+
+    fn fell_short(&self, shortfall: &Shortfall) {
+        if self.shows_text() {
+            self.closing_words.replace(shortfall_text(shortfall, self.style));
+        }
     }
 
     fn next_round(&self, number: usize) {

@@ -160,3 +160,64 @@ fn only_a_script_is_told_of_auto_approve() {
     let run = Run::of(project.command("apply").stdin(terminal.slave).spawn().unwrap());
     run.exits(1).complains("Not approved").omits("-auto-approve");
 }
+
+#[test]
+fn a_failed_apply_ends_with_what_it_did_and_did_not_do() {
+    let project = Project::of(
+        "object good {}\nobject bad { value = @good.id; faults = [\"create partial\"] }\n\
+         object never { count = 30; value = @bad.id }",
+    );
+    let ending = "
+The apply did not finish: 1 done, 1 failed, 30 not started.
+
+Done:
+  create test_object.good
+
+Failed:
+  create test_object.bad
+
+Not started:
+  create 30 instances of test_object.never, such as test_object.never[0]
+
+Tainted, so the next apply replaces:
+  test_object.bad
+";
+    let errors = project.fail("apply -auto-approve", "Error: ").stderr;
+    assert!(errors.ends_with(ending), "{errors}");
+    project.run("apply -auto-approve -json").exits(1).omits("did not finish");
+}
+
+#[test]
+fn a_failed_apply_names_what_it_has_destroyed_and_not_replaced() {
+    let project = Project::applied("object a {}\nobject b {}");
+    project.provider().set_faults("a create error");
+    let failed = project.fail("apply -auto-approve -replace=test_object.a", "Done:\n  destroy test_object.a\n");
+    failed.complains("Destroyed, and not created again:\n  test_object.a\n").complains("1 failed, 0 not started");
+}
+
+#[test]
+fn an_object_that_exists_gets_an_import_block_to_fill_in() {
+    let project = Project::applied("object a {}");
+    std::fs::remove_file(project.path("terraform.tfstate")).unwrap();
+    project.provider().set_faults("a create exists");
+    let errors = project.fail("apply -auto-approve", "import it").stderr;
+    let start = errors.find("import {").unwrap();
+    let block = errors[start..].split_inclusive('}').next().unwrap();
+    project.write("import.tf", &block.replace("ID", "a-1"));
+    project.apply().says("1 imported, 0 added");
+}
+
+#[test]
+fn an_object_that_the_state_has_is_not_offered_for_import() {
+    let project = Project::applied("object a { lifecycle { create_before_destroy = true } }");
+    project.provider().set_faults("a create exists\na delete error");
+    project.fail("apply -auto-approve -replace=test_object.a", "need different names").omits("import {");
+    project.edit("named b { name = \"a\"; value = timestamp() }");
+    project.fail("apply -auto-approve", "this plan destroys test_object.a").omits("import {");
+
+    let provisioner = "provisioner \"local-exec\" { command = \"echo already exists && false\" }";
+    project
+        .edit(&format!("object c {{ {provisioner} }}"))
+        .fail("apply -auto-approve", "already exists")
+        .omits("import");
+}

@@ -124,3 +124,45 @@ fn a_refresh_counts_the_stored_objects() {
     let seen = on_terminal(&project, "plan -parallelism=1", "Refreshing: 1 done, 1 running, 1 waiting, ");
     assert!(seen.rsplit_once("\x1b[J").unwrap().1.contains("No changes."), "{seen}");
 }
+
+/// Changes the stored object of the test provider from outside.
+fn change_outside(project: &Project, id: &str, attribute: &str, value: serde_json::Value) {
+    let path = project.provider().object_path(id);
+    let mut object: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    object[attribute] = value;
+    std::fs::write(path, object.to_string()).unwrap();
+}
+
+#[test]
+fn only_real_drift_is_reported_and_all_of_it() {
+    let ignoring = |name: &str| format!("object {name} {{ lifecycle {{ ignore_changes = [tags] }} }}");
+    let project = Project::applied(&[ignoring("touched"), ignoring("untouched")].join("\n"));
+    change_outside(&project, "touched-1", "tags", serde_json::json!({"by": "hand"}));
+    change_outside(&project, "untouched-1", "tags", serde_json::json!({}));
+    project.succeed("plan -summary -out=saved").says("Changed outside of Oxisol: test_object.touched\n");
+    let page = project.succeed("show -markdown saved").says("### No changes.");
+    page.says("test_object.touched has changed").says("\"hand\"").omits("untouched");
+}
+
+#[test]
+fn markdown_has_the_warnings_and_failed_checks_and_no_line_of_the_configuration() {
+    let project = Project::of(
+        "locals { twice = {k = \"hush\", k = 2} }\nobject a { count = 40; faults = [\"plan warning\"] }\n\
+         check \"c\" { assert { condition = local.twice.k > 5; error_message = \"Too ``` few.\" } }",
+    );
+    project.succeed("plan -out=saved");
+    let page = project.succeed("show -markdown saved").omits("hush").omits("assertion failed");
+    let page = page.says("**Failed checks**\n\n````text\ncheck.c\n  Too ``` few.\n````\n").says("is also set at");
+    assert_eq!(page.says("and 39 more like this").stdout.matches("Injected warning").count(), 1);
+    project.succeed("show -summary saved").says("Failed checks: check.c\n");
+}
+
+#[test]
+fn markdown_of_many_roots_has_the_findings_of_one_with_no_changes() {
+    let project = Project::empty();
+    let check = "check \"c\" {\nassert {\ncondition = local.n > 5\nerror_message = \"Too few.\"\n}\n}";
+    project.write("a/main.tf", &format!("terraform {{\nbackend \"local\" {{}}\n}}\nlocals {{ n = 1 }}\n{check}"));
+    project.succeed("init -recursive");
+    project.succeed("plan -recursive -out=saved");
+    project.succeed("show -markdown saved").says("Too few.");
+}

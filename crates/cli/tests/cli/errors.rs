@@ -142,3 +142,68 @@ fn a_block_may_refer_to_itself_only_while_it_has_no_instance() {
     project.succeed("plan -var=n=0");
     project.fail("plan -var=n=1", "Self-referential block");
 }
+
+const DATABASES: &str = "variable \"dbs\" { type = map(object({ name = string, min_size = optional(number), \
+                         deletion_protection = optional(bool, false) })) }";
+
+fn called_with(value: &str) -> String {
+    format!("module \"m\" {{ source = \"./m\"; count = 3; dbs = {value} }}")
+}
+
+#[test]
+fn a_misspelt_optional_attribute_is_a_warning() {
+    let project = Project::of("object z {}");
+    let misspelt = "{ a = { name = 1, deletion_protecton = true } }";
+    let from_local = format!("locals {{ dbs = {misspelt} }}\n{}", called_with("local.dbs"));
+    for root in [called_with(misspelt), from_local] {
+        let plan = project.edit_with_module(&root, DATABASES).succeed("plan -detailed-exitcode");
+        let plan = plan.says("\"deletion_protecton\" is dropped").says("Did you mean \"deletion_protection\"?");
+        assert_eq!(plan.stdout.matches("is dropped").count(), 1, "{}", plan.stdout);
+    }
+    project.edit(DATABASES).write("terraform.tfvars", &format!("dbs = {misspelt}"));
+    project.succeed("plan").says("on terraform.tfvars line 1").says("deletion_protecton");
+    Project::of("object a { list_objects = [{ kye = 1 }] }").succeed("validate").says("Did you mean \"key\"?");
+}
+
+#[test]
+fn an_object_may_have_attributes_to_spare() {
+    let project = Project::of("object z {}");
+    for attributes in ["max_size = 1", "owner = 1", "deletion_protection = true, deletion_protections = 1"] {
+        let root = format!("locals {{ dbs = {{ a = {{ name = 1, {attributes} }} }} }}\n{}", called_with("local.dbs"));
+        project.edit_with_module(&root, DATABASES).succeed("plan").omits("Warning");
+    }
+}
+
+#[test]
+fn the_warning_of_a_misspelling_quotes_no_secret() {
+    let project = Project::of("object z {}");
+    let root = called_with("{ a = {name = \"hush\", min_siez = 1} }");
+    project.edit_with_module(&root, &DATABASES.replace("{ type", "{ sensitive = true; type"));
+    project.succeed("plan").says("Did you mean \"min_size\"?").omits("hush");
+}
+
+#[test]
+fn a_failed_alltrue_names_its_elements() {
+    let project = Project::empty();
+    let validated = |sensitive: bool, condition: &str| {
+        let rules = r#"{ ssh = { ports = [22] }, web = { ports = [80, 99999] } }"#;
+        let validation = format!("validation {{\ncondition = {condition}\nerror_message = \"No.\"\n}}");
+        let variable = format!("variable \"rules\" {{\ndefault = {rules}\nsensitive = {sensitive}\n{validation}\n}}");
+        project.write("main.tf", &variable);
+        project.fail("plan", "No.")
+    };
+    let simple = "alltrue([for rule in var.rules : rule.ports[0] < 50])";
+    validated(false, simple).complains("for:\n  var.rules[\"web\"], where rule.ports[0] is 80\n").omits("\"ssh\"]");
+    for nested in [
+        "alltrue([for rule in var.rules : alltrue([for port in rule.ports : port < 65536])])",
+        "var.rules == null || alltrue(flatten([for rule in var.rules : [for port in rule.ports : port < 65536]]))",
+    ] {
+        validated(false, nested).complains("var.rules[\"web\"], then rule.ports[1], where port is 99999\n");
+    }
+    validated(true, simple).omits("web").omits("is 80");
+
+    let check =
+        "assert {\ncondition = alltrue([for n in range(local.n) : n < 1 if n != 2])\nerror_message = \"No.\"\n}";
+    project.write("main.tf", &format!("locals {{ n = 9 }}\ncheck \"c\" {{\n{check}\n}}"));
+    project.succeed("plan").says("element [1], where n is 1\n  element [3], where n is 3").says("and 2 more");
+}

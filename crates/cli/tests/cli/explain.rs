@@ -246,3 +246,66 @@ fn a_block_without_instances_says_why() {
     project.succeed("plan -allow-deferral -summary -out=p").says("terraform_data.late");
     project.succeed("explain terraform_data.late p").says("terraform_data.late[*] is deferred");
 }
+
+const NEW_RESULT: &str = "changed since the last apply";
+
+#[test]
+fn another_state_is_a_cause_where_its_output_has_changed() {
+    let project = Project::new(
+        r#"
+        data "terraform_remote_state" "net" {
+          backend = "local"
+          config  = { path = "net/terraform.tfstate" }
+        }
+        locals { net = data.terraform_remote_state.net.outputs }
+        resource "terraform_data" "vm" { triggers_replace = "${local.net.subnet}/${local.net.zone}/${local.net.key}" }"#,
+    );
+    let apply_other = |number: u8| {
+        let key = format!("output \"key\" {{\nvalue = \"hush-hush-{number}\"\nsensitive = true\n}}");
+        let subnet = format!("output \"subnet\" {{ value = \"s{number}\" }}");
+        project.write("net/main.tf", &format!("{subnet}\noutput \"zone\" {{ value = \"z\" }}\n{key}"));
+        project.succeed("-chdir=net apply -auto-approve");
+    };
+    apply_other(1);
+    project.apply();
+    apply_other(2);
+    project.succeed("plan -out=saved");
+
+    let explained = project.succeed("explain -plan=saved terraform_data.vm").omits("hush");
+    explained.says(&format!("data.terraform_remote_state.net.outputs.subnet = \"s2\"  (main.tf:2; {NEW_RESULT})"));
+    let text = project.succeed("explain -plan=saved").omits("hush").stdout;
+    assert!(text.contains("outputs.zone = \"z\"  (main.tf:2)\n"), "{text}");
+    project.succeed("explain -plan=saved -json").omits("hush");
+}
+
+#[test]
+fn a_data_source_is_a_cause_through_a_whole_module() {
+    let project = Project::of("object z {}");
+    let root = "module \"m\" { source = \"./m\" }\nobject a { anything = module.m }";
+    let module = |name: &str| {
+        format!(
+            "data \"test_lookup\" \"d\" {{ count = 1; name = \"{name}\" }}\n\
+             output \"names\" {{ value = data.test_lookup.d[*].name }}"
+        )
+    };
+    project.edit_with_module(root, &module("x")).apply();
+    project.edit_with_module(root, &module("y")).succeed("plan -out=saved");
+    project.succeed("explain -plan=saved test_object.a").says("module.m.data.test_lookup.d  (").says(NEW_RESULT);
+}
+
+#[test]
+fn a_plan_with_no_address_is_explained_whole() {
+    let kept =
+        "variable \"v\" { default = 1 }\nobject many { count = 9; value = var.v }\noutput \"o\" { value = var.v }";
+    let project = Project::applied(&format!("{kept}\nobject z {{}}"));
+    project.succeed("plan -out=saved");
+    project.succeed("explain -plan=saved").prints("The plan has no changes.\n");
+
+    project.edit(kept).succeed("plan -out=saved -var v=2");
+    let causes = &explain(&project, "-plan=saved")["causes"];
+    let more = "and 7 more of test_object.many, with the same action";
+    assert_eq!(names(causes), ["test_object.z", "test_object.many[0]", "test_object.many[1]", more, "output.o"]);
+    assert_eq!(chain(&causes[1]["from"])[..2], ["value", "var.v"]);
+    project.succeed("explain -plan=saved").says("test_object.z will be destroyed");
+    project.fail("explain", "ADDRESS");
+}

@@ -158,3 +158,25 @@ fn there_are_no_edits_that_would_lose_a_secret_or_a_byte() {
     let (in_windows_1252, _) = diagnostic(&project, Code::SeveralValuesForOne);
     assert!(in_windows_1252.fixes.is_empty() && in_windows_1252.hint.as_ref().unwrap().contains("toset(var.names)"));
 }
+
+#[test]
+fn a_fix_that_the_author_may_not_mean_is_a_guess() {
+    let project = project();
+    project.edit("named a { name = \"x\"; value = 1 }").apply();
+    let repeated =
+        |outer: &str| format!("object b {{ {outer}; list_block {{ for_each = var.names; key = each.value }} }}");
+    for (code, configuration, is_guess) in [
+        (Code::MissedMove, "named b { name = \"x\"; value = 1 }", false),
+        (Code::PossibleMove, "named b { name = \"x\"; value = 2 }", true),
+        (Code::InvalidForEach, "object b { for_each = var.names }", false),
+        (Code::InvalidForEach, "object b { for_each = sensitive(local.groups) }", true),
+        (Code::SeveralValuesForOne, "object b { value = var.names }", true),
+        (Code::MissingInstanceKey, "object z { count = 2 }\nobject b { value = @z.value }", true),
+        (Code::UnsupportedArgument, &repeated("count = 1"), false),
+        (Code::UnsupportedArgument, &repeated("for_each = local.groups"), true),
+        (Code::MisspeltAttribute, "object b { single_object = { kye = 1 } }", true),
+    ] {
+        let (diagnostic, _) = diagnostic(project.edit(configuration), code);
+        assert_eq!(diagnostic.fixes[0].is_guess, is_guess, "{configuration}");
+    }
+}

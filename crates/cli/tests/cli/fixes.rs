@@ -404,3 +404,49 @@ fn a_cycle_is_the_shortest_with_the_line_of_each_reference() {
                  terraform_data.d (main.tf:9) needs local.c, at main.tf:11\n\n";
     project.fail("validate", steps);
 }
+
+#[test]
+fn a_loop_argument_in_a_nested_block_becomes_dynamic() {
+    check(&[
+        ("object a { list_block { for_each = var.names; key = each.value } }", "a=x,y"),
+        ("object a { list_block { key = each.key; for_each = local.groups } }", "a=g,h"),
+        ("object a { list_block { count = 2; key = count.index } }", "a=0,1"),
+        ("object a { list_block { inner { for_each = var.names; key = each.value } } }", "a=x,y"),
+        (
+            "object a { for_each = local.groups; list_block { for_each = each.value; key = \"${each.key}${each.value}\" } }",
+            "a[g]=gx,gy a[h]=hz",
+        ),
+    ]);
+    let project = project();
+    project.edit("object a { list_block { for_each = var.names; secret = \"hush\" } }");
+    project.fail("plan", "dynamic \"list_block\"").omits("hush");
+}
+
+#[test]
+fn a_repeated_argument_in_a_nested_block_is_told_of_dynamic() {
+    let project = project();
+    project.edit("object a { list_block { secret = \"hush\"; key = 1; key = 2 } }");
+    project.fail("validate", "dynamic \"list_block\"").complains("key = list_block.value").omits("hush");
+    for elsewhere in ["value = 1; value = 2", "lifecycle { prevent_destroy = true; prevent_destroy = false }"] {
+        project.edit(&format!("object a {{ {elsewhere} }}")).fail("validate", "remove one of the two").omits("dynamic");
+    }
+}
+
+#[test]
+fn a_table_is_offered_only_with_a_key_that_it_has() {
+    let project = project();
+    project.write("groups.tf", &hcl("locals { rg_dev_na = \"d\"; rg_tst_na = \"t\"; stages = { na = \"tst\" } }"));
+    let looking_up = |name: &str| format!("object a {{ for_each = local.stages; value = local.\"{name}\" }}");
+    for name in ["${each.key}_${each.value}", "rg_${each.key}_${each.value}", "${each.value}_${each.key}"] {
+        let errors = project.edit(&looking_up(name)).fix(".");
+        assert!(errors.contains("which is not declared"), "{errors}");
+        assert_eq!(planned(&project), "a[na]=t", "{name}");
+    }
+    project.edit(&looking_up("rg_${each.key}_eu")).fail("plan", "gives local.rg_na_eu").omits("Replace line");
+
+    // A variable may get another value than its default.
+    project.write("stage.tf", "variable \"stage\" { default = \"\" }");
+    project.write("terraform.tfvars", "stage = \"dev\"");
+    project.edit(&looking_up("rg_${var.stage}_na")).fix(".");
+    assert_eq!(planned(&project), "a[na]=d");
+}

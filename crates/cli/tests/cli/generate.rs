@@ -35,30 +35,18 @@ fn a_generated_block_imports_with_no_change() {
 
 resource "test_object" "a" {
   provider = test.other
-  anything = null
-  faults   = null
   list_objects = [
     {
-      key    = "one"
-      secret = null # sensitive
+      key = "one"
     },
   ]
-  map_objects      = null
-  name             = "a"
-  password         = null
-  password_version = null
-  secret           = null # sensitive
-  set_objects      = null
-  single_object    = null
+  name = "a"
   tags = {
     "x y" = "$${z}"
   }
   value = jsonencode({
     k = [1]
   })
-  group_block {
-    key = null
-  }
   map_block "m" {
     key = ""
   }
@@ -75,9 +63,10 @@ fn an_older_provider_gets_a_guess_which_holds_no_secret_and_is_not_applied_unsee
     let project =
         unmanaged(r#"resource "test_object" "a" {; name = "a"; value = ""; secret = "hunter2"; }"#, Protocol::V5);
     project.write("import.tf", &expanded(r#"import {; to = test_object.a; id = "a-1"; }"#));
-    project.succeed("plan -generate-config-out=new.tf -out=saved").omits("hunter2");
+    let plan = project.succeed("plan -generate-config-out=new.tf -out=saved").omits("hunter2");
+    plan.says("The generated block does not match the object").says("changes the object: secret.");
     let text = project.read("new.tf");
-    assert!(text.contains("  value            = null\n  zone             = \"computed\"\n"), "{text}");
+    assert!(text.contains("  secret = null # sensitive\n  value  = \"\"\n  zone   = \"computed\"\n"), "{text}");
     assert!(!text.contains("hunter2") && !text.contains("revision"), "{text}");
     project.fail("apply saved", "Cannot apply generated configuration");
 }
@@ -91,6 +80,28 @@ fn a_block_that_the_provider_refuses_is_still_written() {
     project.provider().set_faults("a validate error");
     project.fail("plan -generate-config-out=new.tf", "<generated for test_object.a>");
     assert!(project.read("new.tf").contains("resource \"test_object\" \"a\""));
+}
+
+#[test]
+fn generated_blocks_refer_to_each_other_but_never_in_a_cycle() {
+    let project = unmanaged(
+        r#"resource "test_object" "a" {; name = "a"; value = "b-1"; }
+          resource "test_object" "b" {; name = "b"; value = "a-1"; }
+          resource "test_object" "c" {; name = "c"; value = jsonencode(["a-1", "c-1"]); tags = { of = "d-1" }; }
+          resource "test_object" "d" { name = "d" }"#,
+        Protocol::V6,
+    );
+    let imports =
+        ["a", "b", "c", "d"].map(|name| format!("import {{\nto = test_object.{name}\nid = \"{name}-1\"\n}}\n"));
+    project.write("import.tf", &(imports.concat() + "resource \"test_object\" \"d\" { name = \"d\" }"));
+    project.succeed("plan -generate-config-out=new.tf").omits("Warning");
+    let text = project.read("new.tf");
+    for line in
+        ["value = \"b-1\"", "value = \"a-1\"", "jsonencode([test_object.a.id, \"c-1\"])", "of = test_object.d.id"]
+    {
+        assert!(text.contains(line), "{text}");
+    }
+    project.apply().says("4 imported, 0 added, 0 changed");
 }
 
 fn queried() -> Project {

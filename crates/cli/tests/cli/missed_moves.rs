@@ -146,3 +146,60 @@ fn the_warning_changes_nothing_else() {
     project.plans("", r#"delete a[0], delete a[1], create a["x"], create a["y"]"#);
     project.succeed("plan -destroy").omits(SUMMARY);
 }
+
+const POSSIBLE: &str = "Possible move";
+
+#[test]
+fn what_the_new_block_leaves_unset_may_be_a_default_of_the_provider() {
+    let (project, warnings) =
+        changed("named a { name = \"x\"; value = \"default\"; single_block { key = 1 } }", "named b { name = \"x\" }");
+    assert!(warnings.contains(SUMMARY) && !warnings.contains(POSSIBLE));
+    project.paste(&warnings, ".").does("", "update x");
+}
+
+#[test]
+fn a_rename_with_an_edit_is_a_possible_move() {
+    let blocks = |suffix: &str, value: &str| {
+        ["p", "q"].map(|name| format!("named {name}_{suffix} {{ name = \"{name}\"; value = \"{value}\" }}")).join("\n")
+    };
+    let same = |suffix: &str| format!("\nnamed same_{suffix} {{ name = \"same\" }}");
+    let (project, warnings) = changed(&(blocks("old", "1") + &same("old")), &(blocks("new", "2") + &same("new")));
+    let (sure, possible) = warnings.split_once(POSSIBLE).unwrap();
+    assert!(sure.contains("same_old") && !sure.contains("p_old") && !possible.contains("same_old"));
+    assert!(possible.contains("test_object.q_old and test_object.q_new, which differ in value"));
+    project.paste(&warnings, ".").does("", "update p, update q");
+}
+
+#[test]
+fn objects_that_nothing_pairs_are_listed_with_no_block() {
+    let (_, warnings) = changed("object a {}\nobject b {}", "object c {}\nobject d {}");
+    assert!(warnings.contains("any of test_object.a, test_object.b, and any of test_object.c, test_object.d"));
+    assert!(!warnings.contains("moved {"));
+}
+
+#[test]
+fn a_loop_that_gets_other_elements_is_no_possible_move() {
+    let users = |names: &str| format!("named a {{ for_each = toset({names}); name = each.key }}");
+    assert_eq!(changed(&users(r#"["ann", "bo", "cy"]"#), &users(r#"["ann", "di", "ed"]"#)).1, "");
+    assert_eq!(changed("object a {}", "resource \"test_other\" \"b\" { name = \"a\" }").1, "");
+}
+
+#[test]
+fn a_rename_in_a_local_module_is_recorded_once_in_that_module() {
+    let calls = [call("m", "for_each = toset([\"x\", \"y\"]); n = each.key"), call("n", "n = \"z\"")].join("\n");
+    let project = Project::of("object z {}");
+    project.edit_with_module(&calls, MODULE).apply();
+    let output = project.edit_with_module(&calls, &MODULE.replace("named b", "named c")).succeed("plan").stdout;
+    assert_eq!(output.matches("moved {").count(), 1, "{output}");
+    project.paste(&output, ".").does("", "");
+    assert!(project.read("m/main.tf").contains("from = test_object.b\n  to   = test_object.c\n"));
+}
+
+#[test]
+fn a_new_key_in_a_local_module_is_recorded_by_its_caller() {
+    let project = Project::of("object z {}");
+    project.edit_with_module(&call("m", "count = 1"), COUNTED).apply();
+    let output = project.edit_with_module(&call("m", "count = 1"), KEYED).succeed("plan").stdout;
+    project.paste(&output, ".").does("", "");
+    assert!(project.read("main.tf").contains("from = module.m[0].test_object.a[0]"));
+}

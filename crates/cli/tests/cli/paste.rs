@@ -18,8 +18,11 @@ impl Project {
                 let text = text.split("\n\nWarning: ").next().unwrap().trim_end();
                 let number = |word: &str| word.parse::<usize>().unwrap();
                 match order.split(' ').collect::<Vec<_>>()[..] {
-                    ["Add", "to", "this", "module"] => additions.push((folder, text.to_owned())),
-                    ["Add", "to", "the", "root", "module"] => additions.push((".", text.to_owned())),
+                    ["Add", "to", "this", "module"] => additions.push((folder.to_owned(), text.to_owned())),
+                    ["Add", "to", "the", "root", "module"] => additions.push((".".to_owned(), text.to_owned())),
+                    ["Add", "to", "the", "module", "in", folder] => {
+                        additions.push((folder.to_owned(), text.to_owned()))
+                    }
                     ["Replace", "line", first @ last, "of", file, "with"]
                     | ["Replace", "lines", first, "to", last, "of", file, "with"] => {
                         replacements.push((number(first), number(last), file.to_owned(), text.to_owned()));

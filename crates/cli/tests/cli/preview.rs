@@ -179,3 +179,13 @@ fn an_address_narrows_it_and_a_mistake_hides_only_what_rests_on_it() {
     project.fail("preview local.x", "oxisol explain local.x");
     project.fail("preview -var x=1", "no such variable");
 }
+
+#[test]
+fn blocks_with_no_instances_share_one_line() {
+    let unused = (0..5).map(|number| format!("resource \"terraform_data\" \"off{number}\" {{ count = 0 }}\n"));
+    let project = Project::new(&(unused.collect::<String>() + "resource \"terraform_data\" \"on\" {}"));
+    let line = "# No instances: terraform_data.off0, terraform_data.off1, terraform_data.off2 and 2 more";
+    project.succeed("preview").says(line).omits("gives no instances");
+    project.succeed("preview terraform_data.off4").says("count gives no instances");
+    assert_eq!(project.succeed("preview -json").json()["blocks"].as_array().unwrap().len(), 6);
+}

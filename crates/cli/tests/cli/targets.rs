@@ -57,3 +57,45 @@ fn a_targeted_data_source_takes_its_dependents_with_it_only_if_it_can_be_read() 
     project.edit(&format!("object a {{ value = 1 }}\n{rest}"));
     project.succeed("plan -destroy -target=data.test_lookup.d").omits("will be destroyed");
 }
+
+const UNMATCHED: &str = "The address matches nothing";
+
+fn with_loops() -> Project {
+    let project = Project::of("object z {}");
+    let root = "object network {}\nobject none { count = 0 }\nobject keyed { for_each = toset([\"prod\"]) }\n\
+                module \"m\" { source = \"./m\"; for_each = toset([\"eu\"]) }\n\
+                module \"off\" { source = \"./m\"; count = 0 }\ndata \"test_lookup\" \"d\" { name = \"d\" }";
+    project.edit_with_module(root, "object inner {}");
+    project
+}
+
+#[test]
+fn an_address_that_matches_nothing_is_a_warning() {
+    let project = with_loops();
+    for (flag, hint) in [
+        ("-target=test_object.netwrok", "did you mean test_object.network?"),
+        ("-exclude=test_object.netwrok", "did you mean test_object.network?"),
+        ("-target='test_object.keyed[\"prdo\"]'", "did you mean test_object.keyed[\"prod\"]?"),
+        ("-exclude='test_object.keyed[\"prdo\"]'", "did you mean test_object.keyed[\"prod\"]?"),
+        ("-target=test_object.inner", "did you mean module.m.test_object.inner?"),
+        ("-target=module.m.test_object.inner", "module.m[\"eu\"].test_object.inner"),
+        ("-target=module.n", "did you mean module.m?"),
+        ("-target='module.m[\"us\"]'", "module.m[\"us\"]"),
+    ] {
+        project.succeed(&format!("plan {flag}")).says(UNMATCHED).says(hint);
+    }
+    project.apply();
+    project.succeed("plan -destroy -target='test_object.keyed[\"prdo\"]'").says(UNMATCHED);
+}
+
+#[test]
+fn an_address_that_is_declared_or_stored_is_no_warning() {
+    let project = with_loops();
+    let addresses = ["@network", "@none", "'@keyed[\"prod\"]'", "module.m", "module.off", "data.test_lookup.d"];
+    for flag in ["-target", "-exclude"] {
+        let flags = addresses.map(|address| format!("{flag}={}", address.replace('@', "test_object."))).join(" ");
+        project.succeed(&format!("plan {flags}")).omits(UNMATCHED);
+    }
+    project.apply();
+    project.edit("object other {}").succeed("plan -target=test_object.network -target=module.m").omits(UNMATCHED);
+}

@@ -8,9 +8,9 @@ use oxisol_model::{
 };
 use oxisol_value::Value;
 
-use super::Applier;
 use super::record::Commit;
 use super::result::ApplyResult;
+use super::{Applier, order};
 use crate::graph::NodeId;
 use crate::provision;
 use crate::resource::{Instance, Live};
@@ -32,7 +32,7 @@ struct Job<'j> {
 impl Applier<'_> {
     pub(super) async fn create_or_update(&self, node: NodeId, position: usize, chain: Chain) -> Outcome {
         let change = &self.plan.changes[position];
-        let permit = self.permit(chain).await?;
+        let permit = self.permit(order::Operation::CreateOrUpdate { node, change: position }, chain).await?;
         let (instance, instance_dependencies) = if self.walk.cycle_groups.is_open(node) {
             Box::pin(self.instance_in_group(node, &change.address)).await?
         } else {

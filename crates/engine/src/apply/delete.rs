@@ -8,9 +8,9 @@ use oxisol_model::{
 };
 use oxisol_value::Marks;
 
-use super::Applier;
 use super::record::Commit;
 use super::result::ApplyResult;
+use super::{Applier, order};
 use crate::graph::Block;
 use crate::plan::removed_block;
 use crate::providers;
@@ -43,7 +43,7 @@ impl Applier<'_> {
     async fn remove_object(&self, position: usize, chain: Chain) -> Outcome {
         let change = &self.plan.changes[position];
         let address = &change.address;
-        let permit = self.permit(chain).await?;
+        let permit = self.permit(order::Operation::Delete { change: position }, chain).await?;
         // A replacement that created first has just deposed the old object, under a key that the plan cannot know.
         let deposed = self.deposed.borrow().get(&position).or(change.deposed.as_ref()).cloned();
         let deposed = deposed.as_ref();

@@ -34,7 +34,7 @@ impl Engine<'_> {
             walk.take_diagnostics();
         });
         diagnostics.extend(walk.take_diagnostics());
-        Applied { state, diagnostics }
+        Applied { state, diagnostics, shortfall: None }
     }
 }
 

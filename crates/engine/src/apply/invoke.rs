@@ -13,6 +13,7 @@ use oxisol_syntax::Severity;
 use oxisol_value::Value;
 
 use super::Applier;
+use super::order::Operation;
 use crate::graph::{Block, NodeId};
 use crate::resource::Subject;
 use crate::schedule::{Chain, Failed, Outcome};
@@ -33,8 +34,8 @@ pub(super) fn destroy_actions(plan: &Plan) -> DestroyActions<'_> {
 impl Applier<'_> {
     /// Runs an action that no destroy triggers, with its arguments as they are now.
     pub(super) async fn invoke(&self, node: NodeId, invocation: usize, chain: Chain) -> Outcome {
+        let _permit = self.permit(Operation::Invoke { node, invocation }, chain).await?;
         let invocation = &self.plan.action_invocations[invocation];
-        let _permit = self.permit(chain).await?;
         let mut action = self.instance(node, &invocation.address)?;
         if action.block.uses_caller {
             action = action.called_by(self.calling_object(invocation).await?);
@@ -59,7 +60,7 @@ impl Applier<'_> {
             if invocation.trigger.as_ref().is_none_or(|trigger| trigger.event != event) {
                 continue;
             }
-            let _permit = self.permit(chain).await?;
+            let _permit = self.permit(Operation::Delete { change: position }, chain).await?;
             let address = &invocation.address;
             let block = graph.block_of(&address.resource).and_then(|id| graph.block(id)).ok_or(Failed)?;
             let provider = self.walk.connections.provider_of(address, &invocation.provider, &InstanceKey::None).await?;

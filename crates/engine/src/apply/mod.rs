@@ -9,6 +9,7 @@ mod invoke;
 mod order;
 mod record;
 mod result;
+mod shortfall;
 
 use std::cell::{OnceCell, RefCell};
 use std::time::Duration;
@@ -19,15 +20,17 @@ use oxisol_config::ROOT;
 use oxisol_lang::Environment;
 use oxisol_model::{
     Action, DeposedKey, Event, InstanceAddress, Instances, Journal, Mode, OutputState, Plan, PlanMode, ResourceAddress,
-    ResourceState, State, Storable,
+    ResourceState, Shortfall, State, Storable,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::{Str, Value};
 
 pub(crate) use self::order::order;
 use self::order::{Operation, Operations};
+use self::shortfall::Attempts;
 use crate::Engine;
 use crate::graph::{Block, NodeId, NodeKind, Selection, StoredCreateBeforeDestroy};
+use crate::inspect::FailedApply;
 use crate::resource::{BlockInstances, Instance};
 use crate::schedule::{Chains, Failed, Outcome};
 use crate::walk::{Expansion, Inputs, Walk, WalkPurpose, from_state};
@@ -36,6 +39,8 @@ pub struct Applied {
     /// To be stored, also after an error.
     pub state: State,
     pub diagnostics: Diagnostics,
+    /// For an apply that began, and did not succeed.
+    pub shortfall: Option<Shortfall>,
 }
 
 struct Applier<'a> {
@@ -54,6 +59,7 @@ struct Applier<'a> {
     /// The resources whose last instance an operation removed, or failed to create.
     emptied: RefCell<HashSet<ResourceAddress>>,
     destroy_actions: invoke::DestroyActions<'a>,
+    attempts: RefCell<Attempts>,
     has_journal_failed: OnceCell<()>,
     create_before_destroy: StoredCreateBeforeDestroy,
 }
@@ -64,7 +70,7 @@ impl Engine<'_> {
         self.secrets.note_plan(&self.host, plan);
         match self.try_apply(plan, inputs, journal) {
             Ok(applied) => applied,
-            Err(error) => Applied { state: plan.prior_state.clone(), diagnostics: error.into() },
+            Err(error) => Applied { state: plan.prior_state.clone(), diagnostics: error.into(), shortfall: None },
         }
     }
 
@@ -82,14 +88,19 @@ impl Engine<'_> {
         applier.announce_imports();
         applier.run(&operations);
 
+        let shortfall = if walk.reporter.has_errors() { Some(applier.shortfall(&operations)) } else { None };
         let mut state = applier.state.into_inner();
-        if !walk.reporter.has_errors() {
+        if shortfall.is_none() {
             state.resources.retain(|_, resource| !resource.instances.is_empty());
         }
         state.checks =
             if plan.mode == PlanMode::Normal { walk.checks.results(&self.graph) } else { plan.checks.clone() };
         walk.engine.hooks.apply_finished(&walk.values);
-        Ok(Applied { state, diagnostics: walk.take_diagnostics() })
+        let mut diagnostics = walk.take_diagnostics();
+        if let Some((advisor, shortfall)) = self.host.advisor.as_ref().zip(shortfall.as_ref()) {
+            advisor.review_failed_apply(&FailedApply { plan, shortfall, state: &state, walk: &walk }, &mut diagnostics);
+        }
+        Ok(Applied { state, diagnostics, shortfall })
     }
 }
 
@@ -150,6 +161,7 @@ impl<'a> Applier<'a> {
             deposed: RefCell::default(),
             emptied: RefCell::default(),
             destroy_actions: invoke::destroy_actions(plan),
+            attempts: RefCell::default(),
             has_journal_failed: OnceCell::new(),
             create_before_destroy: StoredCreateBeforeDestroy::new(graph, changed_keys),
         }
@@ -176,7 +188,15 @@ impl<'a> Applier<'a> {
                 Box::pin(self.invoke(node, invocation, chains.through(task))).await
             }
         };
-        self.walk.drive(self.walk.run_tasks(operations, &chains, run, |operation| operation.describe(self.plan)));
+        let run_and_note = async |task| {
+            run(task).await?;
+            if operations[task].is_planned() {
+                self.attempts.borrow_mut().succeeded.insert(operations[task]);
+            }
+            Ok(())
+        };
+        self.walk
+            .drive(self.walk.run_tasks(operations, &chains, run_and_note, |operation| operation.describe(self.plan)));
 
         if self.walk.reporter.has_errors() && self.plan.mode == PlanMode::Normal {
             self.list_empty_resources(&skipped.borrow());

@@ -3,7 +3,7 @@
 use oxisol_model::{InstanceState, InstanceUpdate, JournalError, Operation, PlanMode, ResourceChange};
 use oxisol_syntax::Diagnostic;
 
-use super::Applier;
+use super::{Applier, order};
 use crate::schedule::{Chain, Failed, Outcome};
 use crate::walk::Permit;
 
@@ -50,9 +50,10 @@ impl Applier<'_> {
     }
 
     /// The right to start an operation.
-    pub(super) async fn permit(&self, chain: Chain) -> Outcome<Permit<'_>> {
+    pub(super) async fn permit(&self, operation: order::Operation, chain: Chain) -> Outcome<Permit<'_>> {
         let permit = self.walk.limits.operation_permit(chain).await?;
         self.journal.check().or_else(|error| self.journal_failed(&error))?;
+        self.attempts.borrow_mut().started.insert(operation);
         Ok(permit)
     }
 }

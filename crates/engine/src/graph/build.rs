@@ -94,7 +94,13 @@ impl<'c> Graph<'c> {
             let mut block = match diagnostics.take(bound) {
                 Some(block) => block,
                 None if config.is_draft => bind_draft_block(config, module, resource, catalog),
-                None => continue,
+                None => {
+                    let source = &node.provider(&resource.provider).address.source;
+                    if let Ok(schema) = providers::resource_schema(catalog, source, name, None) {
+                        symbols.unfitting_schemas.insert(name, schema);
+                    }
+                    continue;
+                }
             };
             block.imports = imports.remove(&block.address).unwrap_or_default();
             let id = add(NodeKind::Block(Box::new(block)));

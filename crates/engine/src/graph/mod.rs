@@ -172,6 +172,8 @@ pub(crate) struct Symbols<'c> {
     pub locals: HashMap<&'c str, NodeId>,
     pub outputs: BTreeMap<&'c str, NodeId>,
     pub blocks: HashMap<&'c ResourceName, NodeId>,
+    /// The schemas of the blocks that do not fit them, and so have no node.
+    pub unfitting_schemas: HashMap<&'c ResourceName, Arc<Schema>>,
 }
 
 impl<'c> Graph<'c> {

@@ -140,6 +140,14 @@ impl<'e> Graph<'e> {
         self.0.symbols[module].blocks.get(name).copied()
     }
 
+    /// The schema of a block's type, even if the block does not fit it.
+    pub fn schema_of(self, module: ModuleId, name: &ResourceName) -> Option<&'e Arc<Schema>> {
+        match self.block_named(module, name) {
+            Some(id) => Some(self.block(id)?.schema),
+            None => self.0.symbols[module].unfitting_schemas.get(name),
+        }
+    }
+
     /// The block that declares a resource in every instance of its module.
     pub fn block_of(self, resource: &ResourceAddress) -> Option<NodeId> {
         self.0.block_of(resource)

@@ -5,7 +5,7 @@
 //! - [`Graph`] has the declarations, the edges between them, and what each reference means.
 //! - [`Evaluation`] has the instances of the modules and the values, as far as a phase has worked them out.
 //! - A [`DryRun`] evaluates a configuration without asking a provider about any object.
-//! - The engine calls an [`Advisor`] when a phase has found errors, and when a plan is finished.
+//! - The engine calls an [`Advisor`] when a phase has found errors, when a plan is finished, and when an apply fails.
 
 mod dry_run;
 mod evaluation;
@@ -17,7 +17,7 @@ use oxisol_syntax::Diagnostics;
 pub use self::dry_run::{DryRun, Instance, ObjectSource};
 pub use self::evaluation::{Evaluation, ModuleScope};
 pub use self::graph::{Block, Declaration, Graph};
-pub use self::plan::{FinishedPlan, exact_pattern};
+pub use self::plan::{FailedApply, FinishedPlan, exact_pattern};
 pub use crate::graph::{NodeId, ReferenceRole, ResolvedReference, static_path};
 pub use crate::plan::{Name, Pattern};
 pub use crate::walk::{Each, Expansion};
@@ -35,6 +35,9 @@ pub trait Advisor: Send + Sync {
 
     /// Gives warnings about a normal plan, outside a test. The plan may be one that has failed.
     fn review_plan(&self, plan: &FinishedPlan<'_>) -> Diagnostics;
+
+    /// Improves the hints of the errors that providers gave during an apply.
+    fn review_failed_apply(&self, apply: &FailedApply<'_>, diagnostics: &mut Diagnostics);
 }
 
 impl crate::Engine<'_> {

@@ -1,6 +1,6 @@
-//! A plan, with what the planner knew when it finished it.
+//! A plan, with what the engine knew when it finished making it or failed to apply it.
 
-use oxisol_model::{InstanceAddress, Plan, State};
+use oxisol_model::{InstanceAddress, Plan, Shortfall, State};
 
 use super::{Evaluation, Name, Pattern};
 use crate::walk::Walk;
@@ -27,6 +27,20 @@ impl<'p> FinishedPlan<'p> {
     /// Whether an object made this move with no `moved` block, because its resource gained or lost `count`.
     pub fn is_implied_move(&self, from: &InstanceAddress, to: &InstanceAddress) -> bool {
         (self.is_implied_move)(from, to)
+    }
+}
+
+pub struct FailedApply<'a> {
+    pub plan: &'a Plan,
+    pub shortfall: &'a Shortfall,
+    /// As the apply has left it.
+    pub state: &'a State,
+    pub(crate) walk: &'a Walk<'a>,
+}
+
+impl<'a> FailedApply<'a> {
+    pub fn evaluation(&self) -> Evaluation<'a> {
+        Evaluation(self.walk)
     }
 }
 

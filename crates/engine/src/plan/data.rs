@@ -1,9 +1,10 @@
 //! Plans one instance of a data source: reads it now, or puts the read off until the apply.
 
 use foldhash::HashSet;
+use itertools::Itertools;
 use oxisol_config::ModuleId;
 use oxisol_model::{Action, ModuleInstance, PlanMode, Provider, Reason, ResourceChange, Storable};
-use oxisol_value::{Marks, Value};
+use oxisol_value::{Marks, Path, Value};
 
 use super::{Owner, Planner};
 use crate::graph::NodeId;
@@ -90,12 +91,28 @@ impl Planner<'_> {
             live.value = instance.subject().storable(&value.unknown_as_null(), &[])?;
         }
         self.store(&instance.address, owner, None, Some(live.stored(schema)));
+        if self.options.will_be_saved {
+            self.note_changed_result(instance, &live.value);
+        }
 
         // A check looks at the infrastructure again once the apply has changed it.
         if instance.block.config.check.is_some() && self.mode == PlanMode::Normal {
             self.add_read(instance, owner, Reason::ReadBecauseCheckNested, value.clone());
         }
         Ok(value)
+    }
+
+    /// The new result replaces the stored one, so a later `explain` could not tell what has changed.
+    fn note_changed_result(&self, instance: &Instance<'_>, result: &Value) {
+        let stored = self.stored.instance(&instance.address).and_then(|stored| stored.current.as_ref());
+        let Some(Ok(earlier)) = stored.map(|object| object.attributes.decode(instance.block.schema.block.ty())) else {
+            return;
+        };
+        let mut paths = Vec::new();
+        add_differences(&earlier, result, Path::new(), &mut paths);
+        if !paths.is_empty() {
+            self.changed_data.borrow_mut().insert(instance.address.clone(), paths);
+        }
     }
 
     fn add_read(&self, instance: &Instance<'_>, owner: &Owner, reason: Reason, after: Storable) {
@@ -139,6 +156,24 @@ impl Planner<'_> {
             }
         }
         modules
+    }
+}
+
+/// Adds the paths from `path` on at which two results differ. They go deep enough to name one output of another state.
+fn add_differences(earlier: &Value, now: &Value, path: Path, found: &mut Vec<Path>) {
+    const DEEPEST: usize = 2;
+    if earlier.eq_unmarked(now) {
+        return;
+    }
+    let (old, new) = match earlier.entries().zip(now.entries()) {
+        Some(entries) if path.len() < DEEPEST => entries,
+        _ => return found.push(path),
+    };
+    for name in itertools::merge(old.names().iter(), new.names().iter()).dedup() {
+        match old.get(name).zip(new.get(name)) {
+            Some((old, new)) => add_differences(old, new, path.attribute(name.clone()), found),
+            None => found.push(path.attribute(name.clone())),
+        }
     }
 }
 

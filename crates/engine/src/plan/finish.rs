@@ -42,11 +42,14 @@ impl Planner<'_> {
             plan.changes.append(&mut changes);
         }
         plan.changes.sort_by(by_address);
+        self.link_generated_blocks(&mut plan.changes);
         plan.prior_state = self.prior.take();
+        plan.changed_data = self.changed_data.take();
         if self.options.will_be_saved || !plan.drift.is_empty() {
             plan.relevant_attributes = relevant::attributes(self.walk, plan);
         }
         self.warn_of_unused_replacements(plan);
+        self.warn_of_unmatched_addresses(plan);
         // What a test's earlier run made is not worth keeping.
         if self.mode == PlanMode::Normal && !self.walk.engine.host.is_test {
             self.ask_advisor(plan);

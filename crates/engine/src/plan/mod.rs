@@ -2,7 +2,6 @@
 
 mod actions;
 mod block;
-mod block_text;
 mod cycle_group;
 mod data;
 mod defer;
@@ -22,6 +21,7 @@ mod refresh;
 mod relevant;
 mod removed;
 mod replace_triggers;
+mod unmatched;
 
 use std::cell::{LazyCell, OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -120,8 +120,10 @@ struct Planner<'p> {
     /// By node; one more for the blocks that only the state knows.
     blocks: Vec<BlockPlan>,
     drift: RefCell<Vec<ResourceChange>>,
+    changed_data: RefCell<BTreeMap<InstanceAddress, Vec<Path>>>,
     invocations: RefCell<Vec<ActionInvocation>>,
     listings: RefCell<Vec<Listing>>,
+    generated: RefCell<Vec<generate::Generated>>,
     deferrals: defer::Deferrals,
     instance_needs: RefCell<BTreeMap<InstanceAddress, Vec<InstanceAddress>>>,
     /// No stored object lists an instance that it needs.
@@ -199,6 +201,10 @@ impl Engine<'_> {
         plan.applyable = !plan.errored && has_effect;
         walk.reporter.report(deprecations(&walk, &plan));
         let mut diagnostics = walk.take_diagnostics();
+        // The two warnings below follow from the plan's own fields.
+        if options.will_be_saved {
+            plan.keep_warnings(&diagnostics, &self.config.sources);
+        }
         if !options.targets.is_empty() || !options.excludes.is_empty() {
             let detail = "-target and -exclude leave changes out. Plan without them afterwards to see what remains.";
             diagnostics.push(Diagnostic::warning("Resource targeting is in effect", detail));
@@ -262,8 +268,10 @@ impl<'p> Planner<'p> {
             prior: RefCell::new(stored.clone()),
             blocks: std::iter::repeat_with(BlockPlan::default).take(graph.len() + 1).collect(),
             drift: RefCell::default(),
+            changed_data: RefCell::default(),
             invocations: RefCell::default(),
             listings: RefCell::default(),
+            generated: RefCell::default(),
             deferrals: defer::Deferrals::default(),
             instance_needs: RefCell::default(),
             is_order_unrecorded: OnceCell::new(),

@@ -2,14 +2,15 @@
 
 use oxisol_lang::Environment;
 use oxisol_model::{
-    GeneratedBlocks, InstanceKey, ListRequest, ListedObject, Listing, Mode, Plan, ResourceAddress, ResourceName,
-    ResourceType, State, Target,
+    GeneratedBlocks, InstanceKey, ListRequest, ListedObject, Listing, Mode, Object, Plan, ResourceAddress,
+    ResourceName, ResourceType, State, Target,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics, Expr};
 use oxisol_value::{Type, Value, convert};
 
+use super::generate::text;
 use super::moves::Moves;
-use super::{PlanOptions, Planner, Refresh, block_text};
+use super::{PlanOptions, Planner, Refresh};
 use crate::resource::{Instance, Subject};
 use crate::schedule::Outcome;
 use crate::walk::{Inputs, Walk, WalkPurpose};
@@ -93,10 +94,9 @@ impl Planner<'_> {
                 let name =
                     ResourceName { name: format!("{}{infix}_{index}", list_name.name).into(), ..managed.clone() };
                 let state = object.value.clone().unwrap_or_else(|| schema.block.empty_value());
-                let resource =
-                    Subject { ty, ..subject }.generate(&*provider, source, &name, Some(&written), &state).await?;
-                blocks =
-                    Some(GeneratedBlocks { resource, import: block_text::import(&name, &written, &object.identity) });
+                let found = Object { identity: Some(object.identity.clone()), ..state.into() };
+                let resource = Subject { ty, ..subject }.generate(&*provider, source, &name, &written, &found).await?;
+                blocks = Some(GeneratedBlocks { resource, import: text::import(&name, &written, &object.identity) });
             }
             results.push((object, blocks));
         }

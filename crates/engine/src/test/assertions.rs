@@ -4,7 +4,7 @@ use itertools::Itertools;
 use oxisol_config::test_file::Command;
 use oxisol_config::{Condition, Reference, Subject};
 use oxisol_lang::functions::FunctionError;
-use oxisol_lang::{Runtime, Scope, describe, evaluate, with_values};
+use oxisol_lang::{Runtime, Scope, describe, evaluate, with_failed_elements, with_values};
 use oxisol_model::TestStatus;
 use oxisol_syntax::{BinaryOperator, Diagnostic, Diagnostics, Expr, ExprKind, Traversal};
 use oxisol_value::{Str, Type, Value, convert};
@@ -62,6 +62,7 @@ impl AssertionScope<'_> {
             (_, Some(_)) => "The error message holds a sensitive or ephemeral value, so it is not shown.",
         };
         let failure = Diagnostic::error("Test assertion failed", message).at(condition.span);
+        let failure = with_failed_elements(failure, condition, self);
         Ok(Some(self.with_sides(with_values(failure, condition, self), condition)))
     }
 

@@ -1,6 +1,7 @@
 //! Evaluates validations, preconditions, postconditions and the assertions of `check` blocks.
 
 use oxisol_config::{Check, Condition};
+use oxisol_lang::{with_failed_elements, with_values};
 use oxisol_model::{CheckStatus, InstanceKey};
 use oxisol_syntax::{Code, Diagnostic, Severity, Span};
 use oxisol_value::{Type, Value, convert};
@@ -166,6 +167,8 @@ impl ConditionEvaluator<'_> {
             _ => Severity::Error,
         };
         let span = self.condition.condition.span;
+        let failed =
+            |severity, summary| Diagnostic::new(severity, summary, &message).code(Code::FailedCondition).at(span);
         let diagnostic = match self.rule {
             Rule::Validation(given) => {
                 let location = walk.engine.config.sources.location(self.condition.span);
@@ -176,14 +179,13 @@ impl ConditionEvaluator<'_> {
                     .related(self.condition.span, "the rule")
             }
             _ if self.is_validating() => return None,
-            Rule::Precondition if !self.is_of_resource() => {
-                Diagnostic::new(severity, "Module output value precondition failed", message).at(span)
-            }
-            Rule::Precondition => Diagnostic::new(severity, "Resource precondition failed", message).at(span),
-            Rule::Postcondition => Diagnostic::new(severity, "Resource postcondition failed", message).at(span),
-            Rule::Assertion => Diagnostic::warning("Check block assertion failed", message).at(span),
+            Rule::Precondition if !self.is_of_resource() => failed(severity, "Module output value precondition failed"),
+            Rule::Precondition => failed(severity, "Resource precondition failed"),
+            Rule::Postcondition => failed(severity, "Resource postcondition failed"),
+            Rule::Assertion => failed(Severity::Warning, "Check block assertion failed"),
         };
-        Some(oxisol_lang::with_values(diagnostic, &self.condition.condition, &self.scope))
+        let condition = &self.condition.condition;
+        Some(with_failed_elements(with_values(diagnostic, condition, &self.scope), condition, &self.scope))
     }
 
     fn unknown_warning(&self) -> Option<Diagnostic> {

@@ -30,6 +30,7 @@ mod expansion;
 pub(crate) mod from_state;
 mod leases;
 mod limits;
+pub(crate) mod misspelt;
 pub(crate) mod module_value;
 mod modules;
 mod outputs;

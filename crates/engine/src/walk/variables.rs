@@ -6,7 +6,7 @@ use oxisol_model::InstanceKey;
 use oxisol_syntax::{Code, Diagnostic, Span};
 use oxisol_value::{ConvertError, Value};
 
-use super::{ModuleScope, Rule, Walk, WalkPurpose, conditions};
+use super::{ModuleScope, Rule, Walk, WalkPurpose, conditions, misspelt};
 use crate::graph::NodeId;
 use crate::schedule::Outcome;
 
@@ -121,6 +121,7 @@ impl<'w> VariableEvaluator<'w> {
             let detail = format!("The value of var.{name} does not fit the type declared at {declared}: {why}.");
             refuse("Invalid value for input variable", detail).related(variable.span, "declared here")
         })?;
+        self.warn_of_misspellings(given, span);
         if variable.nullable || !value.is_null() {
             return Ok(value);
         }
@@ -131,6 +132,30 @@ impl<'w> VariableEvaluator<'w> {
                 format!("The value is null, and var.{name} has nullable = false."),
             )),
         }
+    }
+
+    /// Validation knows what is written out, and the plan knows the rest. Where both warn, the warnings are equal.
+    fn warn_of_misspellings(&self, value: &Value, span: Span) {
+        let Self { walk, variable, .. } = *self;
+        let config = walk.engine.config;
+        let ty = variable.constraint.ty();
+        // Nobody can mend what one installed module passes to another.
+        if !matches!(walk.purpose, WalkPurpose::Validate | WalkPurpose::Plan | WalkPurpose::Inspect)
+            || !ty.has_optional()
+            || !config.is_own(config.modules[self.module].parent.unwrap_or(ROOT))
+        {
+            return;
+        }
+        let argument = config.call(self.module).and_then(|call| call.arguments.get(&variable.name));
+        let is_secret = variable.is_secret() || !value.deep_marks().is_empty();
+        let given = misspelt::Given {
+            taker: &format!("var.{}", variable.name),
+            value,
+            expr: argument.map(|argument| &argument.expr),
+            span,
+            safe_span: if is_secret { Some(variable.span) } else { None },
+        };
+        walk.reporter.report(misspelt::warnings(&given, ty));
     }
 
     fn warn_if_deprecated(&self, given: &Value, span: Span) {

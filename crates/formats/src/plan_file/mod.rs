@@ -87,8 +87,12 @@ fn first_version_for(plan: &Plan) -> u32 {
     let keeps_replaced_object = plan.changes.iter().any(|it| it.action.is_replace() && it.action.forgets());
     let has_newer_action =
         plan.action_invocations.iter().any(|it| it.caller.is_some() || it.destroy_trigger().is_some());
-    if plan.secrets.is_some() || plan.may_miss_drift || plan.has_data_store || keeps_replaced_object || has_newer_action
-    {
+    let has_newer_field = plan.secrets.is_some()
+        || plan.may_miss_drift
+        || plan.has_data_store
+        || !plan.changed_data.is_empty()
+        || !plan.warnings.is_empty();
+    if has_newer_field || keeps_replaced_object || has_newer_action {
         3
     } else if !plan.deferred.is_empty() || !plan.instance_needs.is_empty() {
         2
@@ -112,6 +116,8 @@ impl SavedPlan {
             secrets.write(&mut writer);
             self.plan.has_data_store.write(&mut writer);
             self.plan.may_miss_drift.write(&mut writer);
+            self.plan.changed_data.write(&mut writer);
+            self.plan.warnings.write(&mut writer);
             for invocation in &self.plan.action_invocations {
                 invocation.caller.write(&mut writer);
                 if let Some(trigger) = &invocation.trigger {
@@ -158,6 +164,8 @@ impl SavedPlan {
             saved.plan.secrets = reader.next()?;
             saved.plan.has_data_store = reader.next()?;
             saved.plan.may_miss_drift = reader.next()?;
+            saved.plan.changed_data = reader.next()?;
+            saved.plan.warnings = reader.next()?;
             for invocation in &mut saved.plan.action_invocations {
                 invocation.caller = reader.next()?;
                 if let Some(trigger) = &mut invocation.trigger {

@@ -17,7 +17,8 @@ wire_enum!(Dialect { 0 Terraform, 1 OpenTofu });
 wire_struct!(Plan {
     mode, timestamp, variables, apply_time_variables, targets, excludes, changes, drift, outputs, action_invocations,
     relevant_attributes, checks, function_results, errored, complete, applyable
-} skip prior_state, deferred, instance_needs, secrets, has_data_store, may_miss_drift);
+} skip prior_state, deferred, instance_needs, secrets, has_data_store, may_miss_drift, changed_data, warnings);
+wire_struct!(PlanWarning { summary, detail, place, address });
 wire_struct!(Deferral { block, address, reason, explanation, change });
 wire_enum!(DeferralReason { 0 UnknownInstances, 1 UnknownImport, 2 Prerequisite, 3 StillNeeded, 4 UnknownProvider });
 wire_enum!(PlanMode { 0 Normal, 1 Destroy, 2 RefreshOnly });

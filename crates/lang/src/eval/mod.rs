@@ -5,6 +5,7 @@
 //! the stand-in. Elsewhere the first error ends it.
 
 mod access;
+mod blame;
 mod call;
 mod conditional;
 mod explain;
@@ -23,6 +24,7 @@ mod unknown_laws;
 use oxisol_syntax::{Diagnostic, Expr, ExprKind, ObjectItems, Span};
 use oxisol_value::{MAX_DEPTH, Marks, Str, Type, Value, convert};
 
+pub use blame::with_failed_elements;
 pub use explain::{describe, with_values};
 pub use loops::for_each_entry;
 pub(crate) use memo::Memo;

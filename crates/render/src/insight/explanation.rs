@@ -27,7 +27,11 @@ pub fn write_explanations(
         if position > 0 {
             printer.text.push("\n");
         }
-        printer.explanation(explanation);
+        if explanation.subject.kind == Explanation::WHOLE_PLAN {
+            printer.whole_plan(explanation.causes.as_deref().unwrap_or_default());
+        } else {
+            printer.explanation(explanation);
+        }
         printer.text.flush(out)?;
     }
     let mut text = Text::new(&Redactor::of_text_without_secrets(style));
@@ -41,6 +45,16 @@ struct Printer<'a> {
 }
 
 impl Printer<'_> {
+    fn whole_plan(&mut self, changes: &[Fact]) {
+        if changes.is_empty() {
+            self.text.push("The plan has no changes.\n");
+        }
+        for change in changes {
+            let tree = Tree { label: self.line(change), children: self.trees(&change.from) };
+            write!(self.text, "{tree}");
+        }
+    }
+
     fn explanation(&mut self, explanation: &Explanation) {
         let subject = &explanation.subject;
         self.text.painted(Color::Bold, |text| text.untrusted(&subject.name));

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use oxisol_model::{BlockName, ExpandedBlock, Preview};
 use oxisol_syntax::Sources;
 
@@ -14,7 +15,10 @@ pub fn write_preview(out: &mut dyn Write, preview: &Preview, sources: &Sources, 
     let mut resources = 0;
     let mut modules = 0;
     let mut unknown = 0;
-    for block in &preview.blocks {
+    // A public module switches most of its blocks off, and a line for each would bury the others.
+    let is_folded = |block: &&ExpandedBlock| block.count == Some(0) && preview.blocks.len() > 1;
+    let (folded, shown): (Vec<_>, Vec<_>) = preview.blocks.iter().partition(is_folded);
+    for block in shown {
         let address = block.address();
         if let Some(keyword) = block.repetition {
             let heading = format!("# {address} ({}): {keyword} {}", sources.location(block.span), outcome(block));
@@ -39,6 +43,10 @@ pub fn write_preview(out: &mut dyn Write, preview: &Preview, sources: &Sources, 
         }
         unknown += usize::from(block.count.is_none());
     }
+    if !folded.is_empty() {
+        text.painted(Color::Cyan, |text| text.untrusted(&without_instances(&folded)));
+        text.push("\n\n");
+    }
     text.painted(Color::Bold, |text| {
         write!(text, "Preview: {resources} resource instance{}", plural(resources));
         if modules > 0 {
@@ -52,6 +60,15 @@ pub fn write_preview(out: &mut dyn Write, preview: &Preview, sources: &Sources, 
     text.push("\n");
     text.gaps(&preview.gaps);
     text.flush(out)
+}
+
+fn without_instances(blocks: &[&ExpandedBlock]) -> String {
+    const MOST_NAMED: usize = 3;
+    let named = blocks.iter().take(MOST_NAMED).map(|block| block.address()).join(", ");
+    match blocks.len().saturating_sub(MOST_NAMED) {
+        0 => format!("# No instances: {named}"),
+        others => format!("# No instances: {named} and {others} more, which -json lists"),
+    }
 }
 
 fn outcome(block: &ExpandedBlock) -> String {

@@ -60,21 +60,15 @@ impl Text {
         self.redactor().style().product
     }
 
-    /// What comes between the heading of the changes made elsewhere and the first of them.
-    pub(super) fn drift_introduction(&self) -> String {
+    pub(super) fn before_drift(&mut self) {
         let Product { name, command } = self.product();
-        let text = wrapped(&format!(
+        self.push("\n");
+        self.paint(Color::Bold, &format!("Note: Objects have changed outside of {name}"));
+        self.push("\n");
+        self.paragraph(&format!(
             "{name} detected the following changes made outside of {name} since the last \"{command} apply\" which \
              may have affected this plan:"
         ));
-        format!("\n{text}")
-    }
-
-    pub(super) fn before_drift(&mut self, introduction: &str) {
-        self.push("\n");
-        self.paint(Color::Bold, &format!("Note: Objects have changed outside of {}", self.product().name));
-        self.push("\n");
-        self.push(introduction);
     }
 
     pub(super) fn before_invocations(&mut self) {

@@ -7,11 +7,12 @@ use std::io::Write;
 use itertools::Itertools;
 use oxisol_model::{Plan, PlanMode, ProviderCatalog, ResourceChange};
 
+use super::findings::{failed_checks, real_drift};
 use super::tally::{Tally, VERBS, by_block, gravest_first};
 use super::{Printer, Triggered};
 use crate::diff::{Differ, Edit};
 use crate::redactor::Redactor;
-use crate::schemas::Schemas;
+use crate::schemas::{Schemas, marked_versions};
 use crate::text::{Text, plural};
 use crate::{Error, Style, Summary, Totals};
 
@@ -19,6 +20,10 @@ use crate::{Error, Style, Summary, Totals};
 pub(super) const LONGEST_PAGE: usize = 60_000;
 /// For each part but the diffs of resources, which get what is left.
 const LONGEST_PART: usize = 8_000;
+/// For the failed checks, and for the warnings.
+const LONGEST_REMARKS: usize = 4_000;
+/// For one of those, so that it leaves room for the others.
+const LONGEST_REMARK: usize = 1_000;
 /// Where not all diffs fit, none is cut shorter than this.
 const SHORTEST_CUT: usize = 4_000;
 /// For a section's heading, fences and closing note.
@@ -47,7 +52,7 @@ pub(super) fn page(plan: &Plan, catalog: &dyn ProviderCatalog, style: Style, lon
     let outputs = printer.output_diffs();
     let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
     let has_work = !changes.is_empty() || !plan.action_invocations.is_empty();
-    let has_drift = (has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly) && printer.drift("")?;
+    let has_drift = printer.real_drift()?;
     let mut ending = details("Changes outside of Oxisol", &cut(&printer.text.take(), LONGEST_PART), false);
     printer.lone_invocations()?;
     ending += &details("Actions", &cut(&printer.text.take(), LONGEST_PART), false);
@@ -74,12 +79,30 @@ pub(super) fn page(plan: &Plan, catalog: &dyn ProviderCatalog, style: Style, lon
         page += "\nSome changes are deferred to a later round, and are not counted.\n";
     }
     page += &losses(&changes, &redactor);
+    page += &remarks("Failed checks", failed_checks(plan), &redactor);
+    page += &remarks("Warnings", warnings(plan), &redactor);
     page += &table(&changes);
     page += &printer.diffs(&changes, longest.saturating_sub(page.len() + ending.len() + FRAME))?;
     Ok(redactor.finish(page + &ending))
 }
 
 impl<'a> Printer<'a> {
+    /// Returns whether there was any to show.
+    fn real_drift(&mut self) -> Result<bool, Error> {
+        for drift in real_drift(self.plan) {
+            if self.text.len() > LONGEST_PART {
+                break;
+            }
+            let schema = self.schemas.get(&drift.provider.source, &drift.address.resource.name)?;
+            let [before, after] = marked_versions(drift, &schema);
+            let diff = self.differ.resource(&schema.block, [&before, &after], &[], None);
+            if diff.edit != Edit::Keep || drift.moved_from.is_some() {
+                self.resource(drift, &diff, true)?;
+            }
+        }
+        Ok(self.text.len() > 0)
+    }
+
     fn diffs(&mut self, changes: &[&'a ResourceChange], room: usize) -> Result<String, Error> {
         let mut triggered: Triggered<'_> = super::triggered(self.plan);
         let mut diffs = Vec::new();
@@ -132,6 +155,44 @@ fn losses(changes: &[&ResourceChange], redactor: &Redactor) -> String {
     }
 }
 
+/// A heading and a detail for each warning. Those with one summary and one place are shown once.
+fn warnings(plan: &Plan) -> Vec<(String, String)> {
+    // Validating and planning may each find the same thing.
+    let all = plan.warnings.iter().unique().collect_vec();
+    let counts = all.iter().counts_by(|warning| (&warning.summary, &warning.place));
+    let mut remarks = Vec::new();
+    for warning in all.iter().unique_by(|warning| (&warning.summary, &warning.place)) {
+        let mut notes = warning.address.iter().chain(&warning.place).cloned().collect_vec();
+        let others = counts[&(&warning.summary, &warning.place)] - 1;
+        if others > 0 {
+            notes.push(format!("and {others} more like this"));
+        }
+        let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
+        remarks.push((format!("{}{notes}", warning.summary), warning.detail.clone()));
+    }
+    remarks
+}
+
+/// A section in which each heading is followed by its indented text.
+fn remarks(title: &str, remarks: Vec<(String, String)>, redactor: &Redactor) -> String {
+    let mut code = String::new();
+    for (position, (heading, detail)) in remarks.iter().enumerate() {
+        let mut text = Text::new(redactor);
+        text.untrusted_line(heading);
+        for line in detail.lines().filter(|line| !line.is_empty()) {
+            text.untrusted_line(&format!("  {line}"));
+        }
+        // Secrets are hidden before the cut, which could leave a part of one that no search would find.
+        let remark = shortened(&text.take(), LONGEST_REMARK, "  ...");
+        if code.len() + remark.len() + 2 * longest_ticks(&code).max(longest_ticks(&remark)) > LONGEST_REMARKS {
+            code += &format!("and {} more\n", remarks.len() - position);
+            break;
+        }
+        code += &remark;
+    }
+    if code.is_empty() { code } else { format!("\n**{title}**\n\n{}\n", fenced("text", &code)) }
+}
+
 fn table(changes: &[&ResourceChange]) -> String {
     let total = Tally::of(changes.iter().copied());
     let columns = (0..VERBS.len()).filter(|column| total.0[*column] > 0).collect_vec();
@@ -161,15 +222,19 @@ pub(super) fn within_limit(mut lines: impl ExactSizeIterator<Item = String>) -> 
     (text, 0)
 }
 
-/// Shortens `text` to about `most` bytes, counting the fences that it would need.
-fn cut(text: &str, most: usize) -> String {
+fn cut(diff: &str, most: usize) -> String {
+    shortened(diff, most, "# (cut short; `oxisol show` prints the rest)")
+}
+
+/// Shortens `text` to about `most` bytes, counting the fences that it would need. It then ends in the line `note`.
+fn shortened(text: &str, most: usize, note: &str) -> String {
     let most = most - (2 * longest_ticks(text)).min(most * 2 / 3);
     if text.len() <= most {
         return text.to_owned();
     }
     let start = &text[..text.floor_char_boundary(most)];
     let start = start.rfind('\n').filter(|end| *end > most / 2).map_or(start, |end| &start[..end]);
-    format!("{start}\n# (cut short; `oxisol show` prints the rest)\n")
+    format!("{start}\n{note}\n")
 }
 
 fn details(summary: &str, code: &str, is_open: bool) -> String {
@@ -177,9 +242,12 @@ fn details(summary: &str, code: &str, is_open: bool) -> String {
         return String::new();
     }
     let open = if is_open { " open" } else { "" };
+    format!("\n<details{open}><summary>{summary}</summary>\n\n{}\n\n</details>\n", fenced("diff", code))
+}
+
+fn fenced(language: &str, code: &str) -> String {
     let fence = "`".repeat(longest_ticks(code).max(2) + 1);
-    let code = code.trim_matches('\n');
-    format!("\n<details{open}><summary>{summary}</summary>\n\n{fence}diff\n{code}\n{fence}\n\n</details>\n")
+    format!("{fence}{language}\n{}\n{fence}", code.trim_matches('\n'))
 }
 
 /// For a line that neither starts nor ends with a backtick, as no address does.

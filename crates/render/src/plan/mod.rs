@@ -1,6 +1,7 @@
 //! A plan, for people.
 
 mod deferred;
+mod findings;
 mod framing;
 mod heading;
 mod markdown;
@@ -100,7 +101,7 @@ impl<'a> Printer<'a> {
         let changes_outputs = outputs.iter().any(|(_, diff)| diff.edit != Edit::Keep);
         let has_work = plan.changes.iter().any(is_shown) || !plan.action_invocations.is_empty();
         let may_show_drift = has_work || changes_outputs || plan.mode == PlanMode::RefreshOnly;
-        let has_drift = may_show_drift && self.drift(&self.text.drift_introduction())?;
+        let has_drift = may_show_drift && self.relevant_drift()?;
         if has_drift {
             self.text.after_drift(plan.mode);
             if has_work || changes_outputs {
@@ -121,8 +122,8 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    /// Returns whether there was any to show. `introduction` follows the heading.
-    fn drift(&mut self, introduction: &str) -> Result<bool, Error> {
+    /// Terraform shows only the drift that may have led to a change. Returns whether there was any to show.
+    fn relevant_drift(&mut self) -> Result<bool, Error> {
         let plan = self.plan;
         if plan.drift.is_empty() {
             return Ok(false);
@@ -147,7 +148,7 @@ impl<'a> Printer<'a> {
                 continue;
             }
             if std::mem::take(&mut is_first) {
-                self.text.before_drift(introduction);
+                self.text.before_drift();
             }
             self.resource(drift, &diff, true)?;
         }

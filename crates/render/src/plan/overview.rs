@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use itertools::Itertools;
 use oxisol_model::{Action, BlockAddress, Plan, PlanMode, ProviderCatalog, ResourceChange};
 
-use super::listed_drift;
+use super::findings::{failed_checks, real_drift};
 use super::tally::{Tally, by_block, gravest_first};
 use crate::redactor::Redactor;
 use crate::text::{Color, Text};
@@ -32,8 +32,9 @@ pub fn write_overview(out: &mut dyn Write, plan: &Plan, catalog: &dyn ProviderCa
             write!(text, "{}", Tree { label: format!(": {}", Tally::of(changes.iter().copied())), children });
         }
     }
-    let drift = listed_drift(plan).map(|drift| drift.address.to_string()).collect_vec();
+    let drift = real_drift(plan).map(|drift| drift.address.to_string()).collect_vec();
     text.named("Changed outside of Oxisol", &drift);
+    text.named("Failed checks", &failed_checks(plan).into_iter().map(|(address, _)| address).collect_vec());
     let outputs = plan.outputs.iter().filter(|(_, output)| output.action != Action::NoOp);
     let outputs = outputs.map(|(name, _)| name.to_string()).collect_vec();
     text.named("Changed outputs", &outputs);

@@ -2,11 +2,11 @@
 //!
 //! The server stores it, so its form must stay readable. Colours in it are only decoration.
 
-use oxisol_model::{Action, CheckStatus, Plan, PlanMode, ProviderCatalog, ResourceChange};
-use oxisol_value::{Value, View};
+use oxisol_model::{Action, CheckStatus, Plan, ProviderCatalog, ResourceChange};
 use serde::{Deserialize, Serialize};
 
-use super::{Printer, Triggered, is_shown, listed_drift, triggered};
+use super::findings::{failed_checks, real_drift};
+use super::{Printer, Triggered, is_shown, triggered};
 use crate::diff::{Differ, Edit, Look};
 use crate::redactor::Redactor;
 use crate::schemas::{Schemas, marked_versions};
@@ -136,10 +136,12 @@ impl<'a> Reviewer<'a> {
             review.changes.push(self.change(change, &mut triggered)?);
         }
         review.changes.sort_by(|one, other| place(one).cmp(&place(other)));
-        for drift in listed_drift(plan) {
+        for drift in real_drift(plan) {
             review.drift.extend(self.drift(drift)?);
         }
-        review.failed_checks = self.failed_checks();
+        for (address, message) in failed_checks(plan) {
+            review.failed_checks.push(Remark { label: self.plain(&address), text: self.plain(&message) });
+        }
         review.checks = count_checks(plan);
         for deferral in &plan.deferred {
             let remark = Remark { label: self.plain(&deferral.address), text: self.plain(&deferral.explanation) };
@@ -164,10 +166,6 @@ impl<'a> Reviewer<'a> {
 
     fn drift(&mut self, drift: &ResourceChange) -> Result<Option<Change>, Error> {
         let printer = &mut self.printer;
-        let is_recorded = printer.plan.mode == PlanMode::RefreshOnly;
-        if !is_recorded && is_same_object(&drift.before, &drift.after) {
-            return Ok(None);
-        }
         let schema = printer.schemas.get(&drift.provider.source, &drift.address.resource.name)?;
         let [before, after] = marked_versions(drift, &schema);
         let diff = printer.differ.resource(&schema.block, [&before, &after], &[], None);
@@ -207,20 +205,6 @@ impl<'a> Reviewer<'a> {
         }
     }
 
-    fn failed_checks(&mut self) -> Vec<Remark> {
-        let mut failed = Vec::new();
-        for ((_, checked), result) in &self.printer.plan.checks {
-            for ((module, key), instance) in &result.instances {
-                if matches!(instance.status, CheckStatus::Fail | CheckStatus::Error) {
-                    let label = self.plain(format!("{module}.{checked}{key}").trim_start_matches('.'));
-                    let messages = Vec::from_iter(instance.failure_messages.iter().map(ToString::to_string));
-                    failed.push(Remark { label, text: self.plain(&messages.join(" ")) });
-                }
-            }
-        }
-        failed
-    }
-
     fn plain(&mut self, text: &str) -> String {
         self.words.untrusted(text);
         self.words.take()
@@ -248,43 +232,4 @@ fn count_checks(plan: &Plan) -> CheckCounts {
 fn place(change: &Change) -> (Kind, &str, &str, Kind) {
     // All that is no loss shares one rank.
     (change.kind.min(Kind::Forget), &change.module_label, &change.block, change.kind)
-}
-
-/// Providers often read an argument that was never set as empty. Nobody has changed such an object.
-fn is_same_object(before: &Value, after: &Value) -> bool {
-    before.is_null() == after.is_null() && is_same(before, after)
-}
-
-fn is_same(before: &Value, after: &Value) -> bool {
-    if before.eq_unmarked(after) || (is_blank(before) && is_blank(after)) {
-        return true;
-    }
-    let has_same_parts = match (before.entries(), after.entries()) {
-        (Some(old), Some(new)) => old.names().iter().eq(new.names().iter()),
-        _ => before.elements().zip(after.elements()).is_some_and(|(old, new)| old.len() == new.len()),
-    };
-    has_same_parts && before.children().iter().zip(after.children()).all(|(old, new)| is_same(old, new))
-}
-
-fn is_blank(value: &Value) -> bool {
-    match value.view() {
-        View::Null => true,
-        View::String(text) => text.is_empty(),
-        View::Number(_) | View::Bool(_) | View::Unknown => false,
-        _ => value.children().is_empty(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_unset_argument_that_is_read_as_empty_is_no_drift() {
-        let object = |tags: Value| Value::object([("id", Value::from("1")), ("tags", tags)]);
-        let empty = object(Value::tuple(Vec::new()));
-        assert!(is_same_object(&object(Value::NULL), &empty));
-        assert!(!is_same_object(&empty, &object(Value::tuple(vec!["".into()]))));
-        assert!(!is_same_object(&empty, &Value::NULL));
-    }
 }

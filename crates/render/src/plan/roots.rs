@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use itertools::Itertools;
 use oxisol_model::{Action, Plan, ProviderCatalog};
 
+use super::findings::{failed_checks, real_drift};
 use super::markdown::{self, LONGEST_PAGE, code_span, within_limit};
 use super::tally::{Tally, gravest_first};
 use crate::redactor::Redactor;
@@ -26,6 +27,8 @@ pub struct Digest {
     losses: Vec<(String, String)>,
     deferred: usize,
     changes_outputs: bool,
+    /// It has drift, a failed check or a warning, which a reviewer must see even if nothing changes.
+    has_findings: bool,
 }
 
 /// How far a root has come.
@@ -53,6 +56,9 @@ impl Digest {
             losses,
             deferred: plan.deferred.len(),
             changes_outputs: plan.outputs.values().any(|output| output.action != Action::NoOp),
+            has_findings: real_drift(plan).next().is_some()
+                || !failed_checks(plan).is_empty()
+                || !plan.warnings.is_empty(),
         }
     }
 
@@ -155,7 +161,7 @@ pub fn root_markdown(plan: &Plan, catalog: &dyn ProviderCatalog, style: Style, c
     markdown::page(plan, catalog, style, (LONGEST_PAGE * 2 / 3 / count.max(1)).max(SHORTEST_PART))
 }
 
-/// Short enough for one comment. `part_of` gives the [`root_markdown`] of a root that has changes.
+/// Short enough for one comment. `part_of` gives the [`root_markdown`] of a root that was planned.
 pub fn write_roots_markdown<'a>(
     out: &mut dyn Write,
     roots: &[(&str, RootStatus<'_>)],
@@ -189,7 +195,10 @@ pub fn write_roots_markdown<'a>(
     }
 
     let mut left_out = 0;
-    for (name, _) in &changing {
+    let unchanged = roots.iter().filter(
+        |(_, status)| matches!(status, RootStatus::Planned(digest) if digest.has_findings && !digest.has_changes),
+    );
+    for name in changing.iter().map(|(name, _)| name).chain(unchanged.map(|(name, _)| name)) {
         let section = format!("\n## {}\n\n{}", quote(name), part_of(name));
         if page.len() + section.len() > LONGEST_PAGE {
             left_out += 1;

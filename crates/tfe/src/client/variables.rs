@@ -40,7 +40,7 @@ fn sources_among(variables: Vec<wire::Variable>) -> BTreeMap<String, Vec<Variabl
             (Category::Env, None) => continue,
         };
         let is_in_set = relationships.varset.is_some_and(|set| set.id().is_some());
-        let origin = format!("{key} of {}", if is_in_set { "a variable set" } else { "the workspace" });
+        let origin = String::from(if is_in_set { "a variable set" } else { "the workspace" });
         let value = if sensitive { None } else { Some(value.unwrap_or_default()) };
         by_name.entry(name).or_default().push(VariableSource { origin, rank, key, category, value, hcl, sensitive });
     }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oxisol_lang::free_traversals;
-use oxisol_syntax::{Body, BodySchema, Expr, Source, Sources, Span, parse_file, parse_json_file};
+use oxisol_syntax::{Block, Body, BodySchema, Expr, Source, Sources, Span, parse_file, parse_json_file};
 
 use super::reference::BuiltReference;
+use crate::fixes::site::Loop;
 use crate::fixes::tree::visit_arguments;
 
 /// Each costs one more parse of its file.
@@ -19,6 +20,13 @@ struct Declaration {
     span: Span,
     /// The addresses that it refers to.
     references: Vec<String>,
+    syntax: Syntax,
+}
+
+/// Its spans are those of a copy of the file, which has the same offsets.
+enum Syntax {
+    Local(Expr),
+    Block(Block),
 }
 
 impl Declarations {
@@ -35,14 +43,14 @@ impl Declarations {
         for kind in ["resource", "data", "ephemeral"] {
             schema = schema.block(kind, ["type", "name"]);
         }
-        // The spans are those of a copy of the file, which has the same offsets.
         let in_source = |span| Span { file: source.id, ..span };
         let (content, ..) = repaired(source).partial_content(&schema);
         for block in &content.blocks {
             if block.kind == "locals" {
                 for local in block.body.attributes().0 {
+                    let references = addresses_in(&local.expr);
                     let declaration =
-                        Declaration { span: in_source(local.span), references: addresses_in(&local.expr) };
+                        Declaration { span: in_source(local.span), references, syntax: Syntax::Local(local.expr) };
                     self.0.insert(format!("local.{}", local.name), declaration);
                 }
                 continue;
@@ -55,12 +63,41 @@ impl Declarations {
             names.extend(block.labels.iter().map(|label| label.text.as_str()));
             let mut references = Vec::new();
             visit_arguments(block, &mut |_, argument| references.extend(addresses_in(&argument.expr)));
-            self.0.insert(names.join("."), Declaration { span: in_source(block.span), references });
+            let syntax = Syntax::Block(block.clone());
+            self.0.insert(names.join("."), Declaration { span: in_source(block.span), references, syntax });
         }
     }
 
     pub(super) fn has(&self, address: &str) -> bool {
         self.0.contains_key(address)
+    }
+
+    /// The expression of a local value, or the default of a variable that is no secret.
+    pub(super) fn expr_of(&self, address: &str) -> Option<&Expr> {
+        let arguments = match &self.0.get(address)?.syntax {
+            Syntax::Local(expr) => return Some(expr),
+            Syntax::Block(block) if block.kind == "variable" => block.body.as_native()?,
+            Syntax::Block(_) => return None,
+        };
+        if arguments.get("sensitive").is_some() || arguments.get("ephemeral").is_some() {
+            return None;
+        }
+        Some(&arguments.get("default")?.expr)
+    }
+
+    /// The loops whose names can be used at `place`, outermost first.
+    pub(super) fn loops_around(&self, place: Span) -> Vec<Loop<'_>> {
+        let mut loops = Vec::new();
+        if let Some(declaration) = self.0.values().find(|declaration| declaration.span.contains(place))
+            && let Syntax::Block(block) = &declaration.syntax
+        {
+            visit_arguments(block, &mut |blocks, argument| {
+                if argument.span.contains(Span { file: argument.span.file, ..place }) {
+                    loops = Loop::around(blocks, argument);
+                }
+            });
+        }
+        loops
     }
 
     /// Sorted.

@@ -3,7 +3,7 @@
 use oxisol_syntax::{Source, Span, is_identifier};
 
 #[derive(Clone, Copy)]
-enum Piece<'s> {
+pub(super) enum Piece<'s> {
     Text(&'s str),
     Expression(&'s str),
 }
@@ -11,7 +11,7 @@ enum Piece<'s> {
 pub(super) struct BuiltReference<'s> {
     /// What comes before the name: `data.x`, `module` or `var`.
     pub owner: &'s str,
-    name: Vec<Piece<'s>>,
+    pub name: Vec<Piece<'s>>,
     /// The attributes that follow the name within its quotes, such as `.id`.
     pub steps: &'s str,
     /// From the owner to the end of the name, with those attributes.

@@ -34,7 +34,7 @@ use self::rules::Priority;
 use crate::graph::{Graph, NodeId};
 
 /// `change` and `invocation` are positions in the plan's lists.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Operation {
     /// Evaluates a node of the configuration's graph. For a resource block, this comes after its creates and updates,
     /// so that what refers to the block sees the new objects.
@@ -68,7 +68,12 @@ impl Operation {
         }
     }
 
-    /// The name of a planned operation, for errors. The other operations only prepare or connect those.
+    /// Whether the plan asks for it. The other operations only prepare or connect those.
+    pub(crate) fn is_planned(self) -> bool {
+        matches!(self, Self::CreateOrUpdate { .. } | Self::Delete { .. } | Self::Invoke { .. })
+    }
+
+    /// The name of a planned operation, for errors.
     pub(crate) fn describe(self, plan: &Plan) -> Option<String> {
         match self {
             Self::CreateOrUpdate { change, .. } => Some(plan.changes[change].address.to_string()),

@@ -1,18 +1,46 @@
 //! Imports whose targets have no `resource` block: each gets one written for it, and is planned against that.
+//!
+//! [`trials`] chooses the arguments, as a [`draft`], and [`text`] writes them. Once every import is planned, [`links`]
+//! replaces the ids of other imported objects with references.
 
+mod draft;
+mod links;
+pub(super) mod text;
+mod trials;
+
+use std::sync::Arc;
+
+use itertools::Itertools;
 use oxisol_config::{Import, Lifecycle, ROOT, Repetition, Resource};
 use oxisol_model::{
-    ImportKey, InstanceAddress, InstanceKey, Mode, Provider, ProviderSource, ResourceChange, ResourceName, ResourceType,
+    Action, ImportKey, InstanceAddress, InstanceKey, Mode, Object, Provider, ProviderSource, ResourceChange,
+    ResourceName, ResourceType, Schema,
 };
 use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
-use super::{Owner, Planner, block_text, imports};
+use self::trials::Trials;
+use super::{Owner, Planner, imports};
 use crate::graph::bind_block;
 use crate::providers;
 use crate::resource::{Diff, Instance, Live, Prior, Subject};
 use crate::schedule::Outcome;
 use crate::walk::{Each, ModuleScope, provider_key};
+
+/// What a generated block is written from.
+pub(super) struct Generated {
+    address: InstanceAddress,
+    /// Its `provider` argument, unless the type implies that.
+    provider: Option<String>,
+    schema: Arc<Schema>,
+    config: Value,
+}
+
+impl Generated {
+    fn text(&self, link: text::Link<'_>) -> String {
+        text::resource(&self.address.resource.name, self.provider.as_deref(), &self.schema.block, &self.config, link)
+    }
+}
 
 impl Planner<'_> {
     pub(super) async fn import_with_generated_block(&self, import: &Import) -> Outcome {
@@ -35,17 +63,24 @@ impl Planner<'_> {
         let owner = Owner { provider, key: provider_key(&import.provider, ModuleScope::new(walk, ROOT, 0))? };
         for (address, key) in walk.reporter.accept(imports::expand(import, ModuleScope::new(walk, ROOT, 0), &schema))? {
             if self.stored.instance(&address).is_none() {
-                let ty = ResourceType { mode: Mode::Managed, name: &name.type_name, schema: &schema, meta: None };
-                self.import_and_plan(import, Subject::without_block(walk, &address, ty), &owner, key).await?;
+                self.import_and_plan(import, &address, &schema, &owner, key).await?;
             }
         }
         Ok(())
     }
 
-    async fn import_and_plan(&self, import: &Import, subject: Subject<'_>, owner: &Owner, key: ImportKey) -> Outcome {
+    async fn import_and_plan(
+        &self,
+        import: &Import,
+        address: &InstanceAddress,
+        schema: &Arc<Schema>,
+        owner: &Owner,
+        key: ImportKey,
+    ) -> Outcome {
         let walk = self.walk;
-        let address = subject.address;
-        let name = &subject.address.resource.name;
+        let name = &address.resource.name;
+        let ty = ResourceType { mode: Mode::Managed, name: &name.type_name, schema, meta: None };
+        let subject = Subject::without_block(walk, address, ty);
         let _permit = walk.limits.request_permit().await?;
         let provider = walk.connections.provider_of(address, &owner.provider, &owner.key).await?;
         let live = subject.import(&*provider, &key).await?;
@@ -53,11 +88,19 @@ impl Planner<'_> {
         let is_implied =
             provider_name.alias.is_none() && name.type_name.split('_').next() == Some(&provider_name.local);
         let written = if is_implied { None } else { Some(format!("{provider_name}{}", owner.key)) };
-        let text = subject.generate(&*provider, &owner.provider.source, name, written.as_deref(), &live.value).await?;
-        self.store(address, owner, None, Some(live.stored(subject.ty.schema)));
+        let config = subject.arguments_for(&*provider, &owner.provider.source, &live.object()).await?;
+        let generated = Generated { address: address.clone(), provider: written, schema: schema.clone(), config };
+        let text = generated.text(&|_, _| None);
+        self.generated.borrow_mut().push(generated);
+        self.store(address, owner, None, Some(live.stored(schema)));
 
         // A block that needs mending is still the best start, so it is handed out beside its errors.
         let diff = self.plan_generated(import, address, &text, &*provider, &live).await;
+        if let Ok(diff) = &diff
+            && diff.action != Action::NoOp
+        {
+            walk.reporter.report(warning_of_change(address, schema, &live.value, &diff.planned.value));
+        }
         let import = Some(Box::new(oxisol_model::Import { key, generated_config: Some(text) }));
         let unchanged = ResourceChange { import, ..self.no_change(address, owner, &live) };
         let outcome = diff.as_ref().map(drop).map_err(|failed| *failed);
@@ -120,23 +163,38 @@ impl Planner<'_> {
     }
 }
 
+/// For a generated block that does not describe its object exactly.
+fn warning_of_change(address: &InstanceAddress, schema: &Schema, before: &Value, after: &Value) -> Diagnostic {
+    let places = draft::differences(&schema.block, before, after);
+    let names = places.iter().map(|place| place.join(".")).sorted().join(", ");
+    let detail = format!("With the block that was generated for {address}, a plan changes the object: {names}.");
+    Diagnostic::warning("The generated block does not match the object", detail)
+        .address(address)
+        .hint("fill in each `null # sensitive`, and set the other arguments or list them in ignore_changes")
+}
+
 impl Subject<'_> {
-    /// The `resource` block for an object of this type. `written` is its `provider` argument.
+    /// The arguments of a `resource` block for an object of this type.
+    async fn arguments_for(&self, provider: &dyn Provider, source: &ProviderSource, object: &Object) -> Outcome<Value> {
+        let capabilities = self.walk.reporter.accept(self.walk.engine.host.catalog.schema(source))?.capabilities();
+        let whole = if capabilities.generate_resource_config {
+            self.reply(provider.generate_config(self.ty, &object.value).await)?
+        } else {
+            object.value.clone()
+        };
+        Ok(Trials { subject: *self, provider, object }.config(&whole).await)
+    }
+
+    /// The `resource` block for an object that a query has found. `written` is its `provider` argument.
     pub(super) async fn generate(
         &self,
         provider: &dyn Provider,
         source: &ProviderSource,
         name: &ResourceName,
-        written: Option<&str>,
-        object: &Value,
+        written: &str,
+        object: &Object,
     ) -> Outcome<String> {
-        let schema = &self.ty.schema.block;
-        let capabilities = self.walk.reporter.accept(self.walk.engine.host.catalog.schema(source))?.capabilities();
-        let config = if capabilities.generate_resource_config {
-            self.reply(provider.generate_config(self.ty, object).await)?
-        } else {
-            block_text::guess_config(schema, &object.unmarked_deep(), true)
-        };
-        Ok(block_text::resource(name, written, schema, &config))
+        let config = self.arguments_for(provider, source, object).await?;
+        Ok(text::resource(name, Some(written), &self.ty.schema.block, &config, &|_, _| None))
     }
 }
