@@ -27,6 +27,7 @@ mod leaks;
 mod lifecycle;
 mod local_exec;
 mod loops_page;
+mod lsp;
 mod many_errors;
 mod missed_moves;
 mod mocks;

@@ -28,7 +28,7 @@ pub(crate) use self::instances::{Instance, Instances, iterator_name};
 pub(crate) use self::members::{Form, Member};
 pub(crate) use self::shapes::element_of;
 use crate::paths;
-use crate::workspace::Workspace;
+use crate::workspace::{self, Workspace};
 
 pub(crate) struct Analysis<'a> {
     pub workspace: &'a Workspace,
@@ -100,12 +100,18 @@ pub(crate) fn of_root(
 
 /// What to show when [`of_root`] has failed: the reasons, and the syntax errors of the open files.
 pub(crate) fn of_failure(workspace: &Workspace, context: &ProjectContext, errors: Diagnostics) -> Diagnostics {
-    // The file at fault is probably not open, so each reason is also shown with no place.
-    let mut diagnostics: Diagnostics = errors.iter().filter(|error| error.span.is_some()).cloned().collect();
-    diagnostics.extend(errors.into_iter().map(|error| error.at(None)));
-    let fresh = context.sources();
+    let sources = context.sources();
+    let mut diagnostics = Diagnostics::new();
+    for mut error in errors {
+        // The file at fault is probably not open, so the error goes to the top of those that are.
+        if let Some(span) = error.span.take() {
+            error.detail = format!("{} See {}.", error.detail, sources.location(span));
+            error = error.related(span, "the mistake");
+        }
+        diagnostics.push(error);
+    }
     for (path, document) in workspace.documents.iter().filter(|(_, document)| document.root == context.folder()) {
-        diagnostics.extend(crate::workspace::parse(&fresh.insert(path.to_string_lossy(), document.text.clone())).1);
+        diagnostics.extend(workspace::parse(&sources.insert(path.to_string_lossy(), document.text.clone())).1);
     }
     diagnostics
 }
