@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use oxisol_config::{FileRole, ModuleId, ROOT, is_ignored, join_path};
 use oxisol_project::ProjectContext;
-use oxisol_syntax::{Body, Source, parse_file, parse_json_file};
+use oxisol_syntax::{Body, Source, parse_draft, parse_json_file};
 use oxisol_value::Str;
 
 use super::Index;
@@ -48,7 +48,7 @@ pub(super) fn read_folder(index: &mut Index<'_>, context: &ProjectContext, modul
         if sets_variables {
             source.withhold(source.whole());
         }
-        let Some(body) = parse(index, &source) else { continue };
+        let body = parse(index, &source);
         let mut reader = Reader::new(index, module, source.clone());
         if sets_variables {
             reader.variable_file(&body);
@@ -86,11 +86,12 @@ fn gather(context: &ProjectContext, folder: &str, depth: usize, paths: &mut BTre
     }
 }
 
-fn parse(index: &mut Index<'_>, source: &Arc<Source>) -> Option<Body> {
-    let (body, diagnostics) = if source.name.ends_with(".json") { parse_json_file(source) } else { parse_file(source) };
+/// A file with a syntax error still gives the places that can be read, which an editor lists as references.
+fn parse(index: &mut Index<'_>, source: &Arc<Source>) -> Body {
+    let (body, diagnostics) =
+        if source.name.ends_with(".json") { parse_json_file(source) } else { parse_draft(source) };
     if diagnostics.has_errors() {
         index.unparsed.push(source.clone());
-        return None;
     }
-    Some(body)
+    body
 }
