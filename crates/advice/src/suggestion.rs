@@ -37,13 +37,8 @@ pub(crate) fn attach(fix: &Fix, diagnostic: &mut Diagnostic, sources: &Sources, 
 
 /// Edits are built with LF line endings. This gives the same edit with those of its file.
 pub fn with_line_endings_of_file(edit: &Edit, sources: &Sources) -> Edit {
-    let first_line_ends_in_crlf =
-        |source: Arc<Source>| source.text.split_once('\n').is_some_and(|(first_line, _)| first_line.ends_with('\r'));
-    if sources.get(edit.span.file).is_some_and(first_line_ends_in_crlf) {
-        Edit::new(edit.span, edit.text.replace('\n', "\r\n"))
-    } else {
-        edit.clone()
-    }
+    let newline = sources.get(edit.span.file).map_or("\n", |source| source.newline());
+    Edit::new(edit.span, edit.text.replace('\n', newline))
 }
 
 /// The title, then the blocks to add, then whole lines to put in place of others.

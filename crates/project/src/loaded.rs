@@ -7,7 +7,7 @@ use std::thread;
 
 use oxisol_advice::Advice;
 use oxisol_backend::{Backend, StateFlags};
-use oxisol_config::Config;
+use oxisol_config::{Config, ModuleFinder};
 use oxisol_context::Context;
 use oxisol_engine::{Applied, Engine, Host, Parallelism};
 use oxisol_model::{InstanceAddress, Progress, Silent, State};
@@ -27,6 +27,13 @@ impl Project {
     pub fn load_all(self) -> Result<Loaded> {
         let providers = self.start_providers()?;
         let config = self.configuration(&providers)?;
+        Loaded::new(self, config, providers, &State::default())
+    }
+
+    /// As [`Self::load_all`], where `finder` and not the record of `init` says where the modules are installed.
+    pub fn load_all_from(self, finder: &mut dyn ModuleFinder) -> Result<Loaded> {
+        let providers = self.start_providers()?;
+        let config = self.load_tree(self.context.files(), finder, &|source| providers.host(source))?;
         Loaded::new(self, config, providers, &State::default())
     }
 

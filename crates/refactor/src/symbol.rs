@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use oxisol_config::{Module, ModuleId};
+use oxisol_config::{Module, ModuleId, Repetition};
 use oxisol_model::{Mode, ResourceName};
 use oxisol_syntax::Span;
 use oxisol_value::Str;
@@ -54,6 +54,15 @@ impl Name {
             Self::Variable(name) => module.variables.get(name).map(|variable| variable.span),
             Self::Local(name) => module.locals.get(name).map(|local| local.span),
             Self::Output(name) => module.outputs.get(name).map(|output| output.span),
+        }
+    }
+
+    /// `None` for a kind that has no instances.
+    pub(crate) fn repetition_in<'m>(&self, module: &'m Module) -> Option<&'m Repetition> {
+        match self {
+            Self::Resource(name) => module.resources.get(name).map(|resource| &resource.repetition),
+            Self::Call(name) => module.calls.get(name).map(|call| &call.repetition),
+            Self::Variable(_) | Self::Local(_) | Self::Output(_) => None,
         }
     }
 

@@ -39,6 +39,11 @@ impl Fix {
 }
 
 impl Source {
+    /// The line ending for text that is added: that of the first line.
+    pub fn newline(&self) -> &'static str {
+        if self.text.split_once('\n').is_some_and(|(first_line, _)| first_line.ends_with('\r')) { "\r\n" } else { "\n" }
+    }
+
     /// The text under `span`, after those of `edits` that lie in it. Of two edits that overlap, the one that starts
     /// first is made; if they start together, the longer one, or else the earlier in the list.
     pub fn edited<'e>(&self, span: Span, edits: impl IntoIterator<Item = &'e Edit>) -> String {

@@ -189,7 +189,7 @@ fn format(name: &str, bytes: &[u8], sources: &Sources) -> Result<Vec<u8>> {
     oxisol_syntax::format(&*sources.load(name, bytes)?)
 }
 
-fn diff(name: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
+pub(super) fn diff(name: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
     // Each byte passes through as the character of its number, so that those which are not UTF-8 come out unchanged.
     let as_text = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
     let [name, old, new] = [name.as_bytes(), old, new].map(as_text);

@@ -8,6 +8,7 @@ mod completion;
 mod console;
 mod destroy;
 mod explain;
+mod fix;
 mod fmt;
 mod force_unlock;
 mod get;
@@ -28,6 +29,7 @@ mod plan;
 mod preview;
 mod providers;
 mod query;
+mod refactor;
 mod refresh;
 pub(crate) mod roots;
 #[cfg(feature = "server")]
@@ -91,7 +93,8 @@ const fn unsupported(name: &'static str, hint: &'static str) -> Command {
 pub(crate) const MAIN_COMMANDS: usize = 5;
 
 /// Terraform has none of these, so they need not end their flags at the first other word.
-pub(crate) const TAKE_FLAGS_ANYWHERE: [&str; 2] = ["explain", "preview"];
+pub(crate) const TAKE_FLAGS_ANYWHERE: [&str; 5] =
+    ["explain", "preview", "refactor extract", "refactor for-each", "refactor rename"];
 
 pub(crate) const COMMANDS: &[Command] = &[
     command!("init", init::run, "Install providers and modules, and set up the backend"),
@@ -105,6 +108,7 @@ pub(crate) const COMMANDS: &[Command] = &[
     command!("completion", completion::run, "Print a shell's script for completing commands and flags"),
     command!("console", console::run, "Evaluate expressions in the root module"),
     command!("explain", explain::run, "Show where a value comes from, what uses it, and why a plan changes it"),
+    command!("fix", fix::run, "Make the fixes of validate and plan that are certain, such as moved blocks"),
     command!("fmt", fmt::run, "Rewrite files in the canonical layout"),
     command!("force-unlock", force_unlock::run, "Release a lock that a dead run left on the state"),
     command!("get", get::run, "Install the modules"),
@@ -126,6 +130,7 @@ pub(crate) const COMMANDS: &[Command] = &[
         ..command!("providers", providers::list::run, "Show which module needs which provider")
     },
     command!("query", query::run, "List existing objects, and write the blocks that import them"),
+    group("refactor", "Reshape the configuration, and keep its objects", REFACTOR),
     command!("refresh", refresh::run, "Bring the state up to date with the real objects"),
     command!("roots", roots::run, "List the root modules under this folder, and what each needs"),
     // Editors' Terraform extensions start their language server under this name.
@@ -150,6 +155,12 @@ const PROVIDERS: &[Command] = &[
     command!("lock", providers::lock::run, "Add checksums for other platforms to the lock file"),
     command!("mirror", providers::mirror::run, "Download the providers into a folder that serves as a mirror"),
     command!("schema", providers::schema::run, "Print the schema of each provider in use"),
+];
+
+const REFACTOR: &[Command] = &[
+    command!("extract", refactor::extract, "Move blocks into a new module"),
+    command!("for-each", refactor::for_each, "Turn a block's count into for_each"),
+    command!("rename", refactor::rename, "Rename a resource, a module call, a variable, a local value or an output"),
 ];
 
 #[cfg(feature = "server")]

@@ -42,6 +42,7 @@ mod plan;
 mod preview;
 mod protection;
 mod providers;
+mod refactor;
 mod refactoring;
 mod refresh;
 mod released;

@@ -19,7 +19,7 @@ pub use self::evaluation::{Evaluation, ModuleScope};
 pub use self::graph::{Block, Declaration, Graph};
 pub use self::plan::{FailedApply, FinishedPlan, exact_pattern};
 pub use crate::graph::{NodeId, ReferenceRole, ResolvedReference, static_path};
-pub use crate::plan::{Name, Pattern};
+pub use crate::plan::{Name, Pattern, destinations};
 pub use crate::walk::{Each, Expansion};
 
 /// Functions over a provider's objects that follow their schema.

@@ -42,7 +42,7 @@ use oxisol_value::Path;
 use petgraph::graph::DiGraph;
 
 use self::moves::Moves;
-pub use self::moves::{Name, Pattern};
+pub use self::moves::{Name, Pattern, destinations};
 pub use self::protection::check_nothing_forgotten;
 pub(crate) use self::protection::evaluate_prevent_destroy;
 pub use self::refresh::Refresh;

@@ -10,11 +10,12 @@ use oxisol_value::Str;
 
 use super::Index;
 use super::reader::Reader;
+use crate::TEST_FOLDER;
 
 /// How many folders down to look, as for `environments/eu/production/main.tfvars`.
 const DEEPEST_FOLDER: usize = 3;
 
-pub(crate) fn is_variable_file(path: &str) -> bool {
+pub(super) fn is_variable_file(path: &str) -> bool {
     path.ends_with(".tfvars") || path.ends_with(".tfvars.json")
 }
 
@@ -65,7 +66,7 @@ fn gather(context: &ProjectContext, folder: &str, depth: usize, paths: &mut BTre
     let mut names = context.files().list(folder).unwrap_or_default();
     names.retain(|name| !is_ignored(name));
     let is_configuration = |name: &Str| FileRole::of(name).is_some();
-    let is_test_folder = depth == 1 && folder.rsplit('/').next() == Some("tests");
+    let is_test_folder = depth == 1 && folder.rsplit('/').next() == Some(TEST_FOLDER);
     if depth > 0 && !is_test_folder && names.iter().any(is_configuration) {
         return;
     }

@@ -6,6 +6,7 @@
 mod addresses;
 mod companions;
 mod expressions;
+mod lookup;
 mod modules;
 mod reader;
 mod test_files;
@@ -13,13 +14,14 @@ mod test_files;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use oxisol_config::{Config, Module, ModuleId};
+use oxisol_config::{Config, Module, ModuleId, join_path};
 use oxisol_project::ProjectContext;
 use oxisol_syntax::{Block, Diagnostic, Expr, FileId, Source, Span, Step};
 use oxisol_value::Str;
 
-pub(crate) use self::companions::is_variable_file;
-use crate::{Name, Symbol, refusal};
+use self::companions::is_variable_file;
+pub(crate) use self::lookup::Declaration;
+use crate::{Name, Symbol, TEST_FOLDER, refusal};
 
 pub struct Index<'c> {
     pub(crate) config: &'c Config,
@@ -47,7 +49,7 @@ pub struct Occurrence {
     pub(crate) start: u32,
     /// The attribute or the literal key that follows the name.
     pub(crate) next_step: Option<Step>,
-    /// If no step follows, the expression around the name. For an assignment in a variable file, its value.
+    /// If no step follows, the expression around the name.
     pub(crate) context: Option<Expr>,
 }
 
@@ -74,6 +76,11 @@ impl Occurrence {
     /// The whole name as a reference spells it, such as `aws_vpc.main`.
     pub(crate) fn spelling(&self) -> Span {
         Span { start: self.start, ..self.span }
+    }
+
+    /// As [`Self::spelling`], with the attribute or the literal key that follows.
+    pub(crate) fn spelling_with_step(&self) -> Span {
+        self.spelling().to(self.next_step.as_ref().map_or(self.span, |step| step.span))
     }
 }
 
@@ -122,6 +129,24 @@ impl<'c> Index<'c> {
         self.by_symbol.get(symbol).into_iter().flatten().map(|position| &self.occurrences[*position])
     }
 
+    pub(crate) fn within(&self, span: Span) -> &[Occurrence] {
+        let first = self.occurrences.partition_point(|it| (it.span.file, it.span.start) < (span.file, span.start));
+        let rest = &self.occurrences[first..];
+        &rest[..rest.partition_point(|occurrence| span.contains(occurrence.span))]
+    }
+
+    /// The paths of the variable files that set a variable, but for those of the tests.
+    pub(crate) fn variable_files_with(&self, variable: &Symbol) -> Vec<Str> {
+        let sources = self.occurrences(variable).filter_map(|it| self.config.sources.get(it.span.file));
+        let paths = sources.map(|source| source.name.clone());
+        paths.filter(|path| is_variable_file(path) && join_path(path, "..") != TEST_FOLDER).collect()
+    }
+
+    /// Each place in the tree of modules that is read from the same folder as `module`.
+    pub(crate) fn modules_in_folder_of(&self, module: ModuleId) -> impl Iterator<Item = ModuleId> {
+        (0..self.config.modules.len()).filter(move |other| self.canonical(*other) == self.canonical(module))
+    }
+
     pub(crate) fn module(&self, id: ModuleId) -> &'c Module {
         &self.config.modules[id].module
     }
@@ -153,7 +178,7 @@ impl<'c> Index<'c> {
                 .hint("make the change in the module's own repository"));
         }
         if name.declaration_in(self.module(*module)).is_none() {
-            return Err(refusal(format!("{name} is not declared.")));
+            return Err(self.undeclared(*module, name));
         }
         if let Some(file) = self.unparsed.iter().find(|file| file.text.contains(name.word().as_str())) {
             return Err(refusal(format!("{} may use {name}, and has a syntax error.", file.name)));

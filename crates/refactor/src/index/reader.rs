@@ -42,18 +42,18 @@ impl<'r, 'c> Reader<'r, 'c> {
     pub(super) fn variable_file(&mut self, body: &Body) {
         for attribute in body.attributes().0 {
             let symbol = Symbol { module: self.module, name: Name::Variable(attribute.name) };
-            self.note_word(symbol, attribute.name_span, Role::Assignment).context = Some(attribute.expr);
+            self.note_word(symbol, attribute.name_span, Role::Assignment);
         }
     }
 
     /// Notes a label, or the name of an argument. Either may be in quotes.
-    pub(super) fn note_word(&mut self, symbol: Symbol, mut span: Span, role: Role) -> &mut Occurrence {
+    pub(super) fn note_word(&mut self, symbol: Symbol, mut span: Span, role: Role) {
         if self.source.slice(span).starts_with('"') {
             span.start += 1;
             span.end -= 1;
         }
         let occurrence = Occurrence { symbol, span, role, start: span.start, next_step: None, context: None };
-        self.index.occurrences.push_mut(occurrence)
+        self.index.occurrences.push(occurrence);
     }
 
     pub(super) fn note_use(&mut self, symbol: Symbol, written: &Written<'_>, role: Role) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use oxisol_config::ROOT;
+use oxisol_config::{Config, ROOT};
 use oxisol_model::{Dependencies, InstanceAddress, InstanceKey, InstanceState, InstanceUpdate, Mode, State, Target};
 use oxisol_syntax::Diagnostic;
 
@@ -81,6 +81,28 @@ impl Moves {
     }
 }
 
+/// Each of `addresses`, with the one that a plan on `state` would move its object to.
+pub fn destinations(
+    config: &Config,
+    state: &State,
+    addresses: impl Iterator<Item = InstanceAddress>,
+) -> Result<Vec<(InstanceAddress, InstanceAddress)>, Diagnostic> {
+    let statements = statement::ordered(config)?;
+    let mut addresses = after_implied(addresses, &implied::moves(config, state, &statements));
+    for statement in &statements {
+        // An object whose destination is taken stays where it is, and the result shows that.
+        let _ = addresses.apply(statement);
+    }
+    Ok(addresses.into_pairs().map(|(destination, stored)| (stored, destination)).collect())
+}
+
+fn after_implied(
+    stored: impl Iterator<Item = InstanceAddress>,
+    implied: &HashMap<InstanceAddress, InstanceAddress>,
+) -> Addresses {
+    Addresses::new(stored.map(|stored| (implied.get(&stored).unwrap_or(&stored).clone(), stored)))
+}
+
 /// From each new address to the stored one, after the implied moves and then the `moved` blocks.
 fn origins(
     walk: &Walk<'_>,
@@ -91,8 +113,7 @@ fn origins(
     if statements.is_empty() {
         return implied.iter().map(|(from, to)| (to.clone(), from.clone())).collect();
     }
-    let instances = state.instances().map(|(stored, ..)| (implied.get(&stored).unwrap_or(&stored).clone(), stored));
-    let mut addresses = Addresses::new(instances);
+    let mut addresses = after_implied(state.instances().map(|(stored, ..)| stored), implied);
     for statement in statements {
         if let Err(Occupied) = addresses.apply(statement) {
             let Statement { block, .. } = statement;

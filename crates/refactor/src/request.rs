@@ -1,0 +1,144 @@
+//! Takes a refactoring from what the user asked for to a draft that has passed the check.
+
+use oxisol_config::inputs::{Origin, VariableFlag};
+use oxisol_config::{ModuleId, ROOT};
+use oxisol_engine::{Engine, Parallelism};
+use oxisol_model::Silent;
+use oxisol_project::{Loaded, Project, ProjectContext, Result};
+use oxisol_syntax::{Diagnostic, Diagnostics, Fix};
+
+use crate::check::{self, Relocation, Stored};
+use crate::{Draft, Index, Name, Symbol, extract, for_each, refusal};
+
+/// Addresses are as the user typed them, from the root module and without instance keys.
+pub enum Request<'a> {
+    /// `new` is an address, or only its last word.
+    Rename { old: &'a str, new: &'a str },
+    /// `key` is an argument of the block, or a path into one, such as `tags.Name`.
+    ForEach { address: &'a str, key: &'a str },
+    /// `call` is the address of the new `module` block.
+    Extract { folder: &'a str, call: &'a str, addresses: &'a [String] },
+}
+
+pub struct Refactored {
+    pub title: String,
+    pub draft: Draft,
+    /// About what lies outside the project's files, and so was neither edited nor checked.
+    pub warnings: Diagnostics,
+    /// A downloaded module has a new address, under which it is not installed yet.
+    pub needs_init: bool,
+}
+
+/// The project before the refactoring.
+pub(crate) struct Original<'a> {
+    pub loaded: &'a Loaded,
+    pub engine: &'a Engine<'a>,
+    pub index: Index<'a>,
+    /// The current workspace's objects.
+    pub stored: Stored,
+}
+
+/// A refactoring that is not checked yet.
+pub(crate) struct Proposal {
+    pub fix: Fix,
+    pub relocation: Relocation,
+    pub warnings: Diagnostics,
+}
+
+/// Works out a refactoring and checks it. It reads the state, but configures no provider and writes nothing.
+pub fn refactor(context: &ProjectContext, variables: &[VariableFlag], request: &Request<'_>) -> Result<Refactored> {
+    let refactored = draft_and_check(context, variables, request);
+    // Loading repeats the configuration's own warnings, which `validate` is there to show.
+    context.take_warnings();
+    refactored
+}
+
+fn draft_and_check(context: &ProjectContext, variables: &[VariableFlag], request: &Request<'_>) -> Result<Refactored> {
+    let project = Project::load(context, variables)?;
+    project.require_files()?;
+    context.check(project.undeclared_variables())?;
+    let loaded = project.load_all()?;
+    let engine = loaded.engine(&Silent, Parallelism::default())?;
+    let variable_files = variables.iter().filter_map(|flag| match flag {
+        VariableFlag::File(path) => Some(path.as_str()),
+        VariableFlag::Value(_) | VariableFlag::Expression(..) => None,
+    });
+    let index = Index::new(&loaded.config, context, &variable_files.collect::<Vec<_>>());
+    let (stored, state_warning) = match Stored::read(&loaded, &loaded.project.workspace) {
+        Ok(stored) => (stored, None),
+        Err(errors) => (Stored::default(), Some(unread_state(&errors))),
+    };
+    let original = Original { loaded: &loaded, engine: &engine, index, stored };
+
+    let Proposal { fix, relocation, mut warnings } = match *request {
+        Request::Rename { old, new } => propose_rename(&original, old, new)?,
+        Request::ForEach { address, key } => for_each::propose(&original, address, key)?,
+        Request::Extract { folder, call, addresses } => extract::propose(&original, folder, call, addresses)?,
+    };
+    let mut draft = Draft::new(context);
+    draft.edit(&fix.edits)?;
+    let edited = check::check(&original, &draft, &relocation, variables)?;
+    warnings.extend(state_warning);
+    let needs_init = edited.snapshot.modules != loaded.config.snapshot.modules;
+    Ok(Refactored { title: fix.title, draft, warnings, needs_init })
+}
+
+fn unread_state(errors: &Diagnostics) -> Diagnostic {
+    let cause = errors.iter().find(|it| it.is_error()).map(ToString::to_string).unwrap_or_default();
+    Diagnostic::warning("The state was not read", format!("Only the configuration was checked. {cause}"))
+}
+
+fn propose_rename(original: &Original<'_>, old: &str, new: &str) -> Result<Proposal, Diagnostic> {
+    let index = &original.index;
+    let symbol = index.parse(old)?;
+    let renamed = index.parse_beside(&symbol, new)?;
+    if renamed.module != symbol.module || renamed.name != symbol.name.with_word(renamed.name.word().clone()) {
+        return Err(refusal(format!("{old} and {new} differ in more than their last word."))
+            .hint("a rename keeps the module and the type; to move a block into a module, use `refactor extract`"));
+    }
+    let fix = crate::rename(index, &symbol, renamed.name.word())?;
+    check_environment(original, &symbol, &renamed)?;
+
+    let mut relocation = Relocation::default();
+    relocation.rename(index, &symbol, std::slice::from_ref(&renamed.name));
+    let warnings = outside_users(index, &symbol).into_iter().collect();
+    Ok(Proposal { fix, relocation, warnings })
+}
+
+/// A value in the environment under the old name would be ignored without a word, and the default used in its place.
+fn check_environment(original: &Original<'_>, old: &Symbol, new: &Symbol) -> Result<(), Diagnostic> {
+    let is_set = |symbol: &Symbol| {
+        let assignments = original.loaded.project.assignments.0.get(symbol.name.word());
+        assignments.into_iter().flatten().any(|assignment| assignment.origin == Origin::Environment)
+    };
+    if old.module != ROOT || !matches!(old.name, Name::Variable(_)) || !is_set(old) || is_set(new) {
+        return Ok(());
+    }
+    Err(refusal(format!("TF_VAR_{} sets {}, and would no longer do so.", old.name.word(), old.name))
+        .hint(format!("first set TF_VAR_{} to the same value, wherever the other is set", new.name.word())))
+}
+
+/// Variables and outputs have users that the project's files do not show.
+fn outside_users(index: &Index<'_>, Symbol { module, name }: &Symbol) -> Option<Diagnostic> {
+    let word = name.word();
+    let detail = match name {
+        Name::Variable(_) if *module == ROOT => format!(
+            "Also rename it wherever TF_VAR_{word}, -var, a workspace variable or a file elsewhere sets it. A value \
+             under the old name is ignored, and the default is used."
+        ),
+        Name::Output(_) if *module == ROOT => {
+            format!("Other states and scripts may read the output \"{word}\", which the next apply removes.")
+        }
+        Name::Variable(_) | Name::Output(_) if is_outside_root(index, *module) => {
+            let folder = &index.config.modules[*module].directory;
+            format!("Other configurations may call {folder}, and their uses of {name} were not renamed.")
+        }
+        _ => return None,
+    };
+    Some(Diagnostic::warning("The old name may be used elsewhere", detail))
+}
+
+/// Such a folder is usually shared by several root modules.
+pub(crate) fn is_outside_root(index: &Index<'_>, module: ModuleId) -> bool {
+    matches!(index.config.modules[module].directory.split('/').next(), Some(".." | ""))
+}
