@@ -2,8 +2,9 @@
 
 use oxisol_config::inputs::{Origin, VariableFlag};
 use oxisol_config::{ModuleId, ROOT};
+use oxisol_engine::inspect::destinations;
 use oxisol_engine::{Engine, Parallelism};
-use oxisol_model::Silent;
+use oxisol_model::{Silent, State};
 use oxisol_project::{Loaded, Project, ProjectContext, Result};
 use oxisol_syntax::{Diagnostic, Diagnostics, Fix};
 
@@ -38,6 +39,13 @@ pub(crate) struct Original<'a> {
     pub stored: Stored,
 }
 
+impl Original<'_> {
+    /// See [`Index::other_callers`].
+    pub(crate) fn other_callers(&self, module: ModuleId) -> Option<String> {
+        self.index.other_callers(self.loaded.project.context.files(), module)
+    }
+}
+
 /// A refactoring that is not checked yet.
 pub(crate) struct Proposal {
     pub fix: Fix,
@@ -59,6 +67,8 @@ fn draft_and_check(context: &ProjectContext, variables: &[VariableFlag], request
     context.check(project.undeclared_variables())?;
     let loaded = project.load_all()?;
     let engine = loaded.engine(&Silent, Parallelism::default())?;
+    // A mistake in the `moved` blocks that are there must not be taken for the edit's.
+    destinations(&loaded.config, &State::default(), std::iter::empty())?;
     let variable_files = variables.iter().filter_map(|flag| match flag {
         VariableFlag::File(path) => Some(path.as_str()),
         VariableFlag::Value(_) | VariableFlag::Expression(..) => None,
@@ -91,7 +101,11 @@ fn unread_state(errors: &Diagnostics) -> Diagnostic {
 fn propose_rename(original: &Original<'_>, old: &str, new: &str) -> Result<Proposal, Diagnostic> {
     let index = &original.index;
     let symbol = index.parse(old)?;
-    let renamed = index.parse_beside(&symbol, new)?;
+    let renamed = if new.contains('.') {
+        index.parse(new)?
+    } else {
+        Symbol { module: symbol.module, name: symbol.name.with_word(new.into()) }
+    };
     if renamed.module != symbol.module || renamed.name != symbol.name.with_word(renamed.name.word().clone()) {
         return Err(refusal(format!("{old} and {new} differ in more than their last word."))
             .hint("a rename keeps the module and the type; to move a block into a module, use `refactor extract`"));
@@ -101,7 +115,7 @@ fn propose_rename(original: &Original<'_>, old: &str, new: &str) -> Result<Propo
 
     let mut relocation = Relocation::default();
     relocation.rename(index, &symbol, std::slice::from_ref(&renamed.name));
-    let warnings = outside_users(index, &symbol).into_iter().collect();
+    let warnings = outside_users(original, &symbol).into_iter().collect();
     Ok(Proposal { fix, relocation, warnings })
 }
 
@@ -119,7 +133,7 @@ fn check_environment(original: &Original<'_>, old: &Symbol, new: &Symbol) -> Res
 }
 
 /// Variables and outputs have users that the project's files do not show.
-fn outside_users(index: &Index<'_>, Symbol { module, name }: &Symbol) -> Option<Diagnostic> {
+fn outside_users(original: &Original<'_>, Symbol { module, name }: &Symbol) -> Option<Diagnostic> {
     let word = name.word();
     let detail = match name {
         Name::Variable(_) if *module == ROOT => format!(
@@ -129,16 +143,10 @@ fn outside_users(index: &Index<'_>, Symbol { module, name }: &Symbol) -> Option<
         Name::Output(_) if *module == ROOT => {
             format!("Other states and scripts may read the output \"{word}\", which the next apply removes.")
         }
-        Name::Variable(_) | Name::Output(_) if is_outside_root(index, *module) => {
-            let folder = &index.config.modules[*module].directory;
-            format!("Other configurations may call {folder}, and their uses of {name} were not renamed.")
+        Name::Variable(_) | Name::Output(_) => {
+            format!("{} Only the uses of {name} in this one were renamed.", original.other_callers(*module)?)
         }
         _ => return None,
     };
     Some(Diagnostic::warning("The old name may be used elsewhere", detail))
-}
-
-/// Such a folder is usually shared by several root modules.
-pub(crate) fn is_outside_root(index: &Index<'_>, module: ModuleId) -> bool {
-    matches!(index.config.modules[module].directory.split('/').next(), Some(".." | ""))
 }

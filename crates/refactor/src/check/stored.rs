@@ -26,12 +26,9 @@ impl Stored {
         Ok(Self { state, addresses })
     }
 
-    /// `None` also for an object that its provider would have to upgrade.
+    /// `None` also for an object whose stored form no longer fits the schema.
     pub(crate) fn object(&self, place: &Place, schema: &Schema) -> Option<Value> {
         let object = self.state.instance(self.addresses.get(place)?)?.current.as_ref()?;
-        if object.schema_version != schema.version {
-            return None;
-        }
         let value = object.attributes.decode(schema.block.ty()).ok()?;
         Some(Value::clone(&value))
     }

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use oxisol_advice::editing::{laid_out, visit_arguments, with_line_endings_of_file};
-use oxisol_config::{FileRole, ModuleId, is_local, join_path};
+use oxisol_config::{FileRole, ModuleId, ROOT, is_local, join_path};
 use oxisol_lang::free_traversals;
 use oxisol_model::Mode;
 use oxisol_project::ProjectContext;
@@ -81,8 +81,10 @@ impl<'a> Extraction<'a> {
             blocks.insert(declaration.lines, (symbol.clone(), declaration));
         }
 
-        let new_call = index.parse_beside(&symbols[0], call)?;
-        if !matches!(new_call.name, Name::Call(_)) || !call.contains('.') || new_call.module != module {
+        // The address may leave out the module that the blocks are in.
+        let given = index.parse(call)?;
+        let new_call = Symbol { module, name: given.name };
+        if !matches!(new_call.name, Name::Call(_)) || ![ROOT, module].contains(&given.module) {
             return Err(refusal(format!("`{call}` is not the address of a module call beside the blocks."))
                 .hint("write `oxisol refactor extract -to=FOLDER module.NAME ADDRESS...`"));
         }

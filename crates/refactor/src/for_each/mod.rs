@@ -17,7 +17,7 @@ use self::block::Rewrite;
 use self::keys::Keys;
 use crate::check::{Moment, Place, Relocation, Trial};
 use crate::index::Declaration;
-use crate::request::{Original, Proposal, is_outside_root};
+use crate::request::{Original, Proposal};
 use crate::{Index, Symbol, moved, refusal};
 
 /// A resource or a module call with `count`.
@@ -58,9 +58,10 @@ pub(crate) fn propose(original: &Original<'_>, address: &str, key_path: &str) ->
     }
     let mut warnings = Diagnostics::new();
     if counted.symbol.name.holds_objects() {
-        edits.push(moved_blocks(index, &counted, &keys)?);
+        edits.push(moved_blocks(original, &counted, &keys)?);
         states::check_workspaces(original, &counted, &keys, &trial)?;
-        warnings.extend(states::check_variable_files(original, &counted, &keys)?);
+        states::check_variable_files(original, &counted, &keys)?;
+        warnings.extend(states::warning(&keys));
     }
     let fix = Fix::new(format!("Key the instances of {address} by {key_path}"), edits);
     Ok(Proposal { fix, relocation, warnings })
@@ -101,7 +102,8 @@ fn item_of<'e>(object: &'e Expr, name: &str) -> Option<&'e Expr> {
 
 /// Keys that a module fixes by itself hold for all its callers, so their blocks go into the module. Any others go into
 /// the root module, with the address of each module instance.
-fn moved_blocks(index: &Index<'_>, counted: &Counted<'_>, keys: &Keys) -> Result<Edit, Diagnostic> {
+fn moved_blocks(original: &Original<'_>, counted: &Counted<'_>, keys: &Keys) -> Result<Edit, Diagnostic> {
+    let index = &original.index;
     let Symbol { module, name } = &counted.symbol;
     let beside = counted.declaration.source.id;
     let addresses = |instance: &ModuleInstance, position: InstanceKey, key: InstanceKey| {
@@ -111,11 +113,10 @@ fn moved_blocks(index: &Index<'_>, counted: &Counted<'_>, keys: &Keys) -> Result
         let moves = keys::pairs(fixed).map(|(position, key)| addresses(&ModuleInstance::default(), position, key));
         return Ok(moved::blocks(index.config, *module, beside, moves));
     }
-    if is_outside_root(index, *module) {
-        let folder = &index.config.modules[*module].directory;
+    if let Some(callers) = original.other_callers(*module) {
         return Err(refusal(format!(
-            "The keys depend on how {folder} is called. Other configurations may call it too, and would destroy their \
-             instances of {name} without moved blocks of their own."
+            "{callers} The keys depend on the caller, and one without moved blocks of its own would destroy its \
+             instances of {name}."
         )));
     }
     let moves = keys.all().map(|(instance, position, key)| addresses(instance, position, key));

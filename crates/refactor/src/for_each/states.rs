@@ -123,12 +123,12 @@ fn has_word(text: &str, word: &str) -> bool {
 }
 
 /// A variable file that is not in use may be for a state in another backend, which cannot be read. It must give the
-/// same keys. Since there may be further such states, keys that depend on variables also get a warning.
+/// same keys.
 pub(super) fn check_variable_files(
     original: &Original<'_>,
     counted: &Counted<'_>,
     keys: &Keys,
-) -> Result<Option<Diagnostic>> {
+) -> Result<(), Diagnostic> {
     let Original { loaded, engine, index, stored } = original;
     let variables = keys.root_variables.iter().map(|name| Symbol { module: ROOT, name: Name::Variable(name.clone()) });
     let files: BTreeSet<Str> = variables.flat_map(|variable| index.variable_files_with(&variable)).collect();
@@ -143,19 +143,26 @@ pub(super) fn check_variable_files(
             other.by_module.iter().all(|(module, keys)| keys.is_empty() || is_start(module, keys))
         });
         if !is_covered {
-            return Err(refusal(format!("With {path}, the instances would get other keys.")).hint(HINT).into());
+            return Err(refusal(format!("With {path}, the instances would get other keys.")).hint(HINT));
         }
     }
+    Ok(())
+}
 
-    if keys.root_variables.is_empty() {
-        return Ok(None);
+/// For the states that nothing here knows of.
+pub(super) fn warning(keys: &Keys) -> Option<Diagnostic> {
+    if keys.fixed().is_some() {
+        return None;
     }
-    let detail = format!(
-        "The keys depend on {}. A state in another backend, or another caller of this module, needs the same values \
-         or moved blocks of its own.",
-        keys.root_variables.iter().map(|name| format!("var.{name}")).join(", ")
-    );
-    Ok(Some(Diagnostic::warning("The moved blocks are for today's values", detail)))
+    let mut detail =
+        "A state in another backend, or another caller of the module, needs the same keys or moved blocks of \
+                      its own."
+            .to_owned();
+    if !keys.root_variables.is_empty() {
+        let variables = keys.root_variables.iter().map(|name| format!("var.{name}")).join(", ");
+        detail = format!("The keys depend on {variables}. {detail}");
+    }
+    Some(Diagnostic::warning("The moved blocks are for today's keys", detail))
 }
 
 /// The project's inputs under those of a variable file. `None` if the project reads that file already.

@@ -27,7 +27,7 @@ fn is_test_file(path: &str) -> bool {
 pub(super) fn read_folder(index: &mut Index<'_>, context: &ProjectContext, module: ModuleId, named: &[&str]) {
     let config = index.config;
     let mut paths = BTreeSet::new();
-    gather(context, &config.modules[module].directory, 0, &mut paths);
+    gather(index, context, &config.modules[module].directory, 0, &mut paths);
     let named: BTreeSet<Str> = named.iter().map(|path| join_path(".", path)).collect();
     if module == ROOT {
         paths.extend(named.iter().cloned());
@@ -62,12 +62,15 @@ pub(super) fn read_folder(index: &mut Index<'_>, context: &ProjectContext, modul
 }
 
 /// A folder with a configuration of its own is another module, and its files are that module's.
-fn gather(context: &ProjectContext, folder: &str, depth: usize, paths: &mut BTreeSet<Str>) {
+fn gather(index: &mut Index<'_>, context: &ProjectContext, folder: &str, depth: usize, paths: &mut BTreeSet<Str>) {
     let mut names = context.files().list(folder).unwrap_or_default();
     names.retain(|name| !is_ignored(name));
     let is_configuration = |name: &Str| FileRole::of(name).is_some();
     let is_test_folder = depth == 1 && folder.rsplit('/').next() == Some(TEST_FOLDER);
     if depth > 0 && !is_test_folder && names.iter().any(is_configuration) {
+        if !index.folders.contains_key(&Str::from(folder)) && !folder.split('/').any(|name| name == TEST_FOLDER) {
+            index.nested_roots.insert(folder.into());
+        }
         return;
     }
     for name in &names {
@@ -82,7 +85,7 @@ fn gather(context: &ProjectContext, folder: &str, depth: usize, paths: &mut BTre
     for entry in std::fs::read_dir(context.resolve(folder)).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_ignored(&name) {
-            gather(context, &join_path(folder, &name), depth + 1, paths);
+            gather(index, context, &join_path(folder, &name), depth + 1, paths);
         }
     }
 }

@@ -25,17 +25,6 @@ impl Index<'_> {
         self.parse_in(ROOT, address)
     }
 
-    /// As [`Self::parse`], where the address may also leave out the module of `other`, or be a new word for it.
-    pub(crate) fn parse_beside(&self, other: &Symbol, address: &str) -> Result<Symbol, Diagnostic> {
-        if !address.contains('.') {
-            return Ok(Symbol { module: other.module, name: other.name.with_word(address.into()) });
-        }
-        match self.parse(address)? {
-            Symbol { module: ROOT, name } => Ok(Symbol { module: other.module, name }),
-            symbol => Ok(symbol),
-        }
-    }
-
     fn parse_in(&self, module: ModuleId, address: &str) -> Result<Symbol, Diagnostic> {
         let invalid = |why: &str| {
             Diagnostic::error("Invalid address", format!("`{address}` {why}.")).hint(

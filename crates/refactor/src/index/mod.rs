@@ -4,6 +4,7 @@
 //! what an override file hides. So the index parses the files again, and goes by their syntax alone.
 
 mod addresses;
+mod callers;
 mod companions;
 mod expressions;
 mod lookup;
@@ -11,6 +12,7 @@ mod modules;
 mod reader;
 mod test_files;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -35,6 +37,8 @@ pub struct Index<'c> {
     blocks: HashMap<FileId, Vec<Block>>,
     /// For a module, a place that takes all its outputs as one value, and so depends on their names.
     whole_uses: HashMap<ModuleId, Span>,
+    /// The folders below the project's that hold configurations of their own, such as `examples/complete`.
+    nested_roots: BTreeSet<Str>,
     /// The files that have a syntax error.
     unparsed: Vec<Arc<Source>>,
 }
@@ -95,6 +99,7 @@ impl<'c> Index<'c> {
             by_symbol: HashMap::default(),
             blocks: HashMap::default(),
             whole_uses: HashMap::default(),
+            nested_roots: BTreeSet::new(),
             unparsed: Vec::new(),
         };
         for (id, node) in config.modules.iter().enumerate().filter(|(_, node)| !node.module.is_missing) {

@@ -98,7 +98,12 @@ fn a_module_call_and_a_block_in_a_module_get_keys() {
 fn keys_from_the_callers_of_a_shared_folder_are_refused() {
     let project =
         Project::applied_files(&[("main.tf", "module \"m\" { source = \"../m\" }"), ("../m/main.tf", TABLES)]);
-    project.refuses("for-each -key=name module.m.@t", "Other configurations may call it too");
+    project.refuses("for-each -key=name module.m.@t", "other configurations may call it too");
+    project.refactors("rename module.m.var.names tables").complains("Only the uses of var.names");
+
+    let project =
+        Project::applied_files(&[("main.tf", TABLES), ("examples/one/main.tf", "module \"m\" { source = \"../..\" }")]);
+    project.refuses("for-each -key=name @t", "The configuration in examples/one uses this module too");
 }
 
 #[test]

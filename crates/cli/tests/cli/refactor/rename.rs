@@ -68,8 +68,8 @@ fn names_in_a_module_are_renamed_for_each_of_its_callers() {
     let project = Project::applied_files(&[("main.tf", root), ("m/main.tf", module)]);
     project.refactors("rename module.one.var.size width");
     project.refactors("rename module.many.local.name module.many.local.label");
-    project.refactors("rename module.one.output.id output.number");
-    project.refactors("rename module.one.@a @b");
+    project.refactors("rename module.one.output.id number");
+    project.refactors("rename module.one.@a b");
     project.refactors("rename module.many module.several");
     project.has("m/main.tf", &["var.width != ", "name = local.label", "from = @a to = @b"]);
     project.has("main.tf", &["width = each.key", r#"module.one["number"]"#, "module.several[local.key].number"]);
