@@ -3,14 +3,12 @@
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use oxisol_advice::editing::free_name;
-use oxisol_config::{ModuleId, RESERVED_VARIABLES, Repetition};
+use oxisol_config::{ModuleId, RESERVED_VARIABLES};
 use oxisol_model::Mode;
-use oxisol_syntax::{Edit, Span, Step, quote};
+use oxisol_syntax::{Edit, quote};
 
-use crate::{Index, Name, Occurrence, Role, Symbol};
-
-/// Names that say nothing without their type.
-const USUAL_NAMES: [&str; 4] = ["this", "main", "default", "current"];
+use super::crossing::Crossing;
+use crate::{Index, Name, Occurrence, Symbol};
 
 pub(super) struct Interface<'a> {
     index: &'a Index<'a>,
@@ -37,13 +35,6 @@ struct Port {
     origin: Option<Name>,
 }
 
-/// The part of a reference that crosses the module's boundary.
-struct Crossing<'o> {
-    name: &'o Name,
-    attribute: Option<&'o str>,
-    span: Span,
-}
-
 impl<'a> Interface<'a> {
     /// The caller's variables among `references` come first, so that they keep their names.
     pub(super) fn new<'o>(
@@ -60,38 +51,22 @@ impl<'a> Interface<'a> {
         interface
     }
 
-    /// The edit for a reference in a moved block. One in `depends_on` goes through a variable too: on the `module`
+    /// The edits for a reference in a moved block. One in `depends_on` goes through a variable too: on the `module`
     /// block, it would make all the moved blocks wait, and put off the reading of their data sources.
-    pub(super) fn through_variable(&mut self, reference: &Occurrence) -> Edit {
-        let crossing = self.crossing(reference);
-        Edit::new(crossing.span, format!("var.{}", self.variables.name_of(&crossing)))
+    pub(super) fn through_variable(&mut self, reference: &Occurrence) -> Vec<Edit> {
+        let crossing = Crossing::of(reference, self.index.module(self.caller));
+        crossing.edits(format!("var.{}", self.variables.name_of(&crossing)))
     }
 
-    /// The edit for a reference to a moved block.
-    pub(super) fn through_output(&mut self, reference: &Occurrence, call: &Name) -> Edit {
-        let crossing = self.crossing(reference);
-        Edit::new(crossing.span, format!("{call}.{}", self.outputs.name_of(&crossing)))
+    /// The edits for a reference to a moved block.
+    pub(super) fn through_output(&mut self, reference: &Occurrence, call: &Name) -> Vec<Edit> {
+        let crossing = Crossing::of(reference, self.index.module(self.caller));
+        crossing.edits(format!("{call}.{}", self.outputs.name_of(&crossing)))
     }
 
     /// The expression for the caller's `path.module`.
     pub(super) fn caller_path(&mut self) -> String {
         format!("var.{}", self.variables.add("path.module".to_owned(), None, &["caller_path".to_owned()]))
-    }
-
-    /// Only one attribute crosses if it always exists. An instance may not, as in `try(aws_vpc.main[0].id, null)`, and
-    /// to pass it by itself would fail outside the `try`.
-    fn crossing<'o>(&self, reference: &'o Occurrence) -> Crossing<'o> {
-        let name = &reference.symbol.name;
-        if reference.role == Role::DependsOn {
-            return Crossing { name, attribute: None, span: reference.spelling_with_step() };
-        }
-        let is_single = matches!(name.repetition_in(self.index.module(self.caller)), Some(Repetition::Single));
-        match reference.next_step.as_ref().and_then(Step::as_attribute) {
-            Some(attribute) if is_single => {
-                Crossing { name, attribute: Some(attribute), span: reference.spelling_with_step() }
-            }
-            _ => Crossing { name, attribute: None, span: reference.spelling() },
-        }
     }
 
     /// The lines of the `module` block that set the variables.
@@ -148,23 +123,8 @@ fn is_ephemeral_resource(name: &Name) -> bool {
 }
 
 impl Ports {
-    /// `logs_arn` for `aws_s3_bucket.logs.arn`, or else `s3_bucket_logs_arn`. `vpc_id` for `aws_vpc.main.id`.
-    fn name_of(&mut self, Crossing { name, attribute, .. }: &Crossing<'_>) -> String {
-        let word = name.word().as_str();
-        let kind = match name {
-            Name::Resource(resource) => {
-                resource.type_name.split_once('_').map_or(&*resource.type_name, |(_, kind)| kind)
-            }
-            Name::Call(_) => "module",
-            Name::Variable(_) | Name::Local(_) | Name::Output(_) => "caller",
-        };
-        let is_usual = matches!(name, Name::Resource(_)) && USUAL_NAMES.contains(&word);
-        let stems = [if is_usual { kind.to_owned() } else { word.to_owned() }, format!("{kind}_{word}")];
-        let (expression, wanted) = match attribute {
-            Some(attribute) => (format!("{name}.{attribute}"), stems.map(|stem| format!("{stem}_{attribute}"))),
-            None => (name.to_string(), stems),
-        };
-        self.add(expression, Some((*name).clone()), &wanted)
+    fn name_of(&mut self, crossing: &Crossing<'_>) -> String {
+        self.add(crossing.expression(), Some(crossing.name.clone()), &crossing.wanted_names())
     }
 
     /// The name of the port for an expression. A new one takes the first of `wanted` that is free.

@@ -3,6 +3,7 @@
 //! A reference that leaves the moved blocks becomes a variable, and one that enters them becomes an output. The blocks
 //! keep their text otherwise.
 
+mod crossing;
 mod interface;
 mod paths;
 mod providers;
@@ -164,7 +165,7 @@ impl<'a> Extraction<'a> {
             if occurrence.role == Role::OwnName {
                 return Err(cannot_cross(occurrence));
             }
-            edits.push(interface.through_variable(occurrence));
+            edits.extend(interface.through_variable(occurrence));
         }
         // In the new module, this would be another folder.
         visit_arguments(declaration.block, &mut |_, argument| {
@@ -192,7 +193,7 @@ impl<'a> Extraction<'a> {
         let mut edits: Vec<Edit> = Vec::new();
         for occurrence in occurrences.filter(|it| !self.is_inside(it.span)).sorted_by_key(|it| it.span) {
             match occurrence.role {
-                Role::Value => edits.push(interface.through_output(occurrence, call)),
+                Role::Value => edits.extend(interface.through_output(occurrence, call)),
                 Role::DependsOn => edits.push(self.dependency_on_call(occurrence, edits.last())),
                 Role::Target | Role::Removed => {
                     edits.push(Edit::new(occurrence.spelling(), format!("{call}.{}", occurrence.symbol.name)));

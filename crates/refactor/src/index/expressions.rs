@@ -67,13 +67,23 @@ impl Reader<'_, '_> {
         self.index.whole_uses.entry(outputs.module()).or_insert(span);
     }
 
+    /// Adds to the reference that was read last, if `collection` is just its name and `step` is an attribute.
+    fn note_instance_attribute(&mut self, collection: Span, step: Option<&Step>) {
+        if let Some(reference) = self.index.occurrences.last_mut().filter(|it| it.spelling() == collection) {
+            reference.instance_attribute = step.filter(|step| step.as_attribute().is_some()).cloned();
+        }
+    }
+
     /// Reads an expression, and says whether its value holds the outputs of a module.
     fn follow(&mut self, expr: &Expr, context: Option<&Expr>) -> Option<Outputs> {
         match &expr.kind {
             ExprKind::Traversal(traversal) => self.traversal(traversal, context),
             ExprKind::Access(access) => {
-                let source = self.follow(&access.source, Some(expr))?;
-                self.steps(source, &access.steps)
+                let source = self.follow(&access.source, Some(expr));
+                if let ExprKind::Index(index) = &access.source.kind {
+                    self.note_instance_attribute(index.collection.span, access.steps.first());
+                }
+                self.steps(source?, &access.steps)
             }
             ExprKind::Index(index) => {
                 self.operand(&index.key, None);
@@ -109,6 +119,11 @@ impl Reader<'_, '_> {
     fn splat(&mut self, splat: &Splat, expr: &Expr) -> Option<Outputs> {
         // A splat takes a single object for a list of one.
         let item = self.follow(&splat.source, Some(expr)).map(|outputs| Outputs::OfOne(outputs.module()));
+        if let ExprKind::Access(access) = &splat.each.kind
+            && matches!(access.source.kind, ExprKind::SplatItem)
+        {
+            self.note_instance_attribute(splat.source.span, access.steps.first());
+        }
         self.loop_variables.push((SPLAT_ITEM.into(), item));
         let each = self.follow(&splat.each, None);
         self.loop_variables.pop();
@@ -172,6 +187,9 @@ impl Reader<'_, '_> {
         let start = traversal.root_span.start;
         let written = Written { start, last_step: spelt.last()?.span, next_step: rest.first(), context };
         self.note_use(Symbol { module: self.module, name: name.clone() }, &written, Role::Value);
+        if let [Step { kind: StepKind::Index(_), .. }, step, ..] = rest {
+            self.note_instance_attribute(Span { start, ..written.last_step }, Some(step));
+        }
 
         let Name::Call(call) = name else { return None };
         self.steps(self.outputs_of(&call)?, rest)

@@ -55,6 +55,8 @@ pub struct Occurrence {
     pub(crate) next_step: Option<Step>,
     /// If no step follows, the expression around the name.
     pub(crate) context: Option<Expr>,
+    /// In a reference, the attribute after an instance key or a splat: `.id` in `aws_subnet.a[*].id`.
+    pub(crate) instance_attribute: Option<Step>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +79,10 @@ pub enum Role {
 }
 
 impl Occurrence {
+    fn new(symbol: Symbol, span: Span, role: Role) -> Self {
+        Self { symbol, span, role, start: span.start, next_step: None, context: None, instance_attribute: None }
+    }
+
     /// The whole name as a reference spells it, such as `aws_vpc.main`.
     pub(crate) fn spelling(&self) -> Span {
         Span { start: self.start, ..self.span }

@@ -52,8 +52,7 @@ impl<'r, 'c> Reader<'r, 'c> {
             span.start += 1;
             span.end -= 1;
         }
-        let occurrence = Occurrence { symbol, span, role, start: span.start, next_step: None, context: None };
-        self.index.occurrences.push(occurrence);
+        self.index.occurrences.push(Occurrence::new(symbol, span, role));
     }
 
     pub(super) fn note_use(&mut self, symbol: Symbol, written: &Written<'_>, role: Role) {
@@ -61,7 +60,8 @@ impl<'r, 'c> Reader<'r, 'c> {
         let span = Span { start: written.last_step.end.saturating_sub(length), ..written.last_step };
         let next_step = written.next_step.cloned();
         let context = if next_step.is_none() { written.context.cloned() } else { None };
-        self.index.occurrences.push(Occurrence { symbol, span, role, start: written.start, next_step, context });
+        let occurrence = Occurrence { start: written.start, next_step, context, ..Occurrence::new(symbol, span, role) };
+        self.index.occurrences.push(occurrence);
     }
 }
 

@@ -13,7 +13,7 @@ fn references_across_the_boundary_become_variables_and_outputs() {
         object first {}
         named b { count = 2; name = "b${count.index}"; value = try(@maybe[0].id, local.round_trip); tags = { a = @a.name } }
         object last { value = @b[1].id; depends_on = [@a, @b, @main] }
-        output "o" { value = @b[*].id }
+        output "o" { value = [@b[*].id, @b[*].tags.a, @b[length(@b) - 1].name] }
         "#,
     );
     project.write("import.tf", &hcl(r#"import { to = @a; id = "a" }"#));
@@ -23,14 +23,15 @@ fn references_across_the_boundary_become_variables_and_outputs() {
         &[
             r#"module "m" { source = "./modules/m" size = var.size caller_size = local.size object_id = @main.id"#,
             "caller_path = path.module",
-            "maybe = @maybe",
+            "maybe_ids = @maybe[*].id",
             "round_trip = module.m.a_id",
-            "value = module.m.b[1].id depends_on = [module.m, @main]",
+            "value = module.m.b_ids[1] depends_on = [module.m, @main]",
+            "[module.m.b_ids, module.m.b_tags[*].a, module.m.b_names[length(module.m.b) - 1]]",
             "from = @b to = module.m.@b",
         ],
     );
     project.has("import.tf", &["to = module.m.@a"]);
-    project.has("modules/m/main.tf", &["depends_on = [var.first]", "try(var.maybe[0].id,", "a = @a.name"]);
+    project.has("modules/m/main.tf", &["depends_on = [var.first]", "try(var.maybe_ids[0],", "a = @a.name"]);
     project.has("modules/m/variables.tf", &[r#""size" { description = "How big." type = string sensitive = true }"#]);
     project.has("modules/m/versions.tf", &[r#"source = "hashicorp/test""#]).does("", "");
     assert!(project.stored("a")["dependencies"].to_string().contains("test_object.first"));
@@ -49,7 +50,7 @@ fn provider_aliases_and_module_calls_go_along() {
     let inner = "object b { value = path.module }\noutput \"id\" { value = @b.id }";
     let project = Project::applied_files(&[("main.tf", root), ("inner/main.tf", inner)]);
     project.refactors("extract -to=./modules/outer/ module.outer @a data.test_lookup.read module.inner");
-    project.has("main.tf", &["providers = { test = test test.east = test.east }", r#"module.outer.inner["x"].id"#]);
+    project.has("main.tf", &["providers = { test = test test.east = test.east }", r#"module.outer.inner_ids["x"]"#]);
     project.has("modules/outer/main.tf", &[r#"source = "../../inner""#]);
     project.has("modules/outer/versions.tf", &["configuration_aliases = [test.east]"]);
 

@@ -44,7 +44,7 @@ module "m" {
 
 # About the backup.
 resource "terraform_data" "backup" {
-  input = [local.generation, module.m.table["b"].id]
+  input = [local.generation, module.m.table_ids["b"]]
 }
 
 moved {
