@@ -12,14 +12,15 @@ mod possible;
 mod shifts;
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use oxisol_engine::inspect::{FinishedPlan, Graph, Name, Pattern, exact_pattern};
 use oxisol_model::ResourceChange;
 use oxisol_syntax::{Code, Diagnostic, Diagnostics, Fix};
 
-use self::blocks::{Move, occupancy};
+use self::blocks::{Move, occupancy, text};
 pub(crate) use self::likeness::name_of;
 use self::matching::Pair;
 use self::possible::{Leftovers, PossibleMoves};
@@ -145,15 +146,12 @@ impl Review<'_> {
     }
 
     fn warning_of_possible_moves(&self, PossibleMoves { pairs, unpaired }: &PossibleMoves<'_>) -> Diagnostic {
-        let mut lines = Vec::new();
-        for pair in pairs {
-            let differences = possible::differences(self.graph, pair);
-            let mut line = format!("{} and {}", pair.from.address, pair.to.address);
-            if !differences.is_empty() {
-                line += &format!(", which differ in {}", first_of(differences.into_iter(), MOST_LISTED, ", "));
-            }
-            lines.push(line);
-        }
+        let blocks = self.moved_blocks(pairs);
+        let ends =
+            pairs.iter().zip(&blocks).map(|(pair, block)| (block.clone().unwrap_or_else(|| pair.exact()), *pair));
+        // The instances that one block would move are one decision.
+        let by_ends = ends.into_group_map().into_iter().sorted_by(|(one, _), (other, _)| one.cmp(other));
+        let mut lines = by_ends.map(|(ends, pairs)| self.possible_move(&ends, &pairs)).collect_vec();
         let addresses = |changes: &[&ResourceChange]| first_of(changes.iter().map(|it| &it.address), MOST_LISTED, ", ");
         for Leftovers { destroyed, created } in unpaired {
             lines.push(format!("any of {}, and any of {}", addresses(destroyed), addresses(created)));
@@ -161,13 +159,26 @@ impl Review<'_> {
         let list = first_of(lines.into_iter(), MOST_POSSIBLE_LISTED, "\n  ");
         let detail = format!("This plan destroys one object and creates another of the same type:\n  {list}");
 
-        let mut moves: Vec<Move> = self.moved_blocks(pairs).into_iter().flatten().collect();
+        let mut moves: Vec<Move> = blocks.into_iter().flatten().collect();
         moves.extend(self.implied_beside(pairs));
         let title = "if the new address is meant for the old object, add a moved block and plan again. Otherwise \
                      there is nothing to do.";
         let created = pairs.first().map(|pair| pair.to).or_else(|| unpaired.first()?.created.first().copied());
         let warning = Diagnostic::warning("Possible move", detail).code(Code::PossibleMove);
         self.completed(warning, created, &Fix::guess(title, self.adding(moves)))
+    }
+
+    /// One line for the `pairs` that would move between two ends.
+    fn possible_move(&self, (from, to): &Move, pairs: &[Pair<'_>]) -> String {
+        let mut line = format!("{} and {}", text(from), text(to));
+        if pairs.len() > 1 {
+            line += &format!(" ({} objects)", pairs.len());
+        }
+        let differences: BTreeSet<_> = pairs.iter().flat_map(|pair| possible::differences(self.graph, pair)).collect();
+        if !differences.is_empty() {
+            line += &format!(", which differ in {}", first_of(differences.into_iter(), MOST_LISTED, ", "));
+        }
+        line
     }
 
     /// Gives a warning its fix, and the place of the block that declares `created`.

@@ -120,11 +120,11 @@ fn sole_holders(traits_of_each: impl Iterator<Item = Vec<u64>>) -> HashMap<u64, 
     holders.into_iter().filter_map(|(held, holder)| Some((held, holder?))).collect()
 }
 
-/// The names of the arguments that are known to differ between the two objects.
+/// The names of the arguments that are known to differ between the two objects, in no order and perhaps twice.
 pub(super) fn differences<'p>(graph: Graph<'_>, pair: &Pair<'p>) -> Vec<&'p str> {
     let Some(block) = block_at(graph, &pair.to.address) else { return Vec::new() };
     let mask = Mask::with_defaults(block, &pair.to.after);
     let old: HashSet<_> = mask.digests(&pair.from.before).into_iter().collect();
     let new: HashSet<_> = mask.digests(&pair.to.after).into_iter().collect();
-    old.symmetric_difference(&new).map(|&(name, _)| name.as_str()).sorted().dedup().collect()
+    old.symmetric_difference(&new).map(|&(name, _)| name.as_str()).collect()
 }

@@ -166,3 +166,13 @@ fn markdown_of_many_roots_has_the_findings_of_one_with_no_changes() {
     project.succeed("plan -recursive -out=saved");
     project.succeed("show -markdown saved").says("Too few.");
 }
+
+#[test]
+fn markdown_hides_a_short_secret_in_the_message_of_a_check() {
+    let project = Project::applied(
+        "resource \"terraform_data\" \"a\" { input = sensitive(\"hunter2\") }\n\
+         check \"c\" { assert { condition = terraform_data.a.id == \"\"; error_message = \"Not ${terraform_data.a.output}.\" } }",
+    );
+    project.succeed("plan -out=saved");
+    project.succeed("show -markdown saved").says("Not (sensitive value).").omits("hunter2");
+}

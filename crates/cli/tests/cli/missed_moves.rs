@@ -203,3 +203,11 @@ fn a_new_key_in_a_local_module_is_recorded_by_its_caller() {
     project.paste(&output, ".").does("", "");
     assert!(project.read("main.tf").contains("from = module.m[0].test_object.a[0]"));
 }
+
+#[test]
+fn the_instances_of_one_renamed_block_are_one_possible_move() {
+    let edited = KEYED.replace("named a {", "named b { value = 1;");
+    let (project, warnings) = changed(KEYED, &edited);
+    assert!(warnings.contains("test_object.a and test_object.b (2 objects), which differ in value\n"));
+    project.paste(&warnings, ".").does("", "update x, update y");
+}

@@ -179,6 +179,9 @@ fn remarks(title: &str, remarks: Vec<(String, String)>, redactor: &Redactor) -> 
     for (position, (heading, detail)) in remarks.iter().enumerate() {
         let mut text = Text::new(redactor);
         text.untrusted_line(heading);
+        // A check's message is as its author wrote it, and may quote even a short secret.
+        let mut detail = detail.clone();
+        redactor.secrets().hide(&mut detail);
         for line in detail.lines().filter(|line| !line.is_empty()) {
             text.untrusted_line(&format!("  {line}"));
         }
