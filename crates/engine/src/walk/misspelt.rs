@@ -6,8 +6,9 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use oxisol_syntax::{Code, Diagnostic, Diagnostics, Edit, Expr, ExprKind, Fix, Span, did_you_mean};
-use oxisol_value::{Str, Type, Value};
+use oxisol_value::{Entries, ObjectType, Str, Type, Value};
 
 /// An object that has more attributes than this to spare was made for something else.
 const MOST_SPARE: usize = 8;
@@ -24,17 +25,14 @@ pub(crate) struct Given<'a> {
     pub safe_span: Option<Span>,
 }
 
-/// An attribute that is dropped, and the unset one that it is close to.
-type NearMiss = (Str, Str);
-
 pub(crate) fn warnings(given: &Given<'_>, ty: &Type) -> Diagnostics {
-    let mut near_misses = BTreeSet::new();
-    add_near_misses(given.value, ty, &mut near_misses);
+    let mut search = Search::default();
+    search.value(given.value, ty);
     let mut warnings = Diagnostics::new();
-    for (written, meant) in near_misses {
+    for (written, meant) in search.near_misses {
         let key = given.expr.and_then(|expr| key_span(expr, &written));
         // What is written for this argument alone can serve nothing else. An object from elsewhere may.
-        if key.is_none() && given.expr.is_some() && !is_slip(&written, &meant) {
+        if key.is_none() && given.expr.is_some() && !is_slip(&written, meant) {
             continue;
         }
         // The keys of a secret are secret too, unless the configuration spells them out.
@@ -46,28 +44,41 @@ pub(crate) fn warnings(given: &Given<'_>, ty: &Type) -> Diagnostics {
             .code(Code::MisspeltAttribute)
             .at(given.safe_span.or(key).unwrap_or(given.span));
         // The right name changes what is planned, so a person must choose it.
-        warning
-            .fixes
-            .extend(key.map(|key| Fix::guess(format!("write {meant}."), vec![Edit::new(key, meant.as_str())])));
+        warning.fixes.extend(key.map(|key| Fix::guess(format!("write {meant}."), vec![Edit::new(key, meant)])));
         warnings.push(warning);
     }
     warnings
 }
 
-fn add_near_misses(value: &Value, ty: &Type, found: &mut BTreeSet<NearMiss>) {
-    if let Some(element) = ty.element().filter(|element| !element.is_primitive()) {
-        for child in value.children() {
-            add_near_misses(child, element, found);
+#[derive(Default)]
+struct Search<'t> {
+    /// By the identity of an object type and a name that it lacks. The elements of a large collection mostly have the
+    /// same spare attributes, and measuring a name is costly.
+    closest: HashMap<(*const ObjectType, Str), Option<&'t str>>,
+    /// Each attribute that is dropped, with the unset one that it is close to.
+    near_misses: BTreeSet<(Str, &'t str)>,
+}
+
+impl<'t> Search<'t> {
+    fn value(&mut self, value: &Value, ty: &'t Type) {
+        if let Some(element) = ty.element().filter(|element| !element.is_primitive()) {
+            for child in value.children() {
+                self.value(child, element);
+            }
+        } else if let Type::Tuple(elements) = ty {
+            for (child, element) in value.children().iter().zip(elements.iter()) {
+                self.value(child, element);
+            }
+        } else if let Some((object, entries)) = ty.as_object().zip(value.entries()) {
+            self.object(entries, object);
         }
-    } else if let Type::Tuple(elements) = ty {
-        for (child, element) in value.children().iter().zip(elements.iter()) {
-            add_near_misses(child, element, found);
-        }
-    } else if let Some((object, entries)) = ty.as_object().zip(value.entries()) {
+    }
+
+    fn object(&mut self, entries: Entries<'_>, object: &'t ObjectType) {
         let mut spare = Vec::new();
         for (name, attribute) in entries {
             match object.get(name) {
-                Some(ty) => add_near_misses(attribute, ty, found),
+                Some(ty) => self.value(attribute, ty),
                 None if attribute.is_null() => {}
                 None => spare.push(name),
             }
@@ -76,8 +87,12 @@ fn add_near_misses(value: &Value, ty: &Type, found: &mut BTreeSet<NearMiss>) {
             return;
         }
         for name in spare {
-            let unset = object.names().iter().filter(|name| entries.get(name).is_none()).map(Str::as_str);
-            found.extend(did_you_mean(name, unset).map(|meant| (name.clone(), meant.into())));
+            let measure = || did_you_mean(name, object.names().iter().map(Str::as_str));
+            if let Some(meant) = *self.closest.entry((object, name.clone())).or_insert_with(measure)
+                && entries.get(meant).is_none()
+            {
+                self.near_misses.insert((name.clone(), meant));
+            }
         }
     }
 }

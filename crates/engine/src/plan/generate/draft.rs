@@ -24,9 +24,11 @@ pub(super) struct Draft<'d> {
 impl<'d> Draft<'d> {
     pub(super) fn new(schema: &'d BlockSchema, whole: &'d Value) -> Self {
         let mut draft = Self { schema, whole, omitted: BTreeSet::new(), restored: BTreeSet::new() };
-        // The legacy SDK calls every `id` optional.
-        if schema.member("id").is_some_and(|id| id.computed) {
-            draft.omitted.insert(vec!["id".into()]);
+        // The legacy SDK calls every `id` optional, and some types say the same of their own `arn`.
+        for name in ["id", "arn"] {
+            if schema.member(name).is_some_and(|member| member.computed) {
+                draft.omitted.insert(vec![name.into()]);
+            }
         }
         draft
     }

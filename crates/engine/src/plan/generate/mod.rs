@@ -170,7 +170,7 @@ fn warning_of_change(address: &InstanceAddress, schema: &Schema, before: &Value,
     let detail = format!("With the block that was generated for {address}, a plan changes the object: {names}.");
     Diagnostic::warning("The generated block does not match the object", detail)
         .address(address)
-        .hint("fill in each `null # sensitive`, and set the other arguments or list them in ignore_changes")
+        .hint("fill in each `null # sensitive`. Another change may only set a default that an import cannot read")
 }
 
 impl Subject<'_> {
