@@ -8,7 +8,7 @@ use oxisol_model::{Silent, State};
 use oxisol_project::{Loaded, Project, ProjectContext, Result};
 use oxisol_syntax::{Diagnostic, Diagnostics, Fix};
 
-use crate::check::{self, Relocation, Stored};
+use crate::check::{self, Relocation, States};
 use crate::{Draft, Index, Name, Symbol, extract, for_each, refusal};
 
 /// Addresses are as the user typed them, from the root module and without instance keys.
@@ -35,8 +35,7 @@ pub(crate) struct Original<'a> {
     pub loaded: &'a Loaded,
     pub engine: &'a Engine<'a>,
     pub index: Index<'a>,
-    /// The current workspace's objects.
-    pub stored: Stored,
+    pub states: States,
 }
 
 impl Original<'_> {
@@ -74,11 +73,7 @@ fn draft_and_check(context: &ProjectContext, variables: &[VariableFlag], request
         VariableFlag::Value(_) | VariableFlag::Expression(..) => None,
     });
     let index = Index::new(&loaded.config, context, &variable_files.collect::<Vec<_>>());
-    let (stored, state_warning) = match Stored::read(&loaded, &loaded.project.workspace) {
-        Ok(stored) => (stored, None),
-        Err(errors) => (Stored::default(), Some(unread_state(&errors))),
-    };
-    let original = Original { loaded: &loaded, engine: &engine, index, stored };
+    let original = Original { loaded: &loaded, engine: &engine, index, states: States::read(&loaded) };
 
     let Proposal { fix, relocation, mut warnings } = match *request {
         Request::Rename { old, new } => propose_rename(&original, old, new)?,
@@ -88,14 +83,14 @@ fn draft_and_check(context: &ProjectContext, variables: &[VariableFlag], request
     let mut draft = Draft::new(context);
     draft.edit(&fix.edits)?;
     let edited = check::check(&original, &draft, &relocation, variables)?;
-    warnings.extend(state_warning);
+    warnings.extend(unread_state(&original.states));
     let needs_init = edited.snapshot.modules != loaded.config.snapshot.modules;
     Ok(Refactored { title: fix.title, draft, warnings, needs_init })
 }
 
-fn unread_state(errors: &Diagnostics) -> Diagnostic {
-    let cause = errors.iter().find(|it| it.is_error()).map(ToString::to_string).unwrap_or_default();
-    Diagnostic::warning("The state was not read", format!("Only the configuration was checked. {cause}"))
+fn unread_state(states: &States) -> Option<Diagnostic> {
+    let cause = states.errors.iter().find(|diagnostic| diagnostic.is_error())?;
+    Some(Diagnostic::warning("A state was not read", format!("The edit was checked without it. {cause}")))
 }
 
 fn propose_rename(original: &Original<'_>, old: &str, new: &str) -> Result<Proposal, Diagnostic> {

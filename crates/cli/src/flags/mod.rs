@@ -195,7 +195,8 @@ fn explain(error: &clap::Error) -> Diagnostic {
     let name = flag(ContextKind::InvalidArg);
     let detail = match (error.kind(), std::error::Error::source(error)) {
         (ErrorKind::MissingRequiredArgument, _) => {
-            let missing = context(ContextKind::InvalidArg).replace(['<', '>'], "").replace("...", "");
+            let missing =
+                context(ContextKind::InvalidArg).replace(['<', '>'], "").replace("...", "").replace("--", "-");
             return Diagnostic::error("Required argument missing", format!("This command also needs {missing}."));
         }
         (ErrorKind::ArgumentConflict, _) => format!("{name} cannot be used with {}.", flag(ContextKind::PriorArg)),

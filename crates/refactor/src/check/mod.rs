@@ -19,7 +19,7 @@ use oxisol_syntax::{Diagnostic, Diagnostics};
 use oxisol_value::Value;
 
 pub(crate) use self::relocation::{Place, Relocation};
-pub(crate) use self::stored::Stored;
+pub(crate) use self::stored::{States, Stored};
 pub(crate) use self::trial::{Moment, Trial};
 use crate::request::Original;
 use crate::{Draft, Name, REFUSAL, TEST_FOLDER, refusal};
@@ -70,13 +70,17 @@ fn relocated_flag(flag: &VariableFlag, relocation: &Relocation) -> VariableFlag 
     VariableFlag::Value(format!("{}={value}", parts[0].0.word()))
 }
 
-/// The first error is enough, and its hint is left out: it is about a text that nobody wrote.
+/// The first error is reason enough.
 fn caused_by_edit(diagnostics: Diagnostics) -> Diagnostics {
-    let Some(mut error) = diagnostics.into_iter().find(Diagnostic::is_error) else { return Diagnostics::new() };
+    diagnostics.into_iter().find(Diagnostic::is_error).map(blame_edit).into_iter().collect()
+}
+
+/// The hint is left out, since it is about a text that nobody wrote.
+fn blame_edit(mut error: Diagnostic) -> Diagnostic {
     error.detail = format!("After the edit, the configuration would have an error. {error}");
     error.hint = None;
     error.fixes.clear();
-    error.titled(REFUSAL).into()
+    error.titled(REFUSAL)
 }
 
 struct Comparison<'a> {
@@ -87,29 +91,33 @@ struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// The state may be behind the configuration, with moves of its own still to make and objects still to destroy.
+    /// A state may be behind the configuration, with moves of its own still to make and objects still to destroy.
     fn check_stored_moves(&self) -> Result<()> {
-        let Stored { state, addresses } = &self.original.stored;
-        let places = addresses.iter().map(|(place, stored)| (stored.clone(), place.clone()));
-        self.check_moves(state, places.collect())
+        for Stored { workspace, state, addresses } in self.original.states.all() {
+            let places = addresses.iter().map(|(place, stored)| (stored.clone(), place.clone()));
+            let hint = format!("first apply the changes that are already planned in workspace \"{workspace}\"");
+            self.check_moves(state, places.collect()).map_err(|error| error.hint(hint))?;
+        }
+        Ok(())
     }
 
     /// `places` has the place in the original configuration of the object at each address.
-    fn check_moves(&self, state: &State, mut places: BTreeMap<InstanceAddress, Place>) -> Result<()> {
+    fn check_moves(&self, state: &State, mut places: BTreeMap<InstanceAddress, Place>) -> Result<(), Diagnostic> {
         places.retain(|address, _| address.mode() == Mode::Managed);
-        let moved = destinations(&self.edited.config, state, places.keys().cloned());
-        for (address, reached) in moved.map_err(|error| caused_by_edit(error.into()))? {
+        for (address, reached) in
+            destinations(&self.edited.config, state, places.keys().cloned()).map_err(blame_edit)?
+        {
             let intended = self.relocation.destination(&places[&address]);
             if Place::from(&reached) != intended {
-                let reason = format!("The object at {address} would end at {reached}, and not at {intended}.");
-                return Err(refusal(reason).hint("first apply the changes that are already planned").into());
+                return Err(refusal(format!("The object at {address} would end at {reached}, and not at {intended}.")));
             }
         }
         Ok(())
     }
 
     fn check_values(&self, moment: Moment) -> Result<()> {
-        let Original { loaded, engine, stored, .. } = self.original;
+        let Original { loaded, engine, states, .. } = self.original;
+        let stored = &states.current;
         let before = Trial::new(engine, loaded.project.inputs.values.clone(), moment, stored);
         before.evaluate();
         // A function may refuse a string that only stands in for a real one. What depends on that has no value then,

@@ -32,7 +32,8 @@ struct Counted<'a> {
 }
 
 pub(crate) fn propose(original: &Original<'_>, address: &str, key_path: &str) -> Result<Proposal> {
-    let Original { loaded, engine, index, stored } = original;
+    let Original { loaded, engine, index, states } = original;
+    let stored = &states.current;
     let counted = Counted::find(index, address, key_path)?;
     // `for_each` must be known in the first plan of a new state too.
     let trial = Trial::new(engine, loaded.project.inputs.values.clone(), Moment::FirstPlan, stored);

@@ -7,9 +7,8 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use oxisol_backend::StateFlags;
-use oxisol_config::ROOT;
 use oxisol_config::inputs::{Assignments, Origin, VariableFlag};
+use oxisol_config::{ROOT, join_path};
 use oxisol_engine::Inputs;
 use oxisol_model::{InstanceKey, Mode};
 use oxisol_project::{Project, Result};
@@ -38,14 +37,11 @@ pub(super) fn check_workspaces(
     let blocks = paths.map(|path| path.0.iter().cloned().map(Name::Call).chain([name.clone()]).collect()).collect();
     let checker = Checker { blocks, keys, trial };
 
-    let project = &original.loaded.project;
-    let backend = project.backend(StateFlags::default())?;
-    let workspaces = match backend.only_workspace() {
-        Some(_) => vec![project.workspace.clone()],
-        None => backend.workspaces()?,
-    };
-    for workspace in workspaces {
-        checker.check(&Stored::read(original.loaded, &workspace)?, &workspace)?;
+    if original.states.errors.has_errors() {
+        return Err(original.states.errors.clone());
+    }
+    for stored in original.states.all() {
+        checker.check(stored)?;
     }
     Ok(())
 }
@@ -59,7 +55,8 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    fn check(&self, stored: &Stored, workspace: &str) -> Result<(), Diagnostic> {
+    fn check(&self, stored: &Stored) -> Result<(), Diagnostic> {
+        let workspace = &stored.workspace;
         for (place, address) in stored.addresses.iter().filter(|(_, address)| address.mode() == Mode::Managed) {
             if let Some(instance) = self.instance_around(place)
                 && !self.keys.contains_key(&instance)
@@ -129,12 +126,12 @@ pub(super) fn check_variable_files(
     counted: &Counted<'_>,
     keys: &Keys,
 ) -> Result<(), Diagnostic> {
-    let Original { loaded, engine, index, stored } = original;
+    let Original { loaded, engine, index, states } = original;
     let variables = keys.root_variables.iter().map(|name| Symbol { module: ROOT, name: Name::Variable(name.clone()) });
     let files: BTreeSet<Str> = variables.flat_map(|variable| index.variable_files_with(&variable)).collect();
     for path in files {
         let Some(inputs) = inputs_with_unused_file(&loaded.project, &path) else { continue };
-        let trial = Trial::new(engine, inputs, Moment::FirstPlan, stored);
+        let trial = Trial::new(engine, inputs, Moment::FirstPlan, &states.current);
         trial.evaluate();
         // A state with only the first of the instances finds nothing to move for the others.
         let known: HashMap<_, _> = keys.by_module.iter().map(|(module, keys)| (module, keys)).collect();
@@ -167,8 +164,7 @@ pub(super) fn warning(keys: &Keys) -> Option<Diagnostic> {
 
 /// The project's inputs under those of a variable file. `None` if the project reads that file already.
 fn inputs_with_unused_file(project: &Project, path: &Str) -> Option<Inputs> {
-    let is_file =
-        |origin: &Origin| matches!(origin, Origin::File(name) if oxisol_config::join_path(".", name) == *path);
+    let is_file = |origin: &Origin| matches!(origin, Origin::File(name) if join_path(".", name) == *path);
     if project.assignments.0.values().flatten().any(|assignment| is_file(&assignment.origin)) {
         return None;
     }

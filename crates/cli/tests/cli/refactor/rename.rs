@@ -48,6 +48,16 @@ fn a_move_that_the_state_would_not_follow_is_refused() {
     project.edit("object a {}").refuses("rename @a @b", "The object at @a would end at @a, and not at @b");
     // The move to index 0 needs no block only while no block names the resource.
     project.edit("object a { count = 1 }\nobject b {}").refuses("rename @a @c", "and not at @c[0]");
+    project.succeed("workspace new other");
+    project.refuses("rename @a @c", "already planned in workspace \"default\"");
+}
+
+#[test]
+fn only_new_keys_need_the_state() {
+    let project = Project::applied("named a { count = 1; name = \"x\" }");
+    project.write("terraform.tfstate", "not a state");
+    project.refuses("for-each -key=name @a", "terraform.tfstate");
+    project.succeed("refactor rename test_object.a b").complains("A state was not read");
 }
 
 #[test]
