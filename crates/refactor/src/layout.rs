@@ -10,7 +10,6 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 pub(crate) struct Style {
     /// It is laid out as `fmt` would. Any other layout is its author's choice, and stays.
     is_formatted: bool,
-    pub newline: &'static str,
 }
 
 impl Style {
@@ -18,7 +17,7 @@ impl Style {
         let text = source.text.trim_start_matches(BYTE_ORDER_MARK);
         let has_layout = !text.is_empty() && !source.name.ends_with(".json");
         let is_formatted = has_layout && format_generated(text).is_ok_and(|formatted| formatted == text);
-        Self { is_formatted, newline: source.newline() }
+        Self { is_formatted }
     }
 
     /// A name of another length shifts the equals signs and the comments around it.

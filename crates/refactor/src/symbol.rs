@@ -66,6 +66,21 @@ impl Name {
         }
     }
 
+    /// How the name of something made for this may start, the better first: `logs` or `s3_bucket_logs` for
+    /// `aws_s3_bucket.logs`, and `vpc` or `vpc_main` for `aws_vpc.main`.
+    pub(crate) fn stems(&self) -> [String; 2] {
+        let word = self.word().as_str();
+        let kind = match self {
+            Self::Resource(resource) => {
+                resource.type_name.split_once('_').map_or(&*resource.type_name, |(_, kind)| kind)
+            }
+            Self::Call(_) => "module",
+            Self::Variable(_) | Self::Local(_) | Self::Output(_) => "caller",
+        };
+        let needs_type = matches!(self, Self::Resource(_)) && matches!(word, "this" | "main" | "default" | "current");
+        [if needs_type { kind } else { word }.to_owned(), format!("{kind}_{word}")]
+    }
+
     /// Whether a state may hold objects under this name, which are destroyed unless a `moved` block takes them along.
     pub(crate) fn holds_objects(&self) -> bool {
         match self {

@@ -8,9 +8,6 @@ use oxisol_syntax::{Edit, Expr, ExprKind, Span, Step};
 
 use crate::{Name, Occurrence, Role};
 
-/// Names that say nothing without their type.
-const USUAL_NAMES: [&str; 4] = ["this", "main", "default", "current"];
-
 pub(super) struct Crossing<'o> {
     pub name: &'o Name,
     part: Part<'o>,
@@ -76,16 +73,8 @@ impl<'o> Crossing<'o> {
         }
     }
 
-    /// `logs_arn` for `aws_s3_bucket.logs.arn`, or else `s3_bucket_logs_arn`. `vpc_ids` for `aws_vpc.main[*].id`.
+    /// Such as `logs_arn` for `aws_s3_bucket.logs.arn`, and `vpc_ids` for `aws_vpc.main[*].id`.
     pub(super) fn wanted_names(&self) -> [String; 2] {
-        let word = self.name.word().as_str();
-        let kind = match self.name {
-            Name::Resource(resource) => {
-                resource.type_name.split_once('_').map_or(&*resource.type_name, |(_, kind)| kind)
-            }
-            Name::Call(_) => "module",
-            Name::Variable(_) | Name::Local(_) | Name::Output(_) => "caller",
-        };
         let ending = match self.part {
             Part::Whole => String::new(),
             Part::List(attribute) | Part::Map(attribute) if !attribute.ends_with(['s', 'x', 'y']) => {
@@ -93,7 +82,6 @@ impl<'o> Crossing<'o> {
             }
             Part::Attribute(attribute) | Part::List(attribute) | Part::Map(attribute) => format!("_{attribute}"),
         };
-        let short = if matches!(self.name, Name::Resource(_)) && USUAL_NAMES.contains(&word) { kind } else { word };
-        [format!("{short}{ending}"), format!("{kind}_{word}{ending}")]
+        self.name.stems().map(|stem| stem + &ending)
     }
 }

@@ -7,17 +7,17 @@ mod crossing;
 mod interface;
 mod paths;
 mod providers;
+mod references;
 
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use oxisol_advice::editing::{laid_out, visit_arguments, with_line_endings_of_file};
-use oxisol_config::{FileRole, ModuleId, ROOT, is_local, join_path};
-use oxisol_lang::free_traversals;
+use oxisol_advice::editing::{laid_out, with_line_endings_of_file};
+use oxisol_config::{FileRole, ModuleId, ROOT, join_path};
 use oxisol_model::Mode;
 use oxisol_project::ProjectContext;
-use oxisol_syntax::{Diagnostic, Diagnostics, Edit, Fix, Span, quote};
+use oxisol_syntax::{Diagnostic, Edit, Fix, Span, quote};
 use oxisol_value::Str;
 
 use self::interface::Interface;
@@ -27,7 +27,7 @@ use crate::index::Declaration;
 use crate::layout::{Style, removals};
 use crate::rename::check_free;
 use crate::request::{Original, Proposal};
-use crate::{Index, Name, Occurrence, Role, Symbol, moved, refusal};
+use crate::{Index, Name, Symbol, moved, refusal};
 
 struct Extraction<'a> {
     index: &'a Index<'a>,
@@ -57,7 +57,7 @@ pub(crate) fn propose(
         [only] => format!("Move {only} into {call}"),
         _ => format!("Move {} blocks into {call}", extraction.blocks.len()),
     };
-    Ok(Proposal { fix: Fix::new(title, extraction.edits()?), relocation, warnings: Diagnostics::new() })
+    Ok(Proposal { fix: Fix::new(title, extraction.edits()?), relocation, warnings: extraction.early_reads() })
 }
 
 impl<'a> Extraction<'a> {
@@ -119,7 +119,7 @@ impl<'a> Extraction<'a> {
         edits.extend(self.replace_blocks(&laid_out(&call, 0)));
         edits.extend(self.moved_blocks());
 
-        let newline = self.blocks.values().next().map_or("\n", |(_, first)| Style::of(&first.source).newline);
+        let newline = self.blocks.values().next().map_or("\n", |(_, first)| first.source.newline());
         let blocks = texts.iter().map(|text| text.trim_end_matches(['\r', '\n'])).join(&newline.repeat(2));
         edits.push(self.new_file("main.tf", blocks + newline));
         let generated = [
@@ -135,98 +135,6 @@ impl<'a> Extraction<'a> {
 
     fn new_file(&self, name: &str, text: String) -> Edit {
         Edit::new(self.index.config.sources.insert(join_path(&self.folder, name), "").whole(), text)
-    }
-
-    fn is_inside(&self, span: Span) -> bool {
-        let last_before = self.blocks.range(..=Span { end: u32::MAX, ..span }).next_back();
-        last_before.is_some_and(|(lines, _)| lines.contains(span))
-    }
-
-    /// Whether an occurrence in a moved block refers to something that stays behind.
-    fn leads_out(&self, Occurrence { symbol, role, .. }: &Occurrence) -> bool {
-        matches!(role, Role::Value | Role::DependsOn | Role::OwnName)
-            && symbol.module == self.module
-            && !self.symbols.contains(symbol)
-            && symbol.name.declaration_in(self.index.module(self.module)).is_some()
-    }
-
-    fn references_out(&self) -> impl Iterator<Item = &Occurrence> {
-        self.blocks.keys().flat_map(|lines| self.index.within(*lines)).filter(|it| self.leads_out(it))
-    }
-
-    fn edits_inside(
-        &self,
-        symbol: &Symbol,
-        declaration: &Declaration<'_>,
-        interface: &mut Interface<'_>,
-    ) -> Result<Vec<Edit>, Diagnostic> {
-        let mut edits = Vec::new();
-        for occurrence in self.index.within(declaration.lines).iter().filter(|it| self.leads_out(it)) {
-            if occurrence.role == Role::OwnName {
-                return Err(cannot_cross(occurrence));
-            }
-            edits.extend(interface.through_variable(occurrence));
-        }
-        // In the new module, this would be another folder.
-        visit_arguments(declaration.block, &mut |_, argument| {
-            for traversal in free_traversals(&argument.expr) {
-                if traversal.to_string() == "path.module" {
-                    edits.push(Edit::new(traversal.span(), interface.caller_path()));
-                }
-            }
-        });
-
-        if let Name::Call(name) = &symbol.name
-            && let Some(call) = self.index.module(self.module).calls.get(name)
-            && let Some(source) = call.source.as_string().filter(|source| is_local(source))
-        {
-            let callee = join_path(&self.index.config.modules[self.module].directory, &source.replace('\\', "/"));
-            edits.push(Edit::new(call.source.span, quote(&paths::module_source(self.context, &self.folder, &callee))));
-        }
-        Ok(edits)
-    }
-
-    fn edits_outside(&self, interface: &mut Interface<'_>) -> Result<Vec<Edit>, Diagnostic> {
-        self.check_imports()?;
-        let call = &self.call;
-        let occurrences = self.symbols.iter().flat_map(|symbol| self.index.occurrences(symbol));
-        let mut edits: Vec<Edit> = Vec::new();
-        for occurrence in occurrences.filter(|it| !self.is_inside(it.span)).sorted_by_key(|it| it.span) {
-            match occurrence.role {
-                Role::Value => edits.extend(interface.through_output(occurrence, call)),
-                Role::DependsOn => edits.push(self.dependency_on_call(occurrence, edits.last())),
-                Role::Target | Role::Removed => {
-                    edits.push(Edit::new(occurrence.spelling(), format!("{call}.{}", occurrence.symbol.name)));
-                }
-                Role::OwnName => return Err(cannot_cross(occurrence)),
-                Role::Declaration | Role::Assignment | Role::Moved => {}
-            }
-        }
-        Ok(edits)
-    }
-
-    /// Neighbours in one `depends_on` that both become the module are written once.
-    fn dependency_on_call(&self, occurrence: &Occurrence, previous: Option<&Edit>) -> Edit {
-        let span = occurrence.spelling_with_step();
-        let call = self.call.to_string();
-        if let Some(previous) =
-            previous.filter(|it| it.span.file == span.file && (it.text == call || it.text.is_empty()))
-            && self.index.config.sources.text(Span { start: previous.span.end, end: span.start, ..span }).trim() == ","
-        {
-            return Edit::new(Span { start: previous.span.end, ..span }, "");
-        }
-        Edit::new(span, call)
-    }
-
-    fn check_imports(&self) -> Result<(), Diagnostic> {
-        for import in self.index.module(self.module).imports.iter().filter(|import| !import.provider.is_implied) {
-            if self.index.within(import.to.span).iter().any(|it| self.symbols.contains(&it.symbol)) {
-                return Err(refusal("An import into a module cannot name a provider.")
-                    .at(import.provider.span)
-                    .hint("remove this argument; the import uses the provider of its resource"));
-            }
-        }
-        Ok(())
     }
 
     /// The call takes the place of the first block, and the others are removed.
@@ -249,10 +157,4 @@ impl<'a> Extraction<'a> {
         let beside = self.blocks.keys().next()?.file;
         if moves.is_empty() { None } else { Some(moved::blocks(self.index.config, self.module, beside, moves)) }
     }
-}
-
-fn cannot_cross(occurrence: &Occurrence) -> Diagnostic {
-    refusal(format!("This must name {} within its own module.", occurrence.symbol.name))
-        .at(occurrence.spelling())
-        .hint("extract both blocks or neither")
 }

@@ -45,6 +45,7 @@ impl<'a> Rewrite<'a> {
     pub(super) fn new(index: &'a Index<'a>, counted: &'a Counted<'a>, keys: &Keys, evaluation: Evaluation<'_>) -> Self {
         let Counted { symbol, declaration, count, .. } = counted;
         let locals = &index.module(symbol.module).locals;
+        let [stem, _] = symbol.name.stems();
         let mut names = Names::beside(declaration.block);
         let mut rewrite = Self {
             index,
@@ -54,7 +55,7 @@ impl<'a> Rewrite<'a> {
             uses: index_uses(counted),
             form: Form::Indexes,
             is_key_a_string: keys.are_strings,
-            local_name: free_name(&format!("{}_keys", symbol.name.word()), |name| locals.contains_key(name)),
+            local_name: free_name(&format!("{stem}_keys"), |name| locals.contains_key(name)),
         };
 
         let Some((condition, list)) = counted_list(&count.expr) else { return rewrite };

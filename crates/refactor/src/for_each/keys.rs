@@ -14,6 +14,8 @@ use super::Counted;
 use crate::check::Trial;
 use crate::{Index, Name, refusal};
 
+const PLACE_OF_RUN: [Subject; 4] = [Subject::Workspace, Subject::PathModule, Subject::PathRoot, Subject::PathCwd];
+
 pub(super) struct Keys {
     /// For each instance of the block's module, the keys in the order of their indexes.
     pub by_module: Vec<(ModuleInstance, Vec<Str>)>,
@@ -21,7 +23,7 @@ pub(super) struct Keys {
     pub are_strings: bool,
     /// The variables of the root module that the keys or their number may depend on.
     pub root_variables: BTreeSet<Str>,
-    /// They may depend on a variable of their module, on a data source or on the workspace.
+    /// They may depend on a variable of their module, on a data source, on the workspace or on a folder.
     may_vary: bool,
 }
 
@@ -107,7 +109,7 @@ impl Keys {
         let direct: Vec<_> = traversals.filter_map(|traversal| graph.resolved(module, traversal)).collect();
         let needed: Vec<NodeId> = graph.with_needs(direct.iter().filter_map(|reference| reference.target));
         let mut references = direct.into_iter().chain(needed.iter().flat_map(|id| graph.references(*id)));
-        self.may_vary |= references.any(|reference| reference.subject == Subject::Workspace);
+        self.may_vary |= references.any(|reference| PLACE_OF_RUN.contains(&reference.subject));
         for id in needed {
             match graph.declaration(id) {
                 Declaration::Variable(variable) => {
@@ -155,5 +157,5 @@ fn secret(counted: &Counted<'_>) -> Diagnostic {
 
 fn unknown(what: String) -> Diagnostic {
     refusal(format!("{what}, and for_each needs its keys in the first plan."))
-        .hint("set the variables that it needs, with -var or -var-file; a data source must have been applied once")
+        .hint("keys may come from variables that are set, and from data sources that are in the state")
 }

@@ -91,6 +91,9 @@ impl<'a> Counted<'a> {
                 .suggest(key_path, arguments().map(|argument| argument.name.as_str()))
                 .hint("give -key an argument whose value differs for each instance, such as a name"));
         };
+        if declaration.source.slice(key.span).starts_with("<<") {
+            return Err(refusal(format!("\"{key_path}\" is a heredoc, which makes no key.")).at(key.span));
+        }
         Ok(Self { symbol, declaration, count, key_path, key })
     }
 }

@@ -54,7 +54,7 @@ fn provider_aliases_and_module_calls_go_along() {
     project.has("modules/outer/main.tf", &[r#"source = "../../inner""#]);
     project.has("modules/outer/versions.tf", &["configuration_aliases = [test.east]"]);
 
-    project.refactors("extract -to=modules/deep module.deep module.outer.@a");
+    project.refactors("extract -to=modules/deep module.deep module.outer.@a").complains("no longer waits");
     project.has("modules/outer/main.tf", &[r#"source = "../deep""#, "from = @a to = module.deep.@a"]).does("", "");
 }
 

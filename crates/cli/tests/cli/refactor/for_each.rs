@@ -145,6 +145,7 @@ fn what_for_each_cannot_express_is_refused() {
         (r#"value = "same""#, "value", r#"Two instances have value = "same""#),
         (r#"value = "${@z.id}${count.index}""#, "value", "is not known before an apply"),
         ("tags = {}", "tags", "neither a string nor a number"),
+        ("value = <<END\n${count.index}\nEND\nzone = 1", "value", "is a heredoc"),
         ("value = 1", "vaule", "Did you mean \"value\"?"),
         (r#"provisioner "local-exec" { when = destroy; command = "echo ${count.index}" }"#, "name", "After the edit"),
     ] {
