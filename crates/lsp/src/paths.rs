@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use lsp_types::Uri;
+use oxisol_config::FileRole;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
@@ -47,8 +48,8 @@ pub(crate) enum FileKind {
 impl FileKind {
     pub(crate) fn of(path: &Path) -> Self {
         let name = path.to_string_lossy();
-        match oxisol_config::FileRole::of(&name) {
-            Some(oxisol_config::FileRole::Primary | oxisol_config::FileRole::Override) => Self::Configuration,
+        match FileRole::of(&name) {
+            Some(FileRole::Primary | FileRole::Override) => Self::Configuration,
             _ if name.ends_with(".tfvars") || name.ends_with(".tfvars.json") => Self::Variables,
             _ => Self::Other,
         }

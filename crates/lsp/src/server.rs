@@ -23,9 +23,10 @@ use serde_json::{Value, from_value};
 use crate::analysis::{self, Analysis, KeptProviders};
 use crate::capabilities::{self, Editor};
 use crate::connection::Connection;
+use crate::paths::{self, FileKind};
 use crate::publisher::Publisher;
 use crate::workspace::{Document, Workspace};
-use crate::{paths, requests, roots};
+use crate::{requests, roots};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -258,8 +259,10 @@ impl Server<'_> {
     /// Marks each root module that may read the file.
     fn outdate(&mut self, path: &Path) {
         self.outdated.extend(self.workspace.documents.get(path).map(|document| document.root.clone()));
+        // Variable files, and those that `init` writes, may lie anywhere below a root.
+        let is_companion = FileKind::of(path) != FileKind::Configuration;
         for (folder, root) in &self.roots {
-            if root.folders.contains(paths::folder_of(path)) || path.starts_with(folder.join(".terraform")) {
+            if root.folders.contains(paths::folder_of(path)) || is_companion && path.starts_with(folder) {
                 self.outdated.insert(folder.clone());
             }
         }

@@ -107,8 +107,8 @@ impl<'a> File<'a> {
 
     /// A body that is not closed yet also holds the place at its very end.
     fn is_inside(&self, body: &Body, offset: u32) -> bool {
-        let is_closed = self.source.slice(body.span).ends_with('}');
-        body.span.start < offset && (offset < body.span.end || offset == body.span.end && !is_closed)
+        let is_closed = || self.source.slice(body.span).ends_with('}');
+        body.span.start < offset && (offset < body.span.end || offset == body.span.end && !is_closed())
     }
 
     /// The space after a value counts, since the value may be about to go on.

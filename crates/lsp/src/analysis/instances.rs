@@ -34,24 +34,33 @@ pub(crate) struct Instances<'a> {
 enum Loop<'e> {
     Count(&'e Expr),
     /// A `for_each`, with the name of the object that has its `key` and `value`.
-    Iterator(&'e str, &'e Expr),
+    Iterator(Str, &'e Expr),
     For(&'e ForHeader),
 }
 
 impl<'a> File<'a> {
-    /// `loops` are the `for` expressions around the place.
-    pub(crate) fn instances(&self, place: &Place<'_>, loops: &[ForHeader]) -> Instances<'a> {
-        let own_object = self.own_object(&place.blocks);
+    /// The instances of the file's module, outside all loops.
+    pub(crate) fn module_instances(&self) -> Instances<'a> {
         let start = |module: ModuleScope<'a>| Instance {
             module,
             label: module.address().to_string(),
-            bindings: own_object.iter().map(|object| ("self".into(), object.clone())).collect(),
+            bindings: Vec::new(),
             is_sample: false,
         };
-        let mut instances = Instances::first_of(self.scopes().map(start));
-        let iterators: Vec<_> = place.blocks.iter().map(|block| iterator_name(block)).collect();
-        for (block, iterator) in place.blocks.iter().zip(&iterators) {
-            if let Some(repetition) = loop_of(block, iterator, place, std::ptr::eq(*block, place.blocks[0])) {
+        Instances::first_of(self.scopes().map(start))
+    }
+
+    /// `loops` are the `for` expressions around the place.
+    pub(crate) fn instances(&self, place: &Place<'_>, loops: &[ForHeader]) -> Instances<'a> {
+        let mut instances = self.module_instances();
+        if let Some(object) = self.own_object(&place.blocks) {
+            for instance in &mut instances.list {
+                instance.bindings.push(("self".into(), object.clone()));
+            }
+        }
+        for (depth, block) in place.blocks.iter().enumerate() {
+            let may_repeat = if depth == 0 { block.kind != "locals" } else { block.kind == "dynamic" };
+            if may_repeat && let Some(repetition) = loop_of(block, place) {
                 instances.repeat(&repetition);
             }
         }
@@ -85,14 +94,10 @@ pub(crate) fn iterator_name(block: &Block) -> Str {
     chosen.unwrap_or_else(|| block.effective_kind().clone())
 }
 
-fn loop_of<'b>(block: &'b Block, iterator: &'b str, place: &Place<'_>, is_top_level: bool) -> Option<Loop<'b>> {
-    // Elsewhere these are ordinary names, and a loop's own argument lies outside the loop.
-    let may_repeat = if is_top_level { block.kind != "locals" } else { block.kind == "dynamic" };
+fn loop_of<'b>(block: &'b Block, place: &Place<'_>) -> Option<Loop<'b>> {
+    // A loop's own argument lies outside the loop.
     let outside = |name| argument(block, name).filter(|it| place.attribute.is_none_or(|own| own.span != it.span));
-    if !may_repeat {
-        return None;
-    }
-    let for_each = outside("for_each").map(|for_each| Loop::Iterator(iterator, &for_each.expr));
+    let for_each = outside("for_each").map(|for_each| Loop::Iterator(iterator_name(block), &for_each.expr));
     for_each.or_else(|| Some(Loop::Count(&outside("count")?.expr)))
 }
 
@@ -144,9 +149,9 @@ impl<'a> Instance<'a> {
             let shown_key = open_key.unwrap_or(InstanceKey::Index(position as i64));
             let mut round = self.with_element(repetition, key, value.clone().with_marks(collection.marks()));
             let name = match repetition {
-                Loop::Count(_) | Loop::Iterator("each", _) => "",
-                Loop::Iterator(name, _) => name,
+                Loop::Iterator(name, _) if name != "each" => name.as_str(),
                 Loop::For(header) => header.value_variable.as_str(),
+                Loop::Count(_) | Loop::Iterator(..) => "",
             };
             round.label = format!("{} {name}{shown_key}", self.label).trim_start().to_owned();
             rounds.push(round);

@@ -40,12 +40,16 @@ impl Member {
 
     fn of_schema(member: &oxisol_model::Member) -> Self {
         let block = member.nested_block();
+        // An argument's value holds its nested attributes, whereas a block's arguments are members of their own.
+        let inner = member.nested.as_ref().map(|nested| &nested.block);
+        let holds_secret =
+            block.is_none() && inner.is_some_and(|inner| inner.has_sensitive() || inner.has_write_only());
         Self {
             name: member.name.clone(),
             form: if member.is_block { Form::Block(&[]) } else { Form::Argument(member.ty.clone()) },
             description: member.documentation.description.clone(),
             is_required: member.required || block.is_some_and(|block| block.min_items > 0),
-            is_secret: member.sensitive || member.write_only,
+            is_secret: member.sensitive || member.write_only || holds_secret,
             is_deprecated: member.documentation.deprecated,
         }
     }

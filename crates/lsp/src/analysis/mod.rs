@@ -4,6 +4,7 @@
 //! lent to a closure.
 
 mod declarations;
+mod defaults;
 mod file;
 mod findings;
 mod instances;
@@ -14,9 +15,10 @@ mod shapes;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use foldhash::HashMap;
 use oxisol_advice::{Knowledge, Outline};
-use oxisol_config::{Config, ModuleId};
-use oxisol_engine::Engine;
+use oxisol_config::{Config, ModuleId, ModuleNode};
+use oxisol_engine::{Engine, Inputs};
 use oxisol_install::LOCK_FILE;
 use oxisol_project::{Draft, Project, ProjectContext, Providers, Result};
 use oxisol_syntax::{Code, Diagnostics};
@@ -76,17 +78,19 @@ pub(crate) fn of_root(
     in_texts.extend(findings::in_other_documents(workspace, context));
     let mut in_graph = Diagnostics::new();
     let engine = draft.engine(providers, &mut in_graph)?;
-    let outline = evaluate(&draft, &engine);
+    let outline = evaluate(&engine, draft.project.inputs.values.clone());
 
     // Real values give the best messages. Validation adds the blocks and modules that have no instance just now.
+    let mut evaluated = outline.run.take_diagnostics();
     let has_cycle = in_graph.iter().any(|error| error.has_code(Code::Cycle));
+    let validated = if has_cycle { Diagnostics::new() } else { engine.validate() };
+    defaults::soften(&mut evaluated, &validated, &draft, &engine);
+
     let mut findings = Findings::default();
     findings.add(in_texts);
     findings.add(in_graph);
-    findings.add_evaluated(outline.run.take_diagnostics());
-    if !has_cycle {
-        findings.add_evaluated(engine.validate());
-    }
+    findings.add_evaluated(evaluated);
+    findings.add_evaluated(validated);
     findings.add(engine.unevaluated_mistakes());
     findings.add(findings::of_gaps(outline.graph, providers));
 
@@ -116,16 +120,16 @@ pub(crate) fn of_failure(workspace: &Workspace, context: &ProjectContext, errors
     diagnostics
 }
 
-fn evaluate<'a>(draft: &Draft, engine: &'a Engine<'a>) -> Outline<'a> {
-    let outline = Outline::new(engine, draft.project.inputs.values.clone(), Knowledge::Nothing);
+fn evaluate<'a>(engine: &'a Engine<'a>, inputs: Inputs) -> Outline<'a> {
+    let outline = Outline::new(engine, inputs, Knowledge::Nothing);
     outline.evaluate(engine.graph().nodes());
     outline
 }
 
 /// The real path of each module's folder.
 pub(crate) fn folders_of(draft: &Draft) -> Vec<Option<PathBuf>> {
-    let mut known = foldhash::HashMap::default();
-    let folder_of = |node: &oxisol_config::ModuleNode| {
+    let mut known = HashMap::default();
+    let folder_of = |node: &ModuleNode| {
         if node.module.is_missing {
             return None;
         }
@@ -148,7 +152,7 @@ impl<'a> Analysis<'a> {
         let project = Project::load_draft_alone(&context, folder, unreported)?;
         let draft = Draft::load(project, self.providers, unreported)?;
         let engine = draft.engine(self.providers, unreported)?;
-        let outline = evaluate(&draft, &engine);
+        let outline = evaluate(&engine, Inputs::new());
         Ok(use_analysis(&Analysis {
             is_alone: true,
             ..Analysis::new(self.workspace, &draft, self.providers, &outline)

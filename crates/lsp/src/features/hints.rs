@@ -112,14 +112,13 @@ fn label(tallies: &[Tally], noun: &str) -> Option<String> {
     let Some(counts) = tallies.iter().map(|tally| tally.count).collect::<Option<Vec<usize>>>() else {
         return Some(format!("unknown number of {noun}s"));
     };
-    let amount = match counts.iter().minmax() {
+    let mut text = match counts.iter().minmax() {
         MinMaxResult::NoElements => return None,
         MinMaxResult::MinMax(fewest, most) if fewest != most => format!("{fewest} to {most} {noun}s"),
         _ if counts[0] == 0 => return Some(format!("no {noun}s")),
         _ if counts[0] == 1 => format!("1 {noun}"),
         _ => format!("{} {noun}s", counts[0]),
     };
-    let mut text = amount;
     if counts.len() > 1 {
         text.push_str(&format!(" each, {} in all", counts.iter().sum::<usize>()));
     }

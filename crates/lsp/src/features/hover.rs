@@ -60,7 +60,7 @@ fn of_expression(file: &File<'_>, place: &Place<'_>, attribute: &Attribute) -> O
     let is_in_loop = free_traversals(&target).first().is_some_and(|first| instances.binds(&first.root));
     let declared = if is_in_loop { None } else { file.referred_to(&target) };
     let is_whole_resource = matches!(declared, Some(Declared::Resource(_)));
-    card.paragraphs.push(values(&instances, &target, marks_at(file, place), is_whole_resource));
+    card.paragraphs.push(values(file, &instances, &target, marks_at(file, place), is_whole_resource));
     card.paragraphs.extend(declared.map(|declared| about(file, declared)).unwrap_or_default());
     Some(card)
 }
@@ -75,7 +75,13 @@ fn of_argument(file: &File<'_>, place: &Place<'_>, attribute: &Attribute) -> Car
         _ => {
             paragraphs.extend(member_named(file, place, &attribute.name).iter().flat_map(about_member));
             if !matches!(attribute.expr.kind, ExprKind::Literal(_)) {
-                paragraphs.push(values(&file.instances(place, &[]), &attribute.expr, marks_at(file, place), false));
+                paragraphs.push(values(
+                    file,
+                    &file.instances(place, &[]),
+                    &attribute.expr,
+                    marks_at(file, place),
+                    false,
+                ));
             }
         }
     }
@@ -90,7 +96,7 @@ fn of_header(file: &File<'_>, place: &Place<'_>, block: &Block) -> Card {
         Some(it @ Declared::Resource(resource)) => of_name(file, place, &resource.name.to_string(), it),
         Some(it @ Declared::Output(output)) => {
             let marks = Marks::declared(output.sensitive, output.ephemeral);
-            [vec![values(&file.instances(place, &[]), &output.expr, marks, false)], about(file, it)].concat()
+            [vec![values(file, &file.instances(place, &[]), &output.expr, marks, false)], about(file, it)].concat()
         }
         Some(Declared::Local(_)) | None => {
             member_named(file, place, block.effective_kind()).iter().flat_map(about_member).collect()
@@ -103,7 +109,7 @@ fn of_header(file: &File<'_>, place: &Place<'_>, block: &Block) -> Card {
 fn of_name(file: &File<'_>, place: &Place<'_>, reference: &str, declared: Declared<'_>) -> Vec<String> {
     let Ok(expr) = parse_expression(&Sources::new().insert("", reference)) else { return Vec::new() };
     let is_resource = matches!(declared, Declared::Resource(_));
-    [vec![values(&file.instances(place, &[]), &expr, Marks::NONE, is_resource)], about(file, declared)].concat()
+    [vec![values(file, &file.instances(place, &[]), &expr, Marks::NONE, is_resource)], about(file, declared)].concat()
 }
 
 fn member_named(file: &File<'_>, place: &Place<'_>, name: &str) -> Option<Member> {
@@ -124,11 +130,12 @@ fn marks_at(file: &File<'_>, place: &Place<'_>) -> Marks {
 }
 
 /// One value if all instances agree, and otherwise each under its label. Empty if the expression fails everywhere.
-fn values(instances: &Instances<'_>, expr: &Expr, marks: Marks, is_resource: bool) -> String {
-    let depends_on_loop = free_traversals(expr).iter().any(|traversal| instances.binds(&traversal.root));
+fn values<'a>(file: &File<'a>, in_loops: &Instances<'a>, expr: &Expr, marks: Marks, is_resource: bool) -> String {
+    let depends_on_loop = free_traversals(expr).iter().any(|traversal| in_loops.binds(&traversal.root));
+    let instances = if depends_on_loop { in_loops } else { &file.module_instances() };
     let mut found = Vec::new();
     for instance in &instances.list {
-        if instance.is_sample && depends_on_loop {
+        if instance.is_sample {
             found.push((&instance.label, shown::unknown(&instance.shape(expr).with_marks(marks))));
         } else if let Ok(value) = evaluate(expr, instance) {
             let value = if is_resource { without_unknown_attributes(&value) } else { value };
@@ -138,7 +145,7 @@ fn values(instances: &Instances<'_>, expr: &Expr, marks: Marks, is_resource: boo
 
     let text = match found.iter().map(|(_, value)| value).all_equal_value() {
         Err(None) => return String::new(),
-        Ok(value) if !depends_on_loop || !instances.is_cut => value.clone(),
+        Ok(value) if !instances.is_cut => value.clone(),
         _ => {
             let listed = found.iter().take(MOST_VALUES).map(|(label, value)| format!("{label}: {value}")).join("\n");
             let has_more = instances.is_cut || found.len() > MOST_VALUES;

@@ -1,6 +1,6 @@
 //! Finds the uses of a name, and renames it, also in the other root modules that call its module.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use lsp_types::{Location, Range, ReferenceParams, RenameParams, TextDocumentPositionParams, WorkspaceEdit};
@@ -88,7 +88,7 @@ fn in_each_root(
     Ok(())
 }
 
-fn load(workspace: &Workspace, root: &std::path::Path) -> Result<Draft, Diagnostic> {
+fn load(workspace: &Workspace, root: &Path) -> Result<Draft, Diagnostic> {
     let load = || {
         let unreported = &mut Diagnostics::new();
         let project = Project::load_draft(&workspace.context_in(root), &workspace.variables_for(root), unreported)?;

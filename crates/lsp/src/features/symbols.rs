@@ -29,10 +29,13 @@ pub(crate) fn in_workspace(workspace: &Workspace, params: WorkspaceSymbolParams)
     let context = workspace.context_in(Path::new("/"));
     let mut found = Vec::new();
     for path in workspace.configuration_files() {
+        if found.len() >= MOST_FOUND {
+            break;
+        }
         let Ok(bytes) = context.files().read(&path.to_string_lossy()) else { continue };
         let text = String::from_utf8_lossy(&bytes);
         let Some(uri) = workspace.uri(&path) else { continue };
-        if found.len() >= MOST_FOUND || !matches(&text) {
+        if !matches(&text) {
             continue;
         }
         let declarations = in_text(&path, &text).into_iter().flat_map(with_local_values);

@@ -1,8 +1,10 @@
 //! Errors as they are typed, and their fixes.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
-use super::editor::Editor;
+use super::editor::{Editor, line_of};
 use super::{MAIN, assert_has, editing};
 use crate::harness::Project;
 
@@ -78,6 +80,28 @@ locals {
     editor.type_text(MAIN, &project.read(MAIN).replace("local.a", "1"));
     editor.type_text("terraform.tfvars", "half = [\nsites = { a = { town = 1 } }\n");
     assert_eq!(editor.problems(MAIN), ["8 Call to unknown function"]);
+}
+
+#[test]
+fn an_error_that_only_the_defaults_give_is_a_warning_until_something_sets_a_variable() {
+    let project = Project::new(
+        r#"variable "subnets" { default = [] }
+variable "name" { default = "" }
+locals { first = var.subnets[0] }
+resource "terraform_data" "it" {
+  for_each = { a = {} }
+  input    = each.value.town
+}
+"#,
+    );
+    let mut editor = editing(&project);
+    let severities = |editor: &mut Editor<'_>| {
+        let all = editor.diagnostics(MAIN);
+        all.iter().map(|it| (line_of(&it["range"]), it["severity"].as_u64().unwrap())).collect::<BTreeMap<_, _>>()
+    };
+    assert_eq!(severities(&mut editor), [(3, 2), (6, 1)].into());
+    editor.type_text("terraform.tfvars", "name = \"n\"\n");
+    assert_eq!(severities(&mut editor), [(3, 1), (6, 1)].into());
 }
 
 #[test]

@@ -131,6 +131,7 @@ resource "test_object" "a" {
   name     = "a"
   secret   = trimspace(file("secret.txt"))
   password = file("secret.txt")
+  single_object = { secret = file("secret.txt") }
   dynamic "list_block" {
     for_each = var.keys
     content { key = list_block.value.word }

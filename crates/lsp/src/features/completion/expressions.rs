@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lsp_types::CompletionItemKind as Kind;
-use oxisol_config::Module;
+use oxisol_config::{Module, Variable};
 use oxisol_model::Mode;
 use oxisol_syntax::{Attribute, Cursor, Expr, ExprKind, Step, Traversal, is_identifier};
 use oxisol_value::{Str, Type, Value};
@@ -101,7 +101,7 @@ fn declared_names(module: &Module, traversal: &Traversal) -> Option<Vec<Item>> {
     };
     Some(match (traversal.root.as_str(), mode_of(&traversal.root), &steps[..]) {
         ("var", _, []) => {
-            let item = |variable: &oxisol_config::Variable| Item {
+            let item = |variable: &Variable| Item {
                 detail: shown::declared_type(variable.constraint.ty()),
                 description: variable.description.as_deref().unwrap_or_default().into(),
                 is_deprecated: variable.deprecated.is_some(),

@@ -51,7 +51,10 @@ pub(crate) fn complete(file: &File<'_>, params: CompletionParams) -> Option<Vec<
         return None;
     }
     let place = file.place(file.offset(params.text_document_position.position))?;
+    let trigger = params.context.and_then(|context| context.trigger_character);
     let (word, items) = match place.attribute {
+        // A quote asks for a block's label. In a value, it only opens or closes a string.
+        Some(_) if trigger.as_deref() == Some("\"") => return None,
         Some(attribute) if place.offset > attribute.name_span.end => {
             let cursor = file.cursor(attribute, place.offset)?;
             (cursor.word, expressions::items(file, &place, attribute, &cursor)?)
