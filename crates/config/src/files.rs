@@ -40,6 +40,11 @@ impl FileRole {
     }
 }
 
+/// Whether a file's name says that it gives values to variables.
+pub fn is_variable_file(path: &str) -> bool {
+    path.ends_with(".tfvars") || path.ends_with(".tfvars.json")
+}
+
 pub trait Files {
     /// The names of the files in a folder, sorted.
     fn list(&self, directory: &str) -> io::Result<Vec<Str>>;

@@ -25,7 +25,7 @@ mod tree;
 
 pub use body::BoundBody;
 pub use decode::RESERVED_VARIABLES;
-pub use files::{Disk, FileRole, Files, Snapshot, is_ignored, join as join_path};
+pub use files::{Disk, FileRole, Files, Snapshot, is_ignored, is_variable_file, join as join_path};
 pub use load::*;
 pub use module::*;
 pub use provider::*;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use lsp_types::Uri;
-use oxisol_config::FileRole;
+use oxisol_config::{FileRole, is_variable_file};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
@@ -50,7 +50,7 @@ impl FileKind {
         let name = path.to_string_lossy();
         match FileRole::of(&name) {
             Some(FileRole::Primary | FileRole::Override) => Self::Configuration,
-            _ if name.ends_with(".tfvars") || name.ends_with(".tfvars.json") => Self::Variables,
+            _ if is_variable_file(&name) => Self::Variables,
             _ => Self::Other,
         }
     }

@@ -46,7 +46,7 @@ impl<'a> File<'a> {
             ("module", [name]) => module.calls.get(&name.text).map(Declared::Call),
             (keyword, [type_name, name]) => {
                 let name = ResourceName {
-                    mode: mode_of(keyword)?,
+                    mode: Mode::of_keyword(keyword)?,
                     type_name: type_name.text.clone(),
                     name: name.text.clone(),
                 };
@@ -102,10 +102,6 @@ impl<'a> File<'a> {
     fn output_of(&self, call: &str, output: &str) -> Option<Declared<'a>> {
         self.callee(call)?.module.outputs.get(output).map(Declared::Output)
     }
-}
-
-pub(crate) fn mode_of(keyword: &str) -> Option<Mode> {
-    [Mode::Managed, Mode::Data, Mode::Ephemeral, Mode::Action].into_iter().find(|mode| mode.keyword() == keyword)
 }
 
 impl Place<'_> {

@@ -23,12 +23,12 @@ use oxisol_install::LOCK_FILE;
 use oxisol_project::{Draft, Project, ProjectContext, Providers, Result};
 use oxisol_syntax::{Code, Diagnostics};
 
-pub(crate) use self::declarations::{Declared, mode_of};
+pub(crate) use self::declarations::Declared;
 pub(crate) use self::file::{File, Place};
 use self::findings::Findings;
 pub(crate) use self::instances::{Instance, Instances, iterator_name};
 pub(crate) use self::members::{Form, Member};
-pub(crate) use self::shapes::element_of;
+pub(crate) use self::shapes::{attributes_of, element_of};
 use crate::paths;
 use crate::workspace::{self, Workspace};
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use oxisol_config::{Reference, Repetition, Subject};
 use oxisol_lang::{evaluate, for_each_entry};
 use oxisol_model::InstanceKey;
-use oxisol_syntax::{Expr, ExprKind, For, Step, StepKind, Traversal};
-use oxisol_value::{Type, Value};
+use oxisol_syntax::{Call, Expr, ExprKind, For, ObjectItem, Step, StepKind, Traversal};
+use oxisol_value::{Str, Type, Value};
 
 use super::Instance;
 
@@ -17,8 +17,8 @@ use super::Instance;
 const MOST_EXPRESSIONS: usize = 200;
 
 /// The functions whose result has the shape of an argument, or whose result's elements have that of its elements.
-const SHAPE_KEEPERS: [&str; 11] =
-    ["coalesce", "coalescelist", "concat", "distinct", "merge", "reverse", "tolist", "tomap", "toset", "try", "values"];
+const SHAPE_KEEPERS: [&str; 10] =
+    ["coalesce", "coalescelist", "concat", "distinct", "reverse", "tolist", "tomap", "toset", "try", "values"];
 
 impl Instance<'_> {
     /// The value of `expr` if that shows a shape, or else a sample that does. It keeps its marks.
@@ -63,6 +63,24 @@ fn after_step(value: Value, step: &Step) -> Value {
     }
 }
 
+/// The attributes of all parts, or else the shape of the first part that has one, such as a map.
+fn merged(parts: Vec<Value>) -> Value {
+    let attributes: Vec<_> = parts.iter().flat_map(attributes_of).collect();
+    if attributes.is_empty() {
+        return parts.into_iter().find(has_shape).unwrap_or_else(Value::dynamic);
+    }
+    Value::object(attributes).with_marks(parts.iter().map(Value::marks).collect())
+}
+
+/// Those of a map or an object, or unknowns for those of its type. They do not have the marks of the whole.
+pub(crate) fn attributes_of(value: &Value) -> Vec<(Str, Value)> {
+    if let Some(entries) = value.entries() {
+        return entries.iter().map(|(name, part)| (name.clone(), part.clone())).collect();
+    }
+    let declared = value.ty().as_object().into_iter().flat_map(|object| object.iter());
+    declared.map(|(name, ty)| (name.clone(), Value::unknown(ty.clone()))).collect()
+}
+
 struct Search {
     expressions_left: usize,
 }
@@ -87,9 +105,8 @@ impl Search {
             ExprKind::Parentheses(inner) | ExprKind::Interpolation(inner) => self.shape(inner, scope),
             ExprKind::Tuple(items) => Value::tuple(vec![self.first_of(items.iter(), scope)]),
             ExprKind::Conditional(it) => self.first_of([&it.if_true, &it.if_false], scope),
-            ExprKind::Call(call) if SHAPE_KEEPERS.contains(&call.name.as_str()) => {
-                self.first_of(&call.arguments, scope)
-            }
+            ExprKind::Object(items) => self.of_object(items, scope),
+            ExprKind::Call(call) => self.of_call(call, scope),
             ExprKind::For(it) => self.of_for(it, scope),
             _ => Value::dynamic(),
         };
@@ -98,6 +115,43 @@ impl Search {
 
     fn first_of<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>, scope: &Instance<'_>) -> Value {
         exprs.into_iter().map(|expr| self.shape(expr, scope)).find(has_shape).unwrap_or_else(Value::dynamic)
+    }
+
+    /// For an object of which some value fails, as one does that looks into a sample.
+    fn of_object(&mut self, items: &[ObjectItem], scope: &Instance<'_>) -> Value {
+        let mut attributes = Vec::new();
+        for item in items {
+            let key = evaluate(&item.key, scope).unwrap_or_default();
+            if let Some(name) = key.as_string()
+                && key.marks().is_empty()
+            {
+                attributes.push((name.clone(), self.shape(&item.value, scope)));
+            }
+        }
+        Value::object(attributes)
+    }
+
+    fn of_call(&mut self, call: &Call, scope: &Instance<'_>) -> Value {
+        match call.name.as_str() {
+            "flatten" => {
+                let mut element = self.first_of(&call.arguments, scope);
+                while element.ty().is_sequence() {
+                    element = element_of(&element);
+                }
+                Value::tuple(vec![element])
+            }
+            "merge" => {
+                let mut parts: Vec<_> = call.arguments.iter().map(|argument| self.shape(argument, scope)).collect();
+                if call.expand_last
+                    && let Some(list) = parts.last_mut()
+                {
+                    *list = element_of(list);
+                }
+                merged(parts)
+            }
+            name if SHAPE_KEEPERS.contains(&name) => self.first_of(&call.arguments, scope),
+            _ => Value::dynamic(),
+        }
     }
 
     /// One element, whatever the loop's condition says.

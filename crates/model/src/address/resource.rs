@@ -30,6 +30,11 @@ impl Mode {
         }
     }
 
+    pub fn of_keyword(keyword: &str) -> Option<Self> {
+        let modes = [Self::Managed, Self::Data, Self::Ephemeral, Self::Action, Self::List];
+        modes.into_iter().find(|mode| mode.keyword() == keyword)
+    }
+
     /// The keyword that opens the block.
     pub fn keyword(self) -> &'static str {
         if self == Self::Managed { "resource" } else { self.as_str() }

@@ -6,7 +6,6 @@ use oxisol_syntax::{Expr, ExprKind, Span, Step, StepKind};
 use oxisol_value::Str;
 
 use super::Role;
-use super::modules::mode_of;
 use super::reader::{Reader, Written};
 use crate::{Name, Symbol};
 
@@ -43,7 +42,7 @@ impl Reader<'_, '_> {
         let (mode, type_name, name) = match rest {
             [] => return Some(module),
             [type_name, name] => (Mode::Managed, type_name, name),
-            [keyword, type_name, name] => (mode_of(keyword.text)?, type_name, name),
+            [keyword, type_name, name] => (Mode::of_keyword(keyword.text)?, type_name, name),
             _ => return None,
         };
         let resource = ResourceName { mode, type_name: type_name.text.clone(), name: name.text.clone() };

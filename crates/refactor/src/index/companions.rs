@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use oxisol_config::{FileRole, ModuleId, ROOT, is_ignored, join_path};
+use oxisol_config::{FileRole, ModuleId, ROOT, is_ignored, is_variable_file, join_path};
 use oxisol_project::ProjectContext;
 use oxisol_syntax::{Body, Source, parse_draft, parse_json_file};
 use oxisol_value::Str;
@@ -14,10 +14,6 @@ use crate::TEST_FOLDER;
 
 /// How many folders down to look, as for `environments/eu/production/main.tfvars`.
 const DEEPEST_FOLDER: usize = 3;
-
-pub(super) fn is_variable_file(path: &str) -> bool {
-    path.ends_with(".tfvars") || path.ends_with(".tfvars.json")
-}
 
 fn is_test_file(path: &str) -> bool {
     let stem = path.strip_suffix(".hcl").or(path.strip_suffix(".json")).unwrap_or_default();

@@ -6,7 +6,6 @@ use oxisol_config::{ModuleId, ROOT};
 use oxisol_model::{Mode, ResourceName};
 use oxisol_syntax::{Block, Diagnostic, Source, Span};
 
-use super::modules::mode_of;
 use super::{Index, Role};
 use crate::layout::with_comments;
 use crate::{Name, Symbol, refusal};
@@ -46,8 +45,8 @@ impl Index<'_> {
             ["var", word] => Name::Variable(word.into()),
             ["local", word] => Name::Local(word.into()),
             ["output", word] => Name::Output(word.into()),
-            [type_name, name] if mode_of(type_name).is_none() => resource(Mode::Managed, type_name, name),
-            [keyword, type_name, name] if let Some(mode) = mode_of(keyword) => resource(mode, type_name, name),
+            [type_name, name] if Mode::of_keyword(type_name).is_none() => resource(Mode::Managed, type_name, name),
+            [keyword, type_name, name] if let Some(mode) = Mode::of_keyword(keyword) => resource(mode, type_name, name),
             _ => return Err(invalid("does not name a declaration")),
         };
         Ok(self.symbol(module, name))

@@ -16,12 +16,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use oxisol_config::{Config, Module, ModuleId, join_path};
+use oxisol_config::{Config, Module, ModuleId, is_variable_file, join_path};
 use oxisol_project::ProjectContext;
 use oxisol_syntax::{Block, Diagnostic, Expr, FileId, Source, Span, Step};
 use oxisol_value::Str;
 
-use self::companions::is_variable_file;
 pub(crate) use self::lookup::Declaration;
 use crate::{Name, Symbol, TEST_FOLDER, refusal};
 

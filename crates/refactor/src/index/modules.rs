@@ -125,14 +125,9 @@ fn declared_name(block: &Block) -> Option<Name> {
         ("variable", [name]) => Some(Name::Variable(name.text.clone())),
         ("output", [name]) => Some(Name::Output(name.text.clone())),
         (keyword, [type_name, name]) => {
-            let mode = mode_of(keyword)?;
+            let mode = Mode::of_keyword(keyword)?;
             Some(Name::Resource(ResourceName { mode, type_name: type_name.text.clone(), name: name.text.clone() }))
         }
         _ => None,
     }
-}
-
-pub(super) fn mode_of(keyword: &str) -> Option<Mode> {
-    let modes = [Mode::Managed, Mode::Data, Mode::Ephemeral, Mode::Action, Mode::List];
-    modes.into_iter().find(|mode| mode.keyword() == keyword)
 }

@@ -120,11 +120,16 @@ fn references_offer_what_is_declared_and_its_attributes() {
 fn loops_offer_the_shape_of_their_elements_even_if_there_are_none() {
     let project = project();
     let editor = &mut editing(&project);
-    let mut inside = |for_each, lines| labels(editor, &in_resource(&format!("for_each = {for_each}\n  {lines}")));
+    let mut inside = |for_each: &str, lines| labels(editor, &in_resource(&format!("for_each = {for_each}\n  {lines}")));
     assert_eq!(inside("var.sites", "name = each.|"), "key value");
     assert_eq!(inside("var.sites", "name = each.value.|"), "rules town vat");
     assert_eq!(inside("var.empty", "name = each.value.|"), "disk size");
     assert_eq!(inside("merge(local.chosen, {})", "name = each.value.disk.|"), "gb");
+    let nested = "flatten([for k, v in var.empty : [for n in range(v.size) : merge(v, { n = n })]])";
+    let keyed = format!("{{ for it in {nested} : it.n => it }}");
+    assert_eq!(inside(&keyed, "name = each.value.|"), "disk n size");
+    let merged = "merge([for k, v in var.empty : { for n in range(v.size) : n => { site = k, n = n } }]...)";
+    assert_eq!(inside(merged, "name = each.value.|"), "n site");
     let dynamic = "dynamic \"set_block\" {\n    for_each = each.value.rules\n    content {\n      key = set_block.value.|\n    }\n  }";
     assert_eq!(inside("var.sites", dynamic), "port");
     let renamed = "dynamic \"set_block\" {\n    for_each = each.value.disk == null ? [] : [each.value.disk]\n    \

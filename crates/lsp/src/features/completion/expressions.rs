@@ -9,7 +9,7 @@ use oxisol_syntax::{Attribute, Cursor, Expr, ExprKind, Step, Traversal, is_ident
 use oxisol_value::{Str, Type, Value};
 
 use super::{Item, Rank};
-use crate::analysis::{Declared, File, Form, Instances, Place, element_of, mode_of};
+use crate::analysis::{Declared, File, Form, Instances, Place, attributes_of, element_of};
 use crate::features::signature::Signature;
 use crate::paths::FileKind;
 use crate::shown;
@@ -99,7 +99,7 @@ fn declared_names(module: &Module, traversal: &Traversal) -> Option<Vec<Item>> {
         let blocks = module.resources.keys().filter(|name| name.mode == mode && name.type_name == type_name);
         plain(blocks.map(|name| name.name.as_str()).collect(), Kind::VARIABLE)
     };
-    Some(match (traversal.root.as_str(), mode_of(&traversal.root), &steps[..]) {
+    Some(match (traversal.root.as_str(), Mode::of_keyword(&traversal.root), &steps[..]) {
         ("var", _, []) => {
             let item = |variable: &Variable| Item {
                 detail: shown::declared_type(variable.constraint.ty()),
@@ -132,7 +132,7 @@ fn attributes(file: &File<'_>, receiver: &Expr, instances: &Instances<'_>) -> Ve
         if matches!(receiver.kind, ExprKind::Splat(_)) {
             value = element_of(&value);
         }
-        for (name, part) in attributes_of(&value, file.referred_to(receiver)).into_iter().take(MOST_ATTRIBUTES) {
+        for (name, part) in open_attributes(&value, file.referred_to(receiver)).into_iter().take(MOST_ATTRIBUTES) {
             found.entry(name).or_insert(if instance.is_sample { Value::unknown(part.ty().clone()) } else { part });
         }
     }
@@ -140,18 +140,13 @@ fn attributes(file: &File<'_>, receiver: &Expr, instances: &Instances<'_>) -> Ve
     found.iter().map(|(name, part)| Item { detail: shown::summary(part), ..Item::new(name, Kind::FIELD) }).collect()
 }
 
-fn attributes_of(value: &Value, declared: Option<Declared<'_>>) -> Vec<(Str, Value)> {
-    let of_type = |ty: &Type| {
-        let attributes = ty.as_object().into_iter().flat_map(|object| object.iter());
-        attributes.map(|(name, ty)| (name.clone(), Value::unknown(ty.clone()))).collect()
-    };
-    // The keys of a secret are part of it, unless its variable's type spells them out.
-    if !value.marks().is_empty() {
-        let is_declared = matches!(declared, Some(Declared::Variable(it)) if !it.constraint.ty().has_dynamic());
-        return if is_declared { of_type(value.ty()) } else { Vec::new() };
-    }
-    match value.entries() {
-        Some(entries) => entries.iter().map(|(name, part)| (name.clone(), part.clone())).collect(),
-        None => of_type(value.ty()),
+/// The keys of a secret are part of it, unless its variable's type spells them out.
+fn open_attributes(value: &Value, declared: Option<Declared<'_>>) -> Vec<(Str, Value)> {
+    match declared {
+        _ if value.marks().is_empty() => attributes_of(value),
+        Some(Declared::Variable(variable)) if !variable.constraint.ty().has_dynamic() => {
+            attributes_of(&Value::unknown(value.ty().clone()))
+        }
+        _ => Vec::new(),
     }
 }

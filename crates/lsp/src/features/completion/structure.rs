@@ -7,7 +7,7 @@ use oxisol_model::{Mode, ProviderCatalog, ProviderSource};
 use oxisol_syntax::{Span, is_identifier};
 
 use super::{Item, Rank};
-use crate::analysis::{File, Form, Member, Place, mode_of};
+use crate::analysis::{File, Form, Member, Place};
 use crate::shown;
 
 /// Goes by the text of the line before the cursor, since a half-typed header is not in the tree. Also gives the word.
@@ -27,7 +27,7 @@ pub(super) fn items(file: &File<'_>, place: &Place<'_>) -> Option<(Span, Vec<Ite
         None => members(file, place),
         Some("dynamic") => block_types(file, place),
         Some("provider") => provider_names(file),
-        Some(keyword) => resource_types(file, mode_of(keyword)?),
+        Some(keyword) => resource_types(file, Mode::of_keyword(keyword)?),
     };
     Some((file.span(place.offset - word.len() as u32, place.offset), items))
 }
