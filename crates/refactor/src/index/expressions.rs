@@ -95,8 +95,7 @@ impl Reader<'_, '_> {
             ExprKind::JsonString(string) => self.follow(&string.template, Some(expr)),
             ExprKind::Call(call) => self.call(call, expr),
             ExprKind::For(comprehension) | ExprKind::TemplateFor(comprehension) => {
-                self.comprehension(comprehension, expr);
-                None
+                self.comprehension(comprehension, expr)
             }
             _ => {
                 expr.for_each_child(|child| self.operand(child, Some(expr)));
@@ -149,15 +148,23 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn comprehension(&mut self, comprehension: &For, expr: &Expr) {
+    fn comprehension(&mut self, comprehension: &For, expr: &Expr) -> Option<Outputs> {
         let element = self.element_of(&comprehension.collection, expr);
         let outer_loops = self.loop_variables.len();
         self.loop_variables.extend(comprehension.key_variable.clone().map(|name| (name, None)));
         self.loop_variables.push((comprehension.value_variable.clone(), element));
-        for child in comprehension.scoped() {
+        for child in comprehension.key.iter().chain(&comprehension.condition) {
             self.operand(child, Some(expr));
         }
+        let value = self.follow(&comprehension.value, Some(expr));
         self.loop_variables.truncate(outer_loops);
+        match value? {
+            Outputs::OfOne(module) if !comprehension.group => Some(Outputs::OfEach(module)),
+            nested => {
+                self.note_whole_use(nested, expr.span);
+                None
+            }
+        }
     }
 
     /// `None` if no loop around the current place has this variable.

@@ -68,6 +68,7 @@ fn names_in_a_module_are_renamed_for_each_of_its_callers() {
         locals { key = "x" }
         output "o" { value = [module.one.id, module.one["id"], module.many["x"].id, module.many[local.key].id] }
         output "p" { value = [values(module.many)[*].id, [for m in module.many : m.id], length(module.many)] }
+        output "q" { value = [for key in ["y", "x"] : module.many[key]][0].id }
     "#;
     let module = r#"
         variable "size" { validation { condition = var.size != ""; error_message = "Empty." } }
