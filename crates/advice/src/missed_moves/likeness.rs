@@ -12,12 +12,12 @@ use oxisol_value::{Str, Value, View};
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Mask {
     paths: BTreeSet<Vec<Str>>,
-    /// An argument is among them, because its value is not known yet.
-    pub hides_argument: bool,
+    /// The arguments that are among them, because their planned values are not known yet.
+    pub unknown_arguments: BTreeSet<Str>,
 }
 
 impl Mask {
-    pub(super) const NOTHING: Self = Self { paths: BTreeSet::new(), hides_argument: false };
+    pub(super) const NOTHING: Self = Self { paths: BTreeSet::new(), unknown_arguments: BTreeSet::new() };
 
     /// What the provider decides, what is unknown and what the block says to ignore.
     pub(super) fn of(block: Block<'_>, planned: &Value) -> Self {
@@ -28,13 +28,13 @@ impl Mask {
         let is_argument = |path: &Vec<Str>| {
             path.first().is_some_and(|name| is_set(name)) && (path.len() == 1 || !is_computed(schema, path))
         };
-        let hides_argument = paths.iter().any(is_argument);
+        let unknown_arguments = paths.iter().filter(|path| is_argument(path)).map(|path| path[0].clone()).collect();
         let decided = schema.members().iter().filter(|member| member.computed && !is_set(&member.name));
         paths.extend(decided.map(|member| vec![member.name.clone()]));
         if let IgnoreChanges::Paths(ignored) = &block.config.lifecycle.ignore_changes {
             paths.extend(ignored.iter().filter_map(|ignored| Some(vec![ignored.path.first()?.name()?.into()])));
         }
-        Self { paths, hides_argument }
+        Self { paths, unknown_arguments }
     }
 
     /// As [`Mask::of`], and also what the configuration does not set and a provider may have filled in.

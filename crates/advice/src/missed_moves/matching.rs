@@ -6,7 +6,8 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use oxisol_engine::inspect::{Block, Graph, NodeId};
+use oxisol_config::body::Form;
+use oxisol_engine::inspect::{Block, Each, Evaluation, Graph, NodeId};
 use oxisol_model::{Action, InstanceAddress, InstanceKey, Mode, Plan, Reason, ResourceChange};
 use oxisol_value::Value;
 
@@ -39,13 +40,25 @@ pub(super) fn block_at<'g>(graph: Graph<'g>, address: &InstanceAddress) -> Optio
     graph.block(graph.block_of(&address.resource)?)
 }
 
+/// Modules write `name_prefix = var.name_prefix` for each argument. If that is null, the provider decides the value, just
+/// as if the argument were left out.
+fn is_given_null(evaluation: Evaluation<'_>, block: Block<'_>, address: &InstanceAddress, name: &str) -> bool {
+    let Some(Form::Argument(argument)) = block.body.setting(name).map(|setting| &setting.form) else { return false };
+    let Some(module) = evaluation.config().find(&block.address.module) else { return false };
+    let Some(instance) = evaluation.find_module_instance(module, &address.resource.module) else { return false };
+    let each = Each::unknown(&block.config.repetition);
+    let value = evaluation.scope(module, instance).with_each(&each).evaluate(&argument.attribute.expr);
+    value.is_ok_and(|value| value.is_null())
+}
+
 /// In the order of their sources. `kinds` are the [`comparable_changes`].
-pub(super) fn pairs<'p>(graph: Graph<'_>, kinds: &[Vec<&'p ResourceChange>]) -> Vec<Pair<'p>> {
+pub(super) fn pairs<'p>(evaluation: Evaluation<'_>, kinds: &[Vec<&'p ResourceChange>]) -> Vec<Pair<'p>> {
+    let graph = evaluation.graph();
     let mut matcher = Matcher::default();
     let mut with_unknowns = Vec::new();
     // The exact comparison comes first, since it tells apart objects that the lenient one takes for equal.
     for mask_of in [Mask::of, Mask::with_defaults] {
-        let groups = kinds.iter().flat_map(|changes| Group::all(graph, changes, mask_of, &matcher));
+        let groups = kinds.iter().flat_map(|changes| Group::all(evaluation, changes, mask_of, &matcher));
         let (unsure, sure): (Vec<_>, Vec<_>) = groups.partition(|group| group.hides_argument);
         matcher.add(&sure);
         with_unknowns.push(unsure);
@@ -114,7 +127,7 @@ struct Group<'p> {
 impl<'p> Group<'p> {
     /// One group for each mask that a planned object has, the commonest first. It lacks what is `matched` already.
     fn all(
-        graph: Graph<'_>,
+        evaluation: Evaluation<'_>,
         changes: &[&'p ResourceChange],
         mask_of: fn(Block<'_>, &Value) -> Mask,
         matched: &Matcher<'p>,
@@ -128,9 +141,11 @@ impl<'p> Group<'p> {
             }
             if (change.action == Action::Create || is_rewritten(change))
                 && !matched.destinations.contains(&change.address)
-                && let Some(block) = block_at(graph, &change.address)
+                && let Some(block) = block_at(evaluation.graph(), &change.address)
             {
-                made_by_mask.entry(mask_of(block, &change.after)).or_default().push(change);
+                let mut mask = mask_of(block, &change.after);
+                mask.unknown_arguments.retain(|name| !is_given_null(evaluation, block, &change.address, name));
+                made_by_mask.entry(mask).or_default().push(change);
             }
             if change.action == Action::NoOp {
                 kept.push(change);
@@ -147,7 +162,7 @@ impl<'p> Group<'p> {
                 given_up: given_up.iter().map(stored).collect(),
                 made: made.iter().map(planned).collect(),
                 kept: kept.iter().map(stored).collect(),
-                hides_argument: mask.hides_argument,
+                hides_argument: !mask.unknown_arguments.is_empty(),
             });
         }
         groups

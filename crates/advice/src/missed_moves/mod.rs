@@ -33,7 +33,7 @@ const MOST_POSSIBLE_LISTED: usize = 25;
 pub(crate) fn warnings(finished: &FinishedPlan<'_>) -> Diagnostics {
     let graph = finished.evaluation().graph();
     let kinds = matching::comparable_changes(finished.plan);
-    let pairs = matching::pairs(graph, &kinds);
+    let pairs = matching::pairs(finished.evaluation(), &kinds);
     let possible = PossibleMoves::among(graph, &kinds, &pairs);
     let has_possible_moves = !possible.pairs.is_empty() || !possible.unpaired.is_empty();
     if pairs.is_empty() && !has_possible_moves {

@@ -16,6 +16,14 @@ fn errors_are_fixed_in_rounds_and_then_the_missing_moves() {
 }
 
 #[test]
+fn an_argument_that_is_given_null_does_not_hide_a_move() {
+    let written = |name: &str| format!("locals {{ zone = null }}\nnamed {name} {{ name = \"x\"; zone = local.zone }}");
+    let project = Project::applied(&written("a"));
+    project.edit(&written("b")).succeed("fix");
+    project.only_moves();
+}
+
+#[test]
 fn a_guess_is_left_to_the_user() {
     let project = Project::of(
         r#"
