@@ -37,7 +37,9 @@ eks_managed_node_groups = {
 }
 """
 # It is typed one character at a time, so most edits leave a syntax error or a wrong reference.
-TYPED = '  typed = { for name, group in var.eks_managed_node_groups : name => "${var.name}-${group.instance_types[0]}" }'
+TYPED = (
+    '  typed = { for name, group in var.eks_managed_node_groups : name => "${var.name}-${group.instance_types[0]}" }'
+)
 STARTS = 11
 FIRST_GOAL_MS, EDIT_GOAL_MS, MEMORY_GOAL_MIB = 200, 50, 100
 GROWTH_GOAL_MIB = 2
@@ -50,7 +52,8 @@ class Editor:
     """Has `main.tf` open, with a `locals` block added at its top for typing in."""
 
     def __init__(self, server: subprocess.Popen[bytes], folder: Path) -> None:
-        assert server.stdin and server.stdout
+        assert server.stdin
+        assert server.stdout
         self.process_id, self.input, self.output = server.pid, server.stdin, server.stdout
         self.document = {"uri": (folder / "main.tf").as_uri()}
         self.version = 0
