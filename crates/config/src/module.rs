@@ -53,6 +53,8 @@ pub struct Variable {
     /// `any` where none is declared.
     pub constraint: TypeConstraint,
     pub has_type: bool,
+    /// Only in a draft. Without its type's optional attributes a value would look wrong, so it counts as unknown.
+    pub has_invalid_type: bool,
     /// Converted to `constraint`, and unmarked.
     pub default: Option<Value>,
     pub default_span: Span,
@@ -82,6 +84,7 @@ impl Module {
             description: None,
             constraint: TypeConstraint::default(),
             has_type: false,
+            has_invalid_type: false,
             default: None,
             default_span: Span::default(),
             nullable: true,

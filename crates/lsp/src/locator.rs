@@ -52,7 +52,7 @@ pub(crate) struct Changes(BTreeMap<PathBuf, Vec<TextEdit>>);
 
 impl Changes {
     pub(crate) fn add(&mut self, edits: &[Edit], locator: &mut Locator<'_>) {
-        let earlier: BTreeSet<PathBuf> = self.0.keys().cloned().collect();
+        let earlier: BTreeSet<PathBuf> = self.files().cloned().collect();
         for edit in edits {
             if let Some((path, range)) = locator.any_place(edit.span)
                 && !earlier.contains(&path)
@@ -60,6 +60,10 @@ impl Changes {
                 self.0.entry(path).or_default().push(TextEdit::new(range, edit.text.clone()));
             }
         }
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
     }
 
     /// Each open document's edits name its version, so that the editor refuses them if it has changed since.

@@ -46,10 +46,14 @@ impl Decoder<'_> {
         );
         let content = self.content(&block.body, schema);
         let default = content.get("default").map(|default| &default.expr);
+        let description = self.string(&content, "description");
+        let constraint = self.constraint(&content);
+        let has_type = content.get("type").is_some();
         let mut variable = Variable {
-            description: self.string(&content, "description"),
-            constraint: self.constraint(&content).unwrap_or_default(),
-            has_type: content.get("type").is_some(),
+            description,
+            has_type,
+            has_invalid_type: has_type && constraint.is_none(),
+            constraint: constraint.unwrap_or_default(),
             default: None,
             default_span: default.map(|expr| expr.span).unwrap_or_default(),
             nullable: self.flag(&content, "nullable").unwrap_or(true),

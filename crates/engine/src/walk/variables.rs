@@ -45,6 +45,7 @@ impl<'w> VariableEvaluator<'w> {
             span = variable.span;
         }
         let value = match given {
+            _ if variable.has_invalid_type => Value::dynamic(),
             Some(given) => self.convert_once(given, span)?,
             None => walk.reporter.accept(variable.default.clone().ok_or_else(|| no_value(variable)))?,
         };

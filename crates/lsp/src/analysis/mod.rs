@@ -153,10 +153,8 @@ impl<'a> Analysis<'a> {
         let draft = Draft::load(project, self.providers, unreported)?;
         let engine = draft.engine(self.providers, unreported)?;
         let outline = evaluate(&engine, Inputs::new());
-        Ok(use_analysis(&Analysis {
-            is_alone: true,
-            ..Analysis::new(self.workspace, &draft, self.providers, &outline)
-        }))
+        let analysis = Analysis::new(self.workspace, &draft, self.providers, &outline);
+        Ok(use_analysis(&Analysis { is_alone: true, ..analysis }))
     }
 
     pub(crate) fn context(&self) -> &'a ProjectContext {

@@ -59,8 +59,7 @@ fn of_expression(file: &File<'_>, place: &Place<'_>, attribute: &Attribute) -> O
 
     let is_in_loop = free_traversals(&target).first().is_some_and(|first| instances.binds(&first.root));
     let declared = if is_in_loop { None } else { file.referred_to(&target) };
-    let is_whole_resource = matches!(declared, Some(Declared::Resource(_)));
-    card.paragraphs.push(values(file, &instances, &target, marks_at(file, place), is_whole_resource));
+    card.paragraphs.push(values(file, place, &instances, &target, declared));
     card.paragraphs.extend(declared.map(|declared| about(file, declared)).unwrap_or_default());
     Some(card)
 }
@@ -75,13 +74,7 @@ fn of_argument(file: &File<'_>, place: &Place<'_>, attribute: &Attribute) -> Car
         _ => {
             paragraphs.extend(member_named(file, place, &attribute.name).iter().flat_map(about_member));
             if !matches!(attribute.expr.kind, ExprKind::Literal(_)) {
-                paragraphs.push(values(
-                    file,
-                    &file.instances(place, &[]),
-                    &attribute.expr,
-                    marks_at(file, place),
-                    false,
-                ));
+                paragraphs.push(values(file, place, &file.instances(place, &[]), &attribute.expr, None));
             }
         }
     }
@@ -94,10 +87,7 @@ fn of_header(file: &File<'_>, place: &Place<'_>, block: &Block) -> Card {
         Some(it @ Declared::Variable(variable)) => of_name(file, place, &format!("var.{}", variable.name), it),
         Some(it @ Declared::Call(call)) => of_name(file, place, &format!("module.{}", call.name), it),
         Some(it @ Declared::Resource(resource)) => of_name(file, place, &resource.name.to_string(), it),
-        Some(it @ Declared::Output(output)) => {
-            let marks = Marks::declared(output.sensitive, output.ephemeral);
-            [vec![values(file, &file.instances(place, &[]), &output.expr, marks, false)], about(file, it)].concat()
-        }
+        Some(it @ Declared::Output(output)) => of_declaration(file, place, &output.expr, it),
         Some(Declared::Local(_)) | None => {
             member_named(file, place, block.effective_kind()).iter().flat_map(about_member).collect()
         }
@@ -108,8 +98,13 @@ fn of_header(file: &File<'_>, place: &Place<'_>, block: &Block) -> Card {
 /// For a declaration, what a `reference` to it would show.
 fn of_name(file: &File<'_>, place: &Place<'_>, reference: &str, declared: Declared<'_>) -> Vec<String> {
     let Ok(expr) = parse_expression(&Sources::new().insert("", reference)) else { return Vec::new() };
-    let is_resource = matches!(declared, Declared::Resource(_));
-    [vec![values(file, &file.instances(place, &[]), &expr, Marks::NONE, is_resource)], about(file, declared)].concat()
+    of_declaration(file, place, &expr, declared)
+}
+
+fn of_declaration(file: &File<'_>, place: &Place<'_>, expr: &Expr, declared: Declared<'_>) -> Vec<String> {
+    let mut paragraphs = vec![values(file, place, &file.module_instances(), expr, Some(declared))];
+    paragraphs.extend(about(file, declared));
+    paragraphs
 }
 
 fn member_named(file: &File<'_>, place: &Place<'_>, name: &str) -> Option<Member> {
@@ -121,16 +116,25 @@ fn marks_at(file: &File<'_>, place: &Place<'_>) -> Marks {
     let is_hiding_call = |expr: &&Expr| matches!(&expr.kind, ExprKind::Call(call) if call.name.ends_with("sensitive"));
     let is_in_call = place.expressions().iter().rev().skip(1).any(is_hiding_call);
     let member = place.attribute.and_then(|attribute| member_named(file, place, &attribute.name));
-    let is_in_secret_block = match place.blocks.first().and_then(|block| file.declared_by(block)) {
-        Some(Declared::Variable(variable)) => variable.is_secret(),
-        Some(Declared::Output(output)) => output.sensitive || output.ephemeral,
-        _ => false,
-    };
+    let is_in_secret_block =
+        match place.blocks.first().copied().or(place.header).and_then(|block| file.declared_by(block)) {
+            Some(Declared::Variable(variable)) => variable.is_secret(),
+            Some(Declared::Output(output)) => output.sensitive || output.ephemeral,
+            _ => false,
+        };
     Marks::declared(is_in_call || is_in_secret_block || member.is_some_and(|member| member.is_secret), false)
 }
 
 /// One value if all instances agree, and otherwise each under its label. Empty if the expression fails everywhere.
-fn values<'a>(file: &File<'a>, in_loops: &Instances<'a>, expr: &Expr, marks: Marks, is_resource: bool) -> String {
+fn values<'a>(
+    file: &File<'a>,
+    place: &Place<'_>,
+    in_loops: &Instances<'a>,
+    expr: &Expr,
+    declared: Option<Declared<'_>>,
+) -> String {
+    let marks = marks_at(file, place);
+    let is_resource = matches!(declared, Some(Declared::Resource(_)));
     let depends_on_loop = free_traversals(expr).iter().any(|traversal| in_loops.binds(&traversal.root));
     let instances = if depends_on_loop { in_loops } else { &file.module_instances() };
     let mut found = Vec::new();

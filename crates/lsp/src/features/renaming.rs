@@ -33,13 +33,15 @@ pub(crate) fn references(file: &File<'_>, params: ReferenceParams) -> Result<Vec
 /// If one root module refuses, nothing is changed in any.
 pub(crate) fn rename(file: &File<'_>, params: RenameParams) -> Result<Option<WorkspaceEdit>, Diagnostic> {
     let mut changes = Changes::default();
-    let mut is_found = false;
     in_each_root(file, &params.text_document_position, |index, symbol, locator| {
-        is_found = true;
         changes.add(&oxisol_refactor::rename(index, symbol, &params.new_name)?.edits, locator);
         Ok(())
     })?;
-    Ok(if is_found { changes.into_edit(file.analysis.workspace) } else { None })
+    if let Some(link) = changes.files().find(|path| path.is_symlink()) {
+        let detail = format!("{} is a link, so other modules may share it.", link.display());
+        return Err(Diagnostic::error("Cannot rename", detail));
+    }
+    Ok(if changes.files().next().is_some() { changes.into_edit(file.analysis.workspace) } else { None })
 }
 
 fn index_of<'d>(workspace: &Workspace, draft: &'d Draft) -> Index<'d> {
@@ -78,7 +80,8 @@ fn in_each_root(
         roots.extend(roots::callers_of(workspace, &folder));
     }
     for root in roots.iter().unique() {
-        let draft = load(workspace, root)?;
+        let unreadable = |errors| Diagnostic::error(format!("Cannot read {}", root.display()), format!("{errors}"));
+        let draft = load(workspace, root).map_err(unreadable)?;
         let Some(module) = folders_of(&draft).iter().position(|it| it.as_ref() == Some(&folder)) else { continue };
         let index = index_of(workspace, &draft);
         let mut locator = Locator::new(workspace, &draft.project.context);
@@ -88,15 +91,11 @@ fn in_each_root(
     Ok(())
 }
 
-fn load(workspace: &Workspace, root: &Path) -> Result<Draft, Diagnostic> {
-    let load = || {
-        let unreported = &mut Diagnostics::new();
-        let project = Project::load_draft(&workspace.context_in(root), &workspace.variables_for(root), unreported)?;
-        let providers = project.providers_for_drafts()?;
-        Draft::load(project, &providers, unreported)
-    };
-    load()
-        .map_err(|errors: Diagnostics| Diagnostic::error(format!("Cannot read {}", root.display()), errors.to_string()))
+fn load(workspace: &Workspace, root: &Path) -> Result<Draft, Diagnostics> {
+    let unreported = &mut Diagnostics::new();
+    let project = Project::load_draft(&workspace.context_in(root), &workspace.variables_for(root), unreported)?;
+    let providers = project.providers_for_drafts()?;
+    Draft::load(project, &providers, unreported)
 }
 
 /// A refusal is shown as a message, which has no place of its own.

@@ -18,12 +18,12 @@ fn a_half_typed_line_hides_no_other_error_and_causes_none() {
     editor.type_text(
         MAIN,
         r#"variable "size" {
-  type = list(
-  default = "big"
+  type = object({ gb = optional(
+  default = {}
 }
 locals {
   typed = upper("${var.
-  sum   = 1 + "x"
+  sum   = var.size.gb + "x"
 }
 resource "test_object" "a" {
   name   = local.typed

@@ -139,4 +139,8 @@ fn a_rename_that_would_break_something_is_refused_with_its_reason() {
     assert_has(&reason(rename(&mut editor, MAIN, "var.|size", "taken")), &["already declared", "more.tf:1"]);
     editor.type_text("other/main.tf", "module \"b\" {\n  source = \"../modules/app\"\n  copies = (\n}\n");
     assert_has(&reason(rename(&mut editor, MAIN, "|copies", "replicas")), &["has a syntax error"]);
+
+    project.write("shared/outputs.tf", "output \"size\" { value = var.size }\n");
+    std::os::unix::fs::symlink("shared/outputs.tf", project.path("outputs.tf")).unwrap();
+    assert_has(&reason(rename(&mut editor, MAIN, "var.|size", "amount")), &["outputs.tf is a link"]);
 }
