@@ -17,7 +17,11 @@ pub(super) const REPLACED: &[u8] =
 
 /// Fails with `WouldBlock` where someone else holds the lock.
 pub(super) fn lock(file: &File) -> io::Result<()> {
-    let whole = libc::flock { l_type: libc::F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+    set_lock(file, libc::F_WRLCK as _)
+}
+
+fn set_lock(file: &File, l_type: libc::c_short) -> io::Result<()> {
+    let whole = libc::flock { l_type, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
     // This kind excludes Terraform's, but is not dropped when `file()` opens the state and closes it again.
     #[cfg(target_os = "linux")]
     let command = FcntlArg::F_OFD_SETLK(&whole);
@@ -45,11 +49,28 @@ pub(super) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
     Ok(optional(fs::metadata(path))?.is_some_and(|named| oxisol_os::identity(&named) == open))
 }
 
-/// Releases a file that is no longer the state. With `-lock-timeout`, Terraform keeps trying the file that it first
-/// opened: it would plan from that old state, and write its result where nobody can find it.
+/// Releases a file, and spoils it if it is no longer the state. With `-lock-timeout`, Terraform keeps trying the file
+/// that it first opened: it would plan from that old state, and write its result where nobody can find it.
 pub(super) fn retire(mut file: File) {
     if file.metadata().is_ok_and(|metadata| oxisol_os::is_deleted(&metadata)) {
         let _ =
             file.rewind().and_then(|()| file.write_all(REPLACED)).and_then(|()| file.set_len(REPLACED.len() as u64));
+    }
+    // Closing is not enough. While another thread starts a process, that process shares this file and so its lock.
+    let _ = set_lock(&file, libc::F_UNLCK as _);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_still_shares_the_file_does_not_keep_its_lock() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("terraform.tfstate");
+        let file = open_locked(&path).unwrap();
+        let _inherited = file.try_clone().unwrap();
+        retire(file);
+        assert!(open_locked(&path).is_ok());
     }
 }
