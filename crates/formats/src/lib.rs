@@ -9,6 +9,6 @@
 pub mod plan_file;
 pub mod state_file;
 
-pub use plan_file::{LockedProvider, SavedBackend, SavedPlan, SavedRoot, SavedSet};
+pub use plan_file::{LockedProvider, PlannedOutputs, SavedBackend, SavedPlan, SavedRoot, SavedSet};
 
 type Result<T, E = oxisol_syntax::Diagnostic> = std::result::Result<T, E>;

@@ -47,7 +47,7 @@ pub use self::frontend::{Approval, Observer, Prompter, Unobserved};
 pub use self::generated::GeneratedFile;
 pub use self::leftovers::Leftovers;
 pub use self::loaded::Loaded;
-pub use self::other_roots::{OtherRoots, Outputs};
+pub use self::other_roots::{OtherRoots, Outputs, planned_outputs};
 pub use self::panics::catch_panic;
 #[cfg(feature = "remote")]
 pub use self::policies::LocalPolicies;

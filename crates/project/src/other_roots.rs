@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oxisol_backend::RemoteStateReader;
-use oxisol_model::{OutputState, RemoteStates};
+use oxisol_config::Config;
+use oxisol_formats::PlannedOutputs;
+use oxisol_model::{Action, OutputState, Plan, RemoteStates, Storable};
 use oxisol_value::{Str, Value};
 
 pub type Outputs = BTreeMap<Str, OutputState>;
@@ -16,6 +18,24 @@ pub trait OtherRoots: Send + Sync {
 
     /// With the arguments of a `tfe_outputs`.
     fn tfe_outputs(&self, config: &Value) -> Result<Option<Outputs>, String>;
+}
+
+/// What the root's state will hold once the plan is applied.
+pub fn planned_outputs(config: &Config, plan: &Plan) -> PlannedOutputs {
+    let mut values = Outputs::new();
+    for (name, declared) in &config.root().module.outputs {
+        let value = match plan.outputs.get(name) {
+            // A state holds no null output.
+            Some(change) if change.after.is_null() => continue,
+            Some(change) => change.after.clone(),
+            None if declared.ephemeral => continue,
+            // It is deferred.
+            None => Storable::sensitive_at(&Value::dynamic(), &[]),
+        };
+        values.insert(name.clone(), OutputState { value, sensitive: declared.sensitive });
+    }
+    let is_stored = plan.deferred.is_empty() && plan.outputs.values().all(|change| change.action == Action::NoOp);
+    PlannedOutputs { values, is_stored }
 }
 
 pub(crate) struct OtherRootsFirst {

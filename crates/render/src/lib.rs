@@ -11,6 +11,7 @@ mod diagnostic;
 mod diff;
 mod insight;
 pub mod json;
+pub mod markup;
 mod modules;
 mod outputs;
 mod plan;

@@ -104,9 +104,21 @@ impl StateAddress {
         Some(Self::of_workspace(None, given.text("organization"), &given.text("workspace")?))
     }
 
-    fn of_workspace(host: Option<String>, organization: Option<String>, name: &str) -> Self {
+    pub(crate) fn of_workspace(host: Option<String>, organization: Option<String>, name: &str) -> Self {
         let place = [organization, host].map(|part| part.map(|text| text.to_lowercase()));
         Self { kind: SERVER.into(), name: name.to_lowercase(), place: place.into() }
+    }
+
+    /// The name of the server's workspace that it is, if it is one.
+    #[cfg(feature = "remote")]
+    pub(crate) fn workspace(&self) -> Option<&str> {
+        if self.kind == SERVER { Some(&self.name) } else { None }
+    }
+
+    /// Its backend's type, unless it is a server's workspace or a local file.
+    #[cfg(feature = "remote")]
+    pub(crate) fn other_backend(&self) -> Option<&str> {
+        Some(self.kind.as_str()).filter(|kind| ![SERVER, "local"].contains(kind))
     }
 
     /// Whether it can only be this very state that an equal address names.

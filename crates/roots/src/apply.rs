@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oxisol_engine::{Parallelism, PlanOptions, Refresh};
-use oxisol_formats::SavedPlan;
+use oxisol_formats::{PlannedOutputs, SavedPlan};
 use oxisol_model::{Plan, PlanMode, Progress, ProviderCatalog};
 use oxisol_project::{ApplyResult, Approval, Loaded, Observer, OpenState, ProjectContext, Run};
 use oxisol_syntax::Diagnostic;
@@ -97,7 +97,7 @@ impl<'a> Applier<'a> {
             let state = Run::for_saved(&loaded, opened, saved, inputs, observer, parallelism)?.apply_saved(saved)?;
             ApplyResult { plan: saved.plan.clone(), state }
         };
-        self.upstream.publish(position, result.state.outputs.clone(), true);
+        self.upstream.publish(position, PlannedOutputs { values: result.state.outputs.clone(), is_stored: true });
         Ok(AppliedRoot { loaded, result })
     }
 

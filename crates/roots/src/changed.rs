@@ -45,11 +45,15 @@ impl Changes {
         diff.extend(["--end-of-options", reference, "--"]);
         let tracked = git(&context, &diff)?;
         let untracked = git(&context, &["ls-files", "--others", "--exclude-standard", "-z"])?;
+        Ok(Self::of(tracked.split_terminator('\0').chain(untracked.split_terminator('\0')).map(|path| top.join(path))))
+    }
+
+    pub(crate) fn of(paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut changes = Self::default();
-        for path in tracked.split_terminator('\0').chain(untracked.split_terminator('\0')) {
-            changes.add(top.join(path));
+        for path in paths {
+            changes.add(path);
         }
-        Ok(changes)
+        changes
     }
 
     fn add(&mut self, path: PathBuf) {

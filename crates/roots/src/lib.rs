@@ -16,6 +16,8 @@ mod apply;
 mod approval;
 mod changed;
 mod discovery;
+#[cfg(feature = "remote")]
+pub mod job;
 mod locks;
 mod plan;
 mod root;

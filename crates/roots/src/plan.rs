@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use oxisol_config::Config;
 use oxisol_engine::{Parallelism, PlanOptions};
 use oxisol_formats::SavedPlan;
-use oxisol_model::{Action, OutputState, Plan, PlanMode, Storable};
-use oxisol_project::{Loaded, LockRequest, Observer, OpenState, Outputs, ProjectContext, Run};
+use oxisol_model::PlanMode;
+use oxisol_project::{Loaded, LockRequest, Observer, OpenState, ProjectContext, Run, planned_outputs};
 use oxisol_syntax::Diagnostics;
-use oxisol_value::Value;
 
 use crate::address::Writers;
 use crate::upstream::Upstream;
@@ -66,8 +64,7 @@ impl<'a> Planner<'a> {
             context = self.upstream.attach(position, &context);
         }
         if self.upstream.has_unknowns_for(position) {
-            options.allow_deferral = true;
-            options.defers_unknown_providers = true;
+            defer_unknowns(&mut options);
         }
 
         let (project, backend) = self.set.locate(position, &context)?;
@@ -86,26 +83,14 @@ impl<'a> Planner<'a> {
         }
 
         if plan.mode != PlanMode::Destroy {
-            let is_stored = plan.deferred.is_empty() && plan.outputs.values().all(|it| it.action == Action::NoOp);
-            self.upstream.publish(position, planned_outputs(&loaded.config, &plan), is_stored);
+            self.upstream.publish(position, planned_outputs(&loaded.config, &plan));
         }
         Ok(PlannedRoot { saved: loaded.to_saved(plan, &backend), loaded, diagnostics })
     }
 }
 
-/// What the root's state will hold once it is applied.
-fn planned_outputs(config: &Config, plan: &Plan) -> Outputs {
-    let mut outputs = Outputs::new();
-    for (name, declared) in &config.root().module.outputs {
-        let value = match plan.outputs.get(name) {
-            // A state holds no null output.
-            Some(change) if change.after.is_null() => continue,
-            Some(change) => change.after.clone(),
-            None if declared.ephemeral => continue,
-            // It is deferred.
-            None => Storable::sensitive_at(&Value::dynamic(), &[]),
-        };
-        outputs.insert(name.clone(), OutputState { value, sensitive: declared.sensitive });
-    }
-    outputs
+/// For a plan that reads outputs which are not known yet.
+pub(crate) fn defer_unknowns(options: &mut PlanOptions) {
+    options.allow_deferral = true;
+    options.defers_unknown_providers = true;
 }

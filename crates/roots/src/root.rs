@@ -27,6 +27,8 @@ pub struct Root {
     pub(crate) reads_stored: Vec<String>,
     /// The names of the variables that it declares.
     pub(crate) variables: BTreeSet<String>,
+    /// Those of them whose values are not told to discovery.
+    pub(crate) unknown_variables: Vec<String>,
     /// `None` where that cannot be told before `init`.
     pub(crate) state: Option<StateAddress>,
 }
@@ -52,6 +54,7 @@ impl Root {
             variable_files: Vec::new(),
             reads_stored: Vec::new(),
             variables: BTreeSet::new(),
+            unknown_variables: Vec::new(),
             state: None,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use oxisol_context::Context;
-use oxisol_model::OutputState;
+use oxisol_formats::PlannedOutputs;
 use oxisol_project::{OtherRoots, Outputs, ProjectContext};
 use oxisol_value::Value;
 
@@ -21,9 +21,7 @@ pub(crate) struct Upstream {
 }
 
 struct Published {
-    outputs: Outputs,
-    /// Whether the root's state has these very outputs.
-    is_stored: bool,
+    outputs: PlannedOutputs,
     /// Whether an output is unknown, of this root or of one that it needs.
     has_unknowns: bool,
 }
@@ -46,10 +44,9 @@ impl Upstream {
         })
     }
 
-    pub(crate) fn publish(&self, position: usize, outputs: Outputs, is_stored: bool) {
-        let is_unknown = |output: &OutputState| !output.value.is_wholly_known();
-        let has_unknowns = outputs.values().any(is_unknown) || self.has_unknowns_for(position);
-        self.published[position].get_or_init(|| Published { outputs, is_stored, has_unknowns });
+    pub(crate) fn publish(&self, position: usize, outputs: PlannedOutputs) {
+        let has_unknowns = outputs.has_unknowns() || self.has_unknowns_for(position);
+        self.published[position].get_or_init(|| Published { outputs, has_unknowns });
     }
 
     pub(crate) fn has_unknowns_for(&self, reader: usize) -> bool {
@@ -105,11 +102,11 @@ impl View {
 impl OtherRoots for View {
     fn remote_state(&self, backend: &str, config: &Value, workspace: &str) -> Result<Option<Outputs>, String> {
         let published = self.find(StateAddress::of(&self.context, backend, config, workspace))?;
-        Ok(published.map(|published| published.outputs.clone()))
+        Ok(published.map(|published| published.outputs.values.clone()))
     }
 
     fn tfe_outputs(&self, config: &Value) -> Result<Option<Outputs>, String> {
         let published = self.find(StateAddress::of_tfe_outputs(config))?;
-        Ok(published.filter(|published| !published.is_stored).map(|published| published.outputs.clone()))
+        Ok(published.filter(|it| !it.outputs.is_stored).map(|it| it.outputs.values.clone()))
     }
 }

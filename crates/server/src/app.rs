@@ -7,6 +7,7 @@ use axum::http::header;
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use oxisol_context::Context;
+use oxisol_worker::survey::Surveyor;
 use tokio_util::sync::CancellationToken;
 
 use crate::Settings;
@@ -18,6 +19,8 @@ use crate::service::notifications;
 use crate::service::runs::report::Reports;
 use crate::service::secrets::Memory;
 use crate::service::sign_in::Passwords;
+use crate::service::vcs::Hosts;
+use crate::service::vcs::roots::Surveyed;
 use crate::store::{Blobs, Db, Keys};
 
 pub(crate) struct App {
@@ -36,6 +39,10 @@ pub(crate) struct App {
     pub(crate) passwords: Passwords,
     /// Sends the notifications.
     pub(crate) notifier: oxisol_net::Client,
+    pub(crate) hosts: Hosts,
+    /// The error says why this machine cannot look into repositories.
+    pub(crate) surveyor: Result<Surveyor, String>,
+    pub(crate) surveyed: Surveyed,
     pub(crate) admin_token_hash: Option<String>,
     /// With which this process's own executor claims jobs. It is stored nowhere.
     pub(crate) executor_token: String,
@@ -52,6 +59,7 @@ impl App {
         settings: Settings,
         bound: SocketAddr,
         refusal_of_runs: Option<String>,
+        surveyor: Result<Surveyor, String>,
     ) -> Result<Arc<Self>> {
         let (db, keys) = settings.storage.open(context).await?;
         let keys = Arc::new(keys);
@@ -60,6 +68,9 @@ impl App {
             context: context.clone(),
             passwords: Passwords::default(),
             notifier: notifications::client(context, &settings.deny_list),
+            hosts: Hosts::new(context, &settings.deny_list),
+            surveyor,
+            surveyed: Surveyed::default(),
             blobs: Blobs::open(context, &db, keys.clone(), settings.storage.bucket.as_deref()).await?,
             metrics: Metrics::default(),
             links: Links::load(&db, &keys).await?,

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use axum::http::StatusCode;
+use jiff::Timestamp;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -11,11 +12,13 @@ pub struct Error {
     pub(crate) status: StatusCode,
     /// Sentences. For a 5xx they are for the operator only.
     pub(crate) detail: String,
+    /// For the outbox: another server has asked for no attempt before this time.
+    pub(crate) retry_at: Option<Timestamp>,
 }
 
 impl Error {
     pub(crate) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
-        Self { status, detail: detail.into() }
+        Self { status, detail: detail.into(), retry_at: None }
     }
 
     pub(crate) fn unauthenticated() -> Self {

@@ -8,14 +8,15 @@ use axum::Router;
 use axum_server::Handle;
 use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
-use futures::future::{join4, try_join};
+use futures::future::{join5, try_join};
 use oxisol_context::Context;
+use oxisol_worker::survey::Surveyor;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::sleep;
 
 use crate::error::{Error, Result};
 use crate::monitor::Log;
-use crate::service::{assessments, users};
+use crate::service::{assessments, users, vcs};
 use crate::store::{Token, TokenKind, User, sql};
 use crate::{App, KeySource, Settings, Tls, executor, http, jobs, outbox, panics};
 
@@ -68,7 +69,8 @@ pub fn serve(
             worker.hidden.push(file.clone());
         }
         let confinement = executor::confinement(context, &worker);
-        let app = App::open(context, settings, bound, confinement.clone().err()).await?;
+        let app =
+            App::open(context, settings, bound, confinement.clone().err(), Surveyor::new(context, &worker)).await?;
         crate::service::secrets::remember_earlier(&app).await?;
         jobs::end_copied_runs(&app).await?;
         tell(&confinement.unwrap_or_else(|refusal| refusal));
@@ -121,11 +123,12 @@ async fn work_until_stopped(
         sleep(app.settings.drain).await;
         Ok(())
     };
-    let loops = join4(
+    let loops = join5(
         panics::restarting(|| jobs::watch_leases(app)),
         panics::restarting(|| jobs::keep_tidy(app)),
         panics::restarting(|| outbox::keep_delivering(app)),
         panics::restarting(|| assessments::keep_checking(app)),
+        panics::restarting(|| vcs::polling::keep_polling(app)),
     );
     let patience = tokio::select! {
         ended = try_join(executor::run(app, worker), drained) => ended.map(|_| LAST_REQUESTS)?,

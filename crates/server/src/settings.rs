@@ -30,6 +30,8 @@ pub struct Settings {
     pub drain: Duration,
     pub logs_requests: bool,
     pub drift_interval: Duration,
+    /// Of each repository.
+    pub poll_interval: Duration,
     /// For the requests that it sends to addresses that users enter.
     pub deny_list: DenyList,
 }

@@ -105,6 +105,10 @@ impl Client {
         self.exchange("GET", &format!("artifacts/{}", artifact.as_str()), Bytes::new()).await
     }
 
+    pub(crate) async fn upstream_outputs(&self, workspace: &str) -> Result<Bytes> {
+        self.exchange("GET", &format!("upstream/{workspace}"), Bytes::new()).await
+    }
+
     pub(crate) async fn store_artifact(&self, artifact: Artifact, bytes: Bytes) -> Result<()> {
         self.exchange("PUT", &format!("artifacts/{}", artifact.as_str()), bytes).await.map(drop)
     }

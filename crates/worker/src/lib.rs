@@ -21,6 +21,7 @@ mod process;
 pub mod protocol;
 mod relay;
 mod settings;
+pub mod survey;
 pub mod task;
 
 pub use environment::FIXED_VARIABLES;

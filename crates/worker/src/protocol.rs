@@ -10,6 +10,7 @@
 //! | `GET /api/job/state` | the job's | | the workspace's state, or 204 |
 //! | `POST /api/job/state` | an apply's | a state | 204 once it is stored; the same bytes again add no version |
 //! | `GET`, `PUT /api/job/artifacts/NAME` | the job's | an [`Artifact`] | 404 for one that the run lacks |
+//! | `GET /api/job/upstream/WORKSPACE` | the job's | | the [`Artifact::Outputs`] of one of [`Chain::upstream`] |
 //! | `PUT /api/job/log?offset=N` | the job's | the log from byte N on | 204; bytes that it has already are dropped |
 //! | `PUT /api/job/messages?offset=N` | the job's | its `-json` messages from number N on, one to a line | likewise |
 //! | `POST /api/job/identity-token` | the job's | [`Audience`] | a signed JWT, as text |
@@ -70,6 +71,17 @@ pub struct Assignment {
     /// Only for a plan that has any.
     #[serde(default)]
     pub policies: Option<oxisol_policy::Check>,
+    /// Only for a plan of a pull request.
+    #[serde(default)]
+    pub chain: Option<Chain>,
+}
+
+/// The plans of one pull request pass their outputs on to each other.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Chain {
+    pub organization: String,
+    /// The workspaces whose planned outputs this plan reads, in place of their states.
+    pub upstream: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -123,6 +135,8 @@ oxisol_tfe::words! {
         Review = "review",
         /// From `-generate-config-out`.
         GeneratedConfiguration = "generated-configuration",
+        /// The planned outputs, sensitive ones too, of a plan in a [`Chain`]. Only workers read it.
+        Outputs = "outputs",
     }
 }
 

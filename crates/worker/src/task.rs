@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Artifact, Counts, Declared, RunPhase, Variable};
+use crate::protocol::{Artifact, Chain, Counts, Declared, RunPhase, Variable};
 
 /// Each step starts in this folder. It is named after the run, so that paths in a plan still hold for its apply.
 #[derive(Clone)]
@@ -16,7 +16,7 @@ impl Folder {
         self.0.join("input")
     }
 
-    /// A [`Task`].
+    /// A [`Task`], or the question of a survey.
     pub fn task(&self) -> PathBuf {
         self.input().join("task.json")
     }
@@ -29,6 +29,11 @@ impl Folder {
     /// The worker's copy of [`Folder::selection`].
     pub fn wanted_providers(&self) -> PathBuf {
         self.input().join("providers.hcl")
+    }
+
+    /// The planned outputs of the workspace at this position of [`Chain::upstream`].
+    pub fn upstream_outputs(&self, position: usize) -> PathBuf {
+        self.input().join(format!("upstream-{position}"))
     }
 
     /// An [`oxisol_policy::Check`]. It is written only once the plan has ended.
@@ -84,7 +89,7 @@ impl Folder {
         self.results().join("messages.jsonl")
     }
 
-    /// A [`Summary`].
+    /// A [`Summary`], or a survey's answer.
     pub fn summary(&self) -> PathBuf {
         self.results().join("summary.json")
     }
@@ -128,6 +133,8 @@ pub struct Task {
     /// The server's host, which `localterraform.com` stands for.
     #[serde(default)]
     pub hostname: String,
+    #[serde(default)]
+    pub chain: Option<Chain>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -21,6 +21,8 @@ pub(super) const STEPS: &[Command] = &[
     command!("plan", plan, "Plan, and leave what the server keeps of it"),
     command!("policies", policies, "Evaluate the policies of the plan"),
     command!("apply", apply, "Apply the plan"),
+    command!("roots", roots, "Find the root modules of a repository"),
+    command!("impact", impact, "Find the workspaces that a commit affects"),
     command!("recover", recover, "Add the journal of an apply that died to its state"),
 ];
 
@@ -92,8 +94,9 @@ fn describe(DescribeArguments { position, scratch }: DescribeArguments, ui: &mut
 fn plan(RunArguments { goal, scope, operation }: RunArguments, ui: &mut Ui) -> Result<ExitCode> {
     operation.start_report(ui)?;
     report_to_worker(ui);
-    let job = Job::open(&ui.context)?;
-    let options = plan_options(&job.context, &goal, &scope)?;
+    let mut job = Job::open(&ui.context)?;
+    let mut options = plan_options(&job.context, &goal, &scope)?;
+    oxisol_roots::job::attach_upstream(&mut job, &mut options)?;
     job.install_providers()?;
     ui.watch_signals()?;
     job.plan(&operation.variables, options, ui, operation.parallelism)?;
@@ -122,6 +125,16 @@ fn apply_and_show(ui: &Ui, job: &Job, operation: &Operation) -> Result<()> {
     ui.watch_signals()?;
     let (loaded, applied) = job.apply(&operation.variables, ui, operation.parallelism)?;
     Ok(ui.show_applied(&applied.plan, &applied.state, &loaded.providers.catalog, Summary::Apply)?)
+}
+
+fn roots(_: NoArguments, ui: &mut Ui) -> Result<ExitCode> {
+    job::survey(&ui.context, oxisol_roots::job::find_roots)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn impact(_: NoArguments, ui: &mut Ui) -> Result<ExitCode> {
+    job::survey(&ui.context, oxisol_roots::job::impact)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn recover(_: NoArguments, ui: &mut Ui) -> Result<ExitCode> {

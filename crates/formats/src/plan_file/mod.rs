@@ -1,6 +1,7 @@
 //! The saved plan: a line that names the format and its version, the plan in a binary form, and a checksum.
 
 mod model;
+mod outputs;
 mod set;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use oxisol_model::{Dialect, Plan, ProviderSource, State};
 use oxisol_syntax::Diagnostic;
 use oxisol_value::{Str, Value};
 
+pub use self::outputs::PlannedOutputs;
 pub use self::set::{SET_MAGIC, SavedRoot, SavedSet};
 use self::wire::{Reader, Wire, Writer};
 use crate::{Result, state_file};

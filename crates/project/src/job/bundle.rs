@@ -12,7 +12,7 @@ use oxisol_backend::{Encryption, PlanFile};
 use oxisol_formats::SavedPlan;
 use oxisol_syntax::Diagnostic;
 use oxisol_worker::protocol::{Artifact, RunPhase};
-use oxisol_worker::task::{Folder, Task};
+use oxisol_worker::task::Folder;
 use walkdir::WalkDir;
 
 use super::{Job, failure};
@@ -50,12 +50,12 @@ fn write_archive(path: &Path, root: &Path, left_out: &Path) -> io::Result<()> {
 }
 
 /// Fills the configuration's folder, from a user's upload or from a plan's bundle.
-pub(super) fn unpack(folder: &Folder, task: &Task) -> Result<(), Diagnostic> {
+pub(super) fn unpack(folder: &Folder, phase: RunPhase) -> Result<(), Diagnostic> {
     let failed = |error: io::Error| Diagnostic::error("Cannot unpack the configuration", format!("{error}."));
     let file = File::open(folder.archive()).map_err(failed)?;
     let reader = MultiGzDecoder::new(BufReader::new(file));
     let root = folder.configuration();
-    match task.phase {
+    match phase {
         RunPhase::Plan => oxisol_install::unpack_tar(reader, &root).map_err(failed),
         // Modes, times and links that lead elsewhere are as the run made them. Nothing is written through a link.
         RunPhase::Apply => tar::Archive::new(reader).unpack(&root).map_err(failed),

@@ -9,6 +9,7 @@ mod plan;
 mod policies;
 mod prepare;
 mod providers;
+mod survey;
 mod tally;
 mod upload;
 mod variables;
@@ -19,6 +20,7 @@ use std::{fs, io};
 
 use oxisol_backend::{Backend, Encryption, StateFlags};
 use oxisol_config::inputs::VariableFlag;
+use oxisol_formats::PlannedOutputs;
 use oxisol_render::Totals;
 use oxisol_syntax::Diagnostic;
 use oxisol_worker::protocol::Counts;
@@ -29,6 +31,8 @@ use serde::de::DeserializeOwned;
 pub use self::apply::recover;
 pub use self::policies::evaluate_policies;
 pub use self::providers::{describe_provider, share_providers};
+pub use self::survey::survey;
+pub use self::variables::flag_of;
 use crate::root::read_root;
 use crate::{Project, ProjectContext, Result};
 
@@ -44,7 +48,7 @@ impl Job {
     /// For the first step, which fills the configuration's folder.
     pub fn unpack(context: &ProjectContext) -> Result<Self, Diagnostic> {
         let folder = job_folder(context);
-        bundle::unpack(&folder, &read_json(&folder.task())?)?;
+        bundle::unpack(&folder, read_json::<Task>(&folder.task())?.phase)?;
         Self::open(context)
     }
 
@@ -62,6 +66,25 @@ impl Job {
     /// Tells the worker how the plan or the apply ended. It is the last thing that a step writes.
     pub fn summarise(&self, succeeded: bool, has_changes: bool, totals: Totals) -> Result<(), Diagnostic> {
         write_json(&self.folder.summary(), &Summary { succeeded, has_changes, counts: counts(totals) })
+    }
+
+    /// The server's host, and the organization of a plan that has upstream outputs.
+    pub fn server(&self) -> (&str, &str) {
+        (&self.task.hostname, self.task.chain.as_ref().map_or("", |chain| &chain.organization))
+    }
+
+    /// What the same pull request plans in the workspaces that this one reads, each with its name.
+    pub fn upstream_outputs(&self) -> Result<Vec<(String, PlannedOutputs)>, Diagnostic> {
+        let mut all = Vec::new();
+        for (position, name) in self.task.chain.iter().flat_map(|chain| &chain.upstream).enumerate() {
+            let path = self.folder.upstream_outputs(position);
+            let Some(outputs) = PlannedOutputs::decode(&fs::read(&path).map_err(failure(&path))?.into()) else {
+                let detail = format!("Another release of Oxisol planned {name}, or its outputs are damaged.");
+                return Err(Diagnostic::error("Cannot read the planned outputs", detail));
+            };
+            all.push((name.clone(), outputs));
+        }
+        Ok(all)
     }
 
     /// The root module, with the server's variables and workspace name.

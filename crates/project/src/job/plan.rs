@@ -1,6 +1,6 @@
 //! The step that plans, and leaves what the server keeps of the plan.
 
-use std::fs::File;
+use std::fs::{self, File};
 
 use oxisol_config::inputs::VariableFlag;
 use oxisol_engine::{Parallelism, PlanOptions, Planned};
@@ -11,7 +11,7 @@ use oxisol_syntax::{Code, Diagnostic, Diagnostics};
 use oxisol_worker::protocol::Artifact;
 
 use super::{Job, bundle, failure, variables, write_json};
-use crate::{GeneratedFile, Loaded, Observer, Result, Run};
+use crate::{GeneratedFile, Loaded, Observer, Result, Run, planned_outputs};
 
 impl Job {
     /// [`Job::install_providers`] comes first.
@@ -66,6 +66,10 @@ impl Job {
         let mut redacted = self.create(Artifact::PlanRedacted)?;
         json::write_redacted_plan(&mut redacted, plan, secrets, catalog).map_err(Diagnostic::from)?;
 
+        if self.task.chain.is_some() {
+            let path = self.folder.artifact(Artifact::Outputs);
+            fs::write(&path, planned_outputs(&loaded.config, plan).encode()).map_err(failure(&path))?;
+        }
         if self.task.has_policies {
             let unmarked = Secrets::default();
             unmarked.add_plan(plan, catalog);

@@ -4,7 +4,7 @@ use oxisol_config::inputs::{Origin, VariableFlag};
 use oxisol_config::{Module, Variable};
 use oxisol_syntax::{Diagnostic, Diagnostics, Span, quote, write_value};
 use oxisol_value::{Value, View};
-use oxisol_worker::protocol::{Declared, FileValue};
+use oxisol_worker::protocol::{self, Declared, FileValue};
 use oxisol_worker::task::Task;
 
 use crate::Project;
@@ -12,12 +12,15 @@ use crate::Project;
 /// `flags`, and then those of the server's variables that are wanted, which so beat all others.
 pub(super) fn with_stored(flags: &[VariableFlag], task: &Task, is_wanted: impl Fn(&str) -> bool) -> Vec<VariableFlag> {
     let mut all = flags.to_vec();
-    for variable in task.variables.iter().chain(&task.offered).filter(|variable| is_wanted(&variable.key)) {
-        // The line break ends a heredoc.
-        let text = if variable.hcl { format!("{}\n", variable.value) } else { quote(&variable.value) };
-        all.push(VariableFlag::Expression(variable.key.clone(), text));
-    }
+    all.extend(task.variables.iter().chain(&task.offered).filter(|variable| is_wanted(&variable.key)).map(flag_of));
     all
+}
+
+/// One of the server's `terraform` variables.
+pub fn flag_of(variable: &protocol::Variable) -> VariableFlag {
+    // The line break ends a heredoc.
+    let text = if variable.hcl { format!("{}\n", variable.value) } else { quote(&variable.value) };
+    VariableFlag::Expression(variable.key.clone(), text)
 }
 
 pub(super) fn undeclared_warning(task: &Task, module: &Module) -> Option<Diagnostic> {

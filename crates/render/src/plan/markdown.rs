@@ -11,15 +11,12 @@ use super::findings::{failed_checks, real_drift};
 use super::tally::{Tally, VERBS, by_block, gravest_first};
 use super::{Printer, Triggered};
 use crate::diff::{Differ, Edit};
+use crate::markup::{LONGEST_PAGE, LONGEST_PART, code_span, details, fenced, longest_ticks, shortened, within_limit};
 use crate::redactor::Redactor;
 use crate::schemas::{Schemas, marked_versions};
 use crate::text::{Text, plural};
 use crate::{Error, Style, Summary, Totals};
 
-/// In bytes. GitHub takes comments of 65,536 characters.
-pub(super) const LONGEST_PAGE: usize = 60_000;
-/// For each part but the diffs of resources, which get what is left.
-const LONGEST_PART: usize = 8_000;
 /// For the failed checks, and for the warnings.
 const LONGEST_REMARKS: usize = 4_000;
 /// For one of those, so that it leaves room for the others.
@@ -213,54 +210,8 @@ fn table(changes: &[&ResourceChange]) -> String {
     format!("\n| block | {heads} |\n| --- |{}\n{rows}{rest}", " ---: |".repeat(columns.len()))
 }
 
-/// As many lines as fit in a part, and the number of the others.
-pub(super) fn within_limit(mut lines: impl ExactSizeIterator<Item = String>) -> (String, usize) {
-    let mut text = String::new();
-    while let Some(line) = lines.next() {
-        if text.len() + line.len() > LONGEST_PART {
-            return (text, lines.len() + 1);
-        }
-        text += &line;
-    }
-    (text, 0)
-}
-
 fn cut(diff: &str, most: usize) -> String {
     shortened(diff, most, "# (cut short; `oxisol show` prints the rest)")
-}
-
-/// Shortens `text` to about `most` bytes, counting the fences that it would need. It then ends in the line `note`.
-fn shortened(text: &str, most: usize, note: &str) -> String {
-    let most = most - (2 * longest_ticks(text)).min(most * 2 / 3);
-    if text.len() <= most {
-        return text.to_owned();
-    }
-    let start = &text[..text.floor_char_boundary(most)];
-    let start = start.rfind('\n').filter(|end| *end > most / 2).map_or(start, |end| &start[..end]);
-    format!("{start}\n{note}\n")
-}
-
-fn details(summary: &str, code: &str, is_open: bool) -> String {
-    if code.is_empty() {
-        return String::new();
-    }
-    let open = if is_open { " open" } else { "" };
-    format!("\n<details{open}><summary>{summary}</summary>\n\n{}\n\n</details>\n", fenced("diff", code))
-}
-
-fn fenced(language: &str, code: &str) -> String {
-    let fence = "`".repeat(longest_ticks(code).max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", code.trim_matches('\n'))
-}
-
-/// For a line that neither starts nor ends with a backtick, as no address does.
-pub(super) fn code_span(text: &str) -> String {
-    let ticks = "`".repeat(longest_ticks(text) + 1);
-    format!("{ticks}{text}{ticks}")
-}
-
-fn longest_ticks(text: &str) -> usize {
-    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
 }
 
 /// The heading of a plan that touches no resource.

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use oxisol_model::{Action, Plan, ProviderCatalog};
 
 use super::findings::{failed_checks, real_drift};
-use super::markdown::{self, LONGEST_PAGE, code_span, within_limit};
+use super::markdown;
 use super::tally::{Tally, gravest_first};
+use crate::markup::{LONGEST_PAGE, code_span, within_limit};
 use crate::redactor::Redactor;
 use crate::text::{Color, Text, plural};
 use crate::{Error, Style, Summary, Totals};
@@ -167,26 +168,22 @@ pub fn write_roots_markdown<'a>(
     roots: &[(&str, RootStatus<'_>)],
     part_of: impl Fn(&str) -> &'a str,
 ) -> io::Result<()> {
-    // The spaces keep a name's own backtick from joining those around it.
-    let quote = |name: &str| {
-        let name = name.replace(['\n', '\r'], " ");
-        code_span(&if name.contains('`') { format!(" {name} ") } else { name })
-    };
     let changing = changing(roots);
     let mut page = format!("## {}\n", conclusion(roots));
     let mut losses = Vec::new();
     for (name, digest) in &changing {
-        let name = quote(name);
+        let name = code_span(name);
         losses.extend(digest.losses.iter().map(|(address, fate)| format!("- {name}: {}{fate}\n", code_span(address))));
         if digest.unnamed_losses() > 0 {
             losses.push(format!("- {name}: {} more\n", digest.unnamed_losses()));
         }
     }
     page += &list("\n**Destroys and replacements**\n\n", losses, "- and {} more\n");
-    let row =
-        |(name, digest): &(&str, &Digest)| format!("| {} | {} |\n", quote(name).replace('|', "\\|"), digest.words());
+    let row = |(name, digest): &(&str, &Digest)| {
+        format!("| {} | {} |\n", code_span(name).replace('|', "\\|"), digest.words())
+    };
     page += &list("\n| root | changes |\n| --- | --- |\n", changing.iter().map(row).collect(), "| and {} more | |\n");
-    for (title, names) in others(roots, quote) {
+    for (title, names) in others(roots, code_span) {
         let names = names.into_iter().map(|name| format!(" {name}")).collect();
         page += &(list(&format!("\n**{title}:**"), names, " and {} more") + "\n");
     }
@@ -199,7 +196,7 @@ pub fn write_roots_markdown<'a>(
         |(_, status)| matches!(status, RootStatus::Planned(digest) if digest.has_findings && !digest.has_changes),
     );
     for name in changing.iter().map(|(name, _)| name).chain(unchanged.map(|(name, _)| name)) {
-        let section = format!("\n## {}\n\n{}", quote(name), part_of(name));
+        let section = format!("\n## {}\n\n{}", code_span(name), part_of(name));
         if page.len() + section.len() > LONGEST_PAGE {
             left_out += 1;
         } else {

@@ -21,6 +21,7 @@ pub(super) struct Manifest {
 }
 
 /// A `root` block.
+#[derive(Clone)]
 pub(super) struct Declared {
     pub(super) name: String,
     pub(super) folder: String,
@@ -95,7 +96,7 @@ fn decode_root(block: &Block, diagnostics: &mut Diagnostics) -> Declared {
 }
 
 /// `./network/` is the folder `network`.
-fn tidy(path: &str) -> String {
+pub(super) fn tidy(path: &str) -> String {
     let names: Vec<_> = path.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
     if names.is_empty() { ".".into() } else { names.join("/") }
 }

@@ -8,6 +8,8 @@ mod order;
 mod paths;
 mod scope;
 mod survey;
+#[cfg(feature = "remote")]
+pub(crate) mod workspaces;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -70,7 +72,7 @@ pub fn discover(context: &ProjectContext, variables: &[VariableFlag], changed: O
     let mut linker = Linker::new(&candidates, &manifest, context.sources());
     let needs: Vec<_> = candidates.iter_mut().enumerate().map(|(position, it)| linker.link(position, it)).collect();
     let is_kept = match &changes {
-        Some(changes) => affected(context, &candidates, &needs, changes),
+        Some(changes) => with_dependents(&reading_a_change(context, &candidates, changes), &needs),
         None => vec![true; candidates.len()],
     };
     // What is wrong among the roots that are left out does not hinder the others.
@@ -191,13 +193,18 @@ fn check_variables(candidates: &[Candidate], variables: &[VariableFlag]) -> Resu
     Ok(())
 }
 
-/// By root: whether it reads something that changed, or needs a root that does.
-fn affected(context: &ProjectContext, candidates: &[Candidate], needs: &[Vec<usize>], changes: &Changes) -> Vec<bool> {
+/// By root: whether it reads something that changed.
+fn reading_a_change(context: &ProjectContext, candidates: &[Candidate], changes: &Changes) -> Vec<bool> {
     let is_manifest_changed = changes.affect(&Input::Path(real_path(&context.resolve(MANIFEST))));
-    let reads_a_change = |position: &usize| candidates[*position].survey.inputs.iter().any(|it| changes.affect(it));
-    let mut pending: Vec<_> = (0..candidates.len()).filter(|it| is_manifest_changed || reads_a_change(it)).collect();
+    let reads_a_change = |candidate: &Candidate| candidate.survey.inputs.iter().any(|input| changes.affect(input));
+    candidates.iter().map(|candidate| is_manifest_changed || reads_a_change(candidate)).collect()
+}
+
+/// By root: whether it is touched, or needs a root that is.
+fn with_dependents(is_touched: &[bool], needs: &[Vec<usize>]) -> Vec<bool> {
+    let mut pending: Vec<_> = (0..needs.len()).filter(|position| is_touched[*position]).collect();
     let dependents = reversed(needs);
-    let mut is_affected = vec![false; candidates.len()];
+    let mut is_affected = vec![false; needs.len()];
     while let Some(position) = pending.pop() {
         if !std::mem::replace(&mut is_affected[position], true) {
             pending.extend(&dependents[position]);

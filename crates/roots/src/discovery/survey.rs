@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use oxisol_backend::DEFAULT_WORKSPACE;
-use oxisol_config::inputs::{Assignments, VariableFlag};
+use oxisol_config::inputs::{Assignments, InputValue, Origin, VariableFlag};
 use oxisol_config::{ModuleCall, ModuleFinder, ModuleRequest, Repetition, Resource, is_local};
 use oxisol_install::InstalledModules;
 use oxisol_lang::functions::working_folder;
@@ -58,7 +58,10 @@ pub(super) fn survey(folders: &Folders<'_>, root: &Root, context: &ProjectContex
     let folder = folders.get(&root.folder);
     let sources = context.sources();
     let (assignments, _) = Assignments::collect(context, context.files(), sources, &folder.module, flags);
-    let (inputs, _) = assignments.resolve(&folder.module, sources);
+    let (mut inputs, _) = assignments.resolve(&folder.module, sources);
+    for name in &root.unknown_variables {
+        inputs.values.insert(name.into(), InputValue { value: Value::dynamic(), origin: Origin::Flag, span: None });
+    }
     let found = Survey { unset: inputs.unset.clone(), ..Survey::default() };
     let workspace = context.data_folder().workspace().unwrap_or(DEFAULT_WORKSPACE.into());
     let runtime = Runtime::new(context, Environment::for_validate(), sources.clone());

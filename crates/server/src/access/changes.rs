@@ -11,10 +11,11 @@ use super::{Call, Event};
 use crate::App;
 use crate::error::Result;
 use crate::service::hosted_settings;
-use crate::store::{Db, Difference, Grant, Organization, Pool, Project, Record, Run, Sql, StateVersion, Team, Token};
 use crate::store::{
-    Json, LinkKind, Notification, Policy, PolicySet, RunTrigger, User, Variable, VariableSet, Workspace, sql,
+    Connection, Json, LinkKind, Notification, Policy, PolicySet, RunTrigger, User, Variable, VariableSet, Workspace,
+    sql,
 };
+use crate::store::{Db, Difference, Grant, Organization, Pool, Project, Record, Run, Sql, StateVersion, Team, Token};
 
 const WORKSPACES_OF_LINKS: &str = "SELECT id, name FROM workspaces WHERE id IN (SELECT workspace_id";
 
@@ -123,6 +124,7 @@ impl Settings {
             "var" if let Some(variable) = find(db, id).await? => self.variable(app, variable),
             "user" if let Some(user) = find(db, id).await? => self.user(user),
             "nc" if let Some(notification) = find(db, id).await? => self.notification(app, notification),
+            "oc" if let Some(connection) = find(db, id).await? => self.connection(app, connection),
             "pol" if let Some(policy) = find(db, id).await? => self.policy(policy),
             "polset" if let Some(set) = find(db, id).await? => self.policy_set(db, set).await?,
             "rt" if let Some(trigger) = find::<RunTrigger>(db, id).await? => {
@@ -167,6 +169,11 @@ impl Settings {
         self.switch("state shared with all", workspace.shares_state);
         self.switch("drift detection", workspace.assessment_due_at.is_some());
         self.switch("confirmation by a second person", workspace.needs_second_person);
+        if let Some(Json(link)) = workspace.vcs_link {
+            self.set("repository", link.url);
+            self.set("branch", link.branch);
+            self.set("connection", link.connection_id);
+        }
         self.hosted(hosted_settings::OF_WORKSPACE, &workspace.hosted_settings);
         self.list(db, "project", sql!("SELECT '', name FROM projects WHERE id = ?", workspace.project_id)).await?;
         self.list(db, "agent pool", sql!("SELECT '', name FROM pools WHERE id = ?", workspace.pool_id)).await?;
@@ -219,6 +226,14 @@ impl Settings {
         self.set("destination", notification.destination);
         self.switch("enabled", notification.is_enabled);
         self.set("triggers", Vec::from_iter(notification.occasions.0.iter().map(|it| it.as_str())).join(", "));
+    }
+
+    fn connection(&mut self, app: &App, connection: Connection) {
+        self.hide("token or key", app.keys.open(&connection.id, &connection.sealed_secret).unwrap_or_default());
+        self.set("name", connection.name);
+        self.set("provider", connection.provider);
+        self.set("API", connection.api_url);
+        self.set("GitHub App", connection.app_id.unwrap_or_default());
     }
 
     fn policy(&mut self, policy: Policy) {

@@ -105,6 +105,10 @@ impl Permissions {
         self.everywhere.max(self.role_in_project(project_id)) == Some(Role::Admin)
     }
 
+    pub(crate) fn may_add_workspaces(&self) -> bool {
+        self.everywhere == Some(Role::Admin) || self.projects.values().any(|role| *role == Role::Admin)
+    }
+
     pub(crate) fn role_in(&self, workspace: &Workspace) -> Option<Role> {
         let granted = self.projects.get(&workspace.project_id).max(self.workspaces.get(&workspace.id));
         let role = self.everywhere.max(granted.copied());

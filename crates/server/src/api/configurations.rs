@@ -9,6 +9,8 @@ use crate::access::Purpose;
 use crate::service::configurations;
 use crate::store::Configuration;
 
+const VCS_SOURCE: &str = "vcs";
+
 pub(super) fn show(configuration: &Configuration) -> wire::ConfigurationVersion {
     let status = if configuration.is_archived {
         wire::ConfigurationStatus::Archived
@@ -22,7 +24,7 @@ pub(super) fn show(configuration: &Configuration) -> wire::ConfigurationVersion 
         speculative: configuration.is_speculative,
         provisional: configuration.is_provisional,
         auto_queue_runs: configuration.queues_run,
-        source: super::API_SOURCE.into(),
+        source: if configuration.ingress.is_some() { VCS_SOURCE } else { super::API_SOURCE }.into(),
         upload_url: None,
         error_message: None,
     };
@@ -44,6 +46,25 @@ pub(super) async fn create(call: Call, Path(id): Path<String>, mut given: Given)
 
 pub(super) async fn read(call: Call, Path(id): Path<String>) -> Answer {
     ok(show(&configurations::get(&call, &id, Role::Read).await?))
+}
+
+pub(super) async fn ingress(call: Call, Path(id): Path<String>) -> Answer {
+    let configuration = configurations::get(&call, &id, Role::Read).await?;
+    let ingress = configuration.ingress.ok_or_else(Error::not_found)?.0;
+    let (number, url) = ingress.pull_request.unzip();
+    let attributes = serde_json::json!({
+        "identifier": ingress.identifier,
+        "branch": ingress.branch,
+        "commit-sha": ingress.sha,
+        "commit-url": ingress.url,
+        "commit-message": ingress.title,
+        "sender-username": configuration.created_by,
+        "is-pull-request": number.is_some(),
+        "pull-request-number": number,
+        "pull-request-url": url,
+    });
+    let kind = ResourceType::IngressAttributes;
+    ok(Resource::<_>::new(kind, configuration.id.replacen("cv", "ia", 1), attributes))
 }
 
 pub(super) async fn download(call: Call, Path(id): Path<String>) -> Answer {

@@ -61,7 +61,7 @@ fn respond(status: StatusCode, body: &impl Serialize) -> Response {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let Self { status, detail } = self.into_public();
+        let Self { status, detail, .. } = self.into_public();
         let title = status.canonical_reason().unwrap_or_default().to_lowercase();
         let error = ErrorObject { status: status.as_str().into(), title, detail };
         respond(status, &Errors { errors: vec![error] })

@@ -3,6 +3,7 @@
 mod account;
 mod assessments;
 mod configurations;
+mod connections;
 mod document;
 mod grants;
 mod notifications;
@@ -16,6 +17,7 @@ mod pools;
 mod projects;
 mod registry;
 mod request;
+mod revisions;
 mod routes;
 mod runs;
 mod sets;

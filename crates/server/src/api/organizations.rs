@@ -78,6 +78,7 @@ pub(super) async fn entitlements(call: Call, Path(name): Path<String>) -> Answer
         audit_logging: true,
         policy_enforcement: true,
         private_module_registry: true,
+        vcs_integrations: true,
     };
     ok(Resource::new(ResourceType::EntitlementSets, within.organization.id, attributes))
 }

@@ -15,6 +15,7 @@ use crate::App;
 use crate::access::Purpose;
 use crate::service::archives::LARGEST_ARCHIVE;
 use crate::service::registry;
+use crate::service::vcs::{connections, tags};
 use crate::store::{Module, ModuleVersion};
 
 /// The parts of a path that name a module. A private module's namespace is its organization.
@@ -46,7 +47,7 @@ fn status_of(version: &ModuleVersion) -> &'static str {
 async fn show(call: &Call, module: &Module, within: &Within) -> Result<Resource<Value, wire::InOrganization>> {
     let versions = registry::versions(call.db(), module).await?;
     let statuses = versions.iter().map(|it| json!({ "version": it.version, "status": status_of(it) }));
-    let attributes = json!({
+    let mut attributes = json!({
         "name": module.name,
         "provider": module.provider,
         "namespace": within.organization.name,
@@ -56,6 +57,19 @@ async fn show(call: &Call, module: &Module, within: &Within) -> Result<Resource<
         "created-at": Time(module.created_at),
         "permissions": { "can-delete": within.permissions.is_owner, "can-resync": false, "can-retry": false },
     });
+    if let Some(source) = module.tag_source.as_ref().map(|source| &source.0) {
+        attributes["publishing-mechanism"] = "git_tag".into();
+        attributes["vcs-repo"] = json!({
+            "identifier": source.identifier,
+            "display-identifier": source.identifier,
+            "oauth-token-id": connections::token_id(&source.connection_id),
+            "repository-http-url": source.url,
+            "branch": "",
+            "tags": true,
+            "tag-prefix": source.tag_prefix,
+            "source-directory": source.folder,
+        });
+    }
     let relationships = wire::InOrganization { organization: super::organizations::relationship(within) };
     Ok(Resource::with_relationships(ResourceType::RegistryModules, &module.id, attributes, relationships))
 }
@@ -84,6 +98,21 @@ pub(super) async fn list(call: Call, Path(organization): Path<String>, query: Qu
 pub(super) async fn create(call: Call, Path(organization): Path<String>, mut given: Given) -> Answer {
     let within = call.organization_named(&organization).await?;
     let module = registry::create(&call, &within, given.attributes()?).await?;
+    created(show(&call, &module, &within).await?)
+}
+
+pub(super) async fn create_from_tags(call: Call, Path(organization): Path<String>, mut given: Given) -> Answer {
+    let within = call.organization_named(&organization).await?;
+    let module = tags::create_module(&call, &within, given.attributes()?).await?;
+    created(show(&call, &module, &within).await?)
+}
+
+/// The older route, which knows the organization only by the connection.
+pub(super) async fn create_by_token(call: Call, mut given: Given) -> Answer {
+    let new: tags::NewSource = given.attributes()?;
+    let token_id = new.vcs_repo.link.oauth_token_id.as_deref().unwrap_or_default();
+    let (_, within) = connections::get(&call, &connections::id_of_token(token_id)).await?;
+    let module = tags::create_module(&call, &within, new).await?;
     created(show(&call, &module, &within).await?)
 }
 

@@ -7,7 +7,9 @@ use oxisol_tfe::wire::{CODE_GRANT, LoginService, Port};
 use serde_json::json;
 
 use super::{account, configurations, grants, organizations, outputs, phases, pools, projects, runs, sets, states};
-use super::{assessments, notifications, policies, policy_checks, policy_sets, registry, triggers};
+use super::{
+    assessments, connections, notifications, policies, policy_checks, policy_sets, registry, revisions, triggers,
+};
 use super::{tags, teams, tokens, variables, workspaces};
 use crate::http::{Route, routes};
 
@@ -19,6 +21,7 @@ pub(crate) fn routes() -> Vec<Route> {
         in_workspaces(),
         runs_and_states(),
         automation(),
+        version_control(),
         policies(),
         modules(),
     ]
@@ -38,6 +41,7 @@ fn without_token() -> Vec<Route> {
         "/api/uploads/module/{link}": PUT registry::upload;
         "/api/downloads/module/{link}": GET registry::download;
         "/api/logs/{link}": GET phases::log;
+        "/api/webhooks/vcs/{repository}": POST revisions::webhook;
         "/api/v2/ping": GET ping;
     }
 }
@@ -133,6 +137,7 @@ fn runs_and_states() -> Vec<Route> {
     routes! { "/api/v2",
         "/configuration-versions/{configuration}": GET configurations::read;
         "/configuration-versions/{configuration}/download": GET configurations::download;
+        "/configuration-versions/{configuration}/ingress-attributes": GET configurations::ingress;
         "/runs": POST runs::create;
         "/runs/{run}": GET runs::read;
         "/runs/{run}/actions/{action}": POST runs::act;
@@ -172,6 +177,19 @@ fn automation() -> Vec<Route> {
     }
 }
 
+fn version_control() -> Vec<Route> {
+    routes! { "/api/v2",
+        "/organizations/{organization}/oauth-clients": GET connections::list, POST connections::create;
+        "/oauth-clients/{connection}": GET connections::read, PATCH connections::update, DELETE connections::delete;
+        "/oauth-clients/{connection}/oauth-tokens": GET connections::tokens_of_client;
+        "/organizations/{organization}/oauth-tokens": GET connections::tokens_of_organization;
+        "/oauth-tokens/{oauth-token}": GET connections::read_token;
+        "/vcs-revisions/{revision}": GET revisions::read;
+        "/vcs-revisions/{revision}/actions/allow": POST revisions::allow;
+        "/vcs-revisions/{revision}/actions/retry": POST revisions::retry;
+    }
+}
+
 fn policies() -> Vec<Route> {
     routes! { "/api/v2",
         "/organizations/{organization}/policies": GET policies::list, POST policies::create;
@@ -195,6 +213,8 @@ fn policies() -> Vec<Route> {
 fn modules() -> Vec<Route> {
     routes! { "/api",
         "/v2/organizations/{organization}/registry-modules": GET registry::list, POST registry::create;
+        "/v2/organizations/{organization}/registry-modules/vcs": POST registry::create_from_tags;
+        "/v2/registry-modules": POST registry::create_by_token;
         "/v2/organizations/{organization}/registry-modules/private/{namespace}/{module}/{provider}":
             GET registry::read, DELETE registry::delete;
         "/v2/organizations/{organization}/registry-modules/private/{namespace}/{module}/{provider}/versions":

@@ -169,6 +169,7 @@ pub(super) async fn create(call: Call, headers: HeaderMap, mut given: Given) -> 
         source: if headers.contains_key(CLOUD_BLOCK_HEADER) { runs::CLOUD_BLOCK } else { super::API_SOURCE },
         configuration_id: given.related("configuration-version")?,
         attributes: given.attributes()?,
+        revision_id: None,
     };
     let (run, workspace, within) = runs::create(&call, &given.required("workspace")?, request).await?;
     created(show(&call, &run, &workspace, &within))

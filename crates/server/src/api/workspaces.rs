@@ -10,9 +10,10 @@ use serde::Deserialize;
 use super::prelude::*;
 use crate::App;
 use crate::service::sharing::{self, Edit};
+use crate::service::vcs::connections;
 use crate::service::workspaces::{self, Changes, Filter};
 use crate::service::{hosted_settings, locks, states, tags};
-use crate::store::{ExecutionMode, Paged, Run, Sql, Tag, Workspace, sql};
+use crate::store::{ExecutionMode, Paged, Run, Sql, Tag, VcsLink, Workspace, sql};
 
 type Shown = Resource<WithSettings<wire::WorkspaceAttributes>, wire::WorkspaceRelationships>;
 
@@ -57,7 +58,7 @@ pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> Show
         locked_by_name: Some(workspace.lock_holder_name.clone()),
         resource_count: workspace.resource_count,
         tag_names: plain_tags.map(|tag| tag.name.clone()).collect(),
-        vcs_repo: None,
+        vcs_repo: workspace.link().map(show_link),
         created_at: Time(workspace.created_at),
         updated_at: Time(workspace.updated_at),
         actions: wire::WorkspaceActions { is_destroyable: workspace.allows_destroy },
@@ -85,6 +86,18 @@ pub(super) fn show(workspace: &Workspace, within: &Within, tags: &[Tag]) -> Show
     let self_html = format!("/app/{}/workspaces/{}", within.organization.name, workspace.name);
     resource.links = Some(wire::Links { self_html, ..wire::Links::default() });
     resource
+}
+
+fn show_link(link: &VcsLink) -> wire::VcsRepository {
+    wire::VcsRepository {
+        identifier: link.identifier.clone(),
+        display_identifier: link.identifier.clone(),
+        branch: link.branch.clone(),
+        oauth_token_id: connections::token_id(&link.connection_id),
+        repository_http_url: link.url.clone(),
+        service_provider: link.provider.to_string(),
+        ingress_submodules: false,
+    }
 }
 
 fn permissions(workspace: &Workspace, within: &Within) -> wire::WorkspacePermissions {

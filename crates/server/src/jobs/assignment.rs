@@ -12,7 +12,8 @@ use crate::issuer::Subject;
 use crate::service::policies::checks;
 use crate::service::runs::{WorkspaceTransaction, choice, logs, results};
 use crate::service::variables::precedence;
-use crate::store::{Category, Discard, Job, JobStatus, Pool, Run, RunEvent, RunPhase, SERVER_QUEUE};
+use crate::service::vcs;
+use crate::store::{Category, Configuration, Discard, Job, JobStatus, Pool, Run, RunEvent, RunPhase, SERVER_QUEUE};
 
 pub(super) async fn has_started(lease: Lease) -> Json<bool> {
     Json(lease.job.status == JobStatus::Started)
@@ -38,7 +39,12 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
     transaction.commit().await?;
 
     let policies = checks::pending(&lease.app, &lease.app.db, &run).await?;
-    let facts = facts(&subject, &run.id);
+    let chain = vcs::progress::chain_of(&lease.app.db, &run, &subject.organization).await?;
+    let mut configuration = None;
+    if subject.workspace.repository_id.is_some() {
+        configuration = Some(lease.app.db.get(&run.configuration_id).await?);
+    }
+    let facts = facts(&subject, &run.id, configuration.as_ref());
     sources.retain(|source| facts.iter().all(|fact| fact.key != source.key));
     Ok(Json(Assignment {
         run_id: run.id,
@@ -53,6 +59,7 @@ pub(super) async fn start(lease: Lease) -> Result<Json<Assignment>> {
         api_token,
         time_limit_seconds: lease.app.settings.run_time_limit.as_secs(),
         policies,
+        chain,
     }))
 }
 
@@ -75,12 +82,17 @@ async fn begin(transaction: &mut WorkspaceTransaction<'_>, job: &mut Job, run: &
 }
 
 /// The environment variables that tell a run which it is. No stored variable overrides them.
-fn facts(subject: &Subject, run_id: &str) -> Vec<protocol::Variable> {
+fn facts(subject: &Subject, run_id: &str, configuration: Option<&Configuration>) -> Vec<protocol::Variable> {
     let Subject { organization, project, workspace, .. } = subject;
     let slug = format!("{}/{}", organization.name, workspace.name);
     let mut facts = Vec::new();
     let values = [run_id, &workspace.id, &workspace.name, &slug, &project.id, &project.name];
-    for (name, value) in precedence::RUN_FACTS.into_iter().zip(values) {
+    let mut named = Vec::from_iter(precedence::RUN_FACTS.into_iter().zip(values));
+    if let Some(ingress) = configuration.and_then(|configuration| configuration.ingress.as_ref()) {
+        named.push(("TFC_CONFIGURATION_VERSION_GIT_BRANCH", &ingress.0.branch));
+        named.push(("TFC_CONFIGURATION_VERSION_GIT_COMMIT_SHA", &ingress.0.sha));
+    }
+    for (name, value) in named {
         // Each is also an input variable, where one is declared.
         for key in [format!("TF_VAR_{name}"), name.into()] {
             facts.push(protocol::Variable { key, value: value.into(), hcl: false, sensitive: false });

@@ -70,6 +70,7 @@ pub(crate) async fn end_copied_runs(app: &App) -> Result<()> {
     }
     // It may also have sent what was in its outbox, and started those runs.
     app.db.delete_all::<Delivery>(sql!("")).await?;
+    app.db.execute(sql!("UPDATE repositories SET is_restored = 1")).await?;
     for workspace_id in BTreeSet::from_iter(runs.iter().map(|run| &run.workspace_id)) {
         let mut transaction = WorkspaceTransaction::begin(app, workspace_id).await?;
         for mut run in transaction.db.all::<Run>(unfinished.clone().and(sql!("workspace_id = ?", workspace_id))).await?

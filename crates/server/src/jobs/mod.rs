@@ -40,6 +40,7 @@ pub(crate) fn routes() -> Vec<Route> {
         "/api/job/configuration": GET transfer::configuration;
         "/api/job/state": GET transfer::read_state, POST transfer::write_state;
         "/api/job/artifacts/{name}": GET transfer::read_artifact, PUT transfer::write_artifact;
+        "/api/job/upstream/{workspace}": GET transfer::upstream_outputs;
         "/api/job/log": PUT transfer::write_log;
         "/api/job/messages": PUT transfer::write_messages;
         "/api/job/identity-token": POST assignment::identity_token;

@@ -10,6 +10,7 @@ use crate::App;
 use crate::error::Result;
 use crate::service::agents;
 use crate::service::runs::{WorkspaceTransaction, choice};
+use crate::service::vcs::snapshots;
 use crate::store::{Blob, MessageChunk, Run, RunStatus, Sql, sql};
 
 const PAUSE: Duration = Duration::from_mins(10);
@@ -31,6 +32,7 @@ pub(crate) async fn tidy(app: &App, now: Timestamp) -> Result<()> {
         let due = sql!("SELECT id, workspace_id FROM blobs WHERE aging_since < ?", now - app.settings.retention);
         let due = app.db.rows(due.then(sql!("LIMIT ?", BATCH))).await?;
         if due.is_empty() {
+            snapshots::delete_unused(&app.db, now).await?;
             return app.blobs.collect(now).await;
         }
         for mut row in due {

@@ -12,6 +12,7 @@ use crate::api::{Query, no_content, read_body};
 use crate::error::{Error, Result, ensure};
 use crate::service::runs::{logs, messages, results};
 use crate::service::states::Upload;
+use crate::service::{configurations, vcs};
 use crate::store::{Job, Run, RunPhase, StateVersion, sql};
 
 const LONGEST_LOG: usize = 256 << 20;
@@ -29,7 +30,12 @@ fn check_phase(job: &Job, phase: RunPhase) -> Result<()> {
 }
 
 pub(super) async fn configuration(lease: Lease) -> Result<Bytes> {
-    lease.app.blobs.get(&lease.app.db, &lease.started_run().await?.configuration_id).await
+    let configuration = lease.app.db.get(&lease.started_run().await?.configuration_id).await?;
+    configurations::archive_of(&lease.app, &configuration).await
+}
+
+pub(super) async fn upstream_outputs(lease: Lease, Path(workspace): Path<String>) -> Result<Bytes> {
+    vcs::progress::upstream_outputs(&lease.app, &lease.started_run().await?, &workspace).await
 }
 
 pub(super) async fn read_state(lease: Lease) -> Result<Response> {

@@ -1,10 +1,11 @@
-//! Uploaded configurations. The server never unpacks one: that is left to the worker that runs it.
+//! Configurations, which are uploads or commits. The server never unpacks one: that is left to the worker that runs it.
 
 use bytes::Bytes;
 use jiff::Timestamp;
 use oxisol_tfe::wire::NewConfigurationVersion;
 
 use super::runs::{self, WorkspaceTransaction};
+use super::vcs::snapshots;
 use crate::App;
 use crate::access::Call;
 use crate::error::{Error, Result, ensure};
@@ -41,6 +42,8 @@ pub(crate) async fn create(call: &Call, workspace_id: &str, request: NewConfigur
         created_by: call.actor.name.clone(),
         author_id: call.actor.maker().0,
         created_at: Timestamp::now(),
+        snapshot_id: None,
+        ingress: None,
     };
     if configuration.queues_run {
         runs::check_executable(&call.app, &workspace)?;
@@ -75,8 +78,18 @@ pub(crate) async fn upload(app: &App, base: &str, id: &str, archive: Bytes) -> R
 
 /// Archives hold variable files, so reading one takes as much as running one.
 pub(crate) async fn download(call: &Call, id: &str) -> Result<Bytes> {
-    get(call, id, Role::Plan).await?;
-    call.app.blobs.find(call.db(), id).await?.ok_or_else(Error::not_found)
+    let configuration = get(call, id, Role::Plan).await?;
+    if !configuration.is_uploaded || configuration.is_archived {
+        return Err(Error::not_found());
+    }
+    archive_of(&call.app, &configuration).await
+}
+
+pub(crate) async fn archive_of(app: &App, configuration: &Configuration) -> Result<Bytes> {
+    match &configuration.snapshot_id {
+        Some(id) => snapshots::archive(app, id).await,
+        None => app.blobs.get(&app.db, &configuration.id).await,
+    }
 }
 
 /// Ends the runs that still wait for an upload whose link has expired, since they hold up their workspaces.

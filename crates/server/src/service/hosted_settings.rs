@@ -38,14 +38,20 @@ const fn fixed(name: &'static str, kind: Kind, refusal: &'static str) -> Setting
 
 pub(crate) const AUTO_APPLY_RUN_TRIGGER: &str = "auto-apply-run-trigger";
 pub(crate) const STRUCTURED_RUN_OUTPUT: &str = "structured-run-output-enabled";
+/// These two are stored only while they are off.
+pub(crate) const FILE_TRIGGERS: &str = "file-triggers-enabled";
+pub(crate) const SPECULATIVE_PLANS: &str = "speculative-enabled";
+pub(crate) const QUEUE_ALL_RUNS: &str = "queue-all-runs";
+pub(crate) const TRIGGER_PATTERNS: &str = "trigger-patterns";
+pub(crate) const TRIGGER_PREFIXES: &str = "trigger-prefixes";
 pub(crate) const OF_WORKSPACE: &[Setting] = &[
     kept(AUTO_APPLY_RUN_TRIGGER, Kind::Switch(false)),
     // These restrict the runs that version control starts.
-    kept("file-triggers-enabled", Kind::Switch(true)),
-    kept("queue-all-runs", Kind::Switch(false)),
-    kept("speculative-enabled", Kind::Switch(true)),
-    kept("trigger-patterns", Kind::Texts),
-    kept("trigger-prefixes", Kind::Texts),
+    kept(FILE_TRIGGERS, Kind::Switch(true)),
+    kept(QUEUE_ALL_RUNS, Kind::Switch(false)),
+    kept(SPECULATIVE_PLANS, Kind::Switch(true)),
+    kept(TRIGGER_PATTERNS, Kind::Texts),
+    kept(TRIGGER_PREFIXES, Kind::Texts),
     kept("source-name", Kind::Text("")),
     kept("source-url", Kind::Text("")),
     // A run's page always has both the changes and the log.
@@ -56,12 +62,14 @@ pub(crate) const OF_WORKSPACE: &[Setting] = &[
 
 /// Off, only owners may delete a workspace that is locked or has resources.
 pub(crate) const ADMINS_FORCE_DELETES: &str = "allow-force-delete-workspaces";
+/// It is stored only while it is off.
+pub(crate) const CANCELS_OUTDATED_PLANS: &str = "speculative-plan-management-enabled";
 pub(crate) const OF_ORGANIZATION: &[Setting] = &[
     kept(ADMINS_FORCE_DELETES, Kind::Switch(true)),
-    // These concern only version control.
+    kept(CANCELS_OUTDATED_PLANS, Kind::Switch(true)),
+    // A commit always gets one status for all its workspaces.
     kept("aggregated-commit-status-enabled", Kind::Switch(false)),
     kept("send-passing-statuses-for-untriggered-speculative-plans", Kind::Switch(false)),
-    kept("speculative-plan-management-enabled", Kind::Switch(true)),
     fixed("assessments-enforced", Kind::Switch(false), "Turn assessments on in each workspace."),
     fixed("collaborator-auth-policy", Kind::Text("password"), "For a second factor, use single sign-on."),
     fixed("cost-estimation-enabled", Kind::Switch(false), "Cost estimates are not supported."),
@@ -121,6 +129,11 @@ pub(crate) fn apply(settings: &[Setting], mut given: Values, Json(stored): &mut 
         }
     }
     Ok(())
+}
+
+/// The value of a setting that is a list.
+pub(crate) fn texts<'a>(Json(stored): &'a Json<Values>, name: &str) -> Vec<&'a str> {
+    stored.get(name).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
 /// Each of `settings` with its value.

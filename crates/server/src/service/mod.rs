@@ -27,6 +27,7 @@ pub(crate) mod teams;
 pub(crate) mod triggers;
 pub(crate) mod users;
 pub(crate) mod variables;
+pub(crate) mod vcs;
 pub(crate) mod workspaces;
 
 use crate::error::{Error, Result};

@@ -2,7 +2,7 @@
 
 use crate::access::{Call, Within};
 use crate::error::{Result, ensure};
-use crate::store::{Consumer, Page, Paged, Role, Workspace, new_id, sql};
+use crate::store::{Consumer, Db, Page, Paged, Role, Workspace, new_id, sql};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Edit {
@@ -15,6 +15,11 @@ pub(crate) async fn list(call: &Call, id: &str, page: Page) -> Result<(Paged<Wor
     let (_, within) = call.workspace(id, Role::Read).await?;
     let consumers = sql!("WHERE id IN (SELECT consumer_id FROM consumers WHERE workspace_id = ?)", id);
     Ok((call.db().page(consumers.and(within.permissions.visible_workspaces()), "folded_name", page).await?, within))
+}
+
+pub(crate) async fn is_shared(db: &Db, workspace: &Workspace, consumer_id: &str) -> Result<bool> {
+    let named = sql!("WHERE workspace_id = ? AND consumer_id = ?", workspace.id, consumer_id);
+    Ok(workspace.shares_state || db.count::<Consumer>(named).await? > 0)
 }
 
 pub(crate) async fn edit(call: &Call, id: &str, edit: Edit, consumer_ids: Vec<String>) -> Result<()> {

@@ -120,7 +120,8 @@ pub(crate) async fn start_run(app: &App, delivery_id: &str, workspace_id: &str, 
     outbox::settle(db, delivery_id).await?;
 
     // A run that has not begun its plan will read the new outputs too.
-    let waiting = sql!("WHERE workspace_id = ? AND source = ?", workspace_id, runs::TRIGGER)
+    let waiting = sql!("WHERE workspace_id = ?", workspace_id)
+        .and(sql!("(source = ? OR (revision_id IS NOT NULL AND is_plan_only = 0))", runs::TRIGGER))
         .and(Sql::among("status", [RunStatus::Pending, RunStatus::PlanQueued]));
     if db.count::<Run>(waiting).await? == 0 {
         let chosen = choice::choose(db, workspace, None, None).await?;
@@ -129,7 +130,7 @@ pub(crate) async fn start_run(app: &App, delivery_id: &str, workspace_id: &str, 
             && chosen.choice == ConfigurationChoice::LastApplied;
         let message = Some(format!("Triggered by {} of {}", applied.id, source.name));
         let attributes = NewRun { message, auto_apply: Some(auto_apply), ..NewRun::default() };
-        let request = Request { attributes, configuration_id: None, source: runs::TRIGGER };
+        let request = Request::new(attributes, runs::TRIGGER);
         let author = Author { name: "a run trigger", id: "", base: &applied.server_url };
         runs::add(&transaction, author, &chosen, request).await?;
     }

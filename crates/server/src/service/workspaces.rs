@@ -8,6 +8,8 @@ use serde::de::IgnoredAny;
 
 use super::runs::standing;
 use super::tags::{self, Tagged, Tags};
+use super::vcs::links::{Fulfilled, Wish};
+use super::vcs::progress;
 use super::{assign, check_description, check_length, check_name, hosted_settings};
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
@@ -31,8 +33,8 @@ pub(crate) struct Changes {
     pub(crate) second_person_required: Option<bool>,
     pub(crate) working_directory: Option<String>,
     pub(crate) terraform_version: Option<String>,
-    /// Some clients always send it, empty.
-    pub(crate) vcs_repo: Option<std::collections::BTreeMap<String, IgnoredAny>>,
+    #[serde(default)]
+    pub(crate) vcs_repo: Wish,
     pub(crate) auto_destroy_at: Option<IgnoredAny>,
     pub(crate) auto_destroy_activity_duration: Option<IgnoredAny>,
     #[serde(skip)]
@@ -129,26 +131,35 @@ pub(crate) async fn create(call: &Call, within: &Within, mut changes: Changes) -
         assessment_due_at: None,
         assessment_id: None,
         needs_second_person: false,
+        repository_id: None,
+        vcs_link: None,
     };
     changes.project_id.get_or_insert_with(|| within.organization.default_project_id.clone());
+    let wish = std::mem::take(&mut changes.vcs_repo);
     let tags = changes.apply(call, within, &mut workspace).await?;
+    let wish = wish.check(call, within, &workspace).await?;
     let transaction = call.db().begin().await?;
+    let fulfilled = wish.fulfil(call, within, &transaction, &mut workspace).await?;
     transaction.insert(&workspace).await?;
     tags::replace(&transaction, Tagged::Workspace(&workspace.id), tags).await?;
     call.commit(transaction, within.event("workspace.create", &workspace.id, &workspace.name)).await?;
+    fulfilled.announce(call).await;
     Ok(workspace)
 }
 
-pub(crate) async fn update(call: &Call, id: &str, changes: Changes) -> Result<(Workspace, Within)> {
-    let (_, within) = call.workspace(id, Role::Admin).await?;
+pub(crate) async fn update(call: &Call, id: &str, mut changes: Changes) -> Result<(Workspace, Within)> {
+    let (old, within) = call.workspace(id, Role::Admin).await?;
+    let wish = std::mem::take(&mut changes.vcs_repo).check(call, &within, &old).await?;
     let transaction = call.db().begin().await?;
     let mut workspace = transaction.lock(id).await?;
     let tags = changes.apply(call, &within, &mut workspace).await?;
+    let fulfilled = wish.fulfil(call, &within, &transaction, &mut workspace).await?;
     transaction.update(&workspace).await?;
     // In a new project, the sets may make secrets of what the workspace holds.
     super::secrets::remember_current(&call.app, &transaction, &workspace).await?;
     tags::replace(&transaction, Tagged::Workspace(id), tags).await?;
     call.commit(transaction, within.event("workspace.update", id, &workspace.name)).await?;
+    fulfilled.announce(call).await;
     Ok((workspace, within))
 }
 
@@ -176,14 +187,15 @@ pub(crate) async fn delete(call: &Call, id: &str, is_forced: bool) -> Result<()>
     if !is_forced && workspace.resource_count > 0 {
         return Err(Error::conflict("The workspace still manages resources. Destroy them first."));
     }
+    progress::release_dependents_of(&transaction, id).await?;
     transaction.delete::<Workspace>(id).await?;
-    call.commit(transaction, within.event("workspace.delete", id, &workspace.name)).await
+    call.commit(transaction, within.event("workspace.delete", id, &workspace.name)).await?;
+    Fulfilled { left: workspace.repository_id, joined: None }.announce(call).await;
+    Ok(())
 }
 
 impl Changes {
     async fn apply(self, call: &Call, within: &Within, workspace: &mut Workspace) -> Result<Option<Tags>> {
-        let is_connected = self.vcs_repo.is_some_and(|repository| !repository.is_empty());
-        ensure(!is_connected, "Connections to version control are not supported. Start runs from CI.")?;
         let is_scheduled = self.auto_destroy_at.is_some() || self.auto_destroy_activity_duration.is_some();
         ensure(!is_scheduled, "Scheduled destroys are not supported.")?;
         hosted_settings::apply(hosted_settings::OF_WORKSPACE, self.others, &mut workspace.hosted_settings)?;

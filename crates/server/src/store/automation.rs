@@ -48,6 +48,28 @@ pub(crate) enum Errand {
     Assess {
         run_id: String,
     },
+    /// Read the repository, and start the runs of its new commits.
+    Sync {
+        repository_id: String,
+    },
+    SetStatus {
+        revision_id: String,
+    },
+    Comment {
+        pull_request_id: String,
+    },
+    /// Queue or discard the run, since one that it waits for has ended.
+    Reconsider {
+        run_id: String,
+    },
+    /// Cancel the run, since its pull request has moved on.
+    Supersede {
+        run_id: String,
+    },
+    /// Compare the plan of a merge with that of its pull request.
+    Compare {
+        run_id: String,
+    },
 }
 
 /// What a notification tells.

@@ -131,8 +131,12 @@ impl Db {
 
     /// Reads a record that no other transaction can change until this one ends.
     pub(crate) async fn lock<R: Record>(&self, id: &str) -> Result<R> {
+        self.lock_if_any(id).await?.ok_or_else(Error::not_found)
+    }
+
+    pub(crate) async fn lock_if_any<R: Record>(&self, id: &str) -> Result<Option<R>> {
         let lock = if self.is_postgres() { "FOR NO KEY UPDATE" } else { "" };
-        self.all(sql!("WHERE id = ?", id).then(Sql::new(lock))).await?.pop().ok_or_else(Error::not_found)
+        Ok(self.all(sql!("WHERE id = ?", id).then(Sql::new(lock))).await?.pop())
     }
 
     /// A text column whose index SQLite would wrongly take for the narrowest. PostgreSQL has statistics, and hiding the

@@ -21,6 +21,7 @@ mod sql;
 mod sqlite;
 #[cfg(test)]
 mod tests;
+mod vcs;
 mod wakeups;
 
 pub(crate) use self::automation::*;
@@ -39,6 +40,7 @@ pub(crate) use self::records::*;
 pub(crate) use self::registry::*;
 pub(crate) use self::run_events::{Discard, Failure, RecordedEvent, RunEvent};
 pub(crate) use self::sql::{Record, Sql, sql};
+pub(crate) use self::vcs::*;
 
 /// An id such as `ws-8kq3...`, in the form that HCP Terraform's clients expect.
 pub(crate) fn new_id(prefix: &str) -> String {

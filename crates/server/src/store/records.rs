@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use super::column::{Unreadable, stored_as, stored_as_words};
 use super::sql::record;
-use super::{Json, RecordedEvent, Verdict};
+use super::{Comparison, Ingress, Json, RecordedEvent, VcsLink, Verdict};
 
 stored_as_words!(Category, ExecutionMode, JobStatus, Role, RunPhase, RunStatus, StateStatus, TokenKind);
 
@@ -164,6 +164,9 @@ record!(Workspace in workspaces {
     assessment_id: Option<String>,
     /// A run's author cannot confirm it.
     needs_second_person: bool,
+    /// Both or neither are set.
+    repository_id: Option<String>,
+    vcs_link: Option<Json<VcsLink>>,
 });
 
 record!(
@@ -226,6 +229,9 @@ record!(Configuration in configurations {
     /// As in a run.
     author_id: String,
     created_at: Timestamp,
+    /// These two are set for one that is a commit, and not an upload.
+    snapshot_id: Option<String>,
+    ingress: Option<Json<Ingress>>,
 });
 
 /// When a run reached each status.
@@ -289,6 +295,10 @@ record!(Run in runs {
     /// Of the user who started it, or who made the shared token that did. Empty where there is none.
     author_id: String,
     created_at: Timestamp,
+    /// Of the commit that started it.
+    revision_id: Option<String>,
+    /// Only for the run of a merge, once it has planned.
+    comparison: Option<Json<Comparison>>,
 });
 
 words! {

@@ -33,6 +33,8 @@ pub(crate) enum RunEvent {
     ForceCanceled,
     /// A later run, with this id, was told to run now.
     Overtaken(String),
+    /// Its pull request has a newer commit, or is closed.
+    Superseded,
     /// Its worker has stopped, as it was asked to.
     Stopped,
     Discarded(Discard),
@@ -50,6 +52,8 @@ pub(crate) enum Discard {
     /// With the name of the run or the actor that wrote the new state.
     StateChanged(String),
     DestroyForbidden,
+    /// With the name of the workspace whose run it waited for.
+    UpstreamFailed(String),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

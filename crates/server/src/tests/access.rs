@@ -21,6 +21,7 @@ impl World {
         let mut path = pattern.replace("{action}", action).replace("artifacts/{name}", "artifacts/plan");
         path = path.replace("relationships/vars/{variable}", "relationships/vars/{set-variable}");
         path = path.replace("team-projects/{grant}", "team-projects/{project-grant}");
+        path = path.replace("{configuration}/ingress", "{commit}/ingress");
         path = self.fill(&path);
         path += &format!("?filter[workspace][id]={}&filter[workspace][name]=it", id("workspace"));
         path += "&module_version=1.0.0";
@@ -30,7 +31,10 @@ impl World {
         }
         let name = if pattern.ends_with("/workspaces") { json!("new") } else { Value::Null };
         let related = ["workspace", "project", "team"].map(|name| (name, id(name)));
-        let attributes = json!({ "name": name, "access": "read", "auto-queue-runs": false, "plan-only": true });
+        let mut attributes = json!({ "name": name, "access": "read", "auto-queue-runs": false, "plan-only": true });
+        if pattern == "registry-modules" {
+            attributes["vcs-repo"] = json!({ "oauth-token-id": id("oauth-token") });
+        }
         (path, body(attributes, &[&related[..], &[("rollback-state-version", id("state"))]].concat()))
     }
 }
@@ -131,6 +135,7 @@ async fn nothing_can_be_tied_to_another_organization() {
         ("POST", format!("{workspace}/run-triggers"), with_ours("sourceable", "workspace")),
         ("POST", format!("policy-sets/{}/relationships/workspaces", ours["policy-set"]), list("workspace")),
         ("POST", format!("policy-sets/{}/relationships/policies", ours["policy-set"]), list("policy")),
+        ("PATCH", workspace.clone(), body(json!({ "vcs-repo": { "oauth-token-id": theirs["oauth-token"] } }), &[])),
         ("POST", "team-workspaces".into(), with_ours("team", "team")),
         ("POST", "runs".into(), with_ours("configuration-version", "configuration")),
     ];

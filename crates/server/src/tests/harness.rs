@@ -19,6 +19,7 @@ use crate::{App, KeySource, Settings, Storage, http, jobs};
 
 pub(super) const ADMIN: &str = "the-administrators-token";
 pub(super) const ARCHIVE: &[u8] = b"\x1f\x8b an archive that no test unpacks";
+const NO_SURVEYS: &str = "The tests' program has no steps.";
 
 /// A running server with the organization `acme`.
 pub(super) struct Server {
@@ -142,9 +143,10 @@ impl Server {
             drain: Duration::ZERO,
             logs_requests: false,
             drift_interval: Duration::from_hours(24),
+            poll_interval: Duration::from_mins(1),
             deny_list: DenyList::with_metadata(Vec::new(), vec![IpAddr::from(Ipv4Addr::LOCALHOST).into()]),
         };
-        let app = App::open(&context(), settings, bound, None).await.unwrap();
+        let app = App::open(&context(), settings, bound, None, Err(NO_SURVEYS.into())).await.unwrap();
         tokio::spawn(listen(listener, None, http::router(&app, routes), axum_server::Handle::new()));
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
         let server = Self { app, folder, http: http.build().unwrap() };
@@ -156,7 +158,7 @@ impl Server {
     pub(super) async fn replica(&self) -> Self {
         let (listener, bound) = bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
         let settings = Settings { listen: bound, ..self.app.settings.clone() };
-        let app = App::open(&context(), settings, bound, None).await.unwrap();
+        let app = App::open(&context(), settings, bound, None, Err(NO_SURVEYS.into())).await.unwrap();
         tokio::spawn(listen(listener, None, http::router(&app, http::all_routes()), axum_server::Handle::new()));
         Self { app, folder: TempDir::new().unwrap(), http: self.http.clone() }
     }

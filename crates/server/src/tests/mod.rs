@@ -31,5 +31,6 @@ mod tfe_provider;
 mod triggers;
 mod variable_pages;
 mod variables;
+mod version_control;
 mod workspaces;
 mod world;

@@ -56,7 +56,8 @@ async fn what_cannot_work_is_refused() {
         (json!({ "name": "a", "description": "\0" }), "NUL"),
         (json!({ "name": "a", "working-directory": "../up" }), "relative"),
         (json!({ "name": "a", "execution-mode": "agent" }), "pool"),
-        (json!({ "name": "a", "vcs-repo": { "identifier": "a/b" } }), "not supported"),
+        (json!({ "name": "a", "vcs-repo": { "identifier": "a/b" } }), "oauth-token-id"),
+        (json!({ "name": "a", "vcs-repo": { "identifier": "a/b", "tags-regex": "^v" } }), "not supported"),
     ];
     for (attributes, words) in refusals {
         server.post("organizations/acme/workspaces", attributes).await.refused(422, words);

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::harness::{ADMIN, Server, archive, body, state, text};
-use crate::store::{Assessment, Json, new_id, sql};
+use super::version_control::Host;
+use crate::store::{Assessment, Configuration, Json, new_id, sql};
 
 /// Each may do all that those before it may. The four roles are held in the project.
 pub(super) const CALLERS: [&str; 9] =
@@ -97,6 +98,7 @@ impl World {
         world.add_automation(server).await;
         world.add_policies(server).await;
         world.add_module(server).await;
+        world.add_repository(server).await;
         world
     }
 
@@ -151,6 +153,19 @@ impl World {
         let versions = self.fill("registry-modules/{organization}/it/aws/versions");
         let link = text(&server.post(&versions, json!({ "version": "1.0.0" })).await.json()["data"]["links"]["upload"]);
         server.send("", "PUT", &link, archive(&[("main.tf", "")])).await.ok();
+    }
+
+    /// With a pull request from a fork, and a configuration that is a commit.
+    async fn add_repository(&mut self, server: &Server) {
+        let host = Host::start().await;
+        let (connection, link) = host.connect(server, &self.ids["organization"]).await;
+        self.ids.extend([("connection", connection), ("oauth-token", text(&link["oauth-token-id"]))]);
+        server.patch(&self.fill("workspaces/{workspace}"), json!({ "vcs-repo": link })).await.ok();
+        let revision = host.open_from_fork(server, &self.ids["workspace"]).await;
+        let commits = sql!("WHERE workspace_id = ? AND ingress IS NOT NULL", self.ids["workspace"]);
+        let configuration: Configuration = server.app.db.one(commits).await.unwrap();
+        self.ids.extend([("repository", revision.repository_id), ("revision", revision.id)]);
+        self.ids.insert("commit", configuration.id);
     }
 
     /// Puts the ids in the place of their names.

@@ -107,7 +107,7 @@ fn explain(visit: &Visit, error: Error) -> Result<Response> {
     error_page(visit, error.into_public())
 }
 
-pub(super) fn error_page(visit: &Visit, Error { status, detail }: Error) -> Result<Response> {
+pub(super) fn error_page(visit: &Visit, Error { status, detail, .. }: Error) -> Result<Response> {
     visit.take_refusal();
     let title = match status {
         StatusCode::NOT_FOUND => "Not found",

@@ -61,6 +61,7 @@ impl Frame {
             ("Variable sets", "/variable-sets"),
             ("Policies", "/policies"),
             ("Modules", "/registry/modules"),
+            ("Version control", "/version-control"),
             ("Teams", "/teams"),
             ("Agent pools", "/pools"),
         ];

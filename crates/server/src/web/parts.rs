@@ -46,31 +46,24 @@ pub(super) struct Badge {
 }
 
 pub(super) fn status(run: &Run) -> Badge {
-    let (tone, words) = match run.status {
-        status if run.cancel_asked_at.is_some() && !status.is_final() => ("busy", "Canceling"),
-        RunStatus::Pending | RunStatus::Confirmed => ("", "Waiting for the workspace"),
-        RunStatus::PlanQueued | RunStatus::ApplyQueued => ("", "Queued"),
-        RunStatus::Planning => ("busy", "Planning"),
-        RunStatus::Applying => ("busy", "Applying"),
-        RunStatus::AwaitingOverride => ("bad", "Blocked by a policy"),
-        RunStatus::Planned | RunStatus::PlannedAndSaved => ("warn", "Needs confirmation"),
-        RunStatus::PlannedAndFinished if run.has_changes => ("good", "Planned"),
-        RunStatus::PlannedAndFinished => ("good", "No changes"),
-        RunStatus::Applied => ("good", "Applied"),
-        RunStatus::Discarded => ("", "Discarded"),
-        RunStatus::Canceled => ("", "Canceled"),
-        RunStatus::Errored => ("bad", "Errored"),
+    let tone = match run.status {
+        status if run.cancel_asked_at.is_some() && !status.is_final() => "busy",
+        RunStatus::Pending | RunStatus::Confirmed | RunStatus::PlanQueued | RunStatus::ApplyQueued => "",
+        RunStatus::Planning | RunStatus::Applying => "busy",
+        RunStatus::AwaitingOverride | RunStatus::Errored => "bad",
+        RunStatus::Planned | RunStatus::PlannedAndSaved => "warn",
+        RunStatus::PlannedAndFinished | RunStatus::Applied => "good",
+        RunStatus::Discarded | RunStatus::Canceled => "",
     };
-    Badge { tone, words }
+    Badge { tone, words: run.status_in_words() }
 }
 
 #[derive(Template)]
 #[template(path = "parts/counts.html")]
 pub(super) struct Totals(Option<Counts>);
 
-/// Those of its apply, once that has any.
 pub(super) fn totals(run: &Run) -> Totals {
-    Totals(run.apply_counts.as_ref().or(run.plan_counts.as_ref()).map(|counts| counts.0))
+    Totals(run.counts())
 }
 
 #[derive(Template)]

@@ -1,9 +1,12 @@
 //! An organization's private modules.
 
+use super::connections;
+use super::form::Choice;
 use super::prelude::*;
 use crate::access::Within;
 use crate::service::registry;
 use crate::service::registry::interface::{self, Interface};
+use crate::service::vcs::{links, tags};
 use crate::store::{Module, ModuleVersion};
 
 #[derive(Template)]
@@ -11,6 +14,8 @@ use crate::store::{Module, ModuleVersion};
 struct List<'a> {
     visit: &'a Visit,
     modules: Paged<Module>,
+    /// Empty for one who may not publish.
+    connections: Vec<Choice>,
 }
 
 #[derive(Template)]
@@ -27,7 +32,23 @@ struct One<'a> {
 pub(super) async fn list(visit: &Visit) -> Result<Response> {
     let (call, within) = visit.organization().await?;
     let modules = registry::list(call, &within, visit.search(), visit.page()?).await?;
-    Frame::organization("Modules", &within).around(visit, &List { visit, modules })
+    let mut connections = Vec::new();
+    if within.permissions.is_owner {
+        connections = connections::choices(call, &within).await?;
+    }
+    Frame::organization("Modules", &within).around(visit, &List { visit, modules, connections })
+}
+
+pub(super) async fn create(visit: &Visit) -> Result<Done> {
+    let (call, within) = visit.organization().await?;
+    let link = links::Changes {
+        oauth_token_id: visit.line("connection"),
+        identifier: visit.line("repository"),
+        ..Default::default()
+    };
+    let vcs_repo = tags::Repository { link, tag_prefix: visit.line("prefix"), source_directory: visit.line("folder") };
+    let new = tags::NewSource { vcs_repo, name: visit.line("name"), provider: visit.line("provider") };
+    Ok(visit.to_child(&tags::create_module(call, &within, new).await?.title()))
 }
 
 async fn find(visit: &Visit) -> Result<(Module, Within)> {

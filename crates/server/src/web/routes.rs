@@ -5,7 +5,8 @@ use axum::response::Redirect;
 use super::dispatch::handler;
 use super::{account, assets, audit, grants, oauth, organizations, pools, projects, run, runs, sets, sign_in, states};
 use super::{
-    notifications, people, policies, registry, teams, tokens, users, variables, workspace_settings, workspaces,
+    connections, notifications, people, policies, registry, revisions, roots, teams, tokens, users, variables,
+    workspace_settings, workspaces,
 };
 use crate::http::{Route, routes};
 
@@ -27,10 +28,18 @@ pub(crate) fn routes() -> Vec<Route> {
         "/static/{name}": GET assets::serve;
         "/oauth/token": POST oauth::token;
     };
-    [plain, personal_pages(), organization_pages(), policy_and_module_pages(), workspace_pages(), admin_pages()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        plain,
+        personal_pages(),
+        organization_pages(),
+        policy_and_module_pages(),
+        version_control_pages(),
+        workspace_pages(),
+        admin_pages(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// Signing in, and what is the user's own.
@@ -141,10 +150,32 @@ fn policy_and_module_pages() -> Vec<Route> {
             "/actions/links/{kind}" => policies::link,
             "/actions/links/{kind}/{target}/remove" => policies::unlink,
         }
-        "/app/{organization}/registry/modules" => registry::list {}
+        "/app/{organization}/registry/modules" => registry::list {
+            "/actions/create" => registry::create,
+        }
         "/app/{organization}/registry/modules/{module}/{provider}" => registry::show {
             "/actions/versions/{version}/delete" => registry::delete_version,
             "/actions/delete" => registry::delete,
+        }
+    }
+}
+
+fn version_control_pages() -> Vec<Route> {
+    pages! {
+        "/app/{organization}/version-control" => connections::list {
+            "/actions/create" => connections::create,
+            "/actions/connections/{connection}/update" => connections::update,
+            "/actions/connections/{connection}/delete" => connections::delete,
+        }
+        "/app/{organization}/version-control/roots" => roots::show {
+            "/actions/create" => roots::create,
+        }
+        "/app/{organization}/version-control/repositories/{repository}" => revisions::of_repository {
+            "/actions/check" => revisions::check_now,
+        }
+        "/app/{organization}/version-control/commits/{revision}" => revisions::show {
+            "/actions/allow" => revisions::allow,
+            "/actions/retry" => revisions::retry,
         }
     }
 }
@@ -189,6 +220,8 @@ fn workspace_pages() -> Vec<Route> {
         "/app/{organization}/workspaces/{workspace}/settings" => workspace_settings::show {
             "/actions/update" => workspace_settings::update,
             "/actions/delete" => workspace_settings::delete,
+            "/actions/repository" => workspace_settings::connect,
+            "/actions/repository/disconnect" => workspace_settings::disconnect,
             "/actions/triggers" => workspace_settings::add_trigger,
             "/actions/triggers/{trigger}/delete" => workspace_settings::delete_trigger,
             "/actions/consumers" => workspace_settings::share,

@@ -13,13 +13,14 @@ use crate::service::policies::checks;
 use crate::service::runs::choice::{self, Chosen};
 use crate::service::runs::waiting::{self, Wait};
 use crate::service::runs::{self, results};
-use crate::service::secrets;
-use crate::store::{Run, RunPhase, RunStatus, Workspace};
+use crate::service::{secrets, vcs};
+use crate::store::{Comparison, Run, RunPhase, RunStatus, Workspace};
 
 #[derive(Template)]
 #[template(path = "run.html")]
 struct RunPage<'a> {
     visit: &'a Visit,
+    within: &'a Within,
     run: &'a Run,
     /// What the caller can do now.
     open: Vec<RunAction>,
@@ -94,7 +95,18 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
     let may_override = run.status == RunStatus::AwaitingOverride && checks::may_override(&within);
     let wait = waiting::wait_of(call.db(), &run, &workspace).await?;
     let tab = tab(visit, &run, &finder).await?;
-    let page = RunPage { visit, run: &run, open, configuration, wait, findings, may_override, tab, finder: &finder };
+    let page = RunPage {
+        visit,
+        within: &within,
+        run: &run,
+        open,
+        configuration,
+        wait,
+        findings,
+        may_override,
+        tab,
+        finder: &finder,
+    };
     Frame::workspace(parts::title_of(&run), &workspace, &within).around(visit, &page)
 }
 

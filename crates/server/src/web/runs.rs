@@ -150,7 +150,7 @@ pub(super) async fn start(visit: &Visit) -> Result<Done> {
     if configuration_id.is_some() {
         attributes.auto_apply = Some(false);
     }
-    let request = Request { attributes, configuration_id, source: runs::PAGE };
+    let request = Request { configuration_id, ..Request::new(attributes, runs::PAGE) };
     let (run, workspace, within) = runs::create(call, &workspace.id, request).await?;
     Ok(Done::To(parts::run_url(&within, &workspace, &run)))
 }

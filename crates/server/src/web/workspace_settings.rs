@@ -3,11 +3,15 @@
 use super::form::Choice;
 use super::grants::{self, Grants};
 use super::prelude::*;
-use super::{projects, tags};
-use crate::service::hosted_settings::AUTO_APPLY_RUN_TRIGGER;
+use super::{connections, projects, tags};
+use crate::service::hosted_settings::{
+    self, AUTO_APPLY_RUN_TRIGGER, FILE_TRIGGERS, SPECULATIVE_PLANS, TRIGGER_PATTERNS,
+};
 use crate::service::sharing::{self, Edit};
 use crate::service::tags::Tagged;
 use crate::service::triggers::{self, Direction, Linked};
+use crate::service::vcs::connections::token_id;
+use crate::service::vcs::links::{self, Wish};
 use crate::service::workspaces::{self, Changes};
 use crate::service::{grants::Place, pools};
 use crate::store::Workspace;
@@ -23,6 +27,23 @@ struct Settings<'a> {
     grants: Grants<'a>,
     consumers: Vec<Workspace>,
     triggers: Vec<Linked>,
+    connections: Vec<Choice>,
+}
+
+impl Settings<'_> {
+    /// Its connection, its repository and its branch.
+    fn link(&self) -> (String, &str, &str) {
+        let link = self.workspace.link();
+        link.map(|it| (token_id(&it.connection_id), &*it.identifier, &*it.branch)).unwrap_or_default()
+    }
+
+    fn is_stored(&self, setting: &str) -> bool {
+        self.workspace.hosted_settings.0.contains_key(setting)
+    }
+
+    fn patterns(&self) -> String {
+        hosted_settings::texts(&self.workspace.hosted_settings, TRIGGER_PATTERNS).join("\n")
+    }
 }
 
 pub(super) async fn show(visit: &Visit) -> Result<Response> {
@@ -36,6 +57,7 @@ pub(super) async fn show(visit: &Visit) -> Result<Response> {
         grants: grants::list(visit, &within, Place::Workspace(&workspace.id)).await?,
         consumers: sharing::list(call, &workspace.id, ALL).await?.0.items,
         triggers: triggers::list(call, &workspace.id, Direction::Inbound, ALL).await?.items,
+        connections: connections::choices(call, &within).await?,
     };
     Frame::workspace("Settings", &workspace, &within).around(visit, &page)
 }
@@ -60,6 +82,30 @@ pub(super) async fn update(visit: &Visit) -> Result<Done> {
     };
     let (workspace, within) = workspaces::update(call, &workspace.id, changes).await?;
     Ok(Done::To(format!("{}/settings?saved=1", parts::workspace_url(&within, &workspace))))
+}
+
+pub(super) async fn connect(visit: &Visit) -> Result<Done> {
+    let (call, workspace, _) = visit.workspace(Role::Admin).await?;
+    let link = links::Changes {
+        oauth_token_id: visit.line("connection"),
+        identifier: visit.line("repository"),
+        branch: visit.line("branch"),
+        ..Default::default()
+    };
+    let patterns = visit.text("patterns");
+    let others = [
+        (SPECULATIVE_PLANS.into(), visit.switch("speculative").into()),
+        (FILE_TRIGGERS.into(), visit.switch("every-commit").map(|is_on| !is_on).into()),
+        (TRIGGER_PATTERNS.into(), patterns.lines().map(str::trim).filter(|line| !line.is_empty()).collect()),
+    ];
+    let changes = Changes { vcs_repo: Wish::Change(link), others: others.into_iter().collect(), ..Changes::default() };
+    workspaces::update(call, &workspace.id, changes).await.map(|_| Done::Saved)
+}
+
+pub(super) async fn disconnect(visit: &Visit) -> Result<Done> {
+    let (call, workspace, _) = visit.workspace(Role::Admin).await?;
+    workspaces::update(call, &workspace.id, Changes { vcs_repo: Wish::Remove, ..Changes::default() }).await?;
+    Ok(Done::Back)
 }
 
 pub(super) async fn add_trigger(visit: &Visit) -> Result<Done> {

@@ -20,7 +20,10 @@ words! {
         ConfigurationVersions = "configuration-versions",
         EffectiveTagBindings = "effective-tag-bindings",
         EntitlementSets = "entitlement-sets",
+        IngressAttributes = "ingress-attributes",
         NotificationConfigurations = "notification-configurations",
+        OauthClients = "oauth-clients",
+        OauthTokens = "oauth-tokens",
         OrganizationCapacity = "organization-capacity",
         Organizations = "organizations",
         Plans = "plans",
@@ -49,6 +52,7 @@ words! {
         VariableSets = "varsets",
         VariableSources = "variable-sources",
         Variables = "vars",
+        VcsRevisions = "vcs-revisions",
         Workspaces = "workspaces",
     }
 }

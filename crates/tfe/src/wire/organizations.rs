@@ -43,6 +43,7 @@ lenient_structs! {
         pub audit_logging: bool,
         pub policy_enforcement: bool,
         pub private_module_registry: bool,
+        pub vcs_integrations: bool,
     }
 
     /// How many runs wait for a worker, and how many have one.

@@ -46,6 +46,13 @@ lenient_structs! {
 
     pub struct VcsRepository {
         pub identifier: String,
+        pub display_identifier: String,
+        /// Empty for the repository's default branch.
+        pub branch: String,
+        pub oauth_token_id: String,
+        pub repository_http_url: String,
+        pub service_provider: String,
+        pub ingress_submodules: bool,
     }
 
     pub struct WorkspaceActions {

@@ -15,7 +15,7 @@ const MAX_SIZE: u64 = 1 << 30;
 /// Removal recurses as deep as the run nested its folders. Only the pages in use cost memory.
 const REMOVAL_STACK: usize = 256 << 20;
 
-pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| error.to_string())?
 }
 
@@ -46,7 +46,7 @@ pub(crate) async fn read_part(path: &Path, offset: u64, limit: usize) -> Result<
     .await
 }
 
-pub(super) async fn write_all(files: Vec<(PathBuf, Bytes)>) -> Result<()> {
+pub(crate) async fn write_all(files: Vec<(PathBuf, Bytes)>) -> Result<()> {
     blocking(move || {
         for (path, bytes) in &files {
             fs::write(path, bytes).map_err(failure(path))?;
@@ -56,7 +56,7 @@ pub(super) async fn write_all(files: Vec<(PathBuf, Bytes)>) -> Result<()> {
     .await
 }
 
-pub(super) async fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+pub(crate) async fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&read(path).await.ok()??).ok()
 }
 
@@ -88,7 +88,7 @@ pub(super) fn is_at(file: &File, path: &Path) -> bool {
     file.metadata().is_ok_and(|open| path.symlink_metadata().is_ok_and(|named| identity(open) == identity(named)))
 }
 
-pub(super) async fn remove_tree(path: PathBuf) -> Result<()> {
+pub(crate) async fn remove_tree(path: PathBuf) -> Result<()> {
     let remove = |path: &Path| match fs::remove_dir_all(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(_) => unprotect(path).and_then(|()| fs::remove_dir_all(path)),

@@ -1,7 +1,7 @@
 //! One job, from its start to its report.
 
 mod delivery;
-mod files;
+pub(crate) mod files;
 mod lease;
 mod policies;
 mod providers;
@@ -32,8 +32,8 @@ use crate::protocol::{Artifact, Assignment, Counts, Job, Outcome, Report, RunPha
 use crate::task::{Prepared, Summary, Task};
 use crate::{Result, Sandbox, Settings};
 
-const ARTIFACTS: [Artifact; 4] =
-    [Artifact::Plan, Artifact::PlanJson, Artifact::PlanRedacted, Artifact::GeneratedConfiguration];
+const ARTIFACTS: [Artifact; 5] =
+    [Artifact::Plan, Artifact::PlanJson, Artifact::PlanRedacted, Artifact::GeneratedConfiguration, Artifact::Outputs];
 
 const CUT_OFF: &str = "The worker stopped during this apply, which is not tried again.";
 
@@ -227,6 +227,7 @@ impl<'a> Running<'a> {
             secrets: sensitive.map(|variable| variable.value.clone()).collect(),
             has_policies: assignment.policies.is_some(),
             hostname: assignment.hostname.clone(),
+            chain: assignment.chain.clone(),
         };
         let sensitive = task.variables.iter().filter(|variable| variable.sensitive && !variable.hcl);
         let secrets = sensitive.map(|variable| &variable.value).chain(&task.secrets).chain(&credentials.tokens);
@@ -236,6 +237,9 @@ impl<'a> Running<'a> {
         let mut inputs: Vec<_> = credentials.files.into_iter().map(|(path, text)| (path, Bytes::from(text))).collect();
         inputs.push((folder.task(), task.into()));
         inputs.push((folder.archive(), archive));
+        for (position, name) in assignment.chain.iter().flat_map(|chain| &chain.upstream).enumerate() {
+            inputs.push((folder.upstream_outputs(position), client.upstream_outputs(name).await?));
+        }
         files::write_all(inputs).await?;
         self.state.begin_with(state).await?;
         Ok(environment)

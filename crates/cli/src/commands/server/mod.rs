@@ -58,10 +58,13 @@ pub(crate) struct Arguments {
     /// How often a workspace with drift detection is checked.
     #[arg(long, value_name = "HOURS", default_value_t = 24, value_parser = value_parser!(u16).range(1..=8760))]
     drift_interval: u16,
+    /// How often each repository is asked for new commits, beside what its webhook announces.
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u32).range(1..=86400))]
+    poll_interval: u32,
     /// Log no line for each request.
     #[arg(long)]
     no_request_log: bool,
-    /// Let the server's own runs and its notifications connect to this denied address or network. May be repeated.
+    /// Let the server's own runs and its requests connect to this denied address or network. May be repeated.
     #[arg(long, value_name = "CIDR", value_parser = DenyList::parse_network)]
     allow_address: Vec<IpNet>,
     /// Deny this address or network too, beside link-local and the clouds' metadata addresses. May be repeated.
@@ -97,6 +100,7 @@ pub(crate) fn run(arguments: Arguments, ui: &mut Ui) -> Result<ExitCode> {
         drain: Duration::from_secs(drain.into()),
         logs_requests: !arguments.no_request_log,
         drift_interval: Duration::from_hours(arguments.drift_interval.into()),
+        poll_interval: Duration::from_secs(arguments.poll_interval.into()),
         deny_list: DenyList::with_metadata(arguments.deny_address.clone(), arguments.allow_address),
     };
     let mut worker = arguments.worker.settings(&settings.storage.folder, settings.url.as_deref());

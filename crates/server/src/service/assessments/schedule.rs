@@ -93,7 +93,7 @@ async fn add_run(transaction: &WorkspaceTransaction<'_>) -> Result<()> {
         return Ok(());
     }
     let attributes = NewRun { message: Some("Drift detection".into()), plan_only: Some(true), ..NewRun::default() };
-    let request = Request { attributes, configuration_id: None, source: ASSESSMENT };
+    let request = Request::new(attributes, ASSESSMENT);
     let author = Author { name: "drift detection", id: "", base: &last.server_url };
     let chosen = Chosen { configuration, choice: ConfigurationChoice::LastApplied };
     runs::add(transaction, author, &chosen, request).await.map(drop)

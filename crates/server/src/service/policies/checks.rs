@@ -1,5 +1,7 @@
 //! The policies of one run. A run keeps those that applied when it was started, and its worker evaluates them.
 
+use std::collections::BTreeMap;
+
 use oxisol_policy::{
     Check, Finding, OrganizationFacts, Outcome, ProjectFacts, RunFacts, VariableFacts, WorkspaceFacts,
 };
@@ -12,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::service::runs::{self, WorkspaceTransaction, logs, results};
 use crate::service::{secrets, tags};
 use crate::store::{Blob, Db, LinkKind, Organization, PolicySet, Project, Role, Run, RunEvent, RunStatus, Verdict};
-use crate::store::{Workspace, sql};
+use crate::store::{Configuration, Workspace, sql};
 
 const CHECK: &str = "policies";
 const FINDINGS: &str = "policy-findings";
@@ -36,6 +38,7 @@ pub(crate) async fn sets_of(db: &Db, workspace: &Workspace) -> Result<Vec<oxisol
 pub(crate) async fn keep(
     transaction: &WorkspaceTransaction<'_>,
     run: &Run,
+    configuration: &Configuration,
     sets: Vec<oxisol_policy::PolicySet>,
     sources: &[VariableSource],
 ) -> Result<()> {
@@ -47,6 +50,7 @@ pub(crate) async fn keep(
         created_at: Time(run.created_at).to_string(),
         created_by: run.created_by.clone(),
         message: run.message.clone(),
+        commit_sha: configuration.ingress.as_ref().map(|ingress| ingress.0.sha.clone()),
         is_destroy: options.destroy,
         refresh: !options.skip_refresh,
         refresh_only: options.refresh_only,
@@ -56,7 +60,7 @@ pub(crate) async fn keep(
         project: ProjectFacts { id, name },
         organization: OrganizationFacts { name: db.get::<Organization>(&workspace.organization_id).await?.name },
         workspace: workspace_facts(db, workspace).await?,
-        ..RunFacts::default()
+        variables: BTreeMap::new(),
     };
     for VariableSource { key, category, sensitive, .. } in sources {
         let variable = VariableFacts { category: category.to_string(), sensitive: *sensitive };
@@ -67,6 +71,12 @@ pub(crate) async fn keep(
 
 async fn workspace_facts(db: &Db, workspace: &Workspace) -> Result<WorkspaceFacts> {
     let tags = tags::effective(db, std::slice::from_ref(workspace)).await?.concat();
+    let mut vcs_repo = BTreeMap::new();
+    if let Some(link) = workspace.link() {
+        let facts =
+            [("identifier", &link.identifier), ("display_identifier", &link.identifier), ("branch", &link.branch)];
+        vcs_repo.extend(facts.map(|(name, value)| (name.into(), value.clone())));
+    }
     Ok(WorkspaceFacts {
         id: workspace.id.clone(),
         name: workspace.name.clone(),
@@ -79,7 +89,7 @@ async fn workspace_facts(db: &Db, workspace: &Workspace) -> Result<WorkspaceFact
             .map(|tag| if tag.value.is_empty() { tag.name } else { format!("{}:{}", tag.name, tag.value) })
             .collect(),
         working_directory: workspace.working_directory.clone(),
-        ..WorkspaceFacts::default()
+        vcs_repo,
     })
 }
 

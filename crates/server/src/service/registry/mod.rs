@@ -8,6 +8,7 @@ use oxisol_model::Version;
 use serde::Deserialize;
 
 use super::check_name;
+use super::vcs::links::Fulfilled;
 use crate::App;
 use crate::access::{Call, Within};
 use crate::error::{Error, Result, ensure};
@@ -58,6 +59,14 @@ pub(crate) async fn version(db: &Db, module: &Module, version: &str) -> Result<M
 
 pub(crate) async fn create(call: &Call, within: &Within, new: NewModule) -> Result<Module> {
     within.permissions.require_owner()?;
+    let module = new_module(within, new)?;
+    let transaction = call.db().begin().await?;
+    transaction.insert(&module).await?;
+    call.commit(transaction, within.event("module.create", &module.id, &module.title())).await?;
+    Ok(module)
+}
+
+pub(super) fn new_module(within: &Within, new: NewModule) -> Result<Module> {
     let is_private = new.registry_name.is_none_or(|name| name == "private");
     ensure(is_private, "Only private modules are supported. Use a public one from its own registry.")?;
     let name = new.name.unwrap_or_default();
@@ -69,17 +78,15 @@ pub(crate) async fn create(call: &Call, within: &Within, new: NewModule) -> Resu
     ensure(fits, "A module's name has at most 64 characters, and starts and ends with a letter or a digit.")?;
     let fits = (1..=64).contains(&provider.len()) && provider.chars().all(is_edge);
     ensure(fits, "A module's provider has 1 to 64 letters and digits, as in aws.")?;
-    let module = Module {
+    Ok(Module {
         id: new_id("mod"),
         organization_id: within.organization.id.clone(),
         name: name.to_lowercase(),
         provider: provider.to_lowercase(),
         created_at: Timestamp::now(),
-    };
-    let transaction = call.db().begin().await?;
-    transaction.insert(&module).await?;
-    call.commit(transaction, within.event("module.create", &module.id, &module.title())).await?;
-    Ok(module)
+        repository_id: None,
+        tag_source: None,
+    })
 }
 
 /// Clients see it once it is uploaded. One that never was can be begun again.
@@ -87,14 +94,8 @@ pub(crate) async fn create_version(call: &Call, module: &Module, within: &Within
     within.permissions.require_owner()?;
     super::check_length("A version", text, 128)?;
     let parsed = Version::parse(text).map_err(|why| Error::invalid(format!("{why}, such as 1.2.3.")))?;
-    let version = ModuleVersion {
-        id: new_id("modver"),
-        module_id: module.id.clone(),
-        version: parsed.to_string(),
-        is_uploaded: false,
-        created_by: call.actor.name.clone(),
-        created_at: Timestamp::now(),
-    };
+    ensure(module.tag_source.is_none(), "The module's versions are its repository's tags. Push a tag.")?;
+    let version = new_version(module, &parsed, &call.actor.name);
     let transaction = call.db().begin().await?;
     let unfinished = sql!("WHERE module_id = ? AND version = ? AND is_uploaded = 0", module.id, version.version);
     transaction.delete_all::<ModuleVersion>(unfinished).await?;
@@ -102,6 +103,33 @@ pub(crate) async fn create_version(call: &Call, module: &Module, within: &Within
     let detail = format!("{} {}", module.title(), version.version);
     call.commit(transaction, within.event("module.create_version", &version.id, &detail)).await?;
     Ok(version)
+}
+
+fn new_version(module: &Module, version: &Version, publisher: &str) -> ModuleVersion {
+    ModuleVersion {
+        id: new_id("modver"),
+        module_id: module.id.clone(),
+        version: version.to_string(),
+        is_uploaded: false,
+        created_by: publisher.into(),
+        created_at: Timestamp::now(),
+    }
+}
+
+/// Does nothing if the module has that version.
+pub(super) async fn add_whole_version(
+    app: &App,
+    transaction: &Db,
+    module: &Module,
+    version: &Version,
+    publisher: &str,
+    archive: &[u8],
+) -> Result<()> {
+    let version = ModuleVersion { is_uploaded: true, ..new_version(module, version, publisher) };
+    if transaction.insert_if_new(&version).await? {
+        transaction.insert(&ModuleArchive { sealed: app.keys.seal(&version.id, archive)?, id: version.id }).await?;
+    }
+    Ok(())
 }
 
 /// For the holder of the version's upload link.
@@ -130,7 +158,9 @@ pub(crate) async fn delete(call: &Call, module: &Module, within: &Within) -> Res
     within.permissions.require_owner()?;
     let transaction = call.db().begin().await?;
     transaction.delete::<Module>(&module.id).await?;
-    call.commit(transaction, within.event("module.delete", &module.id, &module.title())).await
+    call.commit(transaction, within.event("module.delete", &module.id, &module.title())).await?;
+    Fulfilled { left: module.repository_id.clone(), joined: None }.announce(call).await;
+    Ok(())
 }
 
 pub(crate) async fn delete_version(call: &Call, module: &Module, within: &Within, text: &str) -> Result<()> {

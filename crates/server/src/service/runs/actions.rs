@@ -8,7 +8,7 @@ use super::waiting::{self, Wait};
 use crate::access::{Actor, Call};
 use crate::error::{Error, Result};
 use crate::service::check_length;
-use crate::store::{Configuration, Discard, Role, Run, RunEvent, RunPhase, RunStatus, Workspace, sql};
+use crate::store::{Discard, Role, Run, RunEvent, RunPhase, RunStatus, Workspace, sql};
 
 /// None for the one action that happens to other runs.
 fn event_of(action: RunAction) -> Option<RunEvent> {
@@ -96,10 +96,8 @@ async fn end_runs_ahead(
     comment: Option<String>,
 ) -> Result<()> {
     let WorkspaceTransaction { db, workspace, .. } = &*transaction;
-    let is_uploaded = db.get::<Configuration>(&run.configuration_id).await?.is_uploaded;
-    let wait = if is_uploaded { waiting::wait_for_lock(db, workspace).await? } else { Some(Wait::Upload) };
-    if let Some(wait) = wait
-        && !matches!(wait, Wait::Run(_))
+    if let Some(wait) = waiting::wait_of_pending(db, run, workspace).await?
+        && !matches!(wait, Wait::Run(_) | Wait::Earlier(_))
     {
         return Err(Error::conflict(format!("The run cannot start now, so no other run was ended. {wait}")));
     }

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use oxisol_tfe::wire::ConfigurationChoice;
 
 use crate::error::{Error, Result};
-use crate::store::{Configuration, Db, Run, RunEvent, RunStatus, Sql, Workspace, sql};
+use crate::service::vcs;
+use crate::store::{Configuration, Db, Ingress, Json, Run, RunEvent, RunStatus, Sql, Workspace, sql};
 
 /// How long after its upload a configuration is taken to be meant for its uploader's next run.
 const FRESH: Duration = Duration::from_hours(1);
@@ -20,12 +21,16 @@ pub(crate) struct Chosen {
 
 impl Display for Chosen {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Configuration { id, created_by, created_at, ingress, .. } = &self.configuration;
         match self.choice {
             ConfigurationChoice::Given | ConfigurationChoice::OwnUpload => {}
             ConfigurationChoice::LastApplied => write!(out, "the last applied one, ")?,
+            ConfigurationChoice::NewestUpload if ingress.is_some() => write!(out, "the newest one, ")?,
             ConfigurationChoice::NewestUpload => write!(out, "the newest upload, ")?,
         }
-        let Configuration { id, created_by, created_at, .. } = &self.configuration;
+        if let Some(Json(Ingress { identifier, sha, .. })) = ingress {
+            return write!(out, "{id}, the commit {} of {identifier}", vcs::short(sha));
+        }
         write!(out, "{id}, uploaded by {created_by} at {}", created_at.strftime("%Y-%m-%d %H:%M UTC"))
     }
 }
@@ -59,6 +64,14 @@ pub(crate) async fn newest_uploads(db: &Db, workspace_id: &str, count: i64) -> R
 
 /// The one that a run takes when it names none. None if it must name one.
 pub(crate) async fn default_configuration(db: &Db, workspace: &Workspace) -> Result<Option<Chosen>> {
+    // What is on a workspace's branch is what its team has agreed on, whether or not it was applied.
+    if workspace.repository_id.is_some()
+        && let Some(configuration) = newest_uploads(db, &workspace.id, 1).await?.pop()
+        && configuration.ingress.is_some()
+        && configuration.applied_at.is_none()
+    {
+        return Ok(Some(Chosen { configuration, choice: ConfigurationChoice::NewestUpload }));
+    }
     if let Some(configuration) = last_applied(db, &workspace.id).await? {
         return Ok(Some(Chosen { configuration, choice: ConfigurationChoice::LastApplied }));
     }
@@ -84,6 +97,7 @@ pub(crate) async fn choose(db: &Db, workspace: &Workspace, id: Option<&str>, upl
     };
     // Programs written for HCP Terraform upload, and then start a run that names no configuration.
     if uploader == Some(&newest.created_by)
+        && newest.ingress.is_none()
         && newest.created_at + FRESH > Timestamp::now()
         && db.find::<Run>(sql!("WHERE configuration_id = ?", newest.id)).await?.is_none()
     {

@@ -3,7 +3,7 @@
 use super::{ASSESSMENT, WorkspaceTransaction};
 use crate::error::Result;
 use crate::outbox;
-use crate::service::{assessments, notifications, triggers};
+use crate::service::{assessments, notifications, triggers, vcs};
 use crate::store::{Errand, Run, RunStatus};
 
 pub(super) async fn follow(transaction: &mut WorkspaceTransaction<'_>, run: &Run) -> Result<()> {
@@ -12,10 +12,11 @@ pub(super) async fn follow(transaction: &mut WorkspaceTransaction<'_>, run: &Run
         outbox::post(db, &run.id, Errand::Assess { run_id: run.id.clone() }).await?;
     }
     notifications::tell_of_run(db, run).await?;
+    vcs::progress::follow(db, run).await?;
     if run.status == RunStatus::Applied {
         triggers::fire(db, run).await?;
     }
-    if !run.is_plan_only && matches!(run.status, RunStatus::Applied | RunStatus::PlannedAndFinished) {
+    if !run.is_plan_only && run.has_succeeded() {
         assessments::repeat_if_unhealthy(transaction).await?;
     }
     Ok(())

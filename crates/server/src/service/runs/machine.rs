@@ -34,6 +34,8 @@ pub(crate) fn next_status(run: &Run, event: &RunEvent) -> Option<RunStatus> {
         RunEvent::ForceCanceled => (is_running && is_canceling && !run.is_cancel_forced, status),
         RunEvent::Overtaken(_) if is_running => (true, status),
         RunEvent::Overtaken(_) => (is_idle, Discarded),
+        RunEvent::Superseded if is_running => (!is_canceling, status),
+        RunEvent::Superseded => (is_idle, Canceled),
         RunEvent::Stopped => (is_running, Canceled),
         RunEvent::Discarded(Discard::Rejected) => (awaits_answer || status == Pending, Discarded),
         RunEvent::Discarded(Discard::ForceUnlocked) => (awaits_answer && !run.saves_plan, Discarded),
@@ -41,6 +43,7 @@ pub(crate) fn next_status(run: &Run, event: &RunEvent) -> Option<RunStatus> {
             ((awaits_answer && run.saves_plan) || status == Confirmed, Discarded)
         }
         RunEvent::Discarded(Discard::DestroyForbidden) => (status == ApplyQueued, Discarded),
+        RunEvent::Discarded(Discard::UpstreamFailed(_)) => (status == Pending, Discarded),
         RunEvent::Failed(Failure::Reported) => (is_running, Errored),
         RunEvent::Failed(Failure::NeverUploaded) => (status == Pending, Errored),
         RunEvent::Failed(Failure::EveryWorkerLost) => (status == Planning, Errored),
@@ -75,7 +78,7 @@ impl Run {
     /// Changes the record, and nothing around it.
     fn take_event(&mut self, recorded: RecordedEvent) {
         match recorded.event {
-            RunEvent::Canceled | RunEvent::Overtaken(_) if !recorded.status.is_final() => {
+            RunEvent::Canceled | RunEvent::Overtaken(_) | RunEvent::Superseded if !recorded.status.is_final() => {
                 self.cancel_asked_at.get_or_insert(recorded.at());
             }
             RunEvent::ForceCanceled => self.is_cancel_forced = true,

@@ -36,6 +36,8 @@ pub(crate) const CLOUD_BLOCK: &str = "terraform+cloud";
 /// The source of a run that was started from a page.
 pub(crate) const PAGE: &str = "tfe-ui";
 
+/// The source of a run that an upload or a commit started.
+pub(crate) const CONFIGURATION: &str = "tfe-configuration-version";
 /// The source of a run that a run trigger started.
 pub(crate) const TRIGGER: &str = "tfe-run-trigger";
 /// The source of a plan that looks for drift. Lists leave these out unless they are asked for by their source.
@@ -56,6 +58,13 @@ pub(crate) struct Request {
     pub(crate) configuration_id: Option<String>,
     /// What started it, as HCP Terraform names that: `tfe-api`, `tfe-ui`, `terraform+cloud`.
     pub(crate) source: &'static str,
+    pub(crate) revision_id: Option<String>,
+}
+
+impl Request {
+    pub(crate) fn new(attributes: NewRun, source: &'static str) -> Self {
+        Self { attributes, configuration_id: None, source, revision_id: None }
+    }
 }
 
 #[derive(Default)]
@@ -131,7 +140,7 @@ pub(super) async fn create_for_upload(
     // Anything but a speculative or provisional configuration comes from one who may apply.
     let auto_apply = Some(transaction.workspace.auto_apply && !configuration.is_provisional);
     let attributes = NewRun { auto_apply, ..NewRun::default() };
-    let request = Request { attributes, configuration_id: None, source: "tfe-configuration-version" };
+    let request = Request::new(attributes, CONFIGURATION);
     let chosen = Chosen { configuration: configuration.clone(), choice: ConfigurationChoice::Given };
     let author = Author { name: &configuration.created_by, id: &configuration.author_id, base };
     add(transaction, author, &chosen, request).await.map(drop)
@@ -163,7 +172,7 @@ pub(super) async fn add(
     let policy_sets = if run.source == ASSESSMENT { Vec::new() } else { checks::sets_of(db, workspace).await? };
     if !policy_sets.is_empty() {
         run.verdict = Some(Verdict::Pending);
-        checks::keep(transaction, &run, policy_sets, &sources).await?;
+        checks::keep(transaction, &run, &chosen.configuration, policy_sets, &sources).await?;
     }
     db.insert(&run).await?;
     results::keep_sources(transaction, &run, &sources).await?;
@@ -173,7 +182,7 @@ pub(super) async fn add(
 
 fn new_run(workspace: &Workspace, author: Author<'_>, chosen: &Chosen, request: Request) -> Result<Run> {
     let Chosen { configuration, choice } = chosen;
-    let Request { attributes: request, source, .. } = request;
+    let Request { attributes: request, source, revision_id, .. } = request;
     let options = plan_options(&request, workspace)?;
     let message = request.message.unwrap_or_default();
     check_length("A message", &message, 4096)?;
@@ -218,6 +227,8 @@ fn new_run(workspace: &Workspace, author: Author<'_>, chosen: &Chosen, request: 
         created_by: author.name.into(),
         author_id: author.id.into(),
         created_at,
+        revision_id,
+        comparison: None,
     };
     run.operation = operation(&run).into();
     Ok(run)

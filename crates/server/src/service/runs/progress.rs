@@ -17,6 +17,15 @@ impl Run {
         of(RunPhase::Plan).or_else(|| of(RunPhase::Apply))
     }
 
+    pub(crate) fn has_succeeded(&self) -> bool {
+        matches!(self.status, RunStatus::Applied | RunStatus::PlannedAndFinished)
+    }
+
+    /// Those of its apply, once that has any.
+    pub(crate) fn counts(&self) -> Option<oxisol_worker::protocol::Counts> {
+        self.apply_counts.as_ref().or(self.plan_counts.as_ref()).map(|counts| counts.0)
+    }
+
     /// The last phase that it has entered.
     pub(crate) fn phase(&self) -> RunPhase {
         if self.history.0.contains_key(&RunStatus::Confirmed) { RunPhase::Apply } else { RunPhase::Plan }

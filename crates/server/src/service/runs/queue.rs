@@ -9,6 +9,7 @@ use super::waiting;
 use crate::App;
 use crate::access::{Call, Within};
 use crate::error::Result;
+use crate::service::vcs::progress::awaited_by;
 use crate::store::{Db, Discard, Job, JobStatus, Run, RunEvent, RunStatus, SERVER_QUEUE, Sql, Workspace, new_id, sql};
 
 pub(crate) struct WorkspaceTransaction<'a> {
@@ -94,7 +95,9 @@ impl<'a> WorkspaceTransaction<'a> {
             return Ok(());
         }
         for mut run in unordered {
-            self.queue(&mut run).await?;
+            if awaited_by(&self.db, &run).await?.is_none() {
+                self.queue(&mut run).await?;
+            }
         }
         // A confirmed plan goes first, since any apply would make it stale.
         let confirmed = sql!("WHERE workspace_id = ? AND status = ?", self.workspace.id, RunStatus::Confirmed);
@@ -103,6 +106,10 @@ impl<'a> WorkspaceTransaction<'a> {
         for waiting in [confirmed, ready] {
             let oldest = waiting.and(may_lock.clone()).then(sql!("ORDER BY created_at, id"));
             if let Some(mut run) = self.db.find::<Run>(oldest).await? {
+                // No later run may overtake it, or an older commit would be applied after a newer one.
+                if awaited_by(&self.db, &run).await?.is_some() {
+                    return Ok(());
+                }
                 self.lock(&run.id, &run.id, "");
                 self.workspace.run_id = Some(run.id.clone());
                 self.workspace.updated_at = Timestamp::now();

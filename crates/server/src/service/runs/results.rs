@@ -133,7 +133,7 @@ pub(crate) async fn variables_of_workspace(call: &Call, id: &str) -> Result<Vec<
 /// None while the plan is still to finish.
 pub(crate) async fn artifact(call: &Call, run_id: &str, artifact: Artifact) -> Result<Option<Bytes>> {
     let needed = match artifact {
-        Artifact::Plan | Artifact::Review => return Err(Error::not_found()),
+        Artifact::Plan | Artifact::Review | Artifact::Outputs => return Err(Error::not_found()),
         // It holds the secrets that the next state will.
         Artifact::PlanJson => Role::Write,
         Artifact::PlanRedacted | Artifact::GeneratedConfiguration => Role::Read,

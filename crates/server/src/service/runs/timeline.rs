@@ -19,6 +19,25 @@ pub(crate) struct Moment {
 }
 
 impl Run {
+    pub(crate) fn status_in_words(&self) -> &'static str {
+        match self.status {
+            status if self.cancel_asked_at.is_some() && !status.is_final() => "Canceling",
+            RunStatus::Pending if self.revision_id.is_some() => "Waiting",
+            RunStatus::Pending | RunStatus::Confirmed => "Waiting for the workspace",
+            RunStatus::PlanQueued | RunStatus::ApplyQueued => "Queued",
+            RunStatus::Planning => "Planning",
+            RunStatus::Applying => "Applying",
+            RunStatus::AwaitingOverride => "Blocked by a policy",
+            RunStatus::Planned | RunStatus::PlannedAndSaved => "Needs confirmation",
+            RunStatus::PlannedAndFinished if self.has_changes => "Planned",
+            RunStatus::PlannedAndFinished => "No changes",
+            RunStatus::Applied => "Applied",
+            RunStatus::Discarded => "Discarded",
+            RunStatus::Canceled => "Canceled",
+            RunStatus::Errored => "Errored",
+        }
+    }
+
     /// Oldest first.
     pub(crate) fn timeline(&self) -> Vec<Moment> {
         let mut moments = self.moments_without_events();
@@ -94,6 +113,9 @@ fn describe(recorded: &RecordedEvent, phase: RunPhase) -> String {
             format!("The run was discarded by {actor}, to let {later} run now.")
         }
         RunEvent::Overtaken(later) => format!("The run was canceled by {actor}, to let {later} run now."),
+        RunEvent::Superseded => {
+            "The run was canceled, because its pull request has a newer commit or is closed.".into()
+        }
         RunEvent::Stopped => format!("The {phase} has stopped."),
         RunEvent::Discarded(Discard::Rejected) => format!("The run was discarded by {actor}."),
         RunEvent::Discarded(Discard::ForceUnlocked) => {
@@ -104,6 +126,9 @@ fn describe(recorded: &RecordedEvent, phase: RunPhase) -> String {
         }
         RunEvent::Discarded(Discard::DestroyForbidden) => {
             "The run was discarded, because the workspace no longer allows destroy plans.".into()
+        }
+        RunEvent::Discarded(Discard::UpstreamFailed(name)) => {
+            format!("The run was discarded, because it reads {name}, whose run of this commit did not succeed.")
         }
         RunEvent::Failed(failure) => describe_failure(*failure, phase),
         RunEvent::StateStored => "The worker has stored the apply's state, and the workspace takes runs again.".into(),

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use crate::error::Result;
 use crate::service::agents;
+use crate::service::vcs::progress::awaited_by;
 use crate::store::{AwaitedState, Configuration, Db, Job, Pool, Run, RunStatus, Workspace, sql};
 
 /// It displays as whole sentences.
@@ -11,6 +12,10 @@ pub(crate) enum Wait {
     Upload,
     /// The id of the run that has the workspace.
     Run(String),
+    /// The id of an earlier run, which itself waits for another workspace.
+    Earlier(String),
+    /// The name of a workspace whose run of the same commit comes first.
+    Upstream(String),
     Lock {
         holder: String,
         reason: String,
@@ -30,10 +35,8 @@ pub(crate) enum Wait {
 /// None for a run that a worker has, and for one that has ended and left nothing behind.
 pub(crate) async fn wait_of(db: &Db, run: &Run, workspace: &Workspace) -> Result<Option<Wait>> {
     match run.status {
-        RunStatus::Pending if !db.get::<Configuration>(&run.configuration_id).await?.is_uploaded => {
-            Ok(Some(Wait::Upload))
-        }
-        RunStatus::Pending | RunStatus::Confirmed => wait_for_lock(db, workspace).await,
+        RunStatus::Pending => wait_of_pending(db, run, workspace).await,
+        RunStatus::Confirmed => wait_for_lock(db, workspace).await,
         RunStatus::PlanQueued | RunStatus::ApplyQueued => wait_for_worker(db, run).await.map(Some),
         RunStatus::AwaitingOverride => Ok(Some(Wait::Override)),
         RunStatus::Planned | RunStatus::PlannedAndSaved if workspace.needs_second_person => {
@@ -51,6 +54,21 @@ pub(crate) async fn wait_of(db: &Db, run: &Run, workspace: &Workspace) -> Result
     }
 }
 
+pub(super) async fn wait_of_pending(db: &Db, run: &Run, workspace: &Workspace) -> Result<Option<Wait>> {
+    if !db.get::<Configuration>(&run.configuration_id).await?.is_uploaded {
+        return Ok(Some(Wait::Upload));
+    }
+    if let Some(needed) = awaited_by(db, run).await? {
+        return Ok(Some(Wait::Upstream(db.get::<Workspace>(&needed.workspace_id).await?.name)));
+    }
+    if workspace.lock_holder.is_some() {
+        return wait_for_lock(db, workspace).await;
+    }
+    let earlier = sql!("WHERE workspace_id = ? AND status = ? AND is_plan_only = 0", workspace.id, RunStatus::Pending)
+        .and(sql!("revision_id IS NOT NULL AND created_at < ? ORDER BY created_at", run.created_at));
+    Ok(db.find::<Run>(earlier).await?.map(|earlier| Wait::Earlier(earlier.id)))
+}
+
 /// The state of an earlier apply, if the workspace is held for one.
 pub(crate) async fn awaited_state(db: &Db, workspace: &Workspace) -> Result<Option<AwaitedState>> {
     match &workspace.lock_holder {
@@ -59,7 +77,7 @@ pub(crate) async fn awaited_state(db: &Db, workspace: &Workspace) -> Result<Opti
     }
 }
 
-pub(super) async fn wait_for_lock(db: &Db, workspace: &Workspace) -> Result<Option<Wait>> {
+async fn wait_for_lock(db: &Db, workspace: &Workspace) -> Result<Option<Wait>> {
     let Some(holder) = &workspace.lock_holder else { return Ok(None) };
     if let Some(awaited) = awaited_state(db, workspace).await? {
         return Ok(Some(Wait::State(awaited)));
@@ -84,6 +102,8 @@ impl Display for Wait {
         match self {
             Self::Upload => write!(out, "It waits for its configuration to be uploaded."),
             Self::Run(id) => write!(out, "It waits for {id}, which has the workspace."),
+            Self::Earlier(id) => write!(out, "It waits for {id}, which is ahead of it."),
+            Self::Upstream(name) => write!(out, "It waits for the run of the same commit in {name}, which it reads."),
             Self::Lock { holder, reason } if reason.is_empty() => {
                 write!(out, "It waits for {holder} to unlock the workspace.")
             }

@@ -29,6 +29,7 @@ pub(super) const MIGRATIONS: &[Migration] = &[
     Migration { description: "settings of HCP Terraform's provider, and secret teams", script: include_str!("6.sql") },
     Migration { description: "the outbox, triggers, notifications and drift", script: include_str!("7.sql") },
     Migration { description: "policies and modules", script: include_str!("8.sql") },
+    Migration { description: "version control", script: include_str!("9.sql") },
 ];
 
 /// The table's name and columns, the checksums and the advisory lock are those of sqlx, which the first release used.
