@@ -18,11 +18,12 @@ import harness.fence
 import harness.minio
 import harness.postgres
 import server_api
+import server_pull_requests
 from harness.project import Project, clean_environment
 from harness.tools import REPOSITORY, Engine
 from harness.workspaces import ORGANIZATION, Api, Server
 
-PARTS = ("start", "plan", "throughput", "api")
+PARTS = ("start", "plan", "throughput", "pull-request", "api")
 EXAMPLE = (REPOSITORY / "examples/nested-loops/main.tf").read_text()
 CHANGING = 'resource "terraform_data" "a" { triggers_replace = timestamp() }'
 REST_SECONDS = 3
@@ -111,8 +112,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/server", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--postgres", action="store_true", help="use PostgreSQL and MinIO, and not SQLite")
-    parser.add_argument("--repeats", type=int, default=15, help="of a start or a plan")
+    parser.add_argument("--repeats", type=int, default=15, help="of a start, a plan or a push")
     parser.add_argument("--runs", type=int, default=300, help="for the runs a second")
+    parser.add_argument("--roots", type=int, default=200, help="of the pull request's repository")
     parser.add_argument("--workspaces", type=int, default=10_000, help="for the API")
     parser.add_argument("--connections", type=int, default=32, help="for the API")
     parser.add_argument("--seconds", type=int, default=5, help="of each kind of request; the mix gets four times that")
@@ -135,6 +137,9 @@ def main() -> None:
                 row(f"remote plan of `examples/nested-loops` by `{engine}`", spread(times), goal)
         if "throughput" in parts:
             row("runs a second, each a plan and an apply", f"{count_throughput(server.api, options.runs):.1f}", "")
+        if "pull-request" in parts:
+            times = server_pull_requests.time_comments(server, options.roots, options.repeats)
+            row(f"from a push to its plan's comment, among {options.roots} workspaces on Gitea", spread(times), "2 s")
         if "api" in parts:
             load = server_api.Load(server, options.workspaces, options.connections)
             mix = load.measure(list(load.kinds), options.seconds * 4)

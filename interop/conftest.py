@@ -11,6 +11,7 @@ from playwright.sync_api import Browser, Page
 import harness.azurite
 import harness.browser
 import harness.fence
+import harness.forges.gitea
 import harness.gcs
 import harness.http_state
 import harness.minio
@@ -114,6 +115,12 @@ def azurite() -> Iterator[harness.azurite.Azurite]:
 def vault() -> Iterator[str]:
     with harness.vault.start() as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def gitea() -> Iterator[harness.forges.gitea.Gitea]:
+    with harness.forges.gitea.start() as server:
+        yield server
 
 
 @pytest.fixture

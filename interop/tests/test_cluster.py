@@ -22,6 +22,8 @@ from pathlib import Path
 import harness.postgres
 import harness.receiver
 from harness.cluster import Restartable, agent, balancing, frozen, lose_disk
+from harness.forges import estate, stand_in
+from harness.forges.github import GitHub
 from harness.servers import WAIT_LIMIT_SECONDS, wait_until
 from harness.workspaces import ORGANIZATION, Api, Json, Server, document
 
@@ -90,6 +92,35 @@ def keep_pushing(api: Api, workspace: str, evidence: Evidence, is_over: threadin
             return
 
 
+@dataclass
+class Merges:
+    """Pull requests of two workspaces, of which one reads the other."""
+
+    acme: estate.Estate
+    # Each one's number, its last commit, and its merge's.
+    done: list[tuple[int, str, str]] = field(default_factory=list)
+
+    def add(self) -> None:
+        repository, branch = self.acme.repository, f"change-{len(self.done)}"
+        sha = repository.push(branch, {"network/main.tf": estate.network(branch)})
+        number = repository.open(branch)
+        repository.await_status(sha)
+        self.done.append((number, sha, repository.merge(number)))
+
+    def check(self) -> set[str]:
+        """Gives the ids of their runs."""
+        repository, seen = self.acme.repository, set()
+        for number, sha, merge in self.done:
+            applied = repository.await_status(merge, "apply")
+            repository.await_comment(number, applied.description)
+            plans, applies = (self.acme.runs(it.revision) for it in (repository.await_status(sha), applied))
+            assert list(plans) == list(applies) == ["network", "app"]
+            if began := applies["app"]["status-timestamps"].get("planning-at"):
+                assert applies["network"]["status-timestamps"]["applied-at"] <= began
+            seen |= {run["id"] for run in [*plans.values(), *applies.values()]}
+        return seen
+
+
 def wait_for_runs(api: Api, leaving: int = 0) -> None:
     """Fails only when no run has ended for a long time."""
     statuses = "pending,plan_queued,planning,planned,confirmed,apply_queued,applying"
@@ -117,7 +148,7 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
         assert postgres.query("SHOW fsync") == ["on"]
         front.use_services(postgres.url(), minio)
         replicas = [front.replica(f"replica-{number}") for number in range(2)]
-        flags = ("-runs=0", f"-lease={LEASE_SECONDS}", "-no-request-log", harness.receiver.ALLOWED)
+        flags = ("-runs=0", f"-lease={LEASE_SECONDS}", "-poll-interval=2", "-no-request-log", harness.receiver.ALLOWED)
         serving = [stack.enter_context(Restartable(partial(replica.running, *flags))) for replica in replicas]
         stack.enter_context(balancing(front.port, [replica.port for replica in replicas]))
         pool = api.create(f"organizations/{ORGANIZATION}/agent-pools", {"name": "all"})
@@ -138,6 +169,13 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
         api.call("PATCH", f"workspaces/{workspaces[-1]}", document({"auto_apply_run_trigger": True}))
         api.create(f"workspaces/{workspaces[-1]}/run-triggers", sourceable=workspaces[0])
         api.settle(api.create("runs", workspace=workspaces[-1]), "applied")
+        front.api = api
+        merges = Merges(estate.Estate(front, stack.enter_context(stand_in.serve(GitHub(estate.files(front))))))
+        first_runs = set()
+        for name in ("network", "app"):
+            first = api.create("runs", workspace=merges.acme.add(name, global_remote_state=True, **settings))
+            api.settle(first, "applied")
+            first_runs.add(first)
         pushed = api.workspace("pushed", execution_mode="local")
         api.call("POST", f"workspaces/{pushed}/actions/lock")
 
@@ -201,12 +239,14 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
             queue(share)
             # The faults are spread over the work, and each finds some under way.
             wait_for_runs(api, leaving=share // 2 + 1)
+            merges.add()
             faults[name](*catch_an_apply())
             hold.unlink(missing_ok=True)
             caused[name] += 1
         queue(RUNS - len(evidence.runs))
         wait_for_runs(api)
         seconds = time.monotonic() - began
+        of_repository = first_runs | merges.check()
         wait_until(lambda: postgres.query("SELECT COUNT(*) FROM deliveries") == ["0"], "the outbox")
         wait_for_runs(api)
         wait_until(lambda: postgres.query("SELECT COUNT(*) FROM deliveries") == ["0"], "the outbox")
@@ -216,7 +256,9 @@ def test_no_apply_is_repeated_no_state_lost_and_no_run_stuck(tmp_path: Path, env
         giving_up.result()
 
         # No run is lost or stuck. One whose creation was repeated for want of an answer exists twice.
-        statuses = {run["id"]: run["attributes"]["status"] for run in api.all(ALL_RUNS)}
+        statuses = {
+            run["id"]: run["attributes"]["status"] for run in api.all(ALL_RUNS) if run["id"] not in of_repository
+        }
         assert len(evidence.runs) == RUNS
         assert set(evidence.runs) <= statuses.keys()
         assert set(statuses.values()) <= ENDED

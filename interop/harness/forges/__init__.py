@@ -1,0 +1,1 @@
+"""Hosts of repositories: a real Gitea, and stand-ins for GitHub and GitLab."""
