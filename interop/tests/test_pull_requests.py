@@ -197,7 +197,8 @@ def test_no_commit_overtakes_an_earlier_one_and_a_doubtful_one_waits_for_a_perso
     api.call("POST", f"runs/{earlier['network']['id']}/actions/apply")
     assert repository.await_status(second, "apply").description.startswith("1 added, 0 changed, 0 destroyed")
 
-    # So does a replica of the host that lags.
+    # A replica of the host that lags would look the same.
+    repository.await_status(first, "apply")
     repository.branches["main"] = first
     repository.announce()
     undone = acme.runs(repository.await_status(first, "apply", waiting="A confirmation").revision)

@@ -69,7 +69,7 @@ def test_an_outage_and_a_lost_answer_leave_one_comment(acme: Estate, host: Stand
     host.is_down, host.loses_answer_to = True, "POST"
     sha = host.push("change", CHANGE)
     number = host.open("change")
-    # The lost comment is then on the second page, in either order.
+    # On GitHub, the comment whose answer is lost is then on the second page.
     host.pulls[number].comments = dict.fromkeys(range(150), "Looks good.")
     wait_until(lambda: any(status == 503 for _, _, status in list(host.log)), "a refused request")
     host.is_down = False

@@ -17,6 +17,7 @@ struct List<'a> {
     within: &'a Within,
     repository: &'a Repository,
     commits: Paged<Summary>,
+    may_check: bool,
 }
 
 #[derive(Template)]
@@ -68,7 +69,9 @@ pub(super) async fn of_repository(visit: &Visit) -> Result<Response> {
     for revision in revisions {
         items.push(Summary::of(call.db(), revision).await?);
     }
-    let page = List { visit, within: &within, repository: &repository, commits: Paged { items, page, total } };
+    let may_check = repositories::get(call, &repository.id, Role::Plan).await.is_ok();
+    let commits = Paged { items, page, total };
+    let page = List { visit, within: &within, repository: &repository, commits, may_check };
     Frame::organization(&repository.identifier, &within).around(visit, &page)
 }
 

@@ -26,14 +26,14 @@ pub(crate) async fn set_status(app: &App, delivery: &Delivery, revision_id: &str
     outbox::absorb_repeats(&app.db, delivery).await?;
     let revision: Revision = app.db.get(revision_id).await?;
     let session = Session::open(app, &revision.repository_id).await?;
-    // A pull request that comes back to a commit has a newer revision of it, which speaks for the commit.
+    // A branch or a pull request that comes back to a commit has a newer revision of it, which speaks for the commit.
     let newer = sql!(
         "WHERE repository_id = ? AND sha = ? AND ordinal > ?",
         revision.repository_id,
         revision.sha,
         revision.ordinal
     )
-    .and(sql!("pull_request_number = ?", revision.pull_request_number));
+    .and(sql!("COALESCE(pull_request_number, 0) = ?", revision.pull_request_number.unwrap_or(0)));
     if revision.stage == Stage::Baseline || app.db.count::<Revision>(newer).await? > 0 {
         return Ok(());
     }

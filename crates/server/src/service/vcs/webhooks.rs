@@ -13,7 +13,8 @@ use crate::store::{Connection, Repository, sql};
 
 /// GitHub sends no larger one.
 pub(crate) const LARGEST_DELIVERY: usize = 25 << 20;
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_hours(1);
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_hours(1);
+const PAUSE_AFTER_OUTAGE: Duration = Duration::from_mins(1);
 
 pub(super) async fn add_for(app: &App, repository_id: &str) {
     if let Ok(session) = Session::open(app, repository_id).await {
@@ -29,7 +30,7 @@ pub(super) async fn add(session: &Session<'_>) -> Result<()> {
     }
     // A request and a sync may both be here.
     let now = Timestamp::now();
-    let claim = sql!("UPDATE repositories SET webhook_due_at = ?", now + PAUSE_AFTER_FAILURE).then(sql!(
+    let claim = sql!("UPDATE repositories SET webhook_due_at = ?", now + PAUSE_AFTER_REFUSAL).then(sql!(
         "WHERE id = ? AND webhook_id IS NULL AND webhook_due_at <= ?",
         repository.id,
         now
@@ -42,6 +43,9 @@ pub(super) async fn add(session: &Session<'_>) -> Result<()> {
     let url = format!("{}/api/webhooks/vcs/{}", session.server_url(), repository.id);
     let result = match remote.add_webhook(&url, &secret).await {
         Ok(id) => sql!("webhook_id = ?, webhook_problem = ''", id),
+        Err(oxisol_vcs::Error::Unavailable { why, .. }) => {
+            sql!("webhook_problem = ?, webhook_due_at = ?", why, now + PAUSE_AFTER_OUTAGE)
+        }
         Err(error) => sql!("webhook_problem = ?", error.to_string()),
     };
     app.db
