@@ -90,7 +90,7 @@ resource "test_object" "o" { name = provider::test::repeat("a", 2) }
         &["repeat(text: string, count: number): string", "(unknown) string"],
     );
     editor.finish().exits(0);
-    // The test provider records each call beyond its schema in a folder of the project.
+    // A test provider that is configured logs that in a folder of the project.
     assert_eq!(files(), before);
 }
 
