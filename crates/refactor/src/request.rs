@@ -1,4 +1,4 @@
-//! Takes a refactoring from what the user asked for to a draft that has passed the check.
+//! Takes a refactoring from what the user asked for to a proposal that has passed the check.
 
 use oxisol_config::inputs::{Origin, VariableFlag};
 use oxisol_config::{ModuleId, ROOT};
@@ -9,7 +9,7 @@ use oxisol_project::{Loaded, Project, ProjectContext, Result};
 use oxisol_syntax::{Diagnostic, Diagnostics, Fix};
 
 use crate::check::{self, Relocation, States};
-use crate::{Draft, Index, Name, Symbol, extract, for_each, refusal};
+use crate::{Index, Name, Proposal, Symbol, extract, for_each, refusal};
 
 /// Addresses are as the user typed them, from the root module and without instance keys.
 pub enum Request<'a> {
@@ -23,7 +23,7 @@ pub enum Request<'a> {
 
 pub struct Refactored {
     pub title: String,
-    pub draft: Draft,
+    pub proposal: Proposal,
     /// About what lies outside the project's files, and so was neither edited nor checked.
     pub warnings: Diagnostics,
     /// A downloaded module has a new address, under which it is not installed yet.
@@ -54,13 +54,17 @@ pub(crate) struct Proposal {
 
 /// Works out a refactoring and checks it. It reads the state, but configures no provider and writes nothing.
 pub fn refactor(context: &ProjectContext, variables: &[VariableFlag], request: &Request<'_>) -> Result<Refactored> {
-    let refactored = draft_and_check(context, variables, request);
+    let refactored = proposal_and_check(context, variables, request);
     // Loading repeats the configuration's own warnings, which `validate` is there to show.
     context.take_warnings();
     refactored
 }
 
-fn draft_and_check(context: &ProjectContext, variables: &[VariableFlag], request: &Request<'_>) -> Result<Refactored> {
+fn proposal_and_check(
+    context: &ProjectContext,
+    variables: &[VariableFlag],
+    request: &Request<'_>,
+) -> Result<Refactored> {
     let project = Project::load(context, variables)?;
     project.require_files()?;
     context.check(project.undeclared_variables())?;
@@ -80,12 +84,12 @@ fn draft_and_check(context: &ProjectContext, variables: &[VariableFlag], request
         Request::ForEach { address, key } => for_each::propose(&original, address, key)?,
         Request::Extract { folder, call, addresses } => extract::propose(&original, folder, call, addresses)?,
     };
-    let mut draft = Draft::new(context);
-    draft.edit(&fix.edits)?;
-    let edited = check::check(&original, &draft, &relocation, variables)?;
+    let mut proposal = Proposal::new(context);
+    proposal.edit(&fix.edits)?;
+    let edited = check::check(&original, &proposal, &relocation, variables)?;
     warnings.extend(unread_state(&original.states));
     let needs_init = edited.snapshot.modules != loaded.config.snapshot.modules;
-    Ok(Refactored { title: fix.title, draft, warnings, needs_init })
+    Ok(Refactored { title: fix.title, proposal, warnings, needs_init })
 }
 
 fn unread_state(states: &States) -> Option<Diagnostic> {

@@ -7,8 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use oxisol_config::{FileRole, Module, PartialModule, is_local};
-use oxisol_lang::evaluate_constant;
+use oxisol_config::{FileRole, Module, PartialModule};
 use oxisol_project::{ProjectContext, STACK_SIZE};
 use oxisol_syntax::Diagnostic;
 use parking_lot::Mutex;
@@ -91,10 +90,8 @@ impl Folder {
     pub(super) fn called(&self) -> Vec<PathBuf> {
         let mut called = Vec::new();
         for call in self.module.calls.values() {
-            if let Ok(source) = evaluate_constant(&call.source)
-                && let Some(source) = source.as_str().filter(|source| is_local(source))
-            {
-                called.push(real_path(&self.path.join(source.replace('\\', "/"))));
+            if let Some(source) = call.local_source() {
+                called.push(real_path(&self.path.join(source)));
             }
         }
         called.retain(|path| *path != self.path);
