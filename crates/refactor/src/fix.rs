@@ -1,7 +1,7 @@
 //! Applies the fixes that `validate` and `plan` offer, but for those that are guesses.
 //!
 //! An error hides whatever depends on it, and the moves are found only by a plan that succeeds. So this works in rounds:
-//! it validates and plans the proposal, makes the fixes that it finds, and starts again.
+//! it validates and plans the edited files, makes the fixes that it finds, and starts again.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use oxisol_engine::{Parallelism, PlanOptions, Refresh};
 use oxisol_project::{Loaded, OpenState, Project, ProjectContext, Result, Run, Unobserved};
 use oxisol_syntax::{Code, Diagnostic, Diagnostics, FileId, Fix, Span};
 
-use crate::Proposal;
+use crate::EditedFiles;
 
 /// It only ends fixes that undo each other. What is left then is reported, and a second run goes on from there.
 const MOST_ROUNDS: usize = 50;
@@ -24,11 +24,11 @@ pub struct FixOptions<'a> {
 }
 
 pub struct Fixed {
-    pub proposal: Proposal,
+    pub edited_files: EditedFiles,
     pub applied: Vec<AppliedFix>,
-    /// The errors and the warnings of the proposal.
+    /// The errors and the warnings that the edited files still have.
     pub remaining: Diagnostics,
-    /// How many objects the proposal's plan destroys. `None` if there is no complete plan.
+    /// How many objects their plan destroys. `None` if there is no complete plan.
     pub destroyed: Option<usize>,
 }
 
@@ -41,18 +41,18 @@ pub struct AppliedFix {
 
 /// It plans as `oxisol plan` does, so it reads the real objects. It writes nothing.
 pub fn fix(context: &ProjectContext, options: &FixOptions<'_>) -> Result<Fixed> {
-    let mut proposal = Proposal::new(context);
+    let mut edited_files = EditedFiles::new(context);
     let mut applied = Vec::new();
-    let mut review = Review::of(&proposal, options);
+    let mut review = Review::of(&edited_files, options);
     for _ in 0..MOST_ROUNDS {
         context.check_interrupt()?;
         let chosen = review.choose(context);
         if chosen.is_empty() {
             break;
         }
-        let mut next_proposal = proposal.clone();
-        next_proposal.edit(chosen.iter().flat_map(|(_, fix)| &fix.edits))?;
-        let next_review = Review::of(&next_proposal, options);
+        let mut next_files = edited_files.clone();
+        next_files.edit(chosen.iter().flat_map(|(_, fix)| &fix.edits))?;
+        let next_review = Review::of(&next_files, options);
         if !next_review.improves_on(&review) {
             break;
         }
@@ -60,13 +60,13 @@ pub fn fix(context: &ProjectContext, options: &FixOptions<'_>) -> Result<Fixed> 
             let location = diagnostic.span.map(|span| context.sources().location(span));
             applied.push(AppliedFix { location, summary: diagnostic.summary.clone() });
         }
-        proposal = next_proposal;
+        edited_files = next_files;
         review = next_review;
     }
-    Ok(Fixed { proposal, applied, remaining: review.diagnostics, destroyed: review.destroyed })
+    Ok(Fixed { edited_files, applied, remaining: review.diagnostics, destroyed: review.destroyed })
 }
 
-/// What validating and planning a proposal gave.
+/// What validating and planning the edited files gave.
 #[derive(Default)]
 struct Review {
     diagnostics: Diagnostics,
@@ -78,8 +78,8 @@ struct Review {
 }
 
 impl Review {
-    fn of(proposal: &Proposal, options: &FixOptions<'_>) -> Self {
-        let context = proposal.context();
+    fn of(edited_files: &EditedFiles, options: &FixOptions<'_>) -> Self {
+        let context = edited_files.context();
         let mut review = Self::default();
         let errors = review.validate_and_plan(&context, options).err().unwrap_or_default();
         review.diagnostics = context.take_warnings().into_iter().chain(errors).collect();

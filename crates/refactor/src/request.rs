@@ -1,4 +1,4 @@
-//! Takes a refactoring from what the user asked for to a proposal that has passed the check.
+//! Takes a refactoring from what the user asked for to edited files that have passed the check.
 
 use oxisol_config::inputs::{Origin, VariableFlag};
 use oxisol_config::{ModuleId, ROOT};
@@ -9,7 +9,7 @@ use oxisol_project::{Loaded, Project, ProjectContext, Result};
 use oxisol_syntax::{Diagnostic, Diagnostics, Fix};
 
 use crate::check::{self, Relocation, States};
-use crate::{Index, Name, Proposal, Symbol, extract, for_each, refusal};
+use crate::{EditedFiles, Index, Name, Symbol, extract, for_each, refusal};
 
 /// Addresses are as the user typed them, from the root module and without instance keys.
 pub enum Request<'a> {
@@ -23,7 +23,7 @@ pub enum Request<'a> {
 
 pub struct Refactored {
     pub title: String,
-    pub proposal: Proposal,
+    pub edited_files: EditedFiles,
     /// About what lies outside the project's files, and so was neither edited nor checked.
     pub warnings: Diagnostics,
     /// A downloaded module has a new address, under which it is not installed yet.
@@ -54,17 +54,13 @@ pub(crate) struct Proposal {
 
 /// Works out a refactoring and checks it. It reads the state, but configures no provider and writes nothing.
 pub fn refactor(context: &ProjectContext, variables: &[VariableFlag], request: &Request<'_>) -> Result<Refactored> {
-    let refactored = proposal_and_check(context, variables, request);
+    let refactored = edit_and_check(context, variables, request);
     // Loading repeats the configuration's own warnings, which `validate` is there to show.
     context.take_warnings();
     refactored
 }
 
-fn proposal_and_check(
-    context: &ProjectContext,
-    variables: &[VariableFlag],
-    request: &Request<'_>,
-) -> Result<Refactored> {
+fn edit_and_check(context: &ProjectContext, variables: &[VariableFlag], request: &Request<'_>) -> Result<Refactored> {
     let project = Project::load(context, variables)?;
     project.require_files()?;
     context.check(project.undeclared_variables())?;
@@ -84,12 +80,12 @@ fn proposal_and_check(
         Request::ForEach { address, key } => for_each::propose(&original, address, key)?,
         Request::Extract { folder, call, addresses } => extract::propose(&original, folder, call, addresses)?,
     };
-    let mut proposal = Proposal::new(context);
-    proposal.edit(&fix.edits)?;
-    let edited = check::check(&original, &proposal, &relocation, variables)?;
+    let mut edited_files = EditedFiles::new(context);
+    edited_files.edit(&fix.edits)?;
+    let edited = check::check(&original, &edited_files, &relocation, variables)?;
     warnings.extend(unread_state(&original.states));
     let needs_init = edited.snapshot.modules != loaded.config.snapshot.modules;
-    Ok(Refactored { title: fix.title, proposal, warnings, needs_init })
+    Ok(Refactored { title: fix.title, edited_files, warnings, needs_init })
 }
 
 fn unread_state(states: &States) -> Option<Diagnostic> {

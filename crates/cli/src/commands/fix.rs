@@ -26,7 +26,7 @@ pub(crate) fn run(Arguments { refresh, tests, editing }: Arguments, ui: &mut Ui)
     ui.watch_signals()?;
     let refresh = if refresh { Refresh::All } else { Refresh::Skip };
     let options = FixOptions { variables: &editing.variables, test_folder: &tests.test_directory, refresh };
-    let Fixed { proposal, applied, mut remaining, destroyed } = fix(&ui.context, &options)?;
+    let Fixed { edited_files, applied, mut remaining, destroyed } = fix(&ui.context, &options)?;
 
     let mut heading: Vec<String> = applied.iter().map(describe).collect();
     if applied.is_empty() {
@@ -37,7 +37,7 @@ pub(crate) fn run(Arguments { refresh, tests, editing }: Arguments, ui: &mut Ui)
             Diagnostic::warning("The plan destroys objects", format!("With the fixes, it destroys {objects}."));
         remaining.push(warning.hint("run `oxisol plan`, and check that this is meant"));
     }
-    editing.write_or_show(&proposal, &heading, ui)?;
+    editing.write_or_show(&edited_files, &heading, ui)?;
     ui.check(remaining)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use oxisol_refactor::{Proposal, Refactored, Request, refactor};
+use oxisol_refactor::{EditedFiles, Refactored, Request, refactor};
 
 use super::fmt::diff;
 use crate::Result;
@@ -76,8 +76,8 @@ pub(crate) fn extract(Extract { call, addresses, to, editing }: Extract, ui: &mu
 }
 
 fn run(request: &Request<'_>, editing: &Editing, ui: &Ui) -> Result<ExitCode> {
-    let Refactored { title, proposal, warnings, needs_init } = refactor(&ui.context, &editing.variables, request)?;
-    editing.write_or_show(&proposal, &[format!("{title}:")], ui)?;
+    let Refactored { title, edited_files, warnings, needs_init } = refactor(&ui.context, &editing.variables, request)?;
+    editing.write_or_show(&edited_files, &[format!("{title}:")], ui)?;
     if !editing.diff {
         let commands = if needs_init { "`oxisol init` and then `oxisol plan`" } else { "`oxisol plan`" };
         ui.line(format_args!("\nEvery instance and output evaluates as before. Next, run {commands}."));
@@ -87,10 +87,10 @@ fn run(request: &Request<'_>, editing: &Editing, ui: &Ui) -> Result<ExitCode> {
 }
 
 impl Editing {
-    /// Writes the proposal, and lists its files under `heading`. With `-diff`, prints only what `patch` can read.
-    pub(super) fn write_or_show(&self, proposal: &Proposal, heading: &[String], ui: &Ui) -> Result<()> {
+    /// Writes the files, and lists them under `heading`. With `-diff`, prints only what `patch` can read.
+    pub(super) fn write_or_show(&self, edited_files: &EditedFiles, heading: &[String], ui: &Ui) -> Result<()> {
         if self.diff {
-            for (path, change) in proposal.changes() {
+            for (path, change) in edited_files.changes() {
                 let [before, after] = change.shown_texts(path);
                 ui.print(diff(path, before.as_bytes(), after.as_bytes()));
             }
@@ -98,11 +98,11 @@ impl Editing {
         }
         // From here on, a signal must not leave some of the files written.
         ui.watch_signals()?;
-        proposal.write()?;
+        edited_files.write()?;
         for line in heading {
             ui.line(line);
         }
-        for (path, change) in proposal.changes() {
+        for (path, change) in edited_files.changes() {
             ui.line(format_args!("  {} {path}", if change.is_new() { "created" } else { "changed" }));
         }
         Ok(())

@@ -20,16 +20,16 @@ pub(crate) use self::relocation::{Place, Relocation};
 pub(crate) use self::stored::{States, Stored};
 pub(crate) use self::trial::{Moment, Trial};
 use crate::request::Original;
-use crate::{Name, Proposal, REFUSAL, TEST_FOLDER};
+use crate::{EditedFiles, Name, REFUSAL, TEST_FOLDER};
 
 /// Gives the edited configuration if it passes.
 pub(crate) fn check(
     original: &Original<'_>,
-    proposal: &Proposal,
+    edited_files: &EditedFiles,
     relocation: &Relocation,
     variables: &[VariableFlag],
 ) -> Result<Config> {
-    let edited = load(original, proposal, relocation, variables).map_err(|errors| {
+    let edited = load(original, edited_files, relocation, variables).map_err(|errors| {
         // A mistake that was there before is not the edit's.
         original.loaded.validate(Some(TEST_FOLDER)).err().unwrap_or_else(|| caused_by_edit(errors))
     })?;
@@ -44,7 +44,7 @@ pub(crate) fn check(
 
 fn load(
     original: &Original<'_>,
-    proposal: &Proposal,
+    edited_files: &EditedFiles,
     relocation: &Relocation,
     variables: &[VariableFlag],
 ) -> Result<Loaded> {
@@ -54,7 +54,7 @@ fn load(
         installed.modules.insert(relocated_key(key, relocation).into(), found.clone());
     }
     let variables: Vec<_> = variables.iter().map(|flag| relocated_flag(flag, relocation)).collect();
-    let loaded = Project::load(&proposal.context(), &variables)?.load_all_from(&mut &installed)?;
+    let loaded = Project::load(&edited_files.context(), &variables)?.load_all_from(&mut &installed)?;
     loaded.validate(Some(TEST_FOLDER))?;
     Ok(loaded)
 }

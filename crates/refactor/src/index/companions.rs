@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use oxisol_config::{FileRole, ModuleId, ROOT, is_ignored, is_variable_file, join_path};
 use oxisol_project::ProjectContext;
-use oxisol_syntax::{Body, Source, parse_json_file, parse_proposal};
+use oxisol_syntax::{Body, Source, parse_draft, parse_json_file};
 use oxisol_value::Str;
 
 use super::Index;
@@ -89,7 +89,7 @@ fn gather(index: &mut Index<'_>, context: &ProjectContext, folder: &str, depth: 
 /// A file with a syntax error still gives the places that can be read, which an editor lists as references.
 fn parse(index: &mut Index<'_>, source: &Arc<Source>) -> Body {
     let (body, diagnostics) =
-        if source.name.ends_with(".json") { parse_json_file(source) } else { parse_proposal(source) };
+        if source.name.ends_with(".json") { parse_json_file(source) } else { parse_draft(source) };
     if diagnostics.has_errors() {
         index.unparsed.push(source.clone());
     }

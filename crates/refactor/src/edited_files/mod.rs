@@ -16,7 +16,7 @@ use crate::layout::Style;
 use crate::refusal;
 
 #[derive(Clone)]
-pub struct Proposal {
+pub struct EditedFiles {
     /// It has the files as they are.
     original: ProjectContext,
     /// By path.
@@ -32,7 +32,7 @@ pub struct Change {
     has_secrets: bool,
 }
 
-impl Proposal {
+impl EditedFiles {
     pub(crate) fn new(context: &ProjectContext) -> Self {
         Self { original: context.clone(), changes: BTreeMap::new() }
     }
@@ -42,12 +42,12 @@ impl Proposal {
         self.changes.iter()
     }
 
-    /// A context that reads the proposal in place of the files on the disk.
+    /// A context that reads these files in place of those on the disk.
     pub(crate) fn context(&self) -> ProjectContext {
         self.original.clone().with_files(Arc::new(self.clone()))
     }
 
-    /// Makes edits whose spans are in the proposal's current texts. An edit of an empty text may create its file.
+    /// Makes edits whose spans are in the current texts. An edit of an empty text may create its file.
     pub(crate) fn edit<'e>(&mut self, edits: impl IntoIterator<Item = &'e Edit>) -> Result<(), Diagnostic> {
         for (file, mut edits) in edits.into_iter().into_group_map_by(|edit| edit.span.file) {
             let Some(source) = self.original.sources().get(file) else { continue };
@@ -77,7 +77,7 @@ impl Proposal {
     }
 }
 
-impl Files for Proposal {
+impl Files for EditedFiles {
     fn list(&self, directory: &str) -> io::Result<Vec<Str>> {
         let directory = join_path(".", directory);
         let inside = self.changes.keys().filter(|path| join_path(path, "..") == directory);

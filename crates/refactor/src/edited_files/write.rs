@@ -1,4 +1,4 @@
-//! Writes a proposal: all of its files, or none.
+//! Writes the edited files: all, or none.
 //!
 //! Half of a refactoring may be a configuration that destroys objects. So each text first goes to a temporary file
 //! beside its own, where a full disk or a missing permission shows, and only then do they all take their places.
@@ -11,7 +11,7 @@ use oxisol_os::{Access, copy_owner, name_count, sync};
 use oxisol_syntax::Diagnostic;
 use tempfile::NamedTempFile;
 
-use super::{Change, Proposal};
+use super::{Change, EditedFiles};
 
 pub(super) fn changed_meanwhile(path: &str) -> Diagnostic {
     unwritable(path, "it has changed since it was read").hint("run the command again")
@@ -21,7 +21,7 @@ fn unwritable(path: &str, reason: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error("Cannot write the edit", format!("{path} cannot be written: {reason}. No file was changed."))
 }
 
-impl Proposal {
+impl EditedFiles {
     pub fn write(&self) -> Result<(), Diagnostic> {
         let mut staged = Vec::new();
         for (path, change) in &self.changes {
