@@ -50,8 +50,7 @@ fn the_markdown_of_many_large_plans_fits_one_comment() {
         project.write(&format!("root`{number}/main.tf"), text);
     }
     project.succeed("plan -recursive -summary -out=saved");
-    let page =
-        project.succeed("show -markdown saved").says("Plan: 9000 to add").says("more roots").says("`` root`7 ``");
+    let page = project.succeed("show -markdown saved").says("Plan: 9000 to add").says("more roots").says("``root`7``");
     assert!(page.stdout.len() < 65_536);
 }
 
