@@ -91,8 +91,8 @@ def test_the_affected_workspaces_are_worked_out_unless_patterns_name_them(acme: 
 
     # A workspace's variables tell which state it reads, and its flags which files.
     api.variable(acme.ids["app"], "upstream", "other")
-    api.variable(acme.ids["network"], "TF_CLI_ARGS_plan", "-var-file=../shared.tfvars", "env")
-    assert acme.affected_by("values", {"shared.tfvars": ""}) == ["network"]
+    api.variable(acme.ids["network"], "TF_CLI_ARGS_plan", "-var-file=../common.tfvars", "env")
+    assert acme.affected_by("values", {"common.tfvars": ""}) == ["network"]
     assert acme.affected_by("read", {"other/more.tf": ""}) == ["other", "app"]
 
     api.call("PATCH", f"workspaces/{acme.ids['network']}", document({"trigger-patterns": ["/**/*.md"]}))

@@ -119,8 +119,8 @@ fn a_diff_changes_nothing_and_shows_no_value_of_a_variable_file() {
 fn one_file_that_cannot_be_edited_stops_them_all() {
     let project = Project::new("resource \"terraform_data\" \"a\" {}\n");
     let user = "output \"o\" { value = terraform_data.a.id }\n";
-    project.write("../shared.tf", user);
-    symlink("../shared.tf", project.path("user.tf")).unwrap();
+    project.write("../common.tf", user);
+    symlink("../common.tf", project.path("user.tf")).unwrap();
     project.refuses("rename terraform_data.a b", "it is a link");
 
     fs::remove_file(project.path("user.tf")).unwrap();

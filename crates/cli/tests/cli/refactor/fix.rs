@@ -70,10 +70,10 @@ fn instances_get_new_keys_only_if_there_is_no_other_state() {
 fn a_downloaded_module_is_not_fixed() {
     let project = Project::empty();
     let broken = "variable \"size\" { default = 1 }\noutput \"o\" { value = var_size }\n";
-    project.write("../shared/main.tf", broken);
-    let source = project.path("../shared").canonicalize().unwrap();
+    project.write("../common/main.tf", broken);
+    let source = project.path("../common").canonicalize().unwrap();
     project.write("main.tf", &format!("module \"m\" {{ source = {source:?} }}"));
     project.succeed("init");
     project.fail("fix", "Invalid reference");
-    assert_eq!(project.read("../shared/main.tf"), broken);
+    assert_eq!(project.read("../common/main.tf"), broken);
 }

@@ -178,8 +178,8 @@ fn override_files_and_json_are_edited_too() {
 #[test]
 fn a_downloaded_module_is_renamed_but_never_edited() {
     let project = Project::of("");
-    project.write("../shared/main.tf", &hcl("variable \"v\" {}\nobject a { value = var.v }"));
-    let source = project.path("../shared").canonicalize().unwrap();
+    project.write("../common/main.tf", &hcl("variable \"v\" {}\nobject a { value = var.v }"));
+    let source = project.path("../common").canonicalize().unwrap();
     project.edit(&format!("module \"m\" {{ source = {source:?}; v = 1 }}")).succeed("init");
     project.apply();
     project.refuses("rename module.m.@a b", "whose files are downloaded");
@@ -188,7 +188,7 @@ fn a_downloaded_module_is_renamed_but_never_edited() {
     project.succeed("init");
     project.only_moves();
 
-    project.write("../shared/path.tf", &hcl("object b { value = \"${path.module}/code.zip\" }"));
+    project.write("../common/path.tf", &hcl("object b { value = \"${path.module}/code.zip\" }"));
     project.refuses("rename module.n o", "would be installed in another folder");
 }
 
